@@ -1,0 +1,163 @@
+// Package config holds the types of belay.yaml, and loads and validates it.
+// A Config built in Go means the same as one that was loaded: every zero value is the documented default.
+package config
+
+import "time"
+
+// Config is one belay.yaml.
+type Config struct {
+	// Project is the Pulumi project's name.
+	Project string `yaml:"project" jsonschema:"required"`
+	// Backend is where state is kept: a file, gs, s3, azblob or postgres URL. The default is file://.belay/state.
+	// ${NAME} stands for an environment variable.
+	Backend string `yaml:"backend"`
+	// SecretsProvider encrypts a new stack's secrets: passphrase, the default, or a key URL that Pulumi takes.
+	SecretsProvider string `yaml:"secretsProvider"`
+	// Engine tunes the Pulumi engine, or selects another.
+	Engine Engine `yaml:"engine"`
+	// Snapshots sets how many snapshots are kept.
+	Snapshots Snapshots `yaml:"snapshots"`
+	// Notify lists where alarms go.
+	Notify []Notify `yaml:"notify"`
+	// Templates holds settings that stacks share through extends.
+	Templates map[string]Stack `yaml:"templates"`
+	// Stacks holds the stacks by name.
+	Stacks map[string]Stack `yaml:"stacks" jsonschema:"required"`
+
+	// File is the path that the config was loaded from. Other paths are relative to its folder, or if it is
+	// empty, to the working directory.
+	File string `yaml:"-"`
+
+	positions map[string]position
+}
+
+// Engine tunes the Pulumi engine.
+type Engine struct {
+	// Pulumi is the path of a stock Pulumi CLI, to use with its own plugins in place of the embedded engine.
+	Pulumi string `yaml:"pulumi"`
+	// Env names further environment variables for the engine and its plugins.
+	Env []string `yaml:"env"`
+	// Parallel is the number of operations in flight. The default is 32.
+	Parallel int `yaml:"parallel"`
+	// QPS bounds the requests per second of each Kubernetes client. The default is 1000.
+	QPS int `yaml:"qps"`
+}
+
+// Snapshots sets retention.
+type Snapshots struct {
+	// Keep is the number of snapshots kept for each stack. The default is 30.
+	Keep int `yaml:"keep"`
+}
+
+// Notify is one receiver of alarms. Set one of WebhookEnv and SlackEnv.
+type Notify struct {
+	// WebhookEnv names the environment variable that holds a URL to post the JSON report to.
+	WebhookEnv string `yaml:"webhookEnv"`
+	// SlackEnv names the environment variable that holds a Slack incoming webhook's URL.
+	SlackEnv string `yaml:"slackEnv"`
+	// On lists the events to send. The default is all.
+	On []string `yaml:"on" jsonschema:"enum=drift,enum=refusal,enum=rollback,enum=failure"`
+}
+
+// Stack is one set of objects on one cluster, or one GKE cluster.
+type Stack struct {
+	// Extends names a template to start from. Maps are merged, and other values replaced. It applies when loading.
+	Extends string `yaml:"extends"`
+	// After lists the stacks that go first under --all.
+	After []string `yaml:"after"`
+	// Cluster says how to reach the cluster.
+	Cluster Cluster `yaml:"cluster"`
+	// Namespace is for objects that name none. The default is "default".
+	Namespace string `yaml:"namespace"`
+	// Guards holds the budgets.
+	Guards Guards `yaml:"guards"`
+	// Ignore lists fields that drift does not report and deploy does not overwrite.
+	Ignore []Ignore `yaml:"ignore"`
+	// Workloads holds what is deployed, by name.
+	Workloads map[string]Workload `yaml:"workloads"`
+	// External marks a stack that plain Pulumi deploys, and belay only guards.
+	External bool `yaml:"external"`
+	// GKE makes this the stack of a GKE cluster and its node pools.
+	GKE *GKE `yaml:"gke"`
+	// Config holds Pulumi configuration, in clear, for a Go program.
+	Config map[string]string `yaml:"config"`
+}
+
+// Cluster says how to reach a cluster: by Context, InCluster or GKE.
+type Cluster struct {
+	// Kubeconfig is the file that holds the context. The default is $KUBECONFIG, then ~/.kube/config.
+	Kubeconfig string `yaml:"kubeconfig"`
+	// Context is the kubeconfig context. The current context is never used.
+	Context string `yaml:"context"`
+	// InCluster uses the service account of the pod that belay runs in.
+	InCluster bool `yaml:"inCluster"`
+	// GKE reaches a GKE cluster with Application Default Credentials.
+	GKE *GKECluster `yaml:"gke"`
+	// UID pins the UID of the cluster's kube-system namespace ahead of the first deploy.
+	UID string `yaml:"uid"`
+}
+
+// Guards holds a stack's budgets.
+type Guards struct {
+	// MaxShrink is how many objects a refresh may find gone. The default is 20%.
+	MaxShrink Budget `yaml:"maxShrink"`
+	// MaxDeletes is how many objects a deploy may delete or replace. The default is 20%.
+	MaxDeletes Budget `yaml:"maxDeletes"`
+}
+
+// Ignore selects fields of objects. What it leaves empty matches every object.
+type Ignore struct {
+	// Kind is the objects' kind.
+	Kind string `yaml:"kind"`
+	// Namespace is the objects' namespace, or a glob.
+	Namespace string `yaml:"namespace"`
+	// Name is the objects' name, or a glob.
+	Name string `yaml:"name"`
+	// Fields lists paths such as spec.replicas or spec.template.spec.containers[name=web].image.
+	Fields []string `yaml:"fields" jsonschema:"required"`
+}
+
+// Workload is one source of objects. Set one of Manifests, Kustomize and Helm.
+type Workload struct {
+	// Manifests lists files, folders and globs of YAML or JSON.
+	Manifests []string `yaml:"manifests"`
+	// Kustomize is the folder of a kustomization.
+	Kustomize string `yaml:"kustomize"`
+	// Helm installs a chart as a Helm release.
+	Helm *Helm `yaml:"helm"`
+	// Namespace is for objects that name none. The default is the stack's.
+	Namespace string `yaml:"namespace"`
+	// DependsOn lists the workloads that are applied, and waited for, first.
+	DependsOn []string `yaml:"dependsOn"`
+	// Wait says whether deploy waits until the objects are ready. The default is true.
+	Wait *bool `yaml:"wait"`
+	// Timeout bounds that wait, and each Helm hook. The default is 5m.
+	Timeout time.Duration `yaml:"timeout"`
+}
+
+// Helm is one Helm release.
+type Helm struct {
+	// Chart is a folder, an archive, an oci:// reference, or a chart's name in Repo.
+	Chart string `yaml:"chart"`
+	// Repo is the URL of a chart repository.
+	Repo string `yaml:"repo"`
+	// Version is the version of a remote chart, or a range. The default is the latest.
+	Version string `yaml:"version"`
+	// Release is the release's name. The default is the workload's.
+	Release string `yaml:"release"`
+	// ValuesFiles lists values files; later ones win.
+	ValuesFiles []string `yaml:"valuesFiles"`
+	// Values win over ValuesFiles.
+	Values Values `yaml:"values"`
+	// UsernameEnv names the environment variable that holds the user name for the repository or registry.
+	UsernameEnv string `yaml:"usernameEnv"`
+	// PasswordEnv names the environment variable that holds the password.
+	PasswordEnv string `yaml:"passwordEnv"`
+	// CAFile is a CA bundle for the repository or registry.
+	CAFile string `yaml:"caFile"`
+	// PlainHTTP reaches an OCI registry without TLS. That is the default on loopback without CAFile.
+	PlainHTTP bool `yaml:"plainHTTP"`
+}
+
+// Values is a chart's values, whose shape only the chart knows.
+type Values map[string]any

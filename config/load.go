@@ -1,0 +1,125 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// Load reads and validates a belay.yaml. Its errors match result.ErrInvalid, and name file, line and column.
+func Load(file string) (*Config, error) {
+	data, err := text.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, result.Errorf(result.ReasonInput, "%s does not exist", file).
+			WithHint("Run `belay init` to write one, or name another with -f.")
+	}
+	if err != nil {
+		return nil, result.Errorf(result.ReasonInput, "%s", text.Where(file, err))
+	}
+	return parse(file, data)
+}
+
+func parse(file string, data []byte) (*Config, error) {
+	root, err := parseDocument(data)
+	if err != nil {
+		return nil, result.Errorf(result.ReasonInput, "%s", text.Where(file, text.AtLine(err, 1)))
+	}
+	c := &Config{File: file, positions: map[string]position{"": {root.Line, root.Column}}}
+	d := decoder{config: c}
+	root = d.flatten(root)
+	d.extend(root)
+	d.decode(root, reflect.ValueOf(c).Elem(), "")
+	if err := d.faults.err(); err != nil {
+		return nil, err
+	}
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func parseDocument(data []byte) (*yaml.Node, error) {
+	var root *yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		switch err := documents.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errors.New("the file is empty")
+		case errors.Is(err, io.EOF):
+			return root, text.CheckYAML(root)
+		case err != nil:
+			return nil, err
+		case isNull(document.Content[0]):
+		case root != nil:
+			return nil, &text.LineError{Line: document.Content[0].Line, Cause: "a second YAML document starts here; the config must be one"}
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// Path resolves a path that the config gives.
+func (c *Config) Path(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(c.File), path)
+}
+
+// Stack returns the named stack. The error for an unknown one names the nearest.
+func (c *Config) Stack(name string) (Stack, error) {
+	stack, ok := c.Stacks[name]
+	if !ok {
+		names := keys(c.Stacks)
+		return stack, result.Errorf(result.ReasonInput, "%s: there is no stack %q; did you mean %q?", c.Where("stacks"), name, text.Nearest(name, names)).
+			WithHint("The stacks are: %s.", strings.Join(names, ", "))
+	}
+	return stack, nil
+}
+
+type position struct{ line, column int }
+
+// Where returns file:line:column for a setting such as "stacks.prod.workloads.web.manifests.0", or for the
+// nearest setting above it that the file has. For a Config that was built in Go it returns the setting.
+func (c *Config) Where(setting string) string {
+	if c.positions == nil {
+		return cmp.Or(setting, "config")
+	}
+	for {
+		if at, ok := c.positions[setting]; ok {
+			return fmt.Sprintf("%s:%d:%d", c.File, at.line, at.column)
+		}
+		setting = setting[:max(strings.LastIndex(setting, "."), 0)]
+	}
+}
+
+// faults collects every mistake, so that one run shows them all.
+type faults []string
+
+func (f *faults) add(where, format string, args ...any) {
+	if fault := where + ": " + fmt.Sprintf(format, args...); len(*f) < 50 && !slices.Contains(*f, fault) {
+		*f = append(*f, fault)
+	}
+}
+
+func (f *faults) err() error {
+	if len(*f) == 0 {
+		return nil
+	}
+	return result.Errorf(result.ReasonInput, "%s", strings.Join(*f, "\n"))
+}
+
+func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,124 @@
+// Package backend opens the bucket that holds a project's state, with the drivers that Pulumi uses.
+package backend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/authhelpers"
+	"github.com/pulumi/pulumi/pkg/v3/backend/diy/postgres"
+	"gocloud.dev/blob"
+	_ "gocloud.dev/blob/azureblob" // Registers azblob://.
+	"gocloud.dev/blob/fileblob"
+	"gocloud.dev/blob/memblob"
+	_ "gocloud.dev/blob/s3blob" // Registers s3://.
+)
+
+const filePrefix = "file://"
+
+// FileURL is the URL of a file backend in dir, which is absolute.
+//
+// Without metadata=skip the driver keeps a second file beside each, not atomically: a process killed while it
+// writes that one leaves the state unreadable.
+func FileURL(dir string) string {
+	return filePrefix + (&url.URL{Path: filepath.ToSlash(dir)}).EscapedPath() + "?metadata=skip"
+}
+
+// Dir returns the folder that a file:// URL in belay.yaml names, as it is written.
+func Dir(address string) (string, bool) {
+	path, ok := strings.CutPrefix(address, filePrefix)
+	path, _, _ = strings.Cut(path, "?")
+	return path, ok
+}
+
+// Open connects to a backend. Unless create is set, a file backend that does not exist reads as empty.
+func Open(ctx context.Context, address string, create bool) (*Bucket, error) {
+	u, err := url.Parse(address)
+	if err != nil {
+		// url's error quotes the URL, password and all.
+		return nil, failure("open", errors.New("its URL does not parse; is a password in it not percent-encoded?"))
+	}
+	var bucket *blob.Bucket
+	switch u.Scheme {
+	case "file":
+		bucket, err = openDir(u.Path, create)
+	case "postgres":
+		return openPostgres(ctx, *u)
+	default:
+		bucket, err = openCloud(ctx, u)
+	}
+	if err != nil {
+		return nil, failure("open", err)
+	}
+	return &Bucket{blob: bucket, close: bucket.Close}, nil
+}
+
+func openDir(dir string, create bool) (*blob.Bucket, error) {
+	if create {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+	} else if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return memblob.OpenBucket(nil), nil
+	}
+	return fileblob.OpenBucket(dir, &fileblob.Options{NoTempDir: true, Metadata: fileblob.MetadataDontWrite})
+}
+
+func openPostgres(ctx context.Context, u url.URL) (*Bucket, error) {
+	var pg *postgres.Bucket
+	// Runs that start together race to create the table, and the losers get an error.
+	err := retry(ctx, func(ctx context.Context) (err error) {
+		address := u // The driver edits it.
+		pg, err = postgres.NewPostgresBucket(ctx, &address)
+		return err
+	})
+	if err != nil {
+		return nil, failure("open", err)
+	}
+	return &Bucket{blob: pg.Bucket(), close: pg.Close}, nil
+}
+
+func openCloud(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
+	// The clients keep this context to renew their tokens, and must outlive an interrupt to release the lease.
+	ctx = context.WithoutCancel(ctx)
+	mux := blob.DefaultURLMux()
+	switch u.Scheme {
+	case "gs":
+		var err error
+		if mux, err = authhelpers.GoogleCredentialsMux(ctx); err != nil {
+			return nil, err
+		}
+	case "s3":
+		translateS3(u)
+	case "azblob":
+	default:
+		return nil, fmt.Errorf("%q is not one of file, gs, s3, azblob and postgres", u.Scheme)
+	}
+	bucket, err := mux.OpenBucketURL(ctx, u)
+	if prefix := strings.Trim(u.Path, "/"); err == nil && prefix != "" {
+		bucket = blob.PrefixedBucket(bucket, prefix+"/")
+	}
+	return bucket, err
+}
+
+// translateS3 accepts the older parameters that Pulumi accepts.
+func translateS3(u *url.URL) {
+	query, scheme := u.Query(), "https://"
+	if query.Has("disableSSL") {
+		query.Set("disable_https", query.Get("disableSSL"))
+		query.Del("disableSSL")
+	}
+	if query.Get("disable_https") == "true" {
+		scheme = "http://"
+	}
+	if endpoint := query.Get("endpoint"); endpoint != "" && !strings.Contains(endpoint, "://") {
+		query.Set("endpoint", scheme+endpoint)
+	}
+	u.RawQuery = query.Encode()
+}

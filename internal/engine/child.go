@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/blang/semver"
+
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/version"
+)
+
+// The names under which a binary with the embedded engine starts itself again.
+const (
+	EngineRole   = "belay-engine"
+	ProviderRole = "pulumi-resource-kubernetes"
+)
+
+const (
+	parentVariable = "BELAY_PARENT_PID"
+	// grace is how long an interrupted engine gets to record its work. It fits in a pod's default grace period.
+	grace = 20 * time.Second
+)
+
+// Binary is the executable of an engine.
+type Binary struct {
+	Path     string
+	Embedded bool
+}
+
+// ExitWithParent ends this process as soon as the belay that started it, or its own parent, is gone.
+func ExitWithParent() {
+	parent := os.Getppid()
+	belay, _ := strconv.Atoi(os.Getenv(parentVariable)) // It is not set for a provider under plain pulumi.
+	go func() {
+		for os.Getppid() == parent && (belay == 0 || !errors.Is(syscall.Kill(belay, 0), syscall.ESRCH)) {
+			time.Sleep(100 * time.Millisecond)
+		}
+		os.Exit(1)
+	}()
+}
+
+// child is an auto.PulumiCommand. The stock one passes on the whole environment, and kills too soon after a cancel.
+type child struct {
+	job     Job
+	env     []string
+	stderr  bytes.Buffer
+}
+
+// Version only selects how the Automation API passes events, and every supported engine takes them over gRPC.
+func (*child) Version() semver.Version { return semver.MustParse(version.Engine) }
+
+func (c *child) Run(ctx context.Context, dir string, _ io.Reader, _, _ []io.Writer, _ []string, args ...string) (string, string, int, error) {
+	// The Automation API starts four more engines around each operation, to select the stack and to fetch outputs
+	// and history. belay reads the state itself, so they would only cost seconds.
+	if args[0] == "stack" {
+		if slices.Contains(args, "history") {
+			return "[]", "", 0, nil
+		}
+		return "{}", "", 0, nil
+	}
+	cmd := exec.CommandContext(ctx, c.job.Binary.Path, append(args, "--non-interactive")...)
+	if c.job.Binary.Embedded {
+		cmd.Args[0] = EngineRole
+	}
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.SysProcAttr = dir, c.env, &c.stderr, processAttributes()
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, grace
+	// On Linux the parent's death signal comes when the thread that started the child ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := cmd.Start(); err != nil {
+		return "", "", -1, err
+	}
+	finished := make(chan struct{})
+	defer close(finished)
+	go func() {
+		select {
+		case <-c.job.Kill:
+			_ = cmd.Process.Kill() // It may have ended.
+		case <-finished:
+		}
+	}()
+	err := errors.Join(c.announce(cmd.Process), cmd.Wait())
+	return "", "", cmd.ProcessState.ExitCode(), err
+}
+
+// announce holds the engine still until its process is on record, so that no lock of its own can be there before.
+func (c *child) announce(process *os.Process) error {
+	if c.job.Started == nil {
+		return nil
+	}
+	hostname, err := os.Hostname()
+	if err = errors.Join(err, process.Signal(syscall.SIGSTOP)); err == nil {
+		err = c.job.Started(state.Process{PID: process.Pid, Hostname: hostname})
+	}
+	if err != nil {
+		return errors.Join(err, process.Kill())
+	}
+	return process.Signal(syscall.SIGCONT)
+}

@@ -1,0 +1,180 @@
+package helm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	"helm.sh/helm/v3/pkg/storage"
+	"helm.sh/helm/v3/pkg/storage/driver"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// Records is the history of one release, as Helm keeps it in Secrets.
+type Records struct {
+	store *storage.Storage
+	// revisions has the oldest first.
+	revisions []*release.Release
+}
+
+// ReadRecords returns empty records only if the API server lists none.
+func ReadRecords(ctx context.Context, client *kube.Client, ref object.Ref) (*Records, error) {
+	r := &Records{store: storage.Init(driver.NewSecrets(client.Typed.CoreV1().Secrets(ref.Namespace)))}
+	// Helm's storage takes no context.
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		r.revisions, err = r.store.History(ref.Name)
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-done:
+		if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
+			cause := client.Explain(err)
+			return nil, result.Errorf(cause.Reason, "cannot read the records of %s: %s", ref, cause.Message)
+		}
+	}
+	releaseutil.SortByRevision(r.revisions)
+	return r, nil
+}
+
+func (r *Records) status() release.Status {
+	if len(r.revisions) == 0 {
+		return release.StatusUninstalled
+	}
+	return r.revisions[len(r.revisions)-1].Info.Status
+}
+
+// Exists reports whether the release is there in any state, however broken.
+func (r *Records) Exists() bool { return r.status() != release.StatusUninstalled }
+
+// Trouble is the status of the last revision, or "" if that is deployed.
+func (r *Records) Trouble() string {
+	if r.status() == release.StatusDeployed {
+		return ""
+	}
+	return r.status().String()
+}
+
+// Revision is the number of the last revision, or 0.
+func (r *Records) Revision() int {
+	if len(r.revisions) == 0 {
+		return 0
+	}
+	return r.revisions[len(r.revisions)-1].Version
+}
+
+// Upgradable reports whether an install has ever finished. If not, it is installed again, so that its hooks run.
+func (r *Records) Upgradable() bool {
+	return r.Exists() && r.status() != release.StatusUninstalling && slices.ContainsFunc(r.revisions, func(v *release.Release) bool {
+		return v.Info.Status == release.StatusDeployed || v.Info.Status == release.StatusSuperseded
+	})
+}
+
+// Manager returns the field manager of the belay stack that last deployed the release, or "".
+func (r *Records) Manager() string {
+	for _, revision := range slices.Backward(r.revisions) {
+		if manager, _, _ := strings.Cut(revision.Info.Description, " "); r.Exists() && object.StackOf(manager) != "" {
+			return manager
+		}
+	}
+	return ""
+}
+
+// inEffect returns the revisions whose objects may be in the cluster: the last deployed, and the failed ones since.
+func (r *Records) inEffect() []*release.Release {
+	if !r.Exists() {
+		return nil
+	}
+	for i, revision := range slices.Backward(r.revisions) {
+		if revision.Info.Status == release.StatusDeployed {
+			return r.revisions[i:]
+		}
+	}
+	return r.revisions
+}
+
+// Files returns the manifests of the revisions in effect, oldest first.
+func (r *Records) Files() []File {
+	var files []File
+	for _, revision := range r.inEffect() {
+		files = append(files, File{fmt.Sprintf("revision %d of the release %s", revision.Version, revision.Name), revision.Manifest})
+	}
+	return files
+}
+
+// Values returns the values of the revisions in effect.
+func (r *Records) Values() []any {
+	var values []any
+	for _, revision := range r.inEffect() {
+		values = append(values, revision.Config)
+	}
+	return values
+}
+
+// Mend marks a revision that was left pending as failed, which Helm can go on from.
+func (r *Records) Mend() error {
+	if !r.status().IsPending() && r.status() != release.StatusUninstalling {
+		return nil
+	}
+	last := r.revisions[len(r.revisions)-1]
+	last.SetStatus(release.StatusFailed, "left "+r.status().String()+" by a run that did not finish")
+	return r.store.Update(last)
+}
+
+// Disown takes objects out of the stored manifests, so that Helm does not delete them when they leave the release.
+func (r *Records) Disown(leaving func(document string) bool) error {
+	for _, revision := range r.inEffect() {
+		documents := releaseutil.SplitManifests(revision.Manifest)
+		names := slices.Collect(maps.Keys(documents))
+		sort.Sort(releaseutil.BySplitManifestsOrder(names))
+		kept := slices.DeleteFunc(names, func(name string) bool { return leaving(documents[name] + "\n") })
+		if len(kept) == len(documents) {
+			continue
+		}
+		var manifest strings.Builder
+		for _, name := range kept {
+			manifest.WriteString("---\n" + documents[name] + "\n")
+		}
+		revision.Manifest = manifest.String()
+		if err := r.store.Update(revision); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const (
+	releaseAnnotation   = "meta.helm.sh/release-name"
+	namespaceAnnotation = "meta.helm.sh/release-namespace"
+)
+
+// ReleaseOf returns the release that Helm has marked a live object with.
+func ReleaseOf(live *object.Object) object.Ref {
+	if annotations := live.GetAnnotations(); annotations[releaseAnnotation] != "" && live.GetLabels()["app.kubernetes.io/managed-by"] == "Helm" {
+		return object.ReleaseRef(annotations[namespaceAnnotation], annotations[releaseAnnotation])
+	}
+	return object.Ref{}
+}
+
+// Claim marks a live object so that Helm takes it into a release.
+func Claim(ctx context.Context, client *kube.Client, live *object.Object, ref object.Ref) error {
+	return client.Label(ctx, live, map[string]string{"app.kubernetes.io/managed-by": "Helm"},
+		map[string]string{releaseAnnotation: ref.Name, namespaceAnnotation: ref.Namespace})
+}
+
+// Kept reports whether Helm leaves an object in place when it goes out of its release.
+func Kept(o *object.Object) bool {
+	return strings.EqualFold(strings.TrimSpace(o.GetAnnotations()["helm.sh/resource-policy"]), "keep")
+}

@@ -1,0 +1,137 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// Kind is one kind that the cluster serves.
+type Kind struct {
+	schema.GroupKind
+	Resource   string
+	Namespaced bool
+	Listable   bool
+	// Versions has the preferred one first.
+	Versions []string
+}
+
+// Serves reports whether the kind is served at a version.
+func (k Kind) Serves(version string) bool { return slices.Contains(k.Versions, version) }
+
+// Version returns wanted if it is served, or else the preferred version.
+func (k Kind) Version(wanted string) string {
+	if k.Serves(wanted) || len(k.Versions) == 0 {
+		return wanted
+	}
+	return k.Versions[0]
+}
+
+// API is what a cluster served when it was last asked. It is never changed.
+type API struct {
+	Version version.Info
+	Kinds   map[schema.GroupKind]Kind
+	// Failing holds the groups whose discovery failed.
+	Failing map[string]error
+
+	byResource map[schema.GroupResource]Kind
+}
+
+// API returns the result of the last Discover.
+func (c *Client) API() *API {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.api
+}
+
+// KindOf returns the kind that a resource in a URL stands for.
+func (a *API) KindOf(resource schema.GroupResource) (Kind, bool) {
+	kind, ok := a.byResource[resource]
+	return kind, ok
+}
+
+// GetOnce reads one path, with none of client-go's retries, which would hide a flaky connection.
+func (c *Client) GetOnce(ctx context.Context, path string, into any) error {
+	response := c.discovery.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx)
+	if err := response.Error(); err != nil {
+		return err
+	}
+	if body, _ := response.Raw(); json.Unmarshal(body, into) != nil {
+		return c.notKubernetes(path)
+	}
+	return nil
+}
+
+func (c *Client) notKubernetes(path string) error {
+	return result.Errorf(result.ReasonNotKubernetes, "%s is not a Kubernetes API: its answer to GET %s is not the API server's", c.Config.Host, path)
+}
+
+// Discover asks the cluster what it serves.
+func (c *Client) Discover(ctx context.Context) error {
+	api := &API{Kinds: map[schema.GroupKind]Kind{}, Failing: map[string]error{}, byResource: map[schema.GroupResource]Kind{}}
+	if err := c.GetOnce(ctx, "/version", &api.Version); err != nil {
+		return err
+	}
+	if api.Version.GitVersion == "" {
+		return c.notKubernetes("/version")
+	}
+	// Discovery takes no context.
+	done := make(chan error, 1)
+	go func() { done <- api.fill(c.discovery) }()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return err
+		}
+	}
+	// Discovery takes a 404 at /api for a cluster with no core kinds.
+	if _, ok := api.Kinds[schema.GroupKind{Kind: "Namespace"}]; !ok {
+		if err := api.Failing[""]; err != nil {
+			return err
+		}
+		return c.notKubernetes("/api")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.api = api
+	return nil
+}
+
+func (a *API) fill(client *discovery.DiscoveryClient) error {
+	groups, lists, err := client.ServerGroupsAndResources()
+	if failed, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
+		for groupVersion, cause := range failed.Groups {
+			a.Failing[groupVersion.Group] = cause
+		}
+	} else if err != nil {
+		return err
+	}
+	resources := map[string][]metav1.APIResource{}
+	for _, list := range lists {
+		resources[list.GroupVersion] = list.APIResources
+	}
+	for _, group := range groups {
+		for _, served := range group.Versions {
+			for _, resource := range resources[served.GroupVersion] {
+				if strings.Contains(resource.Name, "/") {
+					continue
+				}
+				key := schema.GroupKind{Group: group.Name, Kind: resource.Kind}
+				kind := Kind{key, resource.Name, resource.Namespaced, slices.Contains(resource.Verbs, "list"), append(a.Kinds[key].Versions, served.Version)}
+				a.Kinds[key], a.byResource[schema.GroupResource{Group: group.Name, Resource: resource.Name}] = kind, kind
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package kube
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// Explain says what kind of fault a failed request met.
+func (c *Client) Explain(err error) *result.Error {
+	if known, ok := errors.AsType[*result.Error](err); ok {
+		return known
+	}
+	host := c.Config.Host
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return c.explainStatus(status)
+	}
+	_, isDNS := errors.AsType[*net.DNSError](err)
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	netErr, isNet := errors.AsType[net.Error](err)
+	switch message := err.Error(); {
+	case strings.Contains(message, "getting credentials"), strings.Contains(message, "oauth2:"):
+		return result.Errorf(result.ReasonCredentials, "cannot get credentials for %s: %v", host, err)
+	case strings.Contains(message, "remote error: tls:") && strings.Contains(message, "certificate"):
+		return result.Errorf(result.ReasonCredentials, "%s rejected the client certificate%s: %v", host, c.expiry(), err)
+	case isDNS:
+		return result.Errorf(result.ReasonDNS, "the DNS lookup for %s failed: %v", host, err)
+	case badCertificate, notTLS, errors.Is(err, http.ErrSchemeMismatch), strings.Contains(message, "tls: "):
+		return result.Errorf(result.ReasonTLS, "TLS to %s failed: %v", host, err)
+	case errors.Is(err, context.DeadlineExceeded), isNet && netErr.Timeout(), strings.Contains(message, "context deadline"):
+		return result.Errorf(result.ReasonTimeout, "%s timed out: no answer came", host)
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return result.Errorf(result.ReasonConnection, "%s refused the connection", host)
+	case isNet, strings.Contains(message, "EOF"), strings.Contains(message, "connection"), strings.Contains(message, "stream error"):
+		return result.Errorf(result.ReasonConnection, "the connection to %s was dropped: %v", host, err)
+	default:
+		return result.Errorf(result.ReasonNotKubernetes, "%s is not a Kubernetes API: its answer could not be read", host)
+	}
+}
+
+func (c *Client) explainStatus(status *apierrors.StatusError) *result.Error {
+	host, code := c.Config.Host, int(status.ErrStatus.Code)
+	switch {
+	case code == http.StatusUnauthorized:
+		return result.Errorf(result.ReasonCredentials, "%s answered 401: the credentials are expired or rejected%s", host, c.expiry())
+	case code >= 500 || code == http.StatusTooManyRequests:
+		return result.Errorf(result.ReasonUnavailable, "%s is unavailable: it answered %d %s", host, code, http.StatusText(code))
+	case Forbidden(status) && strings.Contains(status.Error(), `"system:anonymous"`):
+		return result.Errorf(result.ReasonCredentials, "%s got no credentials that it accepts, and takes this run for system:anonymous", host)
+	case Forbidden(status):
+		return result.Errorf(result.ReasonPermissions, "a permission is missing: %v", status)
+	default:
+		return result.Errorf(result.ReasonNotKubernetes, "%s is not a Kubernetes API: something answered %d %s in the API server's place", host, code, http.StatusText(code))
+	}
+}
+
+// Forbidden reports whether the API server itself, not a proxy, refused a request.
+func Forbidden(err error) bool { return apierrors.IsForbidden(err) && !apierrors.IsUnexpectedServerError(err) }
+
+// NotFound reports whether err is the API server's own word that this very object does not exist.
+func NotFound(err error, resource, name string) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	details := status.ErrStatus.Details
+	return details != nil && details.Name == name && details.Kind == resource
+}
+
+// expiry explains a refusal that an expired client certificate accounts for.
+func (c *Client) expiry() string {
+	data := c.Config.CertData
+	if len(data) == 0 && c.Config.CertFile != "" {
+		data, _ = os.ReadFile(c.Config.CertFile) // Without it the message is only shorter.
+	}
+	if block, _ := pem.Decode(data); block != nil {
+		if cert, err := x509.ParseCertificate(block.Bytes); err == nil && time.Now().After(cert.NotAfter) {
+			return " (the client certificate expired on " + cert.NotAfter.UTC().Format(time.DateOnly) + ")"
+		}
+	}
+	return ""
+}

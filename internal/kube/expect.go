@@ -1,0 +1,36 @@
+package kube
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay/belay/internal/object"
+)
+
+// Expectation is what a stack knows about its cluster.
+type Expectation struct {
+	// Pinned is the config's cluster.uid, and Recorded the UID that the first deploy saw.
+	Pinned, Recorded string
+	// Objects holds the UIDs of the stack's objects. They are the proof where the two above cannot be.
+	Objects map[object.Ref]string
+	// Releases is the proof for a stack that holds nothing but Helm releases.
+	Releases []object.Ref
+	Kinds    map[schema.GroupKind]bool
+}
+
+// Need is one permission that a run needs on one object.
+type Need struct {
+	Verb string
+	Ref  object.Ref
+}
+
+// Needs returns the given verbs on one object. A Helm release needs them on the Secrets that hold its records.
+func Needs(ref object.Ref, verbs ...string) []Need {
+	if ref.IsRelease() {
+		ref = object.Ref{Kind: "Secret", Namespace: ref.Namespace}
+	}
+	needs := make([]Need, len(verbs))
+	for i, verb := range verbs {
+		needs[i] = Need{verb, ref}
+	}
+	return needs
+}

@@ -1,0 +1,142 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/belay/belay/internal/object"
+)
+
+// Exists is the Condition that an object is there, and not on its way out.
+func Exists(_ object.Ref, live *object.Object) (string, bool) {
+	switch {
+	case live == nil:
+		return "does not exist", true
+	case live.GetDeletionTimestamp() != nil:
+		return "is being deleted", true
+	default:
+		return "", false
+	}
+}
+
+// Ready is kstatus's Condition, except that a Job is ready only once it is complete.
+func Ready(ref object.Ref, live *object.Object) (string, bool) {
+	if why, final := Exists(ref, live); why != "" {
+		return why, final
+	}
+	if ref.Is("batch", "Job") {
+		var job batchv1.Job
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &job); err != nil {
+			return err.Error(), true
+		}
+		return jobState(&job)
+	}
+	computed, err := status.Compute(live)
+	if err != nil || computed.Status == status.CurrentStatus {
+		return "", false // A status in no known form says nothing against the object.
+	}
+	// Only Kubernetes' own kinds are known not to recover from a failure by themselves.
+	return computed.Message, computed.Status == status.FailedStatus && !strings.Contains(ref.Group, ".")
+}
+
+func jobState(job *batchv1.Job) (string, bool) {
+	for _, c := range job.Status.Conditions {
+		switch {
+		case c.Status != corev1.ConditionTrue:
+		case c.Type == batchv1.JobFailed:
+			return fmt.Sprintf("has failed: %s: %s", c.Reason, c.Message), true
+		case c.Type == batchv1.JobComplete, c.Type == batchv1.JobSuspended:
+			return "", false
+		}
+	}
+	return "has not finished", false
+}
+
+// podTrouble looks for the cause of an unready workload in its pods. It is a courtesy, so it ignores errors.
+func (c *Client) podTrouble(ctx context.Context, workload *object.Object) string {
+	selector, _, _ := unstructured.NestedStringMap(workload.Object, "spec", "selector", "matchLabels")
+	if len(selector) == 0 {
+		return ""
+	}
+	pods, err := c.Typed.CoreV1().Pods(workload.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(selector), Limit: 100})
+	if err != nil {
+		return ""
+	}
+	for _, pod := range pods.Items {
+		for _, container := range append(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses...) {
+			if waiting := container.State.Waiting; waiting != nil {
+				return fmt.Sprintf(" (pod %s, container %s: %s)", pod.Name, container.Name, strings.TrimSpace(waiting.Reason+" "+waiting.Message))
+			}
+			if ended := container.State.Terminated; ended != nil && ended.ExitCode != 0 {
+				return fmt.Sprintf(" (pod %s, container %s: exit code %d)", pod.Name, container.Name, ended.ExitCode)
+			}
+		}
+		for _, condition := range pod.Status.Conditions {
+			if condition.Status == corev1.ConditionFalse && condition.Message != "" {
+				return fmt.Sprintf(" (pod %s: %s)", pod.Name, condition.Message)
+			}
+		}
+	}
+	return ""
+}
+
+// JobWatch remembers Jobs that failed. One that deletes itself may be gone before anyone can ask how it ended.
+type JobWatch struct {
+	mu     sync.Mutex
+	failed map[object.Ref]string
+}
+
+// WatchJobs watches the namespaces until ctx ends. An account that may not watch gets a JobWatch that sees nothing.
+func (c *Client) WatchJobs(ctx context.Context, namespaces map[string]bool) *JobWatch {
+	w := &JobWatch{failed: map[object.Ref]string{}}
+	typed, err := kubernetes.NewForConfig(c.Config)
+	if err != nil {
+		return w
+	}
+	for namespace := range namespaces {
+		watcher, err := typed.BatchV1().Jobs(namespace).Watch(ctx, metav1.ListOptions{})
+		if err != nil {
+			continue
+		}
+		go func() {
+			for event := range watcher.ResultChan() {
+				if job, ok := event.Object.(*batchv1.Job); ok {
+					w.see(job)
+				}
+			}
+		}()
+	}
+	return w
+}
+
+func (w *JobWatch) see(job *batchv1.Job) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	ref := object.Ref{Group: "batch", Kind: "Job", Namespace: job.Namespace, Name: job.Name}
+	if why, failed := jobState(job); failed {
+		w.failed[ref] = why
+	} else {
+		delete(w.failed, ref)
+	}
+}
+
+// Failure returns how a Job failed, or "". A nil JobWatch has seen nothing.
+func (w *JobWatch) Failure(ref object.Ref) string {
+	if w == nil {
+		return ""
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.failed[ref]
+}

@@ -1,0 +1,98 @@
+package object
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Step is one step of a Path: into a field of a map, or into an element of a list.
+type Step struct {
+	Field string
+	// Element is set for a step into a list, to the element at Index.
+	Element bool
+	Index   int
+	// Key names the field that identifies the elements of the list, if one does.
+	Key   string
+	Value any
+}
+
+// Path leads to one field of one object.
+type Path []Step
+
+var plainField = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+// String gives the form that ParsePattern reads, such as spec.containers[name=web].image.
+func (p Path) String() string {
+	var b strings.Builder
+	for i, s := range p {
+		switch {
+		case s.Element && s.Key != "":
+			fmt.Fprintf(&b, "[%s=%v]", s.Key, s.get(s.Key))
+		case s.Element:
+			fmt.Fprintf(&b, "[%d]", s.Index)
+		case !plainField.MatchString(s.Field):
+			fmt.Fprintf(&b, "[%s]", strconv.Quote(s.Field))
+		case i > 0:
+			b.WriteString("." + s.Field)
+		default:
+			b.WriteString(s.Field)
+		}
+	}
+	return b.String()
+}
+
+func (s Step) get(field string) any {
+	element, _ := s.Value.(map[string]any)
+	return element[field]
+}
+
+// Pattern selects fields, and everything below them.
+type Pattern []func(Step) bool
+
+var patternStep = regexp.MustCompile(`^(?:\.([^.\[\]"\s]+)|\[("(?:[^"\\]|\\.)*")\]|\[(\d{1,9}|\*)\]|\[([A-Za-z0-9_-]+)=([^\]]*)\])`)
+
+// ParsePattern reads a path made of .field, ["field"], [0], [key=value], and the wildcards .* and [*].
+func ParsePattern(s string) (Pattern, error) {
+	rest := s
+	if !strings.HasPrefix(s, ".") && !strings.HasPrefix(s, "[") {
+		rest = "." + s
+	}
+	var pattern Pattern
+	for rest != "" {
+		m := patternStep.FindStringSubmatch(rest)
+		if m == nil {
+			return nil, fmt.Errorf(`%q is not a field path such as spec.replicas, spec.containers[name=web].image or metadata.labels["a.io/b"]`, s)
+		}
+		rest = rest[len(m[0]):]
+		switch {
+		case m[1] != "":
+			pattern = append(pattern, func(s Step) bool { return !s.Element && (m[1] == "*" || s.Field == m[1]) })
+		case m[2] != "":
+			field, err := strconv.Unquote(m[2])
+			if err != nil {
+				return nil, fmt.Errorf("%q: %s is not a quoted string", s, m[2])
+			}
+			pattern = append(pattern, func(s Step) bool { return !s.Element && s.Field == field })
+		case m[3] != "":
+			pattern = append(pattern, func(s Step) bool { return s.Element && (m[3] == "*" || strconv.Itoa(s.Index) == m[3]) })
+		default:
+			pattern = append(pattern, func(s Step) bool { return s.Element && fmt.Sprint(s.get(m[4])) == m[5] })
+		}
+	}
+	return pattern, nil
+}
+
+// Covers reports whether path is selected.
+func (p Pattern) Covers(path Path) bool {
+	if len(path) < len(p) {
+		return false
+	}
+	for i, matches := range p {
+		if !matches(path[i]) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,82 @@
+// Package object names Kubernetes objects and their fields.
+package object
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Ref is an object's identity. It leaves out the API version, which can change while the object stays.
+type Ref struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// ReleaseRef names a Helm release, which belay tracks like an object.
+func ReleaseRef(namespace, name string) Ref { return Ref{"helm.sh", "Release", namespace, name} }
+
+// NamespaceRef names a Namespace.
+func NamespaceRef(name string) Ref { return Ref{Kind: "Namespace", Name: name} }
+
+// Is reports whether r is of the given group and kind.
+func (r Ref) Is(group, kind string) bool { return r.Group == group && r.Kind == kind }
+
+// IsRelease reports whether r names a Helm release.
+func (r Ref) IsRelease() bool { return r.Is("helm.sh", "Release") }
+
+// IsNamespace reports whether r names a Namespace.
+func (r Ref) IsNamespace() bool { return r.Is("", "Namespace") }
+
+// IsCRD reports whether r names a CustomResourceDefinition.
+func (r Ref) IsCRD() bool { return r.Is("apiextensions.k8s.io", "CustomResourceDefinition") }
+
+// IsSecret reports whether r names a Secret.
+func (r Ref) IsSecret() bool { return r.Is("", "Secret") }
+
+// IsZero reports whether r names nothing.
+func (r Ref) IsZero() bool { return r == Ref{} }
+
+// ID is [namespace/]name.
+func (r Ref) ID() string {
+	if r.Namespace == "" {
+		return r.Name
+	}
+	return r.Namespace + "/" + r.Name
+}
+
+// String is Kind/[namespace/]name, the form that flags take.
+func (r Ref) String() string { return r.Kind + "/" + r.ID() }
+
+// ParseRef reads Kind/[namespace/]name. The result has no group; compare it with Named.
+func ParseRef(s string) (Ref, error) {
+	parts := strings.Split(s, "/")
+	switch {
+	case slices.Contains(parts, ""):
+	case len(parts) == 2:
+		return Ref{Kind: parts[0], Name: parts[1]}, nil
+	case len(parts) == 3:
+		return Ref{Kind: parts[0], Namespace: parts[1], Name: parts[2]}, nil
+	}
+	return Ref{}, fmt.Errorf("%q is not of the form Kind/name or Kind/namespace/name", s)
+}
+
+// Named reports whether r is one of the names that ParseRef gave.
+func (r Ref) Named(names ...Ref) bool {
+	return slices.ContainsFunc(names, func(n Ref) bool {
+		return strings.EqualFold(n.Kind, r.Kind) && n.Namespace == r.Namespace && n.Name == r.Name
+	})
+}
+
+// Compare orders refs for reports.
+func Compare(a, b Ref) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.Name, b.Name), cmp.Compare(a.Group, b.Group))
+}
+
+// Sorted returns the keys of m in order.
+func Sorted[V any](m map[Ref]V) []Ref { return slices.SortedFunc(maps.Keys(m), Compare) }

@@ -1,0 +1,116 @@
+// Package relay is the engine's only way to a cluster: a loopback server inside belay that adds the real credentials.
+//
+// So the engine's kubeconfig holds nothing that outlives the run, credentials are renewed in one place, the engine
+// is cut off the moment belay dies, and every write passes a last check against the plan.
+package relay
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"crypto/tls"
+	"encoding/json"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/object"
+)
+
+// Relay forwards to one cluster.
+type Relay struct {
+	client  *kube.Client
+	policy  Policy
+	proxy   *httputil.ReverseProxy
+	server  *http.Server
+	address string
+	token   string
+	caPEM   []byte
+
+	mu      sync.Mutex
+	applied map[object.Ref]bool
+	blocked []object.Ref
+}
+
+// Start listens on a loopback port.
+func Start(client *kube.Client, policy Policy) (*Relay, error) {
+	target, _, err := rest.DefaultServerUrlFor(client.Config)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := rest.TransportFor(client.Config)
+	if err != nil {
+		return nil, err
+	}
+	// client-go sends a token only over TLS.
+	certificate, caPEM, err := selfSigned()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	quiet := log.New(io.Discard, "", 0)
+	r := &Relay{client: client, policy: policy, address: "https://" + listener.Addr().String(), token: rand.Text(), caPEM: caPEM,
+		applied: map[object.Ref]bool{}}
+	r.proxy = &httputil.ReverseProxy{
+		Rewrite:        func(p *httputil.ProxyRequest) { forward(p, target) },
+		Transport:      transport,
+		ModifyResponse: scrub,
+		ErrorLog:       quiet,
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			answer(w, http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, client.Explain(err).Message)
+		},
+	}
+	r.server = &http.Server{Handler: r, ErrorLog: quiet, ReadHeaderTimeout: time.Minute,
+		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}}
+	go func() { _ = r.server.ServeTLS(listener, "", "") }() // It ends with Close.
+	return r, nil
+}
+
+func forward(p *httputil.ProxyRequest, target *url.URL) {
+	p.SetURL(target)
+	p.Out.Header.Del("Authorization")
+	if isSecret(p.In.URL) {
+		p.Out.Header.Del("Accept-Encoding") // So that scrub can read the answer.
+	}
+}
+
+// ServeHTTP forwards a request that has the run's token and that the policy admits.
+func (r *Relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	if subtle.ConstantTimeCompare([]byte(request.Header.Get("Authorization")), []byte("Bearer "+r.token)) != 1 {
+		answer(w, http.StatusUnauthorized, metav1.StatusReasonUnauthorized, "Unauthorized")
+	} else if err := r.admit(request); err != nil {
+		answer(w, http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, err.Error())
+	} else {
+		r.proxy.ServeHTTP(w, request)
+	}
+}
+
+func answer(w http.ResponseWriter, code int32, reason metav1.StatusReason, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(int(code))
+	_ = json.NewEncoder(w).Encode(metav1.Status{ // The engine may have hung up.
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message,
+	})
+}
+
+// AddContext adds a context that leads through the relay to a kubeconfig.
+func (r *Relay) AddContext(kubeconfig *clientcmdapi.Config, name, namespace string) {
+	kubeconfig.Clusters[name] = &clientcmdapi.Cluster{Server: r.address, CertificateAuthorityData: r.caPEM}
+	kubeconfig.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: r.token}
+	kubeconfig.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name, Namespace: namespace}
+}
+
+// Close cuts the engine off at once.
+func (r *Relay) Close() { _ = r.server.Close() }

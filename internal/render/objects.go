@@ -1,0 +1,168 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay/belay/internal/object"
+)
+
+// MaxObjects bounds the objects of one stack.
+const MaxObjects = 100_000
+
+// Object is one declared object.
+type Object struct {
+	*object.Object
+	// Source is file:line.
+	Source string
+	// Encrypted is set if it comes from a file that SOPS had encrypted.
+	Encrypted bool
+}
+
+// Parse returns the objects in the text of a file. Its errors are text.LineErrors.
+func Parse(file string, data []byte) ([]Object, error) {
+	documents := split(data)
+	if len(documents) > MaxObjects {
+		return nil, documents[MaxObjects].fault("the file holds more than the limit of %d objects", MaxObjects)
+	}
+	var objects []Object
+	for _, d := range documents {
+		value, err := d.decode()
+		if err == nil && value != nil {
+			objects, err = d.collect(objects, file, value)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+func (d document) collect(objects []Object, file string, value any) ([]Object, error) {
+	fields, ok := value.(map[string]any)
+	if !ok {
+		return nil, d.fault("this is not a Kubernetes object: it is not a mapping")
+	}
+	o := &object.Object{Object: fields}
+	items, hasItems := fields["items"].([]any)
+	if strings.HasSuffix(o.GetKind(), "List") && (hasItems || o.GetKind() == "List") {
+		lines := d.itemLines()
+		for i, item := range items {
+			inner := document{line: d.line}
+			if i < len(lines) {
+				inner.line = lines[i]
+			}
+			// The API server leaves these out of the items of a typed list.
+			if item, ok := item.(map[string]any); ok && item["kind"] == nil && o.GetKind() != "List" {
+				item["kind"], item["apiVersion"] = strings.TrimSuffix(o.GetKind(), "List"), o.GetAPIVersion()
+			}
+			var err error
+			if objects, err = inner.collect(objects, file, item); err != nil {
+				return nil, err
+			}
+		}
+		return objects, nil
+	}
+	dropNulls(fields)
+	if err := check(o); err != nil {
+		return nil, d.fault("%v", err)
+	}
+	if len(objects) == MaxObjects {
+		return nil, d.fault("the file holds more than the limit of %d objects", MaxObjects)
+	}
+	if o.GetUID() != "" {
+		detach(o)
+	}
+	object.Clean(o)
+	return append(objects, Object{Object: o, Source: fmt.Sprintf("%s:%d", file, d.line)}), nil
+}
+
+func (d document) itemLines() []int {
+	root, err := d.node()
+	if err != nil || len(root.Content) == 0 {
+		return nil
+	}
+	var lines []int
+	for top, i := root.Content[0].Content, 0; i+1 < len(top); i += 2 {
+		if top[i].Value == "items" {
+			for _, item := range top[i+1].Content {
+				lines = append(lines, d.line+item.Line-1)
+			}
+		}
+	}
+	return lines
+}
+
+// dropNulls removes keys without a value, which mean nothing to a create but upset a server-side apply.
+func dropNulls(v any) {
+	switch v := v.(type) {
+	case map[string]any:
+		for name, child := range v {
+			if dropNulls(child); child == nil {
+				delete(v, name)
+			}
+		}
+	case []any:
+		for _, child := range v {
+			dropNulls(child)
+		}
+	}
+}
+
+func check(o *object.Object) error {
+	groupVersion, err := schema.ParseGroupVersion(o.GetAPIVersion())
+	switch {
+	case o.GetKind() == "":
+		return errors.New("the object has no kind")
+	case o.GetAPIVersion() == "":
+		return fmt.Errorf("the %s has no apiVersion", o.GetKind())
+	case template.MatchString(o.GetAPIVersion() + o.GetKind() + o.GetName() + o.GetNamespace()):
+		return fmt.Errorf("the name or namespace of this %s is an unrendered template", o.GetKind())
+	case err != nil || groupVersion.Version == "" || strings.ContainsAny(o.GetAPIVersion()+o.GetKind(), ": $"):
+		return fmt.Errorf("%q and %q are not an apiVersion and a kind", o.GetAPIVersion(), o.GetKind())
+	case groupVersion.Group == "kustomize.config.k8s.io":
+		return errors.New("this is a kustomization; name its folder under kustomize, not manifests")
+	case o.GetName() == "" && o.GetGenerateName() != "":
+		return fmt.Errorf("the %s has generateName, and belay needs a fixed metadata.name to track it", o.GetKind())
+	case !object.Has(o, "metadata", "name"):
+		return fmt.Errorf("the %s has no metadata.name", o.GetKind())
+	case o.GetName() == "" || object.Has(o, "metadata", "namespace") && !isString(o, "metadata", "namespace"):
+		return fmt.Errorf("the name and namespace of this %s must be strings, and the name not empty; quote them", o.GetKind())
+	case strings.ContainsAny(o.GetName()+o.GetNamespace(), "/%") || o.GetName() == "." || o.GetName() == "..":
+		return fmt.Errorf("the name and namespace of this %s may not hold / or %%", o.GetKind())
+	}
+	for _, field := range []string{"labels", "annotations"} {
+		if _, _, err := unstructured.NestedStringMap(o.Object, "metadata", field); err != nil {
+			return fmt.Errorf("the %s of %s must all be strings; quote numbers, and words such as true or yes", field, object.RefOf(o))
+		}
+	}
+	return nil
+}
+
+func isString(o *object.Object, fields ...string) bool {
+	_, _, err := unstructured.NestedString(o.Object, fields...)
+	return err == nil
+}
+
+// detach removes, from the output of `kubectl get`, what one cluster assigned and another would reject.
+func detach(o *object.Object) {
+	remove := func(fields ...string) { unstructured.RemoveNestedField(o.Object, fields...) }
+	remove("metadata", "ownerReferences")
+	switch ref := object.RefOf(o); {
+	case ref.Is("", "Service") && object.String(o, "spec", "clusterIP") != "None":
+		remove("spec", "clusterIP")
+		remove("spec", "clusterIPs")
+	case ref.Is("batch", "Job"):
+		if manual, _, _ := unstructured.NestedBool(o.Object, "spec", "manualSelector"); !manual {
+			remove("spec", "selector")
+			for _, label := range []string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
+				remove("metadata", "labels", label)
+				remove("spec", "template", "metadata", "labels", label)
+			}
+		}
+	}
+}

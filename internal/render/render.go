@@ -1,0 +1,165 @@
+// Package render turns a stack's workloads into objects and charts. It needs no cluster.
+package render
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/helm"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/secrets"
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// Workload is one workload with its defaults filled in. It has Objects or a Chart.
+type Workload struct {
+	Name string
+	// Source is its place in the config.
+	Source    string
+	Namespace string
+	DependsOn []string
+	// Depth is the length of the longest chain of workloads that it depends on.
+	Depth   int
+	Wait    bool
+	Timeout time.Duration
+	Objects []Object
+	Chart   *helm.Chart
+}
+
+// Input is what rendering needs.
+type Input struct {
+	Config *config.Config
+	Stack  string
+	Getenv func(string) string
+	// Redactor learns the secrets that are read.
+	Redactor *secrets.Redactor
+}
+
+type renderer struct{ Input }
+
+// Stack reads every workload of a stack, and fetches its charts. Its errors match result.ErrInvalid.
+func Stack(ctx context.Context, in Input) ([]*Workload, error) {
+	stack := in.Config.Stacks[in.Stack]
+	depths := map[string]int{}
+	var workloads []*Workload
+	var fetches errgroup.Group
+	fetches.SetLimit(8)
+	faults, total := make([]error, len(stack.Workloads)), 0
+	for i, name := range slices.Sorted(maps.Keys(stack.Workloads)) {
+		spec, setting := stack.Workloads[name], "stacks."+in.Stack+".workloads."+name
+		w := &Workload{
+			Name: name, Source: in.Config.Where(setting), Namespace: cmp.Or(spec.Namespace, stack.Namespace, "default"),
+			DependsOn: spec.DependsOn, Depth: depth(stack, name, depths),
+			Wait: spec.Wait == nil || *spec.Wait, Timeout: cmp.Or(spec.Timeout, 5*time.Minute),
+		}
+		workloads = append(workloads, w)
+		if spec.Helm != nil {
+			fetches.Go(func() error {
+				w.Chart, faults[i] = renderer{in}.chart(ctx, w, *spec.Helm, setting+".helm")
+				return nil
+			})
+			continue
+		}
+		w.Objects, faults[i] = renderer{in}.objects(spec, setting)
+		if total += len(w.Objects); faults[i] == nil && len(w.Objects) == 0 {
+			faults[i] = fmt.Errorf("%s: the workload %s renders no objects", w.Source, name)
+		} else if total > MaxObjects {
+			faults[i] = fmt.Errorf("%s: the stack holds more than the limit of %d objects", w.Source, MaxObjects)
+			break
+		}
+	}
+	if err := errors.Join(append(faults, fetches.Wait())...); err != nil {
+		return nil, result.Errorf(result.ReasonInput, "%v", err)
+	}
+	return workloads, nil
+}
+
+func depth(stack config.Stack, name string, known map[string]int) int {
+	if _, ok := known[name]; !ok {
+		known[name] = 0
+		for _, needed := range stack.Workloads[name].DependsOn {
+			known[name] = max(known[name], depth(stack, needed, known)+1)
+		}
+	}
+	return known[name]
+}
+
+func (r renderer) objects(spec config.Workload, setting string) ([]Object, error) {
+	var objects []Object
+	if spec.Kustomize != "" {
+		var err error
+		if objects, err = r.kustomize(r.Config.Path(spec.Kustomize)); err != nil {
+			return nil, fmt.Errorf("%s: %w", r.Config.Where(setting+".kustomize"), err)
+		}
+	}
+	seen := map[string]bool{}
+	for i, pattern := range spec.Manifests {
+		files, err := r.expand(pattern)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", r.Config.Where(fmt.Sprintf("%s.manifests.%d", setting, i)), err)
+		}
+		for _, file := range files {
+			if seen[file] || len(objects) > MaxObjects {
+				continue
+			}
+			seen[file] = true
+			data, encrypted, err := r.read(file)
+			var parsed []Object
+			if err == nil {
+				parsed, err = Parse(file, data)
+			}
+			if err != nil {
+				return nil, errors.New(text.Where(file, err))
+			}
+			for _, o := range parsed {
+				o.Encrypted = encrypted
+				objects = append(objects, o)
+			}
+		}
+	}
+	for _, o := range objects {
+		r.Redactor.Add(SecretValues(o.Object)...)
+	}
+	return objects, nil
+}
+
+// SecretValues returns the values of a Secret that are long enough to be told from ordinary words in a message.
+func SecretValues(o *object.Object) []string {
+	if !object.RefOf(o).IsSecret() {
+		return nil
+	}
+	data, _ := o.Object["data"].(map[string]any)
+	values := secrets.Candidates(o.Object["stringData"], false)
+	for key, value := range data {
+		encoded, _ := value.(string)
+		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			values = append(values, secrets.Candidates(map[string]any{key: string(decoded)}, false)...)
+		}
+	}
+	return values
+}
+
+// Digest identifies everything that the workloads declare.
+func Digest(workloads []*Workload) string {
+	var parts []any
+	for _, w := range workloads {
+		parts = append(parts, w.Name, w.Namespace, w.DependsOn, w.Wait)
+		for _, o := range w.Objects {
+			parts = append(parts, o.Object.Object)
+		}
+		if w.Chart != nil {
+			parts = append(parts, w.Chart.Ref, w.Chart.Digest)
+		}
+	}
+	return object.Digest(parts)
+}

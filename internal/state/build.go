@@ -1,0 +1,155 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/secrets"
+)
+
+// Pinned is the name of the stack's one Kubernetes provider, and the value of its two inputs, context and
+// clusterIdentifier. None of them depends on the cluster's address or credentials, so the provider never changes.
+const Pinned = "belay"
+
+const pinnedID = "00000000-0000-4000-8000-00000000be1a"
+
+// Name is a stack's full name.
+type Name struct{ Project, Stack string }
+
+// URN is that of a resource directly under the stack.
+func (n Name) URN(token, name string) string {
+	return fmt.Sprintf("urn:pulumi:%s::%s::%s::%s", n.Stack, n.Project, token, name)
+}
+
+func (n Name) root() string { return n.URN(stackType, n.Project+"-"+n.Stack) }
+
+// PinnedURN is the URN of the pinned provider.
+func (n Name) PinnedURN() string { return n.URN(ProviderType, Pinned) }
+
+// properties are the inputs or outputs of a resource, whose shape only its provider knows.
+type properties = map[string]any
+
+type resource struct {
+	URN           string     `json:"urn"`
+	Custom        bool       `json:"custom"`
+	ID            string     `json:"id,omitempty"`
+	Type          string     `json:"type"`
+	Inputs        properties `json:"inputs,omitempty"`
+	Outputs       properties `json:"outputs,omitempty"`
+	Parent        string     `json:"parent,omitempty"`
+	Provider      string     `json:"provider,omitempty"`
+}
+
+// New returns the state of a stack that holds nothing.
+func New(n Name, provider secrets.Provider) *State {
+	return &State{version: 3, Secrets: provider, checkpoint: fields{"stack": mustJSON("organization/" + n.Project + "/" + n.Stack)}}
+}
+
+// Pin returns s with the pinned provider in it, and every Kubernetes resource on that provider.
+func (s *State) Pin(n Name) *State {
+	root := entryOf(resource{URN: n.root(), Type: stackType})
+	provider := entryOf(resource{URN: n.PinnedURN(), Custom: true, ID: pinnedID, Type: ProviderType, Parent: n.root(),
+		Inputs: properties{"context": Pinned, "clusterIdentifier": Pinned}, Outputs: properties{"context": Pinned, "clusterIdentifier": Pinned}})
+	if i := slices.IndexFunc(s.Entries, func(e Entry) bool { return e.URN == n.root() }); i >= 0 {
+		root = s.Entries[i]
+	}
+	reference := n.PinnedURN() + "::" + pinnedID
+	out := *s
+	out.Entries = []Entry{root, provider}
+	for _, e := range s.Entries {
+		if e.IsKubernetes() && e.Provider != reference || e.Provider != "" && !e.Custom {
+			e = e.edit(func(f fields) {
+				if f["provider"] = mustJSON(reference); !e.Custom {
+					delete(f, "provider")
+				}
+			})
+		}
+		if e.URN != root.URN && e.URN != provider.URN {
+			out.Entries = append(out.Entries, e)
+		}
+	}
+	return out.Without(func(e Entry) bool { return e.Type == ProviderType && e.URN != provider.URN })
+}
+
+// HasPinned reports whether the pinned provider is in the state.
+func (s *State) HasPinned(n Name) bool {
+	return slices.ContainsFunc(s.Entries, func(e Entry) bool { return e.URN == n.PinnedURN() })
+}
+
+// Unpinned returns the Kubernetes resources that are on another provider.
+func (s *State) Unpinned(n Name) []Entry {
+	return slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool {
+		return !e.IsKubernetes() || e.ProviderURN() == n.PinnedURN()
+	})
+}
+
+// Handle returns the least entry by which the provider can read, upgrade and delete what ref names.
+func (n Name) Handle(ctx context.Context, key *secrets.Key, ref object.Ref, version, uid string) (Entry, error) {
+	r := resource{Custom: true, ID: ref.ID(), Type: object.TypeToken(ref, version), Parent: n.root(), Provider: n.PinnedURN() + "::" + pinnedID}
+	r.URN = n.URN(r.Type, ref.ID())
+	if !ref.IsRelease() {
+		stub := object.Stub(ref, version)
+		// In the background, as kubectl deletes: a foreground delete hangs on a dependent that does not go.
+		object.Annotate(stub, map[string]string{"pulumi.com/deletionPropagationPolicy": "background"})
+		live := stub.DeepCopy()
+		live.SetUID(types.UID(uid))
+		r.Inputs, r.Outputs = stub.Object, live.Object
+		r.Outputs["__inputs"] = r.Inputs
+		return entryOf(r), nil
+	}
+	// A refresh copies the release's values into the entry, and encrypts them only if the inputs have them secret.
+	values, valuesErr := seal(ctx, key, properties{})
+	r.Inputs = properties{"name": ref.Name, "namespace": ref.Namespace, "values": values}
+	inputs, inputsErr := seal(ctx, key, r.Inputs)
+	r.Outputs = properties{"name": ref.Name, "namespace": ref.Namespace, "skipAwait": true, "__inputs": inputs}
+	return entryOf(r), errors.Join(valuesErr, inputsErr)
+}
+
+func seal(ctx context.Context, key *secrets.Key, v properties) (properties, error) {
+	ciphertext, err := key.EncryptValue(ctx, string(mustJSON(v)))
+	return properties{signatureKey: secretSignature, "ciphertext": ciphertext}, err
+}
+
+// Hiding returns e so that the engine encrypts the given outputs.
+func (e Entry) Hiding(outputs []string) Entry {
+	return e.edit(func(f fields) { f["additionalSecretOutputs"] = mustJSON(outputs) })
+}
+
+// Created returns the entry of a pending create whose object turned out to exist. The next refresh fills it in.
+func (op Operation) Created(id string) Entry {
+	return op.Resource.edit(func(f fields) { f["id"], f["outputs"] = mustJSON(id), f["inputs"] })
+}
+
+// InWaves returns s with the entries added so that the engine deletes each wave before the one before it.
+// One marker between two waves keeps the number of references linear.
+func (s *State) InWaves(n Name, waves [][]Entry) *State {
+	var entries []Entry
+	var marker []string
+	for i, wave := range waves {
+		urns := slices.Clone(marker)
+		for _, e := range wave {
+			entries, urns = append(entries, e.after(marker)), append(urns, e.URN)
+		}
+		e := entryOf(resource{URN: n.URN("belay:index:Wave", fmt.Sprint(i)), Type: "belay:index:Wave", Parent: n.root()})
+		entries, marker = append(entries, e.after(urns)), []string{e.URN}
+	}
+	return s.With(entries...)
+}
+
+func (e Entry) after(urns []string) Entry {
+	return e.edit(func(f fields) { f["dependencies"] = mustJSON(urns) })
+}
+
+// Portable returns e without what ties it to one run: its order among other entries, and paths on the build host.
+func (e Entry) Portable() Entry {
+	return e.edit(func(f fields) {
+		for _, name := range []string{"dependencies", "propertyDependencies", "sourcePosition", "stackTrace", "initErrors"} {
+			delete(f, name)
+		}
+	})
+}

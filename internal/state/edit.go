@@ -1,0 +1,130 @@
+package state
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/belay/belay/internal/object"
+)
+
+// edit returns e with its top-level fields changed.
+func (e Entry) edit(change func(fields)) Entry {
+	var f fields
+	_ = json.Unmarshal(e.raw, &f) // It has parsed before.
+	change(f)
+	return entryOf(f)
+}
+
+func entryOf(v any) Entry {
+	var e Entry
+	if err := e.UnmarshalJSON(mustJSON(v)); err != nil {
+		panic(err) // Only this package builds entries.
+	}
+	return e
+}
+
+// set changes a nested field, if what holds it is there and in clear.
+func set(f fields, value any, path ...string) {
+	if len(path) == 1 {
+		f[path[0]] = mustJSON(value)
+		return
+	}
+	var inner fields
+	if json.Unmarshal(f[path[0]], &inner) == nil && inner != nil && inner[signatureKey] == nil {
+		set(inner, value, path[1:]...)
+		f[path[0]] = mustJSON(inner)
+	}
+}
+
+// WithVersion returns e so that the provider reads and deletes its object under another API version.
+func (e Entry) WithVersion(version string) Entry {
+	apiVersion := e.Ref.GroupKind().WithVersion(version).GroupVersion().String()
+	return e.edit(func(f fields) {
+		set(f, apiVersion, "inputs", "apiVersion")
+		set(f, apiVersion, "outputs", "apiVersion")
+		set(f, apiVersion, "outputs", "__inputs", "apiVersion")
+	})
+}
+
+// WithUID returns e with another UID on record.
+func (e Entry) WithUID(uid string) Entry {
+	return e.edit(func(f fields) { set(f, uid, "outputs", "metadata", "uid") })
+}
+
+// Map returns s with each entry replaced.
+func (s *State) Map(replace func(Entry) Entry) *State {
+	out := *s
+	out.Entries = make([]Entry, len(s.Entries))
+	for i, e := range s.Entries {
+		out.Entries[i] = replace(e)
+	}
+	return &out
+}
+
+// With returns s with entries added at the end.
+func (s *State) With(entries ...Entry) *State {
+	out := *s
+	out.Entries = slices.Concat(s.Entries, entries)
+	return &out
+}
+
+// WithPending returns s with other pending operations.
+func (s *State) WithPending(pending []Operation) *State {
+	out := *s
+	out.Pending = pending
+	return &out
+}
+
+// WithoutResources returns s without the entries of the given resources.
+func (s *State) WithoutResources(refs map[object.Ref]bool) *State {
+	return s.Without(func(e Entry) bool { return e.IsResource() && refs[e.Ref] })
+}
+
+// Without returns s without some entries, and without the references to them.
+func (s *State) Without(drop func(Entry) bool) *State {
+	out := *s
+	out.Entries = make([]Entry, 0, len(s.Entries))
+	parentOf := map[string]string{} // Of the dropped entries.
+	dropped := func(urn string) bool { _, ok := parentOf[urn]; return ok }
+	for _, e := range s.Entries {
+		parent := e.Parent
+		if dropped(parent) {
+			parent = parentOf[parent]
+		}
+		if drop(e) {
+			parentOf[e.URN] = parent
+			continue
+		}
+		if len(parentOf) > 0 && (parent != e.Parent || len(e.Dependencies) > 0 || mentionsOthers(e)) {
+			e = e.edit(func(f fields) { unlink(f, parent, dropped) })
+		}
+		delete(parentOf, e.URN) // An entry that waits to be deleted shares its URN with the current one.
+		out.Entries = append(out.Entries, e)
+	}
+	return &out
+}
+
+func mentionsOthers(e Entry) bool {
+	var links struct{ DeletedWith, ReplaceWith json.RawMessage }
+	return json.Unmarshal(e.raw, &links) == nil && (links.DeletedWith != nil || links.ReplaceWith != nil)
+}
+
+func unlink(f fields, parent string, dropped func(string) bool) {
+	if parent != "" {
+		f["parent"] = mustJSON(parent)
+	}
+	for _, name := range []string{"dependencies", "replaceWith"} {
+		if urns := []string(nil); json.Unmarshal(f[name], &urns) == nil {
+			f[name] = mustJSON(slices.DeleteFunc(urns, dropped))
+		}
+	}
+	if byProperty := map[string][]string(nil); json.Unmarshal(f["propertyDependencies"], &byProperty) == nil {
+		for property, urns := range byProperty {
+			byProperty[property] = slices.DeleteFunc(urns, dropped)
+		}
+		f["propertyDependencies"] = mustJSON(byProperty)
+	}
+	if urn := ""; json.Unmarshal(f["deletedWith"], &urn) == nil && dropped(urn) {
+		delete(f, "deletedWith")
+	}
+}

@@ -1,0 +1,182 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/secrets"
+)
+
+// Pulumi's types and markers.
+const (
+	ProviderType = "pulumi:providers:kubernetes"
+	ReleaseType  = "kubernetes:helm.sh/v3:Release"
+	stackType    = "pulumi:pulumi:Stack"
+
+	signatureKey    = "4dabf18193072939515e22adb298388d"
+	secretSignature = "1b47061264138c4ac30d75fd1eb44270"
+)
+
+// Entry is one resource in the state.
+type Entry struct {
+	header
+	// Ref is the identity of the object. For a resource of another provider, the group is package:module and the
+	// name is the program's.
+	Ref object.Ref
+	// Version is the API version of the object.
+	Version string
+	// UID is empty if the state does not hold it in clear.
+	UID          string
+	SelfDeleting bool
+
+	raw json.RawMessage
+}
+
+type header struct {
+	URN            string   `json:"urn"`
+	Custom         bool     `json:"custom"`
+	Delete         bool     `json:"delete"`
+	External       bool     `json:"external"`
+	RetainOnDelete bool     `json:"retainOnDelete"`
+	ID             string   `json:"id"`
+	Type           string   `json:"type"`
+	Parent         string   `json:"parent"`
+	Provider       string   `json:"provider"`
+	Dependencies   []string `json:"dependencies"`
+}
+
+// UnmarshalJSON keeps the entry's text, and reads what belay needs from it.
+func (e *Entry) UnmarshalJSON(data []byte) error {
+	var parsed struct {
+		header
+		Outputs struct {
+			APIVersion string `json:"apiVersion"`
+			Metadata   struct {
+				UID string `json:"uid"`
+			} `json:"metadata"`
+			Spec struct {
+				TTL *float64 `json:"ttlSecondsAfterFinished"`
+			} `json:"spec"`
+		} `json:"outputs"`
+	}
+	// Other providers' outputs have other shapes, which is no fault.
+	if err := json.Unmarshal(data, &parsed); err != nil {
+		if err := json.Unmarshal(data, &parsed.header); err != nil {
+			return err
+		}
+	}
+	*e = Entry{header: parsed.header, raw: slices.Clone(data)}
+	e.Ref, e.Version = Identify(e.URN, e.Type, e.ID)
+	if e.IsKubernetes() {
+		e.UID = parsed.Outputs.Metadata.UID
+		e.SelfDeleting = e.Ref.Is("batch", "Job") && parsed.Outputs.Spec.TTL != nil
+		if v := parsed.Outputs.APIVersion; v != "" {
+			e.Version = v[strings.LastIndex(v, "/")+1:]
+		}
+	}
+	return nil
+}
+
+// MarshalJSON returns the entry as it was read.
+func (e Entry) MarshalJSON() ([]byte, error) { return e.raw, nil }
+
+// Identify returns the identity and API version of a resource of the given URN, Pulumi type and ID.
+func Identify(urn, token, id string) (object.Ref, string) {
+	parts := strings.Split(token, ":")
+	if len(parts) != 3 {
+		return object.Ref{Group: ":", Kind: token, Name: NameOf(urn)}, ""
+	}
+	group, version, _ := strings.Cut(parts[1], "/")
+	if parts[0] != "kubernetes" {
+		return object.Ref{Group: parts[0] + ":" + group, Kind: parts[2], Name: NameOf(urn)}, ""
+	}
+	if group == "core" {
+		group = ""
+	}
+	ref := object.Ref{Group: group, Kind: parts[2], Name: id}
+	if IsPatch(token) {
+		ref.Kind = strings.TrimSuffix(ref.Kind, "Patch")
+	}
+	if namespace, name, ok := strings.Cut(id, "/"); ok {
+		ref.Namespace, ref.Name = namespace, name
+	}
+	return ref, version
+}
+
+// NameOf returns the name that the program gave a resource.
+func NameOf(urn string) string {
+	parts := strings.SplitN(urn, "::", 4)
+	return parts[len(parts)-1]
+}
+
+// IsPatch reports whether resources of a Pulumi type own some fields of an object, not the object.
+// A custom kind may have such a name too, so this goes only for the groups of Kubernetes itself.
+func IsPatch(token string) bool {
+	group, _, _ := strings.Cut(token, "/")
+	return strings.HasPrefix(token, "kubernetes:") && strings.HasSuffix(token, "Patch") &&
+		(!strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io"))
+}
+
+// IsResource reports whether e stands for something real: it is not a provider, a component or the stack.
+func (e Entry) IsResource() bool { return e.Custom && !strings.HasPrefix(e.Type, "pulumi:") }
+
+// IsKubernetes reports whether e is a Kubernetes object or a Helm release.
+func (e Entry) IsKubernetes() bool { return e.Custom && strings.HasPrefix(e.Type, "kubernetes:") }
+
+// Borrowed reports whether removing e leaves its object in place.
+func (e Entry) Borrowed() bool { return e.External || e.RetainOnDelete || IsPatch(e.Type) }
+
+// ProviderURN returns the URN of e's provider.
+func (e Entry) ProviderURN() string { return e.Provider[:max(strings.LastIndex(e.Provider, "::"), 0)] }
+
+// Inputs returns e's inputs with their secrets decrypted, and whether there were any.
+func (e Entry) Inputs(ctx context.Context, key *secrets.Key) (inputs *object.Object, secret bool, err error) {
+	var entry struct {
+		Inputs map[string]any `json:"inputs"`
+	}
+	if err := kjson.Unmarshal(e.raw, &entry); err != nil {
+		return nil, false, err
+	}
+	var reveal func(v any) any
+	reveal = func(v any) any {
+		switch v := v.(type) {
+		case []any:
+			for i := range v {
+				v[i] = reveal(v[i])
+			}
+		case map[string]any:
+			if v[signatureKey] == secretSignature {
+				secret = true
+				plain, openErr := open(ctx, key, v)
+				if openErr != nil {
+					err = fmt.Errorf("cannot decrypt the inputs of %s: %w", e.URN, openErr)
+				}
+				return reveal(plain)
+			}
+			for name, value := range v {
+				v[name] = reveal(value)
+			}
+		}
+		return v
+	}
+	revealed, _ := reveal(entry.Inputs).(map[string]any)
+	return &object.Object{Object: revealed}, secret, err
+}
+
+func open(ctx context.Context, key *secrets.Key, sealed map[string]any) (any, error) {
+	plain, _ := sealed["plaintext"].(string)
+	if ciphertext, ok := sealed["ciphertext"].(string); ok {
+		var err error
+		if plain, err = key.DecryptValue(ctx, ciphertext); err != nil {
+			return nil, err
+		}
+	}
+	var value any
+	return value, kjson.Unmarshal([]byte(plain), &value)
+}

@@ -1,0 +1,203 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+
+	"github.com/belay/belay/internal/backend"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+const metaKey = ".pulumi/meta.yaml"
+
+// DamagedError is a state file that exists and cannot be trusted.
+type DamagedError struct {
+	Cause error
+	// Content is the file as it was found.
+	Content []byte
+}
+
+func (e *DamagedError) Error() string { return "the state is damaged: " + e.Cause.Error() }
+
+// Store is one stack's place in the engine's layout of a backend.
+type Store struct {
+	Bucket *backend.Bucket
+	Name   Name
+}
+
+func (s Store) dir(kind string) string { return path.Join(".pulumi", kind, s.Name.Project, s.Name.Stack) }
+
+// key finds the state file. The engine may have compressed it, and then goes by the latest.
+func (s Store) key(ctx context.Context) (string, error) {
+	plain := s.dir("stacks") + ".json"
+	items, err := s.Bucket.List(ctx, plain)
+	best := backend.Item{Key: plain}
+	for _, item := range items {
+		if slices.Contains([]string{plain, plain + ".gz", plain + ".zst"}, item.Key) && !item.Written.Before(best.Written) {
+			best = item
+		}
+	}
+	return best.Key, err
+}
+
+// Read returns the state, or nil if there is none. A file that does not hold together gives a DamagedError.
+func (s Store) Read(ctx context.Context) (*State, error) {
+	key, err := s.key(ctx)
+	if err != nil {
+		return nil, err
+	}
+	data, err := s.Bucket.Read(ctx, key)
+	if errors.Is(err, backend.ErrNotFound) {
+		return nil, s.checkLayout(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return decode(data)
+}
+
+func decode(data []byte) (*State, error) {
+	plain := json.RawMessage(data)
+	if compression := encoding.DetectCompression(data); compression != encoding.CompressionNone {
+		plain = nil
+		if err := encoding.Compress(encoding.JSON, compression).Unmarshal(data, &plain); err != nil {
+			return nil, &DamagedError{err, data}
+		}
+	}
+	state, err := Parse(plain)
+	if err != nil {
+		return nil, &DamagedError{err, data}
+	}
+	return state, nil
+}
+
+var projectLayout = regexp.MustCompile(`(?m)^version: *1\s*$`)
+
+// checkLayout keeps a stack in Pulumi's old layout from passing for a new one.
+func (s Store) checkLayout(ctx context.Context) error {
+	meta, err := s.Bucket.Read(ctx, metaKey)
+	if errors.Is(err, backend.ErrNotFound) {
+		var items []backend.Item
+		items, err = s.Bucket.List(ctx, ".pulumi/stacks/")
+		if !slices.ContainsFunc(items, func(i backend.Item) bool { return path.Dir(i.Key) == ".pulumi/stacks" }) {
+			return err
+		}
+	}
+	if err != nil || projectLayout.Match(meta) {
+		return err
+	}
+	return result.Errorf(result.ReasonInput, "the backend is not in Pulumi's project-scoped layout, the only one that belay reads").
+		WithHint("Run `pulumi state upgrade` on it.")
+}
+
+// Write replaces the state, and reads it back.
+func (s Store) Write(ctx context.Context, state *State) error {
+	if err := state.verify(); err != nil {
+		return fmt.Errorf("refusing to write a state that does not hold together: %w", err)
+	}
+	if _, err := s.Bucket.Read(ctx, metaKey); errors.Is(err, backend.ErrNotFound) {
+		if err := s.Bucket.Write(ctx, metaKey, []byte("version: 1\n")); err != nil {
+			return err
+		}
+	}
+	key, err := s.key(ctx)
+	if err != nil {
+		return err
+	}
+	data := state.Bytes()
+	if compression, ok := map[string]encoding.Compression{".gz": encoding.CompressionGzip, ".zst": encoding.CompressionZstd}[path.Ext(key)]; ok {
+		if data, err = encoding.Compress(encoding.JSON, compression).Marshal(json.RawMessage(data)); err != nil {
+			return err
+		}
+	}
+	if err := s.Bucket.Write(ctx, key, data); err != nil {
+		return err
+	}
+	stored, err := s.Bucket.Read(ctx, key)
+	if err == nil && !bytes.Equal(stored, data) || errors.Is(err, backend.ErrNotFound) {
+		return result.Errorf(result.ReasonBackend, "the state that was read back is not the one that was written")
+	}
+	return err
+}
+
+// Backup returns the latest whole copy of the state that the engine has kept, or nil.
+func (s Store) Backup(ctx context.Context) (*State, time.Time, error) {
+	beside, err := s.Bucket.List(ctx, s.dir("stacks")+".json")
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	copies, err := s.Bucket.List(ctx, s.dir("backups")+"/")
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	copies = append(copies, slices.DeleteFunc(beside, func(i backend.Item) bool { return path.Ext(i.Key) != ".bak" })...)
+	slices.SortStableFunc(copies, func(a, b backend.Item) int { return b.Written.Compare(a.Written) })
+	for _, item := range copies {
+		data, err := s.Bucket.Read(ctx, item.Key)
+		if err != nil {
+			return nil, time.Time{}, err
+		}
+		if state, err := decode(data); err == nil {
+			return state, item.Written, nil
+		}
+	}
+	return nil, time.Time{}, nil
+}
+
+// Updates returns the keys of the engine's history records, oldest first.
+func (s Store) Updates(ctx context.Context) ([]string, error) {
+	items, err := s.Bucket.List(ctx, s.dir("history")+"/")
+	var keys []string
+	for _, item := range items {
+		if strings.Contains(item.Key, ".history.json") && path.Ext(item.Key) != ".tmp" {
+			keys = append(keys, item.Key)
+		}
+	}
+	return keys, err
+}
+
+// UpdatedByOthers reports whether the engine has recorded an update, beyond the known ones, without the given message.
+func (s Store) UpdatedByOthers(ctx context.Context, known []string, message string) (bool, error) {
+	keys, err := s.Updates(ctx)
+	for _, key := range keys {
+		if slices.Contains(known, key) {
+			continue
+		}
+		data, err := s.Bucket.Read(ctx, key)
+		if err != nil {
+			return false, err
+		}
+		var update struct{ Message string }
+		if encoding.Compress(encoding.JSON, encoding.DetectCompression(data)).Unmarshal(data, &update) != nil || !strings.Contains(update.Message, message) {
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+// Prune keeps the latest of the engine's history and backups, which the engine itself never removes.
+func (s Store) Prune(ctx context.Context, keep int) error {
+	// Each update leaves two files in the history.
+	for kind, files := range map[string]int{"history": 2 * keep, "backups": keep} {
+		items, err := s.Bucket.List(ctx, s.dir(kind)+"/")
+		if err != nil {
+			return err
+		}
+		for _, item := range items[:max(len(items)-files, 0)] {
+			if err := s.Bucket.Delete(ctx, item.Key); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package text
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+// Nearest returns the candidate that is closest to word, or "" if there is none.
+func Nearest(word string, candidates []string) string {
+	best, least := "", 0
+	for _, candidate := range candidates {
+		d := levenshtein.Distance(strings.ToLower(word), strings.ToLower(candidate), nil)
+		if best == "" || d < least {
+			best, least = candidate, d
+		}
+	}
+	return best
+}
+
+// Count returns "1 object" or "2 objects".
+func Count(n int, noun string) string {
+	switch {
+	case n == 1:
+		return "1 " + noun
+	case strings.HasSuffix(noun, "y"):
+		return fmt.Sprintf("%d %sies", n, strings.TrimSuffix(noun, "y"))
+	default:
+		return fmt.Sprintf("%d %ss", n, noun)
+	}
+}
+
+// Bullets lists the first few items, each on an indented line of its own.
+func Bullets[T any](items []T) string {
+	const most = 20
+	var b strings.Builder
+	for _, item := range items[:min(len(items), most)] {
+		b.WriteString("\n  - " + strings.ReplaceAll(fmt.Sprint(item), "\n", "\n    "))
+	}
+	if len(items) > most {
+		fmt.Fprintf(&b, "\n  - and %d more", len(items)-most)
+	}
+	return b.String()
+}
+
+var shellSafe = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
+
+// ShellQuote makes s one word of a POSIX shell command.
+func ShellQuote(s string) string {
+	if shellSafe.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

@@ -1,0 +1,147 @@
+// Package result holds what belay's verbs return: reports, progress events and errors.
+// The JSON names are those of `belay --output json`.
+package result
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Outcome sums up a run on one stack.
+type Outcome string
+
+// The outcomes. Each maps to one exit code of the command line.
+const (
+	OK              Outcome = "ok"
+	HasChanges      Outcome = "changes" // a plan that is not empty
+	Drifted         Outcome = "drifted"
+	Failed          Outcome = "failed"
+	PreflightFailed Outcome = "preflight-failed"
+	Refused         Outcome = "refused"
+	RolledBack      Outcome = "rolled-back"
+	Locked          Outcome = "locked"
+	Invalid         Outcome = "invalid"
+	Interrupted     Outcome = "interrupted"
+	Skipped         Outcome = "skipped" // a stack that it comes after has failed
+)
+
+// Op is what happens, or has happened, to one object.
+type Op string
+
+// The operations.
+const (
+	Create  Op = "create"
+	Update  Op = "update"
+	Replace Op = "replace"
+	Delete  Op = "delete"
+	Adopt   Op = "adopt"   // an object that exists enters the stack
+	Drop    Op = "drop"    // an entry leaves the state; the cluster is not touched
+	Restore Op = "restore" // an entry returns to the state; the cluster is not touched
+	Changed Op = "changed" // drift: declared fields differ
+	Missing Op = "missing" // drift: the object is gone
+)
+
+// Report is the result of one verb on one stack. A verb that fails returns one too.
+type Report struct {
+	Name    string  `json:"name"`
+	Command string  `json:"command"`
+	Outcome Outcome `json:"outcome"`
+	// Summary is one sentence for people. Scripts should read Outcome.
+	Summary string `json:"summary,omitempty"`
+	// Changes is what was planned or found. After a failure, not all of it has happened.
+	Changes  []Change  `json:"changes"`
+	Error    *Error    `json:"error,omitempty"`
+	Warnings []string  `json:"warnings,omitempty"`
+	Cluster  *Cluster  `json:"cluster,omitempty"`
+	Started  time.Time `json:"started"`
+	Seconds  float64   `json:"seconds"`
+	Phases   []Phase   `json:"phases,omitempty"`
+	// Snapshot names the snapshot that holds the state from before this run.
+	Snapshot string `json:"snapshot,omitempty"`
+	// Outputs holds a program's stack outputs, with secrets masked.
+	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
+
+	Snapshots []Snapshot      `json:"snapshots,omitempty"` // from Snapshots, newest first
+	Runs      []Run           `json:"runs,omitempty"`      // from Status, newest first
+	Lease     *Lease          `json:"lease,omitempty"`     // from Status and Unlock
+	State     json.RawMessage `json:"state,omitempty"`     // from Export
+}
+
+// Change concerns one object, Helm release or cloud resource.
+type Change struct {
+	Op        Op     `json:"op"`
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Release is the Helm release that holds the object, as namespace/name.
+	Release string  `json:"release,omitempty"`
+	Note    string  `json:"note,omitempty"`
+	Fields  []Field `json:"fields"`
+}
+
+// Field is one difference in an object. In a plan Old is the live value and New the one to be applied.
+// In drift Old is the deployed value and New the live one. An absent value is empty.
+type Field struct {
+	Path string          `json:"path"`
+	Old  json.RawMessage `json:"old,omitempty"`
+	New  json.RawMessage `json:"new,omitempty"`
+	// Secret is set when both values are withheld.
+	Secret        bool `json:"secret,omitempty"`
+	ForcesReplace bool `json:"forcesReplace,omitempty"`
+	// Manager and Time say who wrote the live value and when, where the server records it.
+	Manager string    `json:"manager,omitempty"`
+	Time    time.Time `json:"time,omitzero"`
+}
+
+// Cluster identifies the cluster of a stack.
+type Cluster struct {
+	Server  string `json:"server,omitempty"`
+	Version string `json:"version,omitempty"`
+	// UID is that of the kube-system namespace. It is empty if the account may not read it.
+	UID string `json:"uid,omitempty"`
+}
+
+// Phase is the time that one step of a run took.
+type Phase struct {
+	Name    string  `json:"name"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Snapshot describes one saved state.
+type Snapshot struct {
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time"`
+	Reason  string    `json:"reason"`
+	Entries int       `json:"entries"`
+	// Change is Entries less the entries of the snapshot before.
+	Change int `json:"change"`
+	// Rejected marks a state that belay did not accept. Rollback takes it only by ID.
+	Rejected bool `json:"rejected,omitempty"`
+}
+
+// Run is one past run that held the lease.
+type Run struct {
+	Command string    `json:"command"`
+	Who     string    `json:"who"`
+	Time    time.Time `json:"time"`
+	Commit  string    `json:"commit,omitempty"`
+	Outcome Outcome   `json:"outcome"`
+}
+
+// Lease describes the run that holds a stack. The times are by the holder's clock.
+type Lease struct {
+	Who       string    `json:"who"`
+	PID       int       `json:"pid"`
+	Command   string    `json:"command"`
+	Since     time.Time `json:"since"`
+	Heartbeat time.Time `json:"heartbeat"`
+}
+
+// Event reports progress. It holds no secret.
+type Event struct {
+	Stack string
+	Phase string
+	// Message is empty at the start of a phase.
+	Message string
+}
