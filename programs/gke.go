@@ -41,7 +41,9 @@ func GKE(spec config.GKE) pulumi.RunFunc {
 	}
 }
 
-func workloadIdentity(spec config.GKE) bool { return spec.WorkloadIdentity == nil || *spec.WorkloadIdentity }
+func workloadIdentity(spec config.GKE) bool {
+	return spec.WorkloadIdentity == nil || *spec.WorkloadIdentity
+}
 
 // clusterArgs gives no version and no node settings: GKE changes those by itself, and a difference in the latter
 // makes the provider rebuild the cluster.

@@ -33,7 +33,9 @@ type Item struct {
 func (b *Bucket) Close() { _ = b.close() }
 
 // Read returns a key's content.
-func (b *Bucket) Read(ctx context.Context, key string) ([]byte, error) { return b.ReadHead(ctx, key, -1) }
+func (b *Bucket) Read(ctx context.Context, key string) ([]byte, error) {
+	return b.ReadHead(ctx, key, -1)
+}
 
 // ReadHead returns at most the first n bytes of a key's content.
 func (b *Bucket) ReadHead(ctx context.Context, key string, n int64) ([]byte, error) {

@@ -51,9 +51,9 @@ func ExitWithParent() {
 
 // child is an auto.PulumiCommand. The stock one passes on the whole environment, and kills too soon after a cancel.
 type child struct {
-	job     Job
-	env     []string
-	stderr  bytes.Buffer
+	job    Job
+	env    []string
+	stderr bytes.Buffer
 }
 
 // Version only selects how the Automation API passes events, and every supported engine takes them over gRPC.

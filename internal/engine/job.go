@@ -55,6 +55,7 @@ type Job struct {
 
 // Refresh reads every resource, and writes what it finds to the state.
 func (w *WorkDir) Refresh(ctx context.Context, j Job) error {
+	j.Progress = nil // The engine calls a dropped entry deleted.
 	_, err := w.run(ctx, j, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
 		_, err := s.Refresh(ctx, optrefresh.Parallel(j.Parallel), optrefresh.Message(j.Message), optrefresh.EventStreams(stream), optrefresh.SuppressProgress())
 		return err

@@ -46,6 +46,13 @@ type Item struct {
 	Masks []string `json:"masks,omitempty"`
 }
 
+// Key is the item's place in a Baseline: its Ref, told apart by provider where a stack spans clusters.
+func (i Item) Key() object.Ref {
+	key := i.Ref
+	key.Name += i.Provider
+	return key
+}
+
 // Object returns the item's fields as an object, or nil if it has none.
 func (i Item) Object() *object.Object {
 	if i.Fields == nil {
@@ -88,7 +95,7 @@ func (j Journal) Baseline(ctx context.Context) (Baseline, error) {
 		return baseline, fmt.Errorf("cannot read %s in the backend: %w", j.Key("baseline"), err)
 	}
 	for _, item := range stored.Items {
-		baseline.Items[item.Ref] = item
+		baseline.Items[item.Key()] = item
 	}
 	baseline.State = stored.State
 	return baseline, nil

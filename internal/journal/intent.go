@@ -45,7 +45,11 @@ type Touch struct {
 func (j Journal) Intent(ctx context.Context) (*Intent, error) { return read[*Intent](ctx, j, "intent") }
 
 // SetIntent writes the marker.
-func (j Journal) SetIntent(ctx context.Context, intent *Intent) error { return write(ctx, j, "intent", intent) }
+func (j Journal) SetIntent(ctx context.Context, intent *Intent) error {
+	return write(ctx, j, "intent", intent)
+}
 
 // ClearIntent removes the marker.
-func (j Journal) ClearIntent(ctx context.Context) error { return j.Bucket.Delete(ctx, j.Key("intent.json")) }
+func (j Journal) ClearIntent(ctx context.Context) error {
+	return j.Bucket.Delete(ctx, j.Key("intent.json"))
+}

@@ -22,7 +22,9 @@ type Journal struct {
 }
 
 // Key returns the place of one record or folder.
-func (j Journal) Key(name string) string { return path.Join("belay", j.Name.Project, j.Name.Stack, name) }
+func (j Journal) Key(name string) string {
+	return path.Join("belay", j.Name.Project, j.Name.Stack, name)
+}
 
 type record[T any] struct {
 	secrets.Format
@@ -63,13 +65,19 @@ type Identity struct {
 }
 
 // Identity returns the recorded cluster, which is empty before the first deploy.
-func (j Journal) Identity(ctx context.Context) (Identity, error) { return read[Identity](ctx, j, "identity") }
+func (j Journal) Identity(ctx context.Context) (Identity, error) {
+	return read[Identity](ctx, j, "identity")
+}
 
 // SetIdentity records the cluster.
-func (j Journal) SetIdentity(ctx context.Context, id Identity) error { return write(ctx, j, "identity", id) }
+func (j Journal) SetIdentity(ctx context.Context, id Identity) error {
+	return write(ctx, j, "identity", id)
+}
 
 // Runs returns the last runs, newest first.
-func (j Journal) Runs(ctx context.Context) ([]result.Run, error) { return read[[]result.Run](ctx, j, "runs") }
+func (j Journal) Runs(ctx context.Context) ([]result.Run, error) {
+	return read[[]result.Run](ctx, j, "runs")
+}
 
 // AddRun records a run, and forgets the oldest.
 func (j Journal) AddRun(ctx context.Context, run result.Run) error {

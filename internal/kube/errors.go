@@ -68,7 +68,9 @@ func (c *Client) explainStatus(status *apierrors.StatusError) *result.Error {
 }
 
 // Forbidden reports whether the API server itself, not a proxy, refused a request.
-func Forbidden(err error) bool { return apierrors.IsForbidden(err) && !apierrors.IsUnexpectedServerError(err) }
+func Forbidden(err error) bool {
+	return apierrors.IsForbidden(err) && !apierrors.IsUnexpectedServerError(err)
+}
 
 // NotFound reports whether err is the API server's own word that this very object does not exist.
 func NotFound(err error, resource, name string) bool {

@@ -25,10 +25,22 @@ type Preview struct {
 	Plan
 	// Hints, if not empty, call for another preview that applies them.
 	Hints Hints
+	// Missing holds the entries that the refresh in the preview dropped, if it had one.
+	Missing []state.Entry
 
 	in       Input
 	keep     map[object.Ref]bool
 	releases []*helm.Records
+}
+
+// Teardown returns the steps that a destroy of a state takes.
+func Teardown(s *state.State) []apitype.StepEventMetadata {
+	var steps []apitype.StepEventMetadata
+	for _, e := range s.Entries {
+		steps = append(steps, apitype.StepEventMetadata{Op: apitype.OpDelete, URN: e.URN, Type: e.Type, Old: &apitype.StepEventStateMetadata{
+			URN: e.URN, Type: e.Type, ID: e.ID, Custom: e.Custom, RetainOnDelete: e.Borrowed()}})
+	}
+	return steps
 }
 
 // FromPreview reads the engine's steps, and adds the evidence from the cluster. in.Client is nil if there is none.
@@ -62,8 +74,16 @@ func FromPreview(ctx context.Context, in Input, steps []apitype.StepEventMetadat
 			return nil, err
 		}
 	}
-	for ref := range in.Tracked {
-		p.keep[ref] = true
+	known := map[object.Ref]bool{}
+	for _, r := range resources {
+		if r.old != nil {
+			known[r.old.ref] = true
+		}
+	}
+	for _, ref := range object.Sorted(in.Tracked) {
+		if p.keep[ref] = true; !known[ref] && in.Tracked[ref].IsKubernetes() && !in.Tracked[ref].External {
+			p.Missing = append(p.Missing, in.Tracked[ref])
+		}
 	}
 	for ref, deployed := range in.Baseline.Items {
 		// No preview shows what an upgrade takes out of a release, so at least what holds data is kept.

@@ -141,7 +141,7 @@ func (s *Survey) readRelease(ctx context.Context, r *release, deployed []journal
 	}
 	err = r.unit.render(s.Client, revision)
 	for _, o := range slices.Concat(r.objects, r.unit.declared) {
-		s.Redactor.Add(render.SecretValues(o.Object)...)
+		s.Redactor.Add(secrets.InSecret(o.Object)...)
 	}
 	return err
 }

@@ -4,7 +4,6 @@ package render
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -128,25 +127,9 @@ func (r renderer) objects(spec config.Workload, setting string) ([]Object, error
 		}
 	}
 	for _, o := range objects {
-		r.Redactor.Add(SecretValues(o.Object)...)
+		r.Redactor.Add(secrets.InSecret(o.Object)...)
 	}
 	return objects, nil
-}
-
-// SecretValues returns the values of a Secret that are long enough to be told from ordinary words in a message.
-func SecretValues(o *object.Object) []string {
-	if !object.RefOf(o).IsSecret() {
-		return nil
-	}
-	data, _ := o.Object["data"].(map[string]any)
-	values := secrets.Candidates(o.Object["stringData"], false)
-	for key, value := range data {
-		encoded, _ := value.(string)
-		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil {
-			values = append(values, secrets.Candidates(map[string]any{key: string(decoded)}, false)...)
-		}
-	}
-	return values
 }
 
 // Digest identifies everything that the workloads declare.

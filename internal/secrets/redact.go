@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/belay/belay/internal/object"
 )
 
 // Mask stands in for a secret.
@@ -123,4 +125,20 @@ func Candidates(v any, sensitive bool) []string {
 		}
 	}
 	return found
+}
+
+// InSecret returns the values of a Secret that are long enough to be told from ordinary words in a message.
+func InSecret(o *object.Object) []string {
+	if !object.RefOf(o).IsSecret() {
+		return nil
+	}
+	data, _ := o.Object["data"].(map[string]any)
+	values := Candidates(o.Object["stringData"], false)
+	for key, value := range data {
+		encoded, _ := value.(string)
+		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			values = append(values, Candidates(map[string]any{key: string(decoded)}, false)...)
+		}
+	}
+	return values
 }

@@ -19,7 +19,10 @@ const Pinned = "belay"
 const pinnedID = "00000000-0000-4000-8000-00000000be1a"
 
 // Name is a stack's full name.
-type Name struct{ Project, Stack string }
+type Name struct {
+	Project string `json:"project"`
+	Stack   string `json:"stack"`
+}
 
 // URN is that of a resource directly under the stack.
 func (n Name) URN(token, name string) string {
@@ -35,14 +38,14 @@ func (n Name) PinnedURN() string { return n.URN(ProviderType, Pinned) }
 type properties = map[string]any
 
 type resource struct {
-	URN           string     `json:"urn"`
-	Custom        bool       `json:"custom"`
-	ID            string     `json:"id,omitempty"`
-	Type          string     `json:"type"`
-	Inputs        properties `json:"inputs,omitempty"`
-	Outputs       properties `json:"outputs,omitempty"`
-	Parent        string     `json:"parent,omitempty"`
-	Provider      string     `json:"provider,omitempty"`
+	URN      string     `json:"urn"`
+	Custom   bool       `json:"custom"`
+	ID       string     `json:"id,omitempty"`
+	Type     string     `json:"type"`
+	Inputs   properties `json:"inputs,omitempty"`
+	Outputs  properties `json:"outputs,omitempty"`
+	Parent   string     `json:"parent,omitempty"`
+	Provider string     `json:"provider,omitempty"`
 }
 
 // New returns the state of a stack that holds nothing.

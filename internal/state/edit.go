@@ -128,3 +128,14 @@ func unlink(f fields, parent string, dropped func(string) bool) {
 		delete(f, "deletedWith")
 	}
 }
+
+// Superseded returns s ready to take an entry that replaces the one of the same URN. That one is marked to be
+// deleted, or if both stand for the same object, taken out.
+func (s *State) Superseded(by Entry) *State {
+	return s.Without(func(e Entry) bool { return e.URN == by.URN && e.ID == by.ID }).Map(func(e Entry) Entry {
+		if e.URN != by.URN {
+			return e
+		}
+		return e.edit(func(f fields) { f["delete"] = mustJSON(true) })
+	})
+}

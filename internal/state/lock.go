@@ -38,7 +38,9 @@ func (l Lock) TakenByBelay() bool { return strings.HasPrefix(path.Base(l.key), "
 // Unfinished reports whether l is what a process left on a file backend when it died while taking a lock.
 func (l Lock) Unfinished() bool { return path.Ext(l.key) == ".tmp" }
 
-func (s Store) lockDir() string { return path.Join(".pulumi/locks/organization", s.Name.Project, s.Name.Stack) + "/" }
+func (s Store) lockDir() string {
+	return path.Join(".pulumi/locks/organization", s.Name.Project, s.Name.Stack) + "/"
+}
 
 // Locks returns the locks on the stack.
 func (s Store) Locks(ctx context.Context) ([]Lock, error) {

@@ -35,7 +35,9 @@ type Store struct {
 	Name   Name
 }
 
-func (s Store) dir(kind string) string { return path.Join(".pulumi", kind, s.Name.Project, s.Name.Stack) }
+func (s Store) dir(kind string) string {
+	return path.Join(".pulumi", kind, s.Name.Project, s.Name.Stack)
+}
 
 // key finds the state file. The engine may have compressed it, and then goes by the latest.
 func (s Store) key(ctx context.Context) (string, error) {

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/orchestrator"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// with binds a verb to options that flags will fill in later.
+func with[T any](method func(*orchestrator.Orchestrator, context.Context, T) (*result.Report, error), options *T) verb {
+	return func(o *orchestrator.Orchestrator, ctx context.Context) (*result.Report, error) {
+		return method(o, ctx, *options)
+	}
+}
+
+func addMaxShrink(command *cobra.Command, budget *config.Budget) {
+	command.Flags().StringVar((*string)(budget), "max-shrink", "", "let the state lose up to `N` objects, or a share such as 50%")
+}
+
+func addAllowDelete(command *cobra.Command, names *[]string) {
+	command.Flags().StringSliceVar(names, "allow-delete", nil, "let this `Kind/[namespace/]name` go although it holds data; repeatable")
+}
+
+func addAllow(command *cobra.Command, allow *orchestrator.Allow) {
+	addMaxShrink(command, &allow.MaxShrink)
+	addAllowDelete(command, &allow.Delete)
+	command.Flags().StringVar((*string)(&allow.MaxDeletes), "max-deletes", "", "delete or replace up to `N` objects, or a share such as 50%")
+	command.Flags().BoolVar(&allow.Adopt, "adopt", false, "take over objects and releases that exist already")
+	command.Flags().BoolVar(&allow.ForceConflicts, "force-conflicts", false, "take fields from other field managers")
+}
+
+func newPlanCommand(a *app) *cobra.Command {
+	var options orchestrator.PlanOptions
+	command := stackCommand{
+		use: "plan STACK", short: "Show what deploy would do",
+		long:    "Writes no state. Exits 2 if there are changes, and 4 where a guard would stop the deploy.",
+		example: "  belay plan prod\n  belay plan prod --out prod.plan --output markdown",
+		run:     with((*orchestrator.Orchestrator).Plan, &options), order: orchestrator.Independently, oneStack: "out",
+	}.build(a)
+	addAllow(command, &options.Allow)
+	command.Flags().StringVar(&options.Out, "out", "", "save the plan in this `file`, for deploy --plan")
+	return command
+}
+
+func newDeployCommand(a *app) *cobra.Command {
+	var options orchestrator.DeployOptions
+	command := stackCommand{
+		use: "deploy STACK", short: "Make the cluster match the stack",
+		long:    "Exit 0 means that every declared object exists and, unless its workload has wait: false, is ready.\nA failed apply is not rolled back: the state records what it did, and the next deploy carries on.",
+		example: "  belay deploy prod\n  belay deploy prod --plan prod.plan --yes\n  belay deploy --all --parallel 4 --yes",
+		run:     with((*orchestrator.Orchestrator).Deploy, &options), changes: always, oneStack: "plan", waits: true,
+	}.build(a)
+	addAllow(command, &options.Allow)
+	command.Flags().StringVar(&options.Plan, "plan", "", "do what plan --out saved in this `file`, or refuse")
+	return command
+}
+
+func newRefreshCommand(a *app) *cobra.Command {
+	var options orchestrator.RefreshOptions
+	command := stackCommand{
+		use: "refresh STACK", short: "Bring the state up to date with the cluster",
+		long:    "An entry leaves the state only if belay confirms that its object is gone, and only within maxShrink.\nOtherwise the state is rolled back, and the exit code is 5.",
+		example: "  belay refresh prod\n  belay refresh prod --max-shrink 15 --yes",
+		run:     with((*orchestrator.Orchestrator).Refresh, &options), changes: always, order: orchestrator.Independently, shards: true,
+	}.build(a)
+	addMaxShrink(command, &options.MaxShrink)
+	return command
+}
+
+func newDestroyCommand(a *app) *cobra.Command {
+	var options orchestrator.DestroyOptions
+	command := stackCommand{
+		use: "destroy STACK", short: "Delete the stack's objects",
+		long:    "Kinds that hold data still need --allow-delete. With --all, the order is the reverse of deploy's.",
+		example: "  belay destroy dev\n  belay destroy dev --allow-delete Namespace/shop --yes",
+		run:     with((*orchestrator.Orchestrator).Destroy, &options), changes: always, order: orchestrator.InReverse,
+	}.build(a)
+	addAllowDelete(command, &options.AllowDelete)
+	return command
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/orchestrator"
+)
+
+func newValidateCommand(a *app) *cobra.Command {
+	return stackCommand{
+		use: "validate [STACK]", short: "Check the config and render its workloads", long: "Needs no cluster and no backend.",
+		example: "  belay validate\n  belay -f deploy/belay.yaml validate prod",
+		run:     (*orchestrator.Orchestrator).Validate, order: orchestrator.Independently, allByDefault: true,
+	}.build(a)
+}
+
+func newPreflightCommand(a *app) *cobra.Command {
+	return stackCommand{
+		use: "preflight STACK", short: "Check that the cluster answers, is the right one, and allows a deploy",
+		example: "  belay preflight prod --preflight-timeout 5m",
+		run:     (*orchestrator.Orchestrator).Preflight, order: orchestrator.Independently,
+	}.build(a)
+}
+
+func newDriftCommand(a *app) *cobra.Command {
+	return stackCommand{
+		use: "drift STACK", short: "Compare the cluster with what was last deployed",
+		long:    "Needs only read access, takes no lease and writes nothing. Exits 2 if there is drift, and 6 if a deploy\noverlapped the scan and might explain it.",
+		example: "  belay drift prod\n  belay drift --all --shard 0/4 --metrics-file belay.prom",
+		run:     (*orchestrator.Orchestrator).Drift, order: orchestrator.Independently, shards: true,
+	}.build(a)
+}
+
+func newStatusCommand(a *app) *cobra.Command {
+	return stackCommand{
+		use: "status [STACK]", short: "Show the last runs, the cluster on record and the lease", long: "Needs no cluster.",
+		example: "  belay status\n  belay status prod --output json",
+		run:     (*orchestrator.Orchestrator).Status, order: orchestrator.Independently, allByDefault: true,
+	}.build(a)
+}
+
+func newSnapshotsCommand(a *app) *cobra.Command {
+	return stackCommand{
+		use: "snapshots STACK", short: "List the snapshots of the state", long: "Needs no cluster.",
+		example: "  belay snapshots prod",
+		run:     (*orchestrator.Orchestrator).Snapshots, order: orchestrator.Independently,
+	}.build(a)
+}
+
+func newExportCommand(a *app) *cobra.Command {
+	var options orchestrator.ExportOptions
+	command := stackCommand{
+		use: "export STACK", short: "Print the state as `pulumi stack export` does", long: "Secrets stay encrypted. Needs no cluster.",
+		example: "  belay export prod > state.json\n  belay export prod --snapshot 12 > state.json",
+		run:     with((*orchestrator.Orchestrator).Export, &options), order: orchestrator.Independently, oneStack: "snapshot",
+	}.build(a)
+	command.Flags().StringVar(&options.Snapshot, "snapshot", "", "print the snapshot with this `ID` in place of the state")
+	return command
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/belay/belay/internal/report"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+func colorful(f *os.File) bool {
+	return isTerminal(f) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// screen shows progress: on a terminal as one live line, and elsewhere as plain lines.
+type screen struct {
+	out  *os.File
+	live bool
+	stop chan struct{}
+
+	mu      sync.Mutex
+	started time.Time
+	last    result.Event
+	width   int // Of what the live line shows now.
+}
+
+func newScreen(out *os.File) *screen {
+	s := &screen{out: out, live: isTerminal(out) && os.Getenv("TERM") != "dumb", stop: make(chan struct{}), started: time.Now()}
+	if s.live {
+		go s.animate()
+	}
+	return s
+}
+
+func line(e result.Event) string {
+	return report.Plain(strings.TrimSuffix(e.Stack+": "+e.Phase+": "+e.Message, ": "))
+}
+
+func (s *screen) event(e result.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	repeated := s.last == e
+	if s.last = e; !s.live && !repeated && (e.Message != "" || !slices.Contains([]string{"load", "lease", "release", "record"}, e.Phase)) {
+		s.write(line(e) + "\n")
+	}
+}
+
+func (s *screen) animate() {
+	for frame := 0; ; frame++ {
+		select {
+		case <-s.stop:
+			return
+		case <-time.After(100 * time.Millisecond):
+		}
+		s.mu.Lock()
+		if s.last.Stack != "" {
+			s.draw(fmt.Sprintf("%c %ds %s", `|/-\`[frame%4], int(time.Since(s.started).Seconds()), line(s.last)))
+		}
+		s.mu.Unlock()
+	}
+}
+
+// draw overwrites the live line with spaces rather than escape codes, so that NO_COLOR leaves none at all.
+func (s *screen) draw(text string) {
+	columns, _, _ := term.GetSize(int(s.out.Fd())) // It is 0 if unknown.
+	runes := []rune(text)
+	runes = runes[:min(len(runes), cmp.Or(max(columns, 0), 80)-1)]
+	if s.width+len(runes) > 0 {
+		s.write("\r" + string(runes) + strings.Repeat(" ", max(s.width-len(runes), 0)) + "\r")
+	}
+	s.width = len(runes)
+}
+
+func (s *screen) write(text string) { _, _ = s.out.WriteString(text) }
+
+func (s *screen) close() {
+	close(s.stop)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last = result.Event{}
+	s.draw("")
+}
+
+// confirm holds the screen until it has an answer, so that stacks which run side by side ask in turn.
+func (s *screen) confirm(ctx context.Context, in *os.File, r *result.Report) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.draw("")
+	report.Text(s.out, []*result.Report{r}, colorful(s.out))
+	s.write("Go ahead? [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(in).ReadString('\n') // No answer is a no.
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	case <-ctx.Done():
+		s.write("\n")
+		return false
+	}
+}

@@ -1,0 +1,120 @@
+// Package notify posts alarms to webhooks and to Slack.
+package notify
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/report"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+const (
+	attempts       = 3
+	attemptTimeout = 5 * time.Second
+)
+
+// event returns "" for a report that is no alarm. The verbs that only show things have someone looking already.
+func event(r *result.Report) string {
+	if !slices.Contains([]string{"deploy", "refresh", "drift", "destroy", "rollback", "adopt", "rebind", "forget"}, r.Command) {
+		return ""
+	}
+	switch r.Outcome {
+	case result.Drifted:
+		return "drift"
+	case result.Refused:
+		return "refusal"
+	case result.RolledBack:
+		return "rollback"
+	case result.Failed, result.PreflightFailed, result.Invalid:
+		return "failure"
+	default:
+		return ""
+	}
+}
+
+// Send posts a report to each receiver that wants it, and returns what went wrong. No error holds a URL.
+func Send(ctx context.Context, receivers []config.Notify, getenv func(string) string, project string, r *result.Report) []error {
+	name := event(r)
+	var errs []error
+	for _, receiver := range receivers {
+		if name == "" || len(receiver.On) > 0 && !slices.Contains(receiver.On, name) {
+			continue
+		}
+		var payload any = struct {
+			SchemaVersion int            `json:"schemaVersion"`
+			Event         string         `json:"event"`
+			Project       string         `json:"project"`
+			Stack         *result.Report `json:"stack"`
+		}{report.SchemaVersion, name, project, r}
+		if receiver.SlackEnv != "" {
+			payload = slackMessage(project, r)
+		}
+		variable := cmp.Or(receiver.SlackEnv, receiver.WebhookEnv)
+		if err := post(ctx, getenv(variable), payload); err != nil {
+			errs = append(errs, fmt.Errorf("could not notify the URL in %s: %w", variable, err))
+		}
+	}
+	return errs
+}
+
+// slackMessage turns formatting off and escapes the three characters that make links and mentions.
+func slackMessage(project string, r *result.Report) any {
+	var b strings.Builder
+	report.Text(&b, []*result.Report{r}, false)
+	message := "belay " + r.Command + ", project " + project + "\n" + b.String()
+	if runes := []rune(message); len(runes) > 3000 {
+		message = string(runes[:3000]) + "\n(cut short)"
+	}
+	return struct {
+		Text   string `json:"text"`
+		Markup bool   `json:"mrkdwn"`
+	}{Text: strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(message)}
+}
+
+func post(ctx context.Context, address string, payload any) error {
+	if address == "" {
+		return errors.New("the variable is not set")
+	}
+	body, err := json.Marshal(payload)
+	if err != nil {
+		return err
+	}
+	for attempt := 1; ; attempt++ {
+		again, err := postOnce(ctx, address, body)
+		if err == nil || !again || attempt == attempts {
+			return err
+		}
+		time.Sleep(time.Duration(attempt) * 300 * time.Millisecond)
+	}
+}
+
+func postOnce(ctx context.Context, address string, body []byte) (again bool, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSpace(address), bytes.NewReader(body))
+	if err != nil {
+		return false, errors.New("it is not a URL")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	client := http.Client{Timeout: attemptTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		return true, errors.New("it timed out")
+	} else if err != nil {
+		return true, errors.New("it could not be reached")
+	}
+	_ = response.Body.Close()
+	if code := response.StatusCode; code >= 300 {
+		return code >= 500 || code == http.StatusTooManyRequests, fmt.Errorf("it answered %d", code)
+	}
+	return false, nil
+}

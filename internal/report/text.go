@@ -1,0 +1,222 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+const maxValue = 300
+
+type palette bool
+
+func (p palette) paint(code, s string) string {
+	if !p || code == "" {
+		return s
+	}
+	return "\x1b[" + code + "m" + s + "\x1b[0m"
+}
+
+const red, green, yellow = "31", "32", "33"
+
+// Text writes reports for a terminal or a log. The verdict comes last, where the eye lands.
+func Text(w io.Writer, reports []*result.Report, color bool) {
+	var b strings.Builder
+	p := palette(color)
+	for i, r := range reports {
+		if i > 0 {
+			b.WriteString("\n")
+		}
+		writeChanges(&b, r.Changes, p)
+		writeDetails(&b, r)
+		for _, warning := range r.Warnings {
+			b.WriteString(p.paint(yellow, "warning: ") + strings.TrimLeft(plainLines(warning, "  "), " "))
+		}
+		b.WriteString(p.paint(outcomeColor(r.Outcome), Plain(verdict(r))) + "\n")
+		if r.Error != nil {
+			writeError(&b, r.Error, "  ")
+		}
+	}
+	if len(reports) > 1 {
+		b.WriteString("\n" + totals(reports) + "\n")
+	}
+	_, _ = io.WriteString(w, b.String()) // There is nowhere left to report that to.
+}
+
+// TextError writes the failure of a command that got to no stack.
+func TextError(w io.Writer, err *result.Error) {
+	var b strings.Builder
+	writeError(&b, err, "")
+	_, _ = io.WriteString(w, "belay: "+b.String())
+}
+
+func writeError(b *strings.Builder, err *result.Error, indent string) {
+	b.WriteString(plainLines(err.Message, indent))
+	if err.Hint != "" {
+		b.WriteString(plainLines(err.Hint, indent))
+	}
+}
+
+func verdict(r *result.Report) string {
+	switch {
+	case r.Error != nil && string(r.Error.Reason) != string(r.Outcome):
+		return fmt.Sprintf("%s: %s (%s)", r.Name, strings.ReplaceAll(string(r.Outcome), "-", " "), r.Error.Reason)
+	case r.Error != nil:
+		return fmt.Sprintf("%s: %s", r.Name, r.Outcome)
+	case r.Outcome == result.Skipped:
+		return fmt.Sprintf("%s: skipped: %s", r.Name, r.Summary)
+	default:
+		return r.Name + ": " + cmp.Or(r.Summary, string(r.Outcome))
+	}
+}
+
+func totals(reports []*result.Report) string {
+	counts := map[result.Outcome]int{}
+	for _, r := range reports {
+		counts[r.Outcome]++
+	}
+	var parts []string
+	for _, outcome := range byGravity() {
+		if counts[outcome] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], outcome))
+		}
+	}
+	return fmt.Sprintf("%d stacks: %s", len(reports), strings.Join(parts, ", "))
+}
+
+func outcomeColor(outcome result.Outcome) string {
+	return cmp.Or(map[result.Outcome]string{result.OK: green, result.HasChanges: yellow, result.Drifted: yellow, result.Skipped: yellow}[outcome], red)
+}
+
+func destructive(c result.Change) bool {
+	return c.Op == result.Delete || c.Op == result.Replace || c.Op == result.Missing
+}
+
+func label(c result.Change) string {
+	line := object.Ref{Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}.String()
+	if c.Release != "" {
+		line += " in the release " + c.Release
+	}
+	if c.Note != "" {
+		line += " (" + c.Note + ")"
+	}
+	return Plain(line)
+}
+
+func writeChanges(b *strings.Builder, changes []result.Change, p palette) {
+	for _, c := range changes {
+		color := yellow
+		if destructive(c) {
+			color = red
+		} else if c.Op == result.Create {
+			color = green
+		}
+		fmt.Fprintf(b, "  %s %s\n", p.paint(color, fmt.Sprintf("%-7s", c.Op)), label(c))
+		for _, f := range c.Fields {
+			b.WriteString("            " + fieldLine(f) + "\n")
+		}
+	}
+}
+
+func fieldLine(f result.Field) string {
+	line := f.Path
+	if f.Secret {
+		line += ": (secret value changed)"
+	} else if f.Old != nil || f.New != nil {
+		before, after := shorten(value(f.Old), value(f.New))
+		line += ": " + before + " -> " + after
+	}
+	if f.ForcesReplace {
+		line += " (forces replacement)"
+	}
+	if f.Manager != "" && object.StackOf(f.Manager) == "" && !object.IsProvider(f.Manager) {
+		line += " (by " + f.Manager
+		if !f.Time.IsZero() {
+			line += " at " + f.Time.Format(time.RFC3339)
+		}
+		line += ")"
+	}
+	return Plain(line)
+}
+
+// value is JSON without the escapes that are only for HTML.
+func value(raw json.RawMessage) string {
+	var parsed any
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	if decoder.UseNumber(); decoder.Decode(&parsed) != nil {
+		return "(none)"
+	}
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(parsed) // It has just been decoded.
+	return strings.TrimSpace(b.String())
+}
+
+// shorten cuts two long values down to where they start to differ.
+func shorten(before, after string) (string, string) {
+	a, b := []rune(before), []rune(after)
+	if len(a) <= maxValue && len(b) <= maxValue {
+		return before, after
+	}
+	same := 0
+	for same < len(a) && same < len(b) && a[same] == b[same] {
+		same++
+	}
+	start := max(same-40, 0)
+	cut := func(runes []rune) string {
+		s := string(runes[start:min(start+maxValue, len(runes))])
+		if start > 0 {
+			s = "..." + s
+		}
+		if start+maxValue < len(runes) {
+			s += "..."
+		}
+		return s
+	}
+	return cut(a), cut(b)
+}
+
+func writeDetails(b *strings.Builder, r *result.Report) {
+	table := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
+	row := func(cells ...string) {
+		for i := range cells {
+			cells[i] = Plain(cells[i])
+		}
+		_, _ = fmt.Fprintln(table, "  "+strings.Join(cells, "\t")) // A strings.Builder does not fail.
+	}
+	if c := r.Cluster; c != nil && (r.Command == "preflight" || r.Command == "status") && r.Error == nil {
+		row("cluster: " + strings.Join(strings.Fields(c.Server+" "+c.Version+" UID "+cmp.Or(c.UID, "not readable")), " "))
+	}
+	if l := r.Lease; l != nil && r.Command == "status" {
+		row(fmt.Sprintf("lease: %s (pid %d), running %s since %s, last heartbeat %s", l.Who, l.PID, l.Command, l.Since.Format(time.RFC3339), l.Heartbeat.Format(time.RFC3339)))
+	} else if r.Command == "status" && r.Error == nil {
+		row("lease: free")
+	}
+	for i, run := range r.Runs {
+		if i == 0 {
+			row("TIME", "COMMAND", "OUTCOME", "WHO", "COMMIT")
+		}
+		row(run.Time.Format(time.RFC3339), run.Command, string(run.Outcome), run.Who, cmp.Or(fmt.Sprintf("%.12s", run.Commit), "-"))
+	}
+	for i, s := range r.Snapshots {
+		if i == 0 {
+			row("ID", "TIME", "ENTRIES", "CHANGE", "REASON")
+		}
+		row(s.ID, s.Time.Format(time.RFC3339), fmt.Sprint(s.Entries), fmt.Sprintf("%+d", s.Change), s.Reason)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
+		row("output " + name + ": " + value(r.Outputs[name]))
+	}
+	_ = table.Flush()
+}

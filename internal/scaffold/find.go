@@ -1,0 +1,116 @@
+package scaffold
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/render"
+	"github.com/belay/belay/internal/text"
+)
+
+// candidate is something in the folder that could be a workload.
+type candidate struct {
+	path     string
+	workload config.Workload
+}
+
+type finder struct {
+	root, config          string
+	charts, kustomization []string
+	// used holds the paths that some kustomization builds on.
+	used map[string]bool
+	// manifests and others hold the YAML and JSON files that do and do not look like Kubernetes objects.
+	manifests, others []string
+}
+
+func find(root, configFile string) ([]candidate, error) {
+	f := &finder{root: root, config: configFile, used: map[string]bool{}}
+	if err := fs.WalkDir(os.DirFS(root), ".", f.visit); err != nil {
+		return nil, err
+	}
+	var found []candidate
+	for _, dir := range f.kustomization {
+		if !f.used[dir] {
+			found = append(found, candidate{dir, config.Workload{Kustomize: dir}})
+		}
+	}
+	for _, dir := range f.charts {
+		found = append(found, candidate{dir, config.Workload{Helm: &config.Helm{Chart: "./" + dir}}})
+	}
+	groups := map[string]int{}
+	for _, file := range f.manifests {
+		if f.used[file] || slices.ContainsFunc(f.kustomization, func(dir string) bool { return dir != "." && under(file, dir) || filepath.Dir(file) == dir }) {
+			continue
+		}
+		dir, entry := f.widest(file)
+		if _, ok := groups[dir]; !ok {
+			groups[dir], found = len(found), append(found, candidate{path: dir})
+		}
+		if w := &found[groups[dir]].workload; !slices.Contains(w.Manifests, entry) {
+			w.Manifests = append(w.Manifests, entry)
+		}
+	}
+	return found, nil
+}
+
+func under(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
+
+// widest names a file by its folder if that holds nothing but manifests, so that files added later are deployed too.
+func (f *finder) widest(file string) (dir, entry string) {
+	dir = filepath.Dir(file)
+	inDir := func(path string) bool { return under(path, dir) }
+	deeper := func(path string) bool { return under(path, dir) && filepath.Dir(path) != dir }
+	if dir == "." || slices.ContainsFunc(slices.Concat(f.others, f.charts, f.kustomization), inDir) || slices.ContainsFunc(f.manifests, deeper) {
+		return dir, file
+	}
+	return dir, dir + "/"
+}
+
+var looksLikeObject = regexp.MustCompile(`(?m)(^|[{,]\s*|^\s*")"?apiVersion"?\s*:`)
+
+func (f *finder) visit(path string, entry fs.DirEntry, err error) error {
+	name := filepath.Base(path)
+	switch {
+	case err != nil:
+		return nil //nolint:nilerr // What cannot be read is not offered.
+	case entry.IsDir() && path != "." && (strings.HasPrefix(name, ".") || slices.Contains([]string{"node_modules", "vendor", "testdata"}, name)):
+		return fs.SkipDir
+	case entry.IsDir():
+		if _, err := os.Stat(filepath.Join(f.root, path, "Chart.yaml")); err == nil {
+			f.charts = append(f.charts, path)
+			return fs.SkipDir
+		}
+	case slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, name):
+		f.readKustomization(path)
+	case render.IsManifest(name) && !strings.HasPrefix(name, ".") && path != f.config:
+		data, _ := text.ReadFile(filepath.Join(f.root, path))
+		if objects, _ := render.Parse(path, data); len(objects) > 0 || looksLikeObject.Match(data) && strings.Contains(string(data), "metadata") {
+			f.manifests = append(f.manifests, path)
+		} else {
+			f.others = append(f.others, path)
+		}
+	}
+	return nil
+}
+
+func (f *finder) readKustomization(path string) {
+	var kustomization struct {
+		Kind                         string
+		Resources, Bases, Components []string
+	}
+	dir := filepath.Dir(path)
+	data, _ := text.ReadFile(filepath.Join(f.root, path))
+	_ = yaml.Unmarshal(data, &kustomization) // Rendering it will say what is wrong.
+	f.kustomization = append(f.kustomization, dir)
+	f.used[dir] = f.used[dir] || kustomization.Kind == "Component"
+	for _, base := range slices.Concat(kustomization.Resources, kustomization.Bases, kustomization.Components) {
+		f.used[filepath.Join(dir, base)] = true
+	}
+}

@@ -1,0 +1,179 @@
+// Package scaffold writes a first belay.yaml from what it finds.
+package scaffold
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/plan"
+	"github.com/belay/belay/internal/render"
+	"github.com/belay/belay/internal/secrets"
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+const placeholder = "CHOOSE-A-CONTEXT"
+
+// Options says what to write. Only File and Getenv are required.
+type Options struct {
+	File, Project, Stack, Context string
+	Getenv                        func(string) string
+}
+
+// Write writes the config, and returns what the user should know about it.
+func Write(ctx context.Context, o Options) ([]string, error) {
+	if _, err := os.Lstat(o.File); err == nil {
+		return nil, result.Errorf(result.ReasonInput, "%s exists already, and was left as it is", o.File).WithHint("Edit it, or name another file with -f.")
+	}
+	root, err := filepath.Abs(filepath.Dir(o.File))
+	if err != nil {
+		return nil, err
+	}
+	o.Project, o.Stack = cmp.Or(o.Project, nameFrom(root)), cmp.Or(o.Stack, "dev")
+	contexts := o.contexts()
+	if len(contexts) == 1 {
+		o.Context = cmp.Or(o.Context, contexts[0])
+	}
+	stack := config.Stack{Cluster: config.Cluster{Context: cmp.Or(o.Context, placeholder)}, Workloads: map[string]config.Workload{}}
+	cfg := &config.Config{File: o.File, Project: o.Project, Stacks: map[string]config.Stack{o.Stack: stack}}
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	workloads, notes, err := o.workloads(ctx, cfg, root)
+	if err != nil {
+		return nil, err
+	}
+	choices := ""
+	if o.Context == "" {
+		choices = "      # Name one of your contexts. belay never uses the current one.\n"
+		for _, name := range contexts {
+			choices += "      # context: " + quote(name) + "\n"
+		}
+	}
+	content := fmt.Sprintf("project: %s\n# State is kept in .belay/, out of git. For a team or for CI, name a backend that you share:\n"+
+		"# backend: s3://bucket/prefix\nstacks:\n  %s:\n    cluster:\n%s      context: %s\n    namespace: default\n    workloads:\n%s",
+		quote(o.Project), quote(o.Stack), choices, quote(stack.Cluster.Context), workloads)
+	if err := create(o.File, content); err != nil {
+		return nil, err
+	}
+	next := "belay plan " + o.Stack
+	if filepath.Clean(o.File) != "belay.yaml" {
+		next = "belay -f " + text.ShellQuote(o.File) + " plan " + o.Stack
+	}
+	notes = append(notes, fmt.Sprintf("wrote %s: the stack %s, with %s", o.File, o.Stack, text.Count(len(stack.Workloads), "workload")))
+	if o.Context == "" {
+		return append(notes, "Next: set cluster.context in it, then run `"+next+"`."), nil
+	}
+	return append(notes, fmt.Sprintf("Next: check that %s is the cluster you mean, then run `%s`.", o.Context, next)), nil
+}
+
+func (o Options) contexts() []string {
+	files := filepath.SplitList(cmp.Or(o.Getenv("KUBECONFIG"), filepath.Join(o.Getenv("HOME"), ".kube", "config")))
+	kubeconfig, err := kube.LoadKubeconfig(files)
+	if err != nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(kubeconfig.Contexts))
+}
+
+// workloads adds each candidate with which the stack still validates. The others are left in as comments.
+func (o Options) workloads(ctx context.Context, cfg *config.Config, root string) (section string, notes []string, err error) {
+	candidates, err := find(root, filepath.Base(o.File))
+	if err != nil {
+		return "", nil, err
+	}
+	// Of several overlays, the one that is named like the stack is the one.
+	slices.SortStableFunc(candidates, func(a, b candidate) int {
+		rank := func(c candidate) int { return map[bool]int{true: -1}[filepath.Base(c.path) == o.Stack] }
+		return rank(a) - rank(b)
+	})
+	added, overlayOf := cfg.Stacks[o.Stack].Workloads, map[string]string{}
+	var accepted []*render.Workload
+	taken := map[string]bool{}
+	for _, c := range candidates {
+		name := nameFrom(filepath.Join(root, c.path))
+		for n, base := 2, name; taken[name]; n++ {
+			name = fmt.Sprintf("%s-%d", base, n)
+		}
+		taken[name] = true
+		alone := &config.Config{File: cfg.File, Stacks: map[string]config.Stack{o.Stack: {Workloads: map[string]config.Workload{name: c.workload}}}}
+		rendered, err := render.Stack(ctx, render.Input{Config: alone, Stack: o.Stack, Getenv: o.Getenv, Redactor: &secrets.Redactor{}})
+		if err == nil {
+			_, err = plan.Validate(slices.Concat(accepted, rendered), true)
+		}
+		if parent := filepath.Dir(c.path); c.workload.Kustomize != "" && slices.Contains([]string{"overlays", "envs", "environments"}, filepath.Base(parent)) && err == nil {
+			if overlayOf[parent] = cmp.Or(overlayOf[parent], c.path); overlayOf[parent] != c.path {
+				err = errors.New("it is an alternative to " + overlayOf[parent] + ", and belongs in a stack of its own")
+			}
+		}
+		if err != nil {
+			reason, _, _ := strings.Cut(err.Error(), "\n")
+			section, notes = section+entry(name, c.workload, "# "), append(notes, "left "+c.path+" commented out: "+reason)
+			continue
+		}
+		section, accepted, added[name] = section+entry(name, c.workload, ""), append(accepted, rendered...), c.workload
+	}
+	if len(added) > 0 {
+		return section, notes, nil
+	}
+	const sample = "belay-hello.yaml"
+	added["hello"] = config.Workload{Manifests: []string{sample}}
+	err = create(cfg.Path(sample), "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: belay-hello\ndata:\n  greeting: hello\n")
+	return section + entry("hello", added["hello"], ""), append(notes, "found nothing to deploy, so wrote the sample "+cfg.Path(sample)), err
+}
+
+func entry(name string, w config.Workload, comment string) string {
+	lines := []string{quote(name) + ":"}
+	switch {
+	case w.Helm != nil:
+		lines = append(lines, "  helm:", "    chart: "+quote(w.Helm.Chart))
+	case w.Kustomize != "":
+		lines = append(lines, "  kustomize: "+quote(w.Kustomize))
+	default:
+		lines = append(lines, "  manifests:")
+		for _, path := range w.Manifests {
+			lines = append(lines, "    - "+quote(path))
+		}
+	}
+	return "      " + comment + strings.Join(lines, "\n      "+comment) + "\n"
+}
+
+var (
+	plain    = regexp.MustCompile(`^[A-Za-z.][A-Za-z0-9_./-]*$`)
+	notLabel = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+func quote(s string) string {
+	if plain.MatchString(s) && !strings.EqualFold(s, "null") {
+		return s
+	}
+	return strconv.Quote(s)
+}
+
+// nameFrom makes a name that suits a project, a workload and a Helm release.
+func nameFrom(path string) string {
+	return cmp.Or(strings.Trim(fmt.Sprintf("%.40s", notLabel.ReplaceAllString(strings.ToLower(filepath.Base(path)), "-")), "-"), "app")
+}
+
+func create(file, content string) error {
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err == nil {
+		_, err = f.WriteString(content)
+		err = errors.Join(err, f.Close())
+	}
+	if err != nil {
+		return result.Errorf(result.ReasonInput, "cannot write %s: %v", file, err)
+	}
+	return nil
+}

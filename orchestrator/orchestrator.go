@@ -1,0 +1,93 @@
+// Package orchestrator runs belay's verbs on a stack, with every guard. The command line uses nothing else.
+//
+// A verb prints nothing. It always returns a report, and with it an error if the outcome is a failure. That error is
+// a *result.Error, and matches one of the result package's classes with errors.Is.
+//
+// Cancelling a verb's context stops it gracefully: work in flight is recorded, a refresh is judged, and the lease is
+// released. Orchestrators share nothing, so any number may run in one process.
+package orchestrator
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// Engine supplies a Pulumi engine. The package embedded has the only one.
+type Engine func() (engine.Binary, error)
+
+// Options applies to every verb. The zero value is safe.
+type Options struct {
+	// Program, if set, is what the stack deploys. The stack then has no workloads.
+	Program pulumi.RunFunc
+	// Engine runs the operations, unless the config sets engine.pulumi. The default is the pulumi on PATH.
+	Engine Engine
+	// Env stands in for the process's environment: for the passphrase, KUBECONFIG, the variables that the config
+	// names, and the engine. Cloud SDKs and credential helpers inside this process still read the real one.
+	Env []string
+	// PreflightTimeout bounds the wait for a cluster. The default is a minute.
+	PreflightTimeout time.Duration
+	// LockTimeout bounds the wait for another run to end. The default is not to wait.
+	LockTimeout time.Duration
+	// WaitTimeout, if set, takes the place of each workload's timeout.
+	WaitTimeout time.Duration
+	// Confirm is asked once the guards have passed, and before anything is changed. The default is to go ahead.
+	Confirm func(*result.Report) bool
+	// Progress is called as a run goes on, never twice at once for one run. It must not block.
+	Progress func(result.Event)
+}
+
+// Orchestrator runs verbs on one stack.
+type Orchestrator struct {
+	config  *config.Config
+	stack   config.Stack
+	name    state.Name
+	options Options
+}
+
+// New checks the config, and returns an orchestrator for one of its stacks. It connects to nothing.
+// The config must not be changed afterwards.
+func New(cfg *config.Config, stack string, options Options) (*Orchestrator, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	spec, err := cfg.Stack(stack)
+	if err != nil {
+		return nil, err
+	}
+	if options.Program != nil && (len(spec.Workloads) > 0 || spec.GKE != nil) {
+		return nil, result.Errorf(result.ReasonInput, "%s: a stack that a Go program deploys has no workloads and no gke", cfg.Where("stacks."+stack))
+	}
+	if options.Env == nil {
+		options.Env = os.Environ()
+	}
+	options.PreflightTimeout = cmp.Or(options.PreflightTimeout, time.Minute)
+	return &Orchestrator{cfg, spec, state.Name{Project: cfg.Project, Stack: stack}, options}, nil
+}
+
+func (o *Orchestrator) lookupEnv(name string) (string, bool) {
+	for _, variable := range slices.Backward(o.options.Env) {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok && name != "" {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+func (o *Orchestrator) getenv(name string) string {
+	value, _ := o.lookupEnv(name)
+	return value
+}
+
+func (o *Orchestrator) hasWorkloads() bool { return len(o.stack.Workloads) > 0 }
+
+func (o *Orchestrator) namespace() string { return cmp.Or(o.stack.Namespace, "default") }
