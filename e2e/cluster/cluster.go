@@ -81,7 +81,9 @@ func (c *Cluster) start(ctx context.Context, port int) error {
 			"--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key", "--service-account-issuer=" + c.URL,
 			// A call to a webhook then goes to an endpoint, of which there is none, and not out to a cluster IP.
 			"--enable-aggregator-routing", "--service-cluster-ip-range=10.96.0.0/16"},
-			func() error { return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error() }},
+			func() error {
+				return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+			}},
 		{"kube-scheduler", client, func() error { return nil }},
 		{"kube-controller-manager", append(slices.Clone(client), "--service-account-private-key-file=tls.key", "--root-ca-file=ca.crt",
 			"--controllers=*,-node-lifecycle-controller,-horizontal-pod-autoscaler-controller"), func() error {

@@ -151,5 +151,7 @@ func ToProvider(part string, fault Fault) Fault {
 
 // On limits a fault to the requests whose path has the given part.
 func On(part string, fault Fault) Fault {
-	return func(w http.ResponseWriter, r *http.Request) bool { return strings.Contains(r.URL.Path, part) && fault(w, r) }
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		return strings.Contains(r.URL.Path, part) && fault(w, r)
+	}
 }

@@ -18,6 +18,7 @@ func passed() []string {
 		"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 		"AWS_*", "GOOGLE_*", "CLOUDSDK_*", "GCE_*", "STORAGE_EMULATOR_HOST", "AZURE_*", "ARM_*", "IDENTITY_*", "MSI_*",
 		"VAULT_*", "PG*", "ACTIONS_ID_TOKEN_*", "PULUMI_DIY_BACKEND_GZIP", "PULUMI_DIY_BACKEND_ZSTD", "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES",
+		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION",
 	}
 }
 
@@ -42,6 +43,9 @@ func (j Job) environment(w *WorkDir) []string {
 			backend, env = u.String(), append(env, "PGPASSWORD="+password)
 		}
 	}
+	if j.Binary.Embedded && !j.OtherPlugins {
+		env = append(env, "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true")
+	}
 	if j.Key.Passphrase != nil {
 		env = append(env, "PULUMI_CONFIG_PASSPHRASE="+*j.Key.Passphrase)
 	}
@@ -52,7 +56,6 @@ func (j Job) environment(w *WorkDir) []string {
 		"PULUMI_BACKEND_URL="+backend,
 		"PULUMI_AUTOMATION_API=true", "PULUMI_DEBUG_COMMANDS=true", "PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_DISABLE_REGISTRY_RESOLVE=true",
 		"PULUMI_DIY_BACKEND_NO_LEGACY_WARNING=true",
-		fmt.Sprint("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=", j.Binary.Embedded && !j.OtherPlugins),
 		fmt.Sprint("PULUMI_SKIP_CHECKPOINTS=", j.SkipCheckpoints),
 		fmt.Sprint("PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS=", j.SkipCheckpoints),
 		// These are not inputs of the provider, so that its entry in the state never changes.

@@ -22,6 +22,7 @@ import (
 	"helm.sh/helm/v3/pkg/getter"
 	"helm.sh/helm/v3/pkg/registry"
 	"helm.sh/helm/v3/pkg/repo"
+	"oras.land/oras-go/v2/registry/remote/auth"
 	"sigs.k8s.io/yaml"
 )
 
@@ -141,8 +142,13 @@ func (s Source) pull(reference string) ([]byte, error) {
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(ca)
 	}
-	options := []registry.ClientOption{registry.ClientOptWriter(io.Discard), registry.ClientOptBasicAuth(s.Username, s.Password),
-		registry.ClientOptHTTPClient(&http.Client{Transport: transport, Timeout: fetchTimeout})}
+	httpClient := &http.Client{Transport: transport, Timeout: fetchTimeout}
+	options := []registry.ClientOption{registry.ClientOptWriter(io.Discard), registry.ClientOptHTTPClient(httpClient)}
+	if s.Password != "" {
+		// This Helm ignores its own ClientOptBasicAuth.
+		credential := auth.StaticCredential(u.Host, auth.Credential{Username: s.Username, Password: s.Password})
+		options = append(options, registry.ClientOptAuthorizer(auth.Client{Client: httpClient, Credential: credential}))
+	}
 	if s.PlainHTTP || s.CAFile == "" && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
 		options = append(options, registry.ClientOptPlainHTTP())
 	}

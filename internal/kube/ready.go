@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/belay/belay/internal/object"
 )
@@ -89,54 +87,4 @@ func (c *Client) podTrouble(ctx context.Context, workload *object.Object) string
 		}
 	}
 	return ""
-}
-
-// JobWatch remembers Jobs that failed. One that deletes itself may be gone before anyone can ask how it ended.
-type JobWatch struct {
-	mu     sync.Mutex
-	failed map[object.Ref]string
-}
-
-// WatchJobs watches the namespaces until ctx ends. An account that may not watch gets a JobWatch that sees nothing.
-func (c *Client) WatchJobs(ctx context.Context, namespaces map[string]bool) *JobWatch {
-	w := &JobWatch{failed: map[object.Ref]string{}}
-	typed, err := kubernetes.NewForConfig(c.Config)
-	if err != nil {
-		return w
-	}
-	for namespace := range namespaces {
-		watcher, err := typed.BatchV1().Jobs(namespace).Watch(ctx, metav1.ListOptions{})
-		if err != nil {
-			continue
-		}
-		go func() {
-			for event := range watcher.ResultChan() {
-				if job, ok := event.Object.(*batchv1.Job); ok {
-					w.see(job)
-				}
-			}
-		}()
-	}
-	return w
-}
-
-func (w *JobWatch) see(job *batchv1.Job) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	ref := object.Ref{Group: "batch", Kind: "Job", Namespace: job.Namespace, Name: job.Name}
-	if why, failed := jobState(job); failed {
-		w.failed[ref] = why
-	} else {
-		delete(w.failed, ref)
-	}
-}
-
-// Failure returns how a Job failed, or "". A nil JobWatch has seen nothing.
-func (w *JobWatch) Failure(ref object.Ref) string {
-	if w == nil {
-		return ""
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.failed[ref]
 }

@@ -68,7 +68,10 @@ func (w *Work) check(ctx context.Context, u *unit, known kube.Live, ready bool, 
 	return w.survey.Client.Wait(ctx, kube.Wait{Targets: targets, Known: known, Timeout: timeout, Progress: w.progress,
 		Until: func(ref object.Ref, live *object.Object) (string, bool) {
 			if selfDeleting[ref] && (live == nil || live.GetDeletionTimestamp() != nil) {
-				return w.jobs.Failure(ref), true
+				if !ready {
+					return "", false
+				}
+				return w.jobs.Ending(ref, w.isDone(ref))
 			}
 			if ready {
 				return kube.Ready(ref, live)
@@ -154,7 +157,8 @@ func (w *Work) Outcome(ctx context.Context, complete bool) (Outcome, error) {
 	}
 	for _, u := range s.units {
 		for _, i := range items[u] {
-			if (w.isDone(i.ref) || w.isDone(u.releaseRef())) && w.jobs.Failure(i.ref) == "" {
+			// A Job that failed and deleted itself stays out of the baseline, so that the next deploy runs it again.
+			if _, failed := w.jobs.Ending(i.ref, false); (w.isDone(i.ref) || w.isDone(u.releaseRef())) && (!failed || !object.SelfDeleting(i.Object.Object)) {
 				out.Applied[i.ref], out.Baseline.Items[i.ref] = u.release == nil, s.deployed(i, live[i.ref])
 			}
 		}

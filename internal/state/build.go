@@ -108,7 +108,9 @@ func (n Name) Handle(ctx context.Context, key *secrets.Key, ref object.Ref, vers
 	// A refresh copies the release's values into the entry, and encrypts them only if the inputs have them secret.
 	values, valuesErr := seal(ctx, key, properties{})
 	r.Inputs = properties{"name": ref.Name, "namespace": ref.Namespace, "values": values}
-	inputs, inputsErr := seal(ctx, key, r.Inputs)
+	// Inside a secret, another is written out in plain.
+	inputs, inputsErr := seal(ctx, key, properties{"name": ref.Name, "namespace": ref.Namespace,
+		"values": properties{signatureKey: secretSignature, "plaintext": "{}"}})
 	r.Outputs = properties{"name": ref.Name, "namespace": ref.Namespace, "skipAwait": true, "__inputs": inputs}
 	return entryOf(r), errors.Join(valuesErr, inputsErr)
 }

@@ -1,0 +1,107 @@
+package e2e_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+)
+
+// shop copies examples/shop into the project, in the project's namespace.
+func (p *project) shop() {
+	require.NoError(p.t, os.CopyFS(p.path("shop"), os.DirFS(filepath.Join(world.root, "examples", "shop"))))
+	p.edit("shop/k8s/base.yaml", "name: shop", "name: $NS")
+	p.edit("shop/belay.yaml", "namespace: shop", "namespace: $NS")
+	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"))
+}
+
+func TestCronJobExampleRunsUnderItsAccount(t *testing.T) {
+	p := newProject(t)
+	p.shop()
+	p.start(p.binary, "-f", "shop/belay.yaml", "deploy", "demo", "--yes", "--adopt").expect(0)
+	p.apply(example(t, "examples/cronjob/cronjob.yaml"))
+	p.write("config/belay.yaml", p.get("configmap/belay-drift", `.data.belay\.yaml`))
+	var args []string
+	require.NoError(t, json.Unmarshal([]byte(p.get("cronjob/belay-drift", ".spec.jobTemplate.spec.template.spec.containers[0].args")), &args))
+	p.inPod(strings.TrimSpace(p.kubectl("create", "token", "belay-drift")))
+	p.env = append(p.env, "BELAY_BACKEND=file://"+p.path("shop/.belay/state"), "TMPDIR=/nonexistent")
+	require.Contains(t, p.start(p.binary, args...).expect(0).stdout, "no drift in 8 objects")
+	p.kubectl("scale", "deployment/cache", "--replicas=1")
+	require.Contains(t, p.start(p.binary, args...).expect(2).stdout, "spec.replicas: 2 -> 1")
+}
+
+func TestFleetExample(t *testing.T) {
+	p := newProject(t)
+	p.start(p.binary, "-f", filepath.Join(world.root, "examples/fleet/belay.yaml"), "validate").expect(0)
+	p.start(p.binary, "-f", filepath.Join(world.root, "examples/gke/belay.yaml"), "validate").expect(0)
+	p.apply(example(t, "examples/fleet/indexed-job.yaml"), "--dry-run=server")
+}
+
+func (p *project) shell(code int, script string, env ...string) outcome {
+	p.t.Helper()
+	other := *p
+	other.env = append(append(env, p.env...), "PATH="+filepath.Dir(built("belay"))+":/usr/bin:/bin")
+	return other.start("/bin/bash", "-eo", "pipefail", "-c", script).expect(code)
+}
+
+func TestCIExamplesRun(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", configMap("a", "a"))
+	p.edit("belay.yaml", "  dev:", "  prod:")
+	p.edit("belay.yaml", "kubeconfig: kubeconfig, ", "")
+
+	var action struct {
+		Runs struct{ Steps []struct{ Run string } }
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(example(t, "action.yml")), &action))
+	step := func(code int, command, args, ok string) {
+		p.shell(code, action.Runs.Steps[1].Run, "GITHUB_ACTIONS=true", "GITHUB_OUTPUT=outputs", "RUNNER_TEMP="+p.path("tmp"), "INPUT_FILE=belay.yaml",
+			"INPUT_STACK=prod", "INPUT_KUBECONFIG="+p.read("kubeconfig"), "INPUT_COMMAND="+command, "INPUT_ARGS="+args, "INPUT_OK="+ok)
+	}
+	p.shell(0, action.Runs.Steps[0].Run)
+	step(0, "plan", "", "0 2")
+	require.Contains(t, p.read("outputs"), "exit-code=2")
+	step(2, "plan", "--max-deletes 3", "0")
+	step(7, "plan", "$(touch injected)", "0")
+	require.NoFileExists(t, p.path("injected"))
+	for _, content := range p.files("tmp") {
+		require.NotContains(t, content, world.first.Token)
+	}
+
+	var gitlab map[string]struct{ Script []string }
+	require.NoError(t, yaml.Unmarshal([]byte(example(t, "examples/ci/gitlab/.gitlab-ci.yml")), &gitlab))
+	for _, job := range []string{"plan", "deploy", "drift", "refresh"} {
+		p.shell(0, gitlab[job].Script[0], "KUBECONFIG=kubeconfig")
+	}
+	require.Contains(t, p.read("plan.md"), "1 to create")
+}
+
+// TestGettingStarted runs every shell block of the guide, in order, in an empty folder.
+func TestGettingStarted(t *testing.T) {
+	p := newProject(t)
+	p.remove("belay.yaml")
+	p.env = []string{"KUBECONFIG=" + p.path("kubeconfig"), "TMPDIR=" + p.path("tmp"), "HOME=" + p.path("tmp")}
+	kubectl := p.toolPath("kubectl")
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(example(t, "docs/getting-started.md"), -1)
+	require.Greater(t, len(blocks), 5)
+	for _, block := range blocks {
+		// On a terminal belay asks. A comment at the end of a block gives the exit code of its last command.
+		script, code := `belay() { command belay "$@" --yes; }; kubectl() { `+kubectl+` "$@"; }`+"\n"+block[1], 0
+		if exit := regexp.MustCompile(`# exits (\d)\n$`).FindStringSubmatch(block[1]); exit != nil {
+			code = int(exit[1][0] - '0')
+		}
+		p.shell(code, strings.ReplaceAll(strings.ReplaceAll(script, "my-context", "local"), "tryout", p.ns+"-tryout"))
+	}
+}
+
+func TestCommandReferenceIsCurrent(t *testing.T) {
+	p := newProject(t)
+	reference := p.start(p.binary, "reference").expect(0).stdout
+	require.Equal(t, example(t, "docs/commands.md"), reference, "run make generate")
+	require.NotContains(t, reference, "```sh\n\n```", "each command has an example")
+}

@@ -1,0 +1,128 @@
+package e2e_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/e2e/proxy"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+func TestStockPulumiReadsAStackAndImportsASnapshot(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", configMap("a", "a")+secret("s", "hunter22"))
+	p.belay(0, "deploy")
+	resources := func(export string) string {
+		var parsed struct {
+			Deployment struct{ Resources json.RawMessage }
+		}
+		require.NoError(t, json.Unmarshal([]byte(export), &parsed))
+		return string(parsed.Deployment.Resources)
+	}
+	ours := resources(p.start(p.binary, "export", "dev").expect(0).stdout)
+	require.JSONEq(t, ours, resources(p.pulumi(0, "stack", "export").stdout))
+	require.Contains(t, p.pulumi(0, "stack", "export", "--show-secrets").stdout, "aHVudGVyMjI=")
+
+	id := p.belay(0, "forget").Snapshot
+	p.write("snapshot.json", p.start(p.binary, "export", "dev", "--snapshot", id).expect(0).stdout)
+	p.pulumi(0, "stack", "import", "--file", p.path("snapshot.json"))
+	require.Len(t, p.entries(), 4)
+	require.Empty(t, p.belay(0, "refresh").Changes)
+}
+
+func TestPlainStackIsGuardedThenAdopted(t *testing.T) {
+	p := newProgram(t, "many")
+	p.write("group.yaml", crd("v1")+widget("w1", "v1")+widget("w2", "v1"))
+	p.edit("kubeconfig", "    user: local", "    user: local\n    namespace: $NS")
+	p.plainUp("KUBECONFIG=" + p.path("kubeconfig"))
+	uids := func() map[string]string {
+		all := p.uids("configmaps,widgets.$NS.example")
+		all["crd"] = p.get("crd/widgets.$NS.example", ".metadata.uid")
+		return all
+	}
+	before := uids()
+	require.Len(t, before, 203)
+
+	p.cli()
+	p.fails(4, result.ReasonNotAdopted, "refresh", "belay adopt dev")
+	p.set("external: true")
+	p.fails(7, result.ReasonInput, "deploy", "external")
+	p.belay(0, "preflight")
+	p.belay(0, "drift")
+	p.kubectl("patch", "widgets.$NS.example/w1", "--type=merge", "-p", `{"spec":{"size":2}}`)
+	p.belay(0, "refresh")
+	require.Equal(t, []string{"changed Widget/w1"}, p.belay(2, "drift").changes(), "a refresh does not hide it")
+	entries := p.entries()
+	p.proxy.Inject(proxy.ToProvider("/widgets/w2", proxy.NotFound))
+	p.fails(5, result.ReasonUnconfirmed, "refresh", "w2 exists")
+	require.Equal(t, entries, p.entries())
+	p.proxy.Inject(nil)
+	require.NotEmpty(t, p.belay(0, "snapshots").Snapshots)
+	require.Len(t, p.belay(0, "status").Runs, 4)
+	p.pulumi(0, "stack", "export")
+
+	p.proxy.Switch(world.second.URL)
+	p.fails(3, result.ReasonWrongCluster, "refresh")
+	p.fails(3, result.ReasonWrongCluster, "adopt")
+	p.proxy.Switch(world.first.URL)
+	require.Len(t, p.belay(2, "adopt", "--dry-run").Changes, 203)
+	require.Equal(t, entries, p.entries())
+	require.NotEmpty(t, p.belay(0, "adopt").Snapshot)
+
+	p.stack("")
+	p.program("many")
+	p.belay(0, "deploy", "--max-deletes", "0")
+	require.Equal(t, before, uids())
+	require.Equal(t, "1", p.get("widgets.$NS.example/w1", ".spec.size"))
+	p.belay(0, "plan")
+	p.belay(0, "drift")
+}
+
+func TestExternalStackOverTwoClustersAndACloud(t *testing.T) {
+	p := newProgram(t, "explicit:cloud")
+	cloud := p.google()
+	second := proxy.Start(world.second.URL, world.second.TLS())
+	defer second.Close()
+	p.createNamespace(world.second)
+	p.write("first.kubeconfig", p.read("kubeconfig"))
+	require.NoError(t, world.first.WriteKubeconfig(p.path("second.kubeconfig"), second.URL, world.first.Token))
+	p.plainUp()
+	p.cli()
+	p.fails(3, result.ReasonWrongCluster, "adopt", "provider second")
+	p.write("belay.yaml", "project: $NS\nstacks: {dev: {external: true}}\n")
+	p.belay(0, "refresh")
+	p.belay(0, "drift")
+
+	second.Switch(world.first.URL)
+	p.fails(3, result.ReasonWrongCluster, "refresh", "provider second")
+	second.Switch(world.second.URL)
+
+	cloud.update(func() { clear(cloud.clusters) })
+	p.follow(p.fails(5, result.ReasonUnconfirmed, "refresh", "no way to check", "Cluster/other-cloud", "--max-shrink 1"))
+	require.Equal(t, []string{"restore Cluster/other-cloud"}, p.belay(0, "rollback").changes())
+	p.plainUp()
+
+	p.edit(p.expand(stateFile), `"version":"3.246.0"`, `"version":"3.999.0","fromTheFuture":true`)
+	state := p.read(stateFile)
+	p.fails(4, result.ReasonNewerState, "refresh", "3.999.0", "engine.pulumi")
+	p.belay(0, "drift")
+	require.Equal(t, state, p.read(stateFile))
+}
+
+func TestAdoptFromExplicitProvidersIntoWorkloads(t *testing.T) {
+	p := newProgram(t, "explicit")
+	p.write("first.kubeconfig", p.read("kubeconfig"))
+	p.write("second.kubeconfig", p.read("kubeconfig"))
+	p.plainUp()
+	uids := p.uids("configmaps")
+	p.cli()
+	p.workloads("app: {manifests: [k8s/]}")
+	p.write("k8s/all.yaml", configMap("first", "a")+configMap("second", "b"))
+	p.follow(p.fails(4, result.ReasonNotAdopted, "deploy"))
+	requireNoCanary(t, "the adopted state", p.read(stateFile))
+	require.Equal(t, []string{"update ConfigMap/second"}, p.belay(0, "deploy", "--max-deletes", "0").changes())
+	require.Equal(t, uids, p.uids("configmaps"))
+	p.belay(0, "refresh")
+}

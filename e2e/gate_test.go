@@ -1,0 +1,263 @@
+package e2e_test
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/e2e/proxy"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// tunnel is an HTTP proxy that connects only to the first cluster.
+func tunnel(t *testing.T, used *atomic.Bool) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		used.Store(true)
+		upstream, err := net.Dial("tcp", strings.TrimPrefix(world.first.URL, "https://"))
+		client, _, hijackErr := http.NewResponseController(w).Hijack()
+		if err != nil || hijackErr != nil {
+			return
+		}
+		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(upstream, client); _ = upstream.Close() }()
+		_, _ = io.Copy(client, upstream)
+		_ = client.Close()
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestBookkeepingKeepsEveryUID(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/crd.yaml", crd("v1beta1"))
+	p.write("k8s/widgets.yaml", widget("w1", "v1beta1")+widget("w2", "v1beta1"))
+	p.write("k8s/config.yaml", configMap("settings", "v0")+secret("login", "secret-v0"))
+	p.write("k8s/web.yaml", deployment("web", "shop")+"          envFrom: [{configMapRef: {name: settings}}]\n")
+	p.chart("cache", configMap("cached", "v0")+role)
+	p.workloads("app: {manifests: [k8s/]}", "cache: {helm: {chart: charts/cache}}")
+	p.set("guards: {maxDeletes: 0}")
+	p.belay(0, "deploy")
+	uids := func() map[string]string {
+		all := p.uids("configmaps,secrets,deployments,widgets.$NS.example")
+		all["crd"], all["role"] = p.get("crd/widgets.$NS.example", ".metadata.uid"), p.get("role/reader", ".metadata.uid")
+		return all
+	}
+	before := uids()
+	var tunnelled atomic.Bool
+	for round, change := range []func(){
+		func() { // A new token, address and proxy, and a renamed context.
+			p.kubectl("create", "serviceaccount", "deployer")
+			p.kubectl("create", "clusterrolebinding", "$NS", "--clusterrole=cluster-admin", "--serviceaccount=$NS:deployer")
+			p.useServer(world.first.URL, strings.TrimSpace(p.kubectl("create", "token", "deployer")))
+			p.edit("kubeconfig", "    server:", "    proxy-url: "+tunnel(t, &tunnelled)+"\n    server:")
+			p.edit("kubeconfig", " local\n", " renamed\n")
+			p.edit("belay.yaml", "context: local", "context: renamed")
+		},
+		func() { // Renamed workloads, and an object in another.
+			p.write("web.yaml", p.read("k8s/web.yaml"))
+			p.remove("k8s/web.yaml")
+			p.edit("belay.yaml", "app: {", "web: {manifests: [web.yaml]}\n      base: {")
+			p.edit("belay.yaml", "cache: {helm: {", "store: {helm: {")
+			p.fails(4, result.ReasonReleaseRenamed, "deploy --max-deletes 9 --output json")
+		},
+		func() { // Into a release, and out of one.
+			p.chart("cache", configMap("cached", "v0")+p.read("web.yaml"))
+			p.write("web.yaml", role)
+		},
+		func() { // Into a release of another name.
+			p.edit("belay.yaml", "release: cache", "release: other")
+		},
+		func() { p.write("k8s/crd.yaml", crd("v1beta1", "v1")) },
+		func() { // The version in the state is no longer served.
+			p.write("k8s/crd.yaml", strings.Replace(crd("v1beta1", "v1"), "served: true", "served: false", 1))
+			p.kubectl("patch", "crd/widgets.$NS.example", "--type=json", "-p", `[{"op":"replace","path":"/spec/versions/0/served","value":false}]`)
+			eventually(t, "v1beta1 goes", func() bool { return !strings.Contains(p.kubectl("api-versions"), p.ns+".example/v1beta1") })
+			require.Empty(t, p.belay(0, "refresh").Changes)
+			p.fails(7, result.ReasonInput, "plan", "widgets.yaml:2", "Change its apiVersion to $NS.example/v1")
+			p.edit("k8s/widgets.yaml", "v1beta1", "v1")
+		},
+	} {
+		change()
+		if round == 1 {
+			p.edit("belay.yaml", "store: {helm: {", "store: {helm: {release: cache, ")
+		}
+		p.edit("k8s/config.yaml", `v0"`, `+v0"`)
+		p.belay(0, "deploy")
+		require.Equal(t, before, uids(), "round %d", round)
+		p.belay(0, "plan")
+	}
+	p.belay(0, "drift")
+	require.True(t, tunnelled.Load())
+	require.Equal(t, "++++++v0", p.get("configmap/settings", ".data.key"))
+	require.Equal(t, "1", p.get("deployment/web", ".status.readyReplicas"))
+	require.Equal(t, "other\n", p.helm("list", "--short"))
+}
+
+func TestDeletesAndReplacementsAreCounted(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", configMaps(0, 9, "a")+deployment("web", "shop"))
+	p.belay(0, "deploy")
+	before := p.uids("configmaps,deployments")
+
+	p.write("k8s/all.yaml", configMaps(2, 9, "a")+strings.Replace(deployment("web", "shop"), "matchLabels: {app: web}", "matchLabels: {app: web, tier: a}", 1))
+	plan := p.fails(4, result.ReasonMaxDeletes, "plan", "3 objects, and maxDeletes allows 2")
+	require.Equal(t, []string{"delete ConfigMap/cm-0", "delete ConfigMap/cm-1", "replace Deployment/web"}, plan.changes())
+	require.True(t, plan.fields("Deployment", "web")["spec.selector.matchLabels.tier"].ForcesReplace)
+	refusal := p.fails(4, result.ReasonMaxDeletes, "deploy", "--max-deletes 3")
+	require.Equal(t, before, p.uids("configmaps,deployments"))
+
+	p.follow(refusal)
+	after := p.uids("configmaps,deployments")
+	require.Len(t, after, 8)
+	require.NotEqual(t, before["Deployment/web"], after["Deployment/web"])
+	p.belay(0, "plan")
+	p.belay(0, "refresh")
+}
+
+func TestKindsThatHoldDataGoOnlyWhenNamed(t *testing.T) {
+	p := newProject(t)
+	statefulSet := strings.Replace(deployment("db", "db"), "Deployment", "StatefulSet", 1)
+	volume := "---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {storageClassName: none, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /none}}}\n"
+	p.write("k8s/data.yaml", claim+statefulSet+volume+"---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS-data}}\n")
+	p.write("k8s/crd.yaml", crd("v1"))
+	p.write("k8s/widget.yaml", widget("ours", "v1"))
+	p.write("k8s/keep.yaml", configMap("keep", "a"))
+	p.workloads("app: {manifests: [k8s/], wait: false}")
+	p.set("guards: {maxDeletes: 100%}")
+	p.belay(0, "deploy")
+	p.apply(widget("theirs", "v1"))
+	p.apply(secret("precious", "a"), "-n", "$NS-data")
+
+	p.remove("k8s/crd.yaml")
+	p.fails(4, result.ReasonStillDeclared, "deploy --allow-delete CustomResourceDefinition/widgets.$NS.example", "Widget/$NS/ours")
+	p.remove("k8s/widget.yaml")
+	p.remove("k8s/data.yaml")
+	p.fails(4, result.ReasonProtected, "destroy", "StatefulSet/$NS/db")
+	refusal := p.fails(4, result.ReasonProtected, "deploy --allow-delete statefulset/$NS/db",
+		"Widget/$NS/theirs", "Secret/$NS-data/precious", "PersistentVolumeClaim/$NS/data", "PersistentVolume/$NS")
+	require.Len(t, p.uids("widgets.$NS.example,pvc,statefulsets"), 4)
+	p.follow(refusal)
+	require.Empty(t, p.uids("pvc,statefulsets"))
+}
+
+func TestOwnership(t *testing.T) {
+	p := newProject(t)
+	p.apply(configMap("shared", "by hand"))
+	uids := p.uids("configmaps")
+	p.write("k8s/all.yaml", configMap("shared", "ours"))
+	p.follow(p.fails(4, result.ReasonNotOwned, "deploy", "ConfigMap/$NS/shared", "--adopt"))
+	require.Equal(t, "ours", p.get("configmap/shared", ".data.key"))
+
+	p.edit("belay.yaml", "project: $NS", "project: rival")
+	p.fails(4, result.ReasonOtherStack, "deploy --adopt", "belongs to $NS/dev")
+	p.belay(0, "deploy", "--adopt", "--force-conflicts")
+
+	p.edit("belay.yaml", "project: rival", "project: $NS")
+	p.fails(4, result.ReasonOtherStack, "deploy", "belongs to rival/dev")
+	require.Equal(t, []string{"drop ConfigMap/shared"}, p.belay(0, "destroy").changes())
+	require.Equal(t, uids, p.uids("configmaps"))
+}
+
+func TestANamesakeIsNotDeleted(t *testing.T) {
+	p := deployed(t, 2)
+	p.kubectl("delete", "configmap/cm-0")
+	p.apply(configMap("cm-0", "someone else's"))
+	p.belay(0, "refresh")
+	p.write("k8s/all.yaml", configMaps(1, 2, "a"))
+	require.Equal(t, []string{"drop ConfigMap/cm-0"}, p.belay(0, "deploy").changes())
+	require.Len(t, p.uids("configmaps"), 2)
+}
+
+const autoscaler = "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: NAME}, spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: NAME}}}\n"
+
+func (p *project) autoscale(name string) {
+	p.apply(strings.ReplaceAll(autoscaler, "NAME", name))
+	p.kubectl("patch", "deployment/"+name, "--subresource=scale", "--field-manager=kube-controller-manager", "--type=merge", "-p", `{"spec":{"replicas":4}}`)
+}
+
+func TestFieldConflicts(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", deployment("web", "shop:1")+configMap("a", "ours"))
+	p.belay(0, "deploy")
+
+	p.kubectl("set", "image", "deployment/web", "main=hotfix")
+	p.autoscale("web")
+	require.Equal(t, []string{"update Deployment/web"}, p.belay(0, "deploy").changes())
+	require.Equal(t, "shop:1 4", p.get("deployment/web", ".spec.template.spec.containers[0].image} {.spec.replicas"))
+
+	p.apply(configMap("a", "theirs"), "--server-side", "--force-conflicts", "--field-manager=argocd")
+	refusal := p.fails(4, result.ReasonConflict, "deploy", `data.key is owned by "argocd"`)
+	require.Equal(t, "theirs", p.get("configmap/a", ".data.key"))
+	p.follow(refusal)
+	require.Equal(t, "ours", p.get("configmap/a", ".data.key"))
+}
+
+func TestSavedPlan(t *testing.T) {
+	p := deployed(t, 5)
+	save := func(flags ...string) { p.belay(2, "plan", append(flags, "--out", "saved")...) }
+	p.edit("k8s/all.yaml", `"a"`, `"b"`)
+	save()
+	p.write("k8s/more.yaml", configMap("more", "a"))
+	p.fails(4, result.ReasonStalePlan, "deploy --plan saved", "the workloads have changed")
+	save()
+	p.kubectl("patch", "configmap/cm-0", "-p", `{"data":{"key":"c"}}`)
+	p.fails(4, result.ReasonStalePlan, "deploy --plan saved", "the cluster has changed")
+	save()
+	p.belay(0, "forget", "ConfigMap/$NS/cm-4")
+	p.fails(4, result.ReasonStalePlan, "deploy --plan saved", "the state has changed")
+	require.Equal(t, "a", p.get("configmap/cm-1", ".data.key"))
+
+	p.write("k8s/all.yaml", configMaps(2, 5, "b"))
+	save("--max-deletes", "2")
+	p.belay(0, "deploy", "--plan", "saved")
+	require.Equal(t, "b", p.get("configmap/cm-2", ".data.key"))
+	p.fails(4, result.ReasonStalePlan, "deploy --plan saved")
+	p.write("saved", "not a plan")
+	p.fails(7, result.ReasonInput, "deploy --plan saved", "not a belay-plan")
+}
+
+func TestAmbientKubeconfigGetsNoRequest(t *testing.T) {
+	p := newProject(t)
+	ambient := proxy.Start(world.second.URL, world.second.TLS())
+	defer ambient.Close()
+	require.NoError(t, world.second.WriteKubeconfig(p.path("home/.kube/config"), ambient.URL, world.second.Token))
+	p.env = append(p.env, "HOME="+p.path("home"), "KUBECONFIG="+p.path("home/.kube/config"), "HELM_KUBEAPISERVER="+ambient.URL, "KUBERNETES_MASTER="+ambient.URL)
+	p.write("k8s/all.yaml", configMap("a", "a"))
+	p.chart("cache", configMap("cached", "{{ len (lookup `v1` `ConfigMap` `default` ``) }}"))
+	p.workloads("app: {manifests: [k8s/]}", "cache: {helm: {chart: charts/cache}}")
+	for _, verb := range []string{"validate", "deploy", "refresh", "drift", "destroy"} {
+		p.belay(0, verb)
+	}
+	require.Empty(t, ambient.Take())
+}
+
+func TestRebindAndForget(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", configMaps(0, 3, "a"))
+	p.chart("cache", configMap("cached", "a"))
+	p.workloads("app: {manifests: [k8s/]}", "cache: {helm: {chart: charts/cache}}")
+	p.belay(0, "deploy")
+	uids := p.uids("configmaps")
+
+	p.proxy.Switch(world.second.URL)
+	p.follow(p.fails(3, result.ReasonWrongCluster, "deploy", "belay rebind dev"))
+	require.Equal(t, "before rebind", p.belay(0, "snapshots").Snapshots[1].Reason)
+	require.Len(t, p.belay(0, "deploy").Changes, 5)
+	require.Len(t, p.uids("configmaps", "--kubeconfig", world.second.Kubeconfig), 4)
+
+	p.proxy.Inject(proxy.Drop)
+	p.fails(3, result.ReasonConnection, "destroy --preflight-timeout 0s")
+	p.fails(7, result.ReasonInput, "forget ConfigMap/$NS/cm-9", "nearest")
+	forgotten := p.belay(0, "forget")
+	require.Contains(t, forgotten.changes(), "drop Release/cache")
+	require.Len(t, p.entries(), 2)
+	p.belay(0, "rollback", "--to", forgotten.Snapshot)
+	require.Len(t, p.entries(), 6)
+	require.Equal(t, uids, p.uids("configmaps"))
+}

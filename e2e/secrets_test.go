@@ -1,0 +1,163 @@
+package e2e_test
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+	"github.com/getsops/sops/v3"
+	"github.com/getsops/sops/v3/aes"
+	sopsage "github.com/getsops/sops/v3/age"
+	"github.com/getsops/sops/v3/cmd/sops/common"
+	sopsconfig "github.com/getsops/sops/v3/config"
+	sopsyaml "github.com/getsops/sops/v3/stores/yaml"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// writeEncrypted writes a file as `sops encrypt` does.
+func (p *project) writeEncrypted(name, content string, identity *age.X25519Identity) {
+	store := sopsyaml.NewStore(&sopsconfig.YAMLStoreConfig{})
+	branches, err := store.LoadPlainFile([]byte(strings.TrimPrefix(content, "---\n")))
+	require.NoError(p.t, err)
+	key, err := sopsage.MasterKeyFromRecipient(identity.Recipient().String())
+	require.NoError(p.t, err)
+	tree := sops.Tree{Branches: branches, Metadata: sops.Metadata{KeyGroups: []sops.KeyGroup{{key}}, Version: "3.11.0", UnencryptedSuffix: "_unencrypted", LastModified: time.Now()}}
+	dataKey, errs := tree.GenerateDataKey()
+	require.Empty(p.t, errs)
+	require.NoError(p.t, common.EncryptTree(common.EncryptTreeOpts{Tree: &tree, Cipher: aes.NewCipher(), DataKey: dataKey}))
+	encrypted, err := store.EmitEncryptedFile(tree)
+	require.NoError(p.t, err)
+	p.write(name, string(encrypted))
+}
+
+func requireNoCanary(t *testing.T, where, content string) {
+	t.Helper()
+	for _, form := range []string{"CANARY", base64.StdEncoding.EncodeToString([]byte("CANARY")), world.first.Token} {
+		if at := strings.Index(content, form); at >= 0 {
+			t.Fatalf("a secret is in %s: %s", where, content[max(at-300, 0):min(at+100, len(content))])
+		}
+	}
+}
+
+func TestNoSecretIsEverInClear(t *testing.T) {
+	p := newProject(t)
+	identity, err := age.GenerateX25519Identity()
+	require.NoError(t, err)
+	posted := make(chan string, 100)
+	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var body json.RawMessage
+		_ = json.NewDecoder(r.Body).Decode(&body)
+		posted <- string(body)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer hook.Close()
+	p.env = append(p.env, "SOPS_AGE_KEY="+identity.String(), "HOOK="+hook.URL+"/CANARY", "GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY=out/summary")
+	p.write("out/summary", "")
+	sources := func(version string) {
+		p.write("k8s/plain.yaml", secret("plain", "CANARY-plain"+version)+secret("adopted", "CANARY-adopted"))
+		p.writeEncrypted("k8s/sealed.yaml", secret("sealed", "CANARY-sops"+version)+configMap("sealed", "CANARY-sops-config"+version), identity)
+		p.writeEncrypted("overlay/sealed.yaml", configMap("overlaid", "CANARY-kustomize"+version), identity)
+		p.writeEncrypted("values.yaml", "sealed: CANARY-values"+version, identity)
+		p.workloads("app: {manifests: [k8s/]}", "overlay: {kustomize: overlay}",
+			"chart: {helm: {chart: charts/app, valuesFiles: [values.yaml], values: {inline: CANARY-inline"+version+"}}}")
+		p.setTop("notify: [{webhookEnv: HOOK}]")
+	}
+	p.write("overlay/kustomization.yaml", "resources: [sealed.yaml]")
+	p.chart("app", configMap("rendered", "{{ .Values.inline }} and {{ .Values.sealed }}")+secret("rendered", "{{ .Values.sealed }}"))
+	p.apply(secret("adopted", "CANARY-adopted"))
+	check := func(code int, verb string, flags ...string) {
+		t.Helper()
+		o := p.belay(code, verb, flags...)
+		requireNoCanary(t, verb, o.stdout+o.stderr)
+		for _, dir := range []string{".belay", "tmp", "out"} {
+			for file, content := range p.files(dir) {
+				requireNoCanary(t, file+" after "+verb, content)
+			}
+		}
+	}
+	sources("1")
+	check(0, "deploy", "--adopt")
+	require.Equal(t, "CANARY-sops-config1", p.get("configmap/sealed", ".data.key"))
+	require.Equal(t, "CANARY-inline1 and CANARY-values1", p.get("configmap/rendered", ".data.key"))
+	check(0, "refresh")
+
+	p.kubectl("patch", "secret/plain", "-p", `{"stringData":{"password":"CANARY-drift"}}`)
+	p.kubectl("patch", "configmap/sealed", "-p", `{"data":{"key":"CANARY-drift"}}`)
+	p.kubectl("patch", "configmap/rendered", "-p", `{"data":{"key":"edited"}}`)
+	check(2, "drift", "--metrics-file", "out/metrics")
+	requireNoCanary(t, "the notification", <-posted)
+	sources("2")
+	p.write("k8s/new.yaml", secret("new", "CANARY-new"))
+	check(2, "plan", "--out", "out/plan")
+
+	// A run that is killed leaves its work folder behind.
+	reached, release := p.holdAt(providerWrites("/secrets/sh.helm.release"))
+	deploy := p.launch("deploy")
+	p.reach(reached)
+	requireNoCanary(t, "argv", strings.Join(p.children(), "\n"))
+	require.NoError(t, deploy.Process.Kill())
+	deploy.wait()
+	release()
+	require.NotEmpty(t, p.files("tmp"))
+	check(0, "status")
+	check(0, "refresh")
+	check(0, "deploy")
+	check(0, "export")
+
+	p.write("k8s/new.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: new}, stringData: {password: [CANARY-invalid]}}")
+	check(7, "plan")
+	p.remove("k8s/new.yaml")
+	p.chart("app", `{{ fail .Values.inline }}`)
+	check(7, "plan")
+	p.env = append(p.env, "SOPS_AGE_KEY=")
+	p.fails(7, result.ReasonInput, "validate", "sealed.yaml", "SOPS_AGE_KEY")
+	for _, url := range []string{"postgres://me:CANARY-db@127.0.0.1:1/db", "postgres://me:CANARY/%db@127.0.0.1:1/db"} {
+		p.workloads("app: {manifests: [k8s/plain.yaml]}")
+		p.setTop(fmt.Sprintf("backend: %q", url))
+		check(1, "deploy")
+	}
+}
+
+func TestPassphraseMistakesAreNamed(t *testing.T) {
+	p := deployed(t, 1)
+	state := p.read(stateFile)
+	p.env = []string{"PULUMI_CONFIG_PASSPHRASE=wrong"}
+	for _, verb := range []string{"deploy", "drift", "refresh", "rollback --to 2"} {
+		p.fails(7, result.ReasonPassphrase, verb, "wrong passphrase")
+	}
+	p.env = []string{}
+	p.fails(7, result.ReasonPassphrase, "deploy", "none is set")
+	require.NoFileExists(t, p.path(".belay/key"))
+	require.Equal(t, state, p.read(stateFile))
+
+	p.write("passphrase", passphrase+"\n")
+	p.env = []string{"PULUMI_CONFIG_PASSPHRASE_FILE=passphrase", "CI=true"}
+	require.Contains(t, p.belay(0, "deploy").Warnings[0], "will vanish with this CI runner")
+}
+
+// TestKeyFromASecretsProvider uses a stand-in for Vault's transit engine, which Pulumi reaches as it does any KMS.
+func TestKeyFromASecretsProvider(t *testing.T) {
+	p := newProject(t)
+	vault := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request struct{ Plaintext, Ciphertext string }
+		_ = json.NewDecoder(r.Body).Decode(&request)
+		_, _ = fmt.Fprintf(w, `{"data":{"ciphertext":"vault:%s","plaintext":%q}}`, request.Plaintext, strings.TrimPrefix(request.Ciphertext, "vault:"))
+	}))
+	defer vault.Close()
+	p.env = []string{"VAULT_SERVER_URL=" + vault.URL, "VAULT_SERVER_TOKEN=dummy"}
+	p.setTop("secretsProvider: hashivault://key")
+	p.write("k8s/all.yaml", secret("s", "CANARY-vault"))
+	for _, verb := range []string{"deploy", "refresh", "drift"} {
+		p.belay(0, verb)
+	}
+	requireNoCanary(t, "the state", p.read(stateFile))
+	require.Contains(t, p.read(stateFile), `"type":"cloud"`)
+}

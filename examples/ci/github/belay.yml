@@ -1,0 +1,64 @@
+# Plan on a pull request, deploy on merge, and look for drift each night.
+name: belay
+on:
+  pull_request:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 3 * * *"
+permissions:
+  contents: read
+env:
+  PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
+  # Add the credentials of your backend here.
+jobs:
+  plan:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v4
+      - id: plan
+        uses: belay/belay@main
+        with:
+          command: plan
+          stack: prod
+          kubeconfig: ${{ secrets.KUBECONFIG }}
+          ok-exit-codes: 0 2
+      - if: always() && steps.plan.outputs.report != ''
+        run: gh pr comment "$NUMBER" --body-file "$REPORT"
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.number }}
+          REPORT: ${{ steps.plan.outputs.report }}
+  deploy:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-latest
+    concurrency: deploy-prod
+    steps:
+      - uses: actions/checkout@v4
+      - uses: belay/belay@main
+        with:
+          command: deploy
+          stack: prod
+          args: --lock-timeout 10m
+          kubeconfig: ${{ secrets.KUBECONFIG }}
+  nightly:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: belay/belay@main
+        with:
+          command: drift
+          stack: prod
+          kubeconfig: ${{ secrets.KUBECONFIG }}
+      - if: ${{ !cancelled() }}
+        uses: belay/belay@main
+        with:
+          command: refresh
+          stack: prod
+          args: --lock-timeout 10m
+          kubeconfig: ${{ secrets.KUBECONFIG }}
