@@ -60,7 +60,7 @@ func TestPlainStackIsGuardedThenAdopted(t *testing.T) {
 	require.Equal(t, entries, p.entries())
 	p.proxy.Inject(nil)
 	require.NotEmpty(t, p.belay(0, "snapshots").Snapshots)
-	require.Len(t, p.belay(0, "status").Runs, 4)
+	require.Len(t, p.belay(0, "status").Runs, 3)
 	p.pulumi(0, "stack", "export")
 
 	p.proxy.Switch(world.second.URL)

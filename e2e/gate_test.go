@@ -79,6 +79,8 @@ func TestBookkeepingKeepsEveryUID(t *testing.T) {
 			p.kubectl("patch", "crd/widgets.$NS.example", "--type=json", "-p", `[{"op":"replace","path":"/spec/versions/0/served","value":false}]`)
 			eventually(t, "v1beta1 goes", func() bool { return !strings.Contains(p.kubectl("api-versions"), p.ns+".example/v1beta1") })
 			require.Empty(t, p.belay(0, "refresh").Changes)
+			p.belay(0, "plan")
+			p.edit("k8s/widgets.yaml", "size: 1", "size: 2")
 			p.fails(7, result.ReasonInput, "plan", "widgets.yaml:2", "Change its apiVersion to $NS.example/v1")
 			p.edit("k8s/widgets.yaml", "v1beta1", "v1")
 		},

@@ -89,7 +89,9 @@ func (p *project) plainUp(env ...string) {
 	p.t.Helper()
 	owner := p.plain()
 	owner.env = append(owner.env, env...)
-	owner.start(p.binary, "plain-up").expect(0)
+	program, err := world.library()
+	require.NoError(p.t, err)
+	owner.start(program, "plain-up").expect(0)
 }
 
 func TestProgramLandsOnThePinnedProvider(t *testing.T) {

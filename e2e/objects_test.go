@@ -115,7 +115,7 @@ func (p *project) helm(args ...string) string {
 
 func (p *project) apply(manifest string, flags ...string) {
 	p.t.Helper()
-	p.write("by-hand.yaml", manifest)
+	p.write("by-hand.yaml", "# Not JSON.\n"+manifest)
 	p.kubectl(append([]string{"apply", "-f", "by-hand.yaml"}, flags...)...)
 }
 

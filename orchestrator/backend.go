@@ -84,7 +84,6 @@ func (r *run) makeLocalDir() error {
 
 // passphrase goes by Pulumi's variables, and then by the key file of the local backend.
 func (r *run) passphrase(create bool) (passphrase string, err error) {
-	defer func() { r.redactor.Add(passphrase) }()
 	passphrase, set := r.lookupEnv("PULUMI_CONFIG_PASSPHRASE")
 	if passphrase != "" {
 		return passphrase, nil

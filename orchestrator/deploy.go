@@ -127,7 +127,7 @@ func (r *run) openApply(ctx context.Context, touches []journal.Touch) error {
 func (r *run) engineReady() *state.State {
 	next := state.New(r.name, r.key.Provider)
 	if r.state != nil {
-		next = r.withServedVersions()
+		next = r.withServedVersions().Without(func(e state.Entry) bool { return slices.Contains(r.hints.Stale, e.URN) })
 		next.Secrets = r.key.Provider
 	}
 	if r.stack.GKE == nil && !next.HasPinned(r.name) {

@@ -72,7 +72,7 @@ func (o *Orchestrator) Plan(ctx context.Context, options PlanOptions) (*result.R
 // planOnly returns the plan that would follow a refresh, and the entries which that refresh would drop.
 func (r *run) planOnly(ctx context.Context, saved *savedPlan) (*plan.Plan, []state.Entry, error) {
 	if !r.hasWorkloads() {
-		preview, _, err := r.preview(ctx)
+		preview, err := r.preview(ctx)
 		if err != nil {
 			return nil, nil, err
 		}

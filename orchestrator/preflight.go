@@ -100,27 +100,13 @@ func (r *run) prove(ctx context.Context, timeout time.Duration) error {
 }
 
 func (r *run) expectation(s *site) kube.Expectation {
-	expect := kube.Expectation{Objects: map[object.Ref]string{}, Kinds: map[schema.GroupKind]bool{}}
-	if s.configured {
-		expect.Pinned = r.stack.Cluster.UID
-	}
-	if s.provider == "" {
-		expect.Recorded = r.identity.UID
-		// Within a run the cluster must stay the same, even before anything is on record.
-		if r.report.Cluster != nil {
-			expect.Recorded = cmp.Or(expect.Recorded, r.report.Cluster.UID)
-		}
-		for ref, deployed := range r.baseline.Items {
-			if expect.Kinds[ref.GroupKind()] = true; deployed.UID != "" && !r.stack.External {
-				expect.Objects[ref] = deployed.UID
-			}
-		}
-	}
+	expect := kube.Expectation{Kinds: map[schema.GroupKind]bool{}}
 	for _, e := range r.entriesAt(s) {
-		if expect.Kinds[e.Ref.GroupKind()] = true; e.Ref.IsRelease() {
-			expect.Releases = append(expect.Releases, e.Ref)
-		} else if e.UID != "" {
-			expect.Objects[e.Ref] = e.UID
+		expect.Kinds[e.Ref.GroupKind()] = true
+	}
+	for _, item := range r.baseline.Items {
+		if item.Provider == s.provider {
+			expect.Kinds[item.Ref.GroupKind()] = true
 		}
 	}
 	for _, w := range r.workloads {
@@ -128,10 +114,46 @@ func (r *run) expectation(s *site) kube.Expectation {
 			expect.Kinds[o.GroupVersionKind().GroupKind()] = true
 		}
 	}
-	if r.report.Command == "rebind" {
-		return kube.Expectation{Pinned: expect.Pinned, Kinds: expect.Kinds}
+	if s.configured {
+		expect.Pinned = r.stack.Cluster.UID
 	}
+	if r.report.Command == "rebind" {
+		return expect
+	}
+	if s.provider == "" {
+		expect.Recorded = r.identity.UID
+		// Within a run the cluster must stay the same, even before anything is on record.
+		if r.report.Cluster != nil {
+			expect.Recorded = cmp.Or(expect.Recorded, r.report.Cluster.UID)
+		}
+	}
+	r.addWitnesses(&expect, s)
 	return expect
+}
+
+// addWitnesses lists the objects that prove a cluster. Those that are meant to go cannot.
+func (r *run) addWitnesses(expect *kube.Expectation, s *site) {
+	leaving := map[object.Ref]bool{}
+	if r.intent != nil {
+		for _, touch := range r.intent.Touches {
+			leaving[touch.Ref] = touch.Op == result.Delete || touch.Op == result.Replace || touch.Ref.IsRelease()
+		}
+	}
+	expect.Objects, expect.Emptied = map[object.Ref]string{}, len(leaving) > 0
+	for ref, item := range r.baseline.Items {
+		if item.UID != "" && s.provider == "" && !leaving[ref] && !leaving[item.Release] && (item.Fields == nil || !object.SelfDeleting(item.Object())) {
+			expect.Objects[ref] = item.UID
+		}
+	}
+	for _, e := range r.entriesAt(s) {
+		switch {
+		case leaving[e.Ref] || e.SelfDeleting:
+		case e.Ref.IsRelease():
+			expect.Releases = append(expect.Releases, e.Ref)
+		case e.UID != "":
+			expect.Objects[e.Ref] = e.UID
+		}
+	}
 }
 
 func (r *run) entriesAt(s *site) []state.Entry {

@@ -35,7 +35,7 @@ func (r *run) deployProgram(ctx context.Context) error {
 		}
 	}
 	r.phase("plan")
-	preview, hints, err := r.preview(ctx)
+	preview, err := r.preview(ctx)
 	if err != nil {
 		return err
 	}
@@ -45,22 +45,22 @@ func (r *run) deployProgram(ctx context.Context) error {
 		}
 	}
 	return r.applyProgram(ctx, preview, func(job engine.Job) error {
-		return r.withProgram(ctx, job, hints, func(job engine.Job) error { return r.work.UpAsPreviewed(ctx, job) })
+		return r.withProgram(ctx, job, func(job engine.Job) error { return r.work.UpAsPreviewed(ctx, job) })
 	})
 }
 
 // preview runs the program, and again with what the first run shows it should be told.
-func (r *run) preview(ctx context.Context) (preview *plan.Preview, hints plan.Hints, err error) {
+func (r *run) preview(ctx context.Context) (preview *plan.Preview, err error) {
 	if r.state == nil && r.lease == nil && r.isLocal() {
 		// A plan must not leave a key behind, and nothing is kept that this one encrypts.
 		if r.key, err = (&secrets.Keyring{Passphrase: func(bool) (string, error) { return rand.Text(), nil }}).Create(ctx, ""); err != nil {
-			return nil, hints, err
+			return nil, err
 		}
 		defer func() { r.key = nil }()
 	} else if err := r.openKey(ctx); err != nil {
-		return nil, hints, err
+		return nil, err
 	}
-	for again := true; again; again = hints.Add(preview.Hints) {
+	for again := true; again; again = r.hints.Add(preview.Hints) {
 		var steps []apitype.StepEventMetadata
 		err := r.withEngine(relay.Policy{}, func(job engine.Job) (err error) {
 			// A program may refer to other stacks, so it gets the real backend whenever that has the state it needs.
@@ -71,24 +71,24 @@ func (r *run) preview(ctx context.Context) (preview *plan.Preview, hints plan.Hi
 				}
 				scratch.Bucket.Close()
 			}
-			return r.withProgram(ctx, job, hints, func(job engine.Job) (err error) {
+			return r.withProgram(ctx, job, func(job engine.Job) (err error) {
 				steps, err = r.work.Preview(ctx, job, r.lease == nil)
 				return err
 			})
 		})
 		if err != nil {
-			return nil, hints, err
+			return nil, err
 		}
 		if preview, err = plan.FromPreview(ctx, r.planInput(), steps); err != nil {
-			return nil, hints, err
+			return nil, err
 		}
 	}
-	return preview, hints, nil
+	return preview, nil
 }
 
-func (r *run) withProgram(ctx context.Context, job engine.Job, hints plan.Hints, operation func(engine.Job) error) error {
+func (r *run) withProgram(ctx context.Context, job engine.Job, operation func(engine.Job) error) error {
 	var refusal atomic.Pointer[result.Error]
-	job.Program, job.ForceApply = r.program(hints, func(name string, settings map[string]string) error {
+	job.Program, job.ForceApply = r.program(func(name string, settings map[string]string) error {
 		err := r.checkProvider(ctx, settings)
 		if err != nil {
 			refusal.Store(result.Errorf(result.ReasonForeignProvider, "the program's provider %s %v", name, err).
@@ -102,11 +102,11 @@ func (r *run) withProgram(ctx context.Context, job engine.Job, hints plan.Hints,
 	return refusal.Load()
 }
 
-func (r *run) program(hints plan.Hints, check func(string, map[string]string) error) pulumi.RunFunc {
+func (r *run) program(check func(string, map[string]string) error) pulumi.RunFunc {
 	if r.stack.GKE != nil {
 		return programs.GKE(*r.stack.GKE)
 	}
-	return programs.Pinned(r.options.Program, r.manager(), hints, check)
+	return programs.Pinned(r.options.Program, r.manager(), r.hints, check)
 }
 
 // checkProvider returns nil if a provider's settings lead to the stack's cluster, or name none.

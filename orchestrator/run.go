@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/internal/notify"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/plan"
 	"github.com/belay/belay/internal/render"
 	"github.com/belay/belay/internal/secrets"
 	"github.com/belay/belay/internal/snapshot"
@@ -71,7 +72,9 @@ type run struct {
 	gkeBusy string
 
 	workloads []*render.Workload
-	work      *engine.WorkDir
+	// hints is what previews have shown about a Go program.
+	hints plan.Hints
+	work  *engine.WorkDir
 	// snapshotID holds the state whose digest is snapshotDigest.
 	snapshotID, snapshotDigest string
 	// changedState and changedCluster are for the last sentence of an error.

@@ -34,7 +34,7 @@ func identify(ctx context.Context, client *kube.Client, expect kube.Expectation)
 		return uid, proveByObjects(ctx, client, expect.Objects)
 	case len(expect.Releases) > 0:
 		return uid, proveByReleases(ctx, client, expect.Releases)
-	case uid == "" && (expect.Pinned != "" || expect.Recorded != ""):
+	case uid == "" && !expect.Emptied && (expect.Pinned != "" || expect.Recorded != ""):
 		return "", result.Errorf(result.ReasonPermissions, "cannot prove the cluster: the account may not get the kube-system namespace, and the stack has no objects to go by")
 	default:
 		return uid, nil

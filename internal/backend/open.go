@@ -81,7 +81,8 @@ func openPostgres(ctx context.Context, u url.URL) (*Bucket, error) {
 	if err != nil {
 		return nil, failure("open", err)
 	}
-	return &Bucket{blob: pg.Bucket(), close: pg.Close}, nil
+	// To the engine, the database's name is a prefix of each key as well.
+	return &Bucket{blob: prefixed(pg.Bucket(), u.Path), close: pg.Close}, nil
 }
 
 func openCloud(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
@@ -101,10 +102,17 @@ func openCloud(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
 		return nil, fmt.Errorf("%q is not one of file, gs, s3, azblob and postgres", u.Scheme)
 	}
 	bucket, err := mux.OpenBucketURL(ctx, u)
-	if prefix := strings.Trim(u.Path, "/"); err == nil && prefix != "" {
-		bucket = blob.PrefixedBucket(bucket, prefix+"/")
+	if err != nil {
+		return nil, err
 	}
-	return bucket, err
+	return prefixed(bucket, u.Path), nil
+}
+
+func prefixed(bucket *blob.Bucket, path string) *blob.Bucket {
+	if prefix := strings.Trim(path, "/"); prefix != "" {
+		return blob.PrefixedBucket(bucket, prefix+"/")
+	}
+	return bucket
 }
 
 // translateS3 accepts the older parameters that Pulumi accepts.

@@ -78,6 +78,9 @@ func (w *WorkDir) Preview(ctx context.Context, j Job, refresh bool) ([]apitype.S
 
 // UpAsPreviewed runs the program, and stops at any step that the last Preview did not have.
 func (w *WorkDir) UpAsPreviewed(ctx context.Context, j Job) error {
+	if err := loosen(w.join("plan.json")); err != nil {
+		return err
+	}
 	return w.up(ctx, j, optup.Plan(w.join("plan.json")))
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/backend"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/secrets"
+	"github.com/belay/belay/orchestrator/result"
 )
 
 // Baseline is what was last deployed.
@@ -91,7 +92,9 @@ func (j Journal) Baseline(ctx context.Context) (Baseline, error) {
 	if data, err = j.Keyring.Unseal(ctx, data, formatOf("baseline")); err == nil {
 		err = kjson.Unmarshal(data, &stored)
 	}
-	if err != nil {
+	if errors.Is(err, result.ErrInvalid) {
+		return baseline, err // It is about the passphrase, not this file.
+	} else if err != nil {
 		return baseline, fmt.Errorf("cannot read %s in the backend: %w", j.Key("baseline"), err)
 	}
 	for _, item := range stored.Items {

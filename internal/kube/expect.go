@@ -14,7 +14,9 @@ type Expectation struct {
 	Objects map[object.Ref]string
 	// Releases is the proof for a stack that holds nothing but Helm releases.
 	Releases []object.Ref
-	Kinds    map[schema.GroupKind]bool
+	// Emptied is set if the stack has objects, but is deleting each of them, so that none can be the proof.
+	Emptied bool
+	Kinds   map[schema.GroupKind]bool
 }
 
 // Need is one permission that a run needs on one object.

@@ -47,7 +47,7 @@ func Teardown(s *state.State) []apitype.StepEventMetadata {
 func FromPreview(ctx context.Context, in Input, steps []apitype.StepEventMetadata) (*Preview, error) {
 	resources := collect(steps)
 	p := &Preview{Plan: Plan{Declared: map[object.Ref]bool{}, Size: len(in.Tracked)}, in: in, keep: map[object.Ref]bool{}}
-	p.Hints.Aliases = renames(resources)
+	p.Hints.Aliases, p.Hints.Stale = renames(resources), stale(resources)
 	targets, wanted := kube.Targets{}, map[object.Ref]*object.Object{}
 	for _, r := range resources {
 		if r.new != nil && r.op != apitype.OpRead && !state.IsPatch(r.token) && r.new.ref.Name != unknownName {

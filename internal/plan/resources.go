@@ -29,18 +29,20 @@ type Hints struct {
 	Aliases map[Key]string
 	// Ignore lists the fields that others are left to set.
 	Ignore map[Key][]string
+	// Stale holds the URNs of entries whose object another entry has too. They must leave the state, not be deleted.
+	Stale []string
 }
 
 // Add takes in more hints, and reports whether any was new.
 func (h *Hints) Add(more Hints) bool {
-	before := len(h.Aliases) + len(h.Ignore)
+	before := len(h.Aliases) + len(h.Ignore) + len(h.Stale)
 	aliases, ignore := map[Key]string{}, map[Key][]string{}
 	maps.Copy(aliases, h.Aliases)
 	maps.Copy(aliases, more.Aliases)
 	maps.Copy(ignore, more.Ignore)
 	maps.Copy(ignore, h.Ignore)
-	h.Aliases, h.Ignore = aliases, ignore
-	return len(aliases)+len(ignore) > before
+	h.Aliases, h.Ignore, h.Stale = aliases, ignore, slices.Compact(slices.Sorted(slices.Values(slices.Concat(h.Stale, more.Stale))))
+	return len(aliases)+len(ignore)+len(h.Stale) > before
 }
 
 func (h *Hints) ignore(key Key, path object.Path) {
@@ -198,6 +200,23 @@ func renames(resources []*resource) map[Key]string {
 		}
 	}
 	return aliases
+}
+
+// stale finds the deletes of entries whose object stays under another entry.
+func stale(resources []*resource) []string {
+	kept := map[object.Ref]string{}
+	for _, r := range resources {
+		if (r.op == apitype.OpSame || r.op == apitype.OpUpdate) && r.isKubernetes() && !state.IsPatch(r.token) {
+			kept[r.old.ref] = r.urn
+		}
+	}
+	var urns []string
+	for _, r := range resources {
+		if r.op == apitype.OpDelete && kept[r.old.ref] != "" && kept[r.old.ref] != r.urn && !state.IsPatch(r.token) {
+			urns = append(urns, r.urn)
+		}
+	}
+	return urns
 }
 
 func autoNamed(s *side, trait any) any {

@@ -1,0 +1,141 @@
+// Command bench measures belay beside the stock Pulumi CLI, kubectl and helm, on one local API server.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"time"
+
+	"github.com/belay/belay/e2e/cluster"
+	"github.com/belay/belay/e2e/proxy"
+)
+
+// bench is one run of the benchmark.
+type bench struct {
+	cluster    *cluster.Cluster
+	front      *proxy.Proxy
+	dir, bin   string
+	limit      time.Duration
+	cases, who *regexp.Regexp
+	rows       []*row
+	namespaces int
+}
+
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == peerCommand {
+		if err := runPeer(os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	cases := flag.String("cases", "", "a regular expression for the cases to run")
+	who := flag.String("tools", "", "a regular expression for the tools to run")
+	limit := flag.Duration("limit", 10*time.Minute, "leave out a peer's run that would take longer")
+	chart := flag.String("chart", "", "write the chart to this SVG file")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	b := &bench{limit: *limit, cases: regexp.MustCompile(*cases), who: regexp.MustCompile(*who)}
+	err := b.run(ctx)
+	stop()
+	fmt.Print(b.tables())
+	if *chart != "" {
+		err = errors.Join(err, os.WriteFile(*chart, []byte(b.chart()), 0o644))
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (b *bench) run(ctx context.Context) (err error) {
+	if b.bin, err = filepath.Abs("bin"); err != nil {
+		return err
+	}
+	if b.dir, err = os.MkdirTemp("", "belay-bench-"); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(b.dir) }()
+	if b.cluster, err = cluster.Start(ctx, cluster.NewAuthority()); err != nil {
+		return err
+	}
+	defer b.cluster.Stop()
+	b.front = proxy.Start(b.cluster.URL, b.cluster.TLS())
+	defer b.front.Close()
+	// The stock CLI gets the very provider that belay has.
+	if err := errors.Join(b.cluster.WriteKubeconfig(filepath.Join(b.dir, "kubeconfig"), b.front.URL, b.cluster.Token),
+		os.Symlink(filepath.Join(b.bin, "belay"), filepath.Join(b.dir, "pulumi-resource-kubernetes"))); err != nil {
+		return err
+	}
+	for _, w := range workloads() {
+		if !b.cases.MatchString(w.name) {
+			continue
+		}
+		if b.front.Inject(nil); w.latency > 0 {
+			b.front.Inject(proxy.Delay(w.latency))
+		}
+		contenders, err := b.contenders(ctx, w)
+		if err != nil {
+			return err
+		}
+		for _, c := range contenders {
+			if !b.who.MatchString(c.name) {
+				continue
+			}
+			if err := b.measureAll(ctx, w, c); err != nil {
+				return fmt.Errorf("%s, %s: %w", w.name, c.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// The operations, in the order in which they are run.
+const (
+	first     = "first deploy"
+	unchanged = "no change"
+	changed   = "one change"
+	drift     = "drift"
+)
+
+// measureAll takes up to five samples of each operation, and stops early once they add up to 15 seconds.
+func (b *bench) measureAll(ctx context.Context, w workload, c contender) error {
+	var site *site
+	for _, operation := range []string{first, unchanged, changed, drift} {
+		if c.commands[operation] == nil {
+			continue
+		}
+		r := &row{workload: w, tool: c.name, operation: operation}
+		b.rows = append(b.rows, r)
+		// Scaling the smaller case's time linearly is generous to a peer.
+		smaller := b.find(w.smaller, c.name, operation)
+		if c.name != "belay" && (smaller != nil && (len(smaller.samples) == 0 || 10*smaller.median() > b.limit) || site == nil && operation != first) {
+			continue
+		}
+		for spent := time.Duration(0); len(r.samples) < 5 && spent < 15*time.Second; spent += r.samples[len(r.samples)-1].wall {
+			var err error
+			switch operation {
+			case first:
+				site, err = b.newSite(ctx, w)
+			case changed:
+				err = site.write(w)
+			}
+			if err != nil {
+				return err
+			}
+			s, err := b.measure(ctx, site, c, operation)
+			if err != nil {
+				return err
+			}
+			r.samples = append(r.samples, s)
+		}
+		log.Printf("%s: %s: %s: %.2fs", w.name, c.name, operation, r.median().Seconds())
+	}
+	return nil
+}
