@@ -2,10 +2,12 @@ package e2e_test
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf16"
 
 	"github.com/creack/pty"
@@ -107,7 +109,9 @@ func TestVersionSchemaAndCompletion(t *testing.T) {
 
 // onTerminal runs a deploy on a pseudo-terminal, with an answer typed ahead.
 func (p *project) onTerminal(answer string, env ...string) (string, int) {
-	command := exec.Command(p.binary, "deploy", "dev")
+	ctx, cancel := context.WithTimeout(p.t.Context(), 2*time.Minute)
+	defer cancel()
+	command := exec.CommandContext(ctx, p.binary, "deploy", "dev")
 	command.Dir, command.Env = p.dir, append(env, p.env...)
 	terminal, err := pty.Start(command)
 	require.NoError(p.t, err)

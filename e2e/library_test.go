@@ -129,10 +129,10 @@ func TestProgramLandsOnThePinnedProvider(t *testing.T) {
 	require.Equal(t, before, p.entries())
 	p.proxy.Inject(nil)
 
-	p.program("everything:Renamed")
+	p.program("everything:2")
 	require.Empty(t, p.belay(0, "deploy", "--max-deletes", "0").Changes)
 	require.Equal(t, uids, p.uids("configmaps,secrets"))
-	require.Contains(t, p.read(stateFile), "ForgetfulRenamed")
+	require.Contains(t, p.read(stateFile), "Forgetful2")
 
 	p.belay(0, "drift")
 	p.kubectl("patch", "configmap/from-group", "-p", `{"data":{"key":"b"}}`)

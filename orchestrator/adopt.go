@@ -95,7 +95,15 @@ func (r *run) adopt(ctx context.Context) error {
 	if err := r.setBaseline(ctx, baseline); err != nil {
 		return err
 	}
-	if err := r.setState(ctx, r.state.Pin(r.name)); err != nil {
+	// On a change of field manager the provider has the old one give up its fields. It updates a CRD without an
+	// apply, so the new one would own none of them, and they would be removed.
+	pinned := r.state.Pin(r.name).Map(func(e state.Entry) state.Entry {
+		if e.Ref.IsCRD() {
+			return e.WithManager(r.manager())
+		}
+		return e
+	})
+	if err := r.setState(ctx, pinned); err != nil {
 		return err
 	}
 	if r.stack.External {

@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/journal"
@@ -87,26 +87,40 @@ func (r *run) preview(ctx context.Context) (preview *plan.Preview, err error) {
 }
 
 func (r *run) withProgram(ctx context.Context, job engine.Job, operation func(engine.Job) error) error {
+	if r.stack.GKE != nil {
+		job.Program = programs.GKE(*r.stack.GKE)
+		return operation(job)
+	}
 	var refusal atomic.Pointer[result.Error]
-	job.Program, job.ForceApply = r.program(func(name string, settings map[string]string) error {
-		err := r.checkProvider(ctx, settings)
-		if err != nil {
-			refusal.Store(result.Errorf(result.ReasonForeignProvider, "the program's provider %s %v", name, err).
-				WithHint("Remove that provider, and the resources land on the stack's cluster. Another cluster needs a stack of its own."))
-		}
-		return err
-	}), true // The gate has judged the conflicts.
+	job.ForceApply = true // The gate has judged the conflicts.
+	job.Program = programs.Pinned(r.options.Program, plan.Pinning{Manager: r.manager(), Hints: r.hints,
+		Moved: func(resource plan.Key, provider string) { r.movedFrom.Store(resource, provider) },
+		Check: func(name string, settings map[string]string) error {
+			err := r.checkProvider(ctx, settings)
+			if err != nil {
+				refusal.Store(result.Errorf(result.ReasonForeignProvider, "the program's provider %s %v", name, err).
+					WithHint("Remove that provider, and the resources land on the stack's cluster. Another cluster needs a stack of its own."))
+			}
+			return err
+		}})
 	if err := operation(job); refusal.Load() == nil {
 		return err
 	}
 	return refusal.Load()
 }
 
-func (r *run) program(check func(string, map[string]string) error) pulumi.RunFunc {
-	if r.stack.GKE != nil {
-		return programs.GKE(*r.stack.GKE)
-	}
-	return programs.Pinned(r.options.Program, r.manager(), r.hints, check)
+// withProviderOrder makes each resource depend on the provider that it had named, and so on what that waited for.
+// The engine takes no dependencies from a transform on the stack.
+func (r *run) withProviderOrder(s *state.State) *state.State {
+	seen := map[string]bool{}
+	return s.Map(func(e state.Entry) state.Entry {
+		seen[e.URN] = true
+		named, _ := r.movedFrom.Load(plan.Key{Type: e.Type, Name: state.NameOf(e.URN)})
+		if provider, _ := named.(string); seen[provider] && provider != e.ProviderURN() && !slices.Contains(e.Dependencies, provider) {
+			return e.After(append(slices.Clone(e.Dependencies), provider))
+		}
+		return e
+	})
 }
 
 // checkProvider returns nil if a provider's settings lead to the stack's cluster, or name none.
@@ -192,7 +206,7 @@ func (r *run) recordProgram(ctx context.Context, complete bool) (absent, err err
 		}
 		touches = nil
 	}
-	if err := r.settle(ctx, touches, r.state, baseline); err != nil {
+	if err := r.settle(ctx, touches, r.withProviderOrder(r.state), baseline); err != nil {
 		return nil, err
 	}
 	return absent, r.snapshot(ctx, "after "+r.report.Command)

@@ -74,7 +74,9 @@ type run struct {
 	workloads []*render.Workload
 	// hints is what previews have shown about a Go program.
 	hints plan.Hints
-	work  *engine.WorkDir
+	// movedFrom maps the plan.Key of each of its resources to the provider that the resource had named.
+	movedFrom sync.Map
+	work      *engine.WorkDir
 	// snapshotID holds the state whose digest is snapshotDigest.
 	snapshotID, snapshotDigest string
 	// changedState and changedCluster are for the last sentence of an error.

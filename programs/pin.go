@@ -2,6 +2,7 @@ package programs
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"strings"
 
@@ -13,9 +14,8 @@ import (
 	"github.com/belay/belay/internal/state"
 )
 
-// Pinned returns program with each of its Kubernetes resources on the stack's provider, under the given field manager.
-// check judges the settings of each provider that the program makes itself.
-func Pinned(program pulumi.RunFunc, manager string, hints plan.Hints, check func(name string, settings map[string]string) error) pulumi.RunFunc {
+// Pinned returns program with each of its Kubernetes resources on the stack's provider.
+func Pinned(program pulumi.RunFunc, pinning plan.Pinning) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
 		provider, err := pinnedProvider(ctx)
 		if err != nil {
@@ -25,7 +25,7 @@ func Pinned(program pulumi.RunFunc, manager string, hints plan.Hints, check func
 		if _, err := internals.UnsafeAwaitOutput(ctx.Context(), provider.URN()); err != nil {
 			return err
 		}
-		p := pinner{provider, manager, hints, check}
+		p := pinner{pinning, provider}
 		// A transform on the stack reaches the children of remote components too, which options do not.
 		if err := ctx.RegisterResourceTransform(p.resource); err != nil {
 			return err
@@ -38,10 +38,8 @@ func Pinned(program pulumi.RunFunc, manager string, hints plan.Hints, check func
 }
 
 type pinner struct {
+	plan.Pinning
 	provider pulumi.ProviderResource
-	manager  string
-	hints    plan.Hints
-	check    func(name string, settings map[string]string) error
 }
 
 func (p pinner) invoke(_ context.Context, args *pulumi.InvokeTransformArgs) *pulumi.InvokeTransformResult {
@@ -55,7 +53,7 @@ func (p pinner) invoke(_ context.Context, args *pulumi.InvokeTransformArgs) *pul
 func (p pinner) resource(ctx context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
 	key := plan.Key{Type: args.Type, Name: args.Name}
 	out := &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
-	alias, renamed := p.hints.Aliases[key]
+	alias, renamed := p.Hints.Aliases[key]
 	if renamed {
 		out.Opts.Aliases = append(out.Opts.Aliases, pulumi.Alias{URN: pulumi.URN(alias)})
 	}
@@ -68,14 +66,13 @@ func (p pinner) resource(ctx context.Context, args *pulumi.ResourceTransformArgs
 		}
 		return out
 	}
-	// Whatever the program's own provider waited for, the resource still waits for.
 	if own := args.Opts.Provider; own != nil && args.Custom {
-		if urn, err := internals.UnsafeAwaitOutput(ctx, own.URN()); err == nil && !strings.HasSuffix(string(urn.Value.(pulumi.URN)), state.ProviderType+"::"+state.Pinned) { //nolint:forcetypeassert // It is a URNOutput.
-			out.Opts.DependsOn = append(out.Opts.DependsOn, own)
+		if urn, err := internals.UnsafeAwaitOutput(ctx, own.URN()); err == nil {
+			p.Moved(key, fmt.Sprint(urn.Value))
 		}
 	}
 	out.Opts.Provider = p.provider
-	out.Opts.IgnoreChanges = append(out.Opts.IgnoreChanges, p.hints.Ignore[key]...)
+	out.Opts.IgnoreChanges = append(out.Opts.IgnoreChanges, p.Hints.Ignore[key]...)
 	switch {
 	case !args.Custom:
 		out.Opts.Providers = append(out.Opts.Providers, p.provider)
@@ -84,7 +81,7 @@ func (p pinner) resource(ctx context.Context, args *pulumi.ResourceTransformArgs
 			out.Props["values"] = pulumi.ToSecret(values)
 		}
 	case !state.IsPatch(args.Type):
-		out.Props, _ = with(out.Props, p.manager, "metadata", "annotations", object.AnnotationManager).(pulumi.Map)
+		out.Props, _ = with(out.Props, p.Manager, "metadata", "annotations", object.AnnotationManager).(pulumi.Map)
 	}
 	return out
 }
@@ -124,12 +121,11 @@ func (p pinner) ownProvider(ctx context.Context, args *pulumi.ResourceTransformA
 		value, err := internals.UnsafeAwaitOutput(ctx, pulumi.ToOutput(input))
 		known = known && err == nil && value.Known
 		settings[name], _ = value.Value.(string)
-		out.Opts.DependsOn = append(out.Opts.DependsOn, value.Dependencies...)
 	}
 	if !known {
 		return out
 	}
-	if err := p.check(args.Name, settings); err != nil {
+	if err := p.Check(args.Name, settings); err != nil {
 		// A transform cannot return an error, but an input can.
 		out.Props["context"] = pulumi.String("").ToStringOutput().ApplyT(func(string) (string, error) { return "", err })
 	}

@@ -31,8 +31,9 @@ type contender struct {
 
 func (b *bench) contenders(ctx context.Context, w workload) ([]contender, error) {
 	self, selfErr := os.Executable()
-	kubectl, kubectlErr := tools.Find(ctx, "kubectl")
-	helm, helmErr := tools.Find(ctx, "helm")
+	// Not the ones on PATH: kubectl 1.32 takes fifteen times as long over an apply as 1.34 does.
+	kubectl, kubectlErr := tools.Install(ctx, "kubectl")
+	helm, helmErr := tools.Install(ctx, "helm")
 	if err := errors.Join(selfErr, kubectlErr, helmErr); err != nil {
 		return nil, err
 	}

@@ -31,12 +31,17 @@ func goSpec(program string) string {
 	}[program]
 }
 
-// Find returns a program's path. It looks on PATH, then installs it in the user's cache folder: from conda-forge if
-// micromamba or conda is there, and else from the project's own releases.
+// Find returns the path of a program on PATH, or else of the one that Install gives.
 func Find(ctx context.Context, program string) (string, error) {
 	if path, err := exec.LookPath(program); err == nil {
 		return path, nil
 	}
+	return Install(ctx, program)
+}
+
+// Install returns the path of a known version of a program. It keeps that in the user's cache folder, and gets it
+// from conda-forge if micromamba or conda is there, and else from the project's own releases.
+func Install(ctx context.Context, program string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err

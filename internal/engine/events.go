@@ -76,7 +76,8 @@ func describe(urn string) string {
 }
 
 var (
-	isSummary = regexp.MustCompile(`^((update|refresh|preview|destroy) (failed|canceled))?$`)
+	// These only follow from another error.
+	isSummary = regexp.MustCompile(`^((update|refresh|preview|destroy) (failed|canceled))?$|but none were seen$|the client connection is closing$`)
 	// The provider's advice to use the Helm CLI does not hold: the next deploy mends the release.
 	noise = regexp.MustCompile(`\d+ errors? occurred:\s*\* |resource "urn:pulumi:[^"]*" |Use Helm CLI to investigate: |an unhandled error occurred: |failed to become available within allocated timeout. Error: `)
 )

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -116,9 +115,11 @@ func (p *Preview) add(ctx context.Context, r *resource, live kube.Live) error {
 	st.live = live[st.Ref]
 	st.screen.Secret = st.Ref.IsSecret()
 	if r.old != nil && r.new != nil {
-		st.diffs = slices.DeleteFunc(drift.Between(r.old.shown, r.new.shown), isProviderNote)
-		if len(st.diffs) == 0 && st.Op == result.Update {
-			st.note = "in " + strings.Join(r.diffs, ", ")
+		all := drift.Between(r.old.shown, r.new.shown)
+		if st.diffs = slices.DeleteFunc(slices.Clone(all), isProviderNote); len(all) == 0 {
+			st.note = "in a secret value, or one that the provider compares in its own way"
+		} else if len(st.diffs) == 0 {
+			st.note = "takes the stack's field manager"
 		}
 	}
 	if st.Removes() && (r.retained || state.IsPatch(r.token)) {

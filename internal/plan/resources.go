@@ -23,6 +23,16 @@ const (
 // Key names a resource as a transform sees it.
 type Key struct{ Type, Name string }
 
+// Pinning is what it takes to run someone's own program on the stack's provider.
+type Pinning struct {
+	Manager string
+	Hints   Hints
+	// Check judges the settings of each provider that the program makes itself.
+	Check func(name string, settings map[string]string) error
+	// Moved is told the URN of the provider that a resource had named.
+	Moved func(resource Key, provider string)
+}
+
 // Hints is what a preview has shown that the program should be run with.
 type Hints struct {
 	// Aliases gives the old URN of a resource that was renamed or has a new parent.
@@ -61,7 +71,7 @@ type resource struct {
 	urn, token  string
 	op          apitype.OpType
 	old, new    *side
-	keys, diffs []string
+	keys        []string
 	deleteFirst bool
 	retained    bool
 }
@@ -91,7 +101,7 @@ func collect(steps []apitype.StepEventMetadata) []*resource {
 		if either == nil || !either.Custom || strings.HasPrefix(s.Type, "pulumi:") {
 			continue
 		}
-		r := &resource{urn: s.URN, token: s.Type, op: s.Op, keys: s.Keys, diffs: s.Diffs, deleteFirst: deleted[s.URN],
+		r := &resource{urn: s.URN, token: s.Type, op: s.Op, keys: s.Keys, deleteFirst: deleted[s.URN],
 			old: sideOf(s.Old), new: sideOf(s.New), retained: s.Old != nil && s.Old.RetainOnDelete}
 		switch {
 		case s.Op == apitype.OpDeleteReplaced && !replaced[s.URN]:

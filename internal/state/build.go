@@ -138,15 +138,16 @@ func (s *State) InWaves(n Name, waves [][]Entry) *State {
 	for i, wave := range waves {
 		urns := slices.Clone(marker)
 		for _, e := range wave {
-			entries, urns = append(entries, e.after(marker)), append(urns, e.URN)
+			entries, urns = append(entries, e.After(marker)), append(urns, e.URN)
 		}
 		e := entryOf(resource{URN: n.URN("belay:index:Wave", fmt.Sprint(i)), Type: "belay:index:Wave", Parent: n.root()})
-		entries, marker = append(entries, e.after(urns)), []string{e.URN}
+		entries, marker = append(entries, e.After(urns)), []string{e.URN}
 	}
 	return s.With(entries...)
 }
 
-func (e Entry) after(urns []string) Entry {
+// After returns e with the given dependencies.
+func (e Entry) After(urns []string) Entry {
 	return e.edit(func(f fields) { f["dependencies"] = mustJSON(urns) })
 }
 

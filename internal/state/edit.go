@@ -46,6 +46,11 @@ func (e Entry) WithVersion(version string) Entry {
 	})
 }
 
+// WithManager returns e as if the provider had applied it under the given field manager.
+func (e Entry) WithManager(manager string) Entry {
+	return e.edit(func(f fields) { set(f, manager, "outputs", "__fieldManager") })
+}
+
 // WithUID returns e with another UID on record.
 func (e Entry) WithUID(uid string) Entry {
 	return e.edit(func(f fields) { set(f, uid, "outputs", "metadata", "uid") })

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/noquery"
 	"github.com/belay/belay/internal/version"
 	"github.com/belay/belay/orchestrator"
 )
@@ -30,6 +31,7 @@ func Engine() orchestrator.Engine {
 }
 
 func init() {
+	noquery.Restore()
 	switch filepath.Base(os.Args[0]) {
 	case engine.EngineRole:
 		engine.ExitWithParent()
