@@ -4,10 +4,9 @@ export GOFLAGS := -buildvcs=false -gcflags=all=-dwarf=false
 
 LDFLAGS := -s -w
 TOOL = go run -ldflags='$(LDFLAGS)' ./e2e/tools/install
-# Tests keep their build caches, and nothing else of the user's.
 GOTEST := go test -ldflags='$(LDFLAGS)' -vet=off -count=1
 
-.PHONY: build demo test unit e2e lint generate chaos bench release test-install clean
+.PHONY: build demo test unit e2e lint generate chaos bench release archive test-install clean
 
 build:
 	go build -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
@@ -41,6 +40,19 @@ chaos: build bin/pulumi
 
 bench: build bin/pulumi
 	go run -ldflags='$(LDFLAGS)' ./e2e/bench $(BENCH)
+
+release:
+	"$$($(TOOL) goreleaser)" release --parallelism 1 --timeout 170m $(or $(RELEASE),--snapshot --clean)
+
+# The release archive for this machine alone.
+archive:
+	mkdir -p bin
+	sed -e "s/goos: .*/goos: [$$(go env GOOS)]/" -e "s/goarch: .*/goarch: [$$(go env GOARCH)]/" .goreleaser.yaml > bin/goreleaser.yaml
+	$(MAKE) release RELEASE='--snapshot --clean --config bin/goreleaser.yaml'
+
+# Runs the demo with the binary from the archive, and with one from `go install` of the last commit.
+test-install: archive
+	sh scripts/test-install.sh
 
 clean:
 	rm -rf bin dist

@@ -31,6 +31,8 @@ func (p *project) serve(ready func() error, program string, args ...string) {
 	p.t.Cleanup(server.Stop)
 }
 
+func (p *project) folder() (string, []string) { return "file://" + p.path("shared é state"), nil }
+
 // s3 returns a backend's URL, the proxy in front of it, and its dummy credentials.
 func (p *project) s3() (string, *proxy.Proxy, []string) {
 	store := s3mem.New()
@@ -87,7 +89,7 @@ func (p *project) postgres() (string, []string) {
 // TestBackendConformance is not parallel, since the in-process part sets the environment.
 func TestBackendConformance(t *testing.T) {
 	for name, start := range map[string]func(*project) (string, []string){
-		"file":     func(p *project) (string, []string) { return "file://" + p.path("shared é state"), nil },
+		"file":     (*project).folder,
 		"s3":       func(p *project) (string, []string) { url, _, env := p.s3(); return url, env },
 		"gcs":      (*project).gcs,
 		"azure":    (*project).azure,

@@ -42,11 +42,11 @@ func TestFleetExample(t *testing.T) {
 	p.apply(example(t, "examples/fleet/indexed-job.yaml"), "--dry-run=server")
 }
 
-func (p *project) shell(code int, script string, env ...string) outcome {
+func (p *project) shell(code int, script string, env ...string) {
 	p.t.Helper()
 	other := *p
 	other.env = append(append(env, p.env...), "PATH="+filepath.Dir(built("belay"))+":/usr/bin:/bin")
-	return other.start("/bin/bash", "-eo", "pipefail", "-c", script).expect(code)
+	other.start("/bin/bash", "-eo", "pipefail", "-c", script).expect(code)
 }
 
 func TestCIExamplesRun(t *testing.T) {

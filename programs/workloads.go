@@ -101,7 +101,8 @@ func (a applier) hook(running context.Context, hook func(context.Context) error)
 
 // apply names the resource by the object's identity, never by its workload.
 func (a applier) apply(resource plan.Resource) error {
-	token, inputs := state.ReleaseType, kubernetes.UntypedArgs{}
+	var inputs kubernetes.UntypedArgs
+	token := state.ReleaseType
 	if resource.Release != nil {
 		var err error
 		if inputs, err = a.releaseInputs(resource.Release); err != nil {

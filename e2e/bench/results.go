@@ -74,7 +74,9 @@ func (b *bench) chart() string {
 	var bars strings.Builder
 	y := 50
 	for _, operation := range []string{drift, unchanged, changed, first} {
-		rows := slices.DeleteFunc(slices.Clone(b.rows), func(r *row) bool { return r.workload.name != headline || r.operation != operation || len(r.samples) == 0 })
+		rows := slices.DeleteFunc(slices.Clone(b.rows), func(r *row) bool {
+			return r.workload.name != headline || r.operation != operation || len(r.samples) == 0
+		})
 		longest := 0.0
 		for _, r := range rows {
 			longest = math.Max(longest, r.median().Seconds())

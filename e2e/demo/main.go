@@ -21,16 +21,17 @@ import (
 
 func main() {
 	keep := flag.Bool("keep", false, "only start the cluster, and print the path of its kubeconfig")
+	belay := flag.String("belay", "bin/belay", "the binary to run")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *keep)
+	err := run(ctx, *belay, *keep)
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, keep bool) error {
+func run(ctx context.Context, belay string, keep bool) error {
 	fmt.Println("# Starting a Kubernetes control plane on loopback.")
 	c, err := cluster.Start(ctx, cluster.NewAuthority())
 	if err != nil {
@@ -49,7 +50,7 @@ func run(ctx context.Context, keep bool) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	belay, err := filepath.Abs("bin/belay")
+	belay, err = filepath.Abs(belay)
 	if err := errors.Join(err, os.CopyFS(dir, os.DirFS("examples/shop")), c.WriteKubeconfig(filepath.Join(dir, "kubeconfig"), front.URL, c.Token)); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func condaSpec(program string) string {
 	return map[string]string{
 		"kube-apiserver": "kubernetes-server=" + kubernetesVersion, "kube-controller-manager": "kubernetes-server=" + kubernetesVersion,
 		"kube-scheduler": "kubernetes-server=" + kubernetesVersion, "kubectl": "kubernetes-client=1.34", "etcd": "etcd", "helm": "kubernetes-helm=3",
-		"postgres": "postgresql", "initdb": "postgresql", "golangci-lint": "golangci-lint=2", "actionlint": "actionlint",
+		"postgres": "postgresql", "initdb": "postgresql", "golangci-lint": "golangci-lint=2", "actionlint": "actionlint", "goreleaser": "goreleaser=2",
 	}[program]
 }
 
@@ -27,7 +27,6 @@ func condaSpec(program string) string {
 func goSpec(program string) string {
 	return map[string]string{
 		"fake-gcs-server": "github.com/fsouza/fake-gcs-server@v1.52.3",
-		"goreleaser":      "github.com/goreleaser/goreleaser/v2@v2.14.3",
 	}[program]
 }
 

@@ -59,32 +59,13 @@ func TestGateProperty(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		live, declared := map[object.Ref]bool{}, map[object.Ref]bool{}
 		allow := guard.Allow{MaxDeletes: random.IntN(5)}
-		var changes []guard.Change
 		for _, ref := range universe {
 			live[ref], declared[ref] = random.IntN(5) > 0, random.IntN(6) > 0
 			if random.IntN(2) == 0 {
 				allow.Delete = append(allow.Delete, ref)
 			}
 		}
-		for _, ref := range universe {
-			removal := guard.Change{Op: result.Delete, Ref: ref}
-			for _, other := range universe {
-				if ref.IsNamespace() && other.Namespace == ref.Name && (live[other] || declared[other]) {
-					removal.Takes = append(removal.Takes, other)
-				}
-			}
-			switch dice := random.IntN(25); {
-			case live[ref] && declared[ref] && dice == 0:
-				changes = append(changes, guard.Change{Op: result.Create, Ref: ref}, removal)
-			case live[ref] && declared[ref] && dice < 3:
-				removal.Op = result.Replace
-				fallthrough
-			case live[ref] && !declared[ref]:
-				changes = append(changes, removal)
-			case !live[ref] && declared[ref]:
-				changes = append(changes, guard.Change{Op: result.Create, Ref: ref})
-			}
-		}
+		changes := randomPlan(random, universe, live, declared)
 		objection := guard.Gate(changes, declared, allow)
 		if objection != nil {
 			if refused++; !objection.Final {
@@ -117,4 +98,27 @@ func TestGateProperty(t *testing.T) {
 		}
 	}
 	require.Greater(t, min(accepted, refused), 2000)
+}
+
+func randomPlan(random *rand.Rand, universe []object.Ref, live, declared map[object.Ref]bool) (changes []guard.Change) {
+	for _, ref := range universe {
+		removal := guard.Change{Op: result.Delete, Ref: ref}
+		for _, other := range universe {
+			if ref.IsNamespace() && other.Namespace == ref.Name && (live[other] || declared[other]) {
+				removal.Takes = append(removal.Takes, other)
+			}
+		}
+		switch dice := random.IntN(25); {
+		case live[ref] && declared[ref] && dice == 0:
+			changes = append(changes, guard.Change{Op: result.Create, Ref: ref}, removal)
+		case live[ref] && declared[ref] && dice < 3:
+			removal.Op = result.Replace
+			fallthrough
+		case live[ref] && !declared[ref]:
+			changes = append(changes, removal)
+		case !live[ref] && declared[ref]:
+			changes = append(changes, guard.Change{Op: result.Create, Ref: ref})
+		}
+	}
+	return changes
 }

@@ -71,7 +71,7 @@ func ContextConfig(kubeconfig *clientcmdapi.Config, context string) (*rest.Confi
 		if len(kubeconfig.Contexts) == 0 {
 			return nil, fmt.Errorf("there is no context %q, nor any other", context)
 		}
-		return nil, fmt.Errorf("there is no context %q; did you mean %q?", context, text.Nearest(context, slices.Sorted(maps.Keys(kubeconfig.Contexts)))) //nolint:staticcheck // It is a question.
+		return nil, fmt.Errorf("there is no context %q; did you mean %q?", context, text.Nearest(context, slices.Sorted(maps.Keys(kubeconfig.Contexts))))
 	}
 	return clientcmd.NewNonInteractiveClientConfig(*kubeconfig, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 }

@@ -167,9 +167,10 @@ func blind(v, secret, unknown any) any {
 		}
 		return out
 	case string:
-		if v == unknownValue {
+		switch v {
+		case unknownValue:
 			return unknown
-		} else if v == secrets.Mask {
+		case secrets.Mask:
 			return secret
 		}
 	}

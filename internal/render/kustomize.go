@@ -71,7 +71,7 @@ func (r renderer) kustomize(dir string) ([]Object, error) {
 	for _, resource := range built.Resources() {
 		encoded, err := resource.MarshalJSON()
 		if err != nil {
-			return nil, fmt.Errorf("kustomize: %s is not valid; is there an unrendered template in it?", resource.CurId()) //nolint:staticcheck // It is a question.
+			return nil, fmt.Errorf("kustomize: %s is not valid; is there an unrendered template in it?", resource.CurId())
 		}
 		parsed, err := Parse(dir, encoded)
 		if err != nil {
