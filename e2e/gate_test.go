@@ -263,3 +263,27 @@ func TestRebindAndForget(t *testing.T) {
 	require.Len(t, p.entries(), 6)
 	require.Equal(t, uids, p.uids("configmaps"))
 }
+
+func TestDeployTakesBackEditsThatNoApplyCanMerge(t *testing.T) {
+	p := newProject(t)
+	const variable = "          env: [{name: MODE, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]\n"
+	service := "---\n{apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {ports: [{name: http, port: 80}]}}\n"
+	p.write("k8s/all.yaml", deployment("web", "shop")+variable+strings.ReplaceAll(service, "NAME", "plain"))
+	p.chart("app", strings.ReplaceAll(service, "NAME", "charted"))
+	p.workloads("app: {manifests: [k8s/]}", "chart: {helm: {chart: charts/app}}")
+	p.belay(0, "deploy")
+	uids := p.uids("services,deployments")
+
+	p.kubectl("set", "env", "deployment/web", "MODE=debug")
+	for _, name := range []string{"plain", "charted"} {
+		p.kubectl("patch", "service/"+name, "--type=json", "-p", `[{"op":"replace","path":"/spec/ports/0/port","value":81}]`)
+	}
+	p.belay(0, "deploy")
+	require.Equal(t, "80 80", p.get("services", ".items[*].spec.ports[*].port"))
+	require.Equal(t, uids, p.uids("services,deployments"))
+	p.belay(0, "drift")
+
+	p.edit("k8s/all.yaml", variable, "")
+	p.belay(0, "deploy")
+	require.Empty(t, p.get("deployment/web", ".spec.template.spec.containers[0].env"), "the stack alone owns what it took back")
+}

@@ -173,6 +173,17 @@ func TestChartBringsTheCRD(t *testing.T) {
 	p.belay(0, "drift")
 }
 
+func TestDestroyOfReleasesThatHoldACRDAndItsInstance(t *testing.T) {
+	p := newProject(t)
+	p.chart("crds", crd("v1"))
+	p.chart("app", widget("w", "v1"))
+	p.workloads("crds: {helm: {chart: charts/crds}}", "app: {helm: {chart: charts/app}, dependsOn: [crds]}")
+	p.belay(0, "deploy")
+	p.follow(p.fails(4, result.ReasonProtected, "destroy", "Widget/$NS/w"))
+	require.Empty(t, p.helm("list", "--all", "--short"))
+	require.Len(t, p.entries(), 2)
+}
+
 func TestSixteenReleasesSideBySide(t *testing.T) {
 	p := newProject(t)
 	kinds := []struct{ path, manifest string }{

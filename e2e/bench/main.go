@@ -20,13 +20,13 @@ import (
 
 // bench is one run of the benchmark.
 type bench struct {
-	cluster    *cluster.Cluster
-	front      *proxy.Proxy
-	dir, bin   string
-	limit      time.Duration
-	cases, who *regexp.Regexp
-	rows       []*row
-	namespaces int
+	cluster      *cluster.Cluster
+	front        *proxy.Proxy
+	dir, bin     string
+	limit, spend time.Duration
+	skip         *regexp.Regexp
+	rows         []*row
+	namespaces   int
 }
 
 func main() {
@@ -36,13 +36,13 @@ func main() {
 		}
 		return
 	}
-	cases := flag.String("cases", "", "a regular expression for the cases to run")
-	who := flag.String("tools", "", "a regular expression for the tools to run")
+	skip := flag.String("skip", "^$", `leave out each "case: tool" that matches this regular expression`)
+	spend := flag.Duration("spend", 15*time.Second, "stop repeating an operation once it has taken this long in all")
 	limit := flag.Duration("limit", 10*time.Minute, "leave out a peer's run that would take longer")
 	chart := flag.String("chart", "", "write the chart to this SVG file")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	b := &bench{limit: *limit, cases: regexp.MustCompile(*cases), who: regexp.MustCompile(*who)}
+	b := &bench{limit: *limit, spend: *spend, skip: regexp.MustCompile(*skip)}
 	err := b.run(ctx)
 	stop()
 	fmt.Print(b.tables())
@@ -74,9 +74,6 @@ func (b *bench) run(ctx context.Context) (err error) {
 		return err
 	}
 	for _, w := range workloads() {
-		if !b.cases.MatchString(w.name) {
-			continue
-		}
 		if b.front.Inject(nil); w.latency > 0 {
 			b.front.Inject(proxy.Delay(w.latency))
 		}
@@ -85,9 +82,6 @@ func (b *bench) run(ctx context.Context) (err error) {
 			return err
 		}
 		for _, c := range contenders {
-			if !b.who.MatchString(c.name) {
-				continue
-			}
 			if err := b.measureAll(ctx, w, c); err != nil {
 				return fmt.Errorf("%s, %s: %w", w.name, c.name, err)
 			}
@@ -104,7 +98,7 @@ const (
 	drift     = "drift"
 )
 
-// measureAll takes up to five samples of each operation, and stops early once they add up to 15 seconds.
+// measureAll takes up to five samples of each operation, and fewer of a slow one.
 func (b *bench) measureAll(ctx context.Context, w workload, c contender) error {
 	var site *site
 	for _, operation := range []string{first, unchanged, changed, drift} {
@@ -115,10 +109,10 @@ func (b *bench) measureAll(ctx context.Context, w workload, c contender) error {
 		b.rows = append(b.rows, r)
 		// Scaling the smaller case's time linearly is generous to a peer.
 		smaller := b.find(w.smaller, c.name, operation)
-		if c.name != "belay" && (smaller != nil && (len(smaller.samples) == 0 || 10*smaller.median() > b.limit) || site == nil && operation != first) {
+		if b.skip.MatchString(w.name+": "+c.name) || c.name != "belay" && (smaller != nil && (len(smaller.samples) == 0 || 10*smaller.median() > b.limit) || site == nil && operation != first) {
 			continue
 		}
-		for spent := time.Duration(0); len(r.samples) < 5 && spent < 15*time.Second; spent += r.samples[len(r.samples)-1].wall {
+		for spent := time.Duration(0); len(r.samples) < 5 && spent < b.spend; spent += r.samples[len(r.samples)-1].wall {
 			var err error
 			switch operation {
 			case first:

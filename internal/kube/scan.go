@@ -96,6 +96,15 @@ func (c *Client) List(ctx context.Context, kind Kind, version, namespace, labels
 
 // Scan reads the targets. Any read that fails is an error: an object is absent from the result only if it is gone.
 func (c *Client) Scan(ctx context.Context, targets Targets) (Live, error) {
+	live, err := c.scan(ctx, targets)
+	// For a kind whose CRD has gone since discovery, the API server itself gives a bare 404.
+	if err != nil && c.Explain(err).Reason == result.ReasonNotKubernetes && c.Discover(ctx) == nil {
+		return c.scan(ctx, targets)
+	}
+	return live, err
+}
+
+func (c *Client) scan(ctx context.Context, targets Targets) (Live, error) {
 	type collection struct {
 		kind               schema.GroupKind
 		version, namespace string

@@ -40,6 +40,8 @@ type step struct {
 	// apply is what is sent: the declared object, less the fields that others are left to set.
 	apply *object.Object
 	force bool
+	// overwrite is set if a person has edited the object so that no apply can be merged with it.
+	overwrite bool
 	// quiet marks bookkeeping, which changes nothing in the cluster that a user would see.
 	quiet bool
 	// deferred marks a step that waits for a later round.

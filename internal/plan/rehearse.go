@@ -72,6 +72,13 @@ func (s *Survey) try(ctx context.Context, st *step) (rejection string, err error
 		st.force = true
 		outcome, err = s.Client.DryRun(ctx, sent, s.Rules.Manager, true)
 	}
+	// A port that someone has renumbered, or a variable given a value in place of its reference, would stay beside
+	// the declared one, and make the object invalid.
+	if apierrors.IsInvalid(err) && st.live != nil && editedByHand(st.live) {
+		if overwritten, overwriteErr := s.Client.Overwrite(ctx, st.apply, true); overwriteErr == nil {
+			outcome, err, st.overwrite = overwritten, nil, true
+		}
+	}
 	if err == nil {
 		if st.live != nil && !inRelease {
 			st.diffs = withOwners(slices.DeleteFunc(drift.Between(st.live, outcome), isProviderNote), st.diffs)
@@ -95,6 +102,10 @@ func (s *Survey) try(ctx context.Context, st *step) (rejection string, err error
 		// A refusal for want of something that this plan brings, such as a Role or a webhook's server, says nothing yet.
 		return "", nil
 	}
+}
+
+func editedByHand(live *object.Object) bool {
+	return slices.ContainsFunc(live.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return object.IsPerson(f.Manager) })
 }
 
 func causes(err error) []metav1.StatusCause {

@@ -226,11 +226,17 @@ func (w *Work) finished(st *step) {
 	w.done[st.Ref] = true
 }
 
-// handOver readies the objects of a release: Helm takes over only what is marked as its own, and replaces nothing.
+// handOver readies a workload's objects for the provider. Helm takes over only what is marked as its own, and
+// replaces nothing.
 func (w *Work) handOver(ctx context.Context, u *unit) error {
 	client, replaced := w.survey.Client, kube.Targets{}
 	for _, st := range w.steps {
 		var err error
+		if st.overwrite && st.item.unit == u {
+			if _, err := client.Overwrite(ctx, st.apply, false); err != nil {
+				return fmt.Errorf("cannot take back %s: %w", st.Ref, err)
+			}
+		}
 		switch {
 		case u.release == nil || st.release != u.release.ref || st.item == nil || st.live == nil:
 		case st.Op == result.Replace:
