@@ -54,6 +54,10 @@ linters:
             - github.com/spf13/cobra
             - golang.org/x/term
             - k8s.io/klog/v2
+  exclusions:
+    rules:
+      # The linker can only set a variable, and TestMain has no other way to reach the tests.
+      - {path: "internal/version/version.go|e2e/main_test.go", linters: [gochecknoglobals]}
 formatters:
   enable: [gofmt]
 issues:

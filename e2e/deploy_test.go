@@ -1,10 +1,14 @@
 package e2e_test
 
 import (
+	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/e2e/cluster"
@@ -123,4 +127,22 @@ func TestPlanWritesNothing(t *testing.T) {
 	require.Equal(t, `"a" "b"`, string(field.Old)+" "+string(field.New))
 	require.Equal(t, before, p.files(".belay"))
 	require.Empty(t, p.files("tmp"))
+}
+
+func TestRetryAfterIsHonoured(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", configMap("a", "a"))
+	var refused sync.Map
+	p.proxy.Inject(proxy.On("/configmaps/", func(w http.ResponseWriter, r *http.Request) bool {
+		at, again := refused.LoadOrStore(proxy.FromBelay(r), time.Now())
+		if again {
+			assert.GreaterOrEqual(t, time.Since(at.(time.Time)), time.Second)
+			return false
+		}
+		w.Header().Set("Retry-After", "1")
+		return proxy.Page(http.StatusTooManyRequests)(w, r)
+	}))
+	p.belay(0, "deploy")
+	_, providerToo := refused.Load(false)
+	require.True(t, providerToo)
 }

@@ -135,6 +135,9 @@ func TestDriftNeverTakesAFailedReadForNoDrift(t *testing.T) {
 		p.proxy.Inject(proxy.On("/configmaps", proxy.Page(code)))
 		require.Empty(t, p.belay(3, "drift").Changes)
 	}
+	p.proxy.Inject(proxy.On("/configmaps", func(http.ResponseWriter, *http.Request) bool { p.proxy.Switch(world.second.URL); return false }))
+	require.Empty(t, p.fails(3, result.ReasonWrongCluster, "drift").Changes)
+	p.proxy.Switch(world.first.URL)
 	p.proxy.Inject(nil)
 	p.useServer(p.proxy.URL, p.account("[{apiGroups: [''], resources: [configmaps], verbs: [get]}]"))
 	p.kubectl("delete", "configmap/cm-7")

@@ -174,6 +174,11 @@ func TestANamesakeIsNotDeleted(t *testing.T) {
 	p.write("k8s/all.yaml", configMaps(1, 2, "a"))
 	require.Equal(t, []string{"drop ConfigMap/cm-0"}, p.belay(0, "deploy").changes())
 	require.Len(t, p.uids("configmaps"), 2)
+
+	p.kubectl("delete", "configmap/cm-1")
+	p.belay(0, "refresh")
+	p.apply(configMap("cm-1", "someone else's"))
+	p.fails(4, result.ReasonNotOwned, "deploy")
 }
 
 const autoscaler = "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: NAME}, spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: NAME}}}\n"

@@ -13,7 +13,7 @@ import (
 )
 
 // world is what the tests share. Each keeps to a namespace and a proxy of its own.
-var world struct { //nolint:gochecknoglobals // TestMain has no other way to reach the tests.
+var world struct {
 	root, scratch string
 	first, second *cluster.Cluster
 	library       func() (string, error)

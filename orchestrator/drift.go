@@ -49,6 +49,13 @@ func (o *Orchestrator) Drift(ctx context.Context) (*result.Report, error) {
 		if err := r.compareGKE(ctx, &checked); err != nil {
 			return err
 		}
+		// What is missing from another cluster is no drift.
+		if len(r.report.Changes) > 0 {
+			if err := r.prove(ctx, r.options.PreflightTimeout); err != nil {
+				r.report.Changes = []result.Change{}
+				return err
+			}
+		}
 		if err := r.checkOverlap(ctx, runs, leftOut); err != nil {
 			return err
 		}

@@ -24,16 +24,7 @@ func (o *Orchestrator) Forget(ctx context.Context, options ForgetOptions) (*resu
 			return err
 		}
 		r.again = options.Objects
-		if err := r.requireOwn(); err != nil {
-			return err
-		}
-		if err := r.acquire(ctx); err != nil {
-			return err
-		}
-		if err := r.load(ctx); err != nil {
-			return err
-		}
-		if err := r.requireState(); err != nil {
+		if err := r.beginEdit(ctx); err != nil {
 			return err
 		}
 		if err := r.finishRefresh(ctx); err != nil {

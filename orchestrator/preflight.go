@@ -65,6 +65,20 @@ func (r *run) begin(ctx context.Context, workloads []*render.Workload) error {
 	return r.finishApply(ctx)
 }
 
+// beginEdit is how a verb starts that edits the state of a stack whose cluster may be gone.
+func (r *run) beginEdit(ctx context.Context) error {
+	if err := r.requireOwn(); err != nil {
+		return err
+	}
+	if err := r.acquire(ctx); err != nil {
+		return err
+	}
+	if err := r.load(ctx); err != nil {
+		return err
+	}
+	return r.requireState()
+}
+
 func (r *run) preflight(ctx context.Context, workloads []*render.Workload) error {
 	r.phase("preflight")
 	r.workloads = workloads

@@ -16,16 +16,7 @@ import (
 // for the objects there that this stack made, as after a restore from a backup. The next deploy creates the rest.
 func (o *Orchestrator) Rebind(ctx context.Context) (*result.Report, error) {
 	return o.do(ctx, "rebind", func(ctx context.Context, r *run) error {
-		if err := r.requireOwn(); err != nil {
-			return err
-		}
-		if err := r.acquire(ctx); err != nil {
-			return err
-		}
-		if err := r.load(ctx); err != nil {
-			return err
-		}
-		if err := r.requireState(); err != nil {
+		if err := r.beginEdit(ctx); err != nil {
 			return err
 		}
 		if r.intent != nil && r.intent.Refresh != nil {

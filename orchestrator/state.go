@@ -93,6 +93,9 @@ func (r *run) readState(ctx context.Context) (*state.State, error) {
 	case backup != nil:
 		return nil, result.Errorf(result.ReasonDamagedState, "%s, but this is not a new stack: the engine's backup holds %s", problem, text.Count(len(backup.Resources()), "entry")).
 			WithHint("To restore it, run %s.", r.command("rollback", "--to", backupID))
+	case len(snapshots) > 0:
+		return nil, result.Errorf(result.ReasonDamagedState, "%s, but this is not a new stack: it has snapshots, though none is a good one", problem).
+			WithHint("List them with %s, and restore one with `belay rollback --to`.", r.command("snapshots"))
 	case isDamaged:
 		return nil, result.Errorf(result.ReasonDamagedState, "%s, and the backend has neither a snapshot nor a backup", problem).
 			WithHint("Restore the file from elsewhere. Or remove it: a deploy then finds the stack's objects by their field manager.")

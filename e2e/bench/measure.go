@@ -84,7 +84,7 @@ func countWrites(dir string) (func() int64, error) {
 	add := func(root string) (size int64) {
 		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil {
-				return nil //nolint:nilerr // It has been renamed or removed since.
+				return nil // It has been renamed or removed since.
 			}
 			if info, err := entry.Info(); entry.IsDir() {
 				_ = watcher.Add(path)

@@ -114,7 +114,7 @@ func (s *Survey) declaredStep(i *item) *step {
 	_, tracked := s.Tracked[i.ref]
 	ours, otherStack := s.owner(i.ref)
 	// What someone has deleted and made again under a name that the stack tracks is drift, not a stranger.
-	st.Unowned, st.OtherStack = !ours && !tracked && base.Ref.IsZero(), otherStack
+	st.Unowned, st.OtherStack = !ours && !tracked && base.Release.IsZero(), otherStack
 	st.apply = s.Rules.Yield(i.Object.Object, live)
 	drifted := s.drifted(i.ref)
 	switch {

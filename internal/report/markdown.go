@@ -17,7 +17,7 @@ const commentLimit = 64_000
 // a cluster or a file stands only inside code blocks, where no markup, link or mention is live.
 func Markdown(d Document) string {
 	m := &page{}
-	fmt.Fprintf(m, "## belay %s: %s\n\n", Plain(d.Command), d.Outcome())
+	fmt.Fprintf(&m.Builder, "## belay %s: %s\n\n", Plain(d.Command), d.Outcome())
 	if d.Error != nil {
 		m.block("", errorLines(d.Error), "")
 	}
@@ -52,7 +52,7 @@ func Markdown(d Document) string {
 		m.block("", lines(plainLines(string(r.State), "")), "")
 	}
 	if m.cut > 0 {
-		fmt.Fprintf(m, "_Cut short by %s to fit in a comment. `--output json` has everything._\n", text.Count(m.cut, "line"))
+		fmt.Fprintf(&m.Builder, "_Cut short by %s to fit in a comment. `--output json` has everything._\n", text.Count(m.cut, "line"))
 	}
 	return m.String()
 }

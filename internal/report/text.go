@@ -218,5 +218,14 @@ func writeDetails(b *strings.Builder, r *result.Report) {
 	for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
 		row("output " + name + ": " + value(r.Outputs[name]))
 	}
+	var phases []string
+	for _, phase := range r.Phases {
+		if phase.Seconds >= 0.05 {
+			phases = append(phases, fmt.Sprintf("%s %.1fs", phase.Name, phase.Seconds))
+		}
+	}
+	if r.Seconds > 0 && len(phases) > 0 {
+		row(fmt.Sprintf("took %.1fs: %s", r.Seconds, strings.Join(phases, ", ")))
+	}
 	_ = table.Flush()
 }

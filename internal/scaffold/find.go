@@ -79,7 +79,7 @@ func (f *finder) visit(path string, entry fs.DirEntry, err error) error {
 	name := filepath.Base(path)
 	switch {
 	case err != nil:
-		return nil //nolint:nilerr // What cannot be read is not offered.
+		return nil // What cannot be read is not offered.
 	case entry.IsDir() && path != "." && (strings.HasPrefix(name, ".") || slices.Contains([]string{"node_modules", "vendor", "testdata"}, name)):
 		return fs.SkipDir
 	case entry.IsDir():

@@ -14,7 +14,7 @@ const (
 )
 
 // release is set by the linker in release builds.
-var release string //nolint:gochecknoglobals // The linker can only set a variable.
+var release string
 
 // Belay returns belay's version, or "dev".
 func Belay() string {

@@ -50,16 +50,26 @@ const (
 	ReasonForeignProvider Reason = "foreign-provider"
 )
 
-// Reasons of the classes ErrRolledBack, ErrLocked, ErrInvalid and ErrInterrupted, two of each but the last.
+// Reasons of the class ErrRolledBack.
 const (
 	ReasonUnconfirmed Reason = "unconfirmed"
 	ReasonMaxShrink   Reason = "max-shrink"
-	ReasonLease       Reason = "lease"
-	ReasonEngineLock  Reason = "engine-lock"
-	ReasonInput       Reason = "input"
-	ReasonPassphrase  Reason = "passphrase"
-	ReasonInterrupted Reason = "interrupted"
 )
+
+// Reasons of the class ErrLocked.
+const (
+	ReasonLease      Reason = "lease"
+	ReasonEngineLock Reason = "engine-lock"
+)
+
+// Reasons of the class ErrInvalid.
+const (
+	ReasonInput      Reason = "input"
+	ReasonPassphrase Reason = "passphrase"
+)
+
+// ReasonInterrupted is the one reason of the class ErrInterrupted.
+const ReasonInterrupted Reason = "interrupted"
 
 // Reasons of plain failures.
 const (
@@ -91,34 +101,34 @@ func (e *Error) Error() string { return e.Message }
 
 // Unwrap returns the class of the error, or nil for a plain failure.
 func (e *Error) Unwrap() error {
-	class, _ := e.classify()
+	_, class := e.classify()
 	return class
 }
 
 // Outcome is the outcome of a run that ends with e.
 func (e *Error) Outcome() Outcome {
-	_, outcome := e.classify()
+	outcome, _ := e.classify()
 	return outcome
 }
 
-func (e *Error) classify() (class error, outcome Outcome) { //nolint:staticcheck // The class is a value here, not a failure.
+func (e *Error) classify() (Outcome, error) {
 	switch e.Reason {
 	case ReasonDNS, ReasonConnection, ReasonTimeout, ReasonTLS, ReasonCredentials, ReasonNotKubernetes,
 		ReasonUnavailable, ReasonWrongCluster, ReasonAPIGroup, ReasonPermissions:
-		return ErrPreflight, PreflightFailed
+		return PreflightFailed, ErrPreflight
 	case ReasonMaxDeletes, ReasonProtected, ReasonStillDeclared, ReasonNotOwned, ReasonOtherStack, ReasonConflict,
 		ReasonReleaseRenamed, ReasonStalePlan, ReasonWouldShrink, ReasonDamagedState, ReasonForeignWrite,
 		ReasonNewerState, ReasonNotAdopted, ReasonForeignProvider:
-		return ErrRefused, Refused
+		return Refused, ErrRefused
 	case ReasonUnconfirmed, ReasonMaxShrink:
-		return ErrRolledBack, RolledBack
+		return RolledBack, ErrRolledBack
 	case ReasonLease, ReasonEngineLock:
-		return ErrLocked, Locked
+		return Locked, ErrLocked
 	case ReasonInput, ReasonPassphrase:
-		return ErrInvalid, Invalid
+		return Invalid, ErrInvalid
 	case ReasonInterrupted:
-		return ErrInterrupted, Interrupted
+		return Interrupted, ErrInterrupted
 	default:
-		return nil, Failed
+		return Failed, nil
 	}
 }
