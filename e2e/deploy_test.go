@@ -61,7 +61,8 @@ func TestDeployOrdersNamespacesCRDsAndWorkloads(t *testing.T) {
 func TestFailedWaitSaysWhyAndFailsAgain(t *testing.T) {
 	p := newProject(t)
 	p.write("k8s/all.yaml", deployment("web", cluster.ImageNeverPulled))
-	p.fails(1, result.ReasonNotReady, "deploy --timeout 3s", "Deployment/$NS/web", "ImagePullBackOff", "not rolled back")
+	p.fails(1, result.ReasonNotReady, "deploy --timeout 1s", "Deployment/$NS/web", "not rolled back")
+	eventually(t, "the pod has a status", func() bool { return p.get("pods", ".items[*].status.containerStatuses") != "" })
 	p.belay(0, "plan")
 	p.fails(1, result.ReasonNotReady, "deploy --timeout 1s", "ImagePullBackOff")
 	p.belay(0, "refresh")

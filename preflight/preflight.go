@@ -21,19 +21,24 @@ import (
 )
 
 const (
-	probeTimeout = 10 * time.Second
+	probeTimeout, leastProbeTime = 10 * time.Second, 3 * time.Second
 	// A cluster that has just failed must answer more often, and over a longer time, to count as steady.
 	steadyAtOnce, steadyAfterFault = 2, 3
 	steadyPause                    = 300 * time.Millisecond
 )
 
 // Run returns once the cluster has passed several times in a row. It waits at most timeout for one that does not
-// answer, and not at all for what waiting cannot cure. Its errors match result.ErrPreflight.
+// answer, and not at all for what waiting cannot cure. With no timeout it gives the cluster one full try.
+// Its errors match result.ErrPreflight.
 func Run(ctx context.Context, client *kube.Client, expect kube.Expectation, timeout time.Duration, progress func(string)) (result.Cluster, error) {
 	deadline := time.Now().Add(timeout)
 	needed, passed, backoff := steadyAtOnce, 0, 200*time.Millisecond
 	for {
-		probeCtx, cancel := context.WithTimeout(ctx, min(probeTimeout, max(time.Until(deadline), 3*time.Second)))
+		limit := probeTimeout
+		if timeout > 0 {
+			limit = min(limit, max(time.Until(deadline), leastProbeTime))
+		}
+		probeCtx, cancel := context.WithTimeout(ctx, limit)
 		cluster, err := probe(probeCtx, client, expect)
 		cancel()
 		var pause time.Duration

@@ -28,11 +28,11 @@ func workloads() []workload {
 	return []workload{
 		{name: "100 ConfigMaps", objects: 100},
 		{name: headline, objects: 1000, smaller: "100 ConfigMaps"},
+		{name: "10,000 ConfigMaps", objects: 10000, smaller: headline},
+		{name: "20 Helm releases", releases: 20},
 		{name: "100 mixed", objects: 100, mixed: true},
 		{name: "1,000 mixed", objects: 1000, mixed: true, smaller: "100 mixed"},
 		{name: "1,000 ConfigMaps, 30 ms away", objects: 1000, latency: 30 * time.Millisecond},
-		{name: "20 Helm releases", releases: 20},
-		{name: "10,000 ConfigMaps", objects: 10000, smaller: headline},
 		{name: "10,000 mixed", objects: 10000, mixed: true, smaller: "1,000 mixed"},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,6 +40,15 @@ type Cluster struct {
 
 // Start returns once the cluster runs pods.
 func Start(ctx context.Context, authority *Authority) (*Cluster, error) {
+	c, err := startOnce(ctx, authority)
+	// Another process can take a free port before the server binds it.
+	if err != nil && strings.Contains(err.Error(), "address already in use") {
+		return startOnce(ctx, authority)
+	}
+	return c, err
+}
+
+func startOnce(ctx context.Context, authority *Authority) (*Cluster, error) {
 	dir, err := os.MkdirTemp("", "belay-cluster-")
 	if err != nil {
 		return nil, err

@@ -2,7 +2,7 @@
 // on PATH and downloads no plugin for Kubernetes.
 //
 // The program starts its own executable again under those two roles. Importing this package makes it take a role
-// before main runs. The import adds about 400 MB to the executable, and a long first build.
+// before main runs. The import adds some 200 MB to the executable, and a long first build.
 package embedded
 
 import (
