@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -32,7 +31,7 @@ type bench struct {
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == peerCommand {
 		if err := runPeer(os.Args[2]); err != nil {
-			log.Fatal(err)
+			fail(err)
 		}
 		return
 	}
@@ -50,8 +49,14 @@ func main() {
 		err = errors.Join(err, os.WriteFile(*chart, []byte(b.chart()), 0o644))
 	}
 	if err != nil {
-		log.Fatal(err)
+		fail(err)
 	}
+}
+
+// fail does without the log package, whose output Pulumi's SDK redirects.
+func fail(err error) {
+	fmt.Fprintln(os.Stderr, err)
+	os.Exit(1)
 }
 
 func (b *bench) run(ctx context.Context) (err error) {
@@ -129,7 +134,7 @@ func (b *bench) measureAll(ctx context.Context, w workload, c contender) error {
 			}
 			r.samples = append(r.samples, s)
 		}
-		log.Printf("%s: %s: %s: %.2fs", w.name, c.name, operation, r.median().Seconds())
+		fmt.Fprintf(os.Stderr, "%s: %s: %s: %.2fs\n", w.name, c.name, operation, r.median().Seconds())
 	}
 	return nil
 }
