@@ -31,7 +31,7 @@ type contender struct {
 
 func (b *bench) contenders(ctx context.Context, w workload) ([]contender, error) {
 	self, selfErr := os.Executable()
-	// Not the ones on PATH: kubectl 1.32 takes fifteen times as long over an apply as 1.34 does.
+	// Not the ones on PATH: kubectl 1.32 takes many times as long over an apply as 1.34 does.
 	kubectl, kubectlErr := tools.Install(ctx, "kubectl")
 	helm, helmErr := tools.Install(ctx, "helm")
 	if err := errors.Join(selfErr, kubectlErr, helmErr); err != nil {
