@@ -42,23 +42,27 @@ func (p *project) s3() (string, *proxy.Proxy, []string) {
 	p.t.Cleanup(func() { front.Close(); server.Close() })
 	return "s3://state/prefix?region=us-east-1&s3ForcePathStyle=true&endpoint=" + front.URL, front,
 		[]string{"AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy", "AWS_EC2_METADATA_DISABLED=true", "AWS_MAX_ATTEMPTS=1",
-			"AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null", "AWS_REQUEST_CHECKSUM_CALCULATION=when_required", "AWS_RESPONSE_CHECKSUM_VALIDATION=when_required"}
+			"AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null",
+			"AWS_REQUEST_CHECKSUM_CALCULATION=when_required", "AWS_RESPONSE_CHECKSUM_VALIDATION=when_required"}
 }
 
 func (p *project) gcs() (string, []string) {
 	port := tools.FreePort()
 	host := fmt.Sprint("127.0.0.1:", port)
 	require.NoError(p.t, os.MkdirAll(p.path("gcs/state"), 0o700))
-	p.serve(tools.Listening(port), "fake-gcs-server", "-scheme=http", "-host=127.0.0.1", fmt.Sprint("-port=", port), "-backend=memory", "-data=gcs",
-		"-public-host="+host, "-external-url=http://"+host, "-log-level=error")
+	p.serve(tools.Listening(port), "fake-gcs-server", "-scheme=http", "-host=127.0.0.1", fmt.Sprint("-port=", port),
+		"-backend=memory", "-data=gcs", "-public-host="+host, "-external-url=http://"+host, "-log-level=error")
 	// GCE_METADATA_HOST keeps the client's search for a metadata server on loopback.
-	return "gs://state/prefix", []string{"STORAGE_EMULATOR_HOST=" + host, "GOOGLE_OAUTH_ACCESS_TOKEN=dummy", "GCE_METADATA_HOST=" + host}
+	return "gs://state/prefix", []string{
+		"STORAGE_EMULATOR_HOST=" + host, "GOOGLE_OAUTH_ACCESS_TOKEN=dummy", "GCE_METADATA_HOST=" + host,
+	}
 }
 
 func (p *project) azure() (string, []string) {
 	port, key := tools.FreePort(), base64.StdEncoding.EncodeToString([]byte("dummy"))
 	host := fmt.Sprint("127.0.0.1:", port)
-	p.serve(tools.Listening(port), "env", "AZURITE_ACCOUNTS=dummy:"+key, p.toolPath("azurite-blob"), "--blobHost", "127.0.0.1", "--blobPort", fmt.Sprint(port),
+	p.serve(tools.Listening(port), "env", "AZURITE_ACCOUNTS=dummy:"+key, p.toolPath("azurite-blob"),
+		"--blobHost", "127.0.0.1", "--blobPort", fmt.Sprint(port),
 		"--inMemoryPersistence", "--skipApiVersionCheck", "--disableTelemetry", "--silent")
 	credential, err := azblob.NewSharedKeyCredential("dummy", key)
 	require.NoError(p.t, err)
@@ -66,12 +70,14 @@ func (p *project) azure() (string, []string) {
 	require.NoError(p.t, err)
 	_, err = client.CreateContainer(p.t.Context(), "state", nil)
 	require.NoError(p.t, err)
-	return "azblob://state/prefix?protocol=http&localemu=true&domain=" + host, []string{"AZURE_STORAGE_ACCOUNT=dummy", "AZURE_STORAGE_KEY=" + key}
+	return "azblob://state/prefix?protocol=http&localemu=true&domain=" + host,
+		[]string{"AZURE_STORAGE_ACCOUNT=dummy", "AZURE_STORAGE_KEY=" + key}
 }
 
 func (p *project) postgres() (string, []string) {
 	p.write("password", "CANARY-postgres")
-	initdb, err := tools.Command(p.t.Context(), "initdb", "-D", p.path("pg"), "-U", "belay", "--pwfile", p.path("password"), "-A", "scram-sha-256", "--no-sync")
+	initdb, err := tools.Command(p.t.Context(), "initdb",
+		"-D", p.path("pg"), "-U", "belay", "--pwfile", p.path("password"), "-A", "scram-sha-256", "--no-sync")
 	require.NoError(p.t, err)
 	output, err := initdb.CombinedOutput()
 	require.NoError(p.t, err, string(output))
@@ -170,10 +176,12 @@ func requireLeasesExpireByTheBackendsClock(t *testing.T, url string) {
 	bucket, err := backend.Open(t.Context(), url, true)
 	require.NoError(t, err)
 	defer bucket.Close()
-	desk := lease.Desk{Bucket: bucket, Dir: "lease", Timing: lease.Timing{Heartbeat: time.Second, GiveUp: time.Minute, Expiry: 3 * time.Second}}
+	timing := lease.Timing{Heartbeat: time.Second, GiveUp: time.Minute, Expiry: 3 * time.Second}
+	desk := lease.Desk{Bucket: bucket, Dir: "lease", Timing: timing}
 	// The holder is on another machine, whose clock is decades off.
 	for _, clock := range []string{"1999-01-01T00:00:00Z", "2099-01-01T00:00:00Z"} {
-		require.NoError(t, bucket.Write(t.Context(), "lease/other.json", fmt.Appendf(nil, `{"held":true,"who":"elsewhere","since":%q,"heartbeat":%q}`, clock, clock)))
+		theirs := fmt.Appendf(nil, `{"held":true,"who":"elsewhere","since":%q,"heartbeat":%q}`, clock, clock)
+		require.NoError(t, bucket.Write(t.Context(), "lease/other.json", theirs))
 		patient := desk
 		patient.Timing.Expiry = time.Hour
 		_, err = patient.Acquire(t.Context(), "me", "test", 0, nil)
@@ -194,7 +202,8 @@ func TestBackendOutageBeforeTheSnapshotChangesNothing(t *testing.T) {
 	before := p.belay(0, "export").State
 	p.edit("k8s/all.yaml", `"a"`, `"b"`)
 	p.proxy.Take()
-	for _, fault := range []proxy.Fault{proxy.Page(503), proxy.On(".snapshot", proxy.Page(500)), proxy.On("/dev.json", proxy.Page(403))} {
+	faults := []proxy.Fault{proxy.Page(503), proxy.On(".snapshot", proxy.Page(500)), proxy.On("/dev.json", proxy.Page(403))}
+	for _, fault := range faults {
 		front.Inject(fault)
 		p.fails(1, result.ReasonBackend, "deploy", "Nothing was changed")
 	}

@@ -32,13 +32,15 @@ func TestCorpusDeploysAndStaysQuiet(t *testing.T) {
 	require.Empty(t, writes(p.proxy.Take()))
 
 	p.edit("k8s/ingress.yaml", "restartPolicy: ", "priority: 0\n      restartPolicy: ")
-	require.Contains(t, p.belay(2, "plan").changes(), p.expand("create Job/$NS-admission-create"), "a Job that has changed runs again")
+	require.Contains(t, p.belay(2, "plan").changes(), p.expand("create Job/$NS-admission-create"),
+		"a Job that has changed runs again")
 }
 
 func TestDeployOrdersNamespacesCRDsAndWorkloads(t *testing.T) {
 	p := newProject(t)
 	inOther := strings.Replace(widget("far", "v1"), "{name: far}", "{name: far, namespace: $NS-other}", 1)
-	p.write("k8s/all.yaml", inOther+widget("near", "v1")+crd("v1")+"---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS-other}}\n"+job("migrate", "db", ""))
+	p.write("k8s/all.yaml", inOther+widget("near", "v1")+crd("v1")+
+		"---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS-other}}\n"+job("migrate", "db", ""))
 	p.write("web/web.yaml", deployment("web", "shop"))
 	p.write("web/kustomization.yaml", "namePrefix: my-\nresources: [web.yaml]\n")
 	p.workloads("web: {kustomize: web, dependsOn: [app], namespace: $NS-made}", "app: {manifests: [k8s/]}")

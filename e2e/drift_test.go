@@ -61,9 +61,11 @@ func (p *project) mutate() {
 		if json.NewDecoder(r.Body).Decode(&review) != nil {
 			return
 		}
-		review.Response = &admission.AdmissionResponse{UID: review.Request.UID, Allowed: true, PatchType: ptr.To(admission.PatchTypeJSONPatch), Patch: []byte(
-			`[{"op":"replace","path":"/spec/template/spec/containers/0/image","value":"mirror/shop"},` +
-				`{"op":"add","path":"/spec/template/spec/containers/0","value":{"name":"sidecar","image":"mesh"}}]`)}
+		patch := `[{"op":"replace","path":"/spec/template/spec/containers/0/image","value":"mirror/shop"},` +
+			`{"op":"add","path":"/spec/template/spec/containers/0","value":{"name":"sidecar","image":"mesh"}}]`
+		review.Response = &admission.AdmissionResponse{
+			UID: review.Request.UID, Allowed: true, PatchType: ptr.To(admission.PatchTypeJSONPatch), Patch: []byte(patch),
+		}
 		_ = json.NewEncoder(w).Encode(review)
 	}))
 	server.TLS = world.first.TLS()
@@ -71,7 +73,8 @@ func (p *project) mutate() {
 	p.t.Cleanup(server.Close)
 	ca, err := json.Marshal(world.first.CA)
 	require.NoError(p.t, err)
-	p.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{name: m.example.com,
+	p.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: $NS},
+  webhooks: [{name: m.example.com,
   admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: "` + server.URL + `", caBundle: ` + string(ca) + `},
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}},
   rules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [deployments]}]}]}`)
@@ -85,7 +88,8 @@ func TestNoFalseAlarms(t *testing.T) {
 	p := newProject(t)
 	p.mutate()
 	p.write("k8s/all.yaml", deployment("web", "shop")+secret("login", "CANARY-one")+configMap("tuned", "a")+`---
-{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{name: v.example.com,
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS},
+  webhooks: [{name: v.example.com,
   admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: "https://127.0.0.1:1", caBundle: Cg==}}]}
 `)
 	p.chart("cache", deployment("cache", "redis")+configMap("cache-tuned", "a")+configMap("version", "1"))
@@ -96,7 +100,8 @@ func TestNoFalseAlarms(t *testing.T) {
 
 	p.kubectl("label", "deployment/web", "team=other")
 	p.kubectl("annotate", "secret/login", "seen=yes")
-	p.kubectl("patch", "validatingwebhookconfiguration/$NS", "--field-manager=cainjector", "--type=json", "-p", `[{"op":"replace","path":"/webhooks/0/clientConfig/caBundle","value":"Y2E="}]`)
+	p.kubectl("patch", "validatingwebhookconfiguration/$NS", "--field-manager=cainjector", "--type=json",
+		"-p", `[{"op":"replace","path":"/webhooks/0/clientConfig/caBundle","value":"Y2E="}]`)
 	for _, name := range []string{"web", "cache"} {
 		p.autoscale(name)
 	}
@@ -135,7 +140,10 @@ func TestDriftNeverTakesAFailedReadForNoDrift(t *testing.T) {
 		p.proxy.Inject(proxy.On("/configmaps", proxy.Page(code)))
 		require.Empty(t, p.belay(3, "drift").Changes)
 	}
-	p.proxy.Inject(proxy.On("/configmaps", func(http.ResponseWriter, *http.Request) bool { p.proxy.Switch(world.second.URL); return false }))
+	p.proxy.Inject(proxy.On("/configmaps", func(http.ResponseWriter, *http.Request) bool {
+		p.proxy.Switch(world.second.URL)
+		return false
+	}))
 	require.Empty(t, p.fails(3, result.ReasonWrongCluster, "drift").Changes)
 	p.proxy.Switch(world.first.URL)
 	p.proxy.Inject(nil)
@@ -170,7 +178,8 @@ func TestStatusNotificationsAndMetrics(t *testing.T) {
 		}
 	}))
 	defer hooks.Close()
-	p.env = append(p.env, "HOOK="+hooks.URL+"/hook", "SLACK="+hooks.URL+"/slack", "BROKEN="+hooks.URL+"/CANARY", "GITHUB_ACTOR=robot", "GITHUB_SHA=abc123")
+	p.env = append(p.env, "HOOK="+hooks.URL+"/hook", "SLACK="+hooks.URL+"/slack", "BROKEN="+hooks.URL+"/CANARY",
+		"GITHUB_ACTOR=robot", "GITHUB_SHA=abc123")
 	p.setTop("notify: [{webhookEnv: HOOK}, {slackEnv: SLACK, on: [drift]}, {webhookEnv: BROKEN, on: [drift]}]")
 	p.write("k8s/all.yaml", configMaps(0, 3, "a"))
 	uid := p.belay(0, "deploy").Cluster.UID
@@ -204,7 +213,8 @@ func TestStatusNotificationsAndMetrics(t *testing.T) {
 	require.Equal(t, uid, status.Cluster.UID)
 	require.Nil(t, status.Lease)
 	require.Len(t, status.Runs, 3)
-	require.Equal(t, "refresh rolled-back abc123", status.Runs[0].Command+" "+string(status.Runs[0].Outcome)+" "+status.Runs[0].Commit)
+	require.Equal(t, "refresh rolled-back abc123",
+		status.Runs[0].Command+" "+string(status.Runs[0].Outcome)+" "+status.Runs[0].Commit)
 	require.True(t, strings.HasPrefix(status.Runs[0].Who, "robot@"))
 }
 

@@ -27,7 +27,8 @@ func TestCronJobExampleRunsUnderItsAccount(t *testing.T) {
 	p.apply(example(t, "examples/cronjob/cronjob.yaml"))
 	p.write("config/belay.yaml", p.get("configmap/belay-drift", `.data.belay\.yaml`))
 	var args []string
-	require.NoError(t, json.Unmarshal([]byte(p.get("cronjob/belay-drift", ".spec.jobTemplate.spec.template.spec.containers[0].args")), &args))
+	declared := p.get("cronjob/belay-drift", ".spec.jobTemplate.spec.template.spec.containers[0].args")
+	require.NoError(t, json.Unmarshal([]byte(declared), &args))
 	p.inPod(strings.TrimSpace(p.kubectl("create", "token", "belay-drift")))
 	p.env = append(p.env, "BELAY_BACKEND=file://"+p.path("shop/.belay/state"), "TMPDIR=/nonexistent")
 	require.Contains(t, p.start(p.binary, args...).expect(0).stdout, "no drift in 8 objects")
@@ -60,8 +61,10 @@ func TestCIExamplesRun(t *testing.T) {
 	}
 	require.NoError(t, yaml.Unmarshal([]byte(example(t, "action.yml")), &action))
 	step := func(code int, command, args, ok string) {
-		p.shell(code, action.Runs.Steps[1].Run, "GITHUB_ACTIONS=true", "GITHUB_OUTPUT=outputs", "RUNNER_TEMP="+p.path("tmp"), "INPUT_FILE=belay.yaml",
-			"INPUT_STACK=prod", "INPUT_KUBECONFIG="+p.read("kubeconfig"), "INPUT_COMMAND="+command, "INPUT_ARGS="+args, "INPUT_OK="+ok)
+		p.shell(code, action.Runs.Steps[1].Run,
+			"GITHUB_ACTIONS=true", "GITHUB_OUTPUT=outputs", "RUNNER_TEMP="+p.path("tmp"), "INPUT_FILE=belay.yaml",
+			"INPUT_STACK=prod", "INPUT_KUBECONFIG="+p.read("kubeconfig"),
+			"INPUT_COMMAND="+command, "INPUT_ARGS="+args, "INPUT_OK="+ok)
 	}
 	p.shell(0, action.Runs.Steps[0].Run)
 	step(0, "plan", "", "0 2")

@@ -20,12 +20,15 @@ func TestFleetOfTwentyOverTwoClusters(t *testing.T) {
 	defer second.Close()
 	require.NoError(t, world.second.WriteKubeconfig(p.path("second"), second.URL, world.second.Token))
 	p.chart("app", configMap("{{ .Values.name }}", "{{ .Values.shared }}"))
-	config := "project: $NS\ntemplates:\n  app: {namespace: $NS, cluster: {context: local}, workloads: {app: {wait: false, helm: {chart: charts/app, values: {shared: same}}}}}\nstacks:\n"
+	config := "project: $NS\ntemplates:\n" +
+		"  app: {namespace: $NS, cluster: {context: local}, " +
+		"workloads: {app: {wait: false, helm: {chart: charts/app, values: {shared: same}}}}}\nstacks:\n"
 	want := map[string]result.Outcome{}
 	for i := range 20 {
 		// Odd stacks are on the second cluster. s02 comes after one of them, s04 after s02, and s06 after s08.
 		name := fmt.Sprintf("s%02d", i)
-		config += fmt.Sprintf("  %s: {extends: app, after: [%s], cluster: {kubeconfig: %s}, workloads: {app: {helm: {release: %s, values: {name: %s}}}}}\n",
+		config += fmt.Sprintf("  %s: {extends: app, after: [%s], cluster: {kubeconfig: %s}, "+
+			"workloads: {app: {helm: {release: %s, values: {name: %s}}}}}\n",
 			name, map[int]string{2: "s01", 4: "s02", 6: "s08"}[i], []string{"kubeconfig", "second"}[i%2], name, name)
 		want[name] = []result.Outcome{result.OK, result.PreflightFailed}[i%2]
 	}
@@ -33,7 +36,8 @@ func TestFleetOfTwentyOverTwoClusters(t *testing.T) {
 	p.write("belay.yaml", config)
 	all := func(code int, args ...string) (names []string, outcomes map[string]result.Outcome) {
 		outcomes = map[string]result.Outcome{}
-		for _, r := range p.start(p.binary, append(args, "--all", "--yes", "--parallel", "4", "--output", "json")...).expect(code).document.Stacks {
+		args = append(args, "--all", "--yes", "--parallel", "4", "--output", "json")
+		for _, r := range p.start(p.binary, args...).expect(code).document.Stacks {
 			names, outcomes[r.Name] = append(names, r.Name), r.Outcome
 		}
 		return names, outcomes

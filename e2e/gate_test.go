@@ -76,7 +76,8 @@ func TestBookkeepingKeepsEveryUID(t *testing.T) {
 		func() { p.write("k8s/crd.yaml", crd("v1beta1", "v1")) },
 		func() { // The version in the state is no longer served.
 			p.write("k8s/crd.yaml", strings.Replace(crd("v1beta1", "v1"), "served: true", "served: false", 1))
-			p.kubectl("patch", "crd/widgets.$NS.example", "--type=json", "-p", `[{"op":"replace","path":"/spec/versions/0/served","value":false}]`)
+			p.kubectl("patch", "crd/widgets.$NS.example", "--type=json",
+				"-p", `[{"op":"replace","path":"/spec/versions/0/served","value":false}]`)
 			eventually(t, "v1beta1 goes", func() bool { return !strings.Contains(p.kubectl("api-versions"), p.ns+".example/v1beta1") })
 			require.Empty(t, p.belay(0, "refresh").Changes)
 			p.belay(0, "plan")
@@ -107,7 +108,8 @@ func TestDeletesAndReplacementsAreCounted(t *testing.T) {
 	p.belay(0, "deploy")
 	before := p.uids("configmaps,deployments")
 
-	p.write("k8s/all.yaml", configMaps(2, 9, "a")+strings.Replace(deployment("web", "shop"), "matchLabels: {app: web}", "matchLabels: {app: web, tier: a}", 1))
+	p.write("k8s/all.yaml", configMaps(2, 9, "a")+
+		strings.Replace(deployment("web", "shop"), "matchLabels: {app: web}", "matchLabels: {app: web, tier: a}", 1))
 	plan := p.fails(4, result.ReasonMaxDeletes, "plan", "3 objects, and maxDeletes allows 2")
 	require.Equal(t, []string{"delete ConfigMap/cm-0", "delete ConfigMap/cm-1", "replace Deployment/web"}, plan.changes())
 	require.True(t, plan.fields("Deployment", "web")["spec.selector.matchLabels.tier"].ForcesReplace)
@@ -125,7 +127,8 @@ func TestDeletesAndReplacementsAreCounted(t *testing.T) {
 func TestKindsThatHoldDataGoOnlyWhenNamed(t *testing.T) {
 	p := newProject(t)
 	statefulSet := strings.Replace(deployment("db", "db"), "Deployment", "StatefulSet", 1)
-	volume := "---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {storageClassName: none, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /none}}}\n"
+	volume := "---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, " +
+		"spec: {storageClassName: none, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /none}}}\n"
 	p.write("k8s/data.yaml", claim+statefulSet+volume+"---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS-data}}\n")
 	p.write("k8s/crd.yaml", crd("v1"))
 	p.write("k8s/widget.yaml", widget("ours", "v1"))
@@ -181,11 +184,13 @@ func TestANamesakeIsNotDeleted(t *testing.T) {
 	p.fails(4, result.ReasonNotOwned, "deploy")
 }
 
-const autoscaler = "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: NAME}, spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: NAME}}}\n"
+const autoscaler = "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: NAME}, " +
+	"spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: NAME}}}\n"
 
 func (p *project) autoscale(name string) {
 	p.apply(strings.ReplaceAll(autoscaler, "NAME", name))
-	p.kubectl("patch", "deployment/"+name, "--subresource=scale", "--field-manager=kube-controller-manager", "--type=merge", "-p", `{"spec":{"replicas":4}}`)
+	p.kubectl("patch", "deployment/"+name, "--subresource=scale", "--field-manager=kube-controller-manager",
+		"--type=merge", "-p", `{"spec":{"replicas":4}}`)
 }
 
 func TestFieldConflicts(t *testing.T) {
@@ -234,7 +239,8 @@ func TestAmbientKubeconfigGetsNoRequest(t *testing.T) {
 	ambient := proxy.Start(world.second.URL, world.second.TLS())
 	defer ambient.Close()
 	require.NoError(t, world.second.WriteKubeconfig(p.path("home/.kube/config"), ambient.URL, world.second.Token))
-	p.env = append(p.env, "HOME="+p.path("home"), "KUBECONFIG="+p.path("home/.kube/config"), "HELM_KUBEAPISERVER="+ambient.URL, "KUBERNETES_MASTER="+ambient.URL)
+	p.env = append(p.env, "HOME="+p.path("home"), "KUBECONFIG="+p.path("home/.kube/config"),
+		"HELM_KUBEAPISERVER="+ambient.URL, "KUBERNETES_MASTER="+ambient.URL)
 	p.write("k8s/all.yaml", configMap("a", "a"))
 	p.chart("cache", configMap("cached", "{{ len (lookup `v1` `ConfigMap` `default` ``) }}"))
 	p.workloads("app: {manifests: [k8s/]}", "cache: {helm: {chart: charts/cache}}")

@@ -35,11 +35,14 @@ func TestGKEStack(t *testing.T) {
 	p := newProject(t)
 	cloud := p.google()
 	p.write("belay.yaml", gkeStack)
-	require.Equal(t, []string{"create Cluster/shop", "create NodePool/batch", "create NodePool/general"}, p.belay(2, "plan").changes())
+	require.Equal(t, []string{"create Cluster/shop", "create NodePool/batch", "create NodePool/general"},
+		p.belay(2, "plan").changes())
 	p.belay(0, "deploy")
 	cloud.update(func() {
 		made := cloud.clusters[gkeID]
-		require.Equal(t, "STABLE p.svc.id.goog 203.0.113.0/24", made.ReleaseChannel.Channel+" "+made.WorkloadIdentityConfig.WorkloadPool+" "+made.MasterAuthorizedNetworksConfig.CidrBlocks[0].CidrBlock)
+		require.Equal(t, "STABLE p.svc.id.goog 203.0.113.0/24",
+			made.ReleaseChannel.Channel+" "+made.WorkloadIdentityConfig.WorkloadPool+" "+
+				made.MasterAuthorizedNetworksConfig.CidrBlocks[0].CidrBlock)
 		require.Len(t, made.NodePools, 2)
 	})
 	p.belay(0, "plan")
@@ -55,7 +58,8 @@ func TestGKEStack(t *testing.T) {
 	cloud.front.Inject(nil)
 
 	p.edit("belay.yaml", "network: one", "network: two")
-	require.True(t, p.fails(4, result.ReasonProtected, "deploy --max-deletes 9", "--allow-delete Cluster/shop").fields("Cluster", "shop")["network"].ForcesReplace)
+	refusal := p.fails(4, result.ReasonProtected, "deploy --max-deletes 9", "--allow-delete Cluster/shop")
+	require.True(t, refusal.fields("Cluster", "shop")["network"].ForcesReplace)
 	p.edit("belay.yaml", "network: two", "network: one")
 	p.edit("belay.yaml", "        batch: {spot: true, nodes: 2}\n", "")
 	p.follow(p.fails(4, result.ReasonProtected, "deploy", "NodePool/batch"))
@@ -72,7 +76,8 @@ func TestWorkloadsOnGKE(t *testing.T) {
 	cloud := p.google()
 	p.write("belay.yaml", gkeStack)
 	p.belay(0, "deploy")
-	p.write("belay.yaml", "project: $NS-app\nstacks:\n  dev:\n    cluster: {gke: {project: p, location: europe-west4, name: shop}}\n"+
+	p.write("belay.yaml", "project: $NS-app\nstacks:\n  dev:\n"+
+		"    cluster: {gke: {project: p, location: europe-west4, name: shop}}\n"+
 		"    namespace: $NS\n    workloads: {app: {manifests: [k8s/]}}\n")
 	p.write("k8s/all.yaml", configMap("a", "a")+deployment("web", "shop"))
 	// The cluster takes Google's tokens, and the apply outlasts one.

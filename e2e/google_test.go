@@ -49,7 +49,8 @@ func (p *project) google() *google {
 	}))
 	g.front = proxy.Start(server.URL, nil)
 	p.t.Cleanup(func() { g.front.Close(); server.Close() })
-	p.write("adc.json", `{"type":"authorized_user","client_id":"dummy","client_secret":"dummy","refresh_token":"dummy","token_uri":"`+server.URL+`/token"}`)
+	p.write("adc.json", `{"type":"authorized_user","client_id":"dummy","client_secret":"dummy","refresh_token":"dummy",`+
+		`"token_uri":"`+server.URL+`/token"}`)
 	p.env = append(p.env, "GOOGLE_APPLICATION_CREDENTIALS="+p.path("adc.json"), gke.EndpointVariable+"="+g.front.URL+"/v1/",
 		"GCE_METADATA_HOST="+strings.TrimPrefix(server.URL, "http://"), p.stockPath())
 	return g
@@ -102,7 +103,8 @@ type standIn struct {
 }
 
 func serveStandInProvider() {
-	if err := provider.Main("gcp", func(*provider.HostClient) (pulumirpc.ResourceProviderServer, error) { return &standIn{}, nil }); err != nil {
+	serve := func(*provider.HostClient) (pulumirpc.ResourceProviderServer, error) { return &standIn{}, nil }
+	if err := provider.Main("gcp", serve); err != nil {
 		os.Exit(1)
 	}
 }
@@ -147,12 +149,16 @@ func callGoogle(method, id string, body any) (int, error) {
 // put maps the provider's inputs to the API's fields as the real provider does. Those that it does not know keep
 // their names, so that the API rejects any that it does not have.
 func put(inputs map[string]any) (string, error) {
-	id := path.Join("projects", fmt.Sprint(inputs["project"]), "locations", fmt.Sprint(inputs["location"]), "clusters", fmt.Sprint(inputs["name"]))
+	id := path.Join("projects", fmt.Sprint(inputs["project"]), "locations", fmt.Sprint(inputs["location"]),
+		"clusters", fmt.Sprint(inputs["name"]))
 	if cluster, ok := inputs["cluster"].(string); ok {
 		id = path.Join(path.Dir(id), cluster, "nodePools", path.Base(id))
 	}
-	for from, to := range map[string]string{"nodeConfig": "config", "nodeCount": "initialNodeCount", "project": "", "location": "", "cluster": "",
-		"removeDefaultNodePool": "", "deletionProtection": ""} {
+	renamed := map[string]string{
+		"nodeConfig": "config", "nodeCount": "initialNodeCount",
+		"project": "", "location": "", "cluster": "", "removeDefaultNodePool": "", "deletionProtection": "",
+	}
+	for from, to := range renamed {
 		if value, ok := inputs[from]; ok && to != "" {
 			inputs[to] = value
 		}

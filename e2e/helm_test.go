@@ -15,18 +15,22 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-const hook = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}, data: {revision: '{{ .Release.Revision }}'}}\n"
+const hook = "---\n{apiVersion: v1, kind: ConfigMap, " +
+	"metadata: {name: hook, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}, data: {revision: '{{ .Release.Revision }}'}}\n"
 
 func TestHelmReleaseLifecycle(t *testing.T) {
 	p := newProject(t)
-	p.chart("app", hook+configMap("values", "{{ .Values.a }} {{ .Values.b }} {{ .Values.c }} {{ .Values.gone | default `null` }} {{ kindOf .Values.flag }}")+
+	const values = "{{ .Values.a }} {{ .Values.b }} {{ .Values.c }} {{ .Values.gone | default `null` }} {{ kindOf .Values.flag }}"
+	p.chart("app", hook+configMap("values", values)+
 		configMap("old", "x")+secret("random", "{{ randAlphaNum 20 }}")+claim)
-	p.write("charts/app/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{name: sub, version: 1.x, repository: 'file://../sub'}]\n")
+	p.write("charts/app/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n"+
+		"dependencies: [{name: sub, version: 1.x, repository: 'file://../sub'}]\n")
 	p.write("charts/app/values.yaml", "{a: chart, b: chart, c: chart, gone: chart}\n")
 	p.chart("sub", configMap("sub", "{{ .Values.x }} {{ .Values.gone | default `null` }}"))
 	p.write("charts/sub/values.yaml", "{gone: chart}\n")
 	p.write("prod.yaml", "{b: file, c: file}\n")
-	p.workloads("app: {wait: false, helm: {chart: ./charts/app, valuesFiles: [prod.yaml], values: {c: inline, gone: null, flag: yes, sub: {x: 1, gone: }}}}")
+	p.workloads("app: {wait: false, helm: {chart: ./charts/app, valuesFiles: [prod.yaml], " +
+		"values: {c: inline, gone: null, flag: yes, sub: {x: 1, gone: }}}}")
 	p.belay(0, "deploy")
 	require.Regexp(t, `app\s.*\sdeployed\s+app-1.0.0`, p.helm("list"))
 	require.Equal(t, "chart file inline null bool", p.get("configmap/values", ".data.key"))
@@ -39,7 +43,9 @@ func TestHelmReleaseLifecycle(t *testing.T) {
 	p.edit("charts/app/templates/all.yaml", configMap("old", "x"), configMap("new", "x"))
 	p.edit("charts/app/templates/all.yaml", "{{ .Values.a }}", "edited")
 	plan := p.belay(2, "plan", "--out", "saved")
-	require.Equal(t, []string{"create ConfigMap/new", "delete ConfigMap/old", "update ConfigMap/values", "update Release/app", "update Secret/random"}, plan.changes())
+	require.Equal(t, []string{
+		"create ConfigMap/new", "delete ConfigMap/old", "update ConfigMap/values", "update Release/app", "update Secret/random",
+	}, plan.changes())
 	require.Contains(t, string(plan.fields("ConfigMap", "values")["data.key"].New), "edited")
 	p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0", "ConfigMap/$NS/old")
 	p.belay(0, "deploy", "--plan", "saved")
@@ -68,10 +74,13 @@ func (p *project) registry(password string) string {
 	p.helm("package", "charts/remote", "--version", "1.10.0")
 	archive, config := p.read("remote-1.10.0.tgz"), `{"name":"remote","version":"1.10.0","apiVersion":"v2"}`
 	digest := func(content string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(content))) }
-	manifest := fmt.Sprintf(`{"schemaVersion":2,"config":{"mediaType":"application/vnd.cncf.helm.config.v1+json","digest":%q,"size":%d},`+
-		`"layers":[{"mediaType":"application/vnd.cncf.helm.chart.content.v1.tar+gzip","digest":%q,"size":%d}]}`, digest(config), len(config), digest(archive), len(archive))
+	manifest := fmt.Sprintf(`{"schemaVersion":2,`+
+		`"config":{"mediaType":"application/vnd.cncf.helm.config.v1+json","digest":%q,"size":%d},`+
+		`"layers":[{"mediaType":"application/vnd.cncf.helm.chart.content.v1.tar+gzip","digest":%q,"size":%d}]}`,
+		digest(config), len(config), digest(archive), len(archive))
 	files := map[string]string{
-		"/index.yaml": "apiVersion: v1\nentries:\n  remote:\n  - {name: remote, version: 1.1.0, urls: [none.tgz]}\n  - {name: remote, version: 1.10.0, urls: [remote.tgz]}\n",
+		"/index.yaml": "apiVersion: v1\nentries:\n  remote:\n" +
+			"  - {name: remote, version: 1.1.0, urls: [none.tgz]}\n  - {name: remote, version: 1.10.0, urls: [remote.tgz]}\n",
 		"/remote.tgz": archive, "/v2/charts/remote/tags/list": `{"tags":["1.10.0"]}`,
 		"/v2/charts/remote/manifests/1.10.0": manifest, "/v2/charts/remote/manifests/" + digest(manifest): manifest,
 		"/v2/charts/remote/blobs/" + digest(config): config, "/v2/charts/remote/blobs/" + digest(archive): archive,
@@ -99,7 +108,8 @@ func TestChartSources(t *testing.T) {
 	open, closed := p.registry(""), p.registry("CANARY-registry")
 	const login = "usernameEnv: CHART_USER, passwordEnv: CHART_PASSWORD"
 	p.chart("parent", "")
-	p.write("charts/parent/Chart.yaml", "apiVersion: v2\nname: parent\nversion: 1.0.0\ndependencies: [{name: remote, version: ^1.2, repository: 'http://"+open+"'}]\n")
+	p.write("charts/parent/Chart.yaml", "apiVersion: v2\nname: parent\nversion: 1.0.0\n"+
+		"dependencies: [{name: remote, version: ^1.2, repository: 'http://"+open+"'}]\n")
 	p.workloads("archive: {helm: {chart: remote-1.10.0.tgz}}", "parent: {helm: {chart: charts/parent}}",
 		"repo: {helm: {chart: remote, repo: 'http://"+open+"', version: 1.10}}",
 		"private-repo: {helm: {chart: remote, repo: 'http://"+closed+"', "+login+"}}",
@@ -120,7 +130,8 @@ func TestBrokenReleasesAreMendedByTheNextDeploy(t *testing.T) {
 	killWhileWaiting := func(status string) {
 		deploy := p.launch("deploy")
 		eventually(t, status, func() bool {
-			return strings.Contains(p.helm("list", "--all"), status) && strings.Contains(p.get("deployment/web", ".spec.template.spec.containers[0].image"), "never")
+			return strings.Contains(p.helm("list", "--all"), status) &&
+				strings.Contains(p.get("deployment/web", ".spec.template.spec.containers[0].image"), "never")
 		})
 		require.NoError(t, deploy.Process.Kill())
 		deploy.wait()
@@ -190,8 +201,10 @@ func TestSixteenReleasesSideBySide(t *testing.T) {
 		{"/api/v1/namespaces/$NS/configmaps", configMap("NAME", "a")},
 		{"/apis/apps/v1/namespaces/$NS/deployments", deployment("NAME", "shop")},
 		{"/apis/rbac.authorization.k8s.io/v1/namespaces/$NS/roles", strings.Replace(role, "reader", "NAME", 1)},
-		{"/apis/networking.k8s.io/v1/namespaces/$NS/networkpolicies", "---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: NAME}, spec: {podSelector: {}}}\n"},
-		{"/apis/policy/v1/namespaces/$NS/poddisruptionbudgets", "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: NAME}, spec: {maxUnavailable: 1}}\n"},
+		{"/apis/networking.k8s.io/v1/namespaces/$NS/networkpolicies",
+			"---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: NAME}, spec: {podSelector: {}}}\n"},
+		{"/apis/policy/v1/namespaces/$NS/poddisruptionbudgets",
+			"---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: NAME}, spec: {maxUnavailable: 1}}\n"},
 	}
 	var workloads []string
 	for i := range 16 {

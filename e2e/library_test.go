@@ -24,9 +24,11 @@ func buildLibraryUser() (string, error) {
 	dir := filepath.Join(world.scratch, "library")
 	mod, modErr := os.ReadFile(filepath.Join(world.root, "go.mod"))
 	sum, sumErr := os.ReadFile(filepath.Join(world.root, "go.sum"))
-	own := strings.Replace(string(mod), module, "example.com/user", 1) + fmt.Sprintf("require %s v0.0.0\nreplace %s => %q\n", module, module, world.root)
+	own := strings.Replace(string(mod), module, "example.com/user", 1) +
+		fmt.Sprintf("require %s v0.0.0\nreplace %s => %q\n", module, module, world.root)
 	if err := errors.Join(modErr, sumErr, os.CopyFS(dir, os.DirFS("testdata/library")),
-		os.WriteFile(filepath.Join(dir, "go.mod"), []byte(own), 0o600), os.WriteFile(filepath.Join(dir, "go.sum"), sum, 0o600)); err != nil {
+		os.WriteFile(filepath.Join(dir, "go.mod"), []byte(own), 0o600),
+		os.WriteFile(filepath.Join(dir, "go.sum"), sum, 0o600)); err != nil {
 		return "", err
 	}
 	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", "user", ".")
@@ -59,7 +61,10 @@ func (p *project) stockPath() string {
 	self, err := os.Executable()
 	require.NoError(p.t, err)
 	require.NoError(p.t, os.MkdirAll(p.path("bin"), 0o700))
-	for name, target := range map[string]string{"pulumi": built("pulumi"), "pulumi-resource-kubernetes": built("belay"), "pulumi-resource-gcp": self} {
+	programs := map[string]string{
+		"pulumi": built("pulumi"), "pulumi-resource-kubernetes": built("belay"), "pulumi-resource-gcp": self,
+	}
+	for name, target := range programs {
 		if err := os.Symlink(target, p.path("bin/"+name)); !os.IsExist(err) {
 			require.NoError(p.t, err)
 		}
@@ -70,7 +75,8 @@ func (p *project) stockPath() string {
 // plain returns the project as a user of plain Pulumi has it.
 func (p *project) plain() *project {
 	other := *p
-	other.env = append([]string{p.stockPath(), "HOME=" + p.path("owner"), "USER=owner", "PULUMI_BACKEND_URL=file://" + p.path(".belay/state"), "PULUMI_SKIP_UPDATE_CHECK=true",
+	other.env = append([]string{p.stockPath(), "HOME=" + p.path("owner"), "USER=owner",
+		"PULUMI_BACKEND_URL=file://" + p.path(".belay/state"), "PULUMI_SKIP_UPDATE_CHECK=true",
 		"PULUMI_DISABLE_REGISTRY_RESOLVE=true", "PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER=true",
 		"PULUMI_SKIP_CHECKPOINTS=true", "PULUMI_K8S_CLIENT_QPS=1000"}, p.env...)
 	require.NoError(p.t, os.MkdirAll(p.path(".belay/state"), 0o700))
@@ -80,7 +86,8 @@ func (p *project) plain() *project {
 func (p *project) pulumi(code int, args ...string) outcome {
 	p.t.Helper()
 	p.write("owner/Pulumi.yaml", "name: $NS\nruntime: go\n")
-	o := p.plain().start(built("pulumi"), append([]string{"--cwd", "owner", "--non-interactive", "--stack", "dev"}, args...)...).wait()
+	args = append([]string{"--cwd", "owner", "--non-interactive", "--stack", "dev"}, args...)
+	o := p.plain().start(built("pulumi"), args...).wait()
 	require.Equal(p.t, code == 0, o.code == 0, o.stdout+o.stderr)
 	return o
 }
@@ -217,7 +224,8 @@ func TestOrchestratorsInOneProcessShareNothing(t *testing.T) {
 	require.NoError(t, world.first.WriteKubeconfig(p.path("two.kubeconfig"), world.second.URL, world.first.Token))
 	p.start(p.binary, "deploy", "one,two").expect(0)
 	require.Equal(t, "one a", p.get("configmaps", ".items[*].data.key"))
-	require.Equal(t, "two a", p.kubectl("get", "configmaps", "-o", "jsonpath={.items[*].data.key}", "--kubeconfig", world.second.Kubeconfig))
+	require.Equal(t, "two a",
+		p.kubectl("get", "configmaps", "-o", "jsonpath={.items[*].data.key}", "--kubeconfig", world.second.Kubeconfig))
 }
 
 func TestStockCLIAsTheEngine(t *testing.T) {

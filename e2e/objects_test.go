@@ -64,7 +64,8 @@ func crd(versions ...string) string {
 	text := "---\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: widgets.$NS.example}\n" +
 		"spec:\n  group: $NS.example\n  scope: Namespaced\n  names: {kind: Widget, plural: widgets}\n  versions:\n"
 	for i, version := range versions {
-		text += fmt.Sprintf("    - {name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}\n",
+		text += fmt.Sprintf("    - {name: %s, served: true, storage: %t, "+
+			"schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}\n",
 			version, i == len(versions)-1)
 	}
 	return text
@@ -75,8 +76,10 @@ func widget(name, version string) string {
 }
 
 const (
-	claim = "---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data}\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}\n"
-	role  = "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: reader}\nrules: [{apiGroups: [''], resources: [pods], verbs: [get]}]\n"
+	claim = "---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data}\n" +
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}\n"
+	role = "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: reader}\n" +
+		"rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]\n"
 )
 
 func (p *project) chart(name, templates string) {
@@ -85,7 +88,8 @@ func (p *project) chart(name, templates string) {
 }
 
 func (p *project) createNamespace(c *cluster.Cluster) {
-	_, err := c.Client.CoreV1().Namespaces().Create(p.t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.ns}}, metav1.CreateOptions{})
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.ns}}
+	_, err := c.Client.CoreV1().Namespaces().Create(p.t.Context(), namespace, metav1.CreateOptions{})
 	require.NoError(p.t, err)
 }
 
@@ -128,9 +132,11 @@ func (p *project) get(object, path string) string {
 func (p *project) uids(kinds string, flags ...string) map[string]string {
 	p.t.Helper()
 	uids := map[string]string{}
-	listed := p.kubectl(append([]string{"get", kinds, "-o", `jsonpath={range .items[*]}{.kind}/{.metadata.name} {.metadata.uid}{"\n"}{end}`}, flags...)...)
+	const format = `jsonpath={range .items[*]}{.kind}/{.metadata.name} {.metadata.uid}{"\n"}{end}`
+	listed := p.kubectl(append([]string{"get", kinds, "-o", format}, flags...)...)
 	for line := range strings.Lines(listed) {
-		if name, uid, _ := strings.Cut(strings.TrimSpace(line), " "); !strings.Contains(name, "kube-root-ca") && !strings.Contains(name, "sh.helm.release") {
+		name, uid, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if !strings.Contains(name, "kube-root-ca") && !strings.Contains(name, "sh.helm.release") {
 			uids[name] = uid
 		}
 	}
@@ -139,9 +145,11 @@ func (p *project) uids(kinds string, flags ...string) map[string]string {
 
 // account returns the token of a service account with the given rules in the project's namespace, and none outside it.
 func (p *project) account(rules string) string {
-	p.apply("apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: limited}\n---\napiVersion: rbac.authorization.k8s.io/v1\nkind: Role\n" +
-		"metadata: {name: limited}\nrules: " + rules + "\n---\napiVersion: rbac.authorization.k8s.io/v1\nkind: RoleBinding\nmetadata: {name: limited}\n" +
-		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: limited}\nsubjects: [{kind: ServiceAccount, name: limited, namespace: $NS}]\n")
+	p.apply("apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: limited}\n" +
+		"---\napiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: limited}\nrules: " + rules + "\n" +
+		"---\napiVersion: rbac.authorization.k8s.io/v1\nkind: RoleBinding\nmetadata: {name: limited}\n" +
+		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: limited}\n" +
+		"subjects: [{kind: ServiceAccount, name: limited, namespace: $NS}]\n")
 	return strings.TrimSpace(p.kubectl("create", "token", "limited"))
 }
 
@@ -203,7 +211,9 @@ func (p *project) corpus() (ingress, boutique string) {
 		return strings.NewReplacer("ingress-nginx", p.ns, "name: nginx\n", "name: "+p.ns+"\n").Replace(string(first)), string(second)
 	}
 	p.t.Log("there is no corpus beside the checkout; using stand-ins")
-	return job("$NS-admission-create", "certs", "ttlSecondsAfterFinished: 0") + job("$NS-admission-patch", "certs", "ttlSecondsAfterFinished: 0"),
+	const selfDeleting = "ttlSecondsAfterFinished: 0"
+	return job("$NS-admission-create", "certs", selfDeleting) + job("$NS-admission-patch", "certs", selfDeleting),
 		strings.ReplaceAll(deployment("frontend", "shop"), "name: main", "name: server") +
-			"---\napiVersion: v1\nkind: Service\nmetadata: {name: frontend-external}\nspec: {type: LoadBalancer, selector: {app: frontend}, ports: [{port: 80}]}\n"
+			"---\napiVersion: v1\nkind: Service\nmetadata: {name: frontend-external}\n" +
+			"spec: {type: LoadBalancer, selector: {app: frontend}, ports: [{port: 80}]}\n"
 }

@@ -62,7 +62,9 @@ func TestPreflightWaitsForWhatCanPassAndOnlyForThat(t *testing.T) {
 	p.belay(0, "deploy")
 
 	var probes atomic.Int32
-	p.proxy.Inject(proxy.On("/version", func(w http.ResponseWriter, r *http.Request) bool { return probes.Add(1)%2 == 0 && proxy.Drop(w, r) }))
+	p.proxy.Inject(proxy.On("/version", func(w http.ResponseWriter, r *http.Request) bool {
+		return probes.Add(1)%2 == 0 && proxy.Drop(w, r)
+	}))
 	p.fails(3, result.ReasonConnection, "preflight --preflight-timeout 2s")
 
 	p.proxy.Inject(proxy.Page(401))
@@ -88,8 +90,11 @@ func TestEveryKindOfKubeconfig(t *testing.T) {
 	p.write("kube/me.crt", string(certificate))
 	p.write("kube/me.key", string(key))
 	p.write("kube/token", world.first.Token)
-	p.write("kube/login", "#!/bin/sh\n"+`echo "{\"apiVersion\":\"client.authentication.k8s.io/v1\",\"kind\":\"ExecCredential\",\"status\":{\"token\":\"$MY_TOKEN\"}}"`)
-	p.write("clusters.yaml", "clusters: [{name: c, cluster: {server: '"+world.first.URL+"', certificate-authority: kube/ca.crt}}]\ncontexts: [{name: local, context: {cluster: c, user: u}}]\n")
+	p.write("kube/login", "#!/bin/sh\n"+
+		`echo "{\"apiVersion\":\"client.authentication.k8s.io/v1\",\"kind\":\"ExecCredential\",\"status\":{\"token\":\"$MY_TOKEN\"}}"`)
+	p.write("clusters.yaml",
+		"clusters: [{name: c, cluster: {server: '"+world.first.URL+"', certificate-authority: kube/ca.crt}}]\n"+
+			"contexts: [{name: local, context: {cluster: c, user: u}}]\n")
 	p.edit("belay.yaml", "kubeconfig: kubeconfig, ", "")
 	p.env = append(p.env, "KUBECONFIG=clusters.yaml:missing.yaml:kube/users.yaml", "MY_TOKEN="+world.first.Token)
 	for i, user := range []string{
@@ -127,7 +132,8 @@ exec unshare --map-root-user --mount sh -ec '
 	! touch probe 2>/dev/null
 	PATH= exec "$0" "$@"' `+built("belay")+` "$@"`)
 	p.binary = p.path("pod")
-	p.env = append(p.env, "PATH=/usr/bin:/bin:/usr/sbin", "KUBERNETES_SERVICE_HOST=127.0.0.1", "KUBERNETES_SERVICE_PORT="+p.proxy.URL[strings.LastIndex(p.proxy.URL, ":")+1:])
+	p.env = append(p.env, "PATH=/usr/bin:/bin:/usr/sbin", "KUBERNETES_SERVICE_HOST=127.0.0.1",
+		"KUBERNETES_SERVICE_PORT="+p.proxy.URL[strings.LastIndex(p.proxy.URL, ":")+1:])
 	p.edit("belay.yaml", "kubeconfig: kubeconfig, context: local", "inCluster: true")
 }
 
@@ -137,7 +143,8 @@ func TestInClusterWithOneNamespaceAndAReadOnlyRoot(t *testing.T) {
 	p.chart("cache", configMap("cached", "a"))
 	p.workloads("app: {manifests: [k8s/]}", "cache: {helm: {chart: charts/cache}}")
 	p.inPod(p.account("[{apiGroups: [''], resources: [configmaps], verbs: [get]}]"))
-	p.fails(3, result.ReasonPermissions, "deploy", "create, patch on configmaps in the namespace $NS", "create, get, list, patch on secrets")
+	p.fails(3, result.ReasonPermissions, "deploy",
+		"create, patch on configmaps in the namespace $NS", "create, get, list, patch on secrets")
 
 	p.account("[{apiGroups: [''], resources: [configmaps, secrets], verbs: [get, list, watch, create, patch, update, delete]}]")
 	require.Empty(t, p.belay(0, "deploy").Cluster.UID)

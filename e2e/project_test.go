@@ -45,7 +45,9 @@ func newSerialProject(t *testing.T) *project {
 		proxy: proxy.Start(world.first.URL, world.first.TLS())}
 	t.Cleanup(p.proxy.Close)
 	// There is no PATH, so no pulumi, kubectl or helm, and no HOME.
-	p.env = []string{"PULUMI_CONFIG_PASSPHRASE=" + passphrase, "TMPDIR=" + p.path("tmp"), "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true"}
+	p.env = []string{
+		"PULUMI_CONFIG_PASSPHRASE=" + passphrase, "TMPDIR=" + p.path("tmp"), "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
+	}
 	require.NoError(t, os.Mkdir(p.path("tmp"), 0o700))
 	p.useServer(p.proxy.URL, world.first.Token)
 	p.createNamespace(world.first)
@@ -86,7 +88,8 @@ func (p *project) workloads(lines ...string) {
 }
 
 func (p *project) stack(settings string) {
-	p.write("belay.yaml", "project: $NS\nstacks:\n  dev:\n    cluster: {kubeconfig: kubeconfig, context: local}\n    namespace: $NS\n    "+settings+"\n")
+	p.write("belay.yaml", "project: $NS\nstacks:\n  dev:\n    cluster: {kubeconfig: kubeconfig, context: local}\n"+
+		"    namespace: $NS\n    "+settings+"\n")
 }
 
 // set adds a setting to the stack, and setTop to the config.

@@ -37,7 +37,10 @@ func TestRefreshRollsBackWhatItCannotConfirm(t *testing.T) {
 		"cm-7 exists":               proxy.ToProvider("/configmaps/cm-7", proxy.NotFound),
 		"cm-7 could not be checked": proxy.On("/configmaps/cm-7", proxy.Page(404)),
 		"failed to prove itself":    afterPreflight(proxy.Page(404)),
-		"wrong cluster":             afterPreflight(func(http.ResponseWriter, *http.Request) bool { p.proxy.Switch(world.second.URL); return false }),
+		"wrong cluster": afterPreflight(func(http.ResponseWriter, *http.Request) bool {
+			p.proxy.Switch(world.second.URL)
+			return false
+		}),
 	} {
 		p.proxy.Switch(world.first.URL)
 		p.proxy.Inject(fault)
@@ -71,7 +74,10 @@ func TestRefreshDoesNotTakeAnotherClustersNamesakes(t *testing.T) {
 	p.apply(configMap("cm-0", "a"), "--kubeconfig", world.second.Kubeconfig)
 	other := proxy.Start(world.second.URL, world.second.TLS())
 	defer other.Close()
-	p.proxy.Inject(proxy.ToProvider("/configmaps/", func(w http.ResponseWriter, r *http.Request) bool { other.Forward(w, r); return true }))
+	p.proxy.Inject(proxy.ToProvider("/configmaps/", func(w http.ResponseWriter, r *http.Request) bool {
+		other.Forward(w, r)
+		return true
+	}))
 	p.fails(5, result.ReasonUnconfirmed, "refresh", "saw another ConfigMap")
 	require.Equal(t, before, p.entries())
 }
@@ -86,7 +92,11 @@ func (p *project) killBeforeJudgement() {
 			<-r.Context().Done()
 			return true
 		}
-		return proxy.ToProvider("/configmaps/", func(w http.ResponseWriter, r *http.Request) bool { lied.Store(true); return proxy.NotFound(w, r) })(w, r)
+		lie := func(w http.ResponseWriter, r *http.Request) bool {
+			lied.Store(true)
+			return proxy.NotFound(w, r)
+		}
+		return proxy.ToProvider("/configmaps/", lie)(w, r)
 	})
 	refresh := p.launch("refresh")
 	p.reach(judging)

@@ -29,7 +29,9 @@ func (p *project) writeEncrypted(name, content string, identity *age.X25519Ident
 	require.NoError(p.t, err)
 	key, err := sopsage.MasterKeyFromRecipient(identity.Recipient().String())
 	require.NoError(p.t, err)
-	tree := sops.Tree{Branches: branches, Metadata: sops.Metadata{KeyGroups: []sops.KeyGroup{{key}}, Version: "3.11.0", UnencryptedSuffix: "_unencrypted", LastModified: time.Now()}}
+	tree := sops.Tree{Branches: branches, Metadata: sops.Metadata{
+		KeyGroups: []sops.KeyGroup{{key}}, Version: "3.11.0", UnencryptedSuffix: "_unencrypted", LastModified: time.Now(),
+	}}
 	dataKey, errs := tree.GenerateDataKey()
 	require.Empty(p.t, errs)
 	require.NoError(p.t, common.EncryptTree(common.EncryptTreeOpts{Tree: &tree, Cipher: aes.NewCipher(), DataKey: dataKey}))
@@ -59,11 +61,13 @@ func TestNoSecretIsEverInClear(t *testing.T) {
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	defer hook.Close()
-	p.env = append(p.env, "SOPS_AGE_KEY="+identity.String(), "HOOK="+hook.URL+"/CANARY", "GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY=out/summary")
+	p.env = append(p.env, "SOPS_AGE_KEY="+identity.String(), "HOOK="+hook.URL+"/CANARY",
+		"GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY=out/summary")
 	p.write("out/summary", "")
 	sources := func(version string) {
 		p.write("k8s/plain.yaml", secret("plain", "CANARY-plain"+version)+secret("adopted", "CANARY-adopted"))
-		p.writeEncrypted("k8s/sealed.yaml", secret("sealed", "CANARY-sops"+version)+configMap("sealed", "CANARY-sops-config"+version), identity)
+		sealed := secret("sealed", "CANARY-sops"+version) + configMap("sealed", "CANARY-sops-config"+version)
+		p.writeEncrypted("k8s/sealed.yaml", sealed, identity)
 		p.writeEncrypted("overlay/sealed.yaml", configMap("overlaid", "CANARY-kustomize"+version), identity)
 		p.writeEncrypted("values.yaml", "sealed: CANARY-values"+version, identity)
 		p.workloads("app: {manifests: [k8s/]}", "overlay: {kustomize: overlay}",
@@ -149,7 +153,8 @@ func TestKeyFromASecretsProvider(t *testing.T) {
 	vault := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request struct{ Plaintext, Ciphertext string }
 		_ = json.NewDecoder(r.Body).Decode(&request)
-		_, _ = fmt.Fprintf(w, `{"data":{"ciphertext":"vault:%s","plaintext":%q}}`, request.Plaintext, strings.TrimPrefix(request.Ciphertext, "vault:"))
+		_, _ = fmt.Fprintf(w, `{"data":{"ciphertext":"vault:%s","plaintext":%q}}`,
+			request.Plaintext, strings.TrimPrefix(request.Ciphertext, "vault:"))
 	}))
 	defer vault.Close()
 	p.env = []string{"VAULT_SERVER_URL=" + vault.URL, "VAULT_SERVER_TOKEN=dummy"}

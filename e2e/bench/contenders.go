@@ -38,24 +38,34 @@ func (b *bench) contenders(ctx context.Context, w workload) ([]contender, error)
 		return nil, err
 	}
 	deploy := []string{b.bin + "/belay", "deploy", "dev", "--yes"}
-	belay := contender{name: "belay", commands: map[string][]string{first: deploy, unchanged: deploy, changed: deploy, drift: {b.bin + "/belay", "drift", "dev"}}}
+	belay := contender{name: "belay", commands: map[string][]string{
+		first: deploy, unchanged: deploy, changed: deploy, drift: {b.bin + "/belay", "drift", "dev"},
+	}}
 	if w.releases > 0 {
 		delete(belay.commands, changed)
 		each := func(parallel int) map[string][]string {
-			script := []string{"/bin/sh", "-c", fmt.Sprintf(`seq %d | xargs -P %d -I N "$0" upgrade --install rN chart -n $NS`, w.releases, parallel), helm}
+			install := fmt.Sprintf(`seq %d | xargs -P %d -I N "$0" upgrade --install rN chart -n $NS`, w.releases, parallel)
+			script := []string{"/bin/sh", "-c", install, helm}
 			return map[string][]string{first: script, unchanged: script}
 		}
-		return []contender{belay, {name: "helm, one by one", commands: each(1)}, {name: "helm, all at once", commands: each(w.releases)}}, nil
+		return []contender{
+			belay,
+			{name: "helm, one by one", commands: each(1)},
+			{name: "helm, all at once", commands: each(w.releases)},
+		}, nil
 	}
 	peer := map[string][]string{}
 	for _, operation := range []string{first, unchanged, changed, drift} {
 		peer[operation] = []string{self, peerCommand, operation}
 	}
 	apply := []string{kubectl, "apply", "--server-side", "-n", "$NS", "-f", "objects.yaml"}
+	diff := []string{kubectl, "diff", "--server-side", "-n", "$NS", "-f", "objects.yaml"}
 	return []contender{
 		belay,
-		{name: "kubectl", commands: map[string][]string{first: apply, unchanged: apply, changed: apply, drift: {kubectl, "diff", "--server-side", "-n", "$NS", "-f", "objects.yaml"}}},
-		{name: "Pulumi, tuned", commands: peer, env: []string{"PULUMI_K8S_CLIENT_QPS=1000", "PULUMI_K8S_CLIENT_BURST=2000", "PULUMI_SKIP_CHECKPOINTS=true", "PULUMI_PARALLEL=32"}},
+		{name: "kubectl", commands: map[string][]string{first: apply, unchanged: apply, changed: apply, drift: diff}},
+		{name: "Pulumi, tuned", commands: peer, env: []string{
+			"PULUMI_K8S_CLIENT_QPS=1000", "PULUMI_K8S_CLIENT_BURST=2000", "PULUMI_SKIP_CHECKPOINTS=true", "PULUMI_PARALLEL=32",
+		}},
 		{name: pulumiDefaults, commands: peer},
 	}, nil
 }
@@ -89,7 +99,8 @@ func peerProgram(ctx *pulumi.Context) error {
 			object.Annotate(o.Object, map[string]string{object.AnnotationSkipAwait: "true"})
 		}
 		var resource struct{ pulumi.CustomResourceState }
-		err = errors.Join(err, ctx.RegisterResource(object.TypeToken(object.RefOf(o.Object), "v1"), o.GetName(), kubernetes.UntypedArgs(o.Object.Object), &resource))
+		token := object.TypeToken(object.RefOf(o.Object), "v1")
+		err = errors.Join(err, ctx.RegisterResource(token, o.GetName(), kubernetes.UntypedArgs(o.Object.Object), &resource))
 	}
 	return err
 }

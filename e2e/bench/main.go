@@ -112,29 +112,57 @@ func (b *bench) measureAll(ctx context.Context, w workload, c contender) error {
 		}
 		r := &row{workload: w, tool: c.name, operation: operation}
 		b.rows = append(b.rows, r)
-		// Scaling the smaller case's time linearly is generous to a peer.
-		smaller := b.find(w.smaller, c.name, operation)
-		if b.skip.MatchString(w.name+": "+c.name) || c.name != "belay" && (smaller != nil && (len(smaller.samples) == 0 || 10*smaller.median() > b.limit) || site == nil && operation != first) {
+		if b.leavesOut(r, site != nil) {
 			continue
 		}
-		for spent := time.Duration(0); len(r.samples) < 5 && spent < b.spend; spent += r.samples[len(r.samples)-1].wall {
-			var err error
-			switch operation {
-			case first:
-				site, err = b.newSite(ctx, w)
-			case changed:
-				err = site.write(w)
-			}
-			if err != nil {
-				return err
-			}
-			s, err := b.measure(ctx, site, c, operation)
-			if err != nil {
-				return err
-			}
-			r.samples = append(r.samples, s)
+
+		var err error
+		site, err = b.sampleRow(ctx, r, c, site)
+		if err != nil {
+			return err
 		}
 		fmt.Fprintf(os.Stderr, "%s: %s: %s: %.2fs\n", w.name, c.name, operation, r.median().Seconds())
 	}
 	return nil
+}
+
+// leavesOut reports whether a row was skipped by flag, or is a peer's that would take too long or has no stack to run on.
+func (b *bench) leavesOut(r *row, deployed bool) bool {
+	if b.skip.MatchString(r.workload.name + ": " + r.tool) {
+		return true
+	}
+	if r.tool == "belay" {
+		return false
+	}
+	if !deployed && r.operation != first {
+		return true
+	}
+
+	// Scaling the smaller case's time linearly is generous to a peer.
+	smaller := b.find(r.workload.smaller, r.tool, r.operation)
+	return smaller != nil && (len(smaller.samples) == 0 || 10*smaller.median() > b.limit)
+}
+
+// sampleRow fills in a row's samples. It returns the site for the next operation, since each first deploy makes a new one.
+func (b *bench) sampleRow(ctx context.Context, r *row, c contender, site *site) (*site, error) {
+	for spent := time.Duration(0); len(r.samples) < 5 && spent < b.spend; {
+		var err error
+		switch r.operation {
+		case first:
+			site, err = b.newSite(ctx, r.workload)
+		case changed:
+			err = site.write(r.workload)
+		}
+		if err != nil {
+			return nil, err
+		}
+
+		s, err := b.measure(ctx, site, c, r.operation)
+		if err != nil {
+			return nil, err
+		}
+		r.samples = append(r.samples, s)
+		spent += s.wall
+	}
+	return site, nil
 }

@@ -29,9 +29,13 @@ func (b *bench) measure(ctx context.Context, s *site, c contender, operation str
 	command := exec.CommandContext(ctx, args[0], args[1:]...)
 	var output bytes.Buffer
 	command.Dir, command.Stdout, command.Stderr = s.dir, &output, &output
-	command.Env = append([]string{"PATH=" + b.dir + ":" + b.bin + ":/usr/bin:/bin", "HOME=" + b.dir, "USER=bench", "NS=" + s.namespace,
-		"KUBECONFIG=" + filepath.Join(b.dir, "kubeconfig"), "PULUMI_CONFIG_PASSPHRASE=bench", "PULUMI_BACKEND_URL=file://" + filepath.Join(s.dir, "state"),
-		"PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true", "PULUMI_DISABLE_REGISTRY_RESOLVE=true"}, c.env...)
+	command.Env = append([]string{
+		"PATH=" + b.dir + ":" + b.bin + ":/usr/bin:/bin", "HOME=" + b.dir, "USER=bench", "NS=" + s.namespace,
+		"KUBECONFIG=" + filepath.Join(b.dir, "kubeconfig"), "PULUMI_CONFIG_PASSPHRASE=bench",
+		"PULUMI_BACKEND_URL=file://" + filepath.Join(s.dir, "state"),
+		"PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
+		"PULUMI_DISABLE_REGISTRY_RESOLVE=true",
+	}, c.env...)
 	written, err := countWrites(filepath.Join(s.dir, "state"))
 	if err != nil {
 		return sample{}, err

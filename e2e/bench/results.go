@@ -48,7 +48,9 @@ func ratio(a, b *row, of func(*row) float64) string {
 func (b *bench) tables() string {
 	var out strings.Builder
 	wall, memory := func(r *row) float64 { return r.median().Seconds() }, func(r *row) float64 { return float64(r.memory()) }
-	out.WriteString("| At " + headline + " | Pulumi's defaults / belay | belay / kubectl | belay's time at 10,000 / at 1,000 | Its memory, likewise |\n| --- | --- | --- | --- | --- |\n")
+	out.WriteString("| At " + headline + " | Pulumi's defaults / belay | belay / kubectl | " +
+		"belay's time at 10,000 / at 1,000 | Its memory, likewise |\n" +
+		"| --- | --- | --- | --- | --- |\n")
 	for _, operation := range []string{drift, unchanged, first, changed} {
 		ours, large := b.find(headline, "belay", operation), b.find("10,000 ConfigMaps", "belay", operation)
 		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", operation, ratio(b.find(headline, pulumiDefaults, operation), ours, wall),
@@ -56,7 +58,9 @@ func (b *bench) tables() string {
 	}
 	for i, r := range b.rows {
 		if i == 0 || r.workload != b.rows[i-1].workload {
-			fmt.Fprintf(&out, "\n### %s\n\n| Tool | Operation | Median, s | Spread, s | Runs | Peak memory, MB | API requests | Written, MB |\n| --- | --- | --- | --- | --- | --- | --- | --- |\n", r.workload.name)
+			fmt.Fprintf(&out, "\n### %s\n\n", r.workload.name)
+			out.WriteString("| Tool | Operation | Median, s | Spread, s | Runs | Peak memory, MB | API requests | Written, MB |\n" +
+				"| --- | --- | --- | --- | --- | --- | --- | --- |\n")
 		}
 		if len(r.samples) == 0 {
 			fmt.Fprintf(&out, "| %s | %s | left out | | | | | |\n", r.tool, r.operation)
@@ -64,7 +68,8 @@ func (b *bench) tables() string {
 		}
 		s := r.sorted()
 		fmt.Fprintf(&out, "| %s | %s | %.2f | %.2f to %.2f | %d | %d | %d | %.2f |\n", r.tool, r.operation, r.median().Seconds(),
-			s[0].wall.Seconds(), s[len(s)-1].wall.Seconds(), len(s), r.memory()/1e6, s[len(s)/2].requests, float64(s[len(s)/2].written)/1e6)
+			s[0].wall.Seconds(), s[len(s)-1].wall.Seconds(), len(s), r.memory()/1e6,
+			s[len(s)/2].requests, float64(s[len(s)/2].written)/1e6)
 	}
 	return out.String()
 }
@@ -85,11 +90,16 @@ func (b *bench) chart() string {
 		for _, r := range rows {
 			y += 20
 			width, color := 480*r.median().Seconds()/longest, cmp.Or(map[string]string{"belay": "#1f6feb"}[r.tool], "#9aa4af")
-			fmt.Fprintf(&bars, "<text x=\"20\" y=\"%d\">%s</text><rect x=\"140\" y=\"%d\" width=\"%.1f\" height=\"14\" fill=\"%s\"/><text x=\"%.1f\" y=\"%d\">%.1f s</text>\n",
+			fmt.Fprintf(&bars, "<text x=\"20\" y=\"%d\">%s</text>"+
+				"<rect x=\"140\" y=\"%d\" width=\"%.1f\" height=\"14\" fill=\"%s\"/>"+
+				"<text x=\"%.1f\" y=\"%d\">%.1f s</text>\n",
 				y, r.tool, y-12, width, color, 146+width, y, r.median().Seconds())
 		}
 		y += 30
 	}
-	return fmt.Sprintf("<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"700\" height=\"%d\" font-family=\"sans-serif\" font-size=\"13\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"+
-		"<text x=\"10\" y=\"22\" font-size=\"15\">Median wall time at %s (shorter is better)</text>\n%s</svg>\n", y-10, headline, bars.String())
+	return fmt.Sprintf(
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"700\" height=\"%d\" font-family=\"sans-serif\" font-size=\"13\">\n"+
+			"<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"+
+			"<text x=\"10\" y=\"22\" font-size=\"15\">Median wall time at %s (shorter is better)</text>\n%s</svg>\n",
+		y-10, headline, bars.String())
 }

@@ -53,12 +53,16 @@ func manifest(n int, name string, mixed bool, version int) string {
 	case n%10 == 6:
 		return head("rbac.authorization.k8s.io/v1", "Role") + "rules: [{apiGroups: [''], resources: [pods], verbs: [get, list]}]\n"
 	case n%10 == 7:
-		return head("rbac.authorization.k8s.io/v1", "RoleBinding") + "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: x}\nsubjects: [{kind: ServiceAccount, name: x}]\n"
+		return head("rbac.authorization.k8s.io/v1", "RoleBinding") +
+			"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: x}\n" +
+			"subjects: [{kind: ServiceAccount, name: x}]\n"
 	case n%10 == 8:
 		return head("v1", "Service") + "spec: {selector: {app: " + name + "}, ports: [{port: 80}]}\n"
 	default:
-		return head("apps/v1", "Deployment") + "spec: {replicas: 0, selector: {matchLabels: {app: " + name + "}}, template: {metadata: {labels: {app: " + name +
-			"}}, spec: {containers: [{name: main, image: shop, ports: [{containerPort: 80}], env: [{name: A, value: b}], resources: {requests: {cpu: 100m}}}]}}}\n"
+		return head("apps/v1", "Deployment") + "spec: {replicas: 0, selector: {matchLabels: {app: " + name + "}}, " +
+			"template: {metadata: {labels: {app: " + name +
+			"}}, spec: {containers: [{name: main, image: shop, ports: [{containerPort: 80}], env: [{name: A, value: b}], " +
+			"resources: {requests: {cpu: 100m}}}]}}}\n"
 	}
 }
 
@@ -72,8 +76,12 @@ func (b *bench) newSite(ctx context.Context, w workload) (*site, error) {
 	b.namespaces++
 	s := &site{namespace: fmt.Sprint("bench-", b.namespaces)}
 	s.dir = filepath.Join(b.dir, s.namespace)
-	_, err := b.cluster.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}, metav1.CreateOptions{})
-	return s, errors.Join(err, os.MkdirAll(filepath.Join(s.dir, "state"), 0o700), os.MkdirAll(filepath.Join(s.dir, "chart", "templates"), 0o700), s.write(w))
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}
+	_, err := b.cluster.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
+	return s, errors.Join(err,
+		os.MkdirAll(filepath.Join(s.dir, "state"), 0o700),
+		os.MkdirAll(filepath.Join(s.dir, "chart", "templates"), 0o700),
+		s.write(w))
 }
 
 // write writes the sources, with one object different from the last time.
@@ -83,7 +91,8 @@ func (s *site) write(w workload) error {
 	for n := range w.objects {
 		objects.WriteString(manifest(n, fmt.Sprint("o-", n), w.mixed, map[bool]int{true: s.version}[n == 0]))
 	}
-	config := "project: " + s.namespace + "\nbackend: file://state\nstacks:\n  dev:\n    cluster: {context: local}\n    namespace: " + s.namespace + "\n    workloads:\n"
+	config := "project: " + s.namespace + "\nbackend: file://state\nstacks:\n  dev:\n" +
+		"    cluster: {context: local}\n    namespace: " + s.namespace + "\n    workloads:\n"
 	if w.releases == 0 {
 		config += "      app: {manifests: [objects.yaml]}\n"
 	}

@@ -54,7 +54,10 @@ func startOnce(ctx context.Context, authority *Authority) (*Cluster, error) {
 		return nil, err
 	}
 	port := tools.FreePort()
-	c := &Cluster{Authority: authority, URL: fmt.Sprint("https://127.0.0.1:", port), Kubeconfig: filepath.Join(dir, "kubeconfig"), dir: dir, stopKubelet: func() {}}
+	c := &Cluster{
+		Authority: authority, URL: fmt.Sprint("https://127.0.0.1:", port),
+		Kubeconfig: filepath.Join(dir, "kubeconfig"), dir: dir, stopKubelet: func() {},
+	}
 	if err := c.start(ctx, port); err != nil {
 		c.Stop()
 		return nil, err
@@ -72,21 +75,29 @@ func (c *Cluster) start(ctx context.Context, port int) error {
 	if err := errors.Join(append(errs, c.WriteKubeconfig(c.Kubeconfig, c.URL, c.Token))...); err != nil {
 		return err
 	}
-	config := &rest.Config{Host: c.URL, BearerToken: c.Token, TLSClientConfig: rest.TLSClientConfig{CAData: c.CA}, QPS: -1, WarningHandler: rest.NoWarnings{}, UserAgent: "tester"}
+	config := &rest.Config{
+		Host: c.URL, BearerToken: c.Token, TLSClientConfig: rest.TLSClientConfig{CAData: c.CA},
+		QPS: -1, WarningHandler: rest.NoWarnings{}, UserAgent: "tester",
+	}
 	c.Client, c.Dynamic = kubernetes.NewForConfigOrDie(config), dynamic.NewForConfigOrDie(config)
 
 	etcdPort := tools.FreePort()
 	etcd, peer := fmt.Sprint("http://127.0.0.1:", etcdPort), fmt.Sprint("http://127.0.0.1:", tools.FreePort())
-	client := []string{"--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
+	client := []string{
+		"--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000",
+	}
 	for _, part := range []struct {
 		program string
 		args    []string
 		ready   func() error
 	}{
-		{"etcd", []string{"--data-dir=etcd", "--unsafe-no-fsync", "--log-level=error", "--quota-backend-bytes=8000000000", "--listen-client-urls=" + etcd, "--advertise-client-urls=" + etcd,
-			"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=default=" + peer}, tools.Listening(etcdPort)},
+		{"etcd", []string{"--data-dir=etcd", "--unsafe-no-fsync", "--log-level=error", "--quota-backend-bytes=8000000000",
+			"--listen-client-urls=" + etcd, "--advertise-client-urls=" + etcd,
+			"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=default=" + peer},
+			tools.Listening(etcdPort)},
 		{"kube-apiserver", []string{"--etcd-servers=" + etcd, "--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
-			"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key",
+			"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
+			"--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key",
 			"--client-ca-file=ca.crt", "--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--allow-privileged",
 			"--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key", "--service-account-issuer=" + c.URL,
 			// A call to a webhook then goes to an endpoint, of which there is none, and not out to a cluster IP.

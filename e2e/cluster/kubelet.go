@@ -25,19 +25,29 @@ func startKubelet(ctx context.Context, client kubernetes.Interface) error {
 	room := corev1.ResourceList{"cpu": resource.MustParse("10000"), "memory": resource.MustParse("100Ti"),
 		"ephemeral-storage": resource.MustParse("100Ti"), "pods": resource.MustParse("100000")}
 	node, err := client.CoreV1().Nodes().Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: "node", Labels: map[string]string{"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "kubernetes.io/hostname": "node"}},
-		Status:     corev1.NodeStatus{Capacity: room, Allocatable: room, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+		ObjectMeta: metav1.ObjectMeta{Name: "node", Labels: map[string]string{
+			"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "kubernetes.io/hostname": "node",
+		}},
+		Status: corev1.NodeStatus{
+			Capacity: room, Allocatable: room,
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return err
 	}
 	// Admission has marked it as not ready.
-	if _, err := client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, []byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{}); err != nil {
+	untaint := []byte(`{"spec":{"taints":null}}`)
+	_, err = client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, untaint, metav1.PatchOptions{})
+	if err != nil {
 		return err
 	}
 	factory := informers.NewSharedInformerFactory(client, 5*time.Second)
 	handle := func(o any) { runPod(ctx, client, o.(*corev1.Pod).DeepCopy()) }
-	_, err = factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: handle, UpdateFunc: func(_, o any) { handle(o) }})
+	_, err = factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    handle,
+		UpdateFunc: func(_, o any) { handle(o) },
+	})
 	factory.Start(ctx.Done())
 	return err
 }
@@ -65,7 +75,8 @@ func runPod(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) {
 		pod.Status.Phase, state.Running, ready = corev1.PodRunning, &corev1.ContainerStateRunning{StartedAt: now}, corev1.ConditionTrue
 	}
 	pod.Status.StartTime = &now
-	pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: ready, LastTransitionTime: now})
+	pod.Status.Conditions = append(pod.Status.Conditions,
+		corev1.PodCondition{Type: corev1.PodReady, Status: ready, LastTransitionTime: now})
 	for _, container := range pod.Spec.Containers {
 		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses,
 			corev1.ContainerStatus{Name: container.Name, Image: container.Image, State: state, Ready: ready == corev1.ConditionTrue})

@@ -37,8 +37,10 @@ func (a *Authority) Issue(until time.Time) (certificate, key []byte) {
 	private := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	der := must(x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject:   pkix.Name{CommonName: "tester", Organization: []string{"system:masters"}},
-		NotBefore: time.Now().AddDate(0, -1, 0), NotAfter: until, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: []string{"localhost"},
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		NotBefore: time.Now().AddDate(0, -1, 0), NotAfter: until,
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: []string{"localhost"},
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}, a.certificate, private.Public(), a.key))
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
 		pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: must(x509.MarshalECPrivateKey(private))})
@@ -48,7 +50,8 @@ func (a *Authority) Issue(until time.Time) (certificate, key []byte) {
 func (a *Authority) TLS() *tls.Config {
 	pool := x509.NewCertPool()
 	pool.AddCert(a.certificate)
-	return &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair(a.Issue(time.Now().AddDate(0, 1, 0))))}, RootCAs: pool, MinVersion: tls.VersionTLS12}
+	certificate := must(tls.X509KeyPair(a.Issue(time.Now().AddDate(0, 1, 0))))
+	return &tls.Config{Certificates: []tls.Certificate{certificate}, RootCAs: pool, MinVersion: tls.VersionTLS12}
 }
 
 func must[T any](value T, err error) T {

@@ -51,7 +51,10 @@ func run(ctx context.Context, belay string, keep bool) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	belay, err = filepath.Abs(belay)
-	if err := errors.Join(err, os.CopyFS(dir, os.DirFS("examples/shop")), c.WriteKubeconfig(filepath.Join(dir, "kubeconfig"), front.URL, c.Token)); err != nil {
+	err = errors.Join(err,
+		os.CopyFS(dir, os.DirFS("examples/shop")),
+		c.WriteKubeconfig(filepath.Join(dir, "kubeconfig"), front.URL, c.Token))
+	if err != nil {
 		return err
 	}
 	for _, scene := range []struct {
@@ -61,8 +64,10 @@ func run(ctx context.Context, belay string, keep bool) error {
 		exit    int
 	}{
 		{"Deploy manifests, a Helm chart and a kustomization.", nil, "deploy demo --yes", 0},
-		{"An outage: the load balancer answers 503. belay does not start the refresh.", proxy.Page(503), "refresh demo --preflight-timeout 2s --yes", 3},
-		{"A worse one: the cluster looks healthy, but the provider's reads of ConfigMaps get a 404 page.\n# Pulumi drops them from the state, and reports success.",
+		{"An outage: the load balancer answers 503. belay does not start the refresh.",
+			proxy.Page(503), "refresh demo --preflight-timeout 2s --yes", 3},
+		{"A worse one: the cluster looks healthy, but the provider's reads of ConfigMaps get a 404 page.\n" +
+			"# Pulumi drops them from the state, and reports success.",
 			proxy.ToProvider("/configmaps/", proxy.Page(404)), "refresh demo --yes", 5},
 		{"Both states are on the shelf.", nil, "snapshots demo", 0},
 		{"The fault is gone, and nothing was lost.", nil, "plan demo", 0},
@@ -71,7 +76,9 @@ func run(ctx context.Context, belay string, keep bool) error {
 		front.Inject(scene.fault)
 		command := exec.CommandContext(ctx, belay, strings.Fields(scene.command)...)
 		// No PATH: belay needs no other program. No HOME: the demo reads nothing of the user's.
-		command.Env = []string{"KUBECONFIG=kubeconfig", "TMPDIR=" + dir, "TERM=" + os.Getenv("TERM"), "NO_COLOR=" + os.Getenv("NO_COLOR")}
+		command.Env = []string{
+			"KUBECONFIG=kubeconfig", "TMPDIR=" + dir, "TERM=" + os.Getenv("TERM"), "NO_COLOR=" + os.Getenv("NO_COLOR"),
+		}
 		command.Dir, command.Stdout, command.Stderr = dir, os.Stdout, os.Stderr
 		if err := command.Run(); command.ProcessState.ExitCode() != scene.exit {
 			return errors.Join(fmt.Errorf("the demo expected exit code %d", scene.exit), err)

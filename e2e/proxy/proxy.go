@@ -135,7 +135,8 @@ func NotFound(w http.ResponseWriter, r *http.Request) bool {
 	resource, name := parts[len(parts)-2], parts[len(parts)-1]
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(http.StatusNotFound)
-	_, _ = fmt.Fprintf(w, `{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"NotFound","code":404,"details":{"name":%q,"kind":%q}}`, name, resource)
+	_, _ = fmt.Fprintf(w, `{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"NotFound","code":404,`+
+		`"details":{"name":%q,"kind":%q}}`, name, resource)
 	return true
 }
 

@@ -24,7 +24,8 @@ func Command(ctx context.Context, program string, args ...string) (*exec.Cmd, er
 		return nil, err
 	}
 	command := exec.CommandContext(context.WithoutCancel(ctx), path, args...)
-	command.Env, command.SysProcAttr = []string{"PATH=" + os.Getenv("PATH")}, attributes(program == "postgres" || program == "initdb")
+	command.Env = []string{"PATH=" + os.Getenv("PATH")}
+	command.SysProcAttr = attributes(program == "postgres" || program == "initdb")
 	return command, nil
 }
 

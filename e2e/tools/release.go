@@ -47,7 +47,9 @@ func (r release) download(ctx context.Context, target string) error {
 	sum, listed := sha256.Sum256(content), false
 	for line := range strings.Lines(string(checksums)) {
 		fields := strings.Fields(line)
-		listed = listed || len(fields) > 0 && fields[0] == hex.EncodeToString(sum[:]) && (len(fields) == 1 || fields[1] == path.Base(r.url))
+		if len(fields) > 0 && fields[0] == hex.EncodeToString(sum[:]) {
+			listed = listed || len(fields) == 1 || fields[1] == path.Base(r.url)
+		}
 	}
 	if !listed {
 		return fmt.Errorf("%s does not match its published checksum", r.url)

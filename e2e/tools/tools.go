@@ -17,9 +17,17 @@ const kubernetesVersion = "1.34.3"
 // condaSpec returns the conda-forge package that has a program.
 func condaSpec(program string) string {
 	return map[string]string{
-		"kube-apiserver": "kubernetes-server=" + kubernetesVersion, "kube-controller-manager": "kubernetes-server=" + kubernetesVersion,
-		"kube-scheduler": "kubernetes-server=" + kubernetesVersion, "kubectl": "kubernetes-client=1.34", "etcd": "etcd", "helm": "kubernetes-helm=3",
-		"postgres": "postgresql", "initdb": "postgresql", "golangci-lint": "golangci-lint=2", "actionlint": "actionlint", "goreleaser": "goreleaser=2",
+		"kube-apiserver":          "kubernetes-server=" + kubernetesVersion,
+		"kube-controller-manager": "kubernetes-server=" + kubernetesVersion,
+		"kube-scheduler":          "kubernetes-server=" + kubernetesVersion,
+		"kubectl":                 "kubernetes-client=1.34",
+		"etcd":                    "etcd",
+		"helm":                    "kubernetes-helm=3",
+		"postgres":                "postgresql",
+		"initdb":                  "postgresql",
+		"golangci-lint":           "golangci-lint=2",
+		"actionlint":              "actionlint",
+		"goreleaser":              "goreleaser=2",
 	}[program]
 }
 
@@ -92,7 +100,8 @@ func install(ctx context.Context, program, prefix string) error {
 	for _, manager := range []string{"micromamba", "conda"} {
 		if _, err := exec.LookPath(manager); err == nil {
 			err := errors.Join(os.RemoveAll(prefix),
-				run(ctx, nil, manager, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", condaSpec(program)))
+				run(ctx, nil, manager, "create", "--yes", "--quiet", "--prefix", prefix,
+					"--override-channels", "--channel", "conda-forge", condaSpec(program)))
 			if errs = append(errs, err); err == nil {
 				return nil
 			}

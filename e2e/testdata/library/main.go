@@ -38,34 +38,56 @@ func main() {
 		return
 	}
 	stacks := strings.Split(os.Args[2], ",")
-	reports, code := make([]*result.Report, len(stacks)), 0
+	reports, codes := make([]*result.Report, len(stacks)), make([]int, len(stacks))
 	var all sync.WaitGroup
 	for i, stack := range stacks {
-		options := orchestrator.Options{Program: program(os.Getenv("SCENARIO")), Progress: func(e result.Event) { fmt.Fprintln(os.Stderr, e) }}
-		if os.Getenv("STOCK") == "" {
-			options.Engine = embedded.Engine()
-		}
-		if len(stacks) > 1 {
-			options.Env = []string{"KUBECONFIG=" + stack + ".kubeconfig", "PULUMI_CONFIG_PASSPHRASE=" + stack, "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true"}
-		}
 		all.Go(func() {
 			var err error
-			reports[i], err = run(ctx, must(orchestrator.New(cfg, stack, options)), verb)
-			if err != nil {
-				code = 1
-			} else if reports[i].Outcome != result.OK {
-				code = 2
-			}
-			for class, n := range map[error]int{result.ErrPreflight: 3, result.ErrRefused: 4, result.ErrRolledBack: 5, result.ErrInterrupted: 130} {
-				if errors.Is(err, class) {
-					code = n
-				}
-			}
+			reports[i], err = run(ctx, must(orchestrator.New(cfg, stack, options(stack, len(stacks) > 1))), verb)
+			codes[i] = exitCode(reports[i], err)
 		})
 	}
 	all.Wait()
+
+	code := slices.Max(codes)
 	_ = json.NewEncoder(os.Stdout).Encode(map[string]any{"schemaVersion": 1, "exitCode": code, "stacks": reports})
 	os.Exit(code)
+}
+
+func options(stack string, oneOfMany bool) orchestrator.Options {
+	o := orchestrator.Options{
+		Program:  program(os.Getenv("SCENARIO")),
+		Progress: func(e result.Event) { fmt.Fprintln(os.Stderr, e) },
+	}
+	if os.Getenv("STOCK") == "" {
+		o.Engine = embedded.Engine()
+	}
+	if oneOfMany {
+		o.Env = []string{
+			"KUBECONFIG=" + stack + ".kubeconfig", "PULUMI_CONFIG_PASSPHRASE=" + stack,
+			"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
+		}
+	}
+	return o
+}
+
+func exitCode(report *result.Report, err error) int {
+	switch {
+	case errors.Is(err, result.ErrPreflight):
+		return 3
+	case errors.Is(err, result.ErrRefused):
+		return 4
+	case errors.Is(err, result.ErrRolledBack):
+		return 5
+	case errors.Is(err, result.ErrInterrupted):
+		return 130
+	case err != nil:
+		return 1
+	case report.Outcome != result.OK:
+		return 2
+	default:
+		return 0
+	}
 }
 
 func run(ctx context.Context, o *orchestrator.Orchestrator, verb string) (*result.Report, error) {
@@ -75,7 +97,11 @@ func run(ctx context.Context, o *orchestrator.Orchestrator, verb string) (*resul
 		}
 		return ""
 	}
-	allow := orchestrator.Allow{MaxDeletes: config.Budget(flag("--max-deletes")), Delete: strings.Fields(flag("--allow-delete")), Adopt: slices.Contains(os.Args, "--adopt")}
+	allow := orchestrator.Allow{
+		MaxDeletes: config.Budget(flag("--max-deletes")),
+		Delete:     strings.Fields(flag("--allow-delete")),
+		Adopt:      slices.Contains(os.Args, "--adopt"),
+	}
 	switch verb {
 	case "plan":
 		return o.Plan(ctx, orchestrator.PlanOptions{Allow: allow, Out: flag("--out")})

@@ -14,9 +14,16 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-func configMap(ctx *pulumi.Context, resource string, name pulumi.StringPtrInput, value pulumi.StringInput, options ...pulumi.ResourceOption) *corev1.ConfigMap {
+// a is the value of a ConfigMap whose value does not matter.
+const a = pulumi.String("a")
+
+func configMap(
+	ctx *pulumi.Context, resource string, name pulumi.StringPtrInput, value pulumi.StringInput, options ...pulumi.ResourceOption,
+) *corev1.ConfigMap {
 	return must(corev1.NewConfigMap(ctx, resource, &corev1.ConfigMapArgs{
-		Metadata: metav1.ObjectMetaArgs{Name: name, Namespace: pulumi.String(ctx.Project())}, Data: pulumi.StringMap{"key": value}}, options...))
+		Metadata: metav1.ObjectMetaArgs{Name: name, Namespace: pulumi.String(ctx.Project())},
+		Data:     pulumi.StringMap{"key": value},
+	}, options...))
 }
 
 func component(ctx *pulumi.Context, token string) pulumi.ResourceOption {
@@ -26,29 +33,16 @@ func component(ctx *pulumi.Context, token string) pulumi.ResourceOption {
 }
 
 func group(ctx *pulumi.Context, options ...pulumi.ResourceOption) {
-	must(yamlv2.NewConfigGroup(ctx, "group", &yamlv2.ConfigGroupArgs{Yaml: pulumi.String(must(os.ReadFile("group.yaml")))}, options...))
+	manifests := pulumi.String(must(os.ReadFile("group.yaml")))
+	must(yamlv2.NewConfigGroup(ctx, "group", &yamlv2.ConfigGroupArgs{Yaml: manifests}, options...))
 }
 
 func program(scenario string) pulumi.RunFunc {
 	scenario, variant, _ := strings.Cut(scenario, ":")
-	a := pulumi.String("a")
 	return func(ctx *pulumi.Context) error {
 		switch scenario {
 		case "everything":
-			typed := configMap(ctx, "typed"+variant, pulumi.String("typed"), a)
-			must(helmv4.NewChart(ctx, "chart", &helmv4.ChartArgs{Chart: pulumi.String(must(os.Getwd()) + "/charts/app")}))
-			must(helmv3.NewRelease(ctx, "release", &helmv3.ReleaseArgs{Name: pulumi.String("release"), Chart: pulumi.String(must(os.Getwd()) + "/charts/release"),
-				Values: pulumi.Map{"password": pulumi.String("CANARY-value")}}))
-			group(ctx)
-			parent := component(ctx, "test:index:Forgetful"+variant)
-			configMap(ctx, "forgotten", pulumi.String("forgotten"), typed.Metadata.Uid().Elem(), parent)
-			configMap(ctx, "auto", nil, a, parent)
-			configMap(ctx, "anonymous"+variant, nil, pulumi.String("unique"))
-			late := must(kubernetes.NewProvider(ctx, "late", &kubernetes.ProviderArgs{
-				Kubeconfig: typed.ID().ApplyT(func(pulumi.ID) string { return string(must(os.ReadFile("own.kubeconfig"))) }).(pulumi.StringOutput)}))
-			configMap(ctx, "late", pulumi.String("late"), a, pulumi.Provider(late))
-			ctx.Export("name", typed.Metadata.Name())
-			ctx.Export("hidden", pulumi.ToSecret("CANARY-output"))
+			everything(ctx, variant)
 		case "group":
 			group(ctx)
 		case "many":
@@ -57,15 +51,7 @@ func program(scenario string) pulumi.RunFunc {
 				configMap(ctx, fmt.Sprint("auto-", i), nil, a)
 			}
 		case "explicit":
-			for _, name := range []string{"first", "second"} {
-				provider := must(kubernetes.NewProvider(ctx, name, &kubernetes.ProviderArgs{Kubeconfig: pulumi.String(must(os.ReadFile(name + ".kubeconfig")))}))
-				configMap(ctx, name, pulumi.String(name), a, pulumi.Provider(provider))
-			}
-			if variant == "cloud" {
-				var bucket pulumi.CustomResourceState
-				return ctx.RegisterResource("gcp:container/cluster:Cluster", "other-cloud",
-					pulumi.Map{"project": pulumi.String("p"), "location": pulumi.String("l"), "name": pulumi.String("other"), "initialNodeCount": pulumi.Int(1)}, &bucket)
-			}
+			return explicitProviders(ctx, variant)
 		case "vanishing":
 			for i := 0; i < 10 && (variant == "" || ctx.DryRun()); i++ {
 				configMap(ctx, fmt.Sprint("cm-", i), pulumi.Sprintf("cm-%d", i), a)
@@ -73,11 +59,53 @@ func program(scenario string) pulumi.RunFunc {
 		case "computed":
 			// The name is the same each time, but no preview can tell.
 			source := configMap(ctx, "source"+variant, pulumi.String("source"+variant), a)
-			configMap(ctx, "computed"+variant, source.ID().ApplyT(func(pulumi.ID) string { return "computed" }).(pulumi.StringOutput), a)
+			name := source.ID().ApplyT(func(pulumi.ID) string { return "computed" }).(pulumi.StringOutput)
+			configMap(ctx, "computed"+variant, name, a)
 		case "stack":
 			configMap(ctx, "auto", nil, pulumi.String(ctx.Stack()))
 			configMap(ctx, "slow", pulumi.String("slow"), a)
 		}
 		return nil
 	}
+}
+
+// everything declares a resource in each way that a program can. A variant renames some, and keeps their objects.
+func everything(ctx *pulumi.Context, variant string) {
+	typed := configMap(ctx, "typed"+variant, pulumi.String("typed"), a)
+	must(helmv4.NewChart(ctx, "chart", &helmv4.ChartArgs{Chart: pulumi.String(must(os.Getwd()) + "/charts/app")}))
+	must(helmv3.NewRelease(ctx, "release", &helmv3.ReleaseArgs{
+		Name:   pulumi.String("release"),
+		Chart:  pulumi.String(must(os.Getwd()) + "/charts/release"),
+		Values: pulumi.Map{"password": pulumi.String("CANARY-value")},
+	}))
+	group(ctx)
+
+	parent := component(ctx, "test:index:Forgetful"+variant)
+	configMap(ctx, "forgotten", pulumi.String("forgotten"), typed.Metadata.Uid().Elem(), parent)
+	configMap(ctx, "auto", nil, a, parent)
+	configMap(ctx, "anonymous"+variant, nil, pulumi.String("unique"))
+
+	kubeconfig := typed.ID().ApplyT(func(pulumi.ID) string { return string(must(os.ReadFile("own.kubeconfig"))) })
+	late := must(kubernetes.NewProvider(ctx, "late", &kubernetes.ProviderArgs{Kubeconfig: kubeconfig.(pulumi.StringOutput)}))
+	configMap(ctx, "late", pulumi.String("late"), a, pulumi.Provider(late))
+
+	ctx.Export("name", typed.Metadata.Name())
+	ctx.Export("hidden", pulumi.ToSecret("CANARY-output"))
+}
+
+func explicitProviders(ctx *pulumi.Context, variant string) error {
+	for _, name := range []string{"first", "second"} {
+		kubeconfig := pulumi.String(must(os.ReadFile(name + ".kubeconfig")))
+		provider := must(kubernetes.NewProvider(ctx, name, &kubernetes.ProviderArgs{Kubeconfig: kubeconfig}))
+		configMap(ctx, name, pulumi.String(name), a, pulumi.Provider(provider))
+	}
+	if variant != "cloud" {
+		return nil
+	}
+
+	var cluster pulumi.CustomResourceState
+	return ctx.RegisterResource("gcp:container/cluster:Cluster", "other-cloud", pulumi.Map{
+		"project": pulumi.String("p"), "location": pulumi.String("l"), "name": pulumi.String("other"),
+		"initialNodeCount": pulumi.Int(1),
+	}, &cluster)
 }
