@@ -6,7 +6,10 @@ LDFLAGS := -s -w
 TOOL = go run -ldflags='$(LDFLAGS)' ./e2e/tools/install
 GOTEST := go test -ldflags='$(LDFLAGS)' -vet=off -count=1
 
-.PHONY: build demo test unit e2e lint generate chaos bench release archive test-install clean
+# The last release. `make test` fails on a change that is incompatible with it.
+RELEASED := 1f1d4307c697e6d19e610313624c71710e67961b
+
+.PHONY: build released demo test unit compat e2e lint generate chaos bench release archive test-install clean
 
 build:
 	go build -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
@@ -14,16 +17,32 @@ build:
 bin/pulumi: go.mod
 	go build -ldflags='$(LDFLAGS) -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=3.246.0' -o $@ github.com/pulumi/pulumi/pkg/v3/cmd/pulumi
 
+# The release's source and binary, from git history. The stamp is written last, so a build that was cut short starts again.
+released: bin/released/.built-$(RELEASED)
+
+bin/released/.built-$(RELEASED):
+	@git cat-file -e '$(RELEASED)^{commit}' 2>/dev/null || { \
+		echo 'The tests need the released commit $(RELEASED), and git does not have it here.'; \
+		echo 'In a shallow clone, run `git fetch --unshallow`. With actions/checkout, set `fetch-depth: 0`.'; exit 1; } >&2
+	rm -rf bin/released
+	mkdir -p bin/released
+	git archive $(RELEASED) | tar -x -C bin/released
+	go build -C bin/released -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
+	touch $@
+
 demo: build
 	go run -ldflags='$(LDFLAGS)' ./e2e/demo
 
-test: unit e2e
+test: unit compat e2e
 
 unit:
-	$(GOTEST) $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v '/e2e$$')
+	$(GOTEST) $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '/e2e(/compat)?$$')
+
+compat: build released
+	$(GOTEST) -timeout 30m ./e2e/compat
 
 # RUN=TestName selects tests.
-e2e: build bin/pulumi
+e2e: build bin/pulumi released
 	$(GOTEST) -timeout 60m -parallel 3 -v -run '$(RUN)' ./e2e
 
 lint:
@@ -35,8 +54,9 @@ generate: build
 	BELAY_GENERATE=1 $(GOTEST) -run TestSchemaMatchesTheTypes ./internal/schema
 	bin/belay reference > docs/commands.md
 
+# RUNS=N runs the first N seeds. SEED=N runs the chain that has that seed, up to it.
 chaos: build bin/pulumi
-	BELAY_CHAOS_RUNS=$(or $(RUNS),200) $(GOTEST) -timeout 120m -parallel 3 -v -run TestChaos ./e2e
+	BELAY_CHAOS_RUNS=$(or $(RUNS),200) BELAY_CHAOS_SEED=$(SEED) $(GOTEST) -timeout 120m -parallel 3 -v -run TestChaos ./e2e
 
 bench: build bin/pulumi
 	go run -ldflags='$(LDFLAGS)' ./e2e/bench $(BENCH)

@@ -19,18 +19,25 @@ import (
 
 const module = "github.com/belay/belay"
 
-// buildLibraryUser builds testdata/library as a module of its own, which can import nothing internal.
-func buildLibraryUser() (string, error) {
-	dir := filepath.Join(world.scratch, "library")
-	mod, modErr := os.ReadFile(filepath.Join(world.root, "go.mod"))
-	sum, sumErr := os.ReadFile(filepath.Join(world.root, "go.sum"))
-	own := strings.Replace(string(mod), module, "example.com/user", 1) +
-		fmt.Sprintf("require %s v0.0.0\nreplace %s => %q\n", module, module, world.root)
-	if err := errors.Join(modErr, sumErr, os.CopyFS(dir, os.DirFS("testdata/library")),
-		os.WriteFile(filepath.Join(dir, "go.mod"), []byte(own), 0o600),
-		os.WriteFile(filepath.Join(dir, "go.sum"), sum, 0o600)); err != nil {
+// buildLibraryUser builds a source tree's testdata/library as a module of its own, which can import nothing internal.
+func buildLibraryUser(root string) (string, error) {
+	dir, dirErr := os.MkdirTemp(world.scratch, "library-")
+	mod, modErr := os.ReadFile(filepath.Join(root, "go.mod"))
+	sum, sumErr := os.ReadFile(filepath.Join(root, "go.sum"))
+	if err := errors.Join(dirErr, modErr, sumErr); err != nil {
 		return "", err
 	}
+
+	own := strings.Replace(string(mod), module, "example.com/user", 1) +
+		fmt.Sprintf("require %s v0.0.0\nreplace %s => %q\n", module, module, root)
+	err := errors.Join(
+		os.CopyFS(dir, os.DirFS(filepath.Join(root, "e2e", "testdata", "library"))),
+		os.WriteFile(filepath.Join(dir, "go.mod"), []byte(own), 0o600),
+		os.WriteFile(filepath.Join(dir, "go.sum"), sum, 0o600))
+	if err != nil {
+		return "", err
+	}
+
 	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", "user", ".")
 	build.Dir = dir
 	if output, err := build.CombinedOutput(); err != nil {

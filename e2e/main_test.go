@@ -43,7 +43,7 @@ func runAll(m *testing.M) (err error) {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(world.scratch) }()
-	world.library = sync.OnceValues(buildLibraryUser)
+	world.library = sync.OnceValues(func() (string, error) { return buildLibraryUser(world.root) })
 	authority := cluster.NewAuthority()
 	if world.first, err = cluster.Start(context.Background(), authority); err != nil {
 		return err
