@@ -3,10 +3,13 @@ run:
   timeout: 30m
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gochecknoglobals, gocognit, misspell, nolintlint, revive, unconvert, unparam]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gochecknoglobals, gocognit, lll, misspell, nolintlint, revive, unconvert,
+    unparam]
   settings:
     gocognit:
-      min-complexity: 45
+      min-complexity: 20
+    lll:
+      line-length: 130
     revive:
       rules:
         - name: exported
@@ -32,14 +35,125 @@ linters:
           files: ["$all", "!**/internal/engine/*", "!**/e2e/bench/*"]
           deny:
             - {pkg: github.com/pulumi/pulumi/sdk/v3/go/auto, desc: go through internal/engine}
+        # The import order of docs/architecture.md. Each rule keeps a layer from all the layers below it.
+        below-the-orchestrator:
+          files: ["**/internal/*/*.go", "!**/internal/{report,notify}/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/orchestrator, desc: only the report writers know the public results}
+            - {pkg: github.com/belay/belay/preflight, desc: use internal/proof}
+            - {pkg: github.com/belay/belay/internal/report, desc: a step prints nothing}
+            - {pkg: github.com/belay/belay/internal/notify, desc: a step prints nothing}
+        below-pipeline:
+          files:
+            - "**/{workload,program,source,target,programs,preflight,engine,observe,plan,render,helm,gke}/*.go"
+            - "**/{proof,relay,kube,ledger,lease,backend,secrets,guard,change,inventory,state,drift}/*.go"
+            - "**/{object,redact,fault,seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/internal/pipeline$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/scaffold$, desc: it is a layer above}
+        below-sources:
+          files:
+            - "**/{source,target,programs,preflight,engine,observe,plan,render,helm,gke,proof,relay}/*.go"
+            - "**/{kube,ledger,lease,backend,secrets,guard,change,inventory,state,drift,object,redact}/*.go"
+            - "**/{fault,seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/internal/workload$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/program$, desc: it is a layer above}
+        below-source:
+          files:
+            - "**/{programs,preflight,engine,observe,plan,render,helm,gke,proof,relay,kube,ledger}/*.go"
+            - "**/{lease,backend,secrets,guard,change,inventory,state,drift,object,redact,fault,seal}/*.go"
+            - "**/{text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/internal/source$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/target$, desc: it is a layer above}
+        below-programs:
+          files:
+            - "**/{engine,observe,plan,render,helm,gke,proof,relay,kube,ledger,lease,backend}/*.go"
+            - "**/{secrets,guard,change,inventory,state,drift,object,redact,fault,seal,text,bucket}/*.go"
+            - "**/{durable,runlog,grace,version,noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/programs$, desc: it is a layer above}
+        below-engine:
+          files:
+            - "**/{render,helm,gke,proof,relay,kube,ledger,lease,backend,secrets,guard,change}/*.go"
+            - "**/{inventory,state,drift,object,redact,fault,seal,text,bucket,durable,runlog,grace}/*.go"
+            - "**/{version,noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/internal/engine$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/observe$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/plan$, desc: it is a layer above}
+        below-clients:
+          files:
+            - "**/{kube,ledger,lease,backend,secrets,guard,change,inventory,state,drift,object,redact}/*.go"
+            - "**/{fault,seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/internal/render$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/helm$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/gke$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/proof$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/relay$, desc: it is a layer above}
+        below-cluster:
+          files:
+            - "**/{ledger,lease,backend,secrets,guard,change,inventory,state,drift,object,redact,fault}/*.go"
+            - "**/{seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/internal/kube$, desc: it is a layer above}
+        below-ledger:
+          files:
+            - "**/{guard,change,inventory,state,drift,object,redact,fault,seal,text,bucket,durable}/*.go"
+            - "**/{runlog,grace,version,noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/internal/ledger$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/lease$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/backend$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/secrets$, desc: it is a layer above}
+        below-guard:
+          files:
+            - "**/{change,inventory,state,drift,object,redact,fault,seal,text,bucket,durable,runlog}/*.go"
+            - "**/{grace,version,noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/internal/guard$, desc: it is a layer above}
+        below-change:
+          files:
+            - "**/{inventory,state,drift,object,redact,fault,seal,text,bucket,durable,runlog,grace}/*.go"
+            - "**/{version,noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/internal/change$, desc: it is a layer above}
+        below-inventory:
+          files:
+            - "**/{state,drift,object,redact,fault,seal,text,bucket,durable,runlog,grace,version}/*.go"
+            - "**/{noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/internal/inventory$, desc: it is a layer above}
+        below-state:
+          files:
+            - "**/{object,redact,fault,seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/belay/belay/internal/state$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/drift$, desc: it is a layer above}
         pure-rules:
-          files: ["**/internal/guard/*.go", "**/internal/drift/*.go", "!$test"]
+          files: ["**/internal/{guard,change,inventory,state,drift,object,redact,fault,seal}/*.go", "!$test"]
           deny:
             - {pkg: github.com/pulumi, desc: rules know nothing of the engine}
             - {pkg: k8s.io/client-go, desc: rules do no I/O}
-            - {pkg: github.com/belay/belay/internal/kube, desc: rules do no I/O}
+            - {pkg: github.com/belay/belay/internal/bucket, desc: rules do no I/O}
+            - {pkg: github.com/belay/belay/internal/durable, desc: rules do no I/O}
             - {pkg: os, desc: rules do no I/O}
-            - {pkg: net, desc: rules do no I/O}
+            - {pkg: net$, desc: rules do no I/O}
+            - {pkg: net/http, desc: rules do no I/O}
         cli-uses-the-api:
           files: ["**/cmd/belay/*.go"]
           list-mode: strict

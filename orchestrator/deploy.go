@@ -3,14 +3,19 @@ package orchestrator
 import (
 	"cmp"
 	"context"
-	"slices"
+	"time"
 
-	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/plan"
-	"github.com/belay/belay/internal/render"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/grace"
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/orchestrator/result"
 )
+
+// kindTime is how long an operator gets to install a kind that a later workload uses.
+const kindTime = time.Minute
 
 // DeployOptions tunes Deploy.
 type DeployOptions struct {
@@ -20,118 +25,158 @@ type DeployOptions struct {
 	Plan string
 }
 
-// Deploy makes the cluster match the stack. A nil error means that every declared object exists and, unless its
-// workload says not to wait, is ready. An apply that fails is not rolled back: the state records what it did.
+// Deploy makes the cluster match the stack. A nil error means that belay has looked at the cluster afterwards, and found
+// each declared value live, each deleted object gone and, unless its workload says not to wait, each object ready.
+// An apply that fails is not rolled back: the state records what it did.
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
-	return o.do(ctx, "deploy", func(ctx context.Context, r *run) error {
-		if err := r.bind(ctx, options); err != nil {
-			return err
-		}
-		workloads, err := r.prepare(ctx)
+	typed := commandLine{verb: "deploy", args: options.Allow.flags()}.withFlag("--plan", options.Plan)
+	return o.do(ctx, typed, func(ctx context.Context, r *run) error {
+		saved, err := o.loadPlan(ctx, r, options.Plan)
 		if err != nil {
 			return err
 		}
-		if err := r.begin(ctx, workloads); err != nil {
+		limits, err := o.limits(saved.widen(options.Allow))
+		if err != nil {
 			return err
 		}
-		if saved := r.saved; saved != nil {
-			if err := cmp.Or(r.stale("the workloads have", saved.Workloads, render.Digest(workloads)),
-				r.stale("the state has", saved.State, r.loaded), r.stale("the cluster has", saved.Cluster, r.report.Cluster.UID)); err != nil {
-				return err
+		from, steps, err := o.toDeploy(ctx, r)
+		if err != nil {
+			return err
+		}
+
+		// Open, prove, and finish what a dead run has left.
+		store, loaded, err := o.acquire(ctx, r)
+		if err != nil {
+			return err
+		}
+		records, err := recoverOn(ctx, r, steps, store, loaded)
+		if err != nil {
+			return err
+		}
+		if err := saved.checkInputs(from, loaded, steps.Target.Cluster()); err != nil {
+			return err
+		}
+		if err := steps.Check(ctx, records, "get", "create", "patch"); err != nil {
+			return err
+		}
+
+		// Observe and propose.
+		rounds := rounds{o: o, r: r, steps: steps, store: store}
+		proposal, records, err := rounds.first(ctx, from, records, limits, saved)
+		if err != nil {
+			return err
+		}
+
+		// The rest, and again for as long as some changes wait for a kind or namespace that others bring.
+		records, err = rounds.apply(ctx, proposal, records, limits)
+		limits = limits.afterFirstRound(proposal.Set)
+		for err == nil && proposal.Deferred() {
+			proposal, err = steps.ProposeNext(ctx, from, records, cmp.Or(o.options.WaitTimeout, kindTime))
+			if err == nil {
+				records, err = rounds.apply(ctx, proposal, records, limits)
 			}
+			err = fault.AfterChanges(err)
 		}
-		if err := r.checkEngine(); err != nil {
-			return err
-		}
-		if err := r.checkPermissions(ctx, workloads, "get", "create", "patch"); err != nil {
-			return err
-		}
-		if r.hasWorkloads() {
-			err = r.deployWorkloads(ctx)
-		} else {
-			err = r.deployProgram(ctx)
-		}
+
 		r.summarize("%s", r.tally(true))
 		return err
 	})
 }
 
-func (r *run) bind(ctx context.Context, options DeployOptions) (err error) {
-	if err := r.take(options.Allow); err != nil || options.Plan == "" {
-		return err
-	}
-	if r.saved, err = r.loadPlan(ctx, options.Plan); err != nil {
-		return err
-	}
-	given, saved := options.Allow, r.saved.Allow
-	err = r.take(Allow{cmp.Or(given.MaxShrink, saved.MaxShrink), cmp.Or(given.MaxDeletes, saved.MaxDeletes),
-		slices.Concat(given.Delete, saved.Delete), given.Adopt || saved.Adopt, given.ForceConflicts || saved.ForceConflicts})
-	r.again = append(given.flags(), "--plan", options.Plan)
-	return err
+// rounds takes proposals through the pipeline.
+type rounds struct {
+	o     *Orchestrator
+	r     *run
+	steps pipeline.Pipeline
+	store *ledger.Writer
+	// unbind frees the stack for another cluster once it has nothing left.
+	unbind bool
 }
 
-// prepare finds the mistakes that need neither cluster nor backend.
-func (r *run) prepare(ctx context.Context) ([]*render.Workload, error) {
-	if err := r.requireOwn(); err != nil {
-		return nil, err
-	}
-	if !r.hasWorkloads() && r.options.Program == nil && r.stack.GKE == nil {
-		return nil, result.Errorf(result.ReasonInput, "%s: the stack has no workloads", r.config.Where("stacks."+r.name.Stack)).
-			WithHint("Add one. To remove everything that the stack has, run %s.", r.command("destroy"))
-	}
-	workloads, err := r.render(ctx)
-	if err == nil {
-		_, err = plan.Validate(workloads, false)
-	}
-	return workloads, err
-}
-
-func (r *run) requireOwn() error {
-	if !r.stack.External {
-		return nil
-	}
-	return result.Errorf(result.ReasonInput, "%s: the stack is external, so belay only guards it", r.config.Where("stacks."+r.name.Stack+".external")).
-		WithHint("Use its owner's pulumi. To hand it over to belay, run %s, then remove external from the config.", r.command("adopt"))
-}
-
-// openApply makes everything safe for an apply to die: the stack and its cluster are on record, the state is in a
-// snapshot, and the marker lists what is about to change.
-func (r *run) openApply(ctx context.Context, touches []journal.Touch) error {
-	r.phase("snapshot")
-	if err := r.openKey(ctx); err != nil {
-		return err
-	}
-	if r.state == nil {
-		// The state is written first: a snapshot with no state beside it would read as a state that was lost.
-		if err := r.setState(ctx, r.engineReady()); err != nil {
-			return err
+// first returns the first proposal, with the guarded refresh before or after it.
+func (d rounds) first(
+	ctx context.Context, from source.Source, records ledger.Records, limits limits, saved savedPlan,
+) (proposal *source.Proposal, _ ledger.Records, err error) {
+	if from.ProposesFromState() {
+		if records, err = d.store.WithKey(ctx, records); err != nil {
+			return nil, records, err
 		}
-		r.changedState = false
-	}
-	if r.stack.GKE == nil {
-		if err := r.setIdentity(ctx, cmp.Or(r.report.Cluster.UID, r.identity.UID)); err != nil {
-			return err
+		if records, err = guardedRefresh(ctx, d.r, d.steps, d.store, records, limits); err != nil {
+			return nil, records, err
 		}
 	}
-	if err := r.snapshot(ctx, "before "+r.report.Command); err != nil {
-		return err
+
+	if proposal, err = d.steps.Propose(ctx, from, records, true); err != nil {
+		return nil, records, err
 	}
-	if err := r.setState(ctx, r.engineReady()); err != nil {
-		return err
+	if err := saved.checkProposal(from, proposal); err != nil || !proposal.Stale {
+		return proposal, records, err
 	}
-	return r.setIntent(ctx, &journal.Intent{Run: r.lease.ID, Snapshot: r.snapshotID, Touches: touches})
+
+	// Coming second, the refresh is not started for input that the server rejects.
+	records, err = guardedRefresh(ctx, d.r, d.steps, d.store, records, limits)
+	return proposal, records, err
 }
 
-// engineReady returns the state with what the engine needs to act on it: a key, the pinned provider, and API
-// versions that are served.
-func (r *run) engineReady() *state.State {
-	next := state.New(r.name, r.key.Provider)
-	if r.state != nil {
-		next = r.withServedVersions().Without(func(e state.Entry) bool { return slices.Contains(r.hints.Stale, e.URN) })
-		next.Secrets = r.key.Provider
+// apply is gate, journal, execute, observe, judge and commit.
+func (d rounds) apply(ctx context.Context, proposal *source.Proposal, records ledger.Records, limits limits) (ledger.Records, error) {
+	d.r.showPlan(proposal.Set)
+	permit, err := pipeline.Gate(proposal, limits.forGate(proposal.Set))
+	if err != nil {
+		return records, err
 	}
-	if r.stack.GKE == nil && !next.HasPinned(r.name) {
-		next = next.Pin(r.name)
+	if err := d.steps.CheckNeeds(ctx, proposal.Set); err != nil {
+		return records, err
 	}
-	return next
+	if limits.isFirstRound() && len(proposal.Visible()) > 0 {
+		if err := d.o.confirmOnCluster(ctx, d.r, d.steps.Target, records, d.r.tally(false)); err != nil {
+			return records, err
+		}
+	}
+
+	if records, err = d.steps.Journal(ctx, d.store, records, proposal, d.r.typed.verb); err != nil {
+		return records, err
+	}
+	executed := d.steps.Execute(ctx, d.store, records, proposal, permit)
+	d.r.showResults(proposal.Set, executed.Unjudged())
+
+	// From here on, an interrupt must not keep the run from recording what it has done.
+	ctx, done := grace.After(ctx)
+	defer done()
+	records, err = d.conclude(ctx, executed)
+	return records, fault.AfterChanges(err)
+}
+
+// conclude is observe, judge and commit. It returns no error only if the cluster is as declared.
+func (d rounds) conclude(ctx context.Context, executed pipeline.Executed) (ledger.Records, error) {
+	observed, err := d.steps.Observe(ctx, executed)
+	if err != nil {
+		return ledger.Records{}, d.unrecorded(executed, err)
+	}
+
+	judgement := guard.JudgeApply(observed.Apply)
+	d.r.showResults(executed.Proposal.Set, judgement)
+
+	next, err := d.steps.Settle(ctx, observed, judgement)
+	if err != nil {
+		return next, d.unrecorded(executed, err)
+	}
+	if d.unbind && len(next.State.Resources()) == 0 {
+		next.Identity = next.Identity.Unbound()
+	}
+	if next, err = d.store.Commit(ctx, ledger.Commit{Records: next, After: "after " + d.r.typed.verb}); err != nil {
+		return next, d.unrecorded(executed, err)
+	}
+
+	d.r.report.Outputs = next.State.Outputs()
+	return next, cmp.Or(executed.Err, judgement.Err())
+}
+
+// unrecorded is the error of an apply that is left for the next run to judge.
+func (d rounds) unrecorded(executed pipeline.Executed, err error) error {
+	if executed.Err == nil {
+		return err
+	}
+	d.r.Warn("could not record the apply: %v", err)
+	return executed.Err
 }

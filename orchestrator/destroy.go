@@ -3,8 +3,6 @@ package orchestrator
 import (
 	"context"
 
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/plan"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -15,48 +13,50 @@ type DestroyOptions struct {
 	AllowDelete []string
 }
 
-// Destroy deletes the stack's objects. The stack's snapshots stay, and it is free to go to another cluster.
+// Destroy deletes the stack's objects. A nil error means that belay has seen them gone. The stack's snapshots stay,
+// and it is free to go to another cluster.
 func (o *Orchestrator) Destroy(ctx context.Context, options DestroyOptions) (*result.Report, error) {
-	return o.do(ctx, "destroy", func(ctx context.Context, r *run) error {
-		if err := r.take(Allow{Delete: options.AllowDelete}); err != nil {
+	allow := Allow{Delete: options.AllowDelete}
+	return o.do(ctx, commandLine{verb: "destroy", args: allow.flags()}, func(ctx context.Context, r *run) error {
+		limits, err := o.limits(allow)
+		if err != nil {
 			return err
 		}
-		if err := r.requireOwn(); err != nil {
+		limits.unbudgeted = true
+		nothing, steps, err := o.toDestroy(r)
+		if err != nil {
 			return err
 		}
-		if err := r.begin(ctx, nil); err != nil {
+
+		store, records, err := o.acquire(ctx, r)
+		if err != nil {
 			return err
 		}
-		if r.state == nil {
+		if records, err = recoverOn(ctx, r, steps, store, records); err != nil {
+			return err
+		}
+		if records.State == nil {
 			r.summarize("nothing to destroy")
 			return nil
 		}
-		if err := r.checkEngine(); err != nil {
+		if err := steps.Check(ctx, records); err != nil {
 			return err
 		}
-		if err := r.checkPermissions(ctx, nil); err != nil {
-			return err
-		}
-		if err := r.destroy(ctx); err != nil {
-			return err
-		}
-		r.summarize("%s", r.tally(true))
-		if left := len(r.state.Resources()); left > 0 {
-			r.warn("the state still has %s of other providers; to destroy them, take the workloads out of the config", text.Count(left, "resource"))
-			return nil
-		}
-		return r.setIdentity(ctx, "")
-	})
-}
 
-func (r *run) destroy(ctx context.Context) error {
-	if r.hasWorkloads() {
-		return r.deployWorkloads(ctx)
-	}
-	r.phase("plan")
-	preview, err := plan.FromPreview(ctx, r.planInput(), plan.Teardown(r.state))
-	if err != nil {
-		return err
-	}
-	return r.applyProgram(ctx, preview, func(job engine.Job) error { return r.work.Destroy(ctx, job) })
+		proposal, err := steps.Propose(ctx, nothing, records, true)
+		if err != nil {
+			return err
+		}
+		records, err = rounds{o: o, r: r, steps: steps, store: store, unbind: true}.apply(ctx, proposal, records, limits)
+		if err != nil {
+			return err
+		}
+
+		r.summarize("%s", r.tally(true))
+		if left := len(records.State.Resources()); left > 0 {
+			r.Warn("the state still has %s of other providers; to destroy them, take the workloads out of the config",
+				text.Count(left, "resource"))
+		}
+		return nil
+	})
 }

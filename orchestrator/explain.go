@@ -1,140 +1,102 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
-	"slices"
-	"strings"
 
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// command words a command line for this stack, ready to paste.
-func (r *run) command(verb string, flags ...string) string {
-	words := []string{"belay"}
-	if file := r.config.File; file != "" && filepath.Clean(file) != "belay.yaml" {
-		words = append(words, "-f", file)
-	}
-	words = append(append(words, verb, r.name.Stack), flags...)
-	if r.options.Confirm == nil && !readOnly(verb) {
-		words = append(words, "--yes")
-	}
-	for i, word := range words {
-		words[i] = text.ShellQuote(word)
-	}
-	return "`" + strings.Join(words, " ") + "`"
-}
-
-func readOnly(verb string) bool {
-	return slices.Contains([]string{"validate", "preflight", "plan", "drift", "snapshots", "export", "status"}, verb)
-}
-
-// retry words this run's command line, with more flags.
-func (r *run) retry(flags ...string) string {
-	again := slices.Clone(r.again)
-	for _, flag := range []string{"--max-shrink", "--max-deletes"} {
-		if i := slices.Index(again, flag); i >= 0 && slices.Contains(flags, flag) {
-			again = slices.Delete(again, i, i+2)
-		}
-	}
-	return r.command(r.report.Command, append(again, flags...)...)
-}
-
-func (r *run) redact(message string) string { return r.chartValues.Redact(r.redactor.Redact(message)) }
-
-// spare keeps an object's name readable in messages, even if a secret is the same word.
-func (r *run) spare(ref object.Ref) {
-	r.redactor.Spare(ref.String())
-	r.chartValues.Spare(ref.String())
-}
-
 // explain gives every error its class, a word on what has changed, and a next step.
-func (r *run) explain(ctx context.Context, err error) *result.Error {
-	known, ok := errors.AsType[*result.Error](err)
-	explained := result.Error{Reason: result.ReasonFailed, Message: err.Error()}
-	if ok {
-		explained.Reason, explained.Hint = known.Reason, known.Hint
-	}
+func (o *Orchestrator) explain(ctx context.Context, r *run, err error) *result.Error {
+	known := fault.Of(err)
 	if ctx.Err() != nil {
-		cause := result.Errorf(result.ReasonInterrupted, "the run was interrupted")
-		if r.lease != nil && r.lease.Lost() != nil {
-			errors.As(r.lease.Lost(), &cause)
-		}
-		if errors.Is(err, result.ErrRolledBack) {
-			cause.Message += ": " + explained.Message
-		}
-		explained = *cause
+		known = interruption(ctx, err)
 	}
+
+	explained := &result.Error{Reason: result.Reason(known.Reason), Message: known.Error(), Hint: known.Hint(r.typed.word)}
 	// A refusal is made of names only, and masking a part of one would make it useless.
-	if !errors.Is(&explained, result.ErrRefused) {
+	if !errors.Is(explained, result.ErrRefused) {
 		explained.Message = r.redact(explained.Message)
 	}
-	if effect := r.effect(explained.Reason); effect != "" {
+	if effect := r.effect(known.Reason); effect != "" {
 		explained.Message += "\n" + effect
 	}
-	if explained.Hint == "" {
-		explained.Hint = r.hint(explained.Reason)
-	}
-	return &explained
+
+	explained.Hint = cmp.Or(explained.Hint, o.hint(known.Reason, r.typed))
+	return explained.WithCause(err)
 }
 
-func (r *run) effect(reason result.Reason) string {
+// interruption is the error of a run that was stopped. Whatever the step at hand made of that is only its cause.
+func interruption(ctx context.Context, err error) *fault.Error {
+	stopped := fault.Because(err, fault.Interrupted, "the run was interrupted")
+	if cause := context.Cause(ctx); fault.Is(cause, fault.Lease) {
+		return fault.Of(cause)
+	}
+	if fault.Is(err, fault.Unconfirmed, fault.MaxShrink) {
+		return fault.New(fault.Interrupted, "%w: %w", stopped, err)
+	}
+	return stopped
+}
+
+func (r *run) effect(reason fault.Reason) string {
 	switch {
-	case reason == result.ReasonUnconfirmed || reason == result.ReasonMaxShrink || reason == result.ReasonForeignWrite:
+	case reason == fault.Unconfirmed || reason == fault.MaxShrink || reason == fault.ForeignWrite:
 		return "" // These say it themselves.
-	case r.changedCluster && r.intent != nil:
-		return "Some changes may have reached the cluster. They are not rolled back; the next run records them."
-	case r.changedCluster:
-		return "What was applied stays in the cluster, and the state records it. A failed apply is not rolled back."
-	case r.changedState:
-		return "The state was brought up to date. The cluster was not changed."
-	case readOnly(r.report.Command):
+	case r.typed.readOnly:
 		return ""
+	case r.store == nil:
+		return "Nothing was changed."
+	case r.wroteCluster() && r.store.Unfinished():
+		return "Some changes may have reached the cluster. They are not rolled back; the next run records them."
+	case r.wroteCluster():
+		return "What was applied stays in the cluster, and the state records it. A failed apply is not rolled back."
+	case r.store.Changed():
+		return "The state was brought up to date. The cluster was not changed."
 	default:
 		return "Nothing was changed."
 	}
 }
 
-func (r *run) hint(reason result.Reason) string {
-	then := ", then run " + r.retry() + "."
+// hint is the next step after a failure that names none of its own.
+func (o *Orchestrator) hint(reason fault.Reason, typed commandLine) string {
+	retry := func(flags ...string) string { return typed.word(fault.Retry(flags...)) }
+	then := ", then run " + retry() + "."
+
 	switch reason {
-	case result.ReasonDNS:
+	case fault.DNS:
 		return "Check the server's name in the kubeconfig, and this machine's resolver" + then
-	case result.ReasonTimeout:
-		if r.stack.Cluster.GKE != nil {
+	case fault.Timeout, fault.Connection, fault.Unavailable:
+		if reason == fault.Timeout && o.stack.Cluster.GKE != nil {
 			return "If the cluster has authorized networks, add this machine's address to them" + then
 		}
-		fallthrough
-	case result.ReasonConnection, result.ReasonUnavailable:
-		return "Check the API server, and any firewall or proxy on the way. To wait longer, run " + r.retry("--preflight-timeout", "5m") + "."
-	case result.ReasonTLS:
+		return "Check the API server, and any firewall or proxy on the way. To wait longer, run " + retry("--preflight-timeout", "5m") + "."
+	case fault.TLS:
 		return "Check the server's address and certificate authority in the kubeconfig" + then
-	case result.ReasonCredentials:
+	case fault.Credentials:
 		return "Renew the credentials" + then
-	case result.ReasonNotKubernetes:
+	case fault.NotKubernetes:
 		return "Check the server's address in the kubeconfig, and any proxy in front of it" + then
-	case result.ReasonWrongCluster:
-		if r.stack.External || r.stack.Cluster.UID != "" {
-			return "Correct the stack's cluster in " + r.config.Where("stacks."+r.name.Stack+".cluster") + then
+	case fault.WrongCluster:
+		if o.stack.External || o.stack.Cluster.UID != "" {
+			return "Correct the stack's cluster in " + o.where(".cluster") + then
 		}
-		return "Point the stack at its own cluster. If that was rebuilt and this is the new one, run " + r.command("rebind") + "."
-	case result.ReasonAPIGroup:
+		return "Point the stack at its own cluster. If that was rebuilt and this is the new one, run " + typed.word(fault.Run("rebind")) + "."
+	case fault.APIGroup:
 		return "Mend what serves the group (see `kubectl get apiservices`)" + then
-	case result.ReasonPermissions:
+	case fault.Permissions:
 		return "Grant the account what it lacks" + then
-	case result.ReasonLease:
-		if r.lease != nil {
-			return "See who holds the stack now with " + r.command("status") + then
-		}
-		return "To wait for it, run " + r.retry("--lock-timeout", "10m") + ". A dead run's lease expires within a minute."
-	case result.ReasonEngineLock:
-		return "Wait for that run to end. If it is dead, run " + r.command("unlock", "--engine") + "."
-	case result.ReasonInterrupted:
-		return "To carry on, run " + r.retry() + "."
-	case result.ReasonInput:
+	case fault.Lease:
+		return "To wait for it, run " + retry("--lock-timeout", "10m") + ". A dead run's lease expires within a minute."
+	case fault.EngineLock:
+		return "Wait for that run to end. If it is dead, run " + typed.word(fault.Run("unlock", "--engine")) + "."
+	case fault.Interrupted:
+		return "To carry on, run " + retry() + "."
+	case fault.NotAsDeclared:
+		return "Find out what else writes these objects, or keeps them from going" + then
+	case fault.Input:
 		return "Correct it" + then
 	default:
 		return "Deal with the cause" + then

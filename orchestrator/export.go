@@ -1,8 +1,10 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -14,18 +16,24 @@ type ExportOptions struct {
 
 // Export puts the state in the report as `pulumi stack export` prints it, with secrets encrypted. It needs no cluster.
 func (o *Orchestrator) Export(ctx context.Context, options ExportOptions) (*result.Report, error) {
-	return o.do(ctx, "export", func(ctx context.Context, r *run) (err error) {
-		if err := r.open(ctx, false); err != nil {
+	typed := commandLine{verb: "export", readOnly: true}.withFlag("--snapshot", options.Snapshot)
+	return o.do(ctx, typed, func(ctx context.Context, r *run) error {
+		store, err := o.openToRead(ctx, r)
+		if err != nil {
 			return err
 		}
+
+		records := ledger.Records{Name: o.name}
 		if options.Snapshot != "" {
-			r.state, _, err = r.loadSnapshot(ctx, options.Snapshot)
-		} else if r.state, err = r.readState(ctx); err == nil {
-			err = r.requireState()
+			records.State, _, err = store.Snapshot(ctx, options.Snapshot)
+		} else {
+			records.State, err = store.State(ctx)
 		}
-		if err == nil {
-			r.report.State = r.state.Export()
+		if err := cmp.Or(err, records.RequireState()); err != nil {
+			return err
 		}
-		return err
+
+		r.report.State = records.State.Export()
+		return nil
 	})
 }

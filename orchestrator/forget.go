@@ -1,10 +1,13 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
-	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/orchestrator/result"
@@ -18,88 +21,80 @@ type ForgetOptions struct {
 
 // Forget drops entries from the state, behind a snapshot, and leaves their objects alone. It needs no cluster.
 func (o *Orchestrator) Forget(ctx context.Context, options ForgetOptions) (*result.Report, error) {
-	return o.do(ctx, "forget", func(ctx context.Context, r *run) error {
-		names, err := parseRefs(options.Objects)
-		if err != nil {
-			return err
-		}
-		r.again = options.Objects
-		if err := r.beginEdit(ctx); err != nil {
-			return err
-		}
-		if err := r.finishRefresh(ctx); err != nil {
-			return err
-		}
-		chosen, err := r.choose(names)
-		if err != nil {
-			return err
-		}
-		if err := r.confirm(ctx, "drop %s from the state, and leave the objects", text.Count(len(chosen), "entry")); err != nil {
-			return err
-		}
-		if err := r.drop(ctx, chosen, len(names) == 0); err != nil {
-			return err
-		}
-		r.summarize("dropped %s; the cluster was not changed", text.Count(len(chosen), "entry"))
-		return r.snapshot(ctx, "after forget")
+	return o.do(ctx, commandLine{verb: "forget", args: options.Objects}, func(ctx context.Context, r *run) error {
+		return o.forget(ctx, r, options)
 	})
 }
 
-func (r *run) choose(names []object.Ref) (map[object.Ref]bool, error) {
+func (o *Orchestrator) forget(ctx context.Context, r *run, options ForgetOptions) error {
+	names, err := parseRefs(options.Objects)
+	if err := cmp.Or(err, o.requireOwn()); err != nil {
+		return err
+	}
+	steps, err := o.pipeline(r)
+	if err != nil {
+		return err
+	}
+
+	store, records, err := o.acquire(ctx, r)
+	if err := cmp.Or(err, records.RequireState()); err != nil {
+		return err
+	}
+	if records, err = finishRefresh(ctx, r, steps, store, records); err != nil {
+		return err
+	}
+
+	chosen, err := choose(records, names)
+	if err != nil {
+		return err
+	}
+	for _, ref := range object.Sorted(chosen) {
+		r.addEntryChange(result.Drop, ref, "")
+	}
+	if err := o.confirm(ctx, r, "drop %s from the state, and leave the objects", text.Count(len(chosen), "entry")); err != nil {
+		return err
+	}
+
+	r.Phase("snapshot")
+	next := records.Without(chosen)
+	if len(names) == 0 {
+		next.State, next.Intent, next.Identity = next.State.WithPending(nil), nil, next.Identity.Unbound()
+	}
+	if _, err := store.Commit(ctx, ledger.Commit{Records: next, Before: "before forget", After: "after forget"}); err != nil {
+		return err
+	}
+
+	r.resolve(result.ResultApplied)
+	r.summarize("dropped %s; the cluster was not changed", text.Count(len(chosen), "entry"))
+	return nil
+}
+
+// choose returns the entries that are named, or with no names, all.
+func choose(records ledger.Records, names []object.Ref) (map[object.Ref]bool, error) {
 	known := map[object.Ref]bool{}
-	for ref := range r.state.Resources() {
+	for ref := range records.State.Resources() {
 		known[ref] = true
 	}
 	// What a refresh has dropped is still in the baseline, and still shows as drift.
-	for ref, item := range r.baseline.Items {
+	for ref, item := range records.Baseline.Items {
 		if item.Release.IsZero() {
 			known[ref] = true
 		}
 	}
-	refs, chosen := object.Sorted(known), map[object.Ref]bool{}
-	for _, name := range names {
-		if !slices.ContainsFunc(refs, func(ref object.Ref) bool { return ref.Named(name) }) {
-			var spelled []string
-			for _, ref := range refs {
-				spelled = append(spelled, ref.String())
-			}
-			return nil, result.Errorf(result.ReasonInput, "the state has no entry %s; the nearest is %q", name, text.Nearest(name.String(), spelled))
-		}
-	}
-	for _, ref := range refs {
-		if len(names) == 0 || ref.Named(names...) {
-			chosen[ref], r.report.Changes = true, append(r.report.Changes, drift.ChangeOf(result.Drop, ref, object.Ref{}))
-		}
-	}
-	return chosen, nil
-}
 
-func (r *run) drop(ctx context.Context, refs map[object.Ref]bool, everything bool) error {
-	r.phase("snapshot")
-	if err := r.snapshot(ctx, "before "+r.report.Command); err != nil {
-		return err
-	}
-	next, baseline := r.state.WithoutResources(refs), r.baseline.Clone()
-	if baseline.Remove(refs); everything {
-		next = next.WithPending(nil)
-	}
-	if err := r.setState(ctx, next); err != nil {
-		return err
-	}
-	if err := r.setBaseline(ctx, baseline); err != nil {
-		return err
-	}
-	switch {
-	case everything:
-		if err := r.setIntent(ctx, nil); err != nil {
-			return err
+	refs := object.Sorted(known)
+	for _, name := range names {
+		if slices.ContainsFunc(refs, func(ref object.Ref) bool { return ref.Named(name) }) {
+			continue
 		}
-		return r.setIdentity(ctx, "")
-	case r.intent != nil:
-		intent := *r.intent
-		intent.Touches = untouched(intent.Touches, refs)
-		return r.setIntent(ctx, &intent)
-	default:
-		return nil
+
+		var spelled []string
+		for _, ref := range refs {
+			spelled = append(spelled, ref.String())
+		}
+		return nil, fault.New(fault.Input, "the state has no entry %s; the nearest is %q", name, text.Nearest(name.String(), spelled))
 	}
+
+	maps.DeleteFunc(known, func(ref object.Ref, _ bool) bool { return len(names) > 0 && !ref.Named(names...) })
+	return known, nil
 }

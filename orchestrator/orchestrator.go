@@ -9,6 +9,7 @@ package orchestrator
 
 import (
 	"cmp"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -38,12 +39,14 @@ type Options struct {
 	PreflightTimeout time.Duration
 	// LockTimeout bounds the wait for another run to end. The default is not to wait.
 	LockTimeout time.Duration
-	// WaitTimeout, if set, takes the place of each workload's timeout.
+	// WaitTimeout, if set, takes the place of each workload's timeout, and bounds the wait for each deleted object to go.
 	WaitTimeout time.Duration
 	// Confirm is asked once the guards have passed, and before anything is changed. The default is to go ahead.
 	Confirm func(*result.Report) bool
 	// Progress is called as a run goes on, never twice at once for one run. It must not block.
 	Progress func(result.Event)
+	// Logger, if set, gets each step and each request to the cluster and the backend, at the level Debug, with no secret.
+	Logger *slog.Logger
 }
 
 // Orchestrator runs verbs on one stack.
@@ -65,7 +68,8 @@ func New(cfg *config.Config, stack string, options Options) (*Orchestrator, erro
 		return nil, err
 	}
 	if options.Program != nil && (len(spec.Workloads) > 0 || spec.GKE != nil) {
-		return nil, result.Errorf(result.ReasonInput, "%s: a stack that a Go program deploys has no workloads and no gke", cfg.Where("stacks."+stack))
+		return nil, result.Errorf(result.ReasonInput, "%s: a stack that a Go program deploys has no workloads and no gke",
+			cfg.Where("stacks."+stack))
 	}
 	if options.Env == nil {
 		options.Env = os.Environ()
@@ -90,4 +94,7 @@ func (o *Orchestrator) getenv(name string) string {
 
 func (o *Orchestrator) hasWorkloads() bool { return len(o.stack.Workloads) > 0 }
 
-func (o *Orchestrator) namespace() string { return cmp.Or(o.stack.Namespace, "default") }
+// where returns the place of one of the stack's settings in the config.
+func (o *Orchestrator) where(setting string) string {
+	return o.config.Where("stacks." + o.name.Stack + setting)
+}

@@ -3,20 +3,16 @@ package orchestrator
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strconv"
+	"strings"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/drift"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/snapshot"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/orchestrator/result"
 )
-
-// backupID stands for the engine's own latest backup, where a snapshot's ID is expected.
-const backupID = "backup"
 
 // RollbackOptions tunes Rollback.
 type RollbackOptions struct {
@@ -29,125 +25,101 @@ type RollbackOptions struct {
 
 // Rollback restores the state from a snapshot. It never changes workloads, and needs no cluster.
 func (o *Orchestrator) Rollback(ctx context.Context, options RollbackOptions) (*result.Report, error) {
-	return o.do(ctx, "rollback", func(ctx context.Context, r *run) (err error) {
-		if err := r.take(Allow{MaxShrink: options.MaxShrink}); err != nil {
-			return err
-		}
-		if err := r.acquire(ctx); err != nil {
-			return err
-		}
-		r.phase("load")
-		if r.identity, err = r.journal.Identity(ctx); err != nil {
-			return err
-		}
-		current, err := r.store.Read(ctx)
-		damaged, isDamaged := errors.AsType[*state.DamagedError](err)
-		if err != nil && !isDamaged {
-			return err
-		}
-		r.stored = current.Digest()
-		id := options.To
-		if id == "" {
-			if id, err = r.lastBeforeChange(ctx, current); err != nil {
-				return err
-			}
-		}
-		r.again = append(r.again, "--to", id)
-		target, info, err := r.loadSnapshot(ctx, id)
-		if err != nil {
-			return err
-		}
-		if err := r.checkRollback(current, target, id); err != nil {
-			return err
-		}
-		if err := r.confirm(ctx, "restore the state, and no workload, from snapshot %s (%s)", id, info.Reason); err != nil {
-			return err
-		}
-		if err := r.restore(ctx, current, damaged, target, info); err != nil {
-			return err
-		}
-		r.summarize("restored the state from snapshot %s (%s); the cluster was not changed", id, text.Count(len(target.Resources()), "entry"))
-		return nil
-	})
+	typed := commandLine{verb: "rollback"}.withFlag("--max-shrink", string(options.MaxShrink)).withFlag("--to", options.To)
+	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.rollback(ctx, r, options) })
 }
 
-func (r *run) lastBeforeChange(ctx context.Context, current *state.State) (string, error) {
-	if r.intent != nil && r.intent.Refresh != nil {
-		return r.intent.Snapshot, nil
-	}
-	infos, err := r.shelf.List(ctx)
-	for _, info := range infos {
-		if !info.Rejected && info.Digest != r.stored {
-			return info.ID, err
-		}
-	}
-	if err != nil || current == nil {
-		return backupID, err
-	}
-	return "", result.Errorf(result.ReasonInput, "no snapshot differs from the state").WithHint("List them with %s.", r.command("snapshots"))
-}
-
-func (r *run) loadSnapshot(ctx context.Context, id string) (saved *state.State, info snapshot.Info, err error) {
-	if id != backupID {
-		saved, info, err = r.shelf.Load(ctx, id)
-	} else if saved, info.Time, err = r.store.Backup(ctx); saved == nil && err == nil {
-		err = result.Errorf(result.ReasonInput, "the backend has no snapshot or backup of this stack to restore")
-	}
-	if known, ok := errors.AsType[*result.Error](err); ok && known.Reason == result.ReasonInput {
-		err = known.WithHint("List them with %s.", r.command("snapshots"))
-	}
-	info.Reason = cmp.Or(info.Reason, "the engine's backup")
-	return saved, info, err
-}
-
-// checkRollback goes by identity: an object that has only changed its URN is not lost.
-func (r *run) checkRollback(current, target *state.State, id string) error {
-	now, then := current.Resources(), target.Resources()
-	var lost []object.Ref
-	for _, ref := range object.Sorted(now) {
-		if _, kept := then[ref]; !kept {
-			lost, r.report.Changes = append(lost, ref), append(r.report.Changes, drift.ChangeOf(result.Drop, ref, object.Ref{}))
-		}
-	}
-	for _, ref := range object.Sorted(then) {
-		if _, tracked := now[ref]; !tracked {
-			r.report.Changes = append(r.report.Changes, drift.ChangeOf(result.Restore, ref, object.Ref{}))
-		}
-	}
-	if allowed, _ := cmp.Or(r.allow.MaxShrink, "0").Of(len(now)); len(lost) <= allowed {
-		return nil
-	}
-	return result.Errorf(result.ReasonWouldShrink, "a rollback restores state, never workloads; with snapshot %s the stack would lose track of %s in the cluster:%s",
-		id, text.Count(len(lost), "object"), text.Bullets(lost)).
-		WithHint("To undo a deploy, deploy the earlier workloads. To roll back all the same, run %s.", r.retry("--max-shrink", strconv.Itoa(len(lost))))
-}
-
-func (r *run) restore(ctx context.Context, current *state.State, damaged *state.DamagedError, target *state.State, info snapshot.Info) (err error) {
-	r.phase("restore")
-	r.state = target
-	if err := r.openKey(ctx); err != nil {
+func (o *Orchestrator) rollback(ctx context.Context, r *run, options RollbackOptions) error {
+	if _, err := o.limits(Allow{MaxShrink: options.MaxShrink}); err != nil {
 		return err
 	}
-	unjudged := r.intent != nil && r.intent.Refresh != nil
-	if r.state = current; damaged != nil || unjudged {
-		r.report.Snapshot, err = r.keepRejected(ctx, current, damaged, "unjudged refresh")
-	} else {
-		err = r.snapshot(ctx, "before rollback")
-	}
+	store, err := o.openToWrite(ctx, r)
 	if err != nil {
 		return err
 	}
-	if err := r.setState(ctx, target); err != nil {
+
+	r.Phase("load")
+	current, err := store.Salvage(ctx)
+	if err != nil {
 		return err
 	}
-	// The marker of an apply stays: its objects are in the cluster, whatever the state says.
-	if unjudged {
-		if err := r.setIntent(ctx, nil); err != nil {
+	id := options.To
+	if id == "" {
+		if id, err = store.LastBeforeChange(ctx, current); err != nil {
 			return err
 		}
 	}
-	if err := r.setIdentity(ctx, cmp.Or(info.Cluster, r.identity.UID)); err != nil {
+	saved, snapshot, err := store.Snapshot(ctx, id)
+	if err != nil {
 		return err
 	}
-	return r.snapshot(ctx, "after rollback")
+
+	if err := checkRollback(r, current.State, saved, id, options.MaxShrink); err != nil {
+		return err
+	}
+	if err := o.confirm(ctx, r, "restore the state, and no workload, from snapshot %s (%s)", id, snapshot.Reason); err != nil {
+		return err
+	}
+
+	r.Phase("restore")
+	if err := restore(ctx, store, current, saved, snapshot); err != nil {
+		return err
+	}
+	r.resolve(result.ResultApplied)
+	r.summarize("restored the state from snapshot %s (%s); the cluster was not changed", id, text.Count(len(saved.Resources()), "entry"))
+	return nil
+}
+
+// checkRollback refuses to lose track of more than the budget allows, in the cluster or in another cloud.
+func checkRollback(r *run, current, saved *state.State, id string, budget config.Budget) error {
+	var lost []string
+	for _, e := range current.Untracked(saved) {
+		r.addEntryChange(result.Drop, e.Ref, cloudID(e))
+		lost = append(lost, strings.TrimSpace(e.Ref.String()+" "+cloudID(e)))
+	}
+	for _, e := range saved.Untracked(current) {
+		r.addEntryChange(result.Restore, e.Ref, cloudID(e))
+	}
+
+	allowed, _ := cmp.Or(budget, "0").Of(len(current.Resources())) // It has been checked.
+	if len(lost) <= allowed {
+		return nil
+	}
+	return fault.New(fault.WouldShrink, "a rollback restores state, never workloads; with snapshot %s the stack would lose track of %s:%s",
+		id, text.Count(len(lost), "resource"), text.Bullets(lost)).
+		WithHint("To undo a deploy, deploy the earlier workloads. To roll back all the same, run %s.",
+			fault.Retry("--to", id, "--max-shrink", strconv.Itoa(len(lost))))
+}
+
+// cloudID says which resource of another cloud an entry stands for, since its name does not.
+func cloudID(e state.Entry) string {
+	if e.IsKubernetes() {
+		return ""
+	}
+	return e.Type + " " + e.ID
+}
+
+func restore(ctx context.Context, store *ledger.Writer, current ledger.Records, saved *state.State, snapshot ledger.Snapshot) error {
+	next := current
+	next.State, next.Identity.UID = saved, cmp.Or(snapshot.Cluster, current.Identity.UID)
+	if next.Identity.UID != current.Identity.UID {
+		next.Identity.Anchors = nil
+	}
+	next, err := store.WithKey(ctx, next)
+	if err != nil {
+		return err
+	}
+
+	commit := ledger.Commit{Records: next, Before: "before rollback", After: "after rollback"}
+	// The journal of an apply stays: its objects are in the cluster, whatever the state says.
+	if current.Intent.IsRefresh() {
+		commit.Intent = nil
+	}
+
+	// A state that is damaged, or that nobody has judged, must never pass for a good snapshot.
+	if current.State == nil || current.Intent.IsRefresh() || current.Intent.IsDamaged() {
+		commit.Before, commit.Reject = "unjudged refresh", true
+	}
+	_, err = store.Commit(ctx, commit)
+	return err
 }

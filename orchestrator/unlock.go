@@ -1,10 +1,11 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 
-	"github.com/belay/belay/internal/lease"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -16,45 +17,50 @@ type UnlockOptions struct {
 
 // Unlock breaks the stack's lease. A holder that is still alive stops within seconds. It needs no cluster.
 func (o *Orchestrator) Unlock(ctx context.Context, options UnlockOptions) (*result.Report, error) {
-	return o.do(ctx, "unlock", func(ctx context.Context, r *run) (err error) {
-		if err := r.open(ctx, false); err != nil {
+	typed := commandLine{verb: "unlock"}
+	if options.Engine {
+		typed = typed.with("--engine")
+	}
+	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.unlock(ctx, r, options) })
+}
+
+func (o *Orchestrator) unlock(ctx context.Context, r *run, options UnlockOptions) error {
+	store, err := o.openToRead(ctx, r)
+	if err != nil {
+		return err
+	}
+	holder, holderErr := store.Holder(ctx)
+	intent, intentErr := store.Intent(ctx)
+	locks, locksErr := store.Locks(ctx)
+	if err := cmp.Or(holderErr, intentErr, locksErr); err != nil {
+		return err
+	}
+	r.report.Lease = (*result.Lease)(holder)
+
+	var remove []ledger.Lock
+	for _, lock := range locks {
+		if options.Engine || lock.IsBelays(intent) {
+			remove = append(remove, lock)
+		} else {
+			r.Warn("left the lock of a pulumi run that is not belay's: %s; if that is dead, run %s", lock, fault.Run("unlock", "--engine"))
+		}
+	}
+
+	done := "there was no lease to break"
+	if holder != nil {
+		done, err = "broke the lease of "+holder.String(), o.confirm(ctx, r, "break the lease of %s", holder)
+	} else if len(remove) > 0 {
+		done, err = "removed the lock of "+remove[0].String(), o.confirm(ctx, r, "remove the lock of %s", remove[0])
+	}
+	if err != nil {
+		return err
+	}
+
+	for _, lock := range remove {
+		if err := store.Unlock(ctx, lock); err != nil {
 			return err
 		}
-		if r.report.Lease, err = r.desk.Holder(ctx); err != nil {
-			return err
-		}
-		if r.intent, err = r.journal.Intent(ctx); err != nil {
-			return err
-		}
-		locks, err := r.store.Locks(ctx)
-		if err != nil {
-			return err
-		}
-		var remove []state.Lock
-		for _, lock := range locks {
-			if options.Engine || r.isOwn(lock) {
-				remove = append(remove, lock)
-			} else {
-				r.warn("left the lock of a pulumi run that is not belay's: %s; if that is dead, run %s", lock, r.command("unlock", "--engine"))
-			}
-		}
-		question, done := "", "there was no lease to break"
-		if holder := r.report.Lease; holder != nil {
-			question, done = "break the lease of "+lease.Describe(*holder), "broke the lease of "+lease.Describe(*holder)
-		} else if len(remove) > 0 {
-			question, done = "remove the lock of "+remove[0].String(), "removed the lock of "+remove[0].String()
-		}
-		if question != "" {
-			if err := r.confirm(ctx, "%s", question); err != nil {
-				return err
-			}
-		}
-		for _, lock := range remove {
-			if err := r.store.Unlock(ctx, lock); err != nil {
-				return err
-			}
-		}
-		r.summarize("%s", done)
-		return r.desk.Break(ctx)
-	})
+	}
+	r.summarize("%s", done)
+	return store.BreakLease(ctx)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 
-	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/plan"
 	"github.com/belay/belay/internal/state"
 )
@@ -81,7 +80,9 @@ func (p pinner) resource(ctx context.Context, args *pulumi.ResourceTransformArgs
 			out.Props["values"] = pulumi.ToSecret(values)
 		}
 	case !state.IsPatch(args.Type):
-		out.Props, _ = with(out.Props, p.Manager, "metadata", "annotations", object.AnnotationManager).(pulumi.Map)
+		for name, value := range p.MarkOf(key).Annotations() {
+			out.Props, _ = with(out.Props, value, "metadata", "annotations", name).(pulumi.Map)
+		}
 	}
 	return out
 }

@@ -39,20 +39,7 @@ func Workloads(stop context.Context, stages []*plan.Stage, workDir string, faile
 		}
 		a := applier{ctx, provider, workDir, failed}
 		for _, stage := range stages {
-			group.Go(func() error {
-				for _, name := range stage.After {
-					select {
-					case <-ready[name]:
-					case <-running.Done():
-						return running.Err()
-					}
-				}
-				if err := a.stage(running, stage); err != nil {
-					return err
-				}
-				close(ready[stage.Name])
-				return nil
-			})
+			group.Go(func() error { return a.inTurn(running, stage, ready) })
 		}
 		return group.Wait()
 	}
@@ -63,6 +50,23 @@ type applier struct {
 	provider pulumi.ProviderResource
 	workDir  string
 	failed   func(error)
+}
+
+// inTurn applies a stage once those that it comes after are ready.
+func (a applier) inTurn(running context.Context, stage *plan.Stage, ready map[string]chan struct{}) error {
+	for _, name := range stage.After {
+		select {
+		case <-ready[name]:
+		case <-running.Done():
+			return running.Err()
+		}
+	}
+
+	if err := a.stage(running, stage); err != nil {
+		return err
+	}
+	close(ready[stage.Name])
+	return nil
 }
 
 func (a applier) stage(running context.Context, stage *plan.Stage) error {
@@ -117,7 +121,8 @@ func (a applier) apply(resource plan.Resource) error {
 		}
 	}
 	var registered struct{ pulumi.CustomResourceState }
-	if err := a.ctx.RegisterResource(token, resource.Ref.ID(), inputs, &registered, pulumi.Provider(a.provider), pulumi.DeleteBeforeReplace(true)); err != nil {
+	options := []pulumi.ResourceOption{pulumi.Provider(a.provider), pulumi.DeleteBeforeReplace(true)}
+	if err := a.ctx.RegisterResource(token, resource.Ref.ID(), inputs, &registered, options...); err != nil {
 		return err
 	}
 	id, err := internals.UnsafeAwaitOutput(a.ctx.Context(), registered.ID())

@@ -50,7 +50,9 @@ func newDeployCommand(a *app) *cobra.Command {
 	var options orchestrator.DeployOptions
 	command := stackCommand{
 		use: "deploy STACK", short: "Make the cluster match the stack",
-		long:    "Exit 0 means that every declared object exists and, unless its workload has wait: false, is ready.\nA failed apply is not rolled back: the state records what it did, and the next deploy carries on.",
+		long: "Exit 0 means that belay has looked at the cluster afterwards: each declared value is live, each deleted object is gone,\n" +
+			"and each object is ready unless its workload has wait: false.\n" +
+			"A failed apply is not rolled back: the state records what it did, and the next deploy carries on.",
 		example: "  belay deploy prod\n  belay deploy prod --plan prod.plan --yes\n  belay deploy --all --parallel 4 --yes",
 		run:     with((*orchestrator.Orchestrator).Deploy, &options), changes: always, oneStack: "plan", waits: true,
 	}.build(a)
@@ -78,6 +80,7 @@ func newDestroyCommand(a *app) *cobra.Command {
 		long:    "Kinds that hold data still need --allow-delete. With --all, the order is the reverse of deploy's.",
 		example: "  belay destroy dev\n  belay destroy dev --allow-delete Namespace/shop --yes",
 		run:     with((*orchestrator.Orchestrator).Destroy, &options), changes: always, order: orchestrator.InReverse,
+		waits: true,
 	}.build(a)
 	addAllowDelete(command, &options.AllowDelete)
 	return command

@@ -15,6 +15,7 @@ type app struct {
 	stdin, stdout, stderr *os.File
 
 	file, output, metricsFile string
+	debug                     bool
 
 	document report.Document
 	// reports is set by a command whose output is the document.
@@ -43,6 +44,7 @@ Exit codes: 0 done, 1 failed, 2 changes or drift, 3 preflight failed, 4 a guard 
 	flags.StringVarP(&a.file, "file", "f", "belay.yaml", "the config `file`")
 	flags.StringVarP(&a.output, "output", "o", "text", "the report's `format`: text, json or markdown")
 	flags.StringVar(&a.metricsFile, "metrics-file", "", "write Prometheus metrics to this `file`")
+	flags.BoolVar(&a.debug, "debug", false, "log each step and request to stderr, with no secret")
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats(), cobra.ShellCompDirectiveNoFileComp)))
 
 	for _, group := range []struct {

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -28,6 +30,8 @@ type screen struct {
 	out  *os.File
 	live bool
 	stop chan struct{}
+	// logger is set for --debug.
+	logger *slog.Logger
 
 	mu      sync.Mutex
 	started time.Time
@@ -35,12 +39,26 @@ type screen struct {
 	width   int // Of what the live line shows now.
 }
 
-func newScreen(out *os.File) *screen {
-	s := &screen{out: out, live: isTerminal(out) && os.Getenv("TERM") != "dumb", stop: make(chan struct{}), started: time.Now()}
+func newScreen(out *os.File, debug bool) *screen {
+	s := &screen{out: out, stop: make(chan struct{}), started: time.Now()}
+	if debug {
+		s.logger = slog.New(slog.NewTextHandler(logLines{out}, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	}
+
+	// A live line would be torn by the log's.
+	s.live = isTerminal(out) && os.Getenv("TERM") != "dumb" && !debug
 	if s.live {
 		go s.animate()
 	}
 	return s
+}
+
+// logLines writes each line of a log so that a terminal or a CI runner only shows it: names come from a cluster.
+type logLines struct{ out io.Writer }
+
+func (l logLines) Write(line []byte) (int, error) {
+	_, err := io.WriteString(l.out, report.Plain(strings.TrimSuffix(string(line), "\n"))+"\n")
+	return len(line), err
 }
 
 func line(e result.Event) string {

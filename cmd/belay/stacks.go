@@ -72,7 +72,7 @@ func (s stackCommand) build(a *app) *cobra.Command {
 		flags.StringVar(&options.shard, "shard", "", "with --all, only this share of the stacks, as `I/N` with I from 0")
 	}
 	if s.waits {
-		flags.DurationVar(&options.library.WaitTimeout, "timeout", 0, "how long to wait for each workload, in place of its own timeout")
+		flags.DurationVar(&options.library.WaitTimeout, "timeout", 0, "how long to wait for each workload, and each delete, in place of timeout")
 	}
 	return command
 }
@@ -93,10 +93,11 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 			return err
 		}
 	}
-	screen := newScreen(a.stderr)
+	screen := newScreen(a.stderr, a.debug)
 	defer screen.close()
 	library := options.library
 	library.Engine, library.Progress = embedded.Engine(), screen.event
+	library.Logger = screen.logger
 	library.PreflightTimeout = max(library.PreflightTimeout, time.Nanosecond) // To the library, zero means the default.
 	if s.changes != nil && s.changes() && !options.yes {
 		if !isTerminal(a.stdin) || !isTerminal(a.stderr) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -11,22 +13,17 @@ import (
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
 
-	"github.com/belay/belay/orchestrator/result"
+	"github.com/belay/belay/internal/bucket"
+	"github.com/belay/belay/internal/durable"
+	"github.com/belay/belay/internal/fault"
 )
 
-// ErrNotFound is returned for a key that does not exist, and for nothing else.
-var ErrNotFound = errors.New("not found")
-
-// Bucket is an open backend. Each write replaces a key whole, or not at all.
+// Bucket is an open backend. It implements bucket.Bucket.
 type Bucket struct {
 	blob  *blob.Bucket
 	close func() error
-}
-
-// Item is a key and the time of its last write, by the backend's clock.
-type Item struct {
-	Key     string
-	Written time.Time
+	// dir is set for a folder. Its driver never syncs, so belay does the writing.
+	dir string
 }
 
 // Close releases the connections.
@@ -49,13 +46,16 @@ func (b *Bucket) ReadHead(ctx context.Context, key string, n int64) ([]byte, err
 		return errors.Join(err, r.Close())
 	})
 	if gcerrors.Code(err) == gcerrors.NotFound {
-		return nil, ErrNotFound
+		return nil, bucket.ErrNotFound
 	}
 	return data, failure("read from", err)
 }
 
 // Write sets a key's content.
 func (b *Bucket) Write(ctx context.Context, key string, data []byte) error {
+	if b.dir != "" {
+		return failure("write to", durable.WriteFile(filepath.Join(b.dir, key), data, 0o666))
+	}
 	return failure("write to", retry(ctx, func(ctx context.Context) error {
 		return b.blob.WriteAll(ctx, key, data, &blob.WriterOptions{ContentType: "application/octet-stream"})
 	}))
@@ -66,7 +66,7 @@ func (b *Bucket) Delete(ctx context.Context, key string) error {
 	return failure("delete from", retry(ctx, func(ctx context.Context) error {
 		err := b.blob.Delete(ctx, key)
 		if err == nil {
-			return nil
+			return b.syncFolderOf(key)
 		}
 		// The Postgres driver has no error code for a missing key here.
 		if exists, existsErr := b.blob.Exists(ctx, key); existsErr == nil && !exists {
@@ -76,9 +76,28 @@ func (b *Bucket) Delete(ctx context.Context, key string) error {
 	}))
 }
 
+// Sync flushes a file that the engine has written. Other backends have done so by the time they answer.
+func (b *Bucket) Sync(_ context.Context, key string) error {
+	if b.dir == "" {
+		return nil
+	}
+	err := durable.Sync(filepath.Join(b.dir, key))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return failure("write to", errors.Join(err, b.syncFolderOf(key)))
+}
+
+func (b *Bucket) syncFolderOf(key string) error {
+	if b.dir == "" {
+		return nil
+	}
+	return durable.Sync(filepath.Dir(filepath.Join(b.dir, key)))
+}
+
 // List returns the keys that start with prefix, in order. On a file backend that includes writes under way.
-func (b *Bucket) List(ctx context.Context, prefix string) ([]Item, error) {
-	var items []Item
+func (b *Bucket) List(ctx context.Context, prefix string) ([]bucket.Item, error) {
+	var items []bucket.Item
 	err := retry(ctx, func(ctx context.Context) error {
 		items = nil
 		for it := b.blob.List(&blob.ListOptions{Prefix: prefix}); ; {
@@ -87,16 +106,15 @@ func (b *Bucket) List(ctx context.Context, prefix string) ([]Item, error) {
 				return nil
 			}
 			if err != nil {
-				// The Postgres driver fails a list with NotFound when a key goes meanwhile; that must be retried.
-				return errors.New(err.Error())
+				return listError{err}
 			}
 			// To that driver, an underscore in the prefix is a wildcard.
 			if strings.HasPrefix(o.Key, prefix) {
-				items = append(items, Item{o.Key, o.ModTime})
+				items = append(items, bucket.Item{Key: o.Key, Written: o.ModTime})
 			}
 		}
 	})
-	slices.SortFunc(items, func(a, b Item) int { return strings.Compare(a.Key, b.Key) })
+	slices.SortFunc(items, func(a, b bucket.Item) int { return strings.Compare(a.Key, b.Key) })
 	return items, failure("list", err)
 }
 
@@ -106,17 +124,27 @@ func retry(ctx context.Context, op func(context.Context) error) error {
 	defer cancel()
 	for delay := 50 * time.Millisecond; ; delay *= 4 {
 		err := op(ctx)
-		if code := gcerrors.Code(err); code == gcerrors.OK || code == gcerrors.NotFound || delay > time.Second || ctx.Err() != nil {
+		if answered(err) || delay > time.Second || ctx.Err() != nil {
 			return err
 		}
 		time.Sleep(delay)
 	}
 }
 
+// listError is never an answer: the Postgres driver fails a list with NotFound when a key goes meanwhile.
+type listError struct{ error }
+
+func (e listError) Unwrap() error { return e.error }
+
+func answered(err error) bool {
+	_, listing := errors.AsType[listError](err)
+	return err == nil || gcerrors.Code(err) == gcerrors.NotFound && !listing
+}
+
 func failure(verb string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return result.Errorf(result.ReasonBackend, "cannot %s the backend: %v", verb, err).
+	return fault.New(fault.Backend, "cannot %s the backend: %w", verb, err).
 		WithHint("Check that the backend is reachable and has room, then run the command again.")
 }

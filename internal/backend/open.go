@@ -18,6 +18,8 @@ import (
 	"gocloud.dev/blob/fileblob"
 	"gocloud.dev/blob/memblob"
 	_ "gocloud.dev/blob/s3blob" // Registers s3://.
+
+	"github.com/belay/belay/internal/durable"
 )
 
 const filePrefix = "file://"
@@ -44,30 +46,36 @@ func Open(ctx context.Context, address string, create bool) (*Bucket, error) {
 		// url's error quotes the URL, password and all.
 		return nil, failure("open", errors.New("its URL does not parse; is a password in it not percent-encoded?"))
 	}
-	var bucket *blob.Bucket
 	switch u.Scheme {
 	case "file":
-		bucket, err = openDir(u.Path, create)
+		return openDir(u.Path, create)
 	case "postgres":
 		return openPostgres(ctx, *u)
-	default:
-		bucket, err = openCloud(ctx, u)
 	}
+
+	cloud, err := openCloud(ctx, u)
 	if err != nil {
 		return nil, failure("open", err)
 	}
-	return &Bucket{blob: bucket, close: bucket.Close}, nil
+	return &Bucket{blob: cloud, close: cloud.Close}, nil
 }
 
-func openDir(dir string, create bool) (*blob.Bucket, error) {
-	if create {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, err
+func openDir(dir string, create bool) (*Bucket, error) {
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		if !create {
+			empty := memblob.OpenBucket(nil)
+			return &Bucket{blob: empty, close: empty.Close}, nil
 		}
-	} else if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		return memblob.OpenBucket(nil), nil
+		if err := errors.Join(os.MkdirAll(dir, 0o700), durable.Sync(filepath.Dir(dir))); err != nil {
+			return nil, failure("open", err)
+		}
 	}
-	return fileblob.OpenBucket(dir, &fileblob.Options{NoTempDir: true, Metadata: fileblob.MetadataDontWrite})
+
+	folder, err := fileblob.OpenBucket(dir, &fileblob.Options{NoTempDir: true, Metadata: fileblob.MetadataDontWrite})
+	if err != nil {
+		return nil, failure("open", err)
+	}
+	return &Bucket{blob: folder, close: folder.Close, dir: dir}, nil
 }
 
 func openPostgres(ctx context.Context, u url.URL) (*Bucket, error) {

@@ -2,7 +2,6 @@ package drift
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/belay/belay/internal/object"
@@ -20,42 +19,69 @@ func between(old, next any, path object.Path) []Diff {
 	if sameScalar(old, next) {
 		return nil
 	}
-	var diffs []Diff
-	oldMap, oldIsMap := old.(map[string]any)
-	nextMap, nextIsMap := next.(map[string]any)
-	// An element that comes or goes is one change, not one for each of its fields.
-	inList := len(path) > 0 && path[len(path)-1].Element
-	if oldIsMap && nextIsMap || !inList && (oldIsMap && next == nil || old == nil && nextIsMap) {
-		names := slices.AppendSeq(slices.Collect(maps.Keys(oldMap)), maps.Keys(nextMap))
-		slices.Sort(names)
-		for _, name := range slices.Compact(names) {
-			diffs = append(diffs, between(oldMap[name], nextMap[name], extend(path, object.Step{Field: name}))...)
-		}
-		return diffs
+	if byField(old, next, path) {
+		return betweenMaps(old, next, path)
 	}
+
 	oldList, _ := old.([]any)
 	nextList, _ := next.([]any)
-	if oldNames, nextNames := byName(oldList), byName(nextList); oldNames != nil && nextNames != nil {
-		for i, element := range nextList {
-			step := object.Step{Element: true, Index: i, Key: "name", Value: element}
-			diffs = append(diffs, between(oldNames[nameOf(element)], element, extend(path, step))...)
-		}
-		for i, element := range oldList {
-			if nextNames[nameOf(element)] == nil {
-				step := object.Step{Element: true, Index: i, Key: "name", Value: element}
-				diffs = append(diffs, between(element, nil, extend(path, step))...)
-			}
-		}
-		if len(diffs) > 0 || reflect.DeepEqual(oldList, nextList) {
+	if byName(oldList) != nil && byName(nextList) != nil {
+		// With no element changed, it is their order that has.
+		if diffs := betweenNamed(oldList, nextList, path); len(diffs) > 0 {
 			return diffs
 		}
 	} else if len(oldList) == len(nextList) && !scalars(nextList) {
+		var diffs []Diff
 		for i, element := range nextList {
-			diffs = append(diffs, between(oldList[i], element, extend(path, object.Step{Element: true, Index: i, Value: element}))...)
+			step := object.Step{Element: true, Index: i, Value: element}
+			diffs = append(diffs, between(oldList[i], element, extend(path, step))...)
 		}
 		return diffs
 	}
 	return []Diff{{Path: path, Want: next, Live: old}}
+}
+
+// byField reports whether two values are compared field by field. An element of a list that comes or goes is one
+// change, not one for each of its fields.
+func byField(old, next any, path object.Path) bool {
+	_, oldIsMap := old.(map[string]any)
+	_, nextIsMap := next.(map[string]any)
+	if old != nil && next != nil {
+		return oldIsMap && nextIsMap
+	}
+
+	inList := len(path) > 0 && path[len(path)-1].Element
+	return !inList && (oldIsMap || nextIsMap)
+}
+
+func betweenMaps(old, next any, path object.Path) []Diff {
+	oldMap, _ := old.(map[string]any)
+	nextMap, _ := next.(map[string]any)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(oldMap)), maps.Keys(nextMap))
+	slices.Sort(names)
+
+	var diffs []Diff
+	for _, name := range slices.Compact(names) {
+		diffs = append(diffs, between(oldMap[name], nextMap[name], extend(path, object.Step{Field: name}))...)
+	}
+	return diffs
+}
+
+func betweenNamed(old, next []any, path object.Path) []Diff {
+	oldNames, nextNames := byName(old), byName(next)
+
+	var diffs []Diff
+	for i, element := range next {
+		step := object.Step{Element: true, Index: i, Key: "name", Value: element}
+		diffs = append(diffs, between(oldNames[nameOf(element)], element, extend(path, step))...)
+	}
+	for i, element := range old {
+		if nextNames[nameOf(element)] == nil {
+			step := object.Step{Element: true, Index: i, Key: "name", Value: element}
+			diffs = append(diffs, between(element, nil, extend(path, step))...)
+		}
+	}
+	return diffs
 }
 
 func nameOf(element any) string {

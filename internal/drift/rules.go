@@ -20,7 +20,10 @@ func (i Ignore) covers(ref object.Ref, field object.Path) bool {
 		matched, _ := path.Match(pattern, s)
 		return pattern == "" || matched
 	}
-	return (i.Kind == "" || strings.EqualFold(i.Kind, ref.Kind)) && glob(i.Namespace, ref.Namespace) && glob(i.Name, ref.Name) &&
+	if i.Kind != "" && !strings.EqualFold(i.Kind, ref.Kind) {
+		return false
+	}
+	return glob(i.Namespace, ref.Namespace) && glob(i.Name, ref.Name) &&
 		slices.ContainsFunc(i.Fields, func(p object.Pattern) bool { return p.Covers(field) })
 }
 
@@ -31,6 +34,8 @@ type Rules struct {
 	Ignore  []Ignore
 	// Autoscaled holds the workloads that an autoscaler targets.
 	Autoscaled map[object.Ref]bool
+	// IgnoreChanges holds the fields that a program has told the engine to leave alone.
+	IgnoreChanges map[object.Ref][]object.Pattern
 }
 
 // Yields reports whether the live value of a field stands.
@@ -38,6 +43,8 @@ func (r Rules) Yields(live *object.Object, d Diff) bool {
 	ref := object.RefOf(live)
 	switch {
 	case slices.ContainsFunc(r.Ignore, func(i Ignore) bool { return i.covers(ref, d.Path) }):
+		return true
+	case slices.ContainsFunc(r.IgnoreChanges[ref], func(p object.Pattern) bool { return p.Covers(d.Path) }):
 		return true
 	case IsReplicas(d):
 		return r.Autoscaled[ref]
@@ -91,6 +98,19 @@ func (r Rules) AsStored(declared, live *object.Object) *object.Object {
 		return takeLive
 	})
 }
+
+// Accept returns want with the live value in place of each difference that is accepted.
+func Accept(want, live *object.Object, accepted func(Diff) bool) *object.Object {
+	return rewrite(want, live, func(d Diff) choice {
+		if accepted(d) {
+			return takeLive
+		}
+		return keepWant
+	})
+}
+
+// Contains reports whether live has every field of want, with the very same value.
+func Contains(live, want *object.Object) bool { return contains(live.Object, want.Object) }
 
 // WithoutZeros drops the differences that are only the server leaving out a false, a 0 or an empty string. It is for
 // declared objects that have not been through AsStored.

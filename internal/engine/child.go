@@ -15,7 +15,7 @@ import (
 
 	"github.com/blang/semver"
 
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/version"
 )
 
@@ -51,7 +51,7 @@ func ExitWithParent() {
 
 // child is an auto.PulumiCommand. The stock one passes on the whole environment, and kills too soon after a cancel.
 type child struct {
-	job    Job
+	job    job
 	env    []string
 	stderr bytes.Buffer
 }
@@ -59,7 +59,9 @@ type child struct {
 // Version only selects how the Automation API passes events, and every supported engine takes them over gRPC.
 func (*child) Version() semver.Version { return semver.MustParse(version.Engine) }
 
-func (c *child) Run(ctx context.Context, dir string, _ io.Reader, _, _ []io.Writer, _ []string, args ...string) (string, string, int, error) {
+func (c *child) Run(
+	ctx context.Context, dir string, _ io.Reader, _, _ []io.Writer, _ []string, args ...string,
+) (string, string, int, error) {
 	// The Automation API starts four more engines around each operation, to select the stack and to fetch outputs
 	// and history. belay reads the state itself, so they would only cost seconds.
 	if args[0] == "stack" {
@@ -68,18 +70,22 @@ func (c *child) Run(ctx context.Context, dir string, _ io.Reader, _, _ []io.Writ
 		}
 		return "{}", "", 0, nil
 	}
-	cmd := exec.CommandContext(ctx, c.job.Binary.Path, append(args, "--non-interactive")...)
-	if c.job.Binary.Embedded {
+
+	c.job.Logger.Debug("engine", "operation", args[0], "program", c.job.binary.Path)
+	cmd := exec.CommandContext(ctx, c.job.binary.Path, append(args, "--non-interactive")...)
+	if c.job.binary.Embedded {
 		cmd.Args[0] = EngineRole
 	}
 	cmd.Dir, cmd.Env, cmd.Stderr, cmd.SysProcAttr = dir, c.env, &c.stderr, processAttributes()
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, grace
+
 	// On Linux the parent's death signal comes when the thread that started the child ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := cmd.Start(); err != nil {
 		return "", "", -1, err
 	}
+
 	finished := make(chan struct{})
 	defer close(finished)
 	go func() {
@@ -95,12 +101,12 @@ func (c *child) Run(ctx context.Context, dir string, _ io.Reader, _, _ []io.Writ
 
 // announce holds the engine still until its process is on record, so that no lock of its own can be there before.
 func (c *child) announce(process *os.Process) error {
-	if c.job.Started == nil {
+	if c.job.Loan.Started == nil {
 		return nil
 	}
 	hostname, err := os.Hostname()
 	if err = errors.Join(err, process.Signal(syscall.SIGSTOP)); err == nil {
-		err = c.job.Started(state.Process{PID: process.Pid, Hostname: hostname})
+		err = c.job.Loan.Started(ledger.Process{PID: process.Pid, Hostname: hostname})
 	}
 	if err != nil {
 		return errors.Join(err, process.Kill())

@@ -17,21 +17,23 @@ func passed() []string {
 		"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TZ", "XDG_*", "SSL_CERT_*", "GOMAXPROCS", "GOMEMLIMIT",
 		"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 		"AWS_*", "GOOGLE_*", "CLOUDSDK_*", "GCE_*", "STORAGE_EMULATOR_HOST", "AZURE_*", "ARM_*", "IDENTITY_*", "MSI_*",
-		"VAULT_*", "PG*", "ACTIONS_ID_TOKEN_*", "PULUMI_DIY_BACKEND_GZIP", "PULUMI_DIY_BACKEND_ZSTD", "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES",
-		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION",
+		"VAULT_*", "PG*", "ACTIONS_ID_TOKEN_*", "PULUMI_DIY_BACKEND_GZIP", "PULUMI_DIY_BACKEND_ZSTD",
+		"PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION",
 	}
 }
 
-func (j Job) environment(w *WorkDir) []string {
+func (j job) environment(w *workDir) []string {
 	// Without a HOME or a USER, the engine cannot name the owner of its lock.
 	env := []string{"HOME=" + w.join("home"), "USER=belay"}
 	patterns := append(passed(), j.PassEnv...)
 	for _, variable := range j.Environ {
 		name, value, _ := strings.Cut(variable, "=")
-		if value != "" && slices.ContainsFunc(patterns, func(p string) bool { matched, _ := path.Match(p, name); return matched }) {
+		matches := func(pattern string) bool { matched, _ := path.Match(pattern, name); return matched }
+		if value != "" && slices.ContainsFunc(patterns, matches) {
 			env = append(env, variable)
 		}
 	}
+
 	backend := j.Backend
 	// The engine writes its backend's URL to a file in its home.
 	if u, err := url.Parse(backend); err == nil && u.Scheme == "postgres" {
@@ -43,7 +45,7 @@ func (j Job) environment(w *WorkDir) []string {
 			backend, env = u.String(), append(env, "PGPASSWORD="+password)
 		}
 	}
-	if j.Binary.Embedded && !j.OtherPlugins {
+	if j.binary.Embedded && !j.OtherPlugins {
 		env = append(env, "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true")
 	}
 	if j.Key.Passphrase != nil {
@@ -54,13 +56,14 @@ func (j Job) environment(w *WorkDir) []string {
 		"TMPDIR="+w.join("tmp"), "PULUMI_HOME="+w.join("home"), "KUBECONFIG="+w.join("kubeconfig"),
 		"HELM_CACHE_HOME="+w.join("tmp", "helm"),
 		"PULUMI_BACKEND_URL="+backend,
-		"PULUMI_AUTOMATION_API=true", "PULUMI_DEBUG_COMMANDS=true", "PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_DISABLE_REGISTRY_RESOLVE=true",
-		"PULUMI_DIY_BACKEND_NO_LEGACY_WARNING=true",
+		"PULUMI_AUTOMATION_API=true", "PULUMI_DEBUG_COMMANDS=true", "PULUMI_SKIP_UPDATE_CHECK=true",
+		"PULUMI_DISABLE_REGISTRY_RESOLVE=true", "PULUMI_DIY_BACKEND_NO_LEGACY_WARNING=true",
 		fmt.Sprint("PULUMI_SKIP_CHECKPOINTS=", j.SkipCheckpoints),
 		fmt.Sprint("PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS=", j.SkipCheckpoints),
 		// These are not inputs of the provider, so that its entry in the state never changes.
 		fmt.Sprint("PULUMI_K8S_CLIENT_QPS=", j.QPS), fmt.Sprint("PULUMI_K8S_CLIENT_BURST=", 2*j.QPS),
 		fmt.Sprint("PULUMI_K8S_ENABLE_PATCH_FORCE=", j.ForceApply),
-		"PULUMI_K8S_ENABLE_CONFIGMAP_MUTABLE=true", "PULUMI_K8S_ENABLE_SECRET_MUTABLE=true", "PULUMI_K8S_UPSERT_EXISTING_OBJECTS=true",
+		"PULUMI_K8S_ENABLE_CONFIGMAP_MUTABLE=true", "PULUMI_K8S_ENABLE_SECRET_MUTABLE=true",
+		"PULUMI_K8S_UPSERT_EXISTING_OBJECTS=true",
 	)
 }

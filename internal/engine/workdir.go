@@ -1,4 +1,3 @@
-// Package engine runs the Pulumi engine through the Automation API, as a child process that belay controls.
 package engine
 
 import (
@@ -14,40 +13,40 @@ const (
 	ownerFile  = "owner"
 )
 
-// WorkDir is a run's private folder: the engine's working directory, home and TMPDIR.
-type WorkDir struct {
-	Path  string
+// workDir is a run's private folder: the engine's working directory, home and TMPDIR.
+type workDir struct {
+	path  string
 	owner *os.File
 }
 
-// NewWorkDir makes a folder under parent, and removes those that killed runs have left there.
-func NewWorkDir(parent string) (*WorkDir, error) {
+// newWorkDir makes a folder under parent, and removes those that killed runs have left there.
+func newWorkDir(parent string) (*workDir, error) {
 	sweep(parent)
 	path, err := os.MkdirTemp(parent, workPrefix)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a work folder; set TMPDIR to a writable one: %w", err)
 	}
-	w := &WorkDir{}
-	if w.Path, err = filepath.Abs(path); err != nil {
+	w := &workDir{}
+	if w.path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
 	// The kernel drops the lock when the process dies, however it dies. The name comes only once it is held.
 	if w.owner, err = os.CreateTemp(path, ""); err == nil {
-		err = errors.Join(syscall.Flock(int(w.owner.Fd()), syscall.LOCK_EX), os.Rename(w.owner.Name(), filepath.Join(path, ownerFile)),
+		err = errors.Join(syscall.Flock(int(w.owner.Fd()), syscall.LOCK_EX), os.Rename(w.owner.Name(), w.join(ownerFile)),
 			os.Mkdir(w.join("tmp"), 0o700), os.Mkdir(w.join("home"), 0o700))
 	}
 	if err != nil {
-		w.Remove()
+		w.remove()
 		return nil, fmt.Errorf("cannot set up the work folder: %w", err)
 	}
 	return w, nil
 }
 
-func (w *WorkDir) join(parts ...string) string { return filepath.Join(w.Path, filepath.Join(parts...)) }
+func (w *workDir) join(parts ...string) string { return filepath.Join(w.path, filepath.Join(parts...)) }
 
-// Remove deletes the folder.
-func (w *WorkDir) Remove() {
-	_ = os.RemoveAll(w.Path) // What is left goes in a later sweep.
+// remove deletes the folder.
+func (w *workDir) remove() {
+	_ = os.RemoveAll(w.path) // What is left goes in a later sweep.
 	_ = w.owner.Close()
 }
 

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/orchestrator/result"
+	"github.com/belay/belay/internal/fault"
 )
 
 // EndpointVariable overrides the API's address, for belay and for Pulumi's Google provider alike.
@@ -36,10 +36,12 @@ type Client struct {
 func New(ctx context.Context, endpoint string) (*Client, error) {
 	// The token source keeps its context, and must still renew tokens while an interrupted run winds up.
 	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, &http.Client{Timeout: 30 * time.Second})
+
 	// With the email scope, Kubernetes knows the account by its name rather than its number.
-	credentials, err := google.FindDefaultCredentials(ctx, container.CloudPlatformScope, "https://www.googleapis.com/auth/userinfo.email")
+	const emailScope = "https://www.googleapis.com/auth/userinfo.email"
+	credentials, err := google.FindDefaultCredentials(ctx, container.CloudPlatformScope, emailScope)
 	if err != nil {
-		return nil, result.Errorf(result.ReasonCredentials, "there are no Application Default Credentials for GKE: %v", err)
+		return nil, fault.New(fault.Credentials, "there are no Application Default Credentials for GKE: %w", err)
 	}
 	options := []option.ClientOption{option.WithHTTPClient(oauth2.NewClient(ctx, credentials.TokenSource))}
 	if endpoint != "" {
@@ -81,13 +83,13 @@ func (c *Client) Get(ctx context.Context, path string) (*Cluster, error) {
 	case answered && apiErr.Code == http.StatusNotFound && strings.Contains(apiErr.Body, `"NOT_FOUND"`):
 		return nil, nil
 	case noToken, answered && apiErr.Code == http.StatusUnauthorized:
-		return nil, result.Errorf(result.ReasonCredentials, "Google rejected the Application Default Credentials: %v", err)
+		return nil, fault.New(fault.Credentials, "Google rejected the Application Default Credentials: %w", err)
 	case answered && apiErr.Code == http.StatusForbidden:
-		return nil, result.Errorf(result.ReasonPermissions, "the GKE API refused to show %s: %s", path, apiErr.Message)
+		return nil, fault.New(fault.Permissions, "the GKE API refused to show %s: %s", path, apiErr.Message)
 	case answered:
-		return nil, result.Errorf(result.ReasonUnavailable, "the GKE API, or something in its place, answered %d for %s", apiErr.Code, path)
+		return nil, fault.New(fault.Unavailable, "the GKE API, or something in its place, answered %d for %s", apiErr.Code, path)
 	default:
-		return nil, result.Errorf(result.ReasonConnection, "no usable answer from the GKE API for %s: %v", path, err)
+		return nil, fault.New(fault.Connection, "no usable answer from the GKE API for %s: %w", path, err)
 	}
 	cluster := &Cluster{ID: found.Id, Version: found.CurrentMasterVersion, endpoint: found.Endpoint}
 	if found.MasterAuth != nil {
@@ -108,7 +110,7 @@ func (c *Client) Get(ctx context.Context, path string) (*Cluster, error) {
 func (c *Client) RESTConfig(cluster *Cluster) (*rest.Config, error) {
 	ca, err := base64.StdEncoding.DecodeString(cluster.ca)
 	if err != nil || cluster.endpoint == "" {
-		return nil, result.Errorf(result.ReasonUnavailable, "GKE gives no address for the cluster yet. %s", cluster.Busy)
+		return nil, fault.New(fault.Unavailable, "GKE gives no address for the cluster yet. %s", cluster.Busy)
 	}
 	return &rest.Config{
 		Host: "https://" + cluster.endpoint, TLSClientConfig: rest.TLSClientConfig{CAData: ca},

@@ -2,145 +2,234 @@ package guard
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/orchestrator/result"
 )
-
-// Change is one step of a plan, with the evidence that the gate needs.
-type Change struct {
-	Op  result.Op
-	Ref object.Ref
-	// Takes lists what the cluster would remove along with the object.
-	Takes []object.Ref
-	// TakesUnknown says why Takes may be incomplete.
-	TakesUnknown string
-	// Uncounted is set on a release whose objects are counted one by one.
-	Uncounted bool
-	// Unowned is set if the object exists and this stack did not make it.
-	Unowned bool
-	// OtherStack names the belay stack that owns the object.
-	OtherStack string
-	Conflicts  []Conflict
-	// RenamedTo is the workload that seems to be this release under a new name.
-	RenamedTo string
-}
-
-// Conflict is a field that another manager owns, and whose value would change.
-type Conflict struct{ Path, Manager string }
-
-// Removes reports whether the live object is deleted.
-func (c Change) Removes() bool { return c.Op == result.Delete || c.Op == result.Replace }
 
 // Allow is what the user has allowed.
 type Allow struct {
-	MaxDeletes     int
+	MaxDeletes int
+	// Delete names what may go although it holds data.
 	Delete         []object.Ref
 	Adopt          bool
 	ForceConflicts bool
+	// Approved, if not nil, holds the removals of the run's first round. A later round may add none.
+	Approved map[object.Ref]string
 }
 
-// Objection is why the gate refuses a plan.
+// Objection is why the gate refuses a change set.
 type Objection struct {
+	// Verdicts has the gravest first.
 	Verdicts []Verdict
-	// Needs is what would let the plan through, unless Final is set: then no flag does.
+	// Needs is what would let the set through, unless Final is set: then no flag does.
 	Needs Allow
 	Final bool
+
+	// protected holds the entries that only the state's own protection keeps.
+	protected []string
 }
 
-// HoldsData reports whether objects of r's kind go only when named.
-func HoldsData(r object.Ref) bool {
-	return r.IsNamespace() || r.IsCRD() || r.Is("", "PersistentVolumeClaim") || r.Is("", "PersistentVolume") ||
-		r.Is("apps", "StatefulSet") || r.Is("gcp:container", "Cluster") || r.Is("gcp:container", "NodePool")
-}
-
-// Gate returns nil if the changes may be applied. declared holds every identity that must exist afterwards.
-func Gate(changes []Change, declared map[object.Ref]bool, allow Allow) *Objection {
-	o := &Objection{}
-	found := map[result.Reason][]string{}
-	note := func(reason result.Reason, format string, args ...any) {
-		found[reason] = append(found[reason], fmt.Sprintf(format, args...))
-	}
-	var removed []object.Ref
-	for _, c := range changes {
+// Gate turns a change set into the permit to carry it out, or else objects to it.
+func Gate(set change.Set, inv inventory.Inventory, allow Allow) (*Permit, *Objection) {
+	g := gate{set: set, inv: inv, allow: allow, found: map[fault.Reason][]string{}, removed: map[object.Ref]int{}}
+	for _, c := range set.Changes {
 		if c.Removes() {
-			if !c.Uncounted {
-				removed = append(removed, c.Ref)
-			}
-			o.judgeRemoval(c, declared, allow, note)
+			g.judgeRemoval(c)
 		}
-		o.judgeOwnership(c, allow, note)
-	}
-	for _, heading := range []Verdict{
-		{Reason: result.ReasonStillDeclared, Message: "the plan deletes what the stack still declares:"},
-		{Reason: result.ReasonReleaseRenamed, Message: "a renamed workload would uninstall its Helm release:"},
-		{Reason: result.ReasonOtherStack, Message: "another belay stack owns these objects:"},
-		{Reason: result.ReasonProtected, Message: "these hold data, and go only when named:"},
-		{Reason: result.ReasonNotOwned, Message: "these exist, and this stack did not make them:"},
-		{Reason: result.ReasonConflict, Message: "other managers own these fields:"},
-	} {
-		if items := found[heading.Reason]; len(items) > 0 {
-			o.Verdicts = append(o.Verdicts, Verdict{Reason: heading.Reason, Message: heading.Message + text.Bullets(items)})
+		for _, taken := range c.Takes {
+			g.judgeTaken(taken, c)
 		}
+		g.judgeOwner(c)
 	}
-	if len(removed) > allow.MaxDeletes {
-		o.Needs.MaxDeletes = len(removed)
-		o.Verdicts = append(o.Verdicts, Verdict{Reason: result.ReasonMaxDeletes, Message: fmt.Sprintf(
-			"the plan deletes or replaces %s, and maxDeletes allows %d:%s", text.Count(len(removed), "object"), allow.MaxDeletes, text.Bullets(removed))})
+
+	if objection := g.objection(); objection != nil {
+		return nil, objection
 	}
-	if len(o.Verdicts) == 0 {
-		return nil
-	}
-	return o
+	return newPermit(set, inv, allow), nil
 }
 
-type noter func(reason result.Reason, format string, args ...any)
+type gate struct {
+	set   change.Set
+	inv   inventory.Inventory
+	allow Allow
 
-func (o *Objection) judgeRemoval(c Change, declared map[object.Ref]bool, allow Allow, note noter) {
-	if c.Op == result.Delete && declared[c.Ref] {
-		o.Final = true
-		note(result.ReasonStillDeclared, "%s, under another resource name", c.Ref)
+	found map[fault.Reason][]string
+	// removed counts by identity, which the resources of another cloud may share.
+	removed map[object.Ref]int
+	Objection
+}
+
+func (g *gate) note(reason fault.Reason, format string, args ...any) {
+	g.found[reason] = append(g.found[reason], fmt.Sprintf(format, args...))
+}
+
+// forbid notes what no flag allows.
+func (g *gate) forbid(reason fault.Reason, format string, args ...any) {
+	g.Final = true
+	g.note(reason, format, args...)
+}
+
+func (g *gate) judgeRemoval(c *change.Change) {
+	if !c.Uncounted {
+		g.removed[c.Ref]++
 	}
-	for _, taken := range c.Takes {
-		if declared[taken] {
-			o.Final = true
-			note(result.ReasonStillDeclared, "%s, which would go with %s", taken, c.Ref)
-		}
+	g.judgeApproval(c.Ref, object.UID(c.Live))
+
+	if c.Op == change.Delete && g.set.Declared[c.Ref] {
+		g.forbid(fault.StillDeclared, "%s, under another resource name", c.Ref)
 	}
-	if c.Ref.Named(allow.Delete...) {
-		return
+	if c.Protected {
+		g.forbidProtected(c.Ref, "")
 	}
+	for _, content := range c.Contents {
+		g.judgeLoss(content, c)
+	}
+	if !c.Ref.Named(g.allow.Delete...) {
+		g.judgeUnnamed(c)
+	}
+}
+
+func (g *gate) judgeUnnamed(c *change.Change) {
 	switch {
 	case c.RenamedTo != "":
-		note(result.ReasonReleaseRenamed, "%s: to keep it, set `release: %s` in the workload %s", c.Ref, c.Ref.Name, c.RenamedTo)
-	case !HoldsData(c.Ref):
+		g.note(fault.ReleaseRenamed, "%s: to keep it, set `release: %s` in the workload %s", c.Ref, c.Ref.Name, c.RenamedTo)
+	case !c.Ref.HoldsData():
 		return
-	case c.TakesUnknown != "":
-		note(result.ReasonProtected, "%s, with contents that belay could not list in full (%s)%s", c.Ref, c.TakesUnknown, text.Bullets(c.Takes))
-	case len(c.Takes) > 0:
-		note(result.ReasonProtected, "%s, which takes %s with it:%s", c.Ref, text.Count(len(c.Takes), "object"), text.Bullets(c.Takes))
+	case c.ContentsUnknown != "":
+		g.note(fault.Protected, "%s, with contents that belay could not list in full (%s)%s",
+			c.Ref, c.ContentsUnknown, text.Bullets(c.Contents))
+	case len(c.Contents) > 0:
+		g.note(fault.Protected, "%s, which takes %s with it:%s", c.Ref, text.Count(len(c.Contents), "object"), text.Bullets(c.Contents))
 	default:
-		note(result.ReasonProtected, "%s", c.Ref)
+		g.note(fault.Protected, "%s", c.Ref)
 	}
-	o.Needs.Delete = append(o.Needs.Delete, c.Ref)
+	g.Needs.Delete = append(g.Needs.Delete, c.Ref)
 }
 
-func (o *Objection) judgeOwnership(c Change, allow Allow, note noter) {
-	switch {
-	case c.OtherStack != "" && (!allow.Adopt || !allow.ForceConflicts):
-		// The flags are not offered: two stacks that both declare an object would take it from each other forever.
-		o.Final = true
-		note(result.ReasonOtherStack, "%s belongs to %s", c.Ref, c.OtherStack)
+// judgeTaken holds what the cluster would delete to the same rules as what belay would.
+func (g *gate) judgeTaken(taken object.Ref, cause *change.Change) {
+	if g.removed[taken] > 0 {
 		return
-	case c.Unowned && !allow.Adopt:
-		o.Needs.Adopt = true
-		note(result.ReasonNotOwned, "%s", c.Ref)
 	}
+	g.removed[taken]++
+	g.judgeApproval(taken, "")
+
+	if g.judgeLoss(taken, cause) && !taken.Named(g.allow.Delete...) {
+		how := "go with"
+		if !cause.Removes() {
+			how = "be deleted by the retention policy of"
+		}
+		g.note(fault.Protected, "%s, which would %s %s", taken, how, cause.Ref)
+		g.Needs.Delete = append(g.Needs.Delete, taken)
+	}
+}
+
+// judgeLoss reports whether an object may go along with another at all.
+func (g *gate) judgeLoss(lost object.Ref, cause *change.Change) bool {
+	switch {
+	case g.set.Declared[lost]:
+		g.forbid(fault.StillDeclared, "%s, which would go with %s", lost, cause.Ref)
+	case g.inv.Entries[lost].Protect:
+		g.forbidProtected(lost, ", and would go with "+cause.Ref.String())
+	default:
+		return true
+	}
+	return false
+}
+
+func (g *gate) forbidProtected(ref object.Ref, how string) {
+	option := "protect"
+	if entry := g.inv.Entries[ref]; entry.RetainOnDelete && !entry.Protect {
+		option = "retainOnDelete"
+	}
+	g.protected = append(g.protected, ref.String())
+	g.forbid(fault.Protected, "%s, which has Pulumi's %s in the state%s", ref, option, how)
+}
+
+func (g *gate) judgeApproval(ref object.Ref, uid string) {
+	if g.allow.Approved == nil {
+		return
+	}
+	if approved, ok := g.allow.Approved[ref]; !ok || approved != uid {
+		g.forbid(fault.StalePlan, "%s", ref)
+	}
+}
+
+func (g *gate) judgeOwner(c *change.Change) {
+	if c.Op == change.Drop {
+		return
+	}
+
+	switch {
+	case c.Patch || c.Owner.Whose == inventory.Ours || c.Owner.Whose == inventory.Gone:
+	case c.Op == change.Delete:
+		g.forbid(fault.NotOwned, "%s, which would be deleted", c.Ref)
+	case c.Owner.Whose == inventory.AnotherStacks && !c.Owner.Twin && (!g.allow.Adopt || !g.allow.ForceConflicts):
+		// The flags are not offered: two stacks that both declare an object would take it from each other forever.
+		g.forbid(fault.OtherStack, "%s belongs to %s", c.Ref, c.Owner.Stack)
+		return
+	case needsAdoption(c) && !g.allow.Adopt:
+		g.Needs.Adopt = true
+		g.note(fault.NotOwned, "%s", c.Ref)
+	}
+	g.judgeConflicts(c)
+}
+
+// needsAdoption is for an object that is not the stack's own. A namesake of one that is, or a twin's, may be updated
+// without a flag, but never deleted for a replacement.
+func needsAdoption(c *change.Change) bool {
+	return c.Op == change.Replace || c.Op == change.Adopt && !c.Owner.Twin
+}
+
+func (g *gate) judgeConflicts(c *change.Change) {
 	for _, conflict := range c.Conflicts {
-		if !allow.ForceConflicts && !object.IsPerson(conflict.Manager) && !object.IsProvider(conflict.Manager) {
-			o.Needs.ForceConflicts = true
-			note(result.ReasonConflict, "%s: %s is owned by %q", c.Ref, conflict.Path, conflict.Manager)
+		if !g.allow.ForceConflicts && !object.IsPerson(conflict.Manager) && !object.IsProvider(conflict.Manager) {
+			g.Needs.ForceConflicts = true
+			g.note(fault.Conflict, "%s: %s is owned by %q", c.Ref, conflict.Path, conflict.Manager)
 		}
 	}
+}
+
+func (g *gate) objection() *Objection {
+	for _, heading := range []Verdict{
+		{Reason: fault.StalePlan, Message: "with the first part of the deploy in, the rest would delete or replace what no plan showed:"},
+		{Reason: fault.StillDeclared, Message: "the plan deletes what the stack still declares:"},
+		{Reason: fault.ReleaseRenamed, Message: "a renamed workload would uninstall its Helm release:"},
+		{Reason: fault.OtherStack, Message: "another belay stack owns these objects:"},
+		{Reason: fault.Protected, Message: g.protectedHeading()},
+		{Reason: fault.NotOwned, Message: "these exist, and this stack did not make them:"},
+		{Reason: fault.Conflict, Message: "other managers own these fields:"},
+	} {
+		if items := slices.Compact(g.found[heading.Reason]); len(items) > 0 {
+			g.Verdicts = append(g.Verdicts, Verdict{Reason: heading.Reason, Message: heading.Message + text.Bullets(items)})
+		}
+	}
+
+	var removed []object.Ref
+	for _, ref := range object.Sorted(g.removed) {
+		removed = append(removed, slices.Repeat([]object.Ref{ref}, g.removed[ref])...)
+	}
+	if len(removed) > g.allow.MaxDeletes {
+		g.Needs.MaxDeletes = len(removed)
+		g.Verdicts = append(g.Verdicts, Verdict{Reason: fault.MaxDeletes, Message: fmt.Sprintf(
+			"the plan deletes or replaces %s, and maxDeletes allows %d:%s",
+			text.Count(len(removed), "object"), g.allow.MaxDeletes, text.Bullets(removed))})
+	}
+
+	if len(g.Verdicts) == 0 {
+		return nil
+	}
+	return &g.Objection
+}
+
+func (g *gate) protectedHeading() string {
+	if len(g.protected) > 0 {
+		return "the plan deletes or replaces what is protected:"
+	}
+	return "these hold data, and go only when named:"
 }

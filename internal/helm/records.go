@@ -16,24 +16,23 @@ import (
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/orchestrator/result"
 )
 
 // Records is the history of one release, as Helm keeps it in Secrets.
 type Records struct {
-	store *storage.Storage
+	ref object.Ref
 	// revisions has the oldest first.
 	revisions []*release.Release
 }
 
 // ReadRecords returns empty records only if the API server lists none.
 func ReadRecords(ctx context.Context, client *kube.Client, ref object.Ref) (*Records, error) {
-	r := &Records{store: storage.Init(driver.NewSecrets(client.Typed.CoreV1().Secrets(ref.Namespace)))}
+	r := &Records{ref: ref}
 	// Helm's storage takes no context.
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		r.revisions, err = r.store.History(ref.Name)
+		r.revisions, err = r.store(client).History(ref.Name)
 		done <- err
 	}()
 	select {
@@ -41,12 +40,15 @@ func ReadRecords(ctx context.Context, client *kube.Client, ref object.Ref) (*Rec
 		return nil, ctx.Err()
 	case err := <-done:
 		if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
-			cause := client.Explain(err)
-			return nil, result.Errorf(cause.Reason, "cannot read the records of %s: %s", ref, cause.Message)
+			return nil, client.ReadFailure("the records of "+ref.String(), err)
 		}
 	}
 	releaseutil.SortByRevision(r.revisions)
 	return r, nil
+}
+
+func (r *Records) store(client *kube.Client) *storage.Storage {
+	return storage.Init(driver.NewSecrets(client.Typed.CoreV1().Secrets(r.ref.Namespace)))
 }
 
 func (r *Records) status() release.Status {
@@ -77,19 +79,26 @@ func (r *Records) Revision() int {
 
 // Upgradable reports whether an install has ever finished. If not, it is installed again, so that its hooks run.
 func (r *Records) Upgradable() bool {
-	return r.Exists() && r.status() != release.StatusUninstalling && slices.ContainsFunc(r.revisions, func(v *release.Release) bool {
+	finished := func(v *release.Release) bool {
 		return v.Info.Status == release.StatusDeployed || v.Info.Status == release.StatusSuperseded
-	})
+	}
+	return r.Exists() && r.status() != release.StatusUninstalling && slices.ContainsFunc(r.revisions, finished)
 }
 
-// Manager returns the field manager of the belay stack that last deployed the release, or "".
-func (r *Records) Manager() string {
+// Description is that of a revision which a stack deploys. It carries the stack's mark.
+func Description(mark object.Mark, chart *Chart) string {
+	return mark.Manager + " " + chart.Digest[:12] + " " + mark.Backend
+}
+
+// Mark returns that of the belay stack that last deployed the release, or the zero Mark.
+func (r *Records) Mark() object.Mark {
 	for _, revision := range slices.Backward(r.revisions) {
-		if manager, _, _ := strings.Cut(revision.Info.Description, " "); r.Exists() && object.StackOf(manager) != "" {
-			return manager
+		words := append(strings.Fields(revision.Info.Description), "", "", "")
+		if r.Exists() && object.StackOf(words[0]) != "" {
+			return object.Mark{Manager: words[0], Backend: words[2]}
 		}
 	}
-	return ""
+	return object.Mark{}
 }
 
 // inEffect returns the revisions whose objects may be in the cluster: the last deployed, and the failed ones since.
@@ -109,7 +118,8 @@ func (r *Records) inEffect() []*release.Release {
 func (r *Records) Files() []File {
 	var files []File
 	for _, revision := range r.inEffect() {
-		files = append(files, File{fmt.Sprintf("revision %d of the release %s", revision.Version, revision.Name), revision.Manifest})
+		name := fmt.Sprintf("revision %d of the release %s", revision.Version, revision.Name)
+		files = append(files, File{name, revision.Manifest})
 	}
 	return files
 }
@@ -124,17 +134,17 @@ func (r *Records) Values() []any {
 }
 
 // Mend marks a revision that was left pending as failed, which Helm can go on from.
-func (r *Records) Mend() error {
+func (r *Records) Mend(client *kube.Client) error {
 	if !r.status().IsPending() && r.status() != release.StatusUninstalling {
 		return nil
 	}
 	last := r.revisions[len(r.revisions)-1]
 	last.SetStatus(release.StatusFailed, "left "+r.status().String()+" by a run that did not finish")
-	return r.store.Update(last)
+	return r.store(client).Update(last)
 }
 
 // Disown takes objects out of the stored manifests, so that Helm does not delete them when they leave the release.
-func (r *Records) Disown(leaving func(document string) bool) error {
+func (r *Records) Disown(client *kube.Client, leaving func(document string) bool) error {
 	for _, revision := range r.inEffect() {
 		documents := releaseutil.SplitManifests(revision.Manifest)
 		names := slices.Collect(maps.Keys(documents))
@@ -148,33 +158,15 @@ func (r *Records) Disown(leaving func(document string) bool) error {
 			manifest.WriteString("---\n" + documents[name] + "\n")
 		}
 		revision.Manifest = manifest.String()
-		if err := r.store.Update(revision); err != nil {
+		if err := r.store(client).Update(revision); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-const (
-	releaseAnnotation   = "meta.helm.sh/release-name"
-	namespaceAnnotation = "meta.helm.sh/release-namespace"
-)
-
-// ReleaseOf returns the release that Helm has marked a live object with.
-func ReleaseOf(live *object.Object) object.Ref {
-	if annotations := live.GetAnnotations(); annotations[releaseAnnotation] != "" && live.GetLabels()["app.kubernetes.io/managed-by"] == "Helm" {
-		return object.ReleaseRef(annotations[namespaceAnnotation], annotations[releaseAnnotation])
-	}
-	return object.Ref{}
-}
-
 // Claim marks a live object so that Helm takes it into a release.
 func Claim(ctx context.Context, client *kube.Client, live *object.Object, ref object.Ref) error {
-	return client.Label(ctx, live, map[string]string{"app.kubernetes.io/managed-by": "Helm"},
-		map[string]string{releaseAnnotation: ref.Name, namespaceAnnotation: ref.Namespace})
-}
-
-// Kept reports whether Helm leaves an object in place when it goes out of its release.
-func Kept(o *object.Object) bool {
-	return strings.EqualFold(strings.TrimSpace(o.GetAnnotations()["helm.sh/resource-policy"]), "keep")
+	return client.Label(ctx, live, map[string]string{object.LabelManagedBy: "Helm"},
+		map[string]string{object.AnnotationRelease: ref.Name, object.AnnotationReleaseNamespace: ref.Namespace})
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 
-	"github.com/belay/belay/orchestrator/result"
+	"github.com/belay/belay/internal/fault"
 )
 
 // Kind is one kind that the cluster serves.
@@ -36,6 +36,10 @@ func (k Kind) Version(wanted string) string {
 	return k.Versions[0]
 }
 
+func (k Kind) resource(version string) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: k.Group, Version: k.Version(version), Resource: k.Resource}
+}
+
 // API is what a cluster served when it was last asked. It is never changed.
 type API struct {
 	Version version.Info
@@ -47,17 +51,7 @@ type API struct {
 }
 
 // API returns the result of the last Discover.
-func (c *Client) API() *API {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.api
-}
-
-// KindOf returns the kind that a resource in a URL stands for.
-func (a *API) KindOf(resource schema.GroupResource) (Kind, bool) {
-	kind, ok := a.byResource[resource]
-	return kind, ok
-}
+func (c *Client) API() *API { return c.api.Load() }
 
 // GetOnce reads one path, with none of client-go's retries, which would hide a flaky connection.
 func (c *Client) GetOnce(ctx context.Context, path string, into any) error {
@@ -72,12 +66,14 @@ func (c *Client) GetOnce(ctx context.Context, path string, into any) error {
 }
 
 func (c *Client) notKubernetes(path string) error {
-	return result.Errorf(result.ReasonNotKubernetes, "%s is not a Kubernetes API: its answer to GET %s is not the API server's", c.Config.Host, path)
+	return fault.New(fault.NotKubernetes, "%s is not a Kubernetes API: its answer to GET %s is not the API server's",
+		c.Config.Host, path)
 }
 
 // Discover asks the cluster what it serves.
 func (c *Client) Discover(ctx context.Context) error {
-	api := &API{Kinds: map[schema.GroupKind]Kind{}, Failing: map[string]error{}, byResource: map[schema.GroupResource]Kind{}}
+	api := &API{Kinds: map[schema.GroupKind]Kind{}, Failing: map[string]error{},
+		byResource: map[schema.GroupResource]Kind{}}
 	if err := c.GetOnce(ctx, "/version", &api.Version); err != nil {
 		return err
 	}
@@ -102,9 +98,7 @@ func (c *Client) Discover(ctx context.Context) error {
 		}
 		return c.notKubernetes("/api")
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.api = api
+	c.api.Store(api)
 	return nil
 }
 
@@ -123,15 +117,22 @@ func (a *API) fill(client *discovery.DiscoveryClient) error {
 	}
 	for _, group := range groups {
 		for _, served := range group.Versions {
-			for _, resource := range resources[served.GroupVersion] {
-				if strings.Contains(resource.Name, "/") {
-					continue
-				}
-				key := schema.GroupKind{Group: group.Name, Kind: resource.Kind}
-				kind := Kind{key, resource.Name, resource.Namespaced, slices.Contains(resource.Verbs, "list"), append(a.Kinds[key].Versions, served.Version)}
-				a.Kinds[key], a.byResource[schema.GroupResource{Group: group.Name, Resource: resource.Name}] = kind, kind
-			}
+			a.add(schema.GroupVersion{Group: group.Name, Version: served.Version}, resources[served.GroupVersion])
 		}
 	}
 	return nil
+}
+
+func (a *API) add(served schema.GroupVersion, resources []metav1.APIResource) {
+	for _, resource := range resources {
+		if strings.Contains(resource.Name, "/") {
+			continue
+		}
+
+		key := schema.GroupKind{Group: served.Group, Kind: resource.Kind}
+		kind := Kind{GroupKind: key, Resource: resource.Name, Namespaced: resource.Namespaced,
+			Listable: slices.Contains(resource.Verbs, "list"), Versions: append(a.Kinds[key].Versions, served.Version)}
+		a.Kinds[key] = kind
+		a.byResource[schema.GroupResource{Group: served.Group, Resource: resource.Name}] = kind
+	}
 }

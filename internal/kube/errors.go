@@ -9,18 +9,19 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/belay/belay/orchestrator/result"
+	"github.com/belay/belay/internal/fault"
 )
 
 // Explain says what kind of fault a failed request met.
-func (c *Client) Explain(err error) *result.Error {
-	if known, ok := errors.AsType[*result.Error](err); ok {
+func (c *Client) Explain(err error) *fault.Error {
+	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known
 	}
 	host := c.Config.Host
@@ -33,37 +34,41 @@ func (c *Client) Explain(err error) *result.Error {
 	netErr, isNet := errors.AsType[net.Error](err)
 	switch message := err.Error(); {
 	case strings.Contains(message, "getting credentials"), strings.Contains(message, "oauth2:"):
-		return result.Errorf(result.ReasonCredentials, "cannot get credentials for %s: %v", host, err)
+		return fault.New(fault.Credentials, "cannot get credentials for %s: %w", host, err)
 	case strings.Contains(message, "remote error: tls:") && strings.Contains(message, "certificate"):
-		return result.Errorf(result.ReasonCredentials, "%s rejected the client certificate%s: %v", host, c.expiry(), err)
+		return fault.New(fault.Credentials, "%s rejected the client certificate%s: %w", host, c.expiry(), err)
 	case isDNS:
-		return result.Errorf(result.ReasonDNS, "the DNS lookup for %s failed: %v", host, err)
+		return fault.New(fault.DNS, "the DNS lookup for %s failed: %w", host, err)
 	case badCertificate, notTLS, errors.Is(err, http.ErrSchemeMismatch), strings.Contains(message, "tls: "):
-		return result.Errorf(result.ReasonTLS, "TLS to %s failed: %v", host, err)
+		return fault.New(fault.TLS, "TLS to %s failed: %w", host, err)
 	case errors.Is(err, context.DeadlineExceeded), isNet && netErr.Timeout(), strings.Contains(message, "context deadline"):
-		return result.Errorf(result.ReasonTimeout, "%s timed out: no answer came", host)
+		return fault.Because(err, fault.Timeout, "%s timed out: no answer came", host)
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return result.Errorf(result.ReasonConnection, "%s refused the connection", host)
-	case isNet, strings.Contains(message, "EOF"), strings.Contains(message, "connection"), strings.Contains(message, "stream error"):
-		return result.Errorf(result.ReasonConnection, "the connection to %s was dropped: %v", host, err)
+		return fault.Because(err, fault.Connection, "%s refused the connection", host)
+	case isNet, strings.Contains(message, "EOF"), strings.Contains(message, "connection"),
+		strings.Contains(message, "stream error"):
+		return fault.New(fault.Connection, "the connection to %s was dropped: %w", host, err)
 	default:
-		return result.Errorf(result.ReasonNotKubernetes, "%s is not a Kubernetes API: its answer could not be read", host)
+		return fault.Because(err, fault.NotKubernetes, "%s is not a Kubernetes API: its answer could not be read", host)
 	}
 }
 
-func (c *Client) explainStatus(status *apierrors.StatusError) *result.Error {
+func (c *Client) explainStatus(status *apierrors.StatusError) *fault.Error {
 	host, code := c.Config.Host, int(status.ErrStatus.Code)
 	switch {
 	case code == http.StatusUnauthorized:
-		return result.Errorf(result.ReasonCredentials, "%s answered 401: the credentials are expired or rejected%s", host, c.expiry())
+		return fault.Because(status, fault.Credentials, "%s answered 401: the credentials are expired or rejected%s",
+			host, c.expiry())
 	case code >= 500 || code == http.StatusTooManyRequests:
-		return result.Errorf(result.ReasonUnavailable, "%s is unavailable: it answered %d %s", host, code, http.StatusText(code))
+		return fault.Because(status, fault.Unavailable, "%s is unavailable: it answered %d %s", host, code, http.StatusText(code))
 	case Forbidden(status) && strings.Contains(status.Error(), `"system:anonymous"`):
-		return result.Errorf(result.ReasonCredentials, "%s got no credentials that it accepts, and takes this run for system:anonymous", host)
+		return fault.Because(status, fault.Credentials,
+			"%s got no credentials that it accepts, and takes this run for system:anonymous", host)
 	case Forbidden(status):
-		return result.Errorf(result.ReasonPermissions, "a permission is missing: %v", status)
+		return fault.New(fault.Permissions, "a permission is missing: %w", status)
 	default:
-		return result.Errorf(result.ReasonNotKubernetes, "%s is not a Kubernetes API: something answered %d %s in the API server's place", host, code, http.StatusText(code))
+		return fault.Because(status, fault.NotKubernetes,
+			"%s is not a Kubernetes API: something answered %d %s in the API server's place", host, code, http.StatusText(code))
 	}
 }
 
@@ -71,6 +76,13 @@ func (c *Client) explainStatus(status *apierrors.StatusError) *result.Error {
 func Forbidden(err error) bool {
 	return apierrors.IsForbidden(err) && !apierrors.IsUnexpectedServerError(err)
 }
+
+// Unauthorized reports whether err is the account's want of a permission, and not admission's refusal of an object.
+func Unauthorized(err error) bool {
+	return Forbidden(err) && byAuthorizer.MatchString(err.Error())
+}
+
+var byAuthorizer = regexp.MustCompile(`User ".*" cannot \w+ resource`)
 
 // NotFound reports whether err is the API server's own word that this very object does not exist.
 func NotFound(err error, resource, name string) bool {

@@ -10,11 +10,15 @@ import (
 type Expectation struct {
 	// Pinned is the config's cluster.uid, and Recorded the UID that the first deploy saw.
 	Pinned, Recorded string
-	// Objects holds the UIDs of the stack's objects. They are the proof where the two above cannot be.
+	// Anchors holds the UIDs of other things that last, as an earlier proof saw them, and Namespaces says where to look
+	// for such things. They are for an account that may not read kube-system.
+	Anchors    map[string]string
+	Namespaces []string
+	// Objects holds the UIDs of the stack's objects. They are the proof where none of the above can be.
 	Objects map[object.Ref]string
 	// Releases is the proof for a stack that holds nothing but Helm releases.
 	Releases []object.Ref
-	// Emptied is set if the stack has objects, but is deleting each of them, so that none can be the proof.
+	// Emptied is set if this very run has proved the cluster, and has then set about deleting each of those objects.
 	Emptied bool
 	Kinds   map[schema.GroupKind]bool
 }

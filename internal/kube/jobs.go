@@ -16,74 +16,100 @@ import (
 
 // JobWatch remembers how Jobs ended. One that deletes itself may be gone before anyone can ask.
 type JobWatch struct {
-	mu       sync.Mutex
 	watching map[string]bool
-	// ended holds why a Job failed, or "" for one that is complete.
-	ended map[object.Ref]string
+
+	mu   sync.Mutex
+	jobs map[object.Ref]Sighting
 }
 
-// WatchJobs watches the namespaces until ctx ends. Where the account may not, it sees nothing.
-func (c *Client) WatchJobs(ctx context.Context, namespaces map[string]bool) *JobWatch {
-	w := &JobWatch{watching: map[string]bool{}, ended: map[object.Ref]string{}}
-	typed, err := kubernetes.NewForConfig(c.Config)
-	if err != nil {
-		return w
-	}
-	for namespace := range namespaces {
-		list, err := c.Typed.BatchV1().Jobs(namespace).List(ctx, metav1.ListOptions{Limit: 1})
+// Sighting is what was last seen of a Job.
+type Sighting struct {
+	UID string
+	// Why says why the Job has not succeeded, and is empty if it has. Final is set if it never will.
+	Why   string
+	Final bool
+}
+
+// WatchJobs watches the namespaces until ctx ends. Where the account may not, it knows only what it is told by See.
+func (c *Client) WatchJobs(ctx context.Context, namespaces []string) *JobWatch {
+	w := &JobWatch{watching: map[string]bool{}, jobs: map[object.Ref]Sighting{}}
+	for _, namespace := range namespaces {
+		watcher, err := c.watchJobs(ctx, namespace)
 		if err != nil {
+			// Any other fault leaves the Jobs unseen, which fails the deploy.
+			w.watching[namespace] = !Forbidden(err)
 			continue
 		}
-		watcher, err := watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: typed.BatchV1().Jobs(namespace).Watch})
-		if err != nil {
-			continue
-		}
-		w.setWatching(namespace, true)
-		go func() {
-			defer w.setWatching(namespace, false)
-			for event := range watcher.ResultChan() {
-				w.see(event)
-			}
-		}()
+
+		w.watching[namespace] = true
+		go w.follow(watcher)
 	}
 	return w
 }
 
-func (w *JobWatch) setWatching(namespace string, on bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.watching[namespace] = on
+func (c *Client) watchJobs(ctx context.Context, namespace string) (watch.Interface, error) {
+	unbounded, err := kubernetes.NewForConfig(c.Config)
+	if err != nil {
+		return nil, err
+	}
+	list, err := c.Typed.BatchV1().Jobs(namespace).List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+
+	// The retrying watcher would report a refusal only later, as an event.
+	jobs := unbounded.BatchV1().Jobs(namespace)
+	trial, err := jobs.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion})
+	if err != nil {
+		return nil, err
+	}
+	trial.Stop()
+	return watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: jobs.Watch})
 }
 
-func (w *JobWatch) see(event watch.Event) {
-	job, ok := event.Object.(*batchv1.Job)
-	if !ok {
-		return
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	ref := object.Ref{Group: "batch", Kind: "Job", Namespace: job.Namespace, Name: job.Name}
-	switch why, failed := jobState(job); {
-	case why == "" || failed:
-		w.ended[ref] = why
-	case event.Type == watch.Deleted:
-		w.ended[ref] = "was deleted before it had finished"
-	default:
-		delete(w.ended, ref)
+func (w *JobWatch) follow(watcher watch.Interface) {
+	for event := range watcher.ResultChan() {
+		job, ok := event.Object.(*batchv1.Job)
+		if !ok {
+			continue
+		}
+
+		seen := Sighting{UID: string(job.UID)}
+		seen.Why, seen.Final = jobState(job)
+		if event.Type == watch.Deleted && seen.Why != "" && !seen.Final {
+			seen.Why, seen.Final = "was deleted before it had finished", true
+		}
+		w.note(object.Ref{Group: "batch", Kind: "Job", Namespace: job.Namespace, Name: job.Name}, seen)
 	}
 }
 
-// Ending is the Condition for a Job that is gone. If expected is set, the watch must have seen it end, and may be a
-// moment behind. A nil JobWatch has seen nothing.
-func (w *JobWatch) Ending(ref object.Ref, expected bool) (why string, failed bool) {
-	if w == nil {
-		return "", false
-	}
+// See takes note of a Job that was read in another way.
+func (w *JobWatch) See(live *object.Object) {
+	seen := Sighting{UID: object.UID(live)}
+	seen.Why, seen.Final = jobStateOf(live)
+	w.note(object.RefOf(live), seen)
+}
+
+// Assume takes a Job for one that has succeeded, where there is no way to know.
+func (w *JobWatch) Assume(ref object.Ref, uid string) { w.note(ref, Sighting{UID: uid}) }
+
+// note keeps how a Job ended, since the watch and the reads may each be behind the other.
+func (w *JobWatch) note(ref object.Ref, seen Sighting) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	why, seen := w.ended[ref]
-	if !seen && expected && w.watching[ref.Namespace] {
-		return "has not been seen to finish", false
+	last, known := w.jobs[ref]
+	if ended := last.Why == "" || last.Final; !known || last.UID != seen.UID || !ended {
+		w.jobs[ref] = seen
 	}
-	return why, why != ""
 }
+
+// Last returns what was last seen of a Job, if anything was.
+func (w *JobWatch) Last(ref object.Ref) (Sighting, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	seen, known := w.jobs[ref]
+	return seen, known
+}
+
+// Blind reports whether the account may not watch the Jobs of a namespace.
+func (w *JobWatch) Blind(namespace string) bool { return !w.watching[namespace] }

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -33,19 +34,24 @@ func Ready(ref object.Ref, live *object.Object) (string, bool) {
 	if why, final := Exists(ref, live); why != "" {
 		return why, final
 	}
-	if ref.Is("batch", "Job") {
-		var job batchv1.Job
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &job); err != nil {
-			return err.Error(), true
-		}
-		return jobState(&job)
+	if ref.IsJob() {
+		return jobStateOf(live)
 	}
+
 	computed, err := status.Compute(live)
 	if err != nil || computed.Status == status.CurrentStatus {
 		return "", false // A status in no known form says nothing against the object.
 	}
 	// Only Kubernetes' own kinds are known not to recover from a failure by themselves.
 	return computed.Message, computed.Status == status.FailedStatus && !strings.Contains(ref.Group, ".")
+}
+
+func jobStateOf(live *object.Object) (string, bool) {
+	var job batchv1.Job
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &job); err != nil {
+		return err.Error(), true
+	}
+	return jobState(&job)
 }
 
 func jobState(job *batchv1.Job) (string, bool) {
@@ -67,23 +73,34 @@ func (c *Client) podTrouble(ctx context.Context, workload *object.Object) string
 	if len(selector) == 0 {
 		return ""
 	}
-	pods, err := c.Typed.CoreV1().Pods(workload.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(selector), Limit: 100})
+
+	options := metav1.ListOptions{LabelSelector: labels.FormatLabels(selector), Limit: 100}
+	pods, err := c.Typed.CoreV1().Pods(workload.GetNamespace()).List(ctx, options)
 	if err != nil {
 		return ""
 	}
 	for _, pod := range pods.Items {
-		for _, container := range append(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses...) {
-			if waiting := container.State.Waiting; waiting != nil {
-				return fmt.Sprintf(" (pod %s, container %s: %s)", pod.Name, container.Name, strings.TrimSpace(waiting.Reason+" "+waiting.Message))
-			}
-			if ended := container.State.Terminated; ended != nil && ended.ExitCode != 0 {
-				return fmt.Sprintf(" (pod %s, container %s: exit code %d)", pod.Name, container.Name, ended.ExitCode)
-			}
+		if trouble := troubleOf(&pod); trouble != "" {
+			return " (" + trouble + ")"
 		}
-		for _, condition := range pod.Status.Conditions {
-			if condition.Status == corev1.ConditionFalse && condition.Message != "" {
-				return fmt.Sprintf(" (pod %s: %s)", pod.Name, condition.Message)
-			}
+	}
+	return ""
+}
+
+func troubleOf(pod *corev1.Pod) string {
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		where := fmt.Sprintf("pod %s, container %s: ", pod.Name, container.Name)
+		if waiting := container.State.Waiting; waiting != nil {
+			return where + strings.TrimSpace(waiting.Reason+" "+waiting.Message)
+		}
+		if ended := container.State.Terminated; ended != nil && ended.ExitCode != 0 {
+			return where + fmt.Sprint("exit code ", ended.ExitCode)
+		}
+	}
+
+	for _, condition := range pod.Status.Conditions {
+		if condition.Status == corev1.ConditionFalse && condition.Message != "" {
+			return fmt.Sprintf("pod %s: %s", pod.Name, condition.Message)
 		}
 	}
 	return ""

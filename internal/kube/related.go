@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay/belay/internal/object"
@@ -17,27 +18,27 @@ func (c *Client) Contents(ctx context.Context, live *object.Object) ([]object.Re
 	holder := object.RefOf(live)
 	var mu sync.Mutex
 	var contents []object.Ref
+	add := func(ref object.Ref, o metav1.Object) {
+		mu.Lock()
+		defer mu.Unlock()
+		if holder.IsCRD() || !derived(ref, o) {
+			contents = append(contents, ref)
+		}
+	}
+
 	var group errgroup.Group
 	group.SetLimit(Workers)
 	for key, kind := range c.API().Kinds {
 		namespace := ""
 		switch {
 		case holder.IsCRD() && key == object.Defines(live):
-		case holder.IsNamespace() && kind.Namespaced && kind.Listable && key.Kind != "Event" && key.Kind != "Endpoints" && key.Group != "metrics.k8s.io":
+		case holder.IsNamespace() && kind.Namespaced && kind.Browsable() && key.Kind != "Endpoints":
 			namespace = holder.Name
 		default:
 			continue
 		}
 		group.Go(func() error {
-			items, err := c.List(ctx, kind, "", namespace, "")
-			mu.Lock()
-			defer mu.Unlock()
-			for i := range items {
-				if holder.IsCRD() || !derived(&items[i]) {
-					contents = append(contents, object.RefOf(&items[i]))
-				}
-			}
-			return err
+			return c.EachMetadata(ctx, kind, namespace, "", add)
 		})
 	}
 	err := group.Wait()
@@ -46,10 +47,11 @@ func (c *Client) Contents(ctx context.Context, live *object.Object) ([]object.Re
 }
 
 // derived reports whether the cluster made an object by itself, so that naming it would only be noise.
-func derived(o *object.Object) bool {
-	ref := object.RefOf(o)
-	return len(o.GetOwnerReferences()) > 0 && ref.Kind != "PersistentVolumeClaim" ||
-		ref.Is("", "ServiceAccount") && ref.Name == "default" || ref.Is("", "ConfigMap") && ref.Name == "kube-root-ca.crt"
+func derived(ref object.Ref, o metav1.Object) bool {
+	if len(o.GetOwnerReferences()) > 0 {
+		return !ref.IsClaim()
+	}
+	return ref.Is("", "ServiceAccount") && ref.Name == "default" || ref.Is("", "ConfigMap") && ref.Name == "kube-root-ca.crt"
 }
 
 // Autoscaled returns those of the workloads that a HorizontalPodAutoscaler targets. If the account may not list
@@ -71,15 +73,17 @@ func (c *Client) Autoscaled(ctx context.Context, workloads Live) (map[object.Ref
 			}
 		}
 		if err != nil && !Forbidden(err) {
-			return nil, c.readFailure("the autoscalers in "+ref.Namespace, err)
+			return nil, c.ReadFailure("the autoscalers in "+ref.Namespace, err)
 		}
-		for _, fields := range live.GetManagedFields() {
-			if err != nil && fields.Subresource == "scale" && fields.Manager == "kube-controller-manager" {
-				scaled[ref] = true
-			}
+		if err != nil && slices.ContainsFunc(live.GetManagedFields(), scaledByController) {
+			scaled[ref] = true
 		}
 	}
 	return scaled, nil
+}
+
+func scaledByController(fields metav1.ManagedFieldsEntry) bool {
+	return fields.Subresource == "scale" && fields.Manager == "kube-controller-manager"
 }
 
 // ScaleTarget returns the workload that a HorizontalPodAutoscaler scales.

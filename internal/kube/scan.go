@@ -7,12 +7,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/orchestrator/result"
 )
 
 // Targets maps objects to the API version to read them at. One that is not served gives way to the preferred one.
@@ -28,7 +29,7 @@ const (
 )
 
 func (c *Client) resource(kind Kind, version, namespace string) dynamic.ResourceInterface {
-	return c.dynamic.Resource(schema.GroupVersionResource{Group: kind.Group, Version: kind.Version(version), Resource: kind.Resource}).Namespace(namespace)
+	return c.dynamic.Resource(kind.resource(version)).Namespace(namespace)
 }
 
 // served looks a kind up. That it is absent is believed only if nothing suggests that discovery was incomplete.
@@ -38,9 +39,10 @@ func (c *Client) served(key schema.GroupKind) (Kind, bool, error) {
 		return kind, true, nil
 	}
 	if err := api.Failing[key.Group]; err != nil {
-		return Kind{}, false, result.Errorf(result.ReasonAPIGroup, "the API group %s is failing: %v", key.Group, err)
+		return Kind{}, false, fault.New(fault.APIGroup, "the API group %s is failing: %w", key.Group, err)
 	}
-	if !scheme.Scheme.IsVersionRegistered(schema.GroupVersion{Group: key.Group, Version: "v1"}) || key.Group == "resource.k8s.io" {
+	builtIn := scheme.Scheme.IsVersionRegistered(schema.GroupVersion{Group: key.Group, Version: "v1"})
+	if !builtIn || key.Group == "resource.k8s.io" {
 		return Kind{}, false, nil
 	}
 	for other := range api.Kinds {
@@ -48,7 +50,7 @@ func (c *Client) served(key schema.GroupKind) (Kind, bool, error) {
 			return Kind{}, false, nil
 		}
 	}
-	return Kind{}, false, result.Errorf(result.ReasonAPIGroup, "the API group %s, which is part of Kubernetes, is not served", key.Group)
+	return Kind{}, false, fault.New(fault.APIGroup, "the API group %s, which is part of Kubernetes, is not served", key.Group)
 }
 
 // Get returns nil only if the API server says that the object does not exist, or does not serve its kind.
@@ -62,7 +64,7 @@ func (c *Client) Get(ctx context.Context, ref object.Ref, version string) (*obje
 	case NotFound(err, kind.Resource, ref.Name):
 		return nil, nil
 	case err != nil:
-		return nil, c.readFailure(ref.String(), err)
+		return nil, c.ReadFailure(ref.String(), err)
 	case live.GetName() != ref.Name:
 		return nil, c.notKubernetes(ref.String())
 	default:
@@ -70,9 +72,10 @@ func (c *Client) Get(ctx context.Context, ref object.Ref, version string) (*obje
 	}
 }
 
-func (c *Client) readFailure(what string, err error) error {
+// ReadFailure explains a read that failed.
+func (c *Client) ReadFailure(what string, err error) error {
 	cause := c.Explain(err)
-	return result.Errorf(cause.Reason, "cannot read %s: %s", what, cause.Message)
+	return fault.New(cause.Reason, "cannot read %s: %w", what, cause)
 }
 
 // List returns every object of a kind, in one namespace or in all.
@@ -84,7 +87,7 @@ func (c *Client) List(ctx context.Context, kind Kind, version, namespace, labels
 		if err != nil {
 			return nil, err
 		}
-		if page.GetKind() == "Status" || page.GetResourceVersion() == "" && len(page.Items) == 0 && page.GetKind() != kind.Kind+"List" {
+		if !isList(page, kind) {
 			return nil, c.notKubernetes(kind.Resource)
 		}
 		all = append(all, page.Items...)
@@ -94,79 +97,101 @@ func (c *Client) List(ctx context.Context, kind Kind, version, namespace, labels
 	}
 }
 
+// isList tells the API server's list from whatever else parses as JSON.
+func isList(page *unstructured.UnstructuredList, kind Kind) bool {
+	if page.GetKind() == "Status" {
+		return false
+	}
+	return page.GetResourceVersion() != "" || len(page.Items) > 0 || page.GetKind() == kind.Kind+"List"
+}
+
 // Scan reads the targets. Any read that fails is an error: an object is absent from the result only if it is gone.
 func (c *Client) Scan(ctx context.Context, targets Targets) (Live, error) {
 	live, err := c.scan(ctx, targets)
 	// For a kind whose CRD has gone since discovery, the API server itself gives a bare 404.
-	if err != nil && c.Explain(err).Reason == result.ReasonNotKubernetes && c.Discover(ctx) == nil {
+	if err != nil && c.Explain(err).Reason == fault.NotKubernetes && c.Discover(ctx) == nil {
 		return c.scan(ctx, targets)
 	}
 	return live, err
 }
 
+// collection is the objects of one kind in one namespace.
+type collection struct {
+	kind               schema.GroupKind
+	version, namespace string
+}
+
+// scanning gathers what the reads of one scan find.
+type scanning struct {
+	mu   sync.Mutex
+	live Live
+	// single holds what no list has answered for.
+	single Targets
+}
+
 func (c *Client) scan(ctx context.Context, targets Targets) (Live, error) {
-	type collection struct {
-		kind               schema.GroupKind
-		version, namespace string
-	}
-	wanted := map[collection]map[string]object.Ref{}
+	wanted := map[collection][]object.Ref{}
 	for ref, version := range targets {
 		key := collection{ref.GroupKind(), version, ref.Namespace}
-		if wanted[key] == nil {
-			wanted[key] = map[string]object.Ref{}
-		}
-		wanted[key][ref.Name] = ref
+		wanted[key] = append(wanted[key], ref)
 	}
-	var mu sync.Mutex
-	live, single := make(Live, len(targets)), Targets{}
+
+	s := &scanning{live: make(Live, len(targets)), single: Targets{}}
 	lists, listCtx := errgroup.WithContext(ctx)
 	lists.SetLimit(Workers)
 	for key, refs := range wanted {
-		lists.Go(func() error {
-			kind, ok, err := c.served(key.kind)
-			if !ok {
-				return err
-			}
-			var items []object.Object
-			listed := len(refs) > listAbove && kind.Listable
-			if listed {
-				if items, err = c.List(listCtx, kind, key.version, key.namespace, withoutHelmRecords(key.kind)); err != nil && !Forbidden(err) {
-					return c.readFailure(fmt.Sprintf("the %s in %q", kind.Resource, key.namespace), err)
-				}
-				listed = err == nil && withoutHelmRecords(key.kind) == ""
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			for i := range items {
-				if ref, ok := refs[items[i].GetName()]; ok {
-					live[ref] = &items[i]
-				}
-			}
-			for _, ref := range refs {
-				if !listed && live[ref] == nil {
-					single[ref] = key.version
-				}
-			}
-			return nil
-		})
+		lists.Go(func() error { return c.scanCollection(listCtx, s, key, refs) })
 	}
 	if err := lists.Wait(); err != nil {
 		return nil, err
 	}
+
 	gets, getCtx := errgroup.WithContext(ctx)
 	gets.SetLimit(Workers)
-	for ref, version := range single {
+	for ref, version := range s.single {
 		gets.Go(func() error {
 			o, err := c.Get(getCtx, ref, version)
 			if o != nil {
-				mu.Lock()
-				defer mu.Unlock()
-				live[ref] = o
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				s.live[ref] = o
 			}
 			return err
 		})
 	}
-	return live, gets.Wait()
+	return s.live, gets.Wait()
+}
+
+// scanCollection lists a collection if that is cheaper and allowed, and leaves the rest to be read one by one.
+func (c *Client) scanCollection(ctx context.Context, s *scanning, key collection, refs []object.Ref) error {
+	kind, ok, err := c.served(key.kind)
+	if !ok {
+		return err
+	}
+
+	listed, whole := map[string]*object.Object{}, false
+	if len(refs) > listAbove && kind.Listable {
+		selector := withoutHelmRecords(key.kind)
+		items, err := c.List(ctx, kind, key.version, key.namespace, selector)
+		if err != nil && !Forbidden(err) {
+			return c.ReadFailure(fmt.Sprintf("the %s in %q", kind.Resource, key.namespace), err)
+		}
+		for i := range items {
+			listed[items[i].GetName()] = &items[i]
+		}
+		whole = err == nil && selector == ""
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, ref := range refs {
+		if o := listed[ref.Name]; o != nil {
+			s.live[ref] = o
+		} else if !whole {
+			s.single[ref] = key.version
+		}
+	}
+	return nil
 }
 
 // withoutHelmRecords keeps Helm's release records, which are large, out of a list of Secrets.
@@ -177,15 +202,20 @@ func withoutHelmRecords(kind schema.GroupKind) string {
 	return ""
 }
 
-// ConfirmKindGone returns nil if the cluster has no definition of a kind that it does not serve.
-func (c *Client) ConfirmKindGone(ctx context.Context, key schema.GroupKind) error {
+// ConfirmAbsence returns nil if not finding an object of a kind means that there is none: the kind is served, or the
+// cluster has no definition of it. The objects of a kind that is defined but not served are still stored.
+func (c *Client) ConfirmAbsence(ctx context.Context, key schema.GroupKind) error {
+	if _, served := c.API().Kinds[key]; served {
+		return nil
+	}
+
 	definitions, ok := c.API().Kinds[schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}]
 	if !ok {
 		return fmt.Errorf("%s is not served, and neither are CustomResourceDefinitions", key)
 	}
 	crds, err := c.List(ctx, definitions, "v1", "", "")
 	if err != nil {
-		return fmt.Errorf("%s is not served, and %w", key, c.readFailure("the CustomResourceDefinitions", err))
+		return fmt.Errorf("%s is not served, and %w", key, c.ReadFailure("the CustomResourceDefinitions", err))
 	}
 	for i := range crds {
 		if object.Defines(&crds[i]) == key {

@@ -1,14 +1,16 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"time"
 
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/guard"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/orchestrator/result"
 )
 
 // Condition says why an object is not yet as it should be, or "" if it is. live is nil for one that does not exist.
@@ -23,55 +25,91 @@ type Wait struct {
 	Until    Condition
 	Timeout  time.Duration
 	Progress func(message string)
+	// Aim is the word for the condition in an error. The default is "ready".
+	Aim string
 }
+
+// Unready is the cause of a wait's failure: the objects that it failed on.
+type Unready struct {
+	Refs    []object.Ref
+	message string
+}
+
+func (u *Unready) Error() string { return u.message }
 
 // Wait returns once the condition holds for every target. Reads that fail are tried again until the time is up.
 func (c *Client) Wait(ctx context.Context, w Wait) error {
-	pending, live := maps.Clone(w.Targets), w.Known
-	deadline, said := time.Now().Add(w.Timeout), ""
-	for delay := 50 * time.Millisecond; ; delay, live = min(delay*3/2, time.Second), nil {
-		var err error
-		if live == nil {
-			live, err = c.Scan(ctx, pending)
+	waiting := waiter{Wait: w, client: c, pending: maps.Clone(w.Targets), deadline: time.Now().Add(w.Timeout)}
+	live, delay := w.Known, 50*time.Millisecond
+	for {
+		if over, err := waiting.look(ctx, live); over {
+			return err
 		}
-		late := time.Now().After(deadline)
-		if err != nil && (late || ctx.Err() != nil) {
-			return fmt.Errorf("while waiting: %s", err.Error())
-		}
-		if err == nil {
-			reasons, final := w.check(pending, live)
-			if len(reasons) == 0 {
-				return nil
-			}
-			if len(final) > 0 {
-				return c.notReady(ctx, "cannot become ready", final, live)
-			}
-			if late {
-				return c.notReady(ctx, fmt.Sprintf("not ready after %s", w.Timeout), reasons, live)
-			}
-			first := object.Sorted(reasons)[0]
-			if message := fmt.Sprintf("waiting for %s; %s: %s", text.Count(len(reasons), "object"), first, reasons[first]); message != said && w.Progress != nil {
-				said = message
-				w.Progress(message)
-			}
-		}
+
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(delay):
 		}
+		live, delay = nil, min(delay*3/2, time.Second)
 	}
 }
 
-func (w Wait) check(pending Targets, live Live) (reasons, final map[object.Ref]string) {
+type waiter struct {
+	Wait
+	client   *Client
+	pending  Targets
+	deadline time.Time
+	said     string
+}
+
+// look checks the pending objects once, by the given scan or else by a new one.
+func (w *waiter) look(ctx context.Context, live Live) (over bool, err error) {
+	if live == nil {
+		live, err = w.client.Scan(ctx, w.pending)
+	}
+	late := time.Now().After(w.deadline)
+	if err != nil {
+		return late || ctx.Err() != nil, fault.New(fault.Failed, "while waiting: %w", err)
+	}
+
+	reasons, final := w.check(live)
+	switch {
+	case len(reasons) == 0:
+		return true, nil
+	case len(final) > 0:
+		return true, w.client.notReady(ctx, w.hopeless(), final, live)
+	case late:
+		return true, w.client.notReady(ctx, fmt.Sprintf("not %s after %s", cmp.Or(w.Aim, "ready"), w.Timeout), reasons, live)
+	}
+
+	first := object.Sorted(reasons)[0]
+	message := fmt.Sprintf("waiting for %s; %s: %s", text.Count(len(reasons), "object"), first, reasons[first])
+	if message != w.said && w.Progress != nil {
+		w.Progress(message)
+	}
+	w.said = message
+	return false, nil
+}
+
+func (w *waiter) hopeless() string {
+	if w.Aim == "" {
+		return "cannot become ready"
+	}
+	return "not " + w.Aim
+}
+
+func (w *waiter) check(live Live) (reasons, final map[object.Ref]string) {
 	reasons, final = map[object.Ref]string{}, map[object.Ref]string{}
-	for ref := range pending {
+	for ref := range w.pending {
 		why, hopeless := w.Until(ref, live[ref])
 		if why == "" {
-			delete(pending, ref)
+			delete(w.pending, ref)
 			continue
 		}
-		if reasons[ref] = why; hopeless {
+
+		reasons[ref] = why
+		if hopeless {
 			final[ref] = why
 		}
 	}
@@ -79,21 +117,33 @@ func (w Wait) check(pending Targets, live Live) (reasons, final map[object.Ref]s
 }
 
 func (c *Client) notReady(ctx context.Context, heading string, reasons map[object.Ref]string, live Live) error {
+	unready := &Unready{Refs: object.Sorted(reasons)}
 	var lines []string
-	for i, ref := range object.Sorted(reasons) {
+	for i, ref := range unready.Refs {
 		line := ref.String() + ": " + reasons[ref]
 		if live[ref] != nil && i < 20 {
 			line += c.podTrouble(ctx, live[ref])
 		}
 		lines = append(lines, line)
 	}
-	return result.Errorf(result.ReasonNotReady, "%s %s:%s", text.Count(len(lines), "object"), heading, text.Bullets(lines))
+
+	unready.message = fmt.Sprintf("%s %s:%s", text.Count(len(lines), "object"), heading, text.Bullets(lines))
+	return fault.New(fault.NotReady, "%w", unready)
 }
 
-// Gone is the Condition that an object no longer exists.
-func Gone(_ object.Ref, live *object.Object) (string, bool) {
-	if live == nil {
-		return "", false
+// AwaitGone returns once these very objects no longer exist, whatever has taken their names. It does not wait for one
+// that is not even being deleted.
+func (c *Client) AwaitGone(ctx context.Context, objects []*object.Object, timeout time.Duration, progress func(string)) error {
+	targets, uids := Targets{}, map[object.Ref]string{}
+	for _, o := range objects {
+		targets[object.RefOf(o)], uids[object.RefOf(o)] = o.GroupVersionKind().Version, object.UID(o)
 	}
-	return fmt.Sprintf("is still being deleted, with the finalizers %v", live.GetFinalizers()), false
+
+	gone := func(ref object.Ref, live *object.Object) (string, bool) {
+		if object.UID(live) != uids[ref] {
+			return "", false
+		}
+		return guard.StillThere(live), !object.Terminating(live)
+	}
+	return c.Wait(ctx, Wait{Targets: targets, Until: gone, Timeout: timeout, Progress: progress, Aim: "gone"})
 }

@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/object"
 )
 
@@ -23,7 +25,57 @@ func (c *Client) resourceOf(o *object.Object) dynamic.ResourceInterface {
 
 // DryRun returns what a server-side apply of o would make of it.
 func (c *Client) DryRun(ctx context.Context, o *object.Object, manager string, force bool) (*object.Object, error) {
-	return c.resourceOf(o).Apply(ctx, o.GetName(), o, metav1.ApplyOptions{FieldManager: manager, Force: force, DryRun: []string{metav1.DryRunAll}})
+	options := metav1.ApplyOptions{FieldManager: manager, Force: force, DryRun: []string{metav1.DryRunAll}}
+	return c.resourceOf(o).Apply(ctx, o.GetName(), o, options)
+}
+
+// RehearseReplacement returns nil if the server would create next once old has gone, and else the server's answer.
+func (c *Client) RehearseReplacement(ctx context.Context, old, next *object.Object) error {
+	options := metav1.CreateOptions{FieldManager: object.OwnManager, DryRun: []string{metav1.DryRunAll}}
+	_, err := c.resourceOf(next).Create(ctx, next, options)
+	if change.CreateWouldPass(err, old) {
+		return nil
+	}
+	return err
+}
+
+// TakeOver makes manager the only owner of the fields that are leaving an object, so that its next apply removes them.
+func (c *Client) TakeOver(ctx context.Context, seen *object.Object, leaving []drift.Diff, manager string) error {
+	return c.editManagers(ctx, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
+		return drift.TakeOver(live, leaving, manager)
+	})
+}
+
+type jsonPatchStep struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+// editManagers replaces the managed fields of this very object with what edit makes of them, unless that is nil.
+func (c *Client) editManagers(
+	ctx context.Context, seen *object.Object, edit func(live *object.Object) ([]metav1.ManagedFieldsEntry, error),
+) error {
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		live, err := c.Get(ctx, object.RefOf(seen), seen.GroupVersionKind().Version)
+		if err != nil || object.UID(live) != object.UID(seen) {
+			return err
+		}
+		entries, err := edit(live)
+		if err != nil || entries == nil {
+			return err
+		}
+
+		// Replacing the version, unlike testing it, gives a conflict if the object has changed.
+		patch, err := json.Marshal([]jsonPatchStep{
+			{"replace", "/metadata/managedFields", entries},
+			{"replace", "/metadata/resourceVersion", live.GetResourceVersion()},
+		})
+		if err == nil {
+			_, err = c.resourceOf(live).Patch(ctx, live.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{})
+		}
+		return err
+	})
 }
 
 // Overwrite lays o over the live object as a merge patch, which unlike an apply replaces each list as a whole.
@@ -42,23 +94,23 @@ func (c *Client) Overwrite(ctx context.Context, o *object.Object, dryRun bool) (
 	if err != nil || dryRun {
 		return live, err
 	}
-	return live, retry.OnError(retry.DefaultBackoff, apierrors.IsInvalid, func() error {
-		current, err := c.resourceOf(o).Get(ctx, o.GetName(), metav1.GetOptions{})
-		if err != nil {
-			return err
+
+	return live, c.editManagers(ctx, live, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
+		if !object.WrittenBy(live, manager) {
+			return nil, nil
 		}
-		i := slices.IndexFunc(current.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == manager })
-		if i >= 0 {
-			_, err = c.resourceOf(o).Patch(ctx, o.GetName(), types.JSONPatchType, fmt.Appendf(nil,
-				`[{"op":"test","path":"/metadata/managedFields/%d/manager","value":%q},{"op":"remove","path":"/metadata/managedFields/%d"}]`, i, manager, i), options)
+		others := slices.DeleteFunc(live.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == manager })
+		if len(others) == 0 {
+			return []metav1.ManagedFieldsEntry{{}}, nil // The server takes an empty list for no change.
 		}
-		return err
+		return others, nil
 	})
 }
 
 // Label adds labels and annotations to a live object.
 func (c *Client) Label(ctx context.Context, live *object.Object, labels, annotations map[string]string) error {
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: live.GetUID(), Labels: labels, Annotations: annotations}})
+	added := metav1.ObjectMeta{UID: live.GetUID(), Labels: labels, Annotations: annotations}
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: added})
 	if err == nil {
 		_, err = c.resourceOf(live).Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
 	}
@@ -82,10 +134,13 @@ func (c *Client) Delete(ctx context.Context, live *object.Object) error {
 	return nil
 }
 
-// CreateNamespace makes a namespace, unless it exists.
-func (c *Client) CreateNamespace(ctx context.Context, name string) error {
+// CreateNamespace makes a namespace for the stack of the given field manager, unless it exists.
+func (c *Client) CreateNamespace(ctx context.Context, name, manager string) error {
 	namespace := object.Stub(object.NamespaceRef(name), "v1")
-	if _, err := c.resourceOf(namespace).Create(ctx, namespace, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	object.Annotate(namespace, map[string]string{object.AnnotationMadeFor: manager})
+
+	_, err := c.resourceOf(namespace).Create(ctx, namespace, metav1.CreateOptions{FieldManager: object.OwnManager})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("cannot create the namespace %s: %w", name, err)
 	}
 	return nil

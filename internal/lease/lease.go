@@ -18,8 +18,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/backend"
-	"github.com/belay/belay/orchestrator/result"
+	"github.com/belay/belay/internal/bucket"
+	"github.com/belay/belay/internal/fault"
 )
 
 // Timing sets how fast leases are renewed and expire. Heartbeat < GiveUp < Expiry.
@@ -35,21 +35,34 @@ func DefaultTiming() Timing { return Timing{3 * time.Second, 30 * time.Second, 4
 
 // Desk hands out the lease of one stack.
 type Desk struct {
-	Bucket *backend.Bucket
+	Bucket bucket.Bucket
 	Dir    string
 	Timing Timing
+}
+
+// Holder is the run that holds a stack. The times are by its own clock.
+type Holder struct {
+	Who       string    `json:"who"`
+	PID       int       `json:"pid"`
+	Command   string    `json:"command"`
+	Since     time.Time `json:"since"`
+	Heartbeat time.Time `json:"heartbeat"`
+}
+
+func (h Holder) String() string {
+	return fmt.Sprintf("%s (pid %d), running %s since %s", h.Who, h.PID, h.Command, h.Since.Format(time.RFC3339))
 }
 
 type claim struct {
 	Format  string `json:"format"`
 	Version int    `json:"version"`
-	result.Lease
+	Holder
 	// Held is false while the run is still finding out whether it is alone.
 	Held bool `json:"held"`
 	// Space is the same for processes that see the same PIDs, and empty where that cannot be told.
 	Space string `json:"space,omitempty"`
 
-	item backend.Item
+	item bucket.Item
 }
 
 func pidSpace() string {
@@ -75,7 +88,7 @@ func (d Desk) claims(ctx context.Context) ([]claim, error) {
 			continue
 		}
 		data, err := d.Bucket.Read(ctx, item.Key)
-		if errors.Is(err, backend.ErrNotFound) {
+		if errors.Is(err, bucket.ErrNotFound) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -91,14 +104,14 @@ func (d Desk) claims(ctx context.Context) ([]claim, error) {
 
 // Acquire takes the lease, waiting at most wait for it. lost is called if the lease is lost before Release.
 func (d Desk) Acquire(ctx context.Context, who, command string, wait time.Duration, lost func(error)) (*Lease, error) {
-	l := &Lease{ID: rand.Text()[:12], desk: d, claim: claim{Format: "belay-lease", Version: 1, Space: pidSpace(),
-		Lease: result.Lease{Who: who, PID: os.Getpid(), Command: command}}}
-	l.claim.item.Key = path.Join(d.Dir, l.ID+".json")
+	l := &Lease{ID: rand.Text()[:12], desk: d, onLost: lost}
+	l.claim = claim{Format: "belay-lease", Version: 1, Space: pidSpace(), Holder: Holder{Who: who, PID: os.Getpid(), Command: command}}
+
 	deadline := time.Now().Add(wait)
 	for attempt := 1; ; attempt++ {
 		rival, err := l.try(ctx)
 		if err == nil && rival == nil {
-			l.keep(context.WithoutCancel(ctx), lost)
+			l.keep(context.WithoutCancel(ctx))
 			return l, nil
 		}
 		if err := errors.Join(err, l.withdraw(ctx)); err != nil {
@@ -106,7 +119,7 @@ func (d Desk) Acquire(ctx context.Context, who, command string, wait time.Durati
 		}
 		// A rival that only claims may withdraw too, so that is no reason to give up yet.
 		if time.Now().After(deadline) && (rival.Held || attempt > 12) {
-			return nil, result.Errorf(result.ReasonLease, "the stack is held by %s", Describe(rival.Lease))
+			return nil, fault.New(fault.Lease, "the stack is held by %s", rival.Holder)
 		}
 		select {
 		case <-ctx.Done():
@@ -116,14 +129,10 @@ func (d Desk) Acquire(ctx context.Context, who, command string, wait time.Durati
 	}
 }
 
-// Describe names a holder.
-func Describe(l result.Lease) string {
-	return fmt.Sprintf("%s (pid %d), running %s since %s", l.Who, l.PID, l.Command, l.Since.Format(time.RFC3339))
-}
-
 // try returns the claim that is in the way, or nil once the lease is held.
 func (l *Lease) try(ctx context.Context) (*claim, error) {
-	l.claim.Held, l.claim.Since = false, time.Now().UTC().Truncate(time.Second)
+	started := time.Now()
+	l.claim.Held, l.claim.Since = false, started.UTC().Truncate(time.Second)
 	if err := l.write(ctx); err != nil {
 		return nil, err
 	}
@@ -150,27 +159,35 @@ func (l *Lease) try(ctx context.Context) (*claim, error) {
 	if rival != nil {
 		return rival, nil
 	}
+
 	l.claim.Held = true
-	return nil, l.write(ctx)
+	if err := l.write(ctx); err != nil {
+		return nil, err
+	}
+	l.renewed = started
+	return nil, l.desk.Bucket.Write(ctx, l.lastKey(), l.lastRecord())
 }
 
 // Holder returns who holds the lease, or nil. It writes nothing, so it cannot tell that a lease has expired.
-func (d Desk) Holder(ctx context.Context) (*result.Lease, error) {
+func (d Desk) Holder(ctx context.Context) (*Holder, error) {
 	claims, err := d.claims(ctx)
 	for _, c := range claims {
 		if c.Held && !c.knownDead() {
-			return &c.Lease, err
+			return &c.Holder, err
 		}
 	}
 	return nil, err
 }
 
 // Alive reports whether the given holder's heartbeat goes on, or its run comes to an end. It writes nothing.
-func (d Desk) Alive(ctx context.Context, holder result.Lease) (bool, error) {
-	for deadline := time.Now().Add(3 * d.Timing.Heartbeat); time.Now().Before(deadline); time.Sleep(d.Timing.Heartbeat / 10) {
-		if now, err := d.Holder(ctx); err != nil || now == nil || !now.Heartbeat.Equal(holder.Heartbeat) {
+func (d Desk) Alive(ctx context.Context, holder Holder) (bool, error) {
+	deadline := time.Now().Add(3 * d.Timing.Heartbeat)
+	for time.Now().Before(deadline) {
+		now, err := d.Holder(ctx)
+		if err != nil || now == nil || !now.Heartbeat.Equal(holder.Heartbeat) {
 			return true, err
 		}
+		time.Sleep(d.Timing.Heartbeat / 10)
 	}
 	return false, nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/backend"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/lease"
-	"github.com/belay/belay/orchestrator/result"
 )
 
 func newDesk(t *testing.T, timing lease.Timing) (lease.Desk, string) {
@@ -33,7 +33,7 @@ func TestOfRunsThatStartTogetherExactlyOneWins(t *testing.T) {
 				if held, err := desk.Acquire(t.Context(), "me", "test", 0, func(error) {}); err == nil {
 					won <- held
 				} else {
-					assert.ErrorIs(t, err, result.ErrLocked)
+					assert.True(t, fault.Is(err, fault.Lease), err)
 				}
 			})
 		}
@@ -62,5 +62,5 @@ func TestHolderGivesUpWhenItCannotRenew(t *testing.T) {
 	// The driver cannot read a file whose attributes are garbage.
 	require.NoError(t, os.WriteFile(filepath.Join(dir, held.ID+".json.attrs"), []byte("{"), 0o600))
 	require.ErrorContains(t, <-lost, "lost its lease")
-	require.ErrorIs(t, held.Renew(t.Context()), result.ErrLocked)
+	require.True(t, fault.Is(held.Hold(t.Context()), fault.Lease))
 }

@@ -5,10 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
-	"slices"
-	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -47,7 +44,18 @@ func Has(o *Object, fields ...string) bool {
 
 // SelfDeleting reports whether o is a Job that the cluster removes once it has finished.
 func SelfDeleting(o *Object) bool {
-	return RefOf(o).Is("batch", "Job") && Has(o, "spec", "ttlSecondsAfterFinished")
+	return RefOf(o).IsJob() && Has(o, "spec", "ttlSecondsAfterFinished")
+}
+
+// Terminating reports whether o exists, and is on its way out.
+func Terminating(o *Object) bool { return o != nil && o.GetDeletionTimestamp() != nil }
+
+// UID returns the UID of o, or "" if o is nil.
+func UID(o *Object) string {
+	if o == nil {
+		return ""
+	}
+	return string(o.GetUID())
 }
 
 // Defines returns the kind that a CustomResourceDefinition brings.
@@ -95,45 +103,4 @@ func Clean(o *Object) {
 	if len(plain) == 0 {
 		delete(o.Object, "stringData")
 	}
-}
-
-const managerPrefix = "belay/"
-
-// Manager is the field manager under which a stack applies its objects.
-func Manager(project, stack string) string { return managerPrefix + project + "/" + stack }
-
-// StackOf returns the project/stack that a field manager stands for, or "" if it is not one of belay's.
-func StackOf(manager string) string {
-	if stack, ok := strings.CutPrefix(manager, managerPrefix); ok {
-		return stack
-	}
-	return ""
-}
-
-// AppliedBy reports whether manager has applied o.
-func AppliedBy(o *Object, manager string) bool {
-	return slices.ContainsFunc(o.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == manager })
-}
-
-// OwningManager returns the manager of the belay stack that applied o last, or "".
-func OwningManager(o *Object) string {
-	if manager := o.GetAnnotations()[AnnotationManager]; StackOf(manager) != "" && AppliedBy(o, manager) {
-		return manager
-	}
-	for _, f := range o.GetManagedFields() {
-		if StackOf(f.Manager) != "" {
-			return f.Manager
-		}
-	}
-	return ""
-}
-
-// IsPerson reports whether a field manager stands for someone at a command line.
-func IsPerson(manager string) bool {
-	return strings.HasPrefix(manager, "kubectl") || manager == "before-first-apply"
-}
-
-// IsProvider reports whether a field manager is one that Pulumi's Kubernetes provider uses, for Helm or by default.
-func IsProvider(manager string) bool {
-	return strings.HasPrefix(manager, "pulumi-kubernetes") || manager == "pulumi-resource-kubernetes"
 }

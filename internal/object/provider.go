@@ -1,6 +1,9 @@
 package object
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // Annotations that steer Pulumi's Kubernetes provider.
 const (
@@ -9,10 +12,16 @@ const (
 )
 
 // ForProvider returns a copy of o as it is handed to the provider. belay does the waiting, so the provider does not.
-func ForProvider(o *Object, manager string) *Object {
+func ForProvider(o *Object, mark Mark) *Object {
 	out := o.DeepCopy()
-	Annotate(out, map[string]string{AnnotationManager: manager, AnnotationSkipAwait: "true"})
+	Annotate(out, mark.Annotations())
+	Annotate(out, map[string]string{AnnotationSkipAwait: "true"})
 	return out
+}
+
+// IsBookkeeping reports whether a field is one of the annotations that belay itself adds.
+func IsBookkeeping(path Path) bool {
+	return len(path) == 3 && slices.Contains([]string{AnnotationManager, AnnotationSkipAwait, AnnotationBackend}, path[2].Field)
 }
 
 // Annotate adds annotations to o.
@@ -34,5 +43,5 @@ func TypeToken(r Ref, version string) string {
 
 // Confidential reports whether a top-level field of an object that holds secrets is to be hidden.
 func Confidential(field string) bool {
-	return field != "apiVersion" && field != "kind" && field != "metadata" && field != "type" && field != "immutable"
+	return !slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "immutable"}, field)
 }

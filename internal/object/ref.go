@@ -17,6 +17,9 @@ type Ref struct {
 	Name      string `json:"name"`
 }
 
+// UnknownName stands for a name, or any value, that a program's preview cannot know.
+const UnknownName = "(known after apply)"
+
 // ReleaseRef names a Helm release, which belay tracks like an object.
 func ReleaseRef(namespace, name string) Ref { return Ref{"helm.sh", "Release", namespace, name} }
 
@@ -37,6 +40,34 @@ func (r Ref) IsCRD() bool { return r.Is("apiextensions.k8s.io", "CustomResourceD
 
 // IsSecret reports whether r names a Secret.
 func (r Ref) IsSecret() bool { return r.Is("", "Secret") }
+
+// IsClaim reports whether r names a PersistentVolumeClaim.
+func (r Ref) IsClaim() bool { return r.Is("", "PersistentVolumeClaim") }
+
+// IsJob reports whether r names a Job.
+func (r Ref) IsJob() bool { return r.Is("batch", "Job") }
+
+// IsCloud reports whether r names a resource of another provider than Kubernetes.
+func (r Ref) IsCloud() bool { return strings.Contains(r.Group, ":") }
+
+// IsCustom reports whether r's kind is not one of Kubernetes' own.
+func (r Ref) IsCustom() bool {
+	return strings.Contains(r.Group, ".") && !strings.HasSuffix(r.Group, ".k8s.io")
+}
+
+// IsObject reports whether r names an object that the API server can be asked about.
+func (r Ref) IsObject() bool { return !r.IsCloud() && !r.IsRelease() && r.Name != UnknownName }
+
+// HoldsData reports whether objects of r's kind go only when the user names them.
+func (r Ref) HoldsData() bool {
+	switch r.GroupKind().String() {
+	case "Namespace", "CustomResourceDefinition.apiextensions.k8s.io", "PersistentVolumeClaim", "PersistentVolume",
+		"StatefulSet.apps", "Cluster.gcp:container", "NodePool.gcp:container":
+		return true
+	default:
+		return false
+	}
+}
 
 // IsZero reports whether r names nothing.
 func (r Ref) IsZero() bool { return r == Ref{} }

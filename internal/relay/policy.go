@@ -2,33 +2,38 @@ package relay
 
 import (
 	"bytes"
-	"encoding/json"
+	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
 
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 )
 
-// Policy says what the engine may do. The zero value admits reads and dry runs only.
+// Policy makes up for the provider's ways. It admits nothing: that is for the permit of the relay's client.
+// The zero value passes each request on as it is.
 type Policy struct {
-	Write bool
-	// Keep holds the objects that may not be deleted. Others may: Helm removes its hooks, which no plan lists.
-	Keep map[object.Ref]bool
 	// Exact holds what is sent for a server-side apply, in place of the provider's version of the object. The
 	// provider drops fields that are newer than its own types, and rounds large integers.
 	Exact map[object.Ref]Apply
 	// Amend edits the merge patches that Helm sends.
 	Amend func(ref object.Ref, patch *object.Object) *object.Object
+	// Rehearsed is told of each object that the provider sends as a dry run.
+	Rehearsed func(*object.Object)
+	// BeforeDelete can hold a delete back with an error.
+	BeforeDelete func(context.Context, object.Ref) error
+	// AfterDelete can wait for an object to go in the provider's place, and then returns true.
+	AfterDelete func(context.Context, object.Ref) (waited bool, err error)
 }
 
 // Apply is one server-side apply.
@@ -37,96 +42,115 @@ type Apply struct {
 	Force  bool
 }
 
-// Blocked returns the objects that the engine tried to delete against the plan.
-func (r *Relay) Blocked() []object.Ref {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clone(r.blocked)
+// steering applies a policy to the engine's requests, on their way to the client's transport.
+type steering struct {
+	Policy
+	client *kube.Client
+	next   http.RoundTripper
 }
 
-func (r *Relay) admit(request *http.Request) error {
-	switch {
-	case request.Method == http.MethodGet, request.Method != http.MethodDelete && request.URL.Query().Has("dryRun"):
-		return nil
-	case !r.policy.Write:
-		return errors.New("belay lets nothing be written in this step")
+func (s steering) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodPatch && request.Method != http.MethodDelete {
+		return s.next.RoundTrip(request)
 	}
-	resource, namespace, name := parsePath(request.URL)
-	if name == "" || request.Method != http.MethodDelete && request.Method != http.MethodPatch {
-		return nil
+	target, err := s.client.TargetOf(request)
+	if err != nil {
+		return nil, err
 	}
-	kind, ok := r.client.API().KindOf(resource)
-	if !ok {
-		// The kind has come during this run.
-		if err := r.client.Discover(request.Context()); err != nil {
-			return r.client.Explain(err)
+
+	if request.Method == http.MethodDelete {
+		return s.delete(request, target.Ref)
+	}
+	request = request.Clone(request.Context())
+	if err := s.patch(request, target.Ref); err != nil {
+		return nil, err
+	}
+	return s.next.RoundTrip(request)
+}
+
+func (s steering) delete(request *http.Request, ref object.Ref) (*http.Response, error) {
+	if s.BeforeDelete != nil {
+		if err := s.BeforeDelete(request.Context(), ref); err != nil {
+			return refusal(request, err), nil
 		}
-		kind, _ = r.client.API().KindOf(resource)
 	}
-	ref := object.Ref{Group: resource.Group, Kind: kind.Kind, Namespace: namespace, Name: name}
-	if request.Method == http.MethodPatch {
-		return r.amend(request, ref)
+
+	response, err := s.next.RoundTrip(request)
+	if err != nil || response.StatusCode >= 300 || s.AfterDelete == nil {
+		return response, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	// A delete of what this run has applied is the second half of a rename that no preview could see.
-	if r.policy.Keep[ref] || r.applied[ref] {
-		r.blocked = append(r.blocked, ref)
-		return fmt.Errorf("belay blocked the deletion of %s, which is not in the plan", ref)
+	if _, err := kube.ReadAnswer(response); err != nil {
+		return nil, err
+	}
+
+	switch waited, err := s.AfterDelete(request.Context(), ref); {
+	case err != nil:
+		return refusal(request, err), nil
+	case waited:
+		return kube.Answer(request, kube.NotFoundStatus(ref)), nil // So the provider has nothing to wait for.
+	default:
+		return response, nil
+	}
+}
+
+// refusal is an answer that no client sends its request again for.
+func refusal(request *http.Request, err error) *http.Response {
+	return kube.Answer(request, kube.FailureStatus(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, err.Error()))
+}
+
+func (s steering) patch(request *http.Request, ref object.Ref) error {
+	switch types.PatchType(request.Header.Get("Content-Type")) {
+	case types.ApplyYAMLPatchType:
+		if !kube.Writes(request) {
+			return s.noteRehearsal(request)
+		}
+		return s.makeExact(request, ref)
+	case types.MergePatchType, types.StrategicMergePatchType:
+		return s.amend(request, ref)
+	default:
+		return nil
+	}
+}
+
+func (s steering) noteRehearsal(request *http.Request) error {
+	if s.Rehearsed == nil {
+		return nil
+	}
+	body, err := kube.ReadBody(request)
+	if err != nil {
+		return err
+	}
+
+	sent := &object.Object{}
+	if yaml.Unmarshal(body, sent) == nil {
+		s.Rehearsed(sent)
 	}
 	return nil
 }
 
-func (r *Relay) amend(request *http.Request, ref object.Ref) error {
-	var replacement *object.Object
-	switch types.PatchType(request.Header.Get("Content-Type")) {
-	case types.ApplyYAMLPatchType:
-		r.mu.Lock()
-		r.applied[ref] = true
-		r.mu.Unlock()
-		apply, ok := r.policy.Exact[ref]
-		if !ok {
-			return nil
-		}
-		query := request.URL.Query()
-		query.Set("force", fmt.Sprint(apply.Force))
-		request.URL.RawQuery, replacement = query.Encode(), apply.Object
-	case types.MergePatchType, types.StrategicMergePatchType:
-		if r.policy.Amend == nil {
-			return nil
-		}
-		patch := &object.Object{}
-		body, err := io.ReadAll(request.Body)
-		if err := errors.Join(err, kjson.Unmarshal(body, &patch.Object)); err != nil {
-			return err
-		}
-		replacement = r.policy.Amend(ref, patch)
-	default:
+func (s steering) makeExact(request *http.Request, ref object.Ref) error {
+	apply, ok := s.Exact[ref]
+	if !ok {
 		return nil
 	}
-	body, err := json.Marshal(replacement.Object)
-	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	return err
+
+	query := request.URL.Query()
+	query.Set("force", strconv.FormatBool(apply.Force))
+	request.URL.RawQuery = query.Encode()
+	return kube.SetBody(request, apply.Object.Object)
 }
 
-// parsePath reads /api/v1/... and /apis/group/version/... The name is empty for a collection or a subresource.
-func parsePath(u *url.URL) (resource schema.GroupResource, namespace, name string) {
-	parts := strings.Split(strings.Trim(u.Path, "/"), "/")
-	switch {
-	case parts[0] == "api" && len(parts) > 2:
-		parts = parts[2:]
-	case parts[0] == "apis" && len(parts) > 3:
-		resource.Group, parts = parts[1], parts[3:]
-	default:
-		return resource, "", ""
+func (s steering) amend(request *http.Request, ref object.Ref) error {
+	if s.Amend == nil {
+		return nil
 	}
-	if parts[0] == "namespaces" && len(parts) > 2 {
-		namespace, parts = parts[1], parts[2:]
+
+	patch := &object.Object{}
+	body, err := kube.ReadBody(request)
+	if err := errors.Join(err, kjson.Unmarshal(body, &patch.Object)); err != nil {
+		return err
 	}
-	if resource.Resource = parts[0]; len(parts) == 2 {
-		name = parts[1]
-	}
-	return resource, namespace, name
+	return kube.SetBody(request, s.Amend(ref, patch).Object)
 }
 
 func isSecret(u *url.URL) bool {
@@ -139,19 +163,21 @@ func scrub(response *http.Response) error {
 	if !isSecret(response.Request.URL) {
 		return nil
 	}
-	body, err := io.ReadAll(response.Body)
-	if err := errors.Join(err, response.Body.Close()); err != nil {
+	body, err := kube.ReadAnswer(response)
+	if err != nil {
 		return err
 	}
-	if secret := (&object.Object{}); bytes.Contains(body, []byte(corev1.LastAppliedConfigAnnotation)) && secret.UnmarshalJSON(body) == nil {
-		annotations := secret.GetAnnotations()
-		delete(annotations, corev1.LastAppliedConfigAnnotation)
-		secret.SetAnnotations(annotations)
-		if body, err = secret.MarshalJSON(); err != nil {
-			return err
-		}
+
+	secret := &object.Object{}
+	if !bytes.Contains(body, []byte(corev1.LastAppliedConfigAnnotation)) || secret.UnmarshalJSON(body) != nil {
+		return nil
 	}
+	annotations := secret.GetAnnotations()
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	secret.SetAnnotations(annotations)
+
+	body, err = secret.MarshalJSON()
 	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	response.Header.Del("Content-Length")
-	return nil
+	return err
 }

@@ -1,7 +1,7 @@
 // Package relay is the engine's only way to a cluster: a loopback server inside belay that adds the real credentials.
 //
 // So the engine's kubeconfig holds nothing that outlives the run, credentials are renewed in one place, the engine
-// is cut off the moment belay dies, and every write passes a last check against the plan.
+// is cut off the moment belay dies, and every write passes the permit in the transport of belay's client.
 package relay
 
 import (
@@ -15,7 +15,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,25 +22,18 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/object"
 )
 
 // Relay forwards to one cluster.
 type Relay struct {
-	client  *kube.Client
-	policy  Policy
 	proxy   *httputil.ReverseProxy
 	server  *http.Server
 	address string
 	token   string
 	caPEM   []byte
-
-	mu      sync.Mutex
-	applied map[object.Ref]bool
-	blocked []object.Ref
 }
 
-// Start listens on a loopback port.
+// Start listens on a loopback port. The engine may do through it what the client may.
 func Start(client *kube.Client, policy Policy) (*Relay, error) {
 	target, _, err := rest.DefaultServerUrlFor(client.Config)
 	if err != nil {
@@ -60,16 +52,16 @@ func Start(client *kube.Client, policy Policy) (*Relay, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	quiet := log.New(io.Discard, "", 0)
-	r := &Relay{client: client, policy: policy, address: "https://" + listener.Addr().String(), token: rand.Text(), caPEM: caPEM,
-		applied: map[object.Ref]bool{}}
+	r := &Relay{address: "https://" + listener.Addr().String(), token: rand.Text(), caPEM: caPEM}
 	r.proxy = &httputil.ReverseProxy{
 		Rewrite:        func(p *httputil.ProxyRequest) { forward(p, target) },
-		Transport:      transport,
+		Transport:      steering{Policy: policy, client: client, next: transport},
 		ModifyResponse: scrub,
 		ErrorLog:       quiet,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			answer(w, http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, client.Explain(err).Message)
+			answer(w, http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, client.Explain(err).Error())
 		},
 	}
 	r.server = &http.Server{Handler: r, ErrorLog: quiet, ReadHeaderTimeout: time.Minute,
@@ -86,23 +78,19 @@ func forward(p *httputil.ProxyRequest, target *url.URL) {
 	}
 }
 
-// ServeHTTP forwards a request that has the run's token and that the policy admits.
+// ServeHTTP forwards a request that has the run's token.
 func (r *Relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if subtle.ConstantTimeCompare([]byte(request.Header.Get("Authorization")), []byte("Bearer "+r.token)) != 1 {
 		answer(w, http.StatusUnauthorized, metav1.StatusReasonUnauthorized, "Unauthorized")
-	} else if err := r.admit(request); err != nil {
-		answer(w, http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, err.Error())
-	} else {
-		r.proxy.ServeHTTP(w, request)
+		return
 	}
+	r.proxy.ServeHTTP(w, request)
 }
 
 func answer(w http.ResponseWriter, code int32, reason metav1.StatusReason, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(int(code))
-	_ = json.NewEncoder(w).Encode(metav1.Status{ // The engine may have hung up.
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message,
-	})
+	_ = json.NewEncoder(w).Encode(kube.FailureStatus(code, reason, message)) // The engine may have hung up.
 }
 
 // AddContext adds a context that leads through the relay to a kubeconfig.

@@ -13,7 +13,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/getsops/sops/v3/decrypt"
 
-	"github.com/belay/belay/internal/secrets"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/text"
 )
 
@@ -120,7 +120,7 @@ func (r renderer) learn(sealed, opened any, key string) {
 	switch sealed := sealed.(type) {
 	case string:
 		if strings.HasPrefix(sealed, "ENC[") {
-			r.Redactor.Add(secrets.Candidates(map[string]any{key: opened}, false)...)
+			r.Redactor.Add(redact.Candidates(map[string]any{key: opened}, false)...)
 		}
 	case []any:
 		if list, ok := opened.([]any); ok {

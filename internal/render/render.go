@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/secrets"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/orchestrator/result"
 )
 
 // Workload is one workload with its defaults filled in. It has Objects or a Chart.
@@ -41,12 +41,12 @@ type Input struct {
 	Stack  string
 	Getenv func(string) string
 	// Redactor learns the secrets that are read.
-	Redactor *secrets.Redactor
+	Redactor *redact.Redactor
 }
 
 type renderer struct{ Input }
 
-// Stack reads every workload of a stack, and fetches its charts. Its errors match result.ErrInvalid.
+// Stack reads every workload of a stack, and fetches its charts. Its errors have the reason fault.Input.
 func Stack(ctx context.Context, in Input) ([]*Workload, error) {
 	stack := in.Config.Stacks[in.Stack]
 	depths := map[string]int{}
@@ -78,7 +78,7 @@ func Stack(ctx context.Context, in Input) ([]*Workload, error) {
 		}
 	}
 	if err := errors.Join(append(faults, fetches.Wait())...); err != nil {
-		return nil, result.Errorf(result.ReasonInput, "%v", err)
+		return nil, fault.New(fault.Input, "%w", err)
 	}
 	return workloads, nil
 }
@@ -127,7 +127,7 @@ func (r renderer) objects(spec config.Workload, setting string) ([]Object, error
 		}
 	}
 	for _, o := range objects {
-		r.Redactor.Add(secrets.InSecret(o.Object)...)
+		r.Redactor.Add(redact.InSecret(o.Object)...)
 	}
 	return objects, nil
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/secrets"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/orchestrator/result"
 )
 
 const plain = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  text: |\n    é\n    ---\n"
@@ -37,7 +37,7 @@ func renderFiles(t *testing.T, workload config.Workload, files map[string]string
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	cfg := &config.Config{File: filepath.Join(dir, "belay.yaml"), Stacks: map[string]config.Stack{"s": {Workloads: map[string]config.Workload{"w": workload}}}}
-	return Stack(t.Context(), Input{Config: cfg, Stack: "s", Getenv: func(string) string { return "" }, Redactor: &secrets.Redactor{}})
+	return Stack(t.Context(), Input{Config: cfg, Stack: "s", Getenv: func(string) string { return "" }, Redactor: &redact.Redactor{}})
 }
 
 func TestEveryFormMeansTheSame(t *testing.T) {
@@ -103,7 +103,7 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		strings.Repeat("#", text.MaxFileSize+1):                                               "larger than the limit of 64 MiB",
 	} {
 		_, err := renderFiles(t, config.Workload{Manifests: []string{"a.yaml"}}, map[string]string{"a.yaml": content})
-		require.ErrorIs(t, err, result.ErrInvalid)
+		require.True(t, fault.Is(err, fault.Input), err)
 		require.ErrorContains(t, err, want)
 	}
 	for pattern, want := range map[string]string{"*.yml": "the glob *.yml matches nothing", "none": "none: no such file"} {

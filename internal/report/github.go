@@ -22,6 +22,9 @@ func GitHub(d Document, getenv func(string) string, log io.Writer) error {
 	for _, r := range d.Stacks {
 		changes += len(r.Changes)
 		annotations += annotate("belay "+d.Command+" "+r.Name, r.Error)
+		if counted := results(r); counted != "" {
+			annotations += command("notice", "title="+property("belay "+d.Command+" "+r.Name), counted)
+		}
 		if r.Outcome == result.Drifted {
 			annotations += command("warning", "title="+property("belay drift "+r.Name), r.Summary)
 		}

@@ -72,7 +72,8 @@ func errorLines(err *result.Error) []string {
 
 func changeLines(r *result.Report, removed bool) []string {
 	var b strings.Builder
-	writeChanges(&b, slices.DeleteFunc(slices.Clone(r.Changes), func(c result.Change) bool { return destructive(c) != removed }), false)
+	changes := slices.DeleteFunc(slices.Clone(r.Changes), func(c result.Change) bool { return destructive(c) != removed })
+	writeChanges(&b, changes, r.Error != nil, false)
 	return lines(b.String())
 }
 

@@ -35,6 +35,15 @@ func Metrics(d Document, now time.Time) string {
 			sample("belay_drifted_objects", r, "", float64(len(r.Changes)))
 		}
 	}
+	gauge("belay_changes", "Changes of the last run, by what became of them. Absent if the run wrote nothing.")
+	for _, r := range stacks {
+		counts := countResults(r)
+		for _, outcome := range allResults() {
+			if counts[""] < len(r.Changes) {
+				sample("belay_changes", r, fmt.Sprintf(",result=%q", outcome), float64(counts[outcome]))
+			}
+		}
+	}
 	gauge("belay_run_duration_seconds", "How long the last run took.")
 	for _, r := range stacks {
 		sample("belay_run_duration_seconds", r, "", r.Seconds)

@@ -37,7 +37,7 @@ func Text(w io.Writer, reports []*result.Report, color bool) {
 		if i > 0 {
 			b.WriteString("\n")
 		}
-		writeChanges(&b, r.Changes, p)
+		writeChanges(&b, r.Changes, r.Error != nil, p)
 		writeDetails(&b, r)
 		for _, warning := range r.Warnings {
 			b.WriteString(p.paint(yellow, "warning: ") + strings.TrimLeft(plainLines(warning, "  "), " "))
@@ -68,6 +68,10 @@ func writeError(b *strings.Builder, err *result.Error, indent string) {
 }
 
 func verdict(r *result.Report) string {
+	return strings.TrimSuffix(outcomeOf(r)+": "+results(r), ": ")
+}
+
+func outcomeOf(r *result.Report) string {
 	switch {
 	case r.Error != nil && string(r.Error.Reason) != string(r.Outcome):
 		return fmt.Sprintf("%s: %s (%s)", r.Name, strings.ReplaceAll(string(r.Outcome), "-", " "), r.Error.Reason)
@@ -113,7 +117,7 @@ func label(c result.Change) string {
 	return Plain(line)
 }
 
-func writeChanges(b *strings.Builder, changes []result.Change, p palette) {
+func writeChanges(b *strings.Builder, changes []result.Change, withResults bool, p palette) {
 	for _, c := range changes {
 		color := yellow
 		if destructive(c) {
@@ -121,11 +125,44 @@ func writeChanges(b *strings.Builder, changes []result.Change, p palette) {
 		} else if c.Op == result.Create {
 			color = green
 		}
-		fmt.Fprintf(b, "  %s %s\n", p.paint(color, fmt.Sprintf("%-7s", c.Op)), label(c))
+		fmt.Fprintf(b, "  %s %s%s\n", p.paint(color, fmt.Sprintf("%-7s", c.Op)), label(c), resultOf(c, withResults, p))
 		for _, f := range c.Fields {
 			b.WriteString("            " + fieldLine(f) + "\n")
 		}
 	}
+}
+
+// resultOf words what became of a change. After a run that succeeded, all of them were applied.
+func resultOf(c result.Change, wanted bool, p palette) string {
+	if !wanted || c.Result == "" {
+		return ""
+	}
+	color := map[result.Result]string{result.ResultApplied: green, result.ResultFailed: red, result.ResultSkipped: yellow}[c.Result]
+	return ": " + p.paint(color, Plain(string(c.Result)))
+}
+
+// results counts what became of the changes of a run that failed, as "2 applied, 1 failed", or returns "".
+func results(r *result.Report) string {
+	counts := countResults(r)
+	var parts []string
+	for _, outcome := range allResults() {
+		if counts[outcome] > 0 && r.Error != nil {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], outcome))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func allResults() []result.Result {
+	return []result.Result{result.ResultApplied, result.ResultFailed, result.ResultSkipped}
+}
+
+func countResults(r *result.Report) map[result.Result]int {
+	counts := map[result.Result]int{}
+	for _, c := range r.Changes {
+		counts[c.Result]++
+	}
+	return counts
 }
 
 func fieldLine(f result.Field) string {

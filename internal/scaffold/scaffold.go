@@ -15,12 +15,12 @@ import (
 	"strings"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/plan"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/render"
-	"github.com/belay/belay/internal/secrets"
 	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/orchestrator/result"
+	"github.com/belay/belay/internal/workload"
 )
 
 const placeholder = "CHOOSE-A-CONTEXT"
@@ -34,7 +34,7 @@ type Options struct {
 // Write writes the config, and returns what the user should know about it.
 func Write(ctx context.Context, o Options) ([]string, error) {
 	if _, err := os.Lstat(o.File); err == nil {
-		return nil, result.Errorf(result.ReasonInput, "%s exists already, and was left as it is", o.File).WithHint("Edit it, or name another file with -f.")
+		return nil, fault.New(fault.Input, "%s exists already, and was left as it is", o.File).WithHint("Edit it, or name another file with -f.")
 	}
 	root, err := filepath.Abs(filepath.Dir(o.File))
 	if err != nil {
@@ -108,9 +108,9 @@ func (o Options) workloads(ctx context.Context, cfg *config.Config, root string)
 		}
 		taken[name] = true
 		alone := &config.Config{File: cfg.File, Stacks: map[string]config.Stack{o.Stack: {Workloads: map[string]config.Workload{name: c.workload}}}}
-		rendered, err := render.Stack(ctx, render.Input{Config: alone, Stack: o.Stack, Getenv: o.Getenv, Redactor: &secrets.Redactor{}})
+		rendered, err := render.Stack(ctx, render.Input{Config: alone, Stack: o.Stack, Getenv: o.Getenv, Redactor: &redact.Redactor{}})
 		if err == nil {
-			_, err = plan.Validate(slices.Concat(accepted, rendered), true)
+			_, err = workload.Validate(slices.Concat(accepted, rendered), true)
 		}
 		if parent := filepath.Dir(c.path); c.workload.Kustomize != "" && slices.Contains([]string{"overlays", "envs", "environments"}, filepath.Base(parent)) && err == nil {
 			if overlayOf[parent] = cmp.Or(overlayOf[parent], c.path); overlayOf[parent] != c.path {
@@ -173,7 +173,7 @@ func create(file, content string) error {
 		err = errors.Join(err, f.Close())
 	}
 	if err != nil {
-		return result.Errorf(result.ReasonInput, "cannot write %s: %v", file, err)
+		return fault.New(fault.Input, "cannot write %s: %w", file, err)
 	}
 	return nil
 }

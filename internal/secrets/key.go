@@ -1,4 +1,4 @@
-// Package secrets encrypts with a stack's key, the way Pulumi does, and keeps known secrets out of text.
+// Package secrets opens a stack's key the way Pulumi does: from a passphrase, or with a cloud's key service.
 package secrets
 
 import (
@@ -15,7 +15,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
-	"github.com/belay/belay/orchestrator/result"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/seal"
 )
 
 const (
@@ -24,39 +25,24 @@ const (
 	probe = "pulumi"
 )
 
-// Provider says how to get a key. It is the secrets_providers field of Pulumi's state, and holds no secret.
-type Provider struct {
-	Type  string          `json:"type"`
-	State json.RawMessage `json:"state,omitempty"`
-}
-
 type providerState struct {
 	Salt         string `json:"salt,omitempty"`
 	URL          string `json:"url,omitempty"`
 	EncryptedKey []byte `json:"encryptedkey,omitempty"`
 }
 
-func (p Provider) state() providerState {
+func stateOf(p seal.Provider) providerState {
 	var s providerState
 	_ = json.Unmarshal(p.State, &s) // What does not parse fails in open, with a better message.
 	return s
 }
 
 // Settings returns what the engine needs in its stack file to use the same key.
-func (p Provider) Settings() workspace.ProjectStack {
-	s := p.state()
+func Settings(p seal.Provider) workspace.ProjectStack {
+	s := stateOf(p)
 	return workspace.ProjectStack{
 		EncryptionSalt: s.Salt, SecretsProvider: s.URL, EncryptedKey: base64.StdEncoding.EncodeToString(s.EncryptedKey),
 	}
-}
-
-// Key is an opened Provider.
-type Key struct {
-	config.Encrypter
-	config.Decrypter
-	Provider Provider
-	// Passphrase is set for a key that is derived from one.
-	Passphrase *string
 }
 
 // Keyring opens each key once, since deriving one takes a million rounds of PBKDF2. Pulumi's own cache is
@@ -66,14 +52,14 @@ type Keyring struct {
 	Passphrase func(create bool) (string, error)
 
 	mu   sync.Mutex
-	keys map[string]*Key
+	keys map[string]*seal.Key
 }
 
 // Open returns p's key.
-func (r *Keyring) Open(ctx context.Context, p Provider) (*Key, error) {
+func (r *Keyring) Open(ctx context.Context, p seal.Provider) (*seal.Key, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if key := r.keys[fmt.Sprint(p.state())]; key != nil {
+	if key := r.keys[fmt.Sprint(stateOf(p))]; key != nil {
 		return key, nil
 	}
 	if p.Type == cloud.Type {
@@ -81,9 +67,9 @@ func (r *Keyring) Open(ctx context.Context, p Provider) (*Key, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot open the stack's key with its secrets provider: %w", err)
 		}
-		return r.keep(&Key{Encrypter: manager.Encrypter(), Decrypter: manager.Decrypter(), Provider: p}), nil
+		return r.keep(&seal.Key{Encrypter: manager.Encrypter(), Decrypter: manager.Decrypter(), Provider: p}), nil
 	}
-	parts := strings.SplitN(p.state().Salt, ":", 3)
+	parts := strings.SplitN(stateOf(p).Salt, ":", 3)
 	if p.Type != typePassphrase || len(parts) != 3 || parts[0] != "v1" {
 		return nil, fmt.Errorf("the stack's secrets provider, of type %q, is not one that belay can open", p.Type)
 	}
@@ -97,14 +83,14 @@ func (r *Keyring) Open(ctx context.Context, p Provider) (*Key, error) {
 	}
 	crypter := config.NewSymmetricCrypterFromPassphrase(passphrase, salt)
 	if got, err := crypter.DecryptValue(ctx, parts[2]); err != nil || got != probe {
-		return nil, result.Errorf(result.ReasonPassphrase, "wrong passphrase: it is not the one that this stack was encrypted with").
+		return nil, fault.New(fault.Passphrase, "wrong passphrase: it is not the one that this stack was encrypted with").
 			WithHint("Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE to the stack's passphrase.")
 	}
-	return r.keep(&Key{crypter, crypter, p, &passphrase}), nil
+	return r.keep(&seal.Key{Encrypter: crypter, Decrypter: crypter, Provider: p, Passphrase: &passphrase}), nil
 }
 
 // Create makes a new key, from the passphrase or under the key that a URL names.
-func (r *Keyring) Create(ctx context.Context, secretsProvider string) (*Key, error) {
+func (r *Keyring) Create(ctx context.Context, secretsProvider string) (*seal.Key, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if secretsProvider != "" && secretsProvider != typePassphrase {
@@ -112,7 +98,8 @@ func (r *Keyring) Create(ctx context.Context, secretsProvider string) (*Key, err
 		if err != nil {
 			return nil, fmt.Errorf("cannot make a key with secretsProvider: %w", err)
 		}
-		return r.keep(&Key{Encrypter: manager.Encrypter(), Decrypter: manager.Decrypter(), Provider: Provider{cloud.Type, manager.State()}}), nil
+		provider := seal.Provider{Type: cloud.Type, State: manager.State()}
+		return r.keep(&seal.Key{Encrypter: manager.Encrypter(), Decrypter: manager.Decrypter(), Provider: provider}), nil
 	}
 	passphrase, err := r.Passphrase(true)
 	if err != nil {
@@ -126,13 +113,14 @@ func (r *Keyring) Create(ctx context.Context, secretsProvider string) (*Key, err
 	if err := errors.Join(saltErr, sealErr, stateErr); err != nil {
 		return nil, err
 	}
-	return r.keep(&Key{crypter, crypter, Provider{typePassphrase, state}, &passphrase}), nil
+	provider := seal.Provider{Type: typePassphrase, State: state}
+	return r.keep(&seal.Key{Encrypter: crypter, Decrypter: crypter, Provider: provider, Passphrase: &passphrase}), nil
 }
 
-func (r *Keyring) keep(key *Key) *Key {
+func (r *Keyring) keep(key *seal.Key) *seal.Key {
 	if r.keys == nil {
-		r.keys = map[string]*Key{}
+		r.keys = map[string]*seal.Key{}
 	}
-	r.keys[fmt.Sprint(key.Provider.state())] = key
+	r.keys[fmt.Sprint(stateOf(key.Provider))] = key
 	return key
 }

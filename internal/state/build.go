@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/secrets"
+	"github.com/belay/belay/internal/seal"
 )
 
 // Pinned is the name of the stack's one Kubernetes provider, and the value of its two inputs, context and
@@ -49,15 +49,17 @@ type resource struct {
 }
 
 // New returns the state of a stack that holds nothing.
-func New(n Name, provider secrets.Provider) *State {
-	return &State{version: 3, Secrets: provider, checkpoint: fields{"stack": mustJSON("organization/" + n.Project + "/" + n.Stack)}}
+func New(n Name, provider seal.Provider) *State {
+	stack := mustJSON("organization/" + n.Project + "/" + n.Stack)
+	return &State{version: 3, Secrets: provider, checkpoint: fields{"stack": stack}}
 }
 
 // Pin returns s with the pinned provider in it, and every Kubernetes resource on that provider.
 func (s *State) Pin(n Name) *State {
 	root := entryOf(resource{URN: n.root(), Type: stackType})
+	settings := properties{"context": Pinned, "clusterIdentifier": Pinned}
 	provider := entryOf(resource{URN: n.PinnedURN(), Custom: true, ID: pinnedID, Type: ProviderType, Parent: n.root(),
-		Inputs: properties{"context": Pinned, "clusterIdentifier": Pinned}, Outputs: properties{"context": Pinned, "clusterIdentifier": Pinned}})
+		Inputs: settings, Outputs: settings})
 	if i := slices.IndexFunc(s.Entries, func(e Entry) bool { return e.URN == n.root() }); i >= 0 {
 		root = s.Entries[i]
 	}
@@ -67,7 +69,8 @@ func (s *State) Pin(n Name) *State {
 	for _, e := range s.Entries {
 		if e.IsKubernetes() && e.Provider != reference || e.Provider != "" && !e.Custom {
 			e = e.edit(func(f fields) {
-				if f["provider"] = mustJSON(reference); !e.Custom {
+				f["provider"] = mustJSON(reference)
+				if !e.Custom {
 					delete(f, "provider")
 				}
 			})
@@ -92,8 +95,9 @@ func (s *State) Unpinned(n Name) []Entry {
 }
 
 // Handle returns the least entry by which the provider can read, upgrade and delete what ref names.
-func (n Name) Handle(ctx context.Context, key *secrets.Key, ref object.Ref, version, uid string) (Entry, error) {
-	r := resource{Custom: true, ID: ref.ID(), Type: object.TypeToken(ref, version), Parent: n.root(), Provider: n.PinnedURN() + "::" + pinnedID}
+func (n Name) Handle(ctx context.Context, key *seal.Key, ref object.Ref, version, uid string) (Entry, error) {
+	r := resource{Custom: true, ID: ref.ID(), Type: object.TypeToken(ref, version), Parent: n.root(),
+		Provider: n.PinnedURN() + "::" + pinnedID}
 	r.URN = n.URN(r.Type, ref.ID())
 	if !ref.IsRelease() {
 		stub := object.Stub(ref, version)
@@ -106,16 +110,16 @@ func (n Name) Handle(ctx context.Context, key *secrets.Key, ref object.Ref, vers
 		return entryOf(r), nil
 	}
 	// A refresh copies the release's values into the entry, and encrypts them only if the inputs have them secret.
-	values, valuesErr := seal(ctx, key, properties{})
+	values, valuesErr := encrypt(ctx, key, properties{})
 	r.Inputs = properties{"name": ref.Name, "namespace": ref.Namespace, "values": values}
 	// Inside a secret, another is written out in plain.
-	inputs, inputsErr := seal(ctx, key, properties{"name": ref.Name, "namespace": ref.Namespace,
+	inputs, inputsErr := encrypt(ctx, key, properties{"name": ref.Name, "namespace": ref.Namespace,
 		"values": properties{signatureKey: secretSignature, "plaintext": "{}"}})
 	r.Outputs = properties{"name": ref.Name, "namespace": ref.Namespace, "skipAwait": true, "__inputs": inputs}
 	return entryOf(r), errors.Join(valuesErr, inputsErr)
 }
 
-func seal(ctx context.Context, key *secrets.Key, v properties) (properties, error) {
+func encrypt(ctx context.Context, key *seal.Key, v properties) (properties, error) {
 	ciphertext, err := key.EncryptValue(ctx, string(mustJSON(v)))
 	return properties{signatureKey: secretSignature, "ciphertext": ciphertext}, err
 }

@@ -56,6 +56,39 @@ func (e Entry) WithUID(uid string) Entry {
 	return e.edit(func(f fields) { set(f, uid, "outputs", "metadata", "uid") })
 }
 
+// Rebound returns e for an object that has been applied since, which may have made it anew or given it secrets.
+func (e Entry) Rebound(uid string, hidden []string) Entry {
+	if uid != "" && uid != e.UID {
+		e = e.WithUID(uid)
+	}
+	if len(hidden) > 0 {
+		e = e.Hiding(hidden)
+	}
+	return e
+}
+
+// Inheriting returns e with the protection that an earlier entry of its object had.
+func (e Entry) Inheriting(earlier Entry) Entry {
+	if !earlier.Protect && !earlier.RetainOnDelete {
+		return e
+	}
+	return e.edit(func(f fields) {
+		f["protect"], f["retainOnDelete"] = mustJSON(earlier.Protect), mustJSON(earlier.RetainOnDelete)
+	})
+}
+
+// Reinstating returns s with an entry back in it that the engine has dropped. What the entry referred to may be
+// gone too, so it comes back directly under the stack, on the pinned provider.
+func (s *State) Reinstating(n Name, e Entry) *State {
+	succeeded := slices.ContainsFunc(s.Entries, func(other Entry) bool { return other.URN == e.URN && !other.Delete })
+	alone := e.Portable().edit(func(f fields) {
+		f["parent"], f["delete"] = mustJSON(n.root()), mustJSON(succeeded)
+		delete(f, "deletedWith")
+		delete(f, "replaceWith")
+	})
+	return s.With(alone).Pin(n)
+}
+
 // Map returns s with each entry replaced.
 func (s *State) Map(replace func(Entry) Entry) *State {
 	out := *s
@@ -100,7 +133,7 @@ func (s *State) Without(drop func(Entry) bool) *State {
 			parentOf[e.URN] = parent
 			continue
 		}
-		if len(parentOf) > 0 && (parent != e.Parent || len(e.Dependencies) > 0 || mentionsOthers(e)) {
+		if parent != e.Parent || len(parentOf) > 0 && mentionsOthers(e) {
 			e = e.edit(func(f fields) { unlink(f, parent, dropped) })
 		}
 		delete(parentOf, e.URN) // An entry that waits to be deleted shares its URN with the current one.
@@ -110,6 +143,9 @@ func (s *State) Without(drop func(Entry) bool) *State {
 }
 
 func mentionsOthers(e Entry) bool {
+	if len(e.Dependencies) > 0 {
+		return true
+	}
 	var links struct{ DeletedWith, ReplaceWith json.RawMessage }
 	return json.Unmarshal(e.raw, &links) == nil && (links.DeletedWith != nil || links.ReplaceWith != nil)
 }

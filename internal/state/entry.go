@@ -1,16 +1,11 @@
 package state
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
-	kjson "k8s.io/apimachinery/pkg/util/json"
-
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/secrets"
 )
 
 // Pulumi's types and markers.
@@ -34,6 +29,8 @@ type Entry struct {
 	// UID is empty if the state does not hold it in clear.
 	UID          string
 	SelfDeleting bool
+	// Backend is the ID with which the object was marked, if the state holds that in clear.
+	Backend string
 
 	raw json.RawMessage
 }
@@ -43,12 +40,14 @@ type header struct {
 	Custom         bool     `json:"custom"`
 	Delete         bool     `json:"delete"`
 	External       bool     `json:"external"`
+	Protect        bool     `json:"protect"`
 	RetainOnDelete bool     `json:"retainOnDelete"`
 	ID             string   `json:"id"`
 	Type           string   `json:"type"`
 	Parent         string   `json:"parent"`
 	Provider       string   `json:"provider"`
 	Dependencies   []string `json:"dependencies"`
+	IgnoreChanges  []string `json:"ignoreChanges"`
 }
 
 // UnmarshalJSON keeps the entry's text, and reads what belay needs from it.
@@ -58,7 +57,10 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 		Outputs struct {
 			APIVersion string `json:"apiVersion"`
 			Metadata   struct {
-				UID string `json:"uid"`
+				UID         string `json:"uid"`
+				Annotations struct {
+					Backend string `json:"belay/backend"`
+				} `json:"annotations"`
 			} `json:"metadata"`
 			Spec struct {
 				TTL *float64 `json:"ttlSecondsAfterFinished"`
@@ -74,7 +76,7 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 	*e = Entry{header: parsed.header, raw: slices.Clone(data)}
 	e.Ref, e.Version = Identify(e.URN, e.Type, e.ID)
 	if e.IsKubernetes() {
-		e.UID = parsed.Outputs.Metadata.UID
+		e.UID, e.Backend = parsed.Outputs.Metadata.UID, parsed.Outputs.Metadata.Annotations.Backend
 		e.SelfDeleting = e.Ref.Is("batch", "Job") && parsed.Outputs.Spec.TTL != nil
 		if v := parsed.Outputs.APIVersion; v != "" {
 			e.Version = v[strings.LastIndex(v, "/")+1:]
@@ -123,6 +125,12 @@ func IsPatch(token string) bool {
 		(!strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io"))
 }
 
+// Key tells e from every other entry. A URN does not: an entry that waits to be deleted shares it with its successor.
+func (e Entry) Key() string { return KeyOf(e.URN, e.ID) }
+
+// KeyOf is the Key of the entry with the given URN and ID.
+func KeyOf(urn, id string) string { return urn + "\x00" + id }
+
 // IsResource reports whether e stands for something real: it is not a provider, a component or the stack.
 func (e Entry) IsResource() bool { return e.Custom && !strings.HasPrefix(e.Type, "pulumi:") }
 
@@ -134,49 +142,3 @@ func (e Entry) Borrowed() bool { return e.External || e.RetainOnDelete || IsPatc
 
 // ProviderURN returns the URN of e's provider.
 func (e Entry) ProviderURN() string { return e.Provider[:max(strings.LastIndex(e.Provider, "::"), 0)] }
-
-// Inputs returns e's inputs with their secrets decrypted, and whether there were any.
-func (e Entry) Inputs(ctx context.Context, key *secrets.Key) (inputs *object.Object, secret bool, err error) {
-	var entry struct {
-		Inputs map[string]any `json:"inputs"`
-	}
-	if err := kjson.Unmarshal(e.raw, &entry); err != nil {
-		return nil, false, err
-	}
-	var reveal func(v any) any
-	reveal = func(v any) any {
-		switch v := v.(type) {
-		case []any:
-			for i := range v {
-				v[i] = reveal(v[i])
-			}
-		case map[string]any:
-			if v[signatureKey] == secretSignature {
-				secret = true
-				plain, openErr := open(ctx, key, v)
-				if openErr != nil {
-					err = fmt.Errorf("cannot decrypt the inputs of %s: %w", e.URN, openErr)
-				}
-				return reveal(plain)
-			}
-			for name, value := range v {
-				v[name] = reveal(value)
-			}
-		}
-		return v
-	}
-	revealed, _ := reveal(entry.Inputs).(map[string]any)
-	return &object.Object{Object: revealed}, secret, err
-}
-
-func open(ctx context.Context, key *secrets.Key, sealed map[string]any) (any, error) {
-	plain, _ := sealed["plaintext"].(string)
-	if ciphertext, ok := sealed["ciphertext"].(string); ok {
-		var err error
-		if plain, err = key.DecryptValue(ctx, ciphertext); err != nil {
-			return nil, err
-		}
-	}
-	var value any
-	return value, kjson.Unmarshal([]byte(plain), &value)
-}

@@ -14,7 +14,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/secrets"
+	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/seal"
 )
 
 type fields = map[string]json.RawMessage
@@ -24,7 +25,7 @@ type State struct {
 	Entries []Entry
 	// Pending holds the operations that an engine began and never saw the end of.
 	Pending []Operation
-	Secrets secrets.Provider
+	Secrets seal.Provider
 	// Writer is the version of the engine that wrote the state.
 	Writer string
 
@@ -66,7 +67,7 @@ func Parse(data []byte) (*State, error) {
 		return nil, fmt.Errorf("it is not a Pulumi checkpoint: %w", err)
 	}
 	s.Writer = manifest.Version
-	return s, s.verify()
+	return s, s.Verify()
 }
 
 func take(from fields, name string, into any) error {
@@ -78,7 +79,8 @@ func take(from fields, name string, into any) error {
 	return json.Unmarshal(raw, into)
 }
 
-func (s *State) verify() error {
+// Verify checks that each entry comes after those that it refers to, and is there once.
+func (s *State) Verify() error {
 	seen := make(map[string]bool, len(s.Entries))
 	current := make(map[string]bool, len(s.Entries))
 	for _, e := range s.Entries {
@@ -173,24 +175,6 @@ func (s *State) Resources() map[object.Ref]Entry {
 	return all
 }
 
-// Lost returns the resources of s that after lacks.
-func (s *State) Lost(after *State) []Entry {
-	var lost []Entry
-	if s == nil {
-		return nil
-	}
-	kept := make(map[string]bool, len(after.Entries))
-	for _, e := range after.Entries {
-		kept[e.URN+"\x00"+e.ID] = true
-	}
-	for _, e := range s.Entries {
-		if e.IsResource() && !kept[e.URN+"\x00"+e.ID] {
-			lost = append(lost, e)
-		}
-	}
-	return lost
-}
-
 // Outputs returns the stack's outputs, with secrets masked.
 func (s *State) Outputs() map[string]json.RawMessage {
 	i := slices.IndexFunc(s.Entries, func(e Entry) bool { return e.Type == stackType })
@@ -201,7 +185,7 @@ func (s *State) Outputs() map[string]json.RawMessage {
 	_ = json.Unmarshal(s.Entries[i].raw, &entry) // Outputs that are not a map are no outputs.
 	for name, value := range entry.Outputs {
 		if strings.Contains(string(value), secretSignature) {
-			entry.Outputs[name] = mustJSON(secrets.Mask)
+			entry.Outputs[name] = mustJSON(redact.Mask)
 		}
 	}
 	return entry.Outputs

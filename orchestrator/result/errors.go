@@ -3,6 +3,7 @@ package result
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // The classes of failure, for errors.Is. An error in none of them is a plain failure.
@@ -73,9 +74,10 @@ const ReasonInterrupted Reason = "interrupted"
 
 // Reasons of plain failures.
 const (
-	ReasonNotReady Reason = "not-ready"
-	ReasonBackend  Reason = "backend"
-	ReasonFailed   Reason = "failed"
+	ReasonNotReady      Reason = "not-ready"
+	ReasonNotAsDeclared Reason = "not-as-declared"
+	ReasonBackend       Reason = "backend"
+	ReasonFailed        Reason = "failed"
 )
 
 // Error is the error of every verb.
@@ -85,6 +87,8 @@ type Error struct {
 	Message string `json:"message"`
 	// Hint says what to do next.
 	Hint string `json:"hint"`
+
+	cause error
 }
 
 // Errorf returns an Error with no hint.
@@ -94,8 +98,22 @@ func Errorf(reason Reason, format string, args ...any) *Error {
 
 // WithHint returns a copy of e with the hint set.
 func (e *Error) WithHint(format string, args ...any) *Error {
-	return &Error{Reason: e.Reason, Message: e.Message, Hint: fmt.Sprintf(format, args...)}
+	return &Error{Reason: e.Reason, Message: e.Message, Hint: fmt.Sprintf(format, args...), cause: e.cause}
 }
+
+// WithCause returns a copy of e in which errors.Is and errors.As also find the cause. Its text is not masked.
+func (e *Error) WithCause(cause error) *Error {
+	return &Error{Reason: e.Reason, Message: e.Message, Hint: e.Hint, cause: cause}
+}
+
+// Is reports whether the cause matches target. The class is e's own, whatever the cause's.
+func (e *Error) Is(target error) bool {
+	classes := []error{ErrPreflight, ErrRefused, ErrRolledBack, ErrLocked, ErrInvalid, ErrInterrupted}
+	return !slices.Contains(classes, target) && errors.Is(e.cause, target)
+}
+
+// As looks for target in the cause.
+func (e *Error) As(target any) bool { return e.cause != nil && errors.As(e.cause, target) }
 
 func (e *Error) Error() string { return e.Message }
 

@@ -41,6 +41,16 @@ const (
 	Missing Op = "missing" // drift: the object is gone
 )
 
+// Result is what became of a change.
+type Result string
+
+// The results.
+const (
+	ResultApplied Result = "applied"
+	ResultFailed  Result = "failed"  // it was tried and refused, or its object is not ready, not gone or not as declared
+	ResultSkipped Result = "skipped" // the run ended before its turn
+)
+
 // Report is the result of one verb on one stack. A verb that fails returns one too.
 type Report struct {
 	Name    string  `json:"name"`
@@ -48,7 +58,7 @@ type Report struct {
 	Outcome Outcome `json:"outcome"`
 	// Summary is one sentence for people. Scripts should read Outcome.
 	Summary string `json:"summary,omitempty"`
-	// Changes is what was planned or found. After a failure, not all of it has happened.
+	// Changes is what was planned or found. After a run that wrote, each has its Result.
 	Changes  []Change  `json:"changes"`
 	Error    *Error    `json:"error,omitempty"`
 	Warnings []string  `json:"warnings,omitempty"`
@@ -78,6 +88,8 @@ type Change struct {
 	Release string  `json:"release,omitempty"`
 	Note    string  `json:"note,omitempty"`
 	Fields  []Field `json:"fields"`
+	// Result is empty in a plan, in drift, and after a run that was stopped before it wrote.
+	Result Result `json:"result,omitempty"`
 }
 
 // Field is one difference in an object. In a plan Old is the live value and New the one to be applied.

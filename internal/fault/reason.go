@@ -1,0 +1,59 @@
+package fault
+
+// Reason names the cause of a failure. The values are those of orchestrator/result, which gives each its exit code.
+type Reason string
+
+// The cluster could not be proved or read.
+const (
+	DNS           Reason = "dns"
+	Connection    Reason = "connection"
+	Timeout       Reason = "timeout"
+	TLS           Reason = "tls"
+	Credentials   Reason = "credentials"
+	NotKubernetes Reason = "not-kubernetes"
+	Unavailable   Reason = "unavailable"
+	WrongCluster  Reason = "wrong-cluster"
+	APIGroup      Reason = "api-group"
+	Permissions   Reason = "permissions"
+)
+
+func preflightReasons() []Reason {
+	return []Reason{DNS, Connection, Timeout, TLS, Credentials, NotKubernetes, Unavailable, WrongCluster, APIGroup, Permissions}
+}
+
+// A guard refused.
+const (
+	MaxDeletes      Reason = "max-deletes"
+	Protected       Reason = "protected"
+	StillDeclared   Reason = "still-declared"
+	NotOwned        Reason = "not-owned"
+	OtherStack      Reason = "other-stack"
+	Conflict        Reason = "conflict"
+	ReleaseRenamed  Reason = "release-renamed"
+	StalePlan       Reason = "stale-plan"
+	WouldShrink     Reason = "would-shrink"
+	DamagedState    Reason = "damaged-state"
+	ForeignWrite    Reason = "foreign-write"
+	NewerState      Reason = "newer-state"
+	NotAdopted      Reason = "not-adopted"
+	ForeignProvider Reason = "foreign-provider"
+)
+
+// A refresh was rolled back.
+const (
+	Unconfirmed Reason = "unconfirmed"
+	MaxShrink   Reason = "max-shrink"
+)
+
+// The rest.
+const (
+	Lease         Reason = "lease"
+	EngineLock    Reason = "engine-lock"
+	Input         Reason = "input"
+	Passphrase    Reason = "passphrase"
+	Interrupted   Reason = "interrupted"
+	NotReady      Reason = "not-ready"
+	NotAsDeclared Reason = "not-as-declared"
+	Backend       Reason = "backend"
+	Failed        Reason = "failed"
+)

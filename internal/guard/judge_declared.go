@@ -1,0 +1,146 @@
+package guard
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/object"
+)
+
+const absent = "does not exist"
+
+// judgeDeclared checks one declared object or release, and enters it in the baseline if it was applied.
+func (j *Judgement) judgeDeclared(d Declared) {
+	if d.Ref.IsRelease() {
+		if d.Applied {
+			j.Baseline.Items[d.Ref] = d.Item
+		}
+		if j.apply.Complete && !j.apply.After.Exists(d.Ref) {
+			j.Faults[d.Ref] = absent
+		}
+		return
+	}
+
+	item, known := j.Baseline.Items[d.Ref]
+	switch {
+	case d.Applied:
+		item = j.asDeployed(d)
+	case !known || item.Digest != d.Digest || item.Unsure:
+		return // The work did not get to it.
+	}
+
+	// A Job that may delete itself runs again until it is seen to succeed: once it is gone, nothing else tells.
+	if d.MustSucceed && d.SelfDeleting() && j.mayHaveRun(d) && !j.apply.Succeeded[d.Ref] {
+		item.Unsure = true
+	}
+	j.Baseline.Items[d.Ref] = item
+
+	switch why := j.fault(d, item); {
+	case why == "" || !d.Applied && !j.apply.Complete:
+	case d.Unmended && why != absent:
+		j.Doubts[d.Ref] = why
+	default:
+		j.Faults[d.Ref] = why
+	}
+}
+
+// mayHaveRun reports whether a Job was there at any time that this run knows of.
+func (j *Judgement) mayHaveRun(d Declared) bool {
+	_, seen := j.apply.Succeeded[d.Ref]
+	return seen || d.Applied || j.apply.After.Exists(d.Ref)
+}
+
+// asDeployed returns the item with its fields as the server stored them, which takes in what defaults and admission
+// made of them. That is known from the write's own answer. The live object may hold someone else's edit already.
+func (j *Judgement) asDeployed(d Declared) inventory.Item {
+	after, item := j.apply.After, d.Item
+	live, before := after.Live[d.Ref], after.Baseline.Items[d.Ref]
+
+	item.UID = object.UID(live)
+	if live != nil && after.Owner(d.Ref).Whose != inventory.Ours {
+		item.UID = cmp.Or(object.UID(j.answer(d.Ref)), before.UID, item.UID)
+	}
+	if live != nil && drift.Contains(live, d.Object()) {
+		return item
+	}
+
+	switch answer := j.answer(d.Ref); {
+	case answer != nil:
+		item.Fields, item.UID = j.apply.Rules.AsStored(d.Object(), answer).Object, cmp.Or(item.UID, object.UID(answer))
+	case before.Digest == d.Digest && before.Fields != nil:
+		item.Fields = before.Fields
+	case live != nil:
+		item.Fields = j.apply.Rules.AsStored(d.Object(), live).Object
+	}
+
+	if live != nil && !d.Release.IsZero() && j.apply.Done[d.Release] {
+		item.Fields = drift.Accept(item.Object(), live, func(diff drift.Diff) bool { return j.byHook(d.Release, diff) }).Object
+	}
+	return item
+}
+
+// byHook reports whether a field was last written once the release's own hooks had begun to run.
+func (j *Judgement) byHook(release object.Ref, diff drift.Diff) bool {
+	if j.apply.Traffic == nil {
+		return false
+	}
+	since, ran := j.apply.Traffic.PostHooks(release.Namespace)
+	return ran && (len(diff.Owners) == 0 || !diff.Owners[0].Time.Before(since))
+}
+
+// fault says how an object is not as it was deployed, or "" if it is.
+func (j *Judgement) fault(d Declared, deployed inventory.Item) string {
+	live := j.apply.After.Live[d.Ref]
+	switch {
+	case d.MustSucceed && deployed.Unsure && j.apply.Complete:
+		return "was not seen to succeed"
+	case d.SelfDeleting() && (live == nil || object.Terminating(live)):
+		return ""
+	case live == nil:
+		return absent
+	case object.Terminating(live):
+		return "is being deleted"
+	}
+
+	var lines []string
+	for _, diff := range j.apply.Rules.Drift(deployed.Object(), live) {
+		lines = append(lines, diff.Path.String()+" is not the declared value"+writer(diff))
+	}
+	for _, diff := range j.putBack(d) {
+		lines = append(lines, diff.Path.String()+" was removed, and is back")
+	}
+	if len(lines) > 3 {
+		lines = append(lines[:3], fmt.Sprintf("and %d more", len(lines)-3))
+	}
+	return strings.Join(lines, "; ")
+}
+
+func writer(diff drift.Diff) string {
+	if len(diff.Owners) == 0 {
+		return ""
+	}
+	return " (last written by " + diff.Owners[0].Manager + ")"
+}
+
+// putBack returns the removed fields that are live. One that the write's own answer still had is the server's default.
+func (j *Judgement) putBack(d Declared) []drift.Diff {
+	after, rules := j.apply.After, j.apply.Rules
+	before := after.Baseline.Items[d.Ref]
+	if !d.Applied || before.Digest == d.Digest {
+		return nil
+	}
+
+	leaving := rules.Leaving(before.Object(), d.Object(), after.Live[d.Ref])
+	if len(leaving) == 0 || j.answer(d.Ref) == nil {
+		return nil
+	}
+
+	defaults := rules.Leaving(before.Object(), d.Object(), j.answer(d.Ref))
+	return slices.DeleteFunc(leaving, func(diff drift.Diff) bool {
+		return slices.ContainsFunc(defaults, func(other drift.Diff) bool { return other.Path.String() == diff.Path.String() })
+	})
+}

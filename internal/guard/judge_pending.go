@@ -1,0 +1,117 @@
+package guard
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/object"
+)
+
+// judgePending finds out what became of each change in the journal, but for the writes that the source saw applied.
+func (j *Judgement) judgePending(applied map[object.Ref]bool) {
+	var staying, unseen []change.Pending
+	for _, p := range j.apply.Pending {
+		switch {
+		case p.Op != change.Delete && !applied[p.Ref]:
+			unseen = append(unseen, p)
+		case p.Op != change.Delete:
+		case j.isGone(p):
+			j.Gone[p.Ref] = true
+		default:
+			staying = append(staying, p)
+		}
+	}
+
+	j.Baseline.Remove(j.Gone)
+	for _, p := range staying {
+		j.judgeStaying(p)
+	}
+	for _, p := range unseen {
+		j.judgeUnseenWrite(p)
+	}
+}
+
+// isGone reports whether the very object that a change was to remove no longer exists.
+func (j *Judgement) isGone(p change.Pending) bool {
+	after := j.apply.After
+	if after.Doubts[p.Ref] != "" {
+		return false
+	}
+	if !after.Exists(p.Ref) {
+		return true
+	}
+
+	// The first version of the journal held no UIDs.
+	planned := cmp.Or(p.UID, after.RecordedUID(p.Ref))
+	return !p.Ref.IsRelease() && planned != "" && planned != object.UID(after.Live[p.Ref])
+}
+
+// judgeStaying keeps track of an object that was to be deleted, and has not gone.
+func (j *Judgement) judgeStaying(p change.Pending) {
+	after := j.apply.After
+	live := after.Live[p.Ref]
+	if j.apply.Complete || object.Terminating(live) {
+		j.Faults[p.Ref] = cmp.Or(after.Doubts[p.Ref], StillThere(live))
+	}
+
+	item, known := after.Baseline.Items[p.Ref]
+	item.Ref, item.UID = p.Ref, cmp.Or(object.UID(live), item.UID)
+	if j.sent(p.Ref) {
+		item.Unsure, item.Deleting = true, object.Terminating(live)
+	}
+
+	// An object that its release has let go of needs an entry of its own.
+	if _, held := after.Releases[p.Release].Objects[p.Ref]; !held {
+		item.Release, p.UID = object.Ref{}, item.UID
+		j.Staying = append(j.Staying, p)
+	}
+	if known || item.Unsure {
+		j.Baseline.Items[p.Ref] = item
+	}
+}
+
+// StillThere says why an object that was to be deleted counts as not gone.
+func StillThere(live *object.Object) string {
+	if !object.Terminating(live) {
+		return "was to be deleted, and is still there"
+	}
+	if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
+		return "is still being deleted, held by the finalizers " + strings.Join(finalizers, ", ")
+	}
+	return "is still being deleted"
+}
+
+// judgeUnseenWrite finds out whether a write took effect whose end nobody saw. If it may have, it is made again next time.
+func (j *Judgement) judgeUnseenWrite(p change.Pending) {
+	after := j.apply.After
+	item, known := after.Baseline.Items[p.Ref]
+
+	// Even an object that was not written may be without an entry, if its release has let go of it.
+	found := j.isOurs(p) && (!after.Tracks(p.Ref) || j.sent(p.Ref))
+	switch {
+	case found:
+		p.UID = object.UID(after.Live[p.Ref])
+		item.UID = p.UID
+		j.Found = append(j.Found, p)
+	case !j.sent(p.Ref):
+		return
+	case p.Op == change.Replace && j.isGone(p):
+		j.Gone[p.Ref] = true
+	}
+
+	if (known || found) && !j.apply.Whole {
+		item.Ref, item.Unsure = p.Ref, true
+		j.Baseline.Items[p.Ref] = item
+	}
+}
+
+func (j *Judgement) isOurs(p change.Pending) bool {
+	after := j.apply.After
+	if p.Ref.IsRelease() {
+		// A revision that failed does not carry the stack's mark.
+		return after.Exists(p.Ref) && after.Releases[p.Ref].Revision > p.Revision
+	}
+	return after.Owner(p.Ref).Whose == inventory.Ours
+}

@@ -1,0 +1,229 @@
+package guard
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/object"
+)
+
+// Verb is what a request does to an object.
+type Verb string
+
+// The verbs. A server-side apply is an Update, even if it makes the object.
+const (
+	Create Verb = "create"
+	Update Verb = "update"
+	Delete Verb = "delete"
+)
+
+// Write is one request that would change the cluster.
+type Write struct {
+	Verb Verb
+	Ref  object.Ref
+	// Body holds the metadata of what is sent, if that could be read.
+	Body *object.Object
+	// Looked is set once the object has been read for this write. Live is then the object, or nil if there is none.
+	Looked bool
+	Live   *object.Object
+}
+
+// Decision is a permit's answer to a write.
+type Decision int
+
+// The zero value refuses.
+const (
+	Refuse Decision = iota
+	Admit
+	// Look asks for the same write again, with the object read.
+	Look
+	// Absent says that a delete has nothing to delete, and is not to be sent: by then something else might be there.
+	Absent
+)
+
+// Ruling is a decision. For a delete that is admitted, UID is the precondition to send with it.
+type Ruling struct {
+	Decision Decision
+	UID      string
+}
+
+// Permit is the allow-list of one round: object, operation, and the UID that was seen. It is safe for concurrent use.
+// A nil Permit admits nothing.
+type Permit struct {
+	inv      inventory.Inventory
+	declared map[object.Ref]bool
+	// writes holds what may be created or updated, and deletes the UID of what may be deleted.
+	writes  map[object.Ref]bool
+	deletes map[object.Ref]string
+	// named is what the user has let go although it holds data.
+	named []object.Ref
+	// open also admits creates of what is absent, and updates of what is the stack's own.
+	open bool
+	// patched holds the kinds of which a program patches an object whose name no preview knows.
+	patched map[schema.GroupKind]bool
+
+	mu sync.Mutex
+	// releases holds those whose records, hooks and objects Helm may write.
+	releases map[object.Ref]bool
+	// written holds what has been created or updated under this permit, and made the UID of what Helm has created.
+	written map[object.Ref]bool
+	made    map[object.Ref]string
+}
+
+func newPermit(set change.Set, inv inventory.Inventory, allow Allow) *Permit {
+	p := &Permit{inv: inv, declared: set.Declared, named: allow.Delete, open: set.Open,
+		writes: map[object.Ref]bool{}, deletes: map[object.Ref]string{}, patched: map[schema.GroupKind]bool{},
+		releases: map[object.Ref]bool{}, written: map[object.Ref]bool{}, made: map[object.Ref]string{}}
+
+	for _, name := range set.Namespaces {
+		p.writes[object.NamespaceRef(name)] = true
+	}
+	for _, c := range set.Now() {
+		p.grant(c)
+	}
+	return p
+}
+
+func (p *Permit) grant(c *change.Change) {
+	switch {
+	case c.Patch && c.Ref.Name == object.UnknownName:
+		p.patched[c.Ref.GroupKind()] = true
+	case c.Patch:
+		p.writes[c.Ref] = true // Taking a patch back is a write too.
+	case c.Op == change.Drop:
+	case c.Ref.IsRelease():
+		p.releases[c.Ref] = true
+	default:
+		p.writes[c.Ref] = p.writes[c.Ref] || c.Writes()
+		if c.Removes() && c.Live != nil {
+			p.deletes[c.Ref] = object.UID(c.Live)
+		}
+	}
+}
+
+// Rule decides on a write.
+func (p *Permit) Rule(w Write) Ruling {
+	if p == nil {
+		return Ruling{Decision: Refuse}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	if w.Verb == Delete {
+		return p.ruleOnDelete(w)
+	}
+
+	decision := p.ruleOnWrite(w)
+	if decision == Admit {
+		p.written[w.Ref] = true // From now on, since the answer may be lost.
+	}
+	return Ruling{Decision: decision}
+}
+
+// Created tells the permit of an object that a create which it admitted has made.
+func (p *Permit) Created(ref object.Ref, uid string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.made[ref] = uid
+}
+
+func (p *Permit) ruleOnWrite(w Write) Decision {
+	if p.writes[w.Ref] || p.patched[w.Ref.GroupKind()] || p.admitsRecord(w) {
+		return Admit
+	}
+	if w.Verb == Create {
+		return admitIf(p.admitsCreate(w))
+	}
+	if !p.open && len(p.releases) == 0 {
+		return Refuse
+	}
+	if !w.Looked {
+		return Look
+	}
+	return admitIf(p.admitsUpdate(w))
+}
+
+func admitIf(admitted bool) Decision {
+	if admitted {
+		return Admit
+	}
+	return Refuse
+}
+
+// admitsRecord also lets in a release that a program's preview could not name: one that is new, or the stack's own.
+func (p *Permit) admitsRecord(w Write) bool {
+	release, revision := object.RecordOf(w.Ref)
+	if release.IsZero() {
+		return false
+	}
+	if p.open && w.Verb == Create && (revision == "1" || p.inv.Tracks(release)) {
+		p.releases[release] = true
+	}
+	return p.releases[release]
+}
+
+// admitsCreate is for an object that the permit does not name. A create never touches what exists.
+func (p *Permit) admitsCreate(w Write) bool {
+	if record, _ := object.RecordOf(w.Ref); !record.IsZero() {
+		return false
+	}
+	if p.open || p.releases[object.ReleaseNamedIn(w.Body)] {
+		return true
+	}
+	// Helm marks neither its hooks nor what is in a chart's crds folder.
+	return len(p.releases) > 0 && (object.HookEvents(w.Body) != "" || w.Ref.IsCRD())
+}
+
+// admitsUpdate is for an object that the permit does not name.
+func (p *Permit) admitsUpdate(w Write) bool {
+	owner := p.inv.OwnerOf(w.Ref, w.Live).Whose
+	switch {
+	case owner == inventory.AnotherStacks:
+		return false
+	case p.releases[object.ReleaseOf(w.Live)]:
+		return true
+	case !p.open:
+		return false
+	default:
+		// A program's Release may be told to take over objects that are not its own yet.
+		return owner != inventory.SomeoneElses || p.releases[object.ReleaseNamedIn(w.Body)]
+	}
+}
+
+func (p *Permit) ruleOnDelete(w Write) Ruling {
+	// A delete of what this run has written is the second half of a rename that no preview could see.
+	if uid, planned := p.deletes[w.Ref]; planned && !p.written[w.Ref] {
+		return Ruling{Decision: Admit, UID: uid}
+	}
+
+	switch {
+	case !w.Looked:
+		return Ruling{Decision: Look}
+	case w.Live == nil:
+		return Ruling{Decision: Absent}
+	case p.helmMayDelete(w.Ref, w.Live):
+		return Ruling{Decision: Admit, UID: object.UID(w.Live)}
+	default:
+		return Ruling{Decision: Refuse}
+	}
+}
+
+// helmMayDelete is for an object that no change removes.
+func (p *Permit) helmMayDelete(ref object.Ref, live *object.Object) bool {
+	if release, _ := object.RecordOf(ref); p.releases[release] {
+		return true
+	}
+	if len(p.releases) == 0 || p.declared[ref] || p.inv.OwnerOf(ref, live).Whose == inventory.AnotherStacks {
+		return false
+	}
+
+	// Only a program's release has objects that its plan does not list.
+	member := p.open && p.releases[object.ReleaseOf(live)] && !p.inv.Tracks(ref)
+	if !member && object.HookEvents(live) == "" {
+		return false
+	}
+	return !ref.HoldsData() || ref.Named(p.named...) || p.made[ref] == object.UID(live)
+}

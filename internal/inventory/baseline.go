@@ -1,0 +1,81 @@
+package inventory
+
+import (
+	"maps"
+	"reflect"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/state"
+)
+
+// Baseline is what was last deployed.
+type Baseline struct {
+	Items map[object.Ref]Item
+	// State, for an external stack, is the digest of the state that the baseline goes with.
+	State string
+}
+
+// Item is one deployed object or Helm release.
+type Item struct {
+	Ref object.Ref
+	// Digest identifies what was declared: the object, or a release's chart and values.
+	Digest string
+	// Fields holds an object's declared fields, as the server stored them.
+	Fields map[string]any
+	UID    string
+	// Release is the one that holds the object.
+	Release object.Ref
+	// Provider is the URN of the provider, in an external stack.
+	Provider string
+	// Wave orders deletes: the highest goes first.
+	Wave   int
+	Secret bool
+	// Unsure marks an item that a failed or dead run may have changed. The next deploy applies it again.
+	Unsure bool
+	// Deleting marks an object that the stack has deleted, and that had not gone yet when it was last seen.
+	Deleting bool
+
+	// The rest is for releases.
+	Chart    string
+	Revision int
+	// Masks holds the values to keep out of reports.
+	Masks []string
+}
+
+// Key is the item's place in a Baseline: its Ref, told apart by provider where a stack spans clusters.
+func (i Item) Key() object.Ref {
+	key := i.Ref
+	key.Name += i.Provider
+	return key
+}
+
+// Object returns the item's fields as an object, or nil if it has none.
+func (i Item) Object() *object.Object {
+	if i.Fields == nil {
+		return nil
+	}
+	return &object.Object{Object: i.Fields}
+}
+
+// SelfDeleting reports whether the item is a Job that the cluster removes once it has finished.
+func (i Item) SelfDeleting() bool { return i.Fields != nil && object.SelfDeleting(i.Object()) }
+
+// Clone returns a baseline whose set of items can be changed freely.
+func (b Baseline) Clone() Baseline {
+	out := Baseline{Items: make(map[object.Ref]Item, len(b.Items)), State: b.State}
+	maps.Copy(out.Items, b.Items)
+	return out
+}
+
+// Remove takes out the given items, and the objects of the releases among them.
+func (b Baseline) Remove(refs map[object.Ref]bool) {
+	maps.DeleteFunc(b.Items, func(ref object.Ref, item Item) bool { return refs[ref] || refs[item.Release] })
+}
+
+// SameItems reports whether two baselines record the same. It is quick for a clone.
+func (b Baseline) SameItems(other Baseline) bool {
+	return maps.EqualFunc(b.Items, other.Items, func(x, y Item) bool { return reflect.DeepEqual(x, y) })
+}
+
+// Expected reports whether an entry's object is one that goes without anyone's fault, and so costs no budget.
+func (b Baseline) Expected(e state.Entry) bool { return e.SelfDeleting || b.Items[e.Ref].Deleting }

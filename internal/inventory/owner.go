@@ -1,0 +1,143 @@
+package inventory
+
+import (
+	"time"
+
+	"github.com/belay/belay/internal/object"
+)
+
+// Whose is one of the four answers of the ownership rule.
+type Whose int
+
+// The zero value is the one that lets the stack do least.
+const (
+	SomeoneElses Whose = iota
+	AnotherStacks
+	Ours
+	Gone
+)
+
+// Owner says whose an object or release is.
+type Owner struct {
+	Whose Whose
+	// Stack is the project/stack of another stack.
+	Stack string
+	// Twin is set if that stack has this one's names, and another backend.
+	Twin bool
+}
+
+// Owner is the ownership rule, for an object or release that was looked for.
+func (inv Inventory) Owner(ref object.Ref) Owner {
+	if ref.IsRelease() {
+		return inv.releaseOwner(ref)
+	}
+	return inv.OwnerOf(ref, inv.Live[ref])
+}
+
+// OwnerOf is the ownership rule, for an object as it is now. live is nil if there is none.
+//
+// A mark has the last word, since it tells who applied the object last. Without one, an object is its release's,
+// or else the stack's if it is the very one on record.
+func (inv Inventory) OwnerOf(ref object.Ref, live *object.Object) Owner {
+	if live == nil {
+		return Owner{Whose: Gone}
+	}
+
+	mark := object.MarkOf(live)
+	if mark.Manager != "" {
+		owner := inv.ownerByMark(mark)
+		// An object that has moved into one of the stack's releases keeps the mark that it had before.
+		if owner.Whose == Ours || !inv.movedIntoRelease(ref, live) {
+			return owner
+		}
+	}
+
+	// Whether the release itself is ours is asked once, of the release.
+	if _, known := inv.Releases[object.ReleaseOf(live)]; known {
+		return Owner{Whose: Ours}
+	}
+	if inv.isOnRecord(ref, live) || inv.madeOnTheWay(ref, live) {
+		return Owner{Whose: Ours}
+	}
+	return Owner{Whose: SomeoneElses}
+}
+
+// IsOwnMark reports whether a mark is the stack's.
+func (inv Inventory) IsOwnMark(mark object.Mark) bool { return inv.ownerByMark(mark).Whose == Ours }
+
+func (inv Inventory) ownerByMark(mark object.Mark) Owner {
+	switch {
+	case mark.Manager != inv.Mark.Manager:
+		return Owner{Whose: AnotherStacks, Stack: object.StackOf(mark.Manager)}
+	case mark.Backend != "" && mark.Backend != inv.Mark.Backend:
+		return Owner{Whose: AnotherStacks, Stack: object.StackOf(mark.Manager), Twin: true}
+	default:
+		return Owner{Whose: Ours}
+	}
+}
+
+// movedIntoRelease tells an object that a release of the stack took from another stack, from one that went the other
+// way: both carry Helm's labels and the other stack's mark. What came last is told by the times of the two writes.
+func (inv Inventory) movedIntoRelease(ref object.Ref, live *object.Object) bool {
+	release := object.ReleaseOf(live)
+	if _, known := inv.Releases[release]; !known || inv.Baseline.Items[ref].Release != release {
+		return false
+	}
+
+	var byHelm, byStack time.Time
+	for _, entry := range live.GetManagedFields() {
+		switch {
+		case entry.Time == nil:
+		case object.StackOf(entry.Manager) != "":
+			byStack = latest(byStack, entry.Time.Time)
+		case object.IsProvider(entry.Manager) || entry.Manager == object.OwnManager:
+			byHelm = latest(byHelm, entry.Time.Time)
+		}
+	}
+	return byHelm.After(byStack)
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func (inv Inventory) isOnRecord(ref object.Ref, live *object.Object) bool {
+	if uid := inv.RecordedUID(ref); uid != "" {
+		return uid == object.UID(live)
+	}
+	return inv.Tracks(ref)
+}
+
+// madeOnTheWay reports whether live is a namespace that belay made because the stack's objects needed it. One that
+// was made before there was an annotation for that does not say for which stack.
+func (inv Inventory) madeOnTheWay(ref object.Ref, live *object.Object) bool {
+	if !ref.IsNamespace() || !object.WrittenBy(live, object.OwnManager) {
+		return false
+	}
+	if madeFor := live.GetAnnotations()[object.AnnotationMadeFor]; madeFor != "" {
+		return madeFor == inv.Mark.Manager
+	}
+
+	for tracked := range inv.Entries {
+		if tracked.Namespace == ref.Name {
+			return true
+		}
+	}
+	return false
+}
+
+func (inv Inventory) releaseOwner(ref object.Ref) Owner {
+	switch release := inv.Releases[ref]; {
+	case !release.Exists:
+		return Owner{Whose: Gone}
+	case release.Mark.Manager != "":
+		return inv.ownerByMark(release.Mark)
+	case inv.Tracks(ref):
+		return Owner{Whose: Ours}
+	default:
+		return Owner{Whose: SomeoneElses}
+	}
+}

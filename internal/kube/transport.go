@@ -1,0 +1,222 @@
+package kube
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/yaml"
+
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/object"
+)
+
+// Licence is what lets a client do more than read.
+type Licence struct {
+	// Permit is nil if nothing may be written.
+	Permit *guard.Permit
+	// Lease returns nil if the stack's lease is surely still held. It is asked before every request.
+	Lease func(context.Context) error
+}
+
+// transport is the one way to the cluster for every request, the engine's and belay's own. It lets through what
+// changes nothing, and of the rest only what the permit admits.
+type transport struct {
+	next    http.RoundTripper
+	licence Licence
+	// reader looks at objects for the permit.
+	reader  *Client
+	traffic *Traffic
+}
+
+// RoundTrip answers a refusal as the API server would, so that no client sends it again.
+func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !Writes(request) {
+		return t.send(request)
+	}
+
+	request = request.Clone(request.Context())
+	write, version, err := t.parse(request)
+	if err != nil {
+		return nil, err
+	}
+	ruling, err := t.rule(request.Context(), write, version)
+	if err != nil {
+		return nil, err
+	}
+
+	switch ruling.Decision {
+	case guard.Admit:
+		return t.write(request, write, ruling.UID)
+	case guard.Absent:
+		return Answer(request, NotFoundStatus(write.Ref)), nil
+	default:
+		t.traffic.block(write)
+		message := fmt.Sprintf("belay blocked the %s of %s, which is not in the plan", write.Verb, write.Ref)
+		return Answer(request, FailureStatus(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, message)), nil
+	}
+}
+
+// send checks the lease last of all, since the process may have been paused at any point before.
+func (t *transport) send(request *http.Request) (*http.Response, error) {
+	if t.licence.Lease != nil {
+		if err := t.licence.Lease(request.Context()); err != nil {
+			return nil, err
+		}
+	}
+
+	started := time.Now()
+	response, err := t.next.RoundTrip(request)
+	t.reader.logRequest(request, response, time.Since(started))
+	return response, err
+}
+
+// parse leaves the request's body to be read again. A request that is not about one object gets a Ref that no permit names.
+func (t *transport) parse(request *http.Request) (write guard.Write, version string, err error) {
+	target, err := t.reader.TargetOf(request)
+	if err != nil {
+		return write, "", err
+	}
+
+	body, err := ReadBody(request)
+	if err != nil {
+		return write, "", err
+	}
+
+	write = guard.Write{Verb: guard.Update, Ref: target.Ref, Body: metadataIn(body)}
+	switch request.Method {
+	case http.MethodPost:
+		write.Verb = guard.Create
+		if write.Body != nil && write.Ref.Name == "" {
+			write.Ref.Name = write.Body.GetName()
+		}
+	case http.MethodDelete:
+		write.Verb = guard.Delete
+	}
+	return write, target.Version, nil
+}
+
+// metadataIn reads JSON, YAML or protobuf. It returns nil for a body that is no object, such as a JSON patch.
+func metadataIn(body []byte) *object.Object {
+	var partial metav1.PartialObjectMetadata
+	var found metav1.Object = &partial
+	if json.Unmarshal(body, &partial) != nil && yaml.Unmarshal(body, &partial) != nil {
+		decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
+		if err != nil {
+			return nil
+		}
+		if found, err = meta.Accessor(decoded); err != nil {
+			return nil
+		}
+	}
+
+	o := &object.Object{}
+	o.SetName(found.GetName())
+	o.SetAnnotations(found.GetAnnotations())
+	return o
+}
+
+func (t *transport) rule(ctx context.Context, write guard.Write, version string) (guard.Ruling, error) {
+	if write.Ref.Kind == "" || write.Ref.Name == "" && write.Verb != guard.Create {
+		return guard.Ruling{Decision: guard.Refuse}, nil
+	}
+
+	ruling := t.licence.Permit.Rule(write)
+	if ruling.Decision != guard.Look {
+		return ruling, nil
+	}
+
+	live, err := t.reader.Get(ctx, write.Ref, version)
+	if err != nil {
+		return ruling, err
+	}
+	write.Looked, write.Live = true, live
+	return t.licence.Permit.Rule(write), nil
+}
+
+func (t *transport) write(request *http.Request, write guard.Write, uid string) (*http.Response, error) {
+	if write.Verb == guard.Delete {
+		if err := requireUID(request, uid); err != nil {
+			return nil, err
+		}
+	}
+	// A JSON patch only moves fields between managers.
+	if types.PatchType(request.Header.Get("Content-Type")) == types.JSONPatchType {
+		return t.send(request)
+	}
+
+	request.Header.Del("Accept-Encoding") // So that the answer can be read.
+	t.traffic.send(write.Ref)
+	response, err := t.send(request)
+	if err != nil {
+		return nil, err
+	}
+
+	if write.Verb == guard.Delete {
+		return explainSwap(request, response, write.Ref), nil
+	}
+	return response, t.keepAnswer(response, write)
+}
+
+// requireUID makes a delete fail unless the object is the very one that was planned.
+func requireUID(request *http.Request, uid string) error {
+	body, err := ReadBody(request)
+	if err != nil {
+		return err
+	}
+
+	var options metav1.DeleteOptions
+	if len(body) > 0 && json.Unmarshal(body, &options) != nil {
+		if _, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, &options); err != nil {
+			return fmt.Errorf("cannot read the options of a delete: %w", err)
+		}
+	}
+
+	options.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"}
+	options.Preconditions = cmp.Or(options.Preconditions, &metav1.Preconditions{})
+	options.Preconditions.UID = ptr.To(types.UID(uid))
+	request.Header.Set("Content-Type", "application/json")
+	return SetBody(request, options)
+}
+
+// explainSwap words the failure of the precondition. The server's own message gives only two UIDs.
+func explainSwap(request *http.Request, response *http.Response, ref object.Ref) *http.Response {
+	if response.StatusCode != http.StatusConflict {
+		return response
+	}
+	body, err := ReadAnswer(response)
+	if err != nil || !bytes.Contains(body, []byte("UID in")) {
+		return response
+	}
+
+	message := fmt.Sprintf("someone has put another object in the place of %s since the plan, and belay did not delete that", ref)
+	return Answer(request, FailureStatus(http.StatusConflict, metav1.StatusReasonConflict, message))
+}
+
+func (t *transport) keepAnswer(response *http.Response, write guard.Write) error {
+	if record, _ := object.RecordOf(write.Ref); response.StatusCode >= 300 || !record.IsZero() {
+		return nil
+	}
+
+	body, err := ReadAnswer(response)
+	if err != nil {
+		return err
+	}
+	t.traffic.answer(write.Ref, body)
+
+	if write.Verb == guard.Create {
+		created := t.traffic.Answer(write.Ref)
+		t.licence.Permit.Created(write.Ref, object.UID(created))
+		t.traffic.noteHook(write.Ref, created)
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/state"
+)
+
+// Plan is what `plan --out` saves. It holds digests, not steps: deploy plans again, and goes ahead only if everything
+// comes out the same.
+type Plan struct {
+	Stack     state.Name `json:"stack"`
+	Allow     PlanAllow  `json:"allow"`
+	State     string     `json:"state"`
+	Workloads string     `json:"workloads"`
+	Cluster   string     `json:"cluster"`
+	Live      string     `json:"live"`
+	Steps     string     `json:"steps"`
+}
+
+// PlanAllow is the flags that a plan was made with.
+type PlanAllow struct {
+	MaxShrink      string   `json:"maxShrink,omitempty"`
+	MaxDeletes     string   `json:"maxDeletes,omitempty"`
+	Delete         []string `json:"delete,omitempty"`
+	Adopt          bool     `json:"adopt,omitempty"`
+	ForceConflicts bool     `json:"forceConflicts,omitempty"`
+}
+
+// Seal encrypts even the digests, since a weak secret could be guessed from one.
+func (p Plan) Seal(ctx context.Context, key *seal.Key) ([]byte, error) {
+	data, err := json.Marshal(p)
+	if err != nil {
+		return nil, err
+	}
+	return seal.Seal(ctx, key, formatOf("plan"), nil, data)
+}
+
+// OpenPlan opens what Plan.Seal made.
+func OpenPlan(ctx context.Context, keyring seal.Keyring, sealed []byte) (Plan, error) {
+	var plan Plan
+	data, err := seal.Open(ctx, keyring, sealed, formatOf("plan"))
+	if err != nil {
+		return plan, err
+	}
+	err = json.Unmarshal(data, &plan)
+	return plan, err
+}

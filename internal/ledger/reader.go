@@ -1,0 +1,208 @@
+// Package ledger is all that is stored of a stack: the engine's state, and belay's own records beside it.
+//
+// A Reader needs no lease. Only a lease gives a Writer, and Writer.Commit has the order in which records are written.
+package ledger
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/belay/belay/internal/bucket"
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/runlog"
+	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/state"
+)
+
+// Settings says which stack a ledger is of, and how it is kept.
+type Settings struct {
+	Name state.Name
+	// SecretsProvider makes the key of a new stack.
+	SecretsProvider string
+	// Keep is the number of snapshots to keep.
+	Keep int
+	// External is set if plain Pulumi deploys the stack. Its history is then its owner's.
+	External bool
+	Timing   lease.Timing
+}
+
+// Reader reads one stack's records.
+type Reader struct {
+	settings Settings
+	bucket   bucket.Bucket
+	keyring  seal.Keyring
+	log      runlog.Log
+}
+
+// Open returns a reader. It reads nothing yet.
+func Open(b bucket.Bucket, keyring seal.Keyring, settings Settings, log runlog.Log) *Reader {
+	return &Reader{settings: settings, bucket: b, keyring: keyring, log: log}
+}
+
+func (r *Reader) key(file string) string {
+	return path.Join("belay", r.settings.Name.Project, r.settings.Name.Stack, file)
+}
+
+func (r *Reader) stateFile() StateFile { return StateFile{Bucket: r.bucket, Name: r.settings.Name} }
+
+func (r *Reader) desk() lease.Desk {
+	return lease.Desk{Bucket: r.bucket, Dir: r.key("lease"), Timing: r.settings.Timing}
+}
+
+// Records is a stack as it is stored, or as it is to be. Steps take one, and return the next.
+type Records struct {
+	Name state.Name
+	// State and Key are nil for a stack that has none yet.
+	State    *state.State
+	Key      *seal.Key
+	Baseline inventory.Baseline
+	Identity Identity
+	// Intent is nil unless a run is under way, or has died.
+	Intent *Intent
+
+	// Stored is the digest of the state that is in the backend, if that is the one to go by.
+	Stored string
+	// BaselineLost is set if the baseline is damaged. Baseline then says only that nothing is sure.
+	BaselineLost bool
+}
+
+// RequireState is for the verbs that mean nothing before the first deploy.
+func (r Records) RequireState() error {
+	if r.State != nil {
+		return nil
+	}
+	return fault.New(fault.Input, "the backend has no stack %s in the project %s", r.Name.Stack, r.Name.Project).
+		WithHint("Check project and backend in the config. A new stack starts with %s.", fault.Run("deploy"))
+}
+
+// Without returns the records with no trace of some objects, releases or cloud resources. Its baseline is a clone.
+func (r Records) Without(refs map[object.Ref]bool) Records {
+	r.State, r.Baseline = r.State.WithoutResources(refs), r.Baseline.Clone()
+	r.Baseline.Remove(refs)
+
+	if r.Intent != nil {
+		intent := *r.Intent
+		intent.Pending = slices.DeleteFunc(slices.Clone(intent.Pending), func(p change.Pending) bool { return refs[p.Ref] || refs[p.Release] })
+		r.Intent = &intent
+	}
+	return r
+}
+
+// Load reads the state and belay's records, and opens the stack's key. It mends what is damaged, in memory, or else
+// says which command does.
+func (r *Reader) Load(ctx context.Context) (Records, error) {
+	// The baseline's key is derived meanwhile, which takes as long as parsing a large state.
+	var loading sync.WaitGroup
+	var baseline inventory.Baseline
+	var baselineErr error
+	loading.Go(func() { baseline, baselineErr = r.readBaseline(ctx) })
+	records, err := r.loadState(ctx)
+	loading.Wait()
+	if err != nil {
+		return Records{}, err
+	}
+
+	if records.State != nil && records.State.Secrets.Type != "" {
+		if records.Key, err = r.keyring.Open(ctx, records.State.Secrets); err != nil {
+			return Records{}, err
+		}
+	}
+
+	records.Name, records.Baseline = r.settings.Name, baseline
+	if records, err = r.mendBaseline(records, baselineErr); err != nil {
+		return Records{}, err
+	}
+	if records.Identity, err = r.identity(ctx, records.State); err != nil {
+		return Records{}, err
+	}
+	return r.mendIntent(records), nil
+}
+
+// loadState reads the journal, and the state to go by.
+func (r *Reader) loadState(ctx context.Context) (Records, error) {
+	intent, err := r.Intent(ctx)
+	if err != nil {
+		return Records{}, err
+	}
+	if intent.IsRefresh() {
+		// Until that refresh has been judged, the state from before it is the one to go by.
+		before, err := r.stateBefore(ctx, intent)
+		return Records{State: before, Intent: intent}, err
+	}
+
+	current, err := r.state(ctx, intent)
+	if err == nil && intent.IsDamaged() {
+		err = r.checkUnshrunk(ctx, current)
+	}
+	return Records{State: current, Intent: intent, Stored: current.Digest()}, err
+}
+
+// WithKey returns the records with the stack's key, which it makes if there is none yet.
+func (r *Reader) WithKey(ctx context.Context, records Records) (_ Records, err error) {
+	switch {
+	case records.Key != nil:
+	case records.State != nil && records.State.Secrets.Type != "":
+		records.Key, err = r.keyring.Open(ctx, records.State.Secrets)
+	default:
+		records.Key, err = r.keyring.Create(ctx, r.settings.SecretsProvider)
+	}
+	return records, err
+}
+
+// State returns the state as it is stored. It needs no key, and returns nil only if the backend has no trace of the stack.
+func (r *Reader) State(ctx context.Context) (*state.State, error) {
+	intent, err := r.Intent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.state(ctx, intent)
+}
+
+// Intent returns the journal, or nil. For one that is damaged it returns an Intent that says only that.
+func (r *Reader) Intent(ctx context.Context) (*Intent, error) {
+	stored, err := readRecord[*storedIntent](ctx, r, intentFile)
+	if errors.Is(err, seal.ErrDamaged) {
+		return &Intent{damaged: true}, nil
+	}
+	return stored.intent(), err
+}
+
+// Identity returns the recorded cluster, which is empty before the first deploy.
+func (r *Reader) Identity(ctx context.Context) (Identity, error) { return r.identity(ctx, nil) }
+
+// Runs returns the last runs, newest first.
+func (r *Reader) Runs(ctx context.Context) ([]Run, error) {
+	runs, err := readRecord[[]Run](ctx, r, runsFile)
+	if errors.Is(err, seal.ErrDamaged) {
+		r.log.Warn("%s is damaged, so the list of past runs starts afresh", r.key(runsFile))
+		return nil, nil
+	}
+	return runs, err
+}
+
+// Holder returns who holds the lease, or nil. It cannot tell that a lease has expired; Running can.
+func (r *Reader) Holder(ctx context.Context) (*lease.Holder, error) { return r.desk().Holder(ctx) }
+
+// Running returns the holder of the lease, if that is alive and runs one of the commands. It may take some heartbeats.
+func (r *Reader) Running(ctx context.Context, commands ...string) (*lease.Holder, error) {
+	holder, err := r.Holder(ctx)
+	if holder == nil || !slices.Contains(commands, holder.Command) {
+		return nil, err
+	}
+
+	alive, err := r.desk().Alive(ctx, *holder)
+	if !alive {
+		return nil, err
+	}
+	return holder, err
+}
+
+// BreakLease takes the lease from whoever holds it.
+func (r *Reader) BreakLease(ctx context.Context) error { return r.desk().Break(ctx) }

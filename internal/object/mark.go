@@ -1,0 +1,78 @@
+package object
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// AnnotationBackend holds the Backend of a Mark.
+	AnnotationBackend = "belay/backend"
+	// AnnotationMadeFor holds the field manager of the stack for which belay made a namespace that nothing declared.
+	AnnotationMadeFor = "belay/made-for"
+	// OwnManager is the field manager of what belay writes apart from any stack's objects.
+	OwnManager = "belay"
+
+	managerPrefix = OwnManager + "/"
+)
+
+// Mark is what a stack leaves on its objects and releases.
+type Mark struct {
+	// Manager is the stack's field manager, which is made of its names.
+	Manager string
+	// Backend tells apart stacks of the same names. It is empty on what was last applied before there were such IDs.
+	Backend string
+}
+
+// Annotations returns the annotations that carry m.
+func (m Mark) Annotations() map[string]string {
+	annotations := map[string]string{AnnotationManager: m.Manager}
+	if m.Backend != "" {
+		annotations[AnnotationBackend] = m.Backend
+	}
+	return annotations
+}
+
+// Manager is the field manager under which a stack applies its objects.
+func Manager(project, stack string) string { return managerPrefix + project + "/" + stack }
+
+// StackOf returns the project/stack that a field manager stands for, or "" if it is not one of belay's.
+func StackOf(manager string) string {
+	if stack, ok := strings.CutPrefix(manager, managerPrefix); ok {
+		return stack
+	}
+	return ""
+}
+
+// MarkOf returns the mark of the stack that applied o last, or the zero Mark. Annotations alone are no mark, since
+// controllers and people copy them to other objects.
+func MarkOf(o metav1.Object) Mark {
+	annotations := o.GetAnnotations()
+	if manager := annotations[AnnotationManager]; StackOf(manager) != "" && WrittenBy(o, manager) {
+		return Mark{Manager: manager, Backend: annotations[AnnotationBackend]}
+	}
+
+	for _, entry := range o.GetManagedFields() {
+		if StackOf(entry.Manager) != "" {
+			return Mark{Manager: entry.Manager, Backend: annotations[AnnotationBackend]}
+		}
+	}
+	return Mark{}
+}
+
+// WrittenBy reports whether manager owns any field of o.
+func WrittenBy(o metav1.Object, manager string) bool {
+	return slices.ContainsFunc(o.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == manager })
+}
+
+// IsPerson reports whether a field manager stands for someone at a command line.
+func IsPerson(manager string) bool {
+	return strings.HasPrefix(manager, "kubectl") || manager == "before-first-apply"
+}
+
+// IsProvider reports whether a field manager is one that Pulumi's Kubernetes provider uses, for Helm or by default.
+func IsProvider(manager string) bool {
+	return strings.HasPrefix(manager, "pulumi-kubernetes") || manager == "pulumi-resource-kubernetes"
+}

@@ -1,0 +1,244 @@
+package observe
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/runlog"
+)
+
+// Cascade finds what the cluster itself would delete because of a change set, and notes it on the changes: what a
+// Namespace or CRD holds, the claims that a retention policy takes, and what the garbage collector would.
+// A permission that the account lacks costs only its part of the check, with a warning.
+func Cascade(ctx context.Context, client *kube.Client, set change.Set, inv inventory.Inventory, log runlog.Log) error {
+	c := cascade{client: client, set: set, inv: inv, log: log, lineage: inventory.Lineage{},
+		candidates: map[object.Ref]metav1.Object{}, unlisted: map[string]bool{}}
+	for _, cause := range set.Changes {
+		if cause.Live != nil && (cause.Removes() || cause.Retention().Deletes()) {
+			c.causes = append(c.causes, cause)
+		}
+	}
+	if len(c.causes) == 0 {
+		return nil
+	}
+
+	for _, cause := range c.causes {
+		c.noteContents(ctx, cause)
+	}
+	if err := c.findCandidates(ctx); err != nil {
+		return err
+	}
+	if err := c.traceOwners(ctx); err != nil {
+		return err
+	}
+	c.noteTaken()
+	return nil
+}
+
+type cascade struct {
+	client *kube.Client
+	set    change.Set
+	inv    inventory.Inventory
+	log    runlog.Log
+
+	// causes holds the changes that may take other objects with them.
+	causes []*change.Change
+	// candidates holds the objects whose loss would matter, and lineage has them with all their owners.
+	candidates map[object.Ref]metav1.Object
+	lineage    inventory.Lineage
+	// unlisted holds the namespaces whose claims the account may not list.
+	unlisted map[string]bool
+}
+
+func (c *cascade) noteContents(ctx context.Context, cause *change.Change) {
+	if !cause.Ref.IsNamespace() && !cause.Ref.IsCRD() {
+		return
+	}
+
+	contents, err := c.client.Contents(ctx, cause.Live)
+	if err != nil {
+		cause.ContentsUnknown = c.client.Explain(err).Error()
+	}
+	for _, ref := range slices.Concat(object.Sorted(c.set.Declared), object.Sorted(c.inv.Live)) {
+		matters := c.set.Declared[ref] || c.inv.Entries[ref].Protect
+		if matters && holds(cause, ref) {
+			contents = append(contents, ref)
+		}
+	}
+
+	slices.SortFunc(contents, object.Compare)
+	cause.Contents = slices.Compact(contents)
+}
+
+// holds reports whether an object is in the Namespace, or of the kind, that a change removes.
+func holds(cause *change.Change, ref object.Ref) bool {
+	if cause.Ref.IsCRD() {
+		return ref.GroupKind() == object.Defines(cause.Live)
+	}
+	return cause.Ref.IsNamespace() && ref.Namespace == cause.Ref.Name
+}
+
+// findCandidates lists what holds data wherever a cause can own anything: in its namespace, or if it has none, everywhere.
+func (c *cascade) findCandidates(ctx context.Context) error {
+	for ref, live := range c.inv.Live {
+		if entry := c.inv.Entries[ref]; c.set.Declared[ref] || entry.Protect || entry.RetainOnDelete {
+			c.candidates[ref] = live
+		}
+	}
+
+	namespaces := map[string]bool{}
+	for _, cause := range c.causes {
+		namespaces[cause.Ref.Namespace] = true
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
+		if err := c.listData(ctx, namespace); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cascade) listData(ctx context.Context, namespace string) error {
+	var forbidden []string
+	for key, kind := range c.client.API().Kinds {
+		if !(object.Ref{Group: key.Group, Kind: key.Kind}).HoldsData() || namespace != "" && !kind.Namespaced {
+			continue
+		}
+
+		err := c.client.EachMetadata(ctx, kind, namespace, "", func(ref object.Ref, o metav1.Object) {
+			if !inventory.IsScratch(o) && o.GetDeletionTimestamp() == nil {
+				c.candidates[ref] = o
+			}
+		})
+		if kube.Forbidden(err) {
+			forbidden = append(forbidden, kind.Resource)
+			c.unlisted[namespace] = c.unlisted[namespace] || key.Kind == "PersistentVolumeClaim"
+		} else if err != nil {
+			return c.client.ReadFailure("the "+kind.Resource, err)
+		}
+	}
+
+	if len(forbidden) > 0 {
+		slices.Sort(forbidden)
+		c.log.Warn("could not check whether a delete takes any %s with it: the account may not list them in %s",
+			strings.Join(forbidden, " or "), where(namespace))
+	}
+	return nil
+}
+
+func where(namespace string) string {
+	if namespace == "" {
+		return "the whole cluster"
+	}
+	return "the namespace " + namespace
+}
+
+func (c *cascade) traceOwners(ctx context.Context) error {
+	for ref, live := range c.inv.Live {
+		if len(live.GetOwnerReferences()) == 0 {
+			c.lineage.Add(ref, live) // Only so that it need not be read again.
+		}
+	}
+	for _, ref := range object.Sorted(c.candidates) {
+		if err := c.trace(ctx, ref, c.candidates[ref]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// trace adds an object to the lineage, and then each of its owners that exists.
+func (c *cascade) trace(ctx context.Context, ref object.Ref, o metav1.Object) error {
+	c.lineage.Add(ref, o)
+	for _, owner := range o.GetOwnerReferences() {
+		if _, traced := c.lineage[string(owner.UID)]; traced {
+			continue
+		}
+
+		ownerRef := c.refOf(owner, ref.Namespace)
+		live, err := c.client.Get(ctx, ownerRef, "")
+		switch {
+		case fault.Is(err, fault.Permissions):
+			c.log.Warn("could not check whether a delete takes %s with it: the account may not get its owner, %s", ref, ownerRef)
+			c.lineage[string(owner.UID)], err = inventory.Node{Ref: ownerRef}, nil
+		case object.UID(live) == string(owner.UID):
+			err = c.trace(ctx, ownerRef, live)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cascade) refOf(owner metav1.OwnerReference, namespace string) object.Ref {
+	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+	if !c.client.API().Kinds[kind].Namespaced {
+		namespace = ""
+	}
+	return object.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: owner.Name}
+}
+
+func (c *cascade) noteTaken() {
+	// deleted gives the change that deletes an object, by UID, without the garbage collector.
+	deleted := map[string]*change.Change{}
+	for _, cause := range c.causes {
+		c.noteRetention(cause)
+		for uid, node := range c.lineage {
+			if cause.Removes() && holds(cause, node.Ref) {
+				deleted[uid] = cause
+			}
+		}
+	}
+	for _, cause := range c.causes {
+		if cause.Removes() {
+			deleted[object.UID(cause.Live)] = cause
+		}
+	}
+
+	for uid, root := range c.lineage.Collected(slices.Collect(maps.Keys(deleted))) {
+		if ref := c.lineage[uid].Ref; c.candidates[ref] != nil {
+			deleted[root].Takes = append(deleted[root].Takes, ref)
+		}
+	}
+
+	for _, cause := range c.causes {
+		cause.Takes = slices.DeleteFunc(cause.Takes, c.goesAnyway)
+		slices.SortFunc(cause.Takes, object.Compare)
+		cause.Takes = slices.Compact(cause.Takes)
+	}
+}
+
+func (c *cascade) noteRetention(cause *change.Change) {
+	retention := cause.Retention()
+	if !retention.Deletes() {
+		return
+	}
+
+	claims := object.Sorted(c.candidates)
+	if c.unlisted[cause.Ref.Namespace] {
+		claims = retention.Claims()
+	}
+	for _, claim := range claims {
+		if retention.Takes(claim) {
+			cause.Takes = append(cause.Takes, claim)
+		}
+	}
+}
+
+// goesAnyway reports whether the gate judges an object's loss already: as a change of its own, or with its Namespace.
+func (c *cascade) goesAnyway(ref object.Ref) bool {
+	return slices.ContainsFunc(c.causes, func(cause *change.Change) bool {
+		return cause.Removes() && (cause.Ref == ref || holds(cause, ref))
+	})
+}

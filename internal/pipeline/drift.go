@@ -1,0 +1,170 @@
+package pipeline
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/target"
+)
+
+// Finding is one object that is not as it was deployed.
+type Finding struct {
+	Ref, Release object.Ref
+	// Missing is set if the object is gone or going. Otherwise Diffs has the deployed values as Want.
+	Missing bool
+	change.Account
+}
+
+// Scan is a comparison of the cluster with the baseline.
+type Scan struct {
+	Findings []Finding
+	// Checked is the number of objects compared, and LeftOut that of those which a deploy has not finished with.
+	Checked, LeftOut int
+}
+
+// BaselineOfState takes the baseline from the state's inputs, unless the stored one goes with this very state.
+func (p Pipeline) BaselineOfState(ctx context.Context, records ledger.Records) (inventory.Baseline, error) {
+	digest := records.State.Digest()
+	if records.Baseline.State == digest {
+		return records.Baseline, nil
+	}
+
+	baseline := inventory.Baseline{Items: map[object.Ref]inventory.Item{}, State: digest}
+	for _, site := range p.Target.Sites() {
+		items, err := observe.Recorded(ctx, site.Client, site.Entries(records.State), records.Key)
+		if err != nil {
+			return baseline, err
+		}
+		for _, item := range items {
+			// These have not been through a judgement, so nothing may take them for what the server stored.
+			item.Provider, item.Digest = site.Provider, ""
+			baseline.Items[item.Key()] = item
+		}
+	}
+	return baseline, nil
+}
+
+// Compare observes the cluster, and compares it with what was last deployed. redactor learns the Secrets' values.
+func (p Pipeline) Compare(ctx context.Context, records ledger.Records, redactor *redact.Redactor) (_ Scan, err error) {
+	if records.BaselineLost && !p.External {
+		return Scan{}, fault.New(fault.DamagedState, "the record of what was last deployed is damaged, so drift cannot be told").
+			WithHint("A deploy writes it anew. See what that would change with %s.", fault.Run("plan"))
+	}
+	if p.External || len(records.Baseline.Items) == 0 {
+		if records.Baseline, err = p.BaselineOfState(ctx, records); err != nil {
+			return Scan{}, err
+		}
+	}
+
+	p.Log.Phase("scan")
+	var scan Scan
+	for _, site := range p.Target.Sites() {
+		if err := p.compareSite(ctx, site, records, redactor, &scan); err != nil {
+			return Scan{}, err
+		}
+	}
+	if err := p.compareCloud(ctx, records.State, &scan); err != nil || len(scan.Findings) == 0 {
+		return scan, err
+	}
+
+	// What is missing from another cluster is no drift.
+	return scan, p.Target.Prove(ctx, records)
+}
+
+// unsure returns what a deploy that failed, died or is still running may have changed.
+func unsure(records ledger.Records) map[object.Ref]bool {
+	refs := map[object.Ref]bool{}
+	for ref, item := range records.Baseline.Items {
+		refs[ref] = item.Unsure
+	}
+	if records.Intent != nil {
+		for _, pending := range records.Intent.Pending {
+			refs[pending.Ref] = true
+		}
+	}
+	return refs
+}
+
+func (p Pipeline) compareSite(ctx context.Context, site *target.Site, records ledger.Records, redactor *redact.Redactor, scan *Scan) error {
+	var items []inventory.Item
+	skip, masks := unsure(records), map[object.Ref]*redact.Redactor{}
+	targets, wanted := kube.Targets{}, map[object.Ref]*object.Object{}
+	for _, key := range object.Sorted(records.Baseline.Items) {
+		switch item := records.Baseline.Items[key]; {
+		case item.Provider != site.Provider:
+		case item.Ref.IsRelease():
+			masks[item.Ref] = &redact.Redactor{}
+			masks[item.Ref].Add(item.Masks...)
+		case skip[item.Ref] || skip[item.Release]:
+			scan.LeftOut++
+		case item.Fields != nil:
+			items = append(items, item)
+			targets[item.Ref], wanted[item.Ref] = item.Object().GroupVersionKind().Version, item.Object()
+			redactor.Add(redact.InSecret(item.Object())...)
+		}
+	}
+
+	live, err := site.Client.Scan(ctx, targets)
+	if err != nil {
+		return err
+	}
+	rules, err := observe.Autoscaled(ctx, site.Client, p.rules(p.Inventory(records)), wanted, live)
+	if err != nil {
+		return err
+	}
+
+	scan.Checked += len(items)
+	for _, item := range items {
+		if finding, drifted := compare(item, live[item.Ref], rules); drifted {
+			if masks[item.Release] != nil {
+				finding.Masks = []*redact.Redactor{masks[item.Release]}
+			}
+			scan.Findings = append(scan.Findings, finding)
+		}
+	}
+	return nil
+}
+
+func compare(deployed inventory.Item, live *object.Object, rules drift.Rules) (finding Finding, drifted bool) {
+	finding = Finding{Ref: deployed.Ref, Release: deployed.Release, Missing: live == nil || object.Terminating(live)}
+	if finding.Missing {
+		if live != nil {
+			finding.Note = "it is being deleted"
+		}
+		return finding, !deployed.SelfDeleting()
+	}
+
+	finding.Secret, finding.Diffs = deployed.Secret, rules.Drift(deployed.Object(), live)
+	if deployed.UID == "" {
+		finding.Diffs = drift.WithoutZeros(finding.Diffs)
+	}
+	return finding, len(finding.Diffs) > 0
+}
+
+// compareCloud knows only whether a GKE cluster and its pools exist. Their settings are compared by plan.
+func (p Pipeline) compareCloud(ctx context.Context, current *state.State, scan *Scan) error {
+	for _, e := range current.Entries {
+		if !e.IsResource() || e.IsKubernetes() || !p.Target.Knows(e) {
+			continue
+		}
+
+		scan.Checked++
+		exists, err := p.Target.Exists(ctx, e)
+		if err != nil {
+			return err
+		}
+		if !exists {
+			scan.Findings = append(scan.Findings, Finding{Ref: e.Ref, Missing: true})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/text"
+)
+
+// Journal makes it safe for an apply to die, and returns the records that it starts from. verb is for the snapshot.
+func (p Pipeline) Journal(
+	ctx context.Context, store *ledger.Writer, records ledger.Records, proposal *source.Proposal, verb string,
+) (ledger.Records, error) {
+	if proposal.Idle {
+		return records, nil
+	}
+	p.Log.Phase("snapshot")
+	records, err := store.WithKey(ctx, records)
+	if err != nil {
+		return records, err
+	}
+
+	records.State = p.forEngine(records.State, records.Key).Without(func(e state.Entry) bool { return proposal.Forget[e.Key()] })
+	records.Identity = p.Target.Bind(records.Identity)
+	records.Intent = &ledger.Intent{Pending: proposal.Pending()}
+	return store.Journal(ctx, records, "before "+verb)
+}
+
+// Executed is a proposal that has been worked on, and not yet judged.
+type Executed struct {
+	source.Execution
+	Proposal *source.Proposal
+	means    source.Means
+	// notStarted is set if the source never got to work, and so has nothing to account for.
+	notStarted bool
+}
+
+func (e Executed) traffic() guard.Traffic {
+	if e.means.Client == nil {
+		return noTraffic{}
+	}
+	return e.means.Client.Traffic
+}
+
+// noTraffic is that of a stack which is on no cluster.
+type noTraffic struct{}
+
+func (noTraffic) Sent(object.Ref) bool { return false }
+
+func (noTraffic) Answer(object.Ref) *object.Object { return nil }
+
+func (noTraffic) PostHooks(string) (time.Time, bool) { return time.Time{}, false }
+
+// Unjudged returns what can be said of each change without a look at the cluster.
+func (e Executed) Unjudged() guard.Judgement {
+	return guard.Unjudged(guard.Claims{Done: e.Done, Failed: e.Failed}, e.traffic())
+}
+
+// Execute has the source make its changes, through a client that writes only what the permit names, and only while the
+// lease is held. It returns once what was deleted has gone, or the time for that is up.
+func (p Pipeline) Execute(
+	ctx context.Context, store *ledger.Writer, records ledger.Records, proposal *source.Proposal, permit *guard.Permit,
+) Executed {
+	if proposal.Idle {
+		p.Log.Phase("wait")
+	} else {
+		p.Log.Phase("apply")
+	}
+
+	executed := Executed{Proposal: proposal, means: source.Means{Records: records, Ledger: store}}
+	if p.Target.Client() == nil {
+		executed.Execution = proposal.Work.Execute(ctx, executed.means)
+		return executed
+	}
+
+	executed.means.Client, executed.Err = p.Target.Client().With(kube.Licence{Permit: permit, Lease: store.Hold})
+	client := executed.means.Client
+	if executed.Err == nil {
+		executed.Err = takeOver(ctx, client, proposal)
+	}
+	if executed.Err != nil {
+		executed.notStarted = true
+		return executed
+	}
+
+	executed.Execution = proposal.Work.Execute(ctx, executed.means)
+	for _, write := range client.Traffic.Blocked() {
+		executed.Failed[write.Ref] = true
+	}
+
+	// Helm carries on after a delete that fails, so the engine may not have noticed.
+	executed.Err = cmp.Or(blocked(client.Traffic.Blocked()), executed.Err)
+	if executed.Err == nil {
+		p.awaitDeletes(ctx, client, proposal.Set)
+	}
+	return executed
+}
+
+// takeOver makes the stack the only owner of the fields that are leaving its objects, since an apply removes no other.
+func takeOver(ctx context.Context, client *kube.Client, proposal *source.Proposal) error {
+	for _, c := range proposal.Now() {
+		shared := func(leaving drift.Diff) bool { return drift.Shared(c.Live, leaving) }
+		if !slices.ContainsFunc(c.Leaving, shared) {
+			continue
+		}
+		if err := client.TakeOver(ctx, c.Live, c.Leaving, proposal.Inventory.Mark.Manager); err != nil {
+			return fmt.Errorf("cannot take over the fields that leave %s: %w", c.Ref, err)
+		}
+	}
+	return nil
+}
+
+// blocked returns the refusal for writes that the permit has not admitted, or nil.
+func blocked(writes []guard.Write) error {
+	var lines []string
+	var named guard.Allow
+	for _, write := range writes {
+		if line := string(write.Verb) + " " + write.Ref.String(); !slices.Contains(lines, line) {
+			lines = append(lines, line)
+			if write.Verb == guard.Delete && write.Ref.HoldsData() {
+				named.Delete = append(named.Delete, write.Ref)
+			}
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+
+	refusal := fault.New(fault.StalePlan, "the engine tried what is not in the plan, and belay blocked it:%s", text.Bullets(lines))
+	if len(named.Delete) == len(lines) {
+		return refusal.WithHint("Helm would delete what holds data, as a hook or in an upgrade. If that is meant, run %s.",
+			fault.Retry(named.Flags()...))
+	}
+	return refusal.WithHint("The program or chart differs from one run to the next. See what it does now with %s.", fault.Run("plan"))
+}
+
+// awaitDeletes returns no error: the judgement names each object that has not gone.
+func (p Pipeline) awaitDeletes(ctx context.Context, client *kube.Client, set change.Set) {
+	var deleted []*object.Object
+	for _, c := range set.Now() {
+		if c.Removes() && c.Live != nil {
+			deleted = append(deleted, c.Live)
+		}
+	}
+	_ = client.AwaitGone(ctx, deleted, p.DeleteTimeout, p.Log.Progress)
+}

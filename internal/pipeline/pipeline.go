@@ -1,0 +1,106 @@
+// Package pipeline has the steps that the verbs are made of:
+//
+//	open -> prove -> observe -> propose -> gate -> journal -> execute -> observe -> judge -> commit
+//
+// Each step takes what it needs and returns what it made. Only a step that is given a ledger.Writer stores anything.
+package pipeline
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/runlog"
+	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/target"
+	"github.com/belay/belay/internal/text"
+)
+
+// Pipeline is the steps on one stack. It holds what they work with, and nothing of how far a run has come.
+type Pipeline struct {
+	Name   state.Name
+	Target *target.Target
+	Engine *engine.Engine
+	Ignore []drift.Ignore
+	// External is set if plain Pulumi deploys the stack, and belay only guards it.
+	External bool
+	// DeleteTimeout bounds the wait for deleted objects to go.
+	DeleteTimeout time.Duration
+	Log           runlog.Log
+}
+
+// Inventory returns that of the records, with nothing looked at yet.
+func (p Pipeline) Inventory(records ledger.Records) inventory.Inventory {
+	mark := object.Mark{Manager: object.Manager(p.Name.Project, p.Name.Stack), Backend: records.Identity.Backend}
+	return inventory.Inventory{Mark: mark, Entries: records.State.Resources(), Baseline: records.Baseline}
+}
+
+// rules returns what says which declared fields are left to others: the config, and a program's ignoreChanges.
+func (p Pipeline) rules(inv inventory.Inventory) drift.Rules {
+	rules := drift.Rules{Manager: inv.Mark.Manager, Ignore: p.Ignore, IgnoreChanges: map[object.Ref][]object.Pattern{}}
+	for ref, entry := range inv.Entries {
+		for _, path := range entry.IgnoreChanges {
+			// The engine has a few forms more. Fields that are named in those are simply not exempt.
+			if pattern, err := object.ParsePattern(path); err == nil {
+				rules.IgnoreChanges[ref] = append(rules.IgnoreChanges[ref], pattern)
+			}
+		}
+	}
+	return rules
+}
+
+// Check refuses a state that the engine could damage, or would act on with a provider that belay has not proved. It
+// asks for the permission to read what is tracked, and for the given verbs on what is declared.
+func (p Pipeline) Check(ctx context.Context, records ledger.Records, verbs ...string) error {
+	if err := p.Engine.Check(records.State); err != nil {
+		return err
+	}
+
+	if records.State != nil && !p.External {
+		if unpinned := records.State.Unpinned(p.Name); len(unpinned) > 0 {
+			return fault.New(fault.NotAdopted, "belay did not make this stack: it has %s on other providers",
+				text.Count(len(unpinned), "object")).
+				WithHint("To move it onto belay's provider, run %s. To only guard it, set external: true.", fault.Run("adopt"))
+		}
+	}
+	return p.Target.CheckPermissions(ctx, records.State, verbs...)
+}
+
+// forEngine returns the state with what the engine needs to act on it: a key, the pinned provider, and API versions
+// that are served.
+func (p Pipeline) forEngine(current *state.State, key *seal.Key) *state.State {
+	next := state.New(p.Name, key.Provider)
+	if current != nil {
+		next = p.withServedVersions(current)
+		next.Secrets = key.Provider
+	}
+	if p.Target.Client() != nil && !next.HasPinned(p.Name) {
+		next = next.Pin(p.Name)
+	}
+	return next
+}
+
+// withServedVersions returns a copy of the state with its entries moved off API versions that the cluster no longer
+// serves. The provider would take their objects for gone.
+func (p Pipeline) withServedVersions(current *state.State) *state.State {
+	var kinds map[schema.GroupKind]kube.Kind
+	if client := p.Target.Client(); client != nil && !p.External {
+		kinds = client.API().Kinds
+	}
+
+	return current.Map(func(e state.Entry) state.Entry {
+		if kind, ok := kinds[e.Ref.GroupKind()]; ok && e.IsKubernetes() && !kind.Serves(e.Version) {
+			return e.WithVersion(kind.Version(e.Version))
+		}
+		return e
+	})
+}

@@ -1,0 +1,81 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/text"
+)
+
+// Propose has a source observe the cluster and work out its changes, and adds what the cluster itself would delete
+// because of them. refreshed says whether a source that asks for a refresh first has had one.
+func (p Pipeline) Propose(ctx context.Context, from source.Source, records ledger.Records, refreshed bool) (*source.Proposal, error) {
+	inv := p.Inventory(records)
+	proposal, err := from.Propose(ctx, source.Basis{
+		Records: records, Inventory: inv, Rules: p.rules(inv), Client: p.Target.Client(), Unrefreshed: !refreshed,
+		Ready: func(key *seal.Key) *state.State { return p.forEngine(records.State, key) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := observe.Certain(proposal.Inventory); err != nil {
+		return nil, err
+	}
+
+	var twins []object.Ref
+	for _, c := range proposal.Changes {
+		if c.Owner.Twin && c.Writes() {
+			twins = append(twins, c.Ref)
+		}
+	}
+	if len(twins) > 0 {
+		p.Log.Warn("a stack of the same names in another backend has applied these last, and a deploy takes them from it. "+
+			"If that is not meant, check backend in the config, and that the state is kept between runs:%s", text.Bullets(twins))
+	}
+
+	return proposal, observe.Cascade(ctx, p.Target.Client(), proposal.Set, proposal.Inventory, p.Log)
+}
+
+// ProposeNext is Propose for a later round. An operator that the last round has installed gets until timeout to bring
+// the kinds that this one needs.
+func (p Pipeline) ProposeNext(
+	ctx context.Context, from source.Source, records ledger.Records, timeout time.Duration,
+) (*source.Proposal, error) {
+	p.Log.Phase("plan")
+	deadline := time.Now().Add(timeout)
+	for {
+		if err := p.Target.Prove(ctx, records); err != nil {
+			return nil, err
+		}
+
+		proposal, err := p.Propose(ctx, from, records, true)
+		if _, blocked := errors.AsType[*source.Blocked](err); !blocked || time.Now().After(deadline) {
+			return proposal, err
+		}
+		p.Log.Progress("waiting: " + err.Error())
+		time.Sleep(time.Second)
+	}
+}
+
+// WarnOfOrphans looks for objects that the stack has made and lost track of.
+func (p Pipeline) WarnOfOrphans(ctx context.Context, proposal *source.Proposal) {
+	if p.Target.Client() == nil {
+		return
+	}
+
+	orphans, err := observe.Orphans(ctx, p.Target.Client(), proposal.Set, proposal.Inventory, p.Log)
+	if err != nil {
+		p.Log.Warn("could not look for objects that the state has lost: %v", err)
+	}
+	if len(orphans) > 0 {
+		p.Log.Warn("these carry the stack's mark, but neither its state nor its files know them, so no deploy or destroy will "+
+			"touch them. They were forgotten, or the backend is an older copy. Declare them again, or delete them:%s", text.Bullets(orphans))
+	}
+}

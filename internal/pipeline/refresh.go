@@ -1,0 +1,256 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/grace"
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/state"
+)
+
+// evidenceTime bounds the questions to the cluster. What is not answered by then is not confirmed.
+const evidenceTime = 45 * time.Second
+
+// Shrink is how much a refresh may find gone.
+type Shrink struct {
+	Max int
+	// Explicit is set if Max was given for this run.
+	Explicit bool
+}
+
+// Refreshed is a refresh that has been judged.
+type Refreshed struct {
+	Records ledger.Records
+	// Dropped holds the entries whose objects are gone.
+	Dropped []state.Entry
+}
+
+// Refresh is the pipeline with no permit: journal, execute, observe, judge, commit. A bad judgement restores the state.
+func (p Pipeline) Refresh(ctx context.Context, store *ledger.Writer, records ledger.Records, shrink Shrink) (_ Refreshed, err error) {
+	p.Log.Phase("snapshot")
+	baseline := records.Baseline
+	if p.External {
+		// A refresh overwrites the inputs, which are all that says what was deployed.
+		if baseline, err = p.BaselineOfState(ctx, records); err != nil {
+			return Refreshed{}, err
+		}
+	}
+
+	start := records
+	start.State = p.withServedVersions(records.State)
+	start.Intent = &ledger.Intent{Refresh: &ledger.RefreshIntent{MaxShrink: shrink.Max, Explicit: shrink.Explicit}}
+	if start, err = store.Journal(ctx, start, "before refresh"); err != nil {
+		return Refreshed{}, err
+	}
+
+	p.Log.Phase("refresh")
+	engineErr := p.runRefresh(ctx, store, records.Key)
+
+	p.Log.Phase("judge")
+	ctx, done := grace.After(ctx)
+	defer done()
+	after, err := store.Reclaim(ctx)
+	if err == nil && after != nil && len(records.State.Lost(after)) > 0 {
+		err = store.NoteRefreshed(ctx)
+	}
+	if err != nil {
+		return Refreshed{}, errors.Join(err, engineErr)
+	}
+
+	records.Intent = start.Intent
+	refreshed, err := p.judgeRefresh(ctx, store, records, after, baseline)
+	return refreshed, cmp.Or(err, engineErr)
+}
+
+func (p Pipeline) runRefresh(ctx context.Context, store *ledger.Writer, key *seal.Key) error {
+	routes, err := p.Target.Routes(kube.Licence{Lease: store.Hold})
+	if err != nil {
+		return err
+	}
+	loan, err := store.Lend(ctx)
+	if err != nil {
+		return err
+	}
+
+	// The journal and the snapshot stand in for checkpoints.
+	return p.Engine.Refresh(ctx, engine.Operation{Key: key, Routes: routes, Loan: loan, SkipCheckpoints: true})
+}
+
+// FinishRefresh judges a refresh whose run died first, and carries on with whichever state that leaves. It does not
+// wait for the cluster: without evidence, the state is restored.
+func (p Pipeline) FinishRefresh(ctx context.Context, store *ledger.Writer, records ledger.Records) (Refreshed, error) {
+	if !records.Intent.IsRefresh() {
+		return Refreshed{Records: records}, nil
+	}
+	p.Log.Phase("judge")
+	after, err := store.Reread(ctx)
+	if err != nil {
+		return Refreshed{}, err
+	}
+
+	refreshed, err := p.judgeRefresh(ctx, store, records, after, records.Baseline)
+	if fault.Is(err, fault.Unconfirmed, fault.MaxShrink) {
+		p.Log.Warn("an earlier run died before it had judged its refresh: %v", err)
+		return refreshed, nil
+	}
+	return refreshed, err
+}
+
+// judgeRefresh commits the state that a refresh has left, with the given baseline, or puts back the one in before.
+func (p Pipeline) judgeRefresh(
+	ctx context.Context, store *ledger.Writer, before ledger.Records, after *state.State, baseline inventory.Baseline,
+) (Refreshed, error) {
+	if after == nil {
+		verdict := &guard.Verdict{Reason: fault.Unconfirmed, Message: "the refresh left no state that holds together"}
+		return p.rollBack(ctx, store, before, nil, verdict)
+	}
+
+	lost, marker := before.State.Lost(after), before.Intent.Refresh
+	evidence := p.gather(ctx, before, lost, before.State.Rebound(after))
+	evidence.MaxShrink, evidence.Explicit = marker.MaxShrink, marker.Explicit
+	if verdict := guard.JudgeRefresh(evidence); verdict != nil {
+		return p.rollBack(ctx, store, before, after, verdict)
+	}
+
+	next := before
+	next.State, next.Baseline, next.Intent = after, baseline, nil
+	if p.External && baseline.State == before.State.Digest() {
+		next.Baseline.State = after.Digest()
+	}
+	next, err := store.Commit(ctx, ledger.Commit{Records: next, After: "after refresh"})
+	return Refreshed{Records: next, Dropped: lost}, err
+}
+
+// rollBack returns the verdict as its error, once the state from before is back.
+func (p Pipeline) rollBack(
+	ctx context.Context, store *ledger.Writer, before ledger.Records, after *state.State, verdict *guard.Verdict,
+) (Refreshed, error) {
+	snapshot := before.Intent.Snapshot
+	restored := before
+	restored.Intent = nil
+	if err := refuseForeignWrite(ctx, store, before, after, verdict); err != nil {
+		return Refreshed{}, err
+	}
+
+	// Restoring matters more than keeping the evidence, so a full disk here is only a warning.
+	rejected, err := store.Reject(ctx, before.Key, "rejected refresh")
+	if err != nil {
+		p.Log.Warn("could not keep the rejected state: %v", err)
+	}
+	if rejected != "" {
+		rejected = " The rejected state is snapshot " + rejected + "."
+	}
+
+	if restored, err = store.Commit(ctx, ledger.Commit{Records: restored}); err != nil {
+		return Refreshed{}, fault.New(fault.Backend, "%s\nRolling the state back failed: %w", verdict.Message, err).
+			WithHint("The next run restores snapshot %s by itself. To do so now, run %s.", snapshot, fault.Run("rollback", "--to", snapshot))
+	}
+
+	rolledBack := fault.New(verdict.Reason,
+		"%s\nThe state was rolled back to snapshot %s, read back and checked.%s The cluster was not changed.",
+		verdict.Message, snapshot, rejected).
+		WithHint("Check the cluster and any proxy in front of it, then run %s.", fault.Retry())
+	if verdict.Needed > 0 {
+		rolledBack = rolledBack.WithHint("If they are meant to be gone, run %s.", retryWithShrink(verdict.Needed))
+	}
+	return Refreshed{Records: restored}, rolledBack
+}
+
+// refuseForeignWrite gives up on a rollback that would overwrite what someone else has written since the refresh.
+func refuseForeignWrite(ctx context.Context, store *ledger.Writer, before ledger.Records, after *state.State, verdict *guard.Verdict) error {
+	if after == nil {
+		return nil
+	}
+	foreign, err := store.WrittenByOthers(ctx, before.State)
+	if err != nil || !foreign {
+		return err
+	}
+
+	theirs := before
+	theirs.State, theirs.Intent = after, nil
+	if _, err := store.Commit(ctx, ledger.Commit{Records: theirs}); err != nil {
+		return err
+	}
+	return fault.New(fault.ForeignWrite,
+		"%s\nSomeone else has written the state since, so it was not rolled back. The cluster was not changed.", verdict.Message).
+		WithHint("To keep their state, run %s. To overwrite it with the one from before, run %s.",
+			fault.Retry(), fault.Run("rollback", "--to", before.Intent.Snapshot))
+}
+
+func retryWithShrink(n int) fault.Command { return fault.Retry("--max-shrink", strconv.Itoa(n)) }
+
+// gather asks the cluster about each entry, between two proofs that it is the same cluster.
+func (p Pipeline) gather(ctx context.Context, records ledger.Records, lost, rebound []state.Entry) guard.Refresh {
+	evidence := guard.Refresh{Drops: make([]guard.Drop, len(lost)), Rebound: len(rebound)}
+	if len(lost)+len(rebound) == 0 {
+		return evidence
+	}
+	ctx, cancel := context.WithTimeout(ctx, evidenceTime)
+	defer cancel()
+
+	if err := p.Target.ProveWithin(ctx, records, 0); err != nil {
+		evidence.Doubt = err.Error()
+		return evidence
+	}
+
+	var questions errgroup.Group
+	questions.SetLimit(kube.Workers)
+	for i, e := range lost {
+		questions.Go(func() error {
+			evidence.Drops[i] = p.witness(ctx, e)
+			evidence.Drops[i].Expected = records.Baseline.Expected(e)
+			return nil
+		})
+	}
+	for _, e := range rebound {
+		questions.Go(func() error { return p.Target.ConfirmUID(ctx, e) })
+	}
+
+	if err := errors.Join(questions.Wait(), p.Target.ProveWithin(ctx, records, 0)); err != nil {
+		evidence.Doubt = err.Error()
+	}
+	return evidence
+}
+
+func (p Pipeline) witness(ctx context.Context, e state.Entry) guard.Drop {
+	if !p.Target.Knows(e) {
+		return guard.Drop{Ref: e.Ref, Evidence: guard.Unwitnessed}
+	}
+
+	switch exists, err := p.Target.Exists(ctx, e); {
+	case err != nil:
+		return guard.Drop{Ref: e.Ref, Evidence: guard.Unknown, Detail: err.Error()}
+	case exists:
+		return guard.Drop{Ref: e.Ref, Evidence: guard.Alive}
+	default:
+		return guard.Drop{Ref: e.Ref, Evidence: guard.Gone}
+	}
+}
+
+// Foresee is the judgement for a run that writes nothing: it refuses where a deploy's refresh would be rolled back.
+func (p Pipeline) Foresee(ctx context.Context, records ledger.Records, missing []state.Entry, shrink Shrink) error {
+	evidence := p.gather(ctx, records, missing, nil)
+	evidence.MaxShrink, evidence.Explicit = shrink.Max, shrink.Explicit
+	verdict := guard.JudgeRefresh(evidence)
+	if verdict == nil {
+		return nil
+	}
+
+	refusal := fault.New(fault.WouldShrink, "a deploy would stop at its refresh: %s", verdict.Message)
+	if verdict.Needed > 0 {
+		return refusal.WithHint("If they are meant to be gone, or to be made again, run %s.", retryWithShrink(verdict.Needed))
+	}
+	return refusal
+}

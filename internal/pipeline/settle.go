@@ -1,0 +1,85 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/text"
+)
+
+// Settle returns the records that follow from a judgement: its baseline, a state with an entry for each object that the
+// stack has and for no other, and no journal.
+func (p Pipeline) Settle(ctx context.Context, observed Observed, judgement guard.Judgement) (_ ledger.Records, err error) {
+	if len(judgement.Doubts) > 0 {
+		var lines []string
+		for _, ref := range object.Sorted(judgement.Doubts) {
+			lines = append(lines, ref.String()+": "+judgement.Doubts[ref])
+		}
+		p.Log.Warn("these have drifted inside a Release, and only its next upgrade mends them:%s", text.Bullets(lines))
+	}
+
+	next := observed.records
+	next.Baseline, next.Identity, next.Intent = judgement.Baseline, p.Target.Bind(next.Identity), nil
+	next.State = observed.State
+	if len(observed.Pending) > 0 {
+		next.State, err = p.settleEntries(ctx, observed, judgement)
+	}
+	return next, err
+}
+
+func (p Pipeline) settleEntries(ctx context.Context, observed Observed, judgement guard.Judgement) (*state.State, error) {
+	found := map[object.Ref]change.Pending{}
+	for _, pending := range judgement.Found {
+		found[pending.Ref] = pending
+	}
+
+	next := observed.State.Without(func(e state.Entry) bool {
+		// A program may have an entry already for the object that has taken the name.
+		successor := e.UID != "" && e.UID == object.UID(observed.After.Live[e.Ref])
+		return e.IsResource() && judgement.Gone[e.Ref] && !successor
+	}).Map(func(e state.Entry) state.Entry {
+		if pending, ok := found[e.Ref]; ok && e.IsResource() && !observed.ownsState {
+			return e.Rebound(pending.UID, pending.Hidden)
+		}
+		return e
+	})
+
+	// An engine that has the stack's own state knows of each create from its pending operations.
+	missing := judgement.Staying
+	if !observed.ownsState {
+		missing = slices.Concat(missing, judgement.Found)
+	}
+	return p.withEntries(ctx, next, missing, observed.records)
+}
+
+// withEntries gives each of the objects an entry if it has none: the one that the engine has dropped, or else the least
+// that will do.
+func (p Pipeline) withEntries(ctx context.Context, s *state.State, objects []change.Pending, before ledger.Records) (*state.State, error) {
+	tracked, earlier := s.Resources(), before.State.Resources()
+	var handles []state.Entry
+	for _, o := range objects {
+		if _, ok := tracked[o.Ref]; ok {
+			continue
+		}
+		if entry, ok := earlier[o.Ref]; ok {
+			s = s.Reinstating(p.Name, entry)
+			continue
+		}
+
+		handle, err := p.Name.Handle(ctx, before.Key, o.Ref, o.Version, o.UID)
+		if err != nil {
+			return nil, err
+		}
+		handles = append(handles, handle.Hiding(o.Hidden))
+	}
+
+	if len(handles) == 0 {
+		return s, nil
+	}
+	return s.With(handles...).Pin(p.Name), nil
+}

@@ -1,0 +1,197 @@
+package program
+
+import (
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/plan"
+	"github.com/belay/belay/internal/state"
+)
+
+// translation turns the engine's steps into changes, by the same rules as any other source's. It does no I/O.
+type translation struct {
+	inv   inventory.Inventory
+	rules drift.Rules
+	// entries holds the state's, by key.
+	entries map[string]state.Entry
+	// renamed holds the old URNs of the resources that get an alias.
+	renamed map[string]bool
+
+	set change.Set
+	// hints, if not empty, call for another preview that applies them.
+	hints plan.Hints
+	// dropped holds the drops that only those hints bring about, and that the next preview will not show.
+	dropped []*change.Change
+}
+
+func translate(resources []*resource, s *state.State, inv inventory.Inventory, rules drift.Rules) *translation {
+	t := &translation{inv: inv, rules: rules, entries: map[string]state.Entry{}, hints: plan.NewHints(),
+		set: change.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
+	for _, e := range s.Entries {
+		t.entries[e.Key()] = e
+	}
+
+	t.hints.Aliases, t.hints.Stale = renames(resources), doubles(resources)
+	t.renamed = map[string]bool{}
+	for _, urn := range t.hints.Aliases {
+		t.renamed[urn] = true
+	}
+
+	for _, r := range resources {
+		switch r.op {
+		case apitype.OpCreate, apitype.OpImport:
+			t.add(r, t.write(r, change.Create))
+		case apitype.OpUpdate:
+			t.add(r, t.write(r, change.Update))
+		case apitype.OpReplace:
+			t.add(r, t.replacement(r))
+		case apitype.OpDelete:
+			t.add(r, t.removal(r))
+		}
+	}
+	return t
+}
+
+func declaredBy(resources []*resource) map[object.Ref]bool {
+	declared := map[object.Ref]bool{}
+	for _, r := range resources {
+		if r.new != nil && r.op != apitype.OpRead && !r.isPatch() && r.new.ref.Name != object.UnknownName {
+			declared[r.new.ref] = true
+		}
+	}
+	return declared
+}
+
+func (t *translation) add(r *resource, c *change.Change) {
+	if c == nil {
+		return
+	}
+	c.URN, c.Patch, c.Secret = r.urn, r.isPatch(), c.Ref.IsSecret()
+	if r.old != nil && r.new != nil {
+		describe(c, r)
+	}
+	t.set.Changes = append(t.set.Changes, c)
+
+	if c.Ref.IsRelease() && c.Removes() {
+		// What a replacement installs again is not known, so all that the release has counts as deleted.
+		members := change.Members(c.Ref, true, t.set.Declared, t.inv)
+		t.set.Changes, t.set.Size = append(t.set.Changes, members...), t.set.Size+len(members)
+		c.Uncounted = len(members) > 0
+	}
+}
+
+func describe(c *change.Change, r *resource) {
+	all := drift.Between(r.old.shown, r.new.shown)
+	c.Diffs = slices.DeleteFunc(slices.Clone(all), func(d drift.Diff) bool { return object.IsBookkeeping(d.Path) })
+	switch {
+	case len(all) == 0:
+		c.Note = "in a secret value, or one that the provider compares in its own way"
+	case len(c.Diffs) == 0:
+		c.Note = "takes the stack's field manager"
+	}
+}
+
+func (t *translation) write(r *resource, op change.Op) *change.Change {
+	ref := r.new.ref
+	c := &change.Change{Op: op, Ref: ref, Version: r.new.version, Live: t.inv.Live[ref], Revision: t.inv.Releases[ref].Revision}
+	c.Owner = t.inv.Owner(ref)
+
+	// Helm itself refuses to install over a release that exists.
+	if ref.IsRelease() && op == change.Create {
+		return c
+	}
+	if !t.inv.Exists(ref) || r.isPatch() {
+		return c
+	}
+
+	change.Claim(c, t.inv)
+	if c.Live != nil {
+		c.Sent = r.new.known
+		t.compare(c, r)
+	}
+	return c
+}
+
+// compare finds the conflicts, since the engine applies by force, and the fields that others are left to set.
+func (t *translation) compare(c *change.Change, r *resource) {
+	for _, d := range drift.WithoutZeros(drift.Compare(r.new.known, c.Live)) {
+		if t.rules.Yields(c.Live, d) {
+			t.ignore(r, d.Path)
+			continue
+		}
+		for _, owner := range d.Owners {
+			if owner.Manager != t.inv.Mark.Manager {
+				c.Conflicts = append(c.Conflicts, change.Conflict{Path: d.Path.String(), Manager: owner.Manager})
+			}
+		}
+	}
+
+	// Against shown, a secret or unknown value does not pass for one that was removed.
+	deployed := t.inv.Baseline.Items[c.Ref].Object()
+	c.Leaving = slices.DeleteFunc(t.rules.Leaving(deployed, r.new.shown, c.Live), func(d drift.Diff) bool { return isIdentity(d.Path) })
+}
+
+// isIdentity reports whether a field is one that the baseline has even if the inputs leave it out.
+func isIdentity(path object.Path) bool {
+	return slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, path.String())
+}
+
+func (t *translation) ignore(r *resource, path object.Path) {
+	path = slices.Clone(path)
+	for i := range path {
+		path[i].Key = "" // The engine takes indexes only.
+	}
+	t.hints.Ignore[r.key()] = append(t.hints.Ignore[r.key()], path.String())
+}
+
+// removal returns nil for an entry that must leave the state before the engine can delete its object.
+func (t *translation) removal(r *resource) *change.Change {
+	entry := t.entries[r.old.key]
+	c := change.Removal(entry, t.inv)
+	if c.Op == change.Delete || entry.Borrowed() || t.renamed[r.urn] {
+		return c
+	}
+
+	c.URN = r.urn
+	t.hints.Stale[r.old.key], t.dropped = true, append(t.dropped, c)
+	return nil
+}
+
+func (t *translation) replacement(r *resource) *change.Change {
+	if r.isPatch() {
+		return t.write(r, change.Update)
+	}
+	if !r.isKubernetes() || r.new.ref != r.old.ref && r.new.ref.Name != object.UnknownName {
+		return t.succession(r)
+	}
+
+	ref, entry := r.old.ref, t.entries[r.old.key]
+	c := &change.Change{Op: change.Replace, Ref: ref, Version: r.old.version, Live: t.inv.Live[ref]}
+	c.Owner, c.Forcing, c.Revision = t.inv.Owner(ref), r.keys, t.inv.Releases[ref].Revision
+	switch {
+	case entry.Borrowed():
+		c.Op = change.Update // The engine deletes nothing, and applies the new object over the old one.
+	case !r.deleteFirst:
+		// Made first, under a name that is or may be the old one, the new object is the old one, and goes with it.
+		c.Op, t.set.Declared[ref] = change.Delete, true
+	}
+	return c
+}
+
+// succession is a replacement that makes another object, and deletes the old one like any that is no longer declared.
+func (t *translation) succession(r *resource) *change.Change {
+	if r.isKubernetes() && t.inv.Live[r.new.ref] != nil {
+		t.add(r, t.write(r, change.Create))
+	}
+
+	c := t.removal(r)
+	if c != nil && c.Op == change.Delete {
+		c.Op, c.Forcing, c.Successor = change.Replace, r.keys, r.new.ref
+	}
+	return c
+}

@@ -1,0 +1,105 @@
+package program
+
+import (
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/plan"
+)
+
+// trait is what a resource under its old URN has in common with itself under its new one, or nil if it has no such thing.
+type trait func(*resource, *side) any
+
+// renames pairs each create with the delete that is the same thing under its old URN. An auto-named object has no
+// identity to go by, so it is paired by its resource name, or else by its inputs, and only if the pair is unique.
+func renames(resources []*resource) map[plan.Key]string {
+	namesakes := map[plan.Key]int{}
+	for _, r := range resources {
+		if r.new != nil {
+			namesakes[r.key()]++
+		}
+	}
+
+	// A transform could not tell two resources of one type and name apart.
+	unpaired := slices.DeleteFunc(slices.Clone(resources), func(r *resource) bool {
+		return r.op != apitype.OpDelete && (r.op != apitype.OpCreate || namesakes[r.key()] > 1)
+	})
+
+	aliases := map[plan.Key]string{}
+	for _, by := range []trait{byIdentity, byName, byInputs} {
+		paired := map[*resource]bool{}
+		for created, deleted := range pairs(unpaired, by) {
+			aliases[created.key()], paired[created], paired[deleted] = deleted.urn, true, true
+		}
+		unpaired = slices.DeleteFunc(unpaired, func(r *resource) bool { return paired[r] })
+	}
+	return aliases
+}
+
+func pairs(resources []*resource, by trait) map[*resource]*resource {
+	creates, deletes := map[any][]*resource{}, map[any][]*resource{}
+	for _, r := range resources {
+		if r.op == apitype.OpCreate {
+			creates[by(r, r.new)] = append(creates[by(r, r.new)], r)
+		} else {
+			deletes[by(r, r.old)] = append(deletes[by(r, r.old)], r)
+		}
+	}
+
+	found := map[*resource]*resource{}
+	for shared, created := range creates {
+		if shared != nil && len(created) == 1 && len(deletes[shared]) == 1 {
+			found[created[0]] = deletes[shared][0]
+		}
+	}
+	return found
+}
+
+func byIdentity(_ *resource, s *side) any { return s.ref }
+
+func byName(r *resource, s *side) any {
+	if !s.autoNamed() {
+		return nil
+	}
+	return r.key()
+}
+
+func byInputs(r *resource, s *side) any {
+	if !s.autoNamed() {
+		return nil
+	}
+
+	anonymous := s.shown.DeepCopy()
+	unstructured.RemoveNestedField(anonymous.Object, "metadata", "name")
+	unstructured.RemoveNestedField(anonymous.Object, "metadata", "annotations", object.AnnotationManager)
+	unstructured.RemoveNestedField(anonymous.Object, "metadata", "annotations", object.AnnotationBackend)
+	return plan.Key{Type: r.token, Name: object.Digest(anonymous.Object)}
+}
+
+func (s *side) autoNamed() bool {
+	return s.ref.IsRelease() || object.String(s.shown, "metadata", "annotations", "pulumi.com/autonamed") == "true"
+}
+
+// doubles finds the deletes of entries whose object stays under another entry, and returns those entries' keys.
+func doubles(resources []*resource) map[string]bool {
+	kept := map[object.Ref]string{}
+	for _, r := range resources {
+		if (r.op == apitype.OpSame || r.op == apitype.OpUpdate) && r.isKubernetes() && !r.isPatch() {
+			kept[r.old.ref] = r.urn
+		}
+	}
+
+	keys := map[string]bool{}
+	for _, r := range resources {
+		if r.op != apitype.OpDelete || r.isPatch() {
+			continue
+		}
+		if other := kept[r.old.ref]; other != "" && other != r.urn {
+			keys[r.old.key] = true
+		}
+	}
+	return keys
+}

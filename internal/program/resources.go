@@ -1,0 +1,150 @@
+package program
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/plan"
+	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/state"
+)
+
+// unknownValue is what the engine puts for a value that a preview cannot know.
+const unknownValue = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+
+// resource sums up the engine's steps on one resource.
+type resource struct {
+	urn, token  string
+	op          apitype.OpType
+	old, new    *side
+	keys        []string
+	deleteFirst bool
+}
+
+type side struct {
+	// key is that of the state's entry.
+	key     string
+	ref     object.Ref
+	version string
+	// shown has words in place of secret and unknown inputs. known leaves them out.
+	shown, known *object.Object
+}
+
+func (r *resource) key() plan.Key { return plan.Key{Type: r.token, Name: state.NameOf(r.urn)} }
+
+func (r *resource) isKubernetes() bool { return strings.HasPrefix(r.token, "kubernetes:") }
+
+func (r *resource) isPatch() bool { return state.IsPatch(r.token) }
+
+// changes reports whether the engine would do anything to the resource.
+func (r *resource) changes() bool { return r.op != apitype.OpSame && r.op != apitype.OpRead }
+
+func (r *resource) sides() []*side {
+	return slices.DeleteFunc([]*side{r.old, r.new}, func(s *side) bool { return s == nil })
+}
+
+// teardown returns the resources of a state, each to be deleted.
+func teardown(s *state.State) []*resource {
+	var resources []*resource
+	for _, e := range s.Entries {
+		if e.IsResource() {
+			old := &side{key: e.Key(), ref: e.Ref, version: e.Version, shown: &object.Object{}}
+			resources = append(resources, &resource{urn: e.URN, token: e.Type, op: apitype.OpDelete, old: old})
+		}
+	}
+	return resources
+}
+
+func collect(steps []apitype.StepEventMetadata) []*resource {
+	var resources []*resource
+	deleted, replaced := map[string]bool{}, map[string]bool{}
+	for _, s := range steps {
+		replaced[s.URN] = replaced[s.URN] || s.Op == apitype.OpReplace
+	}
+
+	for _, s := range steps {
+		if either := cmp.Or(s.New, s.Old); either == nil || !either.Custom || strings.HasPrefix(s.Type, "pulumi:") {
+			continue
+		}
+
+		r := &resource{urn: s.URN, token: s.Type, op: s.Op, keys: s.Keys, deleteFirst: deleted[s.URN],
+			old: sideOf(s.Old), new: sideOf(s.New)}
+		switch {
+		case s.Op == apitype.OpDeleteReplaced && !replaced[s.URN]:
+			r.op = apitype.OpDelete // Left over from a replacement that an earlier run did not finish.
+		case s.Op == apitype.OpCreateReplacement && !replaced[s.URN]:
+			r.op = apitype.OpCreate
+		case s.Op == apitype.OpDeleteReplaced:
+			deleted[s.URN] = true
+			continue
+		case s.Op == apitype.OpCreateReplacement, s.Op == apitype.OpRefresh:
+			continue
+		}
+		resources = append(resources, r)
+	}
+	slices.SortStableFunc(resources, func(a, b *resource) int { return strings.Compare(a.urn, b.urn) })
+	return resources
+}
+
+func sideOf(m *apitype.StepEventStateMetadata) *side {
+	if m == nil {
+		return nil
+	}
+	s := &side{key: state.KeyOf(m.URN, m.ID), shown: &object.Object{}, known: &object.Object{}}
+	s.shown.Object, _ = blind(m.Inputs, redact.Mask, object.UnknownName).(map[string]any)
+	s.known.Object, _ = blind(m.Inputs, nil, nil).(map[string]any)
+	s.ref, s.version = state.Identify(m.URN, m.Type, m.ID)
+	if !strings.HasPrefix(m.Type, "kubernetes:") {
+		return s
+	}
+	// A new object has no ID yet, and a replacement may have another name.
+	at := []string{"metadata"}
+	if m.Type == state.ReleaseType {
+		at = nil
+	}
+	if name := object.String(s.shown, append(at, "name")...); name != "" && name != redact.Mask {
+		s.ref.Name = name
+		if m.ID == "" || s.ref.Namespace != "" {
+			s.ref.Namespace = object.String(s.shown, append(at, "namespace")...)
+		}
+	}
+	if s.ref.Name == "" || s.ref.Namespace == object.UnknownName {
+		s.ref.Name = object.UnknownName
+	}
+	return s
+}
+
+func blind(v, secret, unknown any) any {
+	switch v := v.(type) {
+	case map[string]any:
+		if v[sig.Key] != nil {
+			return secret
+		}
+		out := make(map[string]any, len(v))
+		for name, value := range v {
+			if !strings.HasPrefix(name, "__") {
+				out[name] = blind(value, secret, unknown)
+			}
+		}
+		return out
+	case []any:
+		out := make([]any, len(v))
+		for i, element := range v {
+			out[i] = blind(element, secret, unknown)
+		}
+		return out
+	case string:
+		switch v {
+		case unknownValue:
+			return unknown
+		case redact.Mask:
+			return secret
+		}
+	}
+	return v
+}

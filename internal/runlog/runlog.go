@@ -1,0 +1,11 @@
+// Package runlog is how a step tells the user what it is doing, without knowing who listens.
+package runlog
+
+// Log masks known secrets in all that it is told. It is safe for concurrent use.
+type Log interface {
+	// Phase ends the current phase, and starts the named one.
+	Phase(name string)
+	Progress(message string)
+	// Warn adds a warning to the report. A fault.Command among the arguments is worded as the user would type it.
+	Warn(format string, args ...any)
+}

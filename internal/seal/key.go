@@ -1,0 +1,39 @@
+// Package seal encrypts and checksums what belay stores, with the stack's key.
+package seal
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// Provider says how to get a key. It is the secrets_providers field of Pulumi's state, and holds no secret.
+type Provider struct {
+	Type  string          `json:"type"`
+	State json.RawMessage `json:"state,omitempty"`
+}
+
+// Encrypter encrypts a value as Pulumi does a secret.
+type Encrypter interface {
+	EncryptValue(ctx context.Context, plaintext string) (string, error)
+}
+
+// Decrypter undoes an Encrypter's work.
+type Decrypter interface {
+	DecryptValue(ctx context.Context, ciphertext string) (string, error)
+}
+
+// Key is an opened Provider.
+type Key struct {
+	Encrypter
+	Decrypter
+	Provider Provider
+	// Passphrase is set for a key that is derived from one.
+	Passphrase *string
+}
+
+// Keyring opens and makes keys.
+type Keyring interface {
+	Open(ctx context.Context, p Provider) (*Key, error)
+	// Create makes a key from the passphrase, or under the key that a URL names.
+	Create(ctx context.Context, secretsProvider string) (*Key, error)
+}

@@ -1,0 +1,111 @@
+// Package source is what the pipeline asks of whatever is being deployed: to propose changes, and to execute them.
+package source
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/state"
+)
+
+// Source is a stack's workloads, its program, or the end of either.
+type Source interface {
+	// Declares returns the objects and releases that are known without a cluster. An object of a kind that is not
+	// namespaced may have a namespace here.
+	Declares() []object.Ref
+	// Digest identifies what is declared, as far as that is known without a cluster.
+	Digest() string
+	// ProposesFromState reports whether the proposal rests on the state's copy of each object, so that a refresh must
+	// come first. Otherwise it rests on a scan, and a refresh follows only if that finds the state stale.
+	ProposesFromState() bool
+	// Propose observes the cluster, and works out the changes. It writes nothing.
+	Propose(ctx context.Context, basis Basis) (*Proposal, error)
+}
+
+// Basis is what a proposal is made from.
+type Basis struct {
+	Records ledger.Records
+	// Inventory has the records, and no live object yet.
+	Inventory inventory.Inventory
+	Rules     drift.Rules
+	// Client is nil for a stack that is on no cluster.
+	Client *kube.Client
+	// Ready is the state as the engine would get it.
+	Ready func(key *seal.Key) *state.State
+	// Unrefreshed is set if no refresh has come first, although the source asks for one.
+	Unrefreshed bool
+}
+
+// Proposal is one round of changes, and the means to make them.
+type Proposal struct {
+	change.Set
+	Inventory inventory.Inventory
+	Rules     drift.Rules
+	// Missing holds the entries that a refresh would drop. Stale is set if the state is due for one.
+	Missing []state.Entry
+	Stale   bool
+	// Live identifies the cluster's side of the proposal, where the source has scanned all of it.
+	Live string
+	// Forget holds the keys of the entries that must leave the state before the engine sees it.
+	Forget map[string]bool
+	// Idle is set if executing only waits: it writes neither the cluster nor the state.
+	Idle bool
+
+	Work Work
+}
+
+// Blocked is the error of a proposal whose every change waits for something that no change brings, as yet.
+type Blocked struct{ Cause error }
+
+func (b *Blocked) Error() string { return b.Cause.Error() }
+
+func (b *Blocked) Unwrap() error { return b.Cause }
+
+// Means is what the pipeline gives a source to work with.
+type Means struct {
+	Records ledger.Records
+	Ledger  *ledger.Writer
+	// Client may write what the permit names. It is nil for a stack that is on no cluster.
+	Client *kube.Client
+}
+
+// Work executes one proposal, once.
+type Work interface {
+	// Execute makes the changes, and waits for them.
+	Execute(ctx context.Context, means Means) Execution
+	// Account says what must be true now. It may read the cluster, which has been proved again.
+	Account(ctx context.Context, means Means, execution Execution) (Account, error)
+}
+
+// Execution is how the work went, by the source's own word.
+type Execution struct {
+	Err          error
+	Done, Failed map[object.Ref]bool
+	// Look, if set, is a look at the cluster that is as good as a new one, since nothing has happened after it.
+	Look *inventory.Inventory
+}
+
+// Account is what the judgement needs from a source.
+type Account struct {
+	guard.Claims
+	// State has the engine's entries for what was applied.
+	State *state.State
+	// OwnsState is set if the engine has worked on the stack's own state, and so keeps track of what it creates.
+	OwnsState bool
+}
+
+// Routes is the engine's way to the stack's one cluster, if it has one.
+func Routes(client *kube.Client) []engine.Route {
+	if client == nil {
+		return nil
+	}
+	return []engine.Route{{Context: state.Pinned, Client: client}}
+}

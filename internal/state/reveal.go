@@ -1,0 +1,83 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/seal"
+)
+
+// Inputs returns e's inputs with their secrets decrypted, and whether there were any.
+func (e Entry) Inputs(ctx context.Context, key *seal.Key) (inputs *object.Object, secret bool, err error) {
+	revealed, err := e.reveal(ctx, key, "inputs")
+	return &object.Object{Object: revealed.properties}, revealed.secret, err
+}
+
+// revelation is the inputs or outputs of an entry, in clear.
+type revelation struct {
+	properties properties
+	secret     bool
+}
+
+func (e Entry) reveal(ctx context.Context, key *seal.Key, part string) (revelation, error) {
+	var entry fields
+	var value any
+	_ = json.Unmarshal(e.raw, &entry) // It has parsed before.
+	if entry[part] == nil {
+		return revelation{}, nil
+	}
+	if err := kjson.Unmarshal(entry[part], &value); err != nil {
+		return revelation{}, err
+	}
+
+	var r revelation
+	value, err := r.decrypt(ctx, key, value)
+	if err != nil {
+		return r, fmt.Errorf("cannot decrypt the %s of %s: %w", part, e.URN, err)
+	}
+	r.properties, _ = value.(properties)
+	return r, nil
+}
+
+// decrypt edits value in place.
+func (r *revelation) decrypt(ctx context.Context, key *seal.Key, value any) (_ any, err error) {
+	switch value := value.(type) {
+	case []any:
+		for i := range value {
+			if value[i], err = r.decrypt(ctx, key, value[i]); err != nil {
+				return nil, err
+			}
+		}
+	case properties:
+		if value[signatureKey] == secretSignature {
+			return r.open(ctx, key, value)
+		}
+		for name := range value {
+			if value[name], err = r.decrypt(ctx, key, value[name]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return value, nil
+}
+
+func (r *revelation) open(ctx context.Context, key *seal.Key, sealed properties) (any, error) {
+	r.secret = true
+	plain, _ := sealed["plaintext"].(string)
+	if ciphertext, ok := sealed["ciphertext"].(string); ok {
+		var err error
+		if plain, err = key.DecryptValue(ctx, ciphertext); err != nil {
+			return nil, err
+		}
+	}
+
+	var value any
+	if err := kjson.Unmarshal([]byte(plain), &value); err != nil {
+		return nil, err
+	}
+	return r.decrypt(ctx, key, value)
+}

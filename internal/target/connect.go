@@ -1,0 +1,241 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/proof"
+	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/state"
+)
+
+// defaultContext is the current context of the engine's kubeconfig, for an external stack's providers that name none.
+const defaultContext = "belay-default"
+
+func (t *Target) connect(ctx context.Context, records ledger.Records) error {
+	if t.sites != nil {
+		return nil
+	}
+	if t.settings.ByProvider {
+		return t.connectProviders(ctx, records)
+	}
+
+	client, err := t.configuredClient(ctx)
+	if err == nil {
+		t.sites = []*Site{{Client: client, context: state.Pinned, configured: true}}
+	}
+	return err
+}
+
+func (t *Target) configuredClient(ctx context.Context) (*kube.Client, error) {
+	var config *rest.Config
+	var err error
+	switch cluster := t.stack.Cluster; {
+	case cluster.GKE != nil:
+		if config, err = t.gkeConfig(ctx); err != nil {
+			return nil, err
+		}
+	case cluster.InCluster:
+		config, err = rest.InClusterConfig()
+	case cluster.Context == "":
+		return nil, fault.New(fault.Input, "%s: the stack needs a cluster, since belay never uses the ambient context", t.where(""))
+	default:
+		config, err = t.contextConfig(cluster.Context)
+	}
+
+	if err != nil {
+		return nil, fault.New(fault.Input, "%s: %w", t.where(".cluster.context"), err)
+	}
+	return t.newClient(config)
+}
+
+func (t *Target) newClient(config *rest.Config) (*kube.Client, error) {
+	t.settings.Redactor.Add(config.BearerToken, config.Password)
+	t.settings.Redactor.AddURL(config.Host)
+
+	client, err := kube.New(config, t.settings.Client)
+	if err != nil {
+		return nil, fault.New(fault.Input, "the settings for %s are not usable: %w", config.Host, err)
+	}
+	return client, nil
+}
+
+func (t *Target) contextConfig(name string) (*rest.Config, error) {
+	files := t.kubeconfigFiles()
+	kubeconfig, err := kube.LoadKubeconfig(files)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the kubeconfig: %w", err)
+	}
+
+	config, err := kube.ContextConfig(kubeconfig, name)
+	if err != nil {
+		return nil, fmt.Errorf("in %s, %w", strings.Join(files, " and "), err)
+	}
+	return config, nil
+}
+
+func (t *Target) kubeconfigFiles() []string {
+	switch file, ambient := t.stack.Cluster.Kubeconfig, t.settings.Getenv("KUBECONFIG"); {
+	case strings.HasPrefix(file, "~/"):
+		return []string{t.expandHome(file)}
+	case file != "":
+		return []string{t.settings.Config.Path(file)}
+	case ambient != "":
+		return filepath.SplitList(ambient)
+	default:
+		return []string{t.expandHome("~/.kube/config")}
+	}
+}
+
+func (t *Target) expandHome(file string) string {
+	if rest, ok := strings.CutPrefix(file, "~/"); ok {
+		return filepath.Join(t.settings.Getenv("HOME"), rest)
+	}
+	return file
+}
+
+// connectProviders reaches the cluster of each provider in an external stack the way that the provider will.
+func (t *Target) connectProviders(ctx context.Context, records ledger.Records) error {
+	if err := records.RequireState(); err != nil {
+		return err
+	}
+	used := map[string]bool{}
+	for _, e := range records.State.Entries {
+		used[e.ProviderURN()] = true
+	}
+
+	sites := []*Site{}
+	for _, provider := range records.State.Entries {
+		if provider.Type != state.ProviderType || !used[provider.URN] {
+			continue
+		}
+		used[provider.URN] = false
+
+		site, err := t.providerSite(ctx, provider, records.Key)
+		if err != nil {
+			return err
+		}
+		if site != nil {
+			sites = append(sites, site)
+		}
+	}
+	t.sites = sites
+	return nil
+}
+
+// providerSite returns nil for a provider that is on no cluster.
+func (t *Target) providerSite(ctx context.Context, provider state.Entry, key *seal.Key) (*Site, error) {
+	inputs, _, err := provider.Inputs(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	settings := map[string]string{}
+	for name, value := range inputs.Object {
+		settings[name], _ = value.(string)
+	}
+	if settings["renderYamlToDirectory"] != "" {
+		return nil, nil
+	}
+
+	site := &Site{Provider: provider.URN}
+	if settings["kubeconfig"] == "" {
+		site.context = cmp.Or(settings["context"], defaultContext)
+		site.configured = slices.Contains([]string{"", state.Pinned, t.stack.Cluster.Context}, settings["context"])
+	}
+	if site.configured {
+		site.Client, err = t.configuredClient(ctx)
+		return site, err
+	}
+
+	if site.Client, err = t.providerClient(settings); err != nil {
+		return nil, fault.New(fault.Input, "the provider %s: %w", state.NameOf(provider.URN), err)
+	}
+	return site, nil
+}
+
+// providerClient follows a provider's own settings.
+func (t *Target) providerClient(settings map[string]string) (*kube.Client, error) {
+	config, err := t.providerConfig(settings)
+	if err != nil {
+		return nil, err
+	}
+	return t.newClient(config)
+}
+
+func (t *Target) providerConfig(settings map[string]string) (*rest.Config, error) {
+	if settings["kubeconfig"] == "" {
+		return t.contextConfig(settings["context"])
+	}
+	kubeconfig, err := loadFileOrText(t.expandHome(settings["kubeconfig"]))
+	if err != nil {
+		return nil, err
+	}
+
+	name := cmp.Or(settings["context"], kubeconfig.CurrentContext)
+	if chosen := kubeconfig.Contexts[name]; chosen != nil {
+		chosen.Cluster = cmp.Or(settings["cluster"], chosen.Cluster)
+	}
+	return kube.ContextConfig(kubeconfig, name)
+}
+
+func loadFileOrText(source string) (*clientcmdapi.Config, error) {
+	if _, err := os.Stat(source); err == nil {
+		return kube.LoadKubeconfig([]string{source})
+	}
+
+	kubeconfig, err := clientcmd.Load([]byte(source))
+	if err != nil {
+		// The parser's message may quote a credential.
+		return nil, fault.Because(err, fault.Input, "its kubeconfig is neither a file here nor the text of one")
+	}
+	return kubeconfig, nil
+}
+
+// CheckProvider returns nil if the settings of a program's own provider lead to the stack's cluster, or name none.
+func (t *Target) CheckProvider(ctx context.Context, settings map[string]string) error {
+	own := cmp.Or(t.stack.Namespace, "default")
+	if namespace := settings["namespace"]; namespace != "" && namespace != own {
+		return fmt.Errorf("has the namespace %s, and the stack has %s", namespace, own)
+	}
+	if settings["renderYamlToDirectory"] != "" {
+		return errors.New("renders to a folder")
+	}
+
+	// The SDK fills the setting in from KUBECONFIG, which is no choice of the program's.
+	if settings["kubeconfig"] == os.Getenv("KUBECONFIG") {
+		delete(settings, "kubeconfig")
+	}
+	if settings["kubeconfig"] == "" && settings["context"] == "" {
+		return nil
+	}
+
+	client, err := t.providerClient(settings)
+	if err != nil {
+		return fmt.Errorf("cannot be checked: %w", err)
+	}
+	if client.Config.Host == t.Client().Config.Host {
+		return nil
+	}
+
+	cluster, err := proof.Run(ctx, client, kube.Expectation{}, 0, t.settings.Log.Progress)
+	if err != nil {
+		return fmt.Errorf("cannot be checked: %w", err)
+	}
+	if cluster.UID == "" || cluster.UID != t.Cluster().UID {
+		return fmt.Errorf("leads to %s, which is not the stack's cluster", cluster.Server)
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package orchestrator
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/pipeline"
+)
+
+// Allow widens the guards for one run. The zero value allows only what the config does.
+type Allow struct {
+	// MaxShrink and MaxDeletes, if set, take the place of the stack's budgets.
+	MaxShrink  config.Budget `json:"maxShrink,omitempty"`
+	MaxDeletes config.Budget `json:"maxDeletes,omitempty"`
+	// Delete names the objects that may go although they hold data, each as Kind/[namespace/]name.
+	Delete []string `json:"delete,omitempty"`
+	// Adopt takes over objects and releases that exist already.
+	Adopt bool `json:"adopt,omitempty"`
+	// ForceConflicts takes fields from other managers.
+	ForceConflicts bool `json:"forceConflicts,omitempty"`
+}
+
+func (a Allow) flags() []string {
+	typed := commandLine{}.withFlag("--max-shrink", string(a.MaxShrink)).withFlag("--max-deletes", string(a.MaxDeletes))
+	for _, name := range a.Delete {
+		typed = typed.with("--allow-delete", name)
+	}
+	return typed.with(guard.Allow{Adopt: a.Adopt, ForceConflicts: a.ForceConflicts}.Flags()...).args
+}
+
+// limits is an Allow that has been checked, with the stack's own budgets where it has none.
+type limits struct {
+	shrink, deletes config.Budget
+	explicitShrink  bool
+	// unbudgeted is for a destroy, which is meant to delete everything.
+	unbudgeted bool
+	allow      guard.Allow
+}
+
+func (o *Orchestrator) limits(allow Allow) (limits, error) {
+	if _, err := allow.MaxShrink.Of(0); err != nil {
+		return limits{}, fault.New(fault.Input, "--max-shrink: %w", err)
+	}
+	if _, err := allow.MaxDeletes.Of(0); err != nil {
+		return limits{}, fault.New(fault.Input, "--max-deletes: %w", err)
+	}
+	named, err := parseRefs(allow.Delete)
+
+	return limits{
+		shrink: cmp.Or(allow.MaxShrink, o.stack.Guards.MaxShrink), explicitShrink: allow.MaxShrink != "",
+		deletes: cmp.Or(allow.MaxDeletes, o.stack.Guards.MaxDeletes),
+		allow:   guard.Allow{Delete: named, Adopt: allow.Adopt, ForceConflicts: allow.ForceConflicts},
+	}, err
+}
+
+func (l limits) forRefresh(records ledger.Records) pipeline.Shrink {
+	budget, _ := l.shrink.Of(len(records.State.Resources())) // It has been checked.
+	return pipeline.Shrink{Max: budget, Explicit: l.explicitShrink}
+}
+
+func (l limits) forGate(set change.Set) guard.Allow {
+	allow := l.allow
+	allow.MaxDeletes, _ = l.deletes.Of(set.Size) // It has been checked.
+	if l.unbudgeted {
+		allow.MaxDeletes = math.MaxInt
+	}
+	return allow
+}
+
+// afterFirstRound returns the limits of later rounds, which remove only what the first has shown and the gate has counted.
+func (l limits) afterFirstRound(first change.Set) limits {
+	l.allow.Approved, l.unbudgeted = first.Removals(), true
+	return l
+}
+
+func (l limits) isFirstRound() bool { return l.allow.Approved == nil }
+
+func parseRefs(names []string) ([]object.Ref, error) {
+	refs := make([]object.Ref, len(names))
+	for i, name := range names {
+		var err error
+		if refs[i], err = object.ParseRef(name); err != nil {
+			return nil, fault.New(fault.Input, "%w", err)
+		}
+	}
+	return refs, nil
+}

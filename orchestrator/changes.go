@@ -1,0 +1,182 @@
+package orchestrator
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+func changeOf(op result.Op, ref, release object.Ref) result.Change {
+	return result.Change{Op: op, Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name,
+		Release: release.ID(), Fields: []result.Field{}}
+}
+
+func refOf(c result.Change) object.Ref {
+	return object.Ref{Group: c.Group, Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}
+}
+
+// addEntryChange reports a change to the state alone.
+func (r *reporter) addEntryChange(op result.Op, ref object.Ref, note string) {
+	c := changeOf(op, ref, object.Ref{})
+	c.Note = note
+	r.report.Changes = append(r.report.Changes, c)
+}
+
+// addDropped reports the entries that a refresh has dropped.
+func (r *reporter) addDropped(entries []state.Entry) {
+	for _, e := range entries {
+		r.addEntryChange(result.Drop, e.Ref, "it is gone")
+		r.report.Changes[len(r.report.Changes)-1].Result = result.ResultApplied
+	}
+}
+
+func (r *reporter) clearChanges() { r.report.Changes = []result.Change{} }
+
+// resolve gives a result to each change that has none.
+func (r *reporter) resolve(with result.Result) {
+	for i := range r.report.Changes {
+		r.report.Changes[i].Result = cmp.Or(r.report.Changes[i].Result, with)
+	}
+}
+
+// showPlan reports a change set, with no results yet.
+func (r *reporter) showPlan(set change.Set) {
+	r.show(set, func(*change.Change) result.Result { return "" })
+	for _, name := range set.Namespaces {
+		r.Warn("the namespace %s is not declared; deploy creates it, and leaves it there for good", name)
+	}
+}
+
+// showResults reports what has become of a change set.
+func (r *reporter) showResults(set change.Set, judgement guard.Judgement) {
+	r.show(set, func(c *change.Change) result.Result { return result.Result(judgement.Result(c)) })
+}
+
+// show lets a later word on an object take the place of an earlier one, from the refresh or a round before.
+func (r *reporter) show(set change.Set, resultOf func(*change.Change) result.Result) {
+	var changes []result.Change
+	shown := map[object.Ref]bool{}
+	for _, c := range set.Visible() {
+		for _, reported := range r.describe(c) {
+			reported.Result, shown[refOf(reported)] = resultOf(c), true
+			changes = append(changes, reported)
+		}
+	}
+	r.spare(object.Sorted(shown)...)
+
+	earlier := slices.DeleteFunc(r.report.Changes, func(c result.Change) bool { return shown[refOf(c)] })
+	r.report.Changes = append(earlier, changes...)
+}
+
+// describe returns a change, and after it the deletes that the cluster makes because of it.
+func (r *reporter) describe(c *change.Change) []result.Change {
+	reported := changeOf(result.Op(c.Op), c.Ref, c.Release)
+	reported.Note = c.Note
+	for _, d := range c.Diffs {
+		field := r.field(d, c.Account)
+		field.ForcesReplace = c.Forces(d.Path)
+		reported.Fields = append(reported.Fields, field)
+	}
+	if !slices.ContainsFunc(reported.Fields, func(f result.Field) bool { return f.ForcesReplace }) {
+		for _, path := range c.Forcing {
+			reported.Fields = append(reported.Fields, result.Field{Path: path, ForcesReplace: true})
+		}
+	}
+
+	all := []result.Change{reported}
+	for _, ref := range c.Takes {
+		taken := changeOf(result.Delete, ref, object.Ref{})
+		taken.Note = "the cluster deletes it because of " + c.Ref.String()
+		all = append(all, taken)
+	}
+	return all
+}
+
+// showDrift reports each field from the deployed value to the live one.
+func (r *reporter) showDrift(findings []pipeline.Finding) {
+	for _, finding := range findings {
+		reported := changeOf(result.Changed, finding.Ref, finding.Release)
+		reported.Note = finding.Note
+		if finding.Missing {
+			reported.Op = result.Missing
+		}
+
+		for _, d := range finding.Diffs {
+			field := r.field(d, finding.Account)
+			field.Old, field.New = field.New, field.Old
+			reported.Fields = append(reported.Fields, field)
+		}
+		r.report.Changes = append(r.report.Changes, reported)
+	}
+}
+
+// field words a difference from the live value to the wanted one, with no secret in it.
+func (r *reporter) field(d drift.Diff, account change.Account) result.Field {
+	field := result.Field{Path: d.Path.String(), Secret: account.Secret && object.Confidential(d.Path[0].Field)}
+	if len(d.Owners) > 0 {
+		field.Manager, field.Time = d.Owners[0].Manager, d.Owners[0].Time
+	}
+
+	masks := append([]*redact.Redactor{r.redactor}, account.Masks...)
+	for _, mask := range masks {
+		field.Path = mask.Redact(field.Path)
+	}
+	if !field.Secret {
+		field.Old, field.New = masked(d.Live, masks), masked(d.Want, masks)
+	}
+	return field
+}
+
+func masked(value any, masks []*redact.Redactor) json.RawMessage {
+	if value == nil {
+		return nil
+	}
+	for _, mask := range masks {
+		value = mask.RedactValue(value)
+	}
+	encoded, _ := json.Marshal(value) // It was parsed from JSON.
+	return encoded
+}
+
+// tally words the changes, as "2 to create, 1 to delete" or, once done, "2 created, 1 deleted".
+func (r *reporter) tally(done bool) string {
+	counts := map[result.Op]int{}
+	for _, c := range r.report.Changes {
+		counts[c.Op]++
+	}
+
+	var parts []string
+	for _, words := range []struct {
+		op   result.Op
+		past string
+	}{
+		{result.Create, "created"}, {result.Adopt, "adopted"}, {result.Update, "updated"}, {result.Replace, "replaced"},
+		{result.Delete, "deleted"}, {result.Drop, "dropped"}, {result.Restore, "restored"},
+	} {
+		if n := counts[words.op]; n > 0 && done {
+			parts = append(parts, fmt.Sprintf("%d %s", n, words.past))
+		} else if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", n, words.op))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no changes")
+}
+
+// wroteCluster reports whether a change of more than the state has been made, or tried.
+func (r *reporter) wroteCluster() bool {
+	return slices.ContainsFunc(r.report.Changes, func(c result.Change) bool {
+		tried := c.Result == result.ResultApplied || c.Result == result.ResultFailed
+		return tried && r.typed.writesCluster() && c.Op != result.Drop
+	})
+}

@@ -1,0 +1,85 @@
+package orchestrator
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/text"
+)
+
+// commandLine is a verb as the user has typed it, or would have. Hints start from it, so that none suggests more than
+// what was asked for.
+type commandLine struct {
+	verb string
+	// args holds all that narrows or widens the verb. It is complete before anything can fail.
+	args []string
+	// readOnly is set if the verb, with these arguments, changes nothing.
+	readOnly bool
+
+	file, stack string
+	// asks is set if a verb that changes something asks first.
+	asks bool
+}
+
+func (c commandLine) with(args ...string) commandLine {
+	c.args = slices.Concat(c.args, args)
+	return c
+}
+
+// withFlag adds a flag that has a value, unless that is empty.
+func (c commandLine) withFlag(name, value string) commandLine {
+	if value == "" {
+		return c
+	}
+	return c.with(name, value)
+}
+
+func (c commandLine) writesCluster() bool { return c.verb == "deploy" || c.verb == "destroy" }
+
+// word returns a command on this stack, ready to paste.
+func (c commandLine) word(command fault.Command) string {
+	words := []string{"belay"}
+	if c.file != "" && filepath.Clean(c.file) != "belay.yaml" {
+		words = append(words, "-f", c.file)
+	}
+
+	if command.Verb == "" {
+		words = slices.Concat(words, []string{c.verb, c.stack}, merge(c.args, command.Flags))
+	} else {
+		words = slices.Concat(words, []string{command.Verb, c.stack}, command.Flags)
+	}
+	if c.passesYesTo(command.Verb) {
+		words = append(words, "--yes")
+	}
+
+	for i, word := range words {
+		words[i] = text.ShellQuote(word)
+	}
+	return "`" + strings.Join(words, " ") + "`"
+}
+
+// passesYesTo reports whether a suggested verb gets --yes: only if this run has it, and never to destroy on its account.
+func (c commandLine) passesYesTo(verb string) bool {
+	if c.asks || c.readOnly {
+		return false
+	}
+	return !slices.Contains([]string{"destroy", "plan", "snapshots", "status"}, verb)
+}
+
+// merge adds flags to arguments. One that takes a single value, or none, replaces what was there.
+func merge(args, flags []string) []string {
+	args = slices.Clone(args)
+	for _, flag := range flags {
+		i := slices.Index(args, flag)
+		switch {
+		case i < 0:
+		case slices.Contains([]string{"--max-shrink", "--max-deletes", "--to"}, flag):
+			args = slices.Delete(args, i, i+2)
+		case flag == "--adopt" || flag == "--force-conflicts":
+			args = slices.Delete(args, i, i+1)
+		}
+	}
+	return append(args, flags...)
+}

@@ -1,0 +1,107 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/exec"
+	"os/user"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/object"
+)
+
+const defaultKeep = 30
+
+func (o *Orchestrator) openLedger(ctx context.Context, r *run, create bool) (*ledger.Reader, error) {
+	opened, err := o.openBackend(ctx, r, create)
+	if err != nil {
+		return nil, err
+	}
+
+	return ledger.Open(opened, r.keyring, ledger.Settings{
+		Name: o.name, SecretsProvider: o.config.SecretsProvider, Keep: cmp.Or(o.config.Snapshots.Keep, defaultKeep),
+		External: o.stack.External, Timing: lease.DefaultTiming(),
+	}, r), nil
+}
+
+// openToRead is how a verb starts that takes no lease.
+func (o *Orchestrator) openToRead(ctx context.Context, r *run) (*ledger.Reader, error) {
+	return o.openLedger(ctx, r, false)
+}
+
+// read opens the backend, and loads the stack's records.
+func (o *Orchestrator) read(ctx context.Context, r *run) (*ledger.Reader, ledger.Records, error) {
+	r.Phase("load")
+	store, err := o.openToRead(ctx, r)
+	if err != nil {
+		return nil, ledger.Records{}, err
+	}
+
+	records, err := store.Load(ctx)
+	r.spare(object.Sorted(records.State.Resources())...)
+	return store, records, err
+}
+
+// openToWrite opens the backend, and holds the lease until the verb ends. Losing it stops the verb.
+func (o *Orchestrator) openToWrite(ctx context.Context, r *run) (*ledger.Writer, error) {
+	r.Phase("lease")
+	reader, err := o.openLedger(ctx, r, true)
+	if err != nil {
+		return nil, err
+	}
+
+	store, err := reader.Acquire(ctx, ledger.Claim{Who: o.who(), Command: r.typed.verb, Wait: o.options.LockTimeout, Lost: r.loseLease})
+	if store != nil {
+		r.store = store
+		r.atEnd(func(ctx context.Context) { o.release(ctx, r, store) })
+	}
+	return store, err
+}
+
+// acquire takes the lease, and loads the stack's records.
+func (o *Orchestrator) acquire(ctx context.Context, r *run) (*ledger.Writer, ledger.Records, error) {
+	store, err := o.openToWrite(ctx, r)
+	if err != nil {
+		return nil, ledger.Records{}, err
+	}
+
+	r.Phase("load")
+	records, err := store.Load(ctx)
+	r.spare(object.Sorted(records.State.Resources())...)
+	return store, records, err
+}
+
+// release tidies up and gives the lease back. What fails here does not change the outcome.
+func (o *Orchestrator) release(ctx context.Context, r *run, store *ledger.Writer) {
+	r.Phase("release")
+	err := store.Release(ctx, ledger.Run{Command: r.typed.verb, Who: o.who(), Time: r.report.Started.UTC().Truncate(time.Second),
+		Commit: o.commit(ctx), Outcome: string(r.report.Outcome)})
+	if err != nil {
+		r.Warn("could not tidy up the backend: %v", err)
+	}
+	r.report.Snapshot = cmp.Or(r.report.Snapshot, store.Before())
+}
+
+func (o *Orchestrator) who() string {
+	name := cmp.Or(o.getenv("GITHUB_ACTOR"), o.getenv("GITLAB_USER_LOGIN"), o.getenv("USER"))
+	if current, err := user.Current(); name == "" && err == nil {
+		name = current.Username
+	}
+	hostname, _ := os.Hostname() // It is only for people to read.
+	return cmp.Or(name, "unknown") + "@" + hostname
+}
+
+func (o *Orchestrator) commit(ctx context.Context) string {
+	if commit := cmp.Or(o.getenv("GITHUB_SHA"), o.getenv("CI_COMMIT_SHA")); commit != "" {
+		return commit
+	}
+
+	git := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "HEAD")
+	git.Dir = o.config.Path(".")
+	out, _ := git.Output() // There may be no git, or no repository.
+	return strings.TrimSpace(string(out))
+}

@@ -1,0 +1,80 @@
+package orchestrator
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay/belay/internal/durable"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/runlog"
+	"github.com/belay/belay/internal/secrets"
+)
+
+func (o *Orchestrator) keyring(log runlog.Log) *secrets.Keyring {
+	return &secrets.Keyring{Passphrase: func(create bool) (string, error) { return o.passphrase(log, create) }}
+}
+
+// passphrase goes by Pulumi's variables, and then by the key file of the local backend.
+func (o *Orchestrator) passphrase(log runlog.Log, create bool) (string, error) {
+	passphrase, set := o.lookupEnv("PULUMI_CONFIG_PASSPHRASE")
+	if passphrase != "" {
+		return passphrase, nil
+	}
+
+	if file := o.getenv("PULUMI_CONFIG_PASSPHRASE_FILE"); file != "" {
+		content, err := os.ReadFile(file)
+		if err != nil {
+			return "", fault.New(fault.Passphrase, "cannot read PULUMI_CONFIG_PASSPHRASE_FILE: %w", err)
+		}
+		return strings.TrimSpace(string(content)), nil
+	}
+
+	if o.isLocal() {
+		if passphrase, err := o.localKey(log, create); !errors.Is(err, fs.ErrNotExist) {
+			return passphrase, err
+		}
+	}
+
+	// A CI secret that is missing arrives as an empty string, so an empty passphrase opens a stack but never starts one.
+	if set && !create {
+		return "", nil
+	}
+	return "", fault.New(fault.Passphrase, "the stack's secrets need a passphrase, and none is set").
+		WithHint("Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE, then run %s.", fault.Retry())
+}
+
+func (o *Orchestrator) localKey(log runlog.Log, create bool) (string, error) {
+	file := o.config.Path(filepath.Join(localDir, "key"))
+	if _, err := os.Stat(file); create && errors.Is(err, fs.ErrNotExist) {
+		if err := o.makeLocalKey(log, file); err != nil {
+			return "", err
+		}
+	}
+
+	content, err := os.ReadFile(file)
+	return strings.TrimSpace(string(content)), err
+}
+
+func (o *Orchestrator) makeLocalKey(log runlog.Log, file string) error {
+	temporary := file + "." + rand.Text()
+	defer func() { _ = os.Remove(temporary) }()
+	err := errors.Join(o.makeLocalDir(), durable.WriteFile(temporary, []byte(rand.Text()+rand.Text()+"\n"), 0o600))
+
+	// A link, unlike a rename, fails if a stack that runs beside this one has made the key first.
+	if err == nil {
+		err = errors.Join(os.Link(temporary, file), durable.Sync(filepath.Dir(file)))
+	}
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		return nil
+	case err != nil:
+		return fault.New(fault.Failed, "cannot make a key: %w", err)
+	}
+
+	log.Warn("made the key %s, which git ignores; the state cannot be read without it", file)
+	return nil
+}

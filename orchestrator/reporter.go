@@ -1,0 +1,124 @@
+package orchestrator
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/proof"
+	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// reporter builds a verb's report as the verb goes on. It is the runlog.Log of every step.
+type reporter struct {
+	report *result.Report
+	typed  commandLine
+	// redactor knows the secrets. chartValues, which only may be secrets, are masked in messages, and in their own
+	// release's diffs, but not in the diffs of other objects.
+	redactor, chartValues *redact.Redactor
+	logger                *slog.Logger
+	progress              func(result.Event)
+
+	mu         sync.Mutex // Guards the report's phases and warnings, and calls of progress.
+	phaseStart time.Time
+}
+
+func newReporter(typed commandLine, options Options) *reporter {
+	r := &reporter{typed: typed, redactor: &redact.Redactor{}, chartValues: &redact.Redactor{}, progress: options.Progress}
+	r.report = &result.Report{Name: typed.stack, Command: typed.verb, Outcome: result.OK, Changes: []result.Change{}, Started: time.Now()}
+
+	r.logger = slog.New(slog.DiscardHandler)
+	if options.Logger != nil {
+		r.logger = slog.New(redact.Handler(options.Logger.Handler(), r.redact)).With("stack", typed.stack)
+	}
+	return r
+}
+
+func (r *reporter) redact(message string) string {
+	return r.chartValues.Redact(r.redactor.Redact(message))
+}
+
+// spare keeps objects' names readable in messages, even if a secret is the same word.
+func (r *reporter) spare(refs ...object.Ref) {
+	names := make([]string, len(refs))
+	for i, ref := range refs {
+		names[i] = ref.String()
+	}
+	r.redactor.Spare(names...)
+	r.chartValues.Spare(names...)
+}
+
+// Phase ends the current phase, and starts the named one.
+func (r *reporter) Phase(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if n := len(r.report.Phases); n > 0 && r.report.Phases[n-1].Name == name {
+		return
+	}
+
+	r.endPhase()
+	r.report.Phases, r.phaseStart = append(r.report.Phases, result.Phase{Name: name}), time.Now()
+	r.logger.Debug("step", "name", name)
+	r.tell("")
+}
+
+func (r *reporter) endPhase() {
+	if n := len(r.report.Phases); n > 0 {
+		r.report.Phases[n-1].Seconds = seconds(time.Since(r.phaseStart))
+	}
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+
+// Progress passes a message on to whoever watches the run.
+func (r *reporter) Progress(message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tell(message)
+}
+
+func (r *reporter) tell(message string) {
+	if n := len(r.report.Phases); r.progress != nil && n > 0 {
+		r.progress(result.Event{Stack: r.report.Name, Phase: r.report.Phases[n-1].Name, Message: r.redact(message)})
+	}
+}
+
+// Warn adds a warning to the report, once.
+func (r *reporter) Warn(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if warning := r.redact(fault.Sprintf(r.typed.word, format, args...)); !slices.Contains(r.report.Warnings, warning) {
+		r.report.Warnings = append(r.report.Warnings, warning)
+	}
+}
+
+func (r *reporter) summarize(format string, args ...any) {
+	r.report.Summary = fmt.Sprintf(format, args...)
+}
+
+func (r *reporter) sawCluster(cluster proof.Cluster) {
+	r.report.Cluster = &result.Cluster{Server: cluster.Server, Version: cluster.Version, UID: cluster.UID}
+}
+
+func (r *reporter) fail(err *result.Error) {
+	r.report.Error, r.report.Outcome, r.report.Summary = err, err.Outcome(), ""
+}
+
+// finish returns the report. Once a run has made any change, each that it has not made was skipped.
+func (r *reporter) finish() *result.Report {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.endPhase()
+	r.report.Seconds = seconds(time.Since(r.report.Started))
+	r.report.Started = r.report.Started.UTC().Truncate(time.Second)
+
+	if slices.ContainsFunc(r.report.Changes, func(c result.Change) bool { return c.Result != "" }) {
+		r.resolve(result.ResultSkipped)
+	}
+	return r.report
+}

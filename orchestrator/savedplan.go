@@ -1,0 +1,102 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/proof"
+	"github.com/belay/belay/internal/source"
+)
+
+// savedPlan is the plan that a deploy is bound to. The zero value binds it to nothing.
+type savedPlan struct {
+	ledger.Plan
+	file string
+}
+
+func savePlan(ctx context.Context, store *ledger.Reader, records ledger.Records, options PlanOptions, plan ledger.Plan) error {
+	records, err := store.WithKey(ctx, records)
+	if err != nil {
+		return err
+	}
+
+	allow := options.Allow
+	plan.Allow = ledger.PlanAllow{MaxShrink: string(allow.MaxShrink), MaxDeletes: string(allow.MaxDeletes), Delete: allow.Delete,
+		Adopt: allow.Adopt, ForceConflicts: allow.ForceConflicts}
+	sealed, err := plan.Seal(ctx, records.Key)
+	if err == nil {
+		err = os.WriteFile(options.Out, sealed, 0o600)
+	}
+	if err != nil {
+		return fault.New(fault.Input, "cannot save the plan: %w", err)
+	}
+	return nil
+}
+
+func (o *Orchestrator) loadPlan(ctx context.Context, r *run, file string) (savedPlan, error) {
+	saved := savedPlan{file: file}
+	if file == "" {
+		return saved, nil
+	}
+
+	sealed, err := os.ReadFile(file)
+	if err == nil {
+		saved.Plan, err = ledger.OpenPlan(ctx, r.keyring, sealed)
+	}
+	switch {
+	case fault.Is(err, fault.Passphrase):
+		return saved, err
+	case err != nil:
+		return saved, fault.New(fault.Input, "cannot read the plan %s: %w", file, err)
+	case saved.Stack != o.name:
+		return saved, fault.New(fault.StalePlan, "the plan %s is for the stack %s/%s", file, saved.Stack.Project, saved.Stack.Stack).
+			WithHint("Make one for this stack with %s.", fault.Run("plan", "--out", file))
+	default:
+		return saved, nil
+	}
+}
+
+// widen adds what the plan was allowed.
+func (s savedPlan) widen(given Allow) Allow {
+	return Allow{
+		MaxShrink:      cmp.Or(given.MaxShrink, config.Budget(s.Allow.MaxShrink)),
+		MaxDeletes:     cmp.Or(given.MaxDeletes, config.Budget(s.Allow.MaxDeletes)),
+		Delete:         slices.Concat(given.Delete, s.Allow.Delete),
+		Adopt:          given.Adopt || s.Allow.Adopt,
+		ForceConflicts: given.ForceConflicts || s.Allow.ForceConflicts,
+	}
+}
+
+// checkInputs refuses a deploy that starts from anything else than the plan did.
+func (s savedPlan) checkInputs(from source.Source, loaded ledger.Records, cluster proof.Cluster) error {
+	if s.file == "" {
+		return nil
+	}
+	return cmp.Or(s.compare("the workloads have", s.Workloads, from.Digest()),
+		s.compare("the state has", s.State, loaded.State.Digest()), s.compare("the cluster has", s.Cluster, cluster.UID))
+}
+
+// checkProposal refuses a deploy that would do anything else than the plan showed.
+func (s savedPlan) checkProposal(from source.Source, proposal *source.Proposal) error {
+	if s.file == "" {
+		return nil
+	}
+	what := "the cluster has"
+	if from.ProposesFromState() {
+		what = "the program or the cluster has"
+	}
+	return cmp.Or(s.compare(what, s.Live, proposal.Live), s.compare(what, s.Steps, proposal.Digest()))
+}
+
+func (s savedPlan) compare(what, then, now string) error {
+	if then == now {
+		return nil
+	}
+	return fault.New(fault.StalePlan, "the saved plan is out of date: %s changed since", what).
+		WithHint("Make a new one with %s.", fault.Run("plan", append(s.widen(Allow{}).flags(), "--out", s.file)...))
+}

@@ -1,0 +1,113 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/target"
+)
+
+const (
+	defaultParallel = 32
+	defaultQPS      = 1000
+	defaultTimeout  = 5 * time.Minute
+)
+
+// pipeline returns the steps on the stack. declared holds what is about to be deployed. It connects to nothing yet.
+func (o *Orchestrator) pipeline(r *run, declared ...object.Ref) (pipeline.Pipeline, error) {
+	return o.pipelineOn(r, o.targetSettings(r, declared))
+}
+
+func (o *Orchestrator) pipelineOn(r *run, where target.Settings) (pipeline.Pipeline, error) {
+	address, err := o.backendURL(r.redactor)
+	if err != nil {
+		return pipeline.Pipeline{}, err
+	}
+
+	runner := engine.New(o.engineSettings(r, address))
+	r.atEnd(func(context.Context) { runner.Close() })
+	return pipeline.Pipeline{Name: o.name, Target: target.New(where), Engine: runner, Ignore: o.ignoreRules(),
+		External: o.stack.External, DeleteTimeout: o.deleteTimeout(), Log: r}, nil
+}
+
+func (o *Orchestrator) targetSettings(r *run, declared []object.Ref) target.Settings {
+	return target.Settings{
+		Config: o.config, Stack: o.name.Stack, ByProvider: o.stack.External, Declared: declared, Getenv: o.getenv,
+		Timeout: o.options.PreflightTimeout, Client: kube.Options{QPS: cmp.Or(o.config.Engine.QPS, defaultQPS), Logger: r.logger},
+		Redactor: r.redactor, Log: r, Seen: r.sawCluster,
+	}
+}
+
+func (o *Orchestrator) engineSettings(r *run, backend string) engine.Settings {
+	settings := engine.Settings{
+		Find: o.findEngine, Name: o.name, Backend: backend, Namespace: cmp.Or(o.stack.Namespace, "default"), Config: o.stack.Config,
+		Environ: o.options.Env, PassEnv: o.config.Engine.Env, TempDir: cmp.Or(o.getenv("TMPDIR"), os.TempDir()),
+		Parallel: cmp.Or(o.config.Engine.Parallel, defaultParallel), QPS: cmp.Or(o.config.Engine.QPS, defaultQPS),
+		OtherPlugins: !o.hasWorkloads(), DefaultProviders: o.stack.External, Kill: r.leaseLost, Logger: r.logger,
+	}
+
+	if home := o.getenv("PULUMI_HOME"); home != "" {
+		settings.Plugins = filepath.Join(home, "plugins")
+	} else if home := o.getenv("HOME"); home != "" {
+		settings.Plugins = filepath.Join(home, ".pulumi", "plugins")
+	}
+	return settings
+}
+
+func (o *Orchestrator) findEngine() (engine.Binary, error) {
+	name := o.config.Engine.Pulumi
+	if name == "" && o.options.Engine != nil {
+		return o.options.Engine()
+	}
+
+	candidates := []string{o.config.Path(name)}
+	if !strings.Contains(name, "/") {
+		candidates = nil
+		for _, dir := range filepath.SplitList(o.getenv("PATH")) {
+			candidates = append(candidates, filepath.Join(dir, cmp.Or(name, "pulumi")))
+		}
+	}
+
+	for _, candidate := range candidates {
+		path, absErr := filepath.Abs(candidate)
+		if _, err := exec.LookPath(path); absErr == nil && err == nil {
+			return engine.Binary{Path: path}, nil
+		}
+	}
+	return engine.Binary{}, fault.New(fault.Input, "%s: there is no executable %s",
+		o.config.Where("engine.pulumi"), cmp.Or(name, "pulumi on PATH")).
+		WithHint("Install the Pulumi CLI, or use the embedded engine.")
+}
+
+func (o *Orchestrator) ignoreRules() []drift.Ignore {
+	var rules []drift.Ignore
+	for _, rule := range o.stack.Ignore {
+		ignore := drift.Ignore{Kind: rule.Kind, Namespace: rule.Namespace, Name: rule.Name}
+		for _, field := range rule.Fields {
+			pattern, _ := object.ParsePattern(field) // The config has been validated.
+			ignore.Fields = append(ignore.Fields, pattern)
+		}
+		rules = append(rules, ignore)
+	}
+	return rules
+}
+
+// deleteTimeout is the longest of the workloads' timeouts: what is deleted no longer has a workload of its own.
+func (o *Orchestrator) deleteTimeout() time.Duration {
+	var longest time.Duration
+	for _, w := range o.stack.Workloads {
+		longest = max(longest, cmp.Or(w.Timeout, defaultTimeout))
+	}
+	return cmp.Or(o.options.WaitTimeout, longest, defaultTimeout)
+}

@@ -1,0 +1,100 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/program"
+	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/render"
+	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/workload"
+	"github.com/belay/belay/programs"
+)
+
+// toDeploy returns the source that the stack declares, and the steps on it. It finds the mistakes that need neither
+// cluster nor backend.
+func (o *Orchestrator) toDeploy(ctx context.Context, r *run) (source.Source, pipeline.Pipeline, error) {
+	if err := o.requireSomethingToDeploy(); err != nil {
+		return nil, pipeline.Pipeline{}, err
+	}
+	workloads, err := o.render(ctx, r)
+	if err == nil {
+		_, err = workload.Validate(workloads, false)
+	}
+	if err != nil {
+		return nil, pipeline.Pipeline{}, err
+	}
+
+	steps, err := o.pipeline(r, workload.Declares(workloads)...)
+	switch {
+	case o.hasWorkloads():
+		return o.workloadSource(r, steps, workloads), steps, err
+	case o.stack.GKE != nil:
+		return &program.Source{Program: programs.GKE(*o.stack.GKE), Engine: steps.Engine, Log: r}, steps, err
+	default:
+		return &program.Source{Program: o.options.Program, CheckProvider: steps.Target.CheckProvider, Engine: steps.Engine,
+			DeleteTimeout: o.options.WaitTimeout, Log: r}, steps, err
+	}
+}
+
+// toDestroy returns a source that declares nothing, and the steps on the stack.
+func (o *Orchestrator) toDestroy(r *run) (source.Source, pipeline.Pipeline, error) {
+	if err := o.requireOwn(); err != nil {
+		return nil, pipeline.Pipeline{}, err
+	}
+
+	steps, err := o.pipeline(r)
+	if o.hasWorkloads() {
+		return o.workloadSource(r, steps, nil), steps, err
+	}
+	return &program.Source{Engine: steps.Engine, DeleteTimeout: o.options.WaitTimeout, Log: r}, steps, err
+}
+
+func (o *Orchestrator) workloadSource(r *run, steps pipeline.Pipeline, workloads []*render.Workload) source.Source {
+	return &workload.Source{Workloads: workloads, Name: o.name, Engine: steps.Engine, DeleteTimeout: steps.DeleteTimeout,
+		Redactor: r.redactor, Log: r}
+}
+
+func (o *Orchestrator) requireOwn() error {
+	if !o.stack.External {
+		return nil
+	}
+	return fault.New(fault.Input, "%s: the stack is external, so belay only guards it", o.where(".external")).
+		WithHint("Use its owner's pulumi. To hand it over to belay, run %s, then remove external from the config.", fault.Run("adopt"))
+}
+
+func (o *Orchestrator) requireSomethingToDeploy() error {
+	if err := o.requireOwn(); err != nil {
+		return err
+	}
+	if o.hasWorkloads() || o.options.Program != nil || o.stack.GKE != nil {
+		return nil
+	}
+	return fault.New(fault.Input, "%s: the stack has no workloads", o.where("")).
+		WithHint("Add one. To remove everything that the stack has, run %s.", fault.Run("destroy"))
+}
+
+// render reads the workloads, once for the whole run.
+func (o *Orchestrator) render(ctx context.Context, r *run) ([]*render.Workload, error) {
+	if !o.hasWorkloads() {
+		return nil, nil
+	}
+	r.Phase("render")
+	workloads, err := render.Stack(ctx, render.Input{Config: o.config, Stack: o.name.Stack, Getenv: o.getenv, Redactor: r.redactor})
+	if err != nil {
+		return nil, err
+	}
+
+	r.spare(workload.Declares(workloads)...)
+	for _, w := range workloads {
+		w.Timeout = cmp.Or(o.options.WaitTimeout, w.Timeout)
+		if w.Chart != nil {
+			// Helm and the API server quote values in their errors.
+			r.chartValues.Add(redact.Candidates(w.Chart.Values, false)...)
+		}
+	}
+	return workloads, nil
+}
