@@ -172,11 +172,3 @@ func (r *reporter) tally(done bool) string {
 	}
 	return cmp.Or(strings.Join(parts, ", "), "no changes")
 }
-
-// wroteCluster reports whether a change of more than the state has been made, or tried.
-func (r *reporter) wroteCluster() bool {
-	return slices.ContainsFunc(r.report.Changes, func(c result.Change) bool {
-		tried := c.Result == result.ResultApplied || c.Result == result.ResultFailed
-		return tried && r.typed.writesCluster() && c.Op != result.Drop
-	})
-}

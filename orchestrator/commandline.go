@@ -36,8 +36,6 @@ func (c commandLine) withFlag(name, value string) commandLine {
 	return c.with(name, value)
 }
 
-func (c commandLine) writesCluster() bool { return c.verb == "deploy" || c.verb == "destroy" }
-
 // word returns a command on this stack, ready to paste.
 func (c commandLine) word(command fault.Command) string {
 	words := []string{"belay"}

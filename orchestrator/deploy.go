@@ -139,6 +139,7 @@ func (d rounds) apply(ctx context.Context, proposal *source.Proposal, records le
 	}
 	executed := d.steps.Execute(ctx, d.store, records, proposal, permit)
 	d.r.showResults(proposal.Set, executed.Unjudged())
+	d.r.wrote = d.r.wrote || executed.Wrote()
 
 	// From here on, an interrupt must not keep the run from recording what it has done.
 	ctx, done := grace.After(ctx)
@@ -153,6 +154,7 @@ func (d rounds) conclude(ctx context.Context, executed pipeline.Executed) (ledge
 	if err != nil {
 		return ledger.Records{}, d.unrecorded(executed, err)
 	}
+	d.r.report.Outputs = observed.Outputs
 
 	judgement := guard.JudgeApply(observed.Apply)
 	d.r.showResults(executed.Proposal.Set, judgement)
@@ -168,7 +170,6 @@ func (d rounds) conclude(ctx context.Context, executed pipeline.Executed) (ledge
 		return next, d.unrecorded(executed, err)
 	}
 
-	d.r.report.Outputs = next.State.Outputs()
 	return next, cmp.Or(executed.Err, judgement.Err())
 }
 

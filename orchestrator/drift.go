@@ -81,7 +81,7 @@ func (o *Orchestrator) checkOverlap(ctx context.Context, r *run, store *ledger.R
 // overlapping names the run that may have changed the cluster since runsBefore was read, or returns "".
 func (o *Orchestrator) overlapping(ctx context.Context, store *ledger.Reader, runsBefore []ledger.Run) (string, error) {
 	// A dead run's lease stays until the next run, and must not mute drift all that time.
-	running, err := store.Running(ctx, "deploy", "destroy")
+	running, err := store.Running(ctx, applyingVerbs()...)
 	if err != nil {
 		return "", err
 	}
@@ -90,7 +90,7 @@ func (o *Orchestrator) overlapping(ctx context.Context, store *ledger.Reader, ru
 	}
 
 	runs, err := store.Runs(ctx)
-	if len(runs) > 0 && (commandLine{verb: runs[0].Command}).writesCluster() && !slices.Equal(runs, runsBefore) {
+	if len(runs) > 0 && slices.Contains(applyingVerbs(), runs[0].Command) && !slices.Equal(runs, runsBefore) {
 		return runs[0].Who + " ran " + runs[0].Command + " meanwhile", nil
 	}
 	if err != nil || !o.stack.External {

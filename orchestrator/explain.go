@@ -49,9 +49,9 @@ func (r *run) effect(reason fault.Reason) string {
 		return ""
 	case r.store == nil:
 		return "Nothing was changed."
-	case r.wroteCluster() && r.store.Unfinished():
+	case r.wrote && r.store.Unfinished():
 		return "Some changes may have reached the cluster. They are not rolled back; the next run records them."
-	case r.wroteCluster():
+	case r.wrote:
 		return "What was applied stays in the cluster, and the state records it. A failed apply is not rolled back."
 	case r.store.Changed():
 		return "The state was brought up to date. The cluster was not changed."

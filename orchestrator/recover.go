@@ -42,11 +42,14 @@ func warnOfDeadRun(r *run, records ledger.Records) {
 	r.Warn("an earlier run did not finish; checked its %s against the cluster", text.Count(operations, "operation"))
 }
 
+// applyingVerbs returns the verbs that change a cluster.
+func applyingVerbs() []string { return []string{"deploy", "destroy"} }
+
 // recoverInMemory is recoverOn for a verb that holds no lease. The run that has not finished may then be alive.
 func recoverInMemory(
 	ctx context.Context, r *run, steps pipeline.Pipeline, store *ledger.Reader, records ledger.Records,
 ) (ledger.Records, error) {
-	running, err := store.Running(ctx, "deploy", "destroy")
+	running, err := store.Running(ctx, applyingVerbs()...)
 	if err != nil {
 		return records, err
 	}

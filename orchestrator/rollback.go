@@ -102,6 +102,7 @@ func cloudID(e state.Entry) string {
 func restore(ctx context.Context, store *ledger.Writer, current ledger.Records, saved *state.State, snapshot ledger.Snapshot) error {
 	next := current
 	next.State, next.Identity.UID = saved, cmp.Or(snapshot.Cluster, current.Identity.UID)
+	next.Identity.Backend = cmp.Or(current.Identity.Backend, snapshot.Backend)
 	if next.Identity.UID != current.Identity.UID {
 		next.Identity.Anchors = nil
 	}

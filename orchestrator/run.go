@@ -24,6 +24,8 @@ type run struct {
 	closers []func(context.Context)
 	// store is set if the verb holds the lease.
 	store *ledger.Writer
+	// wrote is set once a change may have reached a cluster or a cloud.
+	wrote bool
 }
 
 // do runs a verb, and turns its end into a report.

@@ -30,7 +30,11 @@ func (j *Judgement) judgeDeclared(d Declared) {
 	case d.Applied:
 		item = j.asDeployed(d)
 	case !known || item.Digest != d.Digest || item.Unsure:
-		return // The work did not get to it.
+		// The work did not get to it.
+		if j.apply.Complete {
+			j.Faults[d.Ref] = "was not applied"
+		}
+		return
 	}
 
 	// A Job that may delete itself runs again until it is seen to succeed: once it is gone, nothing else tells.

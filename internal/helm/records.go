@@ -27,19 +27,31 @@ type Records struct {
 
 // ReadRecords returns empty records only if the API server lists none.
 func ReadRecords(ctx context.Context, client *kube.Client, ref object.Ref) (*Records, error) {
+	return read(ctx, client, ref, (*storage.Storage).History)
+}
+
+// ReadDeployed reads only the revision that is deployed, if there is one.
+func ReadDeployed(ctx context.Context, client *kube.Client, ref object.Ref) (*Records, error) {
+	return read(ctx, client, ref, (*storage.Storage).DeployedAll)
+}
+
+type query func(store *storage.Storage, name string) ([]*release.Release, error)
+
+func read(ctx context.Context, client *kube.Client, ref object.Ref, revisions query) (*Records, error) {
 	r := &Records{ref: ref}
 	// Helm's storage takes no context.
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		r.revisions, err = r.store(client).History(ref.Name)
+		r.revisions, err = revisions(r.store(client), ref.Name)
 		done <- err
 	}()
+
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case err := <-done:
-		if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
+		if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) && !errors.Is(err, driver.ErrNoDeployedReleases) {
 			return nil, client.ReadFailure("the records of "+ref.String(), err)
 		}
 	}

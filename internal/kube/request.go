@@ -42,6 +42,8 @@ func asksAboutItself(r *http.Request) bool {
 type Target struct {
 	Ref     object.Ref
 	Version string
+	// Unserved is set if the path is that of an object, but of no kind that the cluster serves.
+	Unserved bool
 }
 
 // TargetOf reads a request's path as the API server will.
@@ -61,14 +63,14 @@ func (c *Client) TargetOf(r *http.Request) (Target, error) {
 		if err := c.Discover(r.Context()); err != nil {
 			return Target{}, c.Explain(err)
 		}
-		kind = c.API().byResource[resource]
+		kind, known = c.API().byResource[resource]
 	}
 
 	ref := object.Ref{Group: info.APIGroup, Kind: kind.Kind, Name: info.Name}
 	if kind.Namespaced {
 		ref.Namespace = info.Namespace
 	}
-	return Target{Ref: ref, Version: info.APIVersion}, nil
+	return Target{Ref: ref, Version: info.APIVersion, Unserved: !known}, nil
 }
 
 // ReadBody returns a request's body, and leaves it to be read again.

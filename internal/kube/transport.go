@@ -45,11 +45,11 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 
 	request = request.Clone(request.Context())
-	write, version, err := t.parse(request)
+	write, target, err := t.parse(request)
 	if err != nil {
 		return nil, err
 	}
-	ruling, err := t.rule(request.Context(), write, version)
+	ruling, err := t.rule(request.Context(), write, target)
 	if err != nil {
 		return nil, err
 	}
@@ -81,15 +81,15 @@ func (t *transport) send(request *http.Request) (*http.Response, error) {
 }
 
 // parse leaves the request's body to be read again. A request that is not about one object gets a Ref that no permit names.
-func (t *transport) parse(request *http.Request) (write guard.Write, version string, err error) {
-	target, err := t.reader.TargetOf(request)
+func (t *transport) parse(request *http.Request) (write guard.Write, target Target, err error) {
+	target, err = t.reader.TargetOf(request)
 	if err != nil {
-		return write, "", err
+		return write, target, err
 	}
 
 	body, err := ReadBody(request)
 	if err != nil {
-		return write, "", err
+		return write, target, err
 	}
 
 	write = guard.Write{Verb: guard.Update, Ref: target.Ref, Body: metadataIn(body)}
@@ -102,7 +102,7 @@ func (t *transport) parse(request *http.Request) (write guard.Write, version str
 	case http.MethodDelete:
 		write.Verb = guard.Delete
 	}
-	return write, target.Version, nil
+	return write, target, nil
 }
 
 // metadataIn reads JSON, YAML or protobuf. It returns nil for a body that is no object, such as a JSON patch.
@@ -125,7 +125,10 @@ func metadataIn(body []byte) *object.Object {
 	return o
 }
 
-func (t *transport) rule(ctx context.Context, write guard.Write, version string) (guard.Ruling, error) {
+func (t *transport) rule(ctx context.Context, write guard.Write, target Target) (guard.Ruling, error) {
+	if target.Unserved {
+		return guard.Ruling{Decision: guard.Absent}, nil // As the server would say. The provider then tries a create again.
+	}
 	if write.Ref.Kind == "" || write.Ref.Name == "" && write.Verb != guard.Create {
 		return guard.Ruling{Decision: guard.Refuse}, nil
 	}
@@ -135,7 +138,7 @@ func (t *transport) rule(ctx context.Context, write guard.Write, version string)
 		return ruling, nil
 	}
 
-	live, err := t.reader.Get(ctx, write.Ref, version)
+	live, err := t.reader.Get(ctx, write.Ref, target.Version)
 	if err != nil {
 		return ruling, err
 	}

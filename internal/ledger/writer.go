@@ -109,6 +109,10 @@ func (w *Writer) Load(ctx context.Context) (Records, error) {
 			return records, err
 		}
 	}
+
+	if records.Identity.Backend == "" {
+		records.Identity.Backend = strings.ToLower(rand.Text()[:16])
+	}
 	return w.remember(ctx, records)
 }
 
@@ -132,9 +136,6 @@ func (w *Writer) remember(ctx context.Context, records Records) (Records, error)
 		return Records{}, err
 	}
 
-	if records.Identity.Backend == "" {
-		records.Identity.Backend = strings.ToLower(rand.Text()[:16])
-	}
 	w.stored, w.base = records, records.State
 	if records.Intent.IsRefresh() {
 		w.before = records.Intent.Snapshot

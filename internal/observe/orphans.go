@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
@@ -109,12 +110,12 @@ func (s *search) check(ref object.Ref, o metav1.Object) {
 }
 
 func (s *search) checkReleases(ctx context.Context) error {
-	records, err := Records(ctx, s.client, s.releases)
-	if err != nil {
-		return err
-	}
-	for ref := range records {
-		if s.inv.IsOwnMark(records[ref].Mark()) {
+	for _, ref := range s.releases {
+		records, err := helm.ReadDeployed(ctx, s.client, ref)
+		if err != nil {
+			return err
+		}
+		if s.inv.IsOwnMark(records.Mark()) {
 			s.orphans = append(s.orphans, ref)
 		}
 	}

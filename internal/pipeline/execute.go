@@ -68,6 +68,14 @@ func (e Executed) Unjudged() guard.Judgement {
 	return guard.Unjudged(guard.Claims{Done: e.Done, Failed: e.Failed}, e.traffic())
 }
 
+// Wrote reports whether any change may have reached the cluster, or another cloud, whose requests belay does not see.
+func (e Executed) Wrote() bool {
+	if e.means.Client != nil && e.means.Client.Traffic.Any() {
+		return true
+	}
+	return slices.ContainsFunc(e.Proposal.Changes, func(c *change.Change) bool { return c.Ref.IsCloud() && c.Op != change.Drop })
+}
+
 // Execute has the source make its changes, through a client that writes only what the permit names, and only while the
 // lease is held. It returns once what was deleted has gone, or the time for that is up.
 func (p Pipeline) Execute(

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/belay/belay/internal/guard"
@@ -21,6 +22,8 @@ type Observed struct {
 	guard.Apply
 	// State has the engine's own entries for what it applied.
 	State *state.State
+	// Outputs holds a program's stack outputs, with secrets masked.
+	Outputs map[string]json.RawMessage
 
 	records ledger.Records
 	// ownsState is set if the engine has kept track of what it created.
@@ -45,7 +48,7 @@ func (p Pipeline) Observe(ctx context.Context, executed Executed) (Observed, err
 	if err != nil {
 		return Observed{}, err
 	}
-	o := Observed{State: account.State, records: records, ownsState: account.OwnsState,
+	o := Observed{State: account.State, Outputs: account.Outputs, records: records, ownsState: account.OwnsState,
 		Apply: guard.Apply{Claims: account.Claims, Traffic: executed.traffic()}}
 
 	if executed.Look != nil {

@@ -172,8 +172,10 @@ func (w *work) Account(ctx context.Context, means source.Means, execution source
 	}
 
 	complete := execution.Err == nil
-	account := source.Account{State: w.withProviderOrder(w.left), OwnsState: true, Claims: guard.Claims{
-		Complete: complete, Whole: complete, Done: execution.Done, Failed: execution.Failed, Dropped: map[object.Ref]bool{}}}
+	account := source.Account{State: w.withProviderOrder(w.left), OwnsState: true, Outputs: w.left.Outputs()}
+	account.Claims = guard.Claims{Complete: complete, Whole: complete, Done: execution.Done, Failed: execution.Failed,
+		Dropped: map[object.Ref]bool{}}
+
 	tracked := w.left.Resources()
 	for _, c := range w.set.Changes {
 		if _, stays := tracked[c.Ref]; c.Op == change.Drop && !stays {

@@ -3,6 +3,7 @@ package source
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/drift"
@@ -100,6 +101,8 @@ type Account struct {
 	State *state.State
 	// OwnsState is set if the engine has worked on the stack's own state, and so keeps track of what it creates.
 	OwnsState bool
+	// Outputs holds a program's stack outputs, with secrets masked.
+	Outputs map[string]json.RawMessage
 }
 
 // Routes is the engine's way to the stack's one cluster, if it has one.
