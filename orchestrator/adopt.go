@@ -59,11 +59,11 @@ func (o *Orchestrator) adopt(ctx context.Context, r *run) error {
 	if err != nil {
 		return err
 	}
-	store, records, err := o.acquire(ctx, r)
+	stack, records, err := o.acquire(ctx, r, steps)
 	if err != nil {
 		return err
 	}
-	if records, err = finishRefresh(ctx, r, steps, store, records); err != nil {
+	if records, err = stack.finishRefresh(ctx, records); err != nil {
 		return err
 	}
 
@@ -72,23 +72,22 @@ func (o *Orchestrator) adopt(ctx context.Context, r *run) error {
 		return err
 	}
 	question := fmt.Sprintf("move %s onto belay's provider, without touching the cluster", text.Count(moving, "object"))
-	if err := o.confirmOnCluster(ctx, r, steps.Target, records, question); err != nil {
+	if err := stack.confirmAndProve(ctx, records, question); err != nil {
 		return err
 	}
 
-	r.Phase("snapshot")
 	next, err := steps.Adopted(ctx, records)
 	if err != nil {
 		return err
 	}
-	if _, err := store.Commit(ctx, ledger.Commit{Records: next, Before: "before adopt", After: "after adopt"}); err != nil {
+	if err := stack.commitEdit(ctx, next); err != nil {
 		return err
 	}
 
 	if o.stack.External {
-		r.Warn("remove external from the stack's config, and deploy it with belay from now on: its old program would replace every object")
+		r.Warn("remove external from the stack's config, and deploy it with belay from now on: " +
+			"its old program would replace every object")
 	}
-	r.resolve(result.ResultApplied)
 	r.summarize("moved %s onto belay's provider; the cluster was not changed", text.Count(moving, "object"))
 	return nil
 }

@@ -60,7 +60,8 @@ func (o *Orchestrator) openBackend(ctx context.Context, r *run, create bool) (bu
 		}
 	}
 	if ci := o.getenv("CI"); o.isLocal() && ci != "" && ci != "false" {
-		r.Warn("the state is in the local folder %s, and will vanish with this CI runner; set backend in belay.yaml", o.config.Path(localDir))
+		r.Warn("the state is in the local folder %s, and will vanish with this CI runner; set backend in belay.yaml",
+			o.config.Path(localDir))
 	}
 
 	opened, err := backend.Open(ctx, address, create)

@@ -53,13 +53,15 @@ func (r *reporter) resolve(with result.Result) {
 // showPlan reports a change set, with no results yet.
 func (r *reporter) showPlan(set change.Set) {
 	r.show(set, func(*change.Change) result.Result { return "" })
+	r.spare(slices.Concat(object.Sorted(set.Declared), object.Sorted(set.Removals()))...)
 	for _, name := range set.Namespaces {
 		r.Warn("the namespace %s is not declared; deploy creates it, and leaves it there for good", name)
 	}
 }
 
-// showResults reports what has become of a change set.
-func (r *reporter) showResults(set change.Set, judgement guard.Judgement) {
+// showJudged reports what has become of a change set.
+func (r *reporter) showJudged(set change.Set, judgement guard.Judgement, outputs map[string]json.RawMessage) {
+	r.report.Outputs = outputs
 	r.show(set, func(c *change.Change) result.Result { return result.Result(judgement.Result(c)) })
 }
 
@@ -67,13 +69,16 @@ func (r *reporter) showResults(set change.Set, judgement guard.Judgement) {
 func (r *reporter) show(set change.Set, resultOf func(*change.Change) result.Result) {
 	var changes []result.Change
 	shown := map[object.Ref]bool{}
-	for _, c := range set.Visible() {
+	for _, c := range set.Changes {
+		outcome := resultOf(c)
+		if c.Quiet && outcome != result.ResultFailed {
+			continue
+		}
 		for _, reported := range r.describe(c) {
-			reported.Result, shown[refOf(reported)] = resultOf(c), true
+			reported.Result, shown[refOf(reported)] = outcome, true
 			changes = append(changes, reported)
 		}
 	}
-	r.spare(object.Sorted(shown)...)
 
 	earlier := slices.DeleteFunc(r.report.Changes, func(c result.Change) bool { return shown[refOf(c)] })
 	r.report.Changes = append(earlier, changes...)

@@ -30,83 +30,74 @@ type DeployOptions struct {
 // An apply that fails is not rolled back: the state records what it did.
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
 	typed := commandLine{verb: "deploy", args: options.Allow.flags()}.withFlag("--plan", options.Plan)
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error {
-		saved, err := o.loadPlan(ctx, r, options.Plan)
-		if err != nil {
-			return err
-		}
-		limits, err := o.limits(saved.widen(options.Allow))
-		if err != nil {
-			return err
-		}
-		from, steps, err := o.toDeploy(ctx, r)
-		if err != nil {
-			return err
-		}
+	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.deploy(ctx, r, options) })
+}
 
-		// Open, prove, and finish what a dead run has left.
-		store, loaded, err := o.acquire(ctx, r)
-		if err != nil {
-			return err
-		}
-		records, err := recoverOn(ctx, r, steps, store, loaded)
-		if err != nil {
-			return err
-		}
-		if err := saved.checkInputs(from, loaded, steps.Target.Cluster()); err != nil {
-			return err
-		}
-		if err := steps.Check(ctx, records, "get", "create", "patch"); err != nil {
-			return err
-		}
-
-		// Observe and propose.
-		rounds := rounds{o: o, r: r, steps: steps, store: store}
-		proposal, records, err := rounds.first(ctx, from, records, limits, saved)
-		if err != nil {
-			return err
-		}
-
-		// The rest, and again for as long as some changes wait for a kind or namespace that others bring.
-		records, err = rounds.apply(ctx, proposal, records, limits)
-		limits = limits.afterFirstRound(proposal.Set)
-		for err == nil && proposal.Deferred() {
-			proposal, err = steps.ProposeNext(ctx, from, records, cmp.Or(o.options.WaitTimeout, kindTime))
-			if err == nil {
-				records, err = rounds.apply(ctx, proposal, records, limits)
-			}
-			err = fault.AfterChanges(err)
-		}
-
-		r.summarize("%s", r.tally(true))
+func (o *Orchestrator) deploy(ctx context.Context, r *run, options DeployOptions) error {
+	saved, err := o.loadPlan(ctx, r, options.Plan)
+	if err != nil {
 		return err
-	})
+	}
+	limits, err := o.limits(saved.widen(options.Allow))
+	if err != nil {
+		return err
+	}
+	from, steps, err := o.toDeploy(ctx, r)
+	if err != nil {
+		return err
+	}
+
+	// Open and prove. What a dead run has left is judged first.
+	stack, loaded, err := o.acquire(ctx, r, steps)
+	if err != nil {
+		return err
+	}
+	records, err := stack.proveAndRecover(ctx, loaded)
+	if err != nil {
+		return err
+	}
+	if err := saved.checkInputs(from, loaded, steps.Target.Cluster()); err != nil {
+		return err
+	}
+	if err := steps.Check(ctx, records, "get", "create", "patch"); err != nil {
+		return err
+	}
+
+	// Observe and propose.
+	proposal, records, err := stack.propose(ctx, from, records, limits, saved)
+	if err != nil {
+		return err
+	}
+
+	// The rest of the pipeline, and again for as long as some changes wait for a kind or namespace that others bring.
+	records, err = stack.apply(ctx, proposal, records, limits)
+	limits = limits.afterFirstRound(proposal.Set)
+	for err == nil && proposal.Deferred() {
+		proposal, err = steps.ProposeNext(ctx, from, records, cmp.Or(o.options.WaitTimeout, kindTime))
+		if err == nil {
+			records, err = stack.apply(ctx, proposal, records, limits)
+		}
+		err = fault.AfterChanges(err)
+	}
+
+	r.summarize("%s", r.tally(true))
+	return err
 }
 
-// rounds takes proposals through the pipeline.
-type rounds struct {
-	o     *Orchestrator
-	r     *run
-	steps pipeline.Pipeline
-	store *ledger.Writer
-	// unbind frees the stack for another cluster once it has nothing left.
-	unbind bool
-}
-
-// first returns the first proposal, with the guarded refresh before or after it.
-func (d rounds) first(
+// propose returns the first proposal, with the guarded refresh before or after it.
+func (s held) propose(
 	ctx context.Context, from source.Source, records ledger.Records, limits limits, saved savedPlan,
 ) (proposal *source.Proposal, _ ledger.Records, err error) {
 	if from.ProposesFromState() {
-		if records, err = d.store.WithKey(ctx, records); err != nil {
+		if records, err = s.store.WithKey(ctx, records); err != nil {
 			return nil, records, err
 		}
-		if records, err = guardedRefresh(ctx, d.r, d.steps, d.store, records, limits); err != nil {
+		if records, err = s.refresh(ctx, records, limits); err != nil {
 			return nil, records, err
 		}
 	}
 
-	if proposal, err = d.steps.Propose(ctx, from, records, true); err != nil {
+	if proposal, err = s.steps.Propose(ctx, from, records, true); err != nil {
 		return nil, records, err
 	}
 	if err := saved.checkProposal(from, proposal); err != nil || !proposal.Stale {
@@ -114,70 +105,57 @@ func (d rounds) first(
 	}
 
 	// Coming second, the refresh is not started for input that the server rejects.
-	records, err = guardedRefresh(ctx, d.r, d.steps, d.store, records, limits)
+	records, err = s.refresh(ctx, records, limits)
 	return proposal, records, err
 }
 
-// apply is gate, journal, execute, observe, judge and commit.
-func (d rounds) apply(ctx context.Context, proposal *source.Proposal, records ledger.Records, limits limits) (ledger.Records, error) {
-	d.r.showPlan(proposal.Set)
+// apply is gate, journal and execute, and then conclude.
+func (s held) apply(
+	ctx context.Context, proposal *source.Proposal, records ledger.Records, limits limits,
+) (ledger.Records, error) {
+	s.run.showPlan(proposal.Set)
 	permit, err := pipeline.Gate(proposal, limits.forGate(proposal.Set))
 	if err != nil {
 		return records, err
 	}
-	if err := d.steps.CheckNeeds(ctx, proposal.Set); err != nil {
+	if err := s.steps.CheckNeeds(ctx, proposal.Set); err != nil {
 		return records, err
 	}
 	if limits.isFirstRound() && len(proposal.Visible()) > 0 {
-		if err := d.o.confirmOnCluster(ctx, d.r, d.steps.Target, records, d.r.tally(false)); err != nil {
+		if err := s.confirmAndProve(ctx, records, s.run.tally(false)); err != nil {
 			return records, err
 		}
 	}
 
-	if records, err = d.steps.Journal(ctx, d.store, records, proposal, d.r.typed.verb); err != nil {
+	if records, err = s.steps.Journal(ctx, s.store, records, proposal, s.run.typed.verb); err != nil {
 		return records, err
 	}
-	executed := d.steps.Execute(ctx, d.store, records, proposal, permit)
-	d.r.showResults(proposal.Set, executed.Unjudged())
-	d.r.wrote = d.r.wrote || executed.Wrote()
+	executed := s.steps.Execute(ctx, s.store, records, proposal, permit)
+	s.run.showExecuted(executed)
 
-	// From here on, an interrupt must not keep the run from recording what it has done.
+	// An interrupt must not keep the run from recording what it has done.
 	ctx, done := grace.After(ctx)
 	defer done()
-	records, err = d.conclude(ctx, executed)
+	records, err = s.conclude(ctx, executed)
 	return records, fault.AfterChanges(err)
 }
 
 // conclude is observe, judge and commit. It returns no error only if the cluster is as declared.
-func (d rounds) conclude(ctx context.Context, executed pipeline.Executed) (ledger.Records, error) {
-	observed, err := d.steps.Observe(ctx, executed)
+func (s held) conclude(ctx context.Context, executed pipeline.Executed) (ledger.Records, error) {
+	observed, err := s.steps.Observe(ctx, executed)
 	if err != nil {
-		return ledger.Records{}, d.unrecorded(executed, err)
+		return ledger.Records{}, s.run.unrecorded(executed, err)
 	}
-	d.r.report.Outputs = observed.Outputs
 
 	judgement := guard.JudgeApply(observed.Apply)
-	d.r.showResults(executed.Proposal.Set, judgement)
+	s.run.showJudged(executed.Proposal.Set, judgement, observed.Outputs)
 
-	next, err := d.steps.Settle(ctx, observed, judgement)
+	next, err := s.steps.Settle(ctx, observed, judgement)
+	if err == nil {
+		next, err = s.store.Commit(ctx, ledger.Commit{Records: next, After: "after " + s.run.typed.verb})
+	}
 	if err != nil {
-		return next, d.unrecorded(executed, err)
+		return next, s.run.unrecorded(executed, err)
 	}
-	if d.unbind && len(next.State.Resources()) == 0 {
-		next.Identity = next.Identity.Unbound()
-	}
-	if next, err = d.store.Commit(ctx, ledger.Commit{Records: next, After: "after " + d.r.typed.verb}); err != nil {
-		return next, d.unrecorded(executed, err)
-	}
-
 	return next, cmp.Or(executed.Err, judgement.Err())
-}
-
-// unrecorded is the error of an apply that is left for the next run to judge.
-func (d rounds) unrecorded(executed pipeline.Executed, err error) error {
-	if executed.Err == nil {
-		return err
-	}
-	d.r.Warn("could not record the apply: %v", err)
-	return executed.Err
 }

@@ -18,45 +18,49 @@ type DestroyOptions struct {
 func (o *Orchestrator) Destroy(ctx context.Context, options DestroyOptions) (*result.Report, error) {
 	allow := Allow{Delete: options.AllowDelete}
 	return o.do(ctx, commandLine{verb: "destroy", args: allow.flags()}, func(ctx context.Context, r *run) error {
-		limits, err := o.limits(allow)
-		if err != nil {
-			return err
-		}
-		limits.unbudgeted = true
-		nothing, steps, err := o.toDestroy(r)
-		if err != nil {
-			return err
-		}
-
-		store, records, err := o.acquire(ctx, r)
-		if err != nil {
-			return err
-		}
-		if records, err = recoverOn(ctx, r, steps, store, records); err != nil {
-			return err
-		}
-		if records.State == nil {
-			r.summarize("nothing to destroy")
-			return nil
-		}
-		if err := steps.Check(ctx, records); err != nil {
-			return err
-		}
-
-		proposal, err := steps.Propose(ctx, nothing, records, true)
-		if err != nil {
-			return err
-		}
-		records, err = rounds{o: o, r: r, steps: steps, store: store, unbind: true}.apply(ctx, proposal, records, limits)
-		if err != nil {
-			return err
-		}
-
-		r.summarize("%s", r.tally(true))
-		if left := len(records.State.Resources()); left > 0 {
-			r.Warn("the state still has %s of other providers; to destroy them, take the workloads out of the config",
-				text.Count(left, "resource"))
-		}
-		return nil
+		return o.destroy(ctx, r, allow)
 	})
+}
+
+func (o *Orchestrator) destroy(ctx context.Context, r *run, allow Allow) error {
+	limits, err := o.limits(allow)
+	if err != nil {
+		return err
+	}
+	limits.unbudgeted = true
+	nothing, steps, err := o.toDestroy(r)
+	if err != nil {
+		return err
+	}
+
+	stack, records, err := o.acquire(ctx, r, steps)
+	if err != nil {
+		return err
+	}
+	if records, err = stack.proveAndRecover(ctx, records); err != nil {
+		return err
+	}
+	if records.State == nil {
+		r.summarize("nothing to destroy")
+		return nil
+	}
+	if err := steps.Check(ctx, records); err != nil {
+		return err
+	}
+
+	proposal, err := steps.Propose(ctx, nothing, records, true)
+	if err != nil {
+		return err
+	}
+	proposal.Last = true
+	if records, err = stack.apply(ctx, proposal, records, limits); err != nil {
+		return err
+	}
+
+	r.summarize("%s", r.tally(true))
+	if left := len(records.State.Resources()); left > 0 {
+		r.Warn("the state still has %s of other providers; to destroy them, take the workloads out of the config",
+			text.Count(left, "resource"))
+	}
+	return nil
 }

@@ -62,7 +62,9 @@ func (o *Orchestrator) drift(ctx context.Context, r *run) error {
 }
 
 // checkOverlap raises no alarm over differences that a deploy may have made while the scan ran.
-func (o *Orchestrator) checkOverlap(ctx context.Context, r *run, store *ledger.Reader, runsBefore []ledger.Run, scan pipeline.Scan) error {
+func (o *Orchestrator) checkOverlap(
+	ctx context.Context, r *run, store *ledger.Reader, runsBefore []ledger.Run, scan pipeline.Scan,
+) error {
 	other, err := o.overlapping(ctx, store, runsBefore)
 	switch {
 	case err != nil:

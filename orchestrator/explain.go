@@ -72,7 +72,8 @@ func (o *Orchestrator) hint(reason fault.Reason, typed commandLine) string {
 		if reason == fault.Timeout && o.stack.Cluster.GKE != nil {
 			return "If the cluster has authorized networks, add this machine's address to them" + then
 		}
-		return "Check the API server, and any firewall or proxy on the way. To wait longer, run " + retry("--preflight-timeout", "5m") + "."
+		return "Check the API server, and any firewall or proxy on the way. To wait longer, run " +
+			retry("--preflight-timeout", "5m") + "."
 	case fault.TLS:
 		return "Check the server's address and certificate authority in the kubeconfig" + then
 	case fault.Credentials:
@@ -83,7 +84,8 @@ func (o *Orchestrator) hint(reason fault.Reason, typed commandLine) string {
 		if o.stack.External || o.stack.Cluster.UID != "" {
 			return "Correct the stack's cluster in " + o.where(".cluster") + then
 		}
-		return "Point the stack at its own cluster. If that was rebuilt and this is the new one, run " + typed.word(fault.Run("rebind")) + "."
+		return "Point the stack at its own cluster. If that was rebuilt and this is the new one, run " +
+			typed.word(fault.Run("rebind")) + "."
 	case fault.APIGroup:
 		return "Mend what serves the group (see `kubectl get apiservices`)" + then
 	case fault.Permissions:

@@ -36,11 +36,11 @@ func (o *Orchestrator) forget(ctx context.Context, r *run, options ForgetOptions
 		return err
 	}
 
-	store, records, err := o.acquire(ctx, r)
+	stack, records, err := o.acquire(ctx, r, steps)
 	if err := cmp.Or(err, records.RequireState()); err != nil {
 		return err
 	}
-	if records, err = finishRefresh(ctx, r, steps, store, records); err != nil {
+	if records, err = stack.finishRefresh(ctx, records); err != nil {
 		return err
 	}
 
@@ -51,20 +51,18 @@ func (o *Orchestrator) forget(ctx context.Context, r *run, options ForgetOptions
 	for _, ref := range object.Sorted(chosen) {
 		r.addEntryChange(result.Drop, ref, "")
 	}
-	if err := o.confirm(ctx, r, "drop %s from the state, and leave the objects", text.Count(len(chosen), "entry")); err != nil {
+	if err := r.confirm(ctx, "drop %s from the state, and leave the objects", text.Count(len(chosen), "entry")); err != nil {
 		return err
 	}
 
-	r.Phase("snapshot")
 	next := records.Without(chosen)
 	if len(names) == 0 {
 		next.State, next.Intent, next.Identity = next.State.WithPending(nil), nil, next.Identity.Unbound()
 	}
-	if _, err := store.Commit(ctx, ledger.Commit{Records: next, Before: "before forget", After: "after forget"}); err != nil {
+	if err := stack.commitEdit(ctx, next); err != nil {
 		return err
 	}
 
-	r.resolve(result.ResultApplied)
 	r.summarize("dropped %s; the cluster was not changed", text.Count(len(chosen), "entry"))
 	return nil
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/orchestrator/result"
 )
 
 const defaultKeep = 30
@@ -54,7 +56,8 @@ func (o *Orchestrator) openToWrite(ctx context.Context, r *run) (*ledger.Writer,
 		return nil, err
 	}
 
-	store, err := reader.Acquire(ctx, ledger.Claim{Who: o.who(), Command: r.typed.verb, Wait: o.options.LockTimeout, Lost: r.loseLease})
+	claim := ledger.Claim{Who: o.who(), Command: r.typed.verb, Wait: o.options.LockTimeout, Lost: r.loseLease}
+	store, err := reader.Acquire(ctx, claim)
 	if store != nil {
 		r.store = store
 		r.atEnd(func(ctx context.Context) { o.release(ctx, r, store) })
@@ -62,17 +65,44 @@ func (o *Orchestrator) openToWrite(ctx context.Context, r *run) (*ledger.Writer,
 	return store, err
 }
 
+// held is the steps on a stack whose lease the run holds.
+type held struct {
+	run   *run
+	steps pipeline.Pipeline
+	store *ledger.Writer
+}
+
 // acquire takes the lease, and loads the stack's records.
-func (o *Orchestrator) acquire(ctx context.Context, r *run) (*ledger.Writer, ledger.Records, error) {
+func (o *Orchestrator) acquire(ctx context.Context, r *run, steps pipeline.Pipeline) (held, ledger.Records, error) {
 	store, err := o.openToWrite(ctx, r)
 	if err != nil {
-		return nil, ledger.Records{}, err
+		return held{}, ledger.Records{}, err
 	}
 
 	r.Phase("load")
 	records, err := store.Load(ctx)
 	r.spare(object.Sorted(records.State.Resources())...)
-	return store, records, err
+	return held{run: r, steps: steps, store: store}, records, err
+}
+
+// confirmAndProve asks whether to go on, and then proves the cluster again, since the answer may have taken any time.
+func (s held) confirmAndProve(ctx context.Context, records ledger.Records, question string) error {
+	if err := s.run.confirm(ctx, "%s", question); err != nil || s.run.ask == nil {
+		return err
+	}
+	s.run.Phase("preflight")
+	return s.steps.Target.Prove(ctx, records)
+}
+
+// commitEdit stores records that a verb has edited without touching the cluster, between two snapshots.
+func (s held) commitEdit(ctx context.Context, next ledger.Records) error {
+	s.run.Phase("snapshot")
+	verb := s.run.typed.verb
+	if _, err := s.store.Commit(ctx, ledger.Commit{Records: next, Before: "before " + verb, After: "after " + verb}); err != nil {
+		return err
+	}
+	s.run.resolve(result.ResultApplied)
+	return nil
 }
 
 // release tidies up and gives the lease back. What fails here does not change the outcome.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -22,7 +21,11 @@ func (o *Orchestrator) rebind(ctx context.Context, r *run) error {
 	if err := o.requireOwn(); err != nil {
 		return err
 	}
-	store, records, err := o.acquire(ctx, r)
+	steps, err := o.pipeline(r)
+	if err != nil {
+		return err
+	}
+	stack, records, err := o.acquire(ctx, r, steps)
 	if err := cmp.Or(err, records.RequireState()); err != nil {
 		return err
 	}
@@ -32,11 +35,7 @@ func (o *Orchestrator) rebind(ctx context.Context, r *run) error {
 			WithHint("First run %s.", fault.Run("rollback", "--to", records.Intent.Snapshot))
 	}
 
-	// The proof goes by no records: any cluster will do that answers, and serves the stack's kinds.
-	steps, err := o.pipeline(r, object.Sorted(records.State.Resources())...)
-	if err != nil {
-		return err
-	}
+	// The proof goes by no records: any cluster will do that answers.
 	r.Phase("preflight")
 	if err := steps.Target.Prove(ctx, ledger.Records{}); err != nil {
 		return err
@@ -57,15 +56,13 @@ func (o *Orchestrator) rebind(ctx context.Context, r *run) error {
 	dropped := text.Count(len(r.report.Changes), "entry")
 
 	question := fmt.Sprintf("bind the stack to %s (UID %s), and drop %s", cluster.Server, cluster.UID, dropped)
-	if err := o.confirmOnCluster(ctx, r, steps.Target, ledger.Records{}, question); err != nil {
+	if err := stack.confirmAndProve(ctx, ledger.Records{}, question); err != nil {
 		return err
 	}
-	r.Phase("snapshot")
-	if _, err := store.Commit(ctx, ledger.Commit{Records: next, Before: "before rebind", After: "after rebind"}); err != nil {
+	if err := stack.commitEdit(ctx, next); err != nil {
 		return err
 	}
 
-	r.resolve(result.ResultApplied)
 	r.summarize("bound the stack to %s, and dropped %s; the next deploy creates what is missing", cluster.Server, dropped)
 	return nil
 }

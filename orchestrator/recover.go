@@ -8,29 +8,29 @@ import (
 	"github.com/belay/belay/internal/text"
 )
 
-// recoverOn proves the cluster, and judges whatever a run that has died left unjudged.
-func recoverOn(ctx context.Context, r *run, steps pipeline.Pipeline, store *ledger.Writer, records ledger.Records) (ledger.Records, error) {
-	records, err := finishRefresh(ctx, r, steps, store, records)
+// proveAndRecover proves the cluster, and judges whatever a run that has died left unjudged.
+func (s held) proveAndRecover(ctx context.Context, records ledger.Records) (ledger.Records, error) {
+	records, err := s.finishRefresh(ctx, records)
 	if err != nil {
 		return records, err
 	}
 
-	r.Phase("preflight")
-	if err := steps.Target.Prove(ctx, records); err != nil || !steps.Unfinished(records) {
+	s.run.Phase("preflight")
+	if err := s.steps.Target.Prove(ctx, records); err != nil || !s.steps.Unfinished(records) {
 		return records, err
 	}
 
-	recovered, err := steps.Recover(ctx, records)
+	recovered, err := s.steps.Recover(ctx, records)
 	if err != nil {
 		return records, err
 	}
-	warnOfDeadRun(r, records)
-	return store.Commit(ctx, ledger.Commit{Records: recovered, Before: "before recovery", After: "after recovery"})
+	warnOfDeadRun(s.run, records)
+	return s.store.Commit(ctx, ledger.Commit{Records: recovered, Before: "before recovery", After: "after recovery"})
 }
 
-func finishRefresh(ctx context.Context, r *run, steps pipeline.Pipeline, store *ledger.Writer, records ledger.Records) (ledger.Records, error) {
-	refreshed, err := steps.FinishRefresh(ctx, store, records)
-	r.addDropped(refreshed.Dropped)
+func (s held) finishRefresh(ctx context.Context, records ledger.Records) (ledger.Records, error) {
+	refreshed, err := s.steps.FinishRefresh(ctx, s.store, records)
+	s.run.addDropped(refreshed.Dropped)
 	return refreshed.Records, err
 }
 
@@ -45,7 +45,7 @@ func warnOfDeadRun(r *run, records ledger.Records) {
 // applyingVerbs returns the verbs that change a cluster.
 func applyingVerbs() []string { return []string{"deploy", "destroy"} }
 
-// recoverInMemory is recoverOn for a verb that holds no lease. The run that has not finished may then be alive.
+// recoverInMemory is the recovery of a verb that holds no lease. The run that has not finished may then be alive.
 func recoverInMemory(
 	ctx context.Context, r *run, steps pipeline.Pipeline, store *ledger.Reader, records ledger.Records,
 ) (ledger.Records, error) {

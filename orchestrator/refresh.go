@@ -5,7 +5,6 @@ import (
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/pipeline"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -35,11 +34,11 @@ func (o *Orchestrator) refresh(ctx context.Context, r *run, allow Allow) error {
 		return err
 	}
 
-	store, records, err := o.acquire(ctx, r)
+	stack, records, err := o.acquire(ctx, r, steps)
 	if err != nil {
 		return err
 	}
-	if records, err = recoverOn(ctx, r, steps, store, records); err != nil {
+	if records, err = stack.proveAndRecover(ctx, records); err != nil {
 		return err
 	}
 	if records.State == nil {
@@ -52,10 +51,10 @@ func (o *Orchestrator) refresh(ctx context.Context, r *run, allow Allow) error {
 	}
 
 	question := "refresh the state of " + text.Count(len(records.State.Resources()), "object")
-	if err := o.confirmOnCluster(ctx, r, steps.Target, records, question); err != nil {
+	if err := stack.confirmAndProve(ctx, records, question); err != nil {
 		return err
 	}
-	if records, err = guardedRefresh(ctx, r, steps, store, records, limits); err != nil {
+	if records, err = stack.refresh(ctx, records, limits); err != nil {
 		return err
 	}
 
@@ -63,15 +62,13 @@ func (o *Orchestrator) refresh(ctx context.Context, r *run, allow Allow) error {
 	return nil
 }
 
-// guardedRefresh starts no engine for a stack that has nothing to read.
-func guardedRefresh(
-	ctx context.Context, r *run, steps pipeline.Pipeline, store *ledger.Writer, records ledger.Records, limits limits,
-) (ledger.Records, error) {
+// refresh starts no engine for a stack that has nothing to read.
+func (s held) refresh(ctx context.Context, records ledger.Records, limits limits) (ledger.Records, error) {
 	if len(records.State.Resources()) == 0 {
 		return records, nil
 	}
 
-	refreshed, err := steps.Refresh(ctx, store, records, limits.forRefresh(records))
-	r.addDropped(refreshed.Dropped)
+	refreshed, err := s.steps.Refresh(ctx, s.store, records, limits.forRefresh(records))
+	s.run.addDropped(refreshed.Dropped)
 	return refreshed.Records, err
 }

@@ -30,7 +30,8 @@ type reporter struct {
 
 func newReporter(typed commandLine, options Options) *reporter {
 	r := &reporter{typed: typed, redactor: &redact.Redactor{}, chartValues: &redact.Redactor{}, progress: options.Progress}
-	r.report = &result.Report{Name: typed.stack, Command: typed.verb, Outcome: result.OK, Changes: []result.Change{}, Started: time.Now()}
+	r.report = &result.Report{Name: typed.stack, Command: typed.verb, Outcome: result.OK, Changes: []result.Change{},
+		Started: time.Now()}
 
 	r.logger = slog.New(slog.DiscardHandler)
 	if options.Logger != nil {

@@ -57,7 +57,7 @@ func (o *Orchestrator) rollback(ctx context.Context, r *run, options RollbackOpt
 	if err := checkRollback(r, current.State, saved, id, options.MaxShrink); err != nil {
 		return err
 	}
-	if err := o.confirm(ctx, r, "restore the state, and no workload, from snapshot %s (%s)", id, snapshot.Reason); err != nil {
+	if err := r.confirm(ctx, "restore the state, and no workload, from snapshot %s (%s)", id, snapshot.Reason); err != nil {
 		return err
 	}
 
@@ -66,7 +66,8 @@ func (o *Orchestrator) rollback(ctx context.Context, r *run, options RollbackOpt
 		return err
 	}
 	r.resolve(result.ResultApplied)
-	r.summarize("restored the state from snapshot %s (%s); the cluster was not changed", id, text.Count(len(saved.Resources()), "entry"))
+	r.summarize("restored the state from snapshot %s (%s); the cluster was not changed",
+		id, text.Count(len(saved.Resources()), "entry"))
 	return nil
 }
 
@@ -85,7 +86,8 @@ func checkRollback(r *run, current, saved *state.State, id string, budget config
 	if len(lost) <= allowed {
 		return nil
 	}
-	return fault.New(fault.WouldShrink, "a rollback restores state, never workloads; with snapshot %s the stack would lose track of %s:%s",
+	return fault.New(fault.WouldShrink,
+		"a rollback restores state, never workloads; with snapshot %s the stack would lose track of %s:%s",
 		id, text.Count(len(lost), "resource"), text.Bullets(lost)).
 		WithHint("To undo a deploy, deploy the earlier workloads. To roll back all the same, run %s.",
 			fault.Retry("--to", id, "--max-shrink", strconv.Itoa(len(lost))))
@@ -99,7 +101,9 @@ func cloudID(e state.Entry) string {
 	return e.Type + " " + e.ID
 }
 
-func restore(ctx context.Context, store *ledger.Writer, current ledger.Records, saved *state.State, snapshot ledger.Snapshot) error {
+func restore(
+	ctx context.Context, store *ledger.Writer, current ledger.Records, saved *state.State, snapshot ledger.Snapshot,
+) error {
 	next := current
 	next.State, next.Identity.UID = saved, cmp.Or(snapshot.Cluster, current.Identity.UID)
 	next.Identity.Backend = cmp.Or(current.Identity.Backend, snapshot.Backend)

@@ -8,8 +8,8 @@ import (
 	"github.com/belay/belay/internal/grace"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/notify"
+	"github.com/belay/belay/internal/pipeline"
 	"github.com/belay/belay/internal/seal"
-	"github.com/belay/belay/internal/target"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -17,6 +17,7 @@ import (
 type run struct {
 	*reporter
 	keyring seal.Keyring
+	ask     func(*result.Report) bool
 	// abort stops the verb, with a cause, and leaseLost is closed to stop its engine at once.
 	abort     context.CancelCauseFunc
 	leaseLost chan struct{}
@@ -28,12 +29,14 @@ type run struct {
 	wrote bool
 }
 
+type verb func(context.Context, *run) error
+
 // do runs a verb, and turns its end into a report.
-func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb func(context.Context, *run) error) (*result.Report, error) {
+func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb verb) (*result.Report, error) {
 	typed.file, typed.stack, typed.asks = o.config.File, o.name.Stack, o.options.Confirm != nil
 	running, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	r := &run{reporter: newReporter(typed, o.options), abort: abort, leaseLost: make(chan struct{})}
+	r := &run{reporter: newReporter(typed, o.options), ask: o.options.Confirm, abort: abort, leaseLost: make(chan struct{})}
 	r.keyring = o.keyring(r)
 
 	if err := verb(running, r); err != nil {
@@ -66,26 +69,31 @@ func (r *run) loseLease(cause error) {
 var errDeclined = errors.New("the change was declined")
 
 // confirm asks whether to go on. question becomes the summary of the report that is shown.
-func (o *Orchestrator) confirm(ctx context.Context, r *run, question string, args ...any) error {
-	if o.options.Confirm == nil {
+func (r *run) confirm(ctx context.Context, question string, args ...any) error {
+	if r.ask == nil {
 		return nil
 	}
 
 	r.Phase("confirm")
 	r.summarize(question, args...)
-	if !o.options.Confirm(r.report) {
+	if !r.ask(r.report) {
 		r.clearChanges()
 		return errDeclined
 	}
 	return ctx.Err()
 }
 
-// confirmOnCluster is confirm for a verb that goes on to use the cluster. That is proved again, since the answer may
-// have taken any time.
-func (o *Orchestrator) confirmOnCluster(ctx context.Context, r *run, on *target.Target, records ledger.Records, question string) error {
-	if err := o.confirm(ctx, r, "%s", question); err != nil || o.options.Confirm == nil {
+// showExecuted reports all that is known of an apply before it has been judged, in case it never is.
+func (r *run) showExecuted(executed pipeline.Executed) {
+	r.wrote = r.wrote || executed.Wrote()
+	r.showJudged(executed.Proposal.Set, executed.Unjudged(), nil)
+}
+
+// unrecorded is the error of an apply that is left for the next run to judge.
+func (r *run) unrecorded(executed pipeline.Executed, err error) error {
+	if executed.Err == nil {
 		return err
 	}
-	r.Phase("preflight")
-	return on.Prove(ctx, records)
+	r.Warn("could not record the apply: %v", err)
+	return executed.Err
 }

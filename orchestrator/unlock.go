@@ -48,9 +48,9 @@ func (o *Orchestrator) unlock(ctx context.Context, r *run, options UnlockOptions
 
 	done := "there was no lease to break"
 	if holder != nil {
-		done, err = "broke the lease of "+holder.String(), o.confirm(ctx, r, "break the lease of %s", holder)
+		done, err = "broke the lease of "+holder.String(), r.confirm(ctx, "break the lease of %s", holder)
 	} else if len(remove) > 0 {
-		done, err = "removed the lock of "+remove[0].String(), o.confirm(ctx, r, "remove the lock of %s", remove[0])
+		done, err = "removed the lock of "+remove[0].String(), r.confirm(ctx, "remove the lock of %s", remove[0])
 	}
 	if err != nil {
 		return err

@@ -225,6 +225,8 @@ func Claim(c *Change, inv inventory.Inventory) {
 	switch {
 	case c.Owner.Whose == inventory.AnotherStacks:
 		c.Op = Adopt
+	case c.Owner.Whose == inventory.SomeoneElses && c.Ref.IsRelease():
+		c.Op = Adopt // An upgrade would delete whatever else that release has.
 	case known:
 	case c.Owner.Whose == inventory.SomeoneElses:
 		c.Op = Adopt

@@ -92,7 +92,8 @@ func (r Rules) Yield(want, live *object.Object) *object.Object {
 // whatever defaulting, pruning and admission webhooks did to them, so that none of it is drift later.
 func (r Rules) AsStored(declared, live *object.Object) *object.Object {
 	return rewrite(declared, live, func(d Diff) choice {
-		if r.onlyOthersOwn(d) || r.Yields(live, d) {
+		// A manager owns a zero that it has applied, although the server does not store it.
+		if r.onlyOthersOwn(d) && !isUnstoredZero(d) || r.Yields(live, d) {
 			return keepWant
 		}
 		return takeLive
@@ -115,5 +116,7 @@ func Contains(live, want *object.Object) bool { return contains(live.Object, wan
 // WithoutZeros drops the differences that are only the server leaving out a false, a 0 or an empty string. It is for
 // declared objects that have not been through AsStored.
 func WithoutZeros(diffs []Diff) []Diff {
-	return slices.DeleteFunc(diffs, func(d Diff) bool { return d.Live == nil && reflect.ValueOf(d.Want).IsZero() })
+	return slices.DeleteFunc(diffs, isUnstoredZero)
 }
+
+func isUnstoredZero(d Diff) bool { return d.Live == nil && reflect.ValueOf(d.Want).IsZero() }

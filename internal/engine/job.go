@@ -60,8 +60,8 @@ func (w *workDir) open(ctx context.Context, j job, command *child) (auto.Stack, 
 		return auto.Stack{}, err
 	}
 
-	ws, err := auto.NewLocalWorkspace(ctx, auto.WorkDir(w.path), auto.Pulumi(command), auto.Program(j.Program), auto.Project(project),
-		auto.Stacks(map[string]workspace.ProjectStack{j.Name.Stack: j.stackSettings()}))
+	ws, err := auto.NewLocalWorkspace(ctx, auto.WorkDir(w.path), auto.Pulumi(command), auto.Program(j.Program),
+		auto.Project(project), auto.Stacks(map[string]workspace.ProjectStack{j.Name.Stack: j.stackSettings()}))
 	if err != nil {
 		return auto.Stack{}, err
 	}

@@ -22,7 +22,8 @@ func loosen(file string) error {
 	}
 	for _, resource := range plan.ResourcePlans {
 		if goal := resource.Goal; goal != nil {
-			for _, values := range []map[string]any{goal.InputDiff.Adds, goal.InputDiff.Updates, goal.OutputDiff.Adds, goal.OutputDiff.Updates} {
+			in, out := goal.InputDiff, goal.OutputDiff
+			for _, values := range []map[string]any{in.Adds, in.Updates, out.Adds, out.Updates} {
 				for name := range values {
 					values[name] = plugin.UnknownStringValue
 				}

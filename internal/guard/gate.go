@@ -197,7 +197,7 @@ func (g *gate) judgeConflicts(c *change.Change) {
 
 func (g *gate) objection() *Objection {
 	for _, heading := range []Verdict{
-		{Reason: fault.StalePlan, Message: "with the first part of the deploy in, the rest would delete or replace what no plan showed:"},
+		{Reason: fault.StalePlan, Message: "the rest of the deploy would delete or replace what no plan showed:"},
 		{Reason: fault.StillDeclared, Message: "the plan deletes what the stack still declares:"},
 		{Reason: fault.ReleaseRenamed, Message: "a renamed workload would uninstall its Helm release:"},
 		{Reason: fault.OtherStack, Message: "another belay stack owns these objects:"},

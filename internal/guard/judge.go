@@ -118,7 +118,8 @@ func (j Judgement) Err() error {
 			reason = fault.NotReady
 		}
 	}
-	return fault.New(reason, "afterwards, the cluster is not as declared in %s:%s", text.Count(len(lines), "object"), text.Bullets(lines))
+	return fault.New(reason, "afterwards, the cluster is not as declared in %s:%s",
+		text.Count(len(lines), "object"), text.Bullets(lines))
 }
 
 // Result is what became of one change.

@@ -112,7 +112,8 @@ func (r Retention) Claims() []object.Ref {
 	pods := ordinalsOf(r.Live)
 	for _, prefix := range r.claimPrefixes() {
 		for n := pods.start; n < pods.end; n++ {
-			claims = append(claims, object.Ref{Kind: "PersistentVolumeClaim", Namespace: r.Live.GetNamespace(), Name: fmt.Sprint(prefix, n)})
+			name := fmt.Sprint(prefix, n)
+			claims = append(claims, object.Ref{Kind: "PersistentVolumeClaim", Namespace: r.Live.GetNamespace(), Name: name})
 		}
 	}
 	return claims

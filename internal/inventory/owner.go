@@ -135,9 +135,13 @@ func (inv Inventory) releaseOwner(ref object.Ref) Owner {
 		return Owner{Whose: Gone}
 	case release.Mark.Manager != "":
 		return inv.ownerByMark(release.Mark)
-	case inv.Tracks(ref):
+	case inv.Tracks(ref) && !inv.Baseline.Items[ref].leftMark():
 		return Owner{Whose: Ours}
 	default:
 		return Owner{Whose: SomeoneElses}
 	}
 }
+
+// leftMark reports whether a release's last deploy is known to have marked it. A workload's does, if it succeeds.
+// Records with no mark are then those of a release that someone else has installed in its place.
+func (i Item) leftMark() bool { return i.Digest != "" && !i.Unsure }

@@ -11,7 +11,9 @@ import (
 
 // EachMetadata calls visit for every object of a kind, in one namespace or in all. It reads only their metadata, and
 // holds one page at a time.
-func (c *Client) EachMetadata(ctx context.Context, kind Kind, namespace, labels string, visit func(object.Ref, metav1.Object)) error {
+func (c *Client) EachMetadata(
+	ctx context.Context, kind Kind, namespace, labels string, visit func(object.Ref, metav1.Object),
+) error {
 	options := metav1.ListOptions{Limit: pageSize, LabelSelector: labels}
 	for {
 		page, err := c.metadata.Resource(kind.resource("")).Namespace(namespace).List(ctx, options)
@@ -37,7 +39,8 @@ func (k Kind) Browsable() bool {
 
 // Self returns the account's name and UID, as the cluster knows them.
 func (c *Client) Self(ctx context.Context) (name, uid string, err error) {
-	review, err := c.Typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authentication.SelfSubjectReview{}, metav1.CreateOptions{})
+	reviews := c.Typed.AuthenticationV1().SelfSubjectReviews()
+	review, err := reviews.Create(ctx, &authentication.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
 		return "", "", err
 	}

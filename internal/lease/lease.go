@@ -105,7 +105,8 @@ func (d Desk) claims(ctx context.Context) ([]claim, error) {
 // Acquire takes the lease, waiting at most wait for it. lost is called if the lease is lost before Release.
 func (d Desk) Acquire(ctx context.Context, who, command string, wait time.Duration, lost func(error)) (*Lease, error) {
 	l := &Lease{ID: rand.Text()[:12], desk: d, onLost: lost}
-	l.claim = claim{Format: "belay-lease", Version: 1, Space: pidSpace(), Holder: Holder{Who: who, PID: os.Getpid(), Command: command}}
+	l.claim = claim{Format: "belay-lease", Version: 1, Space: pidSpace(),
+		Holder: Holder{Who: who, PID: os.Getpid(), Command: command}}
 
 	deadline := time.Now().Add(wait)
 	for attempt := 1; ; attempt++ {

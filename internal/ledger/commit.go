@@ -183,9 +183,9 @@ func (w *Writer) writeIdentity(ctx context.Context, next Identity) error {
 
 // writeIntent writes the journal, or with nil, clears it.
 func (w *Writer) writeIntent(ctx context.Context, next *Intent) (err error) {
-	switch {
-	case next == w.stored.Intent:
-	case next == nil:
+	switch next {
+	case w.stored.Intent:
+	case nil:
 		err = w.bucket.Delete(ctx, w.key(intentFile))
 	default:
 		err = writeRecord(ctx, w, intentFile, next.stored())

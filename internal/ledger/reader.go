@@ -89,7 +89,8 @@ func (r Records) Without(refs map[object.Ref]bool) Records {
 
 	if r.Intent != nil {
 		intent := *r.Intent
-		intent.Pending = slices.DeleteFunc(slices.Clone(intent.Pending), func(p change.Pending) bool { return refs[p.Ref] || refs[p.Release] })
+		left := func(p change.Pending) bool { return refs[p.Ref] || refs[p.Release] }
+		intent.Pending = slices.DeleteFunc(slices.Clone(intent.Pending), left)
 		r.Intent = &intent
 	}
 	return r

@@ -61,7 +61,7 @@ type cascade struct {
 }
 
 func (c *cascade) noteContents(ctx context.Context, cause *change.Change) {
-	if !cause.Ref.IsNamespace() && !cause.Ref.IsCRD() {
+	if !isContainer(cause) {
 		return
 	}
 
@@ -79,6 +79,8 @@ func (c *cascade) noteContents(ctx context.Context, cause *change.Change) {
 	slices.SortFunc(contents, object.Compare)
 	cause.Contents = slices.Compact(contents)
 }
+
+func isContainer(cause *change.Change) bool { return cause.Ref.IsNamespace() || cause.Ref.IsCRD() }
 
 // holds reports whether an object is in the Namespace, or of the kind, that a change removes.
 func holds(cause *change.Change, ref object.Ref) bool {
@@ -194,11 +196,7 @@ func (c *cascade) noteTaken() {
 	deleted := map[string]*change.Change{}
 	for _, cause := range c.causes {
 		c.noteRetention(cause)
-		for uid, node := range c.lineage {
-			if cause.Removes() && holds(cause, node.Ref) {
-				deleted[uid] = cause
-			}
-		}
+		c.addContents(deleted, cause)
 	}
 	for _, cause := range c.causes {
 		if cause.Removes() {
@@ -216,6 +214,18 @@ func (c *cascade) noteTaken() {
 		cause.Takes = slices.DeleteFunc(cause.Takes, c.goesAnyway)
 		slices.SortFunc(cause.Takes, object.Compare)
 		cause.Takes = slices.Compact(cause.Takes)
+	}
+}
+
+// addContents counts what a Namespace or CRD holds as deleted with it, since that may own more.
+func (c *cascade) addContents(deleted map[string]*change.Change, cause *change.Change) {
+	if !isContainer(cause) {
+		return
+	}
+	for uid, node := range c.lineage {
+		if holds(cause, node.Ref) {
+			deleted[uid] = cause
+		}
 	}
 }
 

@@ -54,7 +54,9 @@ func (c Catalog) namespaced(o *object.Object) bool {
 
 // Objects returns the inventory with the targets read, and the objects of its releases too. An object is absent from it
 // only on the API server's word.
-func Objects(ctx context.Context, client *kube.Client, inv inventory.Inventory, targets kube.Targets) (inventory.Inventory, error) {
+func Objects(
+	ctx context.Context, client *kube.Client, inv inventory.Inventory, targets kube.Targets,
+) (inventory.Inventory, error) {
 	all := kube.Targets{}
 	for _, release := range inv.Releases {
 		for ref, o := range release.Objects {

@@ -20,7 +20,9 @@ import (
 // Orphans returns the objects and releases that carry the stack's mark, and that neither the state nor the set knows.
 // It looks at every kind, in the namespaces that the stack uses and among what has none. What the account may not
 // list it passes over, with a warning if the stack uses such a kind there.
-func Orphans(ctx context.Context, client *kube.Client, set change.Set, inv inventory.Inventory, log runlog.Log) ([]object.Ref, error) {
+func Orphans(
+	ctx context.Context, client *kube.Client, set change.Set, inv inventory.Inventory, log runlog.Log,
+) ([]object.Ref, error) {
 	s := &search{client: client, inv: inv, known: maps.Clone(set.Declared), unlisted: map[object.Ref]bool{}}
 	for ref := range inv.Entries {
 		s.known[ref] = true

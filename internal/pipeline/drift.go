@@ -94,7 +94,9 @@ func unsure(records ledger.Records) map[object.Ref]bool {
 	return refs
 }
 
-func (p Pipeline) compareSite(ctx context.Context, site *target.Site, records ledger.Records, redactor *redact.Redactor, scan *Scan) error {
+func (p Pipeline) compareSite(
+	ctx context.Context, site *target.Site, records ledger.Records, redactor *redact.Redactor, scan *Scan,
+) error {
 	var items []inventory.Item
 	skip, masks := unsure(records), map[object.Ref]*redact.Redactor{}
 	targets, wanted := kube.Targets{}, map[object.Ref]*object.Object{}

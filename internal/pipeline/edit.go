@@ -62,7 +62,9 @@ func (p Pipeline) Rebound(ctx context.Context, records ledger.Records) (ledger.R
 	return next, nil
 }
 
-func (p Pipeline) lookAtEntries(ctx context.Context, client *kube.Client, inv inventory.Inventory) (_ inventory.Inventory, err error) {
+func (p Pipeline) lookAtEntries(
+	ctx context.Context, client *kube.Client, inv inventory.Inventory,
+) (_ inventory.Inventory, err error) {
 	releases := slices.DeleteFunc(object.Sorted(inv.Entries), func(ref object.Ref) bool { return !ref.IsRelease() })
 	if inv.Releases, _, err = observe.Releases(ctx, client, releases); err != nil {
 		return inv, err

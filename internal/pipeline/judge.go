@@ -28,6 +28,8 @@ type Observed struct {
 	records ledger.Records
 	// ownsState is set if the engine has kept track of what it created.
 	ownsState bool
+	// last is the proposal's Last.
+	last bool
 }
 
 // Observe looks at the cluster after an apply.
@@ -49,7 +51,7 @@ func (p Pipeline) Observe(ctx context.Context, executed Executed) (Observed, err
 		return Observed{}, err
 	}
 	o := Observed{State: account.State, Outputs: account.Outputs, records: records, ownsState: account.OwnsState,
-		Apply: guard.Apply{Claims: account.Claims, Traffic: executed.traffic()}}
+		last: executed.Proposal.Last, Apply: guard.Apply{Claims: account.Claims, Traffic: executed.traffic()}}
 
 	if executed.Look != nil {
 		o.After, o.Rules = *executed.Look, executed.Proposal.Rules

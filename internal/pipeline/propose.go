@@ -16,7 +16,9 @@ import (
 
 // Propose has a source observe the cluster and work out its changes, and adds what the cluster itself would delete
 // because of them. refreshed says whether a source that asks for a refresh first has had one.
-func (p Pipeline) Propose(ctx context.Context, from source.Source, records ledger.Records, refreshed bool) (*source.Proposal, error) {
+func (p Pipeline) Propose(
+	ctx context.Context, from source.Source, records ledger.Records, refreshed bool,
+) (*source.Proposal, error) {
 	inv := p.Inventory(records)
 	proposal, err := from.Propose(ctx, source.Basis{
 		Records: records, Inventory: inv, Rules: p.rules(inv), Client: p.Target.Client(), Unrefreshed: !refreshed,
@@ -76,6 +78,7 @@ func (p Pipeline) WarnOfOrphans(ctx context.Context, proposal *source.Proposal) 
 	}
 	if len(orphans) > 0 {
 		p.Log.Warn("these carry the stack's mark, but neither its state nor its files know them, so no deploy or destroy will "+
-			"touch them. They were forgotten, or the backend is an older copy. Declare them again, or delete them:%s", text.Bullets(orphans))
+			"touch them. They were forgotten, or the backend is an older copy. Declare them again, or delete them:%s",
+			text.Bullets(orphans))
 	}
 }

@@ -38,7 +38,9 @@ type Refreshed struct {
 }
 
 // Refresh is the pipeline with no permit: journal, execute, observe, judge, commit. A bad judgement restores the state.
-func (p Pipeline) Refresh(ctx context.Context, store *ledger.Writer, records ledger.Records, shrink Shrink) (_ Refreshed, err error) {
+func (p Pipeline) Refresh(
+	ctx context.Context, store *ledger.Writer, records ledger.Records, shrink Shrink,
+) (_ Refreshed, err error) {
 	p.Log.Phase("snapshot")
 	baseline := records.Baseline
 	if p.External {
@@ -155,7 +157,8 @@ func (p Pipeline) rollBack(
 
 	if restored, err = store.Commit(ctx, ledger.Commit{Records: restored}); err != nil {
 		return Refreshed{}, fault.New(fault.Backend, "%s\nRolling the state back failed: %w", verdict.Message, err).
-			WithHint("The next run restores snapshot %s by itself. To do so now, run %s.", snapshot, fault.Run("rollback", "--to", snapshot))
+			WithHint("The next run restores snapshot %s by itself. To do so now, run %s.",
+				snapshot, fault.Run("rollback", "--to", snapshot))
 	}
 
 	rolledBack := fault.New(verdict.Reason,
@@ -169,7 +172,9 @@ func (p Pipeline) rollBack(
 }
 
 // refuseForeignWrite gives up on a rollback that would overwrite what someone else has written since the refresh.
-func refuseForeignWrite(ctx context.Context, store *ledger.Writer, before ledger.Records, after *state.State, verdict *guard.Verdict) error {
+func refuseForeignWrite(
+	ctx context.Context, store *ledger.Writer, before ledger.Records, after *state.State, verdict *guard.Verdict,
+) error {
 	if after == nil {
 		return nil
 	}

@@ -27,9 +27,15 @@ func (p Pipeline) Settle(ctx context.Context, observed Observed, judgement guard
 	next.Baseline, next.Identity, next.Intent = judgement.Baseline, p.Target.Bind(next.Identity), nil
 	next.State = observed.State
 	if len(observed.Pending) > 0 {
-		next.State, err = p.settleEntries(ctx, observed, judgement)
+		if next.State, err = p.settleEntries(ctx, observed, judgement); err != nil {
+			return next, err
+		}
 	}
-	return next, err
+
+	if observed.last && len(next.State.Resources()) == 0 {
+		next.Identity = next.Identity.Unbound()
+	}
+	return next, nil
 }
 
 func (p Pipeline) settleEntries(ctx context.Context, observed Observed, judgement guard.Judgement) (*state.State, error) {
@@ -59,7 +65,9 @@ func (p Pipeline) settleEntries(ctx context.Context, observed Observed, judgemen
 
 // withEntries gives each of the objects an entry if it has none: the one that the engine has dropped, or else the least
 // that will do.
-func (p Pipeline) withEntries(ctx context.Context, s *state.State, objects []change.Pending, before ledger.Records) (*state.State, error) {
+func (p Pipeline) withEntries(
+	ctx context.Context, s *state.State, objects []change.Pending, before ledger.Records,
+) (*state.State, error) {
 	tracked, earlier := s.Resources(), before.State.Resources()
 	var handles []state.Entry
 	for _, o := range objects {

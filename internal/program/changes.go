@@ -133,12 +133,12 @@ func (t *translation) compare(c *change.Change, r *resource) {
 
 	// Against shown, a secret or unknown value does not pass for one that was removed.
 	deployed := t.inv.Baseline.Items[c.Ref].Object()
-	c.Leaving = slices.DeleteFunc(t.rules.Leaving(deployed, r.new.shown, c.Live), func(d drift.Diff) bool { return isIdentity(d.Path) })
+	c.Leaving = slices.DeleteFunc(t.rules.Leaving(deployed, r.new.shown, c.Live), isIdentity)
 }
 
 // isIdentity reports whether a field is one that the baseline has even if the inputs leave it out.
-func isIdentity(path object.Path) bool {
-	return slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, path.String())
+func isIdentity(d drift.Diff) bool {
+	return slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, d.Path.String())
 }
 
 func (t *translation) ignore(r *resource, path object.Path) {

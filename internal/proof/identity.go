@@ -24,7 +24,8 @@ func identify(ctx context.Context, client *kube.Client, expect kube.Expectation)
 	switch {
 	case uid == "":
 	case expect.Pinned != "" && uid != expect.Pinned:
-		return cluster, fault.New(fault.WrongCluster, "wrong cluster: %s has the UID %s, and cluster.uid is %s", host, uid, expect.Pinned)
+		return cluster, fault.New(fault.WrongCluster, "wrong cluster: %s has the UID %s, and cluster.uid is %s",
+			host, uid, expect.Pinned)
 	case expect.Recorded != "" && uid != expect.Recorded:
 		return cluster, fault.New(fault.WrongCluster, "wrong cluster: %s has the UID %s, and the stack was deployed to %s",
 			host, uid, expect.Recorded)
@@ -50,7 +51,8 @@ func systemUID(ctx context.Context, client *kube.Client) (string, error) {
 	case err != nil:
 		return "", err
 	case system.UID == "":
-		return "", fault.New(fault.NotKubernetes, "%s is not a Kubernetes API: its kube-system namespace has no UID", client.Config.Host)
+		return "", fault.New(fault.NotKubernetes, "%s is not a Kubernetes API: its kube-system namespace has no UID",
+			client.Config.Host)
 	default:
 		return string(system.UID), nil
 	}

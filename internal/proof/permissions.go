@@ -97,7 +97,8 @@ func allowedOnAll(ctx context.Context, client *kube.Client, key authorization.Re
 }
 
 func allowed(ctx context.Context, client *kube.Client, attributes authorization.ResourceAttributes) (bool, error) {
-	review := &authorization.SelfSubjectAccessReview{Spec: authorization.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes}}
+	review := &authorization.SelfSubjectAccessReview{}
+	review.Spec.ResourceAttributes = &attributes
 	review, err := client.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 	if err != nil {
 		return false, client.Explain(err)

@@ -21,7 +21,7 @@ const Mask = "[secret]"
 type Redactor struct {
 	mu       sync.Mutex
 	known    map[string]bool
-	public   []string
+	public   map[string]bool
 	replacer *strings.Replacer
 }
 
@@ -48,7 +48,14 @@ func (r *Redactor) Add(values ...string) {
 func (r *Redactor) Spare(names ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.public, r.replacer = append(r.public, names...), nil
+	if r.public == nil {
+		r.public = map[string]bool{}
+	}
+	for _, name := range names {
+		if !r.public[name] {
+			r.public[name], r.replacer = true, nil
+		}
+	}
 }
 
 var urlSecrets = regexp.MustCompile(`(?i)^[a-z0-9]+://[^:/]*:(.*)@|[?&](?:password|sig|sastoken|sslpassword)=([^&]*)`)
@@ -71,16 +78,20 @@ func (r *Redactor) Redact(s string) string {
 	}
 	if r.replacer == nil {
 		var pairs []string
-		for _, name := range r.public {
+		for _, name := range longestFirst(r.public) {
 			pairs = append(pairs, name, name)
 		}
-		// The longest go first, so that a secret is not cut short by one that it starts with.
-		for _, value := range slices.SortedFunc(maps.Keys(r.known), func(a, b string) int { return len(b) - len(a) }) {
+		for _, value := range longestFirst(r.known) {
 			pairs = append(pairs, value, Mask)
 		}
 		r.replacer = strings.NewReplacer(pairs...)
 	}
 	return r.replacer.Replace(s)
+}
+
+// longestFirst keeps a text from being cut short by one that it starts with.
+func longestFirst(texts map[string]bool) []string {
+	return slices.SortedFunc(maps.Keys(texts), func(a, b string) int { return len(b) - len(a) })
 }
 
 // RedactValue masks the known secrets in each string of a JSON value, and returns a copy.

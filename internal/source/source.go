@@ -59,6 +59,8 @@ type Proposal struct {
 	Forget map[string]bool
 	// Idle is set if executing only waits: it writes neither the cluster nor the state.
 	Idle bool
+	// Last is set if the stack is to be free for another cluster once this leaves it with nothing.
+	Last bool
 
 	Work Work
 }

@@ -65,7 +65,9 @@ func (t *Target) ProveProviders(ctx context.Context, records ledger.Records, urn
 	return nil
 }
 
-func (t *Target) proveSite(ctx context.Context, site *Site, records ledger.Records, timeout time.Duration) (proof.Cluster, error) {
+func (t *Target) proveSite(
+	ctx context.Context, site *Site, records ledger.Records, timeout time.Duration,
+) (proof.Cluster, error) {
 	cluster, err := proof.Run(ctx, site.Client, t.expectation(site, records), timeout, t.settings.Log.Progress)
 	cluster.Server = t.settings.Redactor.Redact(cluster.Server)
 	if err != nil && site.Provider != "" {

@@ -28,7 +28,9 @@ var (
 
 // rehearse has the API server try each apply. That finds invalid objects, conflicts and fields that cannot change
 // before anything is changed, and gives diffs that take defaults and admission into account.
-func (v *survey) rehearse(ctx context.Context, client *kube.Client, set change.Set, absent map[string]bool, log runlog.Log) error {
+func (v *survey) rehearse(
+	ctx context.Context, client *kube.Client, set change.Set, absent map[string]bool, log runlog.Log,
+) error {
 	changing := map[object.Ref]bool{}
 	for _, c := range set.Changes {
 		changing[c.Ref] = true
@@ -142,7 +144,8 @@ func (r rehearsal) tryReplacement(ctx context.Context, c *change.Change) error {
 		return err
 	}
 
-	r.log.Warn("the replacement of %s does not pass a dry run yet, and a deploy stops before it unless it does by then: %v", c.Ref, err)
+	r.log.Warn("the replacement of %s does not pass a dry run yet, and a deploy stops before it unless it does by then: %v",
+		c.Ref, err)
 	return nil
 }
 
