@@ -16,12 +16,7 @@ const absent = "does not exist"
 // judgeDeclared checks one declared object or release, and enters it in the baseline if it was applied.
 func (j *Judgement) judgeDeclared(d Declared) {
 	if d.Ref.IsRelease() {
-		if d.Applied {
-			j.Baseline.Items[d.Ref] = d.Item
-		}
-		if j.apply.Complete && !j.apply.After.Exists(d.Ref) {
-			j.Faults[d.Ref] = absent
-		}
+		j.judgeRelease(d)
 		return
 	}
 
@@ -49,6 +44,21 @@ func (j *Judgement) judgeDeclared(d Declared) {
 		j.Doubts[d.Ref] = why
 	default:
 		j.Faults[d.Ref] = why
+	}
+}
+
+func (j *Judgement) judgeRelease(d Declared) {
+	if d.Applied {
+		j.Baseline.Items[d.Ref] = d.Item
+	}
+
+	switch release := j.apply.After.Releases[d.Ref]; {
+	case !j.apply.Complete:
+	case !release.Exists:
+		j.Faults[d.Ref] = absent
+	case release.Trouble != "":
+		// After a refresh, the engine takes the inputs of an upgrade that has failed for what is deployed.
+		j.Faults[d.Ref] = "its last revision is " + release.Trouble + "; only an upgrade or a rollback mends that"
 	}
 }
 
