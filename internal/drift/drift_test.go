@@ -23,7 +23,8 @@ func paths(diffs []drift.Diff) (all []string) {
 	return all
 }
 
-const keyed = `metadata: {managedFields: [{manager: m, fieldsV1: {"f:ports": {'k:{"port":53,"protocol":"UDP"}': {}}, "f:set": {'v:"a"': {}}}}]}` + "\n"
+const keyed = `metadata: {managedFields: [{manager: m, fieldsV1:
+  {"f:ports": {'k:{"port":53,"protocol":"UDP"}': {}}, "f:set": {'v:"a"': {}}}}]}` + "\n"
 
 func TestCompare(t *testing.T) {
 	for _, c := range []struct {
@@ -34,10 +35,13 @@ func TestCompare(t *testing.T) {
 		{"a removed field", "a: {b: 1, c: {}}", "", []string{"a.b"}},
 		{"a quantity", "r: {limits: {cpu: 0.5}}", "r: {limits: {cpu: 500m}}", nil},
 		{"text that looks like one", "data: {cpu: '0.5'}", "data: {cpu: 500m}", []string{"data.cpu"}},
-		{"a keyed list, reordered and added to", "ports: [{port: 53, name: t}]", keyed + "ports: [{port: 53, protocol: UDP, name: u}, {port: 53, protocol: TCP, name: t}]", nil},
-		{"an element removed from it", "ports: [{port: 80}]", keyed + "ports: [{port: 53, protocol: UDP}]", []string{"ports[port=80]"}},
+		{"a keyed list, reordered and added to", "ports: [{port: 53, name: t}]",
+			keyed + "ports: [{port: 53, protocol: UDP, name: u}, {port: 53, protocol: TCP, name: t}]", nil},
+		{"an element removed from it", "ports: [{port: 80}]",
+			keyed + "ports: [{port: 53, protocol: UDP}]", []string{"ports[port=80]"}},
 		{"a set, added to", "set: [a]", keyed + "set: [b, a]", nil},
-		{"one more subject in a binding", "subjects: [{name: a}]", "subjects: [{name: a}, {name: intruder}]", []string{"subjects"}},
+		{"one more subject in a binding", "subjects: [{name: a}]",
+			"subjects: [{name: a}, {name: intruder}]", []string{"subjects"}},
 		{"a rule added to none", "rules: []", "rules: [{verbs: [get]}]", []string{"rules"}},
 		{"arguments in another order", "args: [a, b]", "args: [b, a]", []string{"args"}},
 		{"another type", "a: {b: 1}", "a: text", []string{"a"}},
@@ -56,10 +60,13 @@ func TestYieldLeavesOutOnlyWhatOthersOwn(t *testing.T) {
 	pattern, err := object.ParsePattern("data")
 	require.NoError(t, err)
 	rules := drift.Rules{Manager: "us", Ignore: []drift.Ignore{{Fields: []object.Pattern{pattern}}}}
-	live := parse(t, `metadata: {managedFields: [{manager: us, fieldsV1: {"f:data": {"f:ours": {}}}}, {manager: them, fieldsV1: {"f:data": {"f:theirs": {}}}}]}
+	live := parse(t, `metadata: {managedFields: [{manager: us, fieldsV1: {"f:data": {"f:ours": {}}}},
+  {manager: them, fieldsV1: {"f:data": {"f:theirs": {}}}}]}
 data: {ours: live, theirs: live}
 other: live`)
-	require.Equal(t, parse(t, "data: {ours: live}\nother: new"), rules.Yield(parse(t, "data: {ours: new, theirs: new}\nother: new"), live))
-	require.Equal(t, parse(t, "data: {theirs: new}"), drift.Rules{Manager: "us"}.AsStored(parse(t, "data: {theirs: new, dropped: false}"), live),
+	require.Equal(t, parse(t, "data: {ours: live}\nother: new"),
+		rules.Yield(parse(t, "data: {ours: new, theirs: new}\nother: new"), live))
+	require.Equal(t, parse(t, "data: {theirs: new}"),
+		drift.Rules{Manager: "us"}.AsStored(parse(t, "data: {theirs: new, dropped: false}"), live),
 		"someone else's change just after an apply is drift")
 }

@@ -16,6 +16,11 @@ func TestJudgeRefresh(t *testing.T) {
 		}
 		return all
 	}
+	expected := func(e guard.Evidence) []guard.Drop { return []guard.Drop{{Evidence: e, Expected: true}} }
+	allowing := func(n int, all []guard.Drop) guard.Refresh {
+		return guard.Refresh{Drops: all, MaxShrink: n, Explicit: true}
+	}
+
 	for name, c := range map[string]struct {
 		refresh guard.Refresh
 		reason  fault.Reason
@@ -24,14 +29,14 @@ func TestJudgeRefresh(t *testing.T) {
 		"nothing dropped":            {guard.Refresh{Doubt: "down"}, "", 0},
 		"gone, within budget":        {guard.Refresh{Drops: drops(guard.Gone), MaxShrink: 1}, "", 0},
 		"gone, over budget":          {guard.Refresh{Drops: drops(guard.Gone, guard.Gone), MaxShrink: 1}, fault.MaxShrink, 2},
-		"a Job that removed itself":  {guard.Refresh{Drops: []guard.Drop{{Evidence: guard.Gone, Expected: true}}}, "", 0},
-		"such a Job, still there":    {guard.Refresh{Drops: []guard.Drop{{Evidence: guard.Alive, Expected: true}}}, fault.Unconfirmed, 0},
-		"alive, whatever the flag":   {guard.Refresh{Drops: drops(guard.Gone, guard.Alive), MaxShrink: 9, Explicit: true}, fault.Unconfirmed, 0},
-		"no evidence":                {guard.Refresh{Drops: []guard.Drop{{}}, MaxShrink: 9, Explicit: true}, fault.Unconfirmed, 0},
+		"a Job that removed itself":  {guard.Refresh{Drops: expected(guard.Gone)}, "", 0},
+		"such a Job, still there":    {guard.Refresh{Drops: expected(guard.Alive)}, fault.Unconfirmed, 0},
+		"alive, whatever the flag":   {allowing(9, drops(guard.Gone, guard.Alive)), fault.Unconfirmed, 0},
+		"no evidence":                {allowing(9, []guard.Drop{{}}), fault.Unconfirmed, 0},
 		"gone, on a doubted cluster": {guard.Refresh{Drops: drops(guard.Gone), MaxShrink: 9, Doubt: "other"}, fault.Unconfirmed, 0},
 		"rebound, on one too":        {guard.Refresh{Rebound: 1, Doubt: "other"}, fault.Unconfirmed, 0},
 		"another cloud's":            {guard.Refresh{Drops: drops(guard.Unwitnessed), MaxShrink: 9}, fault.Unconfirmed, 1},
-		"another cloud's, allowed":   {guard.Refresh{Drops: drops(guard.Unwitnessed), MaxShrink: 1, Explicit: true}, "", 0},
+		"another cloud's, allowed":   {allowing(1, drops(guard.Unwitnessed)), "", 0},
 	} {
 		verdict := guard.JudgeRefresh(c.refresh)
 		if c.reason == "" {

@@ -9,10 +9,12 @@ import (
 )
 
 func TestPatterns(t *testing.T) {
-	path := object.Path{{Field: "spec"}, {Field: "containers"}, {Element: true, Index: 1, Key: "name", Value: map[string]any{"name": "web"}}, {Field: "a.io/b"}}
+	path := object.Path{{Field: "spec"}, {Field: "containers"},
+		{Element: true, Index: 1, Key: "name", Value: map[string]any{"name": "web"}}, {Field: "a.io/b"}}
 	require.Equal(t, `spec.containers[name=web]["a.io/b"]`, path.String())
 	for text, want := range map[string]bool{path.String(): true, "spec": true, ".spec.containers[1]": true, "spec.*[*]": true,
-		"spec.containers[0]": false, "spec.containers[name=db]": false, "spec.container": false, path.String() + ".deeper": false} {
+		"spec.containers[0]": false, "spec.containers[name=db]": false, "spec.container": false,
+		path.String() + ".deeper": false} {
 		pattern, err := object.ParsePattern(text)
 		require.NoError(t, err)
 		require.Equal(t, want, pattern.Covers(path), text)

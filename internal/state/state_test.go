@@ -9,10 +9,13 @@ import (
 	"github.com/belay/belay/internal/state"
 )
 
-const checkpoint = `{"version":4,"features":["future"],"checkpoint":{"stack":"organization/p/s","later":1,"latest":{"manifest":{"version":"v9.0.0"},"snippets":[1],"resources":[
+const checkpoint = `{"version":4,"features":["future"],"checkpoint":{"stack":"organization/p/s","later":1,
+"latest":{"manifest":{"version":"v9.0.0"},"snippets":[1],"resources":[
 {"urn":"a","type":"pulumi:pulumi:Stack"},
-{"urn":"b","type":"kubernetes:core/v1:ConfigMap","custom":true,"id":"ns/b","parent":"a","outputs":{"metadata":{"uid":"u"},"big":9007199254740993},"unknown":true},
-{"urn":"x::y::z::c","type":"aws:s3/bucket:Bucket","custom":true,"id":"c","parent":"b","dependencies":["b"],"propertyDependencies":{"p":["b"]},"deletedWith":"b","outputs":{"spec":"text"}}]}}}`
+{"urn":"b","type":"kubernetes:core/v1:ConfigMap","custom":true,"id":"ns/b","parent":"a",
+ "outputs":{"metadata":{"uid":"u"},"big":9007199254740993},"unknown":true},
+{"urn":"x::y::z::c","type":"aws:s3/bucket:Bucket","custom":true,"id":"c","parent":"b","dependencies":["b"],
+ "propertyDependencies":{"p":["b"]},"deletedWith":"b","outputs":{"spec":"text"}}]}}}`
 
 func TestWhatIsNotUnderstoodIsKept(t *testing.T) {
 	s, err := state.Parse([]byte(checkpoint))
@@ -33,7 +36,8 @@ func TestDroppingAnEntryDropsTheReferencesToIt(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{checkpoint, checkpoint[:200], `{"version":3,"checkpoint":{}}`, `{"version":3,"checkpoint":{"latest":null}}`, "null"} {
+	for _, seed := range []string{checkpoint, checkpoint[:200], `{"version":3,"checkpoint":{}}`,
+		`{"version":3,"checkpoint":{"latest":null}}`, "null"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -1,0 +1,148 @@
+package change_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/object"
+	ot "github.com/belay/belay/internal/object/objecttest"
+	st "github.com/belay/belay/internal/state/statetest"
+)
+
+func refusal(reason metav1.StatusReason, message string, causes ...metav1.StatusCause) error {
+	status := metav1.Status{Reason: reason, Message: message, Details: &metav1.StatusDetails{Causes: causes}}
+	return fmt.Errorf("dry run: %w", &apierrors.StatusError{ErrStatus: status})
+}
+
+func invalid(causes ...metav1.StatusCause) error {
+	return refusal(metav1.StatusReasonInvalid, "", causes...)
+}
+
+func cause(field, message string) metav1.StatusCause {
+	return metav1.StatusCause{Field: field, Message: message}
+}
+
+func TestAReplacementNeedsEvidence(t *testing.T) {
+	selector := cause("spec.selector", "field is immutable")
+
+	for name, c := range map[string]struct {
+		refusal error
+		want    []string
+	}{
+		"the server's validation":  {invalid(selector), []string{"spec.selector"}},
+		"a Service's address":      {invalid(cause("spec.clusterIPs[0]", "may not change once set")), []string{"spec.clusterIP"}},
+		"a policy's words":         {invalid(cause("", "the image is immutable")), nil},
+		"a webhook's":              {refusal(metav1.StatusReasonInvalid, `admission webhook "x" denied the request`, selector), nil},
+		"another kind of refusal":  {refusal(metav1.StatusReasonForbidden, "immutable", selector), nil},
+		"the user's own value":     {invalid(cause("spec.type", `Unsupported value: "immutable"`)), nil},
+		"wrong in another way too": {invalid(selector, cause("spec.replicas", "must be positive")), nil},
+		"no answer of the server":  {errors.New("field is immutable"), nil},
+	} {
+		require.Equal(t, c.want, change.ImmutableFields(c.refusal), name)
+	}
+}
+
+func TestCreateWouldPass(t *testing.T) {
+	old := ot.Parse(t, "spec: {clusterIPs: [10.0.0.1], ports: [{nodePort: 30001}]}")
+	port := func(n string) metav1.StatusCause {
+		return cause("", "Invalid value: "+n+": provided port is already allocated")
+	}
+	address := func(ip string) metav1.StatusCause {
+		return cause("", "failed to allocate IP "+ip+": provided IP is already allocated")
+	}
+
+	for name, c := range map[string]struct {
+		answer error
+		want   bool
+	}{
+		"accepted":                 {nil, true},
+		"only the name is taken":   {refusal(metav1.StatusReasonAlreadyExists, ""), true},
+		"its own port and address": {invalid(port("30001"), address("10.0.0.1")), true},
+		"another's port":           {invalid(port("30002")), false},
+		"another's address":        {invalid(port("30001"), address("10.0.0.2")), false},
+		"invalid":                  {invalid(cause("spec", "required")), false},
+		"invalid, with no cause":   {invalid(), false},
+		"forbidden":                {refusal(metav1.StatusReasonForbidden, ""), false},
+	} {
+		require.Equal(t, c.want, change.CreateWouldPass(c.answer, old), name)
+	}
+}
+
+func TestHelmsFieldsAreNoConflictInAnAdoption(t *testing.T) {
+	answer := refusal(metav1.StatusReasonConflict, "",
+		cause(".data.a", `conflict with "helm" using v1`), cause(".data.b", `conflict with "operator"`))
+	both := []change.Conflict{{Path: "data.a", Manager: "helm"}, {Path: "data.b", Manager: "operator"}}
+
+	require.Equal(t, both, change.Conflicts(answer, false))
+	require.Equal(t, both[1:], change.Conflicts(answer, true))
+}
+
+func TestARehearsalGivesTheDiffs(t *testing.T) {
+	a := ot.ConfigMap("a")
+	live := valued(a, "old").With("data.shared", "x").
+		Written("operator", "data.key", 1).Written("operator", "data.shared", 1).Build()
+	declared := valued(a, "new").Build()
+	c := &change.Change{Op: change.Update, Live: live}
+	c.Diffs, c.Leaving = drift.Compare(declared, live), drift.Removed(live, declared)
+
+	c.Rehearsed(valued(a, "new").With("data.shared", "x").Marked(ot.OwnMark()).Build())
+	require.Len(t, c.Diffs, 2)
+	require.Equal(t, "operator", c.Diffs[0].Owners[0].Manager)
+	require.Equal(t, "data.shared", c.Diffs[1].Path.String(), "it leaves, although the dry run keeps it")
+	require.False(t, c.Quiet)
+
+	c.Leaving = nil
+	c.Rehearsed(object.ForProvider(live, ot.OwnMark()))
+	require.True(t, c.Quiet, "a mark alone is bookkeeping")
+}
+
+func TestAReplacementHonoursProtection(t *testing.T) {
+	for option, want := range map[string]bool{"custom": false, "protect": true, "retainOnDelete": true} {
+		c := &change.Change{Op: change.Update, Account: change.Account{Quiet: true}}
+		c.MustReplace([]string{"data"}, st.Entry(ot.ConfigMap("a"), "", option))
+
+		require.Equal(t, want, c.Protected, option)
+		require.True(t, c.Removes() && c.Writes() && !c.Quiet)
+	}
+}
+
+func TestWhichFieldsForceAReplacement(t *testing.T) {
+	forces := func(blamed, field string) bool {
+		c := change.Change{Account: change.Account{Forcing: []string{blamed}}}
+		return c.Forces(object.Path{{Field: "spec"}, {Field: field}})
+	}
+
+	require.True(t, forces("spec.selector", "selector"))
+	require.False(t, forces("spec.cluster", "clusterIP"))
+	require.True(t, forces("spec", "serviceName"))
+	require.False(t, forces("spec", "replicas"))
+}
+
+func TestAChangeAsARetentionPolicySeesIt(t *testing.T) {
+	db := ot.StatefulSet("db")
+	live := ot.New(db).With("spec.replicas", int64(3)).With("spec.persistentVolumeClaimRetentionPolicy.whenScaled", "Delete").Build()
+	removed := []drift.Diff{{Path: object.Path{{Field: "spec"}, {Field: "replicas"}}}}
+
+	for name, c := range map[string]struct {
+		op      change.Op
+		sent    ot.Builder
+		diffs   []drift.Diff
+		deletes bool
+	}{
+		"scaled down":                 {change.Update, ot.New(db).With("spec.replicas", int64(2)), nil, true},
+		"replicas left to others":     {change.Update, ot.New(db), nil, false},
+		"replicas no longer declared": {change.Update, ot.New(db), removed, true},
+		"replaced, and retained":      {change.Replace, ot.New(db), removed, false},
+	} {
+		planned := change.Change{Op: c.op, Ref: db, Live: live}
+		planned.Sent, planned.Diffs = c.sent.Build(), c.diffs
+		require.Equal(t, c.deletes, planned.Retention().Deletes(), name)
+	}
+}

@@ -1,0 +1,127 @@
+package drift_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/object"
+	ot "github.com/belay/belay/internal/object/objecttest"
+)
+
+func TestWhichDifferencesCount(t *testing.T) {
+	db, role := ot.StatefulSet("db"), object.Ref{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole", Name: "view"}
+	spec, err := object.ParsePattern("spec")
+	require.NoError(t, err)
+	ignoring := func(kind, name string) drift.Rules {
+		return drift.Rules{Ignore: []drift.Ignore{{Kind: kind, Name: name, Fields: []object.Pattern{spec}}}}
+	}
+	scaled, ours := drift.Rules{Autoscaled: map[object.Ref]bool{db: true}}, drift.Rules{Manager: "us"}
+	program := drift.Rules{IgnoreChanges: map[object.Ref][]object.Pattern{db: {spec}}}
+
+	for name, c := range map[string]struct {
+		rules        drift.Rules
+		live         ot.Builder
+		path, writer string
+		counts       bool
+	}{
+		"replicas":                    {ours, ot.New(db), "spec.replicas", "kubectl", true},
+		"an autoscaler's":             {scaled, ot.New(db), "spec.replicas", "controller", false},
+		"another field of its target": {scaled, ot.New(db), "spec.image", "controller", true},
+		"ignored":                     {ignoring("statefulset", "d*"), ot.New(db), "spec.image", "kubectl", false},
+		"ignored in another kind":     {ignoring("Job", ""), ot.New(db), "spec.image", "kubectl", true},
+		"ignored under another name":  {ignoring("", "web"), ot.New(db), "spec.image", "kubectl", true},
+		"a program's ignoreChanges":   {program, ot.New(db), "spec.image", "kubectl", false},
+		"a role's rules":              {ours, ot.New(role), "rules", "controller", true},
+		"aggregated ones":             {ours, ot.New(role).With("aggregationRule.a", "b"), "rules", "controller", false},
+		"an injected CA":              {ours, ot.New(db), "spec.caBundle", "cainjector", false},
+		"a CA put in by hand":         {ours, ot.New(db), "spec.caBundle", "kubectl-edit", true},
+		"a CA that is the stack's":    {ours, ot.New(db), "spec.caBundle", "us", true},
+	} {
+		want := ot.New(object.RefOf(c.live.Build())).With(c.path, "declared").Build()
+		live := c.live.With(c.path, "edited").Written(c.writer, c.path, 1).Build()
+		require.Equal(t, c.counts, len(c.rules.Drift(want, live)) > 0, name)
+	}
+}
+
+func randomValues(dice ot.Dice) ot.Builder {
+	b := ot.New(ot.ConfigMap("a"))
+	for _, path := range []string{"a", "b.c", "b.d.e", "b.d.f"} {
+		if !dice.OneIn(3) {
+			b.With(path, ot.Pick[any](dice, "x", "y", int64(1), true, []any{"x"}, []any{"x", "y"}))
+		}
+	}
+	return b
+}
+
+func TestCompareAndBetweenAgree(t *testing.T) {
+	ot.ForSeeds(t, 300, func(t *testing.T, dice ot.Dice) {
+		want, live := randomValues(dice).Build(), randomValues(dice).Build()
+		original, diffs := want.DeepCopy(), paths(drift.Compare(want, live))
+
+		require.Empty(t, drift.Between(want, want))
+		require.Equal(t, len(diffs) == 0, drift.Contains(live, want))
+		require.ElementsMatch(t, paths(drift.Between(live, want)), append(diffs, paths(drift.Removed(live, want))...))
+
+		require.Empty(t, drift.Compare(drift.Accept(want, live, func(drift.Diff) bool { return true }), live))
+		require.Empty(t, drift.Between(want, drift.Accept(want, live, func(drift.Diff) bool { return false })))
+		require.Equal(t, original, want)
+	})
+}
+
+func TestZerosThatTheServerLeavesOutAreNoDifference(t *testing.T) {
+	diffs := drift.Compare(parse(t, "a: false\nb: 0\nc: ''\nd: 0\ne: 1"), parse(t, "d: 2"))
+	require.Equal(t, []string{"d", "e"}, paths(drift.WithoutZeros(diffs)))
+}
+
+func TestLeaving(t *testing.T) {
+	const marked = "metadata: {annotations: {belay/backend: x}}"
+
+	for name, c := range map[string]struct {
+		deployed, declared, live string
+		want                     []string
+	}{
+		"still as deployed":      {"d: {a: 1, b: 1}", "d: {a: 1}", "d: {a: 1, b: 1}", []string{"d.b"}},
+		"gone already":           {"d: {a: 1, b: 1}", "d: {a: 1}", "d: {a: 1}", nil},
+		"given a value by hand":  {"d: {a: 1, b: 1}", "d: {a: 1}", "d: {a: 1, b: 2}", nil},
+		"never the stack's":      {"d: {a: 1}", "d: {a: 2}", "d: {a: 1, b: 1}", nil},
+		"an element":             {"e: [{name: a}, {name: b}]", "e: [{name: a}]", "e: [{name: a}, {name: b}]", []string{"e[name=b]"}},
+		"one that was edited":    {"e: [{name: a}, {name: b, v: 1}]", "e: [{name: a}]", "e: [{name: a}, {name: b, v: 2}]", nil},
+		"beside one that was":    {"e: [{a: 1}, {a: 1}]", "e: [{a: 1}, {}]", "e: [{a: 2}, {a: 1}]", []string{"e[1].a"}},
+		"belay's own annotation": {marked, "", marked, nil},
+	} {
+		leaving := drift.Rules{}.Leaving(parse(t, c.deployed), parse(t, c.declared), parse(t, c.live))
+		require.Equal(t, c.want, paths(leaving), name)
+	}
+}
+
+func TestTakeOverMovesOnlyWhatIsLeaving(t *testing.T) {
+	const manager = "belay/shop/dev"
+	deployed := parse(t, "stays: 1\nenv: [{name: old}]\nset: [a]")
+	live := parse(t, `stays: 1
+env: [{name: old}]
+set: [a]
+metadata:
+  managedFields:
+  - {manager: belay/shop/dev, operation: Apply, fieldsV1: {"f:stays": {}}}
+  - {manager: emptied, operation: Update, fieldsV1: {"f:set": {'v:"a"': {}}}}
+  - manager: them
+    operation: Update
+    fieldsV1: {"f:stays": {}, "f:env": {'k:{"name":"old"}': {}, 'k:{"name":"theirs"}': {}}}`)
+	leaving := drift.Rules{}.Leaving(deployed, parse(t, "stays: 1"), live)
+	require.True(t, drift.Shared(live, leaving[0]))
+
+	entries, err := drift.TakeOver(live, leaving, manager)
+	require.NoError(t, err)
+	require.Len(t, entries, 2)
+	require.JSONEq(t, `{"f:stays":{},"f:env":{"k:{\"name\":\"theirs\"}":{}}}`, string(entries[0].FieldsV1.Raw))
+	require.Equal(t, manager, entries[1].Manager)
+	require.JSONEq(t, `{"f:stays":{},"f:env":{"k:{\"name\":\"old\"}":{}},"f:set":{"v:\"a\"":{}}}`, string(entries[1].FieldsV1.Raw))
+
+	live.SetManagedFields(entries)
+	require.False(t, drift.Shared(live, leaving[0]))
+	entries, err = drift.TakeOver(live, leaving, manager)
+	require.NoError(t, err)
+	require.Nil(t, entries, "nothing is left to move")
+}

@@ -1,0 +1,118 @@
+package guard_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/object"
+	ot "github.com/belay/belay/internal/object/objecttest"
+	"github.com/belay/belay/internal/state/statetest"
+)
+
+// planned returns a change to an object that exists. Its UID is its name.
+func planned(op change.Op, ref object.Ref, risk change.Risk) *change.Change {
+	return &change.Change{Op: op, Ref: ref, Live: ot.Live(ref, ref.Name).Build(), Risk: risk}
+}
+
+func own(risk change.Risk) change.Risk {
+	risk.Owner = inventory.Owner{Whose: inventory.Ours}
+	return risk
+}
+
+func TestGate(t *testing.T) {
+	plain, claim, space := ot.ConfigMap("a"), ot.Claim("data"), object.NamespaceRef("ns")
+	declared, protected, retained := ot.ConfigMap("declared"), ot.ConfigMap("protected"), ot.ConfigMap("retained")
+	inv := emptyInventory()
+	inv.Entries = statetest.ByRef(statetest.Entry(protected, "", "protect"), statetest.Entry(retained, "", "retainOnDelete"))
+
+	ours, unowned := own(change.Risk{}), change.Risk{}
+	twins := change.Risk{Owner: inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/dev", Twin: true}}
+	others := change.Risk{Owner: inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/prod"}}
+	taking := func(refs ...object.Ref) change.Risk { return own(change.Risk{Takes: refs}) }
+	holding := func(refs ...object.Ref) change.Risk { return own(change.Risk{Contents: refs}) }
+	against := func(manager string) change.Risk {
+		return own(change.Risk{Conflicts: []change.Conflict{{Path: "data.key", Manager: manager}}})
+	}
+
+	some := guard.Allow{MaxDeletes: 9}
+	all := guard.Allow{MaxDeletes: 9, Adopt: true, ForceConflicts: true,
+		Delete: []object.Ref{claim, space, declared, protected, retained}}
+	approving := func(uid string) guard.Allow {
+		return guard.Allow{MaxDeletes: 9, Approved: map[object.Ref]string{plain: uid}}
+	}
+
+	for name, c := range map[string]struct {
+		change *change.Change
+		allow  guard.Allow
+		reason fault.Reason
+		// says is part of the message or the hint.
+		says string
+	}{
+		"a delete within the budget": {change: planned(change.Delete, plain, ours), allow: guard.Allow{MaxDeletes: 1}},
+		"a delete over it":           {planned(change.Delete, plain, ours), guard.Allow{}, fault.MaxDeletes, "`--max-deletes 1`"},
+		"a replacement over it":      {planned(change.Replace, plain, ours), guard.Allow{}, fault.MaxDeletes, "`--max-deletes 1`"},
+		"a drop of anyone's":         {change: planned(change.Drop, claim, others)},
+
+		"data, named": {change: planned(change.Delete, claim, ours), allow: all},
+		"data, unnamed": {planned(change.Delete, claim, ours), some, fault.Protected,
+			"`--allow-delete PersistentVolumeClaim/ns/data`"},
+		"a namespace lists its contents": {planned(change.Delete, space, holding(plain)), some, fault.Protected, "takes 1 object"},
+		"or says why it cannot": {planned(change.Delete, space, own(change.Risk{ContentsUnknown: "forbidden"})), some,
+			fault.Protected, "could not list in full (forbidden)"},
+		"declared contents":  {planned(change.Delete, space, holding(declared)), all, fault.StillDeclared, "No flag"},
+		"protected contents": {planned(change.Delete, space, holding(protected)), all, fault.Protected, "No flag"},
+
+		"a dependent that holds data": {planned(change.Delete, plain, taking(claim)), some, fault.Protected, "would go with"},
+		"a declared dependent":        {planned(change.Delete, plain, taking(declared)), all, fault.StillDeclared, "No flag"},
+		"a scale-down that takes a claim": {planned(change.Update, ot.StatefulSet("db"), taking(claim)), some,
+			fault.Protected, "retention policy"},
+		"a dependent counts, once": {planned(change.Delete, plain, taking(claim, claim)),
+			guard.Allow{MaxDeletes: 1, Delete: all.Delete}, fault.MaxDeletes, "`--max-deletes 2`"},
+
+		"a delete of what is declared": {planned(change.Delete, declared, ours), all, fault.StillDeclared, "No flag"},
+		"protect": {planned(change.Delete, protected, own(change.Risk{Protected: true})), all, fault.Protected,
+			"`forget ConfigMap/ns/protected`"},
+		"retainOnDelete": {planned(change.Replace, retained, own(change.Risk{Protected: true})), all, fault.Protected,
+			"Pulumi's retainOnDelete"},
+		"a renamed release": {planned(change.Delete, ot.Release("old"), own(change.Risk{RenamedTo: "new"})), some,
+			fault.ReleaseRenamed, "set `release: old` in the workload new"},
+
+		"a delete of someone else's": {planned(change.Delete, plain, unowned), all, fault.NotOwned, "No flag"},
+		"a delete of a twin's":       {planned(change.Delete, plain, twins), all, fault.NotOwned, "No flag"},
+		"an adoption":                {planned(change.Adopt, plain, unowned), some, fault.NotOwned, "`--adopt`"},
+		"an update of a namesake":    {change: planned(change.Update, plain, unowned)},
+		"its replacement":            {planned(change.Replace, plain, unowned), some, fault.NotOwned, "`--adopt`"},
+		"taking from a twin":         {change: planned(change.Adopt, plain, twins)},
+		"replacing a twin's":         {planned(change.Replace, plain, twins), some, fault.NotOwned, "`--adopt`"},
+		"taking from another stack": {planned(change.Adopt, plain, others), guard.Allow{Adopt: true}, fault.OtherStack,
+			"belongs to shop/prod"},
+		"with both flags": {change: planned(change.Adopt, plain, others), allow: all},
+
+		"an operator's field": {planned(change.Update, plain, against("operator")), some, fault.Conflict, "`--force-conflicts`"},
+		"a person's field":    {change: planned(change.Update, plain, against("kubectl-edit"))},
+
+		"a later round, as approved": {change: planned(change.Delete, plain, ours), allow: approving("a")},
+		"with another UID":           {planned(change.Delete, plain, ours), approving("earlier"), fault.StalePlan, "`plan`"},
+		"with one more dependent":    {planned(change.Delete, plain, taking(claim)), approving("a"), fault.StalePlan, "`plan`"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			set := change.Set{Changes: []*change.Change{c.change}, Declared: refSet{declared: true}}
+			permit, objection := guard.Gate(set, inv, c.allow)
+			if c.reason == "" {
+				require.Nil(t, objection)
+				require.NotNil(t, permit)
+				return
+			}
+
+			require.Nil(t, permit)
+			refusal := objection.Refusal()
+			require.Equal(t, c.reason, refusal.Reason)
+			require.Contains(t, refusal.Error()+refusal.Hint(word), c.says)
+		})
+	}
+}

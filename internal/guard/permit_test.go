@@ -1,0 +1,137 @@
+package guard_test
+
+import (
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/object"
+	ot "github.com/belay/belay/internal/object/objecttest"
+)
+
+func permitFor(t *testing.T, set change.Set) *guard.Permit {
+	t.Helper()
+	allow := guard.Allow{MaxDeletes: 9, Delete: []object.Ref{ot.Claim("named")}}
+	permit, objection := guard.Gate(set, emptyInventory(), allow)
+	require.Nil(t, objection)
+	return permit
+}
+
+func only(op change.Op, ref object.Ref) change.Set {
+	return change.Set{Changes: []*change.Change{planned(op, ref, own(change.Risk{}))}, Declared: refSet{ot.Job("declared"): true}}
+}
+
+func TestPermit(t *testing.T) {
+	a, web := ot.ConfigMap("a"), ot.Release("web")
+	live := func(ref object.Ref) ot.Builder { return ot.Live(ref, "uid") }
+	record := func(suffix string) ot.Builder { return live(ot.Secret("sh.helm.release.v1." + suffix)) }
+
+	upgrade, open, openUpgrade := only(change.Update, web), change.Set{Open: true}, only(change.Update, web)
+	openUpgrade.Open = true
+	deferred, patch, unnamedPatch := only(change.Delete, a), only(change.Drop, a), only(change.Update, ot.Job(object.UnknownName))
+	deferred.Changes[0].Deferred, patch.Changes[0].Patch, unnamedPatch.Changes[0].Patch = true, true, true
+
+	for name, c := range map[string]struct {
+		set      change.Set
+		verb     guard.Verb
+		object   ot.Builder
+		admitted bool
+	}{
+		"a planned update":            {only(change.Update, a), guard.Update, live(a), true},
+		"its object's delete":         {only(change.Update, a), guard.Delete, live(a).Marked(ot.OwnMark()), false},
+		"an update that is unplanned": {only(change.Update, a), guard.Update, live(ot.Job("b")).Marked(ot.OwnMark()), false},
+		"a create that is unplanned":  {only(change.Update, a), guard.Create, live(ot.Job("b")), false},
+		"a write of what is to go":    {only(change.Delete, a), guard.Update, live(a), false},
+		"a delete of what is dropped": {only(change.Drop, a), guard.Delete, live(a), false},
+		"a delete of a later round":   {deferred, guard.Delete, live(a), false},
+		"a namespace that is needed":  {change.Set{Namespaces: []string{"n"}}, guard.Create, live(object.NamespaceRef("n")), true},
+		"taking a patch back":         {patch, guard.Update, live(a), true},
+		"deleting its target":         {patch, guard.Delete, live(a), false},
+		"a patch of an unknown name":  {unnamedPatch, guard.Update, live(ot.Job("b")), true},
+
+		"a release's record":          {upgrade, guard.Create, record("web.v2"), true},
+		"pruning its records":         {upgrade, guard.Delete, record("web.v1"), true},
+		"another release's record":    {upgrade, guard.Create, record("db.v1"), false},
+		"deleting that":               {upgrade, guard.Delete, record("db.v1"), false},
+		"a release's new object":      {upgrade, guard.Create, live(a).In(web), true},
+		"an update of its object":     {upgrade, guard.Update, live(a).In(web), true},
+		"one that a stack has taken":  {upgrade, guard.Update, live(a).In(web).Marked(ot.OtherMark()), false},
+		"another release's object":    {upgrade, guard.Update, live(a).In(ot.Release("db")), false},
+		"an unplanned delete by Helm": {upgrade, guard.Delete, live(a).In(web), false},
+
+		"a hook":                 {upgrade, guard.Create, live(a).Hook(), true},
+		"a hook with no release": {only(change.Update, a), guard.Delete, live(ot.Job("b")).Hook(), false},
+		"a hook's delete":        {upgrade, guard.Delete, live(a).Hook(), true},
+		"a hook that holds data": {upgrade, guard.Delete, live(ot.Claim("data")).Hook(), false},
+		"one that is named":      {upgrade, guard.Delete, live(ot.Claim("named")).Hook(), true},
+		"one that is declared":   {upgrade, guard.Delete, live(ot.Job("declared")).Hook(), false},
+		"one that is a twin's":   {upgrade, guard.Delete, live(a).Hook().Marked(ot.TwinMark()), false},
+
+		"a program's unforeseen create": {open, guard.Create, live(a), true},
+		"its update of its own":         {open, guard.Update, live(a).Marked(ot.OwnMark()), true},
+		"of someone else's":             {open, guard.Update, live(a), false},
+		"of another stack's":            {open, guard.Update, live(a).Marked(ot.OtherMark()), false},
+		"its unforeseen delete":         {open, guard.Delete, live(a).Marked(ot.OwnMark()), false},
+		"its new release":               {open, guard.Create, record("db.v1"), true},
+		"its upgrade of a stranger's":   {open, guard.Create, record("db.v2"), false},
+		"its release's delete":          {openUpgrade, guard.Delete, live(a).In(web), true},
+		"of what holds data":            {openUpgrade, guard.Delete, live(ot.Claim("data")).In(web), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := c.object.Build()
+			want := guard.Ruling{Decision: guard.Refuse}
+			if c.admitted {
+				want.Decision = guard.Admit
+			}
+			if c.admitted && c.verb == guard.Delete {
+				want.UID = "uid"
+			}
+
+			require.Equal(t, want, rule(permitFor(t, c.set), guard.Write{Verb: c.verb, Ref: object.RefOf(o), Body: o}, o))
+		})
+	}
+}
+
+func TestANilPermitAdmitsNothing(t *testing.T) {
+	var permit *guard.Permit
+	for _, verb := range []guard.Verb{guard.Create, guard.Update, guard.Delete} {
+		require.Equal(t, guard.Refuse, permit.Rule(guard.Write{Verb: verb, Ref: ot.ConfigMap("a")}).Decision, verb)
+	}
+}
+
+func TestADeleteCarriesTheUIDThatWasPlanned(t *testing.T) {
+	a := ot.ConfigMap("a")
+	permit := permitFor(t, only(change.Delete, a))
+	write := guard.Write{Verb: guard.Delete, Ref: a, Looked: true, Live: ot.Live(a, "namesake").Build()}
+
+	var requests sync.WaitGroup
+	for range 4 {
+		requests.Go(func() { assert.Equal(t, guard.Ruling{Decision: guard.Admit, UID: "a"}, permit.Rule(write)) })
+	}
+	requests.Wait()
+}
+
+func TestAReplacementIsNotDeletedOnceItIsWritten(t *testing.T) {
+	a := ot.ConfigMap("a")
+	permit := permitFor(t, only(change.Replace, a))
+	remove := guard.Write{Verb: guard.Delete, Ref: a}
+
+	require.Equal(t, guard.Admit, permit.Rule(remove).Decision)
+	require.Equal(t, guard.Admit, permit.Rule(guard.Write{Verb: guard.Create, Ref: a}).Decision)
+	require.Equal(t, guard.Refuse, rule(permit, remove, ot.Live(a, "new").Marked(ot.OwnMark()).Build()).Decision)
+	require.Equal(t, guard.Absent, rule(permit, remove, nil).Decision)
+}
+
+func TestHelmMayDeleteTheVeryClaimThatItsHookMade(t *testing.T) {
+	scratch := ot.Claim("scratch")
+	permit := permitFor(t, only(change.Update, ot.Release("web")))
+	permit.Created(scratch, "made")
+
+	remove := guard.Write{Verb: guard.Delete, Ref: scratch}
+	require.Equal(t, guard.Admit, rule(permit, remove, ot.Live(scratch, "made").Hook().Build()).Decision)
+	require.Equal(t, guard.Refuse, rule(permit, remove, ot.Live(scratch, "namesake").Hook().Build()).Decision)
+}

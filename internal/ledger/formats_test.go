@@ -1,0 +1,95 @@
+//go:build !race
+
+// The real keyring and backend link the clouds' SDKs, which take many minutes to compile for the race detector.
+
+package ledger_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/backend"
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/secrets"
+	"github.com/belay/belay/internal/state"
+)
+
+// sample is a copy of testdata/v1: belay's records of a stack whose second deploy was killed. It must never be edited.
+type sample struct {
+	*ledger.Reader
+	state   ledger.StateFile
+	keyring *secrets.Keyring
+	log     *warnings
+}
+
+func openSample(t *testing.T) sample {
+	dir := filepath.Join(t.TempDir(), "backend")
+	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	opened, err := backend.Open(t.Context(), backend.FileURL(dir), false)
+	require.NoError(t, err)
+	t.Cleanup(opened.Close)
+
+	name, log := state.Name{Project: "sample", Stack: "dev"}, &warnings{}
+	keyring := &secrets.Keyring{Passphrase: func(bool) (string, error) { return "sample", nil }}
+	reader := ledger.Open(opened, keyring, ledger.Settings{Name: name}, log)
+	return sample{reader, ledger.StateFile{Bucket: opened, Name: name}, keyring, log}
+}
+
+func TestVersionOneOpens(t *testing.T) {
+	s, ctx := openSample(t), t.Context()
+	settings := object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "settings"}
+
+	intent, err := s.Intent(ctx)
+	require.NoError(t, err)
+	require.Equal(t, []change.Pending{{Op: change.Update, Ref: settings, Version: "v1"}}, intent.Pending)
+
+	saved, snapshot, err := s.Snapshot(ctx, intent.Snapshot)
+	require.NoError(t, err)
+	require.Equal(t, "before deploy", snapshot.Reason)
+
+	// The state is the engine's, so the sample has none.
+	_, err = s.Load(ctx)
+	require.Contains(t, fault.Of(err).Hint(word), "`rollback --to 3`")
+	require.NoError(t, s.state.Write(ctx, saved))
+
+	records, err := s.Load(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "one", object.String(records.Baseline.Items[settings].Object(), "data", "key"))
+	require.Equal(t, saved.Resources()[settings].UID, records.Baseline.Items[settings].UID)
+
+	identity, err := s.Identity(ctx)
+	require.NoError(t, err)
+	require.Equal(t, ledger.Identity{UID: "c3b31b67-2e7f-4146-b243-84050c596aba"}, identity)
+
+	runs, err := s.Runs(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "ok", runs[0].Outcome)
+
+	holder, err := s.Holder(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "deploy", holder.Command)
+
+	sealed, err := s.state.Bucket.Read(ctx, "saved.plan")
+	require.NoError(t, err)
+	plan, err := ledger.OpenPlan(ctx, s.keyring, sealed)
+	require.NoError(t, err)
+	require.Equal(t, s.state.Name, plan.Stack)
+	require.Equal(t, saved.Digest(), plan.State)
+
+	require.Empty(t, *s.log, "nothing had to be mended")
+}
+
+func TestALaterVersionIsRefused(t *testing.T) {
+	s := openSample(t)
+	later := []byte(`{"format":"belay-intent","version":2,"data":{}}`)
+	require.NoError(t, s.state.Bucket.Write(t.Context(), "belay/sample/dev/intent.json", later))
+
+	_, err := s.Intent(t.Context())
+	require.ErrorContains(t, err, "use a later belay")
+}

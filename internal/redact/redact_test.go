@@ -1,0 +1,107 @@
+package redact_test
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	ot "github.com/belay/belay/internal/object/objecttest"
+	"github.com/belay/belay/internal/redact"
+)
+
+func TestRedact(t *testing.T) {
+	for name, c := range map[string]struct {
+		secrets    []string
+		text, want string
+	}{
+		"no secrets":           {nil, "plain", "plain"},
+		"a very short one":     {[]string{"1"}, "1 of 10", "1 of 10"},
+		"with a line end":      {[]string{"hunter2\n"}, "is hunter2.", "is [secret]."},
+		"one starts another":   {[]string{"hunter", "hunter22"}, "hunter22", "[secret]"},
+		"in a name that stays": {[]string{"postgres"}, "Service/postgres: postgres", "Service/postgres: [secret]"},
+	} {
+		var r redact.Redactor
+		r.Add(c.secrets...)
+		r.Spare("Service/postgres")
+		require.Equal(t, c.want, r.Redact(c.text), name)
+	}
+}
+
+func TestNoFormOfASecretGetsThrough(t *testing.T) {
+	ot.ForSeeds(t, 200, func(t *testing.T, dice ot.Dice) {
+		var r redact.Redactor
+		var users sync.WaitGroup
+		for range 3 {
+			secret := "<"
+			for range 3 + dice.IntN(8) {
+				secret += ot.Pick(dice, "a", "b", `"`, `\`, "\nc", "é")
+			}
+			secret += ">"
+
+			users.Go(func() {
+				r.Add(secret)
+				text := fmt.Sprintf("%s, %q, %s", secret, secret, base64.StdEncoding.EncodeToString([]byte(secret)))
+				assert.Equal(t, `[secret], "[secret]", [secret]`, r.Redact(text))
+			})
+		}
+		users.Wait()
+	})
+}
+
+func TestAddURL(t *testing.T) {
+	for address, want := range map[string]string{
+		"postgres://ann:p@ss/word@db/x":      "postgres://ann:[secret]@db/x",
+		"postgres://ann:100%zz@db":           "postgres://ann:[secret]@db",
+		"azblob://state?sig=abcdef&region=x": "azblob://state?sig=[secret]&region=x",
+		"s3://state?endpoint=host:9000":      "s3://state?endpoint=host:9000",
+	} {
+		var r redact.Redactor
+		r.AddURL(address)
+		require.Equal(t, want, r.Redact(address))
+	}
+
+	var r redact.Redactor
+	r.AddURL("postgres://ann:pass%20word@db")
+	require.Equal(t, redact.Mask, r.Redact("pass word"))
+}
+
+func TestRedactValueMasksACopy(t *testing.T) {
+	var r redact.Redactor
+	r.Add("hunter2")
+	const text = "{args: [--password=hunter2, 3]}"
+	value := ot.Parse(t, text).Object
+
+	require.Equal(t, ot.Parse(t, "{args: ['--password=[secret]', 3]}").Object, r.RedactValue(value))
+	require.Equal(t, ot.Parse(t, text).Object, value)
+}
+
+func TestWhatCouldBeASecret(t *testing.T) {
+	values := ot.Parse(t, "{tag: v1, list: [long enough], auth: {user: ann}, apiKey: abc, port: 123456789}")
+	require.ElementsMatch(t, []string{"long enough", "ann", "abc"}, redact.Candidates(values.Object, false))
+
+	secret := ot.Parse(t, "{kind: Secret, data: {token: YWJj, mode: YWJk, bad: '!'}, stringData: {password: hunter2}}")
+	require.ElementsMatch(t, []string{"abc", "hunter2"}, redact.InSecret(secret))
+
+	secret.SetKind("ConfigMap")
+	require.Empty(t, redact.InSecret(secret))
+}
+
+func TestALogHoldsNoSecret(t *testing.T) {
+	var r redact.Redactor
+	r.Add("hunter2")
+	var out strings.Builder
+	logger := slog.New(redact.Handler(slog.NewTextHandler(&out, nil), r.Redact)).With("early", "hunter2").WithGroup("g")
+
+	logger.Info("hunter2", "text", "hunter2", "error", errors.New("hunter2"), slog.Group("inner", "a", "hunter2"), "count", 3)
+
+	require.NotContains(t, out.String(), "hunter2")
+	require.Equal(t, 5, strings.Count(out.String(), redact.Mask))
+	require.Contains(t, out.String(), "g.count=3")
+}
