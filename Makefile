@@ -9,7 +9,7 @@ GOTEST := go test -ldflags='$(LDFLAGS)' -vet=off -count=1
 # The last release. `make test` fails on a change that is incompatible with it.
 RELEASED := 1f1d4307c697e6d19e610313624c71710e67961b
 
-.PHONY: build released demo test unit compat e2e lint generate chaos bench release archive test-install clean
+.PHONY: build released demo test unit rules compat e2e lint generate chaos bench release archive test-install clean
 
 build:
 	go build -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
@@ -33,10 +33,21 @@ bin/released/.built-$(RELEASED):
 demo: build
 	go run -ldflags='$(LDFLAGS)' ./e2e/demo
 
-test: unit compat e2e
+test: rules unit compat e2e
 
 unit:
 	$(GOTEST) $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '/e2e(/compat)?$$')
+
+# The pure packages, the ledger and the lease: with the race detector, and each covered by its own tests. Their tests that
+# link a cloud's SDK are tagged !race, and run in `unit`.
+RULES := fault object redact seal state drift inventory change guard ledger lease
+MIN_COVERAGE := 85
+
+rules:
+	@mkdir -p bin
+	CGO_ENABLED=1 $(GOTEST) -race -cover $(RULES:%=./internal/%) > bin/rules.log || { cat bin/rules.log; exit 1; }
+	@awk '{ print } $$1 == "ok" && $$5 + 0 >= $(MIN_COVERAGE) { covered++ } END { exit covered != $(words $(RULES)) }' bin/rules.log || \
+		{ echo 'Each of these packages needs $(MIN_COVERAGE)% coverage from its own tests.' >&2; exit 1; }
 
 compat: build released
 	$(GOTEST) -timeout 30m ./e2e/compat
