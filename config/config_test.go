@@ -13,6 +13,8 @@ import (
 const head = "project: shop\nstacks:\n  prod:\n    cluster: {context: prod}\n"
 
 func TestMistakesNameLineColumnAndCause(t *testing.T) {
+	const cycle = "    workloads: {a: {kustomize: k, dependsOn: [b]}, b: {kustomize: k, dependsOn: [a]}}"
+
 	for text, want := range map[string]string{
 		"":                                      "b.yaml:1: the file is empty",
 		"- a":                                   "b.yaml:1:1: the config must be a mapping",
@@ -27,14 +29,15 @@ func TestMistakesNameLineColumnAndCause(t *testing.T) {
 		head + "    extends: base":              `b.yaml:5:14: there is no template "base"`,
 		head + "    ignore: [{fields: [a..b]}]": "b.yaml:5:24: \"a..b\" is not a field path",
 		head + "    workloads: {a: {}}":         "b.yaml:5:17: workload \"a\" needs exactly one of",
-		head + "    workloads: {a: {kustomize: k, timeout: 5}}":                                        "must be a duration",
-		head + "    workloads: {A_b: {helm: {chart: c}}}":                                              "is not a release name",
-		head + "    workloads: {a: {kustomize: k, dependsOn: [b]}, b: {kustomize: k, dependsOn: [a]}}": "dependsOn forms a cycle: a -> b -> a",
-		head + "snapshots: {keep: 1.5}":                                                                "must be a whole number",
-		head + "engine: {env: [PULUMI_K8S_X]}":                                                         "never passed on",
-		head + "backend: https://api.pulumi.com":                                                       "b.yaml:5:1: backend must be",
-		"project: a\nstacks:\n  prod: {}":                                                              "b.yaml:3:3: cluster.context is required",
-		"project: ../a\nstacks: {p: {external: true}}":                                                 "is not a name",
+
+		head + "    workloads: {a: {kustomize: k, timeout: 5}}": "must be a duration",
+		head + "    workloads: {A_b: {helm: {chart: c}}}":       "is not a release name",
+		head + cycle:                                   "dependsOn forms a cycle: a -> b -> a",
+		head + "snapshots: {keep: 1.5}":                "must be a whole number",
+		head + "engine: {env: [PULUMI_K8S_X]}":         "never passed on",
+		head + "backend: https://api.pulumi.com":       "b.yaml:5:1: backend must be",
+		"project: a\nstacks:\n  prod: {}":              "b.yaml:3:3: cluster.context is required",
+		"project: ../a\nstacks: {p: {external: true}}": "is not a name",
 		"a: &a [*a]": "refers to a node that contains it",
 	} {
 		_, err := parse("b.yaml", []byte(text))
@@ -98,7 +101,10 @@ func TestBudgetRoundsUp(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{head, head + "    workloads: {a: {helm: {chart: c, values: {a: [1, {b: }]}}}}", "a: &a {<<: [*a]}", "templates: {t: {}}\nstacks: {s: {extends: t}}", "? [a]\n: b"} {
+	for _, seed := range []string{
+		head, head + "    workloads: {a: {helm: {chart: c, values: {a: [1, {b: }]}}}}",
+		"a: &a {<<: [*a]}", "templates: {t: {}}\nstacks: {s: {extends: t}}", "? [a]\n: b",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

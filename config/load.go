@@ -64,7 +64,8 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 			return nil, err
 		case isNull(document.Content[0]):
 		case root != nil:
-			return nil, &text.LineError{Line: document.Content[0].Line, Cause: "a second YAML document starts here; the config must be one"}
+			const cause = "a second YAML document starts here; the config must be one"
+			return nil, &text.LineError{Line: document.Content[0].Line, Cause: cause}
 		default:
 			root = document.Content[0]
 		}
@@ -84,7 +85,8 @@ func (c *Config) Stack(name string) (Stack, error) {
 	stack, ok := c.Stacks[name]
 	if !ok {
 		names := keys(c.Stacks)
-		return stack, result.Errorf(result.ReasonInput, "%s: there is no stack %q; did you mean %q?", c.Where("stacks"), name, text.Nearest(name, names)).
+		return stack, result.Errorf(result.ReasonInput, "%s: there is no stack %q; did you mean %q?",
+			c.Where("stacks"), name, text.Nearest(name, names)).
 			WithHint("The stacks are: %s.", strings.Join(names, ", "))
 	}
 	return stack, nil

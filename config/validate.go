@@ -189,7 +189,8 @@ func (v *validator) workload(setting, name string, w Workload) {
 		v.fault(setting+".helm", "helm.chart is required")
 	}
 	if release := cmp.Or(w.Helm.Release, name); !releasePattern.MatchString(release) {
-		v.fault(setting+".helm.release", "%q is not a release name: set helm.release to up to 53 lower-case letters, digits and hyphens", release)
+		v.fault(setting+".helm.release",
+			"%q is not a release name: set helm.release to up to 53 lower-case letters, digits and hyphens", release)
 	}
 	v.variable(setting+".helm.usernameEnv", w.Helm.UsernameEnv)
 	v.variable(setting+".helm.passwordEnv", w.Helm.PasswordEnv)

@@ -50,7 +50,9 @@ func ExampleFleet_Run() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	reports, err := orchestrator.Fleet{Parallel: 4}.Run(context.Background(), cfg, orchestrator.Options{}, (*orchestrator.Orchestrator).Validate)
+
+	fleet := orchestrator.Fleet{Parallel: 4}
+	reports, err := fleet.Run(context.Background(), cfg, orchestrator.Options{}, (*orchestrator.Orchestrator).Validate)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -34,55 +34,45 @@ type Fleet struct {
 }
 
 // Run calls verb for each stack, and returns the reports in the order in which a run with no parallelism would start them.
-func (f Fleet) Run(ctx context.Context, cfg *config.Config, options Options, verb func(*Orchestrator, context.Context) (*result.Report, error)) ([]*result.Report, error) {
+func (f Fleet) Run(
+	ctx context.Context, cfg *config.Config, options Options, verb func(*Orchestrator, context.Context) (*result.Report, error),
+) ([]*result.Report, error) {
 	if f.Shards < 0 || f.Shard < 0 || f.Shard >= max(f.Shards, 1) {
 		return nil, result.Errorf(result.ReasonInput, "there is no shard %d of %d; they count from 0", f.Shard, f.Shards)
 	}
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
+
 	names, needs := f.schedule(cfg)
-	type member struct {
-		orchestrator *Orchestrator
-		report       *result.Report
-		done         chan struct{}
-	}
-	members := map[string]*member{}
+	members := map[string]*fleetMember{}
 	for _, name := range names {
 		orchestrator, err := New(cfg, name, options)
 		if err != nil {
 			return nil, err
 		}
-		members[name] = &member{orchestrator: orchestrator, done: make(chan struct{})}
+		members[name] = &fleetMember{name: name, orchestrator: orchestrator, done: make(chan struct{})}
 	}
+
 	slots := make(chan struct{}, max(f.Parallel, 1))
 	var running sync.WaitGroup
 	for _, name := range names {
-		m := members[name]
+		member := members[name]
 		running.Go(func() {
-			defer close(m.done)
-			for _, needed := range needs[name] {
-				if other := members[needed]; other != nil {
-					if <-other.done; f.Order != Independently && (other.report.Error != nil || other.report.Outcome == result.Skipped) {
-						m.report = skipped(name, "the stack "+needed+" did not succeed")
-						return
-					}
-				}
-			}
-			slots <- struct{}{}
-			defer func() { <-slots }()
-			if ctx.Err() != nil {
-				m.report = skipped(name, "")
-				m.report.Outcome, m.report.Error = result.Interrupted, result.Errorf(result.ReasonInterrupted, "the run was interrupted before this stack's turn")
+			defer close(member.done)
+
+			if failed := f.awaitNeeded(members, needs[name]); failed != "" {
+				member.report = skipped(name, "the stack "+failed+" did not succeed")
 				return
 			}
-			m.report, _ = verb(m.orchestrator, ctx) // The report holds the error.
+			member.report = member.takeTurn(ctx, slots, verb)
 		})
 		if f.Parallel <= 1 {
-			<-m.done
+			<-member.done
 		}
 	}
 	running.Wait()
+
 	reports := make([]*result.Report, len(names))
 	for i, name := range names {
 		reports[i] = members[name].report
@@ -90,8 +80,54 @@ func (f Fleet) Run(ctx context.Context, cfg *config.Config, options Options, ver
 	return reports, nil
 }
 
+// fleetMember is one stack in a run of a Fleet. Its report may be read once done is closed.
+type fleetMember struct {
+	name         string
+	orchestrator *Orchestrator
+	report       *result.Report
+	done         chan struct{}
+}
+
+// awaitNeeded waits for the needed stacks of this shard. It returns the first whose failure calls for a skip, or "".
+func (f Fleet) awaitNeeded(members map[string]*fleetMember, needed []string) string {
+	for _, name := range needed {
+		other := members[name]
+		if other == nil {
+			continue
+		}
+
+		<-other.done
+		succeeded := other.report.Error == nil && other.report.Outcome != result.Skipped
+		if !succeeded && f.Order != Independently {
+			return name
+		}
+	}
+	return ""
+}
+
+// takeTurn runs the verb once a slot is free.
+func (m *fleetMember) takeTurn(
+	ctx context.Context, slots chan struct{}, verb func(*Orchestrator, context.Context) (*result.Report, error),
+) *result.Report {
+	slots <- struct{}{}
+	defer func() { <-slots }()
+
+	if ctx.Err() != nil {
+		report := skipped(m.name, "")
+		report.Outcome = result.Interrupted
+		report.Error = result.Errorf(result.ReasonInterrupted, "the run was interrupted before this stack's turn")
+		return report
+	}
+
+	report, _ := verb(m.orchestrator, ctx) // The report holds the error.
+	return report
+}
+
 func skipped(name, why string) *result.Report {
-	return &result.Report{Name: name, Outcome: result.Skipped, Summary: why, Changes: []result.Change{}, Started: time.Now().UTC().Truncate(time.Second)}
+	return &result.Report{
+		Name: name, Outcome: result.Skipped, Summary: why, Changes: []result.Change{},
+		Started: time.Now().UTC().Truncate(time.Second),
+	}
 }
 
 // schedule returns this shard's stacks, each after those that it waits for.

@@ -18,23 +18,28 @@ func GKE(spec config.GKE) pulumi.RunFunc {
 		// Registered by hand, like the Kubernetes provider, so that nothing of this process's environment is in the state.
 		var provider pulumi.ProviderResourceState
 		pinned := pulumi.Version(version.GCP)
-		if err := ctx.RegisterResource("pulumi:providers:gcp", "belay", pulumi.Map{"project": pulumi.String(spec.Project)}, &provider, pinned); err != nil {
+		settings := pulumi.Map{"project": pulumi.String(spec.Project)}
+		if err := ctx.RegisterResource("pulumi:providers:gcp", "belay", settings, &provider, pinned); err != nil {
 			return err
 		}
+
 		// The names are fixed, so a replacement cannot be made beside the original.
 		options := []pulumi.ResourceOption{pulumi.Provider(&provider), pinned, pulumi.DeleteBeforeReplace(true)}
 		cluster, err := container.NewCluster(ctx, spec.Name, clusterArgs(spec), options...)
 		if err != nil {
 			return err
 		}
+
+		// The initial count says nothing about a running pool, and a change to it would rebuild one.
+		poolOptions := append(slices.Clone(options), pulumi.IgnoreChanges([]string{"initialNodeCount"}))
 		for _, name := range slices.Sorted(maps.Keys(spec.NodePools)) {
 			args := poolArgs(spec, name)
 			args.Cluster = cluster.Name
-			// The initial count says nothing about a running pool, and a change to it would rebuild one.
-			if _, err := container.NewNodePool(ctx, name, args, append(options, pulumi.IgnoreChanges([]string{"initialNodeCount"}))...); err != nil {
+			if _, err := container.NewNodePool(ctx, name, args, poolOptions...); err != nil {
 				return err
 			}
 		}
+
 		ctx.Export("clusterName", cluster.Name)
 		ctx.Export("endpoint", cluster.Endpoint)
 		return nil
@@ -57,7 +62,9 @@ func clusterArgs(spec config.GKE) *container.ClusterArgs {
 		DeletionProtection: pulumi.Bool(false),
 	}
 	if workloadIdentity(spec) {
-		args.WorkloadIdentityConfig = container.ClusterWorkloadIdentityConfigArgs{WorkloadPool: pulumi.String(spec.Project + ".svc.id.goog")}
+		args.WorkloadIdentityConfig = container.ClusterWorkloadIdentityConfigArgs{
+			WorkloadPool: pulumi.String(spec.Project + ".svc.id.goog"),
+		}
 	}
 	var blocks container.ClusterMasterAuthorizedNetworksConfigCidrBlockArray
 	for _, block := range spec.AuthorizedNetworks {
@@ -72,7 +79,9 @@ func clusterArgs(spec config.GKE) *container.ClusterArgs {
 func poolArgs(spec config.GKE, name string) *container.NodePoolArgs {
 	pool := spec.NodePools[name]
 	nodes := container.NodePoolNodeConfigArgs{
-		MachineType: pulumi.String(cmp.Or(pool.MachineType, "e2-medium")), Spot: pulumi.Bool(pool.Spot), ServiceAccount: optional(pool.ServiceAccount),
+		MachineType:    pulumi.String(cmp.Or(pool.MachineType, "e2-medium")),
+		Spot:           pulumi.Bool(pool.Spot),
+		ServiceAccount: optional(pool.ServiceAccount),
 		// The one scope that GKE returns as it was given. What nodes may do is up to their service account.
 		OauthScopes: pulumi.ToStringArray([]string{"https://www.googleapis.com/auth/cloud-platform"}),
 	}

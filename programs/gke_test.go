@@ -24,7 +24,9 @@ func (*mocks) Call(pulumi.MockCallArgs) (resource.PropertyMap, error) { return n
 func TestGKELeavesToGoogleWhatGoogleChanges(t *testing.T) {
 	t.Setenv("GOOGLE_REGION", "ambient")
 	var m mocks
-	spec := config.GKE{Project: "p", Location: "l", Name: "c", NodePools: map[string]config.NodePool{"scaled": {Autoscaling: &config.Autoscaling{Max: 3}}, "fixed": {}}}
+	spec := config.GKE{Project: "p", Location: "l", Name: "c", NodePools: map[string]config.NodePool{
+		"scaled": {Autoscaling: &config.Autoscaling{Max: 3}}, "fixed": {},
+	}}
 	require.NoError(t, pulumi.RunErr(programs.GKE(spec), pulumi.WithMocks("project", "stack", &m)))
 	inputs := func(name string) map[string]any {
 		stored, _ := m.Load(name)
@@ -34,8 +36,12 @@ func TestGKELeavesToGoogleWhatGoogleChanges(t *testing.T) {
 		return args.Inputs.Mappable()
 	}
 	require.Equal(t, map[string]any{"project": "p"}, inputs("belay"))
-	require.Equal(t, map[string]any{"project": "p", "location": "l", "name": "c", "deletionProtection": false, "initialNodeCount": 1.0, "removeDefaultNodePool": true,
-		"releaseChannel": map[string]any{"channel": "REGULAR"}, "workloadIdentityConfig": map[string]any{"workloadPool": "p.svc.id.goog"}}, inputs("c"))
+	require.Equal(t, map[string]any{
+		"project": "p", "location": "l", "name": "c",
+		"deletionProtection": false, "initialNodeCount": 1.0, "removeDefaultNodePool": true,
+		"releaseChannel":         map[string]any{"channel": "REGULAR"},
+		"workloadIdentityConfig": map[string]any{"workloadPool": "p.svc.id.goog"},
+	}, inputs("c"))
 	require.NotContains(t, inputs("scaled"), "nodeCount")
 	require.NotContains(t, inputs("scaled"), "version")
 	require.InDelta(t, 1, inputs("fixed")["nodeCount"], 0)

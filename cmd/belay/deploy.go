@@ -22,13 +22,15 @@ func addMaxShrink(command *cobra.Command, budget *config.Budget) {
 }
 
 func addAllowDelete(command *cobra.Command, names *[]string) {
-	command.Flags().StringSliceVar(names, "allow-delete", nil, "let this `Kind/[namespace/]name` go although it holds data; repeatable")
+	command.Flags().StringSliceVar(names, "allow-delete", nil,
+		"let this `Kind/[namespace/]name` go although it holds data; repeatable")
 }
 
 func addAllow(command *cobra.Command, allow *orchestrator.Allow) {
 	addMaxShrink(command, &allow.MaxShrink)
 	addAllowDelete(command, &allow.Delete)
-	command.Flags().StringVar((*string)(&allow.MaxDeletes), "max-deletes", "", "delete or replace up to `N` objects, or a share such as 50%")
+	command.Flags().StringVar((*string)(&allow.MaxDeletes), "max-deletes", "",
+		"delete or replace up to `N` objects, or a share such as 50%")
 	command.Flags().BoolVar(&allow.Adopt, "adopt", false, "take over objects and releases that exist already")
 	command.Flags().BoolVar(&allow.ForceConflicts, "force-conflicts", false, "take fields from other field managers")
 }
@@ -50,7 +52,8 @@ func newDeployCommand(a *app) *cobra.Command {
 	var options orchestrator.DeployOptions
 	command := stackCommand{
 		use: "deploy STACK", short: "Make the cluster match the stack",
-		long: "Exit 0 means that belay has looked at the cluster afterwards: each declared value is live, each deleted object is gone,\n" +
+		long: "Exit 0 means that belay has looked at the cluster afterwards: each declared value is live, " +
+			"each deleted object is gone,\n" +
 			"and each object is ready unless its workload has wait: false.\n" +
 			"A failed apply is not rolled back: the state records what it did, and the next deploy carries on.",
 		example: "  belay deploy prod\n  belay deploy prod --plan prod.plan --yes\n  belay deploy --all --parallel 4 --yes",
@@ -65,7 +68,8 @@ func newRefreshCommand(a *app) *cobra.Command {
 	var options orchestrator.RefreshOptions
 	command := stackCommand{
 		use: "refresh STACK", short: "Bring the state up to date with the cluster",
-		long:    "An entry leaves the state only if belay confirms that its object is gone, and only within maxShrink.\nOtherwise the state is rolled back, and the exit code is 5.",
+		long: "An entry leaves the state only if belay confirms that its object is gone, and only within maxShrink.\n" +
+			"Otherwise the state is rolled back, and the exit code is 5.",
 		example: "  belay refresh prod\n  belay refresh prod --max-shrink 15 --yes",
 		run:     with((*orchestrator.Orchestrator).Refresh, &options), changes: always, order: orchestrator.Independently, shards: true,
 	}.build(a)

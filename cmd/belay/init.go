@@ -29,7 +29,8 @@ The stack is called dev unless STACK is given. A file that exists is never overw
 			return err
 		},
 	}
-	command.Flags().StringVar(&options.Context, "context", "", "the kubeconfig `context` (default: the only one, if there is only one)")
+	command.Flags().StringVar(&options.Context, "context", "",
+		"the kubeconfig `context` (default: the only one, if there is only one)")
 	command.Flags().StringVar(&options.Project, "project", "", "the project's `name` (default: the folder's)")
 	command.Flags().BoolP("yes", "y", false, "")
 	cobra.CheckErr(command.Flags().MarkHidden("yes"))

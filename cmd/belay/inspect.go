@@ -25,7 +25,8 @@ func newPreflightCommand(a *app) *cobra.Command {
 func newDriftCommand(a *app) *cobra.Command {
 	return stackCommand{
 		use: "drift STACK", short: "Compare the cluster with what was last deployed",
-		long:    "Needs only read access, takes no lease and writes nothing. Exits 2 if there is drift, and 6 if a deploy\noverlapped the scan and might explain it.",
+		long: "Needs only read access, takes no lease and writes nothing. Exits 2 if there is drift, and 6 if a deploy\n" +
+			"overlapped the scan and might explain it.",
 		example: "  belay drift prod\n  belay drift --all --shard 0/4 --metrics-file belay.prom",
 		run:     (*orchestrator.Orchestrator).Drift, order: orchestrator.Independently, shards: true,
 	}.build(a)

@@ -10,12 +10,15 @@ func newRollbackCommand(a *app) *cobra.Command {
 	var options orchestrator.RollbackOptions
 	command := stackCommand{
 		use: "rollback STACK", short: "Restore the state from a snapshot",
-		long:    "This restores state, never workloads. It refuses to lose track of objects unless --max-shrink covers them.\nNeeds no cluster.",
+		long: "This restores state, never workloads. It refuses to lose track of objects unless --max-shrink covers them.\n" +
+			"Needs no cluster.",
 		example: "  belay rollback prod\n  belay rollback prod --to 12",
-		run:     with((*orchestrator.Orchestrator).Rollback, &options), changes: always, order: orchestrator.Independently, oneStack: "to",
+		run:     with((*orchestrator.Orchestrator).Rollback, &options),
+		changes: always, order: orchestrator.Independently, oneStack: "to",
 	}.build(a)
 	addMaxShrink(command, &options.MaxShrink)
-	command.Flags().StringVar(&options.To, "to", "", "the snapshot's `ID`, or backup for the engine's own (default: the last that differs from the state)")
+	command.Flags().StringVar(&options.To, "to", "",
+		"the snapshot's `ID`, or backup for the engine's own (default: the last that differs from the state)")
 	return command
 }
 
@@ -23,11 +26,13 @@ func newUnlockCommand(a *app) *cobra.Command {
 	var options orchestrator.UnlockOptions
 	command := stackCommand{
 		use: "unlock STACK", short: "Break the stack's lease",
-		long:    "A holder that is still alive stops within seconds. A dead one's lease expires by itself within a minute.\nNeeds no cluster.",
+		long: "A holder that is still alive stops within seconds. A dead one's lease expires by itself within a minute.\n" +
+			"Needs no cluster.",
 		example: "  belay unlock prod\n  belay unlock prod --engine",
 		run:     with((*orchestrator.Orchestrator).Unlock, &options), changes: always, order: orchestrator.Independently,
 	}.build(a)
-	command.Flags().BoolVar(&options.Engine, "engine", false, "also remove the lock of a plain pulumi run; make sure that it is dead")
+	command.Flags().BoolVar(&options.Engine, "engine", false,
+		"also remove the lock of a plain pulumi run; make sure that it is dead")
 	return command
 }
 
@@ -35,9 +40,11 @@ func newAdoptCommand(a *app) *cobra.Command {
 	var options orchestrator.AdoptOptions
 	command := stackCommand{
 		use: "adopt STACK", short: "Move a stack that plain Pulumi made onto belay's provider",
-		long:    "Proves that the stack's objects are on the configured cluster, takes a snapshot, and edits only the state.\nTo take over objects that are in no stack, use deploy --adopt.",
+		long: "Proves that the stack's objects are on the configured cluster, takes a snapshot, and edits only the state.\n" +
+			"To take over objects that are in no stack, use deploy --adopt.",
 		example: "  belay adopt prod --dry-run\n  belay adopt prod",
-		run:     with((*orchestrator.Orchestrator).Adopt, &options), changes: func() bool { return !options.DryRun }, order: orchestrator.Independently,
+		run:     with((*orchestrator.Orchestrator).Adopt, &options),
+		changes: func() bool { return !options.DryRun }, order: orchestrator.Independently,
 	}.build(a)
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "show what would move, and change nothing")
 	return command
@@ -58,6 +65,7 @@ func newForgetCommand(a *app) *cobra.Command {
 		use: "forget STACK [Kind/[namespace/]name ...]", short: "Drop entries from the state, and leave their objects",
 		long:    "With no names, drops every entry. Takes a snapshot first. Needs no cluster, so it works on a dead one.",
 		example: "  belay forget prod ConfigMap/shop/legacy Release/shop/cache\n  belay forget old-cluster",
-		run:     with((*orchestrator.Orchestrator).Forget, &options), changes: always, order: orchestrator.Independently, rest: &options.Objects,
+		run:     with((*orchestrator.Orchestrator).Forget, &options),
+		changes: always, order: orchestrator.Independently, rest: &options.Objects,
 	}.build(a)
 }

@@ -68,10 +68,18 @@ func line(e result.Event) string {
 func (s *screen) event(e result.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+
 	repeated := s.last == e
-	if s.last = e; !s.live && !repeated && (e.Message != "" || !slices.Contains([]string{"load", "lease", "release", "record"}, e.Phase)) {
+	s.last = e
+
+	if !s.live && !repeated && worthALine(e) {
 		s.write(line(e) + "\n")
 	}
+}
+
+// worthALine is false for the bare start of a phase that is only bookkeeping.
+func worthALine(e result.Event) bool {
+	return e.Message != "" || !slices.Contains([]string{"load", "lease", "release", "record"}, e.Phase)
 }
 
 func (s *screen) animate() {

@@ -72,7 +72,8 @@ func (s stackCommand) build(a *app) *cobra.Command {
 		flags.StringVar(&options.shard, "shard", "", "with --all, only this share of the stacks, as `I/N` with I from 0")
 	}
 	if s.waits {
-		flags.DurationVar(&options.library.WaitTimeout, "timeout", 0, "how long to wait for each workload, and each delete, in place of timeout")
+		flags.DurationVar(&options.library.WaitTimeout, "timeout", 0,
+			"how long to wait for each workload, and each delete, in place of timeout")
 	}
 	return command
 }

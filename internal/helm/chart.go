@@ -72,7 +72,8 @@ func pack(c *chart.Chart) ([]byte, error) {
 	zip, _ := gzip.NewWriterLevel(&b, gzip.BestSpeed) // Only a bad level is an error.
 	archive := tar.NewWriter(zip)
 	for _, file := range c.Raw {
-		if err := archive.WriteHeader(&tar.Header{Name: c.Name() + "/" + file.Name, Mode: 0o644, Size: int64(len(file.Data))}); err != nil {
+		header := &tar.Header{Name: c.Name() + "/" + file.Name, Mode: 0o644, Size: int64(len(file.Data))}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(file.Data); err != nil {
@@ -101,35 +102,59 @@ func moveNulls(c *chart.Chart, values Values) error {
 	for _, dependency := range c.Metadata.Dependencies {
 		subcharts[dependency.Alias] = true
 	}
-	moved := false
-	var move func(values, defaults Values, top, inSubchart bool)
-	move = func(values, defaults Values, top, inSubchart bool) {
-		for name, value := range values {
-			if value == nil {
-				delete(values, name)
-				if delete(defaults, name); inSubchart {
-					defaults[name] = nil
-				}
-				moved = true
-			} else if inner, ok := value.(Values); ok {
-				below, isMap := defaults[name].(Values)
-				if !isMap {
-					below = Values{}
-				}
-				if move(inner, below, false, inSubchart || top && subcharts[name]); !isMap && len(below) > 0 {
-					defaults[name] = below
-				}
-			}
-		}
-	}
+
 	defaults := Merge(Values{}, c.Values)
-	if move(values, defaults, true, false); !moved {
+	if moved := moveNullsInto(defaults, values, subcharts, false); !moved {
 		return nil
 	}
+
 	encoded, err := yaml.Marshal(defaults)
-	c.Raw = append(slices.DeleteFunc(c.Raw, func(f *chart.File) bool { return strings.EqualFold(f.Name, chartutil.ValuesfileName) }),
-		&chart.File{Name: chartutil.ValuesfileName, Data: encoded})
-	return err
+	if err != nil {
+		return err
+	}
+
+	isValuesFile := func(f *chart.File) bool { return strings.EqualFold(f.Name, chartutil.ValuesfileName) }
+	c.Raw = append(slices.DeleteFunc(c.Raw, isValuesFile), &chart.File{Name: chartutil.ValuesfileName, Data: encoded})
+	return nil
+}
+
+// moveNullsInto takes each null out of values, gives it its effect in defaults, and reports whether there was one.
+// subcharts has the keys at this level that lead into a subchart.
+func moveNullsInto(defaults, values Values, subcharts map[string]bool, inSubchart bool) bool {
+	moved := false
+	for name, value := range values {
+		if value == nil {
+			delete(values, name)
+			removeDefault(defaults, name, inSubchart)
+			moved = true
+			continue
+		}
+
+		inner, ok := value.(Values)
+		if !ok {
+			continue
+		}
+
+		below, isMap := defaults[name].(Values)
+		if !isMap {
+			below = Values{}
+		}
+
+		movedBelow := moveNullsInto(below, inner, nil, inSubchart || subcharts[name])
+		moved = moved || movedBelow
+		if !isMap && len(below) > 0 {
+			defaults[name] = below
+		}
+	}
+	return moved
+}
+
+func removeDefault(defaults Values, name string, inSubchart bool) {
+	if inSubchart {
+		defaults[name] = nil
+	} else {
+		delete(defaults, name)
+	}
 }
 
 // Merge lays over on base as Helm does for -f.

@@ -110,9 +110,11 @@ func (s Source) fromRepo() ([]byte, error) {
 	if yaml.Unmarshal(data, &index) != nil || index.Entries == nil {
 		return nil, fmt.Errorf("%s is not the index of a chart repository", address)
 	}
-	index.Entries = map[string]repo.ChartVersions{s.Chart: slices.DeleteFunc(index.Entries[s.Chart], func(v *repo.ChartVersion) bool {
+
+	usable := slices.DeleteFunc(index.Entries[s.Chart], func(v *repo.ChartVersion) bool {
 		return v == nil || v.Metadata == nil || len(v.URLs) == 0
-	})}
+	})
+	index.Entries = map[string]repo.ChartVersions{s.Chart: usable}
 	index.SortEntries()
 	found, err := index.Get(s.Chart, s.Version)
 	if err != nil {
@@ -187,7 +189,8 @@ func (s Source) complete(ctx context.Context, c *chart.Chart, depth int) (*chart
 			return nil, fmt.Errorf("a dependency of %s: %w", c.Name(), err)
 		}
 		if !chartVersionMatches(wanted.Version, dependency.Metadata.Version) {
-			return nil, fmt.Errorf("%s depends on %s %s, and found version %s", c.Name(), wanted.Name, wanted.Version, dependency.Metadata.Version)
+			return nil, fmt.Errorf("%s depends on %s %s, and found version %s",
+				c.Name(), wanted.Name, wanted.Version, dependency.Metadata.Version)
 		}
 		for _, file := range dependency.Raw {
 			files = append(files, &chart.File{Name: "charts/" + wanted.Name + "/" + file.Name, Data: file.Data})

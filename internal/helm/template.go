@@ -45,7 +45,9 @@ func (c *Chart) Render(client *kube.Client, revision int) (Rendering, error) {
 	if client != nil {
 		renderer = engine.New(client.Config)
 		served(capabilities, client.API())
-		if wanted := loaded.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.Version) {
+
+		wanted := loaded.Metadata.KubeVersion
+		if wanted != "" && !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.Version) {
 			return out, fmt.Errorf("the chart needs Kubernetes %s, and the cluster is %s", wanted, capabilities.KubeVersion.Version)
 		}
 	}
@@ -72,11 +74,15 @@ func (c *Chart) Render(client *kube.Client, revision int) (Rendering, error) {
 }
 
 func served(capabilities *chartutil.Capabilities, api *kube.API) {
-	capabilities.KubeVersion = chartutil.KubeVersion{Version: api.Version.GitVersion, Major: api.Version.Major, Minor: api.Version.Minor}
+	capabilities.KubeVersion = chartutil.KubeVersion{
+		Version: api.Version.GitVersion, Major: api.Version.Major, Minor: api.Version.Minor,
+	}
+
 	capabilities.APIVersions = nil
 	for _, kind := range api.Kinds {
 		for _, version := range kind.Versions {
-			capabilities.APIVersions = append(capabilities.APIVersions, path.Join(kind.Group, version), path.Join(kind.Group, version, kind.Kind))
+			capabilities.APIVersions = append(capabilities.APIVersions,
+				path.Join(kind.Group, version), path.Join(kind.Group, version, kind.Kind))
 		}
 	}
 }

@@ -105,7 +105,11 @@ func postOnce(ctx context.Context, address string, body []byte) (again bool, err
 		return false, errors.New("it is not a URL")
 	}
 	request.Header.Set("Content-Type", "application/json")
-	client := http.Client{Timeout: attemptTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+	client := http.Client{
+		Timeout:       attemptTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	response, err := client.Do(request)
 	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		return true, errors.New("it timed out")

@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -20,7 +19,7 @@ func (r renderer) chart(ctx context.Context, w *Workload, spec config.Helm, sett
 	for _, file := range spec.ValuesFiles {
 		fromFile, err := r.values(r.Config.Path(file))
 		if err != nil {
-			return nil, errors.New(text.Where(r.Config.Path(file), err))
+			return nil, &fileError{file: r.Config.Path(file), cause: err}
 		}
 		values = helm.Merge(values, fromFile)
 	}
@@ -37,7 +36,9 @@ func (r renderer) chart(ctx context.Context, w *Workload, spec config.Helm, sett
 	if spec.CAFile != "" {
 		source.CAFile = r.Config.Path(spec.CAFile)
 	}
-	chart, err := helm.Load(ctx, source, object.ReleaseRef(w.Namespace, cmp.Or(spec.Release, w.Name)), helm.Merge(values, spec.Values))
+
+	release := object.ReleaseRef(w.Namespace, cmp.Or(spec.Release, w.Name))
+	chart, err := helm.Load(ctx, source, release, helm.Merge(values, spec.Values))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.Config.Where(setting+".chart"), err)
 	}

@@ -114,7 +114,8 @@ func (d document) explain(err error) error {
 		line := d.line + bytes.Count(d.text[:at], []byte("\n"))
 		// A template further down, perhaps inside a string, does not explain an error that has a line above it.
 		if fault.Line == d.line || line <= fault.Line+1 {
-			return &text.LineError{Line: line, Cause: "this is an unrendered template ({{ ... }}); render it first, or deploy its chart as a helm workload"}
+			const cause = "this is an unrendered template ({{ ... }}); render it first, or deploy its chart as a helm workload"
+			return &text.LineError{Line: line, Cause: cause}
 		}
 	}
 	return fault

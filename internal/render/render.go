@@ -101,36 +101,61 @@ func (r renderer) objects(spec config.Workload, setting string) ([]Object, error
 			return nil, fmt.Errorf("%s: %w", r.Config.Where(setting+".kustomize"), err)
 		}
 	}
+
 	seen := map[string]bool{}
 	for i, pattern := range spec.Manifests {
 		files, err := r.expand(pattern)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", r.Config.Where(fmt.Sprintf("%s.manifests.%d", setting, i)), err)
 		}
+
 		for _, file := range files {
 			if seen[file] || len(objects) > MaxObjects {
 				continue
 			}
 			seen[file] = true
-			data, encrypted, err := r.read(file)
-			var parsed []Object
-			if err == nil {
-				parsed, err = Parse(file, data)
-			}
+
+			parsed, err := r.manifest(file)
 			if err != nil {
-				return nil, errors.New(text.Where(file, err))
+				return nil, &fileError{file: file, cause: err}
 			}
-			for _, o := range parsed {
-				o.Encrypted = encrypted
-				objects = append(objects, o)
-			}
+			objects = append(objects, parsed...)
 		}
 	}
+
 	for _, o := range objects {
 		r.Redactor.Add(redact.InSecret(o.Object)...)
 	}
 	return objects, nil
 }
+
+// manifest returns the objects of one file.
+func (r renderer) manifest(file string) ([]Object, error) {
+	data, encrypted, err := r.read(file)
+	if err != nil {
+		return nil, err
+	}
+
+	objects, err := Parse(file, data)
+	if err != nil {
+		return nil, err
+	}
+
+	for i := range objects {
+		objects[i].Encrypted = encrypted
+	}
+	return objects, nil
+}
+
+// fileError is a fault in a file, worded with its line if the cause has one.
+type fileError struct {
+	file  string
+	cause error
+}
+
+func (e *fileError) Error() string { return text.Where(e.file, e.cause) }
+
+func (e *fileError) Unwrap() error { return e.cause }
 
 // Digest identifies everything that the workloads declare.
 func Digest(workloads []*Workload) string {

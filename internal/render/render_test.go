@@ -36,24 +36,36 @@ func renderFiles(t *testing.T, workload config.Workload, files map[string]string
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
-	cfg := &config.Config{File: filepath.Join(dir, "belay.yaml"), Stacks: map[string]config.Stack{"s": {Workloads: map[string]config.Workload{"w": workload}}}}
-	return Stack(t.Context(), Input{Config: cfg, Stack: "s", Getenv: func(string) string { return "" }, Redactor: &redact.Redactor{}})
+
+	stack := config.Stack{Workloads: map[string]config.Workload{"w": workload}}
+	cfg := &config.Config{File: filepath.Join(dir, "belay.yaml"), Stacks: map[string]config.Stack{"s": stack}}
+	noEnv := func(string) string { return "" }
+	return Stack(t.Context(), Input{Config: cfg, Stack: "s", Getenv: noEnv, Redactor: &redact.Redactor{}})
 }
 
 func TestEveryFormMeansTheSame(t *testing.T) {
 	const asJSON = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"},"data":{"text":"é\n---\n"}}`
 	crlf := strings.ReplaceAll(plain, "\n", "\r\n")
 	for name, content := range map[string]string{
-		"plain.yaml": plain, "CRLF.YML": crlf, "bom.yml": "\uFEFF" + plain, "le.yaml": utf16Of(crlf, true), "be.yaml": utf16Of(plain, false),
+		"plain.yaml":   plain,
+		"CRLF.YML":     crlf,
+		"bom.yml":      "\uFEFF" + plain,
+		"le.yaml":      utf16Of(crlf, true),
+		"be.yaml":      utf16Of(plain, false),
 		"empties.yaml": "%YAML 1.1\n# comment\n---\n--- # note\n" + plain + "...\n---\n# comment\n---\nnull\n",
-		"one.JSON":     "\t" + asJSON, "list.json": `{"kind":"List","apiVersion":"v1","items":[` + asJSON + `]}{"kind":"List","items":[]}`,
-		"inline.yaml": "--- " + asJSON + "\n",
-		"typed.yaml":  "apiVersion: v1\nkind: ConfigMapList\nitems:\n- {metadata: {name: a}, data: {text: \"é\\n---\\n\"}}",
-		"merge.yaml":  "kind: List\nx: &x {apiVersion: v1, kind: Other}\nitems:\n- <<: *x\n  kind: ConfigMap\n  metadata: {name: a, labels: }\n  data: {text: \"é\\n---\\n\"}",
-		"get.yaml":    strings.Replace(plain, "  name: a\n", "  name: a\n  uid: u\n  resourceVersion: '1'\n  creationTimestamp: null\n  managedFields: []\n", 1) + "status: {}\n",
+		"one.JSON":     "\t" + asJSON,
+		"list.json":    `{"kind":"List","apiVersion":"v1","items":[` + asJSON + `]}{"kind":"List","items":[]}`,
+		"inline.yaml":  "--- " + asJSON + "\n",
+		"typed.yaml":   "apiVersion: v1\nkind: ConfigMapList\nitems:\n- {metadata: {name: a}, data: {text: \"é\\n---\\n\"}}",
+		"merge.yaml": "kind: List\nx: &x {apiVersion: v1, kind: Other}\nitems:\n" +
+			"- <<: *x\n  kind: ConfigMap\n  metadata: {name: a, labels: }\n  data: {text: \"é\\n---\\n\"}",
+		"get.yaml": strings.Replace(plain, "  name: a\n",
+			"  name: a\n  uid: u\n  resourceVersion: '1'\n  creationTimestamp: null\n  managedFields: []\n", 1) + "status: {}\n",
 	} {
 		for _, pattern := range []string{"k8s", "k8s/**/*", "k8s/sub dir/" + name} {
-			workloads, err := renderFiles(t, config.Workload{Manifests: []string{pattern, pattern}}, map[string]string{"k8s/sub dir/" + name: content, "k8s/README.md": "no", "k8s/.hidden/x.yaml": "no"})
+			workloads, err := renderFiles(t, config.Workload{Manifests: []string{pattern, pattern}}, map[string]string{
+				"k8s/sub dir/" + name: content, "k8s/README.md": "no", "k8s/.hidden/x.yaml": "no",
+			})
 			require.NoError(t, err, name)
 			require.Len(t, workloads[0].Objects, 1, name)
 			encoded, err := workloads[0].Objects[0].MarshalJSON()
@@ -61,7 +73,10 @@ func TestEveryFormMeansTheSame(t *testing.T) {
 			require.JSONEq(t, asJSON, string(encoded), name)
 		}
 	}
-	workloads, err := renderFiles(t, config.Workload{Kustomize: "."}, map[string]string{"kustomization.yaml": utf16Of("resources: [a.yaml]\r\n", true), "a.yaml": utf16Of(crlf, true)})
+
+	workloads, err := renderFiles(t, config.Workload{Kustomize: "."}, map[string]string{
+		"kustomization.yaml": utf16Of("resources: [a.yaml]\r\n", true), "a.yaml": utf16Of(crlf, true),
+	})
 	require.NoError(t, err)
 	require.Equal(t, "é\n---\n", object.String(workloads[0].Objects[0].Object, "data", "text"))
 }
@@ -69,10 +84,16 @@ func TestEveryFormMeansTheSame(t *testing.T) {
 func TestScalarsAreKubectlsAndHelms(t *testing.T) {
 	objects, err := Parse("a.yaml", []byte(plain+"spec: {a: yes, b: 0644, c: 1e3, d: 2001-01-01, e: '1.10', f: 9007199254740993}"))
 	require.NoError(t, err)
-	require.Equal(t, map[string]any{"a": true, "b": int64(420), "c": int64(1000), "d": "2001-01-01", "e": "1.10", "f": int64(9007199254740993)}, objects[0].Object.Object["spec"])
+	require.Equal(t, map[string]any{
+		"a": true, "b": int64(420), "c": int64(1000), "d": "2001-01-01", "e": "1.10", "f": int64(9007199254740993),
+	}, objects[0].Object.Object["spec"])
 
-	workloads, err := renderFiles(t, config.Workload{Helm: &config.Helm{Chart: "c", ValuesFiles: []string{"v.yaml", "empty.yaml"}}}, map[string]string{
-		"c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "v.yaml": utf16Of("a: off\r\nb: 3\r\n", true), "empty.yaml": "# nothing\n"})
+	release := config.Workload{Helm: &config.Helm{Chart: "c", ValuesFiles: []string{"v.yaml", "empty.yaml"}}}
+	workloads, err := renderFiles(t, release, map[string]string{
+		"c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}",
+		"v.yaml":       utf16Of("a: off\r\nb: 3\r\n", true),
+		"empty.yaml":   "# nothing\n",
+	})
 	require.NoError(t, err)
 	require.Equal(t, map[string]any{"a": false, "b": 3.0}, workloads[0].Chart.Values)
 }
@@ -83,39 +104,47 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
 	}
 	second := plain + "---\n# comment\n"
-	for content, want := range map[string]string{
-		"# nothing\n":                                                                         "renders no objects",
-		second + "metadata: {name: b}":                                                        "a.yaml:11: the object has no kind",
-		second + "apiVersion: v1\nkind: Pod":                                                  "a.yaml:11: the Pod has no metadata.name",
-		second + "kind: Pod\nspec: [\nb: c":                                                   "a.yaml:13:",
-		second + "just text":                                                                  "a.yaml:11: this is not a Kubernetes object",
-		second + "kind: Pod\nmetadata:\n  name: {{ .Values.name }}":                           "a.yaml:13: this is an unrendered template",
-		second + "{{- if .Values.on }}\nkind: Pod\n{{- end }}":                                "a.yaml:11: this is an unrendered template",
-		second + "{apiVersion: v1, kind: Pod, metadata: {name: '${NAME}'}}":                   "a.yaml:11: the name or namespace of this Pod is an unrendered template",
-		second + "{apiVersion: v1, kind: Pod, metadata: {name: 12}}":                          "must be strings",
-		second + "{apiVersion: v1, kind: Pod, metadata: {generateName: a}}":                   "generateName",
-		second + "{apiVersion: v1, kind: Pod, metadata: {name: b, labels: {a: yes}}}":         "the labels of Pod/b must all be strings",
-		"kind: List\nitems:\n- {apiVersion: v1, kind: Pod, metadata: {name: b}}\n- kind: Pod": "a.yaml:4: the Pod has no apiVersion",
-		plain + "caf\xe9: 1":                                                                  "a.yaml:9: the text is neither UTF-8",
-		bomb:                                                                                  "a.yaml:7: aliases expand past the limit",
-		"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300):                           "a.yaml:1: nesting is deeper than the limit",
-		strings.Repeat("---\na: b\n", MaxObjects+1):                                           "more than the limit of 100000 objects",
-		strings.Repeat("#", text.MaxFileSize+1):                                               "larger than the limit of 64 MiB",
+	for _, mistake := range []struct{ content, want string }{
+		{"# nothing\n", "renders no objects"},
+		{second + "metadata: {name: b}", "a.yaml:11: the object has no kind"},
+		{second + "apiVersion: v1\nkind: Pod", "a.yaml:11: the Pod has no metadata.name"},
+		{second + "kind: Pod\nspec: [\nb: c", "a.yaml:13:"},
+		{second + "just text", "a.yaml:11: this is not a Kubernetes object"},
+		{second + "kind: Pod\nmetadata:\n  name: {{ .Values.name }}", "a.yaml:13: this is an unrendered template"},
+		{second + "{{- if .Values.on }}\nkind: Pod\n{{- end }}", "a.yaml:11: this is an unrendered template"},
+		{
+			second + "{apiVersion: v1, kind: Pod, metadata: {name: '${NAME}'}}",
+			"a.yaml:11: the name or namespace of this Pod is an unrendered template",
+		},
+		{second + "{apiVersion: v1, kind: Pod, metadata: {name: 12}}", "must be strings"},
+		{second + "{apiVersion: v1, kind: Pod, metadata: {generateName: a}}", "generateName"},
+		{second + "{apiVersion: v1, kind: Pod, metadata: {name: b, labels: {a: yes}}}", "the labels of Pod/b must all be strings"},
+		{"kind: List\nitems:\n- {apiVersion: v1, kind: Pod, metadata: {name: b}}\n- kind: Pod", "a.yaml:4: the Pod has no apiVersion"},
+		{plain + "caf\xe9: 1", "a.yaml:9: the text is neither UTF-8"},
+		{bomb, "a.yaml:7: aliases expand past the limit"},
+		{"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "a.yaml:1: nesting is deeper than the limit"},
+		{strings.Repeat("---\na: b\n", MaxObjects+1), "more than the limit of 100000 objects"},
+		{strings.Repeat("#", text.MaxFileSize+1), "larger than the limit of 64 MiB"},
 	} {
-		_, err := renderFiles(t, config.Workload{Manifests: []string{"a.yaml"}}, map[string]string{"a.yaml": content})
+		_, err := renderFiles(t, config.Workload{Manifests: []string{"a.yaml"}}, map[string]string{"a.yaml": mistake.content})
 		require.True(t, fault.Is(err, fault.Input), err)
-		require.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, mistake.want)
 	}
 	for pattern, want := range map[string]string{"*.yml": "the glob *.yml matches nothing", "none": "none: no such file"} {
 		_, err := renderFiles(t, config.Workload{Manifests: []string{pattern}}, map[string]string{"a.yaml": plain})
 		require.ErrorContains(t, err, "stacks.s.workloads.w.manifests.0: "+want)
 	}
-	_, err := renderFiles(t, config.Workload{Kustomize: "."}, map[string]string{"kustomization.yaml": "resources: [a.yaml]", "a.yaml": bomb})
+	_, err := renderFiles(t, config.Workload{Kustomize: "."}, map[string]string{
+		"kustomization.yaml": "resources: [a.yaml]", "a.yaml": bomb,
+	})
 	require.ErrorContains(t, err, "a.yaml:7: aliases expand past the limit")
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{plain, "---\n" + plain + "...\n", `{"kind":"List","items":[null]} 1`, "a: &a [*a]", "--- {{", "kind: List\nitems: [{kind: List}]"} {
+	for _, seed := range []string{
+		plain, "---\n" + plain + "...\n", `{"kind":"List","items":[null]} 1`,
+		"a: &a [*a]", "--- {{", "kind: List\nitems: [{kind: List}]",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -48,7 +48,8 @@ func annotate(title string, err *result.Error) string {
 }
 
 func command(level, properties, message string) string {
-	return "::" + level + " " + properties + "::" + strings.NewReplacer("%", "%25", "\n", "%0A").Replace(strings.TrimSpace(plainLines(message, ""))) + "\n"
+	escaped := strings.NewReplacer("%", "%25", "\n", "%0A").Replace(strings.TrimSpace(plainLines(message, "")))
+	return "::" + level + " " + properties + "::" + escaped + "\n"
 }
 
 func property(s string) string {

@@ -47,8 +47,10 @@ func Markdown(d Document) string {
 		}
 		writeDetails(&b, r)
 		m.block(fmt.Sprintf("### `%s`\n\n", r.Name), lines(b.String()), "")
+
 		others := len(slices.DeleteFunc(slices.Clone(r.Changes), destructive))
-		m.block(fmt.Sprintf("<details><summary><code>%s</code>: %s</summary>\n\n", r.Name, text.Count(others, "change")), changeLines(r, false), "</details>\n\n")
+		fold := fmt.Sprintf("<details><summary><code>%s</code>: %s</summary>\n\n", r.Name, text.Count(others, "change"))
+		m.block(fold, changeLines(r, false), "</details>\n\n")
 		m.block("", lines(plainLines(string(r.State), "")), "")
 	}
 	if m.cut > 0 {

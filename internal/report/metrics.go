@@ -17,7 +17,8 @@ func Metrics(d Document, now time.Time) string {
 	var b strings.Builder
 	gauge := func(name, help string) { fmt.Fprintf(&b, "# HELP %s %s\n# TYPE %s gauge\n", name, help, name) }
 	sample := func(name string, r *result.Report, extra string, value float64) {
-		fmt.Fprintf(&b, "%s{project=%q,stack=%q,command=%q%s} %s\n", name, d.Project, r.Name, d.Command, extra, strconv.FormatFloat(value, 'f', -1, 64))
+		fmt.Fprintf(&b, "%s{project=%q,stack=%q,command=%q%s} %s\n",
+			name, d.Project, r.Name, d.Command, extra, strconv.FormatFloat(value, 'f', -1, 64))
 	}
 	stacks := d.Stacks
 	if d.Error != nil {

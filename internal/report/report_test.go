@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,7 +23,8 @@ func TestMarkdownPutsDeletesOnTopAndCutsCleanly(t *testing.T) {
 	page := report.Markdown(report.Document{Command: "plan", Stacks: []*result.Report{stack}})
 
 	require.Less(t, len(page), 65536)
-	require.Regexp(t, "(?s)^## belay plan: changes\n.*5000 to update.*delete  Secret/last.*<details>.*\n````\n\n</details>\n\n_Cut short by \\d+ lines", page)
+	require.Regexp(t, "(?s)^## belay plan: changes\n.*5000 to update.*delete  Secret/last.*<details>"+
+		".*\n````\n\n</details>\n\n_Cut short by \\d+ lines", page)
 }
 
 func TestLongValuesAreShownWhereTheyDiffer(t *testing.T) {
@@ -34,8 +36,72 @@ func TestLongValuesAreShownWhereTheyDiffer(t *testing.T) {
 	require.Less(t, b.Len(), 800)
 }
 
+// failedDeploy has a different number of changes for each result, so that no count can stand in for another.
+func failedDeploy() report.Document {
+	return report.Document{Command: "deploy", Project: "shop", ExitCode: 1, Stacks: []*result.Report{{
+		Name: "prod", Outcome: result.Failed,
+		Error: &result.Error{Reason: result.ReasonNotReady, Message: "the Job failed", Hint: "Read its log."},
+		Changes: []result.Change{
+			{Op: result.Create, Kind: "ConfigMap", Name: "a", Result: result.ResultApplied},
+			{Op: result.Update, Kind: "ConfigMap", Name: "b", Result: result.ResultApplied},
+			{Op: result.Replace, Kind: "Job", Name: "migrate", Result: result.ResultFailed},
+			{Op: result.Update, Kind: "Deployment", Name: "web", Result: result.ResultSkipped},
+			{Op: result.Create, Kind: "Service", Name: "web", Result: result.ResultSkipped},
+			{Op: result.Delete, Kind: "Secret", Name: "old", Result: result.ResultSkipped},
+		},
+	}}}
+}
+
+func TestTextAndMarkdownOfAFailedRunGiveEachChangeItsResult(t *testing.T) {
+	d := failedDeploy()
+	var asText strings.Builder
+	report.Text(&asText, d.Stacks, false)
+
+	for format, shown := range map[string]string{"text": asText.String(), "markdown": report.Markdown(d)} {
+		for _, line := range []string{
+			"create  ConfigMap/a: applied", "update  ConfigMap/b: applied", "replace Job/migrate: failed",
+			"update  Deployment/web: skipped", "create  Service/web: skipped", "delete  Secret/old: skipped",
+			"prod: failed (not-ready): 2 applied, 1 failed, 3 skipped",
+		} {
+			require.Contains(t, shown, line+"\n", format)
+		}
+	}
+}
+
+func TestMetricsOfAFailedRunCountEachResult(t *testing.T) {
+	metrics := report.Metrics(failedDeploy(), time.Now())
+
+	for outcome, count := range map[string]int{"applied": 2, "failed": 1, "skipped": 3} {
+		require.Contains(t, metrics,
+			fmt.Sprintf(`belay_changes{project="shop",stack="prod",command="deploy",result=%q} %d`+"\n", outcome, count))
+	}
+}
+
+func TestAnnotationsOfAFailedRunCountEachResult(t *testing.T) {
+	env := map[string]string{"GITHUB_ACTIONS": "true"}
+	var log strings.Builder
+	require.NoError(t, report.GitHub(failedDeploy(), func(name string) string { return env[name] }, &log))
+
+	require.Equal(t, "::error title=belay deploy prod::the Job failed%0ARead its log.\n"+
+		"::notice title=belay deploy prod::2 applied, 1 failed, 3 skipped\n", log.String())
+}
+
+func TestARunThatWroteNothingClaimsNoResults(t *testing.T) {
+	d := failedDeploy()
+	for i := range d.Stacks[0].Changes {
+		d.Stacks[0].Changes[i].Result = ""
+	}
+
+	var asText strings.Builder
+	report.Text(&asText, d.Stacks, false)
+	require.NotRegexp(t, "applied|skipped", asText.String()+report.Markdown(d))
+	require.NotContains(t, report.Metrics(d, time.Now()), "belay_changes{")
+}
+
 func FuzzOutputIsInert(f *testing.F) {
-	for _, seed := range []string{"\x1b[2J", "a\n::error::b", "\r::add-mask::c", "##[group]", "###[[", "\u009b\u202e\x7f", " \u00a0::x", "```\n@all"} {
+	for _, seed := range []string{
+		"\x1b[2J", "a\n::error::b", "\r::add-mask::c", "##[group]", "###[[", "\u009b\u202e\x7f", " \u00a0::x", "```\n@all",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
@@ -45,7 +111,8 @@ func FuzzOutputIsInert(f *testing.F) {
 		var asText, asJSON strings.Builder
 		report.Text(&asText, d.Stacks, false)
 		require.NoError(t, report.JSON(&asJSON, d))
-		require.NotRegexp(t, `(?m)[\x00-\x09\x0b-\x1f\x7f-\x9f\x{202e}]|##\[|^\s*::`, asText.String()+asJSON.String()+report.Markdown(d))
+		everything := asText.String() + asJSON.String() + report.Markdown(d)
+		require.NotRegexp(t, `(?m)[\x00-\x09\x0b-\x1f\x7f-\x9f\x{202e}]|##\[|^\s*::`, everything)
 
 		var back report.Document
 		require.NoError(t, json.Unmarshal([]byte(asJSON.String()), &back))

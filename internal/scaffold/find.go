@@ -44,20 +44,43 @@ func find(root, configFile string) ([]candidate, error) {
 	for _, dir := range f.charts {
 		found = append(found, candidate{dir, config.Workload{Helm: &config.Helm{Chart: "./" + dir}}})
 	}
+
 	groups := map[string]int{}
 	for _, file := range f.manifests {
-		if f.used[file] || slices.ContainsFunc(f.kustomization, func(dir string) bool { return dir != "." && under(file, dir) || filepath.Dir(file) == dir }) {
+		if f.used[file] || f.besideKustomization(file) {
 			continue
 		}
+
 		dir, entry := f.widest(file)
 		if _, ok := groups[dir]; !ok {
-			groups[dir], found = len(found), append(found, candidate{path: dir})
+			groups[dir] = len(found)
+			found = append(found, candidate{path: dir})
 		}
 		if w := &found[groups[dir]].workload; !slices.Contains(w.Manifests, entry) {
 			w.Manifests = append(w.Manifests, entry)
 		}
 	}
 	return found, nil
+}
+
+// besideKustomization reports whether a file is in the folder of a kustomization or, except at the root, below it.
+func (f *finder) besideKustomization(file string) bool {
+	return slices.ContainsFunc(f.kustomization, func(dir string) bool {
+		return filepath.Dir(file) == dir || dir != "." && under(file, dir)
+	})
+}
+
+// holdsNoWorkloads reports whether a folder's name shows it to be hidden, someone else's, or for tests.
+func holdsNoWorkloads(name string) bool {
+	return strings.HasPrefix(name, ".") || slices.Contains([]string{"node_modules", "vendor", "testdata"}, name)
+}
+
+// holdsObjects reports whether a file has Kubernetes objects, or was meant to and has a mistake.
+func holdsObjects(path string, data []byte) bool {
+	if objects, _ := render.Parse(path, data); len(objects) > 0 {
+		return true
+	}
+	return looksLikeObject.Match(data) && strings.Contains(string(data), "metadata")
 }
 
 func under(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
@@ -67,7 +90,9 @@ func (f *finder) widest(file string) (dir, entry string) {
 	dir = filepath.Dir(file)
 	inDir := func(path string) bool { return under(path, dir) }
 	deeper := func(path string) bool { return under(path, dir) && filepath.Dir(path) != dir }
-	if dir == "." || slices.ContainsFunc(slices.Concat(f.others, f.charts, f.kustomization), inDir) || slices.ContainsFunc(f.manifests, deeper) {
+
+	mixed := slices.ContainsFunc(slices.Concat(f.others, f.charts, f.kustomization), inDir)
+	if dir == "." || mixed || slices.ContainsFunc(f.manifests, deeper) {
 		return dir, file
 	}
 	return dir, dir + "/"
@@ -80,7 +105,7 @@ func (f *finder) visit(path string, entry fs.DirEntry, err error) error {
 	switch {
 	case err != nil:
 		return nil // What cannot be read is not offered.
-	case entry.IsDir() && path != "." && (strings.HasPrefix(name, ".") || slices.Contains([]string{"node_modules", "vendor", "testdata"}, name)):
+	case entry.IsDir() && path != "." && holdsNoWorkloads(name):
 		return fs.SkipDir
 	case entry.IsDir():
 		if _, err := os.Stat(filepath.Join(f.root, path, "Chart.yaml")); err == nil {
@@ -91,7 +116,7 @@ func (f *finder) visit(path string, entry fs.DirEntry, err error) error {
 		f.readKustomization(path)
 	case render.IsManifest(name) && !strings.HasPrefix(name, ".") && path != f.config:
 		data, _ := text.ReadFile(filepath.Join(f.root, path))
-		if objects, _ := render.Parse(path, data); len(objects) > 0 || looksLikeObject.Match(data) && strings.Contains(string(data), "metadata") {
+		if holdsObjects(path, data) {
 			f.manifests = append(f.manifests, path)
 		} else {
 			f.others = append(f.others, path)

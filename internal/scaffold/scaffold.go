@@ -34,7 +34,8 @@ type Options struct {
 // Write writes the config, and returns what the user should know about it.
 func Write(ctx context.Context, o Options) ([]string, error) {
 	if _, err := os.Lstat(o.File); err == nil {
-		return nil, fault.New(fault.Input, "%s exists already, and was left as it is", o.File).WithHint("Edit it, or name another file with -f.")
+		return nil, fault.New(fault.Input, "%s exists already, and was left as it is", o.File).
+			WithHint("Edit it, or name another file with -f.")
 	}
 	root, err := filepath.Abs(filepath.Dir(o.File))
 	if err != nil {
@@ -61,17 +62,22 @@ func Write(ctx context.Context, o Options) ([]string, error) {
 			choices += "      # context: " + quote(name) + "\n"
 		}
 	}
-	content := fmt.Sprintf("project: %s\n# State is kept in .belay/, out of git. For a team or for CI, name a backend that you share:\n"+
+
+	content := fmt.Sprintf("project: %s\n"+
+		"# State is kept in .belay/, out of git. For a team or for CI, name a backend that you share:\n"+
 		"# backend: s3://bucket/prefix\nstacks:\n  %s:\n    cluster:\n%s      context: %s\n    namespace: default\n    workloads:\n%s",
 		quote(o.Project), quote(o.Stack), choices, quote(stack.Cluster.Context), workloads)
 	if err := create(o.File, content); err != nil {
 		return nil, err
 	}
+
 	next := "belay plan " + o.Stack
 	if filepath.Clean(o.File) != "belay.yaml" {
 		next = "belay -f " + text.ShellQuote(o.File) + " plan " + o.Stack
 	}
-	notes = append(notes, fmt.Sprintf("wrote %s: the stack %s, with %s", o.File, o.Stack, text.Count(len(stack.Workloads), "workload")))
+
+	counted := text.Count(len(stack.Workloads), "workload")
+	notes = append(notes, fmt.Sprintf("wrote %s: the stack %s, with %s", o.File, o.Stack, counted))
 	if o.Context == "" {
 		return append(notes, "Next: set cluster.context in it, then run `"+next+"`."), nil
 	}
@@ -93,12 +99,14 @@ func (o Options) workloads(ctx context.Context, cfg *config.Config, root string)
 	if err != nil {
 		return "", nil, err
 	}
+
 	// Of several overlays, the one that is named like the stack is the one.
 	slices.SortStableFunc(candidates, func(a, b candidate) int {
 		rank := func(c candidate) int { return map[bool]int{true: -1}[filepath.Base(c.path) == o.Stack] }
 		return rank(a) - rank(b)
 	})
-	added, overlayOf := cfg.Stacks[o.Stack].Workloads, map[string]string{}
+
+	added, chosen := cfg.Stacks[o.Stack].Workloads, overlays{}
 	var accepted []*render.Workload
 	taken := map[string]bool{}
 	for _, c := range candidates {
@@ -107,30 +115,58 @@ func (o Options) workloads(ctx context.Context, cfg *config.Config, root string)
 			name = fmt.Sprintf("%s-%d", base, n)
 		}
 		taken[name] = true
-		alone := &config.Config{File: cfg.File, Stacks: map[string]config.Stack{o.Stack: {Workloads: map[string]config.Workload{name: c.workload}}}}
-		rendered, err := render.Stack(ctx, render.Input{Config: alone, Stack: o.Stack, Getenv: o.Getenv, Redactor: &redact.Redactor{}})
+
+		rendered, err := o.renderAlone(ctx, cfg.File, name, c.workload)
 		if err == nil {
 			_, err = workload.Validate(slices.Concat(accepted, rendered), true)
 		}
-		if parent := filepath.Dir(c.path); c.workload.Kustomize != "" && slices.Contains([]string{"overlays", "envs", "environments"}, filepath.Base(parent)) && err == nil {
-			if overlayOf[parent] = cmp.Or(overlayOf[parent], c.path); overlayOf[parent] != c.path {
-				err = errors.New("it is an alternative to " + overlayOf[parent] + ", and belongs in a stack of its own")
-			}
+		if err == nil {
+			err = chosen.choose(c)
 		}
 		if err != nil {
 			reason, _, _ := strings.Cut(err.Error(), "\n")
-			section, notes = section+entry(name, c.workload, "# "), append(notes, "left "+c.path+" commented out: "+reason)
+			section += entry(name, c.workload, "# ")
+			notes = append(notes, "left "+c.path+" commented out: "+reason)
 			continue
 		}
-		section, accepted, added[name] = section+entry(name, c.workload, ""), append(accepted, rendered...), c.workload
+
+		section += entry(name, c.workload, "")
+		accepted = append(accepted, rendered...)
+		added[name] = c.workload
 	}
 	if len(added) > 0 {
 		return section, notes, nil
 	}
+
 	const sample = "belay-hello.yaml"
 	added["hello"] = config.Workload{Manifests: []string{sample}}
+	notes = append(notes, "found nothing to deploy, so wrote the sample "+cfg.Path(sample))
 	err = create(cfg.Path(sample), "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: belay-hello\ndata:\n  greeting: hello\n")
-	return section + entry("hello", added["hello"], ""), append(notes, "found nothing to deploy, so wrote the sample "+cfg.Path(sample)), err
+	return section + entry("hello", added["hello"], ""), notes, err
+}
+
+// renderAlone renders a workload as if the stack had no other.
+func (o Options) renderAlone(ctx context.Context, file, name string, w config.Workload) ([]*render.Workload, error) {
+	stack := config.Stack{Workloads: map[string]config.Workload{name: w}}
+	alone := &config.Config{File: file, Stacks: map[string]config.Stack{o.Stack: stack}}
+	return render.Stack(ctx, render.Input{Config: alone, Stack: o.Stack, Getenv: o.Getenv, Redactor: &redact.Redactor{}})
+}
+
+// overlays has the overlay that was chosen from each folder of overlays.
+type overlays map[string]string
+
+// choose takes the first overlay of a folder, and refuses the later ones. A candidate that is no overlay passes.
+func (chosen overlays) choose(c candidate) error {
+	parent := filepath.Dir(c.path)
+	if c.workload.Kustomize == "" || !slices.Contains([]string{"overlays", "envs", "environments"}, filepath.Base(parent)) {
+		return nil
+	}
+
+	chosen[parent] = cmp.Or(chosen[parent], c.path)
+	if chosen[parent] != c.path {
+		return errors.New("it is an alternative to " + chosen[parent] + ", and belongs in a stack of its own")
+	}
+	return nil
 }
 
 func entry(name string, w config.Workload, comment string) string {
@@ -163,7 +199,8 @@ func quote(s string) string {
 
 // nameFrom makes a name that suits a project, a workload and a Helm release.
 func nameFrom(path string) string {
-	return cmp.Or(strings.Trim(fmt.Sprintf("%.40s", notLabel.ReplaceAllString(strings.ToLower(filepath.Base(path)), "-")), "-"), "app")
+	label := notLabel.ReplaceAllString(strings.ToLower(filepath.Base(path)), "-")
+	return cmp.Or(strings.Trim(fmt.Sprintf("%.40s", label), "-"), "app")
 }
 
 func create(file, content string) error {

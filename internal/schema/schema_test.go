@@ -26,7 +26,9 @@ func generate(t *testing.T) string {
 			case reflect.TypeFor[time.Duration]():
 				return &jsonschema.Schema{Type: "string", Pattern: `^([0-9.]+(ms|s|m|h))+$`}
 			case reflect.TypeFor[config.Budget]():
-				return &jsonschema.Schema{OneOf: []*jsonschema.Schema{{Type: "integer", Minimum: "0"}, {Type: "string", Pattern: `^[0-9]+%?$`}}}
+				return &jsonschema.Schema{OneOf: []*jsonschema.Schema{
+					{Type: "integer", Minimum: "0"}, {Type: "string", Pattern: `^[0-9]+%?$`},
+				}}
 			default:
 				return nil
 			}
