@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 
@@ -62,6 +63,9 @@ func options(stack string, oneOfMany bool) orchestrator.Options {
 	if os.Getenv("STOCK") == "" {
 		o.Engine = embedded.Engine()
 	}
+	if timeout := flag("--timeout"); timeout != "" {
+		o.WaitTimeout = must(time.ParseDuration(timeout))
+	}
 	if oneOfMany {
 		o.Env = []string{
 			"KUBECONFIG=" + stack + ".kubeconfig", "PULUMI_CONFIG_PASSPHRASE=" + stack,
@@ -90,13 +94,15 @@ func exitCode(report *result.Report, err error) int {
 	}
 }
 
-func run(ctx context.Context, o *orchestrator.Orchestrator, verb string) (*result.Report, error) {
-	flag := func(name string) string {
-		if i := slices.Index(os.Args, name); i > 0 {
-			return os.Args[i+1]
-		}
-		return ""
+// flag returns the value of a flag, or "".
+func flag(name string) string {
+	if i := slices.Index(os.Args, name); i > 0 {
+		return os.Args[i+1]
 	}
+	return ""
+}
+
+func run(ctx context.Context, o *orchestrator.Orchestrator, verb string) (*result.Report, error) {
 	allow := orchestrator.Allow{
 		MaxDeletes: config.Budget(flag("--max-deletes")),
 		Delete:     strings.Fields(flag("--allow-delete")),

@@ -37,6 +37,16 @@ func group(ctx *pulumi.Context, options ...pulumi.ResourceOption) {
 	must(yamlv2.NewConfigGroup(ctx, "group", &yamlv2.ConfigGroupArgs{Yaml: manifests}, options...))
 }
 
+// listed declares a ConfigMap for each line of listed.txt: its name, its value, and protect, retain or plain.
+func listed(ctx *pulumi.Context) {
+	for line := range strings.Lines(string(must(os.ReadFile("listed.txt")))) {
+		words := strings.Fields(line)
+		name, value, option := words[0], words[1], words[2]
+		configMap(ctx, name, pulumi.String(name), pulumi.String(value),
+			pulumi.Protect(option == "protect"), pulumi.RetainOnDelete(option == "retain"))
+	}
+}
+
 func program(scenario string) pulumi.RunFunc {
 	scenario, variant, _ := strings.Cut(scenario, ":")
 	return func(ctx *pulumi.Context) error {
@@ -45,6 +55,8 @@ func program(scenario string) pulumi.RunFunc {
 			everything(ctx, variant)
 		case "group":
 			group(ctx)
+		case "listed":
+			listed(ctx)
 		case "many":
 			group(ctx)
 			for i := range 200 {

@@ -1,0 +1,215 @@
+package e2e_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// database is a StatefulSet with the claims data-db-0 and data-db-1. They are never bound, so it is never ready.
+func database(retention string) string {
+	return `---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db, annotations: {pulumi.com/skipAwait: 'true'}}
+spec:
+  replicas: 2
+  serviceName: one
+  podManagementPolicy: Parallel
+  persistentVolumeClaimRetentionPolicy: ` + retention + `
+  selector: {matchLabels: {app: db}}
+  template: {metadata: {labels: {app: db}}, spec: {containers: [{name: main, image: db}]}}
+  volumeClaimTemplates:
+    - {metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+`
+}
+
+// deployDatabase returns the UIDs of the StatefulSet and its claims.
+func (d declaring) deployDatabase(retention string) map[string]string {
+	if d.source != asProgram {
+		d.edit("belay.yaml", "app: {", "app: {wait: false, ")
+	}
+	d.set("guards: {maxDeletes: 9}")
+	d.declare(database(retention) + configMap("settings", "a"))
+	d.belay(0, "deploy")
+
+	eventually(d.t, "the claims are made", func() bool { return len(d.uids("pvc")) == 2 })
+	return d.uids("pvc,statefulsets")
+}
+
+func TestClaimsThatARetentionPolicyWouldTakeMustBeNamed(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		const retention = "{whenDeleted: Delete, whenScaled: Delete}"
+		const first, second = "PersistentVolumeClaim/$NS/data-db-0", "PersistentVolumeClaim/$NS/data-db-1"
+		const named = " --allow-delete StatefulSet/$NS/db"
+		uids := p.deployDatabase(retention)
+		settings := configMap("settings", "a")
+
+		p.fails(4, result.ReasonProtected, "destroy"+named, first, second)
+
+		p.declare(settings)
+		p.fails(4, result.ReasonProtected, "deploy"+named, first, second)
+
+		p.declare(strings.Replace(database(retention), "serviceName: one", "serviceName: two", 1) + settings)
+		if p.source == asProgram {
+			// The provider cannot preview the replacement of a StatefulSet, so the run ends before the gate.
+			p.doesNotPass("deploy", strings.Fields(named)...)
+		} else {
+			p.fails(4, result.ReasonProtected, "deploy"+named, first, second)
+		}
+
+		p.declare(strings.Replace(database(retention), "replicas: 2", "replicas: 1", 1) + settings)
+		refusal := p.fails(4, result.ReasonProtected, "deploy", second)
+		require.NotContains(t, refusal.Error.Message+refusal.Error.Hint, "data-db-0")
+		require.Equal(t, uids, p.uids("pvc,statefulsets"))
+		require.Equal(t, "2", p.get("statefulset/db", ".spec.replicas"))
+
+		p.follow(refusal)
+		eventually(t, "the named claim goes", func() bool { return p.liveUID("pvc/data-db-1") == "" })
+		require.Equal(t, uids["PersistentVolumeClaim/data-db-0"], p.liveUID("pvc/data-db-0"))
+	})
+}
+
+func TestRetainedClaimsNeedNoNaming(t *testing.T) {
+	p := newDeclaring(t, asManifests)
+	uids := p.deployDatabase("{whenDeleted: Retain, whenScaled: Retain}")
+
+	p.edit("k8s/all.yaml", "replicas: 2", "replicas: 1")
+	p.edit("k8s/all.yaml", "whenScaled: Retain", "whenScaled: Delete")
+	p.fails(4, result.ReasonProtected, "deploy", "PersistentVolumeClaim/$NS/data-db-1")
+
+	p.edit("k8s/all.yaml", "whenScaled: Delete", "whenScaled: Retain")
+	p.belay(0, "deploy")
+	p.belay(0, "destroy", "--allow-delete", "StatefulSet/$NS/db")
+	delete(uids, "StatefulSet/db")
+	require.Equal(t, uids, p.uids("pvc,statefulsets"))
+}
+
+// giveOwners makes an object the dependent of some ConfigMaps.
+func (p *project) giveOwners(dependent string, owners ...string) {
+	var references []string
+	for _, owner := range owners {
+		references = append(references,
+			fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","name":%q,"uid":%q}`, owner, p.liveUID("configmap/"+owner)))
+	}
+	p.kubectl("patch", dependent, "--type=merge", "-p", `{"metadata":{"ownerReferences":[`+strings.Join(references, ",")+`]}}`)
+}
+
+func TestAClaimTwoOwnersDownMustBeNamed(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		p.declare(configMap("top", "a") + configMap("other", "a"))
+		p.belay(0, "deploy")
+		p.apply(configMap("middle", "a") + claim)
+		p.giveOwners("configmap/middle", "top")
+		p.giveOwners("pvc/data", "middle")
+		uids := p.uids("configmaps,pvc")
+
+		p.declare(configMap("other", "a"))
+		for _, verb := range []string{"plan", "deploy", "destroy"} {
+			p.fails(4, result.ReasonProtected, verb, "PersistentVolumeClaim/$NS/data")
+		}
+		require.Equal(t, uids, p.uids("configmaps,pvc"))
+
+		allowed := p.belay(0, "deploy", "--max-deletes", "9", "--allow-delete", "PersistentVolumeClaim/$NS/data")
+		require.Contains(t, allowed.changes(), "delete PersistentVolumeClaim/data")
+		require.Empty(t, p.uids("pvc"), "exit 0 means that what the plan deletes has gone")
+	})
+}
+
+func TestADependentGoesOnlyWithItsLastOwner(t *testing.T) {
+	p := deployed(t, 3)
+	p.apply(claim)
+	p.giveOwners("pvc/data", "cm-0", "cm-1")
+	uid := p.liveUID("pvc/data")
+
+	p.write("k8s/all.yaml", configMaps(2, 3, "a"))
+	p.fails(4, result.ReasonProtected, "deploy --max-deletes 9", "PersistentVolumeClaim/$NS/data")
+
+	p.write("k8s/all.yaml", configMaps(1, 3, "a"))
+	require.Equal(t, []string{"delete ConfigMap/cm-0"}, p.belay(0, "deploy").changes())
+
+	p.write("k8s/all.yaml", configMaps(2, 3, "a"))
+	p.fails(4, result.ReasonProtected, "deploy --max-deletes 9", "PersistentVolumeClaim/$NS/data")
+	require.Equal(t, uid, p.liveUID("pvc/data"))
+}
+
+func TestADeclaredDependentKeepsItsOwnerFromGoing(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		p.declare(configMap("owner", "a") + secret("dependent", "hunter22"))
+		p.belay(0, "deploy")
+		p.giveOwners("secret/dependent", "owner")
+		uids := p.uids("configmaps,secrets")
+
+		p.declare(secret("dependent", "hunter22"))
+		refusal := p.belay(4, "deploy", "--max-deletes", "9")
+		require.Contains(t, refusal.Error.Message, p.expand("Secret/$NS/dependent"))
+		require.Equal(t, uids, p.uids("configmaps,secrets"))
+
+		p.belay(0, "destroy")
+		require.Empty(t, p.uids("configmaps,secrets"))
+	})
+}
+
+func TestAnAccountThatMayNotListClaimsIsWarned(t *testing.T) {
+	p := newProject(t)
+	p.useServer(p.proxy.URL,
+		p.account("[{apiGroups: [''], resources: [configmaps], verbs: [get, list, watch, create, patch, delete]}]"))
+	p.write("k8s/all.yaml", configMaps(0, 2, "a"))
+	require.NotRegexp(t, "(?i)claim", p.belay(0, "deploy").warnings(), "nothing goes, so no check is missed")
+
+	p.write("k8s/all.yaml", configMaps(0, 1, "a"))
+	require.Regexp(t, "(?i)claim", p.belay(0, "deploy").warnings())
+	require.Len(t, p.uids("configmaps"), 1)
+}
+
+func TestAPolicysWordsAreNoReasonToReplace(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		p.declare(deployment("web", "shop:1"))
+		p.belay(0, "deploy")
+		uid := p.liveUID("deployment/web")
+
+		p.forbid("UPDATE", "spec.template: field is immutable until the audit ends")
+		p.declare(deployment("web", "shop:2"))
+		refused := p.doesNotPass("deploy", "--max-deletes", "9", "--timeout", "5s")
+		require.Equal(t, uid, p.liveUID("deployment/web"))
+		require.Contains(t, refused.Error.Message, "until the audit ends")
+	})
+}
+
+func TestAReplacementThatCannotBeMadeLeavesTheOldObject(t *testing.T) {
+	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p declaring) {
+		afterSettings := func(manifest string) string {
+			const order = "  annotations: {config.kubernetes.io/depends-on: /namespaces/$NS/ConfigMap/settings}\n"
+			return strings.Replace(manifest, "  name: web\n", "  name: web\n  namespace: $NS\n"+order, 1)
+		}
+		settings := func(value string) string {
+			return strings.Replace(configMap("settings", value), "{name: settings}", "{name: settings, namespace: $NS}", 1)
+		}
+		p.declare(settings("a") + afterSettings(deployment("web", "shop")))
+		p.belay(0, "deploy")
+		uid := p.liveUID("deployment/web")
+
+		// The plan has passed by the time that the first write arrives.
+		p.declare(settings("b") + afterSettings(reselected("web", "shop")))
+		reached, release := p.holdAt(providerWrites("/configmaps/settings"))
+		run := p.launch("deploy", "--max-deletes", "9", "--timeout", "5s")
+		p.reach(reached)
+		require.Equal(t, uid, p.liveUID("deployment/web"), "a replacement waits for its place in the order")
+		p.forbid("CREATE", "no new Deployments here")
+		release()
+
+		late := run.wait()
+		require.Equal(t, uid, p.liveUID("deployment/web"))
+		require.NotZero(t, late.code)
+		require.Contains(t, late.Error.Message, "no new Deployments here")
+
+		early := p.doesNotPass("deploy", "--max-deletes", "9", "--timeout", "5s")
+		require.Equal(t, uid, p.liveUID("deployment/web"))
+		require.Contains(t, early.Error.Message, "no new Deployments here")
+		require.True(t, p.tracks("web"))
+	})
+}

@@ -1,0 +1,200 @@
+package e2e_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/e2e/cluster"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+func TestAValueTakenBackDuringTheWaitFailsTheDeploy(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		p.declare(deployment("web", "shop:1"))
+		p.belay(0, "deploy")
+
+		p.declare(deployment("web", cluster.ImageNeverPulled))
+		run := p.launch("deploy", "--timeout", "30s")
+		eventually(t, "the new image is live", func() bool {
+			return p.get("deployment/web", ".spec.template.spec.containers[0].image") == cluster.ImageNeverPulled
+		})
+		p.kubectl("set", "image", "deployment/web", "main=shop:1")
+
+		failed := run.expect(1)
+		require.Equal(t, result.ReasonNotAsDeclared, failed.Error.Reason, failed.Error.Message)
+		require.Equal(t, "failed", failed.results()["Deployment/web"])
+		p.belay(2, "plan")
+	})
+}
+
+func TestAJobThatVanishedUnseenHasNotSucceeded(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", job("migrate", cluster.ImageNeverPulled, "ttlSecondsAfterFinished: 0"))
+	p.fails(1, result.ReasonNotReady, "deploy --timeout 1s", "migrate")
+
+	eventually(t, "the Job fails and goes", func() bool {
+		p.kubectl("delete", "pods", "--all", "--wait=false")
+		return len(p.uids("jobs")) == 0
+	})
+	p.doesNotPass("deploy", "--timeout", "1s")
+}
+
+const finalizer = "belay.example/keep"
+
+func (p *project) pin(object string) {
+	p.kubectl("patch", object, "--type=merge", "-p", `{"metadata":{"finalizers":["`+finalizer+`"]}}`)
+}
+
+func (p *project) unpin(object string) {
+	p.kubectl("patch", object, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
+}
+
+func TestADeleteThatAFinalizerHoldsIsNotDone(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		p.set("guards: {maxShrink: 0}")
+		p.declare(configMap("by-deploy", "a") + configMap("by-destroy", "a"))
+		p.belay(0, "deploy")
+		p.declare(configMap("by-destroy", "a"))
+
+		for _, verb := range []string{"deploy", "destroy"} {
+			name := "by-" + verb
+			p.pin("configmap/" + name)
+
+			for _, attempt := range []string{"first", "second"} {
+				held := p.belay(1, verb, "--timeout", "2s")
+				t.Log("the", attempt, verb+":", held.Error.Message)
+				require.Contains(t, held.Error.Message, finalizer)
+				require.Equal(t, "failed", held.results()["ConfigMap/"+name])
+				assert.True(t, p.tracks(name) || p.tracks("app"), "an entry of the object or its release stays until it has gone")
+				require.Less(t, held.Seconds, 40.0)
+			}
+
+			p.unpin("configmap/" + name)
+			p.belay(0, verb)
+			require.False(t, p.tracks(name))
+		}
+	})
+}
+
+func TestADeclaredObjectThatIsTerminatingIsNotAsDeclared(t *testing.T) {
+	p := deployed(t, 1)
+	p.pin("configmap/cm-0")
+	p.kubectl("delete", "configmap/cm-0", "--wait=false")
+	p.belay(2, "drift")
+	p.doesNotPass("deploy", "--timeout", "1s")
+
+	p.unpin("configmap/cm-0")
+	p.belay(0, "deploy")
+	require.NotEmpty(t, p.liveUID("configmap/cm-0"))
+}
+
+// serveWidgets turns the only version of crd's kind on or off, and waits until discovery shows it.
+func (p *project) serveWidgets(served bool) {
+	definition := crd("v1")
+	if !served {
+		definition = strings.Replace(definition, "served: true", "served: false", 1)
+	}
+	p.apply(definition)
+
+	eventually(p.t, "discovery follows the definition", func() bool {
+		return strings.Contains(p.kubectl("get", "--raw", "/apis"), p.ns+".example/v1") == served
+	})
+}
+
+func TestAKindThatIsNotServedIsNotGone(t *testing.T) {
+	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p declaring) {
+		p.set("guards: {maxShrink: 9, maxDeletes: 9}")
+		p.serveWidgets(true)
+		p.declare(widget("hidden", "v1") + configMap("settings", "a"))
+		p.belay(0, "deploy")
+
+		p.serveWidgets(false)
+		p.declare(configMap("settings", "a"))
+		p.launch("refresh", "--preflight-timeout", "0s").wait()
+		require.True(t, p.tracks("hidden"), "refresh")
+		for _, verb := range []string{"deploy", "destroy"} {
+			p.doesNotPass(verb, "--timeout", "2s", "--preflight-timeout", "0s")
+			require.True(t, p.tracks("hidden"), verb)
+		}
+
+		p.serveWidgets(true)
+		require.Contains(t, p.belay(0, "destroy").changes(), "delete Widget/hidden")
+		require.Empty(t, p.uids("widgets.$NS.example"))
+	})
+}
+
+func TestWhatTheServerRewritesIsNoFailure(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		const defaulted = "---\napiVersion: v1\nkind: Service\nmetadata: {name: web, annotations: {}}\n" +
+			"spec: {type: '', clusterIP: '', selector: {app: web}, ports: [{port: 80, targetPort: 0, nodePort: 0}]}\n"
+		p.mutate()
+		manifests := deployment("web", "shop") + secret("login", "hunter22")
+		if p.source == asManifests {
+			// The others would wait for endpoints, which pods with no address never give.
+			manifests += defaulted
+		}
+		p.declare(manifests)
+
+		require.Equal(t, "applied", p.belay(0, "deploy", "--timeout", "30s").results()["Deployment/web"])
+		require.Equal(t, "mesh mirror/shop", p.get("deployment/web", ".spec.template.spec.containers[*].image"))
+		p.belay(0, "drift")
+	})
+}
+
+func TestAFieldRemovedFromAnAdoptedObjectGoes(t *testing.T) {
+	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p declaring) {
+		const before = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings, labels: {old: a}}\ndata: {key: a, old: a}\n"
+		p.apply(before)
+		uid := p.liveUID("configmap/settings")
+		p.declare(before)
+		p.belay(0, "deploy", "--adopt")
+
+		p.declare(configMap("settings", "a"))
+		p.belay(0, "deploy")
+		require.Equal(t, "a", p.get("configmap/settings", ".data.key}{.data.old}{.metadata.labels.old"))
+		require.Equal(t, uid, p.liveUID("configmap/settings"))
+		p.belay(0, "plan")
+	})
+}
+
+func TestAFailedDeployTellsAppliedFailedAndSkippedApart(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", configMap("last", "a")+configMap("old", "a"))
+	require.Equal(t, map[string]string{"ConfigMap/last": "applied", "ConfigMap/old": "applied"}, p.belay(0, "deploy").results())
+
+	p.workloads("first: {manifests: [first.yaml]}", "migrate: {manifests: [job.yaml], dependsOn: [first]}",
+		"app: {manifests: [k8s/], dependsOn: [migrate]}")
+	p.write("first.yaml", configMap("first", "a"))
+	p.write("job.yaml", job("migrate", cluster.ImageFails, ""))
+	p.write("k8s/all.yaml", configMap("last", "b"))
+	require.NotContains(t, p.belay(2, "plan").stdout, `"result"`)
+	require.Equal(t, map[string]string{
+		"ConfigMap/first": "applied", "Job/migrate": "failed", "ConfigMap/last": "skipped", "ConfigMap/old": "skipped",
+	}, p.belay(1, "deploy").results())
+	require.Equal(t, "a a", p.kubectl("get", "configmap", "last", "old", "-o", "jsonpath={.items[*].data.key}"))
+
+	p.write("first.yaml", configMap("first", "b"))
+	p.write("job.yaml", job("migrate", cluster.ImageFails+":2", ""))
+	shown := p.start(p.binary, "deploy", "dev", "--yes", "--max-deletes", "2").expect(1).stdout
+	for _, line := range []string{
+		"ConfigMap/$NS/first.*: applied", "Job/$NS/migrate.*: failed", "ConfigMap/$NS/last.*: skipped",
+		"ConfigMap/$NS/old.*: skipped", "1 applied, 1 failed, 2 skipped",
+	} {
+		require.Regexp(t, p.expand(line), shown)
+	}
+}
+
+func TestANamespaceThatBelayMadeMayBeDeclaredLater(t *testing.T) {
+	p := newProject(t)
+	p.edit("belay.yaml", "namespace: $NS", "namespace: $NS-own")
+	p.write("k8s/all.yaml", configMap("settings", "a"))
+	p.belay(0, "deploy")
+	uid := p.liveUID("namespace/$NS-own")
+
+	p.write("k8s/namespace.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: $NS-own, labels: {owner: shop}}\n")
+	p.belay(0, "deploy")
+	require.Equal(t, uid+" shop", p.get("namespace/$NS-own", ".metadata.uid} {.metadata.labels.owner"))
+}
