@@ -154,6 +154,21 @@ func TestADeclaredDependentKeepsItsOwnerFromGoing(t *testing.T) {
 	})
 }
 
+func TestANamespaceThatWouldBeCollectedTakesNothingDeclared(t *testing.T) {
+	const tenant = "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS}}\n"
+	p := newProject(t)
+	p.write("k8s/all.yaml", tenant+configMap("settings", "a"))
+	p.belay(0, "deploy")
+	owner := fmt.Sprintf(`{"apiVersion":"rbac.authorization.k8s.io/v1","kind":"ClusterRole","name":%q,"uid":%q}`,
+		p.ns, p.liveUID("clusterrole/"+p.ns))
+	p.kubectl("patch", "namespace/"+p.ns, "--type=merge", "-p", `{"metadata":{"ownerReferences":[`+owner+`]}}`)
+
+	p.write("k8s/all.yaml", configMap("settings", "a"))
+	refusal := p.belay(4, "deploy", "--max-deletes", "9", "--allow-delete", "Namespace/"+p.ns)
+	require.Equal(t, result.ReasonStillDeclared, refusal.Error.Reason)
+	require.Contains(t, refusal.Error.Message, p.expand("ConfigMap/$NS/settings"))
+}
+
 func TestAnAccountThatMayNotListClaimsIsWarned(t *testing.T) {
 	p := newProject(t)
 	p.useServer(p.proxy.URL,

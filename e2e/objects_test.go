@@ -191,10 +191,11 @@ func providerWrites(part string) func(*http.Request) bool {
 	}
 }
 
+// writes leaves out the reviews that ask who one is and what one may do: they are POSTs, but store nothing.
 func writes(requests []proxy.Request) []proxy.Request {
 	var found []proxy.Request
 	for _, r := range requests {
-		if r.Method != http.MethodGet && !r.DryRun && !strings.HasSuffix(r.Path, "selfsubjectaccessreviews") {
+		if r.Method != http.MethodGet && !r.DryRun && !strings.Contains(r.Path, "/selfsubject") {
 			found = append(found, r)
 		}
 	}

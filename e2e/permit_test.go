@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os/exec"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -247,10 +246,8 @@ func (p *project) answerLate(verb string, meanwhile func()) (string, int) {
 	return shown.String(), command.ProcessState.ExitCode()
 }
 
-// takeWrites returns the writes since the proxy was last asked. To ask who one is takes a POST, but stores nothing.
-func (p *project) takeWrites() []proxy.Request {
-	return slices.DeleteFunc(writes(p.proxy.Take()), func(r proxy.Request) bool { return path.Base(r.Path) == "selfsubjectreviews" })
-}
+// takeWrites returns the writes since the proxy was last asked.
+func (p *project) takeWrites() []proxy.Request { return writes(p.proxy.Take()) }
 
 func TestTheClusterIsProvedAgainAfterThePrompt(t *testing.T) {
 	p := newProject(t)

@@ -79,6 +79,12 @@ func choose(records ledger.Records, names []object.Ref) (map[object.Ref]bool, er
 			known[ref] = true
 		}
 	}
+	// Recovery would give these an entry again.
+	if records.Intent != nil {
+		for _, pending := range records.Intent.Pending {
+			known[cmp.Or(pending.Release, pending.Ref)] = true
+		}
+	}
 
 	refs := object.Sorted(known)
 	for _, name := range names {

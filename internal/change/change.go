@@ -90,7 +90,7 @@ type Risk struct {
 	// Protected is set if the entry has Pulumi's protect, or has retainOnDelete and would be replaced.
 	Protected bool
 	Conflicts []Conflict
-	// Contents lists what a Namespace or CRD holds, and ContentsUnknown says why that may be incomplete.
+	// Contents lists what a Namespace or CRD that goes holds, and ContentsUnknown says why that may be incomplete.
 	Contents        []object.Ref
 	ContentsUnknown string
 	// Takes lists the objects that matter among those which the cluster would delete because of this change.

@@ -54,6 +54,12 @@ type Release struct {
 
 // Derive returns the changes that would make the cluster as declared.
 func Derive(declared Declaration, inv inventory.Inventory, rules drift.Rules) Set {
+	releases := map[object.Ref]bool{}
+	for _, r := range declared.Releases {
+		releases[r.Ref] = true
+	}
+	inv = inv.Declaring(releases)
+
 	d := deriver{declared: declared, inv: inv, rules: rules, held: heldObjects(inv), masks: masksOf(declared, inv)}
 	set := Set{Declared: map[object.Ref]bool{}, Size: d.size()}
 

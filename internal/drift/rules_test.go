@@ -125,3 +125,11 @@ metadata:
 	require.NoError(t, err)
 	require.Nil(t, entries, "nothing is left to move")
 }
+
+func TestAZeroThatTheServerDoesNotStoreIsNoDriftWhoeverOwnsIt(t *testing.T) {
+	ref, rules := ot.ConfigMap("a"), drift.Rules{Manager: ot.OwnMark().Manager}
+	declared := ot.New(ref).With("spec.mode", "a").With("spec.paused", false).Build()
+	live := ot.Live(ref, "a").With("spec.mode", "a").Written("helm", "spec.paused", 100).Build()
+
+	require.Empty(t, rules.Drift(rules.AsStored(declared, live), live))
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
@@ -87,6 +88,8 @@ func (j *Judgement) asDeployed(d Declared) inventory.Item {
 		item.Fields, item.UID = j.apply.Rules.AsStored(d.Object(), answer).Object, cmp.Or(item.UID, object.UID(answer))
 	case before.Digest == d.Digest && before.Fields != nil:
 		item.Fields = before.Fields
+	case before.Fields != nil && j.neverSent(d.Ref):
+		// What is live is the old object, not the server's form of the new one.
 	case live != nil:
 		item.Fields = j.apply.Rules.AsStored(d.Object(), live).Object
 	}
@@ -95,6 +98,11 @@ func (j *Judgement) asDeployed(d Declared) inventory.Item {
 		item.Fields = drift.Accept(item.Object(), live, func(diff drift.Diff) bool { return j.byHook(d.Release, diff) }).Object
 	}
 	return item
+}
+
+// neverSent reports whether the journal announced a write for which no request was seen.
+func (j *Judgement) neverSent(ref object.Ref) bool {
+	return !j.sent(ref) && slices.ContainsFunc(j.apply.Pending, func(p change.Pending) bool { return p.Ref == ref })
 }
 
 // byHook reports whether a field was last written once the release's own hooks had begun to run.

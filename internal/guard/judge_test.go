@@ -365,3 +365,38 @@ func TestResultsTellAppliedFailedAndSkippedApart(t *testing.T) {
 	require.Equal(t, guard.Applied, unjudged.Result(&change.Change{Op: change.Update, Ref: named("written")}))
 	require.NotEqual(t, guard.Applied, unjudged.Result(&change.Change{Op: change.Delete, Ref: named("deleted")}), "it takes a look")
 }
+
+func TestNoClaimIsBelievedWithoutALook(t *testing.T) {
+	a := ot.ConfigMap("a")
+
+	for name, claim := range map[string]func(*run){
+		"complete, with an object never made": func(r *run) {
+			r.announce(change.Create, a)
+			r.declare(a)
+		},
+		"applied, with no request and the old value live": func(r *run) {
+			r.had(a, "old")
+			r.announce(change.Update, a)
+			r.declare(a).Applied = true
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRun()
+			claim(r)
+
+			judgement := guard.JudgeApply(r.Apply)
+			require.Error(t, judgement.Err(), "the baseline has %+v", judgement.Baseline.Items[a])
+		})
+	}
+}
+
+func TestAReleaseWhoseLastRevisionFailedIsNotAsDeclared(t *testing.T) {
+	web, r := ot.Release("web"), newRun()
+	r.Declared = []guard.Declared{{Item: inventory.Item{Ref: web}, Applied: true}}
+
+	r.After.Releases[web] = inventory.Release{Exists: true, Revision: 2}
+	require.NoError(t, guard.JudgeApply(r.Apply).Err())
+
+	r.After.Releases[web] = inventory.Release{Exists: true, Revision: 2, Trouble: "failed"}
+	require.ErrorContains(t, guard.JudgeApply(r.Apply).Err(), "its last revision is failed")
+}

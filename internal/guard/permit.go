@@ -74,7 +74,7 @@ type Permit struct {
 }
 
 func newPermit(set change.Set, inv inventory.Inventory, allow Allow) *Permit {
-	p := &Permit{inv: inv, declared: set.Declared, named: allow.Delete, open: set.Open,
+	p := &Permit{inv: inv.Declaring(set.Declared), declared: set.Declared, named: allow.Delete, open: set.Open,
 		writes: map[object.Ref]bool{}, deletes: map[object.Ref]string{}, patched: map[schema.GroupKind]bool{},
 		releases: map[object.Ref]bool{}, written: map[object.Ref]bool{}, made: map[object.Ref]string{}}
 
@@ -222,7 +222,9 @@ func (p *Permit) helmMayDelete(ref object.Ref, live *object.Object) bool {
 
 	// Only a program's release has objects that its plan does not list.
 	member := p.open && p.releases[object.ReleaseOf(live)] && !p.inv.Tracks(ref)
-	if !member && object.HookEvents(live) == "" {
+	labelled := object.ReleaseNamedIn(live)
+	hook := object.HookEvents(live) != "" && (labelled.IsZero() || p.releases[labelled])
+	if !member && !hook {
 		return false
 	}
 	return !ref.HoldsData() || ref.Named(p.named...) || p.made[ref] == object.UID(live)

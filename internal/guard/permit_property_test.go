@@ -128,7 +128,7 @@ func (w *world) addObject(ref object.Ref) {
 	if !w.dice.OneIn(5) {
 		w.addLive(ref)
 	}
-	if !w.dice.OneIn(3) || w.leftWithItsRelease(ref) {
+	if !w.dice.OneIn(3) {
 		return
 	}
 
@@ -138,12 +138,6 @@ func (w *world) addObject(ref object.Ref) {
 	}
 	w.wanted[ref] = true
 	w.declared.Objects = append(w.declared.Objects, o)
-}
-
-// leftWithItsRelease reports whether an object is in a release that the stack lets go of, because it is another's.
-func (w *world) leftWithItsRelease(ref object.Ref) bool {
-	release := object.ReleaseOf(w.inv.Live[ref])
-	return w.inv.Exists(release) && !w.ours[release] && !w.wanted[release]
 }
 
 func (w *world) addLive(ref object.Ref) {
@@ -171,7 +165,7 @@ func (w *world) addLive(ref object.Ref) {
 	if mark.Manager != "" {
 		w.ours[ref], w.marked[ref] = isOwn(mark), !isOwn(mark)
 	}
-	if w.dice.OneIn(8) && len(w.refs) > 1 && ref.Namespace != "" {
+	if w.dice.OneIn(8) && len(w.refs) > 1 {
 		w.ownerOf[ref] = w.refs[0]
 	}
 	w.inv.Live[ref] = live.Marked(mark).Build()
@@ -210,7 +204,8 @@ func (w *world) noteCascade(c *change.Change, removals map[object.Ref]string) {
 		if _, planned := removals[ref]; !planned && w.ownerOf[ref] == c.Ref && w.matters(ref) {
 			c.Takes = append(c.Takes, ref)
 		}
-		if c.Ref == object.NamespaceRef(ref.Namespace) && (w.inv.Exists(ref) || w.wanted[ref]) {
+		space := object.NamespaceRef(ref.Namespace)
+		if (c.Ref == space || w.ownerOf[space] == c.Ref) && (w.inv.Exists(ref) || w.wanted[ref]) {
 			c.Contents = append(c.Contents, ref)
 		}
 	}

@@ -8,9 +8,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
 	ot "github.com/belay/belay/internal/object/objecttest"
+	"github.com/belay/belay/internal/state/statetest"
 )
 
 func permitFor(t *testing.T, set change.Set) *guard.Permit {
@@ -134,4 +137,21 @@ func TestHelmMayDeleteTheVeryClaimThatItsHookMade(t *testing.T) {
 	remove := guard.Write{Verb: guard.Delete, Ref: scratch}
 	require.Equal(t, guard.Admit, rule(permit, remove, ot.Live(scratch, "made").Hook().Build()).Decision)
 	require.Equal(t, guard.Refuse, rule(permit, remove, ot.Live(scratch, "namesake").Hook().Build()).Decision)
+}
+
+func TestAnObjectOfAnotherStacksReleaseIsNotDeleted(t *testing.T) {
+	a, web, inv := ot.ConfigMap("a"), ot.Release("web"), emptyInventory()
+	inv.Entries = statetest.ByRef(statetest.Entry(a, "ours"), statetest.Entry(web, ""))
+	inv.Releases[web] = inventory.Release{Exists: true, Mark: ot.OtherMark()}
+	inv.Live[a] = ot.Live(a, "theirs").In(web).Build()
+
+	permit, _ := guard.Gate(change.Derive(change.Declaration{}, inv, drift.Rules{}), inv, guard.Allow{MaxDeletes: 9})
+	require.Equal(t, guard.Ruling{}, rule(permit, guard.Write{Verb: guard.Delete, Ref: a}, inv.Live[a]))
+}
+
+func TestAHookOfAnotherReleaseIsNotDeleted(t *testing.T) {
+	job, permit := ot.Job("migrate"), permitFor(t, only(change.Update, ot.Release("web")))
+	theirs := ot.Live(job, "theirs").Hook().In(ot.Release("db")).Build()
+
+	require.Equal(t, guard.Ruling{}, rule(permit, guard.Write{Verb: guard.Delete, Ref: job}, theirs))
 }

@@ -22,6 +22,8 @@ type Inventory struct {
 	Releases map[object.Ref]Release
 	// Doubts says why an object that is not in Live may exist all the same: its kind is defined, but not served.
 	Doubts map[object.Ref]string
+
+	declared map[object.Ref]bool
 }
 
 // Release is a Helm release, as its records have it. The zero value is one that does not exist.

@@ -137,3 +137,18 @@ func TestAReleaseTakesItsItemsOutOfABaseline(t *testing.T) {
 	require.True(t, clone.SameItems(baselineOf(own)))
 	require.False(t, clone.SameItems(original))
 }
+
+func TestAReleaseInThePlaceOfOursIsSomeoneElsesWithItsObjects(t *testing.T) {
+	web, a := ot.Release("web"), ot.ConfigMap("a")
+	inv := inventory.Inventory{Mark: ot.OwnMark(), Entries: st.ByRef(st.Entry(web, "")),
+		Baseline: inventory.Baseline{Items: map[object.Ref]inventory.Item{web: {Ref: web, Digest: "deployed"}}},
+		Releases: map[object.Ref]inventory.Release{web: {Exists: true}},
+		Live:     map[object.Ref]*object.Object{a: ot.Live(a, "theirs").In(web).Build()}}
+
+	require.Equal(t, inventory.SomeoneElses, inv.Owner(web).Whose)
+	require.Equal(t, inventory.SomeoneElses, inv.Owner(a).Whose)
+
+	taking := inv.Declaring(map[object.Ref]bool{web: true})
+	require.Equal(t, inventory.SomeoneElses, taking.Owner(web).Whose)
+	require.Equal(t, inventory.Ours, taking.Owner(a).Whose, "the gate asks once, of the release")
+}

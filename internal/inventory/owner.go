@@ -52,14 +52,28 @@ func (inv Inventory) OwnerOf(ref object.Ref, live *object.Object) Owner {
 		}
 	}
 
-	// Whether the release itself is ours is asked once, of the release.
 	if _, known := inv.Releases[object.ReleaseOf(live)]; known {
-		return Owner{Whose: Ours}
+		return inv.memberOwner(object.ReleaseOf(live))
 	}
 	if inv.isOnRecord(ref, live) || inv.madeOnTheWay(ref, live) {
 		return Owner{Whose: Ours}
 	}
 	return Owner{Whose: SomeoneElses}
+}
+
+// Declaring returns the inventory for a run that declares the given objects and releases.
+func (inv Inventory) Declaring(declared map[object.Ref]bool) Inventory {
+	inv.declared = declared
+	return inv
+}
+
+// memberOwner says whose a release's objects are. To take a release over is to take them, so for one that is declared
+// the question is asked once, of the release.
+func (inv Inventory) memberOwner(release object.Ref) Owner {
+	if owner := inv.releaseOwner(release); owner.Whose != Gone && !inv.declared[release] {
+		return owner
+	}
+	return Owner{Whose: Ours}
 }
 
 // IsOwnMark reports whether a mark is the stack's.

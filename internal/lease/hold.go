@@ -132,7 +132,10 @@ func (l *Lease) renew(ctx context.Context, within time.Duration) error {
 
 	err := l.extend(ctx)
 	if time.Now().After(giveUp) {
-		return l.lose(fmt.Sprintf("it could not renew it for %s", l.desk.Timing.GiveUp))
+		err = l.lose(fmt.Sprintf("it could not renew it for %s", l.desk.Timing.GiveUp))
+	}
+	if l.Lost() != nil {
+		_ = l.withdraw(ctx) // The claim that it may just have written again would stop its successor. Release tries too.
 	}
 	if err != nil {
 		return err

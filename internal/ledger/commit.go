@@ -82,7 +82,7 @@ type Commit struct {
 //
 //   - The journal goes last, so the next run judges again whatever a deploy or refresh was about to store.
 //   - The baseline goes before the state, and the identity after it, so a verb that edits them can be run again: it
-//     finds its work by the state, and a stack is never bound to a cluster that its entries are not from.
+//     finds its work by the state, and a stack is bound to a new cluster only once its entries are from there.
 //   - The second snapshot is there before the journal goes, so the last good one never brings back what has gone.
 func (w *Writer) Commit(ctx context.Context, c Commit) (Records, error) {
 	next := c.Records

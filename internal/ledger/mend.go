@@ -133,7 +133,7 @@ func (r *Reader) mendIntent(records Records) Records {
 // mendBaseline puts one in the place of a damaged baseline that has the next deploy apply everything again.
 func (r *Reader) mendBaseline(records Records, readErr error) (Records, error) {
 	// With the stack's own key open, a key that does not open is the file's fault.
-	wrongKey := records.Key != nil && fault.Is(readErr, fault.Passphrase)
+	wrongKey := records.Key != nil && (fault.Is(readErr, fault.Passphrase) || errors.Is(readErr, seal.ErrNoKey))
 	if !wrongKey && !errors.Is(readErr, seal.ErrDamaged) {
 		return records, readErr
 	}

@@ -327,6 +327,11 @@ func forget(names ...string) verb {
 		for _, ref := range slices.Concat(object.Sorted(records.State.Resources()), object.Sorted(records.Baseline.Items)) {
 			known[ref] = true
 		}
+		if records.Intent != nil {
+			for _, pending := range records.Intent.Pending {
+				known[pending.Ref] = true
+			}
+		}
 		if slices.ContainsFunc(names, func(name string) bool { return !known[ot.ConfigMap(name)] }) {
 			return nil
 		}

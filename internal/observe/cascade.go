@@ -41,8 +41,7 @@ func Cascade(ctx context.Context, client *kube.Client, set change.Set, inv inven
 	if err := c.traceOwners(ctx); err != nil {
 		return err
 	}
-	c.noteTaken()
-	return nil
+	return c.noteTaken(ctx)
 }
 
 type cascade struct {
@@ -61,33 +60,39 @@ type cascade struct {
 }
 
 func (c *cascade) noteContents(ctx context.Context, cause *change.Change) {
-	if !isContainer(cause) {
+	if !isContainer(cause.Ref) {
 		return
 	}
 
-	contents, err := c.client.Contents(ctx, cause.Live)
-	if err != nil {
+	var err error
+	if cause.Contents, err = c.client.Contents(ctx, cause.Live); err != nil {
 		cause.ContentsUnknown = c.client.Explain(err).Error()
 	}
+	c.noteHeld(cause, cause.Live)
+}
+
+// noteHeld adds to a change's contents what is declared or protected in a Namespace, or of a CRD, that goes with it.
+func (c *cascade) noteHeld(cause *change.Change, container *object.Object) {
 	for _, ref := range slices.Concat(object.Sorted(c.set.Declared), object.Sorted(c.inv.Live)) {
 		matters := c.set.Declared[ref] || c.inv.Entries[ref].Protect
-		if matters && holds(cause, ref) {
-			contents = append(contents, ref)
+		if matters && holds(container, ref) {
+			cause.Contents = append(cause.Contents, ref)
 		}
 	}
 
-	slices.SortFunc(contents, object.Compare)
-	cause.Contents = slices.Compact(contents)
+	slices.SortFunc(cause.Contents, object.Compare)
+	cause.Contents = slices.Compact(cause.Contents)
 }
 
-func isContainer(cause *change.Change) bool { return cause.Ref.IsNamespace() || cause.Ref.IsCRD() }
+func isContainer(ref object.Ref) bool { return ref.IsNamespace() || ref.IsCRD() }
 
-// holds reports whether an object is in the Namespace, or of the kind, that a change removes.
-func holds(cause *change.Change, ref object.Ref) bool {
-	if cause.Ref.IsCRD() {
-		return ref.GroupKind() == object.Defines(cause.Live)
+// holds reports whether an object is in a Namespace, or of a CRD's kind.
+func holds(container *object.Object, ref object.Ref) bool {
+	holder := object.RefOf(container)
+	if holder.IsCRD() {
+		return ref.GroupKind() == object.Defines(container)
 	}
-	return cause.Ref.IsNamespace() && ref.Namespace == cause.Ref.Name
+	return holder.IsNamespace() && ref.Namespace == holder.Name
 }
 
 // findCandidates lists what holds data wherever a cause can own anything: in its namespace, or if it has none, everywhere.
@@ -191,23 +196,22 @@ func (c *cascade) refOf(owner metav1.OwnerReference, namespace string) object.Re
 	return object.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: owner.Name}
 }
 
-func (c *cascade) noteTaken() {
-	// deleted gives the change that deletes an object, by UID, without the garbage collector.
-	deleted := map[string]*change.Change{}
+// doomed gives the change because of which an object goes, by UID.
+type doomed map[string]*change.Change
+
+func (c *cascade) noteTaken(ctx context.Context) error {
+	deleted := doomed{}
 	for _, cause := range c.causes {
 		c.noteRetention(cause)
-		c.addContents(deleted, cause)
+		c.addContents(deleted, cause, cause.Live)
 	}
 	for _, cause := range c.causes {
 		if cause.Removes() {
 			deleted[object.UID(cause.Live)] = cause
 		}
 	}
-
-	for uid, root := range c.lineage.Collected(slices.Collect(maps.Keys(deleted))) {
-		if ref := c.lineage[uid].Ref; c.candidates[ref] != nil {
-			deleted[root].Takes = append(deleted[root].Takes, ref)
-		}
+	if err := c.noteCollected(ctx, deleted); err != nil {
+		return err
 	}
 
 	for _, cause := range c.causes {
@@ -215,15 +219,45 @@ func (c *cascade) noteTaken() {
 		slices.SortFunc(cause.Takes, object.Compare)
 		cause.Takes = slices.Compact(cause.Takes)
 	}
+	return nil
+}
+
+// noteCollected goes round by round, since the garbage collector may take a Namespace or CRD, whose contents own more.
+func (c *cascade) noteCollected(ctx context.Context, deleted doomed) error {
+	collected := c.lineage.Collected(slices.Collect(maps.Keys(deleted)))
+	if len(collected) == 0 {
+		return nil
+	}
+
+	for _, uid := range slices.Sorted(maps.Keys(collected)) {
+		ref, cause := c.lineage[uid].Ref, deleted[collected[uid]]
+		deleted[uid] = cause
+		if c.candidates[ref] != nil {
+			cause.Takes = append(cause.Takes, ref)
+		}
+		if !isContainer(ref) {
+			continue
+		}
+
+		container, err := c.client.Get(ctx, ref, "")
+		if err != nil {
+			return err
+		}
+		if container != nil {
+			c.noteHeld(cause, container)
+			c.addContents(deleted, cause, container)
+		}
+	}
+	return c.noteCollected(ctx, deleted)
 }
 
 // addContents counts what a Namespace or CRD holds as deleted with it, since that may own more.
-func (c *cascade) addContents(deleted map[string]*change.Change, cause *change.Change) {
-	if !isContainer(cause) {
+func (c *cascade) addContents(deleted doomed, cause *change.Change, container *object.Object) {
+	if !isContainer(object.RefOf(container)) {
 		return
 	}
 	for uid, node := range c.lineage {
-		if holds(cause, node.Ref) {
+		if deleted[uid] == nil && holds(container, node.Ref) {
 			deleted[uid] = cause
 		}
 	}
@@ -249,6 +283,6 @@ func (c *cascade) noteRetention(cause *change.Change) {
 // goesAnyway reports whether the gate judges an object's loss already: as a change of its own, or with its Namespace.
 func (c *cascade) goesAnyway(ref object.Ref) bool {
 	return slices.ContainsFunc(c.causes, func(cause *change.Change) bool {
-		return cause.Removes() && (cause.Ref == ref || holds(cause, ref))
+		return cause.Removes() && (cause.Ref == ref || holds(cause.Live, ref))
 	})
 }

@@ -115,6 +115,10 @@ func (w *work) look(ctx context.Context, basis source.Basis, resources []*resour
 	if p.Inventory, err = observe.Objects(ctx, basis.Client, p.Inventory, targets); err != nil {
 		return nil, err
 	}
+	// A later preview no longer has the entries that this one takes for gone, and so no doubt of them.
+	if err := observe.Certain(p.Inventory); err != nil {
+		return nil, err
+	}
 
 	p.Rules, err = observe.Autoscaled(ctx, basis.Client, p.Rules, wanted, p.Inventory.Live)
 	return p, err

@@ -4,7 +4,11 @@ package seal
 import (
 	"context"
 	"encoding/json"
+	"errors"
 )
+
+// ErrNoKey is the cause when a Provider describes no key that belay knows how to open, with any credentials.
+var ErrNoKey = errors.New("is not one that belay can open")
 
 // Provider says how to get a key. It is the secrets_providers field of Pulumi's state, and holds no secret.
 type Provider struct {

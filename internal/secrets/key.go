@@ -71,11 +71,11 @@ func (r *Keyring) Open(ctx context.Context, p seal.Provider) (*seal.Key, error) 
 	}
 	parts := strings.SplitN(stateOf(p).Salt, ":", 3)
 	if p.Type != typePassphrase || len(parts) != 3 || parts[0] != "v1" {
-		return nil, fmt.Errorf("the stack's secrets provider, of type %q, is not one that belay can open", p.Type)
+		return nil, fmt.Errorf("the stack's secrets provider, of type %q, %w", p.Type, seal.ErrNoKey)
 	}
 	salt, err := base64.StdEncoding.DecodeString(parts[1])
 	if err != nil {
-		return nil, fmt.Errorf("the stack's salt is damaged: %w", err)
+		return nil, fmt.Errorf("the stack's salt %w: %w", seal.ErrNoKey, err)
 	}
 	passphrase, err := r.Passphrase(false)
 	if err != nil {

@@ -124,19 +124,24 @@ func (s *State) Without(drop func(Entry) bool) *State {
 	out.Entries = make([]Entry, 0, len(s.Entries))
 	parentOf := map[string]string{} // Of the dropped entries.
 	dropped := func(urn string) bool { _, ok := parentOf[urn]; return ok }
+	kept := map[string]bool{}
 	for _, e := range s.Entries {
 		parent := e.Parent
 		if dropped(parent) {
 			parent = parentOf[parent]
 		}
+		// An entry that waits to be deleted shares its URN with the current one, which may come before or after it.
 		if drop(e) {
-			parentOf[e.URN] = parent
+			if !kept[e.URN] {
+				parentOf[e.URN] = parent
+			}
 			continue
 		}
 		if parent != e.Parent || len(parentOf) > 0 && mentionsOthers(e) {
 			e = e.edit(func(f fields) { unlink(f, parent, dropped) })
 		}
-		delete(parentOf, e.URN) // An entry that waits to be deleted shares its URN with the current one.
+		delete(parentOf, e.URN)
+		kept[e.URN] = true
 		out.Entries = append(out.Entries, e)
 	}
 	return &out
@@ -151,6 +156,7 @@ func mentionsOthers(e Entry) bool {
 }
 
 func unlink(f fields, parent string, dropped func(string) bool) {
+	delete(f, "parent")
 	if parent != "" {
 		f["parent"] = mustJSON(parent)
 	}

@@ -229,3 +229,15 @@ func TestOutputsHideSecrets(t *testing.T) {
 
 	require.Equal(t, map[string]json.RawMessage{"url": []byte(`"x"`), "db": []byte(`"[secret]"`)}, s.Outputs())
 }
+
+func TestDroppingAParentThatHasNoneLeavesNoReference(t *testing.T) {
+	s := st.New(entry("a"), st.With(entry("b"), "parent", strconv.Quote(entry("a").URN)))
+	require.NoError(t, s.Without(func(e state.Entry) bool { return e.ID == "ns/a" }).Verify())
+}
+
+func TestDroppingAReplacedEntryKeepsTheReferencesToItsSuccessor(t *testing.T) {
+	dependent := st.With(entry("b"), "dependencies", fmt.Sprintf("[%q]", entry("a").URN))
+	s := st.New(entry("a"), entry("a", "delete"), dependent).Without(func(e state.Entry) bool { return e.Delete })
+
+	require.Equal(t, dependent.Dependencies, s.Resources()[dependent.Ref].Dependencies)
+}
