@@ -51,7 +51,8 @@ func (s Step) get(field string) any {
 // Pattern selects fields, and everything below them.
 type Pattern []func(Step) bool
 
-var patternStep = regexp.MustCompile(`^(?:\.([^.\[\]"\s]+)|\[("(?:[^"\\]|\\.)*")\]|\[(\d{1,9}|\*)\]|\[([A-Za-z0-9_-]+)=([^\]]*)\])`)
+var patternStep = regexp.MustCompile(
+	`^(?:\.([^.\[\]"\s]+)|\[("(?:[^"\\]|\\.)*")\]|\[(\d{1,9}|\*)\]|\[([A-Za-z0-9_-]+)=([^\]]*)\])`)
 
 // ParsePattern reads a path made of .field, ["field"], [0], [key=value], and the wildcards .* and [*].
 func ParsePattern(s string) (Pattern, error) {
@@ -63,7 +64,8 @@ func ParsePattern(s string) (Pattern, error) {
 	for rest != "" {
 		m := patternStep.FindStringSubmatch(rest)
 		if m == nil {
-			return nil, fmt.Errorf(`%q is not a field path such as spec.replicas, spec.containers[name=web].image or metadata.labels["a.io/b"]`, s)
+			return nil, fmt.Errorf(
+				`%q is not a field path such as spec.replicas, spec.containers[name=web].image or metadata.labels["a.io/b"]`, s)
 		}
 		rest = rest[len(m[0]):]
 		switch {
