@@ -169,6 +169,43 @@ func TestANamespaceThatWouldBeCollectedTakesNothingDeclared(t *testing.T) {
 	require.Contains(t, refusal.Error.Message, p.expand("ConfigMap/$NS/settings"))
 }
 
+func TestAnOwnerThatADeployAddsMustExistAndStay(t *testing.T) {
+	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p declaring) {
+		ownedBy := func(uid string) string {
+			return "---\n{apiVersion: v1, kind: ConfigMap, data: {a: b}, metadata: {name: dependent, " +
+				"ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: " + uid + "}]}}\n"
+		}
+		p.declare(configMap("owner", "a") + configMap("dependent", "a"))
+		p.belay(0, "deploy")
+		uids, owner := p.uids("configmaps"), p.liveUID("configmap/owner")
+
+		for _, declared := range []string{ownedBy(owner), configMap("owner", "a") + ownedBy("from-another-cluster")} {
+			p.declare(declared)
+			require.Equal(t, result.ReasonStillDeclared, p.belay(4, "deploy", "--max-deletes", "9").Error.Reason)
+		}
+
+		p.declare(configMap("owner", "a") + ownedBy(owner))
+		p.belay(0, "deploy")
+		require.Equal(t, uids, p.uids("configmaps"))
+	})
+}
+
+func TestAServiceIsNotReplacedByOneWhoseAddressIsTaken(t *testing.T) {
+	service := func(name, address string) string {
+		return fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {clusterIP: %q, ports: [{port: 80}]}}\n",
+			name, address)
+	}
+	p := newProject(t)
+	p.apply(service("theirs", ""))
+	p.write("k8s/all.yaml", service("web", ""))
+	p.belay(0, "deploy")
+	uids := p.uids("services")
+
+	p.write("k8s/all.yaml", service("web", p.kubectl("get", "service/theirs", "-o", "jsonpath={.spec.clusterIP}")))
+	require.Contains(t, p.belay(7, "deploy", "--max-deletes", "9").Error.Message, "theirs has it")
+	require.Equal(t, uids, p.uids("services"))
+}
+
 func TestAnAccountThatMayNotListClaimsIsWarned(t *testing.T) {
 	p := newProject(t)
 	p.useServer(p.proxy.URL,

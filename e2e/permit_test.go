@@ -349,3 +349,19 @@ func TestARunThatWakesWithoutItsLeaseStartsNoWrite(t *testing.T) {
 	p.belay(0, "deploy")
 	p.belay(0, "plan")
 }
+
+func TestARefreshDoesNotMakeAStrangersObjectTheStacks(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", configMap("a", "ours")+configMap("b", "ours"))
+	p.belay(0, "deploy")
+	p.write("k8s/all.yaml", configMap("b", "ours"))
+	p.belay(0, "deploy", "--max-deletes", "1")
+	p.kubectl("create", "configmap", "a", "--from-literal=whose=theirs")
+	theirs := p.liveUID("configmap/a")
+
+	p.belay(0, "rollback")
+	p.belay(0, "refresh")
+	require.True(t, p.tracks("a"))
+	p.belay(0, "destroy")
+	require.Equal(t, map[string]string{"ConfigMap/a": theirs}, p.uids("configmaps"))
+}

@@ -95,6 +95,8 @@ type Risk struct {
 	ContentsUnknown string
 	// Takes lists the objects that matter among those which the cluster would delete because of this change.
 	Takes []object.Ref
+	// Ownerless is set if the object is given owners of which none exists, so that the garbage collector would take it.
+	Ownerless bool
 	// Uncounted is set on a release whose objects are counted one by one.
 	Uncounted bool
 	// RenamedTo is the workload that seems to be this release under a new name.

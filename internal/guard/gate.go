@@ -44,6 +44,9 @@ func Gate(set change.Set, inv inventory.Inventory, allow Allow) (*Permit, *Objec
 		for _, taken := range c.Takes {
 			g.judgeTaken(taken, c)
 		}
+		if c.Ownerless {
+			g.forbid(fault.StillDeclared, "%s, whose ownerReferences name nothing that exists, so the cluster would delete it", c.Ref)
+		}
 		g.judgeOwner(c)
 	}
 

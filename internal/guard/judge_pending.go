@@ -99,6 +99,9 @@ func (j *Judgement) judgeUnseenWrite(p change.Pending) {
 		return
 	case p.Op == change.Replace && j.isGone(p):
 		j.Gone[p.Ref] = true
+		if !after.Exists(p.Ref) {
+			j.Faults[p.Ref] = "was deleted to be replaced, and the new one has not been made"
+		}
 	}
 
 	if (known || found) && !j.apply.Whole {

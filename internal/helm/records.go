@@ -105,9 +105,8 @@ func Description(mark object.Mark, chart *Chart) string {
 // Mark returns that of the belay stack that last deployed the release, or the zero Mark.
 func (r *Records) Mark() object.Mark {
 	for _, revision := range slices.Backward(r.revisions) {
-		words := append(strings.Fields(revision.Info.Description), "", "", "")
-		if r.Exists() && object.StackOf(words[0]) != "" {
-			return object.Mark{Manager: words[0], Backend: words[2]}
+		if mark := object.MarkIn(revision.Info.Description); r.Exists() && mark.Manager != "" {
+			return mark
 		}
 	}
 	return object.Mark{}

@@ -48,10 +48,12 @@ func TestTheOwnershipRuleForObjects(t *testing.T) {
 		"our mark from before IDs":    {ot.New(stray).Marked(ot.OldMark()), ours},
 		"on record, taken by a twin":  {ot.Live(tracked, "uid").Marked(ot.TwinMark()), twins},
 		"taken by another stack":      {ot.Live(tracked, "uid").Marked(ot.OtherMark()), others},
-		"on record, with no mark":     {ot.Live(tracked, "uid"), ours},
+		"deployed, with no mark left": {ot.Live(refreshed, "uid"), ours},
+		"on record, by plain Pulumi":  {ot.Live(tracked, "uid").Written("pulumi-kubernetes", "data", 1), ours},
+		"on record, by a person":      {ot.Live(tracked, "uid").Written("kubectl-create", "data", 1), someones},
 		"a namesake":                  {ot.Live(tracked, "namesake"), someones},
 		"one that a refresh has read": {ot.Live(refreshed, "namesake"), someones},
-		"tracked with no UID":         {ot.Live(sealed, "any"), ours},
+		"tracked with no UID":         {ot.Live(sealed, "any").Written("pulumi-kubernetes", "data", 1), ours},
 		"a stranger":                  {ot.Live(stray, "uid"), someones},
 
 		"only our release's mark":      {ot.New(stray).In(web), ours},
@@ -147,6 +149,10 @@ func TestAReleaseInThePlaceOfOursIsSomeoneElsesWithItsObjects(t *testing.T) {
 
 	require.Equal(t, inventory.SomeoneElses, inv.Owner(web).Whose)
 	require.Equal(t, inventory.SomeoneElses, inv.Owner(a).Whose)
+
+	inv.Baseline = baselineOf()
+	inv.Entries[web] = st.With(inv.Entries[web], "inputs", `{"description":"`+ot.OwnMark().Manager+` digest"}`)
+	require.Equal(t, inventory.SomeoneElses, inv.Owner(web).Whose, "with no baseline, as after a rollback")
 
 	taking := inv.Declaring(map[object.Ref]bool{web: true})
 	require.Equal(t, inventory.SomeoneElses, taking.Owner(web).Whose)

@@ -1,7 +1,10 @@
 package inventory
 
 import (
+	"slices"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/object"
 )
@@ -118,11 +121,16 @@ func latest(a, b time.Time) time.Time {
 	return a
 }
 
+// isOnRecord is for an object with no mark. The state's UID alone is no proof, since a refresh writes down that of
+// whatever has the name: Pulumi must have written the object too.
 func (inv Inventory) isOnRecord(ref object.Ref, live *object.Object) bool {
-	if uid := inv.RecordedUID(ref); uid != "" {
-		return uid == object.UID(live)
+	if deployed := inv.Baseline.Items[ref].UID; deployed != "" {
+		return deployed == object.UID(live)
 	}
-	return inv.Tracks(ref)
+
+	entry, tracked := inv.Entries[ref]
+	byPulumi := func(f metav1.ManagedFieldsEntry) bool { return object.IsProvider(f.Manager) }
+	return tracked && (entry.UID == "" || entry.UID == object.UID(live)) && slices.ContainsFunc(live.GetManagedFields(), byPulumi)
 }
 
 // madeOnTheWay reports whether live is a namespace that belay made because the stack's objects needed it. One that
@@ -149,7 +157,7 @@ func (inv Inventory) releaseOwner(ref object.Ref) Owner {
 		return Owner{Whose: Gone}
 	case release.Mark.Manager != "":
 		return inv.ownerByMark(release.Mark)
-	case inv.Tracks(ref) && !inv.Baseline.Items[ref].leftMark():
+	case inv.Tracks(ref) && !inv.leftMark(ref):
 		return Owner{Whose: Ours}
 	default:
 		return Owner{Whose: SomeoneElses}
@@ -158,4 +166,7 @@ func (inv Inventory) releaseOwner(ref object.Ref) Owner {
 
 // leftMark reports whether a release's last deploy is known to have marked it. A workload's does, if it succeeds.
 // Records with no mark are then those of a release that someone else has installed in its place.
-func (i Item) leftMark() bool { return i.Digest != "" && !i.Unsure }
+func (inv Inventory) leftMark(release object.Ref) bool {
+	deployed := inv.Baseline.Items[release]
+	return deployed.Digest != "" && !deployed.Unsure || inv.Entries[release].Marking && inv.Releases[release].Trouble == ""
+}

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
@@ -33,10 +34,34 @@ func (c *Client) DryRun(ctx context.Context, o *object.Object, manager string, f
 func (c *Client) RehearseReplacement(ctx context.Context, old, next *object.Object) error {
 	options := metav1.CreateOptions{FieldManager: object.OwnManager, DryRun: []string{metav1.DryRunAll}}
 	_, err := c.resourceOf(next).Create(ctx, next, options)
-	if change.CreateWouldPass(err, old) {
+	if !change.CreateWouldPass(err, old) {
+		return err
+	}
+	return c.checkAddress(ctx, next)
+}
+
+// checkAddress looks for another Service that has the address which next asks for, since a dry run may not.
+func (c *Client) checkAddress(ctx context.Context, next *object.Object) error {
+	address := object.String(next, "spec", "clusterIP")
+	if !object.RefOf(next).Is("", "Service") || address == "" || address == "None" {
 		return nil
 	}
-	return err
+
+	services, err := c.Typed.CoreV1().Services("").List(ctx, metav1.ListOptions{})
+	if Forbidden(err) {
+		services, err = c.Typed.CoreV1().Services(next.GetNamespace()).List(ctx, metav1.ListOptions{})
+	}
+	if err != nil {
+		return err
+	}
+
+	for _, s := range services.Items {
+		if slices.Contains(s.Spec.ClusterIPs, address) && (s.Namespace != next.GetNamespace() || s.Name != next.GetName()) {
+			taken := field.Invalid(field.NewPath("spec", "clusterIP"), address, "the Service "+s.Namespace+"/"+s.Name+" has it")
+			return apierrors.NewInvalid(next.GroupVersionKind().GroupKind(), next.GetName(), field.ErrorList{taken})
+		}
+	}
+	return nil
 }
 
 // TakeOver makes manager the only owner of the fields that are leaving an object, so that its next apply removes them.

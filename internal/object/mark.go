@@ -62,6 +62,15 @@ func MarkOf(o metav1.Object) Mark {
 	return Mark{}
 }
 
+// MarkIn returns the mark in the description of a release's revision, or the zero Mark.
+func MarkIn(description string) Mark {
+	words := append(strings.Fields(description), "", "", "")
+	if StackOf(words[0]) == "" {
+		return Mark{}
+	}
+	return Mark{Manager: words[0], Backend: words[2]}
+}
+
 // WrittenBy reports whether manager owns any field of o.
 func WrittenBy(o metav1.Object, manager string) bool {
 	return slices.ContainsFunc(o.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == manager })

@@ -7,10 +7,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
@@ -27,8 +25,11 @@ func Cascade(ctx context.Context, client *kube.Client, set change.Set, inv inven
 		if cause.Live != nil && (cause.Removes() || cause.Retention().Deletes()) {
 			c.causes = append(c.causes, cause)
 		}
+		if withNewOwners(cause) != nil {
+			c.dependents = append(c.dependents, cause)
+		}
 	}
-	if len(c.causes) == 0 {
+	if len(c.causes)+len(c.dependents) == 0 {
 		return nil
 	}
 
@@ -41,6 +42,7 @@ func Cascade(ctx context.Context, client *kube.Client, set change.Set, inv inven
 	if err := c.traceOwners(ctx); err != nil {
 		return err
 	}
+	c.noteOwnerless()
 	return c.noteTaken(ctx)
 }
 
@@ -52,6 +54,8 @@ type cascade struct {
 
 	// causes holds the changes that may take other objects with them.
 	causes []*change.Change
+	// dependents holds the changes that give an object an owner.
+	dependents []*change.Change
 	// candidates holds the objects whose loss would matter, and lineage has them with all their owners.
 	candidates map[object.Ref]metav1.Object
 	lineage    inventory.Lineage
@@ -112,6 +116,10 @@ func (c *cascade) findCandidates(ctx context.Context) error {
 			return err
 		}
 	}
+
+	for _, dependent := range c.dependents {
+		c.candidates[dependent.Ref] = withNewOwners(dependent)
+	}
 	return nil
 }
 
@@ -148,52 +156,6 @@ func where(namespace string) string {
 		return "the whole cluster"
 	}
 	return "the namespace " + namespace
-}
-
-func (c *cascade) traceOwners(ctx context.Context) error {
-	for ref, live := range c.inv.Live {
-		if len(live.GetOwnerReferences()) == 0 {
-			c.lineage.Add(ref, live) // Only so that it need not be read again.
-		}
-	}
-	for _, ref := range object.Sorted(c.candidates) {
-		if err := c.trace(ctx, ref, c.candidates[ref]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// trace adds an object to the lineage, and then each of its owners that exists.
-func (c *cascade) trace(ctx context.Context, ref object.Ref, o metav1.Object) error {
-	c.lineage.Add(ref, o)
-	for _, owner := range o.GetOwnerReferences() {
-		if _, traced := c.lineage[string(owner.UID)]; traced {
-			continue
-		}
-
-		ownerRef := c.refOf(owner, ref.Namespace)
-		live, err := c.client.Get(ctx, ownerRef, "")
-		switch {
-		case fault.Is(err, fault.Permissions):
-			c.log.Warn("could not check whether a delete takes %s with it: the account may not get its owner, %s", ref, ownerRef)
-			c.lineage[string(owner.UID)], err = inventory.Node{Ref: ownerRef}, nil
-		case object.UID(live) == string(owner.UID):
-			err = c.trace(ctx, ownerRef, live)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *cascade) refOf(owner metav1.OwnerReference, namespace string) object.Ref {
-	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
-	if !c.client.API().Kinds[kind].Namespaced {
-		namespace = ""
-	}
-	return object.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: owner.Name}
 }
 
 // doomed gives the change because of which an object goes, by UID.

@@ -22,6 +22,14 @@ func (p Pipeline) Adopted(ctx context.Context, records ledger.Records) (ledger.R
 	}
 	next.Baseline, next.Identity = inventory.Baseline{Items: baseline.Items}, p.Target.Bind(records.Identity)
 
+	// An object that was imported, or has no fields, does not show that Pulumi has it.
+	for ref, entry := range records.State.Resources() {
+		if item, known := next.Baseline.Items[ref]; known {
+			item.UID = entry.UID
+			next.Baseline.Items[ref] = item
+		}
+	}
+
 	// On a change of field manager the provider has the old one give up its fields. It updates a CRD without an
 	// apply, so the new one would own none of them, and they would be removed.
 	next.State = records.State.Pin(p.Name).Map(func(e state.Entry) state.Entry {

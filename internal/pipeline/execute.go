@@ -151,8 +151,8 @@ func blocked(writes []guard.Write) error {
 		return refusal.WithHint("Helm would delete what holds data, as a hook or in an upgrade. If that is meant, run %s.",
 			fault.Retry(named.Flags()...))
 	}
-	return refusal.WithHint("The program or chart differs from one run to the next. See what it does now with %s.",
-		fault.Run("plan"))
+	return refusal.WithHint("If a Helm hook has that name, rename it: Helm deletes whatever is in a hook's way. "+
+		"Otherwise the program or chart differs from one run to the next: see what it does now with %s.", fault.Run("plan"))
 }
 
 // awaitDeletes returns no error: the judgement names each object that has not gone.

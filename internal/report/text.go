@@ -258,7 +258,11 @@ func writeDetails(b *strings.Builder, r *result.Report) {
 		if i == 0 {
 			row("ID", "TIME", "ENTRIES", "CHANGE", "REASON")
 		}
-		row(s.ID, s.Time.Format(time.RFC3339), fmt.Sprint(s.Entries), fmt.Sprintf("%+d", s.Change), s.Reason)
+		taken := "-" // Its description does not read.
+		if !s.Time.IsZero() {
+			taken = s.Time.Format(time.RFC3339)
+		}
+		row(s.ID, taken, fmt.Sprint(s.Entries), fmt.Sprintf("%+d", s.Change), s.Reason)
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {

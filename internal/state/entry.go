@@ -31,6 +31,8 @@ type Entry struct {
 	SelfDeleting bool
 	// Backend is the ID with which the object was marked, if the state holds that in clear.
 	Backend string
+	// Marking is set on a release that is deployed with a stack's mark in its description.
+	Marking bool
 
 	raw json.RawMessage
 }
@@ -54,6 +56,9 @@ type header struct {
 func (e *Entry) UnmarshalJSON(data []byte) error {
 	var parsed struct {
 		header
+		Inputs struct {
+			Description json.RawMessage `json:"description"`
+		} `json:"inputs"`
 		Outputs struct {
 			APIVersion string `json:"apiVersion"`
 			Metadata   struct {
@@ -78,6 +83,7 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 	if e.IsKubernetes() {
 		e.UID, e.Backend = parsed.Outputs.Metadata.UID, parsed.Outputs.Metadata.Annotations.Backend
 		e.SelfDeleting = e.Ref.Is("batch", "Job") && parsed.Outputs.Spec.TTL != nil
+		e.Marking = e.Ref.IsRelease() && object.MarkIn(strings.Trim(string(parsed.Inputs.Description), `"`)).Manager != ""
 		if v := parsed.Outputs.APIVersion; v != "" {
 			e.Version = v[strings.LastIndex(v, "/")+1:]
 		}
