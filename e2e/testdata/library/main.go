@@ -117,7 +117,9 @@ func run(ctx context.Context, o *orchestrator.Orchestrator, verb string) (*resul
 		return o.Refresh(ctx, orchestrator.RefreshOptions{})
 	case "drift":
 		return o.Drift(ctx)
-	default:
+	case "destroy":
 		return o.Destroy(ctx, orchestrator.DestroyOptions{AllowDelete: allow.Delete})
+	default:
+		panic("the program has no verb " + verb)
 	}
 }
