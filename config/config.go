@@ -149,6 +149,9 @@ type Helm struct {
 	ValuesFiles []string `yaml:"valuesFiles"`
 	// Values win over ValuesFiles.
 	Values Values `yaml:"values"`
+	// CRDs says what becomes of the chart's crds folder: own (the default) makes what is missing and updates what this
+	// stack has installed, upgrade also updates what others have, install only makes what is missing, and skip does nothing.
+	CRDs string `yaml:"crds"`
 	// UsernameEnv names the environment variable that holds the user name for the repository or registry.
 	UsernameEnv string `yaml:"usernameEnv"`
 	// PasswordEnv names the environment variable that holds the password.

@@ -192,6 +192,9 @@ func (v *validator) workload(setting, name string, w Workload) {
 		v.fault(setting+".helm.release",
 			"%q is not a release name: set helm.release to up to 53 lower-case letters, digits and hyphens", release)
 	}
+	if w.Helm.CRDs != "" {
+		v.oneOf(setting+".helm.crds", w.Helm.CRDs, "own", "upgrade", "install", "skip")
+	}
 	v.variable(setting+".helm.usernameEnv", w.Helm.UsernameEnv)
 	v.variable(setting+".helm.passwordEnv", w.Helm.PasswordEnv)
 }

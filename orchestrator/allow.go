@@ -60,7 +60,7 @@ func (o *Orchestrator) limits(allow Allow) (limits, error) {
 }
 
 func (l limits) forRefresh(records ledger.Records) pipeline.Shrink {
-	budget, _ := l.shrink.Of(len(records.State.Resources())) // It has been checked.
+	budget, _ := l.shrink.Of(records.State.Units()) // It has been checked.
 	return pipeline.Shrink{Max: budget, Explicit: l.explicitShrink}
 }
 

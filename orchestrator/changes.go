@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/pipeline"
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -87,7 +88,7 @@ func (r *reporter) show(set change.Set, resultOf func(*change.Change) result.Res
 // describe returns a change, and after it the deletes that the cluster makes because of it.
 func (r *reporter) describe(c *change.Change) []result.Change {
 	reported := changeOf(result.Op(c.Op), c.Ref, c.Release)
-	reported.Note = c.Note
+	reported.Note, reported.Hook = c.Note, c.Hook
 	for _, d := range c.Diffs {
 		field := r.field(d, c.Account)
 		field.ForcesReplace = c.Forces(d.Path)
@@ -157,8 +158,13 @@ func masked(value any, masks []*redact.Redactor) json.RawMessage {
 // tally words the changes, as "2 to create, 1 to delete" or, once done, "2 created, 1 deleted".
 func (r *reporter) tally(done bool) string {
 	counts := map[result.Op]int{}
+	hooks := 0
 	for _, c := range r.report.Changes {
-		counts[c.Op]++
+		if c.Hook == "" {
+			counts[c.Op]++
+		} else {
+			hooks++
+		}
 	}
 
 	var parts []string
@@ -174,6 +180,11 @@ func (r *reporter) tally(done bool) string {
 		} else if n > 0 {
 			parts = append(parts, fmt.Sprintf("%d to %s", n, words.op))
 		}
+	}
+	if hooks > 0 && done {
+		parts = append(parts, text.Count(hooks, "hook")+" run")
+	} else if hooks > 0 {
+		parts = append(parts, text.Count(hooks, "hook")+" to run")
 	}
 	return cmp.Or(strings.Join(parts, ", "), "no changes")
 }

@@ -42,7 +42,7 @@ func (o *Orchestrator) deploy(ctx context.Context, r *run, options DeployOptions
 	if err != nil {
 		return err
 	}
-	from, steps, err := o.toDeploy(ctx, r)
+	from, steps, err := o.toDeploy(ctx, r, saved)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,10 @@ func (o *Orchestrator) destroy(ctx context.Context, r *run, allow Allow) error {
 		return err
 	}
 	limits.unbudgeted = true
-	nothing, steps, err := o.toDestroy(r)
+	if err := o.requireOwn(); err != nil {
+		return err
+	}
+	steps, err := o.pipeline(r)
 	if err != nil {
 		return err
 	}
@@ -48,7 +51,7 @@ func (o *Orchestrator) destroy(ctx context.Context, r *run, allow Allow) error {
 		return err
 	}
 
-	proposal, err := steps.Propose(ctx, nothing, records, true)
+	proposal, err := steps.Propose(ctx, o.toDestroy(r, steps, records.State), records, true)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (o *Orchestrator) plan(ctx context.Context, r *run, options PlanOptions) er
 	if err != nil {
 		return err
 	}
-	from, steps, err := o.toDeploy(ctx, r)
+	from, steps, err := o.toDeploy(ctx, r, savedPlan{})
 	if err != nil {
 		return err
 	}
@@ -69,5 +69,5 @@ func (o *Orchestrator) plan(ctx context.Context, r *run, options PlanOptions) er
 		return nil
 	}
 	return savePlan(ctx, store, records, options, ledger.Plan{Stack: o.name, State: loaded.State.Digest(), Workloads: from.Digest(),
-		Cluster: steps.Target.Cluster().UID, Live: proposal.Live, Steps: proposal.Digest()})
+		Cluster: steps.Target.Cluster().UID, Live: proposal.Live, Steps: proposal.Digest(), Renderings: proposal.Renderings})
 }

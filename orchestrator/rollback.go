@@ -82,7 +82,7 @@ func checkRollback(r *run, current, saved *state.State, id string, budget config
 		r.addEntryChange(result.Restore, e.Ref, cloudID(e))
 	}
 
-	allowed, _ := cmp.Or(budget, "0").Of(len(current.Resources())) // It has been checked.
+	allowed, _ := cmp.Or(budget, "0").Of(current.Units()) // It has been checked.
 	if len(lost) <= allowed {
 		return nil
 	}

@@ -10,19 +10,20 @@ import (
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/render"
 	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/workload"
 	"github.com/belay/belay/programs"
 )
 
 // toDeploy returns the source that the stack declares, and the steps on it. It finds the mistakes that need neither
 // cluster nor backend.
-func (o *Orchestrator) toDeploy(ctx context.Context, r *run) (source.Source, pipeline.Pipeline, error) {
+func (o *Orchestrator) toDeploy(ctx context.Context, r *run, saved savedPlan) (source.Source, pipeline.Pipeline, error) {
 	if err := o.requireSomethingToDeploy(); err != nil {
 		return nil, pipeline.Pipeline{}, err
 	}
 	workloads, err := o.render(ctx, r)
 	if err == nil {
-		_, err = workload.Validate(workloads, false)
+		_, err = workload.Validate(ctx, workloads, false)
 	}
 	if err != nil {
 		return nil, pipeline.Pipeline{}, err
@@ -31,7 +32,9 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run) (source.Source, pip
 	steps, err := o.pipeline(r, workload.Declares(workloads)...)
 	switch {
 	case o.hasWorkloads():
-		return o.workloadSource(r, steps, workloads), steps, err
+		from := o.workloadSource(r, steps, workloads)
+		from.Planned = saved.Renderings
+		return from, steps, err
 	case o.stack.GKE != nil:
 		return &program.Source{Program: programs.GKE(*o.stack.GKE), Engine: steps.Engine, Log: r}, steps, err
 	default:
@@ -40,20 +43,16 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run) (source.Source, pip
 	}
 }
 
-// toDestroy returns a source that declares nothing, and the steps on the stack.
-func (o *Orchestrator) toDestroy(r *run) (source.Source, pipeline.Pipeline, error) {
-	if err := o.requireOwn(); err != nil {
-		return nil, pipeline.Pipeline{}, err
+// toDestroy returns a source that declares nothing. Only that of workloads can uninstall their releases, even once the
+// config no longer has any.
+func (o *Orchestrator) toDestroy(r *run, steps pipeline.Pipeline, current *state.State) source.Source {
+	if o.hasWorkloads() || current.HasRecords() {
+		return o.workloadSource(r, steps, nil)
 	}
-
-	steps, err := o.pipeline(r)
-	if o.hasWorkloads() {
-		return o.workloadSource(r, steps, nil), steps, err
-	}
-	return &program.Source{Engine: steps.Engine, DeleteTimeout: o.options.WaitTimeout, Log: r}, steps, err
+	return &program.Source{Engine: steps.Engine, DeleteTimeout: o.options.WaitTimeout, Log: r}
 }
 
-func (o *Orchestrator) workloadSource(r *run, steps pipeline.Pipeline, workloads []*render.Workload) source.Source {
+func (o *Orchestrator) workloadSource(r *run, steps pipeline.Pipeline, workloads []*render.Workload) *workload.Source {
 	return &workload.Source{Workloads: workloads, Name: o.name, Engine: steps.Engine, DeleteTimeout: steps.DeleteTimeout,
 		Redactor: r.redactor, Log: r}
 }

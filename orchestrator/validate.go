@@ -15,7 +15,7 @@ func (o *Orchestrator) Validate(ctx context.Context) (*result.Report, error) {
 		if err != nil {
 			return err
 		}
-		objects, err := workload.Validate(workloads, true)
+		objects, err := workload.Validate(ctx, workloads, true)
 
 		r.summarize("the config is valid")
 		if len(workloads) > 0 {

@@ -35,6 +35,14 @@ type Change struct {
 	Version string
 	// Release holds the object, or will.
 	Release object.Ref
+	// ByHelm is set if Helm makes the change, as it does inside a program's Release.
+	ByHelm bool
+	// Folder marks what is from a chart's crds folder. It gets no entry, and is never deleted.
+	Folder bool
+	// Hook lists the events at which the object is made in this run, if it is a hook.
+	Hook string
+	// Hooks is set on the change of a workload's release.
+	Hooks *Hooks
 	// Workload declares the object. It is empty for a removal, and in a program.
 	Workload string
 	// URN is that of a program's resource, whose Ref may differ from one preview to the next.
@@ -63,12 +71,42 @@ type Apply struct {
 	Leaving []drift.Diff
 	// Force takes fields from other managers.
 	Force bool
-	// Overwrite is set if the live object has been edited so that the usual patch would not mend it.
-	Overwrite bool
+	// Ahead says what must be written before the apply, where that alone would not do.
+	Ahead Ahead
+	// Ceded holds the fields that the apply leaves out and that must stay: replicas that an autoscaler is to have,
+	// and lists with a key twice, which no apply takes.
+	Ceded []object.Path
+	// Passed is set once the server has accepted a dry run.
+	Passed bool
 	// Hidden lists the top-level fields that the state must encrypt.
 	Hidden []string
 	// Patch is set if a program owns only some fields of the object.
 	Patch bool
+}
+
+// Ahead is a write that comes before an apply.
+type Ahead int
+
+// The writes.
+const (
+	Nothing Ahead = iota
+	// Merge is a patch that does what the apply is meant to, or the create of the whole object.
+	Merge
+	// Overwrite is a patch that also puts each declared list in the place of one that a person has edited.
+	Overwrite
+)
+
+// Target returns what the write ahead of the apply is to make of a live object.
+func (a Apply) Target(live *object.Object) *object.Object {
+	if a.Ahead == Overwrite {
+		return drift.Overwritten(a.Sent, live, a.Leaving)
+	}
+	return drift.Overlay(a.Sent, live, a.Leaving)
+}
+
+// Applied returns the body of the server-side apply.
+func (a Apply) Applied(mark object.Mark) *object.Object {
+	return object.ForProvider(drift.Without(a.Sent, a.Ceded...), mark)
 }
 
 // Account is what a report says of a change.
@@ -99,6 +137,10 @@ type Risk struct {
 	Ownerless bool
 	// Uncounted is set on a release whose objects are counted one by one.
 	Uncounted bool
+	// Routine is set on a hook that replaces only itself, and holds no data.
+	Routine bool
+	// Fleeting is set on a hook whose delete policy may take it again in this run.
+	Fleeting bool
 	// RenamedTo is the workload that seems to be this release under a new name.
 	RenamedTo string
 }
@@ -106,13 +148,24 @@ type Risk struct {
 // Conflict is a field that another manager owns, and whose value would change.
 type Conflict struct{ Path, Manager string }
 
+// Counts reports whether it takes a flag to override the manager. A person's edit is drift, and the provider's is the stack's.
+func (c Conflict) Counts() bool { return !object.IsPerson(c.Manager) && !object.IsProvider(c.Manager) }
+
 // Removes reports whether the live object is deleted.
 func (c *Change) Removes() bool { return c.Op == Delete || c.Op == Replace }
 
 // Writes reports whether the object exists afterwards, as the stack has written it.
 func (c *Change) Writes() bool { return c.Op != Delete && c.Op != Drop }
 
-// InRelease reports whether Helm makes the change.
+// IsMember reports whether the object is, or was, in a release's manifest.
+func (c *Change) IsMember() bool { return c.InRelease() && c.Hook == "" && !c.Folder }
+
+// ByEngine reports whether the engine writes or deletes the object itself.
+func (c *Change) ByEngine() bool {
+	return c.Op != Drop && !c.Ref.IsRelease() && !c.ByHelm && c.Hook == "" && !c.Folder
+}
+
+// InRelease reports whether the object comes from a chart.
 func (c *Change) InRelease() bool { return !c.Release.IsZero() }
 
 // Retention returns the change as a StatefulSet's retention policy sees it.

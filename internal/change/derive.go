@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/inventory"
@@ -21,15 +24,13 @@ type Declaration struct {
 type Object struct {
 	*object.Object
 	Ref object.Ref
-	// Digest identifies the object as it was declared.
+	// Digest identifies the object as the files or the chart have it.
 	Digest   string
 	Workload string
 	// Release holds the object, if any does.
 	Release object.Ref
 	// Encrypted is set if the object came from an encrypted file.
 	Encrypted bool
-	// AsStored is set if the object is the baseline's, because its release has not changed and was not rendered.
-	AsStored bool
 }
 
 // Version returns the object's API version, without its group.
@@ -44,8 +45,12 @@ type Release struct {
 	Workload string
 	// Chart and Version are the chart's name and version.
 	Chart, Version string
-	// Unchanged is set if the last revision is the baseline's, of the same chart and values.
+	// Unchanged is set if the last revision is the baseline's, of the same rendering.
 	Unchanged bool
+	Hooks     []object.Hook
+	// Folder holds the changes to what is in the chart's crds folder, and Brought all that is there.
+	Folder  []*Change
+	Brought []object.Ref
 	// NamedByWorkload is set if the release has its name by default.
 	NamedByWorkload bool
 	// Masks holds the values to keep out of reports.
@@ -61,25 +66,19 @@ func Derive(declared Declaration, inv inventory.Inventory, rules drift.Rules) Se
 	inv = inv.Declaring(releases)
 
 	d := deriver{declared: declared, inv: inv, rules: rules, held: heldObjects(inv), masks: masksOf(declared, inv)}
-	set := Set{Declared: map[object.Ref]bool{}, Size: d.size()}
-
-	changing := map[object.Ref]bool{}
+	set := Set{Declared: maps.Clone(releases), Size: d.size()}
+	set.Changes = d.objectChanges()
 	for _, o := range declared.Objects {
 		set.Declared[o.Ref] = true
-		if c := d.objectChange(o); c != nil {
-			set.Changes = append(set.Changes, c)
-			changing[o.Release] = true
-		}
 	}
-
 	for _, r := range declared.Releases {
-		set.Declared[r.Ref] = true
-		if c := d.releaseChange(r, changing[r.Ref]); c != nil {
-			set.Changes = append(set.Changes, c)
+		set.Changes = append(set.Changes, d.releaseChanges(r, set.Changes)...)
+		for _, ref := range r.Brought {
+			set.Declared[ref] = true
 		}
 	}
 
-	set.Changes = append(set.Changes, d.removals(set.Declared)...)
+	set.Changes = append(set.Changes, d.removals(set)...)
 	set.Sort()
 	return set
 }
@@ -88,17 +87,28 @@ type deriver struct {
 	declared Declaration
 	inv      inventory.Inventory
 	rules    drift.Rules
-	// held gives the release whose records hold an object now.
+	// held gives the release that has an object now.
 	held map[object.Ref]object.Ref
 	// masks hides each release's values.
 	masks map[object.Ref]*redact.Redactor
 }
 
+// heldObjects goes by the baseline, by the records of a release that has been changed since, and by the state.
 func heldObjects(inv inventory.Inventory) map[object.Ref]object.Ref {
 	held := map[object.Ref]object.Ref{}
+	for ref, item := range inv.Baseline.Items {
+		if _, lookedFor := inv.Releases[item.Release]; lookedFor && !item.Folder {
+			held[ref] = item.Release
+		}
+	}
 	for _, release := range object.Sorted(inv.Releases) {
 		for ref := range inv.Releases[release].Objects {
 			held[ref] = release
+		}
+	}
+	for ref, entry := range inv.Entries {
+		if !entry.Release.IsZero() {
+			held[ref] = entry.Release
 		}
 	}
 	return held
@@ -135,50 +145,76 @@ func (d deriver) size() int {
 			delete(counted, release)
 		}
 	}
-	for _, o := range d.declared.Objects {
-		if o.AsStored {
-			counted[o.Ref] = true
-			delete(counted, o.Release)
-		}
-	}
 	return len(counted)
 }
 
-// objectChange returns nil for an object that is as it should be.
-func (d deriver) objectChange(o Object) *Change {
-	deployed := d.inv.Baseline.Items[o.Ref]
-	same := deployed.Digest == o.Digest && !deployed.Unsure && deployed.Release == o.Release
-	c := d.start(o)
-
-	if c.Live == nil {
-		if same && hasRun(o) {
-			return nil
+func (d deriver) objectChanges() []*Change {
+	var changes []*Change
+	redefined := map[schema.GroupKind]bool{}
+	add := func(c *Change) {
+		changes = append(changes, c)
+		if c.Ref.IsCRD() {
+			redefined[object.Defines(c.Declared)] = true
 		}
+	}
+	for _, r := range d.declared.Releases {
+		for _, c := range r.Folder {
+			add(c)
+		}
+	}
+
+	var settled []Object
+	for _, o := range d.declared.Objects {
+		if d.isSettled(o) {
+			settled = append(settled, o)
+		} else {
+			add(d.write(o))
+		}
+	}
+
+	// A new definition may know the fields that the old one made the server drop.
+	for _, o := range settled {
+		live := d.inv.Live[o.Ref]
+		if redefined[o.Ref.GroupKind()] && !o.Release.IsZero() && len(d.rules.Drift(o.Object, live)) > 0 {
+			changes = append(changes, d.write(o))
+		}
+	}
+	return changes
+}
+
+// isSettled reports whether an object is as it should be.
+func (d deriver) isSettled(o Object) bool {
+	deployed, live := d.inv.Baseline.Items[o.Ref], d.inv.Live[o.Ref]
+	if deployed.Digest != o.Digest || deployed.Unsure || deployed.Release != o.Release || deployed.Folder {
+		return false
+	}
+	if live == nil {
+		return object.SelfDeleting(o.Object) // It has run.
+	}
+	if d.inv.Owner(o.Ref).Whose != inventory.Ours || o.Release.IsZero() && !d.inv.Tracks(o.Ref) {
+		return false
+	}
+
+	// A revision that failed, or was made by hand, may have added fields.
+	recorded := d.recorded(o.Ref)
+	if recorded != nil && len(d.rules.Leaving(o.Object, live, recorded)) > 0 {
+		return false
+	}
+	return len(d.inv.Drifted(o.Ref, d.rules)) == 0
+}
+
+// write returns the change that applies an object.
+func (d deriver) write(o Object) *Change {
+	c := d.start(o)
+	if c.Live == nil {
 		c.Op = Create
 		return c
 	}
 
 	c.Sent = d.rules.Yield(o.Object, c.Live)
 	Claim(c, d.inv)
-	if c.Op == Update && same {
-		drifted := d.inv.Drifted(o.Ref, d.rules)
-		if len(drifted) == 0 && (c.Owner.Whose == inventory.Ours || c.InRelease()) {
-			return nil
-		}
-		if c.InRelease() {
-			// Helm patches a custom resource from its last manifest, and so would not see the drift.
-			c.Diffs, c.Overwrite = drifted, o.Ref.IsCustom()
-			return c
-		}
-	}
-
-	d.describe(c, deployed)
+	d.describe(c)
 	return c
-}
-
-// hasRun reports whether an unchanged object that is absent is a Job that has run, and runs again only when it changes.
-func hasRun(o Object) bool {
-	return object.SelfDeleting(o.Object) && (o.Release.IsZero() || o.AsStored)
 }
 
 func (d deriver) start(o Object) *Change {
@@ -186,8 +222,8 @@ func (d deriver) start(o Object) *Change {
 	c.Declared, c.Sent = o.Object, o.Object
 	c.Secret = o.Secret() || d.inv.Baseline.Items[o.Ref].Secret
 	c.Owner = d.inv.Owner(o.Ref)
-	if o.Secret() {
-		c.Hidden = confidentialFields(o.Object)
+	if o.Secret() || !o.Release.IsZero() {
+		c.Hidden = ConfidentialFields(o.Object)
 	}
 
 	for _, release := range []object.Ref{o.Release, d.held[o.Ref]} {
@@ -198,28 +234,51 @@ func (d deriver) start(o Object) *Change {
 	return c
 }
 
-func confidentialFields(o *object.Object) []string {
+// ConfidentialFields returns the top-level fields of an object that are hidden if it holds secrets.
+func ConfidentialFields(o *object.Object) []string {
 	fields := slices.Sorted(maps.Keys(o.Object))
 	return slices.DeleteFunc(fields, func(field string) bool { return !object.Confidential(field) })
 }
 
-// describe gives a change its diffs. For an object outside a release, a dry run then puts the server's word in their place.
-func (d deriver) describe(c *Change, deployed inventory.Item) {
-	c.Diffs = drift.WithoutZeros(drift.Compare(c.Sent, c.Live))
-
-	old := deployed.Object()
-	if release, held := d.held[c.Ref]; held {
-		old = d.inv.Releases[release].Objects[c.Ref]
-	}
-	if old != nil {
-		c.Diffs = append(c.Diffs, drift.Removed(old, c.Declared)...)
+// describe gives a change its diffs. A dry run then puts the server's word in their place.
+func (d deriver) describe(c *Change) {
+	deployed := d.inv.Baseline.Items[c.Ref]
+	former := deployed.Object()
+	if former != nil && !deployed.Release.IsZero() {
+		former = object.Stamped(former, deployed.Release) // The first version of the baseline left the marks out.
 	}
 
-	if c.InRelease() {
-		c.Quiet = c.Op == Update && len(c.Diffs) == 0
-	} else {
-		c.Leaving = d.rules.Leaving(deployed.Object(), c.Declared, c.Live)
+	c.Leaving = d.rules.Leaving(c.Declared, c.Live, former, d.recorded(c.Ref), formerHook(c.Live))
+	c.Diffs = append(drift.WithoutZeros(drift.Compare(c.Sent, c.Live)), c.Leaving...)
+	c.Quiet = c.Op == Update && c.InRelease() && len(c.Diffs) == 0
+	if d.rules.Autoscaled[c.Ref] && !object.Has(c.Sent, "spec", "replicas") {
+		c.Ceded = []object.Path{{{Field: "spec"}, {Field: "replicas"}}}
 	}
+}
+
+// recorded returns an object as Helm has sent it by a release's records, or nil. It is known only of a release that has
+// been changed since the stack last deployed it.
+func (d deriver) recorded(ref object.Ref) *object.Object {
+	release := d.held[ref]
+	if manifest := d.inv.Releases[release].Objects[ref]; manifest != nil {
+		return object.Stamped(manifest, release)
+	}
+	return nil
+}
+
+// formerHook returns what a live hook is known to have declared, or nil for any other object.
+func formerHook(live *object.Object) *object.Object {
+	if !object.IsHook(live) {
+		return nil
+	}
+	former := object.Stub(object.RefOf(live), live.GroupVersionKind().Version)
+	annotations := live.GetAnnotations()
+	maps.DeleteFunc(annotations, func(name, _ string) bool { return !strings.Contains(name, "helm.sh/") })
+	former.SetAnnotations(annotations)
+	if data := live.Object["data"]; data != nil {
+		former.Object["data"] = data
+	}
+	return former
 }
 
 // Claim applies the ownership rule to a write over an object that exists: it becomes an adoption unless the stack
@@ -239,25 +298,4 @@ func Claim(c *Change, inv inventory.Inventory) {
 	case !c.InRelease():
 		c.Op, c.Note = Adopt, cmp.Or(c.Note, "this stack made it, and the state has no entry for it")
 	}
-}
-
-func (d deriver) releaseChange(r Release, objectsChange bool) *Change {
-	found := d.inv.Releases[r.Ref]
-	c := &Change{Op: Update, Ref: r.Ref, Version: "v3", Workload: r.Workload, Revision: found.Revision}
-	c.Note, c.Owner = r.Chart+" "+r.Version, d.inv.Owner(r.Ref)
-
-	if !found.Exists {
-		c.Op = Create
-		return c
-	}
-
-	Claim(c, d.inv)
-	switch {
-	case c.Op == Adopt:
-	case found.Trouble != "":
-		c.Note += "; mends a release that is " + found.Trouble
-	case r.Unchanged && !objectsChange:
-		return nil
-	}
-	return c
 }

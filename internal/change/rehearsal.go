@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -93,34 +94,66 @@ func takenBy(old *object.Object, cause metav1.StatusCause) bool {
 	})
 }
 
-// Conflicts reads the server's refusal of an apply. Helm's fields are no conflict in an object that is being adopted.
-func Conflicts(refusal error, adopting bool) []Conflict {
+// Conflicts reads the server's refusal of an apply.
+func Conflicts(refusal error) []Conflict {
 	var found []Conflict
 	for _, cause := range statusOf(refusal).Details.Causes {
 		manager := cause.Message
 		if match := conflictsBy.FindStringSubmatch(cause.Message); match != nil {
 			manager, _ = strconv.Unquote(match[1]) // The server quoted it.
 		}
-		if !adopting || manager != "helm" {
-			found = append(found, Conflict{Path: strings.TrimPrefix(cause.Field, "."), Manager: manager})
-		}
+		found = append(found, Conflict{Path: strings.TrimPrefix(cause.Field, "."), Manager: manager})
 	}
 	return found
 }
 
+// Contend makes a change take fields from other managers. Helm's are no conflict in an object that the stack is taking
+// from it. Inside a release no conflict is a reason to refuse, as none is for Helm 3, so the plan only tells of them.
+func (c *Change) Contend(conflicts []Conflict, own object.Mark) {
+	fromHelm := c.Op == Adopt || c.InRelease() || !object.ReleaseOf(c.Live).IsZero()
+	c.Force = true
+	c.Conflicts = slices.DeleteFunc(conflicts, func(conflict Conflict) bool {
+		return conflict.Manager == own.Manager || conflict.Manager == own.FolderManager() || fromHelm && object.IsHelm(conflict.Manager)
+	})
+	if !c.InRelease() {
+		return
+	}
+
+	var notes []string
+	for _, conflict := range c.Conflicts {
+		if !object.IsProvider(conflict.Manager) {
+			notes = append(notes, fmt.Sprintf("takes %s from %q", conflict.Path, conflict.Manager))
+		}
+	}
+	c.Conflicts, c.Note = nil, cmp.Or(strings.Join(notes, "; "), c.Note)
+}
+
+// Lingers reports whether what a dry run made of the object still has a field that is to leave it.
+func (c *Change) Lingers(outcome *object.Object) bool {
+	return slices.ContainsFunc(c.Leaving, func(d drift.Diff) bool { return drift.Has(outcome, d.Path) })
+}
+
+// StaysHeadless reports whether a Service that is to have an address would keep having none, which the server does not
+// refuse.
+func (c *Change) StaysHeadless(outcome *object.Object) bool {
+	leaves := func(d drift.Diff) bool { return d.Path.String() == "spec.clusterIP" }
+	return c.Ref.IsService() && object.String(outcome, "spec", "clusterIP") == "None" && slices.ContainsFunc(c.Leaving, leaves)
+}
+
+// Differences returns those between two versions of an object that a user would see.
+func Differences(old, next *object.Object) []drift.Diff {
+	return slices.DeleteFunc(drift.Between(old, next), func(d drift.Diff) bool { return object.IsBookkeeping(d.Path) })
+}
+
 // Rehearsed takes the diffs from what a dry run made of the object, which has defaults and admission in it.
 func (c *Change) Rehearsed(outcome *object.Object) {
-	diffs := slices.DeleteFunc(drift.Between(c.Live, outcome), func(d drift.Diff) bool { return object.IsBookkeeping(d.Path) })
-
-	// A dry run keeps a leaving field that others own too. The deploy takes it from them first.
 	shown := func(path object.Path) func(drift.Diff) bool {
 		return func(d drift.Diff) bool { return d.Path.String() == path.String() }
 	}
-	for _, leaving := range c.Leaving {
-		if drift.Shared(c.Live, leaving) && !slices.ContainsFunc(diffs, shown(leaving.Path)) {
-			diffs = append(diffs, leaving)
-		}
-	}
+	diffs := slices.DeleteFunc(Differences(c.Live, outcome), func(d drift.Diff) bool {
+		// A dry run cannot cede a field first, and so shows it going.
+		return drift.IsReplicas(d) && slices.ContainsFunc(c.Ceded, func(path object.Path) bool { return shown(path)(d) })
+	})
 
 	for i := range diffs {
 		if j := slices.IndexFunc(c.Diffs, shown(diffs[i].Path)); j >= 0 {
@@ -133,6 +166,6 @@ func (c *Change) Rehearsed(outcome *object.Object) {
 // MustReplace makes a replacement of a change that cannot be made in place.
 func (c *Change) MustReplace(forcing []string, entry state.Entry) {
 	c.Op, c.Forcing, c.Quiet = Replace, forcing, false
-	c.Sent, c.Leaving, c.Conflicts, c.Overwrite = c.Declared, nil, nil, false
+	c.Sent, c.Leaving, c.Conflicts, c.Ahead, c.Ceded = c.Declared, nil, nil, Nothing, nil
 	c.Protected = entry.Protect || entry.RetainOnDelete
 }

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/belay/belay/internal/inventory"
@@ -37,57 +38,107 @@ func Removal(entry state.Entry, inv inventory.Inventory) *Change {
 	return c
 }
 
-// Members returns the deletes of those objects in a release's records that are not declared, and are still its own.
-// uninstall says whether the release itself goes.
-func Members(release object.Ref, uninstall bool, declared map[object.Ref]bool, inv inventory.Inventory) []*Change {
+// Members returns what Helm deletes when it uninstalls a program's release: the objects in its records that are not
+// declared, and are still its own.
+func Members(release object.Ref, declared map[object.Ref]bool, inv inventory.Inventory) []*Change {
 	var changes []*Change
 	manifests := inv.Releases[release].Objects
 	for _, ref := range object.Sorted(manifests) {
-		live := inv.Live[ref]
-		if declared[ref] || object.ReleaseOf(live) != release || inv.Owner(ref).Whose != inventory.Ours {
-			continue
+		if c := memberRemoval(ref, release, inv); c != nil && !declared[ref] && !object.Kept(manifests[ref]) {
+			c.ByHelm = true
+			changes = append(changes, c)
 		}
-
-		// Helm spares an object with the policy keep: by its manifest on an uninstall, by the live one on an upgrade.
-		if uninstall && object.Kept(manifests[ref]) || !uninstall && object.Kept(live) {
-			continue
-		}
-
-		c := &Change{Op: Delete, Ref: ref, Version: live.GroupVersionKind().Version, Release: release, Live: live}
-		c.Owner, c.Hidden = inv.Owner(ref), confidentialFields(manifests[ref])
-		changes = append(changes, c)
 	}
 	return changes
 }
 
-// removals returns the changes for what the stack has and no longer declares.
-func (d deriver) removals(declared map[object.Ref]bool) []*Change {
-	var changes []*Change
-	for _, r := range d.declared.Releases {
-		changes = append(changes, Members(r.Ref, false, declared, d.inv)...)
+// memberRemoval is for an object with no entry. It returns nil unless that is still its release's.
+func memberRemoval(ref, release object.Ref, inv inventory.Inventory) *Change {
+	live := inv.Live[ref]
+	if object.ReleaseOf(live) != release || inv.Owner(ref).Whose != inventory.Ours {
+		return nil
 	}
+	c := &Change{Op: Delete, Ref: ref, Version: live.GroupVersionKind().Version, Release: release, Live: live}
+	c.Owner, c.Hidden = inv.Owner(ref), ConfidentialFields(live)
+	return c
+}
 
-	for _, o := range d.declared.Objects {
-		if !o.Release.IsZero() && d.inv.Tracks(o.Ref) {
-			changes = append(changes, &Change{Op: Drop, Ref: o.Ref, Account: Account{Quiet: true}}) // It moves into the release.
-		}
+// removals returns the changes for what the stack has and no longer declares.
+func (d deriver) removals(set Set) []*Change {
+	changes, emptying := d.uninstalls(set.Declared)
+	hooks := map[object.Ref]bool{}
+	for _, c := range slices.Concat(set.Changes, changes) {
+		hooks[c.Ref] = hooks[c.Ref] || c.Hook != ""
 	}
 
 	for ref, entry := range d.inv.Entries {
-		if declared[ref] || !entry.IsKubernetes() {
-			continue
+		switch {
+		case ref.IsRelease() || !entry.IsKubernetes():
+		case hooks[ref] || d.isBrought(ref):
+			// It has become a hook, or has moved into a chart's crds folder.
+			changes = append(changes, &Change{Op: Drop, Ref: ref, Account: Account{Quiet: true}})
+		case !set.Declared[ref]:
+			changes = append(changes, d.asMember(Removal(entry, d.inv), entry.Release, emptying))
 		}
-
-		c := Removal(entry, d.inv)
-		if c.Op == Delete && ref.IsRelease() {
-			c.RenamedTo, c.Uncounted = d.renamedTo(ref), len(d.inv.Releases[ref].Objects) > 0
-			changes = append(changes, Members(ref, true, declared, d.inv)...)
-		}
-		changes = append(changes, c)
 	}
 
-	// An object that has an entry of its own goes by that, even if a release's records still list it.
-	return slices.DeleteFunc(changes, func(c *Change) bool { return c.InRelease() && d.inv.Tracks(c.Ref) })
+	for ref, release := range d.held {
+		if set.Declared[ref] || hooks[ref] || d.inv.Tracks(ref) || !emptying[release] {
+			continue
+		}
+		if c := memberRemoval(ref, release, d.inv); c != nil {
+			changes = append(changes, d.asMember(c, release, emptying))
+		}
+	}
+	return changes
+}
+
+// uninstalls returns the changes for the releases that are no longer declared, and says of each release whether the
+// objects that leave it are to be deleted.
+func (d deriver) uninstalls(declared map[object.Ref]bool) (changes []*Change, emptying map[object.Ref]bool) {
+	emptying = maps.Clone(declared)
+	holding := map[object.Ref]bool{}
+	for _, release := range d.held {
+		holding[release] = true
+	}
+
+	for ref, entry := range d.inv.Entries {
+		if declared[ref] || !ref.IsRelease() {
+			continue
+		}
+		c := Removal(entry, d.inv)
+		changes = append(changes, c)
+		emptying[ref] = c.Op == Delete || c.Owner.Whose == inventory.Gone && !entry.Borrowed()
+		if c.Op == Delete {
+			c.RenamedTo, c.Uncounted, c.Hooks = d.renamedTo(ref), holding[ref], uninstallHooks(d.inv.Releases[ref])
+			changes = append(changes, d.hookChanges(c)...)
+		}
+	}
+	return changes, emptying
+}
+
+func (d deriver) isBrought(ref object.Ref) bool {
+	return slices.ContainsFunc(d.declared.Releases, func(r Release) bool { return slices.Contains(r.Brought, ref) })
+}
+
+// asMember spares an object that its release asks to keep, or that stays with a release which is not the stack's to empty.
+func (d deriver) asMember(c *Change, release object.Ref, emptying map[object.Ref]bool) *Change {
+	if release.IsZero() {
+		release = d.inv.Baseline.Items[c.Ref].Release // A refresh has dropped the release's entry.
+	} else if !emptying[release] {
+		c.Op, c.Protected, c.Quiet = Drop, false, true
+	}
+	c.Release = release
+	if c.Op != Delete || release.IsZero() {
+		return c
+	}
+
+	for _, version := range []*object.Object{c.Live, d.recorded(c.Ref), d.inv.Baseline.Items[c.Ref].Object()} {
+		if version != nil && object.Kept(version) {
+			c.Op, c.Protected, c.Note = Drop, false, "it has helm.sh/resource-policy: keep, and stays"
+		}
+	}
+	return c
 }
 
 // renamedTo finds the workload that takes over from a release: same chart, same namespace, and a name by default.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/state"
 )
 
 // Set is everything that one round of a run would change.
@@ -38,10 +39,15 @@ func (s Set) Visible() []*Change {
 }
 
 // Empty reports whether there is nothing to do in this round.
-func (s Set) Empty() bool { return len(s.Now()) == 0 }
+func (s Set) Empty() bool { return len(s.Now())+len(s.Namespaces) == 0 }
 
 // Deferred reports whether some changes must wait for what this round installs.
 func (s Set) Deferred() bool { return len(s.Now()) < len(s.Changes) }
+
+// Writes reports whether the set creates or updates an object, in any round.
+func (s Set) Writes(ref object.Ref) bool {
+	return slices.ContainsFunc(s.Changes, func(c *Change) bool { return c.Ref == ref && c.Writes() })
+}
 
 // Removals returns the UID of all that the set would delete, by any road. It is empty for what was not looked at.
 func (s Set) Removals() map[object.Ref]string {
@@ -52,23 +58,20 @@ func (s Set) Removals() map[object.Ref]string {
 		}
 	}
 	for _, c := range s.Changes {
-		if c.Removes() {
+		if c.Removes() || c.Fleeting {
 			removals[c.Ref] = object.UID(c.Live)
 		}
 	}
 	return removals
 }
 
-// Digest identifies the changes. It leaves out the values inside releases, which a chart may draw at random.
+// Digest identifies the changes.
 func (s Set) Digest() string {
 	var parts []any
 	for _, c := range s.Visible() {
 		parts = append(parts, c.Op, cmp.Or(c.URN, c.Ref.String()))
 		for _, d := range c.Diffs {
-			parts = append(parts, d.Path.String())
-			if !c.InRelease() {
-				parts = append(parts, d.Want, d.Live)
-			}
+			parts = append(parts, d.Path.String(), d.Want, d.Live)
 		}
 		for _, taken := range c.Takes {
 			parts = append(parts, taken)
@@ -85,16 +88,23 @@ type Pending struct {
 	// UID is that of the object that was seen, and Revision that of the release.
 	UID      string
 	Revision int
-	// Release is set on the delete of one of its objects.
+	// Release holds the object.
 	Release object.Ref
+	// Marks is set on a release whose new revision has the stack's mark from the start.
+	Marks bool
 	// Hidden lists the top-level fields that hold secrets.
 	Hidden []string
 }
 
-// journaled reports whether a look at the cluster could tell what became of c. A release stands for what is written inside it.
+// Member returns the object as the state knows one of a release.
+func (p Pending) Member() state.Member {
+	return state.Member{Ref: p.Ref, Version: p.Version, UID: p.UID, Hidden: p.Hidden}
+}
+
+// journaled reports whether a look at the cluster could tell what became of c. Hooks and crds folders get no entry.
 func (c *Change) journaled() bool {
-	if c.InRelease() {
-		return c.Op == Delete
+	if c.Hook != "" || c.Folder {
+		return false
 	}
 	return c.Op != Drop && !c.Patch && !c.Ref.IsCloud() && c.Ref.Name != object.UnknownName
 }
@@ -112,7 +122,7 @@ func (s Set) Pending() []Pending {
 			op = Delete // Of the old identity, nothing is left.
 		}
 		pending = append(pending, Pending{Op: op, Ref: c.Ref, Version: c.Version, UID: object.UID(c.Live),
-			Revision: c.Revision, Release: c.Release, Hidden: c.Hidden})
+			Revision: c.Revision, Release: c.Release, Marks: c.Hooks != nil, Hidden: c.Hidden})
 	}
 	return pending
 }

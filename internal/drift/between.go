@@ -44,14 +44,14 @@ func between(old, next any, path object.Path) []Diff {
 // byField reports whether two values are compared field by field. An element of a list that comes or goes is one
 // change, not one for each of its fields.
 func byField(old, next any, path object.Path) bool {
-	_, oldIsMap := old.(map[string]any)
-	_, nextIsMap := next.(map[string]any)
+	oldMap, oldIsMap := old.(map[string]any)
+	nextMap, nextIsMap := next.(map[string]any)
 	if old != nil && next != nil {
 		return oldIsMap && nextIsMap
 	}
 
 	inList := len(path) > 0 && path[len(path)-1].Element
-	return !inList && (oldIsMap || nextIsMap)
+	return !inList && len(oldMap)+len(nextMap) > 0
 }
 
 func betweenMaps(old, next any, path object.Path) []Diff {

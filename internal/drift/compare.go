@@ -56,7 +56,7 @@ func (w walker) walk(want, live any, path object.Path, owners claims) any {
 	}
 	switch want := want.(type) {
 	case map[string]any:
-		if liveMap, ok := live.(map[string]any); ok || live == nil {
+		if liveMap, ok := live.(map[string]any); ok || live == nil && len(want) > 0 {
 			return w.walkMap(want, liveMap, path, owners)
 		}
 	case []any:
@@ -134,13 +134,13 @@ func contains(live, want any) bool {
 	case nil:
 		return true
 	case map[string]any:
-		liveMap, _ := live.(map[string]any)
+		liveMap, isMap := live.(map[string]any)
 		for name, value := range want {
 			if !contains(liveMap[name], value) {
 				return false
 			}
 		}
-		return true
+		return isMap || len(want) > 0 // An empty map is a value, as in selfSigned: {}.
 	case []any:
 		liveList, _ := live.([]any)
 		return slices.EqualFunc(liveList, want, contains)

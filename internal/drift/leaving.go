@@ -1,162 +1,205 @@
 package drift
 
 import (
-	"bytes"
-	"fmt"
+	"cmp"
+	"maps"
 	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/belay/belay/internal/object"
 )
 
-// Leaving returns the fields that were deployed, are no longer declared, and are still live as they were deployed.
-// One that someone has given a value of their own is theirs now, like any other addition.
-func (r Rules) Leaving(deployed, declared, live *object.Object) []Diff {
-	if deployed == nil || declared == nil || live == nil {
+// Leaving returns the live fields that a first install of declared would not give, and that are the stack's to remove:
+// those that a former version declared, and those that the server has derived from them. What others have added stays,
+// and so does a value that a controller has taken over.
+func (r Rules) Leaving(declared, live *object.Object, former ...*object.Object) []Diff {
+	if declared == nil || live == nil {
 		return nil
 	}
 
-	removed := Removed(deployed, declared)
-	if len(removed) == 0 {
+	l := leaver{rules: r, object: live}
+	root := spot{next: declared.Object, live: live.Object, owners: claimsOf(live)}
+	var leaving []Diff
+	for _, old := range former {
+		if old != nil {
+			root.old = old.Object
+			leaving = append(leaving, l.walk(root)...)
+		}
+	}
+	if root.old == nil {
+		leaving = l.walk(root)
+	}
+	return outermost(leaving)
+}
+
+// spot is one place in three versions of an object: as it was declared, as it is declared, and as it is live.
+type spot struct {
+	old, next, live any
+	path            object.Path
+	owners          claims
+}
+
+func (s spot) field(name string) spot {
+	return spot{fieldOf(s.old, name), fieldOf(s.next, name), fieldOf(s.live, name),
+		extend(s.path, object.Step{Field: name}), s.owners.field(name)}
+}
+
+func (s spot) name() string {
+	if len(s.path) == 0 {
+		return ""
+	}
+	return s.path[len(s.path)-1].Field
+}
+
+func (s spot) diff() Diff { return Diff{Path: s.path, Live: s.live, Owners: s.owners.owners()} }
+
+func fieldOf(v any, name string) any {
+	fields, _ := v.(map[string]any)
+	return fields[name]
+}
+
+type leaver struct {
+	rules  Rules
+	object *object.Object
+}
+
+func (l leaver) walk(s spot) []Diff {
+	if s.old == nil && s.next == nil {
 		return nil
 	}
-
-	changed := Compare(deployed, live)
-	return slices.DeleteFunc(removed, func(d Diff) bool {
-		overlaps := func(other Diff) bool { return overlap(d.Path, other.Path) }
-		return slices.ContainsFunc(changed, overlaps) || r.Yields(live, d) || object.IsBookkeeping(d.Path)
-	})
+	switch live := s.live.(type) {
+	case nil:
+		return nil
+	case map[string]any:
+		return l.walkMap(s, live)
+	case []any:
+		return l.walkList(s, live)
+	default:
+		return l.value(s)
+	}
 }
 
-// Removed returns the fields that old has and next lacks.
-func Removed(old, next *object.Object) []Diff {
-	return slices.DeleteFunc(Between(old, next), func(d Diff) bool { return d.Want != nil || isEmpty(d.Live) })
+// value is for what is written as one: a scalar, or a list whose elements have no identity.
+func (l leaver) value(s spot) []Diff {
+	if s.next != nil {
+		return nil
+	}
+	if contains(s.live, s.old) || byHand(s.owners.owners()) || !l.foreign(s) {
+		return l.whole(s)
+	}
+	return nil
 }
 
-func isEmpty(v any) bool {
-	list, isList := v.([]any)
-	return v == nil || isList && len(list) == 0
+func (l leaver) whole(s spot) []Diff {
+	if d := s.diff(); !l.rules.Yields(l.object, d) && !object.IsBookkeeping(d.Path) {
+		return []Diff{d}
+	}
+	return nil
 }
 
-// overlap reports whether one path is the other, or leads into it.
-func overlap(a, b object.Path) bool {
-	for i := range min(len(a), len(b)) {
-		if a[i].Field != b[i].Field || a[i].Element && !sameElement(a[i], b[i]) {
-			return false
+// foreign reports whether anyone owns a field who does not deploy the object. Helm 3 owns the server's defaults too.
+func (l leaver) foreign(s spot) bool {
+	return slices.ContainsFunc(s.owners, func(c claim) bool { return !l.rules.ours(c.Manager) && !object.IsHelm(c.Manager) })
+}
+
+func (l leaver) walkMap(s spot, live map[string]any) []Diff {
+	if s.next == nil && isOneSetting(s.path) {
+		return l.whole(s)
+	}
+
+	var leaving []Diff
+	stays := s.next != nil || s.path[0].Field == "metadata"
+	for _, name := range slices.Sorted(maps.Keys(live)) {
+		below := s.field(name)
+		found := l.walk(below)
+		if l.isOutdated(s, below) {
+			found = l.whole(below)
 		}
-	}
-	return true
-}
-
-// sameElement matches two versions of an element of a list by name, or else by place.
-func sameElement(a, b object.Step) bool {
-	if nameOf(a.Value) != "" {
-		return nameOf(a.Value) == nameOf(b.Value)
-	}
-	return a.Index == b.Index
-}
-
-// TakeOver returns the managed fields of live with what is leaving, and all below it, moved from other managers to
-// the one named. An apply removes only the fields that its manager alone owns. The result is nil if nothing moves.
-func TakeOver(live *object.Object, leaving []Diff, manager string) ([]metav1.ManagedFieldsEntry, error) {
-	var entries []metav1.ManagedFieldsEntry
-	own := metav1.ManagedFieldsEntry{Manager: manager, Operation: metav1.ManagedFieldsOperationApply,
-		APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1"}
-	owned, moved := fieldpath.NewSet(), false
-
-	for _, entry := range live.GetManagedFields() {
-		set, err := fieldsOf(entry)
-		if err != nil {
-			return nil, err
-		}
-		if entry.Manager == manager && entry.Operation == own.Operation {
-			own, owned = entry, owned.Union(set)
-			continue
-		}
-
-		taken := under(set, leaving)
-		owned, moved = owned.Union(taken), moved || !taken.Empty()
-		if entries, err = appendEntry(entries, entry, set.Difference(taken)); err != nil {
-			return nil, err
-		}
+		leaving = append(leaving, found...)
+		stays = stays || l.remains(below, found)
 	}
 
-	if !moved {
-		return nil, nil
+	if stays {
+		return leaving
 	}
-	return appendEntry(entries, own, owned)
+	return l.whole(s)
 }
 
-// Shared reports whether a manager that is not a belay stack owns any of a leaving field.
-func Shared(live *object.Object, leaving Diff) bool {
-	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		set, err := fieldsOf(entry)
-		return err == nil && object.StackOf(entry.Manager) == "" && !under(set, []Diff{leaving}).Empty()
-	})
-}
-
-func fieldsOf(entry metav1.ManagedFieldsEntry) (*fieldpath.Set, error) {
-	set := fieldpath.NewSet()
-	if entry.FieldsV1 == nil {
-		return set, nil
-	}
-	if err := set.FromJSON(bytes.NewReader(entry.FieldsV1.Raw)); err != nil {
-		return nil, fmt.Errorf("the fields of the manager %s do not parse: %w", entry.Manager, err)
-	}
-	return set, nil
-}
-
-func appendEntry(
-	entries []metav1.ManagedFieldsEntry, entry metav1.ManagedFieldsEntry, set *fieldpath.Set,
-) ([]metav1.ManagedFieldsEntry, error) {
-	if set.Empty() {
-		return entries, nil
-	}
-	raw, err := set.ToJSON()
-	entry.FieldsV1 = &metav1.FieldsV1{Raw: raw}
-	return append(entries, entry), err
-}
-
-// under returns the members of set that go with any of the leaving fields.
-func under(set *fieldpath.Set, leaving []Diff) *fieldpath.Set {
-	found := fieldpath.NewSet()
-	set.Iterate(func(member fieldpath.Path) {
-		if slices.ContainsFunc(leaving, func(d Diff) bool { return goesWith(d, member) }) {
-			found.Insert(member.Copy())
-		}
-	})
-	return found
-}
-
-func goesWith(leaving Diff, member fieldpath.Path) bool {
-	depth := len(leaving.Path)
-	if len(member) < depth || !slices.EqualFunc(leaving.Path, member[:depth], sameStep) {
+// remains reports whether a field keeps the map that holds it alive. The server's defaults do not.
+func (l leaver) remains(s spot, leaving []Diff) bool {
+	if len(leaving) == 1 && len(leaving[0].Path) == len(s.path) {
 		return false
 	}
-
-	// Of a list that leaves whole, the elements that others have added stay theirs.
-	list, isList := leaving.Live.([]any)
-	if !isList || len(member) == depth {
-		return true
-	}
-	return slices.ContainsFunc(list, func(element any) bool {
-		return sameStep(object.Step{Element: true, Value: element}, member[depth])
-	})
+	return s.old != nil || l.foreign(s) || l.rules.Yields(l.object, s.diff())
 }
 
-func sameStep(step object.Step, element fieldpath.PathElement) bool {
-	if !step.Element {
-		return element.FieldName != nil && *element.FieldName == step.Field
-	}
-	if element.Key == nil {
-		return element.Value != nil && sameScalar(step.Value, (*element.Value).Unstructured())
+// isOneSetting reports whether a map means nothing once its declared part has gone, as a probe or a volume's source.
+func isOneSetting(path object.Path) bool {
+	inElement := slices.ContainsFunc(path, func(step object.Step) bool { return step.Element })
+	bags := []string{"resources", "limits", "requests", "securityContext", "metadata", "labels", "annotations"}
+	return inElement && !slices.Contains(bags, path[len(path)-1].Field)
+}
+
+func (l leaver) walkList(s spot, live []any) []Diff {
+	keys, set := s.owners.listType()
+	if keys == nil && !set {
+		// Nobody owns a list that has gone by patch, so no apply would take an element out of it.
+		if len(s.owners) == 0 && s.old != nil && s.next != nil && !contains(live, s.next) {
+			return l.whole(s)
+		}
+		return l.value(s)
 	}
 
-	names, key := []string{}, map[string]any{}
-	for _, field := range *element.Key {
-		names, key[field.Name] = append(names, field.Name), field.Value.Unstructured()
+	var leaving []Diff
+	gone := 0
+	for i, element := range live {
+		step := object.Step{Element: true, Index: i, Keys: keys, Value: element}
+		if keys != nil {
+			step.Key = keys[0]
+		}
+		below := spot{elementIn(s.old, step), elementIn(s.next, step), element, extend(s.path, step), s.owners.element(element)}
+		if below.old == nil || below.next != nil {
+			leaving = append(leaving, l.walk(below)...)
+		} else if found := l.whole(below); found != nil {
+			leaving = append(leaving, found...)
+			gone++
+		}
 	}
-	return sameKey(names, step.Value, key)
+
+	if s.next == nil && gone == len(live) {
+		return l.whole(s)
+	}
+	return leaving
+}
+
+// elementIn returns the element of a list that a step with Keys, or one into a set, leads to. It is nil if there is none.
+func elementIn(list any, step object.Step) any {
+	elements, _ := list.([]any)
+	if i := slices.IndexFunc(elements, func(element any) bool { return leadsTo(step, element) }); i >= 0 {
+		return elements[i]
+	}
+	return nil
+}
+
+func leadsTo(step object.Step, element any) bool {
+	if step.Keys == nil {
+		return sameScalar(step.Value, element)
+	}
+	return sameKey(step.Keys, element, step.Value)
+}
+
+// outermost leaves out each field that is another of them, or inside one.
+func outermost(fields []Diff) []Diff {
+	slices.SortStableFunc(fields, func(a, b Diff) int { return cmp.Compare(len(a.Path), len(b.Path)) })
+	var kept []Diff
+	for _, d := range fields {
+		if !slices.ContainsFunc(kept, func(outer Diff) bool { return within(d.Path, outer.Path) }) {
+			kept = append(kept, d)
+		}
+	}
+	return kept
+}
+
+// within compares paths into one and the same object.
+func within(path, outer object.Path) bool {
+	return slices.EqualFunc(path[:len(outer)], outer, func(a, b object.Step) bool { return a.Field == b.Field && a.Index == b.Index })
 }

@@ -88,16 +88,50 @@ func (r Rules) Yield(want, live *object.Object) *object.Object {
 	})
 }
 
-// AsStored returns the declared fields as the server keeps them, given the object just after an apply. That takes in
-// whatever defaulting, pruning and admission webhooks did to them, so that none of it is drift later.
-func (r Rules) AsStored(declared, live *object.Object) *object.Object {
-	return rewrite(declared, live, func(d Diff) choice {
-		// A manager owns a zero that it has applied, although the server does not store it.
-		if r.onlyOthersOwn(d) && !isUnstoredZero(d) || r.Yields(live, d) {
+// Stored is the declared fields of an object as the server keeps them.
+type Stored struct {
+	*object.Object
+	// Unstored holds the places of the zeros and empty maps among them that the server leaves out.
+	Unstored []string
+}
+
+// AsStored takes the object just after an apply. The result has whatever defaulting, pruning and admission webhooks
+// did to the declared fields, so that none of it is drift later.
+func (r Rules) AsStored(declared, live *object.Object) Stored {
+	var stored Stored
+	stored.Object = rewrite(declared, live, func(d Diff) choice {
+		switch {
+		case IsUnstored(d):
+			stored.Unstored = append(stored.Unstored, placeOf(d.Path))
 			return keepWant
+		case r.onlyOthersOwn(d) || r.Yields(live, d):
+			return keepWant
+		default:
+			return takeLive
 		}
-		return takeLive
 	})
+	return stored
+}
+
+// Since returns the drift from what was stored. To the server an unstored zero means "not set", so a controller is
+// free to fill it in. A person is not.
+func (r Rules) Since(stored Stored, live *object.Object) []Diff {
+	return slices.DeleteFunc(r.Drift(stored.Object, live), func(d Diff) bool {
+		return slices.Contains(stored.Unstored, placeOf(d.Path)) && (d.Live == nil || !byHand(d.Owners))
+	})
+}
+
+func byHand(owners []Owner) bool {
+	return slices.ContainsFunc(owners, func(o Owner) bool { return object.IsPerson(o.Manager) || object.IsHelm(o.Manager) })
+}
+
+// placeOf names list elements by index, since whether a path has keys depends on who manages the object at the time.
+func placeOf(path object.Path) string {
+	path = slices.Clone(path)
+	for i := range path {
+		path[i].Key = ""
+	}
+	return path.String()
 }
 
 // Accept returns want with the live value in place of each difference that is accepted.
@@ -113,10 +147,14 @@ func Accept(want, live *object.Object, accepted func(Diff) bool) *object.Object 
 // Contains reports whether live has every field of want, with the very same value.
 func Contains(live, want *object.Object) bool { return contains(live.Object, want.Object) }
 
-// WithoutZeros drops the differences that are only the server leaving out a false, a 0 or an empty string. It is for
-// declared objects that have not been through AsStored.
+// WithoutZeros drops the differences that are only the server leaving out a false, a 0, or an empty string or map.
+// It is for declared objects that have not been through AsStored.
 func WithoutZeros(diffs []Diff) []Diff {
-	return slices.DeleteFunc(diffs, isUnstoredZero)
+	return slices.DeleteFunc(diffs, IsUnstored)
 }
 
-func isUnstoredZero(d Diff) bool { return d.Live == nil && reflect.ValueOf(d.Want).IsZero() }
+// IsUnstored reports whether a difference is such a one.
+func IsUnstored(d Diff) bool {
+	fields, isMap := d.Want.(map[string]any)
+	return d.Live == nil && (isMap && len(fields) == 0 || reflect.ValueOf(d.Want).IsZero())
+}

@@ -38,11 +38,14 @@ type Objection struct {
 func Gate(set change.Set, inv inventory.Inventory, allow Allow) (*Permit, *Objection) {
 	g := gate{set: set, inv: inv, allow: allow, found: map[fault.Reason][]string{}, removed: map[object.Ref]int{}}
 	for _, c := range set.Changes {
-		if c.Removes() {
+		if c.Removes() && !c.Routine || c.Fleeting && c.Ref.HoldsData() {
 			g.judgeRemoval(c)
 		}
 		for _, taken := range c.Takes {
 			g.judgeTaken(taken, c)
+		}
+		if c.Hook != "" && set.Declared[c.Ref] {
+			g.forbid(fault.StillDeclared, "%s, whose name a hook of %s has too", c.Ref, c.Release)
 		}
 		if c.Ownerless {
 			g.forbid(fault.StillDeclared, "%s, whose ownerReferences name nothing that exists, so the cluster would delete it", c.Ref)
@@ -103,6 +106,8 @@ func (g *gate) judgeUnnamed(c *change.Change) {
 		g.note(fault.ReleaseRenamed, "%s: to keep it, set `release: %s` in the workload %s", c.Ref, c.Ref.Name, c.RenamedTo)
 	case !c.Ref.HoldsData():
 		return
+	case c.Hook != "":
+		g.note(fault.Protected, "%s, which is deleted as a %s hook of %s%s", c.Ref, c.Hook, c.Release, text.Bullets(c.Contents))
 	case c.ContentsUnknown != "":
 		g.note(fault.Protected, "%s, with contents that belay could not list in full (%s)%s",
 			c.Ref, c.ContentsUnknown, text.Bullets(c.Contents))
@@ -164,7 +169,7 @@ func (g *gate) judgeApproval(ref object.Ref, uid string) {
 }
 
 func (g *gate) judgeOwner(c *change.Change) {
-	if c.Op == change.Drop {
+	if c.Op == change.Drop || c.Folder {
 		return
 	}
 
@@ -191,7 +196,7 @@ func needsAdoption(c *change.Change) bool {
 
 func (g *gate) judgeConflicts(c *change.Change) {
 	for _, conflict := range c.Conflicts {
-		if !g.allow.ForceConflicts && !object.IsPerson(conflict.Manager) && !object.IsProvider(conflict.Manager) {
+		if !g.allow.ForceConflicts && conflict.Counts() {
 			g.Needs.ForceConflicts = true
 			g.note(fault.Conflict, "%s: %s is owned by %q", c.Ref, conflict.Path, conflict.Manager)
 		}

@@ -44,6 +44,8 @@ type Declared struct {
 	Applied bool
 	// MustSucceed is set on a Job that the deploy waits for.
 	MustSucceed bool
+	// ByHelm is set on a release whose objects Helm applies, all at once.
+	ByHelm bool
 	// Unmended is set where the source has no means to take back a change by others, which is then only a warning.
 	Unmended bool
 }
@@ -81,7 +83,7 @@ func JudgeApply(a Apply) Judgement {
 	applied := map[object.Ref]bool{}
 	for _, d := range a.Declared {
 		applied[d.Ref] = d.Applied
-		if d.Applied && d.Ref.IsRelease() {
+		if d.Applied && d.ByHelm {
 			j.Baseline.Remove(map[object.Ref]bool{d.Ref: true}) // With its objects, of which some may have left it.
 		}
 	}

@@ -49,8 +49,11 @@ func (j *Judgement) judgeDeclared(d Declared) {
 }
 
 func (j *Judgement) judgeRelease(d Declared) {
-	if d.Applied {
+	if item, known := j.Baseline.Items[d.Ref]; d.Applied {
 		j.Baseline.Items[d.Ref] = d.Item
+	} else if known && d.Rendering != nil {
+		item.Rendering = d.Rendering // The release is as it was, and more is known of it.
+		j.Baseline.Items[d.Ref] = item
 	}
 
 	switch release := j.apply.After.Releases[d.Ref]; {
@@ -83,19 +86,26 @@ func (j *Judgement) asDeployed(d Declared) inventory.Item {
 		return item
 	}
 
+	asStoredIn := func(o *object.Object) {
+		stored := j.apply.Rules.AsStored(d.Object(), o)
+		item.Fields, item.Unstored = stored.Object.Object, stored.Unstored
+	}
 	switch answer := j.answer(d.Ref); {
 	case answer != nil:
-		item.Fields, item.UID = j.apply.Rules.AsStored(d.Object(), answer).Object, cmp.Or(item.UID, object.UID(answer))
+		asStoredIn(answer)
+		item.UID = cmp.Or(item.UID, object.UID(answer))
 	case before.Digest == d.Digest && before.Fields != nil:
-		item.Fields = before.Fields
+		item.Fields, item.Unstored = before.Fields, before.Unstored
 	case before.Fields != nil && j.neverSent(d.Ref):
 		// What is live is the old object, not the server's form of the new one.
 	case live != nil:
-		item.Fields = j.apply.Rules.AsStored(d.Object(), live).Object
+		asStoredIn(live)
 	}
 
 	if live != nil && !d.Release.IsZero() && j.apply.Done[d.Release] {
-		item.Fields = drift.Accept(item.Object(), live, func(diff drift.Diff) bool { return j.byHook(d.Release, diff) }).Object
+		item.Fields = drift.Accept(item.Object(), live, func(diff drift.Diff) bool {
+			return !drift.IsUnstored(diff) && j.byHook(d.Release, diff)
+		}).Object
 	}
 	return item
 }
@@ -129,7 +139,7 @@ func (j *Judgement) fault(d Declared, deployed inventory.Item) string {
 	}
 
 	var lines []string
-	for _, diff := range j.apply.Rules.Drift(deployed.Object(), live) {
+	for _, diff := range deployed.Drift(j.apply.Rules, live) {
 		lines = append(lines, diff.Path.String()+" is not the declared value"+writer(diff))
 	}
 	for _, diff := range j.putBack(d) {
@@ -156,13 +166,13 @@ func (j *Judgement) putBack(d Declared) []drift.Diff {
 		return nil
 	}
 
-	leaving := rules.Leaving(before.Object(), d.Object(), after.Live[d.Ref])
+	leaving := rules.Leaving(d.Object(), after.Live[d.Ref], before.Object())
 	if len(leaving) == 0 || j.answer(d.Ref) == nil {
 		return nil
 	}
 
-	defaults := rules.Leaving(before.Object(), d.Object(), j.answer(d.Ref))
+	answer := j.answer(d.Ref)
 	return slices.DeleteFunc(leaving, func(diff drift.Diff) bool {
-		return slices.ContainsFunc(defaults, func(other drift.Diff) bool { return other.Path.String() == diff.Path.String() })
+		return drift.Has(answer, diff.Path) || j.byHook(d.Release, diff) && !d.Release.IsZero()
 	})
 }

@@ -93,7 +93,7 @@ func (j *Judgement) judgeUnseenWrite(p change.Pending) {
 	switch {
 	case found:
 		p.UID = object.UID(after.Live[p.Ref])
-		item.UID = p.UID
+		item.UID, item.Revision = p.UID, after.Releases[p.Ref].Revision
 		j.Found = append(j.Found, p)
 	case !j.sent(p.Ref):
 		return
@@ -113,8 +113,9 @@ func (j *Judgement) judgeUnseenWrite(p change.Pending) {
 func (j *Judgement) isOurs(p change.Pending) bool {
 	after := j.apply.After
 	if p.Ref.IsRelease() {
-		// A revision that failed does not carry the stack's mark.
-		return after.Exists(p.Ref) && after.Releases[p.Ref].Revision > p.Revision
+		// One that Helm has made for a program does not carry the stack's mark if it has failed.
+		found := after.Releases[p.Ref]
+		return found.Exists && found.Revision > p.Revision && (!p.Marks || after.IsOwnMark(found.Mark))
 	}
 	return after.Owner(p.Ref).Whose == inventory.Ours
 }

@@ -65,10 +65,13 @@ type Permit struct {
 	// patched holds the kinds of which a program patches an object whose name no preview knows.
 	patched map[schema.GroupKind]bool
 
+	// hooks holds what may be deleted again once it has been made under this permit.
+	hooks map[object.Ref]bool
+
 	mu sync.Mutex
-	// releases holds those whose records, hooks and objects Helm may write.
+	// releases holds those whose records may be written. In a program, Helm may write their hooks and objects too.
 	releases map[object.Ref]bool
-	// written holds what has been created or updated under this permit, and made the UID of what Helm has created.
+	// written holds what has been created or updated under this permit, and made the UID of what has been created.
 	written map[object.Ref]bool
 	made    map[object.Ref]string
 }
@@ -76,7 +79,8 @@ type Permit struct {
 func newPermit(set change.Set, inv inventory.Inventory, allow Allow) *Permit {
 	p := &Permit{inv: inv.Declaring(set.Declared), declared: set.Declared, named: allow.Delete, open: set.Open,
 		writes: map[object.Ref]bool{}, deletes: map[object.Ref]string{}, patched: map[schema.GroupKind]bool{},
-		releases: map[object.Ref]bool{}, written: map[object.Ref]bool{}, made: map[object.Ref]string{}}
+		hooks: map[object.Ref]bool{}, releases: map[object.Ref]bool{},
+		written: map[object.Ref]bool{}, made: map[object.Ref]string{}}
 
 	for _, name := range set.Namespaces {
 		p.writes[object.NamespaceRef(name)] = true
@@ -98,6 +102,7 @@ func (p *Permit) grant(c *change.Change) {
 		p.releases[c.Ref] = true
 	default:
 		p.writes[c.Ref] = p.writes[c.Ref] || c.Writes()
+		p.hooks[c.Ref] = p.hooks[c.Ref] || c.Hook != ""
 		if c.Removes() && c.Live != nil {
 			p.deletes[c.Ref] = object.UID(c.Live)
 		}
@@ -134,11 +139,12 @@ func (p *Permit) ruleOnWrite(w Write) Decision {
 	if p.writes[w.Ref] || p.patched[w.Ref.GroupKind()] || p.admitsRecord(w) {
 		return Admit
 	}
-	if w.Verb == Create {
-		return admitIf(p.admitsCreate(w))
-	}
-	if !p.open && len(p.releases) == 0 {
+	if !p.open {
 		return Refuse
+	}
+	if w.Verb == Create {
+		record, _ := object.RecordOf(w.Ref)
+		return admitIf(record.IsZero()) // A create never touches what exists.
 	}
 	if !w.Looked {
 		return Look
@@ -165,18 +171,6 @@ func (p *Permit) admitsRecord(w Write) bool {
 	return p.releases[release]
 }
 
-// admitsCreate is for an object that the permit does not name. A create never touches what exists.
-func (p *Permit) admitsCreate(w Write) bool {
-	if record, _ := object.RecordOf(w.Ref); !record.IsZero() {
-		return false
-	}
-	if p.open || p.releases[object.ReleaseNamedIn(w.Body)] {
-		return true
-	}
-	// Helm marks neither its hooks nor what is in a chart's crds folder.
-	return len(p.releases) > 0 && (object.HookEvents(w.Body) != "" || w.Ref.IsCRD())
-}
-
 // admitsUpdate is for an object that the permit does not name.
 func (p *Permit) admitsUpdate(w Write) bool {
 	owner := p.inv.OwnerOf(w.Ref, w.Live).Whose
@@ -185,8 +179,6 @@ func (p *Permit) admitsUpdate(w Write) bool {
 		return false
 	case p.releases[object.ReleaseOf(w.Live)]:
 		return true
-	case !p.open:
-		return false
 	default:
 		// A program's Release may be told to take over objects that are not its own yet.
 		return owner != inventory.SomeoneElses || p.releases[object.ReleaseNamedIn(w.Body)]
@@ -204,7 +196,7 @@ func (p *Permit) ruleOnDelete(w Write) Ruling {
 		return Ruling{Decision: Look}
 	case w.Live == nil:
 		return Ruling{Decision: Absent}
-	case p.helmMayDelete(w.Ref, w.Live):
+	case p.hooks[w.Ref] && p.made[w.Ref] == object.UID(w.Live), p.helmMayDelete(w.Ref, w.Live):
 		return Ruling{Decision: Admit, UID: object.UID(w.Live)}
 	default:
 		return Ruling{Decision: Refuse}
@@ -216,12 +208,12 @@ func (p *Permit) helmMayDelete(ref object.Ref, live *object.Object) bool {
 	if release, _ := object.RecordOf(ref); p.releases[release] {
 		return true
 	}
-	if len(p.releases) == 0 || p.declared[ref] || p.inv.OwnerOf(ref, live).Whose == inventory.AnotherStacks {
+	// Only a program's release has objects and hooks that its plan does not list.
+	if !p.open || len(p.releases) == 0 || p.declared[ref] || p.inv.OwnerOf(ref, live).Whose == inventory.AnotherStacks {
 		return false
 	}
 
-	// Only a program's release has objects that its plan does not list.
-	member := p.open && p.releases[object.ReleaseOf(live)] && !p.inv.Tracks(ref)
+	member := p.releases[object.ReleaseOf(live)] && !p.inv.Tracks(ref)
 	labelled := object.ReleaseNamedIn(live)
 	hook := object.HookEvents(live) != "" && (labelled.IsZero() || p.releases[labelled])
 	if !member && !hook {

@@ -1,21 +1,20 @@
-// Package helm fetches and renders charts, and reads and mends the records of releases, with Helm's own library.
-// Installs, upgrades and uninstalls are the provider's.
+// Package helm fetches and renders charts, and reads and writes the records of releases, with Helm's own library.
+// It applies nothing: a chart's objects take the same road as a manifest's.
 package helm
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/internal/object"
@@ -35,7 +34,8 @@ type Chart struct {
 	// NamedByWorkload is set if the release has no name of its own.
 	NamedByWorkload bool
 
-	archive []byte
+	// loaded has only the subcharts that the values turn on.
+	loaded *chart.Chart
 }
 
 // Load fetches a chart and any dependencies that it lacks. It writes nothing to the chart's folder.
@@ -57,31 +57,31 @@ func Load(ctx context.Context, source Source, ref object.Ref, values Values) (*C
 		return nil, errors.New("the values cannot be written as YAML")
 	}
 	c.Digest = object.Digest([]any{loaded.Raw, c.Values})
-	if err := moveNulls(loaded, c.Values); err != nil {
-		return nil, err
-	}
-	c.archive, err = pack(loaded)
-	return c, err
+	c.loaded = loaded
+	return c, chartutil.ProcessDependenciesWithMerge(loaded, runtime.DeepCopyJSON(c.Values))
 }
 
-// Archive returns the chart as a .tgz.
-func (c *Chart) Archive() []byte { return c.archive }
+// short is the part of the digest that a revision's description has.
+func (c *Chart) short() string { return c.Digest[:12] }
 
-func pack(c *chart.Chart) ([]byte, error) {
-	var b bytes.Buffer
-	zip, _ := gzip.NewWriterLevel(&b, gzip.BestSpeed) // Only a bad level is an error.
-	archive := tar.NewWriter(zip)
-	for _, file := range c.Raw {
-		header := &tar.Header{Name: c.Name() + "/" + file.Name, Mode: 0o644, Size: int64(len(file.Data))}
-		if err := archive.WriteHeader(header); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(file.Data); err != nil {
-			return nil, err
-		}
+// CRDs returns the files in the crds folders of the chart and its subcharts.
+func (c *Chart) CRDs() []File {
+	var files []File
+	for _, crd := range c.loaded.CRDObjects() {
+		files = append(files, File{crd.Filename, string(crd.File.Data)})
 	}
-	err := errors.Join(archive.Close(), zip.Close())
-	return b.Bytes(), err
+	return files
+}
+
+// mentions reports whether a pattern is in any template, or in a value or file that one may run through tpl.
+func (c *Chart) mentions(pattern *regexp.Regexp) bool {
+	var inChart func(*chart.Chart) bool
+	inChart = func(c *chart.Chart) bool {
+		inFile := func(f *chart.File) bool { return !strings.HasPrefix(f.Name, "crds/") && pattern.Match(f.Data) }
+		return slices.ContainsFunc(slices.Concat(c.Templates, c.Files), inFile) || pattern.MatchString(fmt.Sprint(c.Values)) ||
+			slices.ContainsFunc(c.Dependencies(), inChart)
+	}
+	return pattern.MatchString(fmt.Sprint(c.Values)) || inChart(c.loaded)
 }
 
 func reload(files []*chart.File) (*chart.Chart, error) {
@@ -90,71 +90,6 @@ func reload(files []*chart.File) (*chart.Chart, error) {
 		buffered[i] = &loader.BufferedFile{Name: file.Name, Data: file.Data}
 	}
 	return loader.LoadFiles(buffered)
-}
-
-// moveNulls keeps the meaning of a null value, which is to remove a default. Nulls do not survive the way through
-// the engine, so the default is taken out of the chart itself. For a subchart, a null in the parent's defaults does it.
-func moveNulls(c *chart.Chart, values Values) error {
-	subcharts := map[string]bool{}
-	for _, dependency := range c.Dependencies() {
-		subcharts[dependency.Name()] = true
-	}
-	for _, dependency := range c.Metadata.Dependencies {
-		subcharts[dependency.Alias] = true
-	}
-
-	defaults := Merge(Values{}, c.Values)
-	if moved := moveNullsInto(defaults, values, subcharts, false); !moved {
-		return nil
-	}
-
-	encoded, err := yaml.Marshal(defaults)
-	if err != nil {
-		return err
-	}
-
-	isValuesFile := func(f *chart.File) bool { return strings.EqualFold(f.Name, chartutil.ValuesfileName) }
-	c.Raw = append(slices.DeleteFunc(c.Raw, isValuesFile), &chart.File{Name: chartutil.ValuesfileName, Data: encoded})
-	return nil
-}
-
-// moveNullsInto takes each null out of values, gives it its effect in defaults, and reports whether there was one.
-// subcharts has the keys at this level that lead into a subchart.
-func moveNullsInto(defaults, values Values, subcharts map[string]bool, inSubchart bool) bool {
-	moved := false
-	for name, value := range values {
-		if value == nil {
-			delete(values, name)
-			removeDefault(defaults, name, inSubchart)
-			moved = true
-			continue
-		}
-
-		inner, ok := value.(Values)
-		if !ok {
-			continue
-		}
-
-		below, isMap := defaults[name].(Values)
-		if !isMap {
-			below = Values{}
-		}
-
-		movedBelow := moveNullsInto(below, inner, nil, inSubchart || subcharts[name])
-		moved = moved || movedBelow
-		if !isMap && len(below) > 0 {
-			defaults[name] = below
-		}
-	}
-	return moved
-}
-
-func removeDefault(defaults Values, name string, inSubchart bool) {
-	if inSubchart {
-		defaults[name] = nil
-	} else {
-		delete(defaults, name)
-	}
 }
 
 // Merge lays over on base as Helm does for -f.

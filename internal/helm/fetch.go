@@ -188,7 +188,7 @@ func (s Source) complete(ctx context.Context, c *chart.Chart, depth int) (*chart
 		if err != nil {
 			return nil, fmt.Errorf("a dependency of %s: %w", c.Name(), err)
 		}
-		if !chartVersionMatches(wanted.Version, dependency.Metadata.Version) {
+		if !versionMatches(wanted.Version, dependency.Metadata.Version) {
 			return nil, fmt.Errorf("%s depends on %s %s, and found version %s",
 				c.Name(), wanted.Name, wanted.Version, dependency.Metadata.Version)
 		}

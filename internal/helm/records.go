@@ -7,22 +7,28 @@ import (
 	"maps"
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
+	"time"
 
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"helm.sh/helm/v3/pkg/storage"
 	"helm.sh/helm/v3/pkg/storage/driver"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 )
 
-// Records is the history of one release, as Helm keeps it in Secrets.
+// Records is the history of one release, as Helm keeps it.
 type Records struct {
 	ref object.Ref
 	// revisions has the oldest first.
 	revisions []*release.Release
+	// inConfigMaps is set if Helm's driver of that name wrote them. Later revisions go there too.
+	inConfigMaps bool
 }
 
 // ReadRecords returns empty records only if the API server lists none.
@@ -44,6 +50,9 @@ func read(ctx context.Context, client *kube.Client, ref object.Ref, revisions qu
 	go func() {
 		var err error
 		r.revisions, err = revisions(r.store(client), ref.Name)
+		if isNone(err) {
+			err = r.readConfigMaps(client, revisions)
+		}
 		done <- err
 	}()
 
@@ -51,7 +60,7 @@ func read(ctx context.Context, client *kube.Client, ref object.Ref, revisions qu
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case err := <-done:
-		if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) && !errors.Is(err, driver.ErrNoDeployedReleases) {
+		if err != nil {
 			return nil, client.ReadFailure("the records of "+ref.String(), err)
 		}
 	}
@@ -59,15 +68,35 @@ func read(ctx context.Context, client *kube.Client, ref object.Ref, revisions qu
 	return r, nil
 }
 
+func isNone(err error) bool {
+	return errors.Is(err, driver.ErrReleaseNotFound) || errors.Is(err, driver.ErrNoDeployedReleases)
+}
+
+// readConfigMaps takes an account that may not list them for one whose releases are not there.
+func (r *Records) readConfigMaps(client *kube.Client, revisions query) error {
+	there := Records{ref: r.ref, inConfigMaps: true}
+	found, err := revisions(there.store(client), r.ref.Name)
+	if isNone(err) || kube.Forbidden(err) {
+		return nil
+	}
+	r.revisions, r.inConfigMaps = found, true
+	return err
+}
+
 func (r *Records) store(client *kube.Client) *storage.Storage {
+	if r.inConfigMaps {
+		return storage.Init(driver.NewConfigMaps(client.Typed.CoreV1().ConfigMaps(r.ref.Namespace)))
+	}
 	return storage.Init(driver.NewSecrets(client.Typed.CoreV1().Secrets(r.ref.Namespace)))
 }
+
+func (r *Records) last() *release.Release { return r.revisions[len(r.revisions)-1] }
 
 func (r *Records) status() release.Status {
 	if len(r.revisions) == 0 {
 		return release.StatusUninstalled
 	}
-	return r.revisions[len(r.revisions)-1].Info.Status
+	return r.last().Info.Status
 }
 
 // Exists reports whether the release is there in any state, however broken.
@@ -86,7 +115,7 @@ func (r *Records) Revision() int {
 	if len(r.revisions) == 0 {
 		return 0
 	}
-	return r.revisions[len(r.revisions)-1].Version
+	return r.last().Version
 }
 
 // Upgradable reports whether an install has ever finished. If not, it is installed again, so that its hooks run.
@@ -94,35 +123,93 @@ func (r *Records) Upgradable() bool {
 	finished := func(v *release.Release) bool {
 		return v.Info.Status == release.StatusDeployed || v.Info.Status == release.StatusSuperseded
 	}
-	return r.Exists() && r.status() != release.StatusUninstalling && slices.ContainsFunc(r.revisions, finished)
+	return r.Exists() && r.status() != release.StatusUninstalling && slices.ContainsFunc(r.life(), finished)
 }
 
-// Description is that of a revision which a stack deploys. It carries the stack's mark.
-func Description(mark object.Mark, chart *Chart) string {
-	return mark.Manager + " " + chart.Digest[:12] + " " + mark.Backend
+// Next returns the revision that a deploy would make.
+func (r *Records) Next() Revision { return Revision{Number: r.Revision() + 1, Upgrade: r.Upgradable()} }
+
+func (r *Records) isBusy() bool {
+	return r.status().IsPending() || r.status() == release.StatusUninstalling
+}
+
+// BusySince returns when an operation began that has not ended and is not a belay stack's, or the zero time.
+// A stack's own cannot be running, since the lease is held.
+func (r *Records) BusySince() time.Time {
+	if !r.isBusy() || object.MarkIn(r.last().Info.Description).Manager != "" {
+		return time.Time{}
+	}
+	if r.status() == release.StatusUninstalling {
+		return r.last().Info.Deleted.Time
+	}
+	return r.last().Info.LastDeployed.Time
+}
+
+// life returns the revisions since the last uninstall that kept the history.
+func (r *Records) life() []*release.Release {
+	for i, revision := range slices.Backward(r.revisions) {
+		// An install over such a history marks its last revision as superseded, and leaves the time of the uninstall.
+		ended := revision.Info.Status == release.StatusSuperseded && !revision.Info.Deleted.IsZero()
+		if ended || revision.Info.Status == release.StatusUninstalled {
+			return r.revisions[i+1:]
+		}
+	}
+	return r.revisions
 }
 
 // Mark returns that of the belay stack that last deployed the release, or the zero Mark.
 func (r *Records) Mark() object.Mark {
-	for _, revision := range slices.Backward(r.revisions) {
-		if mark := object.MarkIn(revision.Info.Description); r.Exists() && mark.Manager != "" {
+	for _, revision := range slices.Backward(r.life()) {
+		if mark := object.MarkIn(revision.Info.Description); mark.Manager != "" {
 			return mark
 		}
 	}
 	return object.Mark{}
 }
 
-// inEffect returns the revisions whose objects may be in the cluster: the last deployed, and the failed ones since.
-func (r *Records) inEffect() []*release.Release {
+// Rendering returns that of the last revision in effect which was made of this chart and these values, or nil.
+func (r *Records) Rendering(chart *Chart) *Rendering {
+	for _, revision := range slices.Backward(r.inEffect()) {
+		if !isOf(revision, chart) {
+			continue
+		}
+		upgrade := revision.Info.LastDeployed.After(revision.Info.FirstDeployed)
+		return &Rendering{Chart: chart.short(), Revision: Revision{Number: revision.Version, Upgrade: upgrade},
+			Manifest: revision.Manifest, Hooks: hooksOf(revision.Hooks), Notes: revision.Info.Notes}
+	}
+	return nil
+}
+
+// isOf goes by the digest in a stack's description. Of a revision that Helm made, it can only tell that the chart has the
+// same name and version, and the values are the same.
+func isOf(revision *release.Release, chart *Chart) bool {
+	if object.MarkIn(revision.Info.Description).Manager != "" {
+		return slices.Contains(strings.Fields(revision.Info.Description), chart.short())
+	}
+	if revision.Chart == nil || revision.Chart.Metadata == nil {
+		return false
+	}
+	sameValues := len(revision.Config)+len(chart.Values) == 0 || object.Digest(revision.Config) == object.Digest(chart.Values)
+	return sameValues && revision.Chart.Name() == chart.Name && revision.Chart.Metadata.Version == chart.Version
+}
+
+// Hooks returns those of the last revision.
+func (r *Records) Hooks() []Hook {
 	if !r.Exists() {
 		return nil
 	}
-	for i, revision := range slices.Backward(r.revisions) {
+	return hooksOf(r.last().Hooks)
+}
+
+// inEffect returns the revisions whose objects may be in the cluster: the last deployed, and the failed ones since.
+func (r *Records) inEffect() []*release.Release {
+	life := r.life()
+	for i, revision := range slices.Backward(life) {
 		if revision.Info.Status == release.StatusDeployed {
-			return r.revisions[i:]
+			return life[i:]
 		}
 	}
-	return r.revisions
+	return life
 }
 
 // Files returns the manifests of the revisions in effect, oldest first.
@@ -144,17 +231,7 @@ func (r *Records) Values() []any {
 	return values
 }
 
-// Mend marks a revision that was left pending as failed, which Helm can go on from.
-func (r *Records) Mend(client *kube.Client) error {
-	if !r.status().IsPending() && r.status() != release.StatusUninstalling {
-		return nil
-	}
-	last := r.revisions[len(r.revisions)-1]
-	last.SetStatus(release.StatusFailed, "left "+r.status().String()+" by a run that did not finish")
-	return r.store(client).Update(last)
-}
-
-// Disown takes objects out of the stored manifests, so that Helm does not delete them when they leave the release.
+// Disown takes objects out of the stored manifests, so that Helm does not delete them with a program's release.
 func (r *Records) Disown(client *kube.Client, leaving func(document string) bool) error {
 	for _, revision := range r.inEffect() {
 		documents := releaseutil.SplitManifests(revision.Manifest)
@@ -176,8 +253,23 @@ func (r *Records) Disown(client *kube.Client, leaving func(document string) bool
 	return nil
 }
 
-// Claim marks a live object so that Helm takes it into a release.
-func Claim(ctx context.Context, client *kube.Client, live *object.Object, ref object.Ref) error {
-	return client.Label(ctx, live, map[string]string{object.LabelManagedBy: "Helm"},
-		map[string]string{object.AnnotationRelease: ref.Name, object.AnnotationReleaseNamespace: ref.Namespace})
+// LastRevision returns the number of a release's last revision, or 0 if it is not installed. It reads only the labels
+// of the records.
+func LastRevision(ctx context.Context, client *kube.Client, ref object.Ref) (int, error) {
+	last, uninstalled := 0, false
+	visit := func(_ object.Ref, record metav1.Object) {
+		if number, _ := strconv.Atoi(record.GetLabels()["version"]); number > last {
+			last, uninstalled = number, record.GetLabels()["status"] == release.StatusUninstalled.String()
+		}
+	}
+
+	kinds, selector := client.API().Kinds, "owner=helm,name="+ref.Name
+	err := client.EachMetadata(ctx, kinds[schema.GroupKind{Kind: "Secret"}], ref.Namespace, selector, visit)
+	if err == nil && last == 0 {
+		err = client.EachMetadata(ctx, kinds[schema.GroupKind{Kind: "ConfigMap"}], ref.Namespace, selector, visit)
+	}
+	if uninstalled {
+		return 0, err
+	}
+	return last, err
 }

@@ -1,92 +1,172 @@
 package helm
 
 import (
-	"bytes"
+	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
+	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
-	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/object"
 )
 
 // File is YAML from one template.
 type File struct{ Name, Text string }
 
-// Rendering is a chart as it would be installed.
-type Rendering struct {
-	// Files leaves out the hooks, as a release's manifest does.
-	Files []File
-	// CRDs holds the crds folder, which Helm installs once and never touches again.
-	CRDs  []File
-	Hooks int
+// Revision is what a chart is told of the revision that it is rendered for.
+type Revision struct {
+	Number  int  `json:"number"`
+	Upgrade bool `json:"upgrade,omitempty"`
 }
 
-// Render runs the templates for the given revision. Without a client, lookups find nothing and the capabilities
-// are those of the Kubernetes version that belay is built with.
-func (c *Chart) Render(client *kube.Client, revision int) (Rendering, error) {
-	var out Rendering
-	loaded, err := loader.LoadArchive(bytes.NewReader(c.archive))
-	if err != nil {
-		return out, err
-	}
-	values := runtime.DeepCopyJSON(c.Values)
-	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
-		return out, err
-	}
-	renderer, capabilities := engine.Engine{}, chartutil.DefaultCapabilities.Copy()
-	capabilities.KubeVersion = chartutil.KubeVersion{Version: "v1.33.0", Major: "1", Minor: "33"}
-	if client != nil {
-		renderer = engine.New(client.Config)
-		served(capabilities, client.API())
+// Rendering is a chart as it is installed. It is stored, sealed, in the baseline and in saved plans.
+type Rendering struct {
+	// Chart is the short digest of the chart and its values.
+	Chart    string   `json:"chart"`
+	Revision Revision `json:"revision"`
+	// Manifest leaves out the hooks, as that of a release does.
+	Manifest string `json:"manifest"`
+	Hooks    []Hook `json:"hooks,omitempty"`
+	Notes    string `json:"notes,omitempty"`
+	// Asked is nil for a rendering that was taken from Helm's record, which does not say.
+	Asked *Asked `json:"asked,omitempty"`
+	// Standing is set on such a one that is known to be what the stack last deployed, and so is not doubted.
+	Standing bool `json:"-"`
+}
 
-		wanted := loaded.Metadata.KubeVersion
-		if wanted != "" && !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.Version) {
-			return out, fmt.Errorf("the chart needs Kubernetes %s, and the cluster is %s", wanted, capabilities.KubeVersion.Version)
+// Questions returns what the rendering is known to have asked.
+func (r *Rendering) Questions() Asked { return ptr.Deref(r.Asked, Asked{}) }
+
+// Hook is one hook of a rendering.
+type Hook struct {
+	Name     string                        `json:"name"`
+	Kind     string                        `json:"kind"`
+	Path     string                        `json:"path"`
+	Manifest string                        `json:"manifest"`
+	Events   []release.HookEvent           `json:"events"`
+	Weight   int                           `json:"weight,omitempty"`
+	Policies []release.HookDeletePolicy    `json:"policies,omitempty"`
+	Logs     []release.HookOutputLogPolicy `json:"logs,omitempty"`
+}
+
+func hooksOf(hooks []*release.Hook) []Hook {
+	var out []Hook
+	for _, h := range hooks {
+		out = append(out, Hook{h.Name, h.Kind, h.Path, h.Manifest, h.Events, h.Weight, h.DeletePolicies, h.OutputLogPolicies})
+	}
+	return out
+}
+
+func (h Hook) forRecord() *release.Hook {
+	return &release.Hook{Name: h.Name, Kind: h.Kind, Path: h.Path, Manifest: h.Manifest, Events: h.Events, Weight: h.Weight,
+		DeletePolicies: h.Policies, OutputLogPolicies: h.Logs}
+}
+
+// IsTest reports whether only `helm test` runs the hook.
+func (h Hook) IsTest() bool {
+	return !slices.ContainsFunc(h.Events, func(event release.HookEvent) bool { return event != release.HookTest })
+}
+
+// File returns the hook's manifest.
+func (h Hook) File() File { return File{h.Path, h.Manifest + "\n"} }
+
+// For returns the hook with the object that its manifest holds.
+func (h Hook) For(o *object.Object) object.Hook {
+	hook := object.Hook{Object: o, Weight: h.Weight, GoesOnSuccess: slices.Contains(h.Policies, release.HookSucceeded),
+		GoesOnFailure: slices.Contains(h.Policies, release.HookFailed)}
+	for _, event := range h.Events {
+		hook.Events = append(hook.Events, event.String())
+	}
+	return hook
+}
+
+// ParseRendering reads what Encode has made. It returns nil for nothing.
+func ParseRendering(encoded json.RawMessage) (*Rendering, error) {
+	if encoded == nil {
+		return nil, nil
+	}
+	r := &Rendering{}
+	if err := json.Unmarshal(encoded, r); err != nil {
+		return nil, fmt.Errorf("the rendering that was kept cannot be read: %w", err)
+	}
+	return r, nil
+}
+
+// Encode returns the rendering as it is stored.
+func (r *Rendering) Encode() json.RawMessage {
+	encoded, _ := json.Marshal(r) // It holds only strings and numbers.
+	return encoded
+}
+
+const sourceHeading = "---\n# Source: "
+
+// Files returns the manifest, template by template.
+func (r *Rendering) Files() []File {
+	var files []File
+	for part := range strings.SplitSeq("\n"+r.Manifest, "\n"+sourceHeading) {
+		if name, text, found := strings.Cut(part, "\n"); found {
+			files = append(files, File{name, text + "\n"})
 		}
 	}
-	top, err := chartutil.ToRenderValues(loaded, values, chartutil.ReleaseOptions{
-		Name: c.Ref.Name, Namespace: c.Ref.Namespace, Revision: revision, IsInstall: revision == 1, IsUpgrade: revision > 1,
-	}, capabilities)
+	return files
+}
+
+// Same reports whether two renderings would install the same.
+func (r *Rendering) Same(other *Rendering) bool {
+	return other != nil && r.Chart == other.Chart && slices.Equal(r.lines(), other.lines())
+}
+
+func (r *Rendering) lines() []string {
+	lines := strings.Split(strings.TrimSpace(r.Manifest), "\n")
+	for _, hook := range r.Hooks {
+		lines = append(lines, strings.Split(strings.TrimSpace(hook.Manifest), "\n")...)
+	}
+	return lines
+}
+
+// Render runs the templates. Even when they fail, the result says what they had asked of the cluster.
+func (c *Chart) Render(ctx context.Context, cluster Cluster, revision Revision) (*Rendering, error) {
+	asking := c.asking(ctx, cluster)
+	out := &Rendering{Chart: c.short(), Revision: revision, Asked: &asking.asked}
+
+	version := cluster.version()
+	if wanted := c.loaded.Metadata.KubeVersion; cluster.Client != nil && !versionMatches(wanted, version.Version) {
+		return out, fmt.Errorf("the chart needs Kubernetes %s, and the cluster is %s", wanted, version.Version)
+	}
+	top, err := chartutil.ToRenderValues(c.loaded, runtime.DeepCopyJSON(c.Values), chartutil.ReleaseOptions{
+		Name: c.Ref.Name, Namespace: c.Ref.Namespace, Revision: revision.Number,
+		IsInstall: !revision.Upgrade, IsUpgrade: revision.Upgrade,
+	}, nil)
 	if err != nil {
 		return out, err
 	}
-	files, err := renderer.Render(loaded, top)
+	top["Capabilities"] = asking.capabilities()
+
+	files, err := engine.RenderWithClientProvider(c.loaded, top, asking)
 	if err != nil {
 		return out, err
 	}
+	out.Notes = files[path.Join(c.Name, "templates", "NOTES.txt")]
 	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+
 	hooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
-	for _, manifest := range manifests {
-		out.Files = append(out.Files, File{manifest.Name, manifest.Content + "\n"})
+	var manifest strings.Builder
+	for _, m := range manifests {
+		manifest.WriteString(sourceHeading + m.Name + "\n" + m.Content + "\n")
 	}
-	for _, crd := range loaded.CRDObjects() {
-		out.CRDs = append(out.CRDs, File{crd.Filename, string(crd.File.Data)})
-	}
-	out.Hooks = len(hooks)
+	out.Manifest, out.Hooks = manifest.String(), hooksOf(hooks)
 	return out, err
 }
 
-func served(capabilities *chartutil.Capabilities, api *kube.API) {
-	capabilities.KubeVersion = chartutil.KubeVersion{
-		Version: api.Version.GitVersion, Major: api.Version.Major, Minor: api.Version.Minor,
-	}
-
-	capabilities.APIVersions = nil
-	for _, kind := range api.Kinds {
-		for _, version := range kind.Versions {
-			capabilities.APIVersions = append(capabilities.APIVersions,
-				path.Join(kind.Group, version), path.Join(kind.Group, version, kind.Kind))
-		}
-	}
-}
-
-func chartVersionMatches(wanted, version string) bool {
+func versionMatches(wanted, version string) bool {
 	return wanted == "" || chartutil.IsCompatibleRange(wanted, version)
 }

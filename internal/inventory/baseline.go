@@ -1,9 +1,12 @@
 package inventory
 
 import (
+	"encoding/json"
 	"maps"
 	"reflect"
+	"slices"
 
+	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/state"
 )
@@ -22,9 +25,13 @@ type Item struct {
 	Digest string
 	// Fields holds an object's declared fields, as the server stored them.
 	Fields map[string]any
-	UID    string
+	// Unstored holds the places of the zeros among them that the server leaves out.
+	Unstored []string
+	UID      string
 	// Release is the one that holds the object.
 	Release object.Ref
+	// Folder marks what is from the crds folder of the release's chart, and so is never deleted.
+	Folder bool
 	// Provider is the URN of the provider, in an external stack.
 	Provider string
 	// Wave orders deletes: the highest goes first.
@@ -40,6 +47,8 @@ type Item struct {
 	Revision int
 	// Masks holds the values to keep out of reports.
 	Masks []string
+	// Rendering is what a workload's chart was rendered to. Only package helm reads it.
+	Rendering json.RawMessage
 }
 
 // Key is the item's place in a Baseline: its Ref, told apart by provider where a stack spans clusters.
@@ -55,6 +64,26 @@ func (i Item) Object() *object.Object {
 		return nil
 	}
 	return &object.Object{Object: i.Fields}
+}
+
+// Drift returns how a live object differs from the item, which must have fields.
+func (i Item) Drift(rules drift.Rules, live *object.Object) []drift.Diff {
+	if i.Folder && len(OtherWriters(live, object.Mark{Manager: rules.Manager})) > 0 {
+		return nil
+	}
+
+	diffs := rules.Since(drift.Stored{Object: i.Object(), Unstored: i.Unstored}, live)
+	if i.UID == "" || i.Digest == "" {
+		return drift.WithoutZeros(diffs) // No judgement has seen how the server stores it.
+	}
+	return diffs
+}
+
+// OtherWriters returns the managers, other than a stack's, that have written the spec of a definition.
+func OtherWriters(live *object.Object, own object.Mark) []string {
+	return slices.DeleteFunc(drift.Writers(live), func(manager string) bool {
+		return manager == own.Manager || manager == own.FolderManager()
+	})
 }
 
 // SelfDeleting reports whether the item is a Job that the cluster removes once it has finished.
@@ -78,4 +107,8 @@ func (b Baseline) SameItems(other Baseline) bool {
 }
 
 // Expected reports whether an entry's object is one that goes without anyone's fault, and so costs no budget.
-func (b Baseline) Expected(e state.Entry) bool { return e.SelfDeleting || b.Items[e.Ref].Deleting }
+// Of a release it is the loss of the whole that counts, once that has been installed.
+func (b Baseline) Expected(e state.Entry) bool {
+	item, deployed := b.Items[e.Ref]
+	return e.SelfDeleting || item.Deleting || e.Bare || e.IsRecord() && !deployed
+}

@@ -39,6 +39,8 @@ type Release struct {
 	Mark object.Mark
 	// Objects holds the manifests of the revisions in effect. It may be left out for a release that is not to change.
 	Objects map[object.Ref]*object.Object
+	// Hooks holds those of the last revision, if Objects is there.
+	Hooks []object.Hook
 	// Masks holds the values to keep out of reports.
 	Masks []string
 }
@@ -55,6 +57,13 @@ func (inv Inventory) Exists(ref object.Ref) bool {
 func (inv Inventory) Tracks(ref object.Ref) bool {
 	_, tracked := inv.Entries[ref]
 	return tracked
+}
+
+// InStep reports whether a release's last revision is the one that the stack deployed, and went well.
+func (inv Inventory) InStep(ref object.Ref) bool {
+	deployed, found := inv.Baseline.Items[ref], inv.Releases[ref]
+	return found.Exists && found.Trouble == "" && !deployed.Unsure && deployed.Revision == found.Revision &&
+		inv.Owner(ref).Whose == Ours
 }
 
 // RecordedUID returns the UID under which the stack knows an object, or "". A refresh puts the UID of a namesake in
@@ -80,7 +89,7 @@ func (inv Inventory) Drifted(ref object.Ref, rules drift.Rules) []drift.Diff {
 	if deployed.Fields == nil || deployed.Unsure || live == nil {
 		return nil
 	}
-	return rules.Drift(deployed.Object(), live)
+	return deployed.Drift(rules, live)
 }
 
 // Stale reports whether a refresh would find anything.
@@ -91,7 +100,7 @@ func (inv Inventory) Stale(rules drift.Rules) bool {
 
 	for ref, entry := range inv.Entries {
 		namesake := entry.UID != "" && inv.Live[ref] != nil && entry.UID != object.UID(inv.Live[ref])
-		if namesake || len(inv.Drifted(ref, rules)) > 0 {
+		if !entry.Bare && (namesake || len(inv.Drifted(ref, rules)) > 0) {
 			return true
 		}
 	}

@@ -64,6 +64,15 @@ func (inv Inventory) OwnerOf(ref object.Ref, live *object.Object) Owner {
 	return Owner{Whose: SomeoneElses}
 }
 
+// IsOwnHook reports whether a live object is a hook that an earlier run of a release has left. Helm marks no hooks.
+func (inv Inventory) IsOwnHook(live *object.Object, release object.Ref) bool {
+	owner, named := inv.OwnerOf(object.RefOf(live), live), object.ReleaseNamedIn(live)
+	if !object.IsHook(live) || owner.Whose == AnotherStacks && !owner.Twin {
+		return false
+	}
+	return named.IsZero() || named == release || owner.Whose == Ours
+}
+
 // Declaring returns the inventory for a run that declares the given objects and releases.
 func (inv Inventory) Declaring(declared map[object.Ref]bool) Inventory {
 	inv.declared = declared
@@ -167,6 +176,9 @@ func (inv Inventory) releaseOwner(ref object.Ref) Owner {
 // leftMark reports whether a release's last deploy is known to have marked it. A workload's does, if it succeeds.
 // Records with no mark are then those of a release that someone else has installed in its place.
 func (inv Inventory) leftMark(release object.Ref) bool {
-	deployed := inv.Baseline.Items[release]
-	return deployed.Digest != "" && !deployed.Unsure || inv.Entries[release].Marking && inv.Releases[release].Trouble == ""
+	deployed, entry := inv.Baseline.Items[release], inv.Entries[release]
+	if entry.IsRecord() {
+		return true // Each of its revisions has the mark, however that ended.
+	}
+	return deployed.Digest != "" && !deployed.Unsure || entry.Marking && inv.Releases[release].Trouble == ""
 }

@@ -9,10 +9,12 @@ import (
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/belay/belay/internal/object"
 )
@@ -104,4 +106,38 @@ func troubleOf(pod *corev1.Pod) string {
 		}
 	}
 	return ""
+}
+
+// AwaitsConsumer reports whether a claim is pending only because no pod uses it yet. Where the account may not read its
+// class, it goes by the claim's events.
+func (c *Client) AwaitsConsumer(ctx context.Context, claim *object.Object) bool {
+	name := object.String(claim, "spec", "storageClassName")
+	placed := claim.GetAnnotations()["volume.kubernetes.io/selected-node"] != ""
+	if name == "" || placed || object.Terminating(claim) || object.String(claim, "status", "phase") != string(corev1.ClaimPending) {
+		return false
+	}
+
+	class, err := c.Typed.StorageV1().StorageClasses().Get(ctx, name, metav1.GetOptions{})
+	if !Forbidden(err) {
+		return err == nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
+	}
+
+	selector := "reason=WaitForFirstConsumer,involvedObject.uid=" + object.UID(claim)
+	events, err := c.Typed.CoreV1().Events(claim.GetNamespace()).List(ctx, metav1.ListOptions{FieldSelector: selector})
+	return err == nil && len(events.Items) > 0
+}
+
+// Finished is the Condition that a Job or a Pod has run to its end.
+func Finished(ref object.Ref, live *object.Object) (string, bool) {
+	if !ref.Is("", "Pod") || live == nil {
+		return Ready(ref, live)
+	}
+	switch phase := corev1.PodPhase(object.String(live, "status", "phase")); phase {
+	case corev1.PodSucceeded:
+		return "", false
+	case corev1.PodFailed:
+		return "has failed", true
+	default:
+		return "has not finished", false
+	}
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -86,9 +87,18 @@ func scaledByController(fields metav1.ManagedFieldsEntry) bool {
 	return fields.Subresource == "scale" && fields.Manager == "kube-controller-manager"
 }
 
-// ScaleTarget returns the workload that a HorizontalPodAutoscaler scales.
+// IsAutoscaler reports whether an object is a HorizontalPodAutoscaler, or the ScaledObject from which KEDA makes one.
+func IsAutoscaler(ref object.Ref) bool {
+	return ref.Is("autoscaling", "HorizontalPodAutoscaler") || ref.Is("keda.sh", "ScaledObject")
+}
+
+// ScaleTarget returns the workload that an autoscaler scales.
 func ScaleTarget(autoscaler *object.Object) object.Ref {
 	field := func(name string) string { return object.String(autoscaler, "spec", "scaleTargetRef", name) }
 	groupVersion, _ := schema.ParseGroupVersion(field("apiVersion")) // A bad one names no workload.
-	return object.Ref{Group: groupVersion.Group, Kind: field("kind"), Namespace: autoscaler.GetNamespace(), Name: field("name")}
+	target := object.Ref{Group: groupVersion.Group, Kind: field("kind"), Namespace: autoscaler.GetNamespace(), Name: field("name")}
+	if autoscaler.GetKind() == "ScaledObject" {
+		target.Group, target.Kind = cmp.Or(target.Group, "apps"), cmp.Or(target.Kind, "Deployment")
+	}
+	return target
 }

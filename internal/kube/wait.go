@@ -5,7 +5,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/guard"
@@ -146,4 +149,36 @@ func (c *Client) AwaitGone(ctx context.Context, objects []*object.Object, timeou
 		return guard.StillThere(live), !object.Terminating(live)
 	}
 	return c.Wait(ctx, Wait{Targets: targets, Until: gone, Timeout: timeout, Progress: progress, Aim: "gone"})
+}
+
+// AwaitServed returns once discovery has each version that some CustomResourceDefinitions serve. That comes a moment
+// after they are established, and takes no permission to see.
+func (c *Client) AwaitServed(ctx context.Context, definitions []*object.Object, timeout time.Duration) error {
+	if len(definitions) == 0 {
+		return nil
+	}
+
+	pending := slices.Clone(definitions)
+	served := func(crd *object.Object) bool {
+		for version, wanted := range object.VersionsOf(crd) {
+			if wanted && !c.API().Kinds[object.Defines(crd)].Serves(version) {
+				return false
+			}
+		}
+		return true
+	}
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, timeout, true, func(ctx context.Context) (bool, error) {
+		discovered := c.Discover(ctx) == nil
+		pending = slices.DeleteFunc(pending, served)
+		return discovered && len(pending) == 0, nil
+	})
+	if err == nil || ctx.Err() != nil || len(pending) == 0 {
+		return ctx.Err()
+	}
+
+	reasons := map[object.Ref]string{}
+	for _, crd := range pending {
+		reasons[object.RefOf(crd)] = "its kind is not served; `kubectl describe` shows why it is not established"
+	}
+	return c.notReady(ctx, "not ready after "+timeout.String(), reasons, nil)
 }

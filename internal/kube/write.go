@@ -3,9 +3,11 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -43,7 +45,7 @@ func (c *Client) RehearseReplacement(ctx context.Context, old, next *object.Obje
 // checkAddress looks for another Service that has the address which next asks for, since a dry run may not.
 func (c *Client) checkAddress(ctx context.Context, next *object.Object) error {
 	address := object.String(next, "spec", "clusterIP")
-	if !object.RefOf(next).Is("", "Service") || address == "" || address == "None" {
+	if !object.RefOf(next).IsService() || address == "" || address == "None" {
 		return nil
 	}
 
@@ -103,46 +105,75 @@ func (c *Client) editManagers(
 	})
 }
 
-// Overwrite lays o over the live object as a merge patch, which unlike an apply replaces each list as a whole.
-// It leaves no field manager behind, so that the apply which follows is the only owner of what it sets.
-func (c *Client) Overwrite(ctx context.Context, o *object.Object, dryRun bool) (*object.Object, error) {
-	const manager = "kubectl-by-belay" // If the run dies before it is removed, it counts as a person's.
-	options := metav1.PatchOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict}
-	if dryRun {
-		options.DryRun = []string{metav1.DryRunAll}
-	}
-	patch, err := o.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	live, err := c.resourceOf(o).Patch(ctx, o.GetName(), types.MergePatchType, patch, options)
-	if err != nil || dryRun {
-		return live, err
-	}
-
-	return live, c.editManagers(ctx, live, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
-		if !object.WrittenBy(live, manager) {
-			return nil, nil
-		}
-		others := slices.DeleteFunc(live.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == manager })
-		if len(others) == 0 {
-			return []metav1.ManagedFieldsEntry{{}}, nil // The server takes an empty list for no change.
-		}
-		return others, nil
+// Cede has manager give up fields, so that they stay when its next apply leaves them out.
+func (c *Client) Cede(ctx context.Context, seen *object.Object, fields []object.Path, manager string) error {
+	return c.editManagers(ctx, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
+		return drift.Cede(live, fields, manager)
 	})
 }
 
-// Label adds labels and annotations to a live object.
-func (c *Client) Label(ctx context.Context, live *object.Object, labels, annotations map[string]string) error {
-	added := metav1.ObjectMeta{UID: live.GetUID(), Labels: labels, Annotations: annotations}
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: added})
-	if err == nil {
-		_, err = c.resourceOf(live).Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
-	}
-	if err != nil {
-		return fmt.Errorf("cannot label %s: %w", object.RefOf(live), err)
+// Writer says who writes, and whether for real.
+type Writer struct {
+	Manager string
+	DryRun  bool
+}
+
+func (w Writer) dryRun() []string {
+	if w.DryRun {
+		return []string{metav1.DryRunAll}
 	}
 	return nil
+}
+
+// Create makes an object, as Helm 3 does: the server drops the fields that it does not know.
+func (c *Client) Create(ctx context.Context, o *object.Object, w Writer) (*object.Object, error) {
+	return c.resourceOf(o).Create(ctx, o, metav1.CreateOptions{FieldManager: w.Manager, DryRun: w.dryRun()})
+}
+
+// Rewrite patches this very object into what target makes of it. It starts from seen, and reads the object again
+// if that has changed.
+func (c *Client) Rewrite(
+	ctx context.Context, seen *object.Object, target func(live *object.Object) *object.Object, w Writer,
+) (written *object.Object, err error) {
+	live := seen
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if live == nil {
+			if live, err = c.Get(ctx, object.RefOf(seen), seen.GroupVersionKind().Version); err != nil {
+				return err
+			}
+			if object.UID(live) != object.UID(seen) {
+				return fmt.Errorf("someone has deleted %s since the plan", object.RefOf(seen))
+			}
+		}
+		patch, err := mergePatch(live, target(live))
+		if err == nil {
+			options := metav1.PatchOptions{FieldManager: w.Manager, DryRun: w.dryRun()}
+			written, err = c.resourceOf(seen).Patch(ctx, seen.GetName(), types.MergePatchType, patch, options)
+		}
+		live = nil
+		return err
+	})
+	return written, err
+}
+
+// mergePatch has the resource version in it, since it replaces whole lists and must not undo a change to one.
+func mergePatch(live, target *object.Object) ([]byte, error) {
+	unversioned := live.DeepCopy()
+	unversioned.SetResourceVersion("")
+	unversioned.SetAPIVersion(target.GetAPIVersion())
+	from, fromErr := unversioned.MarshalJSON()
+	to, toErr := target.MarshalJSON()
+	if err := errors.Join(fromErr, toErr); err != nil {
+		return nil, err
+	}
+	return jsonpatch.CreateMergePatch(from, to)
+}
+
+// Disown has a manager give up all that it has written in any other way than by an apply.
+func (c *Client) Disown(ctx context.Context, seen *object.Object, manager string) error {
+	return c.editManagers(ctx, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
+		return drift.WithoutPatches(live, manager), nil
+	})
 }
 
 // Delete removes this very object, if it is still there, and no other of its name.

@@ -9,12 +9,8 @@ import (
 	"strings"
 	"time"
 
-	kjson "k8s.io/apimachinery/pkg/util/json"
-
 	"github.com/belay/belay/internal/bucket"
 	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/seal"
 )
@@ -27,8 +23,15 @@ const (
 	baselineFile = "baseline"
 )
 
+// planFile names the format of a saved plan, which is not in the backend.
+const planFile = "plan"
+
 func formatOf(file string) seal.Format {
-	return seal.Format{Name: "belay-" + strings.TrimSuffix(file, ".json"), Version: 1}
+	format := seal.Format{Name: "belay-" + strings.TrimSuffix(file, ".json"), Version: 1}
+	if file == baselineFile || file == intentFile || file == planFile {
+		format.Version = 2
+	}
+	return format
 }
 
 // Identity is the cluster that a stack was deployed to, and the ID of the backend that holds the stack.
@@ -94,6 +97,7 @@ type storedPending struct {
 	UID      string     `json:"uid,omitempty"`
 	Revision int        `json:"revision,omitempty"`
 	Release  object.Ref `json:"release,omitzero"`
+	Marks    bool       `json:"marks,omitempty"`
 	Hidden   []string   `json:"hidden,omitempty"`
 }
 
@@ -164,68 +168,4 @@ func readRecord[T any](ctx context.Context, r *Reader, file string) (T, error) {
 
 func (r *Reader) unreadable(file string, err error) error {
 	return fmt.Errorf("cannot read %s in the backend: %w", r.key(file), err)
-}
-
-type storedBaseline struct {
-	Items []storedItem `json:"items"`
-	State string       `json:"state,omitempty"`
-}
-
-type storedItem struct {
-	Ref      object.Ref     `json:"ref"`
-	Digest   string         `json:"digest,omitempty"`
-	Fields   map[string]any `json:"fields,omitempty"`
-	UID      string         `json:"uid,omitempty"`
-	Release  object.Ref     `json:"release,omitzero"`
-	Provider string         `json:"provider,omitempty"`
-	Wave     int            `json:"wave,omitempty"`
-	Secret   bool           `json:"secret,omitempty"`
-	Unsure   bool           `json:"unsure,omitempty"`
-	Deleting bool           `json:"deleting,omitempty"`
-	Chart    string         `json:"chart,omitempty"`
-	Revision int            `json:"revision,omitempty"`
-	Masks    []string       `json:"masks,omitempty"`
-}
-
-func sealBaseline(ctx context.Context, key *seal.Key, baseline inventory.Baseline) ([]byte, error) {
-	stored := storedBaseline{State: baseline.State}
-	for _, ref := range object.Sorted(baseline.Items) {
-		stored.Items = append(stored.Items, storedItem(baseline.Items[ref]))
-	}
-
-	data, err := json.Marshal(stored)
-	if err != nil {
-		return nil, err
-	}
-	return seal.Seal(ctx, key, formatOf(baselineFile), nil, data)
-}
-
-// readBaseline returns one with no items before the first deploy.
-func (r *Reader) readBaseline(ctx context.Context) (inventory.Baseline, error) {
-	baseline := inventory.Baseline{Items: map[object.Ref]inventory.Item{}}
-	sealed, err := r.bucket.Read(ctx, r.key(baselineFile))
-	if errors.Is(err, bucket.ErrNotFound) {
-		return baseline, nil
-	}
-	if err != nil {
-		return baseline, err
-	}
-
-	data, err := seal.Open(ctx, r.keyring, sealed, formatOf(baselineFile))
-	if fault.Is(err, fault.Passphrase) {
-		return baseline, err // It is not about this file.
-	}
-	if err != nil {
-		return baseline, r.unreadable(baselineFile, err)
-	}
-
-	var stored storedBaseline
-	if err := kjson.Unmarshal(data, &stored); err != nil {
-		return baseline, r.unreadable(baselineFile, fmt.Errorf("%w: %w", seal.ErrDamaged, err))
-	}
-	for _, item := range stored.Items {
-		baseline.Items[inventory.Item(item).Key()] = inventory.Item(item)
-	}
-	baseline.State = stored.State
-	return baseline, nil
 }

@@ -18,6 +18,8 @@ type Plan struct {
 	Cluster   string     `json:"cluster"`
 	Live      string     `json:"live"`
 	Steps     string     `json:"steps"`
+	// Renderings holds what each chart was rendered to, by its release, since a chart may draw values at random.
+	Renderings map[string]json.RawMessage `json:"renderings,omitempty"`
 }
 
 // PlanAllow is the flags that a plan was made with.
@@ -35,13 +37,13 @@ func (p Plan) Seal(ctx context.Context, key *seal.Key) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return seal.Seal(ctx, key, formatOf("plan"), nil, data)
+	return seal.Seal(ctx, key, formatOf(planFile), nil, data)
 }
 
 // OpenPlan opens what Plan.Seal made.
 func OpenPlan(ctx context.Context, keyring seal.Keyring, sealed []byte) (Plan, error) {
 	var plan Plan
-	data, err := seal.Open(ctx, keyring, sealed, formatOf("plan"))
+	data, err := seal.Open(ctx, keyring, sealed, formatOf(planFile))
 	if err != nil {
 		return plan, err
 	}

@@ -84,7 +84,8 @@ func (r Records) RequireState() error {
 
 // Without returns the records with no trace of some objects, releases or cloud resources. Its baseline is a clone.
 func (r Records) Without(refs map[object.Ref]bool) Records {
-	r.State, r.Baseline = r.State.WithoutResources(refs), r.Baseline.Clone()
+	r.State = r.State.Without(func(e state.Entry) bool { return e.IsResource() && (refs[e.Ref] || refs[e.Release]) })
+	r.Baseline = r.Baseline.Clone()
 	r.Baseline.Remove(refs)
 
 	if r.Intent != nil {

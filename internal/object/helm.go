@@ -1,8 +1,13 @@
 package object
 
 import (
+	"cmp"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // The marks by which Helm knows a release's objects.
@@ -30,8 +35,25 @@ func ReleaseNamedIn(o *Object) Ref {
 	return ReleaseRef(o.GetAnnotations()[AnnotationReleaseNamespace], o.GetAnnotations()[AnnotationRelease])
 }
 
-// Kept reports whether Helm leaves an object in place when it goes out of its release.
-func Kept(o *Object) bool {
+// Stamped returns a copy of o with the marks of a release, as Helm would send it.
+func Stamped(o *Object, release Ref) *Object {
+	out := NamingRelease(o, release)
+	labels := map[string]string{}
+	maps.Copy(labels, out.GetLabels())
+	labels[LabelManagedBy] = "Helm"
+	out.SetLabels(labels)
+	return out
+}
+
+// NamingRelease returns a copy of o with a release's annotations. Without the label, Helm does not take it for a member.
+func NamingRelease(o *Object, release Ref) *Object {
+	out := o.DeepCopy()
+	Annotate(out, map[string]string{AnnotationRelease: release.Name, AnnotationReleaseNamespace: release.Namespace})
+	return out
+}
+
+// Kept reports whether an object stays in the cluster when it goes out of its release.
+func Kept(o metav1.Object) bool {
 	return strings.EqualFold(strings.TrimSpace(o.GetAnnotations()["helm.sh/resource-policy"]), "keep")
 }
 
@@ -43,13 +65,34 @@ func HookEvents(o *Object) string {
 	return o.GetAnnotations()[annotationHook]
 }
 
+// IsHook reports whether o is a Helm hook.
+func IsHook(o metav1.Object) bool { return o.GetAnnotations()[annotationHook] != "" }
+
+// Hook is an object that a chart makes at some events in the life of its release.
+type Hook struct {
+	*Object
+	Events []string
+	Weight int
+	// GoesOnSuccess and GoesOnFailure are its delete policies. Whatever they are, it goes before it is made again.
+	GoesOnSuccess, GoesOnFailure bool
+}
+
+// HooksAt returns the hooks of one event, in the order in which they run.
+func HooksAt(hooks []Hook, event string) []Hook {
+	at := slices.DeleteFunc(slices.Clone(hooks), func(h Hook) bool { return !slices.Contains(h.Events, event) })
+	slices.SortStableFunc(at, func(a, b Hook) int {
+		return cmp.Or(cmp.Compare(a.Weight, b.Weight), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return at
+}
+
 var recordName = regexp.MustCompile(`^sh\.helm\.release\.v1\.(.+)\.v(\d+)$`)
 
-// RecordOf returns the release and the revision that a Secret of this name records, or the zero Ref.
-func RecordOf(secret Ref) (release Ref, revision string) {
-	match := recordName.FindStringSubmatch(secret.Name)
-	if match == nil || !secret.IsSecret() {
+// RecordOf returns the release and the revision that a Secret or ConfigMap of this name records, or the zero Ref.
+func RecordOf(record Ref) (release Ref, revision string) {
+	match := recordName.FindStringSubmatch(record.Name)
+	if match == nil || !record.IsSecret() && !record.Is("", "ConfigMap") {
 		return Ref{}, ""
 	}
-	return ReleaseRef(secret.Namespace, match[1]), match[2]
+	return ReleaseRef(record.Namespace, match[1]), match[2]
 }

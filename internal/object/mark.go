@@ -12,6 +12,8 @@ const (
 	AnnotationBackend = "belay/backend"
 	// AnnotationMadeFor holds the field manager of the stack for which belay made a namespace that nothing declared.
 	AnnotationMadeFor = "belay/made-for"
+	// AnnotationInstalledBy holds the field manager of the stack that made an object from a chart's crds folder.
+	AnnotationInstalledBy = "belay/installed-by"
 	// OwnManager is the field manager of what belay writes apart from any stack's objects.
 	OwnManager = "belay"
 
@@ -34,6 +36,10 @@ func (m Mark) Annotations() map[string]string {
 	}
 	return annotations
 }
+
+// FolderManager is the field manager under which the stack writes what is in a chart's crds folder. It is no mark,
+// since several stacks may bring one definition.
+func (m Mark) FolderManager() string { return OwnManager + "-crds/" + StackOf(m.Manager) }
 
 // Manager is the field manager under which a stack applies its objects.
 func Manager(project, stack string) string { return managerPrefix + project + "/" + stack }
@@ -80,6 +86,9 @@ func WrittenBy(o metav1.Object, manager string) bool {
 func IsPerson(manager string) bool {
 	return strings.HasPrefix(manager, "kubectl") || manager == "before-first-apply"
 }
+
+// IsHelm reports whether a field manager is that of Helm's own command.
+func IsHelm(manager string) bool { return manager == "helm" }
 
 // IsProvider reports whether a field manager is one that Pulumi's Kubernetes provider uses, for Helm or by default.
 func IsProvider(manager string) bool {

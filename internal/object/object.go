@@ -104,3 +104,29 @@ func Clean(o *Object) {
 		delete(o.Object, "stringData")
 	}
 }
+
+// VersionsOf returns the versions that a CustomResourceDefinition lists, and whether each is served.
+func VersionsOf(crd *Object) map[string]bool {
+	versions := map[string]bool{}
+	listed, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+	list, _ := listed.([]any)
+	for _, version := range list {
+		fields, _ := version.(map[string]any)
+		name, _ := fields["name"].(string)
+		versions[name] = fields["served"] == true
+	}
+	return versions
+}
+
+// NodePorts returns those that a Service names.
+func NodePorts(service *Object) []int64 {
+	var numbers []int64
+	ports, _, _ := unstructured.NestedSlice(service.Object, "spec", "ports")
+	for _, port := range ports {
+		fields, _ := port.(map[string]any)
+		if number, _ := fields["nodePort"].(int64); number != 0 {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}

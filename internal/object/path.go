@@ -14,7 +14,9 @@ type Step struct {
 	Element bool
 	Index   int
 	// Key names the field that identifies the elements of the list, if one does.
-	Key   string
+	Key string
+	// Keys has all the fields that identify them together, where there are more and that matters.
+	Keys  []string
 	Value any
 }
 

@@ -3,12 +3,16 @@ package object
 import (
 	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Annotations that steer Pulumi's Kubernetes provider.
 const (
 	AnnotationManager   = "pulumi.com/patchFieldManager"
 	AnnotationSkipAwait = "pulumi.com/skipAwait"
+
+	annotationPropagation = "pulumi.com/deletionPropagationPolicy"
 )
 
 // ForProvider returns a copy of o as it is handed to the provider. belay does the waiting, so the provider does not.
@@ -17,6 +21,15 @@ func ForProvider(o *Object, mark Mark) *Object {
 	Annotate(out, mark.Annotations())
 	Annotate(out, map[string]string{AnnotationSkipAwait: "true"})
 	return out
+}
+
+// Bare returns all that the provider gets to know of an object whose content is to stay out of the state.
+func Bare(ref Ref, version, uid string) *Object {
+	o := Stub(ref, version)
+	o.SetUID(types.UID(uid))
+	// In the background, as kubectl deletes: a foreground delete hangs on a dependent that does not go.
+	Annotate(o, map[string]string{annotationPropagation: "background", AnnotationSkipAwait: "true"})
+	return o
 }
 
 // IsBookkeeping reports whether a field is one of the annotations that belay itself adds.

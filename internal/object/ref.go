@@ -44,6 +44,9 @@ func (r Ref) IsSecret() bool { return r.Is("", "Secret") }
 // IsClaim reports whether r names a PersistentVolumeClaim.
 func (r Ref) IsClaim() bool { return r.Is("", "PersistentVolumeClaim") }
 
+// IsService reports whether r names a Service.
+func (r Ref) IsService() bool { return r.Is("", "Service") }
+
 // IsJob reports whether r names a Job.
 func (r Ref) IsJob() bool { return r.Is("batch", "Job") }
 

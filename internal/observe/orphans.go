@@ -106,7 +106,8 @@ func (s *search) check(ref object.Ref, o metav1.Object) {
 		}
 		return
 	}
-	if !s.known[ref] && o.GetDeletionTimestamp() == nil && s.inv.IsOwnMark(object.MarkOf(o)) {
+	meantToStay := object.IsHook(o) || object.Kept(o)
+	if !s.known[ref] && !meantToStay && o.GetDeletionTimestamp() == nil && s.inv.IsOwnMark(object.MarkOf(o)) {
 		s.orphans = append(s.orphans, ref)
 	}
 }

@@ -54,6 +54,24 @@ func (c Catalog) Release(ref object.Ref, records *helm.Records) (inventory.Relea
 	return release, err
 }
 
+// Hooks returns those of a release's hooks that belay may run, in their namespaces.
+func (c Catalog) Hooks(release object.Ref, hooks []helm.Hook) ([]object.Hook, error) {
+	var placed []object.Hook
+	for _, hook := range hooks {
+		if hook.IsTest() {
+			continue
+		}
+		objects, err := render.ReleaseObjects([]helm.File{hook.File()})
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range objects {
+			placed = append(placed, hook.For(c.Place(o.Object, release.Namespace)))
+		}
+	}
+	return placed, nil
+}
+
 // Releases reads releases, with their objects.
 func Releases(
 	ctx context.Context, client *kube.Client, refs []object.Ref,
@@ -86,7 +104,7 @@ func Recorded(ctx context.Context, client *kube.Client, entries []state.Entry, k
 	var refs []object.Ref
 	for _, entry := range entries {
 		switch {
-		case !entry.IsKubernetes() || entry.Delete || entry.External || state.IsPatch(entry.Type):
+		case !entry.IsKubernetes() || entry.Delete || entry.External || entry.Bare || state.IsPatch(entry.Type):
 		case entry.Ref.IsRelease():
 			refs = append(refs, entry.Ref)
 		default:

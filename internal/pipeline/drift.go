@@ -2,10 +2,13 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/ledger"
@@ -98,6 +101,7 @@ func (p Pipeline) compareSite(
 	ctx context.Context, site *target.Site, records ledger.Records, redactor *redact.Redactor, scan *Scan,
 ) error {
 	var items []inventory.Item
+	entries := records.State.Resources()
 	skip, masks := unsure(records), map[object.Ref]*redact.Redactor{}
 	targets, wanted := kube.Targets{}, map[object.Ref]*object.Object{}
 	for _, key := range object.Sorted(records.Baseline.Items) {
@@ -106,7 +110,11 @@ func (p Pipeline) compareSite(
 		case item.Ref.IsRelease():
 			masks[item.Ref] = &redact.Redactor{}
 			masks[item.Ref].Add(item.Masks...)
-		case skip[item.Ref] || skip[item.Release]:
+			if err := p.compareRelease(ctx, site.Client, item, records, scan); err != nil {
+				return err
+			}
+		// Nothing is known of what Helm has done in a release that failed. belay's own writes are known one by one.
+		case skip[item.Ref] || skip[item.Release] && !entries[item.Release].IsRecord():
 			scan.LeftOut++
 		case item.Fields != nil:
 			items = append(items, item)
@@ -136,6 +144,31 @@ func (p Pipeline) compareSite(
 	return nil
 }
 
+// compareRelease finds a revision of a workload's release that someone has made by hand, or an uninstall.
+func (p Pipeline) compareRelease(
+	ctx context.Context, client *kube.Client, deployed inventory.Item, records ledger.Records, scan *Scan,
+) error {
+	announced := records.Intent != nil &&
+		slices.ContainsFunc(records.Intent.Pending, func(pending change.Pending) bool { return pending.Ref == deployed.Ref })
+	if deployed.Chart == "" || announced || deployed.Deleting || deployed.Unsure && !records.State.HasRecords() {
+		return nil
+	}
+
+	revision, err := helm.LastRevision(ctx, client, deployed.Ref)
+	switch {
+	case kube.Forbidden(err):
+		p.Log.Warn("could not look for revisions of %s that were made by hand: the account may not list its records", deployed.Ref)
+	case err != nil:
+		return client.ReadFailure("the records of "+deployed.Ref.String(), err)
+	case revision == 0:
+		scan.Findings = append(scan.Findings, Finding{Ref: deployed.Ref, Missing: true})
+	case revision != deployed.Revision:
+		note := fmt.Sprintf("its revision is %d, and the stack deployed %d", revision, deployed.Revision)
+		scan.Findings = append(scan.Findings, Finding{Ref: deployed.Ref, Account: change.Account{Note: note}})
+	}
+	return nil
+}
+
 func compare(deployed inventory.Item, live *object.Object, rules drift.Rules) (finding Finding, drifted bool) {
 	finding = Finding{Ref: deployed.Ref, Release: deployed.Release, Missing: live == nil || object.Terminating(live)}
 	if finding.Missing {
@@ -145,10 +178,7 @@ func compare(deployed inventory.Item, live *object.Object, rules drift.Rules) (f
 		return finding, !deployed.SelfDeleting()
 	}
 
-	finding.Secret, finding.Diffs = deployed.Secret, rules.Drift(deployed.Object(), live)
-	if deployed.UID == "" {
-		finding.Diffs = drift.WithoutZeros(finding.Diffs)
-	}
+	finding.Secret, finding.Diffs = deployed.Secret, deployed.Drift(rules, live)
 	return finding, len(finding.Diffs) > 0
 }
 

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -87,7 +88,7 @@ func unmarked(inv inventory.Inventory) map[object.Ref]bool {
 	for ref, entry := range inv.Entries {
 		mark := inv.Releases[ref].Mark
 		if live := inv.Live[ref]; live != nil {
-			mark = object.MarkOf(live)
+			mark = cmp.Or(object.MarkOf(live), inv.Releases[object.ReleaseOf(live)].Mark)
 		}
 		refs[ref] = entry.IsKubernetes() && !inv.IsOwnMark(mark)
 	}

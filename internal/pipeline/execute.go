@@ -3,12 +3,10 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/guard"
 	"github.com/belay/belay/internal/kube"
@@ -95,9 +93,6 @@ func (p Pipeline) Execute(
 
 	executed.means.Client, executed.Err = p.Target.Client().With(kube.Licence{Permit: permit, Lease: store.Hold})
 	client := executed.means.Client
-	if executed.Err == nil {
-		executed.Err = takeOver(ctx, client, proposal)
-	}
 	if executed.Err != nil {
 		executed.notStarted = true
 		return executed
@@ -114,20 +109,6 @@ func (p Pipeline) Execute(
 		p.awaitDeletes(ctx, client, proposal.Set)
 	}
 	return executed
-}
-
-// takeOver makes the stack the only owner of the fields that are leaving its objects, since an apply removes no other.
-func takeOver(ctx context.Context, client *kube.Client, proposal *source.Proposal) error {
-	for _, c := range proposal.Now() {
-		shared := func(leaving drift.Diff) bool { return drift.Shared(c.Live, leaving) }
-		if !slices.ContainsFunc(c.Leaving, shared) {
-			continue
-		}
-		if err := client.TakeOver(ctx, c.Live, c.Leaving, proposal.Inventory.Mark.Manager); err != nil {
-			return fmt.Errorf("cannot take over the fields that leave %s: %w", c.Ref, err)
-		}
-	}
-	return nil
 }
 
 // blocked returns the refusal for writes that the permit has not admitted, or nil.

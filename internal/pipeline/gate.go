@@ -42,8 +42,10 @@ func verbsFor(c *change.Change) []string {
 	case c.Op == change.Drop:
 	case c.Ref.IsRelease():
 		return []string{"list", "get", "create", "update", "delete"}
-	case c.Op == change.Create && c.InRelease():
+	case c.Op == change.Create && !c.ByEngine():
 		verbs = []string{"create"}
+	case c.Hook != "":
+		verbs = []string{"delete", "create"}
 	case c.Op == change.Create:
 		verbs = []string{"create", "patch"}
 	case c.Op == change.Replace:
@@ -54,7 +56,10 @@ func verbsFor(c *change.Change) []string {
 		verbs = []string{"patch"}
 	}
 
-	if c.Removes() && !c.InRelease() {
+	if c.Fleeting && !c.Removes() {
+		verbs = append(verbs, "delete")
+	}
+	if c.Removes() && c.ByEngine() {
 		verbs = append(verbs, "list", "watch") // The provider may watch for the object to go.
 	}
 	return verbs

@@ -16,7 +16,8 @@ import (
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/relay"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -58,7 +59,7 @@ func (p Pipeline) Refresh(
 	}
 
 	p.Log.Phase("refresh")
-	engineErr := p.runRefresh(ctx, store, records.Key)
+	engineErr := p.runRefresh(ctx, store, records)
 
 	p.Log.Phase("judge")
 	ctx, done := grace.After(ctx)
@@ -76,7 +77,7 @@ func (p Pipeline) Refresh(
 	return refreshed, cmp.Or(err, engineErr)
 }
 
-func (p Pipeline) runRefresh(ctx context.Context, store *ledger.Writer, key *seal.Key) error {
+func (p Pipeline) runRefresh(ctx context.Context, store *ledger.Writer, records ledger.Records) error {
 	routes, err := p.Target.Routes(kube.Licence{Lease: store.Hold})
 	if err != nil {
 		return err
@@ -86,8 +87,14 @@ func (p Pipeline) runRefresh(ctx context.Context, store *ledger.Writer, key *sea
 		return err
 	}
 
+	policy := relay.Policy{Bare: map[object.Ref]bool{}}
+	for _, e := range records.State.Entries {
+		if e.Bare {
+			policy.Bare[e.Ref] = true
+		}
+	}
 	// The journal and the snapshot stand in for checkpoints.
-	return p.Engine.Refresh(ctx, engine.Operation{Key: key, Routes: routes, Loan: loan, SkipCheckpoints: true})
+	return p.Engine.Refresh(ctx, engine.Operation{Key: records.Key, Routes: routes, Policy: policy, Loan: loan, SkipCheckpoints: true})
 }
 
 // FinishRefresh judges a refresh whose run died first, and carries on with whichever state that leaves. It does not
@@ -119,7 +126,8 @@ func (p Pipeline) judgeRefresh(
 		return p.rollBack(ctx, store, before, nil, verdict)
 	}
 
-	lost, marker := before.State.Lost(after), before.Intent.Refresh
+	refreshed := p.withoutUninstalled(ctx, after)
+	lost, marker := before.State.Lost(refreshed), before.Intent.Refresh
 	evidence := p.gather(ctx, before, lost, before.State.Rebound(after))
 	evidence.MaxShrink, evidence.Explicit = marker.MaxShrink, marker.Explicit
 	if verdict := guard.JudgeRefresh(evidence); verdict != nil {
@@ -127,12 +135,23 @@ func (p Pipeline) judgeRefresh(
 	}
 
 	next := before
-	next.State, next.Baseline, next.Intent = after, baseline, nil
+	next.State, next.Baseline, next.Intent = refreshed, baseline, nil
 	if p.External && baseline.State == before.State.Digest() {
 		next.Baseline.State = after.Digest()
 	}
 	next, err := store.Commit(ctx, ledger.Commit{Records: next, After: "after refresh"})
 	return Refreshed{Records: next, Dropped: lost}, err
+}
+
+// withoutUninstalled does for a workload's release what the engine does for a resource, since no provider reads it.
+// One that cannot be asked about stays.
+func (p Pipeline) withoutUninstalled(ctx context.Context, s *state.State) *state.State {
+	if !s.HasRecords() {
+		return s
+	}
+	ctx, cancel := context.WithTimeout(ctx, evidenceTime)
+	defer cancel()
+	return s.Without(func(e state.Entry) bool { return e.IsRecord() && p.witness(ctx, e).Evidence == guard.Gone })
 }
 
 // rollBack returns the verdict as its error, once the state from before is back.

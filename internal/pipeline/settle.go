@@ -58,9 +58,26 @@ func (p Pipeline) settleEntries(ctx context.Context, observed Observed, judgemen
 	// An engine that has the stack's own state knows of each create from its pending operations.
 	missing := judgement.Staying
 	if !observed.ownsState {
+		next = p.withReleases(next, judgement.Found)
 		missing = slices.Concat(missing, judgement.Found)
 	}
 	return p.withEntries(ctx, next, missing, observed.records)
+}
+
+// withReleases gives entries to the workloads' releases and their objects among the writes that were found.
+func (p Pipeline) withReleases(s *state.State, found []change.Pending) *state.State {
+	members := map[object.Ref][]state.Member{}
+	for _, o := range found {
+		if o.Marks {
+			s = s.Holding(p.Name, o.Ref)
+		} else if !o.Release.IsZero() {
+			members[o.Release] = append(members[o.Release], o.Member())
+		}
+	}
+	for _, release := range object.Sorted(members) {
+		s = s.Holding(p.Name, release, members[release]...)
+	}
+	return s
 }
 
 // withEntries gives each of the objects an entry if it has none: the one that the engine has dropped, or else the least
@@ -79,6 +96,10 @@ func (p Pipeline) withEntries(
 			continue
 		}
 
+		if tracked[o.Release].IsRecord() {
+			s = s.Holding(p.Name, o.Release, o.Member())
+			continue
+		}
 		handle, err := p.Name.Handle(ctx, before.Key, o.Ref, o.Version, o.UID)
 		if err != nil {
 			return nil, err

@@ -3,10 +3,7 @@ package plan
 
 import (
 	"context"
-	"time"
 
-	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/object"
 )
 
@@ -14,26 +11,24 @@ import (
 type Stage struct {
 	Name  string
 	After []string
-	// Before runs first, then each tier in turn, then Ready.
-	Before, Ready func(context.Context) error
-	Tiers         [change.Tiers][]Resource
+	Steps []Step
+	// Whole is set if the stage, once begun, goes on although another has failed.
+	Whole bool
 }
 
-// Resource is one object to apply, or one release to install or upgrade.
+// Step is some objects that are applied side by side, and then what belay does itself. Either may be left out.
+type Step struct {
+	Resources []Resource
+	Then      func(context.Context) error
+}
+
+// Resource is one object to apply.
 type Resource struct {
 	Ref    object.Ref
 	Object *object.Object
 	// Hidden lists the top-level fields that hold secrets.
-	Hidden  []string
-	Release *Release
-	// Done is called once the provider has succeeded.
-	Done func()
-}
-
-// Release holds the inputs of a Helm release.
-type Release struct {
-	Chart       *helm.Chart
-	Description string
-	Wait        bool
-	Timeout     time.Duration
+	Hidden []string
+	// Before and After are called around the provider's work, and Done once all that has succeeded.
+	Before, After func(context.Context) error
+	Done          func()
 }

@@ -79,7 +79,7 @@ func (t *translation) add(r *resource, c *change.Change) {
 
 	if c.Ref.IsRelease() && c.Removes() {
 		// What a replacement installs again is not known, so all that the release has counts as deleted.
-		members := change.Members(c.Ref, true, t.set.Declared, t.inv)
+		members := change.Members(c.Ref, t.set.Declared, t.inv)
 		t.set.Changes, t.set.Size = append(t.set.Changes, members...), t.set.Size+len(members)
 		c.Uncounted = len(members) > 0
 	}
@@ -133,7 +133,7 @@ func (t *translation) compare(c *change.Change, r *resource) {
 
 	// Against shown, a secret or unknown value does not pass for one that was removed.
 	deployed := t.inv.Baseline.Items[c.Ref].Object()
-	c.Leaving = slices.DeleteFunc(t.rules.Leaving(deployed, r.new.shown, c.Live), isIdentity)
+	c.Leaving = slices.DeleteFunc(t.rules.Leaving(r.new.shown, c.Live, deployed), isIdentity)
 }
 
 // isIdentity reports whether a field is one that the baseline has even if the inputs leave it out.

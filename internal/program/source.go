@@ -154,7 +154,7 @@ func (w *work) missing(basis source.Basis, resources []*resource) []state.Entry 
 	var missing []state.Entry
 	for _, ref := range object.Sorted(basis.Inventory.Entries) {
 		entry := basis.Inventory.Entries[ref]
-		if !known[ref] && entry.IsKubernetes() && !entry.External && !w.pinning.Hints.Stale[entry.Key()] {
+		if !known[ref] && entry.IsKubernetes() && !entry.IsRecord() && !entry.External && !w.pinning.Hints.Stale[entry.Key()] {
 			missing = append(missing, entry)
 		}
 	}

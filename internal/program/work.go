@@ -5,10 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/grace"
@@ -127,6 +129,9 @@ func (w *work) Execute(ctx context.Context, means source.Means) source.Execution
 }
 
 func (w *work) apply(ctx context.Context, means source.Means, failures *source.Failures) (engine.Outcome, error) {
+	if err := w.takeOver(ctx, means.Client); err != nil {
+		return engine.Outcome{}, err
+	}
 	if err := w.prepareReleases(means.Client); err != nil {
 		return engine.Outcome{}, err
 	}
@@ -146,20 +151,15 @@ func (w *work) apply(ctx context.Context, means source.Means, failures *source.F
 	return w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) { return w.Engine.UpAsPreviewed(ctx, op) })
 }
 
-// prepareReleases mends the releases that are to change, and spares what is no longer theirs to delete.
-func (w *work) prepareReleases(client *kube.Client) error {
-	removals := w.set.Removals()
+// takeOver makes the stack the only owner of the fields that are leaving its objects, since an apply removes no other.
+func (w *work) takeOver(ctx context.Context, client *kube.Client) error {
 	for _, c := range w.set.Changes {
-		if w.records[c.Ref] == nil || c.Op == change.Create || c.Op == change.Drop {
+		shared := func(leaving drift.Diff) bool { return drift.Shared(c.Live, leaving) }
+		if !slices.ContainsFunc(c.Leaving, shared) {
 			continue
 		}
-
-		stays := func(ref object.Ref) bool {
-			_, deleted := removals[ref]
-			return c.Removes() && !deleted && w.inv.Exists(ref)
-		}
-		if err := source.PrepareRelease(client, observe.Catalog{API: client.API()}, c.Ref, w.records[c.Ref], stays); err != nil {
-			return err
+		if err := client.TakeOver(ctx, c.Live, c.Leaving, w.inv.Mark.Manager); err != nil {
+			return fmt.Errorf("cannot take over the fields that leave %s: %w", c.Ref, err)
 		}
 	}
 	return nil
@@ -189,7 +189,7 @@ func (w *work) Account(ctx context.Context, means source.Means, execution source
 	items, err := observe.Recorded(ctx, means.Client, w.left.Entries, means.Records.Key)
 	for _, item := range items {
 		unit := cmp.Or(item.Release, item.Ref)
-		account.Declared = append(account.Declared, guard.Declared{Item: item,
+		account.Declared = append(account.Declared, guard.Declared{Item: item, ByHelm: item.Ref.IsRelease(),
 			Applied: complete || execution.Done[unit] && !execution.Failed[unit],
 			// Only an upgrade mends a release's objects, and the engine knows of no reason for one.
 			Unmended: !item.Release.IsZero() && !execution.Done[unit]})

@@ -3,7 +3,7 @@ package relay
 import (
 	"bytes"
 	"context"
-	"errors"
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/url"
@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/internal/kube"
@@ -23,11 +22,11 @@ import (
 // Policy makes up for the provider's ways. It admits nothing: that is for the permit of the relay's client.
 // The zero value passes each request on as it is.
 type Policy struct {
-	// Exact holds what is sent for a server-side apply, in place of the provider's version of the object. The
+	// Exact returns what is sent for a server-side apply, in place of the provider's version of the object. The
 	// provider drops fields that are newer than its own types, and rounds large integers.
-	Exact map[object.Ref]Apply
-	// Amend edits the merge patches that Helm sends.
-	Amend func(ref object.Ref, patch *object.Object) *object.Object
+	Exact func(object.Ref) (Apply, bool)
+	// Bare holds the objects of which the provider is told nothing but the identity, to keep the rest out of the state.
+	Bare map[object.Ref]bool
 	// Rehearsed is told of each object that the provider sends as a dry run.
 	Rehearsed func(*object.Object)
 	// BeforeDelete can hold a delete back with an error.
@@ -50,22 +49,52 @@ type steering struct {
 }
 
 func (s steering) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method != http.MethodPatch && request.Method != http.MethodDelete {
+	steered := request.Method == http.MethodPatch || request.Method == http.MethodDelete
+	if !steered && len(s.Bare) == 0 {
 		return s.next.RoundTrip(request)
 	}
 	target, err := s.client.TargetOf(request)
 	if err != nil {
 		return nil, err
 	}
-
 	if request.Method == http.MethodDelete {
 		return s.delete(request, target.Ref)
 	}
+
 	request = request.Clone(request.Context())
 	if err := s.patch(request, target.Ref); err != nil {
 		return nil, err
 	}
+	if s.Bare[target.Ref] {
+		return s.reduced(request, target)
+	}
 	return s.next.RoundTrip(request)
+}
+
+// reduced answers with the identity of the object that the server has answered with.
+func (s steering) reduced(request *http.Request, target kube.Target) (*http.Response, error) {
+	request.Header.Del("Accept-Encoding") // So that the answer can be read.
+	response, err := s.next.RoundTrip(request)
+	if err != nil || response.StatusCode >= 300 {
+		return response, err
+	}
+	body, err := kube.ReadAnswer(response)
+	if err != nil {
+		return nil, err
+	}
+
+	var answered metav1.PartialObjectMetadata
+	if json.Unmarshal(body, &answered) != nil || answered.Name != target.Ref.Name {
+		return response, nil // It is not the object, and the provider is to make of that what it would.
+	}
+	return response, answerWith(response, object.Bare(target.Ref, target.Version, string(answered.UID)))
+}
+
+func answerWith(response *http.Response, o *object.Object) error {
+	body, err := o.MarshalJSON()
+	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	response.Header.Del("Content-Length")
+	return err
 }
 
 func (s steering) delete(request *http.Request, ref object.Ref) (*http.Response, error) {
@@ -99,16 +128,13 @@ func refusal(request *http.Request, err error) *http.Response {
 }
 
 func (s steering) patch(request *http.Request, ref object.Ref) error {
-	switch types.PatchType(request.Header.Get("Content-Type")) {
-	case types.ApplyYAMLPatchType:
-		if !kube.Writes(request) {
-			return s.noteRehearsal(request)
-		}
-		return s.makeExact(request, ref)
-	case types.MergePatchType, types.StrategicMergePatchType:
-		return s.amend(request, ref)
-	default:
+	switch {
+	case types.PatchType(request.Header.Get("Content-Type")) != types.ApplyYAMLPatchType:
 		return nil
+	case kube.Writes(request):
+		return s.makeExact(request, ref)
+	default:
+		return s.noteRehearsal(request)
 	}
 }
 
@@ -129,7 +155,10 @@ func (s steering) noteRehearsal(request *http.Request) error {
 }
 
 func (s steering) makeExact(request *http.Request, ref object.Ref) error {
-	apply, ok := s.Exact[ref]
+	if s.Exact == nil {
+		return nil
+	}
+	apply, ok := s.Exact(ref)
 	if !ok {
 		return nil
 	}
@@ -138,19 +167,6 @@ func (s steering) makeExact(request *http.Request, ref object.Ref) error {
 	query.Set("force", strconv.FormatBool(apply.Force))
 	request.URL.RawQuery = query.Encode()
 	return kube.SetBody(request, apply.Object.Object)
-}
-
-func (s steering) amend(request *http.Request, ref object.Ref) error {
-	if s.Amend == nil {
-		return nil
-	}
-
-	patch := &object.Object{}
-	body, err := kube.ReadBody(request)
-	if err := errors.Join(err, kjson.Unmarshal(body, &patch.Object)); err != nil {
-		return err
-	}
-	return kube.SetBody(request, s.Amend(ref, patch).Object)
 }
 
 func isSecret(u *url.URL) bool {
@@ -176,8 +192,5 @@ func scrub(response *http.Response) error {
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	secret.SetAnnotations(annotations)
 
-	body, err = secret.MarshalJSON()
-	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	response.Header.Del("Content-Length")
-	return err
+	return answerWith(response, secret)
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/object"
@@ -33,6 +34,8 @@ type Workload struct {
 	Timeout time.Duration
 	Objects []Object
 	Chart   *helm.Chart
+	// CRDs says what becomes of the chart's crds folder.
+	CRDs change.Policy
 }
 
 // Input is what rendering needs.
@@ -63,6 +66,7 @@ func Stack(ctx context.Context, in Input) ([]*Workload, error) {
 		}
 		workloads = append(workloads, w)
 		if spec.Helm != nil {
+			w.CRDs = cmp.Or(change.Policy(spec.Helm.CRDs), change.Own)
 			fetches.Go(func() error {
 				w.Chart, faults[i] = renderer{in}.chart(ctx, w, *spec.Helm, setting+".helm")
 				return nil
@@ -166,7 +170,7 @@ func Digest(workloads []*Workload) string {
 			parts = append(parts, o.Object.Object)
 		}
 		if w.Chart != nil {
-			parts = append(parts, w.Chart.Ref, w.Chart.Digest)
+			parts = append(parts, w.Chart.Ref, w.Chart.Digest, w.CRDs)
 		}
 	}
 	return object.Digest(parts)

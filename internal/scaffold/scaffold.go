@@ -118,7 +118,7 @@ func (o Options) workloads(ctx context.Context, cfg *config.Config, root string)
 
 		rendered, err := o.renderAlone(ctx, cfg.File, name, c.workload)
 		if err == nil {
-			_, err = workload.Validate(slices.Concat(accepted, rendered), true)
+			_, err = workload.Validate(ctx, slices.Concat(accepted, rendered), true)
 		}
 		if err == nil {
 			err = chosen.choose(c)

@@ -68,6 +68,12 @@ func ReadMeta(sealed []byte, format Format, meta any) error {
 	return json.Unmarshal(h.Meta, meta)
 }
 
+// VersionOf returns the version of the format of a sealed file that has opened.
+func VersionOf(sealed []byte) int {
+	h, _, _ := split(sealed, Format{}) // The header comes back whatever its format.
+	return h.Version
+}
+
 // Verify checks that a sealed file is whole. It needs no key.
 func Verify(sealed []byte, format Format) error {
 	h, body, err := split(sealed, format)

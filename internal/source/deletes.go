@@ -21,7 +21,7 @@ func Rehearse(ctx context.Context, client *kube.Client, c *change.Change, next *
 	return nil
 }
 
-// Deletes watches over the engine's deletes of objects outside releases.
+// Deletes watches over the engine's deletes of objects.
 type Deletes struct {
 	Client *kube.Client
 	Set    change.Set
@@ -37,7 +37,7 @@ type Deletes struct {
 func (d Deletes) Steer(policy relay.Policy) relay.Policy {
 	removals := map[object.Ref]*change.Change{}
 	for _, c := range d.Set.Now() {
-		if c.Removes() && c.Live != nil && !c.InRelease() {
+		if c.Removes() && c.Live != nil && c.ByEngine() {
 			removals[c.Ref] = c
 		}
 	}

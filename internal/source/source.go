@@ -61,6 +61,8 @@ type Proposal struct {
 	Idle bool
 	// Last is set if the stack is to be free for another cluster once this leaves it with nothing.
 	Last bool
+	// Renderings holds what each chart was rendered to, by its release, for a saved plan to carry.
+	Renderings map[string]json.RawMessage
 
 	Work Work
 }

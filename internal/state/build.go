@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/seal"
 )
@@ -67,7 +65,7 @@ func (s *State) Pin(n Name) *State {
 	out := *s
 	out.Entries = []Entry{root, provider}
 	for _, e := range s.Entries {
-		if e.IsKubernetes() && e.Provider != reference || e.Provider != "" && !e.Custom {
+		if e.Custom && e.IsKubernetes() && e.Provider != reference || e.Provider != "" && !e.Custom {
 			e = e.edit(func(f fields) {
 				f["provider"] = mustJSON(reference)
 				if !e.Custom {
@@ -90,25 +88,17 @@ func (s *State) HasPinned(n Name) bool {
 // Unpinned returns the Kubernetes resources that are on another provider.
 func (s *State) Unpinned(n Name) []Entry {
 	return slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool {
-		return !e.IsKubernetes() || e.ProviderURN() == n.PinnedURN()
+		return !e.IsKubernetes() || e.IsRecord() || e.ProviderURN() == n.PinnedURN()
 	})
 }
 
 // Handle returns the least entry by which the provider can read, upgrade and delete what ref names.
 func (n Name) Handle(ctx context.Context, key *seal.Key, ref object.Ref, version, uid string) (Entry, error) {
-	r := resource{Custom: true, ID: ref.ID(), Type: object.TypeToken(ref, version), Parent: n.root(),
-		Provider: n.PinnedURN() + "::" + pinnedID}
-	r.URN = n.URN(r.Type, ref.ID())
+	r := n.resourceFor(ref, version)
 	if !ref.IsRelease() {
-		stub := object.Stub(ref, version)
-		// In the background, as kubectl deletes: a foreground delete hangs on a dependent that does not go.
-		object.Annotate(stub, map[string]string{"pulumi.com/deletionPropagationPolicy": "background"})
-		live := stub.DeepCopy()
-		live.SetUID(types.UID(uid))
-		r.Inputs, r.Outputs = stub.Object, live.Object
-		r.Outputs["__inputs"] = r.Inputs
-		return entryOf(r), nil
+		return entryOf(r.bare(ref, version, uid)), nil
 	}
+
 	// A refresh copies the release's values into the entry, and encrypts them only if the inputs have them secret.
 	values, valuesErr := encrypt(ctx, key, properties{})
 	r.Inputs = properties{"name": ref.Name, "namespace": ref.Namespace, "values": values}
@@ -117,6 +107,18 @@ func (n Name) Handle(ctx context.Context, key *seal.Key, ref object.Ref, version
 		"values": properties{signatureKey: secretSignature, "plaintext": "{}"}})
 	r.Outputs = properties{"name": ref.Name, "namespace": ref.Namespace, "skipAwait": true, "__inputs": inputs}
 	return entryOf(r), errors.Join(valuesErr, inputsErr)
+}
+
+func (n Name) resourceFor(ref object.Ref, version string) resource {
+	token := object.TypeToken(ref, version)
+	return resource{URN: n.URN(token, ref.ID()), Custom: true, ID: ref.ID(), Type: token, Parent: n.root(),
+		Provider: n.PinnedURN() + "::" + pinnedID}
+}
+
+func (r resource) bare(ref object.Ref, version, uid string) resource {
+	r.Inputs, r.Outputs = object.Bare(ref, version, "").Object, object.Bare(ref, version, uid).Object
+	r.Outputs["__inputs"] = r.Inputs
+	return r
 }
 
 func encrypt(ctx context.Context, key *seal.Key, v properties) (properties, error) {

@@ -59,7 +59,7 @@ func (s *State) successors(after *State) map[string]Entry {
 }
 
 // Untracked returns the resources of s that other has under no URN. A Kubernetes object goes by its identity, and
-// another cloud's resource by its ID, since one of the same name may be its replacement.
+// another cloud's resource by its ID, since one of the same name may be its replacement. A release stands for its objects.
 func (s *State) Untracked(other *State) []Entry {
 	if s == nil {
 		return nil
@@ -74,7 +74,7 @@ func (s *State) Untracked(other *State) []Entry {
 
 	var untracked []Entry
 	for _, e := range s.Entries {
-		if e.IsResource() && !seen[e.thing()] {
+		if e.IsResource() && e.Release.IsZero() && !seen[e.thing()] {
 			seen[e.thing()] = true
 			untracked = append(untracked, e)
 		}

@@ -13,6 +13,8 @@ const (
 	ProviderType = "pulumi:providers:kubernetes"
 	ReleaseType  = "kubernetes:helm.sh/v3:Release"
 	stackType    = "pulumi:pulumi:Stack"
+	// recordType is that of the entry which stands for a workload's Helm release. No provider knows it.
+	recordType = "belay:helm:Record"
 
 	signatureKey    = "4dabf18193072939515e22adb298388d"
 	secretSignature = "1b47061264138c4ac30d75fd1eb44270"
@@ -33,6 +35,10 @@ type Entry struct {
 	Backend string
 	// Marking is set on a release that is deployed with a stack's mark in its description.
 	Marking bool
+	// Bare is set if the entry has nothing of its object but the identity.
+	Bare bool
+	// Release is the one whose entry is this one's parent.
+	Release object.Ref
 
 	raw json.RawMessage
 }
@@ -80,7 +86,12 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 	}
 	*e = Entry{header: parsed.header, raw: slices.Clone(data)}
 	e.Ref, e.Version = Identify(e.URN, e.Type, e.ID)
+	if e.IsRecord() {
+		e.Ref, e.Version = releaseAt(e.URN), "v3"
+		return nil
+	}
 	if e.IsKubernetes() {
+		e.Bare, e.Release = strings.HasPrefix(qualifiedType(e.URN), recordType+"$"), releaseAt(e.Parent)
 		e.UID, e.Backend = parsed.Outputs.Metadata.UID, parsed.Outputs.Metadata.Annotations.Backend
 		e.SelfDeleting = e.Ref.Is("batch", "Job") && parsed.Outputs.Spec.TTL != nil
 		e.Marking = e.Ref.IsRelease() && object.MarkIn(strings.Trim(string(parsed.Inputs.Description), `"`)).Manager != ""
@@ -137,11 +148,15 @@ func (e Entry) Key() string { return KeyOf(e.URN, e.ID) }
 // KeyOf is the Key of the entry with the given URN and ID.
 func KeyOf(urn, id string) string { return urn + "\x00" + id }
 
-// IsResource reports whether e stands for something real: it is not a provider, a component or the stack.
-func (e Entry) IsResource() bool { return e.Custom && !strings.HasPrefix(e.Type, "pulumi:") }
+// IsResource reports whether e stands for something real: it is not a provider, a program's component or the stack.
+func (e Entry) IsResource() bool {
+	return e.IsRecord() || e.Custom && !strings.HasPrefix(e.Type, "pulumi:")
+}
 
 // IsKubernetes reports whether e is a Kubernetes object or a Helm release.
-func (e Entry) IsKubernetes() bool { return e.Custom && strings.HasPrefix(e.Type, "kubernetes:") }
+func (e Entry) IsKubernetes() bool {
+	return e.IsRecord() || e.Custom && strings.HasPrefix(e.Type, "kubernetes:")
+}
 
 // Borrowed reports whether removing e leaves its object in place.
 func (e Entry) Borrowed() bool { return e.External || e.RetainOnDelete || IsPatch(e.Type) }

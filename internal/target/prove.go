@@ -126,7 +126,7 @@ func (t *Target) usedAt(site *Site, records ledger.Records) []object.Ref {
 func addWitnesses(expect *kube.Expectation, site *Site, records ledger.Records, provedBefore bool) {
 	expect.Objects = map[object.Ref]string{}
 	for ref, item := range records.Baseline.Items {
-		if item.UID != "" && site.Provider == "" && !item.SelfDeleting() {
+		if item.UID != "" && site.Provider == "" && !item.SelfDeleting() && !item.Folder {
 			expect.Objects[ref] = item.UID
 		}
 	}
@@ -134,7 +134,7 @@ func addWitnesses(expect *kube.Expectation, site *Site, records ledger.Records, 
 		switch {
 		case e.Ref.IsRelease():
 			expect.Releases = append(expect.Releases, e.Ref)
-		case e.UID != "" && !e.SelfDeleting:
+		case e.UID != "" && !e.SelfDeleting && !e.Bare:
 			expect.Objects[e.Ref] = e.UID
 		}
 	}

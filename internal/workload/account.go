@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/guard"
@@ -14,84 +15,130 @@ import (
 )
 
 // Account takes the engine's entries for what it has applied, and lists all that must exist now.
-func (w *work) Account(ctx context.Context, means source.Means, execution source.Execution) (source.Account, error) {
-	claims := guard.Claims{Done: execution.Done, Failed: execution.Failed, Dropped: w.dropped(), Succeeded: map[object.Ref]bool{}}
+func (w *work) Account(_ context.Context, means source.Means, execution source.Execution) (source.Account, error) {
+	claims := guard.Claims{Done: execution.Done, Failed: execution.Failed, Dropped: map[object.Ref]bool{},
+		Succeeded: map[object.Ref]bool{}}
 	claims.Complete = execution.Err == nil
 	claims.Whole = claims.Complete && !w.set.Deferred()
-
-	// What is done, and has no entry because the engine was killed, is left to be judged like what nobody saw end.
-	applied, leaving := map[object.Ref]bool{}, maps.Clone(claims.Dropped)
-	var entries []state.Entry
-	inSlice := w.slice.Resources()
-	for _, ref := range object.Sorted(inSlice) {
-		if execution.Done[ref] {
-			applied[ref], leaving[ref] = true, true
-			entries = append(entries, inSlice[ref].Portable().Inheriting(w.inv.Entries[ref]))
+	for _, c := range w.now {
+		if c.Op == change.Drop {
+			claims.Dropped[c.Ref] = true
 		}
 	}
 
+	// What is done, and has no entry because the engine was killed, is left to be judged like what nobody saw end.
+	applied := w.slice.Resources()
+	maps.DeleteFunc(applied, func(ref object.Ref, _ state.Entry) bool { return !execution.Done[ref] })
 	for _, u := range w.units {
-		if err := w.accountFor(ctx, u, applied, &claims); err != nil {
-			return source.Account{}, err
-		}
+		w.accountFor(u, applied, &claims)
 	}
 
 	next := means.Records.State
-	if len(w.now) > 0 {
-		next = next.WithoutResources(leaving).With(entries...).Pin(w.Name)
+	if !w.idle() {
+		next = w.withEntries(next.WithoutResources(claims.Dropped), applied)
 	}
 	return source.Account{Claims: claims, State: next}, nil
 }
 
-// dropped keeps the entry of an object that moves into a release until the release holds it.
-func (w *work) dropped() map[object.Ref]bool {
-	dropped := map[object.Ref]bool{}
-	for _, c := range w.now {
-		declarer := w.places[c.Ref].unit
-		if c.Op == change.Drop && (declarer == nil || declarer.unchanged || w.isDone(declarer.release())) {
-			dropped[c.Ref] = true
+func (w *work) accountFor(u *unit, applied map[object.Ref]state.Entry, claims *guard.Claims) {
+	if u.Chart != nil && !w.deferred[u.release()] {
+		w.accountForRelease(u, claims)
+	}
+
+	for _, o := range u.objects {
+		if w.deferred[o.Ref] {
+			continue
+		}
+		_, isApplied := applied[o.Ref]
+		claims.Declared = append(claims.Declared,
+			guard.Declared{Item: u.item(o), Applied: isApplied, MustSucceed: u.Wait && o.Ref.IsJob()})
+		if seen, there := w.sighting(o.Ref); there && object.SelfDeleting(o.Object) {
+			claims.Succeeded[o.Ref] = seen.Why == ""
 		}
 	}
-	return dropped
 }
 
-func (w *work) accountFor(ctx context.Context, u *unit, applied map[object.Ref]bool, claims *guard.Claims) error {
-	found, err := w.installed(ctx, u)
-	if err != nil {
-		return err
+func (w *work) accountForRelease(u *unit, claims *guard.Claims) {
+	ref := u.release()
+	release := guard.Declared{Applied: claims.Done[ref], Item: inventory.Item{
+		Ref: ref, Digest: u.Chart.Digest, Chart: u.Chart.Name, Revision: w.records[ref].Next().Number,
+		Wave: change.Wave(ref, u.Depth), Masks: observe.Masks(u.Chart.Values)}}
+	if release.Applied || u.unchanged {
+		release.Rendering = u.rendering.Encode()
 	}
+	claims.Declared = append(claims.Declared, release)
 
-	deferred := map[object.Ref]bool{}
-	for _, c := range w.set.Changes {
-		deferred[c.Ref] = c.Deferred
+	for _, b := range u.folder {
+		if b.Watched {
+			item := u.item(b.Object)
+			item.Folder = true
+			claims.Declared = append(claims.Declared, guard.Declared{Item: item, Applied: claims.Done[b.Ref]})
+		}
 	}
-	if deferred[u.release()] {
+}
+
+func (u *unit) item(o change.Object) inventory.Item {
+	return inventory.Item{Ref: o.Ref, Digest: o.Digest, Fields: o.Object.Object, Release: o.Release,
+		Wave: change.Wave(o.Ref, u.Depth), Secret: o.Secret()}
+}
+
+// withEntries returns the state with the entries of what has been applied, and those that unchanged releases lack.
+func (w *work) withEntries(s *state.State, applied map[object.Ref]state.Entry) *state.State {
+	var entries []state.Entry
+	replaced := map[object.Ref]bool{}
+	for _, ref := range object.Sorted(applied) {
+		if w.places[ref].unit.Chart == nil {
+			entries, replaced[ref] = append(entries, applied[ref].Portable().Inheriting(w.inv.Entries[ref])), true
+		}
+	}
+	s = s.WithoutResources(replaced).With(entries...).Pin(w.Name)
+
+	for _, u := range w.units {
+		members := w.members(u, applied)
+		if len(members) > 0 || w.isDone(u.release()) || u.unchanged {
+			s = s.Holding(w.Name, u.release(), members...)
+		}
+	}
+	return s
+}
+
+// members returns those of a release's objects that get a new entry.
+func (w *work) members(u *unit, applied map[object.Ref]state.Entry) []state.Member {
+	if u.Chart == nil {
 		return nil
 	}
 
-	if u.Chart != nil {
-		claims.Declared = append(claims.Declared, guard.Declared{Applied: applied[u.release()], Item: inventory.Item{
-			Ref: u.release(), Digest: u.Chart.Digest, Chart: u.Chart.Name, Revision: found.revision,
-			Wave: change.Wave(u.release(), u.Depth), Masks: observe.Masks(u.Chart.Values)}})
+	var members []state.Member
+	add := func(o *object.Object, uid string) {
+		members = append(members, state.Member{Ref: object.RefOf(o), Version: o.GroupVersionKind().Version, UID: uid,
+			Hidden: change.ConfidentialFields(o)})
 	}
-	for _, o := range found.objects {
-		if deferred[o.Ref] {
-			continue
+	for _, o := range u.objects {
+		if entry, isApplied := applied[o.Ref]; isApplied {
+			add(o.Object, entry.UID)
+		} else if w.lacksEntry(o) && (u.unchanged || w.isDone(u.release())) {
+			add(o.Object, object.UID(w.inv.Live[o.Ref]))
 		}
-		claims.Declared = append(claims.Declared, guard.Declared{
-			Applied: applied[o.Ref] || applied[o.Release], MustSucceed: u.Wait && o.Ref.IsJob(),
-			Item: inventory.Item{Ref: o.Ref, Digest: o.Digest, Fields: o.Object.Object, Release: o.Release,
-				Wave: change.Wave(o.Ref, u.Depth), Secret: o.Secret()}})
-		w.accountForJob(o, claims)
 	}
-	return nil
+
+	// The new revision no longer lists what a later round is to delete.
+	for _, c := range w.set.Changes {
+		if c.Deferred && c.Op == change.Delete && c.Release == u.release() && w.isDone(c.Release) && !w.inv.Tracks(c.Ref) {
+			add(c.Live, object.UID(c.Live))
+		}
+	}
+	return members
 }
 
-func (w *work) accountForJob(o change.Object, claims *guard.Claims) {
-	if !object.SelfDeleting(o.Object) {
-		return
-	}
-	if seen, there := w.sighting(o.Ref); there {
-		claims.Succeeded[o.Ref] = seen.Why == ""
-	}
+// lacksEntry reports whether an object of a release is deployed, and the state has it only through the provider's Release.
+func (w *work) lacksEntry(o change.Object) bool {
+	deployed := w.inv.Baseline.Items[o.Ref].Release == o.Release && w.inv.Owner(o.Ref).Whose == inventory.Ours
+	return deployed && w.inv.Entries[o.Ref].Release != o.Release
+}
+
+// idle reports whether neither the cluster nor the state is to change.
+func (w *work) idle() bool {
+	return w.set.Empty() && !slices.ContainsFunc(w.units, func(u *unit) bool {
+		return u.unchanged && (!w.inv.Entries[u.release()].IsRecord() || slices.ContainsFunc(u.objects, w.lacksEntry))
+	})
 }

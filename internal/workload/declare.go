@@ -1,12 +1,18 @@
 package workload
 
 import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	kubeversion "k8s.io/apimachinery/pkg/version"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/observe"
@@ -19,7 +25,16 @@ type unit struct {
 	// rendered and crds are as the files or the chart have them, and objects is the former in their namespaces.
 	rendered, crds []render.Object
 	objects        []change.Object
-	// unchanged is set if the release's last revision is the baseline's, of the same chart and values.
+
+	// The rest is for charts.
+	rendering *helm.Rendering
+	hooks     []object.Hook
+	folder    []*brought
+	// asked is what the rendering owes to the cluster outside the release.
+	asked helm.Asked
+	// failure is why there is no rendering, as long as another workload may yet bring what is missing.
+	failure error
+	// unchanged is set if the release's last revision is the baseline's, of the same rendering.
 	unchanged bool
 }
 
@@ -39,27 +54,14 @@ func (u *unit) release() object.Ref {
 	return u.Chart.Ref
 }
 
-func (u *unit) render(client *kube.Client, revision int) error {
-	rendering, err := u.Chart.Render(client, revision)
-	if err == nil {
-		u.rendered, err = render.ReleaseObjects(rendering.Files)
-	}
-	if err == nil {
-		u.crds, err = render.ReleaseObjects(rendering.CRDs)
-	}
-	if err != nil {
-		return fault.New(fault.Input, "%s: the chart %s: %w", u.Source, u.Chart.Name, err)
-	}
-
-	if len(u.rendered)+len(u.crds)+rendering.Hooks == 0 {
-		return fault.New(fault.Input, "%s: the workload %s renders no objects", u.Source, u.Name)
-	}
-	return nil
-}
-
 // declare makes one of the unit's objects of one that is in its namespace.
 func (u *unit) declare(o *object.Object) change.Object {
-	return change.Object{Object: o, Ref: object.RefOf(o), Digest: object.Digest(o.Object), Workload: u.Name, Release: u.release()}
+	declared := change.Object{Object: object.WithLastVariables(o), Ref: object.RefOf(o), Digest: object.Digest(o.Object),
+		Workload: u.Name, Release: u.release()}
+	if u.Chart != nil {
+		declared.Object = object.Stamped(declared.Object, u.release())
+	}
+	return declared
 }
 
 // declaration is all that the workloads declare, and where.
@@ -69,6 +71,9 @@ type declaration struct {
 	// definers gives the workload that brings a kind, and places the workload and file of each object.
 	definers map[schema.GroupKind]*unit
 	places   map[object.Ref]place
+	named    map[string]*unit
+	// retired says which objects are sent at another version than they are written in.
+	retired []string
 }
 
 type place struct {
@@ -79,12 +84,18 @@ type place struct {
 // declare puts each object in its namespace, and refuses an object or release that is declared twice.
 func declare(api *kube.API, units []*unit) (declaration, error) {
 	d := declaration{units: units, definers: map[schema.GroupKind]*unit{}, places: map[object.Ref]place{},
+		named:   map[string]*unit{},
 		catalog: observe.Catalog{API: api, Defined: map[schema.GroupKind]*object.Object{}}}
+	// Of several copies of a definition, one that is declared counts, or else that of the chart which goes in first.
+	byDepth := slices.SortedStableFunc(slices.Values(units), func(a, b *unit) int { return cmp.Compare(a.Depth, b.Depth) })
 	for _, u := range units {
-		for _, o := range slices.Concat(u.crds, u.rendered) {
-			if object.RefOf(o.Object).IsCRD() {
-				d.catalog.Defined[object.Defines(o.Object)], d.definers[object.Defines(o.Object)] = o.Object, u
-			}
+		d.named[u.Name] = u
+		d.define(u, u.rendered)
+	}
+	for _, u := range byDepth {
+		d.define(u, u.crds)
+		for _, hook := range u.hooks {
+			d.define(u, []render.Object{{Object: hook.Object}})
 		}
 	}
 
@@ -93,10 +104,65 @@ func declare(api *kube.API, units []*unit) (declaration, error) {
 			return d, err
 		}
 	}
+	for _, u := range byDepth {
+		d.placeFolder(u)
+	}
 	return d, nil
 }
 
-func (d declaration) place(u *unit) error {
+func (d declaration) define(u *unit, objects []render.Object) {
+	for _, o := range objects {
+		if kind := object.Defines(o.Object); object.RefOf(o.Object).IsCRD() && d.definers[kind] == nil {
+			d.catalog.Defined[kind], d.definers[kind] = o.Object, u
+		}
+	}
+}
+
+func (d declaration) placeFolder(u *unit) {
+	for _, o := range u.crds {
+		placed := d.catalog.Place(o.Object, u.Namespace)
+		if ref := object.RefOf(placed); d.claim(ref, place{u, o.Source}) == nil {
+			u.folder = append(u.folder, &brought{Object: change.Object{Object: placed, Ref: ref, Digest: object.Digest(placed.Object),
+				Workload: u.Name, Release: u.release()}})
+		}
+	}
+}
+
+// atServedVersion moves an object off a version that the stack's own definition lists and no longer serves. Without a
+// conversion webhook the versions differ in nothing but their names.
+func (d *declaration) atServedVersion(o *object.Object) *object.Object {
+	kind := o.GroupVersionKind()
+	crd := d.catalog.Defined[kind.GroupKind()]
+	if crd == nil || object.String(crd, "spec", "conversion", "strategy") == "Webhook" {
+		return o
+	}
+	served, listed := object.VersionsOf(crd)[kind.Version]
+	successor := servedVersion(crd, kind.Version)
+	if served || !listed || successor == "" {
+		return o
+	}
+
+	d.retired = append(d.retired, fmt.Sprintf("%s: %s in the place of %s", object.RefOf(o), successor, kind.Version))
+	o = o.DeepCopy()
+	o.SetGroupVersionKind(kind.GroupKind().WithVersion(successor))
+	return o
+}
+
+// servedVersion returns wanted if a definition serves it, or else the version that the server would prefer, or "".
+func servedVersion(crd *object.Object, wanted string) string {
+	versions := object.VersionsOf(crd)
+	maps.DeleteFunc(versions, func(_ string, served bool) bool { return !served })
+	switch {
+	case versions[wanted]:
+		return wanted
+	case len(versions) == 0:
+		return ""
+	default:
+		return slices.MaxFunc(slices.Collect(maps.Keys(versions)), kubeversion.CompareKubeAwareVersionStrings)
+	}
+}
+
+func (d *declaration) place(u *unit) error {
 	if u.Chart != nil {
 		if first, twice := d.places[u.release()]; twice {
 			return fault.New(fault.Input, "%s: %s is declared twice; the first is at %s", u.Source, u.release(), first.source)
@@ -104,14 +170,14 @@ func (d declaration) place(u *unit) error {
 		d.places[u.release()] = place{u, u.Source}
 	}
 
-	// A release that was not rendered has its objects already.
+	// A release that could not be rendered has its objects already.
 	for _, o := range u.objects {
 		if err := d.claim(o.Ref, place{u, "the release " + u.release().ID()}); err != nil {
 			return err
 		}
 	}
 	for _, o := range u.rendered {
-		placed := u.declare(d.catalog.Place(o.Object, u.Namespace))
+		placed := u.declare(d.atServedVersion(d.catalog.Place(o.Object, u.Namespace)))
 		placed.Encrypted = o.Encrypted
 		u.objects = append(u.objects, placed)
 		if err := d.claim(placed.Ref, place{u, o.Source}); err != nil {
@@ -132,33 +198,51 @@ func (d declaration) claim(ref object.Ref, at place) error {
 
 // unitOf returns the workload that declares a change's object or release, or nil for a removal.
 func (d declaration) unitOf(c *change.Change) *unit {
-	if c.Workload == "" {
-		return nil
-	}
-	return d.places[c.Ref].unit
+	return d.named[c.Workload]
+}
+
+// sourceOf says where a change's object is declared.
+func (d declaration) sourceOf(c *change.Change) string {
+	return cmp.Or(d.places[c.Ref].source, d.unitOf(c).Source)
 }
 
 func (d declaration) forChanges() change.Declaration {
 	var declared change.Declaration
 	for _, u := range d.units {
 		declared.Objects = append(declared.Objects, u.objects...)
-		if chart := u.Chart; chart != nil {
-			declared.Releases = append(declared.Releases, change.Release{Ref: chart.Ref, Workload: u.Name, Chart: chart.Name,
-				Version: chart.Version, Unchanged: u.unchanged, NamedByWorkload: chart.NamedByWorkload, Masks: observe.Masks(chart.Values)})
+		if u.Chart != nil {
+			declared.Releases = append(declared.Releases, u.forChanges())
 		}
 	}
 	return declared
 }
 
+func (u *unit) forChanges() change.Release {
+	release := change.Release{Ref: u.Chart.Ref, Workload: u.Name, Chart: u.Chart.Name, Version: u.Chart.Version,
+		Unchanged: u.unchanged, Hooks: u.hooks, NamedByWorkload: u.Chart.NamedByWorkload, Masks: observe.Masks(u.Chart.Values)}
+	for _, b := range u.folder {
+		release.Brought = append(release.Brought, b.Ref)
+		if b.Change != nil {
+			release.Folder = append(release.Folder, b.Change)
+		}
+	}
+	return release
+}
+
 // Validate checks what can be checked without a cluster, and returns the number of objects. Charts are rendered
 // only if asked: a chart that needs a lookup renders only against a cluster.
-func Validate(workloads []*render.Workload, charts bool) (int, error) {
+func Validate(ctx context.Context, workloads []*render.Workload, charts bool) (int, error) {
 	units := unitsOf(workloads)
 	for _, u := range units {
-		if u.Chart != nil && charts {
-			if err := u.render(nil, 1); err != nil {
-				return 0, err
-			}
+		if u.Chart == nil || !charts {
+			continue
+		}
+		cluster, err := u.readFolder()
+		if err == nil {
+			err = u.render(ctx, cluster, helm.Revision{Number: 1})
+		}
+		if err != nil {
+			return 0, err
 		}
 	}
 

@@ -15,21 +15,18 @@ func (w *work) watchJobs(ctx context.Context) {
 	var running []*object.Object
 	for _, u := range w.units {
 		for _, o := range u.objects {
-			if !u.Wait || !object.SelfDeleting(o.Object) {
-				continue
-			}
-
-			live := w.inv.Live[o.Ref]
-			if live != nil {
-				running = append(running, live)
-			}
-			if (live != nil || len(w.now) > 0) && !slices.Contains(namespaces, o.Ref.Namespace) {
-				namespaces = append(namespaces, o.Ref.Namespace)
+			if live := w.inv.Live[o.Ref]; live != nil && u.Wait && object.SelfDeleting(o.Object) {
+				running, namespaces = append(running, live), append(namespaces, o.Ref.Namespace)
 			}
 		}
 	}
+	for _, c := range w.now {
+		if c.Declared != nil && object.SelfDeleting(c.Declared) && (c.Hook != "" || w.unitOf(c).Wait) {
+			namespaces = append(namespaces, c.Ref.Namespace)
+		}
+	}
 
-	w.jobs = w.client.WatchJobs(ctx, namespaces)
+	w.jobs = w.client.WatchJobs(ctx, slices.Compact(slices.Sorted(slices.Values(namespaces))))
 	for _, live := range running {
 		w.jobs.See(live)
 	}

@@ -31,9 +31,9 @@ var (
 func (v *survey) rehearse(
 	ctx context.Context, client *kube.Client, set change.Set, absent map[string]bool, log runlog.Log,
 ) error {
-	changing := map[object.Ref]bool{}
+	changing, hooked := map[object.Ref]bool{}, map[object.Ref]bool{}
 	for _, c := range set.Changes {
-		changing[c.Ref] = true
+		changing[c.Ref], hooked[c.Ref] = true, c.Hooks != nil && len(c.Hooks.Before) > 0
 	}
 
 	r := rehearsal{client: client, inv: v.inv, log: log}
@@ -46,10 +46,18 @@ func (v *survey) rehearse(
 		}
 		tries.Go(func() error {
 			err := r.try(ctx, c)
-			if rejected, ok := errors.AsType[rejection](err); ok {
-				rejections[i], err = fmt.Errorf("%s: %s: %w", v.places[c.Ref].source, c.Ref, rejected), nil
+			v.excuseAutoscaler(c)
+			rejected, ok := errors.AsType[rejection](err)
+			switch {
+			case !ok:
+				return err
+			case c.Deferred: // It is judged again in its round.
+			case hooked[c.Release] && c.Live != nil && c.Op != change.Replace && apierrors.IsInvalid(err):
+				log.Warn("the API server rejects %s, and a deploy stops at it unless a hook changes that: %v", c.Ref, rejected)
+			default:
+				rejections[i] = fmt.Errorf("%s: %s: %w", v.sourceOf(c), c.Ref, rejected)
 			}
-			return err
+			return nil
 		})
 	}
 	if err := tries.Wait(); err != nil {
@@ -65,16 +73,19 @@ func (v *survey) rehearse(
 }
 
 func (v *survey) canRehearse(c *change.Change, changing map[object.Ref]bool) bool {
-	if c.Declared == nil || c.Deferred || !v.served(c) {
-		return false
-	}
-	// What the baseline has of an object is not enough to create it from.
-	if c.Live == nil && v.unitOf(c).unchanged {
+	if c.Declared == nil || !c.ByEngine() || !v.served(c) || v.unitOf(c).failure != nil {
 		return false
 	}
 	// The server would judge the object by the definition that this plan replaces.
 	crd, defined := v.catalog.Defined[c.Ref.GroupKind()]
 	return !defined || !changing[object.RefOf(crd)]
+}
+
+// excuseAutoscaler lets the stack take the replicas back from an autoscaler that it deletes.
+func (v *survey) excuseAutoscaler(c *change.Change) {
+	if v.unscaled[c.Ref] {
+		c.Conflicts = slices.DeleteFunc(c.Conflicts, func(conflict change.Conflict) bool { return conflict.Path == "spec.replicas" })
+	}
 }
 
 // rejection is the server's word that an object is wrong in itself.
@@ -94,48 +105,89 @@ type rehearsal struct {
 
 func (r rehearsal) try(ctx context.Context, c *change.Change) error {
 	outcome, err := r.apply(ctx, c)
-	if err == nil {
-		if c.Live != nil && !c.InRelease() {
-			c.Rehearsed(outcome)
-		}
-		return nil
+	forcing := change.ImmutableFields(err)
+	if err == nil && c.StaysHeadless(outcome) {
+		forcing = []string{"spec.clusterIP"}
 	}
 
-	if forcing := change.ImmutableFields(err); c.Live != nil && len(forcing) > 0 {
+	switch {
+	case c.Live != nil && len(forcing) > 0:
 		c.MustReplace(forcing, r.inv.Entries[c.Ref])
 		return r.tryReplacement(ctx, c)
+	case err != nil:
+		return r.judge(err)
+	case c.Live != nil:
+		c.Rehearsed(outcome)
 	}
-	if c.InRelease() && answered(err) {
-		return nil // Helm applies in another way, which tolerates more.
-	}
-	return r.judge(err)
+	c.Passed = true
+	return nil
 }
 
+// apply finds the way to send an object, and returns what the server would make of it.
 func (r rehearsal) apply(ctx context.Context, c *change.Change) (*object.Object, error) {
-	sent, manager := object.ForProvider(c.Sent, r.inv.Mark), r.inv.Mark.Manager
-	outcome, err := r.client.DryRun(ctx, sent, manager, c.InRelease())
-	if apierrors.IsConflict(err) {
-		c.Conflicts, c.Force = change.Conflicts(err, c.Op == change.Adopt), true
-		outcome, err = r.client.DryRun(ctx, sent, manager, true)
+	outcome, err := r.serverSide(ctx, c)
+	writer := kube.Writer{Manager: r.inv.Mark.Manager, DryRun: true}
+	switch {
+	case err != nil && !apierrors.IsInvalid(err), c.Live == nil && c.Ahead == change.Nothing:
+		return outcome, err
+	case c.Live == nil:
+		return r.client.Create(ctx, c.Sent, writer)
+	}
+
+	// An apply leaves what others own too, and what the server has defaulted, even where that makes the object invalid.
+	if c.Ahead != change.Nothing || err != nil && len(c.Leaving) > 0 || err == nil && c.Lingers(outcome) {
+		applied, needed := outcome, err != nil || c.Ahead != change.Nothing
+		outcome, err = r.client.Rewrite(ctx, c.Live, c.Target, writer)
+		if err == nil && (needed || len(change.Differences(applied, outcome)) > 0) {
+			c.Ahead = change.Merge
+		}
 	}
 
 	// A port that someone has renumbered, or a variable given a value in place of its reference, would stay beside
 	// the declared one, and make the object invalid.
-	if apierrors.IsInvalid(err) && c.Live != nil && editedByHand(c.Live) {
-		if overwritten, overwriteErr := r.client.Overwrite(ctx, c.Sent, true); overwriteErr == nil {
-			c.Overwrite = true
+	if apierrors.IsInvalid(err) && editedByHand(c.Live) {
+		overwrite := c.Apply
+		overwrite.Ahead = change.Overwrite
+		if overwritten, overwriteErr := r.client.Rewrite(ctx, c.Live, overwrite.Target, writer); overwriteErr == nil {
+			c.Apply = overwrite
 			return overwritten, nil
 		}
 	}
 	return outcome, err
 }
 
+// serverSide tries the apply itself, less what the server will not take in one.
+func (r rehearsal) serverSide(ctx context.Context, c *change.Change) (*object.Object, error) {
+	force := false
+	for {
+		outcome, err := r.client.DryRun(ctx, c.Applied(r.inv.Mark), r.inv.Mark.Manager, force)
+		if apierrors.IsConflict(err) && !force {
+			force = true
+			if c.Op != change.Replace {
+				c.Contend(change.Conflicts(err), r.inv.Mark)
+			}
+			continue
+		}
+
+		unknown, changed := c.Tolerate(err)
+		for _, path := range unknown {
+			r.log.Warn("%s has the field %s, which the API server does not know; it is left out", c.Ref, path)
+		}
+		if !changed {
+			return outcome, err
+		}
+	}
+}
+
 func editedByHand(live *object.Object) bool {
-	return slices.ContainsFunc(live.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return object.IsPerson(f.Manager) })
+	return slices.ContainsFunc(live.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool {
+		return object.IsPerson(f.Manager) || object.IsHelm(f.Manager)
+	})
 }
 
 // tryReplacement finds early what it can. The create is rehearsed again, and must pass, just before the old object goes.
 func (r rehearsal) tryReplacement(ctx context.Context, c *change.Change) error {
+	_, _ = r.serverSide(ctx, c) // This is only to find how the new object must be sent.
 	err := r.client.RehearseReplacement(ctx, c.Live, object.ForProvider(c.Sent, r.inv.Mark))
 	if err == nil {
 		return nil

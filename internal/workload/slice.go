@@ -1,19 +1,16 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/plan"
-	"github.com/belay/belay/internal/relay"
 	"github.com/belay/belay/internal/seal"
-	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -23,29 +20,21 @@ const foundation = "(namespaces and CRDs)"
 // definitionTime bounds the wait for a CustomResourceDefinition to be established.
 const definitionTime = time.Minute
 
-// sliceOf returns the state that the engine starts from, and the URNs to replace. The engine cannot delete what it
-// has no entry for.
-func (w *work) sliceOf(ctx context.Context, key *seal.Key) (*state.State, []string, error) {
+// sliceOf returns the state that the engine starts from to delete and replace objects, and the URNs to replace.
+// An update needs no entry, since the provider's create is an upsert.
+func (w *work) sliceOf(ctx context.Context, key *seal.Key, removals []*change.Change) (*state.State, []string, error) {
 	var kept []state.Entry
 	var replace []string
 	waves := map[int][]state.Entry{}
-	for _, c := range w.now {
-		if !w.needsEntry(c) {
-			continue
-		}
-		handle, err := w.Name.Handle(ctx, key, c.Ref, c.Version, "")
+	for _, c := range removals {
+		handle, err := w.Name.Handle(ctx, key, c.Ref, w.versionAfter(c), "")
 		if err != nil {
 			return nil, nil, err
 		}
-
-		switch c.Op {
-		case change.Delete:
-			n := max(w.inv.Baseline.Items[c.Ref].Wave, change.Wave(c.Ref, 0))
-			waves[n] = append(waves[n], handle)
-		case change.Replace:
+		if c.Op == change.Delete {
+			waves[w.waveOf(c)] = append(waves[w.waveOf(c)], handle)
+		} else {
 			kept, replace = append(kept, handle), append(replace, handle.URN)
-		default:
-			kept = append(kept, handle)
 		}
 	}
 
@@ -56,95 +45,80 @@ func (w *work) sliceOf(ctx context.Context, key *seal.Key) (*state.State, []stri
 	return state.New(w.Name, key.Provider).Pin(w.Name).With(kept...).InWaves(w.Name, ordered), replace, nil
 }
 
-// needsEntry is false for the update of an object, since the provider's create is an upsert.
-func (w *work) needsEntry(c *change.Change) bool {
-	if c.Removes() {
-		return !c.InRelease()
+// versionAfter returns a version at which an object can be deleted once its definition is as declared.
+func (w *work) versionAfter(c *change.Change) string {
+	crd := w.catalog.Defined[c.Ref.GroupKind()]
+	if c.Op != change.Delete || crd == nil || !w.set.Writes(object.RefOf(crd)) {
+		return c.Version
 	}
-	return c.Writes() && w.inv.Releases[c.Ref].Upgradable
-}
-
-// policy binds what the engine sends to what was planned.
-func (w *work) policy() relay.Policy {
-	policy := relay.Policy{Exact: map[object.Ref]relay.Apply{}}
-	for _, c := range w.now {
-		if c.Sent == nil || c.InRelease() {
-			continue
-		}
-
-		sent := w.forProvider(c)
-		if c.Live != nil && c.Op != change.Replace {
-			sent.SetUID(c.Live.GetUID()) // So that an update cannot land on another object of the name.
-		}
-		policy.Exact[c.Ref] = relay.Apply{Object: sent, Force: c.Force && c.Op != change.Replace}
-	}
-
-	policy.Amend = func(ref object.Ref, patch *object.Object) *object.Object {
-		if live := w.inv.Live[ref]; live != nil {
-			return w.rules.Yield(patch, live)
-		}
-		return patch
-	}
-
-	deletes := source.Deletes{Client: w.client, Set: w.set, Next: w.forProvider, Timeout: w.DeleteTimeout, Log: w.Log,
-		Failures: &w.failures}
-	return deletes.Steer(policy)
-}
-
-func (w *work) forProvider(c *change.Change) *object.Object {
-	return object.ForProvider(c.Sent, w.inv.Mark)
+	return cmp.Or(servedVersion(crd, c.Version), c.Version)
 }
 
 // stages returns the work in the order of dependsOn.
 func (w *work) stages() []*plan.Stage {
-	base := &plan.Stage{Name: foundation, Ready: w.awaitDefinitions}
-	stages, byUnit := []*plan.Stage{base}, map[*unit]*plan.Stage{}
-	for _, u := range w.units {
-		byUnit[u] = &plan.Stage{Name: u.Name, After: append([]string{foundation}, u.DependsOn...),
-			Before: func(ctx context.Context) error { return w.handOver(ctx, u) },
-			Ready:  func(ctx context.Context) error { return w.await(ctx, u, nil) }}
-		stages = append(stages, byUnit[u])
+	var first []*change.Change
+	applies, releases := map[*unit][]*change.Change{}, map[*unit]*change.Change{}
+	for _, c := range w.now {
+		switch u := w.unitOf(c); {
+		case u != nil && c.Ref.IsRelease():
+			releases[u] = c
+		case u == nil || !c.ByEngine():
+		case isFoundation(c):
+			first = append(first, c)
+		default:
+			applies[u] = append(applies[u], c)
+		}
 	}
 
-	for _, c := range w.now {
-		u := w.unitOf(c)
-		if u == nil || c.InRelease() {
-			continue
+	stages := []*plan.Stage{{Name: foundation, Steps: []plan.Step{w.step(first)}}}
+	for _, u := range w.units {
+		stage := &plan.Stage{Name: u.Name, After: append([]string{foundation}, u.DependsOn...)}
+		if releases[u] != nil {
+			stage.Steps, stage.Whole = w.releaseSteps(u, releases[u], applies[u]), true
+		} else {
+			stage.Steps = w.tiers(u, applies[u])
 		}
-
-		stage, tier := byUnit[u], change.Tier(c.Ref)
-		if tier == 0 {
-			stage = base
-		}
-		stage.Tiers[tier] = append(stage.Tiers[tier], w.resource(c, u))
+		stages = append(stages, stage)
 	}
 	return stages
 }
 
-func (w *work) resource(c *change.Change, u *unit) plan.Resource {
-	resource := plan.Resource{Ref: c.Ref, Done: func() { w.finish(c.Ref) }}
-	if c.Ref.IsRelease() {
-		description := helm.Description(w.inv.Mark, u.Chart)
-		resource.Release = &plan.Release{Chart: u.Chart, Description: description, Wait: u.Wait, Timeout: u.Timeout}
-	} else {
-		resource.Object, resource.Hidden = w.forProvider(c), c.Hidden
+// isFoundation holds back a chart's definitions and its changes to a namespace, since those come after its hooks.
+func isFoundation(c *change.Change) bool {
+	if c.InRelease() {
+		return c.IsMember() && c.Ref.IsNamespace() && c.Op == change.Create
 	}
-	return resource
+	return change.Tier(c.Ref) == 0
 }
 
-func (w *work) awaitDefinitions(ctx context.Context) error {
-	definitions := kube.Targets{}
-	for _, c := range w.now {
-		if c.Ref.IsCRD() && c.Writes() && !c.InRelease() {
-			definitions[c.Ref] = c.Version
-		}
-	}
-	if len(definitions) == 0 {
-		return nil
+func (w *work) tiers(u *unit, changes []*change.Change) []plan.Step {
+	var tiers [change.Tiers][]*change.Change
+	for _, c := range changes {
+		tiers[change.Tier(c.Ref)] = append(tiers[change.Tier(c.Ref)], c)
 	}
 
-	if err := w.client.Wait(ctx, kube.Wait{Targets: definitions, Until: kube.Ready, Timeout: definitionTime}); err != nil {
-		return err
+	var steps []plan.Step
+	for _, tier := range tiers {
+		steps = append(steps, w.step(tier))
 	}
-	return w.client.Discover(ctx)
+	return append(steps, plan.Step{Then: func(ctx context.Context) error { return w.await(ctx, u, nil) }})
+}
+
+func (w *work) step(changes []*change.Change) plan.Step {
+	step := plan.Step{Then: func(ctx context.Context) error { return w.awaitDefinitions(ctx, changes) }}
+	for _, c := range changes {
+		step.Resources = append(step.Resources, w.resource(c))
+	}
+	return step
+}
+
+// awaitDefinitions returns once the cluster serves the kinds that some changes define.
+func (w *work) awaitDefinitions(ctx context.Context, changes []*change.Change) error {
+	var definitions []*object.Object
+	for _, c := range changes {
+		if c.Ref.IsCRD() {
+			definitions = append(definitions, c.Declared)
+		}
+	}
+	return w.client.AwaitServed(ctx, definitions, definitionTime)
 }

@@ -1,17 +1,18 @@
 package workload
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/plan"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/state"
@@ -24,22 +25,34 @@ type work struct {
 	*survey
 	set change.Set
 	// now holds this round's changes.
-	now []*change.Change
+	now      []*change.Change
+	deferred map[object.Ref]bool
 
 	client *kube.Client
 	jobs   *kube.JobWatch
 	// slice is the engine's state as it has left it, or nil if it was killed.
 	slice    *state.State
 	failures source.Failures
+	// pending holds the *helm.Pending of each release whose next revision has been begun.
+	pending sync.Map
 
 	mu   sync.Mutex
 	done map[object.Ref]bool
+	// sent holds the changes as they go to the provider.
+	sent map[object.Ref]*change.Change
 	// waited is set once anything was not ready at the first look.
 	waited bool
 }
 
 func newWork(s *Source, survey *survey, set change.Set) *work {
-	return &work{Source: s, survey: survey, set: set, now: set.Now(), done: map[object.Ref]bool{}}
+	w := &work{Source: s, survey: survey, set: set, now: set.Now(), deferred: map[object.Ref]bool{},
+		done: map[object.Ref]bool{}, sent: map[object.Ref]*change.Change{}}
+	for _, c := range set.Changes {
+		if c.Deferred {
+			w.deferred[c.Ref] = true
+		}
+	}
+	return w
 }
 
 // Execute applies the changes in the order of dependsOn, and waits for each workload. Deletes come last.
@@ -50,8 +63,9 @@ func (w *work) Execute(ctx context.Context, means source.Means) source.Execution
 	w.watchJobs(watching)
 
 	var execution source.Execution
-	if len(w.now) > 0 {
+	if !w.set.Empty() {
 		execution.Err = w.apply(ctx, means.Records.Key)
+		w.noteApplied()
 	} else {
 		execution.Err = w.awaitAll(ctx)
 	}
@@ -59,53 +73,108 @@ func (w *work) Execute(ctx context.Context, means source.Means) source.Execution
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	execution.Done, execution.Failed = maps.Clone(w.done), w.failures.Refs()
-	if len(w.now) == 0 && !w.waited {
+	if w.idle() && !w.waited {
 		execution.Look = &w.inv
 	}
 	return execution
 }
 
-func (w *work) apply(ctx context.Context, key *seal.Key) error {
-	slice, replace, err := w.sliceOf(ctx, key)
-	if err != nil {
-		return err
+// noteApplied tells the next round which workloads are in.
+func (w *work) noteApplied() {
+	if w.applied == nil {
+		w.applied = map[string]bool{}
 	}
-	dir, err := w.Engine.Dir()
-	if err != nil {
-		return err
+	waiting := map[string]bool{}
+	for _, c := range w.set.Changes {
+		waiting[c.Workload] = waiting[c.Workload] || c.Deferred
 	}
-	if err := w.prepare(ctx); err != nil {
-		return err
+	for _, u := range w.units {
+		if w.isDone(u.release()) || u.Chart == nil && !waiting[u.Name] {
+			w.applied[u.Name] = true
+		}
 	}
-
-	outcome, err := w.Engine.Up(ctx, engine.Operation{
-		Key: key, Routes: source.Routes(w.client), Policy: w.policy(), Progress: w.Log.Progress,
-		Program: programs.Workloads(ctx, w.stages(), dir, func(err error) { _ = w.failures.Add(err) }),
-		Scratch: slice, SkipCheckpoints: true, // The journal stands in for them.
-	}, replace)
-	w.slice = outcome.Scratch
-	if err != nil {
-		return w.explain(ctx, outcome, err)
-	}
-	return w.sweep(ctx)
 }
 
-// explain prefers belay's own account of a failure to the engine's.
-func (w *work) explain(ctx context.Context, outcome engine.Outcome, engineErr error) error {
-	for _, c := range w.now {
-		if !c.InRelease() && outcome.Failed[w.Name.URN(object.TypeToken(c.Ref, c.Version), c.Ref.ID())] {
-			_ = w.failures.Add(nil, c.Ref)
+func (w *work) apply(ctx context.Context, key *seal.Key) error {
+	if err := w.checkUninstalls(ctx); err != nil {
+		return err
+	}
+	for _, name := range w.set.Namespaces {
+		if err := w.client.CreateNamespace(ctx, name, w.inv.Mark.Manager); err != nil {
+			return err
 		}
 	}
 
-	if own := w.failures.Err(); own != nil {
-		return own
+	uninstalls := map[object.Ref]uninstall{}
+	for i, p := range w.passes() {
+		for _, c := range p.ending {
+			uninstalls[c.Ref] = w.uninstallOf(c)
+		}
+		if err := each(ctx, p.starting, uninstalls, uninstall.start); err != nil {
+			return err
+		}
+		if err := w.up(ctx, key, p.deletes, i == 0); err != nil {
+			return err
+		}
+		if err := each(ctx, p.ending, uninstalls, uninstall.end); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// up has the engine make some deletes, and before them, if asked, all that is applied.
+func (w *work) up(ctx context.Context, key *seal.Key, removals []*change.Change, applying bool) error {
+	var stages []*plan.Stage
+	if applying {
+		stages = w.stages()
+		removals = append(slices.DeleteFunc(w.set.Now(), func(c *change.Change) bool {
+			return c.Op != change.Replace || !c.ByEngine()
+		}), removals...)
+	}
+	if len(removals) == 0 && (!applying || len(w.units) == 0) {
+		return nil
 	}
 
-	if notReady := w.diagnose(ctx); fault.Is(notReady, fault.NotReady) {
-		return w.failures.Add(fault.New(fault.NotReady, "%w\n%w", engineErr, notReady))
+	slice, replace, err := w.sliceOf(ctx, key, removals)
+	if err != nil {
+		return err
 	}
-	return engineErr
+	outcome, err := w.Engine.Up(ctx, engine.Operation{
+		Key: key, Routes: source.Routes(w.client), Policy: w.policy(), Progress: w.Log.Progress,
+		Program: programs.Workloads(ctx, stages, func(err error) { _ = w.failures.Add(err) }),
+		Scratch: slice, SkipCheckpoints: true, // The journal stands in for them.
+	}, replace)
+	if applying {
+		w.slice = outcome.Scratch
+		w.failPending(ctx)
+	}
+	if err == nil {
+		return nil
+	}
+
+	for _, c := range w.now {
+		if c.ByEngine() && outcome.Failed[w.Name.URN(object.TypeToken(c.Ref, w.versionAfter(c)), c.Ref.ID())] {
+			_ = w.failures.Add(nil, c.Ref)
+		}
+	}
+	return cmp.Or(w.failures.Err(), err) // belay's own account is the better one.
+}
+
+// settle notes how one of belay's own writes has ended, and returns its error.
+func (w *work) settle(ref object.Ref, err error) error {
+	if err == nil {
+		w.finish(ref)
+	}
+	return w.fail(ref, err)
+}
+
+// fail notes what an error is about, and returns it.
+func (w *work) fail(ref object.Ref, err error) error {
+	if err != nil && !errors.Is(err, context.Canceled) {
+		_ = w.failures.Add(nil, ref)
+	}
+	return err
 }
 
 func (w *work) finish(ref object.Ref) {
@@ -118,88 +187,4 @@ func (w *work) isDone(ref object.Ref) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.done[ref]
-}
-
-// prepare does what must come before the engine: it makes namespaces, and puts the releases' records in order.
-func (w *work) prepare(ctx context.Context) error {
-	for _, name := range w.set.Namespaces {
-		if err := w.client.CreateNamespace(ctx, name, w.inv.Mark.Manager); err != nil {
-			return err
-		}
-	}
-
-	removals := w.set.Removals()
-	for _, c := range w.now {
-		if !c.Ref.IsRelease() || c.Op == change.Drop {
-			continue
-		}
-		err := source.PrepareRelease(w.client, w.catalog, c.Ref, w.records[c.Ref], func(ref object.Ref) bool {
-			declarer := w.places[ref].unit
-			if declarer != nil {
-				return declarer.release() != c.Ref && w.inv.Exists(ref)
-			}
-			_, deleted := removals[ref]
-			return !deleted && w.inv.Exists(ref)
-		})
-		if err != nil {
-			return w.failures.Add(err, c.Ref)
-		}
-	}
-	return nil
-}
-
-// handOver readies a workload's objects for the provider.
-func (w *work) handOver(ctx context.Context, u *unit) error {
-	for _, c := range w.now {
-		if c.Workload != u.Name || c.Live == nil {
-			continue
-		}
-		if err := w.handOverObject(ctx, c); err != nil {
-			return w.failures.Add(err, c.Ref)
-		}
-	}
-	return nil
-}
-
-// handOverObject makes up for Helm, which takes over only what is marked as its own, and replaces nothing.
-func (w *work) handOverObject(ctx context.Context, c *change.Change) error {
-	if c.Overwrite {
-		if _, err := w.client.Overwrite(ctx, c.Sent, false); err != nil {
-			return fmt.Errorf("cannot take back %s: %w", c.Ref, err)
-		}
-	}
-
-	switch {
-	case !c.InRelease():
-		return nil
-	case c.Op == change.Replace:
-		return w.makeRoom(ctx, c)
-	case object.ReleaseOf(c.Live) != c.Release:
-		return helm.Claim(ctx, w.client, c.Live, c.Release)
-	default:
-		return nil
-	}
-}
-
-func (w *work) makeRoom(ctx context.Context, c *change.Change) error {
-	if err := source.Rehearse(ctx, w.client, c, c.Sent); err != nil {
-		return err
-	}
-	if err := w.client.Delete(ctx, c.Live); err != nil {
-		return err
-	}
-	return w.client.AwaitGone(ctx, []*object.Object{c.Live}, w.DeleteTimeout, w.Log.Progress)
-}
-
-// sweep deletes what Helm has left of the objects that the plan removes: it forgets those of a failed revision.
-func (w *work) sweep(ctx context.Context) error {
-	for _, c := range w.now {
-		if c.Op != change.Delete || !c.InRelease() {
-			continue
-		}
-		if err := w.client.Delete(ctx, c.Live); err != nil {
-			return w.failures.Add(err, c.Ref)
-		}
-	}
-	return nil
 }

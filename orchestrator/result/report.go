@@ -85,9 +85,11 @@ type Change struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	// Release is the Helm release that holds the object, as namespace/name.
-	Release string  `json:"release,omitempty"`
-	Note    string  `json:"note,omitempty"`
-	Fields  []Field `json:"fields"`
+	Release string `json:"release,omitempty"`
+	// Hook lists the events at which the run makes the object, if it is a hook of that release: "pre-upgrade", for one.
+	Hook   string  `json:"hook,omitempty"`
+	Note   string  `json:"note,omitempty"`
+	Fields []Field `json:"fields"`
 	// Result is empty in a plan, in drift, and after a run that was stopped before it wrote.
 	Result Result `json:"result,omitempty"`
 }

@@ -1,0 +1,218 @@
+package workload
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/helm"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/render"
+)
+
+// helmTime is how long an operation of Helm's own is taken to be running, unless the workload's timeout is longer.
+const helmTime = 10 * time.Minute
+
+// refuseBusy does not overrun a `helm upgrade`. Helm has no lease, so only a revision's age tells that its run has died.
+func (v *survey) refuseBusy(units []*unit) error {
+	for _, ref := range object.Sorted(v.records) {
+		records, patience := v.records[ref], helmTime
+		i := slices.IndexFunc(units, func(u *unit) bool { return u.release() == ref })
+		if i >= 0 {
+			patience = max(patience, units[i].Timeout)
+		} else if v.inv.Owner(ref).Whose != inventory.Ours {
+			continue
+		}
+
+		// Helm has left no mark on a revision that a program or an earlier belay had it begin.
+		deployed := v.inv.Baseline.Items[ref]
+		own := deployed.Unsure && deployed.Revision == records.Revision() && !v.inv.Entries[ref].IsRecord()
+		if age := time.Since(records.BusySince()); age < patience && !own {
+			return fault.New(fault.Lease, "Helm may be working on %s: its revision %d has been %s for %s",
+				ref, records.Revision(), records.Trouble(), age.Round(time.Second)).
+				WithHint("Once that has ended, run %s. If Helm has died, belay takes the release over in %s, or at once after "+
+					"`kubectl delete secret -n %s sh.helm.release.v1.%s.v%d`.",
+					fault.Retry(), (patience - age).Round(time.Second), ref.Namespace, ref.Name, records.Revision())
+		}
+	}
+	return nil
+}
+
+// renderCharts gives each chart's unit its objects.
+func (s *Source) renderCharts(ctx context.Context, client *kube.Client, v *survey, units []*unit) error {
+	var renderings errgroup.Group
+	renderings.SetLimit(8)
+	for _, u := range units {
+		if u.Chart != nil {
+			renderings.Go(func() error { return s.renderChart(ctx, client, v, u) })
+		}
+	}
+	return renderings.Wait()
+}
+
+func (s *Source) renderChart(ctx context.Context, client *kube.Client, v *survey, u *unit) error {
+	cluster, err := u.readFolder()
+	if err != nil {
+		return err
+	}
+	cluster.Client, cluster.Found = client, func(o *object.Object) { s.Redactor.Add(redact.InSecret(o)...) }
+
+	deployed, err := v.deployedRendering(u)
+	if err != nil {
+		return err
+	}
+	planned, err := helm.ParseRendering(s.Planned[u.release().ID()])
+	if err != nil {
+		return err
+	}
+
+	records := v.records[u.release()]
+	for _, earlier := range []*helm.Rendering{planned, deployed, records.Rendering(u.Chart)} {
+		if u.rendering == nil && earlier.IsOf(u.Chart) {
+			if err := s.reuse(ctx, cluster, u, earlier, records.Next()); err != nil {
+				return err
+			}
+		}
+	}
+	if u.rendering == nil {
+		return v.renderAnew(ctx, cluster, u)
+	}
+
+	u.unchanged = v.inv.InStep(u.release()) && u.rendering.Same(deployed)
+	return nil
+}
+
+// deployedRendering returns that of the last deploy which went well, or nil. A baseline from before there were such
+// has none, but Helm's record of that deploy does.
+func (v *survey) deployedRendering(u *unit) (*helm.Rendering, error) {
+	item := v.inv.Baseline.Items[u.release()]
+	if item.Rendering != nil || item.Digest != u.Chart.Digest || !v.inv.InStep(u.release()) {
+		return helm.ParseRendering(item.Rendering)
+	}
+
+	recorded := v.records[u.release()].Rendering(u.Chart)
+	if recorded != nil {
+		recorded.Standing = true
+	}
+	return recorded, nil
+}
+
+// reuse gives the unit an earlier rendering if that still holds.
+func (s *Source) reuse(ctx context.Context, cluster helm.Cluster, u *unit, earlier *helm.Rendering, next helm.Revision) error {
+	if err := u.take(earlier, cluster); err != nil {
+		return err
+	}
+	if s.applied[u.Name] {
+		return nil // What it looks up may well have changed because it is in.
+	}
+
+	renewed, err := u.Chart.Renew(ctx, cluster, earlier, u.inside(cluster), next)
+	switch {
+	case kube.Forbidden(err):
+		s.Log.Warn("could not check whether what the chart %s looks up has changed: %v", u.Chart.Name, err)
+	case err != nil:
+		return err
+	case renewed == nil:
+		u.rendering, u.rendered, u.hooks = nil, nil, nil
+	default:
+		u.rendering, u.asked = renewed, renewed.Questions().Outside(u.inside(cluster))
+	}
+	return nil
+}
+
+// renderAnew holds back the error of a chart that may only lack what another workload has yet to bring. Its objects are
+// then those of the last deploy.
+func (v *survey) renderAnew(ctx context.Context, cluster helm.Cluster, u *unit) error {
+	err := u.render(ctx, cluster, v.records[u.release()].Next())
+	if err == nil || !u.asked.Open() {
+		return err
+	}
+
+	u.failure, u.rendering, u.rendered, u.hooks = err, nil, nil, nil
+	for _, item := range v.inv.Baseline.Items {
+		if item.Release == u.release() && item.Fields != nil && !item.Folder {
+			u.objects = append(u.objects, change.Object{Object: item.Object(), Ref: item.Ref, Digest: item.Digest,
+				Workload: u.Name, Release: item.Release})
+		}
+	}
+	return nil
+}
+
+// readFolder reads the chart's crds folder, and returns a cluster that has nothing else.
+func (u *unit) readFolder() (cluster helm.Cluster, err error) {
+	if u.CRDs == change.Skip {
+		return cluster, nil
+	}
+	if u.crds, err = render.ReleaseObjects(u.Chart.CRDs()); err != nil {
+		return cluster, u.chartFault(err)
+	}
+	for _, crd := range u.crds {
+		cluster.Brought = append(cluster.Brought, crd.Object)
+	}
+	return cluster, nil
+}
+
+func (u *unit) render(ctx context.Context, cluster helm.Cluster, revision helm.Revision) error {
+	rendering, err := u.Chart.Render(ctx, cluster, revision)
+	u.asked = rendering.Questions()
+	if err != nil {
+		return u.chartFault(err)
+	}
+	if err := u.take(rendering, cluster); err != nil {
+		return err
+	}
+	if len(u.rendered)+len(u.Chart.CRDs())+len(rendering.Hooks) == 0 {
+		return fault.New(fault.Input, "%s: the workload %s renders no objects", u.Source, u.Name)
+	}
+	return nil
+}
+
+// take makes a rendering the unit's.
+func (u *unit) take(rendering *helm.Rendering, cluster helm.Cluster) (err error) {
+	u.rendering = rendering
+	if u.rendered, err = render.ReleaseObjects(rendering.Files()); err != nil {
+		return u.chartFault(err)
+	}
+	if u.hooks, err = catalogOf(cluster).Hooks(u.release(), rendering.Hooks); err != nil {
+		return u.chartFault(err)
+	}
+	u.asked = rendering.Questions().Outside(u.inside(cluster))
+	return nil
+}
+
+// inside names the objects and hooks of the unit's rendering.
+func (u *unit) inside(cluster helm.Cluster) []object.Ref {
+	var refs []object.Ref
+	catalog := catalogOf(cluster)
+	for _, o := range u.rendered {
+		refs = append(refs, object.RefOf(catalog.Place(o.Object, u.Namespace)))
+	}
+	for _, hook := range u.hooks {
+		refs = append(refs, object.RefOf(hook.Object))
+	}
+	return refs
+}
+
+func catalogOf(cluster helm.Cluster) observe.Catalog {
+	catalog := observe.Catalog{API: &kube.API{}, Defined: map[schema.GroupKind]*object.Object{}}
+	if cluster.Client != nil {
+		catalog.API = cluster.Client.API()
+	}
+	for _, crd := range cluster.Brought {
+		catalog.Defined[object.Defines(crd)] = crd
+	}
+	return catalog
+}
+
+func (u *unit) chartFault(err error) error {
+	return fault.New(fault.Input, "%s: the chart %s: %w", u.Source, u.Chart.Name, err)
+}
