@@ -9,7 +9,7 @@ GOTEST := go test -ldflags='$(LDFLAGS)' -vet=off -count=1
 # The last release. `make test` fails on a change that is incompatible with it.
 RELEASED := 1f1d4307c697e6d19e610313624c71710e67961b
 
-.PHONY: build released demo test unit rules compat e2e lint generate chaos bench release archive test-install clean
+.PHONY: build released demo test unit rules compat e2e lint generate chaos faults walks bench release archive test-install clean
 
 build:
 	go build -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
@@ -65,8 +65,13 @@ generate: build
 	BELAY_GENERATE=1 $(GOTEST) -run TestSchemaMatchesTheTypes ./internal/schema
 	bin/belay reference > docs/commands.md
 
-# RUNS=N runs the first N seeds. SEED=N runs the chain that has that seed, up to it.
-chaos: build bin/pulumi
+# RUNS=N runs the first N seeds. SEED=N runs one walk, or the chain of faults that has that seed, up to it.
+chaos: faults walks
+
+walks: build
+	BELAY_WALK_RUNS=$(or $(RUNS),200) BELAY_WALK_SEED=$(SEED) $(GOTEST) -timeout 120m -parallel 3 -run TestHistoryDoesNotMatter ./e2e
+
+faults: build bin/pulumi
 	BELAY_CHAOS_RUNS=$(or $(RUNS),200) BELAY_CHAOS_SEED=$(SEED) $(GOTEST) -timeout 120m -parallel 3 -v -run TestChaos ./e2e
 
 bench: build bin/pulumi

@@ -44,7 +44,8 @@ func TestHelmReleaseLifecycle(t *testing.T) {
 	p.edit("charts/app/templates/all.yaml", "{{ .Values.a }}", "edited")
 	plan := p.belay(2, "plan", "--out", "saved")
 	require.Equal(t, []string{
-		"create ConfigMap/new", "delete ConfigMap/old", "update ConfigMap/values", "update Release/app", "update Secret/random",
+		"create ConfigMap/new", "delete ConfigMap/old", "replace ConfigMap/hook",
+		"update ConfigMap/values", "update Release/app", "update Secret/random",
 	}, plan.changes())
 	require.Contains(t, string(plan.fields("ConfigMap", "values")["data.key"].New), "edited")
 	p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0", "ConfigMap/$NS/old")
@@ -195,7 +196,7 @@ func TestDestroyOfReleasesThatHoldACRDAndItsInstance(t *testing.T) {
 	require.Len(t, p.entries(), 2)
 }
 
-func TestSixteenReleasesSideBySide(t *testing.T) {
+func TestTwentyReleasesSideBySide(t *testing.T) {
 	p := newProject(t)
 	kinds := []struct{ path, manifest string }{
 		{"/api/v1/namespaces/$NS/configmaps", configMap("NAME", "a")},
@@ -207,14 +208,14 @@ func TestSixteenReleasesSideBySide(t *testing.T) {
 			"---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: NAME}, spec: {maxUnavailable: 1}}\n"},
 	}
 	var workloads []string
-	for i := range 16 {
+	for i := range 20 {
 		name := fmt.Sprint("r", i)
 		p.chart(name, strings.ReplaceAll(kinds[i%5].manifest+kinds[(i+1)%5].manifest, "NAME", name))
 		workloads = append(workloads, fmt.Sprintf("%s: {wait: false, helm: {chart: charts/%s}}", name, name))
 	}
 	p.workloads(workloads...)
 	for range 2 {
-		// No release gets past its first write until all sixteen are there.
+		// No release gets past its first write until all twenty are there.
 		waiting := make(chan struct{}, 100)
 		_, release := p.holdAt(func(r *http.Request) bool {
 			first := r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/secrets")
@@ -224,10 +225,10 @@ func TestSixteenReleasesSideBySide(t *testing.T) {
 			return first
 		})
 		deploy := p.launch("deploy")
-		eventually(t, "sixteen installs at once", func() bool { return len(waiting) == 16 })
+		eventually(t, "twenty installs at once", func() bool { return len(waiting) == 20 })
 		release()
-		require.Len(t, deploy.expect(0).Changes, 48)
-		require.Len(t, strings.Fields(p.helm("list", "--short")), 16)
+		require.Len(t, deploy.expect(0).Changes, 60)
+		require.Len(t, strings.Fields(p.helm("list", "--short")), 20)
 		p.belay(0, "destroy")
 	}
 	requests := p.proxy.Take()

@@ -59,6 +59,11 @@ func job(name, image, extra string) string {
 		"  template: {spec: {restartPolicy: Never, containers: [{name: main, image: %s}]}}\n", name, extra, image)
 }
 
+// hookJob is a Job that runs at some events, with more annotations if need be.
+func hookJob(name, image, events, annotations string) string {
+	return job(fmt.Sprintf("%s, annotations: {helm.sh/hook: '%s', %s}", name, events, annotations), image, "")
+}
+
 // crd defines Widget in a group of the project's own. The last version is the stored one.
 func crd(versions ...string) string {
 	text := "---\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: widgets.$NS.example}\n" +
@@ -101,9 +106,13 @@ func (p *project) toolPath(program string) string {
 
 func (p *project) tool(program string, args ...string) string {
 	p.t.Helper()
+	return p.startTool(program, args...).expect(0).stdout
+}
+
+func (p *project) startTool(program string, args ...string) *running {
 	other := *p
 	other.env = []string{"HOME=" + world.scratch, "KUBECONFIG=" + world.first.Kubeconfig}
-	return other.start(p.toolPath(program), append([]string{"--namespace", p.ns}, args...)...).expect(0).stdout
+	return other.start(p.toolPath(program), append([]string{"--namespace", p.ns}, args...)...)
 }
 
 // kubectl and helm go straight to the first cluster, as an administrator.

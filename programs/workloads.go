@@ -15,10 +15,11 @@ import (
 
 // Workloads returns the program that applies the stages of a plan.
 // An error of belay's own, such as a failed wait, is also given to failed, since the engine would pass on only its text.
+// The string is not used.
 //
 // The order is kept by waiting here, not by dependencies in the state, whose number would grow with the square of
 // the objects. The engine deletes only after the program has succeeded.
-func Workloads(stop context.Context, stages []*plan.Stage, failed func(error)) pulumi.RunFunc {
+func Workloads(stop context.Context, stages []*plan.Stage, _ string, failed func(error)) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
 		provider, err := pinnedProvider(ctx)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
 	ot "github.com/belay/belay/internal/object/objecttest"
+	"github.com/belay/belay/internal/state"
 	st "github.com/belay/belay/internal/state/statetest"
 )
 
@@ -43,6 +44,9 @@ func newStack() *stack {
 
 func (s *stack) declare(b ot.Builder, release object.Ref) {
 	o := b.Build().DeepCopy()
+	if !release.IsZero() {
+		o = object.Stamped(o, release)
+	}
 	s.objects[object.RefOf(o)] = change.Object{Object: o, Ref: object.RefOf(o), Digest: object.Digest(o), Release: release}
 }
 
@@ -132,7 +136,7 @@ func TestDerive(t *testing.T) {
 		"of a kept member": {func(s *stack) {
 			s.removeRelease()
 			s.Releases[web].Objects[m] = valued(m, "v").Annotated(policy, "keep").Build()
-		}, "[delete:web]"},
+		}, "[delete:web drop:m]"},
 		"of a taken member": {func(s *stack) {
 			s.removeRelease()
 			s.put(valued(m, "v").In(web).Marked(ot.OtherMark()))
@@ -141,7 +145,31 @@ func TestDerive(t *testing.T) {
 			s.removeRelease()
 			s.editRelease(func(r *inventory.Release) { r.Mark = ot.TwinMark() })
 		}, "[drop:web]"},
-		"a move into a release": {func(s *stack) { s.declare(valued(a, "v"), web) }, "[drop:a update:web update:a]"},
+		"a field that a failed revision has added": {func(s *stack) {
+			s.Releases[web].Objects[m] = valued(m, "v").With("data.more", "x").Build()
+			s.put(valued(m, "v").With("data.more", "x").In(web))
+		}, "[update:web update:m]"},
+		"a member's Job runs with each upgrade": {func(s *stack) {
+			s.declare(ot.New(ot.Job("j")).SelfDeleting(), web)
+			s.record(ot.Job("j"))
+			s.releases[0].Unchanged = false
+		}, "[update:web create:j]"},
+		"and at no other time": {func(s *stack) {
+			s.declare(ot.New(ot.Job("j")).SelfDeleting(), web)
+			s.record(ot.Job("j"))
+		}, "[]"},
+		"a member's entry goes with a stranger's release": {func(s *stack) {
+			s.Entries = st.New().Holding(st.Name(), web, state.Member{Ref: m, Version: "v1"}).Resources()
+			s.put(valued(m, "v").In(web).Marked(ot.OwnMark()))
+			s.editRelease(func(r *inventory.Release) { r.Mark = object.Mark{} })
+			s.removeRelease()
+			delete(s.objects, a)
+		}, "[drop:web drop:m]"},
+		"a move into a crds folder": {func(s *stack) {
+			delete(s.objects, a)
+			s.releases[0].Brought = []object.Ref{a}
+		}, "[drop:a]"},
+		"a move into a release": {func(s *stack) { s.declare(valued(a, "v"), web) }, "[update:web update:a]"},
 		"a move out of one": {func(s *stack) {
 			s.removeRelease()
 			s.declare(valued(m, "v"), none)
@@ -235,7 +263,8 @@ func TestWhatASetJournalsAndRemoves(t *testing.T) {
 	set := change.Set{Changes: []*change.Change{
 		renamed,
 		{Op: change.Delete, Ref: named("member"), Release: web},
-		{Op: change.Update, Ref: named("written by Helm"), Release: web},
+		{Op: change.Create, Ref: named("hook"), Release: web, Hook: "pre-install"},
+		{Op: change.Create, Ref: named("definition"), Release: web, Folder: true},
 		{Op: change.Drop, Ref: named("dropped")},
 		{Op: change.Create, Ref: named(object.UnknownName)},
 		{Op: change.Create, Ref: named("later"), Deferred: true},
@@ -246,7 +275,7 @@ func TestWhatASetJournalsAndRemoves(t *testing.T) {
 	}, set.Pending())
 	require.Equal(t, map[object.Ref]string{named("old"): "uid", named("member"): "", ot.Claim("data"): ""}, set.Removals())
 	require.True(t, set.Deferred())
-	require.True(t, change.Set{Changes: set.Changes[5:]}.Empty())
+	require.True(t, change.Set{Changes: set.Changes[6:]}.Empty())
 }
 
 func TestOrder(t *testing.T) {

@@ -80,8 +80,41 @@ func TestHelmsFieldsAreNoConflictInAnAdoption(t *testing.T) {
 		cause(".data.a", `conflict with "helm" using v1`), cause(".data.b", `conflict with "operator"`))
 	both := []change.Conflict{{Path: "data.a", Manager: "helm"}, {Path: "data.b", Manager: "operator"}}
 
-	require.Equal(t, both, change.Conflicts(answer, false))
-	require.Equal(t, both[1:], change.Conflicts(answer, true))
+	require.Equal(t, both, change.Conflicts(answer))
+
+	contended := func(c change.Change) change.Change {
+		c.Contend(change.Conflicts(answer), ot.OwnMark())
+		require.True(t, c.Force)
+		return c
+	}
+	require.Equal(t, both, contended(change.Change{Op: change.Update}).Conflicts)
+	require.Equal(t, both[1:], contended(change.Change{Op: change.Adopt}).Conflicts)
+
+	member := contended(change.Change{Op: change.Update, Release: ot.Release("web")})
+	require.Empty(t, member.Conflicts)
+	require.Equal(t, `takes data.b from "operator"`, member.Note)
+}
+
+func TestWhatAnApplyRefusesGoesAnotherWay(t *testing.T) {
+	declared := ot.Parse(t, `{apiVersion: v1, kind: Pod, spec: {a.b: 1, containers: [{name: side, odd: 1},
+  {name: main, odd: 1, ports: [{containerPort: 80, name: a}, {containerPort: 80, name: b}]}]}}`)
+	answer := refusal(metav1.StatusReasonInternalError, `failed to create typed patch object (ns/a; /v1, Kind=Pod): errors:
+  .spec.containers[name="main"].ports: duplicate entries for key [containerPort=80,protocol="TCP"]
+  .spec.containers[name="main"].odd: field not declared in schema
+  .spec.a.b: field not declared in schema`)
+
+	for release, want := range map[object.Ref]string{{}: "[]", ot.Release("web"): `[spec.containers[1].odd spec["a.b"]]`} {
+		c := &change.Change{Release: release, Apply: change.Apply{Sent: declared}}
+		unknown, changed := c.Tolerate(answer)
+		require.True(t, changed)
+		require.Equal(t, want, fmt.Sprint(unknown))
+		require.Equal(t, change.Merge, c.Ahead)
+		require.Contains(t, fmt.Sprint(c.Target(declared)), "containerPort")
+		require.NotContains(t, fmt.Sprint(c.Applied(ot.OwnMark())), "containerPort")
+
+		_, changed = c.Tolerate(answer)
+		require.False(t, changed, "the same refusal again is final")
+	}
 }
 
 func TestARehearsalGivesTheDiffs(t *testing.T) {
@@ -90,12 +123,15 @@ func TestARehearsalGivesTheDiffs(t *testing.T) {
 		Written("operator", "data.key", 1).Written("operator", "data.shared", 1).Build()
 	declared := valued(a, "new").Build()
 	c := &change.Change{Op: change.Update, Live: live}
-	c.Diffs, c.Leaving = drift.Compare(declared, live), drift.Removed(live, declared)
+	c.Diffs, c.Leaving = drift.Compare(declared, live), drift.Rules{}.Leaving(declared, live, live)
 
-	c.Rehearsed(valued(a, "new").With("data.shared", "x").Marked(ot.OwnMark()).Build())
+	require.True(t, c.Lingers(live))
+	require.False(t, c.Lingers(declared))
+
+	c.Rehearsed(valued(a, "new").Marked(ot.OwnMark()).Build())
 	require.Len(t, c.Diffs, 2)
 	require.Equal(t, "operator", c.Diffs[0].Owners[0].Manager)
-	require.Equal(t, "data.shared", c.Diffs[1].Path.String(), "it leaves, although the dry run keeps it")
+	require.Equal(t, "data.shared", c.Diffs[1].Path.String())
 	require.False(t, c.Quiet)
 
 	c.Leaving = nil

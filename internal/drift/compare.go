@@ -84,6 +84,9 @@ func (w walker) walkMap(want, live map[string]any, path object.Path, owners clai
 			out[name] = value
 		}
 	}
+	if live == nil && len(out) == 0 {
+		return nil // An empty map is a value, and neither side has that one.
+	}
 	return out
 }
 

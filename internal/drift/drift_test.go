@@ -32,7 +32,7 @@ func TestCompare(t *testing.T) {
 		diffs            []string
 	}{
 		{"what only live has", "a: {b: 1}", "a: {b: 1, c: 2}\nd: 3", nil},
-		{"a removed field", "a: {b: 1, c: {}}", "", []string{"a.b"}},
+		{"a removed field", "a: {b: 1, c: {}}", "", []string{"a.b", "a.c"}},
 		{"a quantity", "r: {limits: {cpu: 0.5}}", "r: {limits: {cpu: 500m}}", nil},
 		{"text that looks like one", "data: {cpu: '0.5'}", "data: {cpu: 500m}", []string{"data.cpu"}},
 		{"a keyed list, reordered and added to", "ports: [{port: 53, name: t}]",
@@ -53,6 +53,7 @@ func TestCompare(t *testing.T) {
 func TestBetween(t *testing.T) {
 	old := parse(t, "env: [{name: a, value: '1'}, {name: b}]\ngone: {x: 1}\norder: [{name: a}, {name: b}]\nstatus: {x: 1}")
 	next := parse(t, "env: [{name: c}, {name: a, value: '2'}]\norder: [{name: b}, {name: a}]")
+	require.Equal(t, []string{"a.b"}, paths(drift.Between(parse(t, "a: {c: 1}"), parse(t, "a: {b: {}, c: 1}"))))
 	require.Equal(t, []string{"env[name=c]", "env[name=a].value", "env[name=b]", "gone.x", "order"}, paths(drift.Between(old, next)))
 }
 
@@ -67,6 +68,6 @@ other: live`)
 	require.Equal(t, parse(t, "data: {ours: live}\nother: new"),
 		rules.Yield(parse(t, "data: {ours: new, theirs: new}\nother: new"), live))
 	require.Equal(t, parse(t, "data: {theirs: new}"),
-		drift.Rules{Manager: "us"}.AsStored(parse(t, "data: {theirs: new, dropped: false}"), live),
+		drift.Rules{Manager: "us"}.AsStored(parse(t, "data: {theirs: new, dropped: pruned}"), live).Object,
 		"someone else's change just after an apply is drift")
 }

@@ -1,6 +1,7 @@
 package drift_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -62,7 +63,9 @@ func TestCompareAndBetweenAgree(t *testing.T) {
 
 		require.Empty(t, drift.Between(want, want))
 		require.Equal(t, len(diffs) == 0, drift.Contains(live, want))
-		require.ElementsMatch(t, paths(drift.Between(live, want)), append(diffs, paths(drift.Removed(live, want))...))
+		require.ElementsMatch(t, paths(drift.Between(live, want)), slices.Compact(slices.Sorted(slices.Values(
+			append(diffs, paths(drift.Compare(live, want))...)))))
+		require.Empty(t, drift.Between(want, drift.Overlay(want, live, drift.Rules{}.Leaving(want, live, live))))
 
 		require.Empty(t, drift.Compare(drift.Accept(want, live, func(drift.Diff) bool { return true }), live))
 		require.Empty(t, drift.Between(want, drift.Accept(want, live, func(drift.Diff) bool { return false })))
@@ -75,32 +78,11 @@ func TestZerosThatTheServerLeavesOutAreNoDifference(t *testing.T) {
 	require.Equal(t, []string{"d", "e"}, paths(drift.WithoutZeros(diffs)))
 }
 
-func TestLeaving(t *testing.T) {
-	const marked = "metadata: {annotations: {belay/backend: x}}"
-
-	for name, c := range map[string]struct {
-		deployed, declared, live string
-		want                     []string
-	}{
-		"still as deployed":      {"d: {a: 1, b: 1}", "d: {a: 1}", "d: {a: 1, b: 1}", []string{"d.b"}},
-		"gone already":           {"d: {a: 1, b: 1}", "d: {a: 1}", "d: {a: 1}", nil},
-		"given a value by hand":  {"d: {a: 1, b: 1}", "d: {a: 1}", "d: {a: 1, b: 2}", nil},
-		"never the stack's":      {"d: {a: 1}", "d: {a: 2}", "d: {a: 1, b: 1}", nil},
-		"an element":             {"e: [{name: a}, {name: b}]", "e: [{name: a}]", "e: [{name: a}, {name: b}]", []string{"e[name=b]"}},
-		"one that was edited":    {"e: [{name: a}, {name: b, v: 1}]", "e: [{name: a}]", "e: [{name: a}, {name: b, v: 2}]", nil},
-		"beside one that was":    {"e: [{a: 1}, {a: 1}]", "e: [{a: 1}, {}]", "e: [{a: 2}, {a: 1}]", []string{"e[1].a"}},
-		"belay's own annotation": {marked, "", marked, nil},
-	} {
-		leaving := drift.Rules{}.Leaving(parse(t, c.deployed), parse(t, c.declared), parse(t, c.live))
-		require.Equal(t, c.want, paths(leaving), name)
-	}
-}
-
 func TestTakeOverMovesOnlyWhatIsLeaving(t *testing.T) {
 	const manager = "belay/shop/dev"
 	deployed := parse(t, "stays: 1\nenv: [{name: old}]\nset: [a]")
 	live := parse(t, `stays: 1
-env: [{name: old}]
+env: [{name: old}, {name: theirs}]
 set: [a]
 metadata:
   managedFields:
@@ -109,7 +91,7 @@ metadata:
   - manager: them
     operation: Update
     fieldsV1: {"f:stays": {}, "f:env": {'k:{"name":"old"}': {}, 'k:{"name":"theirs"}': {}}}`)
-	leaving := drift.Rules{}.Leaving(deployed, parse(t, "stays: 1"), live)
+	leaving := drift.Rules{}.Leaving(parse(t, "stays: 1"), live, deployed)
 	require.True(t, drift.Shared(live, leaving[0]))
 
 	entries, err := drift.TakeOver(live, leaving, manager)
@@ -126,10 +108,38 @@ metadata:
 	require.Nil(t, entries, "nothing is left to move")
 }
 
-func TestAZeroThatTheServerDoesNotStoreIsNoDriftWhoeverOwnsIt(t *testing.T) {
+func TestAZeroThatTheServerDoesNotStoreIsDriftOnlyOnceAPersonSetsIt(t *testing.T) {
 	ref, rules := ot.ConfigMap("a"), drift.Rules{Manager: ot.OwnMark().Manager}
-	declared := ot.New(ref).With("spec.mode", "a").With("spec.paused", false).Build()
-	live := ot.Live(ref, "a").With("spec.mode", "a").Written("helm", "spec.paused", 100).Build()
+	declared := ot.New(ref).With("spec.paused", false).With("spec.selector", map[string]any{}).Build()
+	applied := ot.Live(ref, "a").With("spec.mode", "a").Written("helm", "spec.paused", 100).Build()
+	stored := rules.AsStored(declared, applied)
+	require.Empty(t, rules.Since(stored, applied))
 
-	require.Empty(t, rules.Drift(rules.AsStored(declared, live), live))
+	for manager, want := range map[string][]string{"kubectl-edit": {"spec.paused"}, "helm": {"spec.paused"}, "operator": nil} {
+		live := ot.Live(ref, "a").With("spec.paused", true).Written(manager, "spec.paused", 100).Build()
+		require.Equal(t, want, paths(rules.Since(stored, live)), manager)
+	}
+}
+
+func TestAManagerGivesUpFields(t *testing.T) {
+	live := parse(t, `metadata:
+  managedFields:
+  - {manager: us, operation: Apply, fieldsV1: {"f:spec": {"f:replicas": {}, "f:image": {}}}}
+  - {manager: us, operation: Update, fieldsV1: {"f:spec": {"f:ports": {}}}}
+  - {manager: injector, operation: Update, fieldsV1: {"f:spec": {"f:conversion": {}}}}`)
+	require.Equal(t, []string{"us", "us"}, drift.Writers(live))
+
+	replicas := []object.Path{{{Field: "spec"}, {Field: "replicas"}}}
+	entries, err := drift.Cede(live, replicas, "us")
+	require.NoError(t, err)
+	require.JSONEq(t, `{"f:spec":{"f:image":{}}}`, string(entries[2].FieldsV1.Raw))
+	live.SetManagedFields(entries)
+	entries, err = drift.Cede(live, replicas, "us")
+	require.NoError(t, err)
+	require.Nil(t, entries)
+
+	require.True(t, drift.Patched(live, "us"))
+	live.SetManagedFields(drift.WithoutPatches(live, "us"))
+	require.False(t, drift.Patched(live, "us"))
+	require.Len(t, live.GetManagedFields(), 2)
 }

@@ -116,3 +116,33 @@ func TestGate(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatAHookCosts(t *testing.T) {
+	for name, c := range map[string]struct {
+		op   change.Op
+		ref  object.Ref
+		risk change.Risk
+		want []fault.Reason
+	}{
+		"it replaces itself":       {change.Replace, ot.Job("j"), own(change.Risk{Routine: true, Fleeting: true}), nil},
+		"it is new, and cleans up": {change.Create, ot.Job("j"), own(change.Risk{Fleeting: true}), nil},
+		"a new claim that stays":   {change.Create, ot.Claim("c"), own(change.Risk{}), nil},
+		"one that goes again": {change.Create, ot.Claim("c"), own(change.Risk{Fleeting: true}),
+			[]fault.Reason{fault.Protected, fault.MaxDeletes}},
+		"one that is replaced":  {change.Replace, ot.Claim("c"), own(change.Risk{}), []fault.Reason{fault.Protected, fault.MaxDeletes}},
+		"a stranger in its way": {change.Replace, ot.Job("j"), change.Risk{}, []fault.Reason{fault.NotOwned, fault.MaxDeletes}},
+		"a declared namesake":   {change.Create, ot.Job("declared"), own(change.Risk{}), []fault.Reason{fault.StillDeclared}},
+	} {
+		hook := planned(c.op, c.ref, c.risk)
+		hook.Hook = "pre-upgrade"
+		set := change.Set{Changes: []*change.Change{hook}, Declared: refSet{ot.Job("declared"): true}}
+
+		var reasons []fault.Reason
+		if _, objection := guard.Gate(set, emptyInventory(), guard.Allow{}); objection != nil {
+			for _, verdict := range objection.Verdicts {
+				reasons = append(reasons, verdict.Reason)
+			}
+		}
+		require.Equal(t, c.want, reasons, name)
+	}
+}

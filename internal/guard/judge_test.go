@@ -307,7 +307,7 @@ func TestAnUpgradeReplacesTheReleasesItems(t *testing.T) {
 	web, left, r := ot.Release("web"), ot.ConfigMap("left"), newRun()
 	r.Whole = false
 	r.After.Baseline.Items[left] = inventory.Item{Ref: left, Release: web}
-	r.Declared = []guard.Declared{{Item: inventory.Item{Ref: web, Revision: 2}, Applied: true}}
+	r.Declared = []guard.Declared{{Item: inventory.Item{Ref: web, Revision: 2}, Applied: true, ByHelm: true}}
 	require.ErrorContains(t, guard.JudgeApply(r.Apply).Err(), "Release/ns/web: does not exist")
 
 	r.After.Releases[web] = inventory.Release{Exists: true, Revision: 2}

@@ -56,23 +56,27 @@ func TestPermit(t *testing.T) {
 		"deleting its target":         {patch, guard.Delete, live(a), false},
 		"a patch of an unknown name":  {unnamedPatch, guard.Update, live(ot.Job("b")), true},
 
-		"a release's record":          {upgrade, guard.Create, record("web.v2"), true},
-		"pruning its records":         {upgrade, guard.Delete, record("web.v1"), true},
-		"another release's record":    {upgrade, guard.Create, record("db.v1"), false},
-		"deleting that":               {upgrade, guard.Delete, record("db.v1"), false},
-		"a release's new object":      {upgrade, guard.Create, live(a).In(web), true},
-		"an update of its object":     {upgrade, guard.Update, live(a).In(web), true},
-		"one that a stack has taken":  {upgrade, guard.Update, live(a).In(web).Marked(ot.OtherMark()), false},
-		"another release's object":    {upgrade, guard.Update, live(a).In(ot.Release("db")), false},
-		"an unplanned delete by Helm": {upgrade, guard.Delete, live(a).In(web), false},
+		"a release's record":            {upgrade, guard.Create, record("web.v2"), true},
+		"pruning its records":           {upgrade, guard.Delete, record("web.v1"), true},
+		"another release's record":      {upgrade, guard.Create, record("db.v1"), false},
+		"deleting that":                 {upgrade, guard.Delete, record("db.v1"), false},
+		"a release's new object":        {openUpgrade, guard.Create, live(a).In(web), true},
+		"an update of its object":       {openUpgrade, guard.Update, live(a).In(web), true},
+		"one that a stack has taken":    {openUpgrade, guard.Update, live(a).In(web).Marked(ot.OtherMark()), false},
+		"another release's object":      {openUpgrade, guard.Update, live(a).In(ot.Release("db")), false},
+		"a workload's unplanned member": {upgrade, guard.Create, live(a).In(web), false},
+		"its update":                    {upgrade, guard.Update, live(a).In(web), false},
+		"its unplanned hook":            {upgrade, guard.Create, live(a).Hook(), false},
+		"the delete of that":            {upgrade, guard.Delete, live(a).Hook(), false},
+		"its unplanned delete":          {upgrade, guard.Delete, live(a).In(web), false},
 
-		"a hook":                 {upgrade, guard.Create, live(a).Hook(), true},
+		"a hook":                 {openUpgrade, guard.Create, live(a).Hook(), true},
 		"a hook with no release": {only(change.Update, a), guard.Delete, live(ot.Job("b")).Hook(), false},
-		"a hook's delete":        {upgrade, guard.Delete, live(a).Hook(), true},
-		"a hook that holds data": {upgrade, guard.Delete, live(ot.Claim("data")).Hook(), false},
-		"one that is named":      {upgrade, guard.Delete, live(ot.Claim("named")).Hook(), true},
-		"one that is declared":   {upgrade, guard.Delete, live(ot.Job("declared")).Hook(), false},
-		"one that is a twin's":   {upgrade, guard.Delete, live(a).Hook().Marked(ot.TwinMark()), false},
+		"a hook's delete":        {openUpgrade, guard.Delete, live(a).Hook(), true},
+		"a hook that holds data": {openUpgrade, guard.Delete, live(ot.Claim("data")).Hook(), false},
+		"one that is named":      {openUpgrade, guard.Delete, live(ot.Claim("named")).Hook(), true},
+		"one that is declared":   {openUpgrade, guard.Delete, live(ot.Job("declared")).Hook(), false},
+		"one that is a twin's":   {openUpgrade, guard.Delete, live(a).Hook().Marked(ot.TwinMark()), false},
 
 		"a program's unforeseen create": {open, guard.Create, live(a), true},
 		"its update of its own":         {open, guard.Update, live(a).Marked(ot.OwnMark()), true},
@@ -131,7 +135,9 @@ func TestAReplacementIsNotDeletedOnceItIsWritten(t *testing.T) {
 
 func TestHelmMayDeleteTheVeryClaimThatItsHookMade(t *testing.T) {
 	scratch := ot.Claim("scratch")
-	permit := permitFor(t, only(change.Update, ot.Release("web")))
+	upgrade := only(change.Update, ot.Release("web"))
+	upgrade.Open = true
+	permit := permitFor(t, upgrade)
 	permit.Created(scratch, "made")
 
 	remove := guard.Write{Verb: guard.Delete, Ref: scratch}
@@ -150,8 +156,23 @@ func TestAnObjectOfAnotherStacksReleaseIsNotDeleted(t *testing.T) {
 }
 
 func TestAHookOfAnotherReleaseIsNotDeleted(t *testing.T) {
-	job, permit := ot.Job("migrate"), permitFor(t, only(change.Update, ot.Release("web")))
+	upgrade := only(change.Update, ot.Release("web"))
+	upgrade.Open = true
+	job, permit := ot.Job("migrate"), permitFor(t, upgrade)
 	theirs := ot.Live(job, "theirs").Hook().In(ot.Release("db")).Build()
 
 	require.Equal(t, guard.Ruling{}, rule(permit, guard.Write{Verb: guard.Delete, Ref: job}, theirs))
+}
+
+func TestAPlannedHookMayDeleteOnlyWhatItHasMade(t *testing.T) {
+	job := ot.Job("migrate")
+	set := only(change.Create, job)
+	set.Changes[0].Hook, set.Changes[0].Live = "pre-upgrade", nil
+	permit, remove := permitFor(t, set), guard.Write{Verb: guard.Delete, Ref: job}
+
+	require.Equal(t, guard.Refuse, rule(permit, remove, ot.Live(job, "made").Hook().Build()).Decision)
+	require.Equal(t, guard.Admit, permit.Rule(guard.Write{Verb: guard.Create, Ref: job}).Decision)
+	permit.Created(job, "made")
+	require.Equal(t, guard.Ruling{Decision: guard.Admit, UID: "made"}, rule(permit, remove, ot.Live(job, "made").Build()))
+	require.Equal(t, guard.Refuse, rule(permit, remove, ot.Live(job, "namesake").Hook().Build()).Decision)
 }

@@ -88,7 +88,7 @@ func TestVersionOneOpens(t *testing.T) {
 
 func TestALaterVersionIsRefused(t *testing.T) {
 	s := openSample(t)
-	later := []byte(`{"format":"belay-intent","version":2,"data":{}}`)
+	later := []byte(`{"format":"belay-intent","version":3,"data":{}}`)
 	require.NoError(t, s.state.Bucket.Write(t.Context(), "belay/sample/dev/intent.json", later))
 
 	_, err := s.Intent(t.Context())
