@@ -113,7 +113,7 @@ func TestHelmsMarks(t *testing.T) {
 	require.Equal(t, web, release)
 	require.Equal(t, "13", revision)
 	release, _ = object.RecordOf(ot.ConfigMap("sh.helm.release.v1.web.v1"))
-	require.Equal(t, web, release)
+	require.Equal(t, ot.Release("web"), release)
 	release, _ = object.RecordOf(ot.Claim("sh.helm.release.v1.web.v1"))
 	require.True(t, release.IsZero())
 }
