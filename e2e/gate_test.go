@@ -82,7 +82,7 @@ func TestBookkeepingKeepsEveryUID(t *testing.T) {
 			require.Empty(t, p.belay(0, "refresh").Changes)
 			p.belay(0, "plan")
 			p.edit("k8s/widgets.yaml", "size: 1", "size: 2")
-			p.fails(7, result.ReasonInput, "plan", "widgets.yaml:2", "Change its apiVersion to $NS.example/v1")
+			require.Contains(t, p.belay(2, "plan").Warnings[0], "v1 in the place of v1beta1")
 			p.edit("k8s/widgets.yaml", "v1beta1", "v1")
 		},
 	} {
@@ -271,7 +271,7 @@ func TestRebindAndForget(t *testing.T) {
 	require.Contains(t, forgotten.changes(), "drop Release/cache")
 	require.Len(t, p.entries(), 2)
 	p.belay(0, "rollback", "--to", forgotten.Snapshot)
-	require.Len(t, p.entries(), 6)
+	require.Len(t, p.entries(), 7)
 	require.Equal(t, uids, p.uids("configmaps"))
 }
 

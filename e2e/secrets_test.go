@@ -103,7 +103,7 @@ func TestNoSecretIsEverInClear(t *testing.T) {
 	check(2, "plan", "--out", "out/plan")
 
 	// A run that is killed leaves its work folder behind.
-	reached, release := p.holdAt(providerWrites("/secrets/sh.helm.release"))
+	reached, release := p.holdAt(providerWrites("/configmaps/rendered"))
 	deploy := p.launch("deploy")
 	p.reach(reached)
 	requireNoCanary(t, "argv", strings.Join(p.children(), "\n"))

@@ -34,9 +34,12 @@ func (r *reporter) addEntryChange(op result.Op, ref object.Ref, note string) {
 	r.report.Changes = append(r.report.Changes, c)
 }
 
-// addDropped reports the entries that a refresh has dropped.
+// addDropped reports the entries that a refresh has dropped. A release stands for the objects that have gone with it.
 func (r *reporter) addDropped(entries []state.Entry) {
 	for _, e := range entries {
+		if !e.Release.IsZero() && slices.ContainsFunc(entries, func(other state.Entry) bool { return other.Ref == e.Release }) {
+			continue
+		}
 		r.addEntryChange(result.Drop, e.Ref, "it is gone")
 		r.report.Changes[len(r.report.Changes)-1].Result = result.ResultApplied
 	}

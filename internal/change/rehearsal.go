@@ -133,11 +133,25 @@ func (c *Change) Lingers(outcome *object.Object) bool {
 	return slices.ContainsFunc(c.Leaving, func(d drift.Diff) bool { return drift.Has(outcome, d.Path) })
 }
 
-// StaysHeadless reports whether a Service that is to have an address would keep having none, which the server does not
-// refuse.
+// Hollows reports whether a dry run has lost a map that is declared empty. An apply takes a map out with its last field.
+func (c *Change) Hollows(outcome *object.Object) bool {
+	return slices.ContainsFunc(drift.Compare(c.Sent, outcome), func(lost drift.Diff) bool {
+		_, isMap := lost.Want.(map[string]any)
+		return isMap && drift.IsUnstored(lost) && slices.ContainsFunc(c.Leaving, func(d drift.Diff) bool {
+			return strings.HasPrefix(d.Path.String(), lost.Path.String())
+		})
+	})
+}
+
+// StaysHeadless reports whether a Service that is to have an address would keep having none. The server does not refuse
+// that, or only because the new type needs one, and then there is no outcome.
 func (c *Change) StaysHeadless(outcome *object.Object) bool {
+	if !c.Ref.IsService() || c.Live == nil || object.String(cmp.Or(outcome, c.Live), "spec", "clusterIP") != "None" {
+		return false
+	}
 	leaves := func(d drift.Diff) bool { return d.Path.String() == "spec.clusterIP" }
-	return c.Ref.IsService() && object.String(outcome, "spec", "clusterIP") == "None" && slices.ContainsFunc(c.Leaving, leaves)
+	emptied := object.Has(c.Sent, "spec", "clusterIP") && object.String(c.Sent, "spec", "clusterIP") == ""
+	return emptied || slices.ContainsFunc(c.Leaving, leaves)
 }
 
 // Differences returns those between two versions of an object that a user would see.

@@ -182,3 +182,37 @@ func TestAChangeAsARetentionPolicySeesIt(t *testing.T) {
 		require.Equal(t, c.deletes, planned.Retention().Deletes(), name)
 	}
 }
+
+func TestAHeadlessServiceGetsAnAddressOnlyAnew(t *testing.T) {
+	ref := object.Ref{Kind: "Service", Namespace: "ns", Name: "web"}
+	with := func(address string) *object.Object { return ot.New(ref).With("spec.clusterIP", address).Build() }
+	without := ot.New(ref).With("spec.type", "NodePort").Build()
+
+	for name, c := range map[string]struct {
+		former, sent, live, outcome *object.Object
+		stays                       bool
+	}{
+		"None has left the files":       {with("None"), without, with("None"), with("None"), true},
+		"and the server refuses that":   {with("None"), without, with("None"), nil, true},
+		"and the server clears it":      {with("None"), without, with("None"), without, false},
+		"an empty address in its place": {with("None"), with(""), with("None"), with("None"), true},
+		"it is still declared":          {with("None"), with("None"), with("None"), with("None"), false},
+		"it was never the stack's":      {without, without, with("None"), with("None"), false},
+		"it has an address":             {with(""), with(""), with("10.0.0.1"), with("10.0.0.1"), false},
+	} {
+		apply := change.Apply{Sent: c.sent, Leaving: drift.Rules{}.Leaving(c.sent, c.live, c.former)}
+		require.Equal(t, c.stays, (&change.Change{Ref: ref, Live: c.live, Apply: apply}).StaysHeadless(c.outcome), name)
+	}
+}
+
+func TestAMapThatIsDeclaredEmptyMustOutlastItsLastField(t *testing.T) {
+	ref := object.Ref{Group: "example.com", Kind: "Issuer", Namespace: "ns", Name: "a"}
+	former, sent := ot.New(ref).With("spec.selfSigned.a", "b").Build(), ot.New(ref).With("spec.selfSigned", map[string]any{}).Build()
+	c := change.Change{Ref: ref, Apply: change.Apply{Sent: sent}}
+	hollow := ot.New(ref).With("spec.other", "c").Build()
+	require.False(t, c.Hollows(hollow), "with nothing leaving, it is the server that does not store it")
+
+	c.Leaving = drift.Rules{}.Leaving(sent, former, former)
+	require.True(t, c.Hollows(hollow))
+	require.False(t, c.Hollows(sent))
+}

@@ -15,13 +15,14 @@ import (
 	"github.com/belay/belay/internal/backend"
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/secrets"
 	"github.com/belay/belay/internal/state"
 )
 
-// sample is a copy of testdata/v1: belay's records of a stack whose second deploy was killed. It must never be edited.
+// sample is a copy of a folder in testdata: belay's records of a stack whose second deploy was killed. It must never be edited.
 type sample struct {
 	*ledger.Reader
 	state   ledger.StateFile
@@ -29,9 +30,9 @@ type sample struct {
 	log     *warnings
 }
 
-func openSample(t *testing.T) sample {
+func openSample(t *testing.T, version string) sample {
 	dir := filepath.Join(t.TempDir(), "backend")
-	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", version))))
 	opened, err := backend.Open(t.Context(), backend.FileURL(dir), false)
 	require.NoError(t, err)
 	t.Cleanup(opened.Close)
@@ -43,7 +44,7 @@ func openSample(t *testing.T) sample {
 }
 
 func TestVersionOneOpens(t *testing.T) {
-	s, ctx := openSample(t), t.Context()
+	s, ctx := openSample(t, "v1"), t.Context()
 	settings := object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "settings"}
 
 	intent, err := s.Intent(ctx)
@@ -86,8 +87,42 @@ func TestVersionOneOpens(t *testing.T) {
 	require.Empty(t, *s.log, "nothing had to be mended")
 }
 
+// TestVersionTwoOpens is for the baseline, intent and plan, which have a chart's objects and rendering in them.
+func TestVersionTwoOpens(t *testing.T) {
+	s, ctx := openSample(t, "v2"), t.Context()
+	shop, inside := object.ReleaseRef("default", "shop"), object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "inside"}
+
+	intent, err := s.Intent(ctx)
+	require.NoError(t, err)
+	require.Contains(t, intent.Pending, change.Pending{Op: change.Update, Ref: shop, Version: "v3", Revision: 1, Marks: true})
+	require.Contains(t, intent.Pending, change.Pending{Op: change.Update, Ref: inside, Version: "v1", Release: shop,
+		UID: "8863b53c-9a45-4f81-ae10-7db384bb21a2", Hidden: []string{"data"}})
+
+	saved, _, err := s.Snapshot(ctx, intent.Snapshot)
+	require.NoError(t, err)
+	require.Equal(t, shop, saved.Resources()[inside].Release)
+	require.NoError(t, s.state.Write(ctx, saved))
+
+	records, err := s.Load(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "one", object.String(records.Baseline.Items[inside].Object(), "data", "key"))
+	deployed, err := helm.ParseRendering(records.Baseline.Items[shop].Rendering)
+	require.NoError(t, err)
+	require.Contains(t, deployed.Manifest, "key: one")
+
+	sealed, err := s.state.Bucket.Read(ctx, "saved.plan")
+	require.NoError(t, err)
+	plan, err := ledger.OpenPlan(ctx, s.keyring, sealed)
+	require.NoError(t, err)
+	planned, err := helm.ParseRendering(plan.Renderings[shop.ID()])
+	require.NoError(t, err)
+	require.Contains(t, planned.Manifest, "key: two")
+
+	require.Empty(t, *s.log, "nothing had to be mended")
+}
+
 func TestALaterVersionIsRefused(t *testing.T) {
-	s := openSample(t)
+	s := openSample(t, "v1")
 	later := []byte(`{"format":"belay-intent","version":3,"data":{}}`)
 	require.NoError(t, s.state.Bucket.Write(t.Context(), "belay/sample/dev/intent.json", later))
 
@@ -97,7 +132,7 @@ func TestALaterVersionIsRefused(t *testing.T) {
 
 func TestABaselineWithADamagedHeaderMendsItself(t *testing.T) {
 	const key = "belay/sample/dev/baseline"
-	s, ctx := openSample(t), t.Context()
+	s, ctx := openSample(t, "v1"), t.Context()
 	saved, _, err := s.Snapshot(ctx, "3")
 	require.NoError(t, err)
 	require.NoError(t, s.state.Write(ctx, saved))

@@ -25,6 +25,8 @@ type Policy struct {
 	// Exact returns what is sent for a server-side apply, in place of the provider's version of the object. The
 	// provider drops fields that are newer than its own types, and rounds large integers.
 	Exact func(object.Ref) (Apply, bool)
+	// BeforeApply can hold a server-side apply back with an error.
+	BeforeApply func(context.Context, object.Ref) error
 	// Bare holds the objects of which the provider is told nothing but the identity, to keep the rest out of the state.
 	Bare map[object.Ref]bool
 	// Rehearsed is told of each object that the provider sends as a dry run.
@@ -59,6 +61,12 @@ func (s steering) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	if request.Method == http.MethodDelete {
 		return s.delete(request, target.Ref)
+	}
+
+	if s.BeforeApply != nil && isApply(request) && kube.Writes(request) {
+		if err := s.BeforeApply(request.Context(), target.Ref); err != nil {
+			return refusal(request, err), nil
+		}
 	}
 
 	request = request.Clone(request.Context())
@@ -127,9 +135,13 @@ func refusal(request *http.Request, err error) *http.Response {
 	return kube.Answer(request, kube.FailureStatus(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, err.Error()))
 }
 
+func isApply(request *http.Request) bool {
+	return types.PatchType(request.Header.Get("Content-Type")) == types.ApplyYAMLPatchType
+}
+
 func (s steering) patch(request *http.Request, ref object.Ref) error {
 	switch {
-	case types.PatchType(request.Header.Get("Content-Type")) != types.ApplyYAMLPatchType:
+	case !isApply(request):
 		return nil
 	case kube.Writes(request):
 		return s.makeExact(request, ref)

@@ -56,8 +56,7 @@ func (u *unit) release() object.Ref {
 
 // declare makes one of the unit's objects of one that is in its namespace.
 func (u *unit) declare(o *object.Object) change.Object {
-	declared := change.Object{Object: object.WithLastVariables(o), Ref: object.RefOf(o), Digest: object.Digest(o.Object),
-		Workload: u.Name, Release: u.release()}
+	declared := change.Object{Object: object.WithLastVariables(o), Ref: object.RefOf(o), Workload: u.Name, Release: u.release()}
 	if u.Chart != nil {
 		declared.Object = object.Stamped(declared.Object, u.release())
 	}
@@ -177,8 +176,9 @@ func (d *declaration) place(u *unit) error {
 		}
 	}
 	for _, o := range u.rendered {
-		placed := u.declare(d.atServedVersion(d.catalog.Place(o.Object, u.Namespace)))
-		placed.Encrypted = o.Encrypted
+		written := d.catalog.Place(o.Object, u.Namespace)
+		placed := u.declare(d.atServedVersion(written))
+		placed.Digest, placed.Encrypted = object.Digest(written.Object), o.Encrypted
 		u.objects = append(u.objects, placed)
 		if err := d.claim(placed.Ref, place{u, o.Source}); err != nil {
 			return err

@@ -106,7 +106,7 @@ type rehearsal struct {
 func (r rehearsal) try(ctx context.Context, c *change.Change) error {
 	outcome, err := r.apply(ctx, c)
 	forcing := change.ImmutableFields(err)
-	if err == nil && c.StaysHeadless(outcome) {
+	if (err == nil || apierrors.IsInvalid(err)) && c.StaysHeadless(outcome) {
 		forcing = []string{"spec.clusterIP"}
 	}
 
@@ -135,7 +135,8 @@ func (r rehearsal) apply(ctx context.Context, c *change.Change) (*object.Object,
 	}
 
 	// An apply leaves what others own too, and what the server has defaulted, even where that makes the object invalid.
-	if c.Ahead != change.Nothing || err != nil && len(c.Leaving) > 0 || err == nil && c.Lingers(outcome) {
+	fallsShort := err == nil && (c.Lingers(outcome) || c.Hollows(outcome))
+	if c.Ahead != change.Nothing || err != nil && len(c.Leaving) > 0 || fallsShort {
 		applied, needed := outcome, err != nil || c.Ahead != change.Nothing
 		outcome, err = r.client.Rewrite(ctx, c.Live, c.Target, writer)
 		if err == nil && (needed || len(change.Differences(applied, outcome)) > 0) {

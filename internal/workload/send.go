@@ -49,6 +49,10 @@ func (w *work) policy() relay.Policy {
 		}
 	}
 
+	policy.BeforeApply = func(ctx context.Context, ref object.Ref) error {
+		return w.fail(ref, w.failures.Add(w.writeAhead(ctx, ref)))
+	}
+
 	next := func(c *change.Change) *object.Object { return object.ForProvider(w.sending(c.Ref).Sent, w.inv.Mark) }
 	policy = source.Deletes{Client: w.client, Set: w.set, Next: next, Timeout: w.DeleteTimeout, Log: w.Log,
 		Failures: &w.failures}.Steer(policy)
@@ -97,12 +101,9 @@ func (w *work) beforeApply(ctx context.Context, c change.Change) error {
 	}
 
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.sent[c.Ref] = &c
-	w.mu.Unlock()
-	if c.Op == change.Replace {
-		return nil
-	}
-	return w.writeAhead(ctx, &c)
+	return nil
 }
 
 // lookAgain reads an object once more if its release has run hooks, which may have deleted it for it to be made anew.
@@ -149,9 +150,13 @@ func (w *work) rehearseLate(ctx context.Context, c *change.Change) error {
 	}
 }
 
-// writeAhead does in one request all that the apply would leave undone, so that pods roll only once.
-func (w *work) writeAhead(ctx context.Context, c *change.Change) error {
-	switch {
+// writeAhead does in one request all that the apply would leave undone, so that pods roll only once. It is called as the
+// apply passes, and acts only the first time, since the provider may send that again.
+func (w *work) writeAhead(ctx context.Context, ref object.Ref) error {
+	c := w.sending(ref)
+	switch _, again := w.ahead.LoadOrStore(ref, true); {
+	case c == nil || again || c.Op == change.Replace:
+		return nil
 	case c.Live == nil && c.Ahead == change.Nothing:
 		return nil
 	case c.Live == nil:

@@ -35,6 +35,8 @@ type work struct {
 	failures source.Failures
 	// pending holds the *helm.Pending of each release whose next revision has been begun.
 	pending sync.Map
+	// ahead holds the Ref of each object whose apply has come to the relay.
+	ahead sync.Map
 
 	mu   sync.Mutex
 	done map[object.Ref]bool
