@@ -108,3 +108,19 @@ func TestCommandReferenceIsCurrent(t *testing.T) {
 	require.Equal(t, example(t, "docs/commands.md"), reference, "run make generate")
 	require.NotContains(t, reference, "```sh\n\n```", "each command has an example")
 }
+
+func TestProgramExample(t *testing.T) {
+	p := newProject(t)
+	require.NoError(t, os.CopyFS(p.path("program"), os.DirFS(filepath.Join(world.root, "examples", "program"))))
+	p.edit("program/belay.yaml", "namespace: default", "namespace: $NS")
+	program, err := buildOutside(world.root, "examples/program")
+	require.NoError(t, err)
+	p.env, p.dir = append(p.env, "KUBECONFIG="+p.path("kubeconfig")), p.path("program")
+
+	require.Contains(t, p.start(program, "plan", "dev").expect(0).stdout, "3 to create")
+	require.Contains(t, p.start(program, "deploy", "dev").expect(0).stdout, "3 created")
+	p.edit("Pulumi.dev.yaml", "Hello", "Welcome")
+	require.Contains(t, p.start(program, "deploy", "dev").expect(0).stdout, "1 updated, 1 replaced")
+	require.Contains(t, p.start(p.binary, "outputs", "dev").expect(0).stdout, p.get("service/web", ".spec.clusterIP"))
+	p.start(p.binary, "drift", "dev").expect(0)
+}

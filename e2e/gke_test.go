@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"encoding/base64"
 	"net/http"
 	"strings"
 	"sync"
@@ -8,7 +9,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	container "google.golang.org/api/container/v1"
 
+	"github.com/belay/belay/e2e/cluster"
 	"github.com/belay/belay/e2e/proxy"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -27,7 +30,7 @@ stacks:
       authorizedNetworks: [203.0.113.0/24]
       nodePools:
         general: {machineType: e2-standard-4, diskSizeGB: 50, autoscaling: {min: 0, max: 5}}
-        batch: {spot: true, nodes: 2}
+        batch: {spot: true, nodes: 2, serviceAccount: nodes@p.example}
 `
 )
 
@@ -44,10 +47,18 @@ func TestGKEStack(t *testing.T) {
 			made.ReleaseChannel.Channel+" "+made.WorkloadIdentityConfig.WorkloadPool+" "+
 				made.MasterAuthorizedNetworksConfig.CidrBlocks[0].CidrBlock)
 		require.Len(t, made.NodePools, 2)
+		require.Equal(t, "nodes@p.example", made.NodeConfig.ServiceAccount, "for the pool that the cluster starts with")
 	})
 	p.belay(0, "plan")
 	p.edit("belay.yaml", "max: 5", "max: 9")
 	require.Equal(t, "9", string(p.belay(0, "deploy").fields("NodePool", "general")["autoscaling.maxNodeCount"].New))
+
+	p.edit("belay.yaml", "      authorizedNetworks: [203.0.113.0/24]\n", "")
+	require.Equal(t, []string{"update Cluster/shop"}, p.belay(0, "deploy").changes())
+	cloud.update(func() {
+		require.Equal(t, "0.0.0.0/0", cloud.clusters[gkeID].MasterAuthorizedNetworksConfig.CidrBlocks[0].CidrBlock)
+	})
+	p.belay(0, "plan")
 
 	before := p.entries()
 	cloud.front.Inject(proxy.ToProvider("/nodePools/batch", proxy.Page(404)))
@@ -61,7 +72,7 @@ func TestGKEStack(t *testing.T) {
 	refusal := p.fails(4, result.ReasonProtected, "deploy --max-deletes 9", "--allow-delete Cluster/shop")
 	require.True(t, refusal.fields("Cluster", "shop")["network"].ForcesReplace)
 	p.edit("belay.yaml", "network: two", "network: one")
-	p.edit("belay.yaml", "        batch: {spot: true, nodes: 2}\n", "")
+	p.edit("belay.yaml", "        batch: {spot: true, nodes: 2, serviceAccount: nodes@p.example}\n", "")
 	p.follow(p.fails(4, result.ReasonProtected, "deploy", "NodePool/batch"))
 
 	cloud.update(func() { cloud.clusters[gkeID].NodePools = nil })
@@ -102,6 +113,18 @@ func TestWorkloadsOnGKE(t *testing.T) {
 	for file, content := range p.files(".belay") {
 		requireNoCanary(t, file, content)
 	}
+
+	// The DNS endpoint's certificate is signed by an authority that the machine trusts, and not by the cluster's.
+	p.write("public.pem", string(world.first.CA))
+	p.env = append(p.env, "SSL_CERT_FILE="+p.path("public.pem"))
+	cloud.update(func() {
+		made := cloud.clusters[gkeID]
+		made.Endpoint = strings.Replace(made.Endpoint, "127.0.0.1", "localhost", 1)
+		made.MasterAuth.ClusterCaCertificate = base64.StdEncoding.EncodeToString(cluster.NewAuthority().CA)
+		made.ControlPlaneEndpointsConfig = &container.ControlPlaneEndpointsConfig{
+			DnsEndpointConfig: &container.DNSEndpointConfig{Endpoint: made.Endpoint}}
+	})
+	p.belay(0, "drift")
 
 	cloud.update(func() { cloud.clusters[gkeID].Status = "RECONCILING" })
 	require.Contains(t, p.belay(0, "preflight").Warnings[0], "being upgraded")

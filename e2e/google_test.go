@@ -19,7 +19,9 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	container "google.golang.org/api/container/v1"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/belay/belay/e2e/proxy"
 	"github.com/belay/belay/internal/gke"
@@ -77,6 +79,7 @@ func (g *google) serve(w http.ResponseWriter, r *http.Request, endpoint string) 
 			MasterAuth: &container.MasterAuth{ClusterCaCertificate: base64.StdEncoding.EncodeToString(world.first.CA)}}
 		if cluster != nil {
 			next.Id, next.NodePools = cluster.Id, cluster.NodePools
+			next.MasterAuthorizedNetworksConfig = cluster.MasterAuthorizedNetworksConfig // Left out, it stays.
 		}
 		err, g.clusters[id] = body.Decode(next), next
 	case cluster == nil || r.Method == http.MethodGet && pool != "" && len(others()) == len(cluster.NodePools):
@@ -121,16 +124,29 @@ func (*standIn) Check(_ context.Context, r *pulumirpc.CheckRequest) (*pulumirpc.
 	return &pulumirpc.CheckResponse{Inputs: r.GetNews()}, nil
 }
 
-// Diff replaces for the fields that the real provider replaces for, of those that belay sets.
+// Diff replaces for the fields that the real provider replaces for, of those that belay sets. Like that, it takes
+// what GKE has filled in on a pool for a difference.
 func (*standIn) Diff(_ context.Context, r *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
 	response := &pulumirpc.DiffResponse{}
-	for _, field := range []string{"name", "project", "location", "network", "subnetwork", "cluster"} {
-		if r.GetOlds().GetFields()[field].String() != r.GetNews().GetFields()[field].String() {
+	forcing := []string{"name", "project", "location", "network", "subnetwork", "cluster"}
+	if !isPool(r.GetNews()) {
+		forcing = append(forcing, "nodeConfig")
+	}
+	for _, field := range forcing {
+		if !proto.Equal(r.GetOlds().GetFields()[field], r.GetNews().GetFields()[field]) {
 			response.Changes, response.Replaces = pulumirpc.DiffResponse_DIFF_SOME, append(response.Replaces, field)
+		}
+	}
+
+	for _, field := range []string{"kubeletConfig", "resourceLabels"} {
+		if isPool(r.GetNews()) && !slices.Contains(r.GetIgnoreChanges(), "nodeConfig."+field) {
+			response.Changes = pulumirpc.DiffResponse_DIFF_SOME
 		}
 	}
 	return response, nil
 }
+
+func isPool(properties *structpb.Struct) bool { return properties.GetFields()["cluster"] != nil }
 
 func callGoogle(method, id string, body any) (int, error) {
 	encoded, _ := json.Marshal(body)
@@ -151,12 +167,12 @@ func callGoogle(method, id string, body any) (int, error) {
 func put(inputs map[string]any) (string, error) {
 	id := path.Join("projects", fmt.Sprint(inputs["project"]), "locations", fmt.Sprint(inputs["location"]),
 		"clusters", fmt.Sprint(inputs["name"]))
-	if cluster, ok := inputs["cluster"].(string); ok {
-		id = path.Join(path.Dir(id), cluster, "nodePools", path.Base(id))
-	}
 	renamed := map[string]string{
-		"nodeConfig": "config", "nodeCount": "initialNodeCount",
-		"project": "", "location": "", "cluster": "", "removeDefaultNodePool": "", "deletionProtection": "",
+		"nodeCount": "initialNodeCount",
+		"project":   "", "location": "", "cluster": "", "removeDefaultNodePool": "", "deletionProtection": "",
+	}
+	if cluster, ok := inputs["cluster"].(string); ok {
+		id, renamed["nodeConfig"] = path.Join(path.Dir(id), cluster, "nodePools", path.Base(id)), "config"
 	}
 	for from, to := range renamed {
 		if value, ok := inputs[from]; ok && to != "" {

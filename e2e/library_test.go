@@ -19,8 +19,10 @@ import (
 
 const module = "github.com/belay/belay"
 
-// buildLibraryUser builds a source tree's testdata/library as a module of its own, which can import nothing internal.
-func buildLibraryUser(root string) (string, error) {
+func buildLibraryUser(root string) (string, error) { return buildOutside(root, "e2e/testdata/library") }
+
+// buildOutside builds a folder of a source tree as a module of its own, which can import nothing internal.
+func buildOutside(root, folder string) (string, error) {
 	dir, dirErr := os.MkdirTemp(world.scratch, "library-")
 	mod, modErr := os.ReadFile(filepath.Join(root, "go.mod"))
 	sum, sumErr := os.ReadFile(filepath.Join(root, "go.sum"))
@@ -31,7 +33,7 @@ func buildLibraryUser(root string) (string, error) {
 	own := strings.Replace(string(mod), module, "example.com/user", 1) +
 		fmt.Sprintf("require %s v0.0.0\nreplace %s => %q\n", module, module, root)
 	err := errors.Join(
-		os.CopyFS(dir, os.DirFS(filepath.Join(root, "e2e", "testdata", "library"))),
+		os.CopyFS(dir, os.DirFS(filepath.Join(root, folder))),
 		os.WriteFile(filepath.Join(dir, "go.mod"), []byte(own), 0o600),
 		os.WriteFile(filepath.Join(dir, "go.sum"), sum, 0o600))
 	if err != nil {
@@ -70,6 +72,7 @@ func (p *project) stockPath() string {
 	require.NoError(p.t, os.MkdirAll(p.path("bin"), 0o700))
 	programs := map[string]string{
 		"pulumi": built("pulumi"), "pulumi-resource-kubernetes": built("belay"), "pulumi-resource-gcp": self,
+		policyPlugin: self,
 	}
 	for name, target := range programs {
 		if err := os.Symlink(target, p.path("bin/"+name)); !os.IsExist(err) {
@@ -99,13 +102,18 @@ func (p *project) pulumi(code int, args ...string) outcome {
 	return o
 }
 
-func (p *project) plainUp(env ...string) {
+func (p *project) plainUp(env ...string) outcome {
+	p.t.Helper()
+	return p.runPlain(0, "plain-up", env...)
+}
+
+func (p *project) runPlain(code int, verb string, env ...string) outcome {
 	p.t.Helper()
 	owner := p.plain()
 	owner.env = append(owner.env, env...)
 	program, err := world.library()
 	require.NoError(p.t, err)
-	owner.start(program, "plain-up").expect(0)
+	return owner.start(program, verb).expect(code)
 }
 
 func TestProgramLandsOnThePinnedProvider(t *testing.T) {
@@ -114,7 +122,7 @@ func TestProgramLandsOnThePinnedProvider(t *testing.T) {
 	p.chart("release", secret("from-release", "{{ .Values.password }}"))
 	p.write("group.yaml", configMap("from-group", "a"))
 	require.NoError(t, world.first.WriteKubeconfig(p.path("own.kubeconfig"), world.first.URL, world.first.Token))
-	require.Len(t, p.belay(2, "plan").Changes, 8)
+	require.Len(t, p.belay(2, "plan").Changes, 9)
 	deploy := p.belay(0, "deploy")
 	require.Equal(t, `"typed" "[secret]"`, string(deploy.Outputs["name"])+" "+string(deploy.Outputs["hidden"]))
 	requireNoCanary(t, "the state", p.read(stateFile))

@@ -24,6 +24,10 @@ func TestMain(m *testing.M) {
 		serveStandInProvider()
 		return
 	}
+	if filepath.Base(os.Args[0]) == policyPlugin {
+		servePolicyPack()
+		return
+	}
 	if err := runAll(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

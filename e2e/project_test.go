@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -182,7 +183,23 @@ func (p *project) fails(code int, reason result.Reason, command string, texts ..
 func (p *project) follow(refusal outcome) {
 	p.t.Helper()
 	parts := strings.Split(refusal.Error.Hint, "`")
-	p.start(p.binary, strings.Fields(parts[len(parts)-2])[1:]...).expect(0)
+	p.start(p.binary, argumentsIn(parts[len(parts)-2])...).expect(0)
+}
+
+// argumentsIn also reads a call in Go, as the flags that testdata/library turns into that call.
+func argumentsIn(command string) []string {
+	method, options, isCall := strings.Cut(command, "(ctx")
+	if !isCall {
+		return strings.Fields(command)[1:]
+	}
+
+	args := []string{strings.ToLower(method), "dev"}
+	flags := map[string]string{"MaxDeletes": "--max-deletes", "Delete": "--allow-delete", "AllowDelete": "--allow-delete",
+		"Adopt": "--adopt", "ForceConflicts": "--force-conflicts"}
+	for _, field := range regexp.MustCompile(`(\w+): (?:true|"([^"]*)"|\[\]string\{([^}]*)\})`).FindAllStringSubmatch(options, -1) {
+		args = append(args, flags[field[1]], strings.NewReplacer(`"`, "", ",", "").Replace(field[2]+field[3]))
+	}
+	return args
 }
 
 // changes lists the changes as "op Kind/name".

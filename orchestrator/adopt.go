@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/pipeline"
 	"github.com/belay/belay/internal/state"
@@ -18,11 +19,16 @@ import (
 type AdoptOptions struct {
 	// DryRun reports what would be moved, and changes nothing.
 	DryRun bool
+	// Undo hands a program's stack back to plain Pulumi, with all that belay has deployed since.
+	Undo bool
 }
 
 // Adopt moves a stack that plain Pulumi made onto belay's pinned provider. It proves that each provider's objects
 // are on the configured cluster, takes a snapshot, and edits the state alone: no object is touched.
 func (o *Orchestrator) Adopt(ctx context.Context, options AdoptOptions) (*result.Report, error) {
+	if options.Undo {
+		return o.handBack(ctx, options.DryRun)
+	}
 	if options.DryRun {
 		return o.do(ctx, commandLine{verb: "adopt", args: []string{"--dry-run"}, readOnly: true}, o.previewAdopt)
 	}
@@ -85,8 +91,8 @@ func (o *Orchestrator) adopt(ctx context.Context, r *run) error {
 	}
 
 	if o.stack.External {
-		r.Warn("remove external from the stack's config, and deploy it with belay from now on: " +
-			"its old program would replace every object")
+		r.Warn("remove external from the stack's config, and deploy it with belay from now on. "+
+			"To go back to plain Pulumi, run %s", fault.Run("adopt", "--undo"))
 	}
 	r.summarize("moved %s onto belay's provider; the cluster was not changed", text.Count(moving, "object"))
 	return nil
@@ -103,7 +109,7 @@ func (o *Orchestrator) proveUnpinned(ctx context.Context, r *run, cluster *targe
 		return 0, err
 	}
 
-	unpinned, providers := records.State.Unpinned(o.name), map[string]bool{}
+	unpinned, providers := records.State.Unpinned(), map[string]bool{}
 	for _, e := range unpinned {
 		providers[e.ProviderURN()] = true
 	}

@@ -75,6 +75,7 @@ func (r *reporter) show(set change.Set, resultOf func(*change.Change) result.Res
 	shown := map[object.Ref]bool{}
 	for _, c := range set.Changes {
 		outcome := resultOf(c)
+		shown[c.Previewed] = true
 		if c.Quiet && outcome != result.ResultFailed {
 			continue
 		}

@@ -21,6 +21,8 @@ type commandLine struct {
 	file, stack string
 	// asks is set if a verb that changes something asks first.
 	asks bool
+	// program is set if the stack has one, which the command line cannot plan or deploy, and scoped if a Scope narrows that.
+	program, scoped bool
 }
 
 func (c commandLine) with(args ...string) commandLine {
@@ -36,18 +38,24 @@ func (c commandLine) withFlag(name, value string) commandLine {
 	return c.with(name, value)
 }
 
-// word returns a command on this stack, ready to paste.
+// word returns a command on this stack, ready to paste: for the command line if that can run it, or else in Go.
 func (c commandLine) word(command fault.Command) string {
-	words := []string{"belay"}
-	if c.file != "" && filepath.Clean(c.file) != "belay.yaml" {
-		words = append(words, "-f", c.file)
+	verb, args := command.Verb, command.Flags
+	if verb == "" {
+		verb, args = c.verb, merge(c.args, command.Flags)
+	}
+	if inGo := callOf(verb, args); c.file == "" || c.program && inGo.hasAllow() {
+		if c.scoped && inGo.hasAllow() {
+			inGo.fields = append(inGo.fields, "Scope: scope")
+		}
+		return inGo.String()
 	}
 
-	if command.Verb == "" {
-		words = slices.Concat(words, []string{c.verb, c.stack}, merge(c.args, command.Flags))
-	} else {
-		words = slices.Concat(words, []string{command.Verb, c.stack}, command.Flags)
+	words := []string{"belay"}
+	if filepath.Clean(c.file) != "belay.yaml" {
+		words = append(words, "-f", c.file)
 	}
+	words = slices.Concat(words, []string{verb, c.stack}, args)
 	if c.passesYesTo(command.Verb) {
 		words = append(words, "--yes")
 	}

@@ -23,13 +23,15 @@ type DeployOptions struct {
 	// Plan, if set, is a file that Plan saved. The deploy is refused unless it would do just that.
 	// What the plan was allowed, the deploy is allowed.
 	Plan string
+	// Scope is for a program. A saved plan does not carry it.
+	Scope Scope
 }
 
 // Deploy makes the cluster match the stack. A nil error means that belay has looked at the cluster afterwards, and found
 // each declared value live, each deleted object gone and, unless its workload says not to wait, each object ready.
 // An apply that fails is not rolled back: the state records what it did.
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
-	typed := commandLine{verb: "deploy", args: options.Allow.flags()}.withFlag("--plan", options.Plan)
+	typed := commandLine{verb: "deploy", args: options.Allow.flags(), scoped: !options.Scope.isZero()}.withFlag("--plan", options.Plan)
 	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.deploy(ctx, r, options) })
 }
 
@@ -42,7 +44,7 @@ func (o *Orchestrator) deploy(ctx context.Context, r *run, options DeployOptions
 	if err != nil {
 		return err
 	}
-	from, steps, err := o.toDeploy(ctx, r, saved)
+	from, steps, err := o.toDeploy(ctx, r, request{limits: limits, scope: options.Scope, saved: saved})
 	if err != nil {
 		return err
 	}

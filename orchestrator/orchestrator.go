@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/belay/belay/config"
@@ -23,8 +24,11 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// Engine supplies a Pulumi engine. The package embedded has the only one.
-type Engine func() (engine.Binary, error)
+// Engine supplies a Pulumi engine, when one is first needed. The package embedded has one that is linked in.
+type Engine func() (Binary, error)
+
+// Binary is the executable of an engine. Its Path, which must be absolute, is all that a Pulumi CLI needs.
+type Binary = engine.Binary
 
 // Options applies to every verb. The zero value is safe.
 type Options struct {
@@ -43,10 +47,23 @@ type Options struct {
 	WaitTimeout time.Duration
 	// Confirm is asked once the guards have passed, and before anything is changed. The default is to go ahead.
 	Confirm func(*result.Report) bool
-	// Progress is called as a run goes on, never twice at once for one run. It must not block.
+	// Progress is called as a run goes on, never twice at once for one run, also with what a program and its providers log.
+	// It must not block.
 	Progress func(result.Event)
 	// Logger, if set, gets each step and each request to the cluster and the backend, at the level Debug, with no secret.
 	Logger *slog.Logger
+
+	// The rest is for a Program.
+
+	// Dir is where its relative paths start, and where Pulumi.STACK.yaml is. The default is the config's folder.
+	Dir string
+	// Config and SecretConfig are Pulumi configuration. They go over the stack's config, which goes over that file.
+	Config, SecretConfig map[string]string
+	// PolicyPacks holds the folders of the packs that each preview and update must pass. PolicyPackConfigs, if set, holds
+	// a file of configuration for each.
+	PolicyPacks, PolicyPackConfigs []string
+	// EngineEvents gets the events of each refresh, preview and update, one at a time. The engine waits for it.
+	EngineEvents func(apitype.EngineEvent)
 }
 
 // Orchestrator runs verbs on one stack.
@@ -70,6 +87,9 @@ func New(cfg *config.Config, stack string, options Options) (*Orchestrator, erro
 	if options.Program != nil && (len(spec.Workloads) > 0 || spec.GKE != nil) {
 		return nil, result.Errorf(result.ReasonInput, "%s: a stack that a Go program deploys has no workloads and no gke",
 			cfg.Where("stacks."+stack))
+	}
+	if options.Program == nil && len(options.PolicyPacks) > 0 {
+		return nil, result.Errorf(result.ReasonInput, "policy packs are for a Go program, and there is none")
 	}
 	if options.Env == nil {
 		options.Env = os.Environ()

@@ -13,11 +13,14 @@ type PlanOptions struct {
 	Allow Allow
 	// Out, if set, is a file to save the plan in, if the gate passes it.
 	Out string
+	// Scope is for a program.
+	Scope Scope
 }
 
 // Plan shows what Deploy would do, and refuses where Deploy would. It takes no lease and writes no state.
 func (o *Orchestrator) Plan(ctx context.Context, options PlanOptions) (*result.Report, error) {
-	typed := commandLine{verb: "plan", args: options.Allow.flags(), readOnly: true}.withFlag("--out", options.Out)
+	typed := commandLine{verb: "plan", args: options.Allow.flags(), readOnly: true, scoped: !options.Scope.isZero()}
+	typed = typed.withFlag("--out", options.Out)
 	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.plan(ctx, r, options) })
 }
 
@@ -26,7 +29,7 @@ func (o *Orchestrator) plan(ctx context.Context, r *run, options PlanOptions) er
 	if err != nil {
 		return err
 	}
-	from, steps, err := o.toDeploy(ctx, r, savedPlan{})
+	from, steps, err := o.toDeploy(ctx, r, request{limits: limits, scope: options.Scope})
 	if err != nil {
 		return err
 	}

@@ -105,7 +105,7 @@ func restore(
 	ctx context.Context, store *ledger.Writer, current ledger.Records, saved *state.State, snapshot ledger.Snapshot,
 ) error {
 	next := current
-	next.State, next.Identity.UID = saved, cmp.Or(snapshot.Cluster, current.Identity.UID)
+	next.State, next.Identity.UID = saved.WithManagersOf(current.State), cmp.Or(snapshot.Cluster, current.Identity.UID)
 	next.Identity.Backend = cmp.Or(current.Identity.Backend, snapshot.Backend)
 	if next.Identity.UID != current.Identity.UID {
 		next.Identity.Anchors = nil

@@ -34,6 +34,7 @@ type verb func(context.Context, *run) error
 // do runs a verb, and turns its end into a report.
 func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb verb) (*result.Report, error) {
 	typed.file, typed.stack, typed.asks = o.config.File, o.name.Stack, o.options.Confirm != nil
+	typed.program = o.options.Program != nil
 	running, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &run{reporter: newReporter(typed, o.options), ask: o.options.Confirm, abort: abort, leaseLost: make(chan struct{})}

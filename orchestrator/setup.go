@@ -43,7 +43,7 @@ func (o *Orchestrator) pipelineOn(r *run, where target.Settings) (pipeline.Pipel
 
 func (o *Orchestrator) targetSettings(r *run, declared []object.Ref) target.Settings {
 	return target.Settings{
-		Config: o.config, Stack: o.name.Stack, ByProvider: o.stack.External, Declared: declared, Getenv: o.getenv,
+		Config: o.config, Stack: o.name.Stack, ByProvider: o.stack.External, Declared: declared, Getenv: o.getenv, Dir: o.dir(),
 		Timeout: o.options.PreflightTimeout, Client: kube.Options{QPS: cmp.Or(o.config.Engine.QPS, defaultQPS), Logger: r.logger},
 		Redactor: r.redactor, Log: r, Seen: r.sawCluster,
 	}
@@ -51,10 +51,17 @@ func (o *Orchestrator) targetSettings(r *run, declared []object.Ref) target.Sett
 
 func (o *Orchestrator) engineSettings(r *run, backend string) engine.Settings {
 	settings := engine.Settings{
-		Find: o.findEngine, Name: o.name, Backend: backend, Namespace: cmp.Or(o.stack.Namespace, "default"), Config: o.stack.Config,
+		Find: o.findEngine, Name: o.name, Backend: backend, Namespace: cmp.Or(o.stack.Namespace, "default"),
 		Environ: o.options.Env, PassEnv: o.config.Engine.Env, TempDir: cmp.Or(o.getenv("TMPDIR"), os.TempDir()),
 		Parallel: cmp.Or(o.config.Engine.Parallel, defaultParallel), QPS: cmp.Or(o.config.Engine.QPS, defaultQPS),
 		OtherPlugins: !o.hasWorkloads(), DefaultProviders: o.stack.External, Kill: r.leaseLost, Logger: r.logger,
+	}
+
+	if !o.hasWorkloads() {
+		settings.Dir = o.dir()
+	}
+	if o.options.Program != nil {
+		settings.Events = o.options.EngineEvents
 	}
 
 	if home := o.getenv("PULUMI_HOME"); home != "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/pipeline"
 	"github.com/belay/belay/internal/program"
@@ -12,13 +13,19 @@ import (
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/workload"
-	"github.com/belay/belay/programs"
 )
+
+// request is what a plan or deploy has been asked for.
+type request struct {
+	limits limits
+	scope  Scope
+	saved  savedPlan
+}
 
 // toDeploy returns the source that the stack declares, and the steps on it. It finds the mistakes that need neither
 // cluster nor backend.
-func (o *Orchestrator) toDeploy(ctx context.Context, r *run, saved savedPlan) (source.Source, pipeline.Pipeline, error) {
-	if err := o.requireSomethingToDeploy(); err != nil {
+func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (source.Source, pipeline.Pipeline, error) {
+	if err := cmp.Or(o.requireSomethingToDeploy(), o.checkScope(asked.scope)); err != nil {
 		return nil, pipeline.Pipeline{}, err
 	}
 	workloads, err := o.render(ctx, r)
@@ -31,15 +38,19 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, saved savedPlan) (s
 
 	steps, err := o.pipeline(r, workload.Declares(workloads)...)
 	switch {
+	case err != nil:
+		return nil, steps, err
 	case o.hasWorkloads():
 		from := o.workloadSource(r, steps, workloads)
-		from.Planned = saved.Renderings
-		return from, steps, err
+		from.Planned = asked.saved.Renderings
+		return from, steps, nil
 	case o.stack.GKE != nil:
-		return &program.Source{Program: programs.GKE(*o.stack.GKE), Engine: steps.Engine, Log: r}, steps, err
+		from := &program.GKE{Spec: *o.stack.GKE, Source: program.Source{Name: o.name, Engine: steps.Engine, Log: r}}
+		from.Config = engine.NewConfig(o.name.Project, o.stack.Config)
+		return from, steps, nil
 	default:
-		return &program.Source{Program: o.options.Program, CheckProvider: steps.Target.CheckProvider, Engine: steps.Engine,
-			DeleteTimeout: o.options.WaitTimeout, Log: r}, steps, err
+		from, err := o.programSource(ctx, r, steps, asked)
+		return from, steps, err
 	}
 }
 

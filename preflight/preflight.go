@@ -1,7 +1,8 @@
 // Package preflight proves a cluster before a run: that it answers steadily, that it is the stack's own, that the
 // API groups in use work, and that the account may do what the run needs.
 //
-// Other modules use it through the orchestrator's Preflight, which supplies the evidence from the stack's state.
+// Check is for anyone's use. The others take the evidence from a stack's state, so other modules reach them through
+// the orchestrator's Preflight.
 package preflight
 
 import (

@@ -25,13 +25,17 @@ func GKE(spec config.GKE) pulumi.RunFunc {
 
 		// The names are fixed, so a replacement cannot be made beside the original.
 		options := []pulumi.ResourceOption{pulumi.Provider(&provider), pinned, pulumi.DeleteBeforeReplace(true)}
-		cluster, err := container.NewCluster(ctx, spec.Name, clusterArgs(spec), options...)
+		// The cluster's own node settings are those of a pool that is gone, and a change to them would rebuild it.
+		clusterOptions := append(slices.Clone(options), pulumi.IgnoreChanges([]string{"nodeConfig"}))
+		cluster, err := container.NewCluster(ctx, spec.Name, clusterArgs(spec), clusterOptions...)
 		if err != nil {
 			return err
 		}
 
-		// The initial count says nothing about a running pool, and a change to it would rebuild one.
-		poolOptions := append(slices.Clone(options), pulumi.IgnoreChanges([]string{"initialNodeCount"}))
+		// The initial count says nothing about a running pool, and a change to it would rebuild one. GKE fills the
+		// other two in, and the provider would show that as a difference for ever.
+		unowned := []string{"initialNodeCount", "nodeConfig.kubeletConfig", "nodeConfig.resourceLabels"}
+		poolOptions := append(slices.Clone(options), pulumi.IgnoreChanges(unowned))
 		for _, name := range slices.Sorted(maps.Keys(spec.NodePools)) {
 			args := poolArgs(spec, name)
 			args.Cluster = cluster.Name
@@ -50,8 +54,7 @@ func workloadIdentity(spec config.GKE) bool {
 	return spec.WorkloadIdentity == nil || *spec.WorkloadIdentity
 }
 
-// clusterArgs gives no version and no node settings: GKE changes those by itself, and a difference in the latter
-// makes the provider rebuild the cluster.
+// clusterArgs gives no version, since GKE changes that by itself.
 func clusterArgs(spec config.GKE) *container.ClusterArgs {
 	args := &container.ClusterArgs{
 		Project: pulumi.String(spec.Project), Location: pulumi.String(spec.Location), Name: pulumi.String(spec.Name),
@@ -66,6 +69,14 @@ func clusterArgs(spec config.GKE) *container.ClusterArgs {
 			WorkloadPool: pulumi.String(spec.Project + ".svc.id.goog"),
 		}
 	}
+	// The pool that a cluster starts with would run as the project's default account, which may be disabled.
+	for _, name := range slices.Sorted(maps.Keys(spec.NodePools)) {
+		if account := spec.NodePools[name].ServiceAccount; account != "" {
+			args.NodeConfig = container.ClusterNodeConfigArgs{ServiceAccount: pulumi.String(account)}
+			break
+		}
+	}
+
 	var blocks container.ClusterMasterAuthorizedNetworksConfigCidrBlockArray
 	for _, block := range spec.AuthorizedNetworks {
 		blocks = append(blocks, container.ClusterMasterAuthorizedNetworksConfigCidrBlockArgs{CidrBlock: pulumi.String(block)})

@@ -2,10 +2,13 @@ package programs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 
@@ -13,122 +16,92 @@ import (
 	"github.com/belay/belay/internal/state"
 )
 
-// Pinned returns program with each of its Kubernetes resources on the stack's provider.
+// Cluster is what Pin ties a program to.
+type Cluster struct {
+	// ID tells the cluster from every other, as the UID from preflight.Check does. While it stays the same, no change of
+	// address or credentials replaces an object. It is required.
+	ID string
+	// Kubeconfig is a path, or the text of one. It is stored as a secret. The default is the engine's KUBECONFIG.
+	Kubeconfig string
+	// Context is required, since a current context may change.
+	Context string
+	// Namespace is for objects that name none. The default is the context's.
+	Namespace string
+}
+
+// Pin is for a program that runs under plain Pulumi, and goes first in it. It makes a provider for the cluster, and puts
+// on that each Kubernetes resource and function that names none, the children of charts included. Objects that are on
+// the default provider keep their UIDs. A Get must be given the provider that Pin returns.
+//
+// It uses the SDK's transforms, which lose the options DeletedWith, ReplaceWith, ReplacementTrigger and HideDiffs.
+// Give a resource that has one the provider too, and it is left as it is.
+func Pin(ctx *pulumi.Context, cluster Cluster) (*kubernetes.Provider, error) {
+	if cluster.ID == "" || cluster.Context == "" {
+		return nil, errors.New("programs.Pin needs the cluster's ID and Context")
+	}
+
+	inputs := pulumi.Map{"clusterIdentifier": pulumi.String(cluster.ID), "context": pulumi.String(cluster.Context)}
+	if cluster.Kubeconfig != "" {
+		inputs["kubeconfig"] = pulumi.ToSecret(cluster.Kubeconfig)
+	}
+	if cluster.Namespace != "" {
+		inputs["namespace"] = pulumi.String(cluster.Namespace)
+	}
+	provider := &kubernetes.Provider{}
+	if err := ctx.RegisterResource(state.ProviderType, "pinned", inputs, provider); err != nil {
+		return nil, err
+	}
+
+	resources := func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
+		if !strings.HasPrefix(args.Type, "kubernetes:") || args.Opts.Provider != nil {
+			return nil
+		}
+		args.Opts.Provider = provider
+		if !args.Custom {
+			args.Opts.Providers = append(args.Opts.Providers, provider)
+		}
+		return &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
+	}
+	functions := func(_ context.Context, args *pulumi.InvokeTransformArgs) *pulumi.InvokeTransformResult {
+		if !strings.HasPrefix(args.Token, "kubernetes:") || args.Opts.Provider != nil {
+			return nil
+		}
+		args.Opts.Provider = provider
+		return &pulumi.InvokeTransformResult{Args: args.Args, Opts: args.Opts}
+	}
+	return provider, errors.Join(ctx.RegisterResourceTransform(resources), ctx.RegisterInvokeTransform(functions))
+}
+
+// Pinned returns program with the stack's provider made first, for the orchestrator to put its resources on.
 func Pinned(program pulumi.RunFunc, pinning plan.Pinning) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
 		provider, err := pinnedProvider(ctx)
 		if err != nil {
 			return err
 		}
-		// The provider must be in before the transform is, or the transform would take it for the program's own.
-		if _, err := internals.UnsafeAwaitOutput(ctx.Context(), provider.URN()); err != nil {
+		reference, err := internals.UnsafeAwaitOutput(ctx.Context(), pulumi.Sprintf("%s::%s", provider.URN(), provider.ID()))
+		if err != nil {
 			return err
 		}
-		p := pinner{pinning, provider}
-		// A transform on the stack reaches the children of remote components too, which options do not.
-		if err := ctx.RegisterResourceTransform(p.resource); err != nil {
+		pinning.Registered(fmt.Sprint(reference.Value))
+
+		if err := ctx.RegisterStackTransformation(announcing(pinning.Refers)); err != nil {
 			return err
 		}
-		if err := ctx.RegisterInvokeTransform(p.invoke); err != nil {
-			return err
-		}
-		return program(ctx)
+		err = program(ctx)
+		pinning.Exports(slices.Collect(maps.Keys(ctx.GetCurrentExportMap())))
+		return err
 	}
 }
 
-type pinner struct {
-	plan.Pinning
-	provider pulumi.ProviderResource
-}
-
-func (p pinner) invoke(_ context.Context, args *pulumi.InvokeTransformArgs) *pulumi.InvokeTransformResult {
-	if !strings.HasPrefix(args.Token, "kubernetes:") {
+// announcing holds each stack reference back until refers has returned. A reference is a read, which only the SDK's
+// older transformations see. Returning a result would undo what the program's own have done to the options.
+func announcing(refers func(stack string) error) pulumi.ResourceTransformation {
+	return func(args *pulumi.ResourceTransformationArgs) *pulumi.ResourceTransformationResult {
+		if reference, ok := args.Props.(*pulumi.StackReferenceArgs); ok {
+			announced := reference.Name.ToStringOutput().ApplyT(func(name string) (string, error) { return name, refers(name) })
+			reference.Name = announced.(pulumi.StringOutput)
+		}
 		return nil
 	}
-	args.Opts.Provider = p.provider
-	return &pulumi.InvokeTransformResult{Args: args.Args, Opts: args.Opts}
-}
-
-func (p pinner) resource(ctx context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
-	key := plan.Key{Type: args.Type, Name: args.Name}
-	out := &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
-	alias, renamed := p.Hints.Aliases[key]
-	if renamed {
-		out.Opts.Aliases = append(out.Opts.Aliases, pulumi.Alias{URN: pulumi.URN(alias)})
-	}
-	switch {
-	case args.Type == state.ProviderType:
-		return p.ownProvider(ctx, args)
-	case !strings.HasPrefix(args.Type, "kubernetes:"):
-		if !renamed {
-			return nil
-		}
-		return out
-	}
-	if own := args.Opts.Provider; own != nil && args.Custom {
-		if urn, err := internals.UnsafeAwaitOutput(ctx, own.URN()); err == nil {
-			p.Moved(key, fmt.Sprint(urn.Value))
-		}
-	}
-	out.Opts.Provider = p.provider
-	out.Opts.IgnoreChanges = append(out.Opts.IgnoreChanges, p.Hints.Ignore[key]...)
-	switch {
-	case !args.Custom:
-		out.Opts.Providers = append(out.Opts.Providers, p.provider)
-	case args.Type == state.ReleaseType:
-		if values := out.Props["values"]; values != nil {
-			out.Props["values"] = pulumi.ToSecret(values)
-		}
-	case !state.IsPatch(args.Type):
-		for name, value := range p.MarkOf(key).Annotations() {
-			out.Props, _ = with(out.Props, value, "metadata", "annotations", name).(pulumi.Map)
-		}
-	}
-	return out
-}
-
-// with returns in with a nested field set. Any level of it may be a value that is not known yet.
-func with(in pulumi.Input, value string, path ...string) pulumi.Input {
-	if len(path) == 0 {
-		return pulumi.String(value)
-	}
-	if late, ok := in.(pulumi.Output); ok {
-		return pulumi.ToOutput(late).ApplyT(func(known any) any { return withKnown(known, value, path) })
-	}
-	fields, _ := in.(pulumi.Map)
-	out := pulumi.Map{}
-	maps.Copy(out, fields)
-	out[path[0]] = with(fields[path[0]], value, path[1:]...)
-	return out
-}
-
-func withKnown(in any, value string, path []string) any {
-	if len(path) == 0 {
-		return value
-	}
-	fields, _ := in.(map[string]any)
-	out := map[string]any{}
-	maps.Copy(out, fields)
-	out[path[0]] = withKnown(fields[path[0]], value, path[1:])
-	return out
-}
-
-// ownProvider lets a provider through only if it leads to the verified cluster, and then keeps its credentials out
-// of the state. Settings that a preview cannot know are checked when they are known, before anything uses them.
-func (p pinner) ownProvider(ctx context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
-	out := &pulumi.ResourceTransformResult{Props: pinnedInputs(), Opts: args.Opts}
-	settings, known := map[string]string{}, true
-	for name, input := range args.Props {
-		value, err := internals.UnsafeAwaitOutput(ctx, pulumi.ToOutput(input))
-		known = known && err == nil && value.Known
-		settings[name], _ = value.Value.(string)
-	}
-	if !known {
-		return out
-	}
-	if err := p.Check(args.Name, settings); err != nil {
-		// A transform cannot return an error, but an input can.
-		out.Props["context"] = pulumi.String("").ToStringOutput().ApplyT(func(string) (string, error) { return "", err })
-	}
-	return out
 }

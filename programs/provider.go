@@ -1,7 +1,7 @@
 // Package programs holds the inline Pulumi programs that belay runs: the one that applies manifests, kustomizations
-// and Helm releases, the one for a GKE cluster, and the wrapper that pins someone else's program to the stack's provider.
+// and Helm releases, the one for a GKE cluster, and what pins someone else's program to a provider.
 //
-// GKE is for anyone's use. The others take what the orchestrator has planned, so other modules reach them through it.
+// GKE and Pin are for anyone's use. The others take what the orchestrator has planned, so other modules reach them through it.
 package programs
 
 import (

@@ -40,6 +40,17 @@ func newStatusCommand(a *app) *cobra.Command {
 	}.build(a)
 }
 
+func newOutputsCommand(a *app) *cobra.Command {
+	var options orchestrator.OutputsOptions
+	command := stackCommand{
+		use: "outputs STACK", short: "Print the outputs of a program's stack", long: "Needs no cluster.",
+		example: "  belay outputs prod\n  belay outputs prod --show-secrets --output json",
+		run:     with((*orchestrator.Orchestrator).Outputs, &options), order: orchestrator.Independently,
+	}.build(a)
+	command.Flags().BoolVar(&options.ShowSecrets, "show-secrets", false, "print secret outputs in clear")
+	return command
+}
+
 func newSnapshotsCommand(a *app) *cobra.Command {
 	return stackCommand{
 		use: "snapshots STACK", short: "List the snapshots of the state", long: "Needs no cluster.",

@@ -42,11 +42,12 @@ func newAdoptCommand(a *app) *cobra.Command {
 		use: "adopt STACK", short: "Move a stack that plain Pulumi made onto belay's provider",
 		long: "Proves that the stack's objects are on the configured cluster, takes a snapshot, and edits only the state.\n" +
 			"To take over objects that are in no stack, use deploy --adopt.",
-		example: "  belay adopt prod --dry-run\n  belay adopt prod",
+		example: "  belay adopt prod --dry-run\n  belay adopt prod\n  belay adopt prod --undo",
 		run:     with((*orchestrator.Orchestrator).Adopt, &options),
 		changes: func() bool { return !options.DryRun }, order: orchestrator.Independently,
 	}.build(a)
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "show what would move, and change nothing")
+	command.Flags().BoolVar(&options.Undo, "undo", false, "hand the stack back to plain Pulumi")
 	return command
 }
 

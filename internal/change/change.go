@@ -35,7 +35,7 @@ type Change struct {
 	Version string
 	// Release holds the object, or will.
 	Release object.Ref
-	// ByHelm is set if Helm makes the change, as it does inside a program's Release.
+	// ByHelm is set inside a program's Release, whose objects have no entries. Helm makes the change, unless it has Ahead.
 	ByHelm bool
 	// Folder marks what is from a chart's crds folder. It gets no entry, and is never deleted.
 	Folder bool
@@ -49,6 +49,8 @@ type Change struct {
 	URN string
 	// Successor is set if a program's replacement gets another identity than the object that it replaces.
 	Successor object.Ref
+	// Previewed is the Ref that the plan had, if the apply has corrected the change.
+	Previewed object.Ref
 
 	// Live is the object as it was seen, or nil.
 	Live *object.Object
@@ -135,7 +137,10 @@ type Risk struct {
 	Takes []object.Ref
 	// Ownerless is set if the object is given owners of which none exists, so that the garbage collector would take it.
 	Ownerless bool
-	// Uncounted is set on a release whose objects are counted one by one.
+	// Imported is set if a program names the object that it adopts.
+	Imported bool
+	// Uncounted is set on a release whose objects are counted one by one, and on a ConfigMap or Secret that gives way
+	// to a new one with a generated name.
 	Uncounted bool
 	// Routine is set on a hook that replaces only itself, and holds no data.
 	Routine bool
@@ -146,10 +151,16 @@ type Risk struct {
 }
 
 // Conflict is a field that another manager owns, and whose value would change.
-type Conflict struct{ Path, Manager string }
+type Conflict struct {
+	Path, Manager string
+	// Foreign is set if the object is not the stack's, so that any manager has as good a right.
+	Foreign bool
+}
 
 // Counts reports whether it takes a flag to override the manager. A person's edit is drift, and the provider's is the stack's.
-func (c Conflict) Counts() bool { return !object.IsPerson(c.Manager) && !object.IsProvider(c.Manager) }
+func (c Conflict) Counts() bool {
+	return c.Foreign || !object.IsPerson(c.Manager) && !object.IsProvider(c.Manager)
+}
 
 // Removes reports whether the live object is deleted.
 func (c *Change) Removes() bool { return c.Op == Delete || c.Op == Replace }

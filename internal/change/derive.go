@@ -285,7 +285,7 @@ func formerHook(live *object.Object) *object.Object {
 // has the object already. What someone has deleted and made again under a name that the stack tracks is only drift.
 func Claim(c *Change, inv inventory.Inventory) {
 	c.Owner = inv.Owner(c.Ref)
-	known := inv.Tracks(c.Ref) || !inv.Baseline.Items[c.Ref].Release.IsZero()
+	known := inv.Entries[c.Ref].Claims() || !inv.Baseline.Items[c.Ref].Release.IsZero()
 
 	switch {
 	case c.Owner.Whose == inventory.AnotherStacks:

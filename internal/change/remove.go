@@ -25,8 +25,9 @@ func Removal(entry state.Entry, inv inventory.Inventory) *Change {
 	switch {
 	case c.Owner.Whose == inventory.Gone:
 		c.Note, c.Quiet = "it is already gone", inv.Baseline.Expected(entry)
-	case c.Patch:
-	case entry.Protect && c.Owner.Whose == inventory.Ours:
+	case c.Patch && !entry.RetainOnDelete && !entry.Protect:
+		c.Op, c.Note = Update, "takes a patch back"
+	case entry.Protect && (c.Patch || c.Owner.Whose == inventory.Ours):
 		c.Op, c.Protected = Delete, true
 	case entry.RetainOnDelete:
 		c.Note = "it has retainOnDelete, and stays"

@@ -101,9 +101,10 @@ func (p Pending) Member() state.Member {
 	return state.Member{Ref: p.Ref, Version: p.Version, UID: p.UID, Hidden: p.Hidden}
 }
 
-// journaled reports whether a look at the cluster could tell what became of c. Hooks and crds folders get no entry.
+// journaled reports whether a look at the cluster could tell what became of c. Hooks, crds folders and what
+// is written inside a program's Release get no entry.
 func (c *Change) journaled() bool {
-	if c.Hook != "" || c.Folder {
+	if c.Hook != "" || c.Folder || c.ByHelm && c.Writes() {
 		return false
 	}
 	return c.Op != Drop && !c.Patch && !c.Ref.IsCloud() && c.Ref.Name != object.UnknownName

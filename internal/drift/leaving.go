@@ -199,6 +199,11 @@ func outermost(fields []Diff) []Diff {
 	return kept
 }
 
+// Overlap reports whether one of two paths into the same object leads to the other's field, or into it.
+func Overlap(a, b object.Path) bool {
+	return within(a, b[:min(len(a), len(b))])
+}
+
 // within compares paths into one and the same object.
 func within(path, outer object.Path) bool {
 	return slices.EqualFunc(path[:len(outer)], outer, func(a, b object.Step) bool { return a.Field == b.Field && a.Index == b.Index })

@@ -36,6 +36,8 @@ type Rules struct {
 	Autoscaled map[object.Ref]bool
 	// IgnoreChanges holds the fields that a program has told the engine to leave alone.
 	IgnoreChanges map[object.Ref][]object.Pattern
+	// Patchers holds the field managers of a program's Patch resources, whose word on a field is the last.
+	Patchers map[object.Ref][]string
 }
 
 // Yields reports whether the live value of a field stands.
@@ -45,6 +47,8 @@ func (r Rules) Yields(live *object.Object, d Diff) bool {
 	case slices.ContainsFunc(r.Ignore, func(i Ignore) bool { return i.covers(ref, d.Path) }):
 		return true
 	case slices.ContainsFunc(r.IgnoreChanges[ref], func(p object.Pattern) bool { return p.Covers(d.Path) }):
+		return true
+	case slices.ContainsFunc(d.Owners, func(o Owner) bool { return slices.Contains(r.Patchers[ref], o.Manager) }):
 		return true
 	case IsReplicas(d):
 		return r.Autoscaled[ref]

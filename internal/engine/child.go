@@ -33,7 +33,8 @@ const (
 
 // Binary is the executable of an engine.
 type Binary struct {
-	Path     string
+	Path string
+	// Embedded is set for a program that imports the package embedded, and is not for a Pulumi CLI.
 	Embedded bool
 }
 
@@ -71,6 +72,12 @@ func (c *child) Run(
 		return "{}", "", 0, nil
 	}
 
+	args, stop, err := c.job.interpose(args)
+	if err != nil {
+		return "", "", -1, err
+	}
+	defer stop()
+
 	c.job.Logger.Debug("engine", "operation", args[0], "program", c.job.binary.Path)
 	cmd := exec.CommandContext(ctx, c.job.binary.Path, append(args, "--non-interactive")...)
 	if c.job.binary.Embedded {
@@ -95,7 +102,7 @@ func (c *child) Run(
 		case <-finished:
 		}
 	}()
-	err := errors.Join(c.announce(cmd.Process), cmd.Wait())
+	err = errors.Join(c.announce(cmd.Process), cmd.Wait())
 	return "", "", cmd.ProcessState.ExitCode(), err
 }
 

@@ -3,9 +3,7 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"os"
 
 	"github.com/blang/semver"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
@@ -18,11 +16,11 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/belay/belay/internal/backend"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/relay"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/version"
@@ -36,7 +34,8 @@ type Settings struct {
 	Backend string
 	// Namespace is for objects that name none.
 	Namespace string
-	Config    map[string]string
+	// Dir is where the relative paths of a program start. The default is the work folder.
+	Dir string
 	// Environ is belay's environment, of which the engine gets an allow-listed part, and what PassEnv names.
 	Environ, PassEnv []string
 	// TempDir gets the work folder. Plugins is the folder that keeps downloaded plugins between runs, if there is one.
@@ -47,12 +46,22 @@ type Settings struct {
 	// Kill stops the engine at once. Cancelling the context lets it record its work first.
 	Kill   <-chan struct{}
 	Logger *slog.Logger
+	// Events, if set, gets each of the engine's events.
+	Events func(apitype.EngineEvent)
 }
 
 // Operation is what one start of the engine works on.
 type Operation struct {
-	Key     *seal.Key
-	Program pulumi.RunFunc
+	Key       *seal.Key
+	Program   pulumi.RunFunc
+	Transform Transform
+	Config    Config
+	Scope
+	// Bound has Preview save its plan, and Up stop at any step that the last Preview did not have. Outputs names the
+	// stack's outputs, of which a preview leaves out those that it has no value for.
+	Bound   bool
+	Outputs []string
+
 	// Routes lead to the clusters, each through a relay with the Policy.
 	Routes []Route
 	Policy relay.Policy
@@ -61,7 +70,18 @@ type Operation struct {
 	Loan    ledger.Loan
 
 	SkipCheckpoints, ForceApply bool
-	Progress                    func(string)
+	// Progress is told of each step that has been made. Listener, if set, gets what the program and the providers log.
+	Progress func(string)
+	Listener runlog.Log
+	// Starting is told of each step before it is made, but may hear of it only after its first request.
+	Starting func(apitype.StepEventMetadata)
+}
+
+// Scope holds the options of the same names in the Automation API.
+type Scope struct {
+	Targets, Replace               []string
+	TargetDependents               bool
+	PolicyPacks, PolicyPackConfigs []string
 }
 
 // Route is one context in the engine's kubeconfig.
@@ -74,7 +94,7 @@ type Route struct {
 
 // Outcome is what the engine has told of an operation, whether or not that failed.
 type Outcome struct {
-	// Steps is what a preview has found.
+	// Steps holds those that a preview has found, or that an update has begun.
 	Steps []apitype.StepEventMetadata
 	// Done and Failed hold URNs.
 	Done, Failed map[string]bool
@@ -96,18 +116,6 @@ func (e *Engine) Close() {
 	if e.work != nil {
 		e.work.remove()
 	}
-}
-
-// Dir returns the engine's working directory.
-func (e *Engine) Dir() (string, error) {
-	if e.work == nil {
-		work, err := newWorkDir(e.settings.TempDir)
-		if err != nil {
-			return "", err
-		}
-		e.work = work
-	}
-	return e.work.path, nil
 }
 
 // Check refuses a state that the engine could damage.
@@ -137,11 +145,18 @@ func (e *Engine) Refresh(ctx context.Context, op Operation) error {
 
 const planFile = "plan.json"
 
-// Preview finds the steps that Up would take, and saves them as the plan that UpAsPreviewed holds to.
+// Preview finds the steps that Up would take.
 func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outcome, error) {
 	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
-		options := []optpreview.Option{optpreview.Parallel(e.settings.Parallel), optpreview.Plan(e.work.join(planFile)),
-			optpreview.EventStreams(stream), optpreview.SuppressProgress()}
+		options := []optpreview.Option{optpreview.Parallel(e.settings.Parallel), optpreview.EventStreams(stream),
+			optpreview.SuppressProgress(), optpreview.Target(op.Targets), optpreview.Replace(op.Replace),
+			optpreview.PolicyPacks(op.PolicyPacks...), optpreview.PolicyPackConfigs(op.PolicyPackConfigs...)}
+		if op.TargetDependents {
+			options = append(options, optpreview.TargetDependents())
+		}
+		if op.Bound {
+			options = append(options, optpreview.Plan(e.work.join(planFile)))
+		}
 		if refresh {
 			options = append(options, optpreview.Refresh())
 		}
@@ -150,23 +165,22 @@ func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outco
 	})
 }
 
-// UpAsPreviewed runs the program, and stops at any step that the last Preview did not have.
-func (e *Engine) UpAsPreviewed(ctx context.Context, op Operation) (Outcome, error) {
-	if err := loosen(e.work.join(planFile)); err != nil {
-		return Outcome{}, err
-	}
-	return e.up(ctx, op, optup.Plan(e.work.join(planFile)))
-}
-
-// Up runs the program, and replaces the given resources.
-func (e *Engine) Up(ctx context.Context, op Operation, replace []string) (Outcome, error) {
-	return e.up(ctx, op, optup.Replace(replace))
-}
-
-func (e *Engine) up(ctx context.Context, op Operation, option optup.Option) (Outcome, error) {
+// Up runs the program.
+func (e *Engine) Up(ctx context.Context, op Operation) (Outcome, error) {
 	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
-		_, err := s.Up(ctx, option, optup.Parallel(e.settings.Parallel), optup.Message(op.Loan.Message),
-			optup.EventStreams(stream), optup.SuppressProgress())
+		options := []optup.Option{optup.Parallel(e.settings.Parallel), optup.EventStreams(stream), optup.Message(op.Loan.Message),
+			optup.SuppressProgress(), optup.Target(op.Targets), optup.Replace(op.Replace),
+			optup.PolicyPacks(op.PolicyPacks...), optup.PolicyPackConfigs(op.PolicyPackConfigs...)}
+		if op.TargetDependents {
+			options = append(options, optup.TargetDependents())
+		}
+		if op.Bound {
+			if err := loosen(e.work.join(planFile), op.Outputs); err != nil {
+				return err
+			}
+			options = append(options, optup.Plan(e.work.join(planFile)))
+		}
+		_, err := s.Up(ctx, options...)
 		return err
 	})
 }
@@ -186,8 +200,10 @@ func (e *Engine) run(ctx context.Context, op Operation, operation call) (_ Outco
 	if j.binary, err = e.settings.Find(); err != nil {
 		return Outcome{}, err
 	}
-	if _, err := e.Dir(); err != nil {
-		return Outcome{}, err
+	if e.work == nil {
+		if e.work, err = newWorkDir(e.settings.TempDir); err != nil {
+			return Outcome{}, err
+		}
 	}
 
 	for _, route := range op.Routes {
@@ -207,25 +223,4 @@ func (e *Engine) run(ctx context.Context, op Operation, operation call) (_ Outco
 		return e.work.run(ctx, j, operation)
 	}
 	return e.runOnScratch(ctx, j, operation)
-}
-
-// runOnScratch puts the state in a backend of its own, inside the work folder.
-func (e *Engine) runOnScratch(ctx context.Context, j job, operation call) (Outcome, error) {
-	j.Backend = backend.FileURL(e.work.join("scratch"))
-	folder, err := backend.Open(ctx, j.Backend, true)
-	if err != nil {
-		return Outcome{}, err
-	}
-	defer folder.Close()
-
-	scratch := ledger.StateFile{Bucket: folder, Name: j.Name}
-	if err := errors.Join(os.RemoveAll(e.work.join("scratch", ".pulumi")), scratch.Write(ctx, j.Scratch)); err != nil {
-		return Outcome{}, err
-	}
-
-	outcome, err := e.work.run(ctx, j, operation)
-	if left, readErr := scratch.Read(context.WithoutCancel(ctx)); readErr == nil && left.Digest() != j.Scratch.Digest() {
-		outcome.Scratch = left
-	}
-	return outcome, err
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,11 +20,12 @@ type eventLog struct {
 	stream     chan events.EngineEvent
 	quit, done chan struct{}
 	errors     []string
+	job        job
 	Outcome
 }
 
-func follow(progress func(string)) *eventLog {
-	l := &eventLog{stream: make(chan events.EngineEvent), quit: make(chan struct{}), done: make(chan struct{})}
+func follow(j job) *eventLog {
+	l := &eventLog{job: j, stream: make(chan events.EngineEvent), quit: make(chan struct{}), done: make(chan struct{})}
 	l.Done, l.Failed = map[string]bool{}, map[string]bool{}
 	go func() {
 		defer close(l.done)
@@ -33,7 +35,7 @@ func follow(progress func(string)) *eventLog {
 				if !open {
 					return
 				}
-				l.record(event, progress)
+				l.record(event)
 			case <-l.quit:
 				return
 			}
@@ -47,20 +49,29 @@ func (l *eventLog) stop() {
 	<-l.done
 }
 
-func (l *eventLog) record(event events.EngineEvent, progress func(string)) {
+func (l *eventLog) record(event events.EngineEvent) {
+	if l.job.Events != nil {
+		l.job.Events(withoutAdvice(event.EngineEvent))
+	}
+
 	switch {
-	case event.ResourcePreEvent != nil && event.ResourcePreEvent.Planning:
+	case event.ResourcePreEvent != nil:
 		l.Steps = append(l.Steps, event.ResourcePreEvent.Metadata)
+		if l.job.Starting != nil {
+			l.job.Starting(event.ResourcePreEvent.Metadata)
+		}
 	case event.ResOutputsEvent != nil:
-		l.recordStep(event.ResOutputsEvent.Metadata, progress)
+		l.recordStep(event.ResOutputsEvent.Metadata)
 	case event.ResOpFailedEvent != nil:
 		l.Failed[event.ResOpFailedEvent.Metadata.URN] = true
-	case event.DiagnosticEvent != nil && event.DiagnosticEvent.Severity == "error":
-		l.recordError(event.DiagnosticEvent)
+	case event.DiagnosticEvent != nil:
+		l.recordDiagnostic(event.DiagnosticEvent)
+	case event.PolicyEvent != nil:
+		l.recordViolation(event.PolicyEvent)
 	}
 }
 
-func (l *eventLog) recordStep(step apitype.StepEventMetadata, progress func(string)) {
+func (l *eventLog) recordStep(step apitype.StepEventMetadata) {
 	verb := map[apitype.OpType]string{apitype.OpCreate: "applied", apitype.OpUpdate: "applied", apitype.OpImport: "imported",
 		apitype.OpCreateReplacement: "replaced", apitype.OpDelete: "deleted"}[step.Op]
 	if verb == "" || strings.HasPrefix(step.Type, "pulumi:") || strings.HasPrefix(step.Type, "belay:") {
@@ -68,20 +79,51 @@ func (l *eventLog) recordStep(step apitype.StepEventMetadata, progress func(stri
 	}
 
 	l.Done[step.URN] = true
-	if progress != nil {
-		progress(verb + " " + describe(step.URN))
+	if l.job.Progress != nil {
+		l.job.Progress(verb + " " + describe(step.URN))
 	}
 }
 
-func (l *eventLog) recordError(diagnostic *apitype.DiagnosticEvent) {
-	message := tidy(diagnostic.Message)
-	if urn := diagnostic.URN; urn != "" && !strings.Contains(urn, "::pulumi:pulumi:Stack::") {
-		message = describe(urn) + ": " + message
-		l.Failed[urn] = true
+func (l *eventLog) recordDiagnostic(diagnostic *apitype.DiagnosticEvent) {
+	said := tidy(diagnostic.Message)
+	message := about(diagnostic.URN, said)
+
+	switch {
+	case diagnostic.Severity == "error":
+		l.Failed[diagnostic.URN] = true
+		l.recordError(message)
+	case said == "" || l.job.Listener == nil:
+	case diagnostic.Severity == "warning" && !diagnostic.Ephemeral:
+		l.job.Listener.Warn("%s", message)
+	case diagnostic.Severity == "warning" || diagnostic.Severity == "info":
+		l.job.Listener.Progress(message)
+	default:
+		l.job.Logger.Debug("engine", "message", message) // Among these is whatever a plugin prints.
 	}
+}
+
+func (l *eventLog) recordViolation(violation *apitype.PolicyEvent) {
+	message := about(violation.ResourceURN,
+		fmt.Sprintf("violates the policy %s/%s: %s", violation.PolicyPackName, violation.PolicyName, tidy(violation.Message)))
+	if violation.EnforcementLevel == string(apitype.Mandatory) {
+		l.recordError(message)
+	} else if l.job.Listener != nil {
+		l.job.Listener.Warn("%s", message)
+	}
+}
+
+func (l *eventLog) recordError(message string) {
 	if !isSummary.MatchString(message) && !slices.Contains(l.errors, message) {
 		l.errors = append(l.errors, message)
 	}
+}
+
+// about says which resource a message concerns, if any.
+func about(urn, message string) string {
+	if urn == "" || strings.Contains(urn, "::pulumi:pulumi:Stack::") {
+		return message
+	}
+	return describe(urn) + ": " + message
 }
 
 // describe gives Kind/name. In belay's own programs that is the object's identity.
@@ -98,17 +140,28 @@ var (
 	// The provider's advice to use the Helm CLI does not hold: the next deploy mends the release.
 	noise = regexp.MustCompile(`\d+ errors? occurred:\s*\* |resource "urn:pulumi:[^"]*" |Use Helm CLI to investigate: |` +
 		`an unhandled error occurred: |failed to become available within allocated timeout. Error: `)
+	// To follow this advice is to empty the state of a cluster that is only out of reach.
+	advice = regexp.MustCompile(`\.? If the cluster was deleted, [^\n]*?PULUMI_K8S_DELETE_UNREACHABLE[^\n]*?"true\\?"`)
 	// The engine itself stops at a resource with the option protect, before belay has a plan to judge.
 	isProtected = regexp.MustCompile(`because it is protected|marked for protection`)
 )
 
 func tidy(message string) string {
-	return strings.TrimSpace(noise.ReplaceAllString(colors.Never.Colorize(message), ""))
+	return strings.TrimSpace(noise.ReplaceAllString(advice.ReplaceAllString(colors.Never.Colorize(message), ""), ""))
+}
+
+func withoutAdvice(event apitype.EngineEvent) apitype.EngineEvent {
+	if event.DiagnosticEvent != nil {
+		diagnostic := *event.DiagnosticEvent
+		diagnostic.Message = advice.ReplaceAllString(diagnostic.Message, "")
+		event.DiagnosticEvent = &diagnostic
+	}
+	return event
 }
 
 // failure words the Automation API's error, whose own text has the engine's whole output in it.
 func (l *eventLog) failure(err error, command *child) error {
-	switch stderr := strings.TrimSpace(command.stderr.String()); {
+	switch stderr := tidy(command.stderr.String()); {
 	case slices.ContainsFunc(l.errors, isProtected.MatchString):
 		return fault.Because(err, fault.Protected, "the program would delete or replace what is protected:%s", text.Bullets(l.errors)).
 			WithHint("No flag allows this. Deploy it once without the option protect, and then make the change.")

@@ -34,7 +34,7 @@ func (w *workDir) run(ctx context.Context, j job, operation call) (Outcome, erro
 		return Outcome{}, err
 	}
 
-	log := follow(j.Progress)
+	log := follow(j)
 	err = operation(&stack, log.stream)
 	log.stop()
 	if err != nil {
@@ -44,8 +44,10 @@ func (w *workDir) run(ctx context.Context, j job, operation call) (Outcome, erro
 }
 
 func (w *workDir) open(ctx context.Context, j job, command *child) (auto.Stack, error) {
-	project := workspace.Project{Name: tokens.PackageName(j.Name.Project), Runtime: workspace.NewProjectRuntimeInfo("go", nil)}
-	errs := []error{clientcmd.WriteToFile(*j.kubeconfig, w.join("kubeconfig"))}
+	project := workspace.Project{Name: tokens.PackageName(j.Name.Project), Runtime: workspace.NewProjectRuntimeInfo("go", nil),
+		Main: j.Dir}
+	settings, err := j.stackSettings()
+	errs := []error{err, clientcmd.WriteToFile(*j.kubeconfig, w.join("kubeconfig"))}
 	if j.binary.Embedded {
 		project.Plugins = &workspace.Plugins{Providers: []workspace.PluginOptions{{Name: "kubernetes", Path: w.path}}}
 		errs = append(errs, link(j.binary.Path, w.join(ProviderRole)))
@@ -61,28 +63,23 @@ func (w *workDir) open(ctx context.Context, j job, command *child) (auto.Stack, 
 	}
 
 	ws, err := auto.NewLocalWorkspace(ctx, auto.WorkDir(w.path), auto.Pulumi(command), auto.Program(j.Program),
-		auto.Project(project), auto.Stacks(map[string]workspace.ProjectStack{j.Name.Stack: j.stackSettings()}))
+		auto.Project(project), auto.Stacks(map[string]workspace.ProjectStack{j.Name.Stack: settings}))
 	if err != nil {
 		return auto.Stack{}, err
 	}
 	return auto.SelectStack(ctx, j.Name.Stack, ws)
 }
 
-func (j job) stackSettings() workspace.ProjectStack {
+func (j job) stackSettings() (_ workspace.ProjectStack, err error) {
 	settings := secrets.Settings(j.Key.Provider)
-	settings.Config = config.Map{}
-	for name, value := range j.Config {
-		key, err := config.ParseKey(name)
-		if err != nil {
-			key = config.MustMakeKey(j.Name.Project, name)
-		}
-		settings.Config[key] = config.NewValue(value)
+	if settings.Config, err = j.Config.sealed(j.Key); err != nil {
+		return settings, err
 	}
 
-	if !j.DefaultProviders {
+	if !j.DefaultProviders && j.Config.provider == nil {
 		settings.Config[config.MustMakeKey("pulumi", "disable-default-providers")] = config.NewObjectValue(`["kubernetes"]`)
 	}
-	return settings
+	return settings, nil
 }
 
 func link(target, name string) error {

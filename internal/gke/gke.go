@@ -95,6 +95,10 @@ func (c *Client) Get(ctx context.Context, path string) (*Cluster, error) {
 	if found.MasterAuth != nil {
 		cluster.ca = found.MasterAuth.ClusterCaCertificate
 	}
+	// A cluster with no IP endpoints gives its DNS endpoint, whose certificate is a public one.
+	if name := dnsEndpoint(found); name != "" && (found.Endpoint == "" || found.Endpoint == name) {
+		cluster.endpoint, cluster.ca = name, ""
+	}
 	if found.Status == "RECONCILING" {
 		cluster.Busy = fmt.Sprintf("the GKE cluster %s is being upgraded or reconfigured (RECONCILING)", found.Name)
 	} else if found.Status != "RUNNING" {
@@ -104,6 +108,13 @@ func (c *Client) Get(ctx context.Context, path string) (*Cluster, error) {
 		cluster.Pools = append(cluster.Pools, pool.Name)
 	}
 	return cluster, nil
+}
+
+func dnsEndpoint(cluster *container.Cluster) string {
+	if endpoints := cluster.ControlPlaneEndpointsConfig; endpoints != nil && endpoints.DnsEndpointConfig != nil {
+		return endpoints.DnsEndpointConfig.Endpoint
+	}
+	return ""
 }
 
 // RESTConfig reaches the cluster's API server, with tokens that are renewed as they expire.

@@ -188,10 +188,10 @@ func (g *gate) judgeOwner(c *change.Change) {
 	g.judgeConflicts(c)
 }
 
-// needsAdoption is for an object that is not the stack's own. A namesake of one that is, or a twin's, may be updated
-// without a flag, but never deleted for a replacement.
+// needsAdoption is for an object that is not the stack's own. A namesake of one that is, a twin's, or an import may be
+// updated without a flag, but never deleted for a replacement.
 func needsAdoption(c *change.Change) bool {
-	return c.Op == change.Replace || c.Op == change.Adopt && !c.Owner.Twin
+	return c.Op == change.Replace || c.Op == change.Adopt && !c.Owner.Twin && !c.Imported
 }
 
 func (g *gate) judgeConflicts(c *change.Change) {

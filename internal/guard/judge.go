@@ -32,6 +32,8 @@ type Claims struct {
 	Complete, Whole bool
 	// Done and Failed hold what the source saw succeed and fail. Dropped holds the entries that it has let go of.
 	Done, Failed, Dropped map[object.Ref]bool
+	// Spared holds the deletes that a preview foresaw, and that the apply had no need of.
+	Spared map[object.Ref]bool
 	// Succeeded says of each Job that was seen at all whether it was seen to succeed.
 	Succeeded map[object.Ref]bool
 }
@@ -46,8 +48,6 @@ type Declared struct {
 	MustSucceed bool
 	// ByHelm is set on a release whose objects Helm applies, all at once.
 	ByHelm bool
-	// Unmended is set where the source has no means to take back a change by others, which is then only a warning.
-	Unmended bool
 }
 
 // Traffic is what the permit's transport has seen.
@@ -68,8 +68,8 @@ type Judgement struct {
 	// Staying holds the deletes whose objects have not gone, and Found the writes that took effect although nobody saw
 	// them end. Each needs an entry. Their UID is that of the live object.
 	Staying, Found []change.Pending
-	// Faults says how objects are not as declared, and Doubts how others are not that the source cannot mend.
-	Faults, Doubts map[object.Ref]string
+	// Faults says how objects are not as declared.
+	Faults map[object.Ref]string
 
 	apply Apply
 }
@@ -77,7 +77,7 @@ type Judgement struct {
 // JudgeApply compares the cluster with what was to be done. It alone makes a baseline, and allows success.
 func JudgeApply(a Apply) Judgement {
 	j := Judgement{Baseline: a.After.Baseline.Clone(), Gone: map[object.Ref]bool{},
-		Faults: map[object.Ref]string{}, Doubts: map[object.Ref]string{}, apply: a}
+		Faults: map[object.Ref]string{}, apply: a}
 	j.Baseline.Remove(a.Dropped)
 
 	applied := map[object.Ref]bool{}

@@ -39,11 +39,7 @@ func (j *Judgement) judgeDeclared(d Declared) {
 	}
 	j.Baseline.Items[d.Ref] = item
 
-	switch why := j.fault(d, item); {
-	case why == "" || !d.Applied && !j.apply.Complete:
-	case d.Unmended && why != absent:
-		j.Doubts[d.Ref] = why
-	default:
+	if why := j.fault(d, item); why != "" && (d.Applied || j.apply.Complete) {
 		j.Faults[d.Ref] = why
 	}
 }
@@ -61,8 +57,7 @@ func (j *Judgement) judgeRelease(d Declared) {
 	case !release.Exists:
 		j.Faults[d.Ref] = absent
 	case release.Trouble != "":
-		// After a refresh, the engine takes the inputs of an upgrade that has failed for what is deployed.
-		j.Faults[d.Ref] = "its last revision is " + release.Trouble + "; only an upgrade or a rollback mends that"
+		j.Faults[d.Ref] = "its last revision is " + release.Trouble
 	}
 }
 

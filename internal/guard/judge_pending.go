@@ -14,6 +14,7 @@ func (j *Judgement) judgePending(applied map[object.Ref]bool) {
 	var staying, unseen []change.Pending
 	for _, p := range j.apply.Pending {
 		switch {
+		case j.apply.Spared[p.Ref]:
 		case p.Op != change.Delete && !applied[p.Ref]:
 			unseen = append(unseen, p)
 		case p.Op != change.Delete:

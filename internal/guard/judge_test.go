@@ -278,18 +278,6 @@ func TestJudgeAWrite(t *testing.T) {
 	}
 }
 
-func TestDriftThatASourceCannotMendIsOnlyADoubt(t *testing.T) {
-	edited, absent, r := ot.ConfigMap("edited"), ot.ConfigMap("absent"), newRun()
-	r.write(edited).Unmended = true
-	r.write(absent).Unmended = true
-	r.After.Live = map[object.Ref]*object.Object{edited: stored(edited, "other", "operator").Build()}
-
-	judgement := guard.JudgeApply(r.Apply)
-	require.Equal(t, []object.Ref{edited}, object.Sorted(judgement.Doubts))
-	require.Equal(t, []object.Ref{absent}, object.Sorted(judgement.Faults))
-	require.True(t, fault.Is(judgement.Err(), fault.NotReady))
-}
-
 func TestAFinalizerIsNamedAndKeepsTheEntry(t *testing.T) {
 	a, r := ot.ConfigMap("a"), newRun()
 	r.had(a, "old")

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -58,8 +59,7 @@ type Permit struct {
 	// writes holds what may be created or updated, and deletes the UID of what may be deleted.
 	writes  map[object.Ref]bool
 	deletes map[object.Ref]string
-	// named is what the user has let go although it holds data.
-	named []object.Ref
+	allow   Allow
 	// open also admits creates of what is absent, and updates of what is the stack's own.
 	open bool
 	// patched holds the kinds of which a program patches an object whose name no preview knows.
@@ -69,6 +69,8 @@ type Permit struct {
 	hooks map[object.Ref]bool
 
 	mu sync.Mutex
+	// set holds all that the gate has passed.
+	set change.Set
 	// releases holds those whose records may be written. In a program, Helm may write their hooks and objects too.
 	releases map[object.Ref]bool
 	// written holds what has been created or updated under this permit, and made the UID of what has been created.
@@ -77,7 +79,7 @@ type Permit struct {
 }
 
 func newPermit(set change.Set, inv inventory.Inventory, allow Allow) *Permit {
-	p := &Permit{inv: inv.Declaring(set.Declared), declared: set.Declared, named: allow.Delete, open: set.Open,
+	p := &Permit{inv: inv.Declaring(set.Declared), declared: set.Declared, allow: allow, open: set.Open, set: set,
 		writes: map[object.Ref]bool{}, deletes: map[object.Ref]string{}, patched: map[schema.GroupKind]bool{},
 		hooks: map[object.Ref]bool{}, releases: map[object.Ref]bool{},
 		written: map[object.Ref]bool{}, made: map[object.Ref]string{}}
@@ -107,6 +109,22 @@ func (p *Permit) grant(c *change.Change) {
 			p.deletes[c.Ref] = object.UID(c.Live)
 		}
 	}
+}
+
+// Extend gates a change that no preview foresaw, together with all that has passed before, and so against what is left
+// of the budget.
+func (p *Permit) Extend(c *change.Change) *Objection {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	set := p.set
+	set.Changes = append(slices.Clone(set.Changes), c)
+	if _, objection := Gate(set, p.inv, p.allow); objection != nil {
+		return objection
+	}
+	p.set = set
+	p.grant(c)
+	return nil
 }
 
 // Rule decides on a write.
@@ -181,7 +199,7 @@ func (p *Permit) admitsUpdate(w Write) bool {
 		return true
 	default:
 		// A program's Release may be told to take over objects that are not its own yet.
-		return owner != inventory.SomeoneElses || p.releases[object.ReleaseNamedIn(w.Body)]
+		return owner != inventory.SomeoneElses || p.allow.Adopt || p.releases[object.ReleaseNamedIn(w.Body)]
 	}
 }
 
@@ -219,5 +237,5 @@ func (p *Permit) helmMayDelete(ref object.Ref, live *object.Object) bool {
 	if !member && !hook {
 		return false
 	}
-	return !ref.HoldsData() || ref.Named(p.named...) || p.made[ref] == object.UID(live)
+	return !ref.HoldsData() || ref.Named(p.allow.Delete...) || p.made[ref] == object.UID(live)
 }

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 )
@@ -133,16 +134,33 @@ func (r *Records) isBusy() bool {
 	return r.status().IsPending() || r.status() == release.StatusUninstalling
 }
 
-// BusySince returns when an operation began that has not ended and is not a belay stack's, or the zero time.
-// A stack's own cannot be running, since the lease is held.
-func (r *Records) BusySince() time.Time {
+// patience is how long an operation of Helm's own is taken to be running, at the least.
+const patience = 10 * time.Minute
+
+// RefuseBusy returns an error while an operation that is not a belay stack's may be running. Helm has no lease, so only
+// a revision's age tells that its run has died.
+func (r *Records) RefuseBusy(timeout time.Duration) error {
 	if !r.isBusy() || object.MarkIn(r.last().Info.Description).Manager != "" {
-		return time.Time{}
+		return nil
 	}
+
+	since, kind := r.last().Info.LastDeployed.Time, "secret"
 	if r.status() == release.StatusUninstalling {
-		return r.last().Info.Deleted.Time
+		since = r.last().Info.Deleted.Time
 	}
-	return r.last().Info.LastDeployed.Time
+	if r.inConfigMaps {
+		kind = "configmap"
+	}
+
+	age, limit := time.Since(since), max(patience, timeout)
+	if age >= limit {
+		return nil
+	}
+	return fault.New(fault.Lease, "Helm may be working on %s: its revision %d has been %s for %s",
+		r.ref, r.Revision(), r.Trouble(), age.Round(time.Second)).
+		WithHint("Once that has ended, run %s. If Helm has died, belay takes the release over in %s, or at once after "+
+			"`kubectl delete %s -n %s sh.helm.release.v1.%s.v%d`.",
+			fault.Retry(), (limit - age).Round(time.Second), kind, r.ref.Namespace, r.ref.Name, r.Revision())
 }
 
 // life returns the revisions since the last uninstall that kept the history.
@@ -229,6 +247,14 @@ func (r *Records) Values() []any {
 		values = append(values, revision.Config)
 	}
 	return values
+}
+
+// LastValues returns those of the last revision, or nil if the release does not exist.
+func (r *Records) LastValues() Values {
+	if !r.Exists() {
+		return nil
+	}
+	return r.last().Config
 }
 
 // Disown takes objects out of the stored manifests, so that Helm does not delete them with a program's release.

@@ -137,9 +137,10 @@ func (inv Inventory) isOnRecord(ref object.Ref, live *object.Object) bool {
 		return deployed == object.UID(live)
 	}
 
-	entry, tracked := inv.Entries[ref]
+	entry := inv.Entries[ref]
 	byPulumi := func(f metav1.ManagedFieldsEntry) bool { return object.IsProvider(f.Manager) }
-	return tracked && (entry.UID == "" || entry.UID == object.UID(live)) && slices.ContainsFunc(live.GetManagedFields(), byPulumi)
+	same := entry.UID == "" || entry.UID == object.UID(live)
+	return entry.Claims() && same && slices.ContainsFunc(live.GetManagedFields(), byPulumi)
 }
 
 // madeOnTheWay reports whether live is a namespace that belay made because the stack's objects needed it. One that
@@ -166,7 +167,7 @@ func (inv Inventory) releaseOwner(ref object.Ref) Owner {
 		return Owner{Whose: Gone}
 	case release.Mark.Manager != "":
 		return inv.ownerByMark(release.Mark)
-	case inv.Tracks(ref) && !inv.leftMark(ref):
+	case inv.Entries[ref].Claims() && !inv.leftMark(ref):
 		return Owner{Whose: Ours}
 	default:
 		return Owner{Whose: SomeoneElses}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/inventory"
@@ -39,6 +40,18 @@ func Records(ctx context.Context, client *kube.Client, refs []object.Ref) (map[o
 func Summary(records *helm.Records) inventory.Release {
 	return inventory.Release{Exists: records.Exists(), Upgradable: records.Upgradable(), Revision: records.Revision(),
 		Trouble: records.Trouble(), Mark: records.Mark(), Masks: Masks(records.Values())}
+}
+
+// CatalogOf returns the kinds that a chart is rendered against.
+func CatalogOf(cluster helm.Cluster) Catalog {
+	catalog := Catalog{API: &kube.API{}, Defined: map[schema.GroupKind]*object.Object{}}
+	if cluster.Client != nil {
+		catalog.API = cluster.Client.API()
+	}
+	for _, crd := range cluster.Brought {
+		catalog.Defined[object.Defines(crd)] = crd
+	}
+	return catalog
 }
 
 // Release returns a release with its objects.

@@ -127,7 +127,7 @@ func (p Pipeline) compareSite(
 	if err != nil {
 		return err
 	}
-	rules, err := observe.Autoscaled(ctx, site.Client, p.rules(p.Inventory(records)), wanted, live)
+	rules, err := observe.Autoscaled(ctx, site.Client, p.rules(p.Inventory(records), records.State), wanted, live)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/source"
-	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/text"
 )
 
@@ -30,7 +29,10 @@ func (p Pipeline) Journal(
 		return records, err
 	}
 
-	records.State = p.forEngine(records.State, records.Key).Without(func(e state.Entry) bool { return proposal.Forget[e.Key()] })
+	records.State = p.forEngine(records.State, records.Key)
+	if proposal.Prepare != nil {
+		records.State = proposal.Prepare(records.State)
+	}
 	records.Identity = p.Target.Bind(records.Identity)
 	records.Intent = &ledger.Intent{Pending: proposal.Pending()}
 	return store.Journal(ctx, records, "before "+verb)
@@ -85,7 +87,7 @@ func (p Pipeline) Execute(
 		p.Log.Phase("apply")
 	}
 
-	executed := Executed{Proposal: proposal, means: source.Means{Records: records, Ledger: store}}
+	executed := Executed{Proposal: proposal, means: source.Means{Records: records, Ledger: store, Permit: permit}}
 	if p.Target.Client() == nil {
 		executed.Execution = proposal.Work.Execute(ctx, executed.means)
 		return executed
@@ -132,8 +134,8 @@ func blocked(writes []guard.Write) error {
 		return refusal.WithHint("Helm would delete what holds data, as a hook or in an upgrade. If that is meant, run %s.",
 			fault.Retry(named.Flags()...))
 	}
-	return refusal.WithHint("If a Helm hook has that name, rename it: Helm deletes whatever is in a hook's way. "+
-		"Otherwise the program or chart differs from one run to the next: see what it does now with %s.", fault.Run("plan"))
+	return refusal.WithHint("The program or chart has done what its preview did not show. See what it does now with %s. "+
+		"To take over an object whose name no preview knows, run %s.", fault.Run("plan"), fault.Retry("--adopt"))
 }
 
 // awaitDeletes returns no error: the judgement names each object that has not gone.

@@ -95,7 +95,7 @@ func (p Pipeline) look(ctx context.Context, o Observed) (_ Observed, err error) 
 
 	o.After = p.Inventory(o.records)
 	o.After.Entries = o.State.Resources()
-	o.Rules = p.rules(o.After)
+	o.Rules = p.rules(o.After, o.State)
 	client := p.Target.Client()
 	if client == nil {
 		return o, nil

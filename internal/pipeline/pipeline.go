@@ -44,9 +44,10 @@ func (p Pipeline) Inventory(records ledger.Records) inventory.Inventory {
 	return inventory.Inventory{Mark: mark, Entries: records.State.Resources(), Baseline: records.Baseline}
 }
 
-// rules returns what says which declared fields are left to others: the config, and a program's ignoreChanges.
-func (p Pipeline) rules(inv inventory.Inventory) drift.Rules {
-	rules := drift.Rules{Manager: inv.Mark.Manager, Ignore: p.Ignore, IgnoreChanges: map[object.Ref][]object.Pattern{}}
+// rules returns what says which declared fields are left to others: the config, and a program's ignoreChanges and patches.
+func (p Pipeline) rules(inv inventory.Inventory, s *state.State) drift.Rules {
+	rules := drift.Rules{Manager: inv.Mark.Manager, Ignore: p.Ignore, IgnoreChanges: map[object.Ref][]object.Pattern{},
+		Patchers: s.Patchers()}
 	for ref, entry := range inv.Entries {
 		for _, path := range entry.IgnoreChanges {
 			// The engine has a few forms more. Fields that are named in those are simply not exempt.
@@ -66,7 +67,7 @@ func (p Pipeline) Check(ctx context.Context, records ledger.Records, verbs ...st
 	}
 
 	if records.State != nil && !p.External {
-		if unpinned := records.State.Unpinned(p.Name); len(unpinned) > 0 {
+		if unpinned := records.State.Unpinned(); len(unpinned) > 0 {
 			return fault.New(fault.NotAdopted, "belay did not make this stack: it has %s on other providers",
 				text.Count(len(unpinned), "object")).
 				WithHint("To move it onto belay's provider, run %s. To only guard it, set external: true.", fault.Run("adopt"))

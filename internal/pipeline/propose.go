@@ -21,7 +21,7 @@ func (p Pipeline) Propose(
 ) (*source.Proposal, error) {
 	inv := p.Inventory(records)
 	proposal, err := from.Propose(ctx, source.Basis{
-		Records: records, Inventory: inv, Rules: p.rules(inv), Client: p.Target.Client(), Unrefreshed: !refreshed,
+		Records: records, Inventory: inv, Rules: p.rules(inv, records.State), Client: p.Target.Client(), Unrefreshed: !refreshed,
 		Ready: func(key *seal.Key) *state.State { return p.forEngine(records.State, key) },
 	})
 	if err != nil {

@@ -126,7 +126,7 @@ func (p Pipeline) judgeRefresh(
 		return p.rollBack(ctx, store, before, nil, verdict)
 	}
 
-	refreshed := p.withoutUninstalled(ctx, after)
+	refreshed := p.withoutUninstalled(ctx, after).WithFailuresOf(before.State)
 	lost, marker := before.State.Lost(refreshed), before.Intent.Refresh
 	evidence := p.gather(ctx, before, lost, before.State.Rebound(after))
 	evidence.MaxShrink, evidence.Explicit = marker.MaxShrink, marker.Explicit
@@ -137,7 +137,7 @@ func (p Pipeline) judgeRefresh(
 	next := before
 	next.State, next.Baseline, next.Intent = refreshed, baseline, nil
 	if p.External && baseline.State == before.State.Digest() {
-		next.Baseline.State = after.Digest()
+		next.Baseline.State = refreshed.Digest()
 	}
 	next, err := store.Commit(ctx, ledger.Commit{Records: next, After: "after refresh"})
 	return Refreshed{Records: next, Dropped: lost}, err

@@ -9,20 +9,11 @@ import (
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/text"
 )
 
 // Settle returns the records that follow from a judgement: its baseline, a state with an entry for each object that the
 // stack has and for no other, and no journal.
 func (p Pipeline) Settle(ctx context.Context, observed Observed, judgement guard.Judgement) (_ ledger.Records, err error) {
-	if len(judgement.Doubts) > 0 {
-		var lines []string
-		for _, ref := range object.Sorted(judgement.Doubts) {
-			lines = append(lines, ref.String()+": "+judgement.Doubts[ref])
-		}
-		p.Log.Warn("these have drifted inside a Release, and only its next upgrade mends them:%s", text.Bullets(lines))
-	}
-
 	next := observed.records
 	next.Baseline, next.Identity, next.Intent = judgement.Baseline, p.Target.Bind(next.Identity), nil
 	next.State = observed.State

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -9,7 +10,6 @@ import (
 	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/plan"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -21,31 +21,42 @@ type translation struct {
 	entries map[string]state.Entry
 	// renamed holds the old URNs of the resources that get an alias.
 	renamed map[string]bool
+	// forced holds the URNs of the resources that take fields from any manager.
+	forced map[string]bool
 
 	set change.Set
 	// hints, if not empty, call for another preview that applies them.
-	hints plan.Hints
+	hints hints
 	// dropped holds the drops that only those hints bring about, and that the next preview will not show.
 	dropped []*change.Change
 }
 
-func translate(resources []*resource, s *state.State, inv inventory.Inventory, rules drift.Rules) *translation {
-	t := &translation{inv: inv, rules: rules, entries: map[string]state.Entry{}, hints: plan.NewHints(),
+func (w *work) translate(resources []*resource, s *state.State) *translation {
+	inv := w.proposal.Inventory
+	t := &translation{inv: inv, rules: w.proposal.Rules, entries: map[string]state.Entry{}, hints: newHints(), forced: w.previewed.forced,
 		set: change.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
 	for _, e := range s.Entries {
 		t.entries[e.Key()] = e
 	}
 
-	t.hints.Aliases, t.hints.Stale = renames(resources), doubles(resources)
+	t.hints.aliases, t.hints.stale = renames(resources), doubles(resources)
 	t.renamed = map[string]bool{}
-	for _, urn := range t.hints.Aliases {
+	for _, urn := range t.hints.aliases {
 		t.renamed[urn] = true
 	}
 
 	for _, r := range resources {
 		switch r.op {
-		case apitype.OpCreate, apitype.OpImport:
+		case apitype.OpSame:
+			if w.covers(r.urn) && r.old != nil && change.WhyUpgrade(r.old.ref, inv) != "" {
+				t.hints.outdated[r.old.key] = true
+			}
+		case apitype.OpCreate:
 			t.add(r, t.write(r, change.Create))
+		case apitype.OpImport:
+			c := t.write(r, change.Adopt)
+			c.Imported, c.Note = true, "imported"
+			t.add(r, c)
 		case apitype.OpUpdate:
 			t.add(r, t.write(r, change.Update))
 		case apitype.OpReplace:
@@ -72,7 +83,7 @@ func (t *translation) add(r *resource, c *change.Change) {
 		return
 	}
 	c.URN, c.Patch, c.Secret = r.urn, r.isPatch(), c.Ref.IsSecret()
-	if r.old != nil && r.new != nil {
+	if r.old != nil && (r.new != nil || r.isPatch()) && !(c.Op == change.Adopt && c.Ref.IsRelease()) {
 		describe(c, r)
 	}
 	t.set.Changes = append(t.set.Changes, c)
@@ -85,13 +96,20 @@ func (t *translation) add(r *resource, c *change.Change) {
 	}
 }
 
+// describe gives a change the diffs between two sides. A patch that is taken back has only one.
 func describe(c *change.Change, r *resource) {
+	if r.new == nil {
+		c.Diffs = slices.DeleteFunc(drift.Between(r.old.shown, &object.Object{}), isIdentity)
+		return
+	}
+
 	all := drift.Between(r.old.shown, r.new.shown)
 	c.Diffs = slices.DeleteFunc(slices.Clone(all), func(d drift.Diff) bool { return object.IsBookkeeping(d.Path) })
 	switch {
-	case len(all) == 0:
+	case c.Note != "":
+	case len(all) == 0 && !c.Ref.IsRelease():
 		c.Note = "in a secret value, or one that the provider compares in its own way"
-	case len(c.Diffs) == 0:
+	case len(all) > 0 && len(c.Diffs) == 0:
 		c.Note = "takes the stack's field manager"
 	}
 }
@@ -99,22 +117,57 @@ func describe(c *change.Change, r *resource) {
 func (t *translation) write(r *resource, op change.Op) *change.Change {
 	ref := r.new.ref
 	c := &change.Change{Op: op, Ref: ref, Version: r.new.version, Live: t.inv.Live[ref], Revision: t.inv.Releases[ref].Revision}
-	c.Owner = t.inv.Owner(ref)
+	c.Owner, c.Force = t.inv.Owner(ref), t.forced[r.urn] || asksForForce(r.new.known)
 
-	// Helm itself refuses to install over a release that exists.
-	if ref.IsRelease() && op == change.Create {
-		return c
-	}
-	if !t.inv.Exists(ref) || r.isPatch() {
-		return c
-	}
-
-	change.Claim(c, t.inv)
-	if c.Live != nil {
+	switch {
+	case !t.inv.Exists(ref):
+	case r.isPatch():
+		c.Op, c.Note = change.Update, "a patch"
+		t.comparePatch(c, r)
+	case ref.IsRelease():
+		change.Claim(c, t.inv)
+		c.Note = cmp.Or(change.WhyUpgrade(ref, t.inv), c.Note)
+		if r.op == apitype.OpCreate {
+			t.adopt(ref)
+		}
+	default:
+		change.Claim(c, t.inv)
 		c.Sent = r.new.known
 		t.compare(c, r)
 	}
 	return c
+}
+
+// adopt has the engine upgrade a release that exists, since Helm refuses to install over one. If it has been a
+// workload's, the entries that it had as such make way.
+func (t *translation) adopt(release object.Ref) {
+	if entry := t.inv.Entries[release]; entry.Claims() && !entry.IsRecord() {
+		return // It has another resource name, and gets an alias.
+	}
+
+	t.hints.adopted[release] = true
+	for key, entry := range t.entries {
+		if entry.Release == release || entry.IsRecord() && entry.Ref == release {
+			t.hints.stale[key] = true
+		}
+	}
+}
+
+// comparePatch finds the conflicts as the server will: with every manager but the patch's own.
+func (t *translation) comparePatch(c *change.Change, r *resource) {
+	own := object.String(r.new.known, "metadata", "annotations", object.AnnotationManager)
+	if r.old != nil {
+		own = cmp.Or(own, t.entries[r.old.key].Manager)
+	}
+
+	c.Diffs = slices.DeleteFunc(drift.WithoutZeros(drift.Compare(r.new.known, c.Live)), isIdentity)
+	for _, d := range c.Diffs {
+		for _, owner := range d.Owners {
+			if owner.Manager != own && !c.Force {
+				c.Conflicts = append(c.Conflicts, change.Conflict{Path: d.Path.String(), Manager: owner.Manager, Foreign: true})
+			}
+		}
+	}
 }
 
 // compare finds the conflicts, since the engine applies by force, and the fields that others are left to set.
@@ -125,7 +178,7 @@ func (t *translation) compare(c *change.Change, r *resource) {
 			continue
 		}
 		for _, owner := range d.Owners {
-			if owner.Manager != t.inv.Mark.Manager {
+			if owner.Manager != t.inv.Mark.Manager && !c.Force {
 				c.Conflicts = append(c.Conflicts, change.Conflict{Path: d.Path.String(), Manager: owner.Manager})
 			}
 		}
@@ -146,7 +199,7 @@ func (t *translation) ignore(r *resource, path object.Path) {
 	for i := range path {
 		path[i].Key = "" // The engine takes indexes only.
 	}
-	t.hints.Ignore[r.key()] = append(t.hints.Ignore[r.key()], path.String())
+	t.hints.ignore[r.urn] = append(t.hints.ignore[r.urn], path.String())
 }
 
 // removal returns nil for an entry that must leave the state before the engine can delete its object.
@@ -158,7 +211,7 @@ func (t *translation) removal(r *resource) *change.Change {
 	}
 
 	c.URN = r.urn
-	t.hints.Stale[r.old.key], t.dropped = true, append(t.dropped, c)
+	t.hints.stale[r.old.key], t.dropped = true, append(t.dropped, c)
 	return nil
 }
 
@@ -166,7 +219,7 @@ func (t *translation) replacement(r *resource) *change.Change {
 	if r.isPatch() {
 		return t.write(r, change.Update)
 	}
-	if !r.isKubernetes() || r.new.ref != r.old.ref && r.new.ref.Name != object.UnknownName {
+	if !r.isKubernetes() || r.new.ref != r.old.ref && (r.new.ref.Name != object.UnknownName || !r.deleteFirst) {
 		return t.succession(r)
 	}
 
@@ -177,8 +230,7 @@ func (t *translation) replacement(r *resource) *change.Change {
 	case entry.Borrowed():
 		c.Op = change.Update // The engine deletes nothing, and applies the new object over the old one.
 	case !r.deleteFirst:
-		// Made first, under a name that is or may be the old one, the new object is the old one, and goes with it.
-		c.Op, t.set.Declared[ref] = change.Delete, true
+		c.Op, t.set.Declared[ref], t.hints.deleteFirst[r.urn] = change.Delete, true, true
 	}
 	return c
 }
@@ -191,7 +243,7 @@ func (t *translation) succession(r *resource) *change.Change {
 
 	c := t.removal(r)
 	if c != nil && c.Op == change.Delete {
-		c.Op, c.Forcing, c.Successor = change.Replace, r.keys, r.new.ref
+		c.Op, c.Forcing, c.Successor, c.Uncounted = change.Replace, r.keys, r.new.ref, r.old.isGeneratedConfig()
 	}
 	return c
 }

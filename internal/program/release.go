@@ -1,9 +1,12 @@
 package program
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/helm"
@@ -15,15 +18,15 @@ import (
 
 // prepareReleases mends the releases that are to change, and spares what is no longer theirs to delete.
 func (w *work) prepareReleases(client *kube.Client) error {
-	removals := w.set.Removals()
-	for _, c := range w.set.Changes {
+	removals := w.proposal.Removals()
+	for _, c := range w.proposal.Changes {
 		if w.records[c.Ref] == nil || c.Op == change.Create || c.Op == change.Drop {
 			continue
 		}
 
 		stays := func(ref object.Ref) bool {
 			_, deleted := removals[ref]
-			return c.Removes() && !deleted && w.inv.Exists(ref)
+			return c.Removes() && !deleted && w.proposal.Inventory.Exists(ref) || w.proposal.Declared[ref]
 		}
 		if err := prepareRelease(client, c.Ref, w.records[c.Ref], stays); err != nil {
 			return err
@@ -47,4 +50,51 @@ func prepareRelease(client *kube.Client, release object.Ref, records *helm.Recor
 		return fmt.Errorf("cannot prepare %s: %w", release, err)
 	}
 	return nil
+}
+
+// releaseTimeout is the provider's default.
+const releaseTimeout = 300
+
+// mend takes back the drift inside releases, and then waits as Helm would for each of them. It notes what is done.
+func (w *work) mend(ctx context.Context, client *kube.Client, done map[object.Ref]bool) error {
+	mended := map[string]kube.Targets{}
+	for _, c := range w.proposal.Changes {
+		urn, isMend := w.menders[c]
+		if !isMend {
+			continue
+		}
+		if err := w.mendObject(ctx, client, c); err != nil {
+			return fmt.Errorf("cannot mend %s: %w", c.Ref, err)
+		}
+
+		if mended[urn] == nil {
+			mended[urn] = kube.Targets{}
+		}
+		done[c.Ref] = true
+		if !c.Ref.IsJob() && !c.Ref.IsCustom() {
+			mended[urn][c.Ref] = c.Version
+		}
+	}
+
+	for urn, targets := range mended {
+		spec, err := parseChartInputs(w.previewed.charts[urn])
+		if err == nil && !spec.SkipAwait {
+			err = client.Wait(ctx, kube.Wait{Targets: targets, Until: kube.Ready, Progress: w.Log.Progress,
+				Timeout: time.Duration(cmp.Or(spec.Timeout, releaseTimeout)) * time.Second})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *work) mendObject(ctx context.Context, client *kube.Client, c *change.Change) (err error) {
+	writer := kube.Writer{Manager: w.mark.Manager}
+	if c.Live == nil {
+		_, err = client.Create(ctx, c.Sent, writer)
+	} else {
+		_, err = client.Rewrite(ctx, c.Live, c.Target, writer)
+	}
+	return err
 }

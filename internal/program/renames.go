@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/plan"
+	"github.com/belay/belay/internal/state"
 )
 
 // trait is what a resource under its old URN has in common with itself under its new one, or nil if it has no such thing.
@@ -15,24 +15,16 @@ type trait func(*resource, *side) any
 
 // renames pairs each create with the delete that is the same thing under its old URN. An auto-named object has no
 // identity to go by, so it is paired by its resource name, or else by its inputs, and only if the pair is unique.
-func renames(resources []*resource) map[plan.Key]string {
-	namesakes := map[plan.Key]int{}
-	for _, r := range resources {
-		if r.new != nil {
-			namesakes[r.key()]++
-		}
-	}
-
-	// A transform could not tell two resources of one type and name apart.
+func renames(resources []*resource) map[string]string {
 	unpaired := slices.DeleteFunc(slices.Clone(resources), func(r *resource) bool {
-		return r.op != apitype.OpDelete && (r.op != apitype.OpCreate || namesakes[r.key()] > 1)
+		return r.op != apitype.OpDelete && r.op != apitype.OpCreate
 	})
 
-	aliases := map[plan.Key]string{}
+	aliases := map[string]string{}
 	for _, by := range []trait{byIdentity, byName, byInputs} {
 		paired := map[*resource]bool{}
 		for created, deleted := range pairs(unpaired, by) {
-			aliases[created.key()], paired[created], paired[deleted] = deleted.urn, true, true
+			aliases[created.urn], paired[created], paired[deleted] = deleted.urn, true, true
 		}
 		unpaired = slices.DeleteFunc(unpaired, func(r *resource) bool { return paired[r] })
 	}
@@ -58,13 +50,19 @@ func pairs(resources []*resource, by trait) map[*resource]*resource {
 	return found
 }
 
-func byIdentity(_ *resource, s *side) any { return s.ref }
+// byIdentity leaves out patches, of which an object may have several, and what has no name yet.
+func byIdentity(r *resource, s *side) any {
+	if r.isPatch() || s.ref.Name == object.UnknownName {
+		return nil
+	}
+	return s.ref
+}
 
 func byName(r *resource, s *side) any {
 	if !s.autoNamed() {
 		return nil
 	}
-	return r.key()
+	return [2]string{r.token, state.NameOf(r.urn)}
 }
 
 func byInputs(r *resource, s *side) any {
@@ -76,11 +74,7 @@ func byInputs(r *resource, s *side) any {
 	unstructured.RemoveNestedField(anonymous.Object, "metadata", "name")
 	unstructured.RemoveNestedField(anonymous.Object, "metadata", "annotations", object.AnnotationManager)
 	unstructured.RemoveNestedField(anonymous.Object, "metadata", "annotations", object.AnnotationBackend)
-	return plan.Key{Type: r.token, Name: object.Digest(anonymous.Object)}
-}
-
-func (s *side) autoNamed() bool {
-	return s.ref.IsRelease() || object.String(s.shown, "metadata", "annotations", "pulumi.com/autonamed") == "true"
+	return [2]string{r.token, object.Digest(anonymous.Object)}
 }
 
 // doubles finds the deletes of entries whose object stays under another entry, and returns those entries' keys.

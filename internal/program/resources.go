@@ -9,7 +9,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/plan"
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/state"
 )
@@ -35,17 +34,35 @@ type side struct {
 	shown, known *object.Object
 }
 
-func (r *resource) key() plan.Key { return plan.Key{Type: r.token, Name: state.NameOf(r.urn)} }
-
 func (r *resource) isKubernetes() bool { return strings.HasPrefix(r.token, "kubernetes:") }
 
 func (r *resource) isPatch() bool { return state.IsPatch(r.token) }
 
 // changes reports whether the engine would do anything to the resource.
-func (r *resource) changes() bool { return r.op != apitype.OpSame && r.op != apitype.OpRead }
+func (r *resource) changes() bool {
+	return r.op != apitype.OpSame && r.op != apitype.OpRead && r.op != apitype.OpReadDiscard
+}
 
 func (r *resource) sides() []*side {
 	return slices.DeleteFunc([]*side{r.old, r.new}, func(s *side) bool { return s == nil })
+}
+
+// placeBlindly is for a resource whose provider has settings that are not known yet, and so has given it no namespace.
+func (r *resource) placeBlindly() {
+	if r.old == nil {
+		r.new.ref.Name = object.UnknownName
+	} else {
+		r.new.ref.Namespace = r.old.ref.Namespace
+	}
+}
+
+func (s *side) autoNamed() bool {
+	return s.ref.IsRelease() || object.String(s.shown, "metadata", "annotations", "pulumi.com/autonamed") == "true"
+}
+
+// isGeneratedConfig reports whether the object is a ConfigMap or Secret that gets a new name with each new content.
+func (s *side) isGeneratedConfig() bool {
+	return s.autoNamed() && (s.ref.IsSecret() || s.ref.Is("", "ConfigMap"))
 }
 
 // teardown returns the resources of a state, each to be deleted.
@@ -62,7 +79,7 @@ func teardown(s *state.State) []*resource {
 
 func collect(steps []apitype.StepEventMetadata) []*resource {
 	var resources []*resource
-	deleted, replaced := map[string]bool{}, map[string]bool{}
+	deleted, replaced, imported := map[string]bool{}, map[string]bool{}, map[string]*resource{}
 	for _, s := range steps {
 		replaced[s.URN] = replaced[s.URN] || s.Op == apitype.OpReplace
 	}
@@ -75,6 +92,11 @@ func collect(steps []apitype.StepEventMetadata) []*resource {
 		r := &resource{urn: s.URN, token: s.Type, op: s.Op, keys: s.Keys, deleteFirst: deleted[s.URN],
 			old: sideOf(s.Old), new: sideOf(s.New)}
 		switch {
+		case s.Op == apitype.OpImport || s.Op == apitype.OpImportReplacement:
+			r.op, r.old, imported[s.URN] = apitype.OpImport, nil, r
+		case imported[s.URN] != nil && s.Op == apitype.OpUpdate:
+			imported[s.URN].old, imported[s.URN].new = r.old, r.new
+			continue
 		case s.Op == apitype.OpDeleteReplaced && !replaced[s.URN]:
 			r.op = apitype.OpDelete // Left over from a replacement that an earlier run did not finish.
 		case s.Op == apitype.OpCreateReplacement && !replaced[s.URN]:

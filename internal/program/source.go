@@ -5,6 +5,8 @@ package program
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -25,10 +27,16 @@ import (
 // Source is a program. With none, it proposes to delete all that the stack has.
 type Source struct {
 	Program pulumi.RunFunc
-	// CheckProvider judges the settings of each Kubernetes provider that the program makes itself. If it is set, the
-	// program's resources are pinned to the stack's provider.
-	CheckProvider func(ctx context.Context, settings map[string]string) error
-	Engine        *engine.Engine
+	Name    state.Name
+	// Cluster, if set, is what the program's resources are pinned to.
+	Cluster *Cluster
+	Config  engine.Config
+	// Dir is where relative paths start.
+	Dir    string
+	Scope  engine.Scope
+	Engine *engine.Engine
+	// ForceConflicts lets a Patch take the fields that no preview could tell it would.
+	ForceConflicts bool
 	// DeleteTimeout, if set, bounds the wait for each deleted object in the place of the provider's own rules.
 	DeleteTimeout time.Duration
 	Log           runlog.Log
@@ -53,51 +61,82 @@ func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Propo
 
 	var dropped []*change.Change
 	for {
-		resources, err := w.resources(ctx, basis)
+		ready := w.prepare(basis.Ready(w.key))
+		resources, err := w.resources(ctx, basis, ready)
 		if err != nil {
 			return nil, err
 		}
-		proposal, err := w.look(ctx, basis, resources)
-		if err != nil {
+		if w.proposal, err = w.look(ctx, basis, resources); err != nil {
 			return nil, err
 		}
 
-		t := translate(resources, w.ready(basis), proposal.Inventory, proposal.Rules)
+		t := w.translate(resources, ready)
 		dropped = append(dropped, t.dropped...)
-		if w.pinning.Hints.Add(t.hints) {
-			continue
+		if !w.hints.add(t.hints) {
+			t.set.Changes = append(t.set.Changes, dropped...)
+			return w.proposal, w.complete(ctx, basis, t.set, resources)
 		}
-
-		t.set.Changes = append(t.set.Changes, dropped...)
-		t.set.Sort()
-		w.set, w.inv = t.set, proposal.Inventory
-		proposal.Set, proposal.Forget, proposal.Work = t.set, w.pinning.Hints.Stale, w
-		proposal.Missing = w.missing(basis, resources)
-		return proposal, w.rehearse(ctx, basis.Client)
+		if err := w.makeHandles(ctx); err != nil {
+			return nil, err
+		}
 	}
 }
 
-// ready returns the state that the engine is to start from.
-func (w *work) ready(basis source.Basis) *state.State {
-	return basis.Ready(w.key).Without(func(e state.Entry) bool { return w.pinning.Hints.Stale[e.Key()] })
+// complete adds what only belay can foresee to the changes of the last preview.
+func (w *work) complete(ctx context.Context, basis source.Basis, set change.Set, resources []*resource) error {
+	p := w.proposal
+	p.Set, p.Prepare, p.Work, p.Missing = set, w.prepare, w, w.missing(basis, resources)
+	defer func() { p.Sort() }()
+	if w.Cluster == nil {
+		return nil
+	}
+
+	w.warnOfSkippedHooks(ctx, basis.Client)
+	if err := w.lookInside(ctx, basis.Client, resources); err != nil {
+		return err
+	}
+	return w.rehearse(ctx, basis.Client)
+}
+
+// prepare returns the state that the engine is to start from.
+func (w *work) prepare(s *state.State) *state.State {
+	s = w.hints.edit(s)
+	for _, ref := range object.Sorted(w.handles) {
+		s = s.With(w.handles[ref])
+	}
+	return s
+}
+
+// makeHandles gives each adopted release an entry. The next preview finds the resource that it belongs to.
+func (w *work) makeHandles(ctx context.Context) (err error) {
+	for ref := range w.hints.adopted {
+		if w.handles[ref], err = w.Name.Handle(ctx, w.key, ref, "v3", ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// covers reports whether a run with targets is known to include a resource.
+func (s *Source) covers(urn string) bool {
+	return len(s.Scope.Targets) == 0 || slices.Contains(s.Scope.Targets, urn)
 }
 
 // resources returns what the engine would do to each resource.
-func (w *work) resources(ctx context.Context, basis source.Basis) ([]*resource, error) {
-	ready := w.ready(basis)
+func (w *work) resources(ctx context.Context, basis source.Basis, ready *state.State) ([]*resource, error) {
 	if w.Program == nil {
 		return teardown(ready), nil
 	}
 
 	op := engine.Operation{Key: w.key, Routes: source.Routes(basis.Client), Policy: relay.Policy{Rehearsed: w.noteRehearsal}}
-	// A program may refer to other stacks, so it gets the real backend whenever that has the state it needs.
 	if ready.Digest() != basis.Records.Stored || basis.Records.State.Secrets.Type == "" {
 		op.Scratch = ready
 	}
 
-	outcome, err := w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) {
+	previewed, outcome, err := w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) {
 		return w.Engine.Preview(ctx, op, basis.Unrefreshed)
 	})
+	w.previewed = previewed
 	return collect(outcome.Steps), err
 }
 
@@ -108,6 +147,11 @@ func (w *work) look(ctx context.Context, basis source.Basis, resources []*resour
 		return p, nil
 	}
 
+	for _, r := range resources {
+		if r.new != nil && r.new.ref.Namespace == "" && (r.new.ref.IsRelease() || basis.Client.API().Kinds[r.new.ref.GroupKind()].Namespaced) {
+			r.placeBlindly()
+		}
+	}
 	targets, wanted, releases := wantedBy(resources)
 	if p.Inventory.Releases, w.records, err = observe.Releases(ctx, basis.Client, releases); err != nil {
 		return nil, err
@@ -120,18 +164,21 @@ func (w *work) look(ctx context.Context, basis source.Basis, resources []*resour
 		return nil, err
 	}
 
+	for _, release := range p.Inventory.Releases {
+		maps.Copy(wanted, release.Objects)
+	}
 	p.Rules, err = observe.Autoscaled(ctx, basis.Client, p.Rules, wanted, p.Inventory.Live)
 	return p, err
 }
 
-// wantedBy returns the objects to read, those of them that are declared, and the releases that change.
+// wantedBy returns the objects to read, those of them that are declared, and the releases.
 func wantedBy(resources []*resource) (kube.Targets, map[object.Ref]*object.Object, []object.Ref) {
 	targets, wanted, releases := kube.Targets{}, map[object.Ref]*object.Object{}, map[object.Ref]bool{}
 	for _, r := range resources {
 		for _, side := range r.sides() {
 			if side.ref.IsObject() {
 				targets[side.ref] = side.version
-			} else if side.ref.IsRelease() && side.ref.Name != object.UnknownName && r.changes() {
+			} else if side.ref.IsRelease() && side.ref.Name != object.UnknownName {
 				releases[side.ref] = true
 			}
 		}
@@ -154,7 +201,7 @@ func (w *work) missing(basis source.Basis, resources []*resource) []state.Entry 
 	var missing []state.Entry
 	for _, ref := range object.Sorted(basis.Inventory.Entries) {
 		entry := basis.Inventory.Entries[ref]
-		if !known[ref] && entry.IsKubernetes() && !entry.IsRecord() && !entry.External && !w.pinning.Hints.Stale[entry.Key()] {
+		if !known[ref] && entry.IsKubernetes() && !entry.IsRecord() && !entry.External && !w.hints.stale[entry.Key()] {
 			missing = append(missing, entry)
 		}
 	}
@@ -176,8 +223,8 @@ func (w *work) next(c *change.Change) *object.Object {
 
 // rehearse finds early the replacements that the server would refuse. Each is tried again just before its delete.
 func (w *work) rehearse(ctx context.Context, client *kube.Client) error {
-	for _, c := range w.set.Changes {
-		if c.Op != change.Replace || c.Live == nil || !c.Successor.IsZero() {
+	for _, c := range w.proposal.Changes {
+		if c.Op != change.Replace || c.Live == nil || !c.ByEngine() || !c.Successor.IsZero() {
 			continue
 		}
 		if w.next(c) == nil {

@@ -9,17 +9,15 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/grace"
-	"github.com/belay/belay/internal/guard"
 	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/plan"
 	"github.com/belay/belay/internal/relay"
 	"github.com/belay/belay/internal/seal"
@@ -32,22 +30,38 @@ import (
 // work is a program being previewed, and then applied.
 type work struct {
 	*Source
-	key     *seal.Key
-	pinning plan.Pinning
-	// movedFrom maps the plan.Key of each resource to the provider that it had named, and rehearsed the Ref of each
-	// object to what the provider sent of it as a dry run.
-	movedFrom, rehearsed sync.Map
+	key      *seal.Key
+	mark     object.Mark
+	recorded recorded
+	// config has the default provider led through belay, and defaults is what that keeps of its settings.
+	config   engine.Config
+	defaults settings
+	// bound is set if the engine's saved plan binds too, since another cloud's requests pass no permit.
+	bound bool
 
-	set     change.Set
-	inv     inventory.Inventory
-	records map[object.Ref]*helm.Records
+	hints hints
+	// handles holds the entries of the releases that are adopted.
+	handles map[object.Ref]state.Entry
+	// previewed is what the last preview has shown of the program.
+	previewed *pinner
+	// rehearsed maps the Ref of each object to what the provider sent of it as a dry run.
+	rehearsed sync.Map
 
-	// left is the state as the engine has left it.
-	left *state.State
+	proposal *source.Proposal
+	records  map[object.Ref]*helm.Records
+	// menders gives the URN of the release for each write that takes drift back.
+	menders map[*change.Change]string
+
+	// left is the state as the engine has left it, and spared holds the deletes that it had no need of.
+	left   *state.State
+	spared map[object.Ref]bool
 }
 
 func newWork(ctx context.Context, s *Source, basis source.Basis) (_ *work, err error) {
-	w := &work{Source: s, key: basis.Records.Key}
+	w := &work{Source: s, key: basis.Records.Key, mark: basis.Inventory.Mark, config: s.Config, hints: newHints(),
+		bound: basis.Records.State.HoldsCloud() || basis.Client == nil, handles: map[object.Ref]state.Entry{},
+		menders: map[*change.Change]string{}}
+	w.previewed = newPinner(w)
 	if w.key == nil {
 		// A plan must not leave a key behind, and nothing is kept that this one encrypts.
 		throwaway := &secrets.Keyring{Passphrase: func(bool) (string, error) { return rand.Text(), nil }}
@@ -55,159 +69,112 @@ func newWork(ctx context.Context, s *Source, basis source.Basis) (_ *work, err e
 			return nil, err
 		}
 	}
-
-	w.pinning = plan.Pinning{Mark: basis.Inventory.Mark, Hints: plan.NewHints(),
-		Moved: func(resource plan.Key, provider string) { w.movedFrom.Store(resource, provider) }}
-	w.pinning.Unmarked, err = unmarked(ctx, basis.Inventory, w.key)
-	return w, err
-}
-
-// unmarked finds the resources that were last applied with the stack's field manager, but without its backend's ID.
-func unmarked(ctx context.Context, inv inventory.Inventory, key *seal.Key) (map[plan.Key]bool, error) {
-	found := map[plan.Key]bool{}
-	for _, entry := range inv.Entries {
-		if !entry.IsKubernetes() {
-			continue
-		}
-		inputs, _, err := entry.Inputs(ctx, key)
-		if err != nil {
-			return nil, err
-		}
-
-		annotations := inputs.GetAnnotations()
-		if annotations[object.AnnotationManager] == inv.Mark.Manager && annotations[object.AnnotationBackend] == "" {
-			found[plan.Key{Type: entry.Type, Name: state.NameOf(entry.URN)}] = true
-		}
+	if s.Cluster == nil {
+		return w, nil
 	}
-	return found, nil
+
+	if w.recorded, err = recordedIn(ctx, basis.Records.State, basis.Inventory, w.key); err != nil {
+		return nil, err
+	}
+	return w, w.admitDefault(ctx)
 }
 
-// run gives an operation the program.
+// run gives an operation the program, and returns what that has shown of itself.
 func (w *work) run(
 	ctx context.Context, op engine.Operation, operation func(engine.Operation) (engine.Outcome, error),
-) (engine.Outcome, error) {
-	if w.CheckProvider == nil {
-		op.Program = w.Program
-		return operation(op)
+) (*pinner, engine.Outcome, error) {
+	p := newPinner(w)
+	op.Program, op.Config, op.Scope, op.Listener = w.Program, w.config, w.Scope, w.Log
+	op.Bound, op.Outputs = w.bound, w.previewed.exports
+
+	if w.Cluster != nil {
+		op.Transform, op.ForceApply = p.transform, true // The gate has judged the conflicts.
+		op.Program = programs.Pinned(w.Program, plan.Pinning{
+			Registered: func(provider string) { p.locked(func() { p.pinned = provider }) },
+			Exports:    func(names []string) { p.locked(func() { p.exports = names }) },
+			Refers: func(stack string) error {
+				if op.Scratch == nil {
+					return nil
+				}
+				return p.refusals.Add(w.Engine.Share(ctx, stack))
+			},
+		})
 	}
 
-	var refusals source.Failures
-	pinning := w.pinning
-	pinning.Check = func(name string, settings map[string]string) error {
-		err := w.CheckProvider(ctx, settings)
-		if err == nil {
-			return nil
-		}
-		return refusals.Add(fault.New(fault.ForeignProvider, "the program's provider %s %w", name, err).
-			WithHint("Remove that provider, and the resources land on the stack's cluster. Another cluster needs a stack of its own."))
-	}
-
-	op.Program, op.ForceApply = programs.Pinned(w.Program, pinning), true // The gate has judged the conflicts.
 	outcome, err := operation(op)
-	return outcome, cmp.Or(refusals.Err(), err)
+	return p, outcome, cmp.Or(p.refusals.Err(), err)
 }
 
 // Execute lends the engine the stack's own state.
 func (w *work) Execute(ctx context.Context, means source.Means) source.Execution {
 	var failures source.Failures
-	outcome, err := w.apply(ctx, means, &failures)
+	execution := source.Execution{Done: map[object.Ref]bool{}}
+	applied, outcome, err := w.apply(ctx, means, &failures)
+	if err == nil {
+		err = failures.Add(w.mend(ctx, means.Client, execution.Done))
+	}
 
 	ctx, done := grace.After(ctx)
 	defer done()
 	left, reclaimErr := means.Ledger.Reclaim(ctx)
-	w.left = left
+	if w.left = left; left != nil && applied != nil {
+		w.left = applied.withProviderOrder(left)
+	}
 
-	execution := source.Execution{Err: cmp.Or(failures.Err(), err), Done: map[object.Ref]bool{}, Failed: failures.Refs()}
+	w.proposal.Changes, w.spared = correct(w.proposal.Changes, collect(outcome.Steps))
+	w.proposal.Sort()
+	if err == nil {
+		err = w.spareMembers(ctx, means.Client)
+	}
+
+	execution.Err, execution.Failed = cmp.Or(failures.Err(), err), failures.Refs()
 	if reclaimErr != nil {
 		execution.Err = errors.Join(reclaimErr, execution.Err)
 	}
-	for _, c := range w.set.Changes {
-		execution.Done[c.Ref] = execution.Done[c.Ref] || c.URN != "" && (outcome.Done[c.URN] || execution.Err == nil)
-		execution.Failed[c.Ref] = execution.Failed[c.Ref] || outcome.Failed[c.URN]
+	for _, c := range w.proposal.Changes {
+		if c.URN != "" {
+			execution.Done[c.Ref] = execution.Done[c.Ref] || outcome.Done[c.URN] || execution.Err == nil
+			execution.Failed[c.Ref] = execution.Failed[c.Ref] || outcome.Failed[c.URN]
+		}
 	}
 	return execution
 }
 
-func (w *work) apply(ctx context.Context, means source.Means, failures *source.Failures) (engine.Outcome, error) {
+func (w *work) apply(ctx context.Context, means source.Means, failures *source.Failures) (*pinner, engine.Outcome, error) {
 	if err := w.takeOver(ctx, means.Client); err != nil {
-		return engine.Outcome{}, err
+		return nil, engine.Outcome{}, err
 	}
 	if err := w.prepareReleases(means.Client); err != nil {
-		return engine.Outcome{}, err
+		return nil, engine.Outcome{}, err
 	}
 	loan, err := means.Ledger.Lend(ctx)
 	if err != nil {
-		return engine.Outcome{}, err
+		return nil, engine.Outcome{}, err
 	}
 
-	deletes := source.Deletes{Client: means.Client, Set: w.set, Timeout: w.DeleteTimeout, Log: w.Log, Failures: failures,
+	deletes := source.Deletes{Client: means.Client, Set: w.proposal.Set, Timeout: w.DeleteTimeout, Log: w.Log, Failures: failures,
 		Next: w.next}
-	op := engine.Operation{Key: means.Records.Key, Routes: source.Routes(means.Client), Policy: deletes.Steer(relay.Policy{}),
-		Loan: loan, Progress: w.Log.Progress}
+	late := &lateGate{work: w, means: means, failures: failures, started: map[object.Ref][]apitype.StepEventMetadata{}}
+	op := engine.Operation{Key: means.Records.Key, Routes: source.Routes(means.Client), Loan: loan, Progress: w.Log.Progress,
+		Policy: late.steer(deletes.Steer(relay.Policy{})), Starting: late.starting, Listener: w.Log}
 
 	if w.Program == nil {
-		return w.Engine.Destroy(ctx, op)
+		outcome, err := w.Engine.Destroy(ctx, op)
+		return nil, outcome, err
 	}
-	return w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) { return w.Engine.UpAsPreviewed(ctx, op) })
+	return w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) { return w.Engine.Up(ctx, op) })
 }
 
 // takeOver makes the stack the only owner of the fields that are leaving its objects, since an apply removes no other.
 func (w *work) takeOver(ctx context.Context, client *kube.Client) error {
-	for _, c := range w.set.Changes {
+	for _, c := range w.proposal.Changes {
 		shared := func(leaving drift.Diff) bool { return drift.Shared(c.Live, leaving) }
 		if !slices.ContainsFunc(c.Leaving, shared) {
 			continue
 		}
-		if err := client.TakeOver(ctx, c.Live, c.Leaving, w.inv.Mark.Manager); err != nil {
+		if err := client.TakeOver(ctx, c.Live, c.Leaving, w.mark.Manager); err != nil {
 			return fmt.Errorf("cannot take over the fields that leave %s: %w", c.Ref, err)
 		}
 	}
 	return nil
-}
-
-// Account takes the inputs in the state for what is declared.
-func (w *work) Account(ctx context.Context, means source.Means, execution source.Execution) (source.Account, error) {
-	if w.left == nil {
-		return source.Account{}, errors.New("the engine has left no state that can be read")
-	}
-
-	complete := execution.Err == nil
-	account := source.Account{State: w.withProviderOrder(w.left), OwnsState: true, Outputs: w.left.Outputs()}
-	account.Claims = guard.Claims{Complete: complete, Whole: complete, Done: execution.Done, Failed: execution.Failed,
-		Dropped: map[object.Ref]bool{}}
-
-	tracked := w.left.Resources()
-	for _, c := range w.set.Changes {
-		if _, stays := tracked[c.Ref]; c.Op == change.Drop && !stays {
-			account.Dropped[c.Ref] = true
-		}
-	}
-	if means.Client == nil {
-		return account, nil
-	}
-
-	items, err := observe.Recorded(ctx, means.Client, w.left.Entries, means.Records.Key)
-	for _, item := range items {
-		unit := cmp.Or(item.Release, item.Ref)
-		account.Declared = append(account.Declared, guard.Declared{Item: item, ByHelm: item.Ref.IsRelease(),
-			Applied: complete || execution.Done[unit] && !execution.Failed[unit],
-			// Only an upgrade mends a release's objects, and the engine knows of no reason for one.
-			Unmended: !item.Release.IsZero() && !execution.Done[unit]})
-	}
-	return account, err
-}
-
-// withProviderOrder makes each resource depend on the provider that it had named, and so on what that waited for.
-// The engine takes no dependencies from a transform on the stack.
-func (w *work) withProviderOrder(s *state.State) *state.State {
-	seen := map[string]bool{}
-	return s.Map(func(e state.Entry) state.Entry {
-		seen[e.URN] = true
-		named, _ := w.movedFrom.Load(plan.Key{Type: e.Type, Name: state.NameOf(e.URN)})
-		provider, _ := named.(string)
-		if seen[provider] && provider != e.ProviderURN() && !slices.Contains(e.Dependencies, provider) {
-			return e.After(append(slices.Clone(e.Dependencies), provider))
-		}
-		return e
-	})
 }

@@ -31,6 +31,9 @@ type Policy struct {
 	Bare map[object.Ref]bool
 	// Rehearsed is told of each object that the provider sends as a dry run.
 	Rehearsed func(*object.Object)
+	// Patch is asked about each apply under another field manager than Manager. It says whether that may take fields by force.
+	Patch   func(ctx context.Context, ref object.Ref, sent *object.Object) (force bool)
+	Manager string
 	// BeforeDelete can hold a delete back with an error.
 	BeforeDelete func(context.Context, object.Ref) error
 	// AfterDelete can wait for an object to go in the provider's place, and then returns true.
@@ -143,11 +146,32 @@ func (s steering) patch(request *http.Request, ref object.Ref) error {
 	switch {
 	case !isApply(request):
 		return nil
-	case kube.Writes(request):
-		return s.makeExact(request, ref)
-	default:
+	case !kube.Writes(request):
 		return s.noteRehearsal(request)
+	case s.Patch != nil && request.URL.Query().Get("fieldManager") != s.Manager:
+		return s.steerPatch(request, ref)
+	default:
+		return s.makeExact(request, ref)
 	}
+}
+
+func (s steering) steerPatch(request *http.Request, ref object.Ref) error {
+	body, err := kube.ReadBody(request)
+	if err != nil {
+		return err
+	}
+	sent := &object.Object{}
+	if err := yaml.Unmarshal(body, sent); err != nil {
+		return err
+	}
+	setForce(request, s.Patch(request.Context(), ref, sent))
+	return nil
+}
+
+func setForce(request *http.Request, force bool) {
+	query := request.URL.Query()
+	query.Set("force", strconv.FormatBool(force))
+	request.URL.RawQuery = query.Encode()
 }
 
 func (s steering) noteRehearsal(request *http.Request) error {
@@ -175,9 +199,7 @@ func (s steering) makeExact(request *http.Request, ref object.Ref) error {
 		return nil
 	}
 
-	query := request.URL.Query()
-	query.Set("force", strconv.FormatBool(apply.Force))
-	request.URL.RawQuery = query.Encode()
+	setForce(request, apply.Force)
 	return kube.SetBody(request, apply.Object.Object)
 }
 

@@ -45,6 +45,17 @@ func Settings(p seal.Provider) workspace.ProjectStack {
 	}
 }
 
+// ProviderOf returns the key that a stack file names.
+func ProviderOf(settings workspace.ProjectStack) seal.Provider {
+	kind, s := typePassphrase, providerState{Salt: settings.EncryptionSalt}
+	if settings.EncryptedKey != "" {
+		kind, s = cloud.Type, providerState{URL: settings.SecretsProvider}
+		s.EncryptedKey, _ = base64.StdEncoding.DecodeString(settings.EncryptedKey) // What is damaged fails in Open.
+	}
+	state, _ := json.Marshal(s) // It holds only strings.
+	return seal.Provider{Type: kind, State: state}
+}
+
 // Keyring opens each key once, since deriving one takes a million rounds of PBKDF2. Pulumi's own cache is
 // process-wide and by salt alone, so it would let one orchestrator in with another's passphrase.
 type Keyring struct {

@@ -55,8 +55,8 @@ type Proposal struct {
 	Stale   bool
 	// Live identifies the cluster's side of the proposal, where the source has scanned all of it.
 	Live string
-	// Forget holds the keys of the entries that must leave the state before the engine sees it.
-	Forget map[string]bool
+	// Prepare, if set, edits the state before the engine sees it.
+	Prepare func(*state.State) *state.State
 	// Idle is set if executing only waits: it writes neither the cluster nor the state.
 	Idle bool
 	// Last is set if the stack is to be free for another cluster once this leaves it with nothing.
@@ -80,11 +80,12 @@ type Means struct {
 	Ledger  *ledger.Writer
 	// Client may write what the permit names. It is nil for a stack that is on no cluster.
 	Client *kube.Client
+	Permit *guard.Permit
 }
 
 // Work executes one proposal, once.
 type Work interface {
-	// Execute makes the changes, and waits for them.
+	// Execute makes the changes, and waits for them. It corrects the proposal where that turns out to have been wrong.
 	Execute(ctx context.Context, means Means) Execution
 	// Account says what must be true now. It may read the cluster, which has been proved again.
 	Account(ctx context.Context, means Means, execution Execution) (Account, error)

@@ -10,12 +10,6 @@ import (
 	"github.com/belay/belay/internal/seal"
 )
 
-// Pinned is the name of the stack's one Kubernetes provider, and the value of its two inputs, context and
-// clusterIdentifier. None of them depends on the cluster's address or credentials, so the provider never changes.
-const Pinned = "belay"
-
-const pinnedID = "00000000-0000-4000-8000-00000000be1a"
-
 // Name is a stack's full name.
 type Name struct {
 	Project string `json:"project"`
@@ -28,9 +22,6 @@ func (n Name) URN(token, name string) string {
 }
 
 func (n Name) root() string { return n.URN(stackType, n.Project+"-"+n.Stack) }
-
-// PinnedURN is the URN of the pinned provider.
-func (n Name) PinnedURN() string { return n.URN(ProviderType, Pinned) }
 
 // properties are the inputs or outputs of a resource, whose shape only its provider knows.
 type properties = map[string]any
@@ -50,46 +41,6 @@ type resource struct {
 func New(n Name, provider seal.Provider) *State {
 	stack := mustJSON("organization/" + n.Project + "/" + n.Stack)
 	return &State{version: 3, Secrets: provider, checkpoint: fields{"stack": stack}}
-}
-
-// Pin returns s with the pinned provider in it, and every Kubernetes resource on that provider.
-func (s *State) Pin(n Name) *State {
-	root := entryOf(resource{URN: n.root(), Type: stackType})
-	settings := properties{"context": Pinned, "clusterIdentifier": Pinned}
-	provider := entryOf(resource{URN: n.PinnedURN(), Custom: true, ID: pinnedID, Type: ProviderType, Parent: n.root(),
-		Inputs: settings, Outputs: settings})
-	if i := slices.IndexFunc(s.Entries, func(e Entry) bool { return e.URN == n.root() }); i >= 0 {
-		root = s.Entries[i]
-	}
-	reference := n.PinnedURN() + "::" + pinnedID
-	out := *s
-	out.Entries = []Entry{root, provider}
-	for _, e := range s.Entries {
-		if e.Custom && e.IsKubernetes() && e.Provider != reference || e.Provider != "" && !e.Custom {
-			e = e.edit(func(f fields) {
-				f["provider"] = mustJSON(reference)
-				if !e.Custom {
-					delete(f, "provider")
-				}
-			})
-		}
-		if e.URN != root.URN && e.URN != provider.URN {
-			out.Entries = append(out.Entries, e)
-		}
-	}
-	return out.Without(func(e Entry) bool { return e.Type == ProviderType && e.URN != provider.URN })
-}
-
-// HasPinned reports whether the pinned provider is in the state.
-func (s *State) HasPinned(n Name) bool {
-	return slices.ContainsFunc(s.Entries, func(e Entry) bool { return e.URN == n.PinnedURN() })
-}
-
-// Unpinned returns the Kubernetes resources that are on another provider.
-func (s *State) Unpinned(n Name) []Entry {
-	return slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool {
-		return !e.IsKubernetes() || e.IsRecord() || e.ProviderURN() == n.PinnedURN()
-	})
 }
 
 // Handle returns the least entry by which the provider can read, upgrade and delete what ref names.

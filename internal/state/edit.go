@@ -51,6 +51,36 @@ func (e Entry) WithManager(manager string) Entry {
 	return e.edit(func(f fields) { set(f, manager, "outputs", "__fieldManager") })
 }
 
+// WithManagersOf returns s with the field managers that a later state has on record for the same objects. Under an
+// earlier one, the provider could change no field that has been applied since.
+func (s *State) WithManagersOf(later *State) *State {
+	current := later.Resources()
+	return s.Map(func(e Entry) Entry {
+		if now := current[e.Ref]; e.Claims() && now.Claims() && e.Manager != "" && now.Manager != "" && now.Manager != e.Manager {
+			return e.WithManager(now.Manager)
+		}
+		return e
+	})
+}
+
+// Outdated returns the entry of a Release so that the engine upgrades that, even with the same inputs. A refresh keeps
+// the chart on record, and would take Pulumi's own mark of a failure away.
+func (e Entry) Outdated() Entry {
+	return e.edit(func(f fields) { set(f, "(to be upgraded)", "outputs", "chart") })
+}
+
+// WithFailuresOf returns s with Pulumi's mark back on each Release that had failed before a refresh. The provider
+// reads such a one as sound.
+func (s *State) WithFailuresOf(before *State) *State {
+	earlier := before.Resources()
+	return s.Map(func(e Entry) Entry {
+		if failures := earlier[e.Ref].InitErrors; e.Type == ReleaseType && len(failures) > 0 {
+			return e.edit(func(f fields) { f["initErrors"] = mustJSON(failures) })
+		}
+		return e
+	})
+}
+
 // WithUID returns e with another UID on record.
 func (e Entry) WithUID(uid string) Entry {
 	return e.edit(func(f fields) { set(f, uid, "outputs", "metadata", "uid") })

@@ -115,12 +115,12 @@ func TestPinMovesEveryObjectAndNothingElse(t *testing.T) {
 	plain := state.New(name, st.Keyring.Key().Provider).
 		With(provider, st.With(entry("a"), "provider", strconv.Quote(providerURN+"::1")), cloud)
 	require.False(t, plain.HasPinned(name))
-	require.Equal(t, []string{"ns/a"}, ids(plain.Unpinned(name)))
+	require.Equal(t, []string{"ns/a"}, ids(plain.Unpinned()))
 
 	pinned := plain.Pin(name)
 	require.NoError(t, pinned.Verify())
 	require.True(t, pinned.HasPinned(name))
-	require.Empty(t, pinned.Unpinned(name))
+	require.Empty(t, pinned.Unpinned())
 	require.NotContains(t, string(pinned.Bytes()), providerURN)
 	require.Equal(t, cloud, pinned.Resources()[cloud.Ref])
 	require.Equal(t, pinned.Digest(), pinned.Pin(name).Digest())

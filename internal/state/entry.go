@@ -39,6 +39,10 @@ type Entry struct {
 	Bare bool
 	// Release is the one whose entry is this one's parent.
 	Release object.Ref
+	// Manager is the field manager under which the provider applies the object.
+	Manager string
+	// Relayed is set on a Kubernetes provider that leads to the stack's cluster through belay, and nowhere without it.
+	Relayed bool
 
 	raw json.RawMessage
 }
@@ -56,6 +60,7 @@ type header struct {
 	Provider       string   `json:"provider"`
 	Dependencies   []string `json:"dependencies"`
 	IgnoreChanges  []string `json:"ignoreChanges"`
+	InitErrors     []string `json:"initErrors"`
 }
 
 // UnmarshalJSON keeps the entry's text, and reads what belay needs from it.
@@ -64,9 +69,12 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 		header
 		Inputs struct {
 			Description json.RawMessage `json:"description"`
+			Context     any             `json:"context"`
+			Cluster     any             `json:"clusterIdentifier"`
 		} `json:"inputs"`
 		Outputs struct {
 			APIVersion string `json:"apiVersion"`
+			Manager    string `json:"__fieldManager"`
 			Metadata   struct {
 				UID         string `json:"uid"`
 				Annotations struct {
@@ -86,6 +94,7 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 	}
 	*e = Entry{header: parsed.header, raw: slices.Clone(data)}
 	e.Ref, e.Version = Identify(e.URN, e.Type, e.ID)
+	e.Relayed = e.Type == ProviderType && parsed.Inputs.Context == Pinned && parsed.Inputs.Cluster == Pinned
 	if e.IsRecord() {
 		e.Ref, e.Version = releaseAt(e.URN), "v3"
 		return nil
@@ -93,6 +102,7 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 	if e.IsKubernetes() {
 		e.Bare, e.Release = strings.HasPrefix(qualifiedType(e.URN), recordType+"$"), releaseAt(e.Parent)
 		e.UID, e.Backend = parsed.Outputs.Metadata.UID, parsed.Outputs.Metadata.Annotations.Backend
+		e.Manager = parsed.Outputs.Manager
 		e.SelfDeleting = e.Ref.Is("batch", "Job") && parsed.Outputs.Spec.TTL != nil
 		e.Marking = e.Ref.IsRelease() && object.MarkIn(strings.Trim(string(parsed.Inputs.Description), `"`)).Manager != ""
 		if v := parsed.Outputs.APIVersion; v != "" {
@@ -157,6 +167,9 @@ func (e Entry) IsResource() bool {
 func (e Entry) IsKubernetes() bool {
 	return e.IsRecord() || e.Custom && strings.HasPrefix(e.Type, "kubernetes:")
 }
+
+// Claims reports whether the stack has written e's object as a whole, and not only read or patched it.
+func (e Entry) Claims() bool { return e.URN != "" && !e.External && !IsPatch(e.Type) }
 
 // Borrowed reports whether removing e leaves its object in place.
 func (e Entry) Borrowed() bool { return e.External || e.RetainOnDelete || IsPatch(e.Type) }

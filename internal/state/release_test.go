@@ -23,7 +23,7 @@ func TestAReleaseHoldsItsObjects(t *testing.T) {
 	require.True(t, entries[web].IsRecord() && entries[web].Protect, "it takes the place of the provider's entry")
 	require.Equal(t, []any{true, web, "new"}, []any{entries[a].Bare, entries[a].Release, entries[a].UID})
 	require.False(t, entries[b].Bare)
-	require.Empty(t, after.Unpinned(st.Name()))
+	require.Empty(t, after.Unpinned())
 	require.Equal(t, after.Digest(), after.Holding(st.Name(), web).Pin(st.Name()).Digest())
 
 	require.Equal(t, 2, after.Units())

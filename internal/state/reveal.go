@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -15,6 +16,21 @@ import (
 func (e Entry) Inputs(ctx context.Context, key *seal.Key) (inputs *object.Object, secret bool, err error) {
 	revealed, err := e.reveal(ctx, key, "inputs")
 	return &object.Object{Object: revealed.properties}, revealed.secret, err
+}
+
+// SecretOutputs returns the stack's outputs, with their secrets decrypted.
+func (s *State) SecretOutputs(ctx context.Context, key *seal.Key) (map[string]json.RawMessage, error) {
+	i := slices.IndexFunc(s.Entries, func(e Entry) bool { return e.Type == stackType })
+	if i < 0 {
+		return nil, nil
+	}
+
+	revealed, err := s.Entries[i].reveal(ctx, key, "outputs")
+	outputs := map[string]json.RawMessage{}
+	for name, value := range revealed.properties {
+		outputs[name] = mustJSON(value)
+	}
+	return outputs, err
 }
 
 // revelation is the inputs or outputs of an entry, in clear.

@@ -175,6 +175,24 @@ func (s *State) Resources() map[object.Ref]Entry {
 	return all
 }
 
+// HoldsCloud reports whether s has made a resource of another provider than Kubernetes.
+func (s *State) HoldsCloud() bool {
+	return s != nil && slices.ContainsFunc(s.Entries, func(e Entry) bool { return e.IsResource() && !e.IsKubernetes() && !e.External })
+}
+
+// Patchers returns the field managers of the Patch resources on each object.
+func (s *State) Patchers() map[object.Ref][]string {
+	patchers := map[object.Ref][]string{}
+	if s != nil {
+		for _, e := range s.Entries {
+			if IsPatch(e.Type) && e.Manager != "" {
+				patchers[e.Ref] = append(patchers[e.Ref], e.Manager)
+			}
+		}
+	}
+	return patchers
+}
+
 // Outputs returns the stack's outputs, with secrets masked.
 func (s *State) Outputs() map[string]json.RawMessage {
 	i := slices.IndexFunc(s.Entries, func(e Entry) bool { return e.Type == stackType })

@@ -3,7 +3,6 @@ package target
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -168,32 +167,42 @@ func (t *Target) providerSite(ctx context.Context, provider state.Entry, key *se
 
 // providerClient follows a provider's own settings.
 func (t *Target) providerClient(settings map[string]string) (*kube.Client, error) {
-	config, err := t.providerConfig(settings)
+	kubeconfig, name, err := t.providerContext(settings)
+	if err != nil {
+		return nil, err
+	}
+	config, err := kube.ContextConfig(kubeconfig, name)
 	if err != nil {
 		return nil, err
 	}
 	return t.newClient(config)
 }
 
-func (t *Target) providerConfig(settings map[string]string) (*rest.Config, error) {
+// providerContext returns the kubeconfig that a provider's settings name, and the context in it.
+func (t *Target) providerContext(settings map[string]string) (kubeconfig *clientcmdapi.Config, name string, err error) {
 	if settings["kubeconfig"] == "" {
-		return t.contextConfig(settings["context"])
+		kubeconfig, err = kube.LoadKubeconfig(t.kubeconfigFiles())
+	} else {
+		kubeconfig, err = t.loadFileOrText(t.expandHome(settings["kubeconfig"]))
 	}
-	kubeconfig, err := loadFileOrText(t.expandHome(settings["kubeconfig"]))
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 
-	name := cmp.Or(settings["context"], kubeconfig.CurrentContext)
+	name = cmp.Or(settings["context"], kubeconfig.CurrentContext)
 	if chosen := kubeconfig.Contexts[name]; chosen != nil {
 		chosen.Cluster = cmp.Or(settings["cluster"], chosen.Cluster)
 	}
-	return kube.ContextConfig(kubeconfig, name)
+	return kubeconfig, name, nil
 }
 
-func loadFileOrText(source string) (*clientcmdapi.Config, error) {
-	if _, err := os.Stat(source); err == nil {
-		return kube.LoadKubeconfig([]string{source})
+func (t *Target) loadFileOrText(source string) (*clientcmdapi.Config, error) {
+	file := source
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(t.settings.Dir, file)
+	}
+	if _, err := os.Stat(file); err == nil {
+		return kube.LoadKubeconfig([]string{file})
 	}
 
 	kubeconfig, err := clientcmd.Load([]byte(source))
@@ -204,38 +213,32 @@ func loadFileOrText(source string) (*clientcmdapi.Config, error) {
 	return kubeconfig, nil
 }
 
-// CheckProvider returns nil if the settings of a program's own provider lead to the stack's cluster, or name none.
-func (t *Target) CheckProvider(ctx context.Context, settings map[string]string) error {
-	own := cmp.Or(t.stack.Namespace, "default")
-	if namespace := settings["namespace"]; namespace != "" && namespace != own {
-		return fmt.Errorf("has the namespace %s, and the stack has %s", namespace, own)
+// CheckProvider returns an error unless the settings of a program's own provider lead to the stack's cluster, or name
+// none. It returns the namespace of the context that they name, if that has one.
+func (t *Target) CheckProvider(ctx context.Context, settings map[string]string) (namespace string, err error) {
+	if settings["kubeconfig"]+settings["context"]+settings["cluster"] == "" {
+		return "", nil
 	}
-	if settings["renderYamlToDirectory"] != "" {
-		return errors.New("renders to a folder")
+	kubeconfig, name, err := t.providerContext(settings)
+	if err != nil {
+		return "", fmt.Errorf("cannot be checked: %w", err)
 	}
-
-	// The SDK fills the setting in from KUBECONFIG, which is no choice of the program's.
-	if settings["kubeconfig"] == os.Getenv("KUBECONFIG") {
-		delete(settings, "kubeconfig")
-	}
-	if settings["kubeconfig"] == "" && settings["context"] == "" {
-		return nil
-	}
-
 	client, err := t.providerClient(settings)
 	if err != nil {
-		return fmt.Errorf("cannot be checked: %w", err)
+		return "", fmt.Errorf("cannot be checked: %w", err)
 	}
+
+	namespace = kubeconfig.Contexts[name].Namespace
 	if client.Config.Host == t.Client().Config.Host {
-		return nil
+		return namespace, nil
 	}
 
 	cluster, err := proof.Run(ctx, client, kube.Expectation{}, 0, t.settings.Log.Progress)
 	if err != nil {
-		return fmt.Errorf("cannot be checked: %w", err)
+		return "", fmt.Errorf("cannot be checked: %w", err)
 	}
 	if cluster.UID == "" || cluster.UID != t.Cluster().UID {
-		return fmt.Errorf("leads to %s, which is not the stack's cluster", cluster.Server)
+		return "", fmt.Errorf("leads to %s, which is not the stack's cluster", cluster.Server)
 	}
-	return nil
+	return namespace, nil
 }

@@ -27,6 +27,8 @@ type Settings struct {
 	// Declared holds what is about to be deployed, whose API groups must work.
 	Declared []object.Ref
 	Getenv   func(string) string
+	// Dir is where the relative paths of a program start.
+	Dir string
 	// Timeout bounds the wait for a cluster that does not answer.
 	Timeout time.Duration
 	Client  kube.Options

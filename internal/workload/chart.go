@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/fault"
@@ -19,29 +18,23 @@ import (
 	"github.com/belay/belay/internal/render"
 )
 
-// helmTime is how long an operation of Helm's own is taken to be running, unless the workload's timeout is longer.
-const helmTime = 10 * time.Minute
-
-// refuseBusy does not overrun a `helm upgrade`. Helm has no lease, so only a revision's age tells that its run has died.
+// refuseBusy does not overrun a `helm upgrade`.
 func (v *survey) refuseBusy(units []*unit) error {
 	for _, ref := range object.Sorted(v.records) {
-		records, patience := v.records[ref], helmTime
-		i := slices.IndexFunc(units, func(u *unit) bool { return u.release() == ref })
-		if i >= 0 {
-			patience = max(patience, units[i].Timeout)
+		var timeout time.Duration
+		if i := slices.IndexFunc(units, func(u *unit) bool { return u.release() == ref }); i >= 0 {
+			timeout = units[i].Timeout
 		} else if v.inv.Owner(ref).Whose != inventory.Ours {
 			continue
 		}
 
 		// Helm has left no mark on a revision that a program or an earlier belay had it begin.
 		deployed := v.inv.Baseline.Items[ref]
-		own := deployed.Unsure && deployed.Revision == records.Revision() && !v.inv.Entries[ref].IsRecord()
-		if age := time.Since(records.BusySince()); age < patience && !own {
-			return fault.New(fault.Lease, "Helm may be working on %s: its revision %d has been %s for %s",
-				ref, records.Revision(), records.Trouble(), age.Round(time.Second)).
-				WithHint("Once that has ended, run %s. If Helm has died, belay takes the release over in %s, or at once after "+
-					"`kubectl delete secret -n %s sh.helm.release.v1.%s.v%d`.",
-					fault.Retry(), (patience - age).Round(time.Second), ref.Namespace, ref.Name, records.Revision())
+		if deployed.Unsure && deployed.Revision == v.records[ref].Revision() && !v.inv.Entries[ref].IsRecord() {
+			continue
+		}
+		if err := v.records[ref].RefuseBusy(timeout); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -182,7 +175,7 @@ func (u *unit) take(rendering *helm.Rendering, cluster helm.Cluster) (err error)
 	if u.rendered, err = render.ReleaseObjects(rendering.Files()); err != nil {
 		return u.chartFault(err)
 	}
-	if u.hooks, err = catalogOf(cluster).Hooks(u.release(), rendering.Hooks); err != nil {
+	if u.hooks, err = observe.CatalogOf(cluster).Hooks(u.release(), rendering.Hooks); err != nil {
 		return u.chartFault(err)
 	}
 	u.asked = rendering.Questions().Outside(u.inside(cluster))
@@ -192,7 +185,7 @@ func (u *unit) take(rendering *helm.Rendering, cluster helm.Cluster) (err error)
 // inside names the objects and hooks of the unit's rendering.
 func (u *unit) inside(cluster helm.Cluster) []object.Ref {
 	var refs []object.Ref
-	catalog := catalogOf(cluster)
+	catalog := observe.CatalogOf(cluster)
 	for _, o := range u.rendered {
 		refs = append(refs, object.RefOf(catalog.Place(o.Object, u.Namespace)))
 	}
@@ -200,17 +193,6 @@ func (u *unit) inside(cluster helm.Cluster) []object.Ref {
 		refs = append(refs, object.RefOf(hook.Object))
 	}
 	return refs
-}
-
-func catalogOf(cluster helm.Cluster) observe.Catalog {
-	catalog := observe.Catalog{API: &kube.API{}, Defined: map[schema.GroupKind]*object.Object{}}
-	if cluster.Client != nil {
-		catalog.API = cluster.Client.API()
-	}
-	for _, crd := range cluster.Brought {
-		catalog.Defined[object.Defines(crd)] = crd
-	}
-	return catalog
 }
 
 func (u *unit) chartFault(err error) error {

@@ -145,8 +145,9 @@ func (w *work) up(ctx context.Context, key *seal.Key, removals []*change.Change,
 	outcome, err := w.Engine.Up(ctx, engine.Operation{
 		Key: key, Routes: source.Routes(w.client), Policy: w.policy(), Progress: w.Log.Progress,
 		Program: programs.Workloads(ctx, stages, "", func(err error) { _ = w.failures.Add(err) }),
+		Scope:   engine.Scope{Replace: replace},
 		Scratch: slice, SkipCheckpoints: true, // The journal stands in for them.
-	}, replace)
+	})
 	if applying {
 		w.slice = outcome.Scratch
 		w.failPending(ctx)

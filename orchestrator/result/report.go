@@ -68,7 +68,7 @@ type Report struct {
 	Phases   []Phase   `json:"phases,omitempty"`
 	// Snapshot names the snapshot that holds the state from before this run.
 	Snapshot string `json:"snapshot,omitempty"`
-	// Outputs holds a program's stack outputs, with secrets masked.
+	// Outputs holds a program's stack outputs, with secrets masked unless Outputs was asked to show them.
 	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
 
 	Snapshots []Snapshot      `json:"snapshots,omitempty"` // from Snapshots, newest first

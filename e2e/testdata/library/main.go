@@ -1,8 +1,9 @@
 // Command library is someone's own program, built in a module of its own. It takes the command line of a belay verb,
-// and SCENARIO selects the Pulumi program. The verb plain-up deploys that with the Automation API alone.
+// and SCENARIO selects the Pulumi program. The verbs plain-up and plain-destroy use the Automation API alone.
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/orchestrator"
@@ -33,9 +35,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	cfg, verb := must(config.Load("belay.yaml")), os.Args[1]
-	if verb == "plain-up" {
-		stack := must(auto.UpsertStackInlineSource(ctx, "dev", cfg.Project, program(os.Getenv("SCENARIO"))))
-		must(stack.Up(ctx))
+	if strings.HasPrefix(verb, "plain-") {
+		runPlain(ctx, cfg.Project, verb)
 		return
 	}
 	stacks := strings.Split(os.Args[2], ",")
@@ -55,13 +56,43 @@ func main() {
 	os.Exit(code)
 }
 
+// runPlain prints the outputs as a report has them.
+func runPlain(ctx context.Context, project, verb string) {
+	stack := must(auto.UpsertStackInlineSource(ctx, cmp.Or(os.Getenv("STACK"), "dev"), project, program(os.Getenv("SCENARIO")),
+		auto.WorkDir(must(os.Getwd()))))
+	if verb == "plain-destroy" {
+		must(stack.Destroy(ctx))
+		return
+	}
+
+	report := result.Report{Outputs: map[string]json.RawMessage{}}
+	for name, output := range must(stack.Up(ctx)).Outputs {
+		if output.Secret {
+			output.Value = "[secret]"
+		}
+		report.Outputs[name] = must(json.Marshal(output.Value))
+	}
+	_ = json.NewEncoder(os.Stdout).Encode(map[string]any{"stacks": []result.Report{report}})
+}
+
 func options(stack string, oneOfMany bool) orchestrator.Options {
 	o := orchestrator.Options{
 		Program:  program(os.Getenv("SCENARIO")),
 		Progress: func(e result.Event) { fmt.Fprintln(os.Stderr, e) },
+
+		Dir:         flag("--dir"),
+		PolicyPacks: strings.Fields(flag("--policy-pack")),
 	}
-	if os.Getenv("STOCK") == "" {
+	if path := flag("--pulumi"); path != "" {
+		o.Engine = func() (orchestrator.Binary, error) { return orchestrator.Binary{Path: path}, nil }
+	} else if os.Getenv("STOCK") == "" {
 		o.Engine = embedded.Engine()
+	}
+	if password := flag("--password"); password != "" {
+		o.SecretConfig = map[string]string{"password": password}
+	}
+	if slices.Contains(os.Args, "--events") {
+		o.EngineEvents = func(e apitype.EngineEvent) { _ = json.NewEncoder(os.Stderr).Encode(e) }
 	}
 	if timeout := flag("--timeout"); timeout != "" {
 		o.WaitTimeout = must(time.ParseDuration(timeout))
@@ -107,12 +138,15 @@ func run(ctx context.Context, o *orchestrator.Orchestrator, verb string) (*resul
 		MaxDeletes: config.Budget(flag("--max-deletes")),
 		Delete:     strings.Fields(flag("--allow-delete")),
 		Adopt:      slices.Contains(os.Args, "--adopt"),
+
+		ForceConflicts: slices.Contains(os.Args, "--force-conflicts"),
 	}
+	scope := orchestrator.Scope{Targets: strings.Fields(flag("--target")), Replace: strings.Fields(flag("--replace"))}
 	switch verb {
 	case "plan":
-		return o.Plan(ctx, orchestrator.PlanOptions{Allow: allow, Out: flag("--out")})
+		return o.Plan(ctx, orchestrator.PlanOptions{Allow: allow, Out: flag("--out"), Scope: scope})
 	case "deploy":
-		return o.Deploy(ctx, orchestrator.DeployOptions{Allow: allow, Plan: flag("--plan")})
+		return o.Deploy(ctx, orchestrator.DeployOptions{Allow: allow, Plan: flag("--plan"), Scope: scope})
 	case "refresh":
 		return o.Refresh(ctx, orchestrator.RefreshOptions{})
 	case "drift":

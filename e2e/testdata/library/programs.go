@@ -12,6 +12,10 @@ import (
 	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	yamlv2 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/yaml/v2"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/belay/belay/preflight"
+	"github.com/belay/belay/programs"
 )
 
 // a is the value of a ConfigMap whose value does not matter.
@@ -51,6 +55,11 @@ func program(scenario string) pulumi.RunFunc {
 	scenario, variant, _ := strings.Cut(scenario, ":")
 	return func(ctx *pulumi.Context) error {
 		switch scenario {
+		case "idioms":
+			names, v, _ := strings.Cut(variant, ":")
+			idioms{ctx, text(v)}.declare(names)
+		case "pin":
+			return pinned(ctx)
 		case "everything":
 			everything(ctx, variant)
 		case "group":
@@ -120,4 +129,18 @@ func explicitProviders(ctx *pulumi.Context, variant string) error {
 		"project": pulumi.String("p"), "location": pulumi.String("l"), "name": pulumi.String("other"),
 		"initialNodeCount": pulumi.Int(1),
 	}, &cluster)
+}
+
+// pinned is for plain Pulumi. It has only the two guards that need no orchestrator.
+func pinned(ctx *pulumi.Context) error {
+	kubeconfig := must(os.ReadFile("own.kubeconfig"))
+	cluster, err := preflight.Check(ctx.Context(), must(clientcmd.RESTConfigFromKubeConfig(kubeconfig)),
+		preflight.Expected{UID: os.Getenv("CLUSTER_UID")})
+	if err != nil {
+		return err
+	}
+
+	must(programs.Pin(ctx, programs.Cluster{ID: cluster.UID, Kubeconfig: string(kubeconfig), Context: "local", Namespace: ctx.Project()}))
+	group(ctx)
+	return nil
 }

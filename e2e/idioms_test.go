@@ -1,0 +1,155 @@
+package e2e_test
+
+import (
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+)
+
+// TestIdiomsDoWhatTheyDoUnderPlainPulumi runs programs through belay and through the plain Automation API, each in a
+// namespace of its own. The idioms are in testdata/library/idioms.go, several to a program since each run takes seconds.
+func TestIdiomsDoWhatTheyDoUnderPlainPulumi(t *testing.T) {
+	t.Parallel()
+	for _, names := range []string{
+		"auto-named,get,patch,forced-patch,import,ignore-changes,custom-resource",
+		"apply,late-values,aliases,replace-options,delete-options,transforms,hooks",
+		"release,chart,chart-v3,files",
+		"namespaces,settings",
+		"config,reference",
+	} {
+		t.Run(names, func(t *testing.T) { compareWithPlainPulumi(t, names) })
+	}
+}
+
+func compareWithPlainPulumi(t *testing.T, names string) {
+	ours, theirs := newProject(t), newSerialProject(t)
+	both := []*project{ours, theirs}
+	for _, p := range both {
+		p.prepareIdioms(names)
+	}
+
+	for step, v := range []string{"1", "22", "22"} {
+		ourUIDs, theirUIDs := ours.lasting(), theirs.lasting()
+		for _, p := range both {
+			p.program("idioms:" + names + ":" + v)
+		}
+		deployed, plain := ours.belay(0, "deploy"), theirs.plainUp()
+
+		require.Equal(t, theirs.idiomObjects(), ours.idiomObjects(), "step %d", step)
+		require.Equal(t, theirs.anonymous(plain.Outputs), ours.anonymous(deployed.Outputs), "step %d", step)
+		require.Equal(t, theirs.replacedSince(theirUIDs), ours.replacedSince(ourUIDs), "step %d", step)
+		require.Equal(t, step == 2, len(deployed.Changes) == 0, deployed.changes())
+		ours.requireRealNames(deployed)
+	}
+	ours.belay(0, "drift")
+	for file, content := range ours.files(".belay") {
+		requireNoCanary(t, file, content)
+	}
+	if strings.Contains(names, "hooks") {
+		require.Equal(t, theirs.read("hooked"), ours.read("hooked"))
+	}
+
+	ours.belay(0, "destroy", "--allow-delete", "CustomResourceDefinition/widgets.$NS.example")
+	theirs.runPlain(0, "plain-destroy")
+	eventually(t, "the garbage collector has been", func() bool { return theirs.liveUID("serviceaccount/owned") == "" })
+	require.Equal(t, theirs.idiomObjects(), ours.idiomObjects())
+}
+
+// prepareIdioms writes the files that the idioms read, and makes the objects that they expect to find.
+func (p *project) prepareIdioms(names string) {
+	p.write("other.kubeconfig", strings.Replace(p.read("kubeconfig"), "    user: local", "    user: local\n    namespace: $NS-b", 1))
+	p.edit("kubeconfig", "    user: local", "    user: local\n    namespace: $NS")
+	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"))
+	p.stack("guards: {maxDeletes: 100}\n  base: {cluster: {kubeconfig: kubeconfig, context: local}}")
+	p.write("Pulumi.yaml", "name: $NS\nruntime: go\nconfig: {size: {type: string, default: large}}\n")
+
+	p.chart("app", configMap("{{ .Release.Name }}-values", "{{ .Values.v }} {{ .Values.file }}")+
+		"{{ if eq .Values.v `1` }}\n"+configMap("{{ .Release.Name }}-early", "a")+"{{ end }}\n")
+	p.write("values.yaml", "file: read\n")
+	p.write("crd.yaml", crd("v1"))
+	p.write("old-file.yaml", configMap("old-file", "a"))
+	p.write("kustomized/kustomization.yaml", "configMapGenerator: [{name: kustomized, literals: [key=a]}]\n")
+	p.apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-b}}\n---\n"+
+		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: imported, labels: {v: '1'}}}\n"+
+		configMap("read", "theirs")+configMap("patched", "theirs")+configMap("patched-late", "theirs"), "--server-side")
+
+	if strings.Contains(names, "reference") {
+		p.plainUp("SCENARIO=idioms:export:7", "STACK=base")
+		// The stack file gets a key of its own, before the stack has one.
+		p.plain().start(built("pulumi"), "stack", "init", "keyed", "--non-interactive").expect(0)
+		p.plain().start(built("pulumi"), "config", "set", "--stack", "keyed", "--secret", "password", "CANARY-config").expect(0)
+		p.write("Pulumi.dev.yaml", p.read("Pulumi.keyed.yaml")+
+			"  colour: blue\n  kubernetes:context: local\n  kubernetes:namespace: $NS-b\n")
+	}
+}
+
+const idiomKinds = "deployments,services,configmaps,secrets,serviceaccounts"
+
+// idiomObjects returns the objects in the project's two namespaces as YAML, without the marks of either tool.
+func (p *project) idiomObjects() string {
+	kinds := idiomKinds
+	if p.liveUID("crd/widgets.$NS.example") != "" {
+		kinds += ",widgets.$NS.example"
+	}
+
+	var all []string
+	for _, namespace := range []string{"$NS", "$NS-b"} {
+		var list unstructured.UnstructuredList
+		require.NoError(p.t, list.UnmarshalJSON([]byte(p.kubectl("get", kinds, "--namespace", namespace, "--output", "json"))))
+		for _, o := range list.Items {
+			if o.GetName() == "kube-root-ca.crt" || o.GetName() == "default" {
+				continue
+			}
+			annotations := map[string]string{}
+			maps.Copy(annotations, o.GetAnnotations())
+			delete(annotations, "belay/backend")
+			delete(annotations, "pulumi.com/patchFieldManager")
+			o.Object["metadata"] = map[string]any{"name": o.GetName(), "namespace": namespace, "labels": o.GetLabels(), "annotations": annotations}
+			delete(o.Object, "status")
+			if o.GetLabels()["owner"] == "helm" {
+				o.Object = map[string]any{"kind": o.GetKind(), "record": o.GetName(), "status": o.GetLabels()["status"]}
+			}
+			all = append(all, p.anonymous(o.Object))
+		}
+	}
+	slices.Sort(all)
+	return strings.Join(all, "---\n")
+}
+
+// anonymous returns a value as YAML, less the names and addresses that must differ between two projects.
+func (p *project) anonymous(value any) string {
+	encoded, err := json.Marshal(value)
+	require.NoError(p.t, err)
+	text, err := yaml.JSONToYAML(encoded)
+	require.NoError(p.t, err)
+	drawn := regexp.MustCompile(`-[0-9a-f]{8}\b|\d+\.\d+\.\d+\.\d+`)
+	return drawn.ReplaceAllString(strings.ReplaceAll(string(text), p.ns, "$NS"), "(drawn)")
+}
+
+// lasting returns the UIDs of the kinds that both tools replace alike. belay edits a ConfigMap with a fixed name in place.
+func (p *project) lasting() map[string]string { return p.uids("deployments,services,serviceaccounts") }
+
+func (p *project) replacedSince(before map[string]string) []string {
+	after := p.lasting()
+	maps.DeleteFunc(after, func(name, uid string) bool { return before[name] == "" || before[name] == uid })
+	return slices.Sorted(maps.Keys(after))
+}
+
+// requireRealNames requires that all which a report says was made exists under that name.
+func (p *project) requireRealNames(deployed outcome) {
+	p.t.Helper()
+	live := p.uids(idiomKinds)
+	maps.Copy(live, p.uids(idiomKinds, "--namespace", "$NS-b"))
+	for _, c := range deployed.Changes {
+		if c.Op == "create" && strings.Contains(idiomKinds, strings.ToLower(c.Kind)) {
+			require.Contains(p.t, live, c.Kind+"/"+c.Name)
+		}
+	}
+}

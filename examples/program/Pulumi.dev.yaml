@@ -1,0 +1,2 @@
+config:
+  site:greeting: Hello

@@ -1,0 +1,5 @@
+project: site
+stacks:
+  dev:
+    cluster: {context: local}
+    namespace: default

@@ -1,0 +1,140 @@
+package change
+
+import (
+	"slices"
+
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
+)
+
+// Drawn stands in for a value that a chart draws anew with each rendering.
+const Drawn = "(generated)"
+
+// Rendered is the chart of a program's Release, as belay has rendered it to see what Helm will do.
+type Rendered struct {
+	Objects []*object.Object
+	// Again holds the objects of a second rendering, which tells what is drawn at random.
+	Again map[object.Ref]*object.Object
+	Hooks []object.Hook
+	// Masks holds the values to keep out of reports. If Secret is set, some are secrets, and no value is shown at all.
+	Masks  []string
+	Secret bool
+}
+
+// Inside returns what Helm changes when it installs or upgrades a program's release. declared holds the program's own
+// resources, which a release does not take with it.
+func Inside(release *Change, chart Rendered, declared map[object.Ref]bool, inv inventory.Inventory, rules drift.Rules) []*Change {
+	d := deriver{inv: inv.Declaring(map[object.Ref]bool{release.Ref: true}), rules: rules}
+	mask := &redact.Redactor{}
+	mask.Add(slices.Concat(chart.Masks, inv.Releases[release.Ref].Masks)...)
+
+	var changes []*Change
+	staying := map[object.Ref]bool{}
+	for _, o := range chart.Objects {
+		staying[object.RefOf(o)] = true
+		if c := d.memberWrite(o, chart.Again[object.RefOf(o)], release.Ref); c != nil {
+			c.Masks, c.Secret = []*redact.Redactor{mask}, chart.Secret || c.Ref.IsSecret()
+			changes = append(changes, c)
+		}
+	}
+	for _, c := range Members(release.Ref, declared, d.inv) {
+		if !staying[c.Ref] && !object.Kept(c.Live) {
+			changes = append(changes, c)
+		}
+	}
+
+	hooked := *release
+	if hooked.Hooks = hooksAround("upgrade", chart.Hooks); release.Op == Create {
+		hooked.Hooks = hooksAround("install", chart.Hooks)
+	}
+	changes = append(changes, d.hookChanges(&hooked)...)
+	for _, c := range changes {
+		c.ByHelm = true
+	}
+	return changes
+}
+
+// memberWrite returns nil for an object that stays as it is.
+func (d deriver) memberWrite(o, again *object.Object, release object.Ref) *Change {
+	ref := object.RefOf(o)
+	c := &Change{Op: Create, Ref: ref, Version: o.GroupVersionKind().Version, Release: release, Live: d.inv.Live[ref]}
+	c.Sent, c.Owner = o, d.inv.Owner(ref)
+	if c.Live == nil {
+		return c
+	}
+
+	c.Op = Update
+	if deployed := d.inv.Baseline.Items[ref]; deployed.Digest == object.Digest(o.Object) && !deployed.Unsure {
+		c.Diffs = d.inv.Drifted(ref, d.rules)
+	} else {
+		leaving := d.rules.Leaving(o, c.Live, d.inv.Releases[release].Objects[ref])
+		c.Diffs = append(drift.WithoutZeros(drift.Compare(object.Stamped(o, release), c.Live)), leaving...)
+	}
+	if len(c.Diffs) == 0 {
+		return nil
+	}
+	// Helm patches a custom resource by the difference between two manifests, whatever is live.
+	if ref.IsCustom() && again != nil && drift.Contains(o, again) {
+		c.Ahead, c.Sent = Merge, d.rules.Yield(o, c.Live)
+	}
+
+	if again != nil {
+		drawn := drift.Compare(o, again)
+		for i, diff := range c.Diffs {
+			if slices.ContainsFunc(drawn, func(other drift.Diff) bool { return drift.Overlap(diff.Path, other.Path) }) {
+				c.Diffs[i].Want = Drawn
+			}
+		}
+	}
+	return c
+}
+
+// Mends returns the writes that take back the drift in a program's release. belay makes them itself: an upgrade would
+// run hooks, draw passwords anew, and leave custom resources as they are.
+func Mends(release object.Ref, inv inventory.Inventory, rules drift.Rules) []*Change {
+	mask := &redact.Redactor{}
+	mask.Add(inv.Releases[release].Masks...)
+
+	var changes []*Change
+	for _, ref := range object.Sorted(inv.Releases[release].Objects) {
+		deployed := inv.Baseline.Items[ref]
+		if deployed.Release != release || deployed.Fields == nil {
+			continue
+		}
+
+		want := object.Stamped(deployed.Object(), release)
+		c := &Change{Op: Update, Ref: ref, Version: want.GroupVersionKind().Version, Release: release, ByHelm: true, Live: inv.Live[ref]}
+		c.Ahead, c.Owner, c.Diffs = Merge, inv.Owner(ref), inv.Drifted(ref, rules)
+		c.Masks, c.Secret = []*redact.Redactor{mask}, deployed.Secret
+
+		switch {
+		case c.Live == nil && !deployed.SelfDeleting():
+			c.Op, c.Sent = Create, want
+		case len(c.Diffs) > 0:
+			c.Sent = rules.Yield(want, c.Live)
+		default:
+			continue
+		}
+		changes = append(changes, c)
+	}
+	return changes
+}
+
+// WhyUpgrade says why a program's release needs an upgrade although its inputs may be the same, or returns "".
+func WhyUpgrade(release object.Ref, inv inventory.Inventory) string {
+	entry, deployed, found := inv.Entries[release], inv.Baseline.Items[release], inv.Releases[release]
+	switch {
+	case !found.Exists || !entry.Claims():
+		return ""
+	case found.Trouble != "":
+		return "mends a release that is " + found.Trouble
+	case deployed.Unsure || len(entry.InitErrors) > 0:
+		return "its last upgrade did not succeed"
+	case deployed.Revision != 0 && deployed.Revision != found.Revision && len(entry.IgnoreChanges) == 0:
+		return "its last revision was made by hand"
+	default:
+		return ""
+	}
+}

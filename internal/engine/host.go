@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+// Registration is a resource as a program declares it.
+type Registration struct {
+	URN, Type, Name string
+	Custom          bool
+	// Inputs may hold secrets, unknowns and output values.
+	Inputs  resource.PropertyMap
+	Options *pulumirpc.TransformResourceOptions
+}
+
+// Transform edits a registration before the engine acts on it. It sees the children of remote components too.
+type Transform func(context.Context, *Registration) error
+
+// host stands between the engine and the inline program, to register a transform before that starts. One that is
+// registered through the SDK loses the options deletedWith, replaceWith, replacementTrigger and hideDiffs.
+type host struct {
+	pulumirpc.UnimplementedLanguageRuntimeServer
+	pulumirpc.UnimplementedCallbacksServer
+	job     job
+	address string
+	program pulumirpc.LanguageRuntimeClient
+}
+
+const clientFlag = "--client="
+
+// interpose returns the engine's arguments with a host in the place of the program, and the function that stops it.
+func (j job) interpose(args []string) (_ []string, stop func(), err error) {
+	i := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, clientFlag) })
+	if i < 0 || j.Transform == nil {
+		return args, func() {}, nil
+	}
+
+	program, err := dial(strings.TrimPrefix(args[i], clientFlag))
+	if err != nil {
+		return nil, nil, err
+	}
+	h, cancel := &host{job: j, program: pulumirpc.NewLanguageRuntimeClient(program)}, make(chan bool)
+	served, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Cancel: cancel, Init: func(server *grpc.Server) error {
+		pulumirpc.RegisterLanguageRuntimeServer(server, h)
+		pulumirpc.RegisterCallbacksServer(server, h)
+		return nil
+	}})
+	if err != nil {
+		return nil, nil, errors.Join(err, program.Close())
+	}
+
+	h.address = fmt.Sprint("127.0.0.1:", served.Port)
+	return slices.Replace(slices.Clone(args), i, i+1, clientFlag+h.address), func() {
+		close(cancel)
+		_ = program.Close() // The engine has ended.
+	}, nil
+}
+
+func dial(address string) (*grpc.ClientConn, error) {
+	return grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+		rpcutil.GrpcChannelOptions())
+}
+
+func (h *host) GetPluginInfo(ctx context.Context, request *emptypb.Empty) (*pulumirpc.PluginInfo, error) {
+	return h.program.GetPluginInfo(ctx, request)
+}
+
+func (h *host) GetRequiredPackages(
+	context.Context, *pulumirpc.GetRequiredPackagesRequest,
+) (*pulumirpc.GetRequiredPackagesResponse, error) {
+	return &pulumirpc.GetRequiredPackagesResponse{}, nil // An inline program does not say.
+}
+
+func (h *host) Run(ctx context.Context, request *pulumirpc.RunRequest) (*pulumirpc.RunResponse, error) {
+	monitor, err := dial(request.GetMonitorAddress())
+	if err != nil {
+		return nil, err
+	}
+	_, err = pulumirpc.NewResourceMonitorClient(monitor).RegisterStackTransform(ctx, &pulumirpc.Callback{Target: h.address})
+	if err := errors.Join(err, monitor.Close()); err != nil {
+		return nil, err
+	}
+
+	if err := h.job.Config.restore(request); err != nil {
+		return nil, err
+	}
+	return h.program.Run(ctx, request)
+}
+
+// Invoke is the engine's call of the transform.
+func (h *host) Invoke(ctx context.Context, call *pulumirpc.CallbackInvokeRequest) (*pulumirpc.CallbackInvokeResponse, error) {
+	var request pulumirpc.TransformRequest
+	if err := proto.Unmarshal(call.GetRequest(), &request); err != nil {
+		return nil, err
+	}
+	whole := plugin.MarshalOptions{KeepUnknowns: true, KeepSecrets: true, KeepResources: true, KeepOutputValues: true}
+	inputs, err := plugin.UnmarshalProperties(request.GetProperties(), whole)
+	if err != nil {
+		return nil, err
+	}
+
+	r := &Registration{URN: h.urnOf(&request), Type: request.GetType(), Name: request.GetName(), Custom: request.GetCustom(),
+		Inputs: inputs, Options: request.GetOptions()}
+	if err := h.job.Transform(ctx, r); err != nil {
+		return nil, err
+	}
+
+	response := &pulumirpc.TransformResponse{Options: r.Options}
+	if response.Properties, err = plugin.MarshalProperties(r.Inputs, whole); err != nil {
+		return nil, err
+	}
+	encoded, err := proto.Marshal(response)
+	return &pulumirpc.CallbackInvokeResponse{Response: encoded}, err
+}
+
+func (h *host) urnOf(request *pulumirpc.TransformRequest) string {
+	var parentType tokens.Type
+	if parent := resource.URN(request.GetParent()); parent != "" && parent.QualifiedType() != resource.RootStackType {
+		parentType = parent.QualifiedType()
+	}
+	name := h.job.Name
+	return string(resource.NewURN(tokens.QName(name.Stack), tokens.PackageName(name.Project), parentType,
+		tokens.Type(request.GetType()), request.GetName()))
+}

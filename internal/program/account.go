@@ -1,0 +1,47 @@
+package program
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/source"
+)
+
+// Account takes the inputs in the state for what is declared.
+func (w *work) Account(ctx context.Context, means source.Means, execution source.Execution) (source.Account, error) {
+	if w.left == nil {
+		return source.Account{}, errors.New("the engine has left no state that can be read")
+	}
+
+	complete := execution.Err == nil
+	whole := complete && len(w.Scope.Targets) == 0
+	account := source.Account{State: w.left, OwnsState: true, Outputs: w.left.Outputs()}
+	account.Claims = guard.Claims{Complete: complete, Whole: whole, Done: execution.Done, Failed: execution.Failed,
+		Dropped: map[object.Ref]bool{}, Spared: w.spared}
+
+	tracked := w.left.Resources()
+	for _, c := range w.proposal.Changes {
+		if _, stays := tracked[c.Ref]; c.Op == change.Drop && !stays {
+			account.Dropped[c.Ref] = true
+		}
+	}
+	if means.Client == nil {
+		return account, nil
+	}
+
+	items, err := observe.Recorded(ctx, means.Client, w.left.Entries, means.Records.Key)
+	for _, item := range items {
+		unit := cmp.Or(item.Release, item.Ref)
+		done := execution.Done[unit] && !execution.Failed[unit] || execution.Done[item.Ref] && !item.Release.IsZero()
+		// The inputs of what was not targeted are what the refresh has read, drift and all.
+		if done || whole || !complete {
+			account.Declared = append(account.Declared, guard.Declared{Item: item, ByHelm: item.Ref.IsRelease(), Applied: done || whole})
+		}
+	}
+	return account, err
+}

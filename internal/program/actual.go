@@ -1,0 +1,110 @@
+package program
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/observe"
+)
+
+// correct returns the changes as the engine has really made them, and the deletes that it had no need of. A preview
+// guesses names and values, and takes a resource that is made in an ApplyT for gone while it cannot run that.
+func correct(planned []*change.Change, made []*resource) (changes []*change.Change, spared map[object.Ref]bool) {
+	changes, spared = slices.Clone(planned), map[object.Ref]bool{}
+	byURN := map[string][]*change.Change{}
+	for _, c := range planned {
+		byURN[c.URN] = append(byURN[c.URN], c)
+	}
+
+	for _, r := range made {
+		if r.new == nil || r.op == apitype.OpRead {
+			continue
+		}
+		c := plannedFor(r, byURN[r.urn])
+		if c == nil && r.changes() {
+			c = &change.Change{Op: change.Create, Ref: r.new.ref, Version: r.new.version, URN: r.urn}
+			c.Patch, c.Secret = r.isPatch(), r.new.ref.IsSecret()
+			changes = append(changes, c)
+		}
+		if c == nil {
+			continue
+		}
+
+		if c.Removes() && r.op != apitype.OpReplace {
+			spared[c.Ref] = true
+		}
+		correctOne(c, r)
+		if c.Ref.IsRelease() && c.Ref != c.Previewed {
+			renameMembers(changes, c)
+		}
+	}
+	return changes, spared
+}
+
+// plannedFor passes over the delete of an entry that an earlier replacement has left under the same URN.
+func plannedFor(r *resource, candidates []*change.Change) *change.Change {
+	for _, c := range slices.Backward(candidates) {
+		if c.Writes() || c.Op == change.Delete && r.old != nil && c.Ref == r.old.ref {
+			return c
+		}
+	}
+	return nil
+}
+
+func correctOne(c *change.Change, r *resource) {
+	c.Previewed = c.Ref
+	switch {
+	case r.op == apitype.OpSame:
+		c.Op, c.Quiet, c.Takes, c.Successor = change.Update, true, nil, object.Ref{}
+	case r.op == apitype.OpReplace && !r.isPatch():
+		c.Op, c.Ref, c.Forcing = change.Replace, r.old.ref, r.keys
+		describe(c, r)
+	case r.old != nil && c.Op != change.Adopt:
+		c.Op, c.Ref, c.Takes, c.Successor, c.Forcing = change.Update, r.new.ref, nil, object.Ref{}, nil
+		describe(c, r)
+	default:
+		c.Ref = r.new.ref
+	}
+}
+
+// renameMembers is for a release with a generated name, which is not the one of the preview.
+func renameMembers(changes []*change.Change, release *change.Change) {
+	for _, c := range changes {
+		if c.Release == release.Previewed {
+			c.Previewed, c.Release = c.Ref, release.Ref
+			c.Ref.Name = strings.ReplaceAll(c.Ref.Name, release.Previewed.Name, release.Ref.Name)
+		}
+	}
+}
+
+// spareMembers finds the objects that were foreseen to leave a release, and that are still in its manifest, untouched.
+func (w *work) spareMembers(ctx context.Context, client *kube.Client) error {
+	leaving, releases := kube.Targets{}, map[object.Ref]bool{}
+	for _, c := range w.proposal.Changes {
+		if c.ByHelm && c.Op == change.Delete {
+			leaving[c.Ref], releases[c.Release] = c.Version, true
+		}
+	}
+	if len(leaving) == 0 {
+		return nil
+	}
+
+	after, _, err := observe.Releases(ctx, client, object.Sorted(releases))
+	if err != nil {
+		return err
+	}
+	live, err := client.Scan(ctx, leaving)
+	for _, c := range w.proposal.Changes {
+		untouched := object.UID(live[c.Ref]) == object.UID(c.Live) && !object.Terminating(live[c.Ref])
+		if c.ByHelm && c.Op == change.Delete && after[c.Release].Objects[c.Ref] != nil && untouched {
+			c.Op, c.Quiet, c.Takes, c.Previewed, w.spared[c.Ref] = change.Update, true, nil, c.Ref, true
+		}
+	}
+	return err
+}

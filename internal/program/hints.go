@@ -1,0 +1,60 @@
+package program
+
+import (
+	"maps"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/state"
+)
+
+// hints is what a preview has shown that the program should be run with.
+type hints struct {
+	// aliases gives the old URN of a resource that was renamed or has a new parent, by its new one.
+	aliases map[string]string
+	// ignore lists the fields that others are left to set, by URN.
+	ignore map[string][]string
+	// deleteFirst holds the URNs of the objects whose replacements have the same name. Made first, the new object would
+	// be the old one, and would go with it.
+	deleteFirst map[string]bool
+
+	// stale holds the keys of the entries that must leave the state without the engine deleting their objects, and
+	// outdated those of the releases to upgrade.
+	stale, outdated map[string]bool
+	// adopted holds the releases that exist, and need an entry so that Helm upgrades them.
+	adopted map[object.Ref]bool
+}
+
+func newHints() hints {
+	return hints{aliases: map[string]string{}, ignore: map[string][]string{}, deleteFirst: map[string]bool{},
+		stale: map[string]bool{}, outdated: map[string]bool{}, adopted: map[object.Ref]bool{}}
+}
+
+func (h hints) count() int {
+	return len(h.aliases) + len(h.ignore) + len(h.deleteFirst) + len(h.stale) + len(h.outdated) + len(h.adopted)
+}
+
+// add takes in more hints, and reports whether any was new.
+func (h hints) add(more hints) bool {
+	before := h.count()
+	maps.Copy(h.aliases, more.aliases)
+	maps.Copy(h.deleteFirst, more.deleteFirst)
+	maps.Copy(h.stale, more.stale)
+	maps.Copy(h.outdated, more.outdated)
+	maps.Copy(h.adopted, more.adopted)
+	for urn, paths := range more.ignore {
+		if h.ignore[urn] == nil {
+			h.ignore[urn] = paths
+		}
+	}
+	return h.count() > before
+}
+
+// edit returns the state without the stale entries, and with the outdated ones marked.
+func (h hints) edit(s *state.State) *state.State {
+	return s.Without(func(e state.Entry) bool { return h.stale[e.Key()] }).Map(func(e state.Entry) state.Entry {
+		if h.outdated[e.Key()] {
+			return e.Outdated()
+		}
+		return e
+	})
+}

@@ -1,0 +1,83 @@
+package program
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
+)
+
+// lookInside adds the changes inside each release that is installed or upgraded, and mends the drift in the others.
+func (w *work) lookInside(ctx context.Context, client *kube.Client, resources []*resource) error {
+	p := w.proposal
+	for _, c := range slices.Clone(p.Changes) {
+		if !c.Ref.IsRelease() || !c.Writes() || c.Removes() || w.records[c.Ref] == nil {
+			continue
+		}
+		if err := w.refuseBusy(c.Ref); err != nil {
+			return err
+		}
+		if err := w.foresee(ctx, client, c); err != nil {
+			return err
+		}
+	}
+
+	for _, r := range resources {
+		if r.new == nil || !r.new.ref.IsRelease() || r.changes() || !w.covers(r.urn) || !p.Inventory.InStep(r.new.ref) {
+			continue
+		}
+		for _, c := range change.Mends(r.new.ref, p.Inventory, p.Rules) {
+			p.Changes, w.menders[c] = append(p.Changes, c), r.urn
+		}
+	}
+	return nil
+}
+
+// refuseBusy takes a pending revision for the stack's own if the baseline has its number, or has not got that far.
+func (w *work) refuseBusy(release object.Ref) error {
+	inv, records := w.proposal.Inventory, w.records[release]
+	deployed := inv.Baseline.Items[release].Revision
+	if inv.Tracks(release) && (deployed == 0 || deployed == records.Revision()) {
+		return nil
+	}
+	return records.RefuseBusy(0)
+}
+
+// foresee leaves a chart that belay cannot render to the provider, which may well be able to.
+func (w *work) foresee(ctx context.Context, client *kube.Client, release *change.Change) error {
+	p := w.proposal
+	rendered, err := w.renderRelease(ctx, client, release)
+	if err != nil {
+		mask := &redact.Redactor{}
+		mask.Add(redact.Candidates(plain(w.previewed.charts[release.URN]["values"]), false)...)
+		w.Log.Warn("the plan cannot show what changes inside %s: %s. Helm will be kept from deleting what holds data",
+			release.Ref, mask.Redact(err.Error()))
+		return ctx.Err()
+	}
+
+	targets := kube.Targets{}
+	for _, o := range rendered.Objects {
+		targets[object.RefOf(o)] = o.GroupVersionKind().Version
+	}
+	for _, hook := range rendered.Hooks {
+		targets[object.RefOf(hook.Object)] = hook.GroupVersionKind().Version
+	}
+	live, err := client.Scan(ctx, targets)
+	if err != nil {
+		return err
+	}
+	maps.Copy(p.Inventory.Live, live)
+
+	inside := change.Inside(release, rendered, p.Declared, p.Inventory, p.Rules)
+	for _, c := range inside {
+		if c.Ahead != change.Nothing {
+			w.menders[c] = release.URN
+		}
+	}
+	p.Changes, p.Size = append(p.Changes, inside...), p.Size+len(p.Inventory.Releases[release.Ref].Objects)
+	return nil
+}

@@ -1,0 +1,118 @@
+package program
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/relay"
+	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/state"
+)
+
+// eventTime bounds the wait for the engine to say which step a request belongs to. It has sent the event first.
+const eventTime = 10 * time.Second
+
+// lateGate gates the replacements and patches that no preview foresaw, as they come.
+type lateGate struct {
+	*work
+	means    source.Means
+	failures *source.Failures
+
+	mu sync.Mutex
+	// started holds the steps that the engine has begun, by the objects that they concern.
+	started map[object.Ref][]apitype.StepEventMetadata
+}
+
+func (g *lateGate) starting(step apitype.StepEventMetadata) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, s := range []*side{sideOf(step.Old), sideOf(step.New)} {
+		if s != nil && step.Op != apitype.OpSame {
+			g.started[s.ref] = append(g.started[s.ref], step)
+		}
+	}
+}
+
+// await returns the first step on an object that is of the wanted sort. It returns false if the engine begins none.
+func (g *lateGate) await(
+	ctx context.Context, ref object.Ref, wanted func(apitype.StepEventMetadata) bool,
+) (step apitype.StepEventMetadata, found bool) {
+	err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, eventTime, true, func(context.Context) (bool, error) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		i := slices.IndexFunc(g.started[ref], wanted)
+		if i >= 0 {
+			step = g.started[ref][i]
+		}
+		return i >= 0, nil
+	})
+	return step, err == nil
+}
+
+func (g *lateGate) steer(policy relay.Policy) relay.Policy {
+	rehearse, removals := policy.BeforeDelete, g.proposal.Removals()
+	policy.BeforeDelete = func(ctx context.Context, ref object.Ref) error {
+		if _, planned := removals[ref]; planned || !g.proposal.Inventory.Entries[ref].Claims() {
+			return rehearse(ctx, ref)
+		}
+		return g.failures.Add(g.admitReplacement(ctx, ref))
+	}
+	policy.Manager, policy.Patch = g.mark.Manager, g.admitPatch
+	return policy
+}
+
+// admitReplacement leaves any other delete for the permit to refuse.
+func (g *lateGate) admitReplacement(ctx context.Context, ref object.Ref) error {
+	step, found := g.await(ctx, ref, func(step apitype.StepEventMetadata) bool {
+		return step.Op == apitype.OpDelete || step.Op == apitype.OpDeleteReplaced
+	})
+	inv := g.proposal.Inventory
+	c := change.Removal(inv.Entries[ref], inv)
+	if !found || step.Op != apitype.OpDeleteReplaced || c.Op != change.Delete {
+		return nil
+	}
+
+	c.Op, c.URN, c.Uncounted = change.Replace, step.URN, sideOf(step.Old).isGeneratedConfig()
+	alone := change.Set{Changes: []*change.Change{c}, Declared: g.proposal.Declared}
+	if err := observe.Cascade(ctx, g.means.Client, alone, inv, g.Log); err != nil {
+		return err
+	}
+	if objection := g.means.Permit.Extend(c); objection != nil {
+		return objection.Refusal()
+	}
+	return nil
+}
+
+// admitPatch leaves a conflict that the gate has not seen for the server to refuse.
+func (g *lateGate) admitPatch(ctx context.Context, ref object.Ref, sent *object.Object) (force bool) {
+	force = g.ForceConflicts || asksForForce(sent)
+	planned := false
+	for _, c := range g.proposal.Changes {
+		if c.Ref == ref {
+			planned, force = true, force || c.Patch && c.Force
+		}
+	}
+	if planned {
+		return force
+	}
+
+	if _, found := g.await(ctx, ref, func(step apitype.StepEventMetadata) bool { return state.IsPatch(step.Type) }); found {
+		patch := &change.Change{Op: change.Update, Ref: ref, Apply: change.Apply{Patch: true}}
+		patch.Owner = inventory.Owner{Whose: inventory.SomeoneElses}
+		_ = g.means.Permit.Extend(patch) // If the gate objects, the permit refuses the request.
+	}
+	return force
+}
+
+func asksForForce(o *object.Object) bool {
+	return object.String(o, "metadata", "annotations", "pulumi.com/patchForce") == "true"
+}

@@ -1,0 +1,89 @@
+package orchestrator
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// call is a verb with its flags, as a caller of the library would write it.
+type call struct {
+	verb string
+	// allow and fields are those of Allow and of the verb's options, and options those of Options.
+	allow, fields, options []string
+	// named holds the objects that the arguments list.
+	named []string
+}
+
+func callOf(verb string, args []string) *call {
+	c := &call{verb: verb}
+	for len(args) > 0 {
+		args = c.take(args[0], args[1:])
+	}
+	return c
+}
+
+// take returns the arguments that are left.
+func (c *call) take(arg string, rest []string) []string {
+	switches := map[string]string{"--engine": "Engine", "--dry-run": "DryRun", "--undo": "Undo", "--show-secrets": "ShowSecrets"}
+	switch {
+	case arg == "--adopt" || arg == "--force-conflicts":
+		c.allow = append(c.allow, fieldName(arg)+": true")
+	case switches[arg] != "":
+		c.fields = append(c.fields, switches[arg]+": true")
+	case !strings.HasPrefix(arg, "--") || len(rest) == 0:
+		c.named = append(c.named, strconv.Quote(arg))
+	default:
+		c.takeValue(arg, rest[0])
+		return rest[1:]
+	}
+	return rest
+}
+
+func (c *call) takeValue(flag, value string) {
+	field := fmt.Sprintf("%s: %q", fieldName(flag), value)
+	switch {
+	case flag == "--allow-delete":
+		c.named = append(c.named, strconv.Quote(value))
+	case strings.HasSuffix(flag, "-timeout"):
+		c.options = append(c.options, fmt.Sprintf("`Options.%s` at %s", fieldName(flag), value))
+	case strings.HasPrefix(flag, "--max-") && c.hasAllow():
+		c.allow = append(c.allow, field)
+	default:
+		c.fields = append(c.fields, field)
+	}
+}
+
+func (c *call) hasAllow() bool { return c.verb == "plan" || c.verb == "deploy" }
+
+func fieldName(flag string) string {
+	var name strings.Builder
+	for word := range strings.SplitSeq(strings.TrimPrefix(flag, "--"), "-") {
+		name.WriteString(strings.ToUpper(word[:1]) + word[1:])
+	}
+	return name.String()
+}
+
+func (c *call) String() string {
+	allow, fields := slices.Clone(c.allow), slices.Clone(c.fields)
+	switch list := "[]string{" + strings.Join(c.named, ", ") + "}"; {
+	case len(c.named) == 0:
+	case c.hasAllow():
+		allow = append(allow, "Delete: "+list)
+	case c.verb == "destroy":
+		fields = append(fields, "AllowDelete: "+list)
+	default:
+		fields = append(fields, "Objects: "+list)
+	}
+	if len(allow) > 0 {
+		fields = append(fields, "Allow: orchestrator.Allow{"+strings.Join(allow, ", ")+"}")
+	}
+
+	method := fieldName(c.verb)
+	worded := fmt.Sprintf("`%s(ctx, orchestrator.%sOptions{%s})`", method, method, strings.Join(fields, ", "))
+	if slices.Contains([]string{"drift", "preflight", "rebind", "snapshots", "status", "validate"}, c.verb) {
+		worded = "`" + method + "(ctx)`"
+	}
+	return strings.Join(append([]string{worded}, c.options...), " with ")
+}
