@@ -5,8 +5,10 @@ RUN go mod download
 COPY . .
 RUN make build && sh scripts/licenses.sh bin/THIRD_PARTY_LICENSES.txt
 
-# belay needs only certificates. The shell is for CI systems that run their scripts inside the image.
+# belay needs certificates, and kustomize runs git for a remote base, which runs ssh only for a user with a name.
+# The shell is for CI systems that run their scripts inside the image.
 FROM alpine:3.22
+RUN apk add --no-cache git openssh-client-default && adduser -D -H -h /tmp -u 65532 belay
 COPY --from=build /src/bin/belay /usr/local/bin/
 COPY --from=build /src/LICENSE /src/bin/THIRD_PARTY_LICENSES.txt /usr/share/doc/belay/
 USER 65532:65532

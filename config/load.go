@@ -35,7 +35,7 @@ func Load(file string) (*Config, error) {
 func parse(file string, data []byte) (*Config, error) {
 	root, err := parseDocument(data)
 	if err != nil {
-		return nil, result.Errorf(result.ReasonInput, "%s", text.Where(file, text.AtLine(err, 1)))
+		return nil, result.Errorf(result.ReasonInput, "%s", text.Where(file, text.Explain(err, data, 1)))
 	}
 	c := &Config{File: file, positions: map[string]position{"": {root.Line, root.Column}}}
 	d := decoder{config: c}

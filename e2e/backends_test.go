@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"bytes"
+	"database/sql"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -210,4 +211,31 @@ func TestBackendOutageBeforeTheSnapshotChangesNothing(t *testing.T) {
 	front.Inject(nil)
 	require.Empty(t, writes(p.proxy.Take()))
 	require.JSONEq(t, string(before), string(p.belay(0, "export").State))
+}
+
+func TestReadingFromPostgresNeedsOnlySelect(t *testing.T) {
+	p := newProject(t)
+	url, _ := p.postgres()
+	p.setTop("backend: ${BACKEND}")
+	p.write("k8s/all.yaml", configMaps(0, 2, "a"))
+	p.env = append(p.env, "BACKEND="+url)
+	require.Contains(t, p.belay(2, "plan").warnings(), "nothing has ever been deployed with this backend")
+	p.belay(0, "deploy")
+
+	db, err := sql.Open("postgres", url)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, db.Close()) }()
+	_, err = db.Exec("CREATE USER reader PASSWORD 'CANARY-postgres'")
+	require.NoError(t, err)
+	p.env = append(p.env, "BACKEND="+strings.Replace(url, "belay:", "reader:", 1))
+	p.fails(1, result.ReasonBackend, "drift", "permission denied")
+
+	_, err = db.Exec("GRANT SELECT ON pulumi_state TO reader")
+	require.NoError(t, err)
+	for _, verb := range []string{"drift", "plan", "status", "snapshots"} {
+		require.Empty(t, p.belay(0, verb).Warnings, verb)
+	}
+
+	p.env = append(p.env, "BACKEND="+url+"&table=misspelt")
+	p.fails(7, result.ReasonInput, "drift", "the backend has no stack dev")
 }

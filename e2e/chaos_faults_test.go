@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -44,6 +46,7 @@ func faultsOf(verb string) []chaosFault {
 
 	return append(faults,
 		chaosFault{name: "cluster fault", strike: (*chaos).failCluster},
+		chaosFault{name: "lossy network", strike: (*chaos).loseRequests},
 		chaosFault{name: "edit by hand", strike: (*chaos).editByHand},
 		chaosFault{name: "second deploy", strike: (*chaos).deployBeside},
 		chaosFault{name: "pause", strike: (*chaos).pause, holdsAll: true},
@@ -107,6 +110,27 @@ func (c *chaos) failCluster(run *chaosRun) {
 	}
 
 	c.outage(run, c.proxy, pick(c.random, proxy.Drop, proxy.Page(503), proxy.Page(404), otherCluster))
+}
+
+// loseRequests drops the chosen request, if that is to the cluster, and the first attempt of one in ten after it. For
+// half of the seeds the server has acted on them. No run may fail for that.
+func (c *chaos) loseRequests(run *chaosRun) {
+	deliver := c.sometimesDeliver()
+	var count atomic.Int32
+	var lost sync.Map
+	run.trap.release(func(front *proxy.Proxy, chosen bool, w http.ResponseWriter, r *http.Request) bool {
+		if front != c.proxy || !chosen && count.Add(1)%10 != 0 {
+			return false
+		}
+		if _, again := lost.LoadOrStore(r.Method+r.URL.String(), true); again {
+			return false
+		}
+		deliver(front, r)
+		return proxy.Drop(w, r)
+	})
+
+	c.finish(run)
+	assert.NotContains(c.t, []int{1, 3, 5}, run.end().code, "seed %d: %v", c.seed, run.end().Error)
 }
 
 // outage has one server fail for a while. If the chosen request is to that server, it is dropped.

@@ -16,15 +16,15 @@ import (
 	sopsage "github.com/getsops/sops/v3/age"
 	"github.com/getsops/sops/v3/cmd/sops/common"
 	sopsconfig "github.com/getsops/sops/v3/config"
-	sopsyaml "github.com/getsops/sops/v3/stores/yaml"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/e2e/proxy"
 	"github.com/belay/belay/orchestrator/result"
 )
 
 // writeEncrypted writes a file as `sops encrypt` does.
 func (p *project) writeEncrypted(name, content string, identity *age.X25519Identity) {
-	store := sopsyaml.NewStore(&sopsconfig.YAMLStoreConfig{})
+	store := common.DefaultStoreForPath(sopsconfig.NewStoresConfig(), name)
 	branches, err := store.LoadPlainFile([]byte(strings.TrimPrefix(content, "---\n")))
 	require.NoError(p.t, err)
 	key, err := sopsage.MasterKeyFromRecipient(identity.Recipient().String())
@@ -42,10 +42,26 @@ func (p *project) writeEncrypted(name, content string, identity *age.X25519Ident
 
 func requireNoCanary(t *testing.T, where, content string) {
 	t.Helper()
-	for _, form := range []string{"CANARY", base64.StdEncoding.EncodeToString([]byte("CANARY")), world.first.Token} {
+	for _, form := range []string{
+		"CANARY", base64.StdEncoding.EncodeToString([]byte("CANARY")), world.first.Token, "9090909", "9.090909", "Ж1", "Ж2",
+	} {
 		if at := strings.Index(content, form); at >= 0 {
 			t.Fatalf("a secret is in %s: %s", where, content[max(at-300, 0):min(at+100, len(content))])
 		}
+	}
+}
+
+// rejectsWith answers each write as an admission webhook would.
+func rejectsWith(message string) proxy.Fault {
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodGet {
+			return false
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusBadRequest)
+		_, _ = fmt.Fprintf(w, `{"kind":"Status","apiVersion":"v1","status":"Failure","code":400,"message":%q}`,
+			`admission webhook "strength" denied the request: `+message)
+		return true
 	}
 }
 
@@ -69,14 +85,21 @@ func TestNoSecretIsEverInClear(t *testing.T) {
 		sealed := secret("sealed", "CANARY-sops"+version) + configMap("sealed", "CANARY-sops-config"+version)
 		p.writeEncrypted("k8s/sealed.yaml", sealed, identity)
 		p.writeEncrypted("overlay/sealed.yaml", configMap("overlaid", "CANARY-kustomize"+version), identity)
-		p.writeEncrypted("values.yaml", "sealed: CANARY-values"+version, identity)
+		p.writeEncrypted("overlay/creds.env", "TOKEN=CANARY-dotenv"+version+"\n", identity)
+		p.writeEncrypted("overlay/creds.ini", "[main]\ntoken = CANARY-ini"+version+"\n", identity)
+		p.writeEncrypted("overlay/creds.bin", "\xffCANARY-binary"+version, identity)
+		p.writeEncrypted("values.yaml", "{sealed: CANARY-values"+version+", pin: 9090909"+version+", word: Ж"+version+"}", identity)
 		p.workloads("app: {manifests: [k8s/]}", "overlay: {kustomize: overlay}",
 			"chart: {helm: {chart: charts/app, valuesFiles: [values.yaml], values: {inline: CANARY-inline"+version+"}}}")
 		p.setTop("notify: [{webhookEnv: HOOK}]")
 	}
-	p.write("overlay/kustomization.yaml", "resources: [sealed.yaml]")
-	p.chart("app", configMap("rendered", "{{ .Values.inline }} and {{ .Values.sealed }}")+secret("rendered", "{{ .Values.sealed }}"))
+	p.write("overlay/kustomization.yaml", "resources: [sealed.yaml]\ngeneratorOptions: {disableNameSuffixHash: true}\n"+
+		"secretGenerator: [{name: generated, envs: [creds.env], files: [creds.bin]}]\n"+
+		"configMapGenerator: [{name: generated, files: [creds.ini]}]")
+	p.chart("app", configMap("rendered", "{{ .Values.inline }} and {{ .Values.sealed }}")+secret("rendered", "{{ .Values.sealed }}")+
+		configMap("short", "{{ int .Values.pin }} or {{ .Values.pin }}, {{ .Values.word }}"))
 	p.apply(secret("adopted", "CANARY-adopted"))
+	p.kubectl("annotate", "secret/adopted", `kapp.k14s.io/original={"stringData":{"password":"CANARY-earlier"}}`, "was=CANARY-adopted")
 	check := func(code int, verb string, flags ...string) {
 		t.Helper()
 		o := p.belay(code, verb, flags...)
@@ -91,6 +114,10 @@ func TestNoSecretIsEverInClear(t *testing.T) {
 	check(0, "deploy", "--adopt")
 	require.Equal(t, "CANARY-sops-config1", p.get("configmap/sealed", ".data.key"))
 	require.Equal(t, "CANARY-inline1 and CANARY-values1", p.get("configmap/rendered", ".data.key"))
+	require.Contains(t, p.get("configmap/generated", `.data.creds\.ini`), "token = CANARY-ini1")
+	for key, want := range map[string]string{"TOKEN": "CANARY-dotenv1", `creds\.bin`: "\xffCANARY-binary1"} {
+		require.Equal(t, base64.StdEncoding.EncodeToString([]byte(want)), p.get("secret/generated", ".data."+key))
+	}
 	check(0, "refresh")
 
 	p.kubectl("patch", "secret/plain", "-p", `{"stringData":{"password":"CANARY-drift"}}`)
@@ -116,11 +143,22 @@ func TestNoSecretIsEverInClear(t *testing.T) {
 	check(0, "deploy")
 	check(0, "export")
 
-	p.write("k8s/new.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: new}, stringData: {password: [CANARY-invalid]}}")
-	check(7, "plan")
-	p.remove("k8s/new.yaml")
-	p.chart("app", `{{ fail .Values.inline }}`)
-	check(7, "plan")
+	for _, broken := range []string{"[CANARY-invalid]", "!!int CANARY-tagged", "*CANARY-alias"} {
+		p.write("k8s/new.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: new}, stringData: {password: "+broken+"}}")
+		check(7, "deploy")
+	}
+	p.write("k8s/new.yaml", secret("new", "CANARY"))
+	p.proxy.Inject(proxy.On("/secrets/new", rejectsWith("CANARY is too weak")))
+	check(7, "deploy")
+	p.proxy.Inject(nil)
+	p.write("k8s/new.yaml", secret("new", "CANARY-new"))
+	for _, failing := range []string{
+		"{{ fail .Values.inline }}", "{{ fail .Values.word }}", "{{ fail (print .Values.pin) }}", "k: *{{ .Values.sealed }}",
+		"k: !!int {{ .Values.word }}",
+	} {
+		p.chart("app", failing)
+		check(7, "plan")
+	}
 	p.env = append(p.env, "SOPS_AGE_KEY=")
 	p.fails(7, result.ReasonInput, "validate", "sealed.yaml", "SOPS_AGE_KEY")
 	for _, url := range []string{"postgres://me:CANARY-db@127.0.0.1:1/db", "postgres://me:CANARY/%db@127.0.0.1:1/db"} {

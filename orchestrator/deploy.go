@@ -136,7 +136,7 @@ func (s held) apply(
 	s.run.showExecuted(executed)
 
 	// An interrupt must not keep the run from recording what it has done.
-	ctx, done := grace.After(ctx)
+	ctx, done := grace.Through(ctx, grace.Judgement)
 	defer done()
 	records, err = s.conclude(ctx, executed)
 	return records, fault.AfterChanges(err)

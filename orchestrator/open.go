@@ -45,6 +45,9 @@ func (o *Orchestrator) read(ctx context.Context, r *run) (*ledger.Reader, ledger
 
 	records, err := store.Load(ctx)
 	r.spare(object.Sorted(records.State.Resources())...)
+	if err == nil && records.State == nil && !o.isLocal() {
+		err = store.WarnIfUnused(ctx)
+	}
 	return store, records, err
 }
 

@@ -28,6 +28,9 @@ func (o *Orchestrator) Preflight(ctx context.Context) (*result.Report, error) {
 		if err := cluster.CheckPermissions(ctx, records.State, "get", "create", "patch"); err != nil {
 			return err
 		}
+		if err := cluster.WarnOfLostChecks(ctx, records); err != nil {
+			return err
+		}
 
 		r.summarize("every check passed")
 		return nil

@@ -35,6 +35,8 @@ type verb func(context.Context, *run) error
 func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb verb) (*result.Report, error) {
 	typed.file, typed.stack, typed.asks = o.config.File, o.name.Stack, o.options.Confirm != nil
 	typed.program = o.options.Program != nil
+	ctx, stop := grace.Start(ctx, o.getenv)
+	defer stop()
 	running, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &run{reporter: newReporter(typed, o.options), ask: o.options.Confirm, abort: abort, leaseLost: make(chan struct{})}
@@ -44,7 +46,7 @@ func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb verb) (*r
 		r.fail(o.explain(running, r, err))
 	}
 
-	ctx, done := grace.After(ctx)
+	ctx, done := grace.Through(ctx, grace.Closing)
 	defer done()
 	for _, closer := range slices.Backward(r.closers) {
 		closer(ctx)

@@ -11,33 +11,33 @@ import (
 	"time"
 
 	"gocloud.dev/blob"
-	"gocloud.dev/gcerrors"
 
 	"github.com/belay/belay/internal/bucket"
 	"github.com/belay/belay/internal/durable"
 	"github.com/belay/belay/internal/fault"
 )
 
-// Bucket is an open backend. It implements bucket.Bucket.
-type Bucket struct {
-	blob  *blob.Bucket
-	close func() error
+// blobs is a backend behind one of gocloud's drivers.
+type blobs struct {
+	blob   *blob.Bucket
+	close  func() error
+	absent absence
+	pacer  pacer
 	// dir is set for a folder. Its driver never syncs, so belay does the writing.
 	dir string
 }
 
-// Close releases the connections.
-func (b *Bucket) Close() { _ = b.close() }
+func (b *blobs) Close() { _ = b.close() }
 
 // Read returns a key's content.
-func (b *Bucket) Read(ctx context.Context, key string) ([]byte, error) {
+func (b *blobs) Read(ctx context.Context, key string) ([]byte, error) {
 	return b.ReadHead(ctx, key, -1)
 }
 
 // ReadHead returns at most the first n bytes of a key's content.
-func (b *Bucket) ReadHead(ctx context.Context, key string, n int64) ([]byte, error) {
+func (b *blobs) ReadHead(ctx context.Context, key string, n int64) ([]byte, error) {
 	var data []byte
-	err := retry(ctx, func(ctx context.Context) error {
+	err := retry(ctx, b.absent, func(ctx context.Context) error {
 		r, err := b.blob.NewRangeReader(ctx, key, 0, n, nil)
 		if err != nil {
 			return err
@@ -45,31 +45,37 @@ func (b *Bucket) ReadHead(ctx context.Context, key string, n int64) ([]byte, err
 		data, err = io.ReadAll(r)
 		return errors.Join(err, r.Close())
 	})
-	if gcerrors.Code(err) == gcerrors.NotFound {
+	if b.absent(err) {
 		return nil, bucket.ErrNotFound
 	}
 	return data, failure("read from", err)
 }
 
 // Write sets a key's content.
-func (b *Bucket) Write(ctx context.Context, key string, data []byte) error {
+func (b *blobs) Write(ctx context.Context, key string, data []byte) error {
 	if b.dir != "" {
 		return failure("write to", durable.WriteFile(filepath.Join(b.dir, key), data, 0o666))
 	}
-	return failure("write to", retry(ctx, func(ctx context.Context) error {
+	return failure("write to", retry(ctx, never, func(ctx context.Context) error {
+		if err := b.pacer.wait(ctx, key); err != nil {
+			return err
+		}
 		return b.blob.WriteAll(ctx, key, data, &blob.WriterOptions{ContentType: "application/octet-stream"})
 	}))
 }
 
 // Delete removes a key if it exists.
-func (b *Bucket) Delete(ctx context.Context, key string) error {
-	return failure("delete from", retry(ctx, func(ctx context.Context) error {
+func (b *blobs) Delete(ctx context.Context, key string) error {
+	return failure("delete from", retry(ctx, never, func(ctx context.Context) error {
+		if err := b.pacer.wait(ctx, key); err != nil {
+			return err
+		}
 		err := b.blob.Delete(ctx, key)
 		if err == nil {
 			return b.syncFolderOf(key)
 		}
 		// The Postgres driver has no error code for a missing key here.
-		if exists, existsErr := b.blob.Exists(ctx, key); existsErr == nil && !exists {
+		if _, readErr := b.blob.Attributes(ctx, key); b.absent(readErr) {
 			return nil
 		}
 		return err
@@ -77,7 +83,7 @@ func (b *Bucket) Delete(ctx context.Context, key string) error {
 }
 
 // Sync flushes a file that the engine has written. Other backends have done so by the time they answer.
-func (b *Bucket) Sync(_ context.Context, key string) error {
+func (b *blobs) Sync(_ context.Context, key string) error {
 	if b.dir == "" {
 		return nil
 	}
@@ -88,7 +94,7 @@ func (b *Bucket) Sync(_ context.Context, key string) error {
 	return failure("write to", errors.Join(err, b.syncFolderOf(key)))
 }
 
-func (b *Bucket) syncFolderOf(key string) error {
+func (b *blobs) syncFolderOf(key string) error {
 	if b.dir == "" {
 		return nil
 	}
@@ -96,9 +102,10 @@ func (b *Bucket) syncFolderOf(key string) error {
 }
 
 // List returns the keys that start with prefix, in order. On a file backend that includes writes under way.
-func (b *Bucket) List(ctx context.Context, prefix string) ([]bucket.Item, error) {
+func (b *blobs) List(ctx context.Context, prefix string) ([]bucket.Item, error) {
 	var items []bucket.Item
-	err := retry(ctx, func(ctx context.Context) error {
+	// No error is an answer: the Postgres driver fails a list with NotFound when a key goes meanwhile.
+	err := retry(ctx, never, func(ctx context.Context) error {
 		items = nil
 		for it := b.blob.List(&blob.ListOptions{Prefix: prefix}); ; {
 			o, err := it.Next(ctx)
@@ -106,7 +113,7 @@ func (b *Bucket) List(ctx context.Context, prefix string) ([]bucket.Item, error)
 				return nil
 			}
 			if err != nil {
-				return listError{err}
+				return err
 			}
 			// To that driver, an underscore in the prefix is a wildcard.
 			if strings.HasPrefix(o.Key, prefix) {
@@ -114,31 +121,23 @@ func (b *Bucket) List(ctx context.Context, prefix string) ([]bucket.Item, error)
 			}
 		}
 	})
-	slices.SortFunc(items, func(a, b bucket.Item) int { return strings.Compare(a.Key, b.Key) })
+	slices.SortFunc(items, byKey)
 	return items, failure("list", err)
 }
 
+func byKey(a, b bucket.Item) int { return strings.Compare(a.Key, b.Key) }
+
 // retry gives an operation a few tries within one bound, since the cloud clients by themselves may retry forever.
-func retry(ctx context.Context, op func(context.Context) error) error {
+func retry(ctx context.Context, absent absence, op func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for delay := 50 * time.Millisecond; ; delay *= 4 {
 		err := op(ctx)
-		if answered(err) || delay > time.Second || ctx.Err() != nil {
+		if err == nil || absent(err) || delay > time.Second || ctx.Err() != nil {
 			return err
 		}
 		time.Sleep(delay)
 	}
-}
-
-// listError is never an answer: the Postgres driver fails a list with NotFound when a key goes meanwhile.
-type listError struct{ error }
-
-func (e listError) Unwrap() error { return e.error }
-
-func answered(err error) bool {
-	_, listing := errors.AsType[listError](err)
-	return err == nil || gcerrors.Code(err) == gcerrors.NotFound && !listing
 }
 
 func failure(verb string, err error) error {

@@ -12,13 +12,13 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/authhelpers"
-	"github.com/pulumi/pulumi/pkg/v3/backend/diy/postgres"
 	"gocloud.dev/blob"
 	_ "gocloud.dev/blob/azureblob" // Registers azblob://.
 	"gocloud.dev/blob/fileblob"
 	"gocloud.dev/blob/memblob"
 	_ "gocloud.dev/blob/s3blob" // Registers s3://.
 
+	"github.com/belay/belay/internal/bucket"
 	"github.com/belay/belay/internal/durable"
 )
 
@@ -39,32 +39,38 @@ func Dir(address string) (string, bool) {
 	return path, ok
 }
 
-// Open connects to a backend. Unless create is set, a file backend that does not exist reads as empty.
-func Open(ctx context.Context, address string, create bool) (*Bucket, error) {
+// Connection is an open backend.
+type Connection interface {
+	bucket.Bucket
+	Close()
+}
+
+// Open connects to a backend. Unless create is set it makes nothing, and a folder or table that does not exist reads
+// as empty.
+func Open(ctx context.Context, address string, create bool) (Connection, error) {
 	u, err := url.Parse(address)
 	if err != nil {
 		// url's error quotes the URL, password and all.
 		return nil, failure("open", errors.New("its URL does not parse; is a password in it not percent-encoded?"))
 	}
-	switch u.Scheme {
-	case "file":
-		return openDir(u.Path, create)
-	case "postgres":
-		return openPostgres(ctx, *u)
-	}
 
-	cloud, err := openCloud(ctx, u)
-	if err != nil {
-		return nil, failure("open", err)
+	switch {
+	case u.Scheme == "file":
+		return openDir(u.Path, create)
+	case u.Scheme == "postgres" && create:
+		return openPostgres(ctx, *u)
+	case u.Scheme == "postgres":
+		return readPostgres(*u)
+	default:
+		return openCloud(ctx, u)
 	}
-	return &Bucket{blob: cloud, close: cloud.Close}, nil
 }
 
-func openDir(dir string, create bool) (*Bucket, error) {
+func openDir(dir string, create bool) (Connection, error) {
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		if !create {
 			empty := memblob.OpenBucket(nil)
-			return &Bucket{blob: empty, close: empty.Close}, nil
+			return &blobs{blob: empty, close: empty.Close, absent: codedNotFound}, nil
 		}
 		if err := errors.Join(os.MkdirAll(dir, 0o700), durable.Sync(filepath.Dir(dir))); err != nil {
 			return nil, failure("open", err)
@@ -75,52 +81,51 @@ func openDir(dir string, create bool) (*Bucket, error) {
 	if err != nil {
 		return nil, failure("open", err)
 	}
-	return &Bucket{blob: folder, close: folder.Close, dir: dir}, nil
+	return &blobs{blob: folder, close: folder.Close, absent: codedNotFound, dir: dir}, nil
 }
 
-func openPostgres(ctx context.Context, u url.URL) (*Bucket, error) {
-	var pg *postgres.Bucket
-	// Runs that start together race to create the table, and the losers get an error.
-	err := retry(ctx, func(ctx context.Context) (err error) {
-		address := u // The driver edits it.
-		pg, err = postgres.NewPostgresBucket(ctx, &address)
-		return err
-	})
+func openCloud(ctx context.Context, u *url.URL) (_ Connection, err error) {
+	// The clients keep this context to renew their tokens, and must outlive an interrupt to release the lease.
+	ctx = context.WithoutCancel(ctx)
+	cloud, mux := &blobs{}, blob.DefaultURLMux()
+	switch u.Scheme {
+	case "gs":
+		cloud.absent, cloud.pacer.interval = absentFromGCS, gcsWriteInterval
+		mux, err = authhelpers.GoogleCredentialsMux(ctx)
+	case "s3":
+		cloud.absent = absentFromS3
+		translateS3(u)
+	case "azblob":
+		cloud.absent = absentFromAzure
+	default:
+		err = fmt.Errorf("%q is not one of file, gs, s3, azblob and postgres", u.Scheme)
+	}
 	if err != nil {
 		return nil, failure("open", err)
 	}
-	// To the engine, the database's name is a prefix of each key as well.
-	return &Bucket{blob: prefixed(pg.Bucket(), u.Path), close: pg.Close}, nil
-}
 
-func openCloud(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
-	// The clients keep this context to renew their tokens, and must outlive an interrupt to release the lease.
-	ctx = context.WithoutCancel(ctx)
-	mux := blob.DefaultURLMux()
-	switch u.Scheme {
-	case "gs":
-		var err error
-		if mux, err = authhelpers.GoogleCredentialsMux(ctx); err != nil {
-			return nil, err
-		}
-	case "s3":
-		translateS3(u)
-	case "azblob":
-	default:
-		return nil, fmt.Errorf("%q is not one of file, gs, s3, azblob and postgres", u.Scheme)
-	}
-	bucket, err := mux.OpenBucketURL(ctx, u)
+	whole, err := mux.OpenBucketURL(ctx, u)
 	if err != nil {
-		return nil, err
+		return nil, failure("open", err)
 	}
-	return prefixed(bucket, u.Path), nil
+	cloud.blob = prefixed(whole, u.Path)
+	cloud.close = cloud.blob.Close
+	return cloud, nil
 }
 
-func prefixed(bucket *blob.Bucket, path string) *blob.Bucket {
-	if prefix := strings.Trim(path, "/"); prefix != "" {
-		return blob.PrefixedBucket(bucket, prefix+"/")
+func prefixed(whole *blob.Bucket, path string) *blob.Bucket {
+	if prefix := prefixOf(path); prefix != "" {
+		return blob.PrefixedBucket(whole, prefix)
 	}
-	return bucket
+	return whole
+}
+
+// prefixOf returns what the engine puts before each key. In PostgreSQL that is the database's name.
+func prefixOf(path string) string {
+	if path = strings.Trim(path, "/"); path != "" {
+		return path + "/"
+	}
+	return ""
 }
 
 // translateS3 accepts the older parameters that Pulumi accepts.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/blang/semver"
 
+	"github.com/belay/belay/internal/grace"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/version"
 )
@@ -25,11 +26,7 @@ const (
 	ProviderRole = "pulumi-resource-kubernetes"
 )
 
-const (
-	parentVariable = "BELAY_PARENT_PID"
-	// grace is how long an interrupted engine gets to record its work. It fits in a pod's default grace period.
-	grace = 20 * time.Second
-)
+const parentVariable = "BELAY_PARENT_PID"
 
 // Binary is the executable of an engine.
 type Binary struct {
@@ -84,7 +81,8 @@ func (c *child) Run(
 		cmd.Args[0] = EngineRole
 	}
 	cmd.Dir, cmd.Env, cmd.Stderr, cmd.SysProcAttr = dir, c.env, &c.stderr, processAttributes()
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, grace
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.WaitDelay = grace.Period(ctx, grace.Engine)
 
 	// On Linux the parent's death signal comes when the thread that started the child ends.
 	runtime.LockOSThread()

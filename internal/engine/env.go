@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -22,28 +23,72 @@ func passed() []string {
 	}
 }
 
+// holdingPaths lists the variables whose value may be a path.
+func holdingPaths() []string {
+	return []string{
+		"*FILE", "*_FILE_OVERRIDE", "*_PATH", "*_DIR", "*_CREDENTIALS", "*_CA_BUNDLE", "CLOUDSDK_CONFIG", "GOOGLE_CLOUD_KEYFILE_JSON",
+		"VAULT_CACERT", "VAULT_CAPATH", "VAULT_CLIENT_CERT", "VAULT_CLIENT_KEY", "PGSSLCERT", "PGSSLKEY", "PGSSLROOTCERT",
+	}
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // A malformed pattern matches nothing.
+		return matched
+	})
+}
+
+// anchored makes the path of a file absolute, since the engine runs in another folder. Other values stay as they are.
+func anchored(value string) string {
+	if _, err := os.Stat(value); err != nil {
+		return value
+	}
+	absolute, _ := filepath.Abs(value) // It is empty if the working folder has gone.
+	return cmp.Or(absolute, value)
+}
+
+// forEngine takes the password out of a PostgreSQL URL, since the engine writes its backend's URL to a file in its home.
+func forEngine(backend string) (address, password string) {
+	u, err := url.Parse(backend)
+	if err != nil || u.Scheme != "postgres" {
+		return backend, ""
+	}
+
+	query := u.Query()
+	for _, name := range []string{"sslrootcert", "sslcert", "sslkey"} {
+		if query.Has(name) {
+			query.Set(name, anchored(query.Get(name)))
+		}
+	}
+	inUser, _ := u.User.Password()
+	password = cmp.Or(inUser, query.Get("password"))
+	query.Del("password")
+
+	u.RawQuery = query.Encode()
+	if u.User != nil {
+		u.User = url.User(u.User.Username())
+	}
+	return u.String(), password
+}
+
 func (j job) environment(w *workDir) []string {
 	// Without a HOME or a USER, the engine cannot name the owner of its lock.
 	env := []string{"HOME=" + w.join("home"), "USER=belay"}
 	patterns := append(passed(), j.PassEnv...)
 	for _, variable := range j.Environ {
 		name, value, _ := strings.Cut(variable, "=")
-		matches := func(pattern string) bool { matched, _ := path.Match(pattern, name); return matched }
-		if value != "" && slices.ContainsFunc(patterns, matches) {
-			env = append(env, variable)
+		if value == "" || !matchesAny(patterns, name) {
+			continue
 		}
+		if matchesAny(holdingPaths(), name) {
+			value = anchored(value)
+		}
+		env = append(env, name+"="+value)
 	}
 
-	backend := j.Backend
-	// The engine writes its backend's URL to a file in its home.
-	if u, err := url.Parse(backend); err == nil && u.Scheme == "postgres" {
-		query := u.Query()
-		inUser, _ := u.User.Password()
-		if password := cmp.Or(inUser, query.Get("password")); password != "" {
-			query.Del("password")
-			u.User, u.RawQuery = url.User(u.User.Username()), query.Encode()
-			backend, env = u.String(), append(env, "PGPASSWORD="+password)
-		}
+	backend, password := forEngine(j.Backend)
+	if password != "" {
+		env = append(env, "PGPASSWORD="+password)
 	}
 	if j.binary.Embedded && !j.OtherPlugins {
 		env = append(env, "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true")

@@ -17,7 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/belay/belay/internal/grace"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
 )
 
 // Values is a chart's values.
@@ -29,6 +31,8 @@ type Chart struct {
 	Ref           object.Ref
 	Name, Version string
 	Values        Values
+	// Secrets holds the values that came from encrypted files, as text.
+	Secrets []string
 	// Digest covers every file of the chart, and the values.
 	Digest string
 	// NamedByWorkload is set if the release has no name of its own.
@@ -40,7 +44,7 @@ type Chart struct {
 
 // Load fetches a chart and any dependencies that it lacks. It writes nothing to the chart's folder.
 func Load(ctx context.Context, source Source, ref object.Ref, values Values) (*Chart, error) {
-	loaded, err := source.load(ctx, 0)
+	loaded, err := grace.Await(ctx, func() (*chart.Chart, error) { return source.load(0) })
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +63,13 @@ func Load(ctx context.Context, source Source, ref object.Ref, values Values) (*C
 	c.Digest = object.Digest([]any{loaded.Raw, c.Values})
 	c.loaded = loaded
 	return c, chartutil.ProcessDependenciesWithMerge(loaded, runtime.DeepCopyJSON(c.Values))
+}
+
+// Masks returns the values that are kept out of reports.
+func (c *Chart) Masks() []string {
+	masks := slices.Concat(redact.Candidates(c.Values, false), c.Secrets)
+	slices.Sort(masks)
+	return slices.Compact(masks)
 }
 
 // short is the part of the digest that a revision's description has.

@@ -2,7 +2,6 @@ package helm
 
 import (
 	"bytes"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -12,13 +11,13 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/cli"
 	"helm.sh/helm/v3/pkg/getter"
 	"helm.sh/helm/v3/pkg/registry"
 	"helm.sh/helm/v3/pkg/repo"
@@ -35,30 +34,23 @@ type Source struct {
 	Username, Password   string
 	CAFile               string
 	PlainHTTP            bool
+
+	// borrowed is set on a dependency: the credentials are those of the chart that needs it.
+	borrowed bool
 }
 
-func (s Source) load(ctx context.Context, depth int) (*chart.Chart, error) {
+func (s Source) load(depth int) (*chart.Chart, error) {
 	if depth > 10 {
 		return nil, errors.New("the chart's dependencies form a cycle")
 	}
-	type fetched struct {
-		chart *chart.Chart
-		err   error
+	loaded, err := s.fetch()
+	if err != nil {
+		return nil, fmt.Errorf("cannot load the chart %s: %w", s.Chart, err)
 	}
-	// Helm's getters take no context.
-	done := make(chan fetched, 1)
-	go func() { c, err := s.fetch(); done <- fetched{c, err} }()
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case got := <-done:
-		if got.err != nil {
-			return nil, fmt.Errorf("cannot load the chart %s: %w", s.Chart, got.err)
-		}
-		return s.complete(ctx, got.chart, depth)
-	}
+	return s.complete(loaded, depth)
 }
 
+// fetch uses the parts of Helm's downloader, but not the whole, which needs a cache on disk and `helm repo update`.
 func (s Source) fetch() (*chart.Chart, error) {
 	var archive []byte
 	var err error
@@ -70,7 +62,7 @@ func (s Source) fetch() (*chart.Chart, error) {
 	case s.Repo != "":
 		archive, err = s.fromRepo()
 	case strings.Contains(s.Chart, "://"):
-		archive, err = s.get(s.Chart, s.Chart)
+		archive, err = s.get(login{URL: s.Chart}, s.Chart)
 	default:
 		if _, err := os.Stat(s.Chart); err != nil {
 			return nil, errors.New("there is no such folder or archive; for a chart in a repository, set repo")
@@ -83,26 +75,33 @@ func (s Source) fetch() (*chart.Chart, error) {
 	return loader.LoadArchive(bytes.NewReader(archive))
 }
 
-// get sends the credentials only to the host of origin.
-func (s Source) get(origin, address string) ([]byte, error) {
-	client, err := getter.NewHTTPGetter(getter.WithURL(origin), getter.WithBasicAuth(s.Username, s.Password),
-		getter.WithTLSClientConfig("", "", s.CAFile), getter.WithTimeout(fetchTimeout))
-	if err != nil {
-		return nil, err
-	}
-	body, err := client.Get(address)
-	if err != nil {
-		return nil, err
-	}
-	return body.Bytes(), nil
+// get sends credentials only to the host of the login's URL.
+func (s Source) get(stored login, address string) ([]byte, error) {
+	return s.withLogin(stored, func(l login) ([]byte, error) {
+		client, err := getter.NewHTTPGetter(getter.WithURL(l.URL), getter.WithTimeout(fetchTimeout),
+			getter.WithBasicAuth(l.Username, l.Password), getter.WithPassCredentialsAll(l.PassCredentialsAll),
+			getter.WithTLSClientConfig(l.CertFile, l.KeyFile, l.CAFile), getter.WithInsecureSkipVerifyTLS(l.InsecureSkipTLSverify))
+		if err != nil {
+			return nil, err
+		}
+		body, err := client.Get(address)
+		if err != nil {
+			return nil, err
+		}
+		return body.Bytes(), nil
+	})
 }
 
 func (s Source) fromRepo() ([]byte, error) {
-	address, err := repo.ResolveReferenceURL(s.Repo, "index.yaml")
+	stored, err := storedLogin(s.Repo)
 	if err != nil {
 		return nil, err
 	}
-	data, err := s.get(s.Repo, address)
+	address, err := repo.ResolveReferenceURL(stored.URL, "index.yaml")
+	if err != nil {
+		return nil, err
+	}
+	data, err := s.get(stored, address)
 	if err != nil {
 		return nil, err
 	}
@@ -123,14 +122,18 @@ func (s Source) fromRepo() ([]byte, error) {
 	if registry.IsOCI(found.URLs[0]) {
 		return Source{Version: found.Version}.pull(found.URLs[0])
 	}
-	if address, err = repo.ResolveReferenceURL(s.Repo, found.URLs[0]); err != nil {
+	if address, err = repo.ResolveReferenceURL(stored.URL, found.URLs[0]); err != nil {
 		return nil, err
 	}
-	return s.get(s.Repo, address)
+	return s.get(stored, address)
 }
 
 // pull falls back on what `helm registry login` or `docker login` has stored.
 func (s Source) pull(reference string) ([]byte, error) {
+	return s.withLogin(login{}, func(l login) ([]byte, error) { return s.pullWith(l, reference) })
+}
+
+func (s Source) pullWith(l login, reference string) ([]byte, error) {
 	u, err := url.Parse(reference)
 	if err != nil {
 		return nil, err
@@ -145,10 +148,11 @@ func (s Source) pull(reference string) ([]byte, error) {
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(ca)
 	}
 	httpClient := &http.Client{Transport: transport, Timeout: fetchTimeout}
-	options := []registry.ClientOption{registry.ClientOptWriter(io.Discard), registry.ClientOptHTTPClient(httpClient)}
-	if s.Password != "" {
+	options := []registry.ClientOption{registry.ClientOptWriter(io.Discard), registry.ClientOptHTTPClient(httpClient),
+		registry.ClientOptCredentialsFile(cli.New().RegistryConfig)}
+	if l.Password != "" {
 		// This Helm ignores its own ClientOptBasicAuth.
-		credential := auth.StaticCredential(u.Host, auth.Credential{Username: s.Username, Password: s.Password})
+		credential := auth.StaticCredential(u.Host, auth.Credential{Username: l.Username, Password: l.Password})
 		options = append(options, registry.ClientOptAuthorizer(auth.Client{Client: httpClient, Credential: credential}))
 	}
 	if s.PlainHTTP || s.CAFile == "" && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
@@ -166,57 +170,4 @@ func (s Source) pull(reference string) ([]byte, error) {
 		return nil, err
 	}
 	return pulled.Chart.Data, nil
-}
-
-// complete adds the dependencies that are not in the chart's charts folder, at the versions in Chart.lock if any.
-func (s Source) complete(ctx context.Context, c *chart.Chart, depth int) (*chart.Chart, error) {
-	present := map[string]bool{}
-	for _, dependency := range c.Dependencies() {
-		present[dependency.Name()] = true
-	}
-	files := c.Raw
-	for _, wanted := range c.Metadata.Dependencies {
-		if present[wanted.Name] {
-			continue
-		}
-		present[wanted.Name] = true
-		from, err := s.dependency(c, wanted)
-		if err != nil {
-			return nil, err
-		}
-		dependency, err := from.load(ctx, depth+1)
-		if err != nil {
-			return nil, fmt.Errorf("a dependency of %s: %w", c.Name(), err)
-		}
-		if !versionMatches(wanted.Version, dependency.Metadata.Version) {
-			return nil, fmt.Errorf("%s depends on %s %s, and found version %s",
-				c.Name(), wanted.Name, wanted.Version, dependency.Metadata.Version)
-		}
-		for _, file := range dependency.Raw {
-			files = append(files, &chart.File{Name: "charts/" + wanted.Name + "/" + file.Name, Data: file.Data})
-		}
-	}
-	return reload(files)
-}
-
-func (s Source) dependency(c *chart.Chart, wanted *chart.Dependency) (Source, error) {
-	from := Source{Chart: wanted.Name, Repo: wanted.Repository, Version: wanted.Version, CAFile: s.CAFile, PlainHTTP: s.PlainHTTP}
-	if c.Lock != nil {
-		if i := slices.IndexFunc(c.Lock.Dependencies, func(d *chart.Dependency) bool { return d.Name == wanted.Name }); i >= 0 {
-			from.Version = c.Lock.Dependencies[i].Version
-		}
-	}
-	local := s.Repo == "" && !strings.Contains(s.Chart, "://")
-	path, isFile := strings.CutPrefix(wanted.Repository, "file://")
-	switch {
-	case !local || !strings.Contains(wanted.Repository, "://"):
-		// A remote chart must not be able to send belay to files, or its credentials to other hosts.
-		return from, fmt.Errorf("%s lacks its dependency %s; run `helm dependency build` on it", c.Name(), wanted.Name)
-	case isFile && filepath.IsAbs(path):
-		from.Chart, from.Repo = path, ""
-	case isFile:
-		from.Chart, from.Repo = filepath.Join(s.Chart, path), ""
-	}
-	from.Username, from.Password = s.Username, s.Password
-	return from, nil
 }

@@ -3,6 +3,7 @@ package helm
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -16,7 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"github.com/belay/belay/internal/grace"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/text"
 )
 
 // File is YAML from one template.
@@ -113,8 +117,8 @@ const sourceHeading = "---\n# Source: "
 func (r *Rendering) Files() []File {
 	var files []File
 	for part := range strings.SplitSeq("\n"+r.Manifest, "\n"+sourceHeading) {
-		if name, text, found := strings.Cut(part, "\n"); found {
-			files = append(files, File{name, text + "\n"})
+		if name, content, found := strings.Cut(part, "\n"); found {
+			files = append(files, File{name, content + "\n"})
 		}
 	}
 	return files
@@ -135,6 +139,31 @@ func (r *Rendering) lines() []string {
 
 // Render runs the templates. Even when they fail, the result says what they had asked of the cluster.
 func (c *Chart) Render(ctx context.Context, cluster Cluster, revision Revision) (*Rendering, error) {
+	rendering, err := c.render(ctx, cluster, revision)
+	if err == nil || ctx.Err() != nil {
+		return rendering, err
+	}
+
+	// Templates quote values in their errors, and the YAML parser quotes what they have rendered.
+	message := err.Error()
+	if about, cause, found := strings.Cut(message, "error converting YAML to JSON: "); found {
+		message = about + text.AtLine(errors.New(cause), 1).Error()
+	}
+	var mask redact.Redactor
+	mask.AddWords(c.Secrets...)
+	return rendering, maskedError{mask.Redact(message), err}
+}
+
+type maskedError struct {
+	message string
+	cause   error
+}
+
+func (e maskedError) Error() string { return e.message }
+
+func (e maskedError) Unwrap() error { return e.cause }
+
+func (c *Chart) render(ctx context.Context, cluster Cluster, revision Revision) (*Rendering, error) {
 	asking := c.asking(ctx, cluster)
 	out := &Rendering{Chart: c.short(), Revision: revision, Asked: &asking.asked}
 
@@ -151,7 +180,10 @@ func (c *Chart) Render(ctx context.Context, cluster Cluster, revision Revision) 
 	}
 	top["Capabilities"] = asking.capabilities()
 
-	files, err := engine.RenderWithClientProvider(c.loaded, top, asking)
+	files, err := grace.Await(ctx, func() (map[string]string, error) { return engine.RenderWithClientProvider(c.loaded, top, asking) })
+	if ctx.Err() != nil {
+		return &Rendering{}, context.Cause(ctx) // The templates may still be running, and adding to their questions.
+	}
 	if err != nil {
 		return out, err
 	}

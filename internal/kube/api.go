@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/grace"
 )
 
 // Kind is one kind that the cluster serves.
@@ -53,8 +54,8 @@ type API struct {
 // API returns the result of the last Discover.
 func (c *Client) API() *API { return c.api.Load() }
 
-// GetOnce reads one path, with none of client-go's retries, which would hide a flaky connection.
-func (c *Client) GetOnce(ctx context.Context, path string, into any) error {
+// GetPath reads one path. It does not wait for a server that asks for that, since the caller has its own clock.
+func (c *Client) GetPath(ctx context.Context, path string, into any) error {
 	response := c.discovery.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx)
 	if err := response.Error(); err != nil {
 		return err
@@ -74,23 +75,16 @@ func (c *Client) notKubernetes(path string) error {
 func (c *Client) Discover(ctx context.Context) error {
 	api := &API{Kinds: map[schema.GroupKind]Kind{}, Failing: map[string]error{},
 		byResource: map[schema.GroupResource]Kind{}}
-	if err := c.GetOnce(ctx, "/version", &api.Version); err != nil {
+	if err := c.GetPath(ctx, "/version", &api.Version); err != nil {
 		return err
 	}
 	if api.Version.GitVersion == "" {
 		return c.notKubernetes("/version")
 	}
-	// Discovery takes no context.
-	done := make(chan error, 1)
-	go func() { done <- api.fill(c.discovery) }()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case err := <-done:
-		if err != nil {
-			return err
-		}
+	if _, err := grace.Await(ctx, func() (*API, error) { return api, api.fill(c.discovery) }); err != nil {
+		return err
 	}
+
 	// Discovery takes a 404 at /api for a cluster with no core kinds.
 	if _, ok := api.Kinds[schema.GroupKind{Kind: "Namespace"}]; !ok {
 		if err := api.Failing[""]; err != nil {

@@ -3,26 +3,19 @@ package kube
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
-	"slices"
+	"net/url"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // For kubeconfigs with an oidc auth-provider.
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/internal/version"
 )
 
@@ -38,7 +31,7 @@ type Options struct {
 
 // Client talks to one cluster. It only reads, unless it comes from With.
 type Client struct {
-	// Config has no time limit on requests, so it suits watches. Whatever is made from it passes the same transport.
+	// Config holds the transport, and the credentials only inside that. So whatever is made from it passes the transport.
 	Config *rest.Config
 	Typed  kubernetes.Interface
 	// Traffic is the writes that have come to that transport.
@@ -55,6 +48,7 @@ type Client struct {
 type connection struct {
 	// bare is the configuration without belay's transport.
 	bare       *rest.Config
+	server     *url.URL
 	options    Options
 	pathPrefix string
 	api        atomic.Pointer[API]
@@ -67,11 +61,9 @@ func New(config *rest.Config, options Options) (*Client, error) {
 		return nil, err
 	}
 
-	shared := &connection{bare: rest.CopyConfig(config), options: options, pathPrefix: strings.TrimSuffix(server.Path, "/")}
+	shared := &connection{bare: rest.CopyConfig(config), server: server, options: options, pathPrefix: strings.TrimSuffix(server.Path, "/")}
 	shared.api.Store(&API{})
 	shared.bare.UserAgent = object.OwnManager + "/" + version.Belay()
-	shared.bare.QPS, shared.bare.Burst = float32(options.QPS), 2*options.QPS
-	shared.bare.WarningHandler = rest.NoWarnings{}
 	return shared.client(Licence{})
 }
 
@@ -79,43 +71,30 @@ func New(config *rest.Config, options Options) (*Client, error) {
 func (c *Client) With(licence Licence) (*Client, error) { return c.client(licence) }
 
 func (shared *connection) client(licence Licence) (*Client, error) {
-	c := &Client{Config: rest.CopyConfig(shared.bare), Traffic: newTraffic(), connection: shared}
-	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return &transport{next: next, licence: licence, reader: c, traffic: c.Traffic}
+	c := &Client{Traffic: newTraffic(), connection: shared}
+	credentials := rest.CopyConfig(shared.bare)
+	credentials.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return wire{next: next, lease: licence.Lease, client: c}
 	})
+	authenticated, err := rest.TransportFor(credentials)
+	if err != nil {
+		return nil, err
+	}
 
-	bounded := rest.CopyConfig(c.Config)
-	bounded.Timeout = time.Minute
-	httpClient, err := rest.HTTPClientFor(bounded)
+	c.Config = &rest.Config{
+		Host: shared.server.String(), UserAgent: shared.bare.UserAgent, WarningHandler: rest.NoWarnings{},
+		QPS: float32(shared.options.QPS), Burst: 2 * shared.options.QPS,
+		Transport: &transport{next: authenticated, permit: licence.Permit, reader: c, traffic: c.Traffic},
+	}
+	httpClient, err := rest.HTTPClientFor(c.Config)
 	if err != nil {
 		return nil, err
 	}
 
 	var typedErr, dynamicErr, metadataErr error
-	c.Typed, typedErr = kubernetes.NewForConfigAndClient(bounded, httpClient)
-	c.dynamic, dynamicErr = dynamic.NewForConfigAndClient(bounded, httpClient)
-	c.metadata, metadataErr = metadata.NewForConfigAndClient(bounded, httpClient)
-	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(bounded, httpClient)
+	c.Typed, typedErr = kubernetes.NewForConfigAndClient(c.Config, httpClient)
+	c.dynamic, dynamicErr = dynamic.NewForConfigAndClient(c.Config, httpClient)
+	c.metadata, metadataErr = metadata.NewForConfigAndClient(c.Config, httpClient)
+	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(c.Config, httpClient)
 	return c, errors.Join(typedErr, dynamicErr, metadataErr, err)
-}
-
-// LoadKubeconfig merges kubeconfig files as kubectl does, and resolves the paths in each against its own folder.
-func LoadKubeconfig(files []string) (*clientcmdapi.Config, error) {
-	rules := clientcmd.ClientConfigLoadingRules{Precedence: files}
-	if len(files) == 1 {
-		rules.ExplicitPath = files[0] // One file that is missing is an error; one of several is not.
-	}
-	return rules.Load()
-}
-
-// ContextConfig returns the settings of one named context.
-func ContextConfig(kubeconfig *clientcmdapi.Config, context string) (*rest.Config, error) {
-	if kubeconfig.Contexts[context] == nil {
-		if len(kubeconfig.Contexts) == 0 {
-			return nil, fmt.Errorf("there is no context %q, nor any other", context)
-		}
-		nearest := text.Nearest(context, slices.Sorted(maps.Keys(kubeconfig.Contexts)))
-		return nil, fmt.Errorf("there is no context %q; did you mean %q?", context, nearest)
-	}
-	return clientcmd.NewNonInteractiveClientConfig(*kubeconfig, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 }

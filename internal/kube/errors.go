@@ -60,7 +60,8 @@ func (c *Client) explainStatus(status *apierrors.StatusError) *fault.Error {
 		return fault.Because(status, fault.Credentials, "%s answered 401: the credentials are expired or rejected%s",
 			host, c.expiry())
 	case code >= 500 || code == http.StatusTooManyRequests:
-		return fault.Because(status, fault.Unavailable, "%s is unavailable: it answered %d %s", host, code, http.StatusText(code))
+		return fault.Because(status, fault.Unavailable, "%s is unavailable: it answered %d %s%s",
+			host, code, http.StatusText(code), ownWords(status))
 	case Forbidden(status) && strings.Contains(status.Error(), `"system:anonymous"`):
 		return fault.Because(status, fault.Credentials,
 			"%s got no credentials that it accepts, and takes this run for system:anonymous", host)
@@ -70,6 +71,14 @@ func (c *Client) explainStatus(status *apierrors.StatusError) *fault.Error {
 		return fault.Because(status, fault.NotKubernetes,
 			"%s is not a Kubernetes API: something answered %d %s in the API server's place", host, code, http.StatusText(code))
 	}
+}
+
+// ownWords returns what the API server gave as the cause, such as a webhook's error. A proxy's page is left out.
+func ownWords(status *apierrors.StatusError) string {
+	if apierrors.IsUnexpectedServerError(status) || status.ErrStatus.Message == "" {
+		return ""
+	}
+	return ": " + status.ErrStatus.Message
 }
 
 // Forbidden reports whether the API server itself, not a proxy, refused a request.
@@ -96,9 +105,9 @@ func NotFound(err error, resource, name string) bool {
 
 // expiry explains a refusal that an expired client certificate accounts for.
 func (c *Client) expiry() string {
-	data := c.Config.CertData
-	if len(data) == 0 && c.Config.CertFile != "" {
-		data, _ = os.ReadFile(c.Config.CertFile) // Without it the message is only shorter.
+	data := c.bare.CertData
+	if len(data) == 0 && c.bare.CertFile != "" {
+		data, _ = os.ReadFile(c.bare.CertFile) // Without it the message is only shorter.
 	}
 	if block, _ := pem.Decode(data); block != nil {
 		if cert, err := x509.ParseCertificate(block.Bytes); err == nil && time.Now().After(cert.NotAfter) {

@@ -7,7 +7,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
@@ -48,17 +47,13 @@ func (c *Client) WatchJobs(ctx context.Context, namespaces []string) *JobWatch {
 }
 
 func (c *Client) watchJobs(ctx context.Context, namespace string) (watch.Interface, error) {
-	unbounded, err := kubernetes.NewForConfig(c.Config)
-	if err != nil {
-		return nil, err
-	}
 	list, err := c.Typed.BatchV1().Jobs(namespace).List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return nil, err
 	}
 
 	// The retrying watcher would report a refusal only later, as an event.
-	jobs := unbounded.BatchV1().Jobs(namespace)
+	jobs := c.Typed.BatchV1().Jobs(namespace)
 	trial, err := jobs.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion})
 	if err != nil {
 		return nil, err

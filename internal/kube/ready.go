@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
 	"github.com/belay/belay/internal/object"
@@ -76,6 +78,9 @@ func (c *Client) podTrouble(ctx context.Context, workload *object.Object) string
 		return ""
 	}
 
+	if hash := c.newestHash(ctx, workload, selector); hash != "" {
+		selector[appsv1.DefaultDeploymentUniqueLabelKey] = hash
+	}
 	options := metav1.ListOptions{LabelSelector: labels.FormatLabels(selector), Limit: 100}
 	pods, err := c.Typed.CoreV1().Pods(workload.GetNamespace()).List(ctx, options)
 	if err != nil {
@@ -87,6 +92,23 @@ func (c *Client) podTrouble(ctx context.Context, workload *object.Object) string
 		}
 	}
 	return ""
+}
+
+// newestHash returns the label that tells the pods which a Deployment is rolling out from those that they replace.
+func (c *Client) newestHash(ctx context.Context, workload *object.Object, selector map[string]string) (hash string) {
+	const revision = "deployment.kubernetes.io/revision"
+	kind, served := c.API().Kinds[schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}]
+	if !served || !object.RefOf(workload).Is("apps", "Deployment") {
+		return ""
+	}
+
+	// Without it, any of the pods has to do.
+	_ = c.EachMetadata(ctx, kind, workload.GetNamespace(), labels.FormatLabels(selector), func(_ object.Ref, set metav1.Object) {
+		if metav1.IsControlledBy(set, workload) && set.GetAnnotations()[revision] == workload.GetAnnotations()[revision] {
+			hash = set.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]
+		}
+	})
+	return hash
 }
 
 func troubleOf(pod *corev1.Pod) string {

@@ -75,7 +75,7 @@ func (c *Client) TargetOf(r *http.Request) (Target, error) {
 
 // ReadBody returns a request's body, and leaves it to be read again.
 func ReadBody(r *http.Request) ([]byte, error) {
-	if r.Body == nil {
+	if r.Body == nil || r.Body == http.NoBody {
 		return nil, nil
 	}
 	body, err := io.ReadAll(r.Body)

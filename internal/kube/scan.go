@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -26,6 +27,8 @@ const (
 	pageSize = 500
 	// Up to this many GETs are cheaper than a LIST, which also brings everyone else's objects.
 	listAbove = 3
+	// A list is given up once it has brought this many bytes for each object that is wanted from it.
+	listBudget = 32 << 10
 )
 
 func (c *Client) resource(kind Kind, version, namespace string) dynamic.ResourceInterface {
@@ -81,18 +84,28 @@ func (c *Client) ReadFailure(what string, err error) error {
 // List returns every object of a kind, in one namespace or in all.
 func (c *Client) List(ctx context.Context, kind Kind, version, namespace, labels string) ([]object.Object, error) {
 	var all []object.Object
+	err := c.eachPage(ctx, kind, version, namespace, labels, func(page []object.Object) { all = append(all, page...) })
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+func (c *Client) eachPage(ctx context.Context, kind Kind, version, namespace, labels string, visit func([]object.Object)) error {
 	options := metav1.ListOptions{Limit: pageSize, LabelSelector: labels}
 	for {
 		page, err := c.resource(kind, version, namespace).List(ctx, options)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if !isList(page, kind) {
-			return nil, c.notKubernetes(kind.Resource)
+			return c.notKubernetes(kind.Resource)
 		}
-		all = append(all, page.Items...)
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return all, nil
+
+		visit(page.Items)
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
+			return nil
 		}
 	}
 }
@@ -171,15 +184,9 @@ func (c *Client) scanCollection(ctx context.Context, s *scanning, key collection
 
 	listed, whole := map[string]*object.Object{}, false
 	if len(refs) > listAbove && kind.Listable {
-		selector := withoutHelmRecords(key.kind)
-		items, err := c.List(ctx, kind, key.version, key.namespace, selector)
-		if err != nil && !Forbidden(err) {
+		if listed, whole, err = c.pick(ctx, kind, key, refs); err != nil {
 			return c.ReadFailure(fmt.Sprintf("the %s in %q", kind.Resource, key.namespace), err)
 		}
-		for i := range items {
-			listed[items[i].GetName()] = &items[i]
-		}
-		whole = err == nil && selector == ""
 	}
 
 	s.mu.Lock()
@@ -192,6 +199,30 @@ func (c *Client) scanCollection(ctx context.Context, s *scanning, key collection
 		}
 	}
 	return nil
+}
+
+// pick lists a collection and keeps the wanted objects, by name. whole is set if the ones that it lacks do not exist.
+func (c *Client) pick(
+	ctx context.Context, kind Kind, key collection, refs []object.Ref,
+) (found map[string]*object.Object, whole bool, err error) {
+	found = make(map[string]*object.Object, len(refs))
+	for _, ref := range refs {
+		found[ref.Name] = nil
+	}
+
+	selector := withoutHelmRecords(key.kind)
+	ctx = withBudget(ctx, listBudget*int64(len(refs)))
+	err = c.eachPage(ctx, kind, key.version, key.namespace, selector, func(page []object.Object) {
+		for _, item := range page { // A pointer into the page would keep all of it alive.
+			if _, wanted := found[item.GetName()]; wanted {
+				found[item.GetName()] = &item
+			}
+		}
+	})
+	if Forbidden(err) || errors.Is(err, errOverBudget) {
+		return found, false, nil
+	}
+	return found, selector == "", err
 }
 
 // withoutHelmRecords keeps Helm's release records, which are large, out of a list of Secrets.

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,8 +30,9 @@ type Licence struct {
 // transport is the one way to the cluster for every request, the engine's and belay's own. It lets through what
 // changes nothing, and of the rest only what the permit admits.
 type transport struct {
-	next    http.RoundTripper
-	licence Licence
+	// next adds the credentials.
+	next   http.RoundTripper
+	permit *guard.Permit
 	// reader looks at objects for the permit.
 	reader  *Client
 	traffic *Traffic
@@ -40,11 +40,11 @@ type transport struct {
 
 // RoundTrip answers a refusal as the API server would, so that no client sends it again.
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
 	if !Writes(request) {
 		return t.send(request)
 	}
 
-	request = request.Clone(request.Context())
 	write, target, err := t.parse(request)
 	if err != nil {
 		return nil, err
@@ -66,20 +66,6 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 }
 
-// send checks the lease last of all, since the process may have been paused at any point before.
-func (t *transport) send(request *http.Request) (*http.Response, error) {
-	if t.licence.Lease != nil {
-		if err := t.licence.Lease(request.Context()); err != nil {
-			return nil, err
-		}
-	}
-
-	started := time.Now()
-	response, err := t.next.RoundTrip(request)
-	t.reader.logRequest(request, response, time.Since(started))
-	return response, err
-}
-
 // parse leaves the request's body to be read again. A request that is not about one object gets a Ref that no permit names.
 func (t *transport) parse(request *http.Request) (write guard.Write, target Target, err error) {
 	target, err = t.reader.TargetOf(request)
@@ -92,7 +78,13 @@ func (t *transport) parse(request *http.Request) (write guard.Write, target Targ
 		return write, target, err
 	}
 
-	write = guard.Write{Verb: guard.Update, Ref: target.Ref, Body: metadataIn(body)}
+	write = guard.Write{Verb: guard.Update, Ref: target.Ref}
+	if sent := metadataIn(body); sent != nil {
+		write.Body = &object.Object{}
+		write.Body.SetName(sent.GetName())
+		write.Body.SetAnnotations(sent.GetAnnotations())
+	}
+
 	switch request.Method {
 	case http.MethodPost:
 		write.Verb = guard.Create
@@ -106,23 +98,18 @@ func (t *transport) parse(request *http.Request) (write guard.Write, target Targ
 }
 
 // metadataIn reads JSON, YAML or protobuf. It returns nil for a body that is no object, such as a JSON patch.
-func metadataIn(body []byte) *object.Object {
+func metadataIn(body []byte) metav1.Object {
 	var partial metav1.PartialObjectMetadata
-	var found metav1.Object = &partial
-	if json.Unmarshal(body, &partial) != nil && yaml.Unmarshal(body, &partial) != nil {
-		decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
-		if err != nil {
-			return nil
-		}
-		if found, err = meta.Accessor(decoded); err != nil {
-			return nil
-		}
+	if json.Unmarshal(body, &partial) == nil || yaml.Unmarshal(body, &partial) == nil {
+		return &partial
 	}
 
-	o := &object.Object{}
-	o.SetName(found.GetName())
-	o.SetAnnotations(found.GetAnnotations())
-	return o
+	decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
+	if err != nil {
+		return nil
+	}
+	found, _ := meta.Accessor(decoded) // It is nil for what has no metadata.
+	return found
 }
 
 func (t *transport) rule(ctx context.Context, write guard.Write, target Target) (guard.Ruling, error) {
@@ -133,7 +120,7 @@ func (t *transport) rule(ctx context.Context, write guard.Write, target Target) 
 		return guard.Ruling{Decision: guard.Refuse}, nil
 	}
 
-	ruling := t.licence.Permit.Rule(write)
+	ruling := t.permit.Rule(write)
 	if ruling.Decision != guard.Look {
 		return ruling, nil
 	}
@@ -143,7 +130,7 @@ func (t *transport) rule(ctx context.Context, write guard.Write, target Target) 
 		return ruling, err
 	}
 	write.Looked, write.Live = true, live
-	return t.licence.Permit.Rule(write), nil
+	return t.permit.Rule(write), nil
 }
 
 func (t *transport) write(request *http.Request, write guard.Write, uid string) (*http.Response, error) {
@@ -218,7 +205,7 @@ func (t *transport) keepAnswer(response *http.Response, write guard.Write) error
 
 	if write.Verb == guard.Create {
 		created := t.traffic.Answer(write.Ref)
-		t.licence.Permit.Created(write.Ref, object.UID(created))
+		t.permit.Created(write.Ref, object.UID(created))
 		t.traffic.noteHook(write.Ref, created)
 	}
 	return nil

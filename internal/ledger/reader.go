@@ -82,6 +82,16 @@ func (r Records) RequireState() error {
 		WithHint("Check project and backend in the config. A new stack starts with %s.", fault.Run("deploy"))
 }
 
+// WarnIfUnused is for a stack that has no state. A misspelt prefix, folder or table reads just like a new backend.
+func (r *Reader) WarnIfUnused(ctx context.Context) error {
+	_, err := r.bucket.Read(ctx, metaKey)
+	if errors.Is(err, bucket.ErrNotFound) {
+		r.log.Warn("nothing has ever been deployed with this backend; if something has, check backend in the config")
+		return nil
+	}
+	return err
+}
+
 // Without returns the records with no trace of some objects, releases or cloud resources. Its baseline is a clone.
 func (r Records) Without(refs map[object.Ref]bool) Records {
 	r.State = r.State.Without(func(e state.Entry) bool { return e.IsResource() && (refs[e.Ref] || refs[e.Release]) })

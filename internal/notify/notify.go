@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,6 +23,8 @@ import (
 const (
 	attempts       = 3
 	attemptTimeout = 5 * time.Second
+	// longestPause is the most that a receiver's Retry-After may hold up the end of a run.
+	longestPause = time.Minute
 )
 
 // event returns "" for a report that is no alarm. The verbs that only show things have someone looking already.
@@ -90,19 +93,29 @@ func post(ctx context.Context, address string, payload any) error {
 	if err != nil {
 		return err
 	}
+
 	for attempt := 1; ; attempt++ {
-		again, err := postOnce(ctx, address, body)
-		if err == nil || !again || attempt == attempts {
+		pause, err := postOnce(ctx, address, body, time.Duration(attempt)*300*time.Millisecond)
+		if pause == 0 || attempt == attempts {
 			return err
 		}
-		time.Sleep(time.Duration(attempt) * 300 * time.Millisecond)
+		if pause > longestPause {
+			return fmt.Errorf("%w, and asked for a pause of %s", err, pause)
+		}
+
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
 	}
 }
 
-func postOnce(ctx context.Context, address string, body []byte) (again bool, err error) {
+// postOnce returns the pause before another attempt, which is 0 if there is no use in one.
+func postOnce(ctx context.Context, address string, body []byte, usual time.Duration) (pause time.Duration, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSpace(address), bytes.NewReader(body))
 	if err != nil {
-		return false, errors.New("it is not a URL")
+		return 0, errors.New("it is not a URL")
 	}
 	request.Header.Set("Content-Type", "application/json")
 
@@ -112,13 +125,28 @@ func postOnce(ctx context.Context, address string, body []byte) (again bool, err
 	}
 	response, err := client.Do(request)
 	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
-		return true, errors.New("it timed out")
+		return usual, errors.New("it timed out")
 	} else if err != nil {
-		return true, errors.New("it could not be reached")
+		return usual, errors.New("it could not be reached")
 	}
 	_ = response.Body.Close()
-	if code := response.StatusCode; code >= 300 {
-		return code >= 500 || code == http.StatusTooManyRequests, fmt.Errorf("it answered %d", code)
+
+	code := response.StatusCode
+	if code >= 500 || code == http.StatusTooManyRequests {
+		pause = max(usual, retryAfter(response.Header))
 	}
-	return false, nil
+	if code >= 300 {
+		err = fmt.Errorf("it answered %d", code)
+	}
+	return pause, err
+}
+
+// retryAfter reads the header in either of its forms: seconds, or a date.
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if date, err := http.ParseTime(value); err == nil {
+		return time.Until(date)
+	}
+	seconds, _ := strconv.ParseInt(value, 10, 32) // Without a number there is no pause.
+	return time.Duration(seconds) * time.Second
 }

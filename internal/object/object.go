@@ -87,7 +87,13 @@ func Clean(o *Object) {
 	if !RefOf(o).IsSecret() {
 		return
 	}
-	plain, _ := o.Object["stringData"].(map[string]any)
+
+	for name, annotation := range o.GetAnnotations() {
+		if IsCopy(annotation) {
+			unstructured.RemoveNestedField(o.Object, "metadata", "annotations", name)
+		}
+	}
+	plain, isMap := o.Object["stringData"].(map[string]any)
 	data, _ := o.Object["data"].(map[string]any)
 	for key, value := range plain {
 		// Anything but a string stays, for the server to reject.
@@ -100,7 +106,7 @@ func Clean(o *Object) {
 			delete(plain, key)
 		}
 	}
-	if len(plain) == 0 {
+	if isMap && len(plain) == 0 {
 		delete(o.Object, "stringData")
 	}
 }

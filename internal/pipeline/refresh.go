@@ -62,7 +62,7 @@ func (p Pipeline) Refresh(
 	engineErr := p.runRefresh(ctx, store, records)
 
 	p.Log.Phase("judge")
-	ctx, done := grace.After(ctx)
+	ctx, done := grace.Through(ctx, grace.Judgement)
 	defer done()
 	after, err := store.Reclaim(ctx)
 	if err == nil && after != nil && len(records.State.Lost(after)) > 0 {

@@ -137,7 +137,7 @@ func (w *work) renderRelease(ctx context.Context, client *kube.Client, c *change
 	revision := helm.Revision{Number: records.Revision() + 1, Upgrade: c.Op != change.Create}
 	rendered, err := renderTwice(ctx, client, chart, revision)
 
-	rendered.Masks = observe.Masks(chart.Values)
+	rendered.Masks = chart.Masks()
 	rendered.Secret = inputs["values"].ContainsSecrets() || inputs["valueYamlFiles"].ContainsSecrets()
 	if revision.Upgrade && spec.DisableCRDHooks || !revision.Upgrade && spec.DisableWebhooks {
 		rendered.Hooks = nil

@@ -40,7 +40,7 @@ func (w *work) prepareReleases(client *kube.Client) error {
 func prepareRelease(client *kube.Client, release object.Ref, records *helm.Records, stays func(object.Ref) bool) error {
 	catalog := observe.Catalog{API: client.API()}
 	leaving := func(document string) bool {
-		objects, _ := render.Parse("", []byte(document)) // It has parsed before.
+		objects, _ := render.ReleaseObjects([]helm.File{{Text: document}}) // It has parsed before.
 		return slices.ContainsFunc(objects, func(o render.Object) bool {
 			return stays(object.RefOf(catalog.Place(o.Object, release.Namespace)))
 		})

@@ -114,7 +114,7 @@ func (w *work) Execute(ctx context.Context, means source.Means) source.Execution
 		err = failures.Add(w.mend(ctx, means.Client, execution.Done))
 	}
 
-	ctx, done := grace.After(ctx)
+	ctx, done := grace.Through(ctx, grace.Judgement)
 	defer done()
 	left, reclaimErr := means.Ledger.Reclaim(ctx)
 	if w.left = left; left != nil && applied != nil {

@@ -44,7 +44,7 @@ func identify(ctx context.Context, client *kube.Client, expect kube.Expectation)
 // systemUID returns "" if the account may not read kube-system.
 func systemUID(ctx context.Context, client *kube.Client) (string, error) {
 	var system metav1.PartialObjectMetadata
-	err := client.GetOnce(ctx, "/api/v1/namespaces/kube-system", &system)
+	err := client.GetPath(ctx, "/api/v1/namespaces/kube-system", &system)
 	switch {
 	case err != nil && client.Explain(err).Reason == fault.Permissions:
 		return "", nil

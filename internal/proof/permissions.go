@@ -19,12 +19,21 @@ import (
 // Permissions asks the cluster whether the account has each permission, and lists all that are missing.
 // It passes over kinds that are not served yet.
 func Permissions(ctx context.Context, client *kube.Client, needs []kube.Need) error {
+	missing, err := lacking(ctx, client, needs)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return fault.New(fault.Permissions, "the account lacks permissions that this run needs:%s", text.Bullets(missing))
+}
+
+// lacking words the permissions that the account does not have, with one line for each resource.
+func lacking(ctx context.Context, client *kube.Client, needs []kube.Need) ([]string, error) {
 	if len(needs) == 0 {
-		return nil
+		return nil, nil
 	}
 	everything := authorization.ResourceAttributes{Verb: "*", Group: "*", Resource: "*"}
 	if admin, err := allowed(ctx, client, everything); admin || err != nil {
-		return err
+		return nil, err
 	}
 
 	var mu sync.Mutex
@@ -42,8 +51,8 @@ func Permissions(ctx context.Context, client *kube.Client, needs []kube.Need) er
 			return err
 		})
 	}
-	if err := asks.Wait(); err != nil || len(missing) == 0 {
-		return err
+	if err := asks.Wait(); err != nil {
+		return nil, err
 	}
 
 	var lines []string
@@ -51,7 +60,7 @@ func Permissions(ctx context.Context, client *kube.Client, needs []kube.Need) er
 		slices.Sort(missing[what])
 		lines = append(lines, strings.Join(missing[what], ", ")+" on "+what)
 	}
-	return fault.New(fault.Permissions, "the account lacks permissions that this run needs:%s", text.Bullets(lines))
+	return lines, nil
 }
 
 // questions gathers the names of the objects that each permission is needed on.

@@ -42,7 +42,7 @@ func Run(
 	deadline := time.Now().Add(timeout)
 	streak := streak{needed: steadyAtOnce, backoff: 200 * time.Millisecond}
 	for {
-		cluster, err := probe(ctx, client, expect, probeLimit(timeout, deadline))
+		cluster, err := probe(ctx, client, expect, probeLimit(timeout, deadline), timeout > 0)
 
 		var pause time.Duration
 		switch {
@@ -99,10 +99,15 @@ func curable(err error) bool {
 	return fault.Is(err, fault.DNS, fault.Connection, fault.Timeout, fault.Unavailable, fault.APIGroup)
 }
 
-func probe(ctx context.Context, client *kube.Client, expect kube.Expectation, limit time.Duration) (Cluster, error) {
+// probe is strict if another can follow it: then its first request is not sent again, so that a flaky way shows.
+func probe(ctx context.Context, client *kube.Client, expect kube.Expectation, limit time.Duration, strict bool) (Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	if err := client.Discover(ctx); err != nil {
+	first := ctx
+	if strict {
+		first = kube.Once(ctx)
+	}
+	if err := client.Discover(first); err != nil {
 		return Cluster{Server: client.Config.Host}, err
 	}
 
@@ -136,7 +141,7 @@ func checkGroups(ctx context.Context, client *kube.Client, kinds map[schema.Grou
 
 func checkGroup(ctx context.Context, client *kube.Client, group, version string) error {
 	var resources metav1.APIResourceList
-	err := client.GetOnce(ctx, path.Join("/apis", group, version), &resources)
+	err := client.GetPath(ctx, path.Join("/apis", group, version), &resources)
 	switch {
 	case err == nil && len(resources.APIResources) == 0:
 		return groupFailure(group, errors.New("it lists no resources"))

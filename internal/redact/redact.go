@@ -10,37 +10,67 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/belay/belay/internal/object"
 )
 
 // Mask stands in for a secret.
 const Mask = "[secret]"
 
+// shortestAnywhere is the length from which a secret is masked even inside a word. Masking every "1" would hide the
+// message, not the secret.
+const shortestAnywhere = 4
+
 // Redactor masks the secrets that it has been told about. Its zero value is ready for use.
 type Redactor struct {
-	mu       sync.Mutex
-	known    map[string]bool
-	public   map[string]bool
-	replacer *strings.Replacer
+	mu sync.Mutex
+	// known are masked anywhere, words where they stand alone, and echoes where the API server quotes a value.
+	known, words, echoes set
+	public               set
+	replacer             *strings.Replacer
 }
 
-// Add registers secrets. Very short ones are left out: masking every "1" would hide the message, not the secret.
-func (r *Redactor) Add(values ...string) {
+type set map[string]bool
+
+func (s *set) add(value string) {
+	if *s == nil {
+		*s = set{}
+	}
+	(*s)[value] = true
+}
+
+// Add registers secrets. Very short ones count as words.
+func (r *Redactor) Add(values ...string) { r.add(shortestAnywhere, values) }
+
+// AddWords registers secrets that may be common words, to be masked only where they stand alone.
+func (r *Redactor) AddWords(values ...string) { r.add(8, values) }
+
+func (r *Redactor) add(anywhereFrom int, values []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, value := range values {
-		if value = strings.TrimSpace(value); len(value) < 4 {
-			continue
+		value = strings.TrimSpace(value)
+		encoded := base64.StdEncoding.EncodeToString([]byte(value))
+		switch {
+		case value == "":
+		case len(value) >= anywhereFrom || word.FindString(value) != value && len(value) >= shortestAnywhere:
+			quoted := strconv.Quote(value)
+			r.known.add(value)
+			r.known.add(quoted[1 : len(quoted)-1])
+			r.known.add(encoded)
+			r.replacer = nil
+		default:
+			r.words.add(value)
+			r.words.add(encoded)
+			r.echoes.add(value)
 		}
-		if r.known == nil {
-			r.known = map[string]bool{}
-		}
-		quoted := strconv.Quote(value)
-		for _, form := range []string{value, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value))} {
-			r.known[form] = true
-		}
-		r.replacer = nil
+	}
+}
+
+// AddEchoes registers secrets that are masked only where a message quotes them as a field's value.
+func (r *Redactor) AddEchoes(values ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, value := range values {
+		r.echoes.add(value)
 	}
 }
 
@@ -48,12 +78,10 @@ func (r *Redactor) Add(values ...string) {
 func (r *Redactor) Spare(names ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.public == nil {
-		r.public = map[string]bool{}
-	}
 	for _, name := range names {
 		if !r.public[name] {
-			r.public[name], r.replacer = true, nil
+			r.public.add(name)
+			r.replacer = nil
 		}
 	}
 }
@@ -69,10 +97,55 @@ func (r *Redactor) AddURL(address string) {
 	}
 }
 
-// Redact masks the known secrets in s.
+var (
+	word = regexp.MustCompile(`[\pL\pN]+`)
+	echo = regexp.MustCompile(`([Vv]alue: ?)("(?:[^"\\]|\\.)*"|[\w.+-]+)`)
+)
+
+// Redact masks the known secrets in a message. Words of one or two characters are masked only as echoes.
 func (r *Redactor) Redact(s string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if len(r.echoes) > 0 {
+		s = echo.ReplaceAllStringFunc(s, r.maskEcho)
+	}
+	return r.maskWords(r.maskKnown(s), 3)
+}
+
+func (r *Redactor) maskEcho(found string) string {
+	parts := echo.FindStringSubmatch(found)
+	if unquoted, err := strconv.Unquote(parts[2]); r.echoes[parts[2]] || err == nil && r.echoes[unquoted] {
+		return parts[1] + Mask
+	}
+	return found
+}
+
+func (r *Redactor) maskWords(s string, shortest int) string {
+	if len(r.words) == 0 {
+		return s
+	}
+	parts := strings.Split(s, Mask)
+	for i, part := range parts {
+		parts[i] = word.ReplaceAllStringFunc(part, func(found string) string {
+			if r.words[found] && len(found) >= shortest {
+				return Mask
+			}
+			return found
+		})
+	}
+	return strings.Join(parts, Mask)
+}
+
+func (r *Redactor) maskScalar(s string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.words[s] {
+		return Mask
+	}
+	return r.maskWords(r.maskKnown(s), 1)
+}
+
+func (r *Redactor) maskKnown(s string) string {
 	if len(r.known) == 0 {
 		return s
 	}
@@ -90,15 +163,15 @@ func (r *Redactor) Redact(s string) string {
 }
 
 // longestFirst keeps a text from being cut short by one that it starts with.
-func longestFirst(texts map[string]bool) []string {
+func longestFirst(texts set) []string {
 	return slices.SortedFunc(maps.Keys(texts), func(a, b string) int { return len(b) - len(a) })
 }
 
-// RedactValue masks the known secrets in each string of a JSON value, and returns a copy.
+// RedactValue masks the known secrets in each scalar of a JSON value, and returns a copy.
 func (r *Redactor) RedactValue(v any) any {
 	switch v := v.(type) {
 	case string:
-		return r.Redact(v)
+		return r.maskScalar(v)
 	case []any:
 		out := make([]any, len(v))
 		for i, element := range v {
@@ -112,45 +185,9 @@ func (r *Redactor) RedactValue(v any) any {
 		}
 		return out
 	default:
+		if slices.ContainsFunc(Scalars(v), func(form string) bool { return r.maskScalar(form) == Mask }) {
+			return Mask
+		}
 		return v
 	}
-}
-
-var sensitiveKey = regexp.MustCompile(`(?i)pass|secret|token|key$|credential|auth`)
-
-// Candidates returns the strings in a JSON value that could be secrets: the long ones, and those under a key
-// that sounds like one. Short plain ones, such as image tags, stay readable in diffs.
-func Candidates(v any, sensitive bool) []string {
-	var found []string
-	switch v := v.(type) {
-	case string:
-		if sensitive || len(v) >= 8 {
-			found = append(found, v)
-		}
-	case []any:
-		for _, element := range v {
-			found = append(found, Candidates(element, sensitive)...)
-		}
-	case map[string]any:
-		for name, value := range v {
-			found = append(found, Candidates(value, sensitive || sensitiveKey.MatchString(name))...)
-		}
-	}
-	return found
-}
-
-// InSecret returns the values of a Secret that are long enough to be told from ordinary words in a message.
-func InSecret(o *object.Object) []string {
-	if !object.RefOf(o).IsSecret() {
-		return nil
-	}
-	data, _ := o.Object["data"].(map[string]any)
-	values := Candidates(o.Object["stringData"], false)
-	for key, value := range data {
-		encoded, _ := value.(string)
-		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil {
-			values = append(values, Candidates(map[string]any{key: string(decoded)}, false)...)
-		}
-	}
-	return values
 }

@@ -83,11 +83,12 @@ func TestRedactValueMasksACopy(t *testing.T) {
 }
 
 func TestWhatCouldBeASecret(t *testing.T) {
-	values := ot.Parse(t, "{tag: v1, list: [long enough], auth: {user: ann}, apiKey: abc, port: 123456789}")
-	require.ElementsMatch(t, []string{"long enough", "ann", "abc"}, redact.Candidates(values.Object, false))
+	values := ot.Parse(t, "{tag: v1, list: [long enough], auth: {user: anne, db: x}, apiKey: abcd, port: 123456789}")
+	require.ElementsMatch(t, []string{"long enough", "anne", "abcd"}, redact.Candidates(values.Object, false))
 
-	secret := ot.Parse(t, "{kind: Secret, data: {token: YWJj, mode: YWJk, bad: '!'}, stringData: {password: hunter2}}")
-	require.ElementsMatch(t, []string{"abc", "hunter2"}, redact.InSecret(secret))
+	secret := ot.Parse(t, "{kind: Secret, data: {token: YWJjZA==, mode: YWJk, bad: '!'}, stringData: {password: hunter2}}")
+	require.ElementsMatch(t, []string{"abcd", "hunter2"}, redact.InSecret(secret))
+	require.Subset(t, redact.AllInSecret(secret), []string{"abcd", "YWJjZA==", "abd", "!", "hunter2"})
 
 	secret.SetKind("ConfigMap")
 	require.Empty(t, redact.InSecret(secret))
@@ -104,4 +105,25 @@ func TestALogHoldsNoSecret(t *testing.T) {
 	require.NotContains(t, out.String(), "hunter2")
 	require.Equal(t, 5, strings.Count(out.String(), redact.Mask))
 	require.Contains(t, out.String(), "g.count=3")
+}
+
+func TestASecretIsMaskedWhateverItsLengthOrType(t *testing.T) {
+	var r redact.Redactor
+	r.Add(redact.Scalars(ot.Parse(t, "{pin: 12345678, count: 7, word: qzx, odd: 'a!', flag: true, rate: 0.25}").Object)...)
+
+	value := ot.Parse(t, "{a: [12345678, '1.2345678e+07', 7, 'n=7', qzx, 'a!', true, 0.25], b: [77, qzxy, false]}")
+	masked := ot.Parse(t, `{a: ["[secret]", "[secret]", "[secret]", "n=[secret]", "[secret]", "[secret]", "[secret]", "[secret]"],
+		b: [77, qzxy, false]}`)
+	require.Equal(t, masked.Object, r.RedactValue(value.Object))
+	require.Equal(t, "7 of [secret]: Invalid value: [secret]: qzxy", r.Redact("7 of qzx: Invalid value: 7: qzxy"))
+}
+
+func TestCommonWordsAreMaskedOnlyWhereTheyAreTheSecret(t *testing.T) {
+	var words, echoes redact.Redactor
+	words.AddWords("prod", "secret")
+	echoes.AddEchoes("prod", "80")
+
+	require.Equal(t, "[secret] is no product", words.Redact("prod is no product"))
+	require.Equal(t, "deploy prod: Invalid value: [secret]: {Value:[secret]}, value: 81",
+		echoes.Redact(`deploy prod: Invalid value: "prod": {Value:80}, value: 81`))
 }

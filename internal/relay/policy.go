@@ -7,10 +7,10 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -207,7 +207,7 @@ func isSecret(u *url.URL) bool {
 	return strings.Contains(u.Path, "/secrets/") && strings.Contains(u.Path, "/api/v1/namespaces/")
 }
 
-// scrub removes the copy of a Secret's data that kubectl keeps in an annotation. The provider would put it in the
+// scrub removes the copies of a Secret's data that other tools keep in annotations. The provider would put them in the
 // state in clear.
 func scrub(response *http.Response) error {
 	if !isSecret(response.Request.URL) {
@@ -219,12 +219,19 @@ func scrub(response *http.Response) error {
 	}
 
 	secret := &object.Object{}
-	if !bytes.Contains(body, []byte(corev1.LastAppliedConfigAnnotation)) || secret.UnmarshalJSON(body) != nil {
+	if !bytes.Contains(body, []byte(`"annotations"`)) || secret.UnmarshalJSON(body) != nil {
 		return nil
 	}
-	annotations := secret.GetAnnotations()
-	delete(annotations, corev1.LastAppliedConfigAnnotation)
-	secret.SetAnnotations(annotations)
-
+	if !object.DropCopies(secret, func(annotation string) bool { return appliedByProvider(secret, annotation) }) {
+		return nil
+	}
 	return answerWith(response, secret)
+}
+
+// appliedByProvider reports whether an annotation is among the inputs, where the provider would miss it.
+func appliedByProvider(secret *object.Object, annotation string) bool {
+	return slices.ContainsFunc(secret.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		ours := strings.HasPrefix(entry.Manager, object.OwnManager) || strings.HasPrefix(entry.Manager, "pulumi-kubernetes")
+		return ours && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(strconv.Quote("f:"+annotation)))
+	})
 }

@@ -16,13 +16,15 @@ import (
 
 func (r renderer) chart(ctx context.Context, w *Workload, spec config.Helm, setting string) (*helm.Chart, error) {
 	values := helm.Values{}
+	var secrets []string
 	for _, file := range spec.ValuesFiles {
-		fromFile, err := r.values(r.Config.Path(file))
+		fromFile, encrypted, err := r.values(r.Config.Path(file))
 		if err != nil {
 			return nil, &fileError{file: r.Config.Path(file), cause: err}
 		}
-		values = helm.Merge(values, fromFile)
+		values, secrets = helm.Merge(values, fromFile), append(secrets, encrypted...)
 	}
+
 	source := helm.Source{Chart: spec.Chart, Repo: spec.Repo, Version: spec.Version, PlainHTTP: spec.PlainHTTP,
 		Username: r.Getenv(spec.UsernameEnv), Password: r.Getenv(spec.PasswordEnv)}
 	r.Redactor.Add(source.Password)
@@ -42,39 +44,61 @@ func (r renderer) chart(ctx context.Context, w *Workload, spec config.Helm, sett
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.Config.Where(setting+".chart"), err)
 	}
-	chart.NamedByWorkload = spec.Release == ""
+	chart.NamedByWorkload, chart.Secrets = spec.Release == "", secrets
 	return chart, nil
 }
 
-func (r renderer) values(file string) (helm.Values, error) {
-	data, _, err := r.read(file)
+// values also returns those of a file's values that were encrypted.
+func (r renderer) values(file string) (_ helm.Values, secrets []string, _ error) {
+	opened, err := r.read(file)
+	if err != nil {
+		return nil, nil, err
+	}
+	values, err := parseValues(opened.data)
+	return values, opened.secrets, err
+}
+
+func parseValues(data []byte) (helm.Values, error) {
+	documents, err := split(data)
 	if err != nil {
 		return nil, err
 	}
+
 	values := helm.Values{}
-	for _, d := range split(data) {
+	for _, d := range documents {
 		value, err := d.decode()
 		if _, isMap := value.(map[string]any); err == nil && value != nil && !isMap {
 			err = d.fault("values must be a mapping")
 		}
-		if err != nil {
+		if err = cmp.Or(err, d.checkRepeats(everyKey)); err != nil {
 			return nil, err
 		}
+
 		// Helm's own reading differs from kubectl's in its numbers.
 		parsed, err := chartutil.ReadValues(d.text)
 		if err != nil {
-			return nil, text.AtLine(err, d.line)
+			return nil, text.AtLine(err, d.start)
 		}
 		values = helm.Merge(values, parsed)
 	}
 	return values, nil
 }
 
-// ReleaseObjects parses the files of a rendered chart or a stored release.
+// ChartObjects parses the files of a chart that is to be deployed. Charts in the wild repeat keys by mistake, and Helm
+// lets them, so only a second kind is refused: that is a second object.
+func ChartObjects(files []helm.File) ([]Object, error) {
+	return parser{once: func(key string) bool { return key == "kind" }, declares: true}.parseAll(files)
+}
+
+// ReleaseObjects parses the files of a release that was deployed.
 func ReleaseObjects(files []helm.File) ([]Object, error) {
+	return parser{once: func(string) bool { return false }}.parseAll(files)
+}
+
+func (p parser) parseAll(files []helm.File) ([]Object, error) {
 	var objects []Object
 	for _, file := range files {
-		parsed, err := Parse(file.Name, []byte(file.Text))
+		parsed, err := p.parse([]byte(file.Text))
 		if err != nil {
 			return nil, fmt.Errorf("%s, as rendered: %s", file.Name, text.AtLine(err, 1).Cause)
 		}

@@ -6,15 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/getsops/sops/v3/decrypt"
-
-	"github.com/belay/belay/internal/redact"
-	"github.com/belay/belay/internal/text"
 )
 
 // IsManifest reports whether a file has the extension of a manifest.
@@ -77,63 +72,4 @@ func (r renderer) walk(path string, above []fs.FileInfo) ([]string, error) {
 		}
 	}
 	return files, err
-}
-
-var sopsMAC = regexp.MustCompile(`\bmac"?:\s*"?ENC\[AES256_GCM`)
-
-// read returns a file's text, decrypted in memory if SOPS has encrypted it.
-func (r renderer) read(file string) (data []byte, encrypted bool, err error) {
-	if data, err = text.ReadFile(file); err != nil || !isEncrypted(data) {
-		return data, false, err
-	}
-	format := "yaml"
-	if strings.EqualFold(filepath.Ext(file), ".json") {
-		format = "json"
-	}
-	plain, err := decrypt.Data(data, format)
-	if err != nil {
-		return nil, true, fmt.Errorf("SOPS cannot decrypt it; is its age key in SOPS_AGE_KEY or SOPS_AGE_KEY_FILE? (%w)", err)
-	}
-	sealed, opened := split(data), split(plain)
-	for i := range min(len(sealed), len(opened)) {
-		before, _ := sealed[i].decode() // Errors show when the caller parses the text.
-		after, _ := opened[i].decode()
-		r.learn(before, after, "")
-	}
-	return plain, true, nil
-}
-
-func isEncrypted(data []byte) bool {
-	if !strings.Contains(string(data), "ENC[AES256_GCM") || !sopsMAC.Match(data) {
-		return false
-	}
-	// A ConfigMap may carry an encrypted file as data, which is not for belay to open.
-	return slices.ContainsFunc(split(data), func(d document) bool {
-		value, _ := d.decode()
-		fields, _ := value.(map[string]any)
-		return fields["sops"] != nil
-	})
-}
-
-// learn tells the redactor of each value that was encrypted, other than those that name the object.
-func (r renderer) learn(sealed, opened any, key string) {
-	switch sealed := sealed.(type) {
-	case string:
-		if strings.HasPrefix(sealed, "ENC[") {
-			r.Redactor.Add(redact.Candidates(map[string]any{key: opened}, false)...)
-		}
-	case []any:
-		if list, ok := opened.([]any); ok {
-			for _, element := range list {
-				r.learn("ENC[", element, key)
-			}
-		}
-	case map[string]any:
-		fields, _ := opened.(map[string]any)
-		for name, value := range sealed {
-			if key != "" || !slices.Contains([]string{"apiVersion", "kind", "metadata", "type"}, name) {
-				r.learn(value, fields[name], name)
-			}
-		}
-	}
 }

@@ -1,8 +1,12 @@
 package render
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,15 +29,32 @@ type Object struct {
 
 // Parse returns the objects in the text of a file. Its errors are text.LineErrors.
 func Parse(file string, data []byte) ([]Object, error) {
-	documents := split(data)
-	if len(documents) > MaxObjects {
-		return nil, documents[MaxObjects].fault("the file holds more than the limit of %d objects", MaxObjects)
+	return parser{file: file, once: everyKey, declares: true}.parse(data)
+}
+
+// parser reads objects from one file.
+type parser struct {
+	file string
+	// once reports whether a top-level key may not be repeated.
+	once func(key string) bool
+	// declares is set unless the text is a record of what was deployed, which must open whatever was wrong with it.
+	declares bool
+}
+
+func (p parser) parse(data []byte) ([]Object, error) {
+	documents, err := split(data)
+	if err != nil {
+		return nil, err
 	}
+
 	var objects []Object
 	for _, d := range documents {
 		value, err := d.decode()
+		if err == nil {
+			err = d.checkRepeats(p.once)
+		}
 		if err == nil && value != nil {
-			objects, err = d.collect(objects, file, value)
+			objects, err = p.collect(objects, d, value)
 		}
 		if err != nil {
 			return nil, err
@@ -42,55 +63,66 @@ func Parse(file string, data []byte) ([]Object, error) {
 	return objects, nil
 }
 
-func (d document) collect(objects []Object, file string, value any) ([]Object, error) {
+func (p parser) collect(objects []Object, d document, value any) ([]Object, error) {
 	fields, ok := value.(map[string]any)
 	if !ok {
 		return nil, d.fault("this is not a Kubernetes object: it is not a mapping")
 	}
 	o := &object.Object{Object: fields}
-	items, hasItems := fields["items"].([]any)
-	if strings.HasSuffix(o.GetKind(), "List") && (hasItems || o.GetKind() == "List") {
-		lines := d.itemLines()
-		for i, item := range items {
-			inner := document{line: d.line}
-			if i < len(lines) {
-				inner.line = lines[i]
-			}
-			// The API server leaves these out of the items of a typed list.
-			if item, ok := item.(map[string]any); ok && item["kind"] == nil && o.GetKind() != "List" {
-				item["kind"], item["apiVersion"] = strings.TrimSuffix(o.GetKind(), "List"), o.GetAPIVersion()
-			}
-			var err error
-			if objects, err = inner.collect(objects, file, item); err != nil {
-				return nil, err
-			}
-		}
-		return objects, nil
+	if _, hasItems := fields["items"].([]any); o.GetKind() == "List" || strings.HasSuffix(o.GetKind(), "List") && hasItems {
+		return p.collectList(objects, d, o)
 	}
+
 	dropNulls(fields)
-	if err := check(o); err != nil {
+	err := check(o)
+	if err == nil && p.declares {
+		err = cmp.Or(checkData(o), checkDecrypted(o))
+	}
+	if err != nil {
 		return nil, d.fault("%v", err)
 	}
 	if len(objects) == MaxObjects {
 		return nil, d.fault("the file holds more than the limit of %d objects", MaxObjects)
 	}
+
 	if o.GetUID() != "" {
 		detach(o)
 	}
 	object.Clean(o)
-	return append(objects, Object{Object: o, Source: fmt.Sprintf("%s:%d", file, d.line)}), nil
+	return append(objects, Object{Object: o, Source: fmt.Sprintf("%s:%d", p.file, d.line)}), nil
 }
 
-func (d document) itemLines() []int {
-	root, err := d.node()
-	if err != nil || len(root.Content) == 0 {
-		return nil
+func (p parser) collectList(objects []Object, d document, list *object.Object) (_ []Object, err error) {
+	declared, named := list.Object["items"]
+	items, isList := declared.([]any)
+	if p.declares && (!named || declared != nil && !isList) {
+		return nil, d.fault("a List needs items, as a list")
 	}
+
+	lines := d.itemLines()
+	for i, item := range items {
+		inner := document{start: d.start, line: d.line, text: d.text}
+		if i < len(lines) {
+			inner.line = lines[i]
+		}
+		// The API server leaves these out of the items of a typed list.
+		if item, ok := item.(map[string]any); ok && item["kind"] == nil && list.GetKind() != "List" {
+			item["kind"], item["apiVersion"] = strings.TrimSuffix(list.GetKind(), "List"), list.GetAPIVersion()
+		}
+		if objects, err = p.collect(objects, inner, item); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+// itemLines returns nothing for JSON, which keeps no positions.
+func (d document) itemLines() []int {
 	var lines []int
-	for top, i := root.Content[0].Content, 0; i+1 < len(top); i += 2 {
-		if top[i].Value == "items" {
-			for _, item := range top[i+1].Content {
-				lines = append(lines, d.line+item.Line-1)
+	for i := 0; d.root != nil && i+1 < len(d.root.Content); i += 2 {
+		if d.root.Content[i].Value == "items" {
+			for _, item := range d.root.Content[i+1].Content {
+				lines = append(lines, item.Line)
 			}
 		}
 	}
@@ -112,6 +144,8 @@ func dropNulls(v any) {
 		}
 	}
 }
+
+var template = regexp.MustCompile(`\{\{|\$\{\w+\}`)
 
 func check(o *object.Object) error {
 	groupVersion, err := schema.ParseGroupVersion(o.GetAPIVersion())
@@ -138,6 +172,27 @@ func check(o *object.Object) error {
 	for _, field := range []string{"labels", "annotations"} {
 		if _, _, err := unstructured.NestedStringMap(o.Object, "metadata", field); err != nil {
 			return fmt.Errorf("the %s of %s must all be strings; quote numbers, and words such as true or yes", field, object.RefOf(o))
+		}
+	}
+	return nil
+}
+
+// checkData does not leave a Secret's fields to the server, since belay folds them first and the server would quote them.
+func checkData(o *object.Object) error {
+	ref := object.RefOf(o)
+	if !ref.IsSecret() {
+		return nil
+	}
+
+	for _, field := range []string{"data", "stringData"} {
+		values, isMap := o.Object[field].(map[string]any)
+		if !isMap && o.Object[field] != nil {
+			return fmt.Errorf("the %s of %s must be a mapping of keys to strings", field, ref)
+		}
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			if _, ok := values[name].(string); !ok {
+				return fmt.Errorf("%s.%s of %s must be a string; quote numbers, and words such as true or yes", field, name, ref)
+			}
 		}
 	}
 	return nil

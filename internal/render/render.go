@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/grace"
 	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/redact"
@@ -51,6 +52,11 @@ type renderer struct{ Input }
 
 // Stack reads every workload of a stack, and fetches its charts. Its errors have the reason fault.Input.
 func Stack(ctx context.Context, in Input) ([]*Workload, error) {
+	// Neither kustomize, SOPS nor Helm's getters take a context.
+	return grace.Await(ctx, func() ([]*Workload, error) { return readStack(ctx, in) })
+}
+
+func readStack(ctx context.Context, in Input) ([]*Workload, error) {
 	stack := in.Config.Stacks[in.Stack]
 	depths := map[string]int{}
 	var workloads []*Workload
@@ -135,18 +141,18 @@ func (r renderer) objects(spec config.Workload, setting string) ([]Object, error
 
 // manifest returns the objects of one file.
 func (r renderer) manifest(file string) ([]Object, error) {
-	data, encrypted, err := r.read(file)
+	opened, err := r.read(file)
 	if err != nil {
 		return nil, err
 	}
 
-	objects, err := Parse(file, data)
+	objects, err := Parse(file, opened.data)
 	if err != nil {
 		return nil, err
 	}
 
 	for i := range objects {
-		objects[i].Encrypted = encrypted
+		objects[i].Encrypted = opened.encrypted
 	}
 	return objects, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/text"
@@ -98,12 +99,16 @@ func TestScalarsAreKubectlsAndHelms(t *testing.T) {
 	require.Equal(t, map[string]any{"a": false, "b": 3.0}, workloads[0].Chart.Values)
 }
 
-func TestMistakesNameFileLineAndCause(t *testing.T) {
+func aliasBomb() string {
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
 	for i := 1; i < 12; i++ {
 		bomb += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
 	}
-	second := plain + "---\n# comment\n"
+	return bomb
+}
+
+func TestMistakesNameFileLineAndCause(t *testing.T) {
+	bomb, second := aliasBomb(), plain+"---\n# comment\n"
 	for _, mistake := range []struct{ content, want string }{
 		{"# nothing\n", "renders no objects"},
 		{second + "metadata: {name: b}", "a.yaml:11: the object has no kind"},
@@ -121,6 +126,13 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		{second + "{apiVersion: v1, kind: Pod, metadata: {name: b, labels: {a: yes}}}", "the labels of Pod/b must all be strings"},
 		{"kind: List\nitems:\n- {apiVersion: v1, kind: Pod, metadata: {name: b}}\n- kind: Pod", "a.yaml:4: the Pod has no apiVersion"},
 		{plain + "caf\xe9: 1", "a.yaml:9: the text is neither UTF-8"},
+		{plain + plain, `a.yaml:9: the key "apiVersion" is also at line 1`},
+		{"{\"kind\": \"Pod\",\n\"kind\": \"Pod\"}", `a.yaml:2: the key "kind" is also at line 1`},
+		{"kind: List\nitems: {kind: Pod}", "a.yaml:1: a List needs items"},
+		{second + "kind: Pod\nmetadata:\n  name: b\n\tnamespace: c", "a.yaml:14: there is a tab in the indentation"},
+		{second + "kind: Pod\nmetadata:\n\u00a0\u00a0name: b", "a.yaml:13: there is an invisible character (U+00A0)"},
+		{second + "apiVersion: v1\nkind: Pod\nmetadata:\n  name:\u2003b", "a.yaml:14: there is an invisible character (U+2003)"},
+		{plain + "  key: ENC[AES256_GCM,data:x,type:str]", "a.yaml:1: ConfigMap/a has a value that is still encrypted"},
 		{bomb, "a.yaml:7: aliases expand past the limit"},
 		{"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "a.yaml:1: nesting is deeper than the limit"},
 		{strings.Repeat("---\na: b\n", MaxObjects+1), "more than the limit of 100000 objects"},
@@ -138,6 +150,53 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		"kustomization.yaml": "resources: [a.yaml]", "a.yaml": bomb,
 	})
 	require.ErrorContains(t, err, "a.yaml:7: aliases expand past the limit")
+}
+
+func TestNoDocumentIsDropped(t *testing.T) {
+	first, second := "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", strings.Replace(plain, "name: a", "name: b", 1)
+	for _, between := range []string{"\n---\n", "\n--- # note\n", "\n...\n", "\n...\n---\n", "\u0085---\u0085", "\n---\n---\n"} {
+		for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
+			content := strings.ReplaceAll(first+between+second, "\n", lineEnd)
+			for _, workload := range []config.Workload{{Manifests: []string{"a.yaml"}}, {Kustomize: "."}} {
+				workloads, err := renderFiles(t, workload, map[string]string{"a.yaml": content, "kustomization.yaml": "resources: [a.yaml]"})
+				require.NoError(t, err, "%q", content)
+				require.Len(t, workloads[0].Objects, 2, "%q", content)
+			}
+		}
+	}
+
+	_, err := kustomized(t, "resources: [a.yaml]", map[string]string{"a.yaml": plain + second})
+	require.Error(t, err)
+	_, err = ChartObjects([]helm.File{{Text: plain + second}})
+	require.ErrorContains(t, err, "is a --- missing")
+	recorded, err := ReleaseObjects([]helm.File{{Text: plain + second}})
+	require.NoError(t, err, "what Helm has installed must open")
+	require.Len(t, recorded, 1)
+}
+
+func TestNoErrorQuotesASecret(t *testing.T) {
+	for _, broken := range []string{
+		"{k: !!int CANARY}", "{k: *CANARY}", "CANARY", "[CANARY]", "{k: [CANARY]}", "{k: &CANARY [*CANARY]}", "{[CANARY]: v}",
+		"{k: {{CANARY}}}", "{k: 'CANARY}", "{k: !!binary CANARY!}", "{k: 4711.4711}", "{~: CANARY}",
+	} {
+		files := map[string]string{"a.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: " + broken}
+		_, asManifest := renderFiles(t, config.Workload{Manifests: []string{"a.yaml"}}, files)
+		_, inKustomization := kustomized(t, "resources: [a.yaml]", files)
+		require.Error(t, asManifest, broken)
+		require.NotRegexp(t, `CANARY|4711\.`, fmt.Sprint(asManifest, inKustomization), broken)
+	}
+
+	for kustomization, file := range map[string]string{
+		"resources: [a.yaml]":                              "kind: Secret\nstringData: {k: CANARY}",
+		"resources: [./a.yaml]":                            "metadata: {name: a}\nstringData: {k: CANARY}",
+		"secretGenerator: [{name: a, literals: [CANARY]}]": "",
+		"secretGenerator: [{name: a, envs: [a.yaml]}]":     "K=CANARY\xff",
+		"patches: [{patch: 'stringData: {k: CANARY}'}]":    "",
+	} {
+		_, err := kustomized(t, kustomization, map[string]string{"a.yaml": file})
+		require.Error(t, err, kustomization)
+		require.NotContains(t, err.Error(), "CANARY")
+	}
 }
 
 func FuzzParse(f *testing.F) {

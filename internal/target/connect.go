@@ -64,6 +64,9 @@ func (t *Target) configuredClient(ctx context.Context) (*kube.Client, error) {
 func (t *Target) newClient(config *rest.Config) (*kube.Client, error) {
 	t.settings.Redactor.Add(config.BearerToken, config.Password)
 	t.settings.Redactor.AddURL(config.Host)
+	if login := config.AuthProvider; login != nil {
+		t.settings.Redactor.Add(login.Config["id-token"], login.Config["refresh-token"], login.Config["client-secret"])
+	}
 
 	client, err := kube.New(config, t.settings.Client)
 	if err != nil {
@@ -79,7 +82,7 @@ func (t *Target) contextConfig(name string) (*rest.Config, error) {
 		return nil, fmt.Errorf("cannot read the kubeconfig: %w", err)
 	}
 
-	config, err := kube.ContextConfig(kubeconfig, name)
+	config, err := kube.ContextConfig(kubeconfig, name, t.settings.Log.Warn)
 	if err != nil {
 		return nil, fmt.Errorf("in %s, %w", strings.Join(files, " and "), err)
 	}
@@ -171,7 +174,7 @@ func (t *Target) providerClient(settings map[string]string) (*kube.Client, error
 	if err != nil {
 		return nil, err
 	}
-	config, err := kube.ContextConfig(kubeconfig, name)
+	config, err := kube.ContextConfig(kubeconfig, name, t.settings.Log.Warn)
 	if err != nil {
 		return nil, err
 	}

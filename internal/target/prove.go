@@ -169,6 +169,20 @@ func (t *Target) CheckPermissions(ctx context.Context, tracked *state.State, ver
 	return nil
 }
 
+// WarnOfLostChecks warns of each missing permission that a run can do without, at the cost of a check.
+func (t *Target) WarnOfLostChecks(ctx context.Context, records ledger.Records) error {
+	for _, site := range t.sites {
+		lost, err := proof.LostChecks(ctx, site.Client, t.usedAt(site, records))
+		if err != nil {
+			return err
+		}
+		for _, check := range lost {
+			t.settings.Log.Warn("%s", check)
+		}
+	}
+	return nil
+}
+
 // needsOf asks of a release only that its records can be read. What changing it takes is asked once that is planned.
 func needsOf(ref object.Ref, verbs ...string) []kube.Need {
 	if ref.IsRelease() {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -19,6 +20,15 @@ const MaxFileSize = 64 << 20
 
 // ReadFile returns a file's text as Decode gives it. Its errors do not repeat the path.
 func ReadFile(path string) ([]byte, error) {
+	data, err := ReadBytes(path)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(data)
+}
+
+// ReadBytes returns a file as it is, if that is within the limit.
+func ReadBytes(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, withoutPath(err)
@@ -31,7 +41,7 @@ func ReadFile(path string) ([]byte, error) {
 	if len(data) > MaxFileSize {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxFileSize>>20)
 	}
-	return Decode(data)
+	return data, nil
 }
 
 func withoutPath(err error) error {
@@ -52,11 +62,12 @@ func Decode(data []byte) ([]byte, error) {
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		for i, line := range bytes.Split(data, []byte("\n")) {
 			if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-				return nil, &LineError{i + 1, "the text is neither UTF-8 nor UTF-16 with a byte order mark"}
+				return nil, &LineError{Line: i + 1, Cause: "the text is neither UTF-8 nor UTF-16 with a byte order mark"}
 			}
 		}
 	}
+
 	// Files that were joined with cat carry a mark at the start of each part.
-	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\n\uFEFF"), []byte("\n"))
-	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), nil
+	lineEnds := strings.NewReplacer("\r\n\uFEFF", "\n", "\n\uFEFF", "\n", "\r\n", "\n", "\r", "\n")
+	return []byte(lineEnds.Replace(strings.TrimPrefix(string(data), "\uFEFF"))), nil
 }

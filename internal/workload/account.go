@@ -9,7 +9,6 @@ import (
 	"github.com/belay/belay/internal/guard"
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/state"
 )
@@ -62,7 +61,7 @@ func (w *work) accountForRelease(u *unit, claims *guard.Claims) {
 	ref := u.release()
 	release := guard.Declared{Applied: claims.Done[ref], Item: inventory.Item{
 		Ref: ref, Digest: u.Chart.Digest, Chart: u.Chart.Name, Revision: w.records[ref].Next().Number,
-		Wave: change.Wave(ref, u.Depth), Masks: observe.Masks(u.Chart.Values)}}
+		Wave: change.Wave(ref, u.Depth), Masks: u.Chart.Masks()}}
 	if release.Applied || u.unchanged {
 		release.Rendering = u.rendering.Encode()
 	}

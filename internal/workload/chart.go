@@ -145,7 +145,7 @@ func (u *unit) readFolder() (cluster helm.Cluster, err error) {
 	if u.CRDs == change.Skip {
 		return cluster, nil
 	}
-	if u.crds, err = render.ReleaseObjects(u.Chart.CRDs()); err != nil {
+	if u.crds, err = render.ChartObjects(u.Chart.CRDs()); err != nil {
 		return cluster, u.chartFault(err)
 	}
 	for _, crd := range u.crds {
@@ -172,7 +172,7 @@ func (u *unit) render(ctx context.Context, cluster helm.Cluster, revision helm.R
 // take makes a rendering the unit's.
 func (u *unit) take(rendering *helm.Rendering, cluster helm.Cluster) (err error) {
 	u.rendering = rendering
-	if u.rendered, err = render.ReleaseObjects(rendering.Files()); err != nil {
+	if u.rendered, err = render.ChartObjects(rendering.Files()); err != nil {
 		return u.chartFault(err)
 	}
 	if u.hooks, err = observe.CatalogOf(cluster).Hooks(u.release(), rendering.Hooks); err != nil {

@@ -219,7 +219,7 @@ func (d declaration) forChanges() change.Declaration {
 
 func (u *unit) forChanges() change.Release {
 	release := change.Release{Ref: u.Chart.Ref, Workload: u.Name, Chart: u.Chart.Name, Version: u.Chart.Version,
-		Unchanged: u.unchanged, Hooks: u.hooks, NamedByWorkload: u.Chart.NamedByWorkload, Masks: observe.Masks(u.Chart.Values)}
+		Unchanged: u.unchanged, Hooks: u.hooks, NamedByWorkload: u.Chart.NamedByWorkload, Masks: u.Chart.Masks()}
 	for _, b := range u.folder {
 		release.Brought = append(release.Brought, b.Ref)
 		if b.Change != nil {
