@@ -26,8 +26,9 @@ func passed() []string {
 // holdingPaths lists the variables whose value may be a path.
 func holdingPaths() []string {
 	return []string{
-		"*FILE", "*_FILE_OVERRIDE", "*_PATH", "*_DIR", "*_CREDENTIALS", "*_CA_BUNDLE", "CLOUDSDK_CONFIG", "GOOGLE_CLOUD_KEYFILE_JSON",
+		"*_FILE", "*_FILE_OVERRIDE", "*_PATH", "*_DIR", "*_CREDENTIALS", "*_CA_BUNDLE", "CLOUDSDK_CONFIG", "GOOGLE_CLOUD_KEYFILE_JSON",
 		"VAULT_CACERT", "VAULT_CAPATH", "VAULT_CLIENT_CERT", "VAULT_CLIENT_KEY", "PGSSLCERT", "PGSSLKEY", "PGSSLROOTCERT",
+		"PGPASSFILE", "PGSERVICEFILE",
 	}
 }
 
