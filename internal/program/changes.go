@@ -224,6 +224,10 @@ func (t *translation) replacement(r *resource) *change.Change {
 	}
 
 	ref, entry := r.old.ref, t.entries[r.old.key]
+	if entry.External {
+		return t.write(r, change.Create) // To have read an object gives no right to it.
+	}
+
 	c := &change.Change{Op: change.Replace, Ref: ref, Version: r.old.version, Live: t.inv.Live[ref]}
 	c.Owner, c.Forcing, c.Revision = t.inv.Owner(ref), r.keys, t.inv.Releases[ref].Revision
 	switch {

@@ -48,7 +48,8 @@ func recordedIn(ctx context.Context, s *state.State, inv inventory.Inventory, ke
 		if entry.Relayed {
 			r.namespaces[entry.URN] = new(object.String(inputs, "namespace"))
 		}
-		r.unmarked[entry.URN] = object.MarkOf(inputs) == object.Mark{Manager: inv.Mark.Manager}
+		annotations := inputs.GetAnnotations()
+		r.unmarked[entry.URN] = annotations[object.AnnotationManager] == inv.Mark.Manager && annotations[object.AnnotationBackend] == ""
 	}
 	return r, nil
 }
@@ -138,7 +139,8 @@ func (p *pinner) steer(r *engine.Registration, provider settings) {
 	if p.hints.deleteFirst[r.URN] {
 		r.Options.DeleteBeforeReplace = new(true)
 	}
-	if r.Type == state.ReleaseType || r.Type == chartType {
+	// The provider registers a Chart a second time, with no inputs.
+	if (r.Type == state.ReleaseType || r.Type == chartType) && len(r.Inputs) > 0 {
 		p.charts[r.URN] = maps.Clone(r.Inputs)
 	}
 	p.forced[r.URN] = provider.isOn("enablePatchForce")
