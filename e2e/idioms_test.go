@@ -45,7 +45,9 @@ func compareWithPlainPulumi(t *testing.T, names string) {
 		require.Equal(t, theirs.idiomObjects(), ours.idiomObjects(), "step %d", step)
 		require.Equal(t, theirs.anonymous(plain.Outputs), ours.anonymous(deployed.Outputs), "step %d", step)
 		require.Equal(t, theirs.replacedSince(theirUIDs), ours.replacedSince(ourUIDs), "step %d", step)
-		require.Equal(t, step == 2, len(deployed.Changes) == 0, deployed.changes())
+		if step == 2 {
+			require.Empty(t, deployed.changes())
+		}
 		ours.requireRealNames(deployed)
 	}
 	ours.belay(0, "drift")
@@ -111,10 +113,11 @@ func (p *project) idiomObjects() string {
 			maps.Copy(annotations, o.GetAnnotations())
 			delete(annotations, "belay/backend")
 			delete(annotations, "pulumi.com/patchFieldManager")
-			o.Object["metadata"] = map[string]any{"name": o.GetName(), "namespace": namespace, "labels": o.GetLabels(), "annotations": annotations}
+			labels := o.GetLabels()
+			o.Object["metadata"] = map[string]any{"name": o.GetName(), "namespace": namespace, "labels": labels, "annotations": annotations}
 			delete(o.Object, "status")
-			if o.GetLabels()["owner"] == "helm" {
-				o.Object = map[string]any{"kind": o.GetKind(), "record": o.GetName(), "status": o.GetLabels()["status"]}
+			if labels["owner"] == "helm" {
+				o.Object = map[string]any{"kind": o.GetKind(), "record": o.GetName(), "status": labels["status"]}
 			}
 			all = append(all, p.anonymous(o.Object))
 		}

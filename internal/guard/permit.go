@@ -64,6 +64,8 @@ type Permit struct {
 	open bool
 	// patched holds the kinds of which a program patches an object whose name no preview knows.
 	patched map[schema.GroupKind]bool
+	// patches holds the objects that a program patches.
+	patches map[object.Ref]bool
 
 	// hooks holds what may be deleted again once it has been made under this permit.
 	hooks map[object.Ref]bool
@@ -81,7 +83,7 @@ type Permit struct {
 func newPermit(set change.Set, inv inventory.Inventory, allow Allow) *Permit {
 	p := &Permit{inv: inv.Declaring(set.Declared), declared: set.Declared, allow: allow, open: set.Open, set: set,
 		writes: map[object.Ref]bool{}, deletes: map[object.Ref]string{}, patched: map[schema.GroupKind]bool{},
-		hooks: map[object.Ref]bool{}, releases: map[object.Ref]bool{},
+		patches: map[object.Ref]bool{}, hooks: map[object.Ref]bool{}, releases: map[object.Ref]bool{},
 		written: map[object.Ref]bool{}, made: map[object.Ref]string{}}
 
 	for _, name := range set.Namespaces {
@@ -98,7 +100,7 @@ func (p *Permit) grant(c *change.Change) {
 	case c.Patch && c.Ref.Name == object.UnknownName:
 		p.patched[c.Ref.GroupKind()] = true
 	case c.Patch:
-		p.writes[c.Ref] = true // Taking a patch back is a write too.
+		p.writes[c.Ref], p.patches[c.Ref] = true, true // Taking a patch back is a write too.
 	case c.Op == change.Drop:
 	case c.Ref.IsRelease():
 		p.releases[c.Ref] = true
@@ -140,10 +142,15 @@ func (p *Permit) Rule(w Write) Ruling {
 	}
 
 	decision := p.ruleOnWrite(w)
-	if decision == Admit {
+	if decision == Admit && !p.isPlannedPatch(w) {
 		p.written[w.Ref] = true // From now on, since the answer may be lost.
 	}
 	return Ruling{Decision: decision}
+}
+
+// isPlannedPatch tells a patch from the object's own apply. A patch is taken back before its object is deleted.
+func (p *Permit) isPlannedPatch(w Write) bool {
+	return p.patches[w.Ref] && w.Body != nil && w.Body.GetAnnotations()[object.AnnotationManager] != p.inv.Mark.Manager
 }
 
 // Created tells the permit of an object that a create which it admitted has made.
