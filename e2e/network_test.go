@@ -47,12 +47,12 @@ func TestEveryWriteLosesItsFirstAnswer(t *testing.T) {
 	p.belay(0, "plan")
 	require.NotContains(t, p.uids("configmaps"), "ConfigMap/only-a")
 	require.Equal(t, "b", p.get("configmap/rendered", ".data.key"))
-	require.Len(t, p.uids("secrets", "--selector", "owner=helm"), 2)
+	require.Equal(t, "superseded deployed", p.kubectl("get", "secrets", "--output", "jsonpath={.items[*].metadata.labels.status}"))
 }
 
 func TestAServersOwnErrorIsShown(t *testing.T) {
 	p := newProject(t)
-	p.write("k8s/all.yaml", crd("v1", "v2")+widget("w", "v2"))
+	p.write("k8s/all.yaml", crd("v1", "v2")+widget("w", "v1"))
 	p.belay(0, "deploy")
 
 	convert := func(conversion string) {

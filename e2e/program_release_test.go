@@ -145,6 +145,6 @@ func TestAChartsSkippedHooksGetAWarning(t *testing.T) {
 	p := newProgram(t, "idioms:chart:1")
 	p.chart("app", configMap("{{ .Release.Name }}", "a")+hookJob("migrate", "db", "pre-install", "")+hookJob("test", "db", "test", ""))
 	warnings := strings.Join(p.belay(2, "plan").Warnings, "\n")
-	require.Contains(t, warnings, p.expand("the Chart chart leaves out these Helm hooks, which a Release would run:\n  Job/$NS/migrate"))
+	require.Contains(t, warnings, p.expand("the Chart chart leaves out these Helm hooks, which a Release would run:\n  - Job/$NS/migrate"))
 	require.NotContains(t, warnings, "/test")
 }

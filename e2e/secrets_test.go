@@ -149,7 +149,7 @@ func TestNoSecretIsEverInClear(t *testing.T) {
 	}
 	p.write("k8s/new.yaml", secret("new", "CANARY"))
 	p.proxy.Inject(proxy.On("/secrets/new", rejectsWith("CANARY is too weak")))
-	check(7, "deploy")
+	check(1, "deploy")
 	p.proxy.Inject(nil)
 	p.write("k8s/new.yaml", secret("new", "CANARY-new"))
 	for _, failing := range []string{

@@ -207,7 +207,7 @@ func TestAnEntryIsDeletedOnlyIfItsObjectIsTheStacksOwn(t *testing.T) {
 	}
 
 	patch := st.With(st.Entry(a, "uid"), "type", `"kubernetes:core/v1:ConfigMapPatch"`)
-	require.Equal(t, change.Drop, change.Removal(patch, newStack().Inventory).Op)
+	require.Equal(t, change.Update, change.Removal(patch, newStack().Inventory).Op, "it is taken back")
 	require.Equal(t, change.Delete, change.Removal(st.Cloud("logs", "1"), inventory.Inventory{}).Op)
 }
 

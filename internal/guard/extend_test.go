@@ -41,3 +41,20 @@ func TestASparedDeleteIsNoFault(t *testing.T) {
 	apply.Spared = refSet{a: true}
 	require.NoError(t, guard.JudgeApply(apply).Err())
 }
+
+func TestAnObjectIsDeletedAfterItsPatchIsTakenBackButNotAfterItsOwnApply(t *testing.T) {
+	a := ot.ConfigMap("a")
+	for manager, want := range map[string]guard.Decision{"patcher": guard.Admit, ot.OwnMark().Manager: guard.Refuse} {
+		set := only(change.Delete, a)
+		patch := &change.Change{Op: change.Update, Ref: a, Apply: change.Apply{Patch: true}}
+		set.Changes = append(set.Changes, patch)
+		permit, objection := guard.Gate(set, emptyInventory(), guard.Allow{MaxDeletes: 1})
+		require.Nil(t, objection)
+
+		sent := object.Stub(a, "v1")
+		object.Annotate(sent, map[string]string{object.AnnotationManager: manager})
+		live := set.Changes[0].Live
+		require.Equal(t, guard.Admit, rule(permit, guard.Write{Verb: guard.Update, Ref: a, Body: sent}, live).Decision)
+		require.Equal(t, want, rule(permit, guard.Write{Verb: guard.Delete, Ref: a}, live).Decision, manager)
+	}
+}

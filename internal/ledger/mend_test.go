@@ -2,6 +2,7 @@ package ledger_test
 
 import (
 	"regexp"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -125,7 +126,7 @@ func TestALaterFormatIsRefusedAndLeftAlone(t *testing.T) {
 	for _, key := range []string{intentKey, identityKey, baselineKey} {
 		t.Run(key, func(t *testing.T) {
 			s := newStack(t, deploy("a"), deadDeploy("b"))
-			later := strings.Replace(s.get(key), `"version":1`, `"version":2`, 1)
+			later := regexp.MustCompile(`"version":\d+`).ReplaceAllString(s.get(key), `"version":99`)
 			s.put(key, later)
 
 			require.ErrorContains(t, s.run(s.memory, deploy("c")), "use a later belay")

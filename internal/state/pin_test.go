@@ -53,9 +53,10 @@ func TestARestoredEntryKeepsTheLaterFieldManager(t *testing.T) {
 
 func TestARefreshDoesNotHideAFailedRelease(t *testing.T) {
 	web, a := ot.Release("web"), ot.ConfigMap("a")
-	failed := func(ref object.Ref) state.Entry { return st.With(st.Entry(ref, ""), "initErrors", `["failed"]`) }
+	release, configMap := st.With(st.Entry(web, ""), "type", `"`+state.ReleaseType+`"`), st.Entry(a, "")
+	failed := func(e state.Entry) state.Entry { return st.With(e, "initErrors", `["failed"]`) }
 
-	kept := st.New(st.Entry(web, ""), st.Entry(a, "")).WithFailuresOf(st.New(failed(web), failed(a))).Resources()
+	kept := st.New(release, configMap).WithFailuresOf(st.New(failed(release), failed(configMap))).Resources()
 	require.Equal(t, []string{"failed"}, kept[web].InitErrors)
 	require.Empty(t, kept[a].InitErrors, "the provider does read whether an object is ready")
 }
