@@ -168,3 +168,29 @@ func TestAFailingPreDeleteHookKeepsTheRelease(t *testing.T) {
 	p.helm("uninstall", "app", "--no-hooks")
 	p.belay(0, "destroy")
 }
+
+func TestReleasesMayShareTheNameOfAHook(t *testing.T) {
+	p := newProject(t)
+	p.workloads("a: {helm: {chart: charts/app}}", "b: {helm: {chart: charts/app}}", "c: {dependsOn: [a], helm: {chart: charts/app}}")
+	for _, value := range []string{"a", "b"} {
+		p.chart("app", configMap("{{ .Release.Name }}", value)+hookConfigMap("shared", "pre-install,pre-upgrade", ""))
+		p.belay(0, "deploy")
+	}
+	p.belay(0, "plan")
+}
+
+func TestAHookMayStandInForAnObjectOfItsRelease(t *testing.T) {
+	p := newProject(t)
+	p.workloads("app: {helm: {chart: charts/app}}")
+	for _, value := range []string{"first", "second"} {
+		p.chart("app", configMap("both", "object")+configMap("other", value)+
+			hookConfigMap("both", "pre-install,pre-upgrade", "helm.sh/hook-delete-policy: 'hook-succeeded,before-hook-creation'"))
+		p.belay(0, "deploy")
+		require.Equal(t, "object", p.get("configmap/both", ".data.key"))
+		p.belay(0, "plan")
+		p.belay(0, "drift")
+	}
+
+	p.chart("app", configMap("both", "object")+hookConfigMap("both", "post-upgrade", ""))
+	p.fails(4, result.ReasonStillDeclared, "deploy", "whose name a hook")
+}

@@ -148,3 +148,14 @@ func TestAChartsSkippedHooksGetAWarning(t *testing.T) {
 	require.Contains(t, warnings, p.expand("the Chart chart leaves out these Helm hooks, which a Release would run:\n  - Job/$NS/migrate"))
 	require.NotContains(t, warnings, "/test")
 }
+
+func TestAnEditedLocalChartIsUpgraded(t *testing.T) {
+	p := newReleases(t, `{"web": {}}`, configMap("web", "a"))
+	p.write("charts/app/values.yaml", "unused: 1")
+	p.belay(0, "deploy")
+	p.belay(0, "plan")
+
+	p.chart("app", configMap("web", "b"))
+	require.Contains(t, p.belay(0, "deploy").changes(), "update ConfigMap/web")
+	require.Equal(t, "b", p.get("configmap/web", ".data.key"))
+}

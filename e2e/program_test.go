@@ -59,6 +59,29 @@ func TestAPatchTakesNoFieldUnasked(t *testing.T) {
 	require.JSONEq(t, `{"key": "theirs"}`, p.get("configmap/patched", ".data"))
 }
 
+func TestPatchesAndTheirObjectsDoNotUndoEachOther(t *testing.T) {
+	p := newProgram(t, "idioms:shifting:1")
+	p.apply(configMap("theirs", "theirs"))
+	p.belay(0, "deploy")
+
+	p.program("idioms:shifting:2")
+	p.belay(0, "deploy")
+	require.JSONEq(t, `{"key": "base"}`, p.get("configmap/base", ".data"))
+	require.JSONEq(t, `{"key": "2", "more": "steady"}`, p.get("configmap/replaced", ".data"))
+	require.JSONEq(t, `{"key": "kept", "more": "steady"}`, p.get("configmap/given-up", ".data"))
+
+	p.kubectl("delete", "configmap/theirs")
+	p.belay(0, "destroy")
+	require.Equal(t, "given-up", p.get("configmaps", ".items[?(@.data.key)].metadata.name"))
+	require.Empty(t, p.liveUID("configmap/theirs"))
+}
+
+func TestTheServerDoesNotEchoAProgramsSecret(t *testing.T) {
+	failed := newProgram(t, "idioms:invalid:1").launch("deploy").wait()
+	require.Contains(t, failed.stdout, "Invalid value")
+	requireNoCanary(t, "the output", failed.stdout+failed.stderr)
+}
+
 func TestReadingAnObjectIsNotOwningIt(t *testing.T) {
 	p := newProgram(t, "idioms:get:1")
 	p.apply(configMap("read", "theirs"))

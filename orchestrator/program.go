@@ -55,7 +55,7 @@ func (o *Orchestrator) programSource(ctx context.Context, r *run, steps pipeline
 	return &program.Source{
 		Program: o.options.Program, Name: o.name, Config: config, Dir: o.dir(), Scope: scope, Engine: steps.Engine,
 		Cluster:        &program.Cluster{Namespace: cmp.Or(o.stack.Namespace, "default"), Check: steps.Target.CheckProvider},
-		ForceConflicts: asked.limits.allow.ForceConflicts, DeleteTimeout: o.options.WaitTimeout, Log: r,
+		ForceConflicts: asked.limits.allow.ForceConflicts, DeleteTimeout: o.options.WaitTimeout, Log: r, Redactor: r.redactor,
 	}, nil
 }
 

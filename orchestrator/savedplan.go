@@ -98,5 +98,5 @@ func (s savedPlan) compare(what, then, now string) error {
 		return nil
 	}
 	return fault.New(fault.StalePlan, "the saved plan is out of date: %s changed since", what).
-		WithHint("Make a new one with %s.", fault.Run("plan", append(s.widen(Allow{}).flags(), "--out", s.file)...))
+		WithHint("A plan that another version of belay has made may be out of date too. Make a new one with %s.", fault.Run("plan", append(s.widen(Allow{}).flags(), "--out", s.file)...))
 }

@@ -142,6 +142,8 @@ type Risk struct {
 	// Uncounted is set on a release whose objects are counted one by one, and on a ConfigMap or Secret that gives way
 	// to a new one with a generated name.
 	Uncounted bool
+	// StandsIn is set on a hook that has the name of an object of its release, and is gone before that is applied.
+	StandsIn bool
 	// Routine is set on a hook that replaces only itself, and holds no data.
 	Routine bool
 	// Fleeting is set on a hook whose delete policy may take it again in this run.

@@ -197,7 +197,7 @@ func (d deriver) isSettled(o Object) bool {
 
 	// A revision that failed, or was made by hand, may have added fields.
 	recorded := d.recorded(o.Ref)
-	if recorded != nil && len(d.rules.Leaving(o.Object, live, recorded)) > 0 {
+	if len(recorded) > 0 && len(d.rules.Leaving(o.Object, live, recorded...)) > 0 {
 		return false
 	}
 	return len(d.inv.Drifted(o.Ref, d.rules)) == 0
@@ -248,7 +248,7 @@ func (d deriver) describe(c *Change) {
 		former = object.Stamped(former, deployed.Release) // The first version of the baseline left the marks out.
 	}
 
-	c.Leaving = d.rules.Leaving(c.Declared, c.Live, former, d.recorded(c.Ref), formerHook(c.Live))
+	c.Leaving = d.rules.Leaving(c.Declared, c.Live, append(d.recorded(c.Ref), former, formerHook(c.Live))...)
 	c.Diffs = append(drift.WithoutZeros(drift.Compare(c.Sent, c.Live)), c.Leaving...)
 	c.Quiet = c.Op == Update && c.InRelease() && len(c.Diffs) == 0
 	if d.rules.Autoscaled[c.Ref] && !object.Has(c.Sent, "spec", "replicas") {
@@ -256,14 +256,15 @@ func (d deriver) describe(c *Change) {
 	}
 }
 
-// recorded returns an object as Helm has sent it by a release's records, or nil. It is known only of a release that has
+// recorded returns an object as Helm may have sent it by a release's records. It is known only of a release that has
 // been changed since the stack last deployed it.
-func (d deriver) recorded(ref object.Ref) *object.Object {
+func (d deriver) recorded(ref object.Ref) []*object.Object {
+	var versions []*object.Object
 	release := d.held[ref]
-	if manifest := d.inv.Releases[release].Objects[ref]; manifest != nil {
-		return object.Stamped(manifest, release)
+	for _, manifest := range d.inv.Releases[release].Versions[ref] {
+		versions = append(versions, object.Stamped(manifest, release))
 	}
-	return nil
+	return versions
 }
 
 // formerHook returns what a live hook is known to have declared, or nil for any other object.

@@ -145,8 +145,9 @@ func TestDerive(t *testing.T) {
 			s.removeRelease()
 			s.editRelease(func(r *inventory.Release) { r.Mark = ot.TwinMark() })
 		}, "[drop:web]"},
-		"a field that a failed revision has added": {func(s *stack) {
-			s.Releases[web].Objects[m] = valued(m, "v").With("data.more", "x").Build()
+		"a field that a failed revision has added, though not the last": {func(s *stack) {
+			versions := []*object.Object{valued(m, "v").With("data.more", "x").Build(), valued(m, "v").Build()}
+			s.editRelease(func(r *inventory.Release) { r.Versions = map[object.Ref][]*object.Object{m: versions} })
 			s.put(valued(m, "v").With("data.more", "x").In(web))
 		}, "[update:web update:m]"},
 		"a member's Job runs with each upgrade": {func(s *stack) {

@@ -94,6 +94,8 @@ func (d deriver) hookChanges(release *Change) []*Change {
 		c.Fleeting = !ref.IsCRD() && (c.Fleeting || again || hook.GoesOnSuccess || hook.GoesOnFailure)
 		c.Hook = strings.TrimPrefix(c.Hook+","+event, ",")
 		c.Note = c.Hook + " hook"
+		c.StandsIn = strings.HasPrefix(event, "pre-") && hook.GoesOnSuccess && !ref.HoldsData() &&
+			slices.ContainsFunc(d.declared.Objects, func(o Object) bool { return o.Ref == ref && o.Release == release.Ref })
 	}
 
 	for _, hook := range release.Hooks.Before {

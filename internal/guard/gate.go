@@ -44,7 +44,7 @@ func Gate(set change.Set, inv inventory.Inventory, allow Allow) (*Permit, *Objec
 		for _, taken := range c.Takes {
 			g.judgeTaken(taken, c)
 		}
-		if c.Hook != "" && set.Declared[c.Ref] {
+		if c.Hook != "" && set.Declared[c.Ref] && !c.StandsIn {
 			g.forbid(fault.StillDeclared, "%s, whose name a hook of %s has too", c.Ref, c.Release)
 		}
 		if c.Ownerless {

@@ -97,11 +97,11 @@ func newPermit(set change.Set, inv inventory.Inventory, allow Allow) *Permit {
 
 func (p *Permit) grant(c *change.Change) {
 	switch {
+	case c.Op == change.Drop:
 	case c.Patch && c.Ref.Name == object.UnknownName:
 		p.patched[c.Ref.GroupKind()] = true
 	case c.Patch:
 		p.writes[c.Ref], p.patches[c.Ref] = true, true // Taking a patch back is a write too.
-	case c.Op == change.Drop:
 	case c.Ref.IsRelease():
 		p.releases[c.Ref] = true
 	default:

@@ -35,7 +35,7 @@ func TestPermit(t *testing.T) {
 
 	upgrade, open, openUpgrade := only(change.Update, web), change.Set{Open: true}, only(change.Update, web)
 	openUpgrade.Open = true
-	deferred, patch, unnamedPatch := only(change.Delete, a), only(change.Drop, a), only(change.Update, ot.Job(object.UnknownName))
+	deferred, patch, unnamedPatch := only(change.Delete, a), only(change.Update, a), only(change.Update, ot.Job(object.UnknownName))
 	deferred.Changes[0].Deferred, patch.Changes[0].Patch, unnamedPatch.Changes[0].Patch = true, true, true
 
 	for name, c := range map[string]struct {

@@ -67,7 +67,7 @@ func Load(ctx context.Context, source Source, ref object.Ref, values Values) (*C
 
 // Masks returns the values that are kept out of reports.
 func (c *Chart) Masks() []string {
-	masks := slices.Concat(redact.Candidates(c.Values, false), c.Secrets)
+	masks := slices.Concat(redact.Candidates(c.Values, false), redact.Printed(c.Secrets))
 	slices.Sort(masks)
 	return slices.Compact(masks)
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/belay/belay/internal/redact"
 )
 
 // complete adds the dependencies that are not in the chart's charts folder, at the versions in Chart.lock if any.
@@ -83,7 +85,9 @@ func (s Source) loadDependency(c *chart.Chart, wanted *chart.Dependency, version
 	}
 	fetched, err := from.load(depth + 1)
 	if err != nil {
-		return nil, fmt.Errorf("a dependency of %s: %w", c.Name(), err)
+		var mask redact.Redactor
+		mask.AddURL(wanted.Repository)
+		return nil, maskedError{mask.Redact(fmt.Sprintf("a dependency of %s: %v", c.Name(), err)), err}
 	}
 
 	if fetched.Name() != wanted.Name || !versionMatches(wanted.Version, fetched.Metadata.Version) {

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -84,6 +85,11 @@ func TestADependencyGetsCredentialsOnlyWhenItAsks(t *testing.T) {
 
 	_, err := loadWith(t, map[string]string{"Chart.yaml": "[{name: lib, version: 1.0.0, repository: '@team'}]"})
 	require.ErrorContains(t, err, "helm repo add team")
+
+	url, _ := repository(t, "")
+	url = strings.Replace(url, "//", "//ci:CANARY@", 1)
+	_, err = loadWith(t, map[string]string{"Chart.yaml": "[{name: lib, version: 9.0.0, repository: '" + url + "'}]"})
+	require.ErrorContains(t, err, "//ci:[secret]@")
 }
 
 func TestOneDependencyAtSeveralVersions(t *testing.T) {

@@ -299,3 +299,15 @@ func LastRevision(ctx context.Context, client *kube.Client, ref object.Ref) (int
 	}
 	return last, err
 }
+
+// HasTemplatesOf reports whether the last revision has a chart's templates and default values. A record holds no subcharts.
+func (r *Records) HasTemplatesOf(c *Chart) bool {
+	recorded := r.last().Chart
+	if recorded == nil {
+		return false
+	}
+	// With subcharts, Helm has merged their values into the chart's.
+	sameValues := len(c.loaded.Metadata.Dependencies) > 0 || len(recorded.Values)+len(c.loaded.Values) == 0 ||
+		object.Digest(recorded.Values) == object.Digest(c.loaded.Values)
+	return sameValues && object.Digest(recorded.Templates) == object.Digest(c.loaded.Templates)
+}

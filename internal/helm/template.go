@@ -150,7 +150,7 @@ func (c *Chart) Render(ctx context.Context, cluster Cluster, revision Revision) 
 		message = about + text.AtLine(errors.New(cause), 1).Error()
 	}
 	var mask redact.Redactor
-	mask.AddWords(c.Secrets...)
+	mask.AddWords(redact.Printed(c.Secrets)...)
 	return rendering, maskedError{mask.Redact(message), err}
 }
 

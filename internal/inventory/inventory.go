@@ -39,6 +39,8 @@ type Release struct {
 	Mark object.Mark
 	// Objects holds the manifests of the revisions in effect. It may be left out for a release that is not to change.
 	Objects map[object.Ref]*object.Object
+	// Versions holds each of those objects as every such revision has it: one that failed may have sent all, or nothing.
+	Versions map[object.Ref][]*object.Object
 	// Hooks holds those of the last revision, if Objects is there.
 	Hooks []object.Hook
 	// Masks holds the values to keep out of reports.

@@ -2,7 +2,6 @@ package ledger_test
 
 import (
 	"regexp"
-	"regexp"
 	"strings"
 	"testing"
 

@@ -57,12 +57,13 @@ func CatalogOf(cluster helm.Cluster) Catalog {
 // Release returns a release with its objects.
 func (c Catalog) Release(ref object.Ref, records *helm.Records) (inventory.Release, error) {
 	release := Summary(records)
-	release.Objects = map[object.Ref]*object.Object{}
+	release.Objects, release.Versions = map[object.Ref]*object.Object{}, map[object.Ref][]*object.Object{}
 
 	objects, err := render.ReleaseObjects(records.Files())
 	for _, o := range objects {
 		placed := c.Place(o.Object, ref.Namespace)
-		release.Objects[object.RefOf(placed)] = placed
+		member := object.RefOf(placed)
+		release.Objects[member], release.Versions[member] = placed, append(release.Versions[member], placed)
 	}
 	return release, err
 }

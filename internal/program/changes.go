@@ -23,6 +23,8 @@ type translation struct {
 	renamed map[string]bool
 	// forced holds the URNs of the resources that take fields from any manager.
 	forced map[string]bool
+	// uses says what the program does with objects besides declaring them.
+	uses uses
 
 	set change.Set
 	// hints, if not empty, call for another preview that applies them.
@@ -39,6 +41,7 @@ func (w *work) translate(resources []*resource, s *state.State) *translation {
 		t.entries[e.Key()] = e
 	}
 
+	t.uses = usesOf(resources)
 	t.hints.aliases, t.hints.stale = renames(resources), doubles(resources)
 	t.renamed = map[string]bool{}
 	for _, urn := range t.hints.aliases {
@@ -48,8 +51,8 @@ func (w *work) translate(resources []*resource, s *state.State) *translation {
 	for _, r := range resources {
 		switch r.op {
 		case apitype.OpSame:
-			if w.covers(r.urn) && r.old != nil && change.WhyUpgrade(r.old.ref, inv) != "" {
-				t.hints.outdated[r.old.key] = true
+			if w.covers(r.urn) && r.old != nil && (w.edited[r.urn] || t.isOutdated(r)) {
+				t.outdate(r)
 			}
 		case apitype.OpCreate:
 			t.add(r, t.write(r, change.Create))
@@ -66,6 +69,21 @@ func (w *work) translate(resources []*resource, s *state.State) *translation {
 		}
 	}
 	return t
+}
+
+// isOutdated reports whether a resource must be applied again although its inputs are the same.
+func (t *translation) isOutdated(r *resource) bool {
+	if r.isPatch() {
+		return t.uses.replaced[r.old.ref]
+	}
+	return change.WhyUpgrade(r.old.ref, t.inv) != ""
+}
+
+func (t *translation) outdate(r *resource) {
+	t.hints.outdated[r.old.key] = true
+	if r.isPatch() {
+		t.add(r, t.write(r, change.Update)) // A plan's own refresh takes the mark away, so its preview never shows this.
+	}
 }
 
 func declaredBy(resources []*resource) map[object.Ref]bool {
@@ -120,6 +138,8 @@ func (t *translation) write(r *resource, op change.Op) *change.Change {
 	c.Owner, c.Force = t.inv.Owner(ref), t.forced[r.urn] || asksForForce(r.new.known)
 
 	switch {
+	case r.isPatch() && !t.inv.Exists(ref) && t.set.Declared[ref]:
+		c.Op, c.Note = change.Update, "a patch"
 	case !t.inv.Exists(ref):
 	case r.isPatch():
 		c.Op, c.Note = change.Update, "a patch"
@@ -172,13 +192,19 @@ func (t *translation) comparePatch(c *change.Change, r *resource) {
 
 // compare finds the conflicts, since the engine applies by force, and the fields that others are left to set.
 func (t *translation) compare(c *change.Change, r *resource) {
+	// The state tells what the program used to ignore and patch. What it ignores now, the engine has seen to.
+	rules := t.rules
+	rules.IgnoreChanges, rules.Patchers = nil, nil
+	patchers := t.rules.Patchers[c.Ref]
+
 	for _, d := range drift.WithoutZeros(drift.Compare(r.new.known, c.Live)) {
-		if t.rules.Yields(c.Live, d) {
+		byPatch := slices.ContainsFunc(d.Owners, func(o drift.Owner) bool { return slices.Contains(patchers, o.Manager) })
+		if rules.Yields(c.Live, d) || byPatch && t.uses.patchesField(c.Ref, d.Path) {
 			t.ignore(r, d.Path)
 			continue
 		}
 		for _, owner := range d.Owners {
-			if owner.Manager != t.inv.Mark.Manager && !c.Force {
+			if owner.Manager != t.inv.Mark.Manager && !c.Force && !slices.Contains(patchers, owner.Manager) {
 				c.Conflicts = append(c.Conflicts, change.Conflict{Path: d.Path.String(), Manager: owner.Manager})
 			}
 		}
@@ -206,13 +232,25 @@ func (t *translation) ignore(r *resource, path object.Path) {
 func (t *translation) removal(r *resource) *change.Change {
 	entry := t.entries[r.old.key]
 	c := change.Removal(entry, t.inv)
-	if c.Op == change.Delete || entry.Borrowed() || t.renamed[r.urn] {
+	switch {
+	case c.Op == change.Delete && !c.Protected && !t.set.Declared[c.Ref] && t.uses.needs(c.Ref):
+		c.Op, c.Note = change.Drop, "the program still reads or patches it, and it stays"
+	case c.Patch && c.Owner.Whose == inventory.Gone: // To take a patch back is an apply, which would make the object again.
+	case c.Patch && c.Op == change.Update && t.goes(c.Ref):
+		t.hints.stale[r.old.key] = true
+		return nil
+	case c.Op == change.Delete || entry.Borrowed() || t.renamed[r.urn]:
 		return c
 	}
 
 	c.URN = r.urn
 	t.hints.stale[r.old.key], t.dropped = true, append(t.dropped, c)
 	return nil
+}
+
+// goes reports whether an object is deleted for good.
+func (t *translation) goes(ref object.Ref) bool {
+	return t.uses.removed[ref] && !t.set.Declared[ref] && !t.uses.needs(ref) && change.Removal(t.inv.Entries[ref], t.inv).Op == change.Delete
 }
 
 func (t *translation) replacement(r *resource) *change.Change {

@@ -221,3 +221,22 @@ func firstOf(input pulumi.PropertyValue, fallback string) string {
 	}
 	return fallback
 }
+
+// noteEditedCharts finds the releases whose chart is a folder that has been edited. The provider goes by its version alone.
+func (w *work) noteEditedCharts(ctx context.Context, resources []*resource) {
+	for _, r := range resources {
+		if r.changes() || r.new == nil || w.records[r.new.ref] == nil || !w.records[r.new.ref].Exists() {
+			continue
+		}
+		inputs := w.previewed.charts[r.urn]
+		spec, err := parseChartInputs(inputs)
+		local := spec.RepositoryOpts.Repo == "" && !strings.Contains(spec.Chart, "://")
+		if err != nil || !local || len(w.proposal.Inventory.Entries[r.new.ref].IgnoreChanges) > 0 {
+			continue
+		}
+		// A chart that belay cannot load is left to the provider.
+		if chart, err := w.loadChart(ctx, r.new.ref, inputs, nil); err == nil && !w.records[r.new.ref].HasTemplatesOf(chart) {
+			w.edited[r.urn] = true
+		}
+	}
+}

@@ -58,3 +58,9 @@ func (h hints) edit(s *state.State) *state.State {
 		return e
 	})
 }
+
+// forget takes the fields that only belay had the engine ignore out of the state, where they would pass for the
+// program's own ignoreChanges, and hide drift after their reason has gone.
+func (h hints) forget(s *state.State) *state.State {
+	return s.Map(func(e state.Entry) state.Entry { return e.Heeding(h.ignore[e.URN]) })
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/state"
@@ -84,6 +85,7 @@ func (p *pinner) locked(do func()) {
 }
 
 func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
+	p.learnSecrets(pulumi.NewProperty(r.Inputs))
 	if alias := p.hints.aliases[r.URN]; alias != "" {
 		r.Options.Aliases = append(r.Options.Aliases, &pulumirpc.Alias{Alias: &pulumirpc.Alias_Urn{Urn: alias}})
 	}
@@ -95,6 +97,24 @@ func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 		p.locked(func() { p.steer(r, p.place(r)) })
 	}
 	return nil
+}
+
+func (p *pinner) learnSecrets(value pulumi.PropertyValue) {
+	switch {
+	case value.IsSecret() || value.IsOutput() && value.OutputValue().Secret:
+		p.Redactor.Add(redact.Candidates(plain(value), false)...)
+		p.Redactor.AddEchoes(redact.Scalars(plain(value))...)
+	case value.IsOutput():
+		p.learnSecrets(value.OutputValue().Element)
+	case value.IsArray():
+		for _, element := range value.ArrayValue() {
+			p.learnSecrets(element)
+		}
+	case value.IsObject():
+		for _, field := range value.ObjectValue() {
+			p.learnSecrets(field)
+		}
+	}
 }
 
 // relay leads a provider of the program's own through belay, which keeps its credentials out of the state.

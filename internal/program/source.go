@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/relay"
 	"github.com/belay/belay/internal/render"
 	"github.com/belay/belay/internal/runlog"
@@ -40,6 +41,8 @@ type Source struct {
 	// DeleteTimeout, if set, bounds the wait for each deleted object in the place of the provider's own rules.
 	DeleteTimeout time.Duration
 	Log           runlog.Log
+	// Redactor learns the secrets among the inputs, which the API server may quote.
+	Redactor *redact.Redactor
 }
 
 // Declares returns nothing: only a preview tells.
@@ -70,6 +73,7 @@ func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Propo
 			return nil, err
 		}
 
+		w.noteEditedCharts(ctx, resources)
 		t := w.translate(resources, ready)
 		dropped = append(dropped, t.dropped...)
 		if !w.hints.add(t.hints) {

@@ -42,6 +42,8 @@ type work struct {
 	hints hints
 	// handles holds the entries of the releases that are adopted.
 	handles map[object.Ref]state.Entry
+	// edited holds the URNs of the releases whose chart, in a folder, is no longer the one that Helm has.
+	edited map[string]bool
 	// previewed is what the last preview has shown of the program.
 	previewed *pinner
 	// rehearsed maps the Ref of each object to what the provider sent of it as a dry run.
@@ -60,7 +62,7 @@ type work struct {
 func newWork(ctx context.Context, s *Source, basis source.Basis) (_ *work, err error) {
 	w := &work{Source: s, key: basis.Records.Key, mark: basis.Inventory.Mark, config: s.Config, hints: newHints(),
 		bound: basis.Records.State.HoldsCloud() || basis.Client == nil, handles: map[object.Ref]state.Entry{},
-		menders: map[*change.Change]string{}}
+		menders: map[*change.Change]string{}, edited: map[string]bool{}}
 	w.previewed = newPinner(w)
 	if w.key == nil {
 		// A plan must not leave a key behind, and nothing is kept that this one encrypts.
@@ -118,13 +120,16 @@ func (w *work) Execute(ctx context.Context, means source.Means) source.Execution
 	defer done()
 	left, reclaimErr := means.Ledger.Reclaim(ctx)
 	if w.left = left; left != nil && applied != nil {
-		w.left = applied.withProviderOrder(left)
+		w.left = w.hints.forget(applied.withProviderOrder(left))
 	}
 
 	w.proposal.Changes, w.spared = correct(w.proposal.Changes, collect(outcome.Steps))
 	w.proposal.Sort()
 	if err == nil {
 		err = w.spareMembers(ctx, means.Client)
+	}
+	if err == nil && w.left != nil {
+		err = failures.Add(w.checkPatches(ctx, means))
 	}
 
 	execution.Err, execution.Failed = cmp.Or(failures.Err(), err), failures.Refs()

@@ -127,3 +127,12 @@ func TestCommonWordsAreMaskedOnlyWhereTheyAreTheSecret(t *testing.T) {
 	require.Equal(t, "deploy prod: Invalid value: [secret]: {Value:[secret]}, value: 81",
 		echoes.Redact(`deploy prod: Invalid value: "prod": {Value:80}, value: 81`))
 }
+
+func TestASecretIsMaskedAsTemplatesPrintIt(t *testing.T) {
+	var r redact.Redactor
+	r.Add(redact.Printed([]string{"can<&ary", "can'ary", `can"\ary`, "can@ary", "4815", "canary sings loudly"})...)
+	for _, printed := range []string{`can\u003c\u0026ary`, `can''ary`, `can\'ary`, `can"\\ary`, "can%40ary", "4,815"} {
+		require.Equal(t, redact.Mask, r.Redact(printed))
+	}
+	require.Equal(t, "[secret] [secret]\n  [secret]", r.RedactValue("canary sings\n  loudly"))
+}

@@ -2,10 +2,17 @@ package redact
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"math"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 
 	"github.com/belay/belay/internal/object"
 )
@@ -56,6 +63,30 @@ func Scalars(v any) []string {
 		found = []string{fmt.Sprint(v)}
 	}
 	return found
+}
+
+// Printed returns secrets with the forms that templates and validators give them: escaped for JSON, YAML or a URL, with
+// separators of thousands, and cut at any space, as by folding or indenting.
+func Printed(secrets []string) []string {
+	var forms []string
+	for _, secret := range secrets {
+		asJSON, _ := json.Marshal(secret) // A string cannot fail.
+		quoted := strconv.Quote(secret)
+		forms = append(forms, secret, string(asJSON[1:len(asJSON)-1]), url.QueryEscape(secret), strings.ReplaceAll(secret, "'", "''"),
+			strings.NewReplacer(`\"`, `"`, "'", `\'`).Replace(quoted[1:len(quoted)-1]))
+
+		if number, err := strconv.ParseFloat(secret, 64); err == nil && math.Abs(number) >= 1000 {
+			printer := message.NewPrinter(language.English)
+			forms = append(forms, printer.Sprint(number), printer.Sprint(int64(number)))
+		}
+		for _, piece := range strings.Fields(secret) {
+			if len(piece) >= shortestAnywhere {
+				forms = append(forms, piece)
+			}
+		}
+	}
+	slices.Sort(forms)
+	return slices.Compact(forms)
 }
 
 // InSecret returns the values of a Secret that are long enough to be told from ordinary words in a message.

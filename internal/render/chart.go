@@ -70,7 +70,7 @@ func parseValues(data []byte) (helm.Values, error) {
 		if _, isMap := value.(map[string]any); err == nil && value != nil && !isMap {
 			err = d.fault("values must be a mapping")
 		}
-		if err = cmp.Or(err, d.checkRepeats(everyKey)); err != nil {
+		if err = cmp.Or(err, d.checkRepeats()); err != nil {
 			return nil, err
 		}
 
@@ -84,15 +84,14 @@ func parseValues(data []byte) (helm.Values, error) {
 	return values, nil
 }
 
-// ChartObjects parses the files of a chart that is to be deployed. Charts in the wild repeat keys by mistake, and Helm
-// lets them, so only a second kind is refused: that is a second object.
+// ChartObjects parses the files of a chart that is to be deployed.
 func ChartObjects(files []helm.File) ([]Object, error) {
-	return parser{once: func(key string) bool { return key == "kind" }, declares: true}.parseAll(files)
+	return parser{whole: document.checkOneObject, declares: true}.parseAll(files)
 }
 
 // ReleaseObjects parses the files of a release that was deployed.
 func ReleaseObjects(files []helm.File) ([]Object, error) {
-	return parser{once: func(string) bool { return false }}.parseAll(files)
+	return parser{whole: func(document) error { return nil }}.parseAll(files)
 }
 
 func (p parser) parseAll(files []helm.File) ([]Object, error) {

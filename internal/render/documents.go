@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 
 	kubectlyaml "go.yaml.in/yaml/v2"
 	"gopkg.in/yaml.v3"
@@ -153,13 +154,13 @@ func (d document) keys() []key {
 	return keys
 }
 
-// checkRepeats refuses a top-level key that comes twice, if it counts. Parsers keep only the last, so that two objects
-// with no --- between them would read as one.
-func (d document) checkRepeats(counts func(name string) bool) error {
+// checkRepeats refuses a top-level key that comes twice. Parsers keep only the last, so that two objects with no ---
+// between them would read as one.
+func (d document) checkRepeats() error {
 	first := map[string]int{}
 	for _, k := range d.keys() {
-		if line, seen := first[k.name]; seen && k.name != "<<" && counts(k.name) {
-			const cause = "the key %q is also at line %d, and only the last would count; is a --- missing between two documents?"
+		if line, seen := first[k.name]; seen && k.name != "<<" {
+			const cause = "the key %q is also at line %d, and only the last would count; merge the two, or put --- between two documents"
 			return &text.LineError{Line: k.line, Cause: fmt.Sprintf(cause, k.name, line)}
 		}
 		first[k.name] = k.line
@@ -167,7 +168,17 @@ func (d document) checkRepeats(counts func(name string) bool) error {
 	return nil
 }
 
-func everyKey(string) bool { return true }
+// checkOneObject is checkRepeats for charts, which often repeat a key by mistake and which their users cannot mend.
+func (d document) checkOneObject() error {
+	if d.count("kind") > 1 && d.count("metadata") > 1 {
+		return d.checkRepeats()
+	}
+	return nil
+}
+
+func (d document) count(name string) int {
+	return len(slices.DeleteFunc(d.keys(), func(k key) bool { return k.name != name }))
+}
 
 func (d document) explain(err error) error {
 	fault := text.Explain(err, d.text, d.start)

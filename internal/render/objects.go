@@ -29,14 +29,14 @@ type Object struct {
 
 // Parse returns the objects in the text of a file. Its errors are text.LineErrors.
 func Parse(file string, data []byte) ([]Object, error) {
-	return parser{file: file, once: everyKey, declares: true}.parse(data)
+	return parser{file: file, whole: document.checkRepeats, declares: true}.parse(data)
 }
 
 // parser reads objects from one file.
 type parser struct {
 	file string
-	// once reports whether a top-level key may not be repeated.
-	once func(key string) bool
+	// whole returns an error for a document of which a part would be lost.
+	whole func(document) error
 	// declares is set unless the text is a record of what was deployed, which must open whatever was wrong with it.
 	declares bool
 }
@@ -51,7 +51,7 @@ func (p parser) parse(data []byte) ([]Object, error) {
 	for _, d := range documents {
 		value, err := d.decode()
 		if err == nil {
-			err = d.checkRepeats(p.once)
+			err = p.whole(d)
 		}
 		if err == nil && value != nil {
 			objects, err = p.collect(objects, d, value)
@@ -186,6 +186,9 @@ func checkData(o *object.Object) error {
 
 	for _, field := range []string{"data", "stringData"} {
 		values, isMap := o.Object[field].(map[string]any)
+		if list, isList := o.Object[field].([]any); isList && len(list) == 0 || o.Object[field] == "" {
+			delete(o.Object, field) // Charts render these for no values.
+		}
 		if !isMap && o.Object[field] != nil {
 			return fmt.Errorf("the %s of %s must be a mapping of keys to strings", field, ref)
 		}

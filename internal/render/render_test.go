@@ -132,7 +132,7 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		{second + "kind: Pod\nmetadata:\n  name: b\n\tnamespace: c", "a.yaml:14: there is a tab in the indentation"},
 		{second + "kind: Pod\nmetadata:\n\u00a0\u00a0name: b", "a.yaml:13: there is an invisible character (U+00A0)"},
 		{second + "apiVersion: v1\nkind: Pod\nmetadata:\n  name:\u2003b", "a.yaml:14: there is an invisible character (U+2003)"},
-		{plain + "  key: ENC[AES256_GCM,data:x,type:str]", "a.yaml:1: ConfigMap/a has a value that is still encrypted"},
+		{plain + "  key: pg://u:ENC[AES256_GCM,data:x,iv:y,tag:z,type:str]@h", "a.yaml:1: ConfigMap/a has a value that is still encrypted"},
 		{bomb, "a.yaml:7: aliases expand past the limit"},
 		{"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "a.yaml:1: nesting is deeper than the limit"},
 		{strings.Repeat("---\na: b\n", MaxObjects+1), "more than the limit of 100000 objects"},
@@ -165,10 +165,21 @@ func TestNoDocumentIsDropped(t *testing.T) {
 		}
 	}
 
-	_, err := kustomized(t, "resources: [a.yaml]", map[string]string{"a.yaml": plain + second})
-	require.Error(t, err)
+	stream := `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"}}` + "\n"
+	objects, err := kustomized(t, "resources: [a.json]", map[string]string{"a.json": stream + strings.Replace(stream, `"a"`, `"b"`, 1)})
+	require.NoError(t, err)
+	require.Len(t, objects, 2)
+	for _, joined := range []string{plain + second, "  " + first + "\n" + second, "  kind: Pod\n  metadata: {name: a}\n" + second} {
+		files := map[string]string{"a.yaml": joined}
+		_, err = kustomized(t, "resources: [a.yaml]", files)
+		require.ErrorContains(t, err, "a.yaml:")
+		objects, err = kustomized(t, "configMapGenerator: [{name: a, files: [key=a.yaml]}]", files)
+		require.NoError(t, err, "a generator takes any text")
+		require.Equal(t, joined, object.String(objects[0].Object, "data", "key"))
+	}
+
 	_, err = ChartObjects([]helm.File{{Text: plain + second}})
-	require.ErrorContains(t, err, "is a --- missing")
+	require.ErrorContains(t, err, "put --- between")
 	recorded, err := ReleaseObjects([]helm.File{{Text: plain + second}})
 	require.NoError(t, err, "what Helm has installed must open")
 	require.Len(t, recorded, 1)
@@ -195,7 +206,7 @@ func TestNoErrorQuotesASecret(t *testing.T) {
 	} {
 		_, err := kustomized(t, kustomization, map[string]string{"a.yaml": file})
 		require.Error(t, err, kustomization)
-		require.NotContains(t, err.Error(), "CANARY")
+		require.NotRegexp(t, "CANARY|67 65 78", err.Error())
 	}
 }
 

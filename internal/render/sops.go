@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -40,7 +41,7 @@ func (r renderer) open(file string, data []byte) (content, error) {
 	}
 	plain, err := decrypt.Data(data, format)
 	if err != nil {
-		return content{}, fmt.Errorf("SOPS cannot decrypt it; is its age key in SOPS_AGE_KEY or SOPS_AGE_KEY_FILE? (%w)", err)
+		return content{}, explainSOPS(err)
 	}
 
 	var secrets []string
@@ -50,6 +51,13 @@ func (r renderer) open(file string, data []byte) (content, error) {
 	}
 	r.Redactor.AddEchoes(secrets...)
 	return content{data: plain, encrypted: true, secrets: secrets}, nil
+}
+
+func explainSOPS(err error) error {
+	if strings.Contains(err.Error(), "does not match sops' data format") { // That message quotes the value.
+		return errors.New("SOPS cannot decrypt it: it has a plain value among the encrypted ones; change it only with `sops edit`")
+	}
+	return fmt.Errorf("SOPS cannot decrypt it; is its age key in SOPS_AGE_KEY or SOPS_AGE_KEY_FILE? (%w)", err)
 }
 
 const ciphertextMark = "ENC[AES256_GCM,"
@@ -73,9 +81,7 @@ func sopsFormat(file string, data []byte) string {
 
 	// A ConfigMap may carry an encrypted file as data, which is not for belay to open.
 	documents, _ := split(data) // What does not parse is reported by whoever reads it.
-	at := slices.IndexFunc(documents, func(d document) bool {
-		return slices.ContainsFunc(d.keys(), func(k key) bool { return k.name == "sops" })
-	})
+	at := slices.IndexFunc(documents, func(d document) bool { return d.count("sops") > 0 })
 	switch {
 	case at < 0:
 		return ""
@@ -146,6 +152,16 @@ func opposite(sealed, opened any, name string) []map[string]any {
 	return values
 }
 
+var (
+	ciphertext = regexp.MustCompile(`ENC\[AES256_GCM,data:[^,\s]*,iv:`)
+	anyMAC     = regexp.MustCompile(`mac\W{1,6}ENC\[`)
+)
+
+// isLooseCiphertext spares a whole encrypted file, which whatever mounts it may be meant to decrypt.
+func isLooseCiphertext(value string) bool {
+	return strings.Contains(value, ciphertextMark) && ciphertext.MatchString(value) && !anyMAC.MatchString(value)
+}
+
 // checkDecrypted refuses an object that has SOPS's ciphertext for a value, as when a file has lost its sops section or
 // has come by a way on which belay does not decrypt. An operator's own kind may bring that section along.
 func checkDecrypted(o *object.Object) error {
@@ -161,7 +177,7 @@ func checkDecrypted(o *object.Object) error {
 			values = append(values, string(decoded))
 		}
 	}
-	if slices.ContainsFunc(values, func(value string) bool { return strings.HasPrefix(value, ciphertextMark) }) {
+	if slices.ContainsFunc(values, isLooseCiphertext) {
 		return fmt.Errorf("%s has a value that is still encrypted; SOPS needs the file whole, with its sops section, "+
 			"as a manifest, a values file or a local file of a kustomization", ref)
 	}

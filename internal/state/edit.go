@@ -63,9 +63,12 @@ func (s *State) WithManagersOf(later *State) *State {
 	})
 }
 
-// Outdated returns the entry of a Release so that the engine upgrades that, even with the same inputs. A refresh keeps
-// the chart on record, and would take Pulumi's own mark of a failure away.
+// Outdated returns the entry of a Release or Patch so that the engine applies that, even with the same inputs.
 func (e Entry) Outdated() Entry {
+	if IsPatch(e.Type) {
+		return e.edit(func(f fields) { f["initErrors"] = mustJSON([]string{"its object is replaced"}) })
+	}
+	// A refresh keeps the chart on record, and would take Pulumi's own mark of a failure away.
 	return e.edit(func(f fields) { set(f, "(to be upgraded)", "outputs", "chart") })
 }
 

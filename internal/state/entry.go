@@ -176,3 +176,23 @@ func (e Entry) Borrowed() bool { return e.External || e.RetainOnDelete || IsPatc
 
 // ProviderURN returns the URN of e's provider.
 func (e Entry) ProviderURN() string { return e.Provider[:max(strings.LastIndex(e.Provider, "::"), 0)] }
+
+// Heeding returns e without one of each of the given paths in its ignoreChanges.
+func (e Entry) Heeding(paths []string) Entry {
+	if len(paths) == 0 {
+		return e
+	}
+	return e.edit(func(f fields) {
+		var ignored []string
+		_ = json.Unmarshal(f["ignoreChanges"], &ignored) // Without the field there are none.
+		for _, path := range paths {
+			if i := slices.Index(ignored, path); i >= 0 {
+				ignored = slices.Delete(ignored, i, i+1)
+			}
+		}
+		f["ignoreChanges"] = mustJSON(ignored)
+		if len(ignored) == 0 {
+			delete(f, "ignoreChanges")
+		}
+	})
+}

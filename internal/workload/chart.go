@@ -175,6 +175,11 @@ func (u *unit) take(rendering *helm.Rendering, cluster helm.Cluster) (err error)
 	if u.rendered, err = render.ChartObjects(rendering.Files()); err != nil {
 		return u.chartFault(err)
 	}
+	for _, hook := range rendering.Hooks {
+		if _, err := render.ChartObjects([]helm.File{hook.File()}); err != nil && !hook.IsTest() {
+			return u.chartFault(err)
+		}
+	}
 	if u.hooks, err = observe.CatalogOf(cluster).Hooks(u.release(), rendering.Hooks); err != nil {
 		return u.chartFault(err)
 	}

@@ -18,20 +18,23 @@ type hookRun struct {
 	*work
 	release *change.Change
 	timeout time.Duration
-	// standing holds the object that has each hook's name, as far as this run knows.
-	standing map[object.Ref]*object.Object
 	// planned holds the hooks that are to run.
 	planned map[object.Ref]*change.Change
+	// shares is set if another release has a hook of the same name as one of them.
+	shares bool
 }
 
 func (w *work) hooksOf(release *change.Change, timeout time.Duration) *hookRun {
-	h := &hookRun{work: w, release: release, timeout: timeout,
-		standing: map[object.Ref]*object.Object{}, planned: map[object.Ref]*change.Change{}}
+	h := &hookRun{work: w, release: release, timeout: timeout, planned: map[object.Ref]*change.Change{}}
 	for _, c := range w.now {
 		if c.Hook != "" && c.Release == release.Ref {
-			h.planned[c.Ref], h.standing[c.Ref] = c, c.Live
+			h.planned[c.Ref] = c
+			w.standing.LoadOrStore(c.Ref, c.Live)
 		}
 	}
+	h.shares = slices.ContainsFunc(w.now, func(c *change.Change) bool {
+		return c.Hook != "" && c.Release != release.Ref && h.planned[c.Ref] != nil
+	})
 	return h
 }
 
@@ -46,6 +49,11 @@ func (h *hookRun) after(ctx context.Context) error {
 // event runs hooks one after the other. Those that are to go on success stay until the last has ended, since it may
 // need them.
 func (h *hookRun) event(ctx context.Context, when string, hooks []object.Hook) error {
+	if h.shares {
+		h.sharedHooks.Lock()
+		defer h.sharedHooks.Unlock()
+	}
+
 	var spent []object.Ref
 	var failure error
 	for _, hook := range hooks {
@@ -93,9 +101,11 @@ func (h *hookRun) run(ctx context.Context, hook object.Hook) (made bool, err err
 	if err := h.clear(ctx, ref); err != nil {
 		return false, err
 	}
-	if h.standing[ref], err = h.client.Create(ctx, sent, writer); err != nil {
+	created, err := h.client.Create(ctx, sent, writer)
+	if err != nil {
 		return false, err
 	}
+	h.standing.Store(ref, created)
 	return true, h.awaitHook(ctx, hook)
 }
 
@@ -110,11 +120,11 @@ func (h *hookRun) describeNamespace(ctx context.Context, hook *object.Object, wr
 
 // clear deletes what has a hook's name.
 func (h *hookRun) clear(ctx context.Context, ref object.Ref) error {
-	standing := h.standing[ref]
+	known, _ := h.standing.Swap(ref, nil)
+	standing, _ := known.(*object.Object)
 	if standing == nil {
 		return nil
 	}
-	delete(h.standing, ref)
 	if err := h.client.Delete(ctx, standing); err != nil {
 		return err
 	}

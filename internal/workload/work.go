@@ -37,6 +37,10 @@ type work struct {
 	pending sync.Map
 	// ahead holds the Ref of each object whose apply has come to the relay.
 	ahead sync.Map
+	// standing holds the *object.Object that has each hook's name, as far as this run knows.
+	standing sync.Map
+	// sharedHooks has releases take turns whose hooks have a name in common.
+	sharedHooks sync.Mutex
 
 	mu   sync.Mutex
 	done map[object.Ref]bool

@@ -37,7 +37,7 @@ func (i idioms) declare(names string) {
 		"delete-options": i.deleteOptions, "transforms": i.transforms, "hooks": i.hooks,
 		"release": i.release, "chart": i.chart, "chart-v3": i.chartV3, "files": i.files,
 		"namespaces": i.namespaces, "settings": i.settings, "config": i.config, "reference": i.reference,
-		"export": i.export, "log": i.log, "releases": i.releases, "provider": i.provider, "cloud": i.cloud, "none": func() {},
+		"shifting": i.shifting, "invalid": i.invalid, "export": i.export, "log": i.log, "releases": i.releases, "provider": i.provider, "cloud": i.cloud, "none": func() {},
 	}
 	for name := range strings.SplitSeq(names, ",") {
 		all[name]()
@@ -98,6 +98,27 @@ func (i idioms) patch() { i.patchOf("patched", "more", nil) }
 func (i idioms) forcedPatch() {
 	base := i.configMap("base", text("base"))
 	i.patchOf("base", "key", pulumi.StringMap{"pulumi.com/patchForce": text("true")}, pulumi.DependsOn([]pulumi.Resource{base}))
+}
+
+// shifting has resources on the same objects, whose relations change once v is not 1.
+func (i idioms) shifting() {
+	after := func(r pulumi.Resource) pulumi.ResourceOption { return pulumi.DependsOn([]pulumi.Resource{r}) }
+	steady := idioms{i.ctx, "steady"}
+	steady.patchOf("theirs", "more", nil)
+	steady.patchOf("replaced", "more", nil, after(i.configMap("replaced", i.v, pulumi.ReplaceOnChanges([]string{"data.key"}))))
+
+	base := i.configMap("base", text("base"))
+	if i.v == "1" {
+		i.patchOf("base", "key", pulumi.StringMap{"pulumi.com/patchForce": text("true")}, after(base))
+		i.configMap("given-up", text("kept"))
+	} else {
+		steady.patchOf("given-up", "more", nil)
+	}
+}
+
+func (i idioms) invalid() {
+	must(corev1.NewConfigMap(i.ctx, "invalid", &corev1.ConfigMapArgs{Metadata: metav1.ObjectMetaArgs{
+		Labels: pulumi.StringMap{"a": pulumi.ToSecret(text("CANARY!")).(pulumi.StringOutput)}}}))
 }
 
 func (i idioms) imported() {
