@@ -49,7 +49,8 @@ spec:
           <resources>
           <args>
         <sidecar>`,
-		"service/web":   "apiVersion: v1\nkind: Service\nmetadata: {name: web, <meta>}\nspec:\n  ports: <ports>\n  <exposure>\n  <affinity>",
+		"service/web": "apiVersion: v1\nkind: Service\nmetadata: {name: web, <meta>}\n" +
+			"spec:\n  ports: <ports>\n  <exposure>\n  <affinity>",
 		"configmap/cm":  "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: cm, <meta>}\n<data>",
 		"secret/creds":  "apiVersion: v1\nkind: Secret\nmetadata: {name: creds}\n<secret>",
 		"gadget/gadget": "apiVersion: converge.example/v1\nkind: Gadget\nmetadata: {name: gadget, <meta>}\n<gadget>",
@@ -88,7 +89,8 @@ func modelSlots() map[string][]string {
 		"exposure": {"", "type: NodePort", "clusterIP: None", "clusterIP: ''", "selector: {app: a}"},
 		"affinity": {"", "sessionAffinity: ClientIP", "publishNotReadyAddresses: false"},
 		"data":     {"", "data: {}", "data: {a: '1'}", "data: {a: '2', b: ''}", "binaryData: {a: YQ==}"},
-		"secret":   {"", "stringData: {a: first-secret}", "stringData: {a: other-secret, b: third-secret}", "data: {b: c2VjcmV0LXRvbw==}"},
+		"secret": {"", "stringData: {a: first-secret}", "stringData: {a: other-secret, b: third-secret}",
+			"data: {b: c2VjcmV0LXRvbw==}"},
 		"gadget": {"", "spec: {}", "spec: {size: 1}", "spec: {size: 0, selfSigned: {}}", "spec: {list: [{a: 1}, {b: 2}]}",
 			"spec: {size: 2, list: [{a: 1, b: 2}], deep: {er: {est: true}}}"},
 	}

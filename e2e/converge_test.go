@@ -155,7 +155,8 @@ func (w walk) rollBackByHand() {
 // contents returns the project's objects as YAML, less what must differ between two installs.
 func (p *project) contents() string {
 	var list unstructured.UnstructuredList
-	listed := p.kubectl("get", "deployments,services,configmaps,secrets,gadgets.converge.example,jobs", "--selector", "owner!=helm", "--output", "json")
+	listed := p.kubectl("get", "deployments,services,configmaps,secrets,gadgets.converge.example,jobs", "--selector",
+		"owner!=helm", "--output", "json")
 	require.NoError(p.t, list.UnmarshalJSON([]byte(strings.ReplaceAll(listed, p.ns, "$NS"))))
 
 	var all strings.Builder

@@ -114,7 +114,8 @@ func (p *project) idiomObjects() string {
 			delete(annotations, "belay/backend")
 			delete(annotations, "pulumi.com/patchFieldManager")
 			labels := o.GetLabels()
-			o.Object["metadata"] = map[string]any{"name": o.GetName(), "namespace": namespace, "labels": labels, "annotations": annotations}
+			o.Object["metadata"] = map[string]any{"name": o.GetName(), "namespace": namespace, "labels": labels,
+				"annotations": annotations}
 			delete(o.Object, "status")
 			if labels["owner"] == "helm" {
 				o.Object = map[string]any{"kind": o.GetKind(), "record": o.GetName(), "status": labels["status"]}

@@ -88,7 +88,8 @@ func TestAReleaseThatIsUnreadyOrWasLeftPendingIsRetried(t *testing.T) {
 }
 
 func TestDriftInAReleaseIsMended(t *testing.T) {
-	p := newReleases(t, `{"app": {"v": "a"}}`, configMap("cm", "{{ .Values.v }}")+secret("creds", "{{ randAlphaNum 20 }}")+widget("w", "v1"))
+	p := newReleases(t, `{"app": {"v": "a"}}`,
+		configMap("cm", "{{ .Values.v }}")+secret("creds", "{{ randAlphaNum 20 }}")+widget("w", "v1"))
 	p.write("charts/app/crds/crd.yaml", crd("v1"))
 	p.belay(0, "deploy")
 	password := p.inventory()["Secret/creds"].value
@@ -116,7 +117,8 @@ func TestDriftInAReleaseIsMended(t *testing.T) {
 }
 
 func TestThePlanAndTheGateSeeInsideARelease(t *testing.T) {
-	database := strings.NewReplacer("kind: Deployment", "kind: StatefulSet", "replicas: 1", "replicas: 0").Replace(deployment("db", "db"))
+	database := strings.NewReplacer("kind: Deployment", "kind: StatefulSet", "replicas: 1", "replicas: 0").
+		Replace(deployment("db", "db"))
 	p := newReleases(t, `{"app": {"v": "a", "disk": true}}`, configMap("cm", "{{ .Values.v }}")+configMap("same", "a")+
 		configMap("drawn", "{{ randAlphaNum 20 }}")+hookJob("migrate", "db", "pre-upgrade", "")+
 		"{{ if .Values.disk }}\n"+database+"{{ end }}\n")
@@ -143,9 +145,11 @@ func TestThePlanAndTheGateSeeInsideARelease(t *testing.T) {
 
 func TestAChartsSkippedHooksGetAWarning(t *testing.T) {
 	p := newProgram(t, "idioms:chart:1")
-	p.chart("app", configMap("{{ .Release.Name }}", "a")+hookJob("migrate", "db", "pre-install", "")+hookJob("test", "db", "test", ""))
+	p.chart("app", configMap("{{ .Release.Name }}", "a")+hookJob("migrate", "db", "pre-install", "")+
+		hookJob("test", "db", "test", ""))
 	warnings := strings.Join(p.belay(2, "plan").Warnings, "\n")
-	require.Contains(t, warnings, p.expand("the Chart chart leaves out these Helm hooks, which a Release would run:\n  - Job/$NS/migrate"))
+	require.Contains(t, warnings,
+		p.expand("the Chart chart leaves out these Helm hooks, which a Release would run:\n  - Job/$NS/migrate"))
 	require.NotContains(t, warnings, "/test")
 }
 

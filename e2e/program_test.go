@@ -255,7 +255,8 @@ func TestPolicyPacks(t *testing.T) {
 	require.Empty(t, p.uids("configmaps"))
 
 	p.write("listed.txt", "frowned 1 plain\n")
-	require.Contains(t, strings.Join(p.belay(0, "deploy", "--policy-pack", "policy").Warnings, "\n"), "names/no-frowned: choose another")
+	require.Contains(t, strings.Join(p.belay(0, "deploy", "--policy-pack", "policy").Warnings, "\n"),
+		"names/no-frowned: choose another")
 }
 
 func TestTheWayBackToPlainPulumi(t *testing.T) {
@@ -281,10 +282,12 @@ func TestTheWayBackToPlainPulumi(t *testing.T) {
 			p.cli()
 			goBack(p, snapshot)
 			p.fails(4, result.ReasonNotAdopted, "refresh")
-			p.write("group.yaml", strings.NewReplacer("shop:2", "shop:3", ", tier: a", "", "size: 1", "size: 2").Replace(p.read("group.yaml")))
+			edits := strings.NewReplacer("shop:2", "shop:3", ", tier: a", "", "size: 1", "size: 2")
+			p.write("group.yaml", edits.Replace(p.read("group.yaml")))
 			p.plainUp()
 			require.Equal(t, uids, p.uids("deployments,widgets.$NS.example"))
-			require.Equal(t, `shop:3 {"app":"web"}`, p.inventory()["Deployment/web"].value+" "+p.get("deployment/web", ".spec.template.metadata.labels"))
+			require.Equal(t, `shop:3 {"app":"web"}`,
+				p.inventory()["Deployment/web"].value+" "+p.get("deployment/web", ".spec.template.metadata.labels"))
 			require.Equal(t, "2", p.get("widgets.$NS.example/w", ".spec.size"))
 			require.NotContains(t, p.get("deployment/web", ".metadata.annotations"), "belay")
 

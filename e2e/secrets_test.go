@@ -99,7 +99,8 @@ func TestNoSecretIsEverInClear(t *testing.T) {
 	p.chart("app", configMap("rendered", "{{ .Values.inline }} and {{ .Values.sealed }}")+secret("rendered", "{{ .Values.sealed }}")+
 		configMap("short", "{{ int .Values.pin }} or {{ .Values.pin }}, {{ .Values.word }}"))
 	p.apply(secret("adopted", "CANARY-adopted"))
-	p.kubectl("annotate", "secret/adopted", `kapp.k14s.io/original={"stringData":{"password":"CANARY-earlier"}}`, "was=CANARY-adopted")
+	p.kubectl("annotate", "secret/adopted", `kapp.k14s.io/original={"stringData":{"password":"CANARY-earlier"}}`,
+		"was=CANARY-adopted")
 	check := func(code int, verb string, flags ...string) {
 		t.Helper()
 		o := p.belay(code, verb, flags...)

@@ -31,7 +31,8 @@ type DeployOptions struct {
 // each declared value live, each deleted object gone and, unless its workload says not to wait, each object ready.
 // An apply that fails is not rolled back: the state records what it did.
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
-	typed := commandLine{verb: "deploy", args: options.Allow.flags(), scoped: !options.Scope.isZero()}.withFlag("--plan", options.Plan)
+	typed := commandLine{verb: "deploy", args: options.Allow.flags(), scoped: !options.Scope.isZero()}.
+		withFlag("--plan", options.Plan)
 	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.deploy(ctx, r, options) })
 }
 

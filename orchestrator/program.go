@@ -40,7 +40,9 @@ func (o *Orchestrator) dir() string {
 	return dir
 }
 
-func (o *Orchestrator) programSource(ctx context.Context, r *run, steps pipeline.Pipeline, asked request) (*program.Source, error) {
+func (o *Orchestrator) programSource(
+	ctx context.Context, r *run, steps pipeline.Pipeline, asked request,
+) (*program.Source, error) {
 	values := map[string]string{}
 	maps.Copy(values, o.stack.Config)
 	maps.Copy(values, o.options.Config)

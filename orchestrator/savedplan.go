@@ -98,5 +98,6 @@ func (s savedPlan) compare(what, then, now string) error {
 		return nil
 	}
 	return fault.New(fault.StalePlan, "the saved plan is out of date: %s changed since", what).
-		WithHint("A plan that another version of belay has made may be out of date too. Make a new one with %s.", fault.Run("plan", append(s.widen(Allow{}).flags(), "--out", s.file)...))
+		WithHint("An upgrade of belay can have the same effect. Make a new plan with %s.",
+			fault.Run("plan", append(s.widen(Allow{}).flags(), "--out", s.file)...))
 }

@@ -105,7 +105,8 @@ func Mends(release object.Ref, inv inventory.Inventory, rules drift.Rules) []*Ch
 		}
 
 		want := object.Stamped(deployed.Object(), release)
-		c := &Change{Op: Update, Ref: ref, Version: want.GroupVersionKind().Version, Release: release, ByHelm: true, Live: inv.Live[ref]}
+		c := &Change{Op: Update, Ref: ref, Version: want.GroupVersionKind().Version, Release: release, ByHelm: true,
+			Live: inv.Live[ref]}
 		c.Ahead, c.Owner, c.Diffs = Merge, inv.Owner(ref), inv.Drifted(ref, rules)
 		c.Masks, c.Secret = []*redact.Redactor{mask}, deployed.Secret
 

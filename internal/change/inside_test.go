@@ -56,12 +56,14 @@ func TestWhatChangesInsideARelease(t *testing.T) {
 
 	chart := change.Rendered{Again: map[object.Ref]*object.Object{},
 		Hooks: []object.Hook{hook(ot.Job("upgrading"), 0, "pre-upgrade"), hook(ot.Job("installing"), 0, "pre-install")}}
-	for ref, value := range map[object.Ref]string{cm("same"): "a", cm("edited"): "b", cm("drawn"): "x", widget: "a", cm("new"): "a"} {
+	values := map[object.Ref]string{cm("same"): "a", cm("edited"): "b", cm("drawn"): "x", widget: "a", cm("new"): "a"}
+	for ref, value := range values {
 		chart.Objects, chart.Again[ref] = append(chart.Objects, valued(ref, value).Build()), valued(ref, value).Build()
 	}
 	chart.Again[cm("drawn")] = valued(cm("drawn"), "y").Build()
 
-	inside := change.Inside(&change.Change{Op: change.Update, Ref: web}, chart, map[object.Ref]bool{cm("moved"): true}, inv, drift.Rules{})
+	inside := change.Inside(&change.Change{Op: change.Update, Ref: web}, chart, map[object.Ref]bool{cm("moved"): true}, inv,
+		drift.Rules{})
 	require.Equal(t, []string{"create new", "create upgrading", "delete gone", "update drawn data.key=(generated)",
 		"update edited data.key=b data.old=<nil>", "update widget data.key=a by belay"}, worded(inside))
 

@@ -107,13 +107,15 @@ func TestWhatBecomesOfACRDsFolder(t *testing.T) {
 		watched  bool
 		withheld string
 	}{
-		"missing":                 {change.Own, nil, "", change.Create, true, ""},
-		"missing, as Helm":        {change.Install, nil, "", change.Create, false, ""},
-		"there, as Helm":          {change.Install, installed("old").Build(), "old", "", false, ""},
-		"the stack's, changed":    {change.Own, installed("old").Build(), "old", change.Update, true, ""},
-		"unchanged":               {change.Own, installed("new").Build(), "new", "", true, ""},
-		"with a CA put in":        {change.Own, installed("old").Written("injector", "spec.conversion", 2).Build(), "old", change.Update, true, ""},
-		"written by another":      {change.Own, installed("old").Written("operator", "spec.scope", 2).Build(), "old", "", false, "operator"},
+		"missing":              {change.Own, nil, "", change.Create, true, ""},
+		"missing, as Helm":     {change.Install, nil, "", change.Create, false, ""},
+		"there, as Helm":       {change.Install, installed("old").Build(), "old", "", false, ""},
+		"the stack's, changed": {change.Own, installed("old").Build(), "old", change.Update, true, ""},
+		"unchanged":            {change.Own, installed("new").Build(), "new", "", true, ""},
+		"with a CA put in": {change.Own, installed("old").Written("injector", "spec.conversion", 2).Build(), "old",
+			change.Update, true, ""},
+		"written by another": {change.Own, installed("old").Written("operator", "spec.scope", 2).Build(), "old", "", false,
+			"operator"},
 		"someone else's":          {change.Own, crd("old").Build(), "", "", false, "did not install"},
 		"theirs, and the same":    {change.Own, crd("new").Build(), "", "", false, ""},
 		"theirs, to be upgraded":  {change.Upgrade, crd("old").Build(), "", change.Update, true, ""},

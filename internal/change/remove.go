@@ -134,7 +134,8 @@ func (d deriver) asMember(c *Change, release object.Ref, emptying map[object.Ref
 		return c
 	}
 
-	for _, version := range []*object.Object{c.Live, d.inv.Releases[d.held[c.Ref]].Objects[c.Ref], d.inv.Baseline.Items[c.Ref].Object()} {
+	recorded := d.inv.Releases[d.held[c.Ref]].Objects[c.Ref]
+	for _, version := range []*object.Object{c.Live, recorded, d.inv.Baseline.Items[c.Ref].Object()} {
 		if version != nil && object.Kept(version) {
 			c.Op, c.Protected, c.Note = Drop, false, "it has helm.sh/resource-policy: keep, and stays"
 		}

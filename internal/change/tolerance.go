@@ -15,7 +15,8 @@ import (
 // Helm 3 sends what a server-side apply refuses. The server's refusal says where, for every kind and with no schema
 // to fetch.
 
-var misfit = regexp.MustCompile(`(?m)(?:\): |^\s+)(\.\S.*?): (field not declared in schema|duplicate entries for key|element \d+: assoc)`)
+var misfit = regexp.MustCompile(
+	`(?m)(?:\): |^\s+)(\.\S.*?): (field not declared in schema|duplicate entries for key|element \d+: assoc)`)
 
 // Tolerate reads the server's refusal of an apply, and changes how the object is sent so that it may pass. A list with a
 // key twice, or with none, goes by patch. In a chart's object, a field that the server does not know is left out, and returned.

@@ -206,5 +206,7 @@ func Overlap(a, b object.Path) bool {
 
 // within compares paths into one and the same object.
 func within(path, outer object.Path) bool {
-	return slices.EqualFunc(path[:len(outer)], outer, func(a, b object.Step) bool { return a.Field == b.Field && a.Index == b.Index })
+	return slices.EqualFunc(path[:len(outer)], outer, func(a, b object.Step) bool {
+		return a.Field == b.Field && a.Index == b.Index
+	})
 }

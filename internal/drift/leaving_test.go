@@ -72,7 +72,8 @@ func TestOverlayKeepsWhatOthersHaveAdded(t *testing.T) {
 	live := parse(t, "e: [{name: theirs}, {name: a, default: 1}]\nset: [theirs, a]\nargs: [a]"+managed)
 	want := parse(t, "e: [{name: a, v: 1}, {name: a, v: 2}]\nset: [a]\nargs: [b]")
 
-	require.Equal(t, parse(t, "e: [{name: a, v: 1, default: 1}, {name: a, v: 2}, {name: theirs}]\nset: [a, theirs]\nargs: [b]"+managed),
+	require.Equal(t, parse(t, "e: [{name: a, v: 1, default: 1}, {name: a, v: 2}, {name: theirs}]\n"+
+		"set: [a, theirs]\nargs: [b]"+managed),
 		drift.Overlay(want, live, nil))
 	require.Empty(t, drift.Between(want, drift.Without(drift.Overwritten(want, live, nil), object.Path{{Field: "metadata"}})))
 }

@@ -22,7 +22,8 @@ func TestRelativePathsWorkInTheEnginesFolder(t *testing.T) {
 	j.Backend = "postgres://ann:word@db/state?sslrootcert=system&sslkey=key"
 	j.Environ = []string{"GOOGLE_APPLICATION_CREDENTIALS=key", "AWS_CONFIG_FILE=./key", "AWS_PROFILE=key", "GOOGLE_CREDENTIALS={}"}
 	require.Subset(t, j.environment(&workDir{}), []string{
-		"GOOGLE_APPLICATION_CREDENTIALS=" + key, "AWS_CONFIG_FILE=" + key, "AWS_PROFILE=key", "GOOGLE_CREDENTIALS={}", "PGPASSWORD=word",
+		"GOOGLE_APPLICATION_CREDENTIALS=" + key, "AWS_CONFIG_FILE=" + key, "AWS_PROFILE=key", "GOOGLE_CREDENTIALS={}",
+		"PGPASSWORD=word",
 		"PULUMI_BACKEND_URL=postgres://ann@db/state?sslkey=" + url.QueryEscape(key) + "&sslrootcert=system",
 	})
 }

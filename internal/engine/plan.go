@@ -31,7 +31,8 @@ func loosen(file string, outputs []string) error {
 		if goal.Type == resource.RootStackType {
 			goal.OutputDiff = withOutputs(goal.OutputDiff, outputs)
 		}
-		for _, values := range []map[string]any{goal.InputDiff.Adds, goal.InputDiff.Updates, goal.OutputDiff.Adds, goal.OutputDiff.Updates} {
+		inputs, outputs := goal.InputDiff, goal.OutputDiff
+		for _, values := range []map[string]any{inputs.Adds, inputs.Updates, outputs.Adds, outputs.Updates} {
 			for name := range values {
 				values[name] = plugin.UnknownStringValue
 			}

@@ -85,7 +85,8 @@ type Lookup struct {
 
 // Finds reports whether the lookup would find an object.
 func (l Lookup) Finds(ref object.Ref) bool {
-	return l.Ref.GroupKind() == ref.GroupKind() && (l.Ref.Namespace == "" || ref.Namespace == "" || l.Ref.Namespace == ref.Namespace) &&
+	return l.Ref.GroupKind() == ref.GroupKind() &&
+		(l.Ref.Namespace == "" || ref.Namespace == "" || l.Ref.Namespace == ref.Namespace) &&
 		(l.Ref.Name == "" || l.Ref.Name == ref.Name)
 }
 
@@ -219,7 +220,8 @@ func (f finder) List(context.Context, metav1.ListOptions) (*unstructured.Unstruc
 		err = apierrors.NewNotFound(schema.GroupResource{}, "")
 	}
 	list := &unstructured.UnstructuredList{Items: found}
-	list.SetGroupVersionKind(schema.GroupVersionKind{Group: f.lookup.Ref.Group, Version: f.lookup.Version, Kind: f.lookup.Ref.Kind + "List"})
+	list.SetGroupVersionKind(schema.GroupVersionKind{Group: f.lookup.Ref.Group, Version: f.lookup.Version,
+		Kind: f.lookup.Ref.Kind + "List"})
 	return list, err
 }
 

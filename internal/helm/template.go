@@ -180,7 +180,9 @@ func (c *Chart) render(ctx context.Context, cluster Cluster, revision Revision) 
 	}
 	top["Capabilities"] = asking.capabilities()
 
-	files, err := grace.Await(ctx, func() (map[string]string, error) { return engine.RenderWithClientProvider(c.loaded, top, asking) })
+	files, err := grace.Await(ctx, func() (map[string]string, error) {
+		return engine.RenderWithClientProvider(c.loaded, top, asking)
+	})
 	if ctx.Err() != nil {
 		return &Rendering{}, context.Cause(ctx) // The templates may still be running, and adding to their questions.
 	}

@@ -61,7 +61,8 @@ func New(config *rest.Config, options Options) (*Client, error) {
 		return nil, err
 	}
 
-	shared := &connection{bare: rest.CopyConfig(config), server: server, options: options, pathPrefix: strings.TrimSuffix(server.Path, "/")}
+	shared := &connection{bare: rest.CopyConfig(config), server: server, options: options,
+		pathPrefix: strings.TrimSuffix(server.Path, "/")}
 	shared.api.Store(&API{})
 	shared.bare.UserAgent = object.OwnManager + "/" + version.Belay()
 	return shared.client(Licence{})

@@ -96,7 +96,8 @@ func (t *transport) passing(response *http.Response, err error) bool {
 		return true
 	case http.StatusInternalServerError:
 		body, _ := ReadAnswer(response) // It is in memory.
-		return bytes.Contains(body, []byte("etcdserver: leader changed")) || bytes.Contains(body, []byte("etcdserver: request timed out"))
+		return bytes.Contains(body, []byte("etcdserver: leader changed")) ||
+			bytes.Contains(body, []byte("etcdserver: request timed out"))
 	default:
 		return false
 	}
@@ -104,7 +105,9 @@ func (t *transport) passing(response *http.Response, err error) bool {
 
 // settleCreate reads the object that a repeated create has found in its way. If an earlier attempt made it, that is the
 // answer which was lost.
-func (t *transport) settleCreate(create *http.Request, body []byte, conflict *http.Response, started time.Time) (*http.Response, error) {
+func (t *transport) settleCreate(
+	create *http.Request, body []byte, conflict *http.Response, started time.Time,
+) (*http.Response, error) {
 	address := create.URL.JoinPath(metadataIn(body).GetName())
 	address.RawQuery = ""
 	read, err := http.NewRequestWithContext(create.Context(), http.MethodGet, address.String(), nil)

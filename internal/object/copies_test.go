@@ -15,6 +15,7 @@ func TestCopiesOfASecretAreDropped(t *testing.T) {
 		declared: hunter22, owner: team, settings: '{"every": "1h"}'}}}`)
 
 	require.True(t, object.DropCopies(secret, func(name string) bool { return name == "declared" }))
-	require.Equal(t, map[string]string{"declared": "hunter22", "owner": "team", "settings": `{"every": "1h"}`}, secret.GetAnnotations())
+	require.Equal(t, map[string]string{"declared": "hunter22", "owner": "team", "settings": `{"every": "1h"}`},
+		secret.GetAnnotations())
 	require.False(t, object.DropCopies(secret, func(string) bool { return true }))
 }

@@ -94,7 +94,8 @@ func (p Pipeline) runRefresh(ctx context.Context, store *ledger.Writer, records 
 		}
 	}
 	// The journal and the snapshot stand in for checkpoints.
-	return p.Engine.Refresh(ctx, engine.Operation{Key: records.Key, Routes: routes, Policy: policy, Loan: loan, SkipCheckpoints: true})
+	return p.Engine.Refresh(ctx,
+		engine.Operation{Key: records.Key, Routes: routes, Policy: policy, Loan: loan, SkipCheckpoints: true})
 }
 
 // FinishRefresh judges a refresh whose run died first, and carries on with whichever state that leaves. It does not

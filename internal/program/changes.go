@@ -35,8 +35,9 @@ type translation struct {
 
 func (w *work) translate(resources []*resource, s *state.State) *translation {
 	inv := w.proposal.Inventory
-	t := &translation{inv: inv, rules: w.proposal.Rules, entries: map[string]state.Entry{}, hints: newHints(), forced: w.previewed.forced,
-		set: change.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
+	t := &translation{inv: inv, rules: w.proposal.Rules, entries: map[string]state.Entry{}, hints: newHints(),
+		forced: w.previewed.forced,
+		set:    change.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
 	for _, e := range s.Entries {
 		t.entries[e.Key()] = e
 	}
@@ -250,7 +251,8 @@ func (t *translation) removal(r *resource) *change.Change {
 
 // goes reports whether an object is deleted for good.
 func (t *translation) goes(ref object.Ref) bool {
-	return t.uses.removed[ref] && !t.set.Declared[ref] && !t.uses.needs(ref) && change.Removal(t.inv.Entries[ref], t.inv).Op == change.Delete
+	return t.uses.removed[ref] && !t.set.Declared[ref] && !t.uses.needs(ref) &&
+		change.Removal(t.inv.Entries[ref], t.inv).Op == change.Delete
 }
 
 func (t *translation) replacement(r *resource) *change.Change {

@@ -47,7 +47,9 @@ func parseChartInputs(inputs pulumi.PropertyMap) (parsed chartInputs, err error)
 }
 
 // loadChart fetches a chart, with the values that the provider would give it on top of earlier ones.
-func (w *work) loadChart(ctx context.Context, ref object.Ref, inputs pulumi.PropertyMap, earlier helm.Values) (*helm.Chart, error) {
+func (w *work) loadChart(
+	ctx context.Context, ref object.Ref, inputs pulumi.PropertyMap, earlier helm.Values,
+) (*helm.Chart, error) {
 	spec, err := parseChartInputs(inputs)
 	if err != nil {
 		return nil, err

@@ -183,7 +183,8 @@ func (p *pinner) steer(r *engine.Registration, provider settings) {
 // One with a fixed name would only be deleted and made again, and is edited in place.
 func rollsOn(r *engine.Registration, provider settings) []string {
 	kind, isCore := strings.CutPrefix(r.Type, "kubernetes:core/v1:")
-	if !isCore || !slices.Contains([]string{"ConfigMap", "Secret"}, kind) || provider.isOn("enable"+kind+"Mutable") || !isUnnamed(r.Inputs) {
+	isConfig := isCore && slices.Contains([]string{"ConfigMap", "Secret"}, kind)
+	if !isConfig || provider.isOn("enable"+kind+"Mutable") || !isUnnamed(r.Inputs) {
 		return nil
 	}
 	return []string{"data", "binaryData", "stringData"}

@@ -95,7 +95,8 @@ func (w *work) admit(ctx context.Context, name string, given settings, recorded 
 		var err error
 		if implied, err = w.Cluster.Check(ctx, connection); err != nil {
 			return nil, fault.New(fault.ForeignProvider, "%s %w", name, err).
-				WithHint("Without kubeconfig, context and cluster, it leads to the stack's cluster. Another cluster needs a stack of its own.")
+				WithHint("Without kubeconfig, context and cluster, it leads to the stack's cluster. " +
+					"Another cluster needs a stack of its own.")
 		}
 	} else if recorded != nil {
 		implied = *recorded

@@ -152,7 +152,10 @@ func (w *work) look(ctx context.Context, basis source.Basis, resources []*resour
 	}
 
 	for _, r := range resources {
-		if r.new != nil && r.new.ref.Namespace == "" && (r.new.ref.IsRelease() || basis.Client.API().Kinds[r.new.ref.GroupKind()].Namespaced) {
+		if r.new == nil || r.new.ref.Namespace != "" {
+			continue
+		}
+		if r.new.ref.IsRelease() || basis.Client.API().Kinds[r.new.ref.GroupKind()].Namespaced {
 			r.placeBlindly()
 		}
 	}

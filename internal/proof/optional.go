@@ -38,7 +38,8 @@ func optionalFor(ref object.Ref) []optional {
 	case ref.Is("apps", "StatefulSet"), ref.Is("apps", "DaemonSet"):
 		wanted = append(wanted, optional{cause, beside("", "Pod", "list")})
 	case ref.IsJob():
-		wanted = append(wanted, optional{"tell whether a Job that deletes itself has succeeded", beside("batch", "Job", "list", "watch")})
+		wanted = append(wanted, optional{"tell whether a Job that deletes itself has succeeded",
+			beside("batch", "Job", "list", "watch")})
 	}
 	return wanted
 }

@@ -132,7 +132,8 @@ func TestMistakesNameFileLineAndCause(t *testing.T) {
 		{second + "kind: Pod\nmetadata:\n  name: b\n\tnamespace: c", "a.yaml:14: there is a tab in the indentation"},
 		{second + "kind: Pod\nmetadata:\n\u00a0\u00a0name: b", "a.yaml:13: there is an invisible character (U+00A0)"},
 		{second + "apiVersion: v1\nkind: Pod\nmetadata:\n  name:\u2003b", "a.yaml:14: there is an invisible character (U+2003)"},
-		{plain + "  key: pg://u:ENC[AES256_GCM,data:x,iv:y,tag:z,type:str]@h", "a.yaml:1: ConfigMap/a has a value that is still encrypted"},
+		{plain + "  key: pg://u:ENC[AES256_GCM,data:x,iv:y,tag:z,type:str]@h",
+			"a.yaml:1: ConfigMap/a has a value that is still encrypted"},
 		{bomb, "a.yaml:7: aliases expand past the limit"},
 		{"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "a.yaml:1: nesting is deeper than the limit"},
 		{strings.Repeat("---\na: b\n", MaxObjects+1), "more than the limit of 100000 objects"},
@@ -166,7 +167,8 @@ func TestNoDocumentIsDropped(t *testing.T) {
 	}
 
 	stream := `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"}}` + "\n"
-	objects, err := kustomized(t, "resources: [a.json]", map[string]string{"a.json": stream + strings.Replace(stream, `"a"`, `"b"`, 1)})
+	objects, err := kustomized(t, "resources: [a.json]",
+		map[string]string{"a.json": stream + strings.Replace(stream, `"a"`, `"b"`, 1)})
 	require.NoError(t, err)
 	require.Len(t, objects, 2)
 	for _, joined := range []string{plain + second, "  " + first + "\n" + second, "  kind: Pod\n  metadata: {name: a}\n" + second} {

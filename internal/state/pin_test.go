@@ -23,7 +23,8 @@ func on(provider state.Entry, name string) state.Entry {
 
 func TestOnlyRelayedProvidersKeepTheirResources(t *testing.T) {
 	const relayed = `{"context": "belay", "clusterIdentifier": "belay", "namespace": "other"}`
-	own, idle, foreign := providerNamed("own", relayed), providerNamed("idle", relayed), providerNamed("foreign", `{"context": "belay"}`)
+	own, idle, foreign := providerNamed("own", relayed), providerNamed("idle", relayed),
+		providerNamed("foreign", `{"context": "belay"}`)
 	before := st.New().With(own, idle, foreign, on(own, "stays"), on(foreign, "moves"))
 	require.Len(t, before.Unpinned(), 1)
 
@@ -42,7 +43,8 @@ func TestOnlyRelayedProvidersKeepTheirResources(t *testing.T) {
 
 func TestARestoredEntryKeepsTheLaterFieldManager(t *testing.T) {
 	a := ot.ConfigMap("a")
-	patch := st.With(st.With(st.Entry(a, "uid"), "type", `"kubernetes:core/v1:ConfigMapPatch"`), "urn", `"patch"`).WithManager("patcher")
+	patch := st.With(st.With(st.Entry(a, "uid"), "type", `"kubernetes:core/v1:ConfigMapPatch"`), "urn", `"patch"`).
+		WithManager("patcher")
 	saved, later := st.New(st.Entry(a, "uid").WithManager("plain"), patch), st.New(st.Entry(a, "uid").WithManager("belay"))
 
 	restored := saved.WithManagersOf(later)

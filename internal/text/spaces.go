@@ -19,7 +19,7 @@ var (
 )
 
 func invisibleCause(space rune) string {
-	return fmt.Sprintf("there is an invisible character (%U) that YAML does not take for a space; type a plain space in its place", space)
+	return fmt.Sprintf("there is an invisible character (%U) that YAML does not take for a space; type a plain one there", space)
 }
 
 // BlameSpace returns the fault in a text that starts at the given line, or the invisible space that accounts for it.

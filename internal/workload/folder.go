@@ -59,7 +59,9 @@ func (v *survey) bring(ctx context.Context, client *kube.Client, log runlog.Log)
 }
 
 // bringFolder leaves alone what is hidden: it is there, since its kind is served, and that is all the account may know.
-func (v *survey) bringFolder(ctx context.Context, client *kube.Client, u *unit, hidden map[object.Ref]bool, log runlog.Log) error {
+func (v *survey) bringFolder(
+	ctx context.Context, client *kube.Client, u *unit, hidden map[object.Ref]bool, log runlog.Log,
+) error {
 	var withheld []string
 	for _, b := range u.folder {
 		if hidden[b.Ref] {

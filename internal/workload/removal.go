@@ -41,7 +41,8 @@ func (w *work) passes() []*pass {
 			passes = append(passes, current)
 		}
 		current.ending = append(current.ending, releases...)
-		current.deletes = append(current.deletes, slices.DeleteFunc(levels[level], func(c *change.Change) bool { return !c.ByEngine() })...)
+		byEngine := slices.DeleteFunc(levels[level], func(c *change.Change) bool { return !c.ByEngine() })
+		current.deletes = append(current.deletes, byEngine...)
 	}
 	return passes
 }
