@@ -62,7 +62,7 @@ func correctOne(c *change.Change, r *resource) {
 	switch {
 	case r.op == apitype.OpSame:
 		c.Op, c.Quiet, c.Takes, c.Successor = change.Update, true, nil, object.Ref{}
-	case r.op == apitype.OpReplace && !r.isPatch() && c.Op != change.Adopt && c.Op != change.Create:
+	case r.op == apitype.OpReplace && !r.isPatch() && c.Op != change.Adopt:
 		c.Op, c.Ref, c.Forcing = change.Replace, r.old.ref, r.keys
 		describe(c, r)
 	case r.old != nil && c.Op != change.Adopt:
