@@ -80,6 +80,45 @@ func TestPlainStackIsGuardedThenAdopted(t *testing.T) {
 	p.belay(0, "drift")
 }
 
+func TestOwnersRefreshDropsLiveEntries(t *testing.T) {
+	p := newProgram(t, "explicit")
+	p.write("first.kubeconfig", p.read("kubeconfig"))
+	p.write("second.kubeconfig", p.read("kubeconfig"))
+	p.plainUp()
+	p.cli()
+	p.set("external: true")
+	entries := p.entries()
+	blindRefresh := func() {
+		p.proxy.Inject(proxy.ToProvider("/configmaps/", proxy.NotFound))
+		p.pulumi(0, "refresh", "--yes", "--skip-preview")
+		p.proxy.Inject(nil)
+	}
+
+	blindRefresh()
+	lost := p.belay(2, "drift")
+	require.Equal(t, []string{"lost ConfigMap/first", "lost ConfigMap/second"}, lost.changes())
+	p.proxy.Switch(world.second.URL)
+	p.fails(3, result.ReasonWrongCluster, "drift")
+	p.proxy.Switch(world.first.URL)
+
+	backups := p.belay(0, "snapshots").Backups
+	require.Len(t, backups, 2)
+	require.Equal(t, -2, backups[0].Change)
+	require.Contains(t, lost.Warnings[0], "`belay rollback dev --to "+backups[1].ID+"`")
+	require.Contains(t, p.belay(0, "rollback", "--to", backups[1].ID).Warnings[0], "a pulumi refresh")
+	require.Len(t, p.entries(), len(entries))
+	p.belay(0, "drift")
+
+	saved := p.belay(0, "snapshot").Snapshot
+	require.Equal(t, saved, p.belay(0, "snapshots").Snapshots[0].ID)
+	p.kubectl("delete", "configmap/first")
+	p.pulumi(0, "refresh", "--yes", "--skip-preview")
+	p.belay(0, "drift")
+
+	blindRefresh()
+	require.Equal(t, []string{"lost ConfigMap/second"}, p.belay(2, "drift").changes())
+}
+
 func TestExternalStackOverTwoClustersAndACloud(t *testing.T) {
 	p := newProgram(t, "explicit:cloud")
 	cloud := p.google()

@@ -40,12 +40,24 @@ func (o *Orchestrator) drift(ctx context.Context, r *run) error {
 	}
 	r.spare(object.Sorted(records.State.Resources())...)
 
+	drops, err := o.ownersDrops(ctx, store, records)
+	if err != nil {
+		return err
+	}
+
 	r.Phase("preflight")
-	if err := cmp.Or(steps.Target.Prove(ctx, records), records.RequireState()); err != nil {
+	if err := cmp.Or(steps.Target.Prove(ctx, pipeline.WithDropped(records, drops)), records.RequireState()); err != nil {
+		if len(drops) > 0 {
+			r.Warn("the proof also looked for %s that plain Pulumi has dropped from the state, the last in %s",
+				text.Count(len(drops), "object"), drops[0].By.Run())
+		}
 		return err
 	}
 	scan, err := steps.Compare(ctx, records, r.redactor)
 	if err != nil {
+		return err
+	}
+	if scan.Lost, err = steps.Lost(ctx, store, drops); err != nil {
 		return err
 	}
 	if err := o.checkOverlap(ctx, r, store, runsBefore, scan); err != nil {
@@ -53,12 +65,32 @@ func (o *Orchestrator) drift(ctx context.Context, r *run) error {
 	}
 
 	r.showDrift(scan.Findings)
+	r.showLost(scan.Lost)
 	r.summarize("no drift in %s", text.Count(scan.Checked, "object"))
-	if len(scan.Findings) > 0 {
+	if scan.Drifted() > 0 {
 		r.report.Outcome = result.Drifted
-		r.summarize("drift in %d of %s", len(scan.Findings), text.Count(scan.Checked, "object"))
+		r.summarize("drift in %d of %s", scan.Drifted(), text.Count(scan.Checked+len(scan.Lost), "object"))
 	}
 	return nil
+}
+
+func (o *Orchestrator) ownersDrops(ctx context.Context, store *ledger.Reader, records ledger.Records) ([]ledger.Drop, error) {
+	if !o.stack.External || records.State == nil {
+		return nil, nil
+	}
+	return store.Drops(ctx, records.State)
+}
+
+// showLost names the rollback to before the first of the drops, which come newest first.
+func (r *reporter) showLost(lost []ledger.Drop) {
+	if len(lost) == 0 {
+		return
+	}
+	for _, drop := range lost {
+		r.addEntryChange(result.Lost, drop.Entry.Ref, "dropped by "+drop.By.Run())
+	}
+	r.Warn("the state has lost track of %s in the cluster; before the next pulumi up, run %s",
+		text.Count(len(lost), "object"), fault.Run("rollback", "--to", lost[len(lost)-1].From))
 }
 
 // checkOverlap raises no alarm over differences that a deploy may have made while the scan ran.
@@ -69,7 +101,7 @@ func (o *Orchestrator) checkOverlap(
 	switch {
 	case err != nil:
 		return err
-	case other != "" && len(scan.Findings)+scan.LeftOut > 0:
+	case other != "" && scan.Drifted()+scan.LeftOut > 0:
 		return fault.New(fault.Lease, "the scan overlapped a deploy, so it says nothing about drift: %s", other).
 			WithHint("Once that has ended, run %s.", fault.Retry())
 	case other != "":

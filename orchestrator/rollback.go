@@ -16,8 +16,8 @@ import (
 
 // RollbackOptions tunes Rollback.
 type RollbackOptions struct {
-	// To is a snapshot's ID, or "backup" for the engine's latest backup. The default is the last snapshot that
-	// differs from the state.
+	// To is the ID of a snapshot or of one of the engine's backups, or "backup" for the latest of those. The default is
+	// the last snapshot that differs from the state.
 	To string
 	// MaxShrink is the number of objects that the state may lose track of. The default is none.
 	MaxShrink config.Budget
@@ -54,6 +54,13 @@ func (o *Orchestrator) rollback(ctx context.Context, r *run, options RollbackOpt
 		return err
 	}
 
+	updates, err := store.UpdatesSince(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	if len(updates) > 0 {
+		r.Warn("snapshot %s knows nothing of %s since:%s", id, text.Count(len(updates), "run"), text.Bullets(updates))
+	}
 	if err := checkRollback(r, current.State, saved, id, options.MaxShrink); err != nil {
 		return err
 	}

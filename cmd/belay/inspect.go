@@ -53,7 +53,8 @@ func newOutputsCommand(a *app) *cobra.Command {
 
 func newSnapshotsCommand(a *app) *cobra.Command {
 	return stackCommand{
-		use: "snapshots STACK", short: "List the snapshots of the state", long: "Needs no cluster.",
+		use: "snapshots STACK", short: "List the snapshots of the state",
+		long:    "For an external stack, lists the engine's backups too. Needs no cluster.",
 		example: "  belay snapshots prod",
 		run:     (*orchestrator.Orchestrator).Snapshots, order: orchestrator.Independently,
 	}.build(a)

@@ -6,6 +6,15 @@ import (
 	"github.com/belay/belay/orchestrator"
 )
 
+func newSnapshotCommand(a *app) *cobra.Command {
+	return stackCommand{
+		use: "snapshot STACK", short: "Save a snapshot of the state now",
+		long:    "It counts towards snapshots.keep like any other. Needs no cluster.",
+		example: "  belay snapshot prod",
+		run:     (*orchestrator.Orchestrator).Snapshot, order: orchestrator.Independently,
+	}.build(a)
+}
+
 func newRollbackCommand(a *app) *cobra.Command {
 	var options orchestrator.RollbackOptions
 	command := stackCommand{
@@ -18,7 +27,7 @@ func newRollbackCommand(a *app) *cobra.Command {
 	}.build(a)
 	addMaxShrink(command, &options.MaxShrink)
 	command.Flags().StringVar(&options.To, "to", "",
-		"the snapshot's `ID`, or backup for the engine's own (default: the last that differs from the state)")
+		"the `ID` of a snapshot or backup, or backup for the engine's latest (default: the last snapshot that differs from the state)")
 	return command
 }
 

@@ -69,7 +69,7 @@ func (r *Reader) Snapshots(ctx context.Context) ([]Snapshot, error) {
 
 	snapshots := make([]Snapshot, len(ids))
 	var reads errgroup.Group
-	reads.SetLimit(8)
+	reads.SetLimit(parallelReads)
 	for i, id := range ids {
 		reads.Go(func() error {
 			head, err := r.bucket.ReadHead(ctx, r.snapshotKey(id), 8<<10)
@@ -109,10 +109,13 @@ func (r *Reader) lastGood(ctx context.Context, except ...string) (Snapshot, erro
 	return Snapshot{}, err
 }
 
-// Snapshot opens a snapshot, or with BackupID the engine's backup.
+// Snapshot opens a snapshot, or one of the engine's backups: with BackupID, the latest.
 func (r *Reader) Snapshot(ctx context.Context, id string) (*state.State, Snapshot, error) {
 	if id == BackupID {
 		return r.backup(ctx)
+	}
+	if strings.HasPrefix(id, backupPrefix) {
+		return r.backupByID(ctx, id)
 	}
 
 	sealed, err := r.bucket.Read(ctx, r.snapshotKey(id))
@@ -215,6 +218,12 @@ func (w *Writer) snapshot(ctx context.Context, records Records, reason string) (
 	snapshot.ID = id
 	w.taken, w.before = append(w.taken, snapshot), cmp.Or(w.before, id)
 	return id, nil
+}
+
+// Keep saves the state that was loaded, even if an earlier snapshot is as good, and returns the ID.
+func (w *Writer) Keep(ctx context.Context, reason string) (string, error) {
+	w.eventful = true
+	return w.snapshot(ctx, w.stored, reason)
 }
 
 // Reject keeps the stored state as a rejected snapshot, even one that does not parse, and returns its ID if there is

@@ -200,13 +200,11 @@ func (s StateFile) updatedByOthers(ctx context.Context, known []string, message 
 		if slices.Contains(known, key) {
 			continue
 		}
-		data, err := s.Bucket.Read(ctx, key)
+		update, err := s.readUpdate(ctx, key)
 		if err != nil {
 			return false, err
 		}
-		var update struct{ Message string }
-		err = encoding.Compress(encoding.JSON, encoding.DetectCompression(data)).Unmarshal(data, &update)
-		if err != nil || !strings.Contains(update.Message, message) {
+		if !strings.Contains(update.Message, message) {
 			return true, nil
 		}
 	}

@@ -29,7 +29,8 @@ const (
 
 // event returns "" for a report that is no alarm. The verbs that only show things have someone looking already.
 func event(r *result.Report) string {
-	if !slices.Contains([]string{"deploy", "refresh", "drift", "destroy", "rollback", "adopt", "rebind", "forget"}, r.Command) {
+	unattended := []string{"deploy", "refresh", "drift", "destroy", "snapshot", "rollback", "adopt", "rebind", "forget"}
+	if !slices.Contains(unattended, r.Command) {
 		return ""
 	}
 	switch r.Outcome {

@@ -30,9 +30,14 @@ type Finding struct {
 // Scan is a comparison of the cluster with the baseline.
 type Scan struct {
 	Findings []Finding
+	// Lost holds the objects that exist, although a run of plain Pulumi has dropped their entries.
+	Lost []ledger.Drop
 	// Checked is the number of objects compared, and LeftOut that of those which a deploy has not finished with.
 	Checked, LeftOut int
 }
+
+// Drifted returns the number of objects that call for an alarm.
+func (s Scan) Drifted() int { return len(s.Findings) + len(s.Lost) }
 
 // BaselineOfState takes the baseline from the state's inputs, unless the stored one goes with this very state.
 func (p Pipeline) BaselineOfState(ctx context.Context, records ledger.Records) (inventory.Baseline, error) {

@@ -110,7 +110,7 @@ func outcomeColor(outcome result.Outcome) string {
 }
 
 func destructive(c result.Change) bool {
-	return c.Op == result.Delete || c.Op == result.Replace || c.Op == result.Missing
+	return c.Op == result.Delete || c.Op == result.Replace || c.Op == result.Missing || c.Op == result.Lost
 }
 
 func label(c result.Change) string {
@@ -254,7 +254,7 @@ func writeDetails(b *strings.Builder, r *result.Report) {
 		row(run.Time.Format(time.RFC3339), run.Command, string(run.Outcome), run.Who, cmp.Or(fmt.Sprintf("%.12s", run.Commit), "-"))
 	}
 
-	for i, s := range r.Snapshots {
+	for i, s := range slices.Concat(r.Snapshots, r.Backups) {
 		if i == 0 {
 			row("ID", "TIME", "ENTRIES", "CHANGE", "REASON")
 		}

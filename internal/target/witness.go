@@ -32,6 +32,23 @@ func (t *Target) Exists(ctx context.Context, e state.Entry) (bool, error) {
 	return false, client.ConfirmAbsence(ctx, e.Ref.GroupKind())
 }
 
+// Lives reports whether the very object that an entry records is there, and not going. The target must know the entry.
+func (t *Target) Lives(ctx context.Context, e state.Entry) (bool, error) {
+	if e.UID == "" {
+		return t.Exists(ctx, e)
+	}
+
+	client := t.siteOf(e).Client
+	live, err := client.Get(ctx, e.Ref, e.Version)
+	if err != nil {
+		return false, err
+	}
+	if live == nil {
+		return false, client.ConfirmAbsence(ctx, e.Ref.GroupKind())
+	}
+	return object.UID(live) == e.UID && !object.Terminating(live), nil
+}
+
 // ConfirmUID returns nil unless the cluster has another object than the one that an entry records.
 func (t *Target) ConfirmUID(ctx context.Context, e state.Entry) error {
 	site := t.siteOf(e)

@@ -39,6 +39,7 @@ const (
 	Restore Op = "restore" // an entry returns to the state; the cluster is not touched
 	Changed Op = "changed" // drift: declared fields differ
 	Missing Op = "missing" // drift: the object is gone
+	Lost    Op = "lost"    // drift: the object is there, and plain Pulumi's refresh has dropped its entry
 )
 
 // Result is what became of a change.
@@ -66,12 +67,13 @@ type Report struct {
 	Started  time.Time `json:"started"`
 	Seconds  float64   `json:"seconds"`
 	Phases   []Phase   `json:"phases,omitempty"`
-	// Snapshot names the snapshot that holds the state from before this run.
+	// Snapshot names the snapshot that holds the state from before this run, or the one that Snapshot has saved.
 	Snapshot string `json:"snapshot,omitempty"`
 	// Outputs holds a program's stack outputs, with secrets masked unless Outputs was asked to show them.
 	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
 
 	Snapshots []Snapshot      `json:"snapshots,omitempty"` // from Snapshots, newest first
+	Backups   []Snapshot      `json:"backups,omitempty"`   // the engine's own, from Snapshots of an external stack
 	Runs      []Run           `json:"runs,omitempty"`      // from Status, newest first
 	Lease     *Lease          `json:"lease,omitempty"`     // from Status and Unlock
 	State     json.RawMessage `json:"state,omitempty"`     // from Export
