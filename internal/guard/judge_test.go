@@ -68,14 +68,11 @@ func (r *run) declare(ref object.Ref) *guard.Declared {
 }
 
 // write applies the value "new", and has the server store it.
-func (r *run) write(ref object.Ref) *guard.Declared {
+func (r *run) write(ref object.Ref) {
 	r.announce(change.Update, ref)
 	r.answer(asApplied(ref, "new"))
 	r.Done[ref] = true
-
-	declared := r.declare(ref)
-	declared.Applied = true
-	return declared
+	r.declare(ref).Applied = true
 }
 
 func (r *run) answer(b ot.Builder) {

@@ -61,7 +61,7 @@ func (t *transport) attempt(request *http.Request, deadline time.Time) (response
 	request, err = replay(ctx, request)
 	if err == nil {
 		// client-go runs a credential plugin without the request's context.
-		response, err = grace.Await(ctx, func() (*http.Response, error) { return t.next.RoundTrip(request) }) //nolint:bodyclose
+		response, err = grace.Await(ctx, func() (*http.Response, error) { return t.next.RoundTrip(request) })
 	}
 	if err == nil && streams(request) {
 		response.Body = cancellingBody{response.Body, cancel}

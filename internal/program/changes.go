@@ -102,7 +102,8 @@ func (t *translation) add(r *resource, c *change.Change) {
 		return
 	}
 	c.URN, c.Patch, c.Secret = r.urn, r.isPatch(), c.Ref.IsSecret()
-	if r.old != nil && (r.new != nil || r.isPatch()) && !(c.Op == change.Adopt && c.Ref.IsRelease()) {
+	adoptsRelease := c.Op == change.Adopt && c.Ref.IsRelease()
+	if r.old != nil && (r.new != nil || r.isPatch()) && !adoptsRelease {
 		describe(c, r)
 	}
 	t.set.Changes = append(t.set.Changes, c)
