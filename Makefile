@@ -9,7 +9,7 @@ GOTEST := go test -ldflags='$(LDFLAGS)' -vet=off -count=1
 # The last release. `make test` fails on a change that is incompatible with it.
 RELEASED := 1f1d4307c697e6d19e610313624c71710e67961b
 
-.PHONY: build released demo test unit rules compat e2e lint generate chaos faults walks bench release archive test-install clean
+.PHONY: build released demo test test-long unit rules compat e2e lint generate chaos faults walks bench release archive test-install clean
 
 build:
 	go build -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
@@ -33,7 +33,14 @@ bin/released/.built-$(RELEASED):
 demo: build
 	go run -ldflags='$(LDFLAGS)' ./e2e/demo
 
-test: rules unit compat e2e
+# The end-to-end tests that run other tools and servers beside belay, or many stacks. They take a quarter of the time.
+LONG := TestIdioms|TestBackendConformance|TestUpgradeOfAProgram|TestPlainStackIsGuarded|TestProgramExample|TestFleetOfTwenty
+
+test: rules unit compat
+	$(MAKE) e2e SKIP='$(LONG)'
+
+test-long:
+	$(MAKE) e2e RUN='$(LONG)'
 
 unit:
 	$(GOTEST) $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '/e2e(/compat)?$$')
@@ -52,9 +59,9 @@ rules:
 compat: build released
 	$(GOTEST) -timeout 30m ./e2e/compat
 
-# RUN=TestName selects tests.
+# RUN=pattern selects tests, and SKIP=pattern leaves some out.
 e2e: build bin/pulumi released
-	$(GOTEST) -timeout 60m -parallel 3 -v -run '$(RUN)' ./e2e
+	$(GOTEST) -timeout 60m -parallel 3 -v -run '$(RUN)' -skip '$(SKIP)' ./e2e
 
 lint:
 	go vet ./...

@@ -48,6 +48,7 @@ func newSerialProject(t *testing.T) *project {
 	// There is no PATH, so no pulumi, kubectl or helm, and no HOME.
 	p.env = []string{
 		"PULUMI_CONFIG_PASSPHRASE=" + passphrase, "TMPDIR=" + p.path("tmp"), "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
+		"GOGC=400", // The tests start thousands of short processes, and have more memory than time.
 	}
 	require.NoError(t, os.Mkdir(p.path("tmp"), 0o700))
 	p.useServer(p.proxy.URL, world.first.Token)

@@ -15,7 +15,7 @@ import (
 // for their credentials. KUBECONFIG, PULUMI_K8S_* and HELM_* are not among them, since they could undo a guard.
 func passed() []string {
 	return []string{
-		"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TZ", "XDG_*", "SSL_CERT_*", "GOMAXPROCS", "GOMEMLIMIT",
+		"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TZ", "XDG_*", "SSL_CERT_*", "GOMAXPROCS", "GOMEMLIMIT", "GOGC",
 		"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 		"AWS_*", "GOOGLE_*", "CLOUDSDK_*", "GCE_*", "STORAGE_EMULATOR_HOST", "AZURE_*", "ARM_*", "IDENTITY_*", "MSI_*",
 		"VAULT_*", "PG*", "ACTIONS_ID_TOKEN_*", "PULUMI_DIY_BACKEND_GZIP", "PULUMI_DIY_BACKEND_ZSTD",
