@@ -81,9 +81,10 @@ func TestPlainStackIsGuardedThenAdopted(t *testing.T) {
 }
 
 func TestOwnersRefreshDropsLiveEntries(t *testing.T) {
-	p := newProgram(t, "explicit")
-	p.write("first.kubeconfig", p.read("kubeconfig"))
-	p.write("second.kubeconfig", p.read("kubeconfig"))
+	p := newProgram(t, "listed")
+	p.write("listed.txt", "first a plain\nsecond a plain\n")
+	p.edit("kubeconfig", "    user: local", "    user: local\n    namespace: $NS")
+	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"))
 	p.plainUp()
 	p.cli()
 	p.set("external: true")

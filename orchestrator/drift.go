@@ -48,7 +48,8 @@ func (o *Orchestrator) drift(ctx context.Context, r *run) error {
 	r.Phase("preflight")
 	if err := cmp.Or(steps.Target.Prove(ctx, pipeline.WithDropped(records, drops)), records.RequireState()); err != nil {
 		if len(drops) > 0 {
-			r.Warn("the proof also looked for %s that plain Pulumi has dropped from the state, the last in %s",
+			r.Warn("the proof also looked for %s that plain Pulumi has dropped from the state, the last in %s; "+
+				"if the cluster is the right one and has lost them, run pulumi up",
 				text.Count(len(drops), "object"), drops[0].By.Run())
 		}
 		return err
