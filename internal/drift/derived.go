@@ -2,7 +2,11 @@ package drift
 
 import (
 	"cmp"
+	"slices"
+	"strconv"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/belay/belay/internal/object"
 )
@@ -22,12 +26,32 @@ func (l leaver) isOutdated(parent, field spot) bool {
 		strategy := textOf(parent.next, "type")
 		return strategy != "" && strategy != "RollingUpdate"
 	case "imagePullPolicy":
-		image := textOf(parent.next, "image")
-		return image != "" && !l.foreign(field) && defaultPullPolicy(image) != field.live &&
-			defaultPullPolicy(image) != defaultPullPolicy(textOf(parent.live, "image"))
+		return l.isDefaulted(field) && outlivesItsImage(field.live, parent)
 	default:
 		return false
 	}
+}
+
+// isDefaulted reports whether nobody has chosen a field's value. A client-side apply owns the server's defaults too, so
+// only its copy of what it sent tells.
+func (l leaver) isDefaulted(field spot) bool {
+	sent := l.object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
+	if sent != "" && !strings.Contains(sent, strconv.Quote(field.name())) {
+		field.owners = slices.DeleteFunc(slices.Clone(field.owners), func(c claim) bool {
+			return c.Manager == "kubectl-client-side-apply"
+		})
+	}
+	return !l.foreign(field)
+}
+
+// outlivesItsImage reports whether a container's pull policy is the default of an image that it is leaving, and not of the
+// next. After an edit by hand, the policy may stem from the image that was declared.
+func outlivesItsImage(policy any, container spot) bool {
+	old, live, next := textOf(container.old, "image"), textOf(container.live, "image"), textOf(container.next, "image")
+	if next == "" || next == live || policy == defaultPullPolicy(next) {
+		return false
+	}
+	return policy == defaultPullPolicy(live) || old != "" && policy == defaultPullPolicy(old)
 }
 
 func textOf(fields any, name string) string {

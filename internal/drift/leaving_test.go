@@ -20,6 +20,14 @@ func owned(pairs ...string) string {
 	return "\nmetadata: {managedFields: [" + strings.Join(entries, ", ") + "]}"
 }
 
+// applied returns the metadata that a client-side apply of one field leaves on a container with a pull policy.
+func applied(field string) string {
+	return `
+metadata:
+  annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"c": {"` + field + `": "a"}}'}
+  managedFields: [{manager: kubectl-client-side-apply, fieldsV1: {"f:c": {"f:imagePullPolicy": {}}}}]`
+}
+
 func TestLeaving(t *testing.T) {
 	const marked, b = "metadata: {annotations: {belay/backend: x}}", `{"f:d": {"f:b": {}}}`
 	named := owned("us", `{"f:e": {'k:{"name":"a"}': {".": {}}}}`)
@@ -53,6 +61,11 @@ func TestLeaving(t *testing.T) {
 		"the policy of a latest image": {"", "c: {image: 'r:5000/a:1'}", "c: {image: 'r:5000/a', imagePullPolicy: Always}",
 			[]string{"c.imagePullPolicy"}},
 		"that of another tag": {"", "c: {image: 'a:2'}", "c: {image: 'a:1', imagePullPolicy: Always}", nil},
+		"that of the image before an edit": {"c: {image: a}", "c: {image: 'a:2'}", "c: {image: 'by:hand', imagePullPolicy: Always}",
+			[]string{"c.imagePullPolicy"}},
+		"one that kubectl has not sent": {"", "c: {image: 'a:2'}", "c: {image: a, imagePullPolicy: Always}" + applied("image"),
+			[]string{"c.imagePullPolicy"}},
+		"one that it has": {"", "c: {image: 'a:2'}", "c: {image: a, imagePullPolicy: Always}" + applied("imagePullPolicy"), nil},
 	} {
 		declared, live := parse(t, c.declared), parse(t, c.live)
 		leaving := drift.Rules{Manager: "us"}.Leaving(declared, live, parse(t, c.former), nil, parse(t, c.former))
