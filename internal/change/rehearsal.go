@@ -107,13 +107,13 @@ func Conflicts(refusal error) []Conflict {
 	return found
 }
 
-// Contend makes a change take fields from other managers. Helm's are no conflict in an object that the stack is taking
-// from it. Inside a release no conflict is a reason to refuse, as none is for Helm 3, so the plan only tells of them.
+// Contend makes a change take fields from other managers. Helm's are no conflict: the object is being taken from it, or
+// has been, and Helm still owns the server's defaults. Inside a release no conflict is a reason to refuse, as none is for
+// Helm 3, so the plan only tells of them.
 func (c *Change) Contend(conflicts []Conflict, own object.Mark) {
-	fromHelm := c.Op == Adopt || c.InRelease() || !object.ReleaseOf(c.Live).IsZero()
 	c.Force = true
 	c.Conflicts = slices.DeleteFunc(conflicts, func(conflict Conflict) bool {
-		return conflict.Manager == own.Manager || conflict.Manager == own.FolderManager() || fromHelm && object.IsHelm(conflict.Manager)
+		return conflict.Manager == own.Manager || conflict.Manager == own.FolderManager() || object.IsHelm(conflict.Manager)
 	})
 	if !c.InRelease() {
 		return

@@ -75,7 +75,7 @@ func TestCreateWouldPass(t *testing.T) {
 	}
 }
 
-func TestHelmsFieldsAreNoConflictInAnAdoption(t *testing.T) {
+func TestHelmsFieldsAreNoConflictDuringOrAfterAnAdoption(t *testing.T) {
 	answer := refusal(metav1.StatusReasonConflict, "",
 		cause(".data.a", `conflict with "helm" using v1`), cause(".data.b", `conflict with "operator"`))
 	both := []change.Conflict{{Path: "data.a", Manager: "helm"}, {Path: "data.b", Manager: "operator"}}
@@ -87,7 +87,7 @@ func TestHelmsFieldsAreNoConflictInAnAdoption(t *testing.T) {
 		require.True(t, c.Force)
 		return c
 	}
-	require.Equal(t, both, contended(change.Change{Op: change.Update}).Conflicts)
+	require.Equal(t, both[1:], contended(change.Change{Op: change.Update}).Conflicts)
 	require.Equal(t, both[1:], contended(change.Change{Op: change.Adopt}).Conflicts)
 
 	member := contended(change.Change{Op: change.Update, Release: ot.Release("web")})
