@@ -34,6 +34,8 @@ type Claims struct {
 	Done, Failed, Dropped map[object.Ref]bool
 	// Spared holds the deletes that a preview foresaw, and that the apply had no need of.
 	Spared map[object.Ref]bool
+	// Recorded holds what is to be deleted from a release, as the release's records had it before the work.
+	Recorded map[object.Ref]*object.Object
 	// Succeeded says of each Job that was seen at all whether it was seen to succeed.
 	Succeeded map[object.Ref]bool
 }

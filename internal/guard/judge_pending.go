@@ -67,6 +67,11 @@ func (j *Judgement) judgeStaying(p change.Pending) {
 	if _, held := after.Releases[p.Release].Objects[p.Ref]; !held {
 		item.Release, p.UID = object.Ref{}, item.UID
 		j.Staying = append(j.Staying, p)
+
+		// If only Helm has sent it, nothing else says any more which fields are to leave, should it be declared again.
+		if recorded := j.apply.Recorded[p.Ref]; recorded != nil && item.Fields == nil {
+			item.Fields, item.Secret, item.Unsure = recorded.Object, true, true
+		}
 	}
 	if known || item.Unsure {
 		j.Baseline.Items[p.Ref] = item

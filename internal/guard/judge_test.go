@@ -228,6 +228,20 @@ func (r *run) checkBaseline(t *testing.T, judgement guard.Judgement) {
 	}
 }
 
+func TestASkippedDeleteKeepsTheFieldsThatOnlyHelmHasSent(t *testing.T) {
+	a, r := ot.ConfigMap("a"), newRun()
+	r.After.Live[a] = stored(a, "recorded", "helm").Build()
+	r.Recorded = map[object.Ref]*object.Object{a: ot.New(a).With("data.key", "recorded").Build()}
+	r.announce(change.Delete, a)
+	r.fail()
+
+	baseline := guard.JudgeApply(r.Apply).Baseline
+
+	require.Equal(t, "recorded", valueIn(baseline, a))
+	require.True(t, baseline.Items[a].Secret, "it may hold a chart's values")
+	require.True(t, baseline.Items[a].Unsure, "the next deploy that declares it must apply it")
+}
+
 func TestJudgeAWrite(t *testing.T) {
 	a, web := ot.ConfigMap("a"), ot.Release("web")
 	edit := func(r *run) { r.After.Live[a] = stored(a, "edited", "operator").Build() }

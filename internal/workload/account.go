@@ -16,12 +16,15 @@ import (
 // Account takes the engine's entries for what it has applied, and lists all that must exist now.
 func (w *work) Account(_ context.Context, means source.Means, execution source.Execution) (source.Account, error) {
 	claims := guard.Claims{Done: execution.Done, Failed: execution.Failed, Dropped: map[object.Ref]bool{},
-		Succeeded: map[object.Ref]bool{}}
+		Succeeded: map[object.Ref]bool{}, Recorded: map[object.Ref]*object.Object{}}
 	claims.Complete = execution.Err == nil
 	claims.Whole = claims.Complete && !w.set.Deferred()
 	for _, c := range w.now {
 		if c.Op == change.Drop {
 			claims.Dropped[c.Ref] = true
+		}
+		if manifest := w.inv.Releases[c.Release].Objects[c.Ref]; manifest != nil && c.Op == change.Delete {
+			claims.Recorded[c.Ref] = object.Stamped(manifest, c.Release)
 		}
 	}
 
