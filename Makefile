@@ -72,11 +72,11 @@ generate: build
 	BELAY_GENERATE=1 $(GOTEST) -run TestSchemaMatchesTheTypes ./internal/schema
 	bin/belay reference > docs/commands.md
 
-# RUNS=N runs the first N seeds. SEED=N runs one walk, or the chain of faults that has that seed, up to it.
+# RUNS=N runs the first N seeds. SEED=N,M runs those walks, and SEED=N the chain of faults that has that seed, up to it.
 chaos: faults walks
 
 walks: build
-	BELAY_WALK_RUNS=$(or $(RUNS),200) BELAY_WALK_SEED=$(SEED) $(GOTEST) -timeout 120m -parallel 3 -run TestHistoryDoesNotMatter ./e2e
+	BELAY_WALK_RUNS=$(or $(RUNS),200) BELAY_WALK_SEED=$(SEED) $(GOTEST) -timeout 120m -parallel 3 -v -run TestHistoryDoesNotMatter ./e2e
 
 faults: build bin/pulumi
 	BELAY_CHAOS_RUNS=$(or $(RUNS),200) BELAY_CHAOS_SEED=$(SEED) $(GOTEST) -timeout 120m -parallel 3 -v -run TestChaos ./e2e

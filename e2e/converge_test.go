@@ -27,8 +27,7 @@ const walkSteps = 5
 func TestHistoryDoesNotMatter(t *testing.T) {
 	newProject(t).apply(gadgets)
 
-	from, to := walkSeeds(t)
-	for seed := from; seed < to; seed++ {
+	for _, seed := range walkSeeds(t) {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 2))
 			w := walk{project: newProject(t), model: newModel(random), random: random}
@@ -52,17 +51,23 @@ func TestHistoryDoesNotMatter(t *testing.T) {
 	}
 }
 
-// walkSeeds returns the seeds to run, without to: BELAY_WALK_SEED alone, or the first BELAY_WALK_RUNS.
-func walkSeeds(t *testing.T) (from, to int) {
-	if one := os.Getenv("BELAY_WALK_SEED"); one != "" {
-		seed, err := strconv.Atoi(one)
+// walkSeeds returns the seeds to run: those that BELAY_WALK_SEED lists, or the first BELAY_WALK_RUNS.
+func walkSeeds(t *testing.T) (seeds []int) {
+	for listed := range strings.FieldsFuncSeq(os.Getenv("BELAY_WALK_SEED"), func(r rune) bool { return r == ',' }) {
+		seed, err := strconv.Atoi(listed)
 		require.NoError(t, err)
-		return seed, seed + 1
+		seeds = append(seeds, seed)
+	}
+	if seeds != nil {
+		return seeds
 	}
 
 	runs, err := strconv.Atoi(cmp.Or(os.Getenv("BELAY_WALK_RUNS"), "4"))
 	require.NoError(t, err)
-	return 0, runs
+	for seed := range runs {
+		seeds = append(seeds, seed)
+	}
+	return seeds
 }
 
 type walk struct {
