@@ -46,7 +46,7 @@ linters:
         below-pipeline:
           files:
             - "**/{workload,program,source,target,programs,preflight,engine,observe,plan,render,helm,gke}/*.go"
-            - "**/{proof,relay,kube,ledger,lease,backend,secrets,guard,change,inventory,state,drift}/*.go"
+            - "**/{proof,relay,kube,ledger,lease,backend,service,shim,secrets,guard,change,inventory,state,drift}/*.go"
             - "**/{object,redact,fault,seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
             - "!$test"
           deny:
@@ -55,7 +55,7 @@ linters:
         below-sources:
           files:
             - "**/{source,target,programs,preflight,engine,observe,plan,render,helm,gke,proof,relay}/*.go"
-            - "**/{kube,ledger,lease,backend,secrets,guard,change,inventory,state,drift,object,redact}/*.go"
+            - "**/{kube,ledger,lease,backend,service,shim,secrets,guard,change,inventory,state,drift,object,redact}/*.go"
             - "**/{fault,seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
             - "!$test"
           deny:
@@ -64,7 +64,7 @@ linters:
         below-source:
           files:
             - "**/{programs,preflight,engine,observe,plan,render,helm,gke,proof,relay,kube,ledger}/*.go"
-            - "**/{lease,backend,secrets,guard,change,inventory,state,drift,object,redact,fault,seal}/*.go"
+            - "**/{lease,backend,service,shim,secrets,guard,change,inventory,state,drift,object,redact,fault,seal}/*.go"
             - "**/{text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
             - "!$test"
           deny:
@@ -72,7 +72,7 @@ linters:
             - {pkg: github.com/belay/belay/internal/target$, desc: it is a layer above}
         below-programs:
           files:
-            - "**/{engine,observe,plan,render,helm,gke,proof,relay,kube,ledger,lease,backend}/*.go"
+            - "**/{engine,observe,plan,render,helm,gke,proof,relay,kube,ledger,lease,backend,service,shim}/*.go"
             - "**/{secrets,guard,change,inventory,state,drift,object,redact,fault,seal,text,bucket}/*.go"
             - "**/{durable,runlog,grace,version,noquery,schema}/*.go"
             - "!$test"
@@ -80,7 +80,7 @@ linters:
             - {pkg: github.com/belay/belay/programs$, desc: it is a layer above}
         below-engine:
           files:
-            - "**/{render,helm,gke,proof,relay,kube,ledger,lease,backend,secrets,guard,change}/*.go"
+            - "**/{render,helm,gke,proof,relay,kube,ledger,lease,backend,service,shim,secrets,guard,change}/*.go"
             - "**/{inventory,state,drift,object,redact,fault,seal,text,bucket,durable,runlog,grace}/*.go"
             - "**/{version,noquery,schema}/*.go"
             - "!$test"
@@ -90,7 +90,7 @@ linters:
             - {pkg: github.com/belay/belay/internal/plan$, desc: it is a layer above}
         below-clients:
           files:
-            - "**/{kube,ledger,lease,backend,secrets,guard,change,inventory,state,drift,object,redact}/*.go"
+            - "**/{kube,ledger,lease,backend,service,shim,secrets,guard,change,inventory,state,drift,object,redact}/*.go"
             - "**/{fault,seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
             - "!$test"
           deny:
@@ -101,7 +101,7 @@ linters:
             - {pkg: github.com/belay/belay/internal/relay$, desc: it is a layer above}
         below-cluster:
           files:
-            - "**/{ledger,lease,backend,secrets,guard,change,inventory,state,drift,object,redact,fault}/*.go"
+            - "**/{ledger,lease,backend,service,shim,secrets,guard,change,inventory,state,drift,object,redact,fault}/*.go"
             - "**/{seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
             - "!$test"
           deny:
@@ -115,6 +115,8 @@ linters:
             - {pkg: github.com/belay/belay/internal/ledger$, desc: it is a layer above}
             - {pkg: github.com/belay/belay/internal/lease$, desc: it is a layer above}
             - {pkg: github.com/belay/belay/internal/backend$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/service$, desc: it is a layer above}
+            - {pkg: github.com/belay/belay/internal/shim$, desc: it is a layer above}
             - {pkg: github.com/belay/belay/internal/secrets$, desc: it is a layer above}
         below-guard:
           files:

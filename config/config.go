@@ -8,9 +8,11 @@ import "time"
 type Config struct {
 	// Project is the Pulumi project's name.
 	Project string `yaml:"project" jsonschema:"required"`
-	// Backend is where state is kept: a file, gs, s3, azblob or postgres URL. The default is file://.belay/state.
-	// ${NAME} stands for an environment variable.
+	// Backend is where state is kept: a file, gs, s3, azblob or postgres URL, or the https URL of Pulumi Cloud. The default
+	// is file://.belay/state. ${NAME} stands for an environment variable.
 	Backend string `yaml:"backend"`
+	// Records is where belay keeps its own files if the backend is Pulumi Cloud: a file, gs, s3, azblob or postgres URL.
+	Records string `yaml:"records"`
 	// SecretsProvider encrypts a new stack's secrets: passphrase, the default, or a key URL that Pulumi takes.
 	SecretsProvider string `yaml:"secretsProvider"`
 	// Engine tunes the Pulumi engine, or selects another.
@@ -59,7 +61,7 @@ type Notify struct {
 	On []string `yaml:"on" jsonschema:"enum=drift,enum=refusal,enum=rollback,enum=failure"`
 }
 
-// Stack is one set of objects on one cluster, or one GKE cluster.
+// Stack is one set of objects on one cluster, a stack of a Pulumi project, or one GKE cluster.
 type Stack struct {
 	// Extends names a template to start from. Maps are merged, and other values replaced. It applies when loading.
 	Extends string `yaml:"extends"`
@@ -75,6 +77,8 @@ type Stack struct {
 	Ignore []Ignore `yaml:"ignore"`
 	// Workloads holds what is deployed, by name.
 	Workloads map[string]Workload `yaml:"workloads"`
+	// Program is the folder of a Pulumi project, which is deployed as it stands.
+	Program string `yaml:"program"`
 	// External marks a stack that plain Pulumi deploys, and belay only guards.
 	External bool `yaml:"external"`
 	// GKE makes this the stack of a GKE cluster and its node pools.

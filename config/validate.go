@@ -19,6 +19,7 @@ var (
 	releasePattern  = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,51}[a-z0-9])?$`)
 	variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	backendPattern  = regexp.MustCompile(`^((file|gs|s3|azblob|postgres)://.|\$\{)`)
+	servicePattern  = regexp.MustCompile(`^https?://.`)
 )
 
 // Validate checks c without reading any other file. Load calls it.
@@ -29,9 +30,7 @@ func (c *Config) Validate() error {
 	} else {
 		v.name("project", c.Project)
 	}
-	if c.Backend != "" && !backendPattern.MatchString(c.Backend) {
-		v.fault("backend", "backend must be a file://, gs://, s3://, azblob:// or postgres:// URL")
-	}
+	v.backend(c)
 	if p := c.SecretsProvider; p != "" && p != "passphrase" && !strings.Contains(p, "://") {
 		v.fault("secretsProvider", "secretsProvider must be passphrase or a URL such as awskms://alias/name")
 	}
@@ -104,6 +103,27 @@ func count(set ...bool) int {
 	return len(slices.DeleteFunc(set, func(b bool) bool { return !b }))
 }
 
+func (v *validator) backend(c *Config) {
+	const stores = "a file://, gs://, s3://, azblob:// or postgres:// URL"
+
+	switch service := servicePattern.MatchString(c.Backend); {
+	case c.Backend != "" && !service && !backendPattern.MatchString(c.Backend):
+		v.fault("backend", "backend must be %s, or the https:// URL of Pulumi Cloud", stores)
+	case service && c.Records == "":
+		v.fault("backend", "Pulumi Cloud has no place for belay's snapshots and lease: set records to %s", stores)
+	case c.Records != "" && !service && !strings.HasPrefix(c.Backend, "${"):
+		v.fault("records", "records is for a backend that is Pulumi Cloud; any other holds belay's files itself")
+	case c.Records != "" && !backendPattern.MatchString(c.Records):
+		v.fault("records", "records must be %s", stores)
+	}
+
+	for _, name := range keys(c.Stacks) {
+		if s := c.Stacks[name]; c.Records != "" && s.Program == "" && !s.External {
+			v.fault("stacks."+name, "on Pulumi Cloud, a stack needs program or external")
+		}
+	}
+}
+
 func (v *validator) notify(setting string, n Notify) {
 	if count(n.WebhookEnv != "", n.SlackEnv != "") != 1 {
 		v.fault(setting, "a receiver needs one of webhookEnv and slackEnv")
@@ -116,15 +136,18 @@ func (v *validator) notify(setting string, n Notify) {
 }
 
 func (v *validator) stack(setting string, s Stack) {
-	if count(len(s.Workloads) > 0, s.External, s.GKE != nil) > 1 {
-		v.fault(setting, "a stack has only one of workloads, external and gke")
+	if count(len(s.Workloads) > 0, s.Program != "", s.External, s.GKE != nil) > 1 {
+		v.fault(setting, "a stack has only one of workloads, program, external and gke")
+	}
+	if s.Program != "" && len(s.Config) > 0 {
+		v.fault(setting+".config", "a program has its configuration in its own Pulumi.STACK.yaml: use `pulumi config set`")
 	}
 	switch {
 	case s.GKE != nil && s.Cluster != Cluster{}:
 		v.fault(setting+".cluster", "a gke stack takes no cluster; put the workloads in a stack of their own")
 	case s.GKE != nil:
 		v.gke(setting+".gke", s.GKE)
-	case !s.External || s.Cluster != Cluster{}:
+	case !s.External && s.Program == "" || s.Cluster != Cluster{}:
 		v.cluster(setting+".cluster", s.Cluster)
 	}
 	v.namespace(setting+".namespace", s.Namespace)

@@ -26,6 +26,12 @@ type AdoptOptions struct {
 // Adopt moves a stack that plain Pulumi made onto belay's pinned provider. It proves that each provider's objects
 // are on the configured cluster, takes a snapshot, and edits the state alone: no object is touched.
 func (o *Orchestrator) Adopt(ctx context.Context, options AdoptOptions) (*result.Report, error) {
+	if o.isProject() {
+		return o.do(ctx, commandLine{verb: "adopt"}, func(context.Context, *run) error {
+			return fault.New(fault.Input, "%s: a project needs no adopt, since either tool can deploy it as it is", o.where(".program")).
+				WithHint("Run %s.", fault.Run("plan"))
+		})
+	}
 	if options.Undo {
 		return o.handBack(ctx, options.DryRun)
 	}

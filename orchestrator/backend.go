@@ -8,11 +8,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/belay/belay/internal/backend"
 	"github.com/belay/belay/internal/bucket"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/service"
 )
 
 const (
@@ -27,11 +30,19 @@ func (o *Orchestrator) isLocal() bool {
 var variable = regexp.MustCompile(`\$\{\w+\}`)
 
 // backendURL returns the backend's address, with variables filled in and a folder made absolute.
-func (o *Orchestrator) backendURL(redactor *redact.Redactor) (address string, err error) {
-	address = variable.ReplaceAllStringFunc(cmp.Or(o.config.Backend, defaultBackend), func(reference string) string {
+func (o *Orchestrator) backendURL(redactor *redact.Redactor) (string, error) {
+	address, err := o.resolveURL("backend", cmp.Or(o.config.Backend, defaultBackend), redactor)
+	if err == nil && service.Serves(address) != (o.config.Records != "") {
+		err = fault.New(fault.Input, "%s: set records if the backend is Pulumi Cloud, and only then", o.config.Where("backend"))
+	}
+	return address, err
+}
+
+func (o *Orchestrator) resolveURL(setting, written string, redactor *redact.Redactor) (address string, err error) {
+	address = variable.ReplaceAllStringFunc(written, func(reference string) string {
 		value := o.getenv(reference[2 : len(reference)-1])
 		if value == "" {
-			err = fault.New(fault.Input, "%s: %s is not set", o.config.Where("backend"), reference)
+			err = fault.New(fault.Input, "%s: %s is not set", o.config.Where(setting), reference)
 		}
 		return value
 	})
@@ -48,20 +59,62 @@ func (o *Orchestrator) backendURL(redactor *redact.Redactor) (address string, er
 	return backend.FileURL(dir), err
 }
 
+// serviceFor returns what connects to Pulumi Cloud, once for the run.
+func (o *Orchestrator) serviceFor(r *run) func(context.Context) (*service.Stack, error) {
+	var once sync.Once
+	var stack *service.Stack
+	var err error
+
+	return func(ctx context.Context) (*service.Stack, error) {
+		once.Do(func() {
+			var address string
+			if address, err = o.backendURL(r.redactor); err != nil {
+				return
+			}
+
+			login := service.Login{Token: o.getenv("PULUMI_ACCESS_TOKEN"), Home: engine.Home(o.getenv)}
+			if stack, err = service.Connect(ctx, address, o.name, login); err == nil {
+				r.redactor.Add(stack.Token)
+			}
+		})
+		return stack, err
+	}
+}
+
 // openBackend connects to the backend. Only a run that will write may create it.
 func (o *Orchestrator) openBackend(ctx context.Context, r *run, create bool) (bucket.Bucket, error) {
-	address, err := o.backendURL(r.redactor)
+	if _, err := o.backendURL(r.redactor); err != nil {
+		return nil, err
+	}
+	if o.config.Records == "" {
+		opened, err := o.openBucket(ctx, r, "backend", cmp.Or(o.config.Backend, defaultBackend), create)
+		return bucket.Logged(opened, r.logger), err
+	}
+
+	stack, err := r.service(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if o.isLocal() && create {
+	records, err := o.openBucket(ctx, r, "records", o.config.Records, create)
+	return bucket.Logged(stack.Over(records), r.logger), err
+}
+
+func (o *Orchestrator) openBucket(ctx context.Context, r *run, setting, written string, create bool) (bucket.Bucket, error) {
+	address, err := o.resolveURL(setting, written, r.redactor)
+	if err != nil {
+		return nil, err
+	}
+
+	local := written == defaultBackend || written == "file://"+localDir+"/records"
+	if local && create {
 		if err := o.makeLocalDir(); err != nil {
 			return nil, fault.New(fault.Backend, "cannot make the local backend: %w", err)
 		}
 	}
-	if ci := o.getenv("CI"); o.isLocal() && ci != "" && ci != "false" {
-		r.Warn("the state is in the local folder %s, and will vanish with this CI runner; set backend in belay.yaml",
-			o.config.Path(localDir))
+	if ci := o.getenv("CI"); local && ci != "" && ci != "false" {
+		what := map[string]string{"backend": "the state is", "records": "the snapshots are"}[setting]
+		r.Warn("%s in the local folder %s, and will vanish with this CI runner; set %s in belay.yaml",
+			what, o.config.Path(localDir), setting)
 	}
 
 	opened, err := backend.Open(ctx, address, create)
@@ -69,7 +122,7 @@ func (o *Orchestrator) openBackend(ctx context.Context, r *run, create bool) (bu
 		return nil, err
 	}
 	r.atEnd(func(context.Context) { opened.Close() })
-	return bucket.Logged(opened, r.logger), nil
+	return opened, nil
 }
 
 func (o *Orchestrator) makeLocalDir() error {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/drift"
-	"github.com/belay/belay/internal/guard"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/pipeline"
 	"github.com/belay/belay/internal/redact"
@@ -64,7 +63,7 @@ func (r *reporter) showPlan(set change.Set) {
 }
 
 // showJudged reports what has become of a change set.
-func (r *reporter) showJudged(set change.Set, judgement guard.Judgement, outputs map[string]json.RawMessage) {
+func (r *reporter) showJudged(set change.Set, judgement pipeline.Judged, outputs map[string]json.RawMessage) {
 	r.report.Outputs = outputs
 	r.show(set, func(c *change.Change) result.Result { return result.Result(judgement.Result(c)) })
 }
@@ -92,7 +91,7 @@ func (r *reporter) show(set change.Set, resultOf func(*change.Change) result.Res
 // describe returns a change, and after it the deletes that the cluster makes because of it.
 func (r *reporter) describe(c *change.Change) []result.Change {
 	reported := changeOf(result.Op(c.Op), c.Ref, c.Release)
-	reported.Note, reported.Hook = c.Note, c.Hook
+	reported.Note, reported.Hook, reported.Cluster = c.Note, c.Hook, c.Cluster
 	for _, d := range c.Diffs {
 		field := r.field(d, c.Account)
 		field.ForcesReplace = c.Forces(d.Path)
@@ -107,7 +106,7 @@ func (r *reporter) describe(c *change.Change) []result.Change {
 	all := []result.Change{reported}
 	for _, ref := range c.Takes {
 		taken := changeOf(result.Delete, ref, object.Ref{})
-		taken.Note = "the cluster deletes it because of " + c.Ref.String()
+		taken.Note, taken.Cluster = "the cluster deletes it because of "+c.Ref.String(), c.Cluster
 		all = append(all, taken)
 	}
 	return all
@@ -117,7 +116,7 @@ func (r *reporter) describe(c *change.Change) []result.Change {
 func (r *reporter) showDrift(findings []pipeline.Finding) {
 	for _, finding := range findings {
 		reported := changeOf(result.Changed, finding.Ref, finding.Release)
-		reported.Note = finding.Note
+		reported.Note, reported.Cluster = finding.Note, finding.Cluster
 		if finding.Missing {
 			reported.Op = result.Missing
 		}

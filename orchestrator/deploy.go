@@ -7,7 +7,6 @@ import (
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/grace"
-	"github.com/belay/belay/internal/guard"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/pipeline"
 	"github.com/belay/belay/internal/source"
@@ -116,15 +115,16 @@ func (s held) propose(
 func (s held) apply(
 	ctx context.Context, proposal *source.Proposal, records ledger.Records, limits limits,
 ) (ledger.Records, error) {
-	s.run.showPlan(proposal.Set)
-	permit, err := pipeline.Gate(proposal, limits.forGate(proposal.Set))
+	whole := proposal.Whole()
+	s.run.showPlan(whole)
+	permits, err := pipeline.Gate(proposal, limits.forGate(whole))
 	if err != nil {
 		return records, err
 	}
-	if err := s.steps.CheckNeeds(ctx, proposal.Set); err != nil {
+	if err := pipeline.CheckNeeds(ctx, proposal); err != nil {
 		return records, err
 	}
-	if limits.isFirstRound() && len(proposal.Visible()) > 0 {
+	if limits.isFirstRound() && len(whole.Visible()) > 0 {
 		if err := s.confirmAndProve(ctx, records, s.run.tally(false)); err != nil {
 			return records, err
 		}
@@ -133,7 +133,7 @@ func (s held) apply(
 	if records, err = s.steps.Journal(ctx, s.store, records, proposal, s.run.typed.verb); err != nil {
 		return records, err
 	}
-	executed := s.steps.Execute(ctx, s.store, records, proposal, permit)
+	executed := s.steps.Execute(ctx, s.store, records, proposal, permits)
 	s.run.showExecuted(executed)
 
 	// An interrupt must not keep the run from recording what it has done.
@@ -150,8 +150,8 @@ func (s held) conclude(ctx context.Context, executed pipeline.Executed) (ledger.
 		return ledger.Records{}, s.run.unrecorded(executed, err)
 	}
 
-	judgement := guard.JudgeApply(observed.Apply)
-	s.run.showJudged(executed.Proposal.Set, judgement, observed.Outputs)
+	judgement := observed.Judge()
+	s.run.showJudged(executed.Proposal.Whole(), judgement, observed.Outputs)
 
 	next, err := s.steps.Settle(ctx, observed, judgement)
 	if err == nil {

@@ -13,7 +13,8 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// Drift compares the cluster with what was last deployed. It takes no lease, starts no engine and writes nothing.
+// Drift compares the cluster with what was last deployed. It takes no lease, writes nothing, and starts no engine
+// but to ask a project's program for an address that nothing else has.
 // Drift is an outcome, not an error. If a deploy overlaps the scan and might explain it, the error matches result.ErrLocked.
 func (o *Orchestrator) Drift(ctx context.Context) (*result.Report, error) {
 	return o.do(ctx, commandLine{verb: "drift", readOnly: true}, o.drift)
@@ -35,7 +36,7 @@ func (o *Orchestrator) drift(ctx context.Context, r *run) error {
 		return err
 	}
 	records, err := store.Load(ctx)
-	if err != nil {
+	if err := cmp.Or(err, o.requireStack(records)); err != nil {
 		return err
 	}
 	r.spare(object.Sorted(records.State.Resources())...)
@@ -76,7 +77,7 @@ func (o *Orchestrator) drift(ctx context.Context, r *run) error {
 }
 
 func (o *Orchestrator) ownersDrops(ctx context.Context, store *ledger.Reader, records ledger.Records) ([]ledger.Drop, error) {
-	if !o.stack.External || records.State == nil {
+	if !o.isShared() || records.State == nil {
 		return nil, nil
 	}
 	return store.Drops(ctx, records.State)
@@ -128,7 +129,7 @@ func (o *Orchestrator) overlapping(ctx context.Context, store *ledger.Reader, ru
 	if len(runs) > 0 && slices.Contains(applyingVerbs(), runs[0].Command) && !slices.Equal(runs, runsBefore) {
 		return runs[0].Who + " ran " + runs[0].Command + " meanwhile", nil
 	}
-	if err != nil || !o.stack.External {
+	if err != nil || !o.isShared() {
 		return "", err
 	}
 

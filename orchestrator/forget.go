@@ -74,9 +74,9 @@ func choose(records ledger.Records, names []object.Ref) (map[object.Ref]bool, er
 		known[ref] = true
 	}
 	// What a refresh has dropped is still in the baseline, and still shows as drift.
-	for ref, item := range records.Baseline.Items {
+	for _, item := range records.Baseline.Items {
 		if item.Release.IsZero() {
-			known[ref] = true
+			known[item.Ref] = true
 		}
 	}
 	// Recovery would give these an entry again.

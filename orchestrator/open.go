@@ -26,7 +26,7 @@ func (o *Orchestrator) openLedger(ctx context.Context, r *run, create bool) (*le
 
 	return ledger.Open(opened, r.keyring, ledger.Settings{
 		Name: o.name, SecretsProvider: o.config.SecretsProvider, Keep: cmp.Or(o.config.Snapshots.Keep, defaultKeep),
-		External: o.stack.External, Timing: lease.DefaultTiming(),
+		External: o.isShared(), Given: o.givenKey(ctx, r), Timing: lease.DefaultTiming(),
 	}, r), nil
 }
 
@@ -48,7 +48,7 @@ func (o *Orchestrator) read(ctx context.Context, r *run) (*ledger.Reader, ledger
 	if err == nil && records.State == nil && !o.isLocal() {
 		err = store.WarnIfUnused(ctx)
 	}
-	return store, records, err
+	return store, records, cmp.Or(err, o.requireStack(records))
 }
 
 // openToWrite opens the backend, and holds the lease until the verb ends. Losing it stops the verb.
@@ -85,7 +85,7 @@ func (o *Orchestrator) acquire(ctx context.Context, r *run, steps pipeline.Pipel
 	r.Phase("load")
 	records, err := store.Load(ctx)
 	r.spare(object.Sorted(records.State.Resources())...)
-	return held{run: r, steps: steps, store: store}, records, err
+	return held{run: r, steps: steps, store: store}, records, cmp.Or(err, o.requireStack(records))
 }
 
 // confirmAndProve asks whether to go on, and then proves the cluster again, since the answer may have taken any time.

@@ -53,7 +53,7 @@ type Options struct {
 	// Logger, if set, gets each step and each request to the cluster and the backend, at the level Debug, with no secret.
 	Logger *slog.Logger
 
-	// The rest is for a Program.
+	// The rest is for a Program. A stack with program in the config takes the policy packs and EngineEvents.
 
 	// Dir is where its relative paths start, and where Pulumi.STACK.yaml is. The default is the config's folder.
 	Dir string
@@ -84,12 +84,16 @@ func New(cfg *config.Config, stack string, options Options) (*Orchestrator, erro
 	if err != nil {
 		return nil, err
 	}
-	if options.Program != nil && (len(spec.Workloads) > 0 || spec.GKE != nil) {
-		return nil, result.Errorf(result.ReasonInput, "%s: a stack that a Go program deploys has no workloads and no gke",
+	if options.Program != nil && (len(spec.Workloads) > 0 || spec.GKE != nil || spec.Program != "") {
+		return nil, result.Errorf(result.ReasonInput, "%s: a stack that a Go program deploys has no workloads, no program and no gke",
 			cfg.Where("stacks."+stack))
 	}
-	if options.Program == nil && len(options.PolicyPacks) > 0 {
+	if options.Program == nil && spec.Program == "" && len(options.PolicyPacks) > 0 {
 		return nil, result.Errorf(result.ReasonInput, "policy packs are for a Go program, and there is none")
+	}
+	if spec.Program != "" && (options.Dir != "" || len(options.Config)+len(options.SecretConfig) > 0) {
+		return nil, result.Errorf(result.ReasonInput, "%s: a project has its own folder and configuration, and takes no Dir, Config "+
+			"or SecretConfig", cfg.Where("stacks."+stack))
 	}
 	if options.Env == nil {
 		options.Env = os.Environ()
@@ -113,6 +117,8 @@ func (o *Orchestrator) getenv(name string) string {
 }
 
 func (o *Orchestrator) hasWorkloads() bool { return len(o.stack.Workloads) > 0 }
+
+func (o *Orchestrator) hasProgram() bool { return o.options.Program != nil || o.isProject() }
 
 // where returns the place of one of the stack's settings in the config.
 func (o *Orchestrator) where(setting string) string {

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -11,11 +12,24 @@ import (
 	"github.com/belay/belay/internal/durable"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/runlog"
+	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/secrets"
 )
 
-func (o *Orchestrator) keyring(log runlog.Log) *secrets.Keyring {
-	return &secrets.Keyring{Passphrase: func(create bool) (string, error) { return o.passphrase(log, create) }}
+func (o *Orchestrator) keyring(r *run) *secrets.Keyring {
+	keyring := &secrets.Keyring{Passphrase: func(create bool) (string, error) { return o.passphrase(r, create) }}
+	if o.config.Records == "" {
+		return keyring
+	}
+
+	keyring.Service = func(ctx context.Context) (*seal.Key, error) {
+		stack, err := r.service(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return stack.Key(), nil
+	}
+	return keyring
 }
 
 // passphrase goes by Pulumi's variables, and then by the key file of the local backend.

@@ -54,13 +54,13 @@ func (o *Orchestrator) plan(ctx context.Context, r *run, options PlanOptions) er
 	if err != nil {
 		return err
 	}
-	r.showPlan(proposal.Set)
+	r.showPlan(proposal.Whole())
 	steps.WarnOfOrphans(ctx, proposal)
 
 	if err := steps.Foresee(ctx, records, proposal.Missing, limits.forRefresh(records)); err != nil {
 		return err
 	}
-	if _, err := pipeline.Gate(proposal, limits.forGate(proposal.Set)); err != nil {
+	if _, err := pipeline.Gate(proposal, limits.forGate(proposal.Whole())); err != nil {
 		return err
 	}
 
@@ -72,5 +72,6 @@ func (o *Orchestrator) plan(ctx context.Context, r *run, options PlanOptions) er
 		return nil
 	}
 	return savePlan(ctx, store, records, options, ledger.Plan{Stack: o.name, State: loaded.State.Digest(), Workloads: from.Digest(),
-		Cluster: steps.Target.Cluster().UID, Live: proposal.Live, Steps: proposal.Digest(), Renderings: proposal.Renderings})
+		Cluster: steps.Target.Cluster().UID, Live: proposal.Live, Steps: proposal.Whole().Digest(),
+		Renderings: proposal.Renderings})
 }

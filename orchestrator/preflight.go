@@ -3,7 +3,6 @@ package orchestrator
 import (
 	"context"
 
-	"github.com/belay/belay/internal/target"
 	"github.com/belay/belay/internal/workload"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -15,13 +14,17 @@ func (o *Orchestrator) Preflight(ctx context.Context) (*result.Report, error) {
 		if err != nil {
 			return err
 		}
+		steps, err := o.pipeline(r, workload.Declares(workloads)...)
+		if err != nil {
+			return err
+		}
 		_, records, err := o.read(ctx, r)
 		if err != nil {
 			return err
 		}
 
 		r.Phase("preflight")
-		cluster := target.New(o.targetSettings(r, workload.Declares(workloads)))
+		cluster := steps.Target
 		if err := cluster.Prove(ctx, records); err != nil {
 			return err
 		}

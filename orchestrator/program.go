@@ -25,7 +25,7 @@ type Scope struct {
 func (s Scope) isZero() bool { return len(s.Targets)+len(s.Replace) == 0 && !s.TargetDependents }
 
 func (o *Orchestrator) checkScope(scope Scope) error {
-	if o.options.Program != nil || scope.isZero() {
+	if o.hasProgram() || scope.isZero() {
 		return nil
 	}
 	return fault.New(fault.Input, "%s: a Scope is for a Go program, and the stack has none", o.where(""))
@@ -33,7 +33,7 @@ func (o *Orchestrator) checkScope(scope Scope) error {
 
 // dir is where a program's relative paths start. It is absolute, since the engine works elsewhere.
 func (o *Orchestrator) dir() string {
-	dir := cmp.Or(o.options.Dir, o.config.Path("."))
+	dir := cmp.Or(o.options.Dir, o.config.Path(cmp.Or(o.stack.Program, ".")))
 	if absolute, err := filepath.Abs(dir); err == nil {
 		return absolute
 	}
@@ -43,22 +43,29 @@ func (o *Orchestrator) dir() string {
 func (o *Orchestrator) programSource(
 	ctx context.Context, r *run, steps pipeline.Pipeline, asked request,
 ) (*program.Source, error) {
+	scope := engine.Scope{Targets: asked.scope.Targets, TargetDependents: asked.scope.TargetDependents, Replace: asked.scope.Replace,
+		PolicyPacks: o.inDir(o.options.PolicyPacks), PolicyPackConfigs: o.inDir(o.options.PolicyPackConfigs)}
+	from := &program.Source{
+		Program: o.options.Program, Project: o.isProject(), Name: o.name, Dir: o.dir(), Scope: scope, Engine: steps.Engine,
+		Target: steps.Target, Cluster: &program.Cluster{Namespace: cmp.Or(o.stack.Namespace, "default"), Check: steps.Target.CheckProvider},
+		ForceConflicts: asked.limits.allow.ForceConflicts, DeleteTimeout: o.options.WaitTimeout, Log: r, Redactor: r.redactor,
+	}
+	if o.isProject() {
+		return from, nil
+	}
+
 	values := map[string]string{}
 	maps.Copy(values, o.stack.Config)
 	maps.Copy(values, o.options.Config)
+
 	config, err := engine.LoadConfig(ctx, o.dir(), o.name, r.keyring, values, o.options.SecretConfig)
 	if err != nil {
 		return nil, err
 	}
 	r.redactor.Add(config.Secrets()...)
 
-	scope := engine.Scope{Targets: asked.scope.Targets, TargetDependents: asked.scope.TargetDependents, Replace: asked.scope.Replace,
-		PolicyPacks: o.inDir(o.options.PolicyPacks), PolicyPackConfigs: o.inDir(o.options.PolicyPackConfigs)}
-	return &program.Source{
-		Program: o.options.Program, Name: o.name, Config: config, Dir: o.dir(), Scope: scope, Engine: steps.Engine,
-		Cluster:        &program.Cluster{Namespace: cmp.Or(o.stack.Namespace, "default"), Check: steps.Target.CheckProvider},
-		ForceConflicts: asked.limits.allow.ForceConflicts, DeleteTimeout: o.options.WaitTimeout, Log: r, Redactor: r.redactor,
-	}, nil
+	from.Config = config
+	return from, nil
 }
 
 func (o *Orchestrator) inDir(paths []string) []string {

@@ -35,8 +35,12 @@ func (o *Orchestrator) rebind(ctx context.Context, r *run) error {
 			WithHint("First run %s.", fault.Run("rollback", "--to", records.Intent.Snapshot))
 	}
 
-	// The proof goes by no records: any cluster will do that answers.
 	r.Phase("preflight")
+	if o.isProject() {
+		return stack.reattach(ctx, records)
+	}
+
+	// The proof goes by no records: any cluster will do that answers.
 	if err := steps.Target.Prove(ctx, ledger.Records{}); err != nil {
 		return err
 	}

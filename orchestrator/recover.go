@@ -16,7 +16,10 @@ func (s held) proveAndRecover(ctx context.Context, records ledger.Records) (ledg
 	}
 
 	s.run.Phase("preflight")
-	if err := s.steps.Target.Prove(ctx, records); err != nil || !s.steps.Unfinished(records) {
+	if err := s.steps.Target.Prove(ctx, records); err != nil {
+		return records, err
+	}
+	if records, err = s.steps.Aligned(ctx, records); err != nil || !s.steps.Unfinished(records) {
 		return records, err
 	}
 
@@ -66,6 +69,9 @@ func recoverInMemory(
 		default:
 			warnOfDeadRun(r, records)
 		}
+	}
+	if records, err = steps.Aligned(ctx, records); err != nil {
+		return records, err
 	}
 	return steps.Recover(ctx, records)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/notify"
 	"github.com/belay/belay/internal/pipeline"
 	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -17,6 +18,8 @@ import (
 type run struct {
 	*reporter
 	keyring seal.Keyring
+	// service is for a backend that is Pulumi Cloud.
+	service func(context.Context) (*service.Stack, error)
 	ask     func(*result.Report) bool
 	// abort stops the verb, with a cause, and leaseLost is closed to stop its engine at once.
 	abort     context.CancelCauseFunc
@@ -40,7 +43,7 @@ func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb verb) (*r
 	running, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &run{reporter: newReporter(typed, o.options), ask: o.options.Confirm, abort: abort, leaseLost: make(chan struct{})}
-	r.keyring = o.keyring(r)
+	r.keyring, r.service = o.keyring(r), o.serviceFor(r)
 
 	if err := verb(running, r); err != nil {
 		r.fail(o.explain(running, r, err))
@@ -89,7 +92,7 @@ func (r *run) confirm(ctx context.Context, question string, args ...any) error {
 // showExecuted reports all that is known of an apply before it has been judged, in case it never is.
 func (r *run) showExecuted(executed pipeline.Executed) {
 	r.wrote = r.wrote || executed.Wrote()
-	r.showJudged(executed.Proposal.Set, executed.Unjudged(), nil)
+	r.showJudged(executed.Proposal.Whole(), executed.Unjudged(), nil)
 }
 
 // unrecorded is the error of an apply that is left for the next run to judge.

@@ -90,7 +90,7 @@ func (s savedPlan) checkProposal(from source.Source, proposal *source.Proposal) 
 	if from.ProposesFromState() {
 		what = "the program or the cluster has"
 	}
-	return cmp.Or(s.compare(what, s.Live, proposal.Live), s.compare(what, s.Steps, proposal.Digest()))
+	return cmp.Or(s.compare(what, s.Live, proposal.Live), s.compare(what, s.Steps, proposal.Whole().Digest()))
 }
 
 func (s savedPlan) compare(what, then, now string) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/target"
 )
 
@@ -35,10 +35,16 @@ func (o *Orchestrator) pipelineOn(r *run, where target.Settings) (pipeline.Pipel
 		return pipeline.Pipeline{}, err
 	}
 
-	runner := engine.New(o.engineSettings(r, address))
+	settings := o.engineSettings(r, address)
+	if settings.Project, err = o.loadProject(); err != nil {
+		return pipeline.Pipeline{}, err
+	}
+
+	runner := engine.New(settings)
+	where.Preview = previewer(runner)
 	r.atEnd(func(context.Context) { runner.Close() })
 	return pipeline.Pipeline{Name: o.name, Target: target.New(where), Engine: runner, Ignore: o.ignoreRules(),
-		External: o.stack.External, DeleteTimeout: o.deleteTimeout(), Log: r}, nil
+		External: o.stack.External, Project: o.isProject(), DeleteTimeout: o.deleteTimeout(), Log: r}, nil
 }
 
 func (o *Orchestrator) targetSettings(r *run, declared []object.Ref) target.Settings {
@@ -55,46 +61,48 @@ func (o *Orchestrator) engineSettings(r *run, backend string) engine.Settings {
 		Environ: o.options.Env, PassEnv: o.config.Engine.Env, TempDir: cmp.Or(o.getenv("TMPDIR"), os.TempDir()),
 		Parallel: cmp.Or(o.config.Engine.Parallel, defaultParallel), QPS: cmp.Or(o.config.Engine.QPS, defaultQPS),
 		OtherPlugins: !o.hasWorkloads(), DefaultProviders: o.stack.External, Kill: r.leaseLost, Logger: r.logger,
+		Home: engine.Home(o.getenv),
 	}
 
+	if service.Serves(backend) {
+		settings.Account = func(ctx context.Context) (engine.Account, error) {
+			stack, err := r.service(ctx)
+			if err != nil {
+				return engine.Account{}, err
+			}
+			return engine.Account{API: stack.API, Organization: stack.ID.Owner, Token: stack.Token}, nil
+		}
+	}
 	if !o.hasWorkloads() {
 		settings.Dir = o.dir()
 	}
-	if o.options.Program != nil {
+	if o.hasProgram() {
 		settings.Events = o.options.EngineEvents
 	}
 
-	if home := o.getenv("PULUMI_HOME"); home != "" {
-		settings.Plugins = filepath.Join(home, "plugins")
-	} else if home := o.getenv("HOME"); home != "" {
-		settings.Plugins = filepath.Join(home, ".pulumi", "plugins")
-	}
 	return settings
 }
 
+// findEngine never gives a project the embedded engine, which has no language hosts.
 func (o *Orchestrator) findEngine() (engine.Binary, error) {
 	name := o.config.Engine.Pulumi
-	if name == "" && o.options.Engine != nil {
+	if name == "" && o.options.Engine != nil && !o.isProject() {
 		return o.options.Engine()
 	}
 
-	candidates := []string{o.config.Path(name)}
-	if !strings.Contains(name, "/") {
-		candidates = nil
-		for _, dir := range filepath.SplitList(o.getenv("PATH")) {
-			candidates = append(candidates, filepath.Join(dir, cmp.Or(name, "pulumi")))
-		}
+	file, folders := cmp.Or(name, "pulumi"), filepath.SplitList(o.getenv("PATH"))
+	if strings.Contains(name, "/") {
+		file, folders = filepath.Base(name), []string{filepath.Dir(o.config.Path(name))}
+	}
+	if path := engine.LookPath(file, folders); path != "" {
+		return engine.Binary{Path: path}, nil
 	}
 
-	for _, candidate := range candidates {
-		path, absErr := filepath.Abs(candidate)
-		if _, err := exec.LookPath(path); absErr == nil && err == nil {
-			return engine.Binary{Path: path}, nil
-		}
+	missing := fault.New(fault.Input, "%s: there is no executable %s", o.config.Where("engine.pulumi"), cmp.Or(name, "pulumi on PATH"))
+	if o.isProject() {
+		return engine.Binary{}, missing.WithHint("A project runs with your own Pulumi CLI. Install it, then run %s.", fault.Retry())
 	}
-	return engine.Binary{}, fault.New(fault.Input, "%s: there is no executable %s",
-		o.config.Where("engine.pulumi"), cmp.Or(name, "pulumi on PATH")).
-		WithHint("Install the Pulumi CLI, or use the embedded engine.")
+	return engine.Binary{}, missing.WithHint("Install the Pulumi CLI, or use the embedded engine.")
 }
 
 func (o *Orchestrator) ignoreRules() []drift.Ignore {

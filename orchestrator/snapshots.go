@@ -55,7 +55,7 @@ func (o *Orchestrator) snapshots(ctx context.Context, r *run) error {
 
 	r.report.Snapshots = listed(snapshots)
 	r.summarize("%s", text.Count(len(snapshots), "snapshot"))
-	if !o.stack.External {
+	if !o.isShared() {
 		return nil
 	}
 

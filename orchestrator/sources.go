@@ -45,7 +45,7 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (sou
 		from.Planned = asked.saved.Renderings
 		return from, steps, nil
 	case o.stack.GKE != nil:
-		from := &program.GKE{Spec: *o.stack.GKE, Source: program.Source{Name: o.name, Engine: steps.Engine, Log: r}}
+		from := &program.GKE{Spec: *o.stack.GKE, Source: program.Source{Name: o.name, Engine: steps.Engine, Target: steps.Target, Log: r}}
 		from.Config = engine.NewConfig(o.name.Project, o.stack.Config)
 		return from, steps, nil
 	default:
@@ -60,7 +60,8 @@ func (o *Orchestrator) toDestroy(r *run, steps pipeline.Pipeline, current *state
 	if o.hasWorkloads() || current.HasRecords() {
 		return o.workloadSource(r, steps, nil)
 	}
-	return &program.Source{Engine: steps.Engine, DeleteTimeout: o.options.WaitTimeout, Log: r}
+	return &program.Source{Destroy: true, Project: o.isProject(), Engine: steps.Engine, Target: steps.Target,
+		DeleteTimeout: o.options.WaitTimeout, Log: r}
 }
 
 func (o *Orchestrator) workloadSource(r *run, steps pipeline.Pipeline, workloads []*render.Workload) *workload.Source {
@@ -80,7 +81,7 @@ func (o *Orchestrator) requireSomethingToDeploy() error {
 	if err := o.requireOwn(); err != nil {
 		return err
 	}
-	if o.hasWorkloads() || o.options.Program != nil || o.stack.GKE != nil {
+	if o.hasWorkloads() || o.hasProgram() || o.stack.GKE != nil {
 		return nil
 	}
 	return fault.New(fault.Input, "%s: the stack has no workloads", o.where("")).

@@ -11,6 +11,10 @@ import (
 // Validate renders the stack's workloads and checks them. It needs neither the cluster nor the backend.
 func (o *Orchestrator) Validate(ctx context.Context) (*result.Report, error) {
 	return o.do(ctx, commandLine{verb: "validate", readOnly: true}, func(ctx context.Context, r *run) error {
+		if _, err := o.loadProject(); err != nil {
+			return err
+		}
+
 		workloads, err := o.render(ctx, r)
 		if err != nil {
 			return err

@@ -10,13 +10,14 @@ import (
 )
 
 func newInitCommand(a *app) *cobra.Command {
-	options := scaffold.Options{Getenv: os.Getenv}
+	options := scaffold.Options{Getenv: os.Getenv, Environ: os.Environ()}
 	command := &cobra.Command{
 		Use: "init [STACK]", Short: "Write a starting belay.yaml from the files at hand",
 		Long: `Write a starting belay.yaml from the files at hand.
 
-Looks for manifests, kustomizations and charts below the config's folder, and for contexts in the kubeconfig.
-The stack is called dev unless STACK is given. A file that exists is never overwritten.`,
+Beside a Pulumi.yaml, it takes that project with its backend and its stacks, or only STACK.
+Elsewhere it looks for manifests, kustomizations and charts below the config's folder, and the stack is called dev unless
+STACK is given. Contexts come from the kubeconfig. A file that exists is never overwritten.`,
 		Example: "  belay init\n  belay init prod --context prod-eu",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {

@@ -33,6 +33,8 @@ type Change struct {
 	Op      Op
 	Ref     object.Ref
 	Version string
+	// Site is the key of the object's cluster, in a project. It is empty for the one that the config names.
+	Site string
 	// Release holds the object, or will.
 	Release object.Ref
 	// ByHelm is set inside a program's Release, whose objects have no entries. Helm makes the change, unless it has Ahead.
@@ -113,8 +115,10 @@ func (a Apply) Applied(mark object.Mark) *object.Object {
 
 // Account is what a report says of a change.
 type Account struct {
-	Note  string
-	Diffs []drift.Diff
+	Note string
+	// Cluster names the object's cluster, if the stack has several.
+	Cluster string
+	Diffs   []drift.Diff
 	// Forcing holds the fields that cannot be changed in place.
 	Forcing []string
 	// Secret withholds all values but the metadata's, and Masks hides chart values inside the others.

@@ -24,7 +24,7 @@ type Set struct {
 // Sort puts the changes in the order of reports and digests.
 func (s Set) Sort() {
 	slices.SortStableFunc(s.Changes, func(a, b *Change) int {
-		return cmp.Or(object.Compare(a.Release, b.Release), object.Compare(a.Ref, b.Ref))
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), object.Compare(a.Release, b.Release), object.Compare(a.Ref, b.Ref))
 	})
 }
 
@@ -69,7 +69,7 @@ func (s Set) Removals() map[object.Ref]string {
 func (s Set) Digest() string {
 	var parts []any
 	for _, c := range s.Visible() {
-		parts = append(parts, c.Op, cmp.Or(c.URN, c.Ref.String()))
+		parts = append(parts, c.Op, cmp.Or(c.URN, c.Ref.String())+c.Site)
 		for _, d := range c.Diffs {
 			parts = append(parts, d.Path.String(), d.Want, d.Live)
 		}
@@ -94,6 +94,7 @@ type Pending struct {
 	Marks bool
 	// Hidden lists the top-level fields that hold secrets.
 	Hidden []string
+	Site   string
 }
 
 // Member returns the object as the state knows one of a release.
@@ -123,7 +124,7 @@ func (s Set) Pending() []Pending {
 			op = Delete // Of the old identity, nothing is left.
 		}
 		pending = append(pending, Pending{Op: op, Ref: c.Ref, Version: c.Version, UID: object.UID(c.Live),
-			Revision: c.Revision, Release: c.Release, Marks: c.Hooks != nil, Hidden: c.Hidden})
+			Revision: c.Revision, Release: c.Release, Marks: c.Hooks != nil, Hidden: c.Hidden, Site: c.Site})
 	}
 	return pending
 }

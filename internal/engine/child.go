@@ -52,10 +52,17 @@ type child struct {
 	job    job
 	env    []string
 	stderr bytes.Buffer
+	// version is set for a project, whose CLI may be older than any other that belay runs.
+	version *semver.Version
 }
 
-// Version only selects how the Automation API passes events, and every supported engine takes them over gRPC.
-func (*child) Version() semver.Version { return semver.MustParse(version.Engine) }
+// Version only selects how the Automation API passes events.
+func (c *child) Version() semver.Version {
+	if c.version != nil {
+		return *c.version
+	}
+	return semver.MustParse(version.Engine)
+}
 
 func (c *child) Run(
 	ctx context.Context, dir string, _ io.Reader, _, _ []io.Writer, _ []string, args ...string,
@@ -67,6 +74,11 @@ func (c *child) Run(
 			return "[]", "", 0, nil
 		}
 		return "{}", "", 0, nil
+	}
+
+	// A Pulumi.yaml may ask for a refresh with each operation, which nobody would judge.
+	if c.job.Project != nil && args[0] != "refresh" && !slices.Contains(args, "--refresh") {
+		args = append(args, "--refresh=false")
 	}
 
 	args, stop, err := c.job.interpose(args)

@@ -32,15 +32,19 @@ type Settings struct {
 	Find    func() (Binary, error)
 	Name    state.Name
 	Backend string
+	// Account, if set, is asked for the way into a backend that is Pulumi Cloud.
+	Account func(context.Context) (Account, error)
+	// Project, if set, is what runs, in the place of an inline program.
+	Project *Project
 	// Namespace is for objects that name none.
 	Namespace string
 	// Dir is where the relative paths of a program start. The default is the work folder.
 	Dir string
 	// Environ is belay's environment, of which the engine gets an allow-listed part, and what PassEnv names.
 	Environ, PassEnv []string
-	// TempDir gets the work folder. Plugins is the folder that keeps downloaded plugins between runs, if there is one.
-	TempDir, Plugins string
-	Parallel, QPS    int
+	// TempDir gets the work folder. Home is the user's PULUMI_HOME, if there is one.
+	TempDir, Home string
+	Parallel, QPS int
 	// OtherPlugins lets the engine download what it lacks. DefaultProviders lets it use Kubernetes' default provider.
 	OtherPlugins, DefaultProviders bool
 	// Kill stops the engine at once. Cancelling the context lets it record its work first.
@@ -49,6 +53,9 @@ type Settings struct {
 	// Events, if set, gets each of the engine's events.
 	Events func(apitype.EngineEvent)
 }
+
+// Account is a login to Pulumi Cloud.
+type Account struct{ API, Organization, Token string }
 
 // Operation is what one start of the engine works on.
 type Operation struct {
@@ -65,6 +72,8 @@ type Operation struct {
 	// Routes lead to the clusters, each through a relay with the Policy.
 	Routes []Route
 	Policy relay.Policy
+	// Redirect takes their place in a project.
+	Redirect Redirect
 	// Scratch, if set, is a state to work on in place of the stack's own. Writing the stack's own takes a Loan.
 	Scratch *state.State
 	Loan    ledger.Loan
@@ -75,6 +84,8 @@ type Operation struct {
 	Listener runlog.Log
 	// Starting is told of each step before it is made, but may hear of it only after its first request.
 	Starting func(apitype.StepEventMetadata)
+
+	previews bool
 }
 
 // Scope holds the options of the same names in the Automation API.
@@ -106,6 +117,8 @@ type Outcome struct {
 type Engine struct {
 	settings Settings
 	work     *workDir
+	// version is that of a project's CLI, once that has been asked.
+	version *semver.Version
 }
 
 // New starts nothing yet. The Engine must be closed.
@@ -147,6 +160,7 @@ const planFile = "plan.json"
 
 // Preview finds the steps that Up would take.
 func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outcome, error) {
+	op.previews = true
 	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
 		options := []optpreview.Option{optpreview.Parallel(e.settings.Parallel), optpreview.EventStreams(stream),
 			optpreview.SuppressProgress(), optpreview.Target(op.Targets), optpreview.Replace(op.Replace),
@@ -204,6 +218,15 @@ func (e *Engine) run(ctx context.Context, op Operation, operation call) (_ Outco
 		if e.work, err = newWorkDir(e.settings.TempDir); err != nil {
 			return Outcome{}, err
 		}
+	}
+
+	if j.Account != nil {
+		if j.account, err = j.Account(ctx); err != nil {
+			return Outcome{}, err
+		}
+	}
+	if j.Project != nil {
+		return e.runProject(ctx, j, operation)
 	}
 
 	for _, route := range op.Routes {

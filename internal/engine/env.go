@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 )
 
 // passed lists the variables that reach the engine: what backends, secrets providers and other clouds' plugins need
@@ -87,25 +89,14 @@ func (j job) environment(w *workDir) []string {
 		env = append(env, name+"="+value)
 	}
 
-	backend, password := forEngine(j.Backend)
-	if password != "" {
-		env = append(env, "PGPASSWORD="+password)
-	}
+	env = append(env, j.commonEnvironment(w)...)
 	if j.binary.Embedded && !j.OtherPlugins {
 		env = append(env, "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true")
 	}
-	if j.Key.Passphrase != nil {
-		env = append(env, "PULUMI_CONFIG_PASSPHRASE="+*j.Key.Passphrase)
-	}
 	return append(env,
-		fmt.Sprint(parentVariable, "=", os.Getpid()),
-		"TMPDIR="+w.join("tmp"), "PULUMI_HOME="+w.join("home"), "KUBECONFIG="+w.join("kubeconfig"),
+		"TMPDIR="+w.join("tmp"), "KUBECONFIG="+w.join("kubeconfig"),
 		"HELM_CACHE_HOME="+w.join("tmp", "helm"),
-		"PULUMI_BACKEND_URL="+backend,
-		"PULUMI_AUTOMATION_API=true", "PULUMI_DEBUG_COMMANDS=true", "PULUMI_SKIP_UPDATE_CHECK=true",
 		"PULUMI_DISABLE_REGISTRY_RESOLVE=true", "PULUMI_DIY_BACKEND_NO_LEGACY_WARNING=true",
-		fmt.Sprint("PULUMI_SKIP_CHECKPOINTS=", j.SkipCheckpoints),
-		fmt.Sprint("PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS=", j.SkipCheckpoints),
 		// These are not inputs of the provider, so that its entry in the state never changes.
 		fmt.Sprint("PULUMI_K8S_CLIENT_QPS=", j.QPS), fmt.Sprint("PULUMI_K8S_CLIENT_BURST=", 2*j.QPS),
 		fmt.Sprint("PULUMI_K8S_ENABLE_PATCH_FORCE=", j.ForceApply),
@@ -113,3 +104,61 @@ func (j job) environment(w *workDir) []string {
 		"PULUMI_K8S_UPSERT_EXISTING_OBJECTS=true",
 	)
 }
+
+// commonEnvironment is what an inline program and a project have in common.
+func (j job) commonEnvironment(w *workDir) []string {
+	backend, password := forEngine(cmp.Or(j.account.API, j.Backend))
+	env := []string{
+		fmt.Sprint(parentVariable, "=", os.Getpid()), "PULUMI_HOME=" + w.join("home"), "PULUMI_BACKEND_URL=" + backend,
+		"PULUMI_AUTOMATION_API=true", "PULUMI_DEBUG_COMMANDS=true", "PULUMI_SKIP_UPDATE_CHECK=true",
+		fmt.Sprint("PULUMI_SKIP_CHECKPOINTS=", j.SkipCheckpoints),
+		fmt.Sprint("PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS=", j.SkipCheckpoints),
+	}
+
+	if password != "" {
+		env = append(env, "PGPASSWORD="+password)
+	}
+	if j.account.Token != "" {
+		env = append(env, "PULUMI_ACCESS_TOKEN="+j.account.Token)
+	}
+	if j.Key.Passphrase != nil {
+		env = append(env, "PULUMI_CONFIG_PASSPHRASE="+*j.Key.Passphrase)
+	}
+	return env
+}
+
+// withheld lists the variables that a project's engine does not get: those that would change what an operation does
+// from what was planned, or lead past a shim.
+func withheld() []string {
+	return []string{
+		"PULUMI_OPTION_*", "PULUMI_RUN_PROGRAM", "PULUMI_CONTINUE_ON_ERROR", "PULUMI_DEBUG_PROVIDERS", "PULUMI_DEBUG_LANGUAGES",
+	}
+}
+
+// projectEnvironment is the user's own. It sets nothing for the provider, since an SDK copies that into the state.
+func (j job) projectEnvironment(w *workDir) []string {
+	var env []string
+	for _, variable := range j.Environ {
+		name, value, _ := strings.Cut(variable, "=")
+		if name == "PULUMI_CONFIG_PASSPHRASE_FILE" {
+			value = anchored(value)
+		}
+		if !matchesAny(withheld(), name) {
+			env = append(env, name+"="+value)
+		}
+	}
+
+	path := "PATH=" + w.join("bin") + string(filepath.ListSeparator) + j.getenv("PATH")
+	return append(append(env, path), j.commonEnvironment(w)...)
+}
+
+func (s Settings) getenv(name string) string {
+	for _, variable := range slices.Backward(s.Environ) {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+func (s Settings) isOn(variable string) bool { return cmdutil.IsTruthy(s.getenv(variable)) }

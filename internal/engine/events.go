@@ -142,12 +142,18 @@ var (
 		`an unhandled error occurred: |failed to become available within allocated timeout. Error: `)
 	// To follow this advice is to empty the state of a cluster that is only out of reach.
 	advice = regexp.MustCompile(`\.? If the cluster was deleted, [^\n]*?PULUMI_K8S_DELETE_UNREACHABLE[^\n]*?"true\\?"`)
+	// Where belay has put its shims is nothing to warn of.
+	fromPath = regexp.MustCompile(`(?m)^(warning: )?using pulumi-[\w-]+ from \$PATH at .*` + workPrefix + `.*$`)
 	// The engine itself stops at a resource with the option protect, before belay has a plan to judge.
 	isProtected = regexp.MustCompile(`because it is protected|marked for protection`)
 )
 
 func tidy(message string) string {
-	return strings.TrimSpace(noise.ReplaceAllString(advice.ReplaceAllString(colors.Never.Colorize(message), ""), ""))
+	message = colors.Never.Colorize(message)
+	for _, pattern := range []*regexp.Regexp{advice, noise, fromPath} {
+		message = pattern.ReplaceAllString(message, "")
+	}
+	return strings.TrimSpace(message)
 }
 
 func withoutAdvice(event apitype.EngineEvent) apitype.EngineEvent {

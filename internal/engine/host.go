@@ -13,9 +13,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/belay/belay/internal/shim"
 )
 
 // Registration is a resource as a program declares it.
@@ -49,30 +52,64 @@ func (j job) interpose(args []string) (_ []string, stop func(), err error) {
 		return args, func() {}, nil
 	}
 
-	program, err := dial(strings.TrimPrefix(args[i], clientFlag))
+	program, err := shim.Dial(strings.TrimPrefix(args[i], clientFlag))
 	if err != nil {
 		return nil, nil, err
 	}
-	h, cancel := &host{job: j, program: pulumirpc.NewLanguageRuntimeClient(program)}, make(chan bool)
-	served, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Cancel: cancel, Init: func(server *grpc.Server) error {
-		pulumirpc.RegisterLanguageRuntimeServer(server, h)
-		pulumirpc.RegisterCallbacksServer(server, h)
-		return nil
-	}})
+	h := &host{job: j, program: pulumirpc.NewLanguageRuntimeClient(program)}
+	stopHost, err := h.serve()
 	if err != nil {
 		return nil, nil, errors.Join(err, program.Close())
 	}
 
-	h.address = fmt.Sprint("127.0.0.1:", served.Port)
 	return slices.Replace(slices.Clone(args), i, i+1, clientFlag+h.address), func() {
-		close(cancel)
+		stopHost()
 		_ = program.Close() // The engine has ended.
 	}, nil
 }
 
-func dial(address string) (*grpc.ClientConn, error) {
-	return grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
-		rpcutil.GrpcChannelOptions())
+// hookLanguage does the same for a project, whose own language host runs behind a shim.
+func (j job) hookLanguage(hooks shim.Hooks) (stop func(), err error) {
+	if j.Transform == nil {
+		return func() {}, nil
+	}
+
+	h := &host{job: j}
+	hooks[pulumirpc.LanguageRuntime_Run_FullMethodName] = shim.Unary(func(
+		ctx context.Context, request *pulumirpc.RunRequest, run func() (*pulumirpc.RunResponse, error),
+	) (*pulumirpc.RunResponse, error) {
+		// An engine that is too old for transforms can still deploy whatever needs none.
+		if err := h.register(ctx, request); err != nil && status.Code(err) != codes.Unimplemented {
+			return nil, err
+		}
+		return run()
+	})
+	return h.serve()
+}
+
+func (h *host) serve() (stop func(), err error) {
+	cancel := make(chan bool)
+	served, err := rpcutil.ServeWithOptions(rpcutil.ServeOptions{Cancel: cancel, Init: func(server *grpc.Server) error {
+		if h.program != nil {
+			pulumirpc.RegisterLanguageRuntimeServer(server, h)
+		}
+		pulumirpc.RegisterCallbacksServer(server, h)
+		return nil
+	}})
+
+	h.address = fmt.Sprint("127.0.0.1:", served.Port)
+	return func() { close(cancel) }, err
+}
+
+func (h *host) register(ctx context.Context, request *pulumirpc.RunRequest) error {
+	monitor, err := shim.Dial(request.GetMonitorAddress())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = monitor.Close() }() // The call has been answered.
+
+	_, err = pulumirpc.NewResourceMonitorClient(monitor).RegisterStackTransform(ctx, &pulumirpc.Callback{Target: h.address})
+	return err
 }
 
 func (h *host) GetPluginInfo(ctx context.Context, request *emptypb.Empty) (*pulumirpc.PluginInfo, error) {
@@ -86,15 +123,9 @@ func (h *host) GetRequiredPackages(
 }
 
 func (h *host) Run(ctx context.Context, request *pulumirpc.RunRequest) (*pulumirpc.RunResponse, error) {
-	monitor, err := dial(request.GetMonitorAddress())
-	if err != nil {
+	if err := h.register(ctx, request); err != nil {
 		return nil, err
 	}
-	_, err = pulumirpc.NewResourceMonitorClient(monitor).RegisterStackTransform(ctx, &pulumirpc.Callback{Target: h.address})
-	if err := errors.Join(err, monitor.Close()); err != nil {
-		return nil, err
-	}
-
 	if err := h.job.Config.restore(request); err != nil {
 		return nil, err
 	}

@@ -23,13 +23,26 @@ type job struct {
 	Operation
 	binary     Binary
 	kubeconfig *clientcmdapi.Config
+	account    Account
 }
 
 type call func(stack *auto.Stack, stream chan<- events.EngineEvent) error
 
 func (w *workDir) run(ctx context.Context, j job, operation call) (Outcome, error) {
 	command := &child{job: j, env: j.environment(w)}
-	stack, err := w.open(ctx, j, command)
+	ws, err := w.open(ctx, j, command)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return j.perform(ctx, ws, command, operation)
+}
+
+func (j job) perform(ctx context.Context, ws auto.Workspace, command *child, operation call) (Outcome, error) {
+	name := j.Name.Stack
+	if j.account.Organization != "" {
+		name = auto.FullyQualifiedStackName(j.account.Organization, j.Name.Project, j.Name.Stack)
+	}
+	stack, err := auto.SelectStack(ctx, name, ws)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -37,13 +50,14 @@ func (w *workDir) run(ctx context.Context, j job, operation call) (Outcome, erro
 	log := follow(j)
 	err = operation(&stack, log.stream)
 	log.stop()
+
 	if err != nil {
 		return log.Outcome, log.failure(err, command)
 	}
 	return log.Outcome, nil
 }
 
-func (w *workDir) open(ctx context.Context, j job, command *child) (auto.Stack, error) {
+func (w *workDir) open(ctx context.Context, j job, command *child) (auto.Workspace, error) {
 	project := workspace.Project{Name: tokens.PackageName(j.Name.Project), Runtime: workspace.NewProjectRuntimeInfo("go", nil),
 		Main: j.Dir}
 	settings, err := j.stackSettings()
@@ -55,19 +69,15 @@ func (w *workDir) open(ctx context.Context, j job, command *child) (auto.Stack, 
 
 	// Where the folder cannot be made, plugins are downloaded for this run alone.
 	downloads := j.OtherPlugins || !j.binary.Embedded
-	if downloads && j.Plugins != "" && os.MkdirAll(j.Plugins, 0o700) == nil {
-		errs = append(errs, link(j.Plugins, w.join("home", "plugins")))
+	if downloads && j.plugins() != "" && os.MkdirAll(j.plugins(), 0o700) == nil {
+		errs = append(errs, link(j.plugins(), w.join("home", "plugins")))
 	}
 	if err := errors.Join(errs...); err != nil {
-		return auto.Stack{}, err
+		return nil, err
 	}
 
-	ws, err := auto.NewLocalWorkspace(ctx, auto.WorkDir(w.path), auto.Pulumi(command), auto.Program(j.Program),
+	return auto.NewLocalWorkspace(ctx, auto.WorkDir(w.path), auto.Pulumi(command), auto.Program(j.Program),
 		auto.Project(project), auto.Stacks(map[string]workspace.ProjectStack{j.Name.Stack: settings}))
-	if err != nil {
-		return auto.Stack{}, err
-	}
-	return auto.SelectStack(ctx, j.Name.Stack, ws)
 }
 
 func (j job) stackSettings() (_ workspace.ProjectStack, err error) {

@@ -34,29 +34,73 @@ type Objection struct {
 	protected []string
 }
 
+// Part is the changes on one cluster.
+type Part struct {
+	change.Set
+	Inventory inventory.Inventory
+}
+
 // Gate turns a change set into the permit to carry it out, or else objects to it.
 func Gate(set change.Set, inv inventory.Inventory, allow Allow) (*Permit, *Objection) {
-	g := gate{set: set, inv: inv, allow: allow, found: map[fault.Reason][]string{}, removed: map[object.Ref]int{}}
-	for _, c := range set.Changes {
-		if c.Removes() && !c.Routine || c.Fleeting && c.Ref.HoldsData() {
-			g.judgeRemoval(c)
-		}
-		for _, taken := range c.Takes {
-			g.judgeTaken(taken, c)
-		}
-		if c.Hook != "" && set.Declared[c.Ref] && !c.StandsIn {
-			g.forbid(fault.StillDeclared, "%s, whose name a hook of %s has too", c.Ref, c.Release)
-		}
-		if c.Ownerless {
-			g.forbid(fault.StillDeclared, "%s, whose ownerReferences name nothing that exists, so the cluster would delete it", c.Ref)
-		}
-		g.judgeOwner(c)
+	permits, objection := GateParts([]Part{{Set: set, Inventory: inv}}, allow)
+	if objection != nil {
+		return nil, objection
 	}
+	return permits[0], nil
+}
 
+// GateParts is Gate for a stack on several clusters, with one budget for all and a permit for each. What the changes
+// leave of the budget goes to the largest part, for those that no preview has foreseen.
+func GateParts(parts []Part, allow Allow) ([]*Permit, *Objection) {
+	g := gate{allow: allow, found: map[fault.Reason][]string{}}
+	shares, largest := make([]int, len(parts)), 0
+	for i, part := range parts {
+		shares[i] = g.judgePart(part)
+		if part.Size > parts[largest].Size {
+			largest = i
+		}
+	}
 	if objection := g.objection(); objection != nil {
 		return nil, objection
 	}
-	return newPermit(set, inv, allow), nil
+
+	shares[largest] += allow.MaxDeletes - len(g.counted)
+	permits := make([]*Permit, len(parts))
+	for i, part := range parts {
+		allow.MaxDeletes = shares[i]
+		permits[i] = newPermit(part.Set, part.Inventory, allow)
+	}
+	return permits, nil
+}
+
+// judgePart returns how much of the budget the part takes.
+func (g *gate) judgePart(part Part) int {
+	g.set, g.inv, g.removed = part.Set, part.Inventory, map[object.Ref]int{}
+	for _, c := range part.Changes {
+		g.judge(c)
+	}
+
+	before := len(g.counted)
+	for _, ref := range object.Sorted(g.removed) {
+		g.counted = append(g.counted, slices.Repeat([]object.Ref{ref}, g.removed[ref])...)
+	}
+	return len(g.counted) - before
+}
+
+func (g *gate) judge(c *change.Change) {
+	if c.Removes() && !c.Routine || c.Fleeting && c.Ref.HoldsData() {
+		g.judgeRemoval(c)
+	}
+	for _, taken := range c.Takes {
+		g.judgeTaken(taken, c)
+	}
+	if c.Hook != "" && g.set.Declared[c.Ref] && !c.StandsIn {
+		g.forbid(fault.StillDeclared, "%s, whose name a hook of %s has too", c.Ref, c.Release)
+	}
+	if c.Ownerless {
+		g.forbid(fault.StillDeclared, "%s, whose ownerReferences name nothing that exists, so the cluster would delete it", c.Ref)
+	}
+	g.judgeOwner(c)
 }
 
 type gate struct {
@@ -67,6 +111,8 @@ type gate struct {
 	found map[fault.Reason][]string
 	// removed counts by identity, which the resources of another cloud may share.
 	removed map[object.Ref]int
+	// counted holds what the parts so far take of the budget.
+	counted []object.Ref
 	Objection
 }
 
@@ -218,11 +264,7 @@ func (g *gate) objection() *Objection {
 		}
 	}
 
-	var removed []object.Ref
-	for _, ref := range object.Sorted(g.removed) {
-		removed = append(removed, slices.Repeat([]object.Ref{ref}, g.removed[ref])...)
-	}
-	if len(removed) > g.allow.MaxDeletes {
+	if removed := g.counted; len(removed) > g.allow.MaxDeletes {
 		g.Needs.MaxDeletes = len(removed)
 		g.Verdicts = append(g.Verdicts, Verdict{Reason: fault.MaxDeletes, Message: fmt.Sprintf(
 			"the plan deletes or replaces %s, and maxDeletes allows %d:%s",

@@ -14,7 +14,7 @@ import (
 // Baseline is what was last deployed.
 type Baseline struct {
 	Items map[object.Ref]Item
-	// State, for an external stack, is the digest of the state that the baseline goes with.
+	// State, for a stack that plain Pulumi may deploy, is the digest of the state that the baseline goes with.
 	State string
 }
 
@@ -32,7 +32,7 @@ type Item struct {
 	Release object.Ref
 	// Folder marks what is from the crds folder of the release's chart, and so is never deleted.
 	Folder bool
-	// Provider is the URN of the provider, in an external stack.
+	// Provider tells clusters apart. It is the URN of the provider in an external stack, and the cluster's key in a project.
 	Provider string
 	// Wave orders deletes: the highest goes first.
 	Wave   int
@@ -96,9 +96,29 @@ func (b Baseline) Clone() Baseline {
 	return out
 }
 
+// On returns the items of one cluster, as the baseline of a stack that has no other.
+func (b Baseline) On(cluster string) Baseline {
+	out := Baseline{Items: make(map[object.Ref]Item, len(b.Items)), State: b.State}
+	for _, item := range b.Items {
+		if item.Provider == cluster {
+			item.Provider = ""
+			out.Items[item.Ref] = item
+		}
+	}
+	return out
+}
+
+// Add is the reverse of On.
+func (b Baseline) Add(cluster string, part Baseline) {
+	for _, item := range part.Items {
+		item.Provider = cluster
+		b.Items[item.Key()] = item
+	}
+}
+
 // Remove takes out the given items, and the objects of the releases among them.
 func (b Baseline) Remove(refs map[object.Ref]bool) {
-	maps.DeleteFunc(b.Items, func(ref object.Ref, item Item) bool { return refs[ref] || refs[item.Release] })
+	maps.DeleteFunc(b.Items, func(_ object.Ref, item Item) bool { return refs[item.Ref] || refs[item.Release] })
 }
 
 // SameItems reports whether two baselines record the same. It is quick for a clone.

@@ -41,6 +41,7 @@ type Client struct {
 	metadata  metadata.Interface
 	discovery *discovery.DiscoveryClient
 
+	licence Licence
 	*connection
 }
 
@@ -65,14 +66,19 @@ func New(config *rest.Config, options Options) (*Client, error) {
 		pathPrefix: strings.TrimSuffix(server.Path, "/")}
 	shared.api.Store(&API{})
 	shared.bare.UserAgent = object.OwnManager + "/" + version.Belay()
-	return shared.client(Licence{})
+	return shared.client(Licence{}, newTraffic())
 }
 
 // With returns a client of the same cluster that may do what the licence says.
-func (c *Client) With(licence Licence) (*Client, error) { return c.client(licence) }
+func (c *Client) With(licence Licence) (*Client, error) { return c.client(licence, newTraffic()) }
 
-func (shared *connection) client(licence Licence) (*Client, error) {
-	c := &Client{Traffic: newTraffic(), connection: shared}
+// Beside returns a client with c's credentials, and with the licence and the traffic of another of the same cluster.
+func (c *Client) Beside(other *Client) (*Client, error) {
+	return c.client(other.licence, other.Traffic)
+}
+
+func (shared *connection) client(licence Licence, traffic *Traffic) (*Client, error) {
+	c := &Client{Traffic: traffic, licence: licence, connection: shared}
 	credentials := rest.CopyConfig(shared.bare)
 	credentials.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return wire{next: next, lease: licence.Lease, client: c}

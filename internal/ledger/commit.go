@@ -170,7 +170,8 @@ func (w *Writer) writeState(ctx context.Context, next *state.State) error {
 
 func (w *Writer) writeIdentity(ctx context.Context, next Identity) error {
 	// An external stack marks nothing, and a stack with no state must leave no trace.
-	unneeded := w.settings.External && next.UID == "" || w.stored.State == nil
+	unneeded := w.settings.External && next.UID == "" && len(next.Clusters)+len(w.identityRecord.Clusters) == 0 &&
+		w.identityRecord.UID == "" || w.stored.State == nil
 	if !next.equal(w.identityRecord) && !unneeded {
 		if err := writeRecord(ctx, w, identityFile, next); err != nil {
 			return err

@@ -32,6 +32,9 @@ type Lock struct {
 }
 
 func (l Lock) String() string {
+	if l.PID == 0 && l.Hostname != "" {
+		return fmt.Sprintf("%s on %s since %s", l.Username, l.Hostname, l.Timestamp.UTC().Format(time.RFC3339))
+	}
 	return fmt.Sprintf("%s@%s (pid %d) since %s", l.Username, l.Hostname, l.PID, l.Timestamp.UTC().Format(time.RFC3339))
 }
 

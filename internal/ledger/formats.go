@@ -40,6 +40,8 @@ type Identity struct {
 	UID string `json:"uid"`
 	// Anchors holds the UIDs of other things that last, by name, where the account may not read kube-system.
 	Anchors map[string]string `json:"anchors,omitempty"`
+	// Clusters holds the UID of the cluster that each provider of a project has its objects on, by the provider's URN.
+	Clusters map[string]string `json:"clusters,omitempty"`
 	// Backend is in the stack's mark. It is made once, and stays whatever happens to the state and the cluster.
 	Backend string `json:"backend,omitempty"`
 }
@@ -48,7 +50,8 @@ type Identity struct {
 func (i Identity) Unbound() Identity { return Identity{Backend: i.Backend} }
 
 func (i Identity) equal(other Identity) bool {
-	return i.UID == other.UID && i.Backend == other.Backend && maps.Equal(i.Anchors, other.Anchors)
+	return i.UID == other.UID && i.Backend == other.Backend && maps.Equal(i.Anchors, other.Anchors) &&
+		maps.Equal(i.Clusters, other.Clusters)
 }
 
 // Intent is the journal: the marker that a run writes before the engine starts, and clears once the result has been
@@ -99,6 +102,7 @@ type storedPending struct {
 	Release  object.Ref `json:"release,omitzero"`
 	Marks    bool       `json:"marks,omitempty"`
 	Hidden   []string   `json:"hidden,omitempty"`
+	Site     string     `json:"site,omitempty"`
 }
 
 func (i *Intent) stored() storedIntent {

@@ -26,9 +26,11 @@ type Settings struct {
 	Name state.Name
 	// SecretsProvider makes the key of a new stack.
 	SecretsProvider string
+	// Given, if set, is the key that a project's stack file names, which goes before that.
+	Given seal.Provider
 	// Keep is the number of snapshots to keep.
 	Keep int
-	// External is set if plain Pulumi deploys the stack. Its history is then its owner's.
+	// External is set if plain Pulumi deploys the stack, or may. Its history is then its owner's.
 	External bool
 	Timing   lease.Timing
 }
@@ -162,10 +164,21 @@ func (r *Reader) WithKey(ctx context.Context, records Records) (_ Records, err e
 	case records.Key != nil:
 	case records.State != nil && records.State.Secrets.Type != "":
 		records.Key, err = r.keyring.Open(ctx, records.State.Secrets)
+	case r.settings.Given.Type != "":
+		records.Key, err = r.keyring.Open(ctx, r.settings.Given)
 	default:
 		records.Key, err = r.keyring.Create(ctx, r.settings.SecretsProvider)
 	}
 	return records, err
+}
+
+// KeyOf opens the key of a state that an engine has left, which in a project goes by the stack file. It returns the given
+// one for a state that names none.
+func (r *Reader) KeyOf(ctx context.Context, s *state.State, given *seal.Key) (*seal.Key, error) {
+	if s == nil || s.Secrets.Type == "" {
+		return given, nil
+	}
+	return r.keyring.Open(ctx, s.Secrets)
 }
 
 // State returns the state as it is stored. It needs no key, and returns nil only if the backend has no trace of the stack.

@@ -65,10 +65,10 @@ func (r Ref) IsObject() bool { return !r.IsCloud() && !r.IsRelease() && r.Name !
 func (r Ref) HoldsData() bool {
 	switch r.GroupKind().String() {
 	case "Namespace", "CustomResourceDefinition.apiextensions.k8s.io", "PersistentVolumeClaim", "PersistentVolume",
-		"StatefulSet.apps", "Cluster.gcp:container", "NodePool.gcp:container":
+		"StatefulSet.apps":
 		return true
 	default:
-		return false
+		return r.IsCloud() && slices.Contains(strings.Fields(cloudData()[r.Group]), r.Kind)
 	}
 }
 
@@ -93,8 +93,8 @@ func ParseRef(s string) (Ref, error) {
 	case slices.Contains(parts, ""):
 	case len(parts) == 2:
 		return Ref{Kind: parts[0], Name: parts[1]}, nil
-	case len(parts) == 3:
-		return Ref{Kind: parts[0], Namespace: parts[1], Name: parts[2]}, nil
+	case len(parts) > 2:
+		return Ref{Kind: parts[0], Namespace: parts[1], Name: strings.Join(parts[2:], "/")}, nil
 	}
 	return Ref{}, fmt.Errorf("%q is not of the form Kind/name or Kind/namespace/name", s)
 }
@@ -102,7 +102,7 @@ func ParseRef(s string) (Ref, error) {
 // Named reports whether r is one of the names that ParseRef gave.
 func (r Ref) Named(names ...Ref) bool {
 	return slices.ContainsFunc(names, func(n Ref) bool {
-		return strings.EqualFold(n.Kind, r.Kind) && n.Namespace == r.Namespace && n.Name == r.Name
+		return strings.EqualFold(n.Kind, r.Kind) && n.ID() == r.ID() // A cloud resource's name may have slashes in it.
 	})
 }
 

@@ -39,35 +39,13 @@ type Scan struct {
 // Drifted returns the number of objects that call for an alarm.
 func (s Scan) Drifted() int { return len(s.Findings) + len(s.Lost) }
 
-// BaselineOfState takes the baseline from the state's inputs, unless the stored one goes with this very state.
-func (p Pipeline) BaselineOfState(ctx context.Context, records ledger.Records) (inventory.Baseline, error) {
-	digest := records.State.Digest()
-	if records.Baseline.State == digest {
-		return records.Baseline, nil
-	}
-
-	baseline := inventory.Baseline{Items: map[object.Ref]inventory.Item{}, State: digest}
-	for _, site := range p.Target.Sites() {
-		items, err := observe.Recorded(ctx, site.Client, site.Entries(records.State), records.Key)
-		if err != nil {
-			return baseline, err
-		}
-		for _, item := range items {
-			// These have not been through a judgement, so nothing may take them for what the server stored.
-			item.Provider, item.Digest = site.Provider, ""
-			baseline.Items[item.Key()] = item
-		}
-	}
-	return baseline, nil
-}
-
 // Compare observes the cluster, and compares it with what was last deployed. redactor learns the Secrets' values.
 func (p Pipeline) Compare(ctx context.Context, records ledger.Records, redactor *redact.Redactor) (_ Scan, err error) {
-	if records.BaselineLost && !p.External {
+	if records.BaselineLost && !p.shared() {
 		return Scan{}, fault.New(fault.DamagedState, "the record of what was last deployed is damaged, so drift cannot be told").
 			WithHint("A deploy writes it anew. See what that would change with %s.", fault.Run("plan"))
 	}
-	if p.External || len(records.Baseline.Items) == 0 {
+	if p.shared() || len(records.Baseline.Items) == 0 {
 		if records.Baseline, err = p.BaselineOfState(ctx, records); err != nil {
 			return Scan{}, err
 		}
@@ -76,7 +54,7 @@ func (p Pipeline) Compare(ctx context.Context, records ledger.Records, redactor 
 	p.Log.Phase("scan")
 	var scan Scan
 	for _, site := range p.Target.Sites() {
-		if err := p.compareSite(ctx, site, records, redactor, &scan); err != nil {
+		if err := p.compareSite(ctx, site, site.View(records), redactor, &scan); err != nil {
 			return Scan{}, err
 		}
 	}
@@ -143,6 +121,7 @@ func (p Pipeline) compareSite(
 			if masks[item.Release] != nil {
 				finding.Masks = []*redact.Redactor{masks[item.Release]}
 			}
+			finding.Cluster = p.Target.Label(site)
 			scan.Findings = append(scan.Findings, finding)
 		}
 	}

@@ -71,6 +71,17 @@ func (p Pipeline) Rebound(ctx context.Context, records ledger.Records) (ledger.R
 	return next, nil
 }
 
+// Reattached is Rebound for a project. It drops the entries of each provider that now leads to another cluster than its
+// objects were on, which frees it to go there.
+func (p Pipeline) Reattached(ctx context.Context, records ledger.Records) (ledger.Records, error) {
+	strays, err := p.Target.Strays(ctx, records)
+	astray := func(e state.Entry) bool { return e.IsKubernetes() && slices.Contains(strays, e.ProviderURN()) }
+
+	pending := slices.DeleteFunc(slices.Clone(records.State.Pending), func(op state.Operation) bool { return astray(op.Resource) })
+	records.State, records.Identity = records.State.Without(astray).WithPending(pending), records.Identity.Unbound()
+	return records, err
+}
+
 func (p Pipeline) lookAtEntries(
 	ctx context.Context, client *kube.Client, inv inventory.Inventory,
 ) (_ inventory.Inventory, err error) {

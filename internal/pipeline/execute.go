@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/fault"
@@ -34,7 +33,7 @@ func (p Pipeline) Journal(
 		records.State = proposal.Prepare(records.State)
 	}
 	records.Identity = p.Target.Bind(records.Identity)
-	records.Intent = &ledger.Intent{Pending: proposal.Pending()}
+	records.Intent = &ledger.Intent{Pending: proposal.Whole().Pending()}
 	return store.Journal(ctx, records, "before "+verb)
 }
 
@@ -42,44 +41,31 @@ func (p Pipeline) Journal(
 type Executed struct {
 	source.Execution
 	Proposal *source.Proposal
-	means    source.Means
+	outfit   *outfit
 	// notStarted is set if the source never got to work, and so has nothing to account for.
 	notStarted bool
 }
 
-func (e Executed) traffic() guard.Traffic {
-	if e.means.Client == nil {
-		return noTraffic{}
-	}
-	return e.means.Client.Traffic
-}
-
-// noTraffic is that of a stack which is on no cluster.
-type noTraffic struct{}
-
-func (noTraffic) Sent(object.Ref) bool { return false }
-
-func (noTraffic) Answer(object.Ref) *object.Object { return nil }
-
-func (noTraffic) PostHooks(string) (time.Time, bool) { return time.Time{}, false }
-
 // Unjudged returns what can be said of each change without a look at the cluster.
-func (e Executed) Unjudged() guard.Judgement {
-	return guard.Unjudged(guard.Claims{Done: e.Done, Failed: e.Failed}, e.traffic())
-}
-
-// Wrote reports whether any change may have reached the cluster, or another cloud, whose requests belay does not see.
-func (e Executed) Wrote() bool {
-	if e.means.Client != nil && e.means.Client.Traffic.Any() {
-		return true
+func (e Executed) Unjudged() Judged {
+	judged := Judged{}
+	for _, part := range e.Proposal.Parts() {
+		on := e.On(part.Site)
+		judged[part.Site.Key()] = guard.Unjudged(guard.Claims{Done: on.Done, Failed: on.Failed}, e.outfit.traffic(part.Site))
 	}
-	return slices.ContainsFunc(e.Proposal.Changes, func(c *change.Change) bool { return c.Ref.IsCloud() && c.Op != change.Drop })
+	return judged
 }
 
-// Execute has the source make its changes, through a client that writes only what the permit names, and only while the
+// Wrote reports whether any change may have reached a cluster, or another cloud, whose requests belay does not see.
+func (e Executed) Wrote() bool {
+	inCloud := func(c *change.Change) bool { return c.Ref.IsCloud() && c.Op != change.Drop }
+	return e.outfit.wrote() || slices.ContainsFunc(e.Proposal.Changes, inCloud)
+}
+
+// Execute has the source make its changes, through clients that write only what the permits name, and only while the
 // lease is held. It returns once what was deleted has gone, or the time for that is up.
 func (p Pipeline) Execute(
-	ctx context.Context, store *ledger.Writer, records ledger.Records, proposal *source.Proposal, permit *guard.Permit,
+	ctx context.Context, store *ledger.Writer, records ledger.Records, proposal *source.Proposal, permits Permits,
 ) Executed {
 	if proposal.Idle {
 		p.Log.Phase("wait")
@@ -87,28 +73,31 @@ func (p Pipeline) Execute(
 		p.Log.Phase("apply")
 	}
 
-	executed := Executed{Proposal: proposal, means: source.Means{Records: records, Ledger: store, Permit: permit}}
-	if p.Target.Client() == nil {
-		executed.Execution = proposal.Work.Execute(ctx, executed.means)
+	executed := Executed{Proposal: proposal, outfit: p.newOutfit(store, records, permits)}
+	means, err := executed.outfit.on(proposal.Site)
+	if err != nil {
+		executed.Err, executed.notStarted = err, true
 		return executed
 	}
 
-	executed.means.Client, executed.Err = p.Target.Client().With(kube.Licence{Permit: permit, Lease: store.Hold})
-	client := executed.means.Client
-	if executed.Err != nil {
-		executed.notStarted = true
-		return executed
+	executed.Execution = proposal.Work.Execute(ctx, means)
+	for _, site := range executed.Emptied {
+		p.Target.RetireIfGone(ctx, site)
 	}
 
-	executed.Execution = proposal.Work.Execute(ctx, executed.means)
-	for _, write := range client.Traffic.Blocked() {
-		executed.Failed[write.Ref] = true
+	var refused []guard.Write
+	for _, part := range proposal.Parts() {
+		for _, write := range executed.outfit.blocked(part.Site) {
+			executed.On(part.Site).Failed[write.Ref], refused = true, append(refused, write)
+		}
 	}
 
 	// Helm carries on after a delete that fails, so the engine may not have noticed.
-	executed.Err = cmp.Or(blocked(client.Traffic.Blocked()), executed.Err)
-	if executed.Err == nil {
-		p.awaitDeletes(ctx, client, proposal.Set)
+	executed.Err = cmp.Or(blocked(refused), executed.Err)
+	for _, part := range proposal.Parts() {
+		if executed.Err == nil && part.Site.Client != nil {
+			p.awaitDeletes(ctx, part.Site.Client, part.Set)
+		}
 	}
 	return executed
 }

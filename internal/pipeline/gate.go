@@ -5,23 +5,64 @@ import (
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/proof"
 	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/target"
 )
 
-// Gate returns the permit to carry a proposal out, or the refusal.
-func Gate(proposal *source.Proposal, allow guard.Allow) (*guard.Permit, error) {
-	permit, objection := guard.Gate(proposal.Set, proposal.Inventory, allow)
-	if objection != nil {
-		return nil, objection.Refusal()
-	}
-	return permit, nil
+// Permits holds the permit of each part of a proposal.
+type Permits struct {
+	of    map[*target.Site]*guard.Permit
+	allow guard.Allow
 }
 
-// CheckNeeds asks the cluster whether the account may make each change.
-func (p Pipeline) CheckNeeds(ctx context.Context, set change.Set) error {
+// Gate returns the permits to carry a proposal out, or the refusal.
+func Gate(proposal *source.Proposal, allow guard.Allow) (Permits, error) {
+	var parts []guard.Part
+	for _, part := range proposal.Parts() {
+		parts = append(parts, guard.Part{Set: part.Set, Inventory: part.Inventory})
+	}
+
+	granted, objection := guard.GateParts(parts, allow)
+	if objection != nil {
+		return Permits{}, objection.Refusal()
+	}
+
+	permits := Permits{of: map[*target.Site]*guard.Permit{}, allow: allow}
+	for i, part := range proposal.Parts() {
+		permits.of[part.Site] = granted[i]
+	}
+	return permits, nil
+}
+
+// on gives a cluster that no preview could name a permit to create what is absent, and to delete nothing.
+func (p Permits) on(site *target.Site, inv func() inventory.Inventory) *guard.Permit {
+	if permit := p.of[site]; permit != nil {
+		return permit
+	}
+
+	p.allow.MaxDeletes = 0
+	permit, _ := guard.Gate(change.Set{Open: true}, inv(), p.allow) // No changes meet no objection.
+	return permit
+}
+
+// CheckNeeds asks each cluster whether the account may make each change.
+func CheckNeeds(ctx context.Context, proposal *source.Proposal) error {
+	for _, part := range proposal.Parts() {
+		if part.Site.Client == nil {
+			continue
+		}
+		if err := proof.Permissions(ctx, part.Site.Client, needsOf(part.Set)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func needsOf(set change.Set) []kube.Need {
 	var needs []kube.Need
 	for _, c := range set.Changes {
 		needs = append(needs, kube.Needs(c.Ref, verbsFor(c)...)...)
@@ -29,11 +70,7 @@ func (p Pipeline) CheckNeeds(ctx context.Context, set change.Set) error {
 	for _, name := range set.Namespaces {
 		needs = append(needs, kube.Needs(object.NamespaceRef(name), "create")...)
 	}
-
-	if p.Target.Client() == nil {
-		return nil
-	}
-	return proof.Permissions(ctx, p.Target.Client(), needs)
+	return needs
 }
 
 func verbsFor(c *change.Change) []string {

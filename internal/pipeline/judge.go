@@ -1,17 +1,24 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/guard"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/target"
 )
 
 // provingTime is how long the cluster gets to prove itself after an apply.
@@ -19,7 +26,8 @@ const provingTime = 5 * time.Second
 
 // Observed is the evidence of how an apply has ended.
 type Observed struct {
-	guard.Apply
+	// applies holds that of each site.
+	applies map[*target.Site]guard.Apply
 	// State has the engine's own entries for what it applied.
 	State *state.State
 	// Outputs holds a program's stack outputs, with secrets masked.
@@ -32,9 +40,33 @@ type Observed struct {
 	last bool
 }
 
+// Judged holds the judgement of each site, by its key.
+type Judged map[string]guard.Judgement
+
+// Judge compares each cluster with what was to be done there.
+func (o Observed) Judge() Judged {
+	judged := Judged{}
+	for site, apply := range o.applies {
+		judged[site.Key()] = guard.JudgeApply(apply)
+	}
+	return judged
+}
+
+// Result says what became of a change.
+func (j Judged) Result(c *change.Change) guard.Result { return j[c.Site].Result(c) }
+
+// Err returns nil if each cluster is as declared.
+func (j Judged) Err() error {
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(j)) {
+		errs = append(errs, j[key].Err())
+	}
+	return errors.Join(errs...)
+}
+
 // Observe looks at the cluster after an apply.
 func (p Pipeline) Observe(ctx context.Context, executed Executed) (Observed, error) {
-	records := executed.means.Records
+	records := executed.outfit.records
 	if executed.Look == nil {
 		p.Log.Phase("record")
 		if err := p.Target.ProveWithin(ctx, records, provingTime); err != nil {
@@ -42,22 +74,39 @@ func (p Pipeline) Observe(ctx context.Context, executed Executed) (Observed, err
 		}
 	}
 
+	home := p.Target.Home()
+	o := Observed{State: records.State, records: records, ownsState: true, applies: map[*target.Site]guard.Apply{}}
 	if executed.notStarted {
-		return p.look(ctx, Observed{State: records.State, records: records, ownsState: true, Apply: guard.Apply{Traffic: noTraffic{}}})
+		o.applies[home] = guard.Apply{Traffic: noTraffic{}}
+		return p.look(ctx, o)
 	}
 
-	account, err := executed.Proposal.Work.Account(ctx, executed.means, executed.Execution)
-	if err != nil {
-		return Observed{}, err
+	o.last = executed.Proposal.Last
+	for _, part := range executed.Proposal.Parts() {
+		account, err := executed.account(ctx, part.Site)
+		if err != nil {
+			return Observed{}, err
+		}
+		o.State, o.Outputs, o.ownsState = account.State, account.Outputs, account.OwnsState
+		o.records.Key = cmp.Or(account.Key, records.Key)
+		o.applies[part.Site] = guard.Apply{Claims: account.Claims, Traffic: executed.outfit.traffic(part.Site)}
 	}
-	o := Observed{State: account.State, Outputs: account.Outputs, records: records, ownsState: account.OwnsState,
-		last: executed.Proposal.Last, Apply: guard.Apply{Claims: account.Claims, Traffic: executed.traffic()}}
 
 	if executed.Look != nil {
-		o.After, o.Rules = *executed.Look, executed.Proposal.Rules
+		apply := o.applies[home]
+		apply.After, apply.Rules = *executed.Look, executed.Proposal.Rules
+		o.applies[home] = apply
 		return o, nil
 	}
 	return p.look(ctx, o)
+}
+
+func (e Executed) account(ctx context.Context, site *target.Site) (source.Account, error) {
+	means, err := e.outfit.on(site)
+	if err != nil {
+		return source.Account{}, err
+	}
+	return e.Proposal.Work.Account(ctx, means, e.On(site))
 }
 
 // Recover is observe and judge for a run that has died, from its journal. It returns the records to commit, or the same
@@ -69,11 +118,12 @@ func (p Pipeline) Recover(ctx context.Context, records ledger.Records) (ledger.R
 	p.Log.Phase("recover")
 
 	ownsState := records.Intent == nil || records.Intent.Engine.PID != 0
-	observed, err := p.look(ctx, Observed{State: records.State, records: records, ownsState: ownsState})
+	observed, err := p.look(ctx,
+		Observed{State: records.State, records: records, ownsState: ownsState || p.Project, applies: map[*target.Site]guard.Apply{}})
 	if err != nil {
 		return records, err
 	}
-	return p.Settle(ctx, observed, guard.JudgeApply(observed.Apply))
+	return p.Settle(ctx, observed, observed.Judge())
 }
 
 // Unfinished reports whether an apply has not been judged. An external stack's are its owner's business.
@@ -86,34 +136,45 @@ func (p Pipeline) Unfinished(records ledger.Records) bool {
 
 // look completes the evidence with all that was announced or is declared, as it is now.
 func (p Pipeline) look(ctx context.Context, o Observed) (_ Observed, err error) {
-	if o.records.Intent != nil {
-		o.Pending = o.records.Intent.Pending
-	}
 	if o.State, err = p.settleOperations(ctx, o.State, o.records.Key); err != nil {
 		return o, err
 	}
 
-	o.After = p.Inventory(o.records)
-	o.After.Entries = o.State.Resources()
-	o.Rules = p.rules(o.After, o.State)
-	client := p.Target.Client()
-	if client == nil {
+	left := o.records
+	left.State = o.State
+	for _, site := range p.Target.Parts() {
+		if o.applies[site], err = p.lookAt(ctx, site.Client, site.View(left), o.applies[site]); err != nil {
+			return o, err
+		}
+	}
+	if len(p.Target.Sites()) == 0 {
 		return o, nil
 	}
 
-	targets, wanted, releases := lookFor(o.Apply)
-	if o.After.Releases, _, err = observe.Releases(ctx, client, releases); err != nil {
-		return o, err
+	// The answers count only if they came from the stack's clusters.
+	return o, p.Target.ProveWithin(ctx, o.records, 0)
+}
+
+func (p Pipeline) lookAt(ctx context.Context, client *kube.Client, left ledger.Records, a guard.Apply) (_ guard.Apply, err error) {
+	if left.Intent != nil {
+		a.Pending = left.Intent.Pending
 	}
-	if o.After, err = observe.Objects(ctx, client, o.After, targets); err != nil {
-		return o, err
-	}
-	if o.Rules, err = observe.Autoscaled(ctx, client, o.Rules, wanted, o.After.Live); err != nil {
-		return o, err
+	a.After = p.Inventory(left)
+	a.Rules = p.rules(a.After, left.State)
+	if client == nil {
+		return a, nil
 	}
 
-	// The answers count only if they came from the stack's cluster.
-	return o, p.Target.ProveWithin(ctx, o.records, 0)
+	targets, wanted, releases := lookFor(a)
+	if a.After.Releases, _, err = observe.Releases(ctx, client, releases); err != nil {
+		return a, err
+	}
+	if a.After, err = observe.Objects(ctx, client, a.After, targets); err != nil {
+		return a, err
+	}
+
+	a.Rules, err = observe.Autoscaled(ctx, client, a.Rules, wanted, a.After.Live)
+	return a, err
 }
 
 // lookFor returns the objects to read, those of them that are declared, and the releases.

@@ -33,10 +33,15 @@ type Pipeline struct {
 	Ignore []drift.Ignore
 	// External is set if plain Pulumi deploys the stack, and belay only guards it.
 	External bool
+	// Project is set if the stack is of a Pulumi project, which either of the two may deploy.
+	Project bool
 	// DeleteTimeout bounds the wait for deleted objects to go.
 	DeleteTimeout time.Duration
 	Log           runlog.Log
 }
+
+// shared reports whether plain Pulumi may write the state too, which must then stay as that would have it.
+func (p Pipeline) shared() bool { return p.External || p.Project }
 
 // Inventory returns that of the records, with nothing looked at yet.
 func (p Pipeline) Inventory(records ledger.Records) inventory.Inventory {
@@ -66,7 +71,12 @@ func (p Pipeline) Check(ctx context.Context, records ledger.Records, verbs ...st
 		return err
 	}
 
-	if records.State != nil && !p.External {
+	if p.Project {
+		if err := p.Engine.EnsureProviders(ctx, records.State, records.Key); err != nil {
+			return err
+		}
+	}
+	if records.State != nil && !p.shared() {
 		if unpinned := records.State.Unpinned(); len(unpinned) > 0 {
 			return fault.New(fault.NotAdopted, "belay did not make this stack: it has %s on other providers",
 				text.Count(len(unpinned), "object")).
@@ -84,7 +94,7 @@ func (p Pipeline) forEngine(current *state.State, key *seal.Key) *state.State {
 		next = p.withServedVersions(current)
 		next.Secrets = key.Provider
 	}
-	if p.Target.Client() != nil && !next.HasPinned(p.Name) {
+	if p.Target.Client() != nil && !p.Project && !next.HasPinned(p.Name) {
 		next = next.Pin(p.Name)
 	}
 	return next
@@ -94,7 +104,7 @@ func (p Pipeline) forEngine(current *state.State, key *seal.Key) *state.State {
 // serves. The provider would take their objects for gone.
 func (p Pipeline) withServedVersions(current *state.State) *state.State {
 	var kinds map[schema.GroupKind]kube.Kind
-	if client := p.Target.Client(); client != nil && !p.External {
+	if client := p.Target.Client(); client != nil && !p.shared() {
 		kinds = client.API().Kinds
 	}
 

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/target"
 	"github.com/belay/belay/internal/text"
 )
 
@@ -19,20 +20,40 @@ import (
 func (p Pipeline) Propose(
 	ctx context.Context, from source.Source, records ledger.Records, refreshed bool,
 ) (*source.Proposal, error) {
-	inv := p.Inventory(records)
-	proposal, err := from.Propose(ctx, source.Basis{
-		Records: records, Inventory: inv, Rules: p.rules(inv, records.State), Client: p.Target.Client(), Unrefreshed: !refreshed,
-		Ready: func(key *seal.Key) *state.State { return p.forEngine(records.State, key) },
-	})
+	proposal, err := from.Propose(ctx, p.basis(records, refreshed))
 	if err != nil {
 		return nil, err
 	}
-	if err := observe.Certain(proposal.Inventory); err != nil {
-		return nil, err
+
+	proposal.Site = p.Target.Home()
+	for _, part := range proposal.Parts() {
+		if err := p.complete(ctx, part); err != nil {
+			return nil, err
+		}
+	}
+	return proposal, nil
+}
+
+func (p Pipeline) basis(records ledger.Records, refreshed bool) source.Basis {
+	inv := p.Inventory(records)
+	return source.Basis{
+		Records: records, Inventory: inv, Rules: p.rules(inv, records.State), Client: p.Target.Client(), Unrefreshed: !refreshed,
+		Ready: func(key *seal.Key) *state.State { return p.forEngine(records.State, key) },
+		On: func(site *target.Site) source.Basis {
+			basis := p.basis(site.View(records), refreshed)
+			basis.Client = site.Client
+			return basis
+		},
+	}
+}
+
+func (p Pipeline) complete(ctx context.Context, part *source.Part) error {
+	if err := observe.Certain(part.Inventory); err != nil {
+		return err
 	}
 
 	var twins []object.Ref
-	for _, c := range proposal.Changes {
+	for _, c := range part.Changes {
 		if c.Owner.Twin && c.Writes() {
 			twins = append(twins, c.Ref)
 		}
@@ -42,7 +63,7 @@ func (p Pipeline) Propose(
 			"If that is not meant, check backend in the config, and that the state is kept between runs:%s", text.Bullets(twins))
 	}
 
-	return proposal, observe.Cascade(ctx, p.Target.Client(), proposal.Set, proposal.Inventory, p.Log)
+	return observe.Cascade(ctx, part.Site.Client, part.Set, part.Inventory, p.Log)
 }
 
 // ProposeNext is Propose for a later round. An operator that the last round has installed gets until timeout to bring
@@ -68,7 +89,7 @@ func (p Pipeline) ProposeNext(
 
 // WarnOfOrphans looks for objects that the stack has made and lost track of.
 func (p Pipeline) WarnOfOrphans(ctx context.Context, proposal *source.Proposal) {
-	if p.Target.Client() == nil {
+	if p.Target.Client() == nil || p.Project { // A project marks nothing.
 		return
 	}
 

@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/relay"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/target"
 )
 
 // evidenceTime bounds the questions to the cluster. What is not answered by then is not confirmed.
@@ -44,7 +45,7 @@ func (p Pipeline) Refresh(
 ) (_ Refreshed, err error) {
 	p.Log.Phase("snapshot")
 	baseline := records.Baseline
-	if p.External {
+	if p.shared() {
 		// A refresh overwrites the inputs, which are all that says what was deployed.
 		if baseline, err = p.BaselineOfState(ctx, records); err != nil {
 			return Refreshed{}, err
@@ -93,9 +94,14 @@ func (p Pipeline) runRefresh(ctx context.Context, store *ledger.Writer, records 
 			policy.Bare[e.Ref] = true
 		}
 	}
+	redirect := p.Target.Redirect(func(site *target.Site) (*kube.Client, relay.Policy, error) {
+		client, err := site.Client.With(kube.Licence{Lease: store.Hold})
+		return client, policy, err
+	})
+
 	// The journal and the snapshot stand in for checkpoints.
 	return p.Engine.Refresh(ctx,
-		engine.Operation{Key: records.Key, Routes: routes, Policy: policy, Loan: loan, SkipCheckpoints: true})
+		engine.Operation{Key: records.Key, Routes: routes, Redirect: redirect, Policy: policy, Loan: loan, SkipCheckpoints: true})
 }
 
 // FinishRefresh judges a refresh whose run died first, and carries on with whichever state that leaves. It does not
@@ -137,10 +143,15 @@ func (p Pipeline) judgeRefresh(
 
 	next := before
 	next.State, next.Baseline, next.Intent = refreshed, baseline, nil
-	if p.External && baseline.State == before.State.Digest() {
+	if p.shared() && baseline.State == before.State.Digest() {
 		next.Baseline.State = refreshed.Digest()
 	}
-	next, err := store.Commit(ctx, ledger.Commit{Records: next, After: "after refresh"})
+	var err error
+	if next.Key, err = store.KeyOf(ctx, refreshed, before.Key); err != nil {
+		return Refreshed{}, err
+	}
+
+	next, err = store.Commit(ctx, ledger.Commit{Records: next, After: "after refresh"})
 	return Refreshed{Records: next, Dropped: lost}, err
 }
 

@@ -6,30 +6,44 @@ import (
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/target"
 )
 
 // Settle returns the records that follow from a judgement: its baseline, a state with an entry for each object that the
 // stack has and for no other, and no journal.
-func (p Pipeline) Settle(ctx context.Context, observed Observed, judgement guard.Judgement) (_ ledger.Records, err error) {
+func (p Pipeline) Settle(ctx context.Context, observed Observed, judged Judged) (_ ledger.Records, err error) {
 	next := observed.records
-	next.Baseline, next.Identity, next.Intent = judgement.Baseline, p.Target.Bind(next.Identity), nil
-	next.State = observed.State
-	if len(observed.Pending) > 0 {
-		if next.State, err = p.settleEntries(ctx, observed, judgement); err != nil {
+	next.Baseline = inventory.Baseline{Items: map[object.Ref]inventory.Item{}, State: next.Baseline.State}
+	next.Identity, next.Intent = p.Target.Bind(next.Identity), nil
+
+	for _, site := range p.Target.Parts() {
+		judgement := judged[site.Key()]
+		next.Baseline.Add(site.Key(), judgement.Baseline)
+		if len(observed.applies[site].Pending) == 0 {
+			continue
+		}
+		if observed.State, err = p.settleEntries(ctx, site, observed, judgement); err != nil {
 			return next, err
 		}
 	}
 
+	next.State = observed.State
+	if p.Project {
+		next.Baseline.State = next.State.Digest()
+	}
 	if observed.last && len(next.State.Resources()) == 0 {
 		next.Identity = next.Identity.Unbound()
 	}
 	return next, nil
 }
 
-func (p Pipeline) settleEntries(ctx context.Context, observed Observed, judgement guard.Judgement) (*state.State, error) {
+func (p Pipeline) settleEntries(
+	ctx context.Context, site *target.Site, observed Observed, judgement guard.Judgement,
+) (*state.State, error) {
 	found := map[object.Ref]change.Pending{}
 	for _, pending := range judgement.Found {
 		found[pending.Ref] = pending
@@ -37,8 +51,8 @@ func (p Pipeline) settleEntries(ctx context.Context, observed Observed, judgemen
 
 	next := observed.State.Without(func(e state.Entry) bool {
 		// A program may have an entry already for the object that has taken the name.
-		successor := e.UID != "" && e.UID == object.UID(observed.After.Live[e.Ref])
-		return e.IsResource() && judgement.Gone[e.Ref] && !successor
+		successor := e.UID != "" && e.UID == object.UID(observed.applies[site].After.Live[e.Ref])
+		return e.IsResource() && site.Has(e) && judgement.Gone[e.Ref] && !successor
 	}).Map(func(e state.Entry) state.Entry {
 		if pending, ok := found[e.Ref]; ok && e.IsResource() && !observed.ownsState {
 			return e.Rebound(pending.UID, pending.Hidden)
@@ -52,7 +66,21 @@ func (p Pipeline) settleEntries(ctx context.Context, observed Observed, judgemen
 		next = p.withReleases(next, judgement.Found)
 		missing = slices.Concat(missing, judgement.Found)
 	}
+	if p.Project {
+		return readmitted(next, site, missing, observed.records.State), nil
+	}
 	return p.withEntries(ctx, next, missing, observed.records)
+}
+
+// readmitted is withEntries for a project, whose state takes no entry that Pulumi has not made.
+func readmitted(s *state.State, site *target.Site, objects []change.Pending, before *state.State) *state.State {
+	tracked, earlier := s.Only(site.Has).Resources(), before.Only(site.Has).Resources()
+	for _, o := range objects {
+		if entry, had := earlier[o.Ref]; had && tracked[o.Ref].URN == "" {
+			s = s.Readmitting(entry, before)
+		}
+	}
+	return s
 }
 
 // withReleases gives entries to the workloads' releases and their objects among the writes that were found.

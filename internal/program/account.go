@@ -20,21 +20,22 @@ func (w *work) Account(ctx context.Context, means source.Means, execution source
 
 	complete := execution.Err == nil
 	whole := complete && len(w.Scope.Targets) == 0
-	account := source.Account{State: w.left, OwnsState: true, Outputs: w.left.Outputs()}
+	account := source.Account{State: w.left, OwnsState: true, Outputs: w.left.Outputs(), Key: w.key}
+	on, left := w.on(means.Site), w.left.Only(means.Site.Has)
 	account.Claims = guard.Claims{Complete: complete, Whole: whole, Done: execution.Done, Failed: execution.Failed,
-		Dropped: map[object.Ref]bool{}, Spared: w.spared}
+		Dropped: map[object.Ref]bool{}, Spared: on.spared}
 
-	tracked := w.left.Resources()
-	for _, c := range w.proposal.Changes {
+	tracked := left.Resources()
+	for _, c := range on.proposal.Changes {
 		if _, stays := tracked[c.Ref]; c.Op == change.Drop && !stays {
 			account.Dropped[c.Ref] = true
 		}
 	}
-	if means.Client == nil {
+	if means.Site.Client == nil {
 		return account, nil
 	}
 
-	items, err := observe.Recorded(ctx, means.Client, w.left.Entries, means.Records.Key)
+	items, err := observe.Recorded(ctx, means.Client, left.Entries, w.key)
 	for _, item := range items {
 		unit := cmp.Or(item.Release, item.Ref)
 		done := execution.Done[unit] && !execution.Failed[unit] || execution.Done[item.Ref] && !item.Release.IsZero()

@@ -84,7 +84,7 @@ func renameMembers(changes []*change.Change, release *change.Change) {
 }
 
 // spareMembers finds the objects that were foreseen to leave a release, and that are still in its manifest, untouched.
-func (w *work) spareMembers(ctx context.Context, client *kube.Client) error {
+func (w *siteWork) spareMembers(ctx context.Context, client *kube.Client) error {
 	leaving, releases := kube.Targets{}, map[object.Ref]bool{}
 	for _, c := range w.proposal.Changes {
 		if c.ByHelm && c.Op == change.Delete {

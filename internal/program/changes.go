@@ -33,10 +33,10 @@ type translation struct {
 	dropped []*change.Change
 }
 
-func (w *work) translate(resources []*resource, s *state.State) *translation {
+func (w *siteWork) translate(resources []*resource, s *state.State) *translation {
 	inv := w.proposal.Inventory
 	t := &translation{inv: inv, rules: w.proposal.Rules, entries: map[string]state.Entry{}, hints: newHints(),
-		forced: w.previewed.forced,
+		forced: w.forced(resources),
 		set:    change.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
 	for _, e := range s.Entries {
 		t.entries[e.Key()] = e
@@ -206,7 +206,8 @@ func (t *translation) compare(c *change.Change, r *resource) {
 			continue
 		}
 		for _, owner := range d.Owners {
-			if owner.Manager != t.inv.Mark.Manager && !c.Force && !slices.Contains(patchers, owner.Manager) {
+			own := owner.Manager == t.inv.Mark.Manager || owner.Manager == t.inv.Entries[c.Ref].Manager
+			if !own && !c.Force && !slices.Contains(patchers, owner.Manager) {
 				c.Conflicts = append(c.Conflicts, change.Conflict{Path: d.Path.String(), Manager: owner.Manager})
 			}
 		}

@@ -119,7 +119,7 @@ func dropNulls(values helm.Values) {
 }
 
 // renderRelease returns what Helm is about to install for a Release.
-func (w *work) renderRelease(ctx context.Context, client *kube.Client, c *change.Change) (change.Rendered, error) {
+func (w *siteWork) renderRelease(ctx context.Context, client *kube.Client, c *change.Change) (change.Rendered, error) {
 	inputs := w.previewed.charts[c.URN]
 	spec, err := parseChartInputs(inputs)
 	switch {
@@ -225,7 +225,7 @@ func firstOf(input pulumi.PropertyValue, fallback string) string {
 }
 
 // noteEditedCharts finds the releases whose chart is a folder that has been edited. The provider goes by its version alone.
-func (w *work) noteEditedCharts(ctx context.Context, resources []*resource) {
+func (w *siteWork) noteEditedCharts(ctx context.Context, resources []*resource) {
 	for _, r := range resources {
 		if r.changes() || r.new == nil || w.records[r.new.ref] == nil || !w.records[r.new.ref].Exists() {
 			continue

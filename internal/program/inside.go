@@ -12,7 +12,7 @@ import (
 )
 
 // lookInside adds the changes inside each release that is installed or upgraded, and mends the drift in the others.
-func (w *work) lookInside(ctx context.Context, client *kube.Client, resources []*resource) error {
+func (w *siteWork) lookInside(ctx context.Context, client *kube.Client, resources []*resource) error {
 	p := w.proposal
 	for _, c := range slices.Clone(p.Changes) {
 		if !c.Ref.IsRelease() || !c.Writes() || c.Removes() || w.records[c.Ref] == nil {
@@ -38,7 +38,7 @@ func (w *work) lookInside(ctx context.Context, client *kube.Client, resources []
 }
 
 // refuseBusy takes a pending revision for the stack's own if the baseline has its number, or has not got that far.
-func (w *work) refuseBusy(release object.Ref) error {
+func (w *siteWork) refuseBusy(release object.Ref) error {
 	inv, records := w.proposal.Inventory, w.records[release]
 	deployed := inv.Baseline.Items[release].Revision
 	if inv.Tracks(release) && (deployed == 0 || deployed == records.Revision()) {
@@ -48,7 +48,7 @@ func (w *work) refuseBusy(release object.Ref) error {
 }
 
 // foresee leaves a chart that belay cannot render to the provider, which may well be able to.
-func (w *work) foresee(ctx context.Context, client *kube.Client, release *change.Change) error {
+func (w *siteWork) foresee(ctx context.Context, client *kube.Client, release *change.Change) error {
 	p := w.proposal
 	rendered, err := w.renderRelease(ctx, client, release)
 	if err != nil {

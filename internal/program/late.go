@@ -23,35 +23,38 @@ const eventTime = 10 * time.Second
 
 // lateGate gates the replacements and patches that no preview foresaw, as they come.
 type lateGate struct {
-	*work
+	*siteWork
+	*begun
 	means    source.Means
 	failures *source.Failures
-
-	mu sync.Mutex
-	// started holds the steps that the engine has begun, by the objects that they concern.
-	started map[object.Ref][]apitype.StepEventMetadata
 }
 
-func (g *lateGate) starting(step apitype.StepEventMetadata) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+// begun holds the steps that the engine has begun, by the objects that they concern.
+type begun struct {
+	mu    sync.Mutex
+	steps map[object.Ref][]apitype.StepEventMetadata
+}
+
+func (b *begun) add(step apitype.StepEventMetadata) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for _, s := range []*side{sideOf(step.Old), sideOf(step.New)} {
 		if s != nil && step.Op != apitype.OpSame {
-			g.started[s.ref] = append(g.started[s.ref], step)
+			b.steps[s.ref] = append(b.steps[s.ref], step)
 		}
 	}
 }
 
 // await returns the first step on an object that is of the wanted sort. It returns false if the engine begins none.
-func (g *lateGate) await(
+func (b *begun) await(
 	ctx context.Context, ref object.Ref, wanted func(apitype.StepEventMetadata) bool,
 ) (step apitype.StepEventMetadata, found bool) {
 	err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, eventTime, true, func(context.Context) (bool, error) {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		i := slices.IndexFunc(g.started[ref], wanted)
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		i := slices.IndexFunc(b.steps[ref], wanted)
 		if i >= 0 {
-			step = g.started[ref][i]
+			step = b.steps[ref][i]
 		}
 		return i >= 0, nil
 	})
@@ -67,6 +70,9 @@ func (g *lateGate) steer(policy relay.Policy) relay.Policy {
 		return g.failures.Add(g.admitReplacement(ctx, ref))
 	}
 	policy.Manager, policy.Patch = g.mark.Manager, g.admitPatch
+	if g.Project {
+		policy.Patch = g.admitApply
+	}
 	return policy
 }
 
@@ -90,6 +96,27 @@ func (g *lateGate) admitReplacement(ctx context.Context, ref object.Ref) error {
 		return objection.Refusal()
 	}
 	return nil
+}
+
+// admitApply is for a project, whose field managers do not tell a patch from an object's own apply. Only the latter has
+// had its conflicts judged, and goes by force.
+func (g *lateGate) admitApply(ctx context.Context, ref object.Ref, sent *object.Object) (force bool) {
+	planned := false
+	for _, c := range g.proposal.Changes {
+		if c.Patch && c.Ref.GroupKind() == ref.GroupKind() && (c.Ref == ref || c.Ref.Name == object.UnknownName) {
+			return g.admitPatch(ctx, ref, sent)
+		}
+		planned = planned || c.Ref == ref
+	}
+	if planned {
+		return true
+	}
+
+	step, found := g.await(ctx, ref, func(apitype.StepEventMetadata) bool { return true })
+	if found && state.IsPatch(step.Type) {
+		return g.admitPatch(ctx, ref, sent)
+	}
+	return g.ForceConflicts || asksForForce(sent)
 }
 
 // admitPatch leaves a conflict that the gate has not seen for the server to refuse.

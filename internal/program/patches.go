@@ -48,12 +48,12 @@ func (u uses) patchesField(ref object.Ref, path object.Path) bool {
 
 // checkPatches fails a run that has undone a Patch which is still declared. The baseline holds whole objects, so the
 // judgement does not see that.
-func (w *work) checkPatches(ctx context.Context, means source.Means) error {
-	for _, entry := range w.left.Entries {
+func (w *siteWork) checkPatches(ctx context.Context, means source.Means) error {
+	for _, entry := range means.Site.Entries(w.left) {
 		if !state.IsPatch(entry.Type) || entry.Delete || len(entry.IgnoreChanges) > 0 || !w.covers(entry.URN) {
 			continue
 		}
-		patch, _, err := entry.Inputs(ctx, means.Records.Key)
+		patch, _, err := entry.Inputs(ctx, w.key)
 		if err != nil {
 			return err
 		}
@@ -64,7 +64,8 @@ func (w *work) checkPatches(ctx context.Context, means source.Means) error {
 
 		patch.SetGroupVersionKind(entry.Ref.GroupKind().WithVersion(entry.Version))
 		object.Clean(patch)
-		if live == nil || slices.ContainsFunc(drift.WithoutZeros(drift.Compare(patch, live)), w.undoesPatch) {
+		undoes := func(d drift.Diff) bool { return undoesPatch(d, w.managerOf(entry.Ref)) }
+		if live == nil || slices.ContainsFunc(drift.WithoutZeros(drift.Compare(patch, live)), undoes) {
 			return fmt.Errorf("the patch %s is not in %s after the apply; make it depend on the object's own resource",
 				state.NameOf(entry.URN), entry.Ref)
 		}
@@ -73,9 +74,9 @@ func (w *work) checkPatches(ctx context.Context, means source.Means) error {
 }
 
 // undoesPatch reports whether a field is gone, or has the stack's own value again. What others do to it is drift.
-func (w *work) undoesPatch(d drift.Diff) bool {
+func undoesPatch(d drift.Diff, own string) bool {
 	if isIdentity(d) || object.IsBookkeeping(d.Path) {
 		return false
 	}
-	return d.Live == nil || len(d.Owners) == 1 && d.Owners[0].Manager == w.mark.Manager
+	return d.Live == nil || len(d.Owners) == 1 && d.Owners[0].Manager == own
 }

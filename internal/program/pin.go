@@ -91,6 +91,8 @@ func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 	}
 
 	switch {
+	case p.Project:
+		p.locked(func() { p.applyHints(r) })
 	case r.Type == state.ProviderType && r.URN != p.Name.PinnedURN():
 		return p.refusals.Add(p.relay(ctx, r))
 	case strings.HasPrefix(r.Type, "kubernetes:"):
@@ -133,7 +135,7 @@ func (p *pinner) relay(ctx context.Context, r *engine.Registration) error {
 // place puts a resource on the stack's provider, unless its own has settings to honour. It returns those.
 func (p *pinner) place(r *engine.Registration) settings {
 	reference := cmp.Or(r.Options.GetProvider(), r.Options.GetProviders()["kubernetes"])
-	named := reference[:max(strings.LastIndex(reference, "::"), 0)]
+	named := state.ProviderIn(reference)
 	kept, isOwn := p.providers[named]
 	if !isOwn && reference != p.pinned {
 		kept = p.defaults
@@ -154,7 +156,8 @@ func (p *pinner) place(r *engine.Registration) settings {
 	return nil
 }
 
-func (p *pinner) steer(r *engine.Registration, provider settings) {
+// applyHints changes no input.
+func (p *pinner) applyHints(r *engine.Registration) {
 	r.Options.IgnoreChanges = append(r.Options.IgnoreChanges, p.hints.ignore[r.URN]...)
 	if p.hints.deleteFirst[r.URN] {
 		r.Options.DeleteBeforeReplace = new(true)
@@ -163,6 +166,10 @@ func (p *pinner) steer(r *engine.Registration, provider settings) {
 	if (r.Type == state.ReleaseType || r.Type == chartType) && len(r.Inputs) > 0 {
 		p.charts[r.URN] = maps.Clone(r.Inputs)
 	}
+}
+
+func (p *pinner) steer(r *engine.Registration, provider settings) {
+	p.applyHints(r)
 	p.forced[r.URN] = provider.isOn("enablePatchForce")
 
 	switch {

@@ -37,14 +37,22 @@ func (s settings) ambient(name, variable string) bool {
 
 // refuseUnsafe refuses the settings that would undo a guard.
 func (s settings) refuseUnsafe() error {
-	driver, _ := plain(s["helmReleaseSettings"]).(map[string]any)
 	switch {
-	case s.text("renderYamlToDirectory") != "":
-		return errors.New("has renderYamlToDirectory, and belay only deploys")
 	case s.isOn("deleteUnreachable") && !s.ambient("deleteUnreachable", "PULUMI_K8S_DELETE_UNREACHABLE"):
 		return errors.New("has deleteUnreachable, which empties the state when the cluster does not answer")
 	case s.isOn("skipUpdateUnreachable") && !s.ambient("skipUpdateUnreachable", "PULUMI_K8S_SKIP_UPDATE_UNREACHABLE"):
 		return errors.New("has skipUpdateUnreachable, which reports success when the cluster does not answer")
+	default:
+		return s.refuseUnseen()
+	}
+}
+
+// refuseUnseen refuses the settings with which a provider keeps its work where belay does not look.
+func (s settings) refuseUnseen() error {
+	driver, _ := plain(s["helmReleaseSettings"]).(map[string]any)
+	switch {
+	case s.text("renderYamlToDirectory") != "":
+		return errors.New("has renderYamlToDirectory, and belay only deploys")
 	case !slices.Contains([]any{nil, "", "secret", "secrets", "configmap", "configmaps"}, driver["driver"]):
 		return fmt.Errorf("has the Helm driver %v, and belay reads records only from the cluster", driver["driver"])
 	default:

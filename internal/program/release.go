@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
@@ -17,7 +18,7 @@ import (
 )
 
 // prepareReleases mends the releases that are to change, and spares what is no longer theirs to delete.
-func (w *work) prepareReleases(client *kube.Client) error {
+func (w *siteWork) prepareReleases(client *kube.Client) error {
 	removals := w.proposal.Removals()
 	for _, c := range w.proposal.Changes {
 		if w.records[c.Ref] == nil || c.Op == change.Create || c.Op == change.Drop {
@@ -56,7 +57,7 @@ func prepareRelease(client *kube.Client, release object.Ref, records *helm.Recor
 const releaseTimeout = 300
 
 // mend takes back the drift inside releases, and then waits as Helm would for each of them. It notes what is done.
-func (w *work) mend(ctx context.Context, client *kube.Client, done map[object.Ref]bool) error {
+func (w *siteWork) mend(ctx context.Context, client *kube.Client, done map[*change.Change]bool) error {
 	mended := map[string]kube.Targets{}
 	for _, c := range w.proposal.Changes {
 		urn, isMend := w.menders[c]
@@ -70,7 +71,7 @@ func (w *work) mend(ctx context.Context, client *kube.Client, done map[object.Re
 		if mended[urn] == nil {
 			mended[urn] = kube.Targets{}
 		}
-		done[c.Ref] = true
+		done[c] = true
 		if !c.Ref.IsJob() && !c.Ref.IsCustom() {
 			mended[urn][c.Ref] = c.Version
 		}
@@ -89,8 +90,11 @@ func (w *work) mend(ctx context.Context, client *kube.Client, done map[object.Re
 	return nil
 }
 
-func (w *work) mendObject(ctx context.Context, client *kube.Client, c *change.Change) (err error) {
+func (w *siteWork) mendObject(ctx context.Context, client *kube.Client, c *change.Change) (err error) {
 	writer := kube.Writer{Manager: w.mark.Manager}
+	if w.Project {
+		writer.Manager = engine.ProviderRole // As the Helm inside the provider writes.
+	}
 	if c.Live == nil {
 		_, err = client.Create(ctx, c.Sent, writer)
 	} else {

@@ -27,9 +27,11 @@ type resource struct {
 
 type side struct {
 	// key is that of the state's entry.
-	key     string
-	ref     object.Ref
-	version string
+	key string
+	// provider is the URN of the resource's.
+	provider string
+	ref      object.Ref
+	version  string
 	// shown has words in place of secret and unknown inputs. known leaves them out.
 	shown, known *object.Object
 }
@@ -70,7 +72,7 @@ func teardown(s *state.State) []*resource {
 	var resources []*resource
 	for _, e := range s.Entries {
 		if e.IsResource() {
-			old := &side{key: e.Key(), ref: e.Ref, version: e.Version, shown: &object.Object{}}
+			old := &side{key: e.Key(), provider: e.ProviderURN(), ref: e.Ref, version: e.Version, shown: &object.Object{}}
 			resources = append(resources, &resource{urn: e.URN, token: e.Type, op: apitype.OpDelete, old: old})
 		}
 	}
@@ -117,7 +119,8 @@ func sideOf(m *apitype.StepEventStateMetadata) *side {
 	if m == nil {
 		return nil
 	}
-	s := &side{key: state.KeyOf(m.URN, m.ID), shown: &object.Object{}, known: &object.Object{}}
+	s := &side{key: state.KeyOf(m.URN, m.ID), provider: state.ProviderIn(m.Provider),
+		shown: &object.Object{}, known: &object.Object{}}
 	s.shown.Object, _ = blind(m.Inputs, redact.Mask, object.UnknownName).(map[string]any)
 	s.known.Object, _ = blind(m.Inputs, nil, nil).(map[string]any)
 	s.ref, s.version = state.Identify(m.URN, m.Type, m.ID)

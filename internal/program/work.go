@@ -4,26 +4,18 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-
-	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/grace"
-	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/plan"
-	"github.com/belay/belay/internal/relay"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/secrets"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/target"
 	"github.com/belay/belay/programs"
 )
 
@@ -38,6 +30,8 @@ type work struct {
 	defaults settings
 	// bound is set if the engine's saved plan binds too, since another cloud's requests pass no permit.
 	bound bool
+	// outputs names those that a project's state has.
+	outputs []string
 
 	hints hints
 	// handles holds the entries of the releases that are adopted.
@@ -46,24 +40,27 @@ type work struct {
 	edited map[string]bool
 	// previewed is what the last preview has shown of the program.
 	previewed *pinner
-	// rehearsed maps the Ref of each object to what the provider sent of it as a dry run.
-	rehearsed sync.Map
+	// forcing holds the URNs of a project's providers that have enablePatchForce.
+	forcing sync.Map
 
 	proposal *source.Proposal
-	records  map[object.Ref]*helm.Records
-	// menders gives the URN of the release for each write that takes drift back.
-	menders map[*change.Change]string
-
-	// left is the state as the engine has left it, and spared holds the deletes that it had no need of.
-	left   *state.State
-	spared map[object.Ref]bool
+	mu       sync.Mutex
+	sites    map[*target.Site]*siteWork
+	// left is the state as the engine has left it.
+	left *state.State
 }
 
 func newWork(ctx context.Context, s *Source, basis source.Basis) (_ *work, err error) {
 	w := &work{Source: s, key: basis.Records.Key, mark: basis.Inventory.Mark, config: s.Config, hints: newHints(),
-		bound: basis.Records.State.HoldsCloud() || basis.Client == nil, handles: map[object.Ref]state.Entry{},
-		menders: map[*change.Change]string{}, edited: map[string]bool{}}
+		bound: basis.Records.State.HoldsCloud() || basis.Client == nil && !s.Project, handles: map[object.Ref]state.Entry{},
+		edited: map[string]bool{}, sites: map[*target.Site]*siteWork{}}
 	w.previewed = newPinner(w)
+
+	if s.Project {
+		w.key = cmp.Or(w.key, &seal.Key{}) // The engine finds its own.
+		w.outputs = slices.Collect(maps.Keys(basis.Records.State.Outputs()))
+		return w, nil
+	}
 	if w.key == nil {
 		// A plan must not leave a key behind, and nothing is kept that this one encrypts.
 		throwaway := &secrets.Keyring{Passphrase: func(bool) (string, error) { return rand.Text(), nil }}
@@ -87,10 +84,12 @@ func (w *work) run(
 ) (*pinner, engine.Outcome, error) {
 	p := newPinner(w)
 	op.Program, op.Config, op.Scope, op.Listener = w.Program, w.config, w.Scope, w.Log
-	op.Bound, op.Outputs = w.bound, w.previewed.exports
+	op.Bound, op.Outputs = w.bound, slices.Concat(w.outputs, w.previewed.exports)
 
 	if w.Cluster != nil {
 		op.Transform, op.ForceApply = p.transform, true // The gate has judged the conflicts.
+	}
+	if w.Cluster != nil && !w.Project {
 		op.Program = programs.Pinned(w.Program, plan.Pinning{
 			Registered: func(provider string) { p.locked(func() { p.pinned = provider }) },
 			Exports:    func(names []string) { p.locked(func() { p.exports = names }) },
@@ -107,79 +106,14 @@ func (w *work) run(
 	return p, outcome, cmp.Or(p.refusals.Err(), err)
 }
 
-// Execute lends the engine the stack's own state.
-func (w *work) Execute(ctx context.Context, means source.Means) source.Execution {
-	var failures source.Failures
-	execution := source.Execution{Done: map[object.Ref]bool{}}
-	applied, outcome, err := w.apply(ctx, means, &failures)
-	if err == nil {
-		err = failures.Add(w.mend(ctx, means.Client, execution.Done))
+// routed gives an operation its way to each cluster.
+func (w *work) routed(op engine.Operation, steer target.Steer) (engine.Operation, error) {
+	if w.Project {
+		op.Redirect = w.redirect(steer)
+		return op, nil
 	}
 
-	ctx, done := grace.Through(ctx, grace.Judgement)
-	defer done()
-	left, reclaimErr := means.Ledger.Reclaim(ctx)
-	if w.left = left; left != nil && applied != nil {
-		w.left = w.hints.forget(applied.withProviderOrder(left))
-	}
-
-	w.proposal.Changes, w.spared = correct(w.proposal.Changes, collect(outcome.Steps))
-	w.proposal.Sort()
-	if err == nil {
-		err = w.spareMembers(ctx, means.Client)
-	}
-	if err == nil && w.left != nil {
-		err = failures.Add(w.checkPatches(ctx, means))
-	}
-
-	execution.Err, execution.Failed = cmp.Or(failures.Err(), err), failures.Refs()
-	if reclaimErr != nil {
-		execution.Err = errors.Join(reclaimErr, execution.Err)
-	}
-	for _, c := range w.proposal.Changes {
-		if c.URN != "" {
-			execution.Done[c.Ref] = execution.Done[c.Ref] || outcome.Done[c.URN] || execution.Err == nil
-			execution.Failed[c.Ref] = execution.Failed[c.Ref] || outcome.Failed[c.URN]
-		}
-	}
-	return execution
-}
-
-func (w *work) apply(ctx context.Context, means source.Means, failures *source.Failures) (*pinner, engine.Outcome, error) {
-	if err := w.takeOver(ctx, means.Client); err != nil {
-		return nil, engine.Outcome{}, err
-	}
-	if err := w.prepareReleases(means.Client); err != nil {
-		return nil, engine.Outcome{}, err
-	}
-	loan, err := means.Ledger.Lend(ctx)
-	if err != nil {
-		return nil, engine.Outcome{}, err
-	}
-
-	deletes := source.Deletes{Client: means.Client, Set: w.proposal.Set, Timeout: w.DeleteTimeout, Log: w.Log, Failures: failures,
-		Next: w.next}
-	late := &lateGate{work: w, means: means, failures: failures, started: map[object.Ref][]apitype.StepEventMetadata{}}
-	op := engine.Operation{Key: means.Records.Key, Routes: source.Routes(means.Client), Loan: loan, Progress: w.Log.Progress,
-		Policy: late.steer(deletes.Steer(relay.Policy{})), Starting: late.starting, Listener: w.Log}
-
-	if w.Program == nil {
-		outcome, err := w.Engine.Destroy(ctx, op)
-		return nil, outcome, err
-	}
-	return w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) { return w.Engine.Up(ctx, op) })
-}
-
-// takeOver makes the stack the only owner of the fields that are leaving its objects, since an apply removes no other.
-func (w *work) takeOver(ctx context.Context, client *kube.Client) error {
-	for _, c := range w.proposal.Changes {
-		shared := func(leaving drift.Diff) bool { return drift.Shared(c.Live, leaving) }
-		if !slices.ContainsFunc(c.Leaving, shared) {
-			continue
-		}
-		if err := client.TakeOver(ctx, c.Live, c.Leaving, w.mark.Manager); err != nil {
-			return fmt.Errorf("cannot take over the fields that leave %s: %w", c.Ref, err)
-		}
-	}
-	return nil
+	client, policy, err := steer(w.Target.Home())
+	op.Routes, op.Policy = source.Routes(client), policy
+	return op, err
 }

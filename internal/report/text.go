@@ -118,6 +118,9 @@ func label(c result.Change) string {
 	if c.Release != "" {
 		line += " in the release " + c.Release
 	}
+	if c.Cluster != "" {
+		line += " on " + c.Cluster
+	}
 	if c.Note != "" {
 		line += " (" + c.Note + ")"
 	}

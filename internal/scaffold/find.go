@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/render"
 	"github.com/belay/belay/internal/text"
 )
@@ -22,20 +23,20 @@ type candidate struct {
 }
 
 type finder struct {
-	root, config          string
-	charts, kustomization []string
+	root, config                    string
+	charts, kustomization, projects []string
 	// used holds the paths that some kustomization builds on.
 	used map[string]bool
 	// manifests and others hold the YAML and JSON files that do and do not look like Kubernetes objects.
 	manifests, others []string
 }
 
-func find(root, configFile string) ([]candidate, error) {
+func find(root, configFile string) (found []candidate, projects []string, err error) {
 	f := &finder{root: root, config: configFile, used: map[string]bool{}}
 	if err := fs.WalkDir(os.DirFS(root), ".", f.visit); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var found []candidate
+
 	for _, dir := range f.kustomization {
 		if !f.used[dir] {
 			found = append(found, candidate{dir, config.Workload{Kustomize: dir}})
@@ -60,7 +61,7 @@ func find(root, configFile string) ([]candidate, error) {
 			w.Manifests = append(w.Manifests, entry)
 		}
 	}
-	return found, nil
+	return found, f.projects, nil
 }
 
 // besideKustomization reports whether a file is in the folder of a kustomization or, except at the root, below it.
@@ -110,6 +111,11 @@ func (f *finder) visit(path string, entry fs.DirEntry, err error) error {
 	case entry.IsDir():
 		if _, err := os.Stat(filepath.Join(f.root, path, "Chart.yaml")); err == nil {
 			f.charts = append(f.charts, path)
+			return fs.SkipDir
+		}
+		// What a project has below it is for its program to deploy.
+		if _, err := engine.LoadProject(filepath.Join(f.root, path)); err == nil {
+			f.projects = append(f.projects, path)
 			return fs.SkipDir
 		}
 	case slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, name):

@@ -29,6 +29,8 @@ const placeholder = "CHOOSE-A-CONTEXT"
 type Options struct {
 	File, Project, Stack, Context string
 	Getenv                        func(string) string
+	// Environ is for the Pulumi CLI, which is asked for a project's stacks.
+	Environ []string
 }
 
 // Write writes the config, and returns what the user should know about it.
@@ -41,6 +43,17 @@ func Write(ctx context.Context, o Options) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	switch project, err := findProject(root, filepath.Base(o.File)); {
+	case err != nil:
+		return nil, err
+	case project != nil:
+		return o.writeForProject(ctx, root, project)
+	default:
+		return o.writeForWorkloads(ctx, root)
+	}
+}
+
+func (o Options) writeForWorkloads(ctx context.Context, root string) ([]string, error) {
 	o.Project, o.Stack = cmp.Or(o.Project, nameFrom(root)), cmp.Or(o.Stack, "dev")
 	contexts := o.contexts()
 	if len(contexts) == 1 {
@@ -71,17 +84,20 @@ func Write(ctx context.Context, o Options) ([]string, error) {
 		return nil, err
 	}
 
-	next := "belay plan " + o.Stack
-	if filepath.Clean(o.File) != "belay.yaml" {
-		next = "belay -f " + text.ShellQuote(o.File) + " plan " + o.Stack
-	}
-
+	next := o.plan(o.Stack)
 	counted := text.Count(len(stack.Workloads), "workload")
 	notes = append(notes, fmt.Sprintf("wrote %s: the stack %s, with %s", o.File, o.Stack, counted))
 	if o.Context == "" {
 		return append(notes, "Next: set cluster.context in it, then run `"+next+"`."), nil
 	}
 	return append(notes, fmt.Sprintf("Next: check that %s is the cluster you mean, then run `%s`.", o.Context, next)), nil
+}
+
+func (o Options) plan(stack string) string {
+	if filepath.Clean(o.File) != "belay.yaml" {
+		return "belay -f " + text.ShellQuote(o.File) + " plan " + stack
+	}
+	return "belay plan " + stack
 }
 
 func (o Options) contexts() []string {
@@ -95,9 +111,12 @@ func (o Options) contexts() []string {
 
 // workloads adds each candidate with which the stack still validates. The others are left in as comments.
 func (o Options) workloads(ctx context.Context, cfg *config.Config, root string) (section string, notes []string, err error) {
-	candidates, err := find(root, filepath.Base(o.File))
+	candidates, projects, err := find(root, filepath.Base(o.File))
 	if err != nil {
 		return "", nil, err
+	}
+	for _, dir := range projects {
+		notes = append(notes, "left out the Pulumi project in "+dir+": run `belay init` there")
 	}
 
 	// Of several overlays, the one that is named like the stack is the one.

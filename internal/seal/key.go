@@ -16,6 +16,9 @@ type Provider struct {
 	State json.RawMessage `json:"state,omitempty"`
 }
 
+// ByService is the Type of a Provider that is Pulumi Cloud.
+const ByService = "service"
+
 // Encrypter encrypts a value as Pulumi does a secret.
 type Encrypter interface {
 	EncryptValue(ctx context.Context, plaintext string) (string, error)

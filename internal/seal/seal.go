@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/belay/belay/internal/fault"
 )
 
 // Format names a stored format and its version.
@@ -98,6 +100,9 @@ func Open(ctx context.Context, keyring Keyring, sealed []byte, format Format) ([
 		return nil, err
 	}
 	packed, err := key.DecryptValue(ctx, string(body))
+	if fault.Is(err, fault.Backend) {
+		return nil, err // A service that does not answer says nothing of the file.
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: it does not decrypt: %w", ErrDamaged, err)
 	}

@@ -39,6 +39,10 @@ func stateOf(p seal.Provider) providerState {
 
 // Settings returns what the engine needs in its stack file to use the same key.
 func Settings(p seal.Provider) workspace.ProjectStack {
+	if p.Type == seal.ByService {
+		return workspace.ProjectStack{} // There it is the default.
+	}
+
 	s := stateOf(p)
 	return workspace.ProjectStack{
 		EncryptionSalt: s.Salt, SecretsProvider: s.URL, EncryptedKey: base64.StdEncoding.EncodeToString(s.EncryptedKey),
@@ -61,6 +65,8 @@ func ProviderOf(settings workspace.ProjectStack) seal.Provider {
 type Keyring struct {
 	// Passphrase is asked only when one is needed. create is set when the key is a new one.
 	Passphrase func(create bool) (string, error)
+	// Service, if set, opens the key that Pulumi Cloud keeps for the stack.
+	Service func(context.Context) (*seal.Key, error)
 
 	mu   sync.Mutex
 	keys map[string]*seal.Key
@@ -72,6 +78,14 @@ func (r *Keyring) Open(ctx context.Context, p seal.Provider) (*seal.Key, error) 
 	defer r.mu.Unlock()
 	if key := r.keys[fmt.Sprint(stateOf(p))]; key != nil {
 		return key, nil
+	}
+	if p.Type == seal.ByService && r.Service != nil {
+		key, err := r.Service(ctx)
+		if err != nil {
+			return nil, err
+		}
+		key.Provider = p
+		return r.keep(key), nil
 	}
 	if p.Type == cloud.Type {
 		manager, err := cloud.NewCloudSecretsManagerFromState(p.State)

@@ -4,6 +4,7 @@ package source
 import (
 	"context"
 	"encoding/json"
+	"maps"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/drift"
@@ -15,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/target"
 )
 
 // Source is a stack's workloads, its program, or the end of either.
@@ -43,13 +45,23 @@ type Basis struct {
 	Ready func(key *seal.Key) *state.State
 	// Unrefreshed is set if no refresh has come first, although the source asks for one.
 	Unrefreshed bool
+	// On returns the basis of one site's part.
+	On func(*target.Site) Basis
+}
+
+// Part is what a proposal does on one site.
+type Part struct {
+	Site *target.Site
+	change.Set
+	Inventory inventory.Inventory
+	Rules     drift.Rules
 }
 
 // Proposal is one round of changes, and the means to make them.
 type Proposal struct {
-	change.Set
-	Inventory inventory.Inventory
-	Rules     drift.Rules
+	// Part is the home site's. Only a project has Others.
+	Part
+	Others []*Part
 	// Missing holds the entries that a refresh would drop. Stale is set if the state is due for one.
 	Missing []state.Entry
 	Stale   bool
@@ -67,6 +79,24 @@ type Proposal struct {
 	Work Work
 }
 
+// Parts returns the home site's first.
+func (p *Proposal) Parts() []*Part { return append([]*Part{&p.Part}, p.Others...) }
+
+// Whole returns the changes of all parts, to show and to count. Two of them may have the same Ref.
+func (p *Proposal) Whole() change.Set {
+	if len(p.Others) == 0 {
+		return p.Set
+	}
+
+	whole := change.Set{Declared: map[object.Ref]bool{}}
+	for _, part := range p.Parts() {
+		whole.Changes, whole.Size = append(whole.Changes, part.Changes...), whole.Size+part.Size
+		maps.Copy(whole.Declared, part.Declared)
+	}
+	whole.Sort()
+	return whole
+}
+
 // Blocked is the error of a proposal whose every change waits for something that no change brings, as yet.
 type Blocked struct{ Cause error }
 
@@ -81,13 +111,16 @@ type Means struct {
 	// Client may write what the permit names. It is nil for a stack that is on no cluster.
 	Client *kube.Client
 	Permit *guard.Permit
+	// Site is the one that those two are for, and On returns the means for another. It is safe for concurrent use.
+	Site *target.Site
+	On   func(*target.Site) (Means, error)
 }
 
 // Work executes one proposal, once.
 type Work interface {
 	// Execute makes the changes, and waits for them. It corrects the proposal where that turns out to have been wrong.
 	Execute(ctx context.Context, means Means) Execution
-	// Account says what must be true now. It may read the cluster, which has been proved again.
+	// Account says what must be true now on one site. It may read the cluster, which has been proved again.
 	Account(ctx context.Context, means Means, execution Execution) (Account, error)
 }
 
@@ -97,6 +130,18 @@ type Execution struct {
 	Done, Failed map[object.Ref]bool
 	// Look, if set, is a look at the cluster that is as good as a new one, since nothing has happened after it.
 	Look *inventory.Inventory
+
+	// Others holds Done and Failed for the other parts. Emptied lists the sites whose clusters the work may have deleted.
+	Others  map[*target.Site]Execution
+	Emptied []*target.Site
+}
+
+// On returns how the work went on the site of a part.
+func (e Execution) On(site *target.Site) Execution {
+	if other, isOther := e.Others[site]; isOther {
+		e.Done, e.Failed = other.Done, other.Failed
+	}
+	return e
 }
 
 // Account is what the judgement needs from a source.
@@ -104,6 +149,8 @@ type Account struct {
 	guard.Claims
 	// State has the engine's entries for what was applied.
 	State *state.State
+	// Key, if set, opens that, in the place of the one that the run began with.
+	Key *seal.Key
 	// OwnsState is set if the engine has worked on the stack's own state, and so keeps track of what it creates.
 	OwnsState bool
 	// Outputs holds a program's stack outputs, with secrets masked.

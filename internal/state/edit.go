@@ -113,13 +113,33 @@ func (e Entry) Inheriting(earlier Entry) Entry {
 // Reinstating returns s with an entry back in it that the engine has dropped. What the entry referred to may be
 // gone too, so it comes back directly under the stack, on the pinned provider.
 func (s *State) Reinstating(n Name, e Entry) *State {
-	succeeded := slices.ContainsFunc(s.Entries, func(other Entry) bool { return other.URN == e.URN && !other.Delete })
-	alone := e.Portable().edit(func(f fields) {
-		f["parent"], f["delete"] = mustJSON(n.root()), mustJSON(succeeded)
+	alone := s.detached(e).edit(func(f fields) { f["parent"] = mustJSON(n.root()) })
+	return s.With(alone).Pin(n)
+}
+
+// Readmitting is Reinstating for a project, which has no pinned provider. The entry comes back on the one that it had
+// before, and that with it if need be.
+func (s *State) Readmitting(e Entry, before *State) *State {
+	provides := func(provider Entry) bool { return provider.URN+"::"+provider.ID == e.Provider }
+	if i := slices.IndexFunc(before.Entries, provides); i >= 0 && !slices.ContainsFunc(s.Entries, provides) {
+		s = s.With(s.detached(before.Entries[i]))
+	}
+	return s.With(s.detached(e))
+}
+
+// detached returns an entry that refers to nothing in s but its provider, and a parent that is still there.
+func (s *State) detached(e Entry) Entry {
+	has := func(urn string) bool {
+		return slices.ContainsFunc(s.Entries, func(other Entry) bool { return other.URN == urn && !other.Delete })
+	}
+	return e.Portable().edit(func(f fields) {
+		f["delete"] = mustJSON(has(e.URN))
 		delete(f, "deletedWith")
 		delete(f, "replaceWith")
+		if !has(e.Parent) {
+			delete(f, "parent")
+		}
 	})
-	return s.With(alone).Pin(n)
 }
 
 // Map returns s with each entry replaced.
@@ -129,6 +149,17 @@ func (s *State) Map(replace func(Entry) Entry) *State {
 	for i, e := range s.Entries {
 		out.Entries[i] = replace(e)
 	}
+	return &out
+}
+
+// Only returns a view of s with some of its entries. It is to be read, and does not hold together.
+func (s *State) Only(keep func(Entry) bool) *State {
+	if s == nil {
+		return nil
+	}
+
+	out := *s
+	out.Entries = slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool { return !keep(e) })
 	return &out
 }
 

@@ -175,7 +175,12 @@ func (e Entry) Claims() bool { return e.URN != "" && !e.External && !IsPatch(e.T
 func (e Entry) Borrowed() bool { return e.External || e.RetainOnDelete || IsPatch(e.Type) }
 
 // ProviderURN returns the URN of e's provider.
-func (e Entry) ProviderURN() string { return e.Provider[:max(strings.LastIndex(e.Provider, "::"), 0)] }
+func (e Entry) ProviderURN() string { return ProviderIn(e.Provider) }
+
+// ProviderIn returns the URN in a reference to a provider, which ends with that one's ID.
+func ProviderIn(reference string) string {
+	return reference[:max(strings.LastIndex(reference, "::"), 0)]
+}
 
 // Heeding returns e without one of each of the given paths in its ignoreChanges.
 func (e Entry) Heeding(paths []string) Entry {

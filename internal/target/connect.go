@@ -34,7 +34,7 @@ func (t *Target) connect(ctx context.Context, records ledger.Records) error {
 
 	client, err := t.configuredClient(ctx)
 	if err == nil {
-		t.sites = []*Site{{Client: client, context: state.Pinned, configured: true}}
+		t.home.Client, t.sites = client, []*Site{t.home}
 	}
 	return err
 }
@@ -90,16 +90,21 @@ func (t *Target) contextConfig(name string) (*rest.Config, error) {
 }
 
 func (t *Target) kubeconfigFiles() []string {
-	switch file, ambient := t.stack.Cluster.Kubeconfig, t.settings.Getenv("KUBECONFIG"); {
+	switch file := t.stack.Cluster.Kubeconfig; {
 	case strings.HasPrefix(file, "~/"):
 		return []string{t.expandHome(file)}
 	case file != "":
 		return []string{t.settings.Config.Path(file)}
-	case ambient != "":
-		return filepath.SplitList(ambient)
 	default:
-		return []string{t.expandHome("~/.kube/config")}
+		return t.ambientFiles()
 	}
+}
+
+func (t *Target) ambientFiles() []string {
+	if ambient := t.settings.Getenv("KUBECONFIG"); ambient != "" {
+		return filepath.SplitList(ambient)
+	}
+	return []string{t.expandHome("~/.kube/config")}
 }
 
 func (t *Target) expandHome(file string) string {
@@ -140,13 +145,9 @@ func (t *Target) connectProviders(ctx context.Context, records ledger.Records) e
 
 // providerSite returns nil for a provider that is on no cluster.
 func (t *Target) providerSite(ctx context.Context, provider state.Entry, key *seal.Key) (*Site, error) {
-	inputs, _, err := provider.Inputs(ctx, key)
+	settings, err := settingsOf(ctx, provider, key)
 	if err != nil {
 		return nil, err
-	}
-	settings := map[string]string{}
-	for name, value := range inputs.Object {
-		settings[name], _ = value.(string)
 	}
 	if settings["renderYamlToDirectory"] != "" {
 		return nil, nil
@@ -162,15 +163,15 @@ func (t *Target) providerSite(ctx context.Context, provider state.Entry, key *se
 		return site, err
 	}
 
-	if site.Client, err = t.providerClient(settings); err != nil {
+	if site.Client, err = t.providerClient(kube.AddressIn(settings)); err != nil {
 		return nil, fault.New(fault.Input, "the provider %s: %w", state.NameOf(provider.URN), err)
 	}
 	return site, nil
 }
 
 // providerClient follows a provider's own settings.
-func (t *Target) providerClient(settings map[string]string) (*kube.Client, error) {
-	kubeconfig, name, err := t.providerContext(settings)
+func (t *Target) providerClient(address kube.Address) (*kube.Client, error) {
+	kubeconfig, name, err := t.providerContext(address)
 	if err != nil {
 		return nil, err
 	}
@@ -182,19 +183,19 @@ func (t *Target) providerClient(settings map[string]string) (*kube.Client, error
 }
 
 // providerContext returns the kubeconfig that a provider's settings name, and the context in it.
-func (t *Target) providerContext(settings map[string]string) (kubeconfig *clientcmdapi.Config, name string, err error) {
-	if settings["kubeconfig"] == "" {
-		kubeconfig, err = kube.LoadKubeconfig(t.kubeconfigFiles())
+func (t *Target) providerContext(address kube.Address) (kubeconfig *clientcmdapi.Config, name string, err error) {
+	if address.Kubeconfig == "" || t.project != nil && address.Kubeconfig == t.settings.Getenv("KUBECONFIG") {
+		kubeconfig, err = kube.LoadKubeconfig(t.providerFiles(address))
 	} else {
-		kubeconfig, err = t.loadFileOrText(t.expandHome(settings["kubeconfig"]))
+		kubeconfig, err = t.loadFileOrText(t.expandHome(address.Kubeconfig))
 	}
 	if err != nil {
 		return nil, "", err
 	}
 
-	name = cmp.Or(settings["context"], kubeconfig.CurrentContext)
+	name = cmp.Or(address.Context, kubeconfig.CurrentContext)
 	if chosen := kubeconfig.Contexts[name]; chosen != nil {
-		chosen.Cluster = cmp.Or(settings["cluster"], chosen.Cluster)
+		chosen.Cluster = cmp.Or(address.Cluster, chosen.Cluster)
 	}
 	return kubeconfig, name, nil
 }
@@ -219,14 +220,15 @@ func (t *Target) loadFileOrText(source string) (*clientcmdapi.Config, error) {
 // CheckProvider returns an error unless the settings of a program's own provider lead to the stack's cluster, or name
 // none. It returns the namespace of the context that they name, if that has one.
 func (t *Target) CheckProvider(ctx context.Context, settings map[string]string) (namespace string, err error) {
-	if settings["kubeconfig"]+settings["context"]+settings["cluster"] == "" {
+	address := kube.AddressIn(settings)
+	if address == (kube.Address{}) {
 		return "", nil
 	}
-	kubeconfig, name, err := t.providerContext(settings)
+	kubeconfig, name, err := t.providerContext(address)
 	if err != nil {
 		return "", fmt.Errorf("cannot be checked: %w", err)
 	}
-	client, err := t.providerClient(settings)
+	client, err := t.providerClient(address)
 	if err != nil {
 		return "", fmt.Errorf("cannot be checked: %w", err)
 	}

@@ -35,6 +35,9 @@ func (t *Target) ProveWithin(ctx context.Context, records ledger.Records, timeou
 	if t.stack.GKE != nil {
 		return t.proveGKE(ctx, records, timeout)
 	}
+	if t.project != nil {
+		return t.proveProject(ctx, records, timeout)
+	}
 	if err := t.connect(ctx, records); err != nil {
 		return err
 	}
@@ -68,8 +71,7 @@ func (t *Target) ProveProviders(ctx context.Context, records ledger.Records, urn
 func (t *Target) proveSite(
 	ctx context.Context, site *Site, records ledger.Records, timeout time.Duration,
 ) (proof.Cluster, error) {
-	cluster, err := proof.Run(ctx, site.Client, t.expectation(site, records), timeout, t.settings.Log.Progress)
-	cluster.Server = t.settings.Redactor.Redact(cluster.Server)
+	cluster, err := t.identify(ctx, site.Client, t.expectation(site, records), timeout)
 	if err != nil && site.Provider != "" {
 		return cluster, fmt.Errorf("the provider %s: %w", state.NameOf(site.Provider), err)
 	}
@@ -90,8 +92,9 @@ func (t *Target) expectation(site *Site, records ledger.Records) kube.Expectatio
 	if site.configured {
 		expect.Pinned = t.stack.Cluster.UID
 	}
-	addWitnesses(&expect, site, records, t.proved != nil)
-	if site.Provider != "" {
+	addWitnesses(&expect, site, site.View(records), t.proved != nil)
+	if site.Provider != "" || t.project != nil {
+		expect.Recorded = site.cluster.UID
 		return expect
 	}
 
@@ -114,7 +117,7 @@ func (t *Target) usedAt(site *Site, records ledger.Records) []object.Ref {
 		refs = append(refs, e.Ref)
 	}
 	for _, item := range records.Baseline.Items {
-		if item.Provider == site.Provider {
+		if item.Provider == site.Key() {
 			refs = append(refs, item.Ref)
 		}
 	}
@@ -126,7 +129,7 @@ func (t *Target) usedAt(site *Site, records ledger.Records) []object.Ref {
 func addWitnesses(expect *kube.Expectation, site *Site, records ledger.Records, provedBefore bool) {
 	expect.Objects = map[object.Ref]string{}
 	for ref, item := range records.Baseline.Items {
-		if item.UID != "" && site.Provider == "" && !item.SelfDeleting() && !item.Folder {
+		if item.UID != "" && site.Provider == "" && site.project == nil && !item.SelfDeleting() && !item.Folder {
 			expect.Objects[ref] = item.UID
 		}
 	}

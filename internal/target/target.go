@@ -3,7 +3,7 @@
 package target
 
 import (
-	"slices"
+	"context"
 	"time"
 
 	"github.com/belay/belay/config"
@@ -27,6 +27,8 @@ type Settings struct {
 	// Declared holds what is about to be deployed, whose API groups must work.
 	Declared []object.Ref
 	Getenv   func(string) string
+	// Preview runs a project's program, for a cluster that can be found in no other way.
+	Preview func(context.Context, ledger.Records, engine.Redirect) error
 	// Dir is where the relative paths of a program start.
 	Dir string
 	// Timeout bounds the wait for a cluster that does not answer.
@@ -44,42 +46,29 @@ type Target struct {
 	settings Settings
 	stack    config.Stack
 
+	home  *Site
 	sites []*Site
-	gke   *gke.Client
+	// project is set if the stack is of a Pulumi project.
+	project *project
+	gke     *gke.Client
 	// gkeBusy says what GKE is doing to the cluster, if anything.
 	gkeBusy string
 	// proved is what the last good proof saw.
 	proved *proof.Cluster
 }
 
-// Site is one way to a cluster. A stack that belay deploys has one; an external stack has one for each provider.
-type Site struct {
-	Client *kube.Client
-	// Provider is the URN of the provider, or empty for the one site of a stack that belay deploys.
-	Provider string
-
-	// context is what the provider looks for in the engine's kubeconfig. It is empty if the provider has a kubeconfig
-	// of its own, and so does not go through the relay.
-	context string
-	// configured is set if this is the cluster that the config names.
-	configured bool
-}
-
 // New connects to nothing yet.
 func New(settings Settings) *Target {
-	return &Target{settings: settings, stack: settings.Config.Stacks[settings.Stack]}
-}
-
-// Sites returns the ways to the stack's clusters, of which a gke stack has none.
-func (t *Target) Sites() []*Site { return t.sites }
-
-// Client returns the client of a stack that belay deploys, which is nil for a gke stack.
-func (t *Target) Client() *kube.Client {
-	if len(t.sites) == 0 {
-		return nil
+	t := &Target{settings: settings, stack: settings.Config.Stacks[settings.Stack]}
+	if t.stack.Program != "" {
+		t.project = newProject()
 	}
-	return t.sites[0].Client
+	t.home = &Site{context: state.Pinned, configured: true, project: t.project}
+	return t
 }
+
+// Client returns that of the home site.
+func (t *Target) Client() *kube.Client { return t.home.Client }
 
 // Cluster returns what the last good proof saw.
 func (t *Target) Cluster() proof.Cluster {
@@ -91,6 +80,16 @@ func (t *Target) Cluster() proof.Cluster {
 
 // Bind returns the identity of a stack that is on the proved cluster.
 func (t *Target) Bind(identity ledger.Identity) ledger.Identity {
+	if t.project != nil {
+		identity.UID, identity.Clusters = t.home.cluster.UID, map[string]string{}
+		for urn, site := range t.project.siteOf {
+			if site.Client != nil && site.cluster.UID != "" {
+				identity.Clusters[urn] = site.cluster.UID
+			}
+		}
+		return identity
+	}
+
 	cluster := t.Cluster()
 	if t.stack.GKE != nil || cluster.UID != "" {
 		identity.UID = cluster.UID
@@ -105,7 +104,7 @@ func (t *Target) Bind(identity ledger.Identity) ledger.Identity {
 func (t *Target) Routes(licence kube.Licence) ([]engine.Route, error) {
 	var routes []engine.Route
 	for _, site := range t.sites {
-		if site.context == "" {
+		if site.context == "" || t.project != nil {
 			continue
 		}
 		client, err := site.Client.With(licence)
@@ -115,25 +114,6 @@ func (t *Target) Routes(licence kube.Licence) ([]engine.Route, error) {
 		routes = append(routes, engine.Route{Context: site.context, Client: client, Current: site.context == defaultContext})
 	}
 	return routes, nil
-}
-
-func (s *Site) holds(e state.Entry) bool {
-	return e.IsKubernetes() && (s.Provider == "" || s.Provider == e.ProviderURN())
-}
-
-// Entries returns those of a state's entries that are on the site's cluster.
-func (s *Site) Entries(of *state.State) []state.Entry {
-	if of == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(of.Entries), func(e state.Entry) bool { return !s.holds(e) })
-}
-
-func (t *Target) siteOf(e state.Entry) *Site {
-	if i := slices.IndexFunc(t.sites, func(s *Site) bool { return s.holds(e) }); i >= 0 {
-		return t.sites[i]
-	}
-	return nil
 }
 
 func (t *Target) where(setting string) string {

@@ -11,7 +11,7 @@ import (
 )
 
 // Knows reports whether belay has a way to ask about an entry's resource.
-func (t *Target) Knows(e state.Entry) bool { return t.ownsInGKE(e) || t.siteOf(e) != nil }
+func (t *Target) Knows(e state.Entry) bool { return t.ownsInGKE(e) || t.SiteOf(e) != nil }
 
 // Exists says no only on the word of the API server, or of GKE. The target must know the entry.
 func (t *Target) Exists(ctx context.Context, e state.Entry) (bool, error) {
@@ -19,7 +19,7 @@ func (t *Target) Exists(ctx context.Context, e state.Entry) (bool, error) {
 		return t.gke.Exists(ctx, e.ID)
 	}
 
-	client := t.siteOf(e).Client
+	client := t.SiteOf(e).Client
 	if e.Ref.IsRelease() {
 		records, err := helm.ReadRecords(ctx, client, e.Ref)
 		return err == nil && records.Exists(), err
@@ -38,7 +38,7 @@ func (t *Target) Lives(ctx context.Context, e state.Entry) (bool, error) {
 		return t.Exists(ctx, e)
 	}
 
-	client := t.siteOf(e).Client
+	client := t.SiteOf(e).Client
 	live, err := client.Get(ctx, e.Ref, e.Version)
 	if err != nil {
 		return false, err
@@ -51,7 +51,7 @@ func (t *Target) Lives(ctx context.Context, e state.Entry) (bool, error) {
 
 // ConfirmUID returns nil unless the cluster has another object than the one that an entry records.
 func (t *Target) ConfirmUID(ctx context.Context, e state.Entry) error {
-	site := t.siteOf(e)
+	site := t.SiteOf(e)
 	if site == nil {
 		return nil
 	}

@@ -86,7 +86,7 @@ func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Propo
 	}
 
 	work := newWork(s, survey, set)
-	return &source.Proposal{Set: set, Inventory: survey.inv, Rules: survey.rules, Idle: work.idle(),
+	return &source.Proposal{Part: source.Part{Set: set, Inventory: survey.inv, Rules: survey.rules}, Idle: work.idle(),
 		Missing: survey.inv.Missing(), Stale: survey.inv.Stale(survey.rules), Live: survey.inv.Digest(survey.rules),
 		Renderings: survey.renderings(), Work: work}, nil
 }

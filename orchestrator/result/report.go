@@ -86,6 +86,8 @@ type Change struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+	// Cluster is the server of the object's cluster, if the stack has several.
+	Cluster string `json:"cluster,omitempty"`
 	// Release is the Helm release that holds the object, as namespace/name.
 	Release string `json:"release,omitempty"`
 	// Hook lists the events at which the run makes the object, if it is a hook of that release: "pre-upgrade", for one.

@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/secrets"
+)
+
+// Home returns the user's PULUMI_HOME, or "" for an account that has no home.
+func Home(getenv func(string) string) string {
+	if home := getenv("HOME"); home != "" && getenv("PULUMI_HOME") == "" {
+		return filepath.Join(home, ".pulumi")
+	}
+	return getenv("PULUMI_HOME")
+}
+
+// Stacks asks the user's CLI for the project's stacks. A name may start with its organization.
+func (p *Project) Stacks(ctx context.Context, environ []string) ([]string, error) {
+	cli := LookPath("pulumi", filepath.SplitList(Settings{Environ: environ}.getenv("PATH")))
+	if cli == "" {
+		return nil, errors.New("there is no pulumi on PATH; install the Pulumi CLI, which a project runs with")
+	}
+
+	command := exec.CommandContext(ctx, cli, "stack", "ls", "--json", "--non-interactive")
+	command.Dir, command.Env = p.Dir, append(slices.Clone(environ), "PULUMI_SKIP_UPDATE_CHECK=true")
+	printed, err := command.Output()
+	if failed, ran := errors.AsType[*exec.ExitError](err); ran {
+		return nil, fmt.Errorf("`pulumi stack ls` failed: %.500s", tidy(string(failed.Stderr)))
+	}
+
+	var stacks []struct{ Name string }
+	if err == nil {
+		err = json.Unmarshal(printed, &stacks)
+	}
+
+	var names []string
+	for _, stack := range stacks {
+		names = append(names, stack.Name)
+	}
+	return names, err
+}
+
+var stackFile = regexp.MustCompile(`^Pulumi\.(.+)\.ya?ml$`)
+
+// StackFiles returns the names of the stacks that have a file.
+func (p *Project) StackFiles() []string {
+	files, _ := os.ReadDir(p.StackDir) // A folder that is not there has none.
+
+	var names []string
+	for _, file := range files {
+		if match := stackFile.FindStringSubmatch(file.Name()); match != nil && filepath.Ext(match[1]) != ".deploy" {
+			names = append(names, match[1])
+		}
+	}
+	return slices.Compact(names)
+}
+
+// stackFile is empty if there is none that reads. The engine complains of one that does not.
+func (p *Project) stackFile(stack string) workspace.ProjectStack {
+	project := &workspace.Project{Name: tokens.PackageName(p.Name)}
+	settings, err := workspace.LoadProjectStack(nil, project, yamlFile(filepath.Join(p.StackDir, "Pulumi."+stack)))
+	if err != nil {
+		return workspace.ProjectStack{}
+	}
+	return *settings
+}
+
+// Key returns the one that a stack's file names, or the zero value.
+func (p *Project) Key(stack string) seal.Provider {
+	if settings := p.stackFile(stack); settings.EncryptionSalt+settings.EncryptedKey != "" {
+		return secrets.ProviderOf(settings)
+	}
+	return seal.Provider{}
+}
+
+// Context returns the one that a stack's file gives the default provider in the user's own kubeconfig, or "".
+func (p *Project) Context(stack string) string {
+	settings := p.stackFile(stack).Config
+	context := settings[config.MustMakeKey(kubernetes, "context")]
+	if _, hasKubeconfig := settings[config.MustMakeKey(kubernetes, "kubeconfig")]; hasKubeconfig || context.Secure() {
+		return ""
+	}
+
+	name, _ := context.Value(nil) // It is in clear.
+	return name
+}

@@ -1,0 +1,70 @@
+package object
+
+// cloudData lists the well-known clusters, databases, disks and buckets, as kinds by Pulumi's package and module.
+func cloudData() map[string]string {
+	return map[string]string{
+		"aws:docdb":       "Cluster ClusterInstance",
+		"aws:dynamodb":    "Table GlobalTable",
+		"aws:ebs":         "Volume",
+		"aws:efs":         "FileSystem",
+		"aws:eks":         "Cluster NodeGroup",
+		"aws:elasticache": "Cluster ReplicationGroup ServerlessCache",
+		"aws:msk":         "Cluster",
+		"aws:opensearch":  "Domain",
+		"aws:rds":         "Cluster ClusterInstance GlobalCluster Instance",
+		"aws:redshift":    "Cluster",
+		"aws:s3":          "Bucket BucketV2",
+
+		"aws-native:dynamodb": "Table GlobalTable",
+		"aws-native:ec2":      "Volume",
+		"aws-native:efs":      "FileSystem",
+		"aws-native:eks":      "Cluster Nodegroup",
+		"aws-native:rds":      "DbCluster DbInstance",
+		"aws-native:s3":       "Bucket",
+
+		"azure:compute":          "ManagedDisk",
+		"azure:containerservice": "KubernetesCluster KubernetesClusterNodePool",
+		"azure:core":             "ResourceGroup",
+		"azure:cosmosdb":         "Account",
+		"azure:mssql":            "Database Server",
+		"azure:mysql":            "FlexibleDatabase FlexibleServer",
+		"azure:postgresql":       "FlexibleServer FlexibleServerDatabase Server",
+		"azure:storage":          "Account Container Share",
+
+		"azure-native:compute":          "Disk",
+		"azure-native:containerservice": "AgentPool ManagedCluster",
+		"azure-native:cosmosdb":         "DatabaseAccount",
+		"azure-native:dbformysql":       "Database Server",
+		"azure-native:dbforpostgresql":  "Database Server",
+		"azure-native:documentdb":       "DatabaseAccount",
+		"azure-native:resources":        "ResourceGroup",
+		"azure-native:sql":              "Database Server",
+		"azure-native:storage":          "BlobContainer FileShare StorageAccount",
+
+		"gcp:alloydb":   "Cluster Instance",
+		"gcp:bigquery":  "Dataset Table",
+		"gcp:bigtable":  "Instance Table",
+		"gcp:compute":   "Disk RegionDisk",
+		"gcp:container": "Cluster NodePool",
+		"gcp:filestore": "Instance",
+		"gcp:firestore": "Database",
+		"gcp:redis":     "Cluster Instance",
+		"gcp:spanner":   "Database Instance",
+		"gcp:sql":       "Database DatabaseInstance",
+		"gcp:storage":   "Bucket",
+
+		"google-native:compute":   "Disk RegionDisk",
+		"google-native:container": "Cluster NodePool",
+		"google-native:sqladmin":  "Database Instance",
+		"google-native:storage":   "Bucket",
+
+		"civo:index":         "Database KubernetesCluster ObjectStore Volume",
+		"cloudflare:index":   "D1Database R2Bucket",
+		"digitalocean:index": "DatabaseCluster DatabaseDb KubernetesCluster KubernetesNodePool SpacesBucket Volume",
+		"hcloud:index":       "Volume",
+		"linode:index":       "LkeCluster ObjectStorageBucket Volume",
+		"mongodbatlas:index": "AdvancedCluster Cluster",
+		"mysql:index":        "Database",
+		"postgresql:index":   "Database",
+	}
+}

@@ -1,0 +1,166 @@
+package scaffold
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/text"
+)
+
+// localRecords is where belay's files go at first if the backend has no place for them.
+const localRecords = "file://.belay/records"
+
+// findProject returns the Pulumi project that a folder is, or else the only one below it if nothing else there could be
+// deployed. It returns nil if there is none.
+func findProject(root, configFile string) (*engine.Project, error) {
+	if project, err := engine.LoadProject(root); !errors.Is(err, fs.ErrNotExist) {
+		return project, err
+	}
+
+	candidates, projects, err := find(root, configFile)
+	switch {
+	case err != nil || len(projects) == 0 || len(candidates) > 0:
+		return nil, err
+	case len(projects) > 1:
+		return nil, fault.New(fault.Input, "there are several Pulumi projects here, and each needs a belay.yaml:%s",
+			text.Bullets(projects)).WithHint("Run `belay init` in the folder of each.")
+	default:
+		return engine.LoadProject(filepath.Join(root, projects[0]))
+	}
+}
+
+// writeForProject writes a config with a stack for each of the project's.
+func (o Options) writeForProject(ctx context.Context, root string, project *engine.Project) ([]string, error) {
+	if o.Project != "" && o.Project != project.Name {
+		return nil, fault.New(fault.Input, "%s names the project %s", project.File, project.Name).WithHint("Leave --project out.")
+	}
+
+	backend, err := o.backendOf(root, project)
+	if err != nil {
+		return nil, err
+	}
+	organization, names, notes, err := o.stacksOf(ctx, project)
+	if err != nil {
+		return nil, err
+	}
+
+	cfg := &config.Config{File: o.File, Project: project.Name, Backend: backend, Stacks: map[string]config.Stack{}}
+	if service.Serves(backend) {
+		cfg.Backend, cfg.Records = strings.TrimSuffix(strings.TrimSuffix(backend, "/")+"/"+organization, "/"), localRecords
+	}
+
+	dir, _ := filepath.Rel(root, project.Dir) // Both are absolute.
+	contexts := o.contexts()
+	for _, name := range names {
+		chosen := cmp.Or(project.Context(name), o.Context)
+		if len(contexts) == 1 {
+			chosen = cmp.Or(chosen, contexts[0])
+		}
+		cfg.Stacks[name] = config.Stack{Program: filepath.ToSlash(dir), Cluster: config.Cluster{Context: chosen}}
+	}
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	if err := create(o.File, projectConfig(cfg, names, contexts)); err != nil {
+		return nil, err
+	}
+
+	notes = append(notes, fmt.Sprintf("wrote %s: the Pulumi project %s, with the %s %s",
+		o.File, project.Name, map[bool]string{true: "stack", false: "stacks"}[len(names) == 1], strings.Join(names, ", ")))
+	if chosen := cfg.Stacks[names[0]].Cluster.Context; chosen != "" {
+		return append(notes, fmt.Sprintf("Next: check that %s is the cluster you mean, then run `%s`.", chosen, o.plan(names[0]))), nil
+	}
+	return append(notes, "Next: if the program uses the default Kubernetes provider, set cluster.context. Then run `"+
+		o.plan(names[0])+"`."), nil
+}
+
+// backendOf chooses as Pulumi does.
+func (o Options) backendOf(root string, project *engine.Project) (string, error) {
+	const variable = "PULUMI_BACKEND_URL"
+
+	current, err := service.Login{Home: engine.Home(o.Getenv)}.Current()
+	backend := cmp.Or(o.Getenv(variable), project.Backend, current)
+	if backend == "" && o.Getenv("PULUMI_ACCESS_TOKEN") != "" {
+		backend = "https://api.pulumi.com"
+	}
+	if backend == "" {
+		return "", cmp.Or[error](err, fault.New(fault.Input, "Pulumi has no backend here, so belay cannot tell where the stacks are").
+			WithHint("Run `pulumi login`, then `belay init`."))
+	}
+
+	if parsed, err := url.Parse(backend); err == nil {
+		if _, hasPassword := parsed.User.Password(); hasPassword || parsed.Query().Has("password") {
+			return "${" + variable + "}", nil // The config is meant to be committed.
+		}
+	}
+
+	// A relative folder starts at the project, and in the config at that.
+	if dir, isFile := strings.CutPrefix(backend, "file://"); isFile && !filepath.IsAbs(dir) && !strings.HasPrefix(dir, "~") {
+		dir, _ = filepath.Rel(root, filepath.Join(project.Dir, dir)) // Both are absolute.
+		return "file://" + filepath.ToSlash(dir), nil
+	}
+	return backend, nil
+}
+
+// stacksOf asks Pulumi, and goes by the stack files if that fails. organization is set if all stacks name the same one.
+func (o Options) stacksOf(ctx context.Context, project *engine.Project) (organization string, names, notes []string, err error) {
+	listed, err := project.Stacks(ctx, o.Environ)
+	if err != nil {
+		listed, notes = project.StackFiles(), []string{"went by the stack files, since " + err.Error()}
+	}
+
+	var owners []string
+	for _, full := range listed {
+		parts := strings.Split(full, "/")
+		if name := parts[len(parts)-1]; o.Stack == "" || name == o.Stack {
+			names, owners = append(names, name), append(owners, strings.Join(parts[:min(len(parts)-1, 1)], ""))
+		}
+	}
+
+	switch owners = slices.Compact(owners); {
+	case len(names) == 0:
+		name := cmp.Or(o.Stack, "dev")
+		return "", []string{name}, append(notes, "found no stack "+name+": make it with `pulumi stack init "+name+"`"), nil
+	case len(owners) > 1:
+		return "", nil, nil, fault.New(fault.Input, "the project has stacks in several organizations, and a config is for one:%s",
+			text.Bullets(listed)).WithHint("Name a stack, as in `belay init %s`.", names[0])
+	default:
+		return owners[0], names, notes, nil
+	}
+}
+
+func projectConfig(cfg *config.Config, names, contexts []string) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "project: %s\nbackend: %s\n", quote(cfg.Project), quote(cfg.Backend))
+	if cfg.Records != "" {
+		b.WriteString("# belay's snapshots and lease are kept out of git. For a team or for CI, name a bucket that you share.\n")
+		fmt.Fprintf(&b, "records: %s\n", quote(cfg.Records))
+	}
+
+	b.WriteString("stacks:\n")
+	for _, name := range names {
+		stack := cfg.Stacks[name]
+		fmt.Fprintf(&b, "  %s:\n    program: %s\n", quote(name), quote(stack.Program))
+		if stack.Cluster.Context != "" {
+			fmt.Fprintf(&b, "    cluster:\n      context: %s\n", quote(stack.Cluster.Context))
+			continue
+		}
+
+		b.WriteString("    # The default provider needs one of your contexts. belay never uses the current one.\n")
+		for _, context := range append(slices.Clip(contexts), placeholder)[:max(len(contexts), 1)] {
+			fmt.Fprintf(&b, "    # cluster: {context: %s}\n", quote(context))
+		}
+	}
+	return b.String()
+}

@@ -1,0 +1,97 @@
+// Package shim puts belay between the engine and some of its plugins, with no change to either.
+//
+// In a plugin's place the engine finds a link to the running executable. Started under that name, it starts the real
+// plugin, and gives the engine the port of a proxy inside belay in place of the plugin's own.
+package shim
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+)
+
+const (
+	// serverVariable holds the address of the Server and its token.
+	serverVariable = "BELAY_SHIM"
+	// realSuffix makes the name of the link to the real plugin, which is beside the shim.
+	realSuffix = ".real"
+)
+
+// A program that uses belay as a library has no main of belay's, so the role is taken before any main runs.
+func init() {
+	server := os.Getenv(serverVariable)
+	if server == "" {
+		return
+	}
+
+	plugin, err := os.Readlink(os.Args[0] + realSuffix)
+	if err != nil {
+		return
+	}
+
+	code, err := launch(plugin, server)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "belay cannot run the plugin %s: %v\n", plugin, err)
+	}
+	os.Exit(code)
+}
+
+// launch runs a plugin until it ends, or belay does, and returns its exit code.
+func launch(plugin, server string) (int, error) {
+	// The engine signals the whole process group, and the plugin is the one to answer.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM)
+
+	command := exec.Command(plugin, os.Args[1:]...)
+	command.Stdin, command.Stderr = os.Stdin, os.Stderr
+	stdout, err := command.StdoutPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		return 1, err
+	}
+
+	output := bufio.NewReader(stdout)
+	if port, err := output.ReadString('\n'); err == nil {
+		if err := announce(server, port, command.Process); err != nil {
+			return 1, errors.Join(err, command.Process.Kill())
+		}
+	}
+
+	_, _ = io.Copy(os.Stdout, output) // The engine may have stopped reading.
+	_ = command.Wait()                // The exit code says it.
+	return command.ProcessState.ExitCode(), nil
+}
+
+// announce tells belay the plugin's port and the engine the proxy's. It has the plugin killed once belay hangs up.
+func announce(server, port string, plugin *os.Process) error {
+	address, token, _ := strings.Cut(server, " ")
+	connection, err := net.Dial("tcp", address)
+	if err != nil {
+		return err
+	}
+
+	if _, err := fmt.Fprint(connection, token, " ", port); err != nil {
+		return err
+	}
+
+	var proxy int
+	if _, err := fmt.Fscanln(connection, &proxy); err != nil {
+		return fmt.Errorf("it has printed %q in place of its port: %w", strings.TrimSpace(port), err)
+	}
+
+	go func() {
+		_, _ = io.Copy(io.Discard, connection) // Any end of the connection means the same.
+		_ = plugin.Kill()                      // It may have ended.
+	}()
+
+	_, err = fmt.Println(proxy)
+	return err
+}
