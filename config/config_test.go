@@ -32,12 +32,17 @@ func TestMistakesNameLineColumnAndCause(t *testing.T) {
 
 		head + "    workloads: {a: {kustomize: k, timeout: 5}}": "must be a duration",
 		head + "    workloads: {A_b: {helm: {chart: c}}}":       "is not a release name",
-		head + cycle:                                   "dependsOn forms a cycle: a -> b -> a",
-		head + "snapshots: {keep: 1.5}":                "must be a whole number",
-		head + "engine: {env: [PULUMI_K8S_X]}":         "never passed on",
-		head + "backend: https://api.pulumi.com":       "b.yaml:5:1: backend must be",
-		"project: a\nstacks:\n  prod: {}":              "b.yaml:3:3: cluster.context is required",
-		"project: ../a\nstacks: {p: {external: true}}": "is not a name",
+		head + cycle:                                            "dependsOn forms a cycle: a -> b -> a",
+		head + "snapshots: {keep: 1.5}":                         "must be a whole number",
+		head + "engine: {env: [PULUMI_K8S_X]}":                  "never passed on",
+		head + "backend: https://api.pulumi.com":                "b.yaml:5:1: Pulumi Cloud has no place",
+		head + "backend: ftp://state":                           "b.yaml:5:1: backend must be",
+		head + "records: file://records":                        "b.yaml:5:1: records is for",
+		head + "backend: https://a.example\nrecords: file://r":  "a stack needs program or external",
+		"project: a\nstacks: {p: {program: ., external: true}}": "only one of",
+		"project: a\nstacks: {p: {program: ., config: {a: b}}}": "pulumi config set",
+		"project: a\nstacks:\n  prod: {}":                       "b.yaml:3:3: cluster.context is required",
+		"project: ../a\nstacks: {p: {external: true}}":          "is not a name",
 		"a: &a [*a]": "refers to a node that contains it",
 	} {
 		_, err := parse("b.yaml", []byte(text))

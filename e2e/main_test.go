@@ -14,23 +14,24 @@ import (
 
 // world is what the tests share. Each keeps to a namespace and a proxy of its own.
 var world struct {
-	root, scratch string
-	first, second *cluster.Cluster
-	library       func() (string, error)
+	root, scratch             string
+	first, second             *cluster.Cluster
+	library, kubernetesPlugin func() (string, error)
 }
 
 func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "pulumi-resource-gcp" {
+	switch filepath.Base(os.Args[0]) {
+	case "pulumi-resource-gcp":
 		serveStandInProvider()
-		return
-	}
-	if filepath.Base(os.Args[0]) == policyPlugin {
+	case oceanPlugin:
+		serveOcean()
+	case policyPlugin:
 		servePolicyPack()
-		return
-	}
-	if err := runAll(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	default:
+		if err := runAll(m); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
 	}
 }
 
@@ -48,6 +49,7 @@ func runAll(m *testing.M) (err error) {
 	}
 	defer func() { _ = os.RemoveAll(world.scratch) }()
 	world.library = sync.OnceValues(func() (string, error) { return buildLibraryUser(world.root) })
+	world.kubernetesPlugin = sync.OnceValues(func() (string, error) { return buildKubernetesPlugin(world.root) })
 	authority := cluster.NewAuthority()
 	if world.first, err = cluster.Start(context.Background(), authority); err != nil {
 		return err

@@ -34,7 +34,8 @@ func condaSpec(program string) string {
 // goSpec returns the module of a program that is built from source, apart from belay's own dependencies.
 func goSpec(program string) string {
 	return map[string]string{
-		"fake-gcs-server": "github.com/fsouza/fake-gcs-server@v1.52.3",
+		"fake-gcs-server":      "github.com/fsouza/fake-gcs-server@v1.52.3",
+		"pulumi-language-yaml": "github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml@v1.25.0",
 	}[program]
 }
 

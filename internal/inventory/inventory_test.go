@@ -158,3 +158,16 @@ func TestAReleaseInThePlaceOfOursIsSomeoneElsesWithItsObjects(t *testing.T) {
 	require.Equal(t, inventory.SomeoneElses, taking.Owner(web).Whose)
 	require.Equal(t, inventory.Ours, taking.Owner(a).Whose, "the gate asks once, of the release")
 }
+
+func TestBaselineKeepsClustersApart(t *testing.T) {
+	ref := ot.ConfigMap("a")
+	part := func(uid string) inventory.Baseline {
+		return inventory.Baseline{Items: map[object.Ref]inventory.Item{ref: {Ref: ref, UID: uid}}}
+	}
+
+	whole := part("at home")
+	whole.Add("east", part("in the east"))
+	require.Equal(t, part("at home"), whole.On(""))
+	require.Equal(t, part("in the east"), whole.On("east"))
+	require.Empty(t, whole.On("west").Items)
+}

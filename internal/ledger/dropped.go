@@ -21,6 +21,9 @@ type Drop struct {
 	By    Backup
 	// From is the ID of the last snapshot or backup before the run that has the entry.
 	From string
+
+	// isOf reports whether another entry stands for the same object.
+	isOf func(state.Entry) bool
 }
 
 // mayHaveDropped holds for a failed update too: the refresh of `up --refresh` has saved its drops by then.
@@ -43,9 +46,9 @@ func (r *Reader) Drops(ctx context.Context, current *state.State) ([]Drop, error
 		return nil, err
 	}
 
-	providers, seen := map[string]bool{}, map[object.Ref]bool{}
+	providers, seen := map[string]bool{}, map[object.Ref][]state.Entry{}
 	for _, e := range current.Entries {
-		providers[e.URN], seen[e.Ref] = true, true
+		providers[e.URN], seen[e.Ref] = true, append(seen[e.Ref], e)
 	}
 
 	var drops []Drop
@@ -58,9 +61,8 @@ func (r *Reader) Drops(ctx context.Context, current *state.State) ([]Drop, error
 			return nil, err
 		}
 		for _, drop := range dropped {
-			if providers[drop.Entry.ProviderURN()] && !seen[drop.Entry.Ref] {
-				seen[drop.Entry.Ref] = true
-				drops = append(drops, drop)
+			if e := drop.Entry; providers[e.ProviderURN()] && !slices.ContainsFunc(seen[e.Ref], drop.isOf) {
+				seen[e.Ref], drops = append(seen[e.Ref], e), append(drops, drop)
 			}
 		}
 	}
@@ -83,9 +85,10 @@ func (r *Reader) dropsOf(ctx context.Context, run Backup, earlier []Backup) ([]D
 		if err := errors.Join(beforeErr, afterErr); err != nil {
 			return nil, err
 		}
+		same := before.SameAs()
 		for _, e := range before.Untracked(after) {
 			if run.mayDrop(e) {
-				drops = append(drops, Drop{Entry: e, By: run, From: id})
+				drops = append(drops, Drop{Entry: e, By: run, From: id, isOf: func(other state.Entry) bool { return same(e, other) }})
 			}
 		}
 	}
@@ -149,8 +152,11 @@ func (r *Reader) Unmended(ctx context.Context, drops []Drop) ([]Drop, error) {
 		if err != nil {
 			return nil, err
 		}
-		entries := saved.Resources()
-		drops = slices.DeleteFunc(drops, func(d Drop) bool { return follows(d) && entries[d.Entry.Ref].Claims() })
+		if saved == nil {
+			continue
+		}
+		claims := saved.Only(state.Entry.Claims).Entries
+		drops = slices.DeleteFunc(drops, func(d Drop) bool { return follows(d) && slices.ContainsFunc(claims, d.isOf) })
 	}
 	return drops, nil
 }

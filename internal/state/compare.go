@@ -65,34 +65,22 @@ func (s *State) Untracked(other *State) []Entry {
 		return nil
 	}
 
-	seen := map[thing]bool{}
+	twins, seen := twinsIn(s, other), map[thing]bool{}
 	if other != nil {
 		for _, e := range other.Entries {
-			seen[e.thing()] = true
+			seen[twins.thing(e)] = true
 		}
 	}
 
 	var untracked []Entry
 	for _, e := range s.Entries {
-		if e.IsResource() && e.Release.IsZero() && !seen[e.thing()] {
-			seen[e.thing()] = true
+		if e.IsResource() && e.Release.IsZero() && !seen[twins.thing(e)] {
+			seen[twins.thing(e)] = true
 			untracked = append(untracked, e)
 		}
 	}
 	slices.SortStableFunc(untracked, func(a, b Entry) int { return object.Compare(a.Ref, b.Ref) })
 	return untracked
-}
-
-type thing struct {
-	ref       object.Ref
-	token, id string
-}
-
-func (e Entry) thing() thing {
-	if e.IsKubernetes() {
-		return thing{ref: e.Ref}
-	}
-	return thing{token: e.Type, id: e.ID}
 }
 
 // Equivalent reports whether going back to s would be as good as going back to other. What the provider has read of a

@@ -54,9 +54,19 @@ func (e Entry) WithManager(manager string) Entry {
 // WithManagersOf returns s with the field managers that a later state has on record for the same objects. Under an
 // earlier one, the provider could change no field that has been applied since.
 func (s *State) WithManagersOf(later *State) *State {
-	current := later.Resources()
+	if later == nil {
+		return s
+	}
+
+	twins, current := twinsIn(s, later), map[thing]Entry{}
+	for _, e := range later.Entries {
+		if e.Claims() && !e.Delete {
+			current[twins.thing(e)] = e
+		}
+	}
+
 	return s.Map(func(e Entry) Entry {
-		if now := current[e.Ref]; e.Claims() && now.Claims() && e.Manager != "" && now.Manager != "" && now.Manager != e.Manager {
+		if now := current[twins.thing(e)]; e.Claims() && e.Manager != "" && now.Manager != "" && now.Manager != e.Manager {
 			return e.WithManager(now.Manager)
 		}
 		return e

@@ -1,0 +1,80 @@
+package e2e_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/e2e/proxy"
+	"github.com/belay/belay/e2e/pulumicloud"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// newCloudInfra has two ConfigMaps, one with a secret, deployed by plain Pulumi.
+func newCloudInfra(t *testing.T) infra {
+	cloud := pulumicloud.Start()
+	t.Cleanup(cloud.Close)
+	p := newInfraOn(newProject(t), cloud.URL)
+	p.env = append(p.env, "PULUMI_ACCESS_TOKEN="+pulumicloud.Token, "PULUMI_CONFIG_PASSPHRASE=")
+
+	p.pulumi("stack", "init")
+	p.declare(mapOn("", "a", "1"), mapOn("", "b", "${password}"), "config: {password: {type: string, secret: true}}")
+	p.pulumi("config", "set", "--secret", "password", "CANARY-one")
+	p.up()
+	p.remove("belay.yaml")
+	p.start(p.binary, "init").expect(0)
+	return p
+}
+
+func TestProjectOnPulumiCloud(t *testing.T) {
+	p := newCloudInfra(t)
+	p.settled()
+	p.pulumi("config", "set", "--secret", "password", "CANARY-two")
+	deploy := p.belay(0, "deploy")
+	require.Equal(t, []string{"update ConfigMap/b"}, deploy.changes())
+	require.Equal(t, "CANARY-two", p.get("configmap/b", ".data.key"))
+	requireNoCanary(t, "the output", deploy.stdout+deploy.stderr)
+	p.settled()
+
+	p.proxy.Inject(proxy.ToProvider("/configmaps/", proxy.NotFound))
+	p.fails(5, result.ReasonUnconfirmed, "refresh", "a exists")
+	p.proxy.Inject(nil)
+	p.settled()
+	require.Contains(t, p.pulumi("stack", "export", "--show-secrets").stdout, "CANARY-two")
+
+	p.edit("infra/Pulumi.yaml", `key: "1"`, `key: "2"`)
+	reached, release := p.holdAt(providerWrites("/configmaps"))
+	theirs := p.startPulumi("up", "--yes", "--skip-preview")
+	p.reach(reached)
+	p.fails(6, result.ReasonEngineLock, "deploy", pulumicloud.User)
+	release()
+	theirs.expect(0)
+
+	p.belay(0, "destroy")
+	require.Empty(t, p.uids("configmaps"))
+	for file, content := range p.files(".belay") {
+		requireNoCanary(t, file, content)
+	}
+
+	p.env = append(p.env, "PULUMI_ACCESS_TOKEN=wrong")
+	p.fails(1, result.ReasonBackend, "plan", "Pulumi Cloud")
+}
+
+func TestExternalStackOnPulumiCloud(t *testing.T) {
+	p := newCloudInfra(t)
+	p.edit("belay.yaml", "program: infra", "external: true")
+	p.belay(0, "drift")
+	p.belay(0, "refresh")
+
+	p.proxy.Inject(proxy.ToProvider("/configmaps/", proxy.NotFound))
+	p.pulumi("refresh", "--yes", "--skip-preview")
+	p.proxy.Inject(nil)
+	lost := p.belay(2, "drift")
+	require.Equal(t, []string{"lost ConfigMap/a", "lost ConfigMap/b"}, lost.changes())
+
+	backups := p.belay(0, "snapshots").Backups
+	require.Contains(t, lost.Warnings[0], "`belay rollback dev --to "+backups[1].ID+"`")
+	p.belay(0, "rollback", "--to", backups[1].ID)
+	p.belay(0, "drift")
+	p.pulumi("preview", "--expect-no-changes")
+}

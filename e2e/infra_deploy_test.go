@@ -1,0 +1,259 @@
+package e2e_test
+
+import (
+	"net/http"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/e2e/proxy"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+func TestEitherToolDeploysAProjectNext(t *testing.T) {
+	p := newInfra(t)
+	password := resourceOf("s", "kubernetes:core/v1:Secret", "", `metadata: {name: s, namespace: $NS}, stringData: {p: "${password}"}`)
+	config := "config: {password: {type: string, secret: true}}"
+	p.declare(mapOn("", "a", "1"), password, config)
+	p.pulumi("config", "set", "--secret", "password", "CANARY-one")
+	p.up()
+	p.remove("belay.yaml")
+	p.start(p.binary, "init").expect(0)
+	p.settled()
+
+	p.declare(mapOn("", "a", "2"), mapOn("", "b", "1"), password, config, `outputs: {uid: "${b.metadata.uid}"}`)
+	p.pulumi("config", "set", "--secret", "password", "CANARY-two")
+	deploy := p.belay(0, "deploy")
+	require.Equal(t, []string{"create ConfigMap/b", "update ConfigMap/a", "update Secret/s"}, deploy.changes())
+	require.JSONEq(t, `"`+p.get("configmap/b", ".metadata.uid")+`"`, string(deploy.Outputs["uid"]))
+	requireNoCanary(t, "the output", deploy.stdout+deploy.stderr)
+	p.settled()
+
+	p.declare(mapOn("", "b", "2"), mapOn("", "c", "1"), password, config)
+	p.up()
+	require.Equal(t, "2", p.get("configmap/b", ".data.key"))
+	p.settled()
+
+	p.kubectl("patch", "configmap/b", "-p", `{"data":{"key":"by hand"}}`)
+	p.kubectl("delete", "configmap/c")
+	require.Equal(t, []string{"changed ConfigMap/b", "missing ConfigMap/c"}, p.belay(2, "drift").changes())
+	p.belay(0, "deploy")
+	require.Equal(t, "2 1", p.get("configmap/b", ".data.key")+" "+p.get("configmap/c", ".data.key"))
+	p.settled()
+
+	p.proxy.Inject(proxy.ToProvider("/configmaps/", proxy.NotFound))
+	p.fails(5, result.ReasonUnconfirmed, "refresh", "b exists")
+	p.proxy.Inject(nil)
+	p.belay(0, "destroy")
+	require.Empty(t, p.uids("configmaps,secrets"))
+	for file, content := range p.files(".belay") {
+		requireNoCanary(t, file, content)
+	}
+	p.up()
+	p.settled()
+}
+
+func TestProjectKeepsItsObjects(t *testing.T) {
+	p := newInfra(t)
+	gone := proxy.Start(world.first.URL, world.first.TLS())
+	p.declare(p.providerAt("old", gone.URL), mapOn("old", "a", "1"), mapOn("", "b", "1"))
+	p.write("belay.yaml", p.read("belay.yaml")+"    guards: {maxDeletes: 0}\n")
+	p.up()
+	uids := p.uids("configmaps")
+	gone.Close()
+
+	for _, program := range []struct {
+		what  string
+		lines []string
+	}{
+		{"a new address", []string{p.providerAt("old", world.first.URL), mapOn("old", "a", "1"), mapOn("", "b", "1")}},
+		{"another provider", []string{p.providerAt("new", p.proxy.URL), mapOn("new", "a", "1"), mapOn("new", "b", "2")}},
+		{"the default provider", []string{mapOn("", "a", "3"), mapOn("", "b", "3")}},
+	} {
+		p.declare(program.lines...)
+		p.belay(0, "deploy")
+		require.Equal(t, uids, p.uids("configmaps"), program.what)
+		p.settled()
+	}
+
+	p.declare(mapOn("", "a", "4"))
+	p.fails(4, result.ReasonMaxDeletes, "deploy", "--max-deletes 1")
+	p.up()
+	require.Equal(t, "4", p.get("configmap/a", ".data.key"), "plain Pulumi can change what belay has moved")
+}
+
+func TestProjectOverTwoClusters(t *testing.T) {
+	p := newInfra(t)
+	p.createNamespace(world.second)
+	second := proxy.Start(world.second.URL, world.second.TLS())
+	defer second.Close()
+	p.write("belay.yaml", "project: $NS\nstacks: {dev: {program: infra}}\n")
+	onSecond := func(path string) string {
+		return p.kubectl("--kubeconfig", world.second.Kubeconfig, "get", "configmap/twin", "--ignore-not-found", "-o", "jsonpath={"+path+"}")
+	}
+	one, two := p.providerAt("one", p.proxy.URL), p.providerAt("two", second.URL)
+
+	p.declare(mapOn("", "a", "1"))
+	p.fails(7, result.ReasonInput, "deploy", "never uses the current context", "cluster.context")
+
+	p.declare(one, two, mapOn("one", "twin", "1"), mapOn("two", "twin", "2"))
+	changes := p.belay(0, "deploy").Changes
+	require.ElementsMatch(t, []string{p.proxy.URL, second.URL}, []string{changes[0].Cluster, changes[1].Cluster})
+	require.Equal(t, "1 2", p.get("configmap/twin", ".data.key")+" "+onSecond(".data.key"))
+	p.settled()
+	uid := onSecond(".metadata.uid")
+
+	p.kubectl("--kubeconfig", world.second.Kubeconfig, "patch", "configmap/twin", "-p", `{"data":{"key":"1"}}`)
+	drifted := p.belay(2, "drift").Changes
+	require.Len(t, drifted, 1)
+	require.Equal(t, second.URL, drifted[0].Cluster)
+	p.belay(0, "deploy")
+
+	second.Inject(proxy.ToProvider("/configmaps/", proxy.NotFound))
+	p.fails(5, result.ReasonUnconfirmed, "refresh", "twin exists")
+	second.Inject(nil)
+	second.Switch(world.first.URL)
+	p.fails(3, result.ReasonWrongCluster, "deploy", "provider two")
+	second.Switch(world.second.URL)
+
+	p.declare(one, two, mapOn("one", "twin", "1"), mapOn("two", "twin", "2"), mapOn("one", "pair", "1"))
+	p.belay(0, "deploy")
+	before := p.belay(0, "snapshot").Snapshot
+	p.declare(one, two, mapOn("one", "twin", "1"), mapOn("two", "twin", "2"), mapOn("one", "pair", "1"), mapOn("two", "pair", "1"))
+	p.belay(0, "deploy")
+	p.belay(0, "rollback", "--to", before)
+	p.belay(0, "deploy")
+	p.settled()
+
+	p.declare(one, p.providerAt("two", world.first.URL), mapOn("one", "twin", "1"), mapOn("one", "pair", "1"), mapOn("two", "other", "2"))
+	p.follow(p.fails(4, result.ReasonForeignProvider, "deploy --max-deletes 9", "provider two", "another cluster"))
+	p.belay(0, "deploy")
+	require.Equal(t, uid, onSecond(".metadata.uid"))
+	require.Len(t, p.uids("configmaps"), 3)
+	p.settled()
+}
+
+func TestProjectMakesItsOwnCluster(t *testing.T) {
+	p := newInfra(t)
+	p.write("belay.yaml", "project: $NS\nstacks: {dev: {program: infra}}\n")
+	p.whileOceanHas("prod")
+	base := func(region string) []string {
+		return []string{inOcean("KubernetesCluster", "prod", region), mapOn("made", "a", "1"),
+			resourceOf("made", "pulumi:providers:kubernetes", "", `kubeconfig: "${prod.kubeconfig}"`)}
+	}
+
+	p.declare(append(base("ams"), inOcean("Volume", "data", "ams"), inOcean("Tag", "red", "ams"), inOcean("Tag", "blue", "ams"))...)
+	require.Len(t, p.belay(2, "plan").Changes, 5)
+	require.Len(t, p.belay(0, "deploy").Changes, 5)
+	require.Equal(t, "1", p.get("configmap/a", ".data.key"))
+	p.settled()
+
+	p.declare(append(base("ams"), inOcean("Volume", "data", "ams"))...)
+	p.follow(p.fails(4, result.ReasonMaxDeletes, "deploy", "--max-deletes 2"))
+	require.False(t, p.oceanHas("red"))
+
+	p.declare(append(base("fra"), inOcean("Volume", "data", "ams"))...)
+	p.fails(4, result.ReasonProtected, "deploy --max-deletes 9", "KubernetesCluster/prod")
+	p.declare(base("ams")...)
+	p.fails(4, result.ReasonProtected, "deploy", "Volume/data")
+	require.True(t, p.oceanHas("data"))
+
+	p.follow(p.fails(4, result.ReasonProtected, "destroy", "Volume/data", "KubernetesCluster/prod"))
+	require.False(t, p.oceanHas("prod"))
+	require.Empty(t, p.uids("configmaps"))
+	p.belay(0, "deploy")
+	p.settled()
+}
+
+func TestSavedPlanOfAProject(t *testing.T) {
+	p := newInfra(t)
+	p.declare(mapOn("", "a", "1"), inOcean("Tag", "red", "ams"))
+	p.belay(2, "plan", "--out", "saved")
+	p.declare(mapOn("", "a", "2"), inOcean("Tag", "red", "ams"))
+	p.fails(4, result.ReasonStalePlan, "deploy --plan saved")
+	p.declare(mapOn("", "a", "1"), inOcean("Tag", "red", "ams"))
+	p.belay(0, "deploy", "--plan", "saved")
+	require.True(t, p.oceanHas("red"))
+
+	// The program changes between the preview and the update, as one does that reads the time or the network.
+	p.declare(mapOn("", "a", "2"), inOcean("Tag", "red", "ams"))
+	reached, release := p.holdAt(func(r *http.Request) bool { return !proxy.FromBelay(r) && r.URL.Query().Has("dryRun") })
+	run := p.launch("deploy")
+	p.reach(reached)
+	p.declare(mapOn("", "a", "2"))
+	release()
+	require.NotZero(t, run.wait().code)
+	require.True(t, p.oceanHas("red"), "the plan had no delete")
+}
+
+func TestChartsAndPatchesInAProject(t *testing.T) {
+	p := newInfra(t)
+	p.chart("release", configMap("from-release", "{{ .Values.value }}"))
+	p.chart("plain", configMap("from-chart", "{{ .Values.value }}"))
+	p.apply(configMap("theirs", "theirs"))
+	program := func(value string) []string {
+		return []string{
+			resourceOf("r", "kubernetes:helm.sh/v3:Release", "", "name: r, chart: ../charts/release, namespace: $NS, values: {value: "+value+"}"),
+			resourceOf("c", "kubernetes:helm.sh/v4:Chart", "", "chart: ../charts/plain, namespace: $NS, values: {value: "+value+"}"),
+			resourceOf("p", "kubernetes:core/v1:ConfigMapPatch", "", "metadata: {name: theirs, namespace: $NS}, data: {ours: "+value+"}"),
+		}
+	}
+	values := func() string {
+		return p.get("configmap/from-release", ".data.key") + p.get("configmap/from-chart", ".data.key") + p.get("configmap/theirs", ".data.ours")
+	}
+
+	p.declare(program("a")...)
+	p.up()
+	p.settled()
+	p.declare(program("b")...)
+	p.belay(0, "deploy")
+	require.Equal(t, "bbb", values())
+	p.settled()
+	p.declare(program("c")...)
+	p.up()
+	require.Equal(t, "ccc", values())
+	p.settled()
+
+	p.kubectl("delete", "configmap/from-release")
+	require.Equal(t, []string{"missing ConfigMap/from-release"}, p.belay(2, "drift").changes())
+	p.belay(0, "deploy")
+	require.Equal(t, "ccc", values())
+	p.belay(0, "destroy")
+	require.Empty(t, values())
+	require.Equal(t, "theirs", p.get("configmap/theirs", ".data.key"))
+}
+
+func TestKilledDeployOfAProject(t *testing.T) {
+	p := newInfra(t)
+	p.declare(mapOn("", "a", "1"))
+	p.belay(0, "deploy")
+	p.declare(mapOn("", "a", "1"), mapOn("", "b", "1"))
+	reached, release := p.holdAt(providerWrites("/configmaps"))
+	run := p.launch("deploy")
+	p.reach(reached)
+	require.NoError(t, run.Process.Signal(syscall.SIGKILL))
+	release()
+	run.wait()
+
+	p.belay(0, "deploy")
+	require.Len(t, p.uids("configmaps"), 2)
+	p.settled()
+}
+
+func TestProjectSaysWhatIsMissing(t *testing.T) {
+	p := newInfraOn(newProject(t), "")
+	p.declare(mapOn("", "a", "1"))
+	p.fails(7, result.ReasonInput, "deploy", "`pulumi stack init dev`")
+	p.pulumi("stack", "init")
+
+	for _, missing := range []struct{ program, hint string }{
+		{"pulumi-resource-kubernetes", "pulumi plugin install resource kubernetes"},
+		{"pulumi-language-yaml", "Install pulumi-language-yaml"},
+		{"pulumi", "Install the Pulumi CLI"},
+	} {
+		require.NoError(t, os.Remove(p.path("bin/"+missing.program)))
+		p.fails(7, result.ReasonInput, "plan", missing.hint)
+	}
+}

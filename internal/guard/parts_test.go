@@ -1,0 +1,28 @@
+package guard_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/object"
+	ot "github.com/belay/belay/internal/object/objecttest"
+)
+
+func TestClustersShareOneBudget(t *testing.T) {
+	ref := ot.ConfigMap("a")
+	deleting := guard.Part{Inventory: emptyInventory(),
+		Set: change.Set{Changes: []*change.Change{planned(change.Delete, ref, own(change.Risk{}))}}}
+	declaring := guard.Part{Inventory: emptyInventory(), Set: change.Set{Declared: map[object.Ref]bool{ref: true}}}
+
+	_, objection := guard.GateParts([]guard.Part{deleting, deleting}, guard.Allow{MaxDeletes: 1})
+	require.NotNil(t, objection, "one name on two clusters is two deletes")
+	require.True(t, fault.Is(objection.Refusal(), fault.MaxDeletes))
+
+	permits, objection := guard.GateParts([]guard.Part{deleting, declaring}, guard.Allow{MaxDeletes: 1})
+	require.Nil(t, objection, "what one cluster declares does not bind another")
+	require.Len(t, permits, 2)
+}
