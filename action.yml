@@ -20,6 +20,12 @@ inputs:
   ok-exit-codes:
     description: The exit codes that pass the step, separated by spaces. For plan, use "0 2".
     default: "0"
+  comment:
+    description: "If true, keeps one comment for each stack up to date on the pull request. The job needs pull-requests: write."
+    default: "false"
+  github-token:
+    description: The token to comment with.
+    default: ${{ github.token }}
   version:
     description: The release to download, such as v1.2.3, unless belay is on PATH already.
     default: latest
@@ -62,6 +68,8 @@ runs:
         INPUT_FILE: ${{ inputs.file }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_KUBECONFIG: ${{ inputs.kubeconfig }}
+        INPUT_COMMENT: ${{ inputs.comment }}
+        INPUT_TOKEN: ${{ inputs.github-token }}
         INPUT_OK: ${{ inputs.ok-exit-codes }}
       run: |
         if [ -n "$INPUT_KUBECONFIG" ]; then
@@ -71,6 +79,11 @@ runs:
           printf '%s\n' "$INPUT_KUBECONFIG" > "$KUBECONFIG"
         fi
         read -r -d '' -a args <<< "$INPUT_ARGS" || true
+        if [ "$INPUT_COMMENT" = true ]; then
+          args+=(--comment)
+          export GITHUB_TOKEN=$INPUT_TOKEN
+        fi
+        unset INPUT_TOKEN
         report=$(mktemp "$RUNNER_TEMP/belay-report.XXXXXX")
         echo "report=$report" >> "$GITHUB_OUTPUT"
         # The runner signals only this shell when a job is cancelled, and belay must hear of it to stop gracefully.

@@ -75,6 +75,9 @@ type Stack struct {
 	Guards Guards `yaml:"guards"`
 	// Ignore lists fields that drift does not report and deploy does not overwrite.
 	Ignore []Ignore `yaml:"ignore"`
+	// HandEdits says what becomes of fields that a person has added with kubectl: report (the default) has drift warn of
+	// them, revert makes them drift and has deploy take them back, and ignore does nothing.
+	HandEdits string `yaml:"handEdits" jsonschema:"enum=report,enum=revert,enum=ignore"`
 	// Workloads holds what is deployed, by name.
 	Workloads map[string]Workload `yaml:"workloads"`
 	// Program is the folder of a Pulumi project, which is deployed as it stands.
@@ -151,7 +154,10 @@ type Helm struct {
 	Release string `yaml:"release"`
 	// ValuesFiles lists values files; later ones win.
 	ValuesFiles []string `yaml:"valuesFiles"`
-	// Values win over ValuesFiles.
+	// SecretValuesFiles lists values files whose every value is secret. They win over ValuesFiles. If it is set, even to an
+	// empty list, reports show the other values, but for those that look like secrets.
+	SecretValuesFiles []string `yaml:"secretValuesFiles"`
+	// Values win over all files.
 	Values Values `yaml:"values"`
 	// CRDs says what becomes of the chart's crds folder: own (the default) makes what is missing and updates what this
 	// stack has installed, upgrade also updates what others have, install only makes what is missing, and skip does nothing.

@@ -157,6 +157,7 @@ func (v *validator) stack(setting string, s Stack) {
 	if _, err := s.Guards.MaxDeletes.Of(0); err != nil {
 		v.fault(setting+".guards.maxDeletes", "maxDeletes: %v", err)
 	}
+	v.handEdits(setting+".handEdits", s)
 	for i, rule := range s.Ignore {
 		v.ignore(fmt.Sprintf("%s.ignore.%d", setting, i), rule)
 	}
@@ -167,6 +168,15 @@ func (v *validator) stack(setting string, s Stack) {
 		dependsOn[name] = s.Workloads[name].DependsOn
 	}
 	v.order(setting+".workloads", "dependsOn", "workload", dependsOn)
+}
+
+func (v *validator) handEdits(setting string, s Stack) {
+	if s.HandEdits != "" {
+		v.oneOf(setting, s.HandEdits, "report", "revert", "ignore")
+	}
+	if s.HandEdits == "revert" && len(s.Workloads) == 0 {
+		v.fault(setting, "only a stack with workloads can revert hand edits; use report or ignore")
+	}
 }
 
 func (v *validator) cluster(setting string, c Cluster) {

@@ -141,7 +141,7 @@ func (r *running) expect(code int) outcome {
 	o := r.wait()
 	if o.code != code {
 		var shown strings.Builder
-		if report.Text(&shown, o.document.Stacks, false); shown.Len() == 0 {
+		if report.Text(&shown, o.document.Stacks, report.Style{}); shown.Len() == 0 {
 			shown.WriteString(o.stdout)
 		}
 		tail := func(s string, n int) string { return s[max(len(s)-n, 0):] }

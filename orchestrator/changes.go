@@ -8,10 +8,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/pipeline"
-	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/orchestrator/result"
@@ -44,7 +42,9 @@ func (r *reporter) addDropped(entries []state.Entry) {
 	}
 }
 
-func (r *reporter) clearChanges() { r.report.Changes = []result.Change{} }
+func (r *reporter) clearChanges() {
+	r.report.Changes, r.report.RemovedWorkloads = []result.Change{}, nil
+}
 
 // resolve gives a result to each change that has none.
 func (r *reporter) resolve(with result.Result) {
@@ -92,6 +92,17 @@ func (r *reporter) show(set change.Set, resultOf func(*change.Change) result.Res
 func (r *reporter) describe(c *change.Change) []result.Change {
 	reported := changeOf(result.Op(c.Op), c.Ref, c.Release)
 	reported.Note, reported.Hook, reported.Cluster = c.Note, c.Hook, c.Cluster
+	reported.Workload, reported.Restarts, reported.Object = cmp.Or(c.Workload, c.From), c.Restarts(), r.content(c)
+	if c.Chart != nil {
+		reported.Chart = &result.Chart{Name: c.Chart.Name, From: c.Chart.From, To: c.Chart.To}
+	}
+	if added, removed, ok := c.SchemaChange(); ok && !c.Secret {
+		reported.Schema = &result.Schema{Added: added, Removed: removed}
+	}
+	if c.Abandoned && !slices.Contains(r.report.RemovedWorkloads, c.From) {
+		r.report.RemovedWorkloads = append(r.report.RemovedWorkloads, c.From)
+	}
+
 	for _, d := range c.Diffs {
 		field := r.field(d, c.Account)
 		field.ForcesReplace = c.Forces(d.Path)
@@ -107,16 +118,18 @@ func (r *reporter) describe(c *change.Change) []result.Change {
 	for _, ref := range c.Takes {
 		taken := changeOf(result.Delete, ref, object.Ref{})
 		taken.Note, taken.Cluster = "the cluster deletes it because of "+c.Ref.String(), c.Cluster
+		taken.Workload = reported.Workload
 		all = append(all, taken)
 	}
 	return all
 }
 
-// showDrift reports each field from the deployed value to the live one.
-func (r *reporter) showDrift(findings []pipeline.Finding) {
+// describeDrift reports each field from the deployed value to the live one.
+func (r *reporter) describeDrift(op result.Op, findings []pipeline.Finding) []result.Change {
+	var changes []result.Change
 	for _, finding := range findings {
-		reported := changeOf(result.Changed, finding.Ref, finding.Release)
-		reported.Note, reported.Cluster = finding.Note, finding.Cluster
+		reported := changeOf(op, finding.Ref, finding.Release)
+		reported.Note, reported.Cluster, reported.Workload = r.redact(finding.Note), finding.Cluster, finding.From
 		if finding.Missing {
 			reported.Op = result.Missing
 		}
@@ -126,36 +139,9 @@ func (r *reporter) showDrift(findings []pipeline.Finding) {
 			field.Old, field.New = field.New, field.Old
 			reported.Fields = append(reported.Fields, field)
 		}
-		r.report.Changes = append(r.report.Changes, reported)
+		changes = append(changes, reported)
 	}
-}
-
-// field words a difference from the live value to the wanted one, with no secret in it.
-func (r *reporter) field(d drift.Diff, account change.Account) result.Field {
-	field := result.Field{Path: d.Path.String(), Secret: account.Secret && object.Confidential(d.Path[0].Field)}
-	if len(d.Owners) > 0 {
-		field.Manager, field.Time = d.Owners[0].Manager, d.Owners[0].Time
-	}
-
-	masks := append([]*redact.Redactor{r.redactor}, account.Masks...)
-	for _, mask := range masks {
-		field.Path = mask.Redact(field.Path)
-	}
-	if !field.Secret {
-		field.Old, field.New = masked(d.Live, masks), masked(d.Want, masks)
-	}
-	return field
-}
-
-func masked(value any, masks []*redact.Redactor) json.RawMessage {
-	if value == nil {
-		return nil
-	}
-	for _, mask := range masks {
-		value = mask.RedactValue(value)
-	}
-	encoded, _ := json.Marshal(value) // It was parsed from JSON.
-	return encoded
+	return changes
 }
 
 // tally words the changes, as "2 to create, 1 to delete" or, once done, "2 created, 1 deleted".

@@ -17,10 +17,17 @@ import (
 // but to ask a project's program for an address that nothing else has.
 // Drift is an outcome, not an error. If a deploy overlaps the scan and might explain it, the error matches result.ErrLocked.
 func (o *Orchestrator) Drift(ctx context.Context) (*result.Report, error) {
-	return o.do(ctx, commandLine{verb: "drift", readOnly: true}, o.drift)
+	typed := commandLine{verb: "drift", readOnly: true}
+	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.drift(ctx, r, false) })
 }
 
-func (o *Orchestrator) drift(ctx context.Context, r *run) error {
+// Health is Drift, with the outcome result.Drifted also if an object is not ready.
+func (o *Orchestrator) Health(ctx context.Context) (*result.Report, error) {
+	typed := commandLine{verb: "drift", args: []string{"--health"}, readOnly: true}
+	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.drift(ctx, r, true) })
+}
+
+func (o *Orchestrator) drift(ctx context.Context, r *run, health bool) error {
 	steps, err := o.pipeline(r)
 	if err != nil {
 		return err
@@ -55,7 +62,7 @@ func (o *Orchestrator) drift(ctx context.Context, r *run) error {
 		}
 		return err
 	}
-	scan, err := steps.Compare(ctx, records, r.redactor)
+	scan, err := steps.Compare(ctx, records, r.redactor, health)
 	if err != nil {
 		return err
 	}
@@ -66,14 +73,46 @@ func (o *Orchestrator) drift(ctx context.Context, r *run) error {
 		return err
 	}
 
-	r.showDrift(scan.Findings)
+	r.showScan(scan)
+	o.showHandEdits(r, scan.HandEdits)
+	return nil
+}
+
+func (r *reporter) showScan(scan pipeline.Scan) {
+	r.report.Changes = append(r.report.Changes, r.describeDrift(result.Changed, scan.Findings)...)
+	r.report.Changes = append(r.report.Changes, r.describeDrift(result.Unready, scan.Unready)...)
 	r.showLost(scan.Lost)
+
 	r.summarize("no drift in %s", text.Count(scan.Checked, "object"))
+	if drifted := scan.Drifted() - len(scan.Unready); drifted > 0 {
+		r.summarize("drift in %d of %s", drifted, text.Count(scan.Checked+len(scan.Lost), "object"))
+	}
+	if len(scan.Unready) > 0 {
+		r.summarize("%s; %d not ready", r.report.Summary, len(scan.Unready))
+	}
 	if scan.Drifted() > 0 {
 		r.report.Outcome = result.Drifted
-		r.summarize("drift in %d of %s", scan.Drifted(), text.Count(scan.Checked+len(scan.Lost), "object"))
 	}
-	return nil
+}
+
+func (o *Orchestrator) showHandEdits(r *run, edits []pipeline.Finding) {
+	if len(edits) == 0 {
+		return
+	}
+
+	r.report.HandEdits = r.describeDrift(result.Edited, edits)
+	var places []string
+	for _, c := range r.report.HandEdits {
+		for _, f := range c.Fields {
+			places = append(places, refOf(c).String()+" "+f.Path)
+		}
+	}
+
+	remedy := "Declare them, or ignore them"
+	if o.hasWorkloads() {
+		remedy = "Declare them, ignore them, or set handEdits: revert to have a deploy take them back"
+	}
+	r.Warn("these were set by hand, and no deploy changes them. %s:%s", remedy, text.Bullets(places))
 }
 
 func (o *Orchestrator) ownersDrops(ctx context.Context, store *ledger.Reader, records ledger.Records) ([]ledger.Drop, error) {

@@ -1,9 +1,11 @@
 package orchestrator
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,10 +28,13 @@ type reporter struct {
 
 	mu         sync.Mutex // Guards the report's phases and warnings, and calls of progress.
 	phaseStart time.Time
+	// byServer holds the API server's warnings by their text.
+	byServer map[string]*serverWarning
 }
 
 func newReporter(typed commandLine, options Options) *reporter {
-	r := &reporter{typed: typed, redactor: &redact.Redactor{}, chartValues: &redact.Redactor{}, progress: options.Progress}
+	r := &reporter{typed: typed, redactor: &redact.Redactor{}, chartValues: &redact.Redactor{}, progress: options.Progress,
+		byServer: map[string]*serverWarning{}}
 	r.report = &result.Report{Name: typed.stack, Command: typed.verb, Outcome: result.OK, Changes: []result.Change{},
 		Started: time.Now()}
 
@@ -96,6 +101,38 @@ func (r *reporter) Warn(format string, args ...any) {
 	if warning := r.redact(fault.Sprintf(r.typed.word, format, args...)); !slices.Contains(r.report.Warnings, warning) {
 		r.report.Warnings = append(r.report.Warnings, warning)
 	}
+}
+
+// serverWarning is one of the report's warnings, and the objects that the server has given it for.
+type serverWarning struct {
+	index int
+	about map[object.Ref]bool
+}
+
+// serverWarns makes one warning of all that have the same text.
+func (r *reporter) serverWarns(about object.Ref, warning string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	given := r.byServer[warning]
+	if given == nil {
+		given = &serverWarning{index: len(r.report.Warnings), about: map[object.Ref]bool{}}
+		r.byServer[warning], r.report.Warnings = given, append(r.report.Warnings, "")
+	}
+	if about.Name != "" {
+		given.about[about] = true
+	}
+
+	const named = 3
+	var names []string
+	for _, ref := range object.Sorted(given.about)[:min(len(given.about), named)] {
+		names = append(names, ref.String())
+	}
+	subject := cmp.Or(strings.Join(names, ", "), "a new object")
+	if len(given.about) > named {
+		subject += fmt.Sprintf(" and %d more", len(given.about)-named)
+	}
+	r.report.Warnings[given.index] = r.redact("the API server warns of " + subject + ": " + warning)
 }
 
 func (r *reporter) summarize(format string, args ...any) {

@@ -44,14 +44,14 @@ func (o *Orchestrator) pipelineOn(r *run, where target.Settings) (pipeline.Pipel
 	where.Preview = previewer(runner)
 	r.atEnd(func(context.Context) { runner.Close() })
 	return pipeline.Pipeline{Name: o.name, Target: target.New(where), Engine: runner, Ignore: o.ignoreRules(),
-		External: o.stack.External, Project: o.isProject(), DeleteTimeout: o.deleteTimeout(), Log: r}, nil
+		HandEdits: o.stack.HandEdits, External: o.stack.External, Project: o.isProject(), DeleteTimeout: o.deleteTimeout(), Log: r}, nil
 }
 
 func (o *Orchestrator) targetSettings(r *run, declared []object.Ref) target.Settings {
 	return target.Settings{
 		Config: o.config, Stack: o.name.Stack, ByProvider: o.stack.External, Declared: declared, Getenv: o.getenv, Dir: o.dir(),
-		Timeout: o.options.PreflightTimeout, Client: kube.Options{QPS: cmp.Or(o.config.Engine.QPS, defaultQPS), Logger: r.logger},
-		Redactor: r.redactor, Log: r, Seen: r.sawCluster,
+		Timeout: o.options.PreflightTimeout, Redactor: r.redactor, Log: r, Seen: r.sawCluster,
+		Client: kube.Options{QPS: cmp.Or(o.config.Engine.QPS, defaultQPS), Logger: r.logger, Warn: r.serverWarns},
 	}
 }
 

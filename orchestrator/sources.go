@@ -42,7 +42,7 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (sou
 		return nil, steps, err
 	case o.hasWorkloads():
 		from := o.workloadSource(r, steps, workloads)
-		from.Planned = asked.saved.Renderings
+		from.Planned, from.Planning = asked.saved.Renderings, r.typed.readOnly
 		return from, steps, nil
 	case o.stack.GKE != nil:
 		from := &program.GKE{Spec: *o.stack.GKE, Source: program.Source{Name: o.name, Engine: steps.Engine, Target: steps.Target, Log: r}}

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/orchestrator"
+	"github.com/belay/belay/orchestrator/result"
 )
 
 func newValidateCommand(a *app) *cobra.Command {
@@ -23,13 +26,23 @@ func newPreflightCommand(a *app) *cobra.Command {
 }
 
 func newDriftCommand(a *app) *cobra.Command {
-	return stackCommand{
+	var health bool
+	drift := func(o *orchestrator.Orchestrator, ctx context.Context) (*result.Report, error) {
+		if health {
+			return o.Health(ctx)
+		}
+		return o.Drift(ctx)
+	}
+
+	command := stackCommand{
 		use: "drift STACK", short: "Compare the cluster with what was last deployed",
 		long: "Needs only read access, takes no lease and writes nothing. Exits 2 if there is drift, and 6 if a deploy\n" +
 			"overlapped the scan and might explain it.",
 		example: "  belay drift prod\n  belay drift --all --shard 0/4 --metrics-file belay.prom",
-		run:     (*orchestrator.Orchestrator).Drift, order: orchestrator.Independently, shards: true,
+		run:     drift, order: orchestrator.Independently, shards: true,
 	}.build(a)
+	command.Flags().BoolVar(&health, "health", false, "exit 2 also if an object is not ready")
+	return command
 }
 
 func newStatusCommand(a *app) *cobra.Command {

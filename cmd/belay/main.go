@@ -87,13 +87,13 @@ func run(ctx context.Context, args []string) int {
 		fmt.Fprintln(os.Stderr, "belay: cannot write the report:", err)
 		return max(document.ExitCode, 1)
 	}
-	app.publish()
+	app.publish(context.WithoutCancel(ctx))
 	return document.ExitCode
 }
 
 func outputOf(args []string) string {
 	line := " " + strings.Join(args, " ") + " "
-	for _, format := range []string{"json", "markdown"} {
+	for _, format := range formats() {
 		for _, flag := range []string{"--output ", "--output=", "-o ", "-o=", "-o"} {
 			if strings.Contains(line, " "+flag+format+" ") {
 				return format
@@ -109,7 +109,9 @@ func (a *app) print() (err error) {
 	case a.output == "json":
 		return report.JSON(a.stdout, d)
 	case a.output == "markdown":
-		_, err = io.WriteString(a.stdout, report.Markdown(d))
+		_, err = io.WriteString(a.stdout, report.Markdown(d, report.Style{Full: a.full}))
+	case a.output == "html":
+		return report.HTML(a.stdout, d)
 	case d.Error != nil:
 		report.TextError(a.stderr, d.Error)
 	case d.Summary != "":
@@ -118,20 +120,23 @@ func (a *app) print() (err error) {
 		// Nothing but states may go where a state is expected.
 		for _, stack := range d.Stacks {
 			if stack.Error != nil {
-				report.Text(a.stderr, []*result.Report{stack}, false)
+				report.Text(a.stderr, []*result.Report{stack}, report.Style{})
 			} else if _, writeErr := a.stdout.Write(stack.State); writeErr != nil {
 				err = writeErr
 			}
 		}
 	default:
-		report.Text(a.stdout, d.Stacks, colorful(a.stdout))
+		report.Text(a.stdout, d.Stacks, report.Style{Color: colorful(a.stdout), Full: a.full})
 	}
 	return err
 }
 
 // publish tells the CI system and the metrics collector. Neither can change the exit code.
-func (a *app) publish() {
+func (a *app) publish(ctx context.Context) {
 	err := report.GitHub(a.document, os.Getenv, a.stderr)
+	if a.comment {
+		err = errors.Join(err, report.Comment(ctx, a.document, a.file, os.Getenv))
+	}
 	if a.metricsFile != "" {
 		err = errors.Join(err, report.WriteMetrics(a.metricsFile, a.document))
 	}

@@ -15,7 +15,7 @@ type app struct {
 	stdin, stdout, stderr *os.File
 
 	file, output, metricsFile string
-	debug                     bool
+	debug, full, comment      bool
 
 	document report.Document
 	// reports is set by a command whose output is the document.
@@ -35,15 +35,17 @@ Exit codes: 0 done, 1 failed, 2 changes or drift, 3 preflight failed, 4 a guard 
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
 			if !slices.Contains(formats(), a.output) {
-				return fmt.Errorf("--output takes text, json or markdown, not %q", a.output)
+				return fmt.Errorf("--output takes text, json, markdown or html, not %q", a.output)
 			}
 			return nil
 		},
 	}
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.file, "file", "f", "belay.yaml", "the config `file`")
-	flags.StringVarP(&a.output, "output", "o", "text", "the report's `format`: text, json or markdown")
+	flags.StringVarP(&a.output, "output", "o", "text", "the report's `format`: text, json, markdown or html")
 	flags.StringVar(&a.metricsFile, "metrics-file", "", "write Prometheus metrics to this `file`")
+	flags.BoolVar(&a.full, "full", false, "fold and cut nothing in the report")
+	flags.BoolVar(&a.comment, "comment", false, "on GitHub Actions, keep one comment for each stack on the pull request")
 	flags.BoolVar(&a.debug, "debug", false, "log each step and request to stderr, with no secret")
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats(), cobra.ShellCompDirectiveNoFileComp)))
 
@@ -71,4 +73,4 @@ Exit codes: 0 done, 1 failed, 2 changes or drift, 3 preflight failed, 4 a guard 
 	return root
 }
 
-func formats() []string { return []string{"text", "json", "markdown"} }
+func formats() []string { return []string{"text", "json", "markdown", "html"} }

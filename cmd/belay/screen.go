@@ -119,11 +119,11 @@ func (s *screen) close() {
 }
 
 // confirm holds the screen until it has an answer, so that stacks which run side by side ask in turn.
-func (s *screen) confirm(ctx context.Context, in *os.File, r *result.Report) bool {
+func (s *screen) confirm(ctx context.Context, in *os.File, r *result.Report, full bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.draw("")
-	report.Text(s.out, []*result.Report{r}, colorful(s.out))
+	report.Text(s.out, []*result.Report{r}, report.Style{Color: colorful(s.out), Full: full})
 	s.write("Go ahead? [y/N] ")
 	answers := make(chan string, 1)
 	go func() {

@@ -105,7 +105,7 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 			return result.Errorf(result.ReasonInput, "%s changes things, and there is no terminal to ask on", command.Name()).
 				WithHint("Run it again with --yes, which overrides no guard.")
 		}
-		library.Confirm = func(r *result.Report) bool { return screen.confirm(command.Context(), a.stdin, r) }
+		library.Confirm = func(r *result.Report) bool { return screen.confirm(command.Context(), a.stdin, r, a.full) }
 	}
 	if options.all {
 		a.document.Stacks, err = fleet.Run(command.Context(), cfg, library, s.run)

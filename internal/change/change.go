@@ -71,7 +71,7 @@ type Change struct {
 type Apply struct {
 	// Declared is the object as the files have it. Sent is that less the fields which others are left to set.
 	Declared, Sent *object.Object
-	// Leaving holds the fields that are no longer declared, and still live.
+	// Leaving holds the fields that are no longer declared, and still live, and the hand edits to take back.
 	Leaving []drift.Diff
 	// Force takes fields from other managers.
 	Force bool
@@ -118,6 +118,13 @@ type Account struct {
 	Note string
 	// Cluster names the object's cluster, if the stack has several.
 	Cluster string
+	// From is the workload that declared the object last, and Abandoned is set if the stack no longer has that.
+	From      string
+	Abandoned bool
+	// Chart is set on a workload's release.
+	Chart *Chart
+	// Content is what to show of an object that is new.
+	Content *object.Object
 	Diffs   []drift.Diff
 	// Forcing holds the fields that cannot be changed in place.
 	Forcing []string
@@ -127,6 +134,9 @@ type Account struct {
 	// Quiet marks bookkeeping, which changes nothing in the cluster that a user would see.
 	Quiet bool
 }
+
+// Chart is a release's chart, with its versions before and after. One of them may be empty.
+type Chart struct{ Name, From, To string }
 
 // Risk is what the gate judges a change by.
 type Risk struct {
@@ -209,17 +219,5 @@ func (c *Change) Retention() inventory.Retention {
 
 // Forces reports whether a field is one of those that cannot be changed in place.
 func (c *Change) Forces(path object.Path) bool {
-	return slices.ContainsFunc(c.Forcing, func(field string) bool {
-		// For a StatefulSet the server blames all of spec, and lists in prose the fields that may change.
-		if field == "spec" && len(path) > 1 && mutableInStatefulSet(path[1].Field) {
-			return false
-		}
-		rest, ok := strings.CutPrefix(path.String(), field)
-		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
-	})
-}
-
-func mutableInStatefulSet(field string) bool {
-	return slices.Contains([]string{"replicas", "template", "updateStrategy", "minReadySeconds", "ordinals",
-		"revisionHistoryLimit", "persistentVolumeClaimRetentionPolicy"}, field)
+	return slices.ContainsFunc(c.Forcing, func(field string) bool { return blames(field, path) })
 }

@@ -16,8 +16,9 @@ import (
 
 // Declaration is all that a stack's workloads declare.
 type Declaration struct {
-	Objects  []Object
-	Releases []Release
+	Workloads []string
+	Objects   []Object
+	Releases  []Release
 }
 
 // Object is one declared object, in its namespace.
@@ -53,8 +54,9 @@ type Release struct {
 	Brought []object.Ref
 	// NamedByWorkload is set if the release has its name by default.
 	NamedByWorkload bool
-	// Masks holds the values to keep out of reports.
-	Masks []string
+	// Masks holds the values to keep out of reports. Plain is nil unless the workload says which of its values are secret,
+	// and then holds the others.
+	Masks, Plain []string
 }
 
 // Derive returns the changes that would make the cluster as declared.
@@ -80,7 +82,25 @@ func Derive(declared Declaration, inv inventory.Inventory, rules drift.Rules) Se
 
 	set.Changes = append(set.Changes, d.removals(set)...)
 	set.Sort()
+	set.spareSuperseded()
+	for _, c := range set.Changes {
+		d.attribute(c)
+	}
 	return set
+}
+
+// attribute tells a report where a change comes from.
+func (d deriver) attribute(c *Change) {
+	if c.Op == Create {
+		c.Content = c.Declared
+	}
+	if c.Workload == "" {
+		c.From = cmp.Or(d.inv.Baseline.Items[c.Ref].Workload, d.inv.Baseline.Items[c.Release].Workload)
+		c.Abandoned = c.From != "" && !slices.Contains(d.declared.Workloads, c.From)
+	}
+	if mask := d.masks[c.Release]; mask != nil && len(c.Masks) == 0 {
+		c.Masks = []*redact.Redactor{mask}
+	}
 }
 
 type deriver struct {
@@ -116,18 +136,21 @@ func heldObjects(inv inventory.Inventory) map[object.Ref]object.Ref {
 
 func masksOf(declared Declaration, inv inventory.Inventory) map[object.Ref]*redact.Redactor {
 	masks := map[object.Ref]*redact.Redactor{}
-	add := func(release object.Ref, values []string) {
-		if masks[release] == nil {
-			masks[release] = &redact.Redactor{}
-		}
-		masks[release].Add(slices.Concat(values, inv.Baseline.Items[release].Masks)...)
+	for ref, release := range inv.Releases {
+		masks[ref] = &redact.Redactor{}
+		masks[ref].Add(slices.Concat(release.Masks, inv.Baseline.Items[ref].Masks)...)
 	}
 
-	for ref, release := range inv.Releases {
-		add(ref, release.Masks)
-	}
 	for _, release := range declared.Releases {
-		add(release.Ref, release.Masks)
+		earlier := slices.Clone(inv.Baseline.Items[release.Ref].Masks)
+		// Helm's records do not say which of their values are secret. The baseline does, of the revision that it knows.
+		if release.Plain == nil || !inv.InStep(release.Ref) {
+			earlier = append(earlier, inv.Releases[release.Ref].Masks...)
+		}
+		earlier = slices.DeleteFunc(earlier, func(value string) bool { return slices.Contains(release.Plain, value) })
+
+		masks[release.Ref] = &redact.Redactor{}
+		masks[release.Ref].Add(slices.Concat(earlier, release.Masks)...)
 	}
 	return masks
 }
@@ -249,6 +272,12 @@ func (d deriver) describe(c *Change) {
 	}
 
 	c.Leaving = d.rules.Leaving(c.Declared, c.Live, append(d.recorded(c.Ref), former, formerHook(c.Live))...)
+	if d.rules.Revert {
+		c.Leaving = append(c.Leaving, slices.DeleteFunc(deployed.HandEdits(d.rules, c.Declared, c.Live), func(edit drift.Diff) bool {
+			return slices.ContainsFunc(c.Leaving, func(leaving drift.Diff) bool { return drift.Overlap(edit.Path, leaving.Path) })
+		})...)
+	}
+
 	c.Diffs = append(drift.WithoutZeros(drift.Compare(c.Sent, c.Live)), c.Leaving...)
 	c.Quiet = c.Op == Update && c.InRelease() && len(c.Diffs) == 0
 	if d.rules.Autoscaled[c.Ref] && !object.Has(c.Sent, "spec", "replicas") {

@@ -35,7 +35,6 @@ func Inside(release *Change, chart Rendered, declared map[object.Ref]bool, inv i
 	for _, o := range chart.Objects {
 		staying[object.RefOf(o)] = true
 		if c := d.memberWrite(o, chart.Again[object.RefOf(o)], release.Ref); c != nil {
-			c.Masks, c.Secret = []*redact.Redactor{mask}, chart.Secret || c.Ref.IsSecret()
 			changes = append(changes, c)
 		}
 	}
@@ -51,7 +50,7 @@ func Inside(release *Change, chart Rendered, declared map[object.Ref]bool, inv i
 	}
 	changes = append(changes, d.hookChanges(&hooked)...)
 	for _, c := range changes {
-		c.ByHelm = true
+		c.ByHelm, c.Masks, c.Secret = true, []*redact.Redactor{mask}, chart.Secret || c.Ref.IsSecret()
 	}
 	return changes
 }
@@ -62,6 +61,10 @@ func (d deriver) memberWrite(o, again *object.Object, release object.Ref) *Chang
 	c := &Change{Op: Create, Ref: ref, Version: o.GroupVersionKind().Version, Release: release, Live: d.inv.Live[ref]}
 	c.Sent, c.Owner = o, d.inv.Owner(ref)
 	if c.Live == nil {
+		c.Content = o
+		if again != nil {
+			c.Content = drift.Replacing(o, again, Drawn)
+		}
 		return c
 	}
 

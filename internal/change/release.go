@@ -57,6 +57,7 @@ func (d deriver) releaseChange(r Release, objectsChange bool) *Change {
 	found := d.inv.Releases[r.Ref]
 	c := &Change{Op: Update, Ref: r.Ref, Version: "v3", Workload: r.Workload, Revision: found.Revision}
 	c.Note, c.Owner, c.Hooks = r.Chart+" "+r.Version, d.inv.Owner(r.Ref), hooksAround("install", r.Hooks)
+	c.Chart = &Chart{Name: r.Chart, From: found.ChartVersion, To: r.Version}
 	if found.Upgradable {
 		c.Hooks = hooksAround("upgrade", r.Hooks)
 	}

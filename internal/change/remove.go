@@ -108,6 +108,9 @@ func (d deriver) uninstalls(declared map[object.Ref]bool) (changes []*Change, em
 			continue
 		}
 		c := Removal(entry, d.inv)
+		if name := d.inv.Baseline.Items[ref].Chart; name != "" {
+			c.Chart = &Chart{Name: name, From: d.inv.Releases[ref].ChartVersion}
+		}
 		changes = append(changes, c)
 		emptying[ref] = c.Op == Delete || c.Owner.Whose == inventory.Gone && !entry.Borrowed()
 		if c.Op == Delete {

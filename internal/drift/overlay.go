@@ -11,7 +11,11 @@ import (
 func Overlay(want, live *object.Object, leaving []Diff) *object.Object {
 	base := live.DeepCopy()
 	for _, d := range leaving {
-		remove(base.Object, d.Path)
+		if d.Want == nil {
+			remove(base.Object, d.Path)
+		} else {
+			put(base.Object, d.Path, d.Want) // It was edited by hand, and had this value before.
+		}
 	}
 	merged, _ := overlay(want.DeepCopy().Object, base.Object, claimsOf(live)).(map[string]any)
 	return &object.Object{Object: merged}

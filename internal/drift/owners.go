@@ -64,9 +64,17 @@ func (cs claims) element(live any) claims {
 			if key := elementKey(name); key != nil && sameKey(slices.Collect(maps.Keys(key)), key, live) {
 				return below
 			}
+			if member, isMember := strings.CutPrefix(name, "v:"); isMember && isEncoding(member, live) {
+				return below
+			}
 		}
 		return nil
 	})
+}
+
+func isEncoding(encoded string, value any) bool {
+	var decoded any
+	return json.Unmarshal([]byte(encoded), &decoded) == nil && sameScalar(decoded, value)
 }
 
 // listType says how the server merges the list here: by the fields in keys, as a set, or else as one value.

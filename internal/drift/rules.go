@@ -38,6 +38,8 @@ type Rules struct {
 	IgnoreChanges map[object.Ref][]object.Pattern
 	// Patchers holds the field managers of a program's Patch resources, whose word on a field is the last.
 	Patchers map[object.Ref][]string
+	// Revert makes drift of hand edits, so that a deploy takes them back.
+	Revert bool
 }
 
 // Yields reports whether the live value of a field stands.
@@ -146,6 +148,36 @@ func Accept(want, live *object.Object, accepted func(Diff) bool) *object.Object 
 		}
 		return keepWant
 	})
+}
+
+// Replacing returns a copy of o with a text in the place of each field on which another version differs.
+func Replacing(o, other *object.Object, text string) *object.Object {
+	out, _ := replacing(o.Object, other.Object, text).(map[string]any)
+	return &object.Object{Object: out}
+}
+
+func replacing(v, other any, text string) any {
+	switch v := v.(type) {
+	case map[string]any:
+		out := make(map[string]any, len(v))
+		for name, value := range v {
+			out[name] = replacing(value, fieldOf(other, name), text)
+		}
+		return out
+	case []any:
+		out, others := slices.Clone(v), slices.Clone(v)
+		list, _ := other.([]any)
+		copy(others, list)
+		for i := range v {
+			out[i] = replacing(v[i], others[i], text)
+		}
+		return out
+	}
+
+	if sameScalar(v, other) {
+		return v
+	}
+	return text
 }
 
 // Contains reports whether live has every field of want, with the very same value.

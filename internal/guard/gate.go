@@ -127,7 +127,7 @@ func (g *gate) forbid(reason fault.Reason, format string, args ...any) {
 }
 
 func (g *gate) judgeRemoval(c *change.Change) {
-	if !c.Uncounted {
+	if !c.Uncounted && !object.IsFinishedJob(c.Live) {
 		g.removed[c.Ref]++
 	}
 	g.judgeApproval(c.Ref, object.UID(c.Live))

@@ -25,6 +25,7 @@ func (j *Judgement) judgeDeclared(d Declared) {
 	switch {
 	case d.Applied:
 		item = j.asDeployed(d)
+		item.Undeclared = j.undeclared(d)
 	case !known || item.Digest != d.Digest || item.Unsure:
 		// The work did not get to it.
 		if j.apply.Complete {
@@ -37,6 +38,7 @@ func (j *Judgement) judgeDeclared(d Declared) {
 	if d.MustSucceed && d.SelfDeleting() && j.mayHaveRun(d) && !j.apply.Succeeded[d.Ref] {
 		item.Unsure = true
 	}
+	item.Workload = d.Workload
 	j.Baseline.Items[d.Ref] = item
 
 	if why := j.fault(d, item); why != "" && (d.Applied || j.apply.Complete) {
@@ -48,7 +50,8 @@ func (j *Judgement) judgeRelease(d Declared) {
 	if item, known := j.Baseline.Items[d.Ref]; d.Applied {
 		j.Baseline.Items[d.Ref] = d.Item
 	} else if known && d.Rendering != nil {
-		item.Rendering = d.Rendering // The release is as it was, and more is known of it.
+		// The release is as it was, and more is known of it.
+		item.Rendering, item.Masks, item.Workload = d.Rendering, d.Masks, d.Workload
 		j.Baseline.Items[d.Ref] = item
 	}
 
@@ -103,6 +106,20 @@ func (j *Judgement) asDeployed(d Declared) inventory.Item {
 		}).Object
 	}
 	return item
+}
+
+// undeclared goes by the write's own answer where it can, since an edit may have followed at once.
+func (j *Judgement) undeclared(d Declared) drift.Undeclared {
+	live, before := j.apply.After.Live[d.Ref], j.apply.After.Baseline.Items[d.Ref]
+	if live == nil {
+		return nil
+	}
+
+	known := before.UndeclaredOf(live)
+	if known == nil && drift.IsTouched(live) {
+		live = cmp.Or(j.answer(d.Ref), live)
+	}
+	return j.apply.Rules.Undeclared(d.Object(), live, known)
 }
 
 // neverSent reports whether the journal announced a write for which no request was seen.

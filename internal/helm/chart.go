@@ -31,8 +31,10 @@ type Chart struct {
 	Ref           object.Ref
 	Name, Version string
 	Values        Values
-	// Secrets holds the values that came from encrypted files, as text.
+	// Secrets holds the values that came from encrypted or secret files, as text.
 	Secrets []string
+	// SaysSecrets is set if the workload names its files of secrets, so that other values need not be taken for any.
+	SaysSecrets bool
 	// Digest covers every file of the chart, and the values.
 	Digest string
 	// NamedByWorkload is set if the release has no name of its own.
@@ -65,12 +67,19 @@ func Load(ctx context.Context, source Source, ref object.Ref, values Values) (*C
 	return c, chartutil.ProcessDependenciesWithMerge(loaded, runtime.DeepCopyJSON(c.Values))
 }
 
-// Masks returns the values that are kept out of reports.
-func (c *Chart) Masks() []string {
-	masks := slices.Concat(redact.Candidates(c.Values, false), redact.Printed(c.Secrets))
-	slices.Sort(masks)
-	return slices.Compact(masks)
+// Masks returns the values that are kept out of reports, given the objects that the chart renders. plain is nil unless the
+// chart has SaysSecrets, and then holds the values that would otherwise be kept out too.
+func (c *Chart) Masks(rendered []*object.Object) (hidden, plain []string) {
+	candidates := redact.Candidates(c.Values, false)
+	if !c.SaysSecrets {
+		return sorted(slices.Concat(candidates, redact.Printed(c.Secrets))), nil
+	}
+
+	hidden = sorted(slices.Concat(redact.Telltale(c.Values, rendered), redact.Printed(c.Secrets)))
+	return hidden, slices.DeleteFunc(append([]string{}, candidates...), func(value string) bool { return slices.Contains(hidden, value) })
 }
+
+func sorted(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
 
 // short is the part of the digest that a revision's description has.
 func (c *Chart) short() string { return c.Digest[:12] }

@@ -249,6 +249,14 @@ func (r *Records) Values() []any {
 	return values
 }
 
+// ChartVersion returns that of the oldest revision in effect, or "".
+func (r *Records) ChartVersion() string {
+	if revisions := r.inEffect(); len(revisions) > 0 && revisions[0].Chart != nil && revisions[0].Chart.Metadata != nil {
+		return revisions[0].Chart.Metadata.Version
+	}
+	return ""
+}
+
 // LastValues returns those of the last revision, or nil if the release does not exist.
 func (r *Records) LastValues() Values {
 	if !r.Exists() {

@@ -27,7 +27,11 @@ type Item struct {
 	Fields map[string]any
 	// Unstored holds the places of the zeros among them that the server leaves out.
 	Unstored []string
-	UID      string
+	// Undeclared tells hand edits from what was there before.
+	Undeclared drift.Undeclared
+	UID        string
+	// Workload is the one that declared it last, if that is known.
+	Workload string
 	// Release is the one that holds the object.
 	Release object.Ref
 	// Folder marks what is from the crds folder of the release's chart, and so is never deleted.
@@ -74,9 +78,28 @@ func (i Item) Drift(rules drift.Rules, live *object.Object) []drift.Diff {
 
 	diffs := rules.Since(drift.Stored{Object: i.Object(), Unstored: i.Unstored}, live)
 	if i.UID == "" || i.Digest == "" {
-		return drift.WithoutZeros(diffs) // No judgement has seen how the server stores it.
+		diffs = drift.WithoutZeros(diffs) // No judgement has seen how the server stores it.
+	}
+	if rules.Revert {
+		diffs = append(diffs, i.HandEdits(rules, i.Object(), live)...)
 	}
 	return diffs
+}
+
+// HandEdits returns what people have added to the item's object, and a declaration of it does not have.
+func (i Item) HandEdits(rules drift.Rules, declared, live *object.Object) []drift.Diff {
+	if i.Folder || i.Fields == nil {
+		return nil
+	}
+	return rules.HandEdits(declared, live, i.UndeclaredOf(live))
+}
+
+// UndeclaredOf returns nil for an object that has taken the place of the item's.
+func (i Item) UndeclaredOf(live *object.Object) drift.Undeclared {
+	if i.UID != object.UID(live) {
+		return nil
+	}
+	return i.Undeclared
 }
 
 // OtherWriters returns the managers, other than a stack's, that have written the spec of a definition.

@@ -33,6 +33,8 @@ type Release struct {
 	// Upgradable is set if an install has ever finished.
 	Upgradable bool
 	Revision   int
+	// ChartVersion is that of the last revision which went well.
+	ChartVersion string
 	// Trouble is the status of the last revision, or "" if that is deployed.
 	Trouble string
 	// Mark is that of the stack which deployed it last, if any has.

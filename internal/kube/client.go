@@ -27,6 +27,8 @@ type Options struct {
 	QPS int
 	// Logger gets each request, at the level Debug.
 	Logger *slog.Logger
+	// Warn, if set, gets each warning that the server gives with a write or a dry run.
+	Warn func(about object.Ref, warning string)
 }
 
 // Client talks to one cluster. It only reads, unless it comes from With.

@@ -71,6 +71,16 @@ func jobState(job *batchv1.Job) (string, bool) {
 	return "has not finished", false
 }
 
+// WhyUnhealthy says why an object that exists is not ready, or returns "". A Job that is still running is no fault.
+func (c *Client) WhyUnhealthy(ctx context.Context, live *object.Object) string {
+	ref := object.RefOf(live)
+	why, final := Ready(ref, live)
+	if why == "" || object.Terminating(live) || ref.IsJob() && !final || ref.IsClaim() && c.AwaitsConsumer(ctx, live) {
+		return ""
+	}
+	return why + c.podTrouble(ctx, live)
+}
+
 // podTrouble looks for the cause of an unready workload in its pods. It is a courtesy, so it ignores errors.
 func (c *Client) podTrouble(ctx context.Context, workload *object.Object) string {
 	selector, _, _ := unstructured.NestedStringMap(workload.Object, "spec", "selector", "matchLabels")

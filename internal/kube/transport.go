@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
@@ -40,7 +41,26 @@ type transport struct {
 
 // RoundTrip answers a refusal as the API server would, so that no client sends it again.
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
+	response, err := t.pass(request.Clone(request.Context()))
+	if err == nil && request.Method != http.MethodGet && t.reader.options.Warn != nil {
+		t.passOnWarnings(request, response)
+	}
+	return response, err
+}
+
+func (t *transport) passOnWarnings(request *http.Request, response *http.Response) {
+	warnings, _ := utilnet.ParseWarningHeaders(response.Header.Values("Warning")) // Those that do parse are still of use.
+	if len(warnings) == 0 {
+		return
+	}
+
+	target, _ := t.reader.TargetOf(request) // Without it, the warning is about no object.
+	for _, warning := range warnings {
+		t.reader.options.Warn(target.Ref, warning.Text)
+	}
+}
+
+func (t *transport) pass(request *http.Request) (*http.Response, error) {
 	if !Writes(request) {
 		return t.send(request)
 	}

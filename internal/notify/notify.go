@@ -60,7 +60,7 @@ func Send(ctx context.Context, receivers []config.Notify, getenv func(string) st
 			Event         string         `json:"event"`
 			Project       string         `json:"project"`
 			Stack         *result.Report `json:"stack"`
-		}{report.SchemaVersion, name, project, r}
+		}{report.SchemaVersion, name, project, withoutObjects(r)}
 		if receiver.SlackEnv != "" {
 			payload = slackMessage(project, r)
 		}
@@ -72,10 +72,20 @@ func Send(ctx context.Context, receivers []config.Notify, getenv func(string) st
 	return errs
 }
 
+// withoutObjects keeps an alarm from growing to the size of the stack's files.
+func withoutObjects(r *result.Report) *result.Report {
+	lean := *r
+	lean.Changes = slices.Clone(r.Changes)
+	for i := range lean.Changes {
+		lean.Changes[i].Object = nil
+	}
+	return &lean
+}
+
 // slackMessage turns formatting off and escapes the three characters that make links and mentions.
 func slackMessage(project string, r *result.Report) any {
 	var b strings.Builder
-	report.Text(&b, []*result.Report{r}, false)
+	report.Text(&b, []*result.Report{r}, report.Style{})
 	message := "belay " + r.Command + ", project " + project + "\n" + b.String()
 	if runes := []rune(message); len(runes) > 3000 {
 		message = string(runes[:3000]) + "\n(cut short)"

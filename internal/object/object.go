@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -45,6 +46,19 @@ func Has(o *Object, fields ...string) bool {
 // SelfDeleting reports whether o is a Job that the cluster removes once it has finished.
 func SelfDeleting(o *Object) bool {
 	return RefOf(o).IsJob() && Has(o, "spec", "ttlSecondsAfterFinished")
+}
+
+// IsFinishedJob reports whether o is a Job that has completed, or failed for good.
+func IsFinishedJob(o *Object) bool {
+	if o == nil || !RefOf(o).IsJob() {
+		return false
+	}
+
+	conditions, _, _ := unstructured.NestedSlice(o.Object, "status", "conditions")
+	return slices.ContainsFunc(conditions, func(condition any) bool {
+		fields, _ := condition.(map[string]any)
+		return fields["status"] == "True" && (fields["type"] == "Complete" || fields["type"] == "Failed")
+	})
 }
 
 // Terminating reports whether o exists, and is on its way out.

@@ -3,6 +3,7 @@ package object
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -99,4 +100,13 @@ func (p Pattern) Covers(path Path) bool {
 		}
 	}
 	return true
+}
+
+// VersionLabels lists the labels that only say which version of an application or a chart an object is from.
+func VersionLabels() []string { return []string{"app.kubernetes.io/version", "helm.sh/chart", "chart"} }
+
+// IsVersionLabel reports whether a field is one of those, on an object or in a template.
+func IsVersionLabel(path Path) bool {
+	n := len(path)
+	return n > 1 && path[n-2].Field == "labels" && slices.Contains(VersionLabels(), path[n-1].Field)
 }

@@ -39,7 +39,7 @@ func Records(ctx context.Context, client *kube.Client, refs []object.Ref) (map[o
 // Summary returns a release without its objects, which take time to parse.
 func Summary(records *helm.Records) inventory.Release {
 	return inventory.Release{Exists: records.Exists(), Upgradable: records.Upgradable(), Revision: records.Revision(),
-		Trouble: records.Trouble(), Mark: records.Mark(), Masks: Masks(records.Values())}
+		ChartVersion: records.ChartVersion(), Trouble: records.Trouble(), Mark: records.Mark(), Masks: Masks(records.Values())}
 }
 
 // CatalogOf returns the kinds that a chart is rendered against.

@@ -30,6 +30,8 @@ type Finding struct {
 // Scan is a comparison of the cluster with the baseline.
 type Scan struct {
 	Findings []Finding
+	// HandEdits holds those that are only to be reported, and Unready the objects that are not ready, if that was asked for.
+	HandEdits, Unready []Finding
 	// Lost holds the objects that exist, although a run of plain Pulumi has dropped their entries.
 	Lost []ledger.Drop
 	// Checked is the number of objects compared, and LeftOut that of those which a deploy has not finished with.
@@ -37,10 +39,11 @@ type Scan struct {
 }
 
 // Drifted returns the number of objects that call for an alarm.
-func (s Scan) Drifted() int { return len(s.Findings) + len(s.Lost) }
+func (s Scan) Drifted() int { return len(s.Findings) + len(s.Lost) + len(s.Unready) }
 
 // Compare observes the cluster, and compares it with what was last deployed. redactor learns the Secrets' values.
-func (p Pipeline) Compare(ctx context.Context, records ledger.Records, redactor *redact.Redactor) (_ Scan, err error) {
+// With health it also looks for what is not ready.
+func (p Pipeline) Compare(ctx context.Context, records ledger.Records, redactor *redact.Redactor, health bool) (_ Scan, err error) {
 	if records.BaselineLost && !p.shared() {
 		return Scan{}, fault.New(fault.DamagedState, "the record of what was last deployed is damaged, so drift cannot be told").
 			WithHint("A deploy writes it anew. See what that would change with %s.", fault.Run("plan"))
@@ -57,6 +60,15 @@ func (p Pipeline) Compare(ctx context.Context, records ledger.Records, redactor 
 		if err := p.compareSite(ctx, site, site.View(records), redactor, &scan); err != nil {
 			return Scan{}, err
 		}
+		if !health {
+			continue
+		}
+
+		unready, err := p.unreadyOn(ctx, site, site.View(records))
+		if err != nil {
+			return Scan{}, err
+		}
+		scan.Unready = append(scan.Unready, unready...)
 	}
 	if err := p.compareCloud(ctx, records.State, &scan); err != nil || len(scan.Findings) == 0 {
 		return scan, err
@@ -117,13 +129,11 @@ func (p Pipeline) compareSite(
 
 	scan.Checked += len(items)
 	for _, item := range items {
-		if finding, drifted := compare(item, live[item.Ref], rules); drifted {
-			if masks[item.Release] != nil {
-				finding.Masks = []*redact.Redactor{masks[item.Release]}
-			}
-			finding.Cluster = p.Target.Label(site)
-			scan.Findings = append(scan.Findings, finding)
+		account := change.Account{Cluster: p.Target.Label(site), From: item.Workload, Secret: item.Secret}
+		if masks[item.Release] != nil {
+			account.Masks = []*redact.Redactor{masks[item.Release]}
 		}
+		p.compare(item, live[item.Ref], rules, account, scan)
 	}
 	return nil
 }
@@ -153,17 +163,27 @@ func (p Pipeline) compareRelease(
 	return nil
 }
 
-func compare(deployed inventory.Item, live *object.Object, rules drift.Rules) (finding Finding, drifted bool) {
-	finding = Finding{Ref: deployed.Ref, Release: deployed.Release, Missing: live == nil || object.Terminating(live)}
+func (p Pipeline) compare(deployed inventory.Item, live *object.Object, rules drift.Rules, account change.Account, scan *Scan) {
+	finding := Finding{Ref: deployed.Ref, Release: deployed.Release, Missing: live == nil || object.Terminating(live), Account: account}
 	if finding.Missing {
 		if live != nil {
 			finding.Note = "it is being deleted"
 		}
-		return finding, !deployed.SelfDeleting()
+		if !deployed.SelfDeleting() {
+			scan.Findings = append(scan.Findings, finding)
+		}
+		return
 	}
 
-	finding.Secret, finding.Diffs = deployed.Secret, deployed.Drift(rules, live)
-	return finding, len(finding.Diffs) > 0
+	if finding.Diffs = deployed.Drift(rules, live); len(finding.Diffs) > 0 {
+		scan.Findings = append(scan.Findings, finding)
+	}
+	if rules.Revert || p.HandEdits == "ignore" {
+		return
+	}
+	if finding.Diffs = deployed.HandEdits(rules, deployed.Object(), live); len(finding.Diffs) > 0 {
+		scan.HandEdits = append(scan.HandEdits, finding)
+	}
 }
 
 // compareCloud knows only whether a GKE cluster and its pools exist. Their settings are compared by plan.

@@ -31,6 +31,8 @@ type Pipeline struct {
 	Target *target.Target
 	Engine *engine.Engine
 	Ignore []drift.Ignore
+	// HandEdits is the stack's setting.
+	HandEdits string
 	// External is set if plain Pulumi deploys the stack, and belay only guards it.
 	External bool
 	// Project is set if the stack is of a Pulumi project, which either of the two may deploy.
@@ -52,7 +54,7 @@ func (p Pipeline) Inventory(records ledger.Records) inventory.Inventory {
 // rules returns what says which declared fields are left to others: the config, and a program's ignoreChanges and patches.
 func (p Pipeline) rules(inv inventory.Inventory, s *state.State) drift.Rules {
 	rules := drift.Rules{Manager: inv.Mark.Manager, Ignore: p.Ignore, IgnoreChanges: map[object.Ref][]object.Pattern{},
-		Patchers: s.Patchers()}
+		Patchers: s.Patchers(), Revert: p.HandEdits == "revert"}
 	for ref, entry := range inv.Entries {
 		for _, path := range entry.IgnoreChanges {
 			// The engine has a few forms more. Fields that are named in those are simply not exempt.

@@ -102,6 +102,9 @@ func (t *translation) add(r *resource, c *change.Change) {
 		return
 	}
 	c.URN, c.Patch, c.Secret = r.urn, r.isPatch(), c.Ref.IsSecret()
+	if c.Op == change.Create && !c.Ref.IsRelease() {
+		c.Content = r.new.shown
+	}
 	adoptsRelease := c.Op == change.Adopt && c.Ref.IsRelease()
 	if r.old != nil && (r.new != nil || r.isPatch()) && !adoptsRelease {
 		describe(c, r)

@@ -139,7 +139,7 @@ func (w *siteWork) renderRelease(ctx context.Context, client *kube.Client, c *ch
 	revision := helm.Revision{Number: records.Revision() + 1, Upgrade: c.Op != change.Create}
 	rendered, err := renderTwice(ctx, client, chart, revision)
 
-	rendered.Masks = chart.Masks()
+	rendered.Masks, _ = chart.Masks(nil)
 	rendered.Secret = inputs["values"].ContainsSecrets() || inputs["valueYamlFiles"].ContainsSecrets()
 	if revision.Upgrade && spec.DisableCRDHooks || !revision.Upgrade && spec.DisableWebhooks {
 		rendered.Hooks = nil

@@ -40,6 +40,71 @@ func Candidates(v any, sensitive bool) []string {
 	return found
 }
 
+var (
+	// secretKey is narrower than sensitiveKey, since what is under it is hidden even where the user has said what is secret.
+	secretKey = regexp.MustCompile(`(?i)passw|pass$|passphrase|pwd|secret|token|key$|keys$|credential|^auth$|authorization|htpasswd|salt$|dsn$`)
+	// pointerKey names the place of a secret, or a setting of the code that has one.
+	pointerKey = regexp.MustCompile(`(?i)^(existing|imagePull)|secret(s|key)?(name|ref)$|^(image|resources|topologyKey)$`)
+	inURL      = regexp.MustCompile(`(?i)[a-z0-9]://[^:/@\s]*:([^\s]+)@|[?&;](?:password|pwd|sig|token|secret|api_?key)=([^&;\s"']+)`)
+	// inText finds what a line of a config file assigns.
+	inText = regexp.MustCompile(`(?m)([\w.-]+)["']?[ \t]*[:=][ \t]*["']?([^\s"',;]+)`)
+)
+
+// Telltale returns the values of a chart that give themselves away as secrets: those under a key that names one, those that land
+// in a rendered Secret, and the passwords in URLs.
+func Telltale(values any, rendered []*object.Object) []string {
+	var inSecrets []string
+	for _, o := range rendered {
+		if object.RefOf(o).IsSecret() {
+			inSecrets = append(inSecrets, AllInSecret(o)...)
+		}
+	}
+
+	found := namedSecrets(values, false)
+	for _, value := range Scalars(values) {
+		// A short word is in any config file by chance.
+		lands := func(held string) bool { return held == value || len(value) >= 8 && strings.Contains(held, value) }
+		if len(value) >= shortestAnywhere && value != "true" && value != "false" && slices.ContainsFunc(inSecrets, lands) {
+			found = append(found, value)
+		}
+
+		for _, match := range inURL.FindAllStringSubmatch(value, -1) {
+			decoded, _ := url.PathUnescape(match[1] + match[2])
+			found = append(found, match[1]+match[2], decoded)
+		}
+		for _, match := range inText.FindAllStringSubmatch(value, -1) {
+			if namesSecret(match[1]) && len(match[2]) >= 8 {
+				found = append(found, match[2])
+			}
+		}
+	}
+	return found
+}
+
+func namesSecret(key string) bool { return secretKey.MatchString(key) && !pointerKey.MatchString(key) }
+
+func namedSecrets(v any, named bool) []string {
+	var found []string
+	switch v := v.(type) {
+	case []any:
+		for _, element := range v {
+			found = append(found, namedSecrets(element, named)...)
+		}
+	case map[string]any:
+		variable, _ := v["name"].(string) // An environment variable has its key there.
+		for key, value := range v {
+			inherits := named && !pointerKey.MatchString(key)
+			found = append(found, namedSecrets(value, inherits || namesSecret(key) || key == "value" && namesSecret(variable))...)
+		}
+	case bool:
+	default:
+		if named {
+			found = slices.DeleteFunc(Scalars(v), func(value string) bool { return len(value) < shortestAnywhere })
+		}
+	}
+	return found
+}
+
 // Scalars returns every string, number and boolean in a JSON value, in each form that a template may print it in.
 func Scalars(v any) []string {
 	var found []string

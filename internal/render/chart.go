@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -15,14 +16,9 @@ import (
 )
 
 func (r renderer) chart(ctx context.Context, w *Workload, spec config.Helm, setting string) (*helm.Chart, error) {
-	values := helm.Values{}
-	var secrets []string
-	for _, file := range spec.ValuesFiles {
-		fromFile, encrypted, err := r.values(r.Config.Path(file))
-		if err != nil {
-			return nil, &fileError{file: r.Config.Path(file), cause: err}
-		}
-		values, secrets = helm.Merge(values, fromFile), append(secrets, encrypted...)
+	values, secrets, err := r.valuesFiles(spec)
+	if err != nil {
+		return nil, err
 	}
 
 	source := helm.Source{Chart: spec.Chart, Repo: spec.Repo, Version: spec.Version, PlainHTTP: spec.PlainHTTP,
@@ -44,8 +40,25 @@ func (r renderer) chart(ctx context.Context, w *Workload, spec config.Helm, sett
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.Config.Where(setting+".chart"), err)
 	}
-	chart.NamedByWorkload, chart.Secrets = spec.Release == "", secrets
+	chart.NamedByWorkload, chart.Secrets, chart.SaysSecrets = spec.Release == "", secrets, spec.SecretValuesFiles != nil
 	return chart, nil
+}
+
+// valuesFiles merges a chart's files of values, and also returns the secrets among them.
+func (r renderer) valuesFiles(spec config.Helm) (values helm.Values, secrets []string, _ error) {
+	values = helm.Values{}
+	for i, file := range slices.Concat(spec.ValuesFiles, spec.SecretValuesFiles) {
+		fromFile, encrypted, err := r.values(r.Config.Path(file))
+		if err != nil {
+			return nil, nil, &fileError{file: r.Config.Path(file), cause: err}
+		}
+		values, secrets = helm.Merge(values, fromFile), append(secrets, encrypted...)
+
+		if i >= len(spec.ValuesFiles) {
+			secrets = append(secrets, r.learn(fromFile)...)
+		}
+	}
+	return values, secrets, nil
 }
 
 // values also returns those of a file's values that were encrypted.

@@ -46,11 +46,17 @@ func (r renderer) open(file string, data []byte) (content, error) {
 
 	var secrets []string
 	for _, value := range encryptedValues(format, data, plain) {
-		r.Redactor.Add(redact.Candidates(value, false)...)
-		secrets = append(secrets, redact.Scalars(value)...)
+		secrets = append(secrets, r.learn(value)...)
 	}
-	r.Redactor.AddEchoes(secrets...)
 	return content{data: plain, encrypted: true, secrets: secrets}, nil
+}
+
+// learn tells the redactor that all of some values are secret, and returns them as text.
+func (r renderer) learn(values map[string]any) []string {
+	secrets := redact.Scalars(values)
+	r.Redactor.Add(redact.Candidates(values, false)...)
+	r.Redactor.AddEchoes(secrets...)
+	return secrets
 }
 
 func explainSOPS(err error) error {

@@ -30,7 +30,7 @@ func GitHub(d Document, getenv func(string) string, log io.Writer) error {
 		}
 	}
 	_, err := io.WriteString(log, annotations)
-	return errors.Join(err, appendTo(getenv("GITHUB_STEP_SUMMARY"), Markdown(d)),
+	return errors.Join(err, appendTo(getenv("GITHUB_STEP_SUMMARY"), Markdown(d, Style{})),
 		appendTo(getenv("GITHUB_OUTPUT"), fmt.Sprintf("exit-code=%d\noutcome=%s\nchanges=%d\n", d.ExitCode, d.Outcome(), changes)))
 }
 

@@ -2,7 +2,7 @@ package report
 
 import (
 	"fmt"
-	"regexp"
+	"html"
 	"slices"
 	"strings"
 
@@ -13,50 +13,100 @@ import (
 // commentLimit is GitHub's limit on a comment, 65,536 characters, less room for the closing note and for a wrapper.
 const commentLimit = 64_000
 
-// Markdown words d for a pull request: the verdicts, then what is deleted, then the rest, folded. What comes from
+// Markdown words d for a pull request: the verdicts, what goes, what restarts, and then the rest, folded. What comes from
 // a cluster or a file stands only inside code blocks, where no markup, link or mention is live.
-func Markdown(d Document) string {
-	m := &page{}
-	fmt.Fprintf(&m.Builder, "## belay %s: %s\n\n", Plain(d.Command), d.Outcome())
-	if d.Error != nil {
-		m.block("", errorLines(d.Error), "")
-	}
-	var verdicts []string
-	if d.Summary != "" {
-		verdicts = lines(plainLines(d.Summary, ""))
-	}
-	for _, r := range d.Stacks {
-		verdicts = append(verdicts, Plain(verdict(r)))
-	}
-	m.block("", verdicts, "")
-	// Each part is written for all stacks before the next, so that a cut takes the least important.
-	for _, r := range d.Stacks {
-		if r.Error != nil {
-			m.block(fmt.Sprintf("### `%s`: %s\n\n", r.Name, r.Outcome), errorLines(r.Error), "")
-		}
-	}
-	for _, r := range d.Stacks {
-		if removed := changeLines(r, true); len(removed) > 0 {
-			m.block(fmt.Sprintf("### `%s`: deleted, replaced or missing\n\n", r.Name), removed, "")
-		}
-	}
-	for _, r := range d.Stacks {
-		var b strings.Builder
-		for _, warning := range r.Warnings {
-			b.WriteString(plainLines("warning: "+warning, ""))
-		}
-		writeDetails(&b, r)
-		m.block(fmt.Sprintf("### `%s`\n\n", r.Name), lines(b.String()), "")
+func Markdown(d Document, style Style) string {
+	style.Color, style.foldable = false, true
 
-		others := len(slices.DeleteFunc(slices.Clone(r.Changes), destructive))
-		fold := fmt.Sprintf("<details><summary><code>%s</code>: %s</summary>\n\n", r.Name, text.Count(others, "change"))
-		m.block(fold, changeLines(r, false), "</details>\n\n")
-		m.block("", lines(plainLines(string(r.State), "")), "")
+	var verdicts, errs, summaries, removals, rest []*block
+	verdicts = []*block{{items: verdictItems(d)}}
+	for _, r := range d.Stacks {
+		o, title := outlineOf(r, style), "### <code>"+html.EscapeString(Plain(r.Name))+"</code>"
+		if r.Error != nil {
+			errs = append(errs, &block{open: fmt.Sprintf("%s: %s\n\n", title, r.Outcome), items: plainItems(errorLines(r.Error))})
+		}
+		summaries = append(summaries, &block{open: title + ": workloads\n\n", items: plainItems(o.Workloads)})
+		removals = append(removals, &block{open: title + ": deleted, replaced or missing\n\n", items: itemsOf(o.Goes), removals: o.Goes})
+
+		rest = append(rest, &block{open: title + ": restarted\n\n", items: itemsOf(o.Restarts)},
+			&block{open: title + "\n\n", items: plainItems(noteLines(r))})
+		rest = append(append(rest, foldedBlocks(r, o.Others)...), &block{items: plainItems(lines(plainLines(string(r.State), "")))})
 	}
-	if m.cut > 0 {
-		fmt.Fprintf(&m.Builder, "_Cut short by %s to fit in a comment. `--output json` has everything._\n", text.Count(m.cut, "line"))
+
+	cut := 0
+	if !style.Full {
+		cut = fit(commentLimit, verdicts, removals, errs, summaries, rest)
 	}
-	return m.String()
+
+	var b strings.Builder
+	fmt.Fprintf(&b, "## belay %s: %s\n\n", Plain(d.Command), d.Outcome())
+	for _, part := range slices.Concat(verdicts, errs, summaries, removals, rest) {
+		b.WriteString(part.String())
+	}
+	if cut > 0 {
+		fmt.Fprintf(&b, "_Cut short by %s to fit in a comment. `--output html` has everything._\n", text.Count(cut, "line"))
+	}
+	return b.String()
+}
+
+func verdictItems(d Document) []item {
+	var all []string
+	if d.Error != nil {
+		all = errorLines(d.Error)
+	}
+	all = append(all, lines(plainLines(d.Summary, ""))...)
+
+	for _, r := range d.Stacks {
+		all = append(all, allowedVerdict(r))
+	}
+	return plainItems(all)
+}
+
+func noteLines(r *result.Report) []string {
+	var b strings.Builder
+	for _, warning := range r.Warnings {
+		b.WriteString(plainLines("warning: "+warning, ""))
+	}
+	writeDetails(&b, r)
+	return lines(b.String())
+}
+
+// foldedBlocks returns one for each workload, so that each gets its share of a comment.
+func foldedBlocks(r *result.Report, entries []entry) []*block {
+	var blocks []*block
+	for _, group := range byWorkload(entries) {
+		name := html.EscapeString(Plain(strings.TrimSuffix(r.Name+": "+group[0].Workload, ": ")))
+		blocks = append(blocks, &block{items: itemsOf(group), closing: "</details>\n\n",
+			open: fmt.Sprintf("<details><summary><code>%s</code>: %s</summary>\n\n", name, text.Count(len(group), "change"))})
+	}
+	return blocks
+}
+
+// byWorkload groups entries that are in that order.
+func byWorkload(entries []entry) (groups [][]entry) {
+	for i, e := range entries {
+		if i == 0 || e.Workload != entries[i-1].Workload {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], e)
+	}
+	return groups
+}
+
+func itemsOf(entries []entry) []item {
+	items := make([]item, len(entries))
+	for i, e := range entries {
+		items[i] = e.lines(false)
+	}
+	return items
+}
+
+func plainItems(lines []string) []item {
+	items := make([]item, len(lines))
+	for i, line := range lines {
+		items[i] = item{line}
+	}
+	return items
 }
 
 func lines(s string) []string {
@@ -70,34 +120,4 @@ func errorLines(err *result.Error) []string {
 	var b strings.Builder
 	writeError(&b, err, "")
 	return lines(b.String())
-}
-
-func changeLines(r *result.Report, removed bool) []string {
-	var b strings.Builder
-	changes := slices.DeleteFunc(slices.Clone(r.Changes), func(c result.Change) bool { return destructive(c) != removed })
-	writeChanges(&b, changes, r.Error != nil, false)
-	return lines(b.String())
-}
-
-type page struct {
-	strings.Builder
-	cut int
-}
-
-var backticks = regexp.MustCompile("`{3,}")
-
-// block writes as many of the lines as fit in a code block, and always closes what it opens.
-func (m *page) block(open string, content []string, closing string) {
-	fence := "```"
-	for _, run := range backticks.FindAllString(strings.Join(content, "\n"), -1) {
-		fence = strings.Repeat("`", max(len(fence), len(run)+1))
-	}
-	room, fit := commentLimit-m.Len()-len(open)-len(closing)-2*len(fence)-len("text\n\n\n"), 0
-	for m.cut == 0 && fit < len(content) && len(content[fit]) < room {
-		room -= len(content[fit]) + 1
-		fit++
-	}
-	if m.cut += len(content) - fit; fit > 0 {
-		m.WriteString(open + fence + "text\n" + strings.Join(content[:fit], "\n") + "\n" + fence + "\n\n" + closing)
-	}
 }

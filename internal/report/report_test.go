@@ -20,7 +20,7 @@ func TestMarkdownPutsDeletesOnTopAndCutsCleanly(t *testing.T) {
 			Fields: []result.Field{{Path: "data.a", New: json.RawMessage("\"```\"")}}})
 	}
 	stack.Changes = append(stack.Changes, result.Change{Op: result.Delete, Kind: "Secret", Name: "last"})
-	page := report.Markdown(report.Document{Command: "plan", Stacks: []*result.Report{stack}})
+	page := report.Markdown(report.Document{Command: "plan", Stacks: []*result.Report{stack}}, report.Style{})
 
 	require.Less(t, len(page), 65536)
 	require.Regexp(t, "(?s)^## belay plan: changes\n.*5000 to update.*delete  Secret/last.*<details>"+
@@ -31,7 +31,7 @@ func TestLongValuesAreShownWhereTheyDiffer(t *testing.T) {
 	long := strings.Repeat("x", 5000)
 	var b strings.Builder
 	report.Text(&b, []*result.Report{{Changes: []result.Change{{Fields: []result.Field{
-		{Old: json.RawMessage(`"` + long + "before" + long + `"`), New: json.RawMessage(`"` + long + "after" + long + `"`)}}}}}}, false)
+		{Old: json.RawMessage(`"` + long + "before" + long + `"`), New: json.RawMessage(`"` + long + "after" + long + `"`)}}}}}}, report.Style{})
 	require.Regexp(t, `xbeforex.* -> .*xafterx`, b.String())
 	require.Less(t, b.Len(), 800)
 }
@@ -55,9 +55,9 @@ func failedDeploy() report.Document {
 func TestTextAndMarkdownOfAFailedRunGiveEachChangeItsResult(t *testing.T) {
 	d := failedDeploy()
 	var asText strings.Builder
-	report.Text(&asText, d.Stacks, false)
+	report.Text(&asText, d.Stacks, report.Style{})
 
-	for format, shown := range map[string]string{"text": asText.String(), "markdown": report.Markdown(d)} {
+	for format, shown := range map[string]string{"text": asText.String(), "markdown": report.Markdown(d, report.Style{})} {
 		for _, line := range []string{
 			"create  ConfigMap/a: applied", "update  ConfigMap/b: applied", "replace Job/migrate: failed",
 			"update  Deployment/web: skipped", "create  Service/web: skipped", "delete  Secret/old: skipped",
@@ -93,8 +93,8 @@ func TestARunThatWroteNothingClaimsNoResults(t *testing.T) {
 	}
 
 	var asText strings.Builder
-	report.Text(&asText, d.Stacks, false)
-	require.NotRegexp(t, "applied|skipped", asText.String()+report.Markdown(d))
+	report.Text(&asText, d.Stacks, report.Style{})
+	require.NotRegexp(t, "applied|skipped", asText.String()+report.Markdown(d, report.Style{}))
 	require.NotContains(t, report.Metrics(d, time.Now()), "belay_changes{")
 }
 
@@ -109,9 +109,9 @@ func FuzzOutputIsInert(f *testing.F) {
 		d := report.Document{Stacks: []*result.Report{{Name: "prod", Warnings: []string{s}, Error: &result.Error{Message: s, Hint: s},
 			Changes: []result.Change{{Name: s, Fields: []result.Field{{Path: s, New: value, Manager: s}}}}, Runs: []result.Run{{Who: s}}}}}
 		var asText, asJSON strings.Builder
-		report.Text(&asText, d.Stacks, false)
+		report.Text(&asText, d.Stacks, report.Style{})
 		require.NoError(t, report.JSON(&asJSON, d))
-		everything := asText.String() + asJSON.String() + report.Markdown(d)
+		everything := asText.String() + asJSON.String() + report.Markdown(d, report.Style{})
 		require.NotRegexp(t, `(?m)[\x00-\x09\x0b-\x1f\x7f-\x9f\x{202e}]|##\[|^\s*::`, everything)
 
 		var back report.Document

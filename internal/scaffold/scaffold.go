@@ -192,7 +192,8 @@ func entry(name string, w config.Workload, comment string) string {
 	lines := []string{quote(name) + ":"}
 	switch {
 	case w.Helm != nil:
-		lines = append(lines, "  helm:", "    chart: "+quote(w.Helm.Chart))
+		lines = append(lines, "  helm:", "    chart: "+quote(w.Helm.Chart),
+			"    secretValuesFiles: [] # List the files of secrets here. Plans show the other values.")
 	case w.Kustomize != "":
 		lines = append(lines, "  kustomize: "+quote(w.Kustomize))
 	default:

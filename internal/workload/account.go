@@ -64,7 +64,8 @@ func (w *work) accountForRelease(u *unit, claims *guard.Claims) {
 	ref := u.release()
 	release := guard.Declared{Applied: claims.Done[ref], Item: inventory.Item{
 		Ref: ref, Digest: u.Chart.Digest, Chart: u.Chart.Name, Revision: w.records[ref].Next().Number,
-		Wave: change.Wave(ref, u.Depth), Masks: u.Chart.Masks()}}
+		Wave: change.Wave(ref, u.Depth), Workload: u.Name}}
+	release.Masks, _ = u.masks()
 	if release.Applied || u.unchanged {
 		release.Rendering = u.rendering.Encode()
 	}
@@ -81,7 +82,7 @@ func (w *work) accountForRelease(u *unit, claims *guard.Claims) {
 
 func (u *unit) item(o change.Object) inventory.Item {
 	return inventory.Item{Ref: o.Ref, Digest: o.Digest, Fields: o.Object.Object, Release: o.Release,
-		Wave: change.Wave(o.Ref, u.Depth), Secret: o.Secret()}
+		Wave: change.Wave(o.Ref, u.Depth), Secret: o.Secret(), Workload: u.Name}
 }
 
 // withEntries returns the state with the entries of what has been applied, and those that unchanged releases lack.

@@ -209,7 +209,7 @@ func (d declaration) sourceOf(c *change.Change) string {
 func (d declaration) forChanges() change.Declaration {
 	var declared change.Declaration
 	for _, u := range d.units {
-		declared.Objects = append(declared.Objects, u.objects...)
+		declared.Workloads, declared.Objects = append(declared.Workloads, u.Name), append(declared.Objects, u.objects...)
 		if u.Chart != nil {
 			declared.Releases = append(declared.Releases, u.forChanges())
 		}
@@ -219,7 +219,8 @@ func (d declaration) forChanges() change.Declaration {
 
 func (u *unit) forChanges() change.Release {
 	release := change.Release{Ref: u.Chart.Ref, Workload: u.Name, Chart: u.Chart.Name, Version: u.Chart.Version,
-		Unchanged: u.unchanged, Hooks: u.hooks, NamedByWorkload: u.Chart.NamedByWorkload, Masks: u.Chart.Masks()}
+		Unchanged: u.unchanged, Hooks: u.hooks, NamedByWorkload: u.Chart.NamedByWorkload}
+	release.Masks, release.Plain = u.masks()
 	for _, b := range u.folder {
 		release.Brought = append(release.Brought, b.Ref)
 		if b.Change != nil {
@@ -227,6 +228,18 @@ func (u *unit) forChanges() change.Release {
 		}
 	}
 	return release
+}
+
+// masks sorts the chart's values into those that reports hide, and those that they are known to be free to show.
+func (u *unit) masks() (hidden, plain []string) {
+	var objects []*object.Object
+	for _, o := range u.objects {
+		objects = append(objects, o.Object)
+	}
+	for _, hook := range u.hooks {
+		objects = append(objects, hook.Object)
+	}
+	return u.Chart.Masks(objects)
 }
 
 // Validate checks what can be checked without a cluster, and returns the number of objects. Charts are rendered

@@ -28,15 +28,12 @@ var (
 
 // rehearse has the API server try each apply. That finds invalid objects, conflicts and fields that cannot change
 // before anything is changed, and gives diffs that take defaults and admission into account.
-func (v *survey) rehearse(
-	ctx context.Context, client *kube.Client, set change.Set, absent map[string]bool, log runlog.Log,
-) error {
+func (v *survey) rehearse(ctx context.Context, r rehearsal, set change.Set, absent map[string]bool) error {
 	changing, hooked := map[object.Ref]bool{}, map[object.Ref]bool{}
 	for _, c := range set.Changes {
 		changing[c.Ref], hooked[c.Ref] = true, c.Hooks != nil && len(c.Hooks.Before) > 0
 	}
 
-	r := rehearsal{client: client, inv: v.inv, log: log}
 	rejections := make([]error, len(set.Changes))
 	tries, ctx := errgroup.WithContext(ctx)
 	tries.SetLimit(kube.Workers)
@@ -53,7 +50,7 @@ func (v *survey) rehearse(
 				return err
 			case c.Deferred: // It is judged again in its round.
 			case hooked[c.Release] && c.Live != nil && c.Op != change.Replace && apierrors.IsInvalid(err):
-				log.Warn("the API server rejects %s, and a deploy stops at it unless a hook changes that: %v", c.Ref, rejected)
+				r.log.Warn("the API server rejects %s, and a deploy stops at it unless a hook changes that: %v", c.Ref, rejected)
 			default:
 				rejections[i] = fmt.Errorf("%s: %s: %w", v.sourceOf(c), c.Ref, rejected)
 			}
@@ -101,6 +98,8 @@ type rehearsal struct {
 	client *kube.Client
 	inv    inventory.Inventory
 	log    runlog.Log
+	// planning is set if no deploy is to follow.
+	planning bool
 }
 
 func (r rehearsal) try(ctx context.Context, c *change.Change) error {
@@ -114,6 +113,13 @@ func (r rehearsal) try(ctx context.Context, c *change.Change) error {
 	case c.Live != nil && len(forcing) > 0:
 		c.MustReplace(forcing, r.inv.Entries[c.Ref])
 		return r.tryReplacement(ctx, c)
+	case r.planning && kube.Unauthorized(err):
+		r.log.Warn("the account may send no dry runs, so the API server has not checked this plan. It goes by the fields that " +
+			"built-in kinds cannot change, and cannot show defaults, admission, conflicts or what the server would reject")
+		if forcing := c.LikelyImmutable(); len(forcing) > 0 {
+			c.MustReplace(forcing, r.inv.Entries[c.Ref])
+		}
+		return nil
 	case err != nil:
 		return r.judge(err)
 	case c.Live != nil:

@@ -29,6 +29,8 @@ type Source struct {
 	DeleteTimeout time.Duration
 	Redactor      *redact.Redactor
 	Log           runlog.Log
+	// Planning is set if the proposal is only to be shown.
+	Planning bool
 	// Planned holds the renderings of a saved plan, by release.
 	Planned map[string]json.RawMessage
 
@@ -81,7 +83,8 @@ func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Propo
 	if set, err = survey.schedule(set, absent, s.applied); err != nil {
 		return nil, err
 	}
-	if err := survey.rehearse(ctx, basis.Client, set, absent, s.Log); err != nil {
+	r := rehearsal{client: basis.Client, inv: survey.inv, log: s.Log, planning: s.Planning}
+	if err := survey.rehearse(ctx, r, set, absent); err != nil {
 		return nil, err
 	}
 

@@ -40,6 +40,8 @@ const (
 	Changed Op = "changed" // drift: declared fields differ
 	Missing Op = "missing" // drift: the object is gone
 	Lost    Op = "lost"    // drift: the object is there, and plain Pulumi's refresh has dropped its entry
+	Unready Op = "unready" // drift, from Health: the object is not ready
+	Edited  Op = "edited"  // in Report.HandEdits
 )
 
 // Result is what became of a change.
@@ -67,6 +69,10 @@ type Report struct {
 	Started  time.Time `json:"started"`
 	Seconds  float64   `json:"seconds"`
 	Phases   []Phase   `json:"phases,omitempty"`
+	// RemovedWorkloads names those that the config no longer has, and whose objects go.
+	RemovedWorkloads []string `json:"removedWorkloads,omitempty"`
+	// HandEdits is what drift has found set by hand and not declared, where that does not count as drift.
+	HandEdits []Change `json:"handEdits,omitempty"`
 	// Snapshot names the snapshot that holds the state from before this run, or the one that Snapshot has saved.
 	Snapshot string `json:"snapshot,omitempty"`
 	// Outputs holds a program's stack outputs, with secrets masked unless Outputs was asked to show them.
@@ -88,14 +94,36 @@ type Change struct {
 	Name      string `json:"name"`
 	// Cluster is the server of the object's cluster, if the stack has several.
 	Cluster string `json:"cluster,omitempty"`
+	// Workload declares the object, or did last.
+	Workload string `json:"workload,omitempty"`
 	// Release is the Helm release that holds the object, as namespace/name.
 	Release string `json:"release,omitempty"`
 	// Hook lists the events at which the run makes the object, if it is a hook of that release: "pre-upgrade", for one.
 	Hook   string  `json:"hook,omitempty"`
 	Note   string  `json:"note,omitempty"`
 	Fields []Field `json:"fields"`
+	// Object is what a new object holds besides its identity, with secrets masked.
+	Object json.RawMessage `json:"object,omitempty"`
+	// Restarts is set on an update that replaces the object's pods.
+	Restarts bool `json:"restarts,omitempty"`
+	// Chart is set on a workload's release, and Schema on an update of a CustomResourceDefinition.
+	Chart  *Chart  `json:"chart,omitempty"`
+	Schema *Schema `json:"schema,omitempty"`
 	// Result is empty in a plan, in drift, and after a run that was stopped before it wrote.
 	Result Result `json:"result,omitempty"`
+}
+
+// Chart is a release's chart. From is empty for an install, and To for an uninstall.
+type Chart struct {
+	Name string `json:"name"`
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+}
+
+// Schema lists the versions and fields that a definition gains and loses, such as v1.spec.size.
+type Schema struct {
+	Added   []string `json:"added,omitempty"`
+	Removed []string `json:"removed,omitempty"`
 }
 
 // Field is one difference in an object. In a plan Old is the live value and New the one to be applied.

@@ -20,19 +20,13 @@ jobs:
       pull-requests: write
     steps:
       - uses: actions/checkout@v4
-      - id: plan
-        uses: belay/belay@main
+      - uses: belay/belay@main
         with:
           command: plan
           stack: prod
           kubeconfig: ${{ secrets.KUBECONFIG }}
           ok-exit-codes: 0 2
-      - if: always() && steps.plan.outputs.report != ''
-        run: gh pr comment "$NUMBER" --body-file "$REPORT"
-        env:
-          GH_TOKEN: ${{ github.token }}
-          NUMBER: ${{ github.event.number }}
-          REPORT: ${{ steps.plan.outputs.report }}
+          comment: true
   deploy:
     if: github.event_name == 'push'
     runs-on: ubuntu-latest

@@ -1,0 +1,208 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// Style says how much of a report to show, and how.
+type Style struct {
+	Color bool
+	// Full folds and cuts nothing.
+	Full bool
+
+	// foldable is set for a format that folds an object's content by itself.
+	foldable bool
+}
+
+// outline is a report's changes in the order of a reviewer's questions. Every format is written from it.
+type outline struct {
+	// Workloads has a line for each.
+	Workloads              []string
+	Goes, Restarts, Others []entry
+}
+
+// entry is one change, or several that are folded into one line.
+type entry struct {
+	Op              result.Op
+	Label, Workload string
+	// Result is set only after a run that failed.
+	Result  result.Result
+	Details []line
+
+	changes []result.Change
+}
+
+// line is one that says more of a change. Its Text may hold anything.
+type line struct {
+	Text string
+	Tone tone
+}
+
+type tone string
+
+const added, removed tone = "added", "removed"
+
+func outlineOf(r *result.Report, style Style) outline {
+	o := outline{Workloads: workloadLines(r, style)}
+	var relabelled []result.Change
+	for _, c := range slices.Concat(r.Changes, r.HandEdits) {
+		switch {
+		case destructive(c.Op):
+			o.Goes = append(o.Goes, entryOf(r, c, style))
+		case c.Restarts:
+			o.Restarts = append(o.Restarts, entryOf(r, c, style))
+		case !style.Full && isRelabelled(c):
+			relabelled = append(relabelled, c)
+		default:
+			o.Others = append(o.Others, entryOf(r, c, style))
+		}
+	}
+
+	o.Others = append(o.Others, foldRelabelled(r, relabelled)...)
+	slices.SortStableFunc(o.Others, func(a, b entry) int { return cmp.Compare(a.Workload, b.Workload) })
+	return o
+}
+
+func destructive(op result.Op) bool {
+	return op == result.Delete || op == result.Replace || op == result.Missing || op == result.Lost
+}
+
+func entryOf(r *result.Report, c result.Change, style Style) entry {
+	return entry{Op: c.Op, Label: label(c), Workload: c.Workload, Result: resultIn(r, c), Details: detailsOf(c, style),
+		changes: []result.Change{c}}
+}
+
+func detailsOf(c result.Change, style Style) (details []line) {
+	fields := slices.Clone(c.Fields)
+	if !style.Full && (c.Op == result.Update || c.Op == result.Replace) {
+		fields = slices.DeleteFunc(fields, func(f result.Field) bool { return isVersionLabel(f) && !matters(c, f) })
+	}
+	if !style.Full && c.Schema != nil && slices.ContainsFunc(fields, isSchema) {
+		details, fields = []line{schemaLine(c)}, slices.DeleteFunc(fields, isSchema)
+	}
+
+	for _, f := range fields {
+		details = append(details, fieldLines(f, style)...)
+	}
+	return append(details, contentLines(c, style)...)
+}
+
+// resultIn is empty after a run that succeeded, when all changes were applied.
+func resultIn(r *result.Report, c result.Change) result.Result {
+	if r.Error == nil {
+		return ""
+	}
+	return c.Result
+}
+
+func label(c result.Change) string {
+	line := object.Ref{Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}.String()
+	if c.Release != "" {
+		line += " in the release " + c.Release
+	}
+	if c.Cluster != "" {
+		line += " on " + c.Cluster
+	}
+	if c.Note != "" {
+		line += " (" + c.Note + ")"
+	}
+	return Plain(line)
+}
+
+func isVersionLabel(f result.Field) bool {
+	return slices.ContainsFunc(object.VersionLabels(), func(name string) bool {
+		return strings.HasSuffix(f.Path, object.Path{{Field: "metadata"}, {Field: "labels"}, {Field: name}}.String())
+	})
+}
+
+func inTemplate(f result.Field) bool { return strings.HasPrefix(f.Path, "spec.template.") }
+
+// matters reports whether a version label is why an object is replaced, or all that changes in pods which restart.
+func matters(c result.Change, label result.Field) bool {
+	return (label.ForcesReplace || c.Restarts && inTemplate(label)) &&
+		!slices.ContainsFunc(c.Fields, func(other result.Field) bool { return inTemplate(other) && !isVersionLabel(other) })
+}
+
+// isRelabelled reports whether a change is of version labels alone.
+func isRelabelled(c result.Change) bool {
+	return c.Op == result.Update && c.Note == "" && len(c.Fields) > 0 &&
+		!slices.ContainsFunc(c.Fields, func(f result.Field) bool { return !isVersionLabel(f) })
+}
+
+// foldRelabelled returns a line for each workload, and after a failure for each result.
+func foldRelabelled(r *result.Report, changes []result.Change) []entry {
+	var entries []entry
+	for _, c := range changes {
+		i := slices.IndexFunc(entries, func(e entry) bool { return e.Workload == c.Workload && e.Result == resultIn(r, c) })
+		if i < 0 {
+			i, entries = len(entries), append(entries, entry{Op: result.Update, Workload: c.Workload, Result: resultIn(r, c)})
+		}
+		entries[i].changes = append(entries[i].changes, c)
+	}
+
+	for i, e := range entries {
+		entries[i].Label = "only the version labels of " + text.Count(len(e.changes), "object")
+		if e.Workload != "" {
+			entries[i].Label += " in " + Plain(e.Workload)
+		}
+	}
+	return entries
+}
+
+func isSchema(f result.Field) bool {
+	inValue := strings.Contains(string(f.Old)+string(f.New), `"openAPIV3Schema"`)
+	return strings.Contains(f.Path, ".openAPIV3Schema") || inValue && strings.HasPrefix(f.Path, "spec.versions[")
+}
+
+// schemaLine names what is removed first, since that is what breaks.
+func schemaLine(c result.Change) line {
+	var parts []string
+	if names := c.Schema.Removed; len(names) > 0 {
+		parts = append(parts, fmt.Sprintf("%d removed (%s)", len(names), some(names, 8)))
+	}
+	if names := c.Schema.Added; len(names) > 0 {
+		parts = append(parts, fmt.Sprintf("%d added (%s)", len(names), some(names, 4)))
+	}
+	if len(parts) == 0 {
+		parts = []string{"no field added or removed"}
+	}
+
+	reworded := 0
+	for _, f := range c.Fields {
+		if isSchema(f) && f.Old != nil && f.New != nil && !strings.HasSuffix(f.Path, ".description") {
+			reworded++
+		}
+	}
+	if reworded > 0 {
+		parts = append(parts, text.Count(reworded, "rule")+" changed")
+	}
+	return line{Text: "schema: " + strings.Join(parts, ", ")}
+}
+
+// some lists the first of some names.
+func some(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+// allowance answers a reviewer's first question, for a plan that has changes. It is "" for any other report.
+func allowance(r *result.Report) string {
+	switch {
+	case r.Command != "plan" || len(r.Changes) == 0:
+		return ""
+	case r.Error == nil:
+		return Plain(r.Name + ": the guards allow this plan")
+	default:
+		cause, _, _ := strings.Cut(r.Error.Message, "\n")
+		return Plain(outcomeOf(r) + ": " + strings.TrimSuffix(cause, ":"))
+	}
+}
