@@ -70,6 +70,7 @@ lint:
 
 generate: build
 	BELAY_GENERATE=1 $(GOTEST) -run TestSchemaMatchesTheTypes ./internal/schema
+	BELAY_GENERATE=1 $(GOTEST) -run TestGoldenFiles ./internal/report
 	bin/belay reference > docs/commands.md
 
 # RUNS=N runs the first N seeds. SEED=N,M runs those walks, and SEED=N the chain of faults that has that seed, up to it.

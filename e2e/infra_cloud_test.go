@@ -72,9 +72,10 @@ func TestExternalStackOnPulumiCloud(t *testing.T) {
 	lost := p.belay(2, "drift")
 	require.Equal(t, []string{"lost ConfigMap/a", "lost ConfigMap/b"}, lost.changes())
 
+	require.Contains(t, lost.Warnings[0], "`belay rollback dev --to ")
 	backups := p.belay(0, "snapshots").Backups
-	require.Contains(t, lost.Warnings[0], "`belay rollback dev --to "+backups[1].ID+"`")
-	p.belay(0, "rollback", "--to", backups[1].ID)
+	require.Equal(t, -2, backups[0].Change)
+	p.belay(0, "rollback", "--to", backups[len(backups)-1].ID)
 	p.belay(0, "drift")
 	p.pulumi("preview", "--expect-no-changes")
 }

@@ -123,8 +123,7 @@ func TestProjectOverTwoClusters(t *testing.T) {
 	before := p.belay(0, "snapshot").Snapshot
 	p.declare(one, two, mapOn("one", "twin", "1"), mapOn("two", "twin", "2"), mapOn("one", "pair", "1"), mapOn("two", "pair", "1"))
 	p.belay(0, "deploy")
-	p.belay(0, "rollback", "--to", before)
-	p.belay(0, "deploy")
+	p.fails(4, result.ReasonWouldShrink, "rollback --to "+before, "ConfigMap/$NS/pair")
 	p.settled()
 
 	p.declare(one, p.providerAt("two", world.first.URL), mapOn("one", "twin", "1"), mapOn("one", "pair", "1"), mapOn("two", "other", "2"))
@@ -176,6 +175,17 @@ func TestSavedPlanOfAProject(t *testing.T) {
 	p.declare(mapOn("", "a", "1"), inOcean("Tag", "red", "ams"))
 	p.belay(0, "deploy", "--plan", "saved")
 	require.True(t, p.oceanHas("red"))
+
+	drawn := resourceOf("drawn", "kubernetes:core/v1:ConfigMap", "", "metadata: {namespace: $NS}")
+	p.declare(mapOn("", "a", "${drawn.metadata.name}"), drawn, inOcean("Tag", "red", "ams"), `outputs: {uid: "${drawn.metadata.uid}"}`)
+	p.belay(0, "deploy")
+	p.declare(mapOn("", "a", "1"), inOcean("Tag", "red", "ams"))
+	p.belay(0, "deploy")
+	p.declare(mapOn("", "a", "1"), mapOn("", "b", "${drawn.metadata.name}"), drawn, inOcean("Tag", "red", "ams"))
+	p.belay(2, "plan", "--out", "saved")
+	p.belay(0, "deploy", "--plan", "saved")
+	p.declare(mapOn("", "a", "1"), inOcean("Tag", "red", "ams"))
+	p.belay(0, "deploy", "--max-deletes", "2")
 
 	// The program changes between the preview and the update, as one does that reads the time or the network.
 	p.declare(mapOn("", "a", "2"), inOcean("Tag", "red", "ams"))
@@ -251,7 +261,7 @@ func TestProjectSaysWhatIsMissing(t *testing.T) {
 	for _, missing := range []struct{ program, hint string }{
 		{"pulumi-resource-kubernetes", "pulumi plugin install resource kubernetes"},
 		{"pulumi-language-yaml", "Install pulumi-language-yaml"},
-		{"pulumi", "Install the Pulumi CLI"},
+		{"pulumi", "Pulumi CLI. Install it"},
 	} {
 		require.NoError(t, os.Remove(p.path("bin/"+missing.program)))
 		p.fails(7, result.ReasonInput, "plan", missing.hint)

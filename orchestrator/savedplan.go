@@ -89,6 +89,7 @@ func (s savedPlan) checkProposal(from source.Source, proposal *source.Proposal) 
 	what := "the cluster has"
 	if from.ProposesFromState() {
 		what = "the program or the cluster has"
+		s.Live = cmp.Or(s.Live, proposal.Live) // The first version of the format has none for a program.
 	}
 	return cmp.Or(s.compare(what, s.Live, proposal.Live), s.compare(what, s.Steps, proposal.Whole().Digest()))
 }

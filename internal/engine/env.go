@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
+
+	"github.com/belay/belay/internal/shim"
 )
 
 // passed lists the variables that reach the engine: what backends, secrets providers and other clouds' plugins need
@@ -146,6 +148,10 @@ func (j job) projectEnvironment(w *workDir) []string {
 		if !matchesAny(withheld(), name) {
 			env = append(env, name+"="+value)
 		}
+	}
+
+	if j.ForceApply {
+		env = append(env, shim.OnlyFor(ProviderRole, "PULUMI_K8S_ENABLE_PATCH_FORCE=true")) // Older plugins have no such setting.
 	}
 
 	path := "PATH=" + w.join("bin") + string(filepath.ListSeparator) + j.getenv("PATH")

@@ -22,7 +22,14 @@ type eventLog struct {
 	errors     []string
 	job        job
 	Outcome
+
+	// printed holds the last of what a project's program has written to stderr, where a compiler or an interpreter says why it
+	// has failed. ofResource is set once an error has named a resource, which is then the cause.
+	printed    []string
+	ofResource bool
 }
+
+const maxPrinted = 30
 
 func follow(j job) *eventLog {
 	l := &eventLog{job: j, stream: make(chan events.EngineEvent), quit: make(chan struct{}), done: make(chan struct{})}
@@ -91,6 +98,7 @@ func (l *eventLog) recordDiagnostic(diagnostic *apitype.DiagnosticEvent) {
 	switch {
 	case diagnostic.Severity == "error":
 		l.Failed[diagnostic.URN] = true
+		l.ofResource = l.ofResource || message != said
 		l.recordError(message)
 	case said == "" || l.job.Listener == nil:
 	case diagnostic.Severity == "warning" && !diagnostic.Ephemeral:
@@ -99,6 +107,9 @@ func (l *eventLog) recordDiagnostic(diagnostic *apitype.DiagnosticEvent) {
 		l.job.Listener.Progress(message)
 	default:
 		l.job.Logger.Debug("engine", "message", message) // Among these is whatever a plugin prints.
+		if diagnostic.Severity == "info#err" && l.job.Project != nil && !strings.HasPrefix(said, "warning:") {
+			l.printed = append(l.printed[max(len(l.printed)-maxPrinted, 0):], said)
+		}
 	}
 }
 
@@ -171,6 +182,8 @@ func (l *eventLog) failure(err error, command *child) error {
 	case slices.ContainsFunc(l.errors, isProtected.MatchString):
 		return fault.Because(err, fault.Protected, "the program would delete or replace what is protected:%s", text.Bullets(l.errors)).
 			WithHint("No flag allows this. Deploy it once without the option protect, and then make the change.")
+	case len(l.printed) > 0 && !l.ofResource:
+		return fault.Because(err, fault.Failed, "the program failed:%s", text.Bullets(append(l.errors, strings.Join(l.printed, "\n"))))
 	case len(l.errors) > 0:
 		return fault.Because(err, fault.Failed, "the engine failed:%s", text.Bullets(l.errors))
 	case stderr != "":

@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 
@@ -28,9 +29,12 @@ func loosen(file string, outputs []string) error {
 		if goal == nil {
 			continue
 		}
+		names := slices.Collect(maps.Keys(planned.Outputs))
 		if goal.Type == resource.RootStackType {
-			goal.OutputDiff = withOutputs(goal.OutputDiff, outputs)
+			names = append(names, outputs...)
 		}
+		goal.OutputDiff = withOutputs(goal.OutputDiff, names)
+
 		inputs, outputs := goal.InputDiff, goal.OutputDiff
 		for _, values := range []map[string]any{inputs.Adds, inputs.Updates, outputs.Adds, outputs.Updates} {
 			for name := range values {
@@ -45,15 +49,17 @@ func loosen(file string, outputs []string) error {
 	return os.WriteFile(file, data, 0o600)
 }
 
-// withOutputs lets each of the named outputs come, change or stay as it is.
+// withOutputs lets each of the named outputs come, change or stay as it is. One that the preview has left out may also go, which
+// the engine allows of an update to what is not known.
 func withOutputs(diff apitype.PlanDiffV1, names []string) apitype.PlanDiffV1 {
-	if diff.Adds == nil {
-		diff.Adds = map[string]any{}
+	loose := apitype.PlanDiffV1{Adds: map[string]any{}, Updates: map[string]any{}}
+	for _, name := range slices.Concat(diff.Deletes, slices.Collect(maps.Keys(diff.Updates))) {
+		loose.Updates[name] = nil
 	}
-	for _, name := range names {
-		diff.Adds[name] = nil
-		delete(diff.Updates, name)
+	for _, name := range slices.Concat(names, slices.Collect(maps.Keys(diff.Adds))) {
+		if _, had := loose.Updates[name]; !had {
+			loose.Adds[name] = nil
+		}
 	}
-	diff.Deletes = slices.DeleteFunc(diff.Deletes, func(name string) bool { return slices.Contains(names, name) })
-	return diff
+	return loose
 }

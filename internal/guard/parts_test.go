@@ -26,3 +26,14 @@ func TestClustersShareOneBudget(t *testing.T) {
 	require.Nil(t, objection, "what one cluster declares does not bind another")
 	require.Len(t, permits, 2)
 }
+
+func TestFinishedJobCostsNoBudget(t *testing.T) {
+	for condition, costs := range map[string]bool{"Complete": false, "Failed": false, "Suspended": true} {
+		c := planned(change.Replace, ot.Job("migrate"), own(change.Risk{}))
+		c.Live.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": condition, "status": "True"}}}
+
+		part := guard.Part{Inventory: emptyInventory(), Set: change.Set{Changes: []*change.Change{c}}}
+		_, objection := guard.GateParts([]guard.Part{part}, guard.Allow{})
+		require.Equal(t, costs, objection != nil, condition)
+	}
+}

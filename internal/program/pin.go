@@ -71,11 +71,14 @@ type pinner struct {
 	charts    map[string]pulumi.PropertyMap
 	// forced holds the URNs of the resources whose provider has enablePatchForce.
 	forced map[string]bool
+	// inputs holds a digest of each resource's, by its URN, and names has the resources' own.
+	inputs map[string]string
+	names  map[string]bool
 }
 
 func newPinner(w *work) *pinner {
 	return &pinner{work: w, providers: map[string]settings{}, movedFrom: map[string]string{},
-		charts: map[string]pulumi.PropertyMap{}, forced: map[string]bool{}}
+		charts: map[string]pulumi.PropertyMap{}, forced: map[string]bool{}, inputs: map[string]string{}, names: map[string]bool{}}
 }
 
 func (p *pinner) locked(do func()) {
@@ -86,6 +89,7 @@ func (p *pinner) locked(do func()) {
 
 func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 	p.learnSecrets(pulumi.NewProperty(r.Inputs))
+	p.noteInputs(r)
 	if alias := p.hints.aliases[r.URN]; alias != "" {
 		r.Options.Aliases = append(r.Options.Aliases, &pulumirpc.Alias{Alias: &pulumirpc.Alias_Urn{Urn: alias}})
 	}

@@ -118,6 +118,7 @@ func (w *work) complete(ctx context.Context, shown hints) (*source.Proposal, err
 	}
 
 	w.publish()
+	w.proposal.Live = w.digestOfInputs()
 	return w.proposal, nil
 }
 

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/belay/belay/internal/engine"
@@ -30,8 +28,6 @@ type work struct {
 	defaults settings
 	// bound is set if the engine's saved plan binds too, since another cloud's requests pass no permit.
 	bound bool
-	// outputs names those that a project's state has.
-	outputs []string
 
 	hints hints
 	// handles holds the entries of the releases that are adopted.
@@ -58,7 +54,6 @@ func newWork(ctx context.Context, s *Source, basis source.Basis) (_ *work, err e
 
 	if s.Project {
 		w.key = cmp.Or(w.key, &seal.Key{}) // The engine finds its own.
-		w.outputs = slices.Collect(maps.Keys(basis.Records.State.Outputs()))
 		return w, nil
 	}
 	if w.key == nil {
@@ -84,7 +79,7 @@ func (w *work) run(
 ) (*pinner, engine.Outcome, error) {
 	p := newPinner(w)
 	op.Program, op.Config, op.Scope, op.Listener = w.Program, w.config, w.Scope, w.Log
-	op.Bound, op.Outputs = w.bound, slices.Concat(w.outputs, w.previewed.exports)
+	op.Bound, op.Outputs = w.bound, w.previewed.exports
 
 	if w.Cluster != nil {
 		op.Transform, op.ForceApply = p.transform, true // The gate has judged the conflicts.

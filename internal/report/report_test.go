@@ -24,7 +24,7 @@ func TestMarkdownPutsDeletesOnTopAndCutsCleanly(t *testing.T) {
 
 	require.Less(t, len(page), 65536)
 	require.Regexp(t, "(?s)^## belay plan: changes\n.*5000 to update.*delete  Secret/last.*<details>"+
-		".*\n````\n\n</details>\n\n_Cut short by \\d+ lines", page)
+		".*more\n```\n\n</details>\n\n_Cut short by \\d+ lines", page)
 }
 
 func TestLongValuesAreShownWhereTheyDiffer(t *testing.T) {
@@ -101,6 +101,7 @@ func TestARunThatWroteNothingClaimsNoResults(t *testing.T) {
 func FuzzOutputIsInert(f *testing.F) {
 	for _, seed := range []string{
 		"\x1b[2J", "a\n::error::b", "\r::add-mask::c", "##[group]", "###[[", "\u009b\u202e\x7f", " \u00a0::x", "```\n@all",
+		"</pre><script>",
 	} {
 		f.Add(seed)
 	}
@@ -111,6 +112,9 @@ func FuzzOutputIsInert(f *testing.F) {
 		var asText, asJSON strings.Builder
 		report.Text(&asText, d.Stacks, report.Style{})
 		require.NoError(t, report.JSON(&asJSON, d))
+		var asHTML strings.Builder
+		require.NoError(t, report.HTML(&asHTML, d))
+		require.Equal(t, 1, strings.Count(asHTML.String(), "<script"))
 		everything := asText.String() + asJSON.String() + report.Markdown(d, report.Style{})
 		require.NotRegexp(t, `(?m)[\x00-\x09\x0b-\x1f\x7f-\x9f\x{202e}]|##\[|^\s*::`, everything)
 

@@ -59,6 +59,9 @@ func (h *history) read(ctx context.Context, key string) ([]byte, error) {
 
 	update := listed.(apitype.UpdateInfo)
 	if strings.HasSuffix(key, recordSuffix) {
+		if len(update.ResourceChanges) == 0 {
+			update.ResourceChanges = map[apitype.OpType]int{apitype.OpDelete: 1} // With no counts, only the states can tell.
+		}
 		return json.Marshal(update)
 	}
 	return h.export(ctx, &update.Version)

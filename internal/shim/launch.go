@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 )
@@ -20,6 +21,8 @@ import (
 const (
 	// serverVariable holds the address of the Server and its token.
 	serverVariable = "BELAY_SHIM"
+	// ownVariable holds the name of a plugin, and a variable for that alone.
+	ownVariable = "BELAY_SHIM_VARIABLE"
 	// realSuffix makes the name of the link to the real plugin, which is beside the shim.
 	realSuffix = ".real"
 )
@@ -43,6 +46,9 @@ func init() {
 	os.Exit(code)
 }
 
+// OnlyFor returns what the engine's environment must hold for one plugin to get a variable, and the program not to.
+func OnlyFor(plugin, variable string) string { return ownVariable + "=" + plugin + " " + variable }
+
 // launch runs a plugin until it ends, or belay does, and returns its exit code.
 func launch(plugin, server string) (int, error) {
 	// The engine signals the whole process group, and the plugin is the one to answer.
@@ -50,6 +56,10 @@ func launch(plugin, server string) (int, error) {
 
 	command := exec.Command(plugin, os.Args[1:]...)
 	command.Stdin, command.Stderr = os.Stdin, os.Stderr
+	if variable, isOwn := strings.CutPrefix(os.Getenv(ownVariable), filepath.Base(plugin)+" "); isOwn {
+		command.Env = append(os.Environ(), variable)
+	}
+
 	stdout, err := command.StdoutPipe()
 	if err == nil {
 		err = command.Start()

@@ -65,7 +65,7 @@ type Proposal struct {
 	// Missing holds the entries that a refresh would drop. Stale is set if the state is due for one.
 	Missing []state.Entry
 	Stale   bool
-	// Live identifies the cluster's side of the proposal, where the source has scanned all of it.
+	// Live identifies what the changes rest on and do not show: the cluster's side for workloads, and a program's inputs.
 	Live string
 	// Prepare, if set, edits the state before the engine sees it.
 	Prepare func(*state.State) *state.State

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/state/statetest"
 )
 
-func providerNamed(name string) state.Entry {
+func providerCalled(name string) state.Entry {
 	e := statetest.With(statetest.Cloud(name, "id"), "type", strconv.Quote(state.ProviderType))
 	return statetest.With(e, "urn", strconv.Quote(statetest.Name().URN(state.ProviderType, name)))
 }
@@ -20,7 +20,7 @@ func providerNamed(name string) state.Entry {
 func settingsOn(provider string) state.Entry {
 	e := statetest.Entry(ot.ConfigMap("settings"), provider)
 	e = statetest.With(e, "urn", strconv.Quote(e.URN+"-"+provider))
-	return statetest.With(e, "provider", strconv.Quote(providerNamed(provider).URN+"::id")).WithManager(provider)
+	return statetest.With(e, "provider", strconv.Quote(providerCalled(provider).URN+"::id")).WithManager(provider)
 }
 
 func stateOf(entries ...state.Entry) *state.State { return &state.State{Entries: entries} }
@@ -40,7 +40,7 @@ func TestOneNameOnTwoClustersIsTwoObjects(t *testing.T) {
 }
 
 func TestReadmittedEntryBringsItsProvider(t *testing.T) {
-	provider, e := providerNamed("east"), statetest.With(settingsOn("east"), "parent", `"a parent that has gone"`)
+	provider, e := providerCalled("east"), statetest.With(settingsOn("east"), "parent", `"a parent that has gone"`)
 	before := stateOf(provider, e)
 
 	for _, current := range []*state.State{stateOf(), stateOf(provider)} {

@@ -1,0 +1,102 @@
+package report_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/report"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+func textOf(d report.Document, style report.Style) string {
+	var b strings.Builder
+	report.Text(&b, d.Stacks, style)
+	return b.String()
+}
+
+func planOf(changes ...result.Change) report.Document {
+	return report.Document{Command: "plan", Stacks: []*result.Report{
+		{Name: "prod", Command: "plan", Outcome: result.HasChanges, Changes: changes}}}
+}
+
+func edit(workload, name, before, after string) result.Change {
+	old, _ := json.Marshal(before)
+	next, _ := json.Marshal(after)
+	return result.Change{Op: result.Update, Kind: "ConfigMap", Name: name, Workload: workload,
+		Fields: []result.Field{{Path: "data.a", Old: old, New: next}}}
+}
+
+// TestGoldenFiles rewrites them under `make generate`.
+func TestGoldenFiles(t *testing.T) {
+	data, err := os.ReadFile("testdata/plan.json")
+	require.NoError(t, err)
+	var d report.Document
+	require.NoError(t, json.Unmarshal(data, &d))
+
+	var asJSON, asHTML strings.Builder
+	require.NoError(t, report.JSON(&asJSON, d))
+	require.JSONEq(t, string(data), asJSON.String())
+	require.NoError(t, report.HTML(&asHTML, d))
+	require.NotContains(t, asHTML.String(), "<script>alert")
+	require.NotRegexp(t, `(src|href)=|url\(|@import`, asHTML.String())
+
+	for name, got := range map[string]string{
+		"plan.txt": textOf(d, report.Style{}), "plan.full.txt": textOf(d, report.Style{Full: true}),
+		"plan.color.txt": textOf(d, report.Style{Color: true}), "plan.md": report.Markdown(d, report.Style{}), "plan.html": asHTML.String(),
+	} {
+		if os.Getenv("BELAY_GENERATE") != "" {
+			require.NoError(t, os.WriteFile("testdata/"+name, []byte(got), 0o600))
+		}
+		want, err := os.ReadFile("testdata/" + name)
+		require.NoError(t, err)
+		require.Equal(t, string(want), got, name)
+	}
+}
+
+func TestEachEditOfOneLongLineIsShown(t *testing.T) {
+	filler := strings.Repeat(`"option":"an ordinary value",`, 100)
+	shown := textOf(planOf(edit("", "a", `{"level":1,`+filler+`"auth":true}`, `{"level":2,`+filler+`"auth":false}`)), report.Style{})
+	require.Regexp(t, `(?s)\+ \{"level":2.*\+ "auth":false`, shown)
+	require.Less(t, len(shown), 600)
+}
+
+func TestCommentIsCutFairly(t *testing.T) {
+	var changes []result.Change
+	for workload, objects := range map[string]int{"a": 3000, "b": 40, "c": 1, "z": 3000} {
+		for i := range objects {
+			changes = append(changes, edit(workload, fmt.Sprint(workload, i), "", strings.Repeat("a line of "+workload+"\n", 200)))
+		}
+	}
+
+	page := report.Markdown(planOf(changes...), report.Style{})
+	require.Less(t, len(page), 65000)
+	require.Equal(t, 200, strings.Count(page, "a line of c"), "what is small is whole")
+	require.Equal(t, 40, strings.Count(page, "ConfigMap/b"), "each object is named before any is shown")
+	require.InEpsilon(t, strings.Count(page, "ConfigMap/a"), strings.Count(page, "ConfigMap/z"), 0.1)
+	require.Equal(t, 4, strings.Count(page, "</details>"))
+}
+
+func TestCommentNeverCutsADelete(t *testing.T) {
+	for _, deletes := range []int{1500, 3000, 50_000} {
+		var changes []result.Change
+		for i := range deletes {
+			changes = append(changes, edit("app", fmt.Sprint("kept-", i), "a", "b"),
+				result.Change{Op: result.Delete, Kind: "ConfigMap", Name: fmt.Sprint("gone-", i)})
+		}
+		changes = append(changes, result.Change{Op: result.Delete, Kind: "PersistentVolumeClaim", Name: "precious"})
+
+		page := report.Markdown(planOf(changes...), report.Style{})
+		require.Less(t, len(page), 65000)
+		require.Contains(t, page, "precious")
+		if deletes < 50_000 {
+			require.Equal(t, deletes, strings.Count(page, "gone-"))
+		} else {
+			require.Contains(t, page, "ConfigMap, 50000 in all")
+		}
+	}
+}
