@@ -36,7 +36,7 @@ func fieldLines(f result.Field, style Style) []line {
 		return []line{{Text: f.Path + ": " + before + " -> " + after + remarks(f)}}
 	}
 
-	diff := diffLines(asText(decode(f.Old)), asText(decode(f.New)), style)
+	diff := diffLines(asText(decode(f.Old)), asText(decode(f.New)))
 	if len(diff) == 0 {
 		return []line{{Text: f.Path + ": (changed where it is masked)" + remarks(f)}}
 	}

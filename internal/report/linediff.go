@@ -2,9 +2,10 @@ package report
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/pmezard/go-difflib/difflib"
+	"github.com/sergi/go-diff/diffmatchpatch"
 )
 
 const (
@@ -17,40 +18,83 @@ const (
 var piece = regexp.MustCompile(`[^` + separators + `]*[` + separators + `]+\n?|[^` + separators + `]+`)
 
 // diffLines returns each place in which two texts differ.
-func diffLines(before, after string, style Style) []line {
+func diffLines(before, after string) []line {
 	if before == after {
 		return nil
 	}
 
 	var diff []line
-	old, next := pieces(before), pieces(after)
-	show := func(mark string, tone tone, parts []string) {
-		if len(parts) == 0 {
-			return
+	runs := compare(pieces(before), pieces(after))
+	for i, r := range runs {
+		if r.tone != "" {
+			diff = append(diff, r.lines()...)
+			continue
 		}
-		for s := range strings.SplitSeq(strings.TrimSuffix(strings.Join(parts, ""), "\n"), "\n") {
-			diff = append(diff, line{Text: mark + " " + clip(s, style), Tone: tone})
-		}
-	}
 
-	for i, hunk := range difflib.NewMatcher(old, next).GetGroupedOpCodes(contextPieces) {
-		if i > 0 {
+		leading, trailing := min(i, 1)*contextPieces, min(len(runs)-1-i, 1)*contextPieces
+		if len(r.pieces) <= leading+trailing {
+			diff = append(diff, r.lines()...)
+			continue
+		}
+
+		diff = append(diff, run{pieces: r.pieces[:leading]}.lines()...)
+		if leading > 0 && trailing > 0 {
 			diff = append(diff, line{Text: "  ..."})
 		}
-		for _, op := range hunk {
-			if op.Tag == 'e' {
-				show(" ", "", old[op.I1:op.I2])
-			} else {
-				show("-", removed, old[op.I1:op.I2])
-				show("+", added, next[op.J1:op.J2])
-			}
-		}
+		diff = append(diff, run{pieces: r.pieces[len(r.pieces)-trailing:]}.lines()...)
 	}
 
 	if before != "" && after != "" && strings.HasSuffix(before, "\n") != strings.HasSuffix(after, "\n") {
 		diff = append(diff, line{Text: "  (only one of the two ends with a newline)"})
 	}
 	return diff
+}
+
+// run is pieces in a row that are all added, all removed, or all the same.
+type run struct {
+	tone   tone
+	pieces []string
+}
+
+// lines wraps what is long, since a cut might hide the very change.
+func (r run) lines() (shown []line) {
+	mark := map[tone]string{added: "+ ", removed: "- ", "": "  "}[r.tone]
+	for s := range strings.Lines(strings.Join(r.pieces, "")) {
+		if s = strings.TrimSuffix(s, "\n"); s == "" {
+			shown = append(shown, line{Text: mark, Tone: r.tone})
+		}
+		for part := range slices.Chunk([]rune(s), maxValue) {
+			shown = append(shown, line{Text: mark + string(part), Tone: r.tone})
+		}
+	}
+	return shown
+}
+
+// compare has a character stand for each distinct piece, since those are what the library compares.
+func compare(old, next []string) []run {
+	const firstCode = 0x10000 // There is no gap from here on.
+
+	codes, known := map[string]rune{}, []string{}
+	encode := func(pieces []string) []rune {
+		text := make([]rune, len(pieces))
+		for i, piece := range pieces {
+			if codes[piece] == 0 {
+				codes[piece], known = firstCode+rune(len(known)), append(known, piece)
+			}
+			text[i] = codes[piece]
+		}
+		return text
+	}
+
+	var runs []run
+	for _, d := range diffmatchpatch.New().DiffMainRunes(encode(old), encode(next), false) {
+		r := run{tone: map[diffmatchpatch.Operation]tone{diffmatchpatch.DiffInsert: added, diffmatchpatch.DiffDelete: removed}[d.Type]}
+		for _, code := range d.Text {
+			r.pieces = append(r.pieces, known[code-firstCode])
+		}
+		runs = append(runs, r)
+	}
+	return runs
 }
 
 // pieces splits a text so that joining gives it back.
