@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"net/http"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -14,7 +15,8 @@ import (
 
 func TestEitherToolDeploysAProjectNext(t *testing.T) {
 	p := newInfra(t)
-	password := resourceOf("s", "kubernetes:core/v1:Secret", "", `metadata: {name: s, namespace: $NS}, stringData: {p: "${password}"}`)
+	password := resourceOf("s", "kubernetes:core/v1:Secret", "",
+		`metadata: {name: s, namespace: $NS}, stringData: {p: "${password}"}`)
 	config := "config: {password: {type: string, secret: true}}"
 	p.declare(mapOn("", "a", "1"), password, config)
 	p.pulumi("config", "set", "--secret", "password", "CANARY-one")
@@ -91,7 +93,8 @@ func TestProjectOverTwoClusters(t *testing.T) {
 	defer second.Close()
 	p.write("belay.yaml", "project: $NS\nstacks: {dev: {program: infra}}\n")
 	onSecond := func(path string) string {
-		return p.kubectl("--kubeconfig", world.second.Kubeconfig, "get", "configmap/twin", "--ignore-not-found", "-o", "jsonpath={"+path+"}")
+		return p.kubectl("--kubeconfig", world.second.Kubeconfig, "get", "configmap/twin", "--ignore-not-found", "-o",
+			"jsonpath={"+path+"}")
 	}
 	one, two := p.providerAt("one", p.proxy.URL), p.providerAt("two", second.URL)
 
@@ -126,7 +129,8 @@ func TestProjectOverTwoClusters(t *testing.T) {
 	p.fails(4, result.ReasonWouldShrink, "rollback --to "+before, "ConfigMap/$NS/pair")
 	p.settled()
 
-	p.declare(one, p.providerAt("two", world.first.URL), mapOn("one", "twin", "1"), mapOn("one", "pair", "1"), mapOn("two", "other", "2"))
+	p.declare(one, p.providerAt("two", world.first.URL), mapOn("one", "twin", "1"), mapOn("one", "pair", "1"),
+		mapOn("two", "other", "2"))
 	p.follow(p.fails(4, result.ReasonForeignProvider, "deploy --max-deletes 9", "provider two", "another cluster"))
 	p.belay(0, "deploy")
 	require.Equal(t, uid, onSecond(".metadata.uid"))
@@ -177,7 +181,8 @@ func TestSavedPlanOfAProject(t *testing.T) {
 	require.True(t, p.oceanHas("red"))
 
 	drawn := resourceOf("drawn", "kubernetes:core/v1:ConfigMap", "", "metadata: {namespace: $NS}")
-	p.declare(mapOn("", "a", "${drawn.metadata.name}"), drawn, inOcean("Tag", "red", "ams"), `outputs: {uid: "${drawn.metadata.uid}"}`)
+	p.declare(mapOn("", "a", "${drawn.metadata.name}"), drawn, inOcean("Tag", "red", "ams"),
+		`outputs: {uid: "${drawn.metadata.uid}"}`)
 	p.belay(0, "deploy")
 	p.declare(mapOn("", "a", "1"), inOcean("Tag", "red", "ams"))
 	p.belay(0, "deploy")
@@ -205,13 +210,15 @@ func TestChartsAndPatchesInAProject(t *testing.T) {
 	p.apply(configMap("theirs", "theirs"))
 	program := func(value string) []string {
 		return []string{
-			resourceOf("r", "kubernetes:helm.sh/v3:Release", "", "name: r, chart: ../charts/release, namespace: $NS, values: {value: "+value+"}"),
+			resourceOf("r", "kubernetes:helm.sh/v3:Release", "",
+				"name: r, chart: ../charts/release, namespace: $NS, values: {value: "+value+"}"),
 			resourceOf("c", "kubernetes:helm.sh/v4:Chart", "", "chart: ../charts/plain, namespace: $NS, values: {value: "+value+"}"),
 			resourceOf("p", "kubernetes:core/v1:ConfigMapPatch", "", "metadata: {name: theirs, namespace: $NS}, data: {ours: "+value+"}"),
 		}
 	}
 	values := func() string {
-		return p.get("configmap/from-release", ".data.key") + p.get("configmap/from-chart", ".data.key") + p.get("configmap/theirs", ".data.ours")
+		return p.get("configmap/from-release", ".data.key") + p.get("configmap/from-chart", ".data.key") + p.get("configmap/theirs",
+			".data.ours")
 	}
 
 	p.declare(program("a")...)
@@ -266,4 +273,31 @@ func TestProjectSaysWhatIsMissing(t *testing.T) {
 		require.NoError(t, os.Remove(p.path("bin/"+missing.program)))
 		p.fails(7, result.ReasonInput, "plan", missing.hint)
 	}
+}
+
+func TestAwkwardRenamesInAProject(t *testing.T) {
+	p := newInfra(t)
+	p.env = append(p.env, "PULUMI_K8S_ENABLE_CONFIGMAP_MUTABLE=false")
+	named := func(resource, name, value string) string {
+		return strings.Replace(mapOn("", name, value), name, resource, 1)
+	}
+	protected := func(resource string) string {
+		return strings.Replace(named(resource, "c", "1"), "options: {", "options: {protect: true", 1)
+	}
+	p.declare(named("x", "a", "1"), named("y", "b", "1"), protected("z"))
+	p.up()
+	uids := p.uids("configmaps")
+
+	p.declare(named("y", "a", "1"), named("x", "b", "1"), protected("z"))
+	p.fails(4, result.ReasonStillDeclared, "deploy --max-deletes 9", "names that neither has had")
+
+	p.declare(named("x", "a", "1"), named("y", "b", "1"), protected("kept"))
+	require.Contains(t, strings.Join(p.belay(0, "plan").Warnings, ""), "z is now kept")
+	p.belay(0, "deploy")
+	require.Equal(t, uids, p.uids("configmaps"))
+
+	p.declare(named("edited", "a", "2"), named("y", "b", "1"), protected("kept"))
+	require.Equal(t, []string{"replace ConfigMap/a"}, p.belay(0, "deploy").changes())
+	require.Equal(t, "2", p.get("configmap/a", ".data.key"))
+	p.settled()
 }

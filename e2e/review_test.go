@@ -46,14 +46,16 @@ func TestPlanOfAChartUpgrade(t *testing.T) {
 	require.Equal(t, []string{
 		"dev: the guards allow this plan",
 		"  legacy: the whole workload goes; delete 1",
-		"  app: chart app 1.0.0 -> 2.0.0; images shop:build-1.0.0 -> shop:build-2.0.0; update 3, restart 1; hooks migrate (pre-upgrade)",
+		"  app: chart app 1.0.0 -> 2.0.0; images shop:build-1.0.0 -> shop:build-2.0.0; update 3, restart 1; " +
+			"hooks migrate (pre-upgrade shop)",
 	}, strings.Split(p.planAs(2, "text"), "\n")[:3])
 
 	use("2.0.0", narrow)
 	require.Contains(t, everyFormat(), "europe-2.0.0")
 	p.belay(0, "deploy")
 	use("3.0.0", narrow)
-	require.Regexp(t, `"europe-2.0.0 .* -> "europe-3.0.0 \[secret\] postgres://app:\[secret\]@db/shop \[secret\] \[secret\]"`, everyFormat())
+	require.Regexp(t, `"europe-2.0.0 .* -> "europe-3.0.0 \[secret\] postgres://app:\[secret\]@db/shop \[secret\] \[secret\]"`,
+		everyFormat())
 }
 
 // TestReadOnlyPlanAgreesWithTheServer changes, of each kind, a field that is fixed and one that is not.
@@ -97,7 +99,8 @@ func TestReadOnlyPlanAgreesWithTheServer(t *testing.T) {
 		flags := []string{"--max-deletes", "99", "--allow-delete", "StatefulSet/$NS/$NS,PersistentVolumeClaim/$NS/$NS"}
 		p.useServer(p.proxy.URL, world.first.Token)
 		checked := p.belay(2, "plan", flags...)
-		require.False(t, slices.ContainsFunc(checked.changes(), func(c string) bool { return !strings.HasPrefix(c, edit.op) }), checked.changes())
+		require.False(t, slices.ContainsFunc(checked.changes(), func(c string) bool { return !strings.HasPrefix(c, edit.op) }),
+			checked.changes())
 
 		p.useServer(p.proxy.URL, reader)
 		unchecked := p.belay(2, "plan", flags...)
@@ -135,7 +138,8 @@ func (o outcome) handEdits() (edits []string) {
 
 func TestHandEdits(t *testing.T) {
 	p := newProject(t)
-	p.write("k8s/all.yaml", strings.Replace(deployment("web", "shop"), "replicas: 1", "minReadySeconds: 0", 1)+backup+configMap("a", "a"))
+	p.write("k8s/all.yaml", strings.Replace(deployment("web", "shop"), "replicas: 1", "minReadySeconds: 0",
+		1)+backup+configMap("a", "a"))
 	p.kubectl("apply", "-f", "k8s/all.yaml")
 	p.kubectl("set", "env", "deployment/web", "KEPT=1")
 	p.kubectl("scale", "deployment/web", "--replicas=2")
@@ -143,7 +147,7 @@ func TestHandEdits(t *testing.T) {
 	p.kubectl("rollout", "restart", "deployment/web")
 	require.Empty(t, p.belay(0, "drift").handEdits(), "what was there at adoption is none, nor is a restart")
 
-	p.kubectl("set", "env", "deployment/web", "KEPT=2", "ADDED=1")
+	p.kubectl("set", "env", "deployment/web", "KEPT=2", "API_TOKEN=CANARY-by-hand")
 	p.kubectl("scale", "deployment/web", "--replicas=0")
 	p.kubectl("patch", "cronjob/backup", "-p", `{"spec":{"suspend":true}}`)
 	p.kubectl("label", "configmap/a", "ignored=1", "added=1")
@@ -151,10 +155,11 @@ func TestHandEdits(t *testing.T) {
 	p.set("ignore: [{fields: [metadata.labels.ignored]}]")
 	container := "web spec.template.spec.containers[name=" + p.get("deployment/web", ".spec.template.spec.containers[0].name") + "]"
 	edits := []string{"a metadata.labels.added", "backup spec.suspend", "web spec.replicas",
-		container + ".env[name=KEPT].value", container + ".env[name=ADDED]"}
+		container + ".env[name=KEPT].value", container + ".env[name=API_TOKEN]"}
 
 	reported := p.belay(0, "drift")
 	require.ElementsMatch(t, edits, reported.handEdits())
+	requireNoCanary(t, "the report", reported.stdout)
 	require.Contains(t, p.start(p.binary, "drift", "dev").expect(0).stdout, "spec.suspend: false -> true (by kubectl-patch at 20")
 	p.edit("k8s/all.yaml", "minReadySeconds: 0", "revisionHistoryLimit: 3")
 	p.belay(0, "deploy")
@@ -163,7 +168,8 @@ func TestHandEdits(t *testing.T) {
 	p.set("handEdits: ignore")
 	require.Empty(t, p.belay(0, "drift").Warnings)
 	p.edit("belay.yaml", "handEdits: ignore", "handEdits: revert")
-	require.Equal(t, []string{"changed ConfigMap/a", "changed CronJob/backup", "changed Deployment/web"}, p.belay(2, "drift").changes())
+	require.Equal(t, []string{"changed ConfigMap/a", "changed CronJob/backup", "changed Deployment/web"},
+		p.belay(2, "drift").changes())
 	p.belay(0, "deploy")
 	require.Equal(t, "2 KEPT 1", p.get("deployment/web", ".spec.replicas} {..env[*].name} {..env[*].value"))
 	require.Equal(t, "false", p.get("cronjob/backup", ".spec.suspend"))
@@ -192,7 +198,8 @@ func TestRoutineReleaseCostsNoBudget(t *testing.T) {
 	p.set("guards: {maxDeletes: 0}")
 	p.write("k/all.yaml", job("migrate", "shop", ""))
 	release := func(version, generators string) {
-		p.write("k/kustomization.yaml", "resources: [all.yaml]\nimages: [{name: shop, newTag: "+version+"}]\nconfigMapGenerator: ["+generators+"]")
+		p.write("k/kustomization.yaml", "resources: [all.yaml]\nimages: [{name: shop, newTag: "+version+"}]\n"+
+			"configMapGenerator: ["+generators+"]")
 	}
 
 	release("v1", "{name: conf, literals: [V=1]}, {name: other, literals: [V=1]}")
@@ -201,4 +208,11 @@ func TestRoutineReleaseCostsNoBudget(t *testing.T) {
 	require.Len(t, p.belay(0, "deploy").Changes, 3)
 	release("v3", "{name: conf, literals: [V=3]}")
 	p.fails(4, result.ReasonMaxDeletes, "deploy", "--max-deletes 1")
+}
+
+func TestNextLineCharacterIsStoredAsDeclared(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", configMap("a", "a\u0085b"))
+	p.belay(0, "deploy")
+	require.Equal(t, "a\u0085b", p.get("configmap/a", ".data.key"))
 }

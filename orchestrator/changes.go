@@ -96,8 +96,8 @@ func (r *reporter) describe(c *change.Change) []result.Change {
 	if c.Chart != nil {
 		reported.Chart = &result.Chart{Name: c.Chart.Name, From: c.Chart.From, To: c.Chart.To}
 	}
-	if added, removed, ok := c.SchemaChange(); ok && !c.Secret {
-		reported.Schema = &result.Schema{Added: added, Removed: removed}
+	if !c.Secret {
+		reported.Schema = (*result.Schema)(c.SchemaChange())
 	}
 	if c.Abandoned && !slices.Contains(r.report.RemovedWorkloads, c.From) {
 		r.report.RemovedWorkloads = append(r.report.RemovedWorkloads, c.From)

@@ -2,6 +2,7 @@ package orchestrator
 
 import (
 	"encoding/json"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -19,6 +20,14 @@ func (r *reporter) field(d drift.Diff, account change.Account) result.Field {
 	if len(d.Owners) > 0 {
 		field.Manager, field.Time = d.Owners[0].Manager, d.Owners[0].Time
 	}
+
+	// What a person has set is in no file, so nothing else says whether it is a secret.
+	if object.IsPerson(field.Manager) {
+		byHand := &redact.Redactor{}
+		byHand.Add(redact.TelltaleAt(d.Path, d.Live)...)
+		byHand.Add(redact.TelltaleAt(d.Path, d.Want)...)
+		masks.Values = append(slices.Clip(masks.Values), byHand)
+	}
 	if !field.Secret {
 		field.Old, field.New = encode(masks.Value(d.Path, d.Live)), encode(masks.Value(d.Path, d.Want))
 	}
@@ -27,7 +36,7 @@ func (r *reporter) field(d drift.Diff, account change.Account) result.Field {
 
 // content returns what a new object holds besides its identity, with no secret in it.
 func (r *reporter) content(c *change.Change) json.RawMessage {
-	if c.Op != change.Create || c.Content == nil {
+	if c.Op != change.Create && c.Hook == "" || c.Content == nil {
 		return nil
 	}
 

@@ -47,7 +47,8 @@ func (o *Orchestrator) programSource(
 		PolicyPacks: o.inDir(o.options.PolicyPacks), PolicyPackConfigs: o.inDir(o.options.PolicyPackConfigs)}
 	from := &program.Source{
 		Program: o.options.Program, Project: o.isProject(), Name: o.name, Dir: o.dir(), Scope: scope, Engine: steps.Engine,
-		Target: steps.Target, Cluster: &program.Cluster{Namespace: cmp.Or(o.stack.Namespace, "default"), Check: steps.Target.CheckProvider},
+		Target: steps.Target, Cluster: &program.Cluster{Namespace: cmp.Or(o.stack.Namespace, "default"),
+			Check: steps.Target.CheckProvider},
 		ForceConflicts: asked.limits.allow.ForceConflicts, DeleteTimeout: o.options.WaitTimeout, Log: r, Redactor: r.redactor,
 	}
 	if o.isProject() {

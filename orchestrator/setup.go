@@ -98,7 +98,8 @@ func (o *Orchestrator) findEngine() (engine.Binary, error) {
 		return engine.Binary{Path: path}, nil
 	}
 
-	missing := fault.New(fault.Input, "%s: there is no executable %s", o.config.Where("engine.pulumi"), cmp.Or(name, "pulumi on PATH"))
+	missing := fault.New(fault.Input, "%s: there is no executable %s", o.config.Where("engine.pulumi"),
+		cmp.Or(name, "pulumi on PATH"))
 	if o.isProject() {
 		return engine.Binary{}, missing.WithHint("A project runs with your own Pulumi CLI. Install it, then run %s.", fault.Retry())
 	}

@@ -45,7 +45,8 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (sou
 		from.Planned, from.Planning = asked.saved.Renderings, r.typed.readOnly
 		return from, steps, nil
 	case o.stack.GKE != nil:
-		from := &program.GKE{Spec: *o.stack.GKE, Source: program.Source{Name: o.name, Engine: steps.Engine, Target: steps.Target, Log: r}}
+		from := &program.GKE{Spec: *o.stack.GKE,
+			Source: program.Source{Name: o.name, Engine: steps.Engine, Target: steps.Target, Log: r}}
 		from.Config = engine.NewConfig(o.name.Project, o.stack.Config)
 		return from, steps, nil
 	default:

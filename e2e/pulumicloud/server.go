@@ -17,7 +17,11 @@ import (
 )
 
 // Token is the only access token that works. It is that of User, whose default organization is Organization.
-const Token, User, Organization = "pul-CANARY-token", "ci", "acme"
+const (
+	Token        = "pul-CANARY-token"
+	User         = "ci"
+	Organization = "acme"
+)
 
 // Server is a running stand-in.
 type Server struct {

@@ -135,7 +135,8 @@ func (s *stack) checkpoint(r *http.Request) (any, error) {
 
 	request, err := decode[apitype.PatchUpdateCheckpointRequest](r)
 	if err == nil {
-		s.states[s.Version] = apitype.UntypedDeployment{Version: request.Version, Features: request.Features, Deployment: request.Deployment}
+		s.states[s.Version] = apitype.UntypedDeployment{Version: request.Version, Features: request.Features,
+			Deployment: request.Deployment}
 	}
 	return struct{}{}, err
 }

@@ -82,7 +82,7 @@ func Derive(declared Declaration, inv inventory.Inventory, rules drift.Rules) Se
 
 	set.Changes = append(set.Changes, d.removals(set)...)
 	set.Sort()
-	set.spareSuperseded()
+	set.spareSuperseded(declared.Objects)
 	for _, c := range set.Changes {
 		d.attribute(c)
 	}
@@ -91,7 +91,7 @@ func Derive(declared Declaration, inv inventory.Inventory, rules drift.Rules) Se
 
 // attribute tells a report where a change comes from.
 func (d deriver) attribute(c *Change) {
-	if c.Op == Create {
+	if c.Op == Create || c.Hook != "" {
 		c.Content = c.Declared
 	}
 	if c.Workload == "" {

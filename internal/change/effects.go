@@ -18,55 +18,77 @@ func (c *Change) Restarts() bool {
 	return slices.ContainsFunc(c.Diffs, func(d drift.Diff) bool { return blames("spec.template", d.Path) })
 }
 
-// SchemaChange returns the fields that a change adds to a definition and removes from it, each as version.path, and without
-// those inside another. It is not ok for any other change.
-func (c *Change) SchemaChange() (added, removed []string, ok bool) {
+// Schema lists the fields that a definition gains and loses, without those inside another, and those whose type, default or
+// rules change. Each is written as version.path.
+type Schema struct{ Added, Removed, Changed []string }
+
+// SchemaChange returns nil for a change that is no update of a definition.
+func (c *Change) SchemaChange() *Schema {
 	if !c.Ref.IsCRD() || c.Live == nil || c.Sent == nil || !c.Writes() {
-		return nil, nil, false
+		return nil
 	}
 
-	old, next := schemasOf(c.Live), schemasOf(c.Sent)
-	return onlyIn(next, old, ""), onlyIn(old, next, ""), true
+	s := &Schema{}
+	s.compare(versionsOf(c.Live), versionsOf(c.Sent), "")
+	return s
 }
 
-// fieldTree is the fields that a part of a definition has, each with its own.
-type fieldTree map[string]fieldTree
+func (s *Schema) compare(old, next map[string]property, prefix string) {
+	for _, name := range slices.Sorted(maps.Keys(old)) {
+		if _, stays := next[name]; !stays {
+			s.Removed = append(s.Removed, prefix+name)
+		}
+	}
 
-func schemasOf(crd *object.Object) fieldTree {
-	byVersion := fieldTree{}
+	for _, name := range slices.Sorted(maps.Keys(next)) {
+		before, existed := old[name]
+		if !existed {
+			s.Added = append(s.Added, prefix+name)
+			continue
+		}
+		if object.Digest(before.rules) != object.Digest(next[name].rules) {
+			s.Changed = append(s.Changed, prefix+name)
+		}
+		s.compare(before.fields, next[name].fields, prefix+name+".")
+	}
+}
+
+// property is a part of a schema. Of a list or a map, it has the rules and fields of the elements too.
+type property struct {
+	rules  map[string]any
+	fields map[string]property
+}
+
+func versionsOf(crd *object.Object) map[string]property {
+	byName := map[string]property{}
 	versions, _ := below(crd.Object, "spec", "versions").([]any)
 	for _, version := range versions {
 		name, _ := below(version, "name").(string)
-		byVersion[name] = schemaOf(below(version, "schema", "openAPIV3Schema"))
+		byName[name] = propertyOf(below(version, "schema", "openAPIV3Schema"))
 	}
-	return byVersion
+	return byName
 }
 
-func schemaOf(node any) fieldTree {
-	for _, container := range []string{"items", "additionalProperties"} {
-		if element, found := below(node, container).(map[string]any); found {
-			return schemaOf(element)
+func propertyOf(node any) property {
+	p := property{rules: map[string]any{}, fields: map[string]property{}}
+	keywords, _ := node.(map[string]any)
+	for keyword, value := range keywords {
+		inner, isMap := value.(map[string]any)
+		switch {
+		case keyword == "description" || keyword != "default" && (value == nil || value == false): // The server stores no such zero.
+		case keyword == "properties":
+			for name, field := range inner {
+				p.fields[name] = propertyOf(field)
+			}
+		case isMap && (keyword == "items" || keyword == "additionalProperties"):
+			element := propertyOf(inner)
+			p.rules[keyword] = element.rules
+			maps.Copy(p.fields, element.fields)
+		default:
+			p.rules[keyword] = value
 		}
 	}
-
-	fields := fieldTree{}
-	properties, _ := below(node, "properties").(map[string]any)
-	for name, property := range properties {
-		fields[name] = schemaOf(property)
-	}
-	return fields
-}
-
-func onlyIn(one, other fieldTree, prefix string) []string {
-	var paths []string
-	for _, name := range slices.Sorted(maps.Keys(one)) {
-		if other[name] == nil {
-			paths = append(paths, prefix+name)
-		} else {
-			paths = append(paths, onlyIn(one[name], other[name], prefix+name+".")...)
-		}
-	}
-	return paths
+	return p
 }
 
 func below(v any, names ...string) any {

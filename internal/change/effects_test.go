@@ -37,7 +37,8 @@ func TestWhatAnUpdateEntails(t *testing.T) {
 		{"kind: Service", "spec: {clusterIP: 10.0.0.1}", "spec: {clusterIP: None}", false, []string{"spec.clusterIP"}},
 		{"kind: Service", "spec: {clusterIP: 10.0.0.1}", "spec: {}", false, nil},
 		{"kind: PersistentVolumeClaim", "spec: {}", "spec: {storageClassName: a}", false, nil},
-		{"apiVersion: a.example/v1, kind: Deployment", "spec: {selector: 1, template: 1}", "spec: {selector: 2, template: 2}", false, nil},
+		{"apiVersion: a.example/v1, kind: Deployment", "spec: {selector: 1, template: 1}", "spec: {selector: 2, template: 2}", false,
+			nil},
 	} {
 		update := updateOf(t, c.kind, c.before, c.after)
 		require.Equal(t, c.restarts, update.Restarts(), c)
@@ -49,13 +50,13 @@ func TestSchemaChangeNamesTheOutermostFields(t *testing.T) {
 	version := func(fields string) string {
 		return "{name: v1, schema: {openAPIV3Schema: {properties: {" + fields + "}}}}"
 	}
-	added, removed, ok := updateOf(t, "apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition",
+	schema := updateOf(t, "apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition",
 		"spec: {versions: ["+version("old: {properties: {a: {}}}, list: {items: {properties: {a: {}}}}")+"]}",
-		"spec: {versions: [{name: v2}, "+version("list: {items: {properties: {a: {}, b: {}}}}")+"]}").SchemaChange()
+		"spec: {versions: [{name: v2}, "+
+			version("list: {items: {properties: {a: {default: 1}, b: {}}}, description: new, nullable: false}")+"]}").SchemaChange()
 
-	require.True(t, ok)
-	require.Equal(t, []string{"v1.list.b", "v2"}, added)
-	require.Equal(t, []string{"v1.old"}, removed)
+	require.Equal(t, &Schema{Added: []string{"v1.list.b", "v2"}, Removed: []string{"v1.old"}, Changed: []string{"v1.list.a"}},
+		schema)
 }
 
 func TestSupersededConfigCostsNoBudget(t *testing.T) {
@@ -63,10 +64,14 @@ func TestSupersededConfigCostsNoBudget(t *testing.T) {
 		going, staying, arriving []string
 		counted                  int
 	}{
-		"by kustomize":              {going: []string{"conf-5t4f9hgk28"}, arriving: []string{"conf-7bd6c2mh9k"}},
-		"after deploys that failed": {going: []string{"conf-5t4f9hgk28", "conf-66gf5tk249"}, staying: []string{"conf-7bd6c2mh9k"}},
-		"with no successor":         {going: []string{"conf-5t4f9hgk28"}, arriving: []string{"other-7bd6c2mh9k"}, counted: 1},
-		"by a chart":                {going: []string{"conf-1a2b3c4d"}, arriving: []string{"conf-9f8e7d6c"}},
+		"by kustomize":          {going: []string{"conf-5t4f9hgk28"}, arriving: []string{"conf-7bd6c2mh9k"}},
+		"after a failed deploy": {going: []string{"conf-5t4f9hgk28"}, staying: []string{"conf-7bd6c2mh9k"}},
+		"two for one": {going: []string{"conf-5t4f9hgk28", "conf-66gf5tk249"}, arriving: []string{"conf-7bd6c2mh9k"},
+			counted: 1},
+		"still in use":      {going: []string{"used-5t4f9hgk28"}, arriving: []string{"used-7bd6c2mh9k"}, counted: 1},
+		"dates":             {going: []string{"backup-20240101"}, arriving: []string{"backup-20250101"}, counted: 1},
+		"with no successor": {going: []string{"conf-5t4f9hgk28"}, arriving: []string{"other-7bd6c2mh9k"}, counted: 1},
+		"by a chart":        {going: []string{"conf-1a2b3c4d"}, arriving: []string{"conf-9f8e7d6c"}},
 		"IDs that are missing": {going: []string{"tenant-1a2b3c4d", "tenant-2a2b3c4d"}, staying: []string{"tenant-3a2b3c4d"},
 			arriving: []string{"tenant-4a2b3c4d"}, counted: 1},
 		"plain names": {going: []string{"conf-production"}, arriving: []string{"conf-staging"}, counted: 1},
@@ -81,7 +86,8 @@ func TestSupersededConfigCostsNoBudget(t *testing.T) {
 			}
 		}
 
-		set.spareSuperseded()
+		user := ot.Parse(t, "{kind: Pod, spec: {volumes: [{name: used-5t4f9hgk28}]}}")
+		set.spareSuperseded([]Object{{Object: user}})
 		counted := 0
 		for _, change := range set.Changes {
 			if change.Op == Delete && !change.Uncounted {

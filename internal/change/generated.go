@@ -1,7 +1,9 @@
 package change
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 
 	"github.com/belay/belay/internal/object"
 )
@@ -11,40 +13,56 @@ var (
 	kustomizeHash = regexp.MustCompile(`-[24-9bcdfghkmt]{10}$`)
 	// chartHash is a digest as templates cut it. An ID looks the same.
 	chartHash = regexp.MustCompile(`-[0-9a-f]{7,64}$`)
+	// number is a date or a count, rather than a hash.
+	number = regexp.MustCompile(`-[0-9]+$`)
 )
 
 // stem returns a ConfigMap or Secret without the hash in its name, or the zero Ref.
 func stem(ref object.Ref, hash *regexp.Regexp) object.Ref {
-	if !ref.IsSecret() && !ref.Is("", "ConfigMap") || !hash.MatchString(ref.Name) {
+	if !ref.IsSecret() && !ref.Is("", "ConfigMap") || !hash.MatchString(ref.Name) || number.MatchString(ref.Name) {
 		return object.Ref{}
 	}
 	ref.Name = hash.ReplaceAllString(ref.Name, "")
 	return ref
 }
 
-// spareSuperseded takes out of the budget each ConfigMap or Secret that gives way to one with another hash in its name. Where
-// the hash might be an ID, each new object stands for only one that goes, so that a list which has shrunk still counts.
-func (s Set) spareSuperseded() {
-	generated, arriving := map[object.Ref]bool{}, map[object.Ref]int{}
+// spareSuperseded takes out of the budget each ConfigMap or Secret that gives way to one with another hash in its name, and that
+// nothing declared still names. Each successor stands for only one that goes, so that a list which has shrunk still counts. Where
+// the hash might be an ID, the successor must be new.
+func (s Set) spareSuperseded(declared []Object) {
+	generated, arriving := map[object.Ref]int{}, map[object.Ref]int{}
 	for ref := range s.Declared {
-		generated[stem(ref, kustomizeHash)] = true
+		generated[stem(ref, kustomizeHash)]++
 	}
 	for _, c := range s.Changes {
 		if c.Op == Create {
 			arriving[stem(c.Ref, chartHash)]++
 		}
 	}
-	delete(generated, object.Ref{})
-	delete(arriving, object.Ref{})
 
+	take := func(successors map[object.Ref]int, name object.Ref) bool {
+		successors[name]--
+		return !name.IsZero() && successors[name] >= 0
+	}
 	for _, c := range s.Changes {
-		switch name := stem(c.Ref, chartHash); {
-		case c.Op != Delete:
-		case generated[stem(c.Ref, kustomizeHash)]:
-			c.Uncounted, c.Note = true, "superseded"
-		case arriving[name] > 0:
-			arriving[name]--
+		if c.Op != Delete {
+			continue
+		}
+
+		superseded := take(generated, stem(c.Ref, kustomizeHash)) || take(arriving, stem(c.Ref, chartHash))
+		if superseded && !slices.ContainsFunc(declared, func(o Object) bool { return mentions(o.Object.Object, c.Ref.Name) }) {
 			c.Uncounted, c.Note = true, "superseded"
 		}
+	}
+}
+
+func mentions(v any, name string) bool {
+	switch v := v.(type) {
+	case map[string]any:
+		return mentions(slices.Collect(maps.Values(v)), name)
+	case []any:
+		return slices.ContainsFunc(v, func(element any) bool { return mentions(element, name) })
+	default:
+		return v == name
 	}
 }

@@ -128,6 +128,8 @@ func (f finder) whole(s spot) []Diff {
 	switch {
 	case s.next != nil, s.live == nil, sameScalar(s.old, s.live), len(d.Owners) == 0, !onlyPeople(d.Owners):
 		return nil
+	case s.path.String() == "immutable": // Only a replacement could take it back, and would lose what others have added.
+		return nil
 	case !slices.ContainsFunc(d.Owners, f.counts), f.rules.Yields(f.object, d):
 		return nil
 	default:

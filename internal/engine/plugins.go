@@ -40,7 +40,8 @@ func (w *workDir) placeShims(j job) error {
 	}
 
 	path := filepath.SplitList(j.getenv("PATH"))
-	for name, folders := range map[string][]string{ProviderRole: path, j.Project.host(): append(slices.Clip(path), filepath.Dir(cli))} {
+	places := map[string][]string{ProviderRole: path, j.Project.host(): append(slices.Clip(path), filepath.Dir(cli))}
+	for name, folders := range places {
 		if plugin := LookPath(name, folders); plugin != "" {
 			err = errors.Join(err, shim.Place(plugin, w.join("bin")))
 		}

@@ -49,7 +49,8 @@ func LoadProject(dir string) (*Project, error) {
 		p.Backend = loaded.Backend.URL
 	}
 	if loaded.Plugins != nil {
-		p.ownProvider = slices.ContainsFunc(loaded.Plugins.Providers, func(o workspace.PluginOptions) bool { return o.Name == kubernetes })
+		p.ownProvider = slices.ContainsFunc(loaded.Plugins.Providers,
+			func(o workspace.PluginOptions) bool { return o.Name == kubernetes })
 	}
 	return p, nil
 }
@@ -59,7 +60,8 @@ func (p *Project) Check() error {
 	if !p.ownProvider {
 		return nil
 	}
-	return fault.New(fault.Input, "%s: plugins gives a path for kubernetes, and belay cannot guard a provider that starts from there", p.File).
+	return fault.New(fault.Input,
+		"%s: plugins gives a path for kubernetes, and belay cannot guard a provider that starts from there", p.File).
 		WithHint("Take that entry out and put its folder on PATH, then run %s.", fault.Retry())
 }
 

@@ -163,7 +163,8 @@ const variablePrefix = kubernetes + ":config:"
 func (r *redirection) configure(
 	ctx context.Context, request *pulumirpc.ConfigureRequest, ask func() (*pulumirpc.ConfigureResponse, error),
 ) (*pulumirpc.ConfigureResponse, error) {
-	variable := func(name string) string { return request.GetVariables()[variablePrefix+name] }
+	variables := request.GetVariables() //nolint:staticcheck // The Kubernetes plugin still reads this form.
+	variable := func(name string) string { return variables[variablePrefix+name] }
 	address := kube.Address{Kubeconfig: variable("kubeconfig"), Context: variable("context"), Cluster: variable("cluster")}
 
 	kubeconfig, err := r.relayTo(ctx, address)
@@ -172,7 +173,8 @@ func (r *redirection) configure(
 	}
 
 	overrides := map[string]string{
-		"kubeconfig": kubeconfig, "context": state.Pinned, "cluster": "", "deleteUnreachable": "false", "skipUpdateUnreachable": "false",
+		"kubeconfig": kubeconfig, "context": state.Pinned, "cluster": "",
+		"deleteUnreachable": "false", "skipUpdateUnreachable": "false",
 		// The gate judges what may be taken over.
 		"upsertExistingObjects": "true",
 	}
@@ -184,6 +186,8 @@ func (r *redirection) configure(
 }
 
 // override sets both forms that a plugin may read its settings in.
+//
+//nolint:staticcheck // The Kubernetes plugin still reads the deprecated one.
 func override(request *pulumirpc.ConfigureRequest, settings map[string]string) {
 	if request.Variables == nil {
 		request.Variables = map[string]string{}

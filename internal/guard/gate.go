@@ -135,6 +135,10 @@ func (g *gate) judgeRemoval(c *change.Change) {
 	if c.Op == change.Delete && g.set.Declared[c.Ref] {
 		g.forbid(fault.StillDeclared, "%s, under another resource name", c.Ref)
 	}
+	if c.Ref.IsObject() && !c.Successor.IsZero() && g.set.Declared[c.Ref] {
+		g.forbid(fault.StillDeclared, "%s, whose resource now stands for %s; give the resources names that neither has had",
+			c.Ref, c.Successor)
+	}
 	if c.Protected {
 		g.forbidProtected(c.Ref, "")
 	}

@@ -76,7 +76,8 @@ func (c *Chart) Masks(rendered []*object.Object) (hidden, plain []string) {
 	}
 
 	hidden = sorted(slices.Concat(redact.Telltale(c.Values, rendered), redact.Printed(c.Secrets)))
-	return hidden, slices.DeleteFunc(append([]string{}, candidates...), func(value string) bool { return slices.Contains(hidden, value) })
+	return hidden, slices.DeleteFunc(append([]string{}, candidates...),
+		func(value string) bool { return slices.Contains(hidden, value) })
 }
 
 func sorted(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }

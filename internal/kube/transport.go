@@ -61,6 +61,9 @@ func (t *transport) passOnWarnings(request *http.Request, response *http.Respons
 }
 
 func (t *transport) pass(request *http.Request) (*http.Response, error) {
+	if err := escapeForYAML(request); err != nil {
+		return nil, err
+	}
 	if !Writes(request) {
 		return t.send(request)
 	}
@@ -84,6 +87,20 @@ func (t *transport) pass(request *http.Request) (*http.Response, error) {
 		message := fmt.Sprintf("belay blocked the %s of %s, which is not in the plan", write.Verb, write.Ref)
 		return Answer(request, FailureStatus(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, message)), nil
 	}
+}
+
+// escapeForYAML is for an apply in JSON, which the server reads as YAML. That takes U+0085, which JSON leaves as it is, for a line
+// break, and so would store a space.
+func escapeForYAML(request *http.Request) error {
+	if request.Header.Get("Content-Type") != string(types.ApplyPatchType) {
+		return nil
+	}
+
+	body, err := ReadBody(request)
+	if bytes.HasPrefix(body, []byte("{")) {
+		setBytes(request, bytes.ReplaceAll(body, []byte("\u0085"), []byte(`\u0085`)))
+	}
+	return err
 }
 
 // parse leaves the request's body to be read again. A request that is not about one object gets a Ref that no permit names.

@@ -43,7 +43,9 @@ func (s Scan) Drifted() int { return len(s.Findings) + len(s.Lost) + len(s.Unrea
 
 // Compare observes the cluster, and compares it with what was last deployed. redactor learns the Secrets' values.
 // With health it also looks for what is not ready.
-func (p Pipeline) Compare(ctx context.Context, records ledger.Records, redactor *redact.Redactor, health bool) (_ Scan, err error) {
+func (p Pipeline) Compare(
+	ctx context.Context, records ledger.Records, redactor *redact.Redactor, health bool,
+) (_ Scan, err error) {
 	if records.BaselineLost && !p.shared() {
 		return Scan{}, fault.New(fault.DamagedState, "the record of what was last deployed is damaged, so drift cannot be told").
 			WithHint("A deploy writes it anew. See what that would change with %s.", fault.Run("plan"))
@@ -164,7 +166,8 @@ func (p Pipeline) compareRelease(
 }
 
 func (p Pipeline) compare(deployed inventory.Item, live *object.Object, rules drift.Rules, account change.Account, scan *Scan) {
-	finding := Finding{Ref: deployed.Ref, Release: deployed.Release, Missing: live == nil || object.Terminating(live), Account: account}
+	finding := Finding{Ref: deployed.Ref, Release: deployed.Release, Missing: live == nil || object.Terminating(live),
+		Account: account}
 	if finding.Missing {
 		if live != nil {
 			finding.Note = "it is being deleted"

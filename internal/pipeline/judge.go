@@ -155,7 +155,9 @@ func (p Pipeline) look(ctx context.Context, o Observed) (_ Observed, err error) 
 	return o, p.Target.ProveWithin(ctx, o.records, 0)
 }
 
-func (p Pipeline) lookAt(ctx context.Context, client *kube.Client, left ledger.Records, a guard.Apply) (_ guard.Apply, err error) {
+func (p Pipeline) lookAt(
+	ctx context.Context, client *kube.Client, left ledger.Records, a guard.Apply,
+) (_ guard.Apply, err error) {
 	if left.Intent != nil {
 		a.Pending = left.Intent.Pending
 	}

@@ -121,6 +121,16 @@ func (w *work) emptied(outcome engine.Outcome) []*target.Site {
 	return slices.DeleteFunc(slices.Clone(w.Target.Sites()), func(site *target.Site) bool { return len(site.Entries(w.left)) > 0 })
 }
 
+// warnOfRenames tells of what changes no object, and so is in no plan.
+func (w *work) warnOfRenames() {
+	var lines []string
+	for _, urn := range slices.Sorted(maps.Keys(w.hints.aliases)) {
+		lines = append(lines, state.NameOf(w.hints.aliases[urn])+" is now "+state.NameOf(urn))
+	}
+	w.Log.Warn("these resources have a new name or parent. A deploy records that and keeps their objects; until one has, "+
+		"plain pulumi up would delete them:%s", text.Bullets(lines))
+}
+
 // askForAliases is for renames that are still a create and a delete, although the engine was given an alias for each.
 func askForAliases(aliases map[string]string) error {
 	var lines []string

@@ -31,6 +31,19 @@ func renames(resources []*resource) map[string]string {
 	return aliases
 }
 
+// protectedRenames is for a preview that the engine has stopped at the delete of what is protected, which so has no step.
+func protectedRenames(resources []*resource, s *state.State) map[string]string {
+	seen := map[string]bool{}
+	for _, r := range resources {
+		if r.old != nil {
+			seen[r.old.key] = true
+		}
+	}
+
+	unseen := s.Only(func(e state.Entry) bool { return e.Protect && !seen[e.Key()] })
+	return renames(slices.Concat(resources, teardown(unseen)))
+}
+
 func pairs(resources []*resource, by trait) map[*resource]*resource {
 	creates, deletes := map[any][]*resource{}, map[any][]*resource{}
 	for _, r := range resources {

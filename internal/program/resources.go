@@ -83,7 +83,9 @@ func collect(steps []apitype.StepEventMetadata) []*resource {
 	var resources []*resource
 	deleted, replaced, imported := map[string]bool{}, map[string]bool{}, map[string]*resource{}
 	for _, s := range steps {
-		replaced[s.URN] = replaced[s.URN] || s.Op == apitype.OpReplace
+		if s.Op == apitype.OpReplace {
+			replaced[s.URN], replaced[formerURN(s)] = true, true
+		}
 	}
 
 	for _, s := range steps {
@@ -91,7 +93,7 @@ func collect(steps []apitype.StepEventMetadata) []*resource {
 			continue
 		}
 
-		r := &resource{urn: s.URN, token: s.Type, op: s.Op, keys: s.Keys, deleteFirst: deleted[s.URN],
+		r := &resource{urn: s.URN, token: s.Type, op: s.Op, keys: s.Keys, deleteFirst: deleted[s.URN] || deleted[formerURN(s)],
 			old: sideOf(s.Old), new: sideOf(s.New)}
 		switch {
 		case s.Op == apitype.OpImport || s.Op == apitype.OpImportReplacement:
@@ -113,6 +115,14 @@ func collect(steps []apitype.StepEventMetadata) []*resource {
 	}
 	slices.SortStableFunc(resources, func(a, b *resource) int { return strings.Compare(a.urn, b.urn) })
 	return resources
+}
+
+// formerURN is another than the step's own if the resource has an alias. The delete of a replacement goes by it.
+func formerURN(s apitype.StepEventMetadata) string {
+	if s.Old == nil {
+		return s.URN
+	}
+	return s.Old.URN
 }
 
 func sideOf(m *apitype.StepEventStateMetadata) *side {

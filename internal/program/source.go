@@ -13,6 +13,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/redact"
@@ -69,6 +70,9 @@ func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Propo
 	for {
 		ready := w.prepare(basis.Ready(w.key))
 		resources, err := w.resources(ctx, basis, ready)
+		if fault.Is(err, fault.Protected) && w.hints.add(hints{aliases: protectedRenames(resources, ready)}) {
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -104,6 +108,9 @@ func (w *work) survey(ctx context.Context, basis source.Basis, resources []*reso
 func (w *work) complete(ctx context.Context, shown hints) (*source.Proposal, error) {
 	if w.Project && len(shown.aliases) > 0 {
 		return nil, askForAliases(shown.aliases)
+	}
+	if w.Project && len(w.hints.aliases) > 0 {
+		w.warnOfRenames()
 	}
 	if w.Cluster != nil {
 		w.warnOfSkippedHooks(ctx, w.Target.Client())

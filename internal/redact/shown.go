@@ -16,7 +16,8 @@ func isPublic(path object.Path, value any) bool {
 	if !isText || len(path) < 2 {
 		return false
 	}
-	return object.IsVersionLabel(path) || path[0].Field == "spec" && path[len(path)-1].Field == "image" && imageReference.MatchString(text)
+	return object.IsVersionLabel(path) || path[0].Field == "spec" && path[len(path)-1].Field == "image" &&
+		imageReference.MatchString(text)
 }
 
 // Masks hides secrets in the fields of one object.

@@ -57,7 +57,8 @@ func TestOneCommentForEachStack(t *testing.T) {
 		return report.Comment(t.Context(), d, "belay.yaml", func(name string) string { return env[name] })
 	}
 	push := func(summary string) {
-		require.NoError(t, comment(report.Document{Stacks: []*result.Report{{Name: "dev", Summary: summary}, {Name: "prod", Summary: summary}}}))
+		require.NoError(t, comment(report.Document{Stacks: []*result.Report{{Name: "dev", Summary: summary},
+			{Name: "prod", Summary: summary}}}))
 	}
 
 	push("first")

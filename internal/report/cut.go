@@ -153,7 +153,8 @@ func condense(entries []entry, room int) []string {
 	names, precious := map[string]item{}, map[string]bool{}
 	for _, e := range entries {
 		c := e.changes[0]
-		ref, key := object.Ref{Group: c.Group, Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}, fmt.Sprintf("  %-7s %s", c.Op, Plain(c.Kind))
+		ref := object.Ref{Group: c.Group, Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}
+		key := fmt.Sprintf("  %-7s %s", c.Op, Plain(c.Kind))
 		names[key], precious[key] = append(names[key], Plain(ref.ID())), ref.HoldsData()
 	}
 

@@ -79,8 +79,9 @@ func hashOf(source string) string {
 
 func htmlStackOf(r *result.Report, alone bool) htmlStack {
 	o := outlineOf(r, Style{foldable: true})
-	stack := htmlStack{Report: r, Verdict: allowedVerdict(r), Workloads: o.Workloads, Open: alone || r.Error != nil || len(o.Goes) > 0,
-		Notes: append(noteLines(r), lines(plainLines(string(r.State), ""))...)}
+	stack := htmlStack{Report: r, Verdict: allowedVerdict(r), Workloads: o.Workloads, Open: alone || r.Error != nil ||
+		len(o.Goes) > 0,
+		Notes: append(warningLines(r), detailLines(r)...)}
 	if r.Error != nil {
 		stack.Errors = errorLines(r.Error)
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sergi/go-diff/diffmatchpatch"
@@ -60,6 +61,9 @@ type run struct {
 func (r run) lines() (shown []line) {
 	mark := map[tone]string{added: "+ ", removed: "- ", "": "  "}[r.tone]
 	for s := range strings.Lines(strings.Join(r.pieces, "")) {
+		if r.tone != "" {
+			s = unseen.ReplaceAllStringFunc(s, spell)
+		}
 		if s = strings.TrimSuffix(s, "\n"); s == "" {
 			shown = append(shown, line{Text: mark, Tone: r.tone})
 		}
@@ -68,6 +72,16 @@ func (r run) lines() (shown []line) {
 		}
 	}
 	return shown
+}
+
+// unseen is what two lines may differ in and look the same: spaces at the end, other spaces, and characters with no width.
+var unseen = regexp.MustCompile(` +\n|[\p{Cf}\x{a0}\x{2000}-\x{200a}\x{202f}]`)
+
+func spell(s string) string {
+	if spaces, atEnd := strings.CutSuffix(s, "\n"); atEnd {
+		return strings.Repeat(`\x20`, len(spaces))
+	}
+	return strings.Trim(strconv.QuoteToASCII(s), `"`)
 }
 
 // compare has a character stand for each distinct piece, since those are what the library compares.

@@ -26,11 +26,12 @@ func Markdown(d Document, style Style) string {
 			errs = append(errs, &block{open: fmt.Sprintf("%s: %s\n\n", title, r.Outcome), items: plainItems(errorLines(r.Error))})
 		}
 		summaries = append(summaries, &block{open: title + ": workloads\n\n", items: plainItems(o.Workloads)})
-		removals = append(removals, &block{open: title + ": deleted, replaced or missing\n\n", items: itemsOf(o.Goes), removals: o.Goes})
+		removals = append(removals, &block{open: title + ": deleted, replaced or missing\n\n", items: itemsOf(o.Goes),
+			removals: o.Goes})
 
 		rest = append(rest, &block{open: title + ": restarted\n\n", items: itemsOf(o.Restarts)},
-			&block{open: title + "\n\n", items: plainItems(noteLines(r))})
-		rest = append(append(rest, foldedBlocks(r, o.Others)...), &block{items: plainItems(lines(plainLines(string(r.State), "")))})
+			&block{open: title + ": warnings\n\n", items: plainItems(warningLines(r))})
+		rest = append(append(rest, foldedBlocks(r, o.Others)...), &block{open: title + "\n\n", items: plainItems(detailLines(r))})
 	}
 
 	cut := 0
@@ -62,13 +63,17 @@ func verdictItems(d Document) []item {
 	return plainItems(all)
 }
 
-func noteLines(r *result.Report) []string {
-	var b strings.Builder
+func warningLines(r *result.Report) (all []string) {
 	for _, warning := range r.Warnings {
-		b.WriteString(plainLines("warning: "+warning, ""))
+		all = append(all, lines(plainLines("warning: "+warning, ""))...)
 	}
+	return all
+}
+
+func detailLines(r *result.Report) []string {
+	var b strings.Builder
 	writeDetails(&b, r)
-	return lines(b.String())
+	return append(lines(b.String()), lines(plainLines(string(r.State), ""))...)
 }
 
 // foldedBlocks returns one for each workload, so that each gets its share of a comment.

@@ -66,7 +66,9 @@ func outlineOf(r *result.Report, style Style) outline {
 	}
 
 	o.Others = append(o.Others, foldRelabelled(r, relabelled)...)
-	slices.SortStableFunc(o.Others, func(a, b entry) int { return cmp.Compare(a.Workload, b.Workload) })
+	slices.SortStableFunc(o.Others, func(a, b entry) int {
+		return cmp.Or(cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.changes[0].Hook, b.changes[0].Hook))
+	})
 	return o
 }
 
@@ -167,21 +169,14 @@ func schemaLine(c result.Change) line {
 	if names := c.Schema.Removed; len(names) > 0 {
 		parts = append(parts, fmt.Sprintf("%d removed (%s)", len(names), some(names, 8)))
 	}
+	if names := c.Schema.Changed; len(names) > 0 {
+		parts = append(parts, fmt.Sprintf("%d changed (%s)", len(names), some(names, 8)))
+	}
 	if names := c.Schema.Added; len(names) > 0 {
 		parts = append(parts, fmt.Sprintf("%d added (%s)", len(names), some(names, 4)))
 	}
 	if len(parts) == 0 {
-		parts = []string{"no field added or removed"}
-	}
-
-	reworded := 0
-	for _, f := range c.Fields {
-		if isSchema(f) && f.Old != nil && f.New != nil && !strings.HasSuffix(f.Path, ".description") {
-			reworded++
-		}
-	}
-	if reworded > 0 {
-		parts = append(parts, text.Count(reworded, "rule")+" changed")
+		parts = []string{"only descriptions change"}
 	}
 	return line{Text: "schema: " + strings.Join(parts, ", ")}
 }

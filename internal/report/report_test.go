@@ -31,7 +31,8 @@ func TestLongValuesAreShownWhereTheyDiffer(t *testing.T) {
 	long := strings.Repeat("x", 5000)
 	var b strings.Builder
 	report.Text(&b, []*result.Report{{Changes: []result.Change{{Fields: []result.Field{
-		{Old: json.RawMessage(`"` + long + "before" + long + `"`), New: json.RawMessage(`"` + long + "after" + long + `"`)}}}}}}, report.Style{})
+		{Old: json.RawMessage(`"` + long + "before" + long + `"`),
+			New: json.RawMessage(`"` + long + "after" + long + `"`)}}}}}}, report.Style{})
 	require.Regexp(t, `xbeforex.* -> .*xafterx`, b.String())
 	require.Less(t, b.Len(), 800)
 }

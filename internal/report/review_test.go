@@ -47,7 +47,8 @@ func TestGoldenFiles(t *testing.T) {
 
 	for name, got := range map[string]string{
 		"plan.txt": textOf(d, report.Style{}), "plan.full.txt": textOf(d, report.Style{Full: true}),
-		"plan.color.txt": textOf(d, report.Style{Color: true}), "plan.md": report.Markdown(d, report.Style{}), "plan.html": asHTML.String(),
+		"plan.color.txt": textOf(d, report.Style{Color: true}), "plan.md": report.Markdown(d,
+			report.Style{}), "plan.html": asHTML.String(),
 	} {
 		if os.Getenv("BELAY_GENERATE") != "" {
 			require.NoError(t, os.WriteFile("testdata/"+name, []byte(got), 0o600))
@@ -98,5 +99,12 @@ func TestCommentNeverCutsADelete(t *testing.T) {
 		} else {
 			require.Contains(t, page, "ConfigMap, 50000 in all")
 		}
+	}
+}
+
+func TestLinesThatDifferLookDifferent(t *testing.T) {
+	shown := textOf(planOf(edit("", "a", "a\nb c\nd\n", "a \nb\u00a0c\nd\u200b\n")), report.Style{})
+	for _, line := range []string{`+ a\x20`, `+ b\u00a0c`, `+ d\u200b`} {
+		require.Contains(t, shown, line+"\n")
 	}
 }

@@ -77,7 +77,7 @@ func hooksOf(changes []result.Change) string {
 	var hooks []string
 	for _, c := range changes {
 		if c.Hook != "" && (c.Kind == "Job" || c.Kind == "Pod") {
-			hooks = append(hooks, c.Name+" ("+c.Hook+")")
+			hooks = append(hooks, c.Name+" ("+strings.Join(append([]string{c.Hook}, imagesIn("", c.Object)...), " ")+")")
 		}
 	}
 
@@ -142,8 +142,8 @@ func imagesIn(field string, raw json.RawMessage) []string {
 				walk(element, false)
 			}
 		case map[string]any:
-			for name, value := range v {
-				walk(value, name == "image")
+			for _, name := range slices.Sorted(maps.Keys(v)) {
+				walk(v[name], name == "image")
 			}
 		}
 	}

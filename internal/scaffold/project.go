@@ -95,8 +95,8 @@ func (o Options) backendOf(root string, project *engine.Project) (string, error)
 		backend = "https://api.pulumi.com"
 	}
 	if backend == "" {
-		return "", cmp.Or[error](err, fault.New(fault.Input, "Pulumi has no backend here, so belay cannot tell where the stacks are").
-			WithHint("Run `pulumi login`, then `belay init`."))
+		return "", cmp.Or[error](err, fault.New(fault.Input,
+			"Pulumi has no backend here, so belay cannot tell where the stacks are; run `pulumi login` first"))
 	}
 
 	if parsed, err := url.Parse(backend); err == nil {

@@ -124,7 +124,8 @@ func isDefault(name string) bool { return name == "default" || strings.HasPrefix
 func leadsElsewhere(now, held *Site) error {
 	return fault.New(fault.ForeignProvider, "it now leads to %s, which is another cluster than its objects are on, %s",
 		describe(now), describe(held)).
-		WithHint("Correct its kubeconfig or context, then run %s. To leave the objects there and start afresh on the new cluster, run %s.",
+		WithHint("Correct its kubeconfig or context, then run %s. "+
+			"To leave the objects there and start afresh on the new cluster, run %s.",
 			fault.Retry(), fault.Run("rebind"))
 }
 

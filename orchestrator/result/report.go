@@ -120,10 +120,12 @@ type Chart struct {
 	To   string `json:"to,omitempty"`
 }
 
-// Schema lists the versions and fields that a definition gains and loses, such as v1.spec.size.
+// Schema lists the versions and fields that a definition gains and loses, such as v1.spec.size, and those whose type,
+// default or rules change.
 type Schema struct {
 	Added   []string `json:"added,omitempty"`
 	Removed []string `json:"removed,omitempty"`
+	Changed []string `json:"changed,omitempty"`
 }
 
 // Field is one difference in an object. In a plan Old is the live value and New the one to be applied.
