@@ -33,8 +33,9 @@ bin/released/.built-$(RELEASED):
 demo: build
 	go run -ldflags='$(LDFLAGS)' ./e2e/demo
 
-# The end-to-end tests that run other tools and servers beside belay, or many stacks. They take a quarter of the time.
+# The end-to-end tests that run other tools and servers beside belay, or many stacks. They take a third of the time.
 LONG := TestIdioms|TestBackendConformance|TestUpgradeOfAProgram|TestPlainStackIsGuarded|TestProgramExample|TestFleetOfTwenty
+LONG := $(LONG)|TestProjectOverTwo|TestProjectMakesItsOwn|TestSavedPlanOfAProject|InAProject|OnPulumiCloud
 
 test: rules unit compat
 	$(MAKE) e2e SKIP='$(LONG)'

@@ -2,10 +2,14 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -70,6 +74,20 @@ func TestCIExamplesRun(t *testing.T) {
 	step(0, "plan", "", "0 2")
 	require.Contains(t, p.read("outputs"), "exit-code=2")
 	step(2, "plan", "--max-deletes 3", "0")
+
+	var comments atomic.Int32
+	github := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && r.Header.Get("Authorization") == "Bearer dummy" {
+			comments.Add(1)
+		}
+		_, _ = io.WriteString(w, "null")
+	}))
+	defer github.Close()
+	p.write("event.json", `{"pull_request": {"number": 7}}`)
+	p.env = append(p.env, "INPUT_COMMENT=true", "INPUT_TOKEN=dummy", "GITHUB_API_URL="+github.URL, "GITHUB_EVENT_PATH=event.json")
+	step(0, "plan", "", "0 2")
+	require.EqualValues(t, 1, comments.Load())
+
 	step(7, "plan", "$(touch injected)", "0")
 	require.NoFileExists(t, p.path("injected"))
 	for _, content := range p.files("tmp") {

@@ -64,7 +64,7 @@ func TestReplacementInsideARelease(t *testing.T) {
 	p.workloads("app: {helm: {chart: charts/app}}")
 	p.belay(0, "deploy")
 	p.chart("app", job("migrate", "db:2", ""))
-	require.Contains(t, p.fails(4, result.ReasonMaxDeletes, "plan --max-deletes 0").changes(), "replace Job/migrate")
+	require.Contains(t, p.belay(2, "plan", "--max-deletes", "0").changes(), "replace Job/migrate")
 	p.belay(0, "deploy")
 	require.Equal(t, "db:2", p.get("job/migrate", ".spec.template.spec.containers[0].image"))
 }

@@ -53,6 +53,9 @@ func TelltaleAt(path object.Path, value any) []string {
 		variable, _ := path[len(path)-2].Value.(map[string]any)
 		key, _ = variable["name"].(string)
 	}
+	if strings.EqualFold(key, "key") {
+		key = "" // In an object, that is as a rule the key of a label or a map.
+	}
 	return Telltale(map[string]any{key: value}, nil)
 }
 
