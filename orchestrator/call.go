@@ -30,6 +30,8 @@ func (c *call) take(arg string, rest []string) []string {
 	switch {
 	case arg == "--adopt" || arg == "--force-conflicts":
 		c.allow = append(c.allow, fieldName(arg)+": true")
+	case arg == "--health":
+		c.verb = "health"
 	case switches[arg] != "":
 		c.fields = append(c.fields, switches[arg]+": true")
 	case !strings.HasPrefix(arg, "--") || len(rest) == 0:

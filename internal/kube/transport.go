@@ -89,8 +89,8 @@ func (t *transport) pass(request *http.Request) (*http.Response, error) {
 	}
 }
 
-// escapeForYAML is for an apply in JSON, which the server reads as YAML. That takes U+0085, which JSON leaves as it is, for a line
-// break, and so would store a space.
+// escapeForYAML is for an apply in JSON, which the server reads as YAML. That takes U+0085, which JSON leaves as it is, for a
+// line break, and so would store a space.
 func escapeForYAML(request *http.Request) error {
 	if request.Header.Get("Content-Type") != string(types.ApplyPatchType) {
 		return nil
