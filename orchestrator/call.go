@@ -84,7 +84,8 @@ func (c *call) String() string {
 
 	method := fieldName(c.verb)
 	worded := fmt.Sprintf("`%s(ctx, orchestrator.%sOptions{%s})`", method, method, strings.Join(fields, ", "))
-	if slices.Contains([]string{"drift", "preflight", "rebind", "snapshot", "snapshots", "status", "validate"}, c.verb) {
+	withoutOptions := []string{"drift", "health", "preflight", "rebind", "snapshot", "snapshots", "status", "validate"}
+	if slices.Contains(withoutOptions, c.verb) {
 		worded = "`" + method + "(ctx)`"
 	}
 	return strings.Join(append([]string{worded}, c.options...), " with ")
