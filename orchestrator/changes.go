@@ -93,9 +93,7 @@ func (r *reporter) describe(c *change.Change) []result.Change {
 	reported := changeOf(result.Op(c.Op), c.Ref, c.Release)
 	reported.Note, reported.Hook, reported.Cluster = c.Note, c.Hook, c.Cluster
 	reported.Workload, reported.Restarts, reported.Object = cmp.Or(c.Workload, c.From), c.Restarts(), r.content(c)
-	if c.Chart != nil {
-		reported.Chart = &result.Chart{Name: c.Chart.Name, From: c.Chart.From, To: c.Chart.To}
-	}
+	reported.Chart = (*result.Chart)(c.Chart)
 	if !c.Secret {
 		reported.Schema = (*result.Schema)(c.SchemaChange())
 	}

@@ -174,13 +174,7 @@ func isBag(name string) bool {
 func (f finder) walkList(s spot, live []any, keys []string) []Diff {
 	var edits []Diff
 	for i, element := range live {
-		step := object.Step{Element: true, Index: i, Keys: keys, Value: element}
-		if keys != nil {
-			step.Key = keys[0]
-		}
-
-		below := spot{elementIn(s.old, step), elementIn(s.next, step), element, extend(s.path, step), s.owners.element(element)}
-		edits = append(edits, f.walk(below)...)
+		edits = append(edits, f.walk(s.element(i, element, keys))...)
 	}
 	return edits
 }

@@ -43,6 +43,15 @@ func (s spot) field(name string) spot {
 		extend(s.path, object.Step{Field: name}), s.owners.field(name)}
 }
 
+// element leads into a live list that is merged by keys, or with none, as a set.
+func (s spot) element(index int, live any, keys []string) spot {
+	step := object.Step{Element: true, Index: index, Keys: keys, Value: live}
+	if keys != nil {
+		step.Key = keys[0]
+	}
+	return spot{elementIn(s.old, step), elementIn(s.next, step), live, extend(s.path, step), s.owners.element(live)}
+}
+
 func (s spot) name() string {
 	if len(s.path) == 0 {
 		return ""
@@ -152,11 +161,7 @@ func (l leaver) walkList(s spot, live []any) []Diff {
 	var leaving []Diff
 	gone := 0
 	for i, element := range live {
-		step := object.Step{Element: true, Index: i, Keys: keys, Value: element}
-		if keys != nil {
-			step.Key = keys[0]
-		}
-		below := spot{elementIn(s.old, step), elementIn(s.next, step), element, extend(s.path, step), s.owners.element(element)}
+		below := s.element(i, element, keys)
 		if below.old == nil || below.next != nil {
 			leaving = append(leaving, l.walk(below)...)
 		} else if found := l.whole(below); found != nil {

@@ -59,14 +59,15 @@ func (p Pipeline) Compare(
 	p.Log.Phase("scan")
 	var scan Scan
 	for _, site := range p.Target.Sites() {
-		if err := p.compareSite(ctx, site, site.View(records), redactor, &scan); err != nil {
+		view := site.View(records)
+		if err := p.compareSite(ctx, site, view, redactor, &scan); err != nil {
 			return Scan{}, err
 		}
 		if !health {
 			continue
 		}
 
-		unready, err := p.unreadyOn(ctx, site, site.View(records))
+		unready, err := p.unreadyOn(ctx, site, view)
 		if err != nil {
 			return Scan{}, err
 		}
