@@ -17,7 +17,7 @@ type Config struct {
 	SecretsProvider string `yaml:"secretsProvider"`
 	// Engine tunes the Pulumi engine, or selects another.
 	Engine Engine `yaml:"engine"`
-	// Snapshots sets how many snapshots are kept.
+	// Snapshots sets how many snapshots and revisions are kept.
 	Snapshots Snapshots `yaml:"snapshots"`
 	// Notify lists where alarms go.
 	Notify []Notify `yaml:"notify"`
@@ -47,7 +47,7 @@ type Engine struct {
 
 // Snapshots sets retention.
 type Snapshots struct {
-	// Keep is the number of snapshots kept for each stack. The default is 30.
+	// Keep is the number of snapshots kept for each stack, and of revisions. The default is 30.
 	Keep int `yaml:"keep"`
 }
 
@@ -78,6 +78,11 @@ type Stack struct {
 	// HandEdits says what becomes of fields that a person has added with kubectl: report (the default) has drift warn of
 	// them, revert makes them drift and has deploy take them back, and ignore does nothing.
 	HandEdits string `yaml:"handEdits" jsonschema:"enum=report,enum=revert,enum=ignore"`
+	// OnFailure says what becomes of a deploy that fails: keep (the default) leaves what it has applied, and undo goes back
+	// to the last good revision at once.
+	OnFailure string `yaml:"onFailure" jsonschema:"enum=keep,enum=undo"`
+	// FailFast stops a deploy once a pod has been stuck for 20 seconds on a cause that seldom mends itself.
+	FailFast bool `yaml:"failFast"`
 	// Workloads holds what is deployed, by name.
 	Workloads map[string]Workload `yaml:"workloads"`
 	// Program is the folder of a Pulumi project, which is deployed as it stands.

@@ -158,6 +158,7 @@ func (v *validator) stack(setting string, s Stack) {
 		v.fault(setting+".guards.maxDeletes", "maxDeletes: %v", err)
 	}
 	v.handEdits(setting+".handEdits", s)
+	v.onFailure(setting+".onFailure", s)
 	for i, rule := range s.Ignore {
 		v.ignore(fmt.Sprintf("%s.ignore.%d", setting, i), rule)
 	}
@@ -176,6 +177,15 @@ func (v *validator) handEdits(setting string, s Stack) {
 	}
 	if s.HandEdits == "revert" && len(s.Workloads) == 0 {
 		v.fault(setting, "only a stack with workloads can revert hand edits; use report or ignore")
+	}
+}
+
+func (v *validator) onFailure(setting string, s Stack) {
+	if s.OnFailure != "" {
+		v.oneOf(setting, s.OnFailure, "keep", "undo")
+	}
+	if s.OnFailure == "undo" && (s.Program != "" || s.External || s.GKE != nil) {
+		v.fault(setting, "only a stack with workloads can be undone; use keep")
 	}
 }
 

@@ -32,7 +32,8 @@ type chaos struct {
 	random *rand.Rand
 	// declared holds the ConfigMaps, and whether each is in the release.
 	declared map[string]bool
-	version  int
+	// version is the value that they all have, and names the number that there have been.
+	version, names int
 }
 
 func newChaos(t *testing.T) *chaos {
@@ -90,7 +91,7 @@ stacks:
 
 func (c *chaos) countRequests() map[string]int {
 	requests := map[string]int{}
-	for _, verb := range []string{"deploy", "refresh", "rollback", "destroy"} {
+	for _, verb := range []string{"deploy", "undo", "refresh", "rollback", "destroy"} {
 		flags := c.prepare(verb)
 		c.proxy.Take()
 		c.backend.Take()
@@ -101,8 +102,9 @@ func (c *chaos) countRequests() map[string]int {
 }
 
 func (c *chaos) newName() string {
-	c.version++
-	return fmt.Sprint("cm-", c.version)
+	c.names++
+	c.version = c.names
+	return fmt.Sprint("cm-", c.names)
 }
 
 // change adds an object, removes one, moves one in or out of the release, and edits all the others.

@@ -60,13 +60,14 @@ func chaosSeeds(t *testing.T) (from, to int) {
 // round runs one seed, and returns its kind for the tally.
 func (c *chaos) round(seed int) string {
 	c.seed, c.random = seed, rand.New(rand.NewPCG(uint64(seed), 1))
-	verb := pick(c.random, "deploy", "deploy", "deploy", "deploy", "destroy", "destroy", "refresh", "refresh", "rollback")
+	verb := pick(c.random, "deploy", "deploy", "deploy", "deploy", "undo", "undo", "destroy", "destroy", "refresh", "refresh",
+		"rollback")
 	fault := pick(c.random, faultsOf(verb)...)
 	at := 1 + c.random.IntN(c.requests[verb])
 	c.t.Logf("seed %d: %s, %s at request %d of about %d", seed, verb, fault.name, at, c.requests[verb])
 
-	before := c.inventory()
 	flags := c.prepare(verb)
+	before := c.inventory()
 	run := c.launchInto(newTrap(at, fault.holdsAll), verb, flags)
 	name := "over before the fault"
 	if run.reachesTrap() {
@@ -96,11 +97,18 @@ func (c *chaos) prepare(verb string) []string {
 	case "deploy":
 		c.change()
 		c.writeWorkloads(c.project)
+	case "undo":
+		declared, version := maps.Clone(c.declared), c.version
+		c.prepare("deploy")
+		earlier := c.belay(0, "deploy").Revision - 1
+		c.declared, c.version = declared, version
+		// By number, since a second deploy may come first.
+		return []string{"--preflight-timeout", "1s", "--to", strconv.Itoa(earlier)}
 	}
 	return []string{"--preflight-timeout", "1s"}
 }
 
-// checkClaim checks that a deploy or destroy has exited 0 only if it left the cluster as it should be. Like the other
+// checkClaim checks that a deploy, undo or destroy has exited 0 only if it left the cluster as it should be. Like the other
 // checks of a faulted run, it lets the chain go on, so that one failure does not hide those of later seeds.
 func (c *chaos) checkClaim(run *chaosRun, left inventory) {
 	c.t.Helper()
@@ -109,8 +117,8 @@ func (c *chaos) checkClaim(run *chaosRun, left inventory) {
 	}
 
 	switch run.verb {
-	case "deploy":
-		assert.Equal(c.t, run.declared, c.values(left), "seed %d: deploy exited 0, so the cluster is as declared", c.seed)
+	case "deploy", "undo":
+		assert.Equal(c.t, run.declared, c.values(left), "seed %d: %s exited 0, so the cluster is as declared", c.seed, run.verb)
 	case "destroy":
 		assert.Empty(c.t, c.own(left), "seed %d: destroy exited 0, so everything is gone", c.seed)
 	}

@@ -40,7 +40,10 @@ type limits struct {
 	explicitShrink  bool
 	// unbudgeted is for a destroy, which is meant to delete everything.
 	unbudgeted bool
-	allow      guard.Allow
+	// heading goes before the question that is asked. unasked is for an undo that was agreed to with the deploy.
+	heading string
+	unasked bool
+	allow   guard.Allow
 }
 
 func (o *Orchestrator) limits(allow Allow) (limits, error) {
@@ -79,7 +82,8 @@ func (l limits) afterFirstRound(first change.Set) limits {
 	return l
 }
 
-func (l limits) isFirstRound() bool { return l.allow.Approved == nil }
+// asks reports whether the round is one to confirm.
+func (l limits) asks() bool { return l.allow.Approved == nil && !l.unasked }
 
 func parseRefs(names []string) ([]object.Ref, error) {
 	refs := make([]object.Ref, len(names))

@@ -12,8 +12,8 @@ type call struct {
 	verb string
 	// allow and fields are those of Allow and of the verb's options, and options those of Options.
 	allow, fields, options []string
-	// named holds the objects that the arguments list.
-	named []string
+	// named holds the objects that the arguments list, and only the workloads.
+	named, only []string
 }
 
 func callOf(verb string, args []string) *call {
@@ -26,14 +26,14 @@ func callOf(verb string, args []string) *call {
 
 // take returns the arguments that are left.
 func (c *call) take(arg string, rest []string) []string {
-	switches := map[string]string{"--engine": "Engine", "--dry-run": "DryRun", "--undo": "Undo", "--show-secrets": "ShowSecrets"}
+	switches := []string{"--engine", "--dry-run", "--undo", "--show-secrets", "--rerun-failed", "--fail-fast", "--undo-on-failure"}
 	switch {
 	case arg == "--adopt" || arg == "--force-conflicts":
 		c.allow = append(c.allow, fieldName(arg)+": true")
 	case arg == "--health":
 		c.verb = "health"
-	case switches[arg] != "":
-		c.fields = append(c.fields, switches[arg]+": true")
+	case slices.Contains(switches, arg):
+		c.fields = append(c.fields, fieldName(arg)+": true")
 	case !strings.HasPrefix(arg, "--") || len(rest) == 0:
 		c.named = append(c.named, strconv.Quote(arg))
 	default:
@@ -48,6 +48,10 @@ func (c *call) takeValue(flag, value string) {
 	switch {
 	case flag == "--allow-delete":
 		c.named = append(c.named, strconv.Quote(value))
+	case flag == "--only":
+		c.only = append(c.only, strconv.Quote(value))
+	case flag == "--revision", flag == "--to" && c.verb == "undo":
+		c.fields = append(c.fields, fieldName(flag)+": "+value)
 	case strings.HasSuffix(flag, "-timeout"):
 		c.options = append(c.options, fmt.Sprintf("`Options.%s` at %s", fieldName(flag), value))
 	case strings.HasPrefix(flag, "--max-") && c.hasAllow():
@@ -57,7 +61,7 @@ func (c *call) takeValue(flag, value string) {
 	}
 }
 
-func (c *call) hasAllow() bool { return c.verb == "plan" || c.verb == "deploy" }
+func (c *call) hasAllow() bool { return c.verb == "plan" || c.verb == "deploy" || c.verb == "undo" }
 
 func fieldName(flag string) string {
 	var name strings.Builder
@@ -77,6 +81,9 @@ func (c *call) String() string {
 		fields = append(fields, "AllowDelete: "+list)
 	default:
 		fields = append(fields, "Objects: "+list)
+	}
+	if len(c.only) > 0 {
+		fields = append(fields, "Only: []string{"+strings.Join(c.only, ", ")+"}")
 	}
 	if len(allow) > 0 {
 		fields = append(fields, "Allow: orchestrator.Allow{"+strings.Join(allow, ", ")+"}")

@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/belay/belay/internal/fault"
@@ -38,6 +39,28 @@ func (c commandLine) withFlag(name, value string) commandLine {
 	return c.with(name, value)
 }
 
+func (c commandLine) withEach(name string, values []string) commandLine {
+	for _, value := range values {
+		c = c.with(name, value)
+	}
+	return c
+}
+
+func (c commandLine) withSwitch(name string, on bool) commandLine {
+	if !on {
+		return c
+	}
+	return c.with(name)
+}
+
+// withNumber adds a flag that has a number, unless that is 0.
+func (c commandLine) withNumber(name string, value int) commandLine {
+	if value == 0 {
+		return c
+	}
+	return c.with(name, strconv.Itoa(value))
+}
+
 // word returns a command on this stack, ready to paste: for the command line if that can run it, or else in Go.
 func (c commandLine) word(command fault.Command) string {
 	verb, args := command.Verb, command.Flags
@@ -71,7 +94,7 @@ func (c commandLine) passesYesTo(verb string) bool {
 	if c.asks || c.readOnly {
 		return false
 	}
-	return !slices.Contains([]string{"destroy", "plan", "snapshots", "status"}, verb)
+	return !slices.Contains([]string{"destroy", "history", "plan", "snapshots", "status"}, verb)
 }
 
 // merge adds flags to arguments. One that takes a single value, or none, replaces what was there.
@@ -83,7 +106,7 @@ func merge(args, flags []string) []string {
 		case i < 0:
 		case slices.Contains([]string{"--max-shrink", "--max-deletes", "--to"}, flag):
 			args = slices.Delete(args, i, i+2)
-		case flag == "--adopt" || flag == "--force-conflicts":
+		case flag == "--adopt" || flag == "--force-conflicts" || flag == "--rerun-failed":
 			args = slices.Delete(args, i, i+1)
 		}
 	}

@@ -24,66 +24,81 @@ type DeployOptions struct {
 	Plan string
 	// Scope is for a program. A saved plan does not carry it.
 	Scope Scope
+
+	// Only, if set, names the workloads to deploy. The others are neither changed nor pruned.
+	Only []string
+	// RerunFailed makes again each Job that has failed.
+	RerunFailed bool
+	// FailFast stops once a pod has been stuck for 20 seconds on a cause that seldom mends itself.
+	FailFast bool
+	// UndoOnFailure goes back to the last good revision if the deploy fails. The error stays, and the report has Undone.
+	UndoOnFailure bool
 }
 
 // Deploy makes the cluster match the stack. A nil error means that belay has looked at the cluster afterwards, and found
 // each declared value live, each deleted object gone and, unless its workload says not to wait, each object ready.
-// An apply that fails is not rolled back: the state records what it did.
+// An apply that fails is not taken back unless that is asked for: the state records what it did.
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
-	typed := commandLine{verb: "deploy", args: options.Allow.flags(), scoped: !options.Scope.isZero()}.
-		withFlag("--plan", options.Plan)
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.deploy(ctx, r, options) })
+	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, rerunFailed: options.RerunFailed,
+		failFast: options.FailFast, undoOnFailure: options.UndoOnFailure}
+	return o.do(ctx, asked.typed("deploy").withFlag("--plan", options.Plan), func(ctx context.Context, r *run) error {
+		asked.undoOnFailure = asked.undoOnFailure || o.stack.OnFailure == "undo"
+		return o.deploy(ctx, r, asked, options.Plan)
+	})
 }
 
-func (o *Orchestrator) deploy(ctx context.Context, r *run, options DeployOptions) error {
-	saved, err := o.loadPlan(ctx, r, options.Plan)
+func (o *Orchestrator) deploy(ctx context.Context, r *run, asked request, planFile string) error {
+	asked, err := o.settle(ctx, r, asked, planFile)
 	if err != nil {
 		return err
 	}
-	limits, err := o.limits(saved.widen(options.Allow))
-	if err != nil {
-		return err
-	}
-	from, steps, err := o.toDeploy(ctx, r, request{limits: limits, scope: options.Scope, saved: saved})
+	from, steps, err := o.toDeploy(ctx, r, asked)
 	if err != nil {
 		return err
 	}
 
-	// Open and prove. What a dead run has left is judged first.
 	stack, loaded, err := o.acquire(ctx, r, steps)
 	if err != nil {
 		return err
 	}
-	records, err := stack.proveAndRecover(ctx, loaded)
+	stack = stack.recording(o.revisionOf(ctx, r, asked))
+	return o.afterwards(ctx, stack, asked, stack.deploy(ctx, from, loaded, asked))
+}
+
+// deploy is the pipeline from prove to commit.
+func (s held) deploy(ctx context.Context, from source.Source, loaded ledger.Records, asked request) error {
+	// What a dead run has left is judged first.
+	records, err := s.proveAndRecover(ctx, loaded)
 	if err != nil {
 		return err
 	}
-	if err := saved.checkInputs(from, loaded, steps.Target.Cluster()); err != nil {
+	if err := asked.check(from, loaded, s.steps.Target.Cluster()); err != nil {
 		return err
 	}
-	if err := steps.Check(ctx, records, "get", "create", "patch"); err != nil {
+	if err := s.steps.Check(ctx, records, "get", "create", "patch"); err != nil {
 		return err
 	}
 
 	// Observe and propose.
-	proposal, records, err := stack.propose(ctx, from, records, limits, saved)
+	limits := asked.limits
+	proposal, records, err := s.propose(ctx, from, records, limits, asked.saved)
 	if err != nil {
 		return err
 	}
 
 	// The rest of the pipeline, and again for as long as some changes wait for a kind or namespace that others bring.
-	records, err = stack.apply(ctx, proposal, records, limits)
+	records, err = s.apply(ctx, proposal, records, limits)
 	limits = limits.afterFirstRound(proposal.Set)
 	for err == nil && proposal.Deferred() {
-		proposal, err = steps.ProposeNext(ctx, from, records, cmp.Or(o.options.WaitTimeout, kindTime))
+		proposal, err = s.steps.ProposeNext(ctx, from, records, cmp.Or(asked.timeout, kindTime))
 		if err == nil {
-			records, err = stack.apply(ctx, proposal, records, limits)
+			records, err = s.apply(ctx, proposal, records, limits)
 		}
 		err = fault.AfterChanges(err)
 	}
 
-	r.summarize("%s", r.tally(true))
-	return err
+	s.run.summarize("%s", s.run.tally(true))
+	return s.record(ctx, err)
 }
 
 // propose returns the first proposal, with the guarded refresh before or after it.
@@ -124,13 +139,16 @@ func (s held) apply(
 	if err := pipeline.CheckNeeds(ctx, proposal); err != nil {
 		return records, err
 	}
-	if limits.isFirstRound() && len(whole.Visible()) > 0 {
-		if err := s.confirmAndProve(ctx, records, s.run.tally(false)); err != nil {
+	if limits.asks() && len(whole.Visible()) > 0 {
+		if err := s.confirmAndProve(ctx, records, limits.heading+s.run.tally(false)); err != nil {
 			return records, err
 		}
 	}
 
 	if records, err = s.steps.Journal(ctx, s.store, records, proposal, s.run.typed.verb); err != nil {
+		return records, err
+	}
+	if err := s.recorder.Begin(ctx, records, proposal, s.run.storedChanges); err != nil {
 		return records, err
 	}
 	executed := s.steps.Execute(ctx, s.store, records, proposal, permits)

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/belay/belay/internal/text"
@@ -11,24 +12,24 @@ import (
 type DestroyOptions struct {
 	// AllowDelete names the objects that may go although they hold data, each as Kind/[namespace/]name.
 	AllowDelete []string
+	// Only, if set, names the workloads whose objects go. The others stay.
+	Only []string
 }
 
 // Destroy deletes the stack's objects. A nil error means that belay has seen them gone. The stack's snapshots stay,
 // and it is free to go to another cluster.
 func (o *Orchestrator) Destroy(ctx context.Context, options DestroyOptions) (*result.Report, error) {
-	allow := Allow{Delete: options.AllowDelete}
-	return o.do(ctx, commandLine{verb: "destroy", args: allow.flags()}, func(ctx context.Context, r *run) error {
-		return o.destroy(ctx, r, allow)
-	})
+	asked := request{allow: Allow{Delete: options.AllowDelete}, only: options.Only}
+	return o.do(ctx, asked.typed("destroy"), func(ctx context.Context, r *run) error { return o.destroy(ctx, r, asked) })
 }
 
-func (o *Orchestrator) destroy(ctx context.Context, r *run, allow Allow) error {
-	limits, err := o.limits(allow)
+func (o *Orchestrator) destroy(ctx context.Context, r *run, asked request) error {
+	limits, err := o.limits(asked.allow)
 	if err != nil {
 		return err
 	}
 	limits.unbudgeted = true
-	if err := o.requireOwn(); err != nil {
+	if err := cmp.Or(o.requireOwn(), o.checkWorkloadsOnly(r, asked)); err != nil {
 		return err
 	}
 	steps, err := o.pipeline(r)
@@ -51,17 +52,22 @@ func (o *Orchestrator) destroy(ctx context.Context, r *run, allow Allow) error {
 		return err
 	}
 
-	proposal, err := steps.Propose(ctx, o.toDestroy(r, steps, records.State), records, true)
+	proposal, err := steps.Propose(ctx, o.toDestroy(r, steps, records.State, asked), records, true)
 	if err != nil {
 		return err
 	}
-	proposal.Last = true
-	if records, err = stack.apply(ctx, proposal, records, limits); err != nil {
+	proposal.Last = len(asked.only) == 0
+
+	revision := o.revisionOf(ctx, r, asked)
+	revision.Empty = proposal.Last
+	stack = stack.recording(revision)
+	records, err = stack.apply(ctx, proposal, records, limits)
+	if err := stack.record(ctx, err); err != nil {
 		return err
 	}
 
 	r.summarize("%s", r.tally(true))
-	if left := len(records.State.Resources()); left > 0 {
+	if left := len(records.State.Resources()); left > 0 && proposal.Last {
 		r.Warn("the state still has %s of other providers; to destroy them, take the workloads out of the config",
 			text.Count(left, "resource"))
 	}

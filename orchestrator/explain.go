@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/orchestrator/result"
@@ -11,22 +12,39 @@ import (
 
 // explain gives every error its class, a word on what has changed, and a next step.
 func (o *Orchestrator) explain(ctx context.Context, r *run, err error) *result.Error {
+	if r.report.Undo != nil {
+		ctx = context.WithoutCancel(ctx) // An interrupt is then the undo's error. The deploy had failed before.
+	}
+
+	explained := o.word(ctx, r, r.typed, err)
+	if effect := r.effect(fault.Reason(explained.Reason)); effect != "" {
+		explained.Message += "\n" + effect
+	}
+
+	switch undo := r.report.Undo; {
+	case undo != nil && undo.Error != nil:
+		explained.Hint = undo.Error.Hint
+	case undo == nil && r.wayBack != 0 && r.typed.verb == "deploy":
+		explained.Hint = fmt.Sprintf("To go back to revision %d, run %s.\n%s", r.wayBack, r.typed.word(fault.Run("undo")),
+			explained.Hint)
+	}
+	return explained
+}
+
+// word gives an error its class and a next step, and masks its secrets.
+func (o *Orchestrator) word(ctx context.Context, r *run, typed commandLine, err error) *result.Error {
 	known := fault.Of(err)
 	if ctx.Err() != nil {
 		known = interruption(ctx, err)
 	}
 
-	explained := &result.Error{Reason: result.Reason(known.Reason), Message: known.Error(), Hint: known.Hint(r.typed.word)}
+	worded := &result.Error{Reason: result.Reason(known.Reason), Message: known.Error(), Hint: known.Hint(typed.word)}
 	// A refusal is made of names only, and masking a part of one would make it useless.
-	if !errors.Is(explained, result.ErrRefused) {
-		explained.Message = r.redact(explained.Message)
+	if !errors.Is(worded, result.ErrRefused) {
+		worded.Message = r.redact(worded.Message)
 	}
-	if effect := r.effect(known.Reason); effect != "" {
-		explained.Message += "\n" + effect
-	}
-
-	explained.Hint = cmp.Or(explained.Hint, o.hint(known.Reason, r.typed))
-	return explained.WithCause(err)
+	worded.Hint = cmp.Or(worded.Hint, o.hint(known.Reason, typed))
+	return worded.WithCause(err)
 }
 
 // interruption is the error of a run that was stopped. Whatever the step at hand made of that is only its cause.
@@ -42,7 +60,12 @@ func interruption(ctx context.Context, err error) *fault.Error {
 }
 
 func (r *run) effect(reason fault.Reason) string {
-	switch {
+	switch undo := r.report.Undo; {
+	case undo != nil && undo.Error != nil:
+		return fmt.Sprintf("The undo to revision %d has failed too: %s\nWhat either has applied stays in the cluster.",
+			undo.To, undo.Error.Message)
+	case undo != nil:
+		return fmt.Sprintf("It was undone: the stack is back at revision %d.", undo.To)
 	case reason == fault.Unconfirmed || reason == fault.MaxShrink || reason == fault.ForeignWrite:
 		return "" // These say it themselves.
 	case r.typed.readOnly:

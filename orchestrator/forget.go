@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ledger"
@@ -17,13 +18,14 @@ import (
 type ForgetOptions struct {
 	// Objects names the entries to drop, each as Kind/[namespace/]name. The default is all of them.
 	Objects []string
+	// Only names workloads, whose entries are dropped with those.
+	Only []string
 }
 
 // Forget drops entries from the state, behind a snapshot, and leaves their objects alone. It needs no cluster.
 func (o *Orchestrator) Forget(ctx context.Context, options ForgetOptions) (*result.Report, error) {
-	return o.do(ctx, commandLine{verb: "forget", args: options.Objects}, func(ctx context.Context, r *run) error {
-		return o.forget(ctx, r, options)
-	})
+	typed := commandLine{verb: "forget", args: options.Objects}.withEach("--only", options.Only)
+	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.forget(ctx, r, options) })
 }
 
 func (o *Orchestrator) forget(ctx context.Context, r *run, options ForgetOptions) error {
@@ -44,6 +46,11 @@ func (o *Orchestrator) forget(ctx context.Context, r *run, options ForgetOptions
 		return err
 	}
 
+	ofWorkloads, err := entriesOf(records, options.Only)
+	if err != nil {
+		return err
+	}
+	names = append(names, ofWorkloads...)
 	chosen, err := choose(records, names)
 	if err != nil {
 		return err
@@ -65,6 +72,25 @@ func (o *Orchestrator) forget(ctx context.Context, r *run, options ForgetOptions
 
 	r.summarize("dropped %s; the cluster was not changed", text.Count(len(chosen), "entry"))
 	return nil
+}
+
+// entriesOf returns the objects and releases that some workloads have deployed. It has at least one for each.
+func entriesOf(records ledger.Records, workloads []string) ([]object.Ref, error) {
+	var refs []object.Ref
+	for _, name := range workloads {
+		before := len(refs)
+		for _, item := range records.Baseline.Items {
+			if item.Workload == name && name != "" && item.Release.IsZero() {
+				refs = append(refs, item.Ref)
+			}
+		}
+
+		if known := records.Baseline.Workloads(); len(refs) == before {
+			return nil, fault.New(fault.Input, "the stack has deployed no workload %q%s", name, text.DidYouMean(name, known)).
+				WithHint("Its workloads are: %s.", cmp.Or(strings.Join(known, ", "), "none that a deploy has recorded"))
+		}
+	}
+	return refs, nil
 }
 
 // choose returns the entries that are named, or with no names, all.

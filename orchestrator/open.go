@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
@@ -73,6 +75,8 @@ type held struct {
 	run   *run
 	steps pipeline.Pipeline
 	store *ledger.Writer
+	// recorder is for the verbs that change a cluster.
+	recorder *pipeline.Recorder
 }
 
 // acquire takes the lease, and loads the stack's records.
@@ -111,12 +115,21 @@ func (s held) commitEdit(ctx context.Context, next ledger.Records) error {
 // release tidies up and gives the lease back. What fails here does not change the outcome.
 func (o *Orchestrator) release(ctx context.Context, r *run, store *ledger.Writer) {
 	r.Phase("release")
-	err := store.Release(ctx, ledger.Run{Command: r.typed.verb, Who: o.who(), Time: r.report.Started.UTC().Truncate(time.Second),
-		Commit: o.commit(ctx), Outcome: string(r.report.Outcome)})
+	ended := o.runOf(ctx, r)
+	ended.Outcome = string(r.report.Outcome)
+	err := store.Release(ctx, ended)
 	if err != nil {
 		r.Warn("could not tidy up the backend: %v", err)
 	}
 	r.report.Snapshot = cmp.Or(r.report.Snapshot, store.Before())
+}
+
+// runOf describes a run that has not ended yet.
+func (o *Orchestrator) runOf(ctx context.Context, r *run) ledger.Run {
+	if r.commit == nil {
+		r.commit = ptr.To(o.commit(ctx))
+	}
+	return ledger.Run{Command: r.typed.verb, Who: o.who(), Time: r.report.Started.UTC().Truncate(time.Second), Commit: *r.commit}
 }
 
 func (o *Orchestrator) who() string {

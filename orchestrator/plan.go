@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -15,21 +16,25 @@ type PlanOptions struct {
 	Out string
 	// Scope is for a program.
 	Scope Scope
+	// Only and RerunFailed are as in DeployOptions. A saved plan carries them.
+	Only        []string
+	RerunFailed bool
 }
 
 // Plan shows what Deploy would do, and refuses where Deploy would. It takes no lease and writes no state.
 func (o *Orchestrator) Plan(ctx context.Context, options PlanOptions) (*result.Report, error) {
-	typed := commandLine{verb: "plan", args: options.Allow.flags(), readOnly: true, scoped: !options.Scope.isZero()}
-	typed = typed.withFlag("--out", options.Out)
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.plan(ctx, r, options) })
+	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, rerunFailed: options.RerunFailed}
+	typed := asked.typed("plan").withFlag("--out", options.Out)
+	typed.readOnly = true
+	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.plan(ctx, r, asked, options.Out) })
 }
 
-func (o *Orchestrator) plan(ctx context.Context, r *run, options PlanOptions) error {
-	limits, err := o.limits(options.Allow)
+func (o *Orchestrator) plan(ctx context.Context, r *run, asked request, out string) error {
+	asked, err := o.settle(ctx, r, asked, "")
 	if err != nil {
 		return err
 	}
-	from, steps, err := o.toDeploy(ctx, r, request{limits: limits, scope: options.Scope})
+	from, steps, err := o.toDeploy(ctx, r, asked)
 	if err != nil {
 		return err
 	}
@@ -38,14 +43,33 @@ func (o *Orchestrator) plan(ctx context.Context, r *run, options PlanOptions) er
 	if err != nil {
 		return err
 	}
+	return planner{run: r, steps: steps, store: store, out: out}.plan(ctx, from, loaded, asked)
+}
+
+// planner is the steps on a stack whose lease the run does not hold.
+type planner struct {
+	run   *run
+	steps pipeline.Pipeline
+	store *ledger.Reader
+	// out is the file to save the plan in, if any, and restores the revision that it is an undo to.
+	out      string
+	restores int
+}
+
+// plan is the pipeline from prove to gate.
+func (p planner) plan(ctx context.Context, from source.Source, loaded ledger.Records, asked request) error {
+	r, steps, limits := p.run, p.steps, asked.limits
 	r.Phase("preflight")
 	if err := steps.Target.Prove(ctx, loaded); err != nil {
+		return err
+	}
+	if err := asked.check(from, loaded, steps.Target.Cluster()); err != nil {
 		return err
 	}
 	if err := steps.Check(ctx, loaded, "get"); err != nil {
 		return err
 	}
-	records, err := recoverInMemory(ctx, r, steps, store, loaded)
+	records, err := recoverInMemory(ctx, r, steps, p.store, loaded)
 	if err != nil {
 		return err
 	}
@@ -68,10 +92,10 @@ func (o *Orchestrator) plan(ctx context.Context, r *run, options PlanOptions) er
 	if len(r.report.Changes) > 0 {
 		r.report.Outcome = result.HasChanges
 	}
-	if options.Out == "" {
+	if p.out == "" {
 		return nil
 	}
-	return savePlan(ctx, store, records, options, ledger.Plan{Stack: o.name, State: loaded.State.Digest(), Workloads: from.Digest(),
+	return p.save(ctx, records, asked, ledger.Plan{Stack: steps.Name, State: loaded.State.Digest(), Workloads: from.Digest(),
 		Cluster: steps.Target.Cluster().UID, Live: proposal.Live, Steps: proposal.Whole().Digest(),
 		Renderings: proposal.Renderings})
 }

@@ -46,7 +46,7 @@ func warnOfDeadRun(r *run, records ledger.Records) {
 }
 
 // applyingVerbs returns the verbs that change a cluster.
-func applyingVerbs() []string { return []string{"deploy", "destroy"} }
+func applyingVerbs() []string { return []string{"deploy", "undo", "destroy"} }
 
 // recoverInMemory is the recovery of a verb that holds no lease. The run that has not finished may then be alive.
 func recoverInMemory(

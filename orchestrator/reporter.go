@@ -70,7 +70,7 @@ func (r *reporter) Phase(name string) {
 	r.endPhase()
 	r.report.Phases, r.phaseStart = append(r.report.Phases, result.Phase{Name: name}), time.Now()
 	r.logger.Debug("step", "name", name)
-	r.tell("")
+	r.tell(result.Event{})
 }
 
 func (r *reporter) endPhase() {
@@ -85,12 +85,20 @@ func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 
 func (r *reporter) Progress(message string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.tell(message)
+	r.tell(result.Event{Message: message})
 }
 
-func (r *reporter) tell(message string) {
+// Awaiting passes on how an object stands that the run waits for.
+func (r *reporter) Awaiting(object, message string, over bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tell(result.Event{Message: message, Object: object, Over: over})
+}
+
+func (r *reporter) tell(event result.Event) {
 	if n := len(r.report.Phases); r.progress != nil && n > 0 {
-		r.progress(result.Event{Stack: r.report.Name, Phase: r.report.Phases[n-1].Name, Message: r.redact(message)})
+		event.Stack, event.Phase, event.Message = r.report.Name, r.report.Phases[n-1].Name, r.redact(event.Message)
+		r.progress(event)
 	}
 }
 
@@ -147,16 +155,20 @@ func (r *reporter) fail(err *result.Error) {
 	r.report.Error, r.report.Outcome, r.report.Summary = err, err.Outcome(), ""
 }
 
-// finish returns the report. Once a run has made any change, each that it has not made was skipped.
+// finish returns the report.
 func (r *reporter) finish() *result.Report {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.endPhase()
 	r.report.Seconds = seconds(time.Since(r.report.Started))
 	r.report.Started = r.report.Started.UTC().Truncate(time.Second)
+	r.skipRest()
+	return r.report
+}
 
+// skipRest takes each change that has no result for skipped, once a run has made any.
+func (r *reporter) skipRest() {
 	if slices.ContainsFunc(r.report.Changes, func(c result.Change) bool { return c.Result != "" }) {
 		r.resolve(result.ResultSkipped)
 	}
-	return r.report
 }

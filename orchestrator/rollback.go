@@ -43,6 +43,9 @@ func (o *Orchestrator) rollback(ctx context.Context, r *run, options RollbackOpt
 	if err != nil {
 		return err
 	}
+	if err := pointToUndo(ctx, r, store.Reader, current); err != nil {
+		return err
+	}
 	id := options.To
 	if id == "" {
 		if id, err = store.LastBeforeChange(ctx, current); err != nil {
@@ -78,6 +81,19 @@ func (o *Orchestrator) rollback(ctx context.Context, r *run, options RollbackOpt
 	return nil
 }
 
+// pointToUndo is for someone who may have taken a rollback for the way back from a bad deploy.
+func pointToUndo(ctx context.Context, r *run, store *ledger.Reader, current ledger.Records) error {
+	if current.State == nil || current.Intent.IsRefresh() || current.Intent.IsDamaged() {
+		return nil
+	}
+
+	history, err := store.History(ctx)
+	if to := history.Previous(); to.ID != 0 && !to.Empty && !to.Program && !history.Newest().Program {
+		r.Warn("a rollback changes only the state. To take the cluster back to revision %d, run %s", to.ID, fault.Run("undo"))
+	}
+	return err
+}
+
 // checkRollback refuses to lose track of more than the budget allows, in the cluster or in another cloud.
 func checkRollback(r *run, current, saved *state.State, id string, budget config.Budget) error {
 	var lost []string
@@ -96,7 +112,7 @@ func checkRollback(r *run, current, saved *state.State, id string, budget config
 	return fault.New(fault.WouldShrink,
 		"a rollback restores state, never workloads; with snapshot %s the stack would lose track of %s:%s",
 		id, text.Count(len(lost), "resource"), text.Bullets(lost)).
-		WithHint("To undo a deploy, deploy the earlier workloads. To roll back all the same, run %s.",
+		WithHint("To take a deploy back, run %s. To roll the state back all the same, run %s.", fault.Run("undo"),
 			fault.Retry("--to", id, "--max-shrink", strconv.Itoa(len(lost))))
 }
 

@@ -30,6 +30,10 @@ type run struct {
 	store *ledger.Writer
 	// wrote is set once a change may have reached a cluster or a cloud.
 	wrote bool
+	// wayBack is the revision that an undo would go back to, once the run has failed, or 0.
+	wayBack int
+	// commit is that of the config's checkout, once it has been asked for.
+	commit *string
 }
 
 type verb func(context.Context, *run) error

@@ -19,18 +19,19 @@ type savedPlan struct {
 	file string
 }
 
-func savePlan(ctx context.Context, store *ledger.Reader, records ledger.Records, options PlanOptions, plan ledger.Plan) error {
-	records, err := store.WithKey(ctx, records)
+func (p planner) save(ctx context.Context, records ledger.Records, asked request, plan ledger.Plan) error {
+	records, err := p.store.WithKey(ctx, records)
 	if err != nil {
 		return err
 	}
 
-	allow := options.Allow
+	plan.Only, plan.RerunFailed, plan.Restores = asked.only, asked.rerunFailed, p.restores
+	allow := asked.allow
 	plan.Allow = ledger.PlanAllow{MaxShrink: string(allow.MaxShrink), MaxDeletes: string(allow.MaxDeletes), Delete: allow.Delete,
 		Adopt: allow.Adopt, ForceConflicts: allow.ForceConflicts}
 	sealed, err := plan.Seal(ctx, records.Key)
 	if err == nil {
-		err = os.WriteFile(options.Out, sealed, 0o600)
+		err = os.WriteFile(p.out, sealed, 0o600)
 	}
 	if err != nil {
 		return fault.New(fault.Input, "cannot save the plan: %w", err)
@@ -56,9 +57,28 @@ func (o *Orchestrator) loadPlan(ctx context.Context, r *run, file string) (saved
 	case saved.Stack != o.name:
 		return saved, fault.New(fault.StalePlan, "the plan %s is for the stack %s/%s", file, saved.Stack.Project, saved.Stack.Stack).
 			WithHint("Make one for this stack with %s.", fault.Run("plan", "--out", file))
+	case (saved.Restores != 0) != (r.typed.verb == "undo"):
+		return saved, fault.New(fault.StalePlan, "the plan %s is not that of this %s", file, r.typed.verb).
+			WithHint("To carry it out, run %s.", fault.Run(saved.verb(), "--plan", file))
 	default:
 		return saved, nil
 	}
+}
+
+func (s savedPlan) verb() string {
+	if s.Restores != 0 {
+		return "undo"
+	}
+	return "deploy"
+}
+
+// again returns the command that makes the plan anew.
+func (s savedPlan) again() fault.Command {
+	asked := request{allow: s.widen(Allow{}), only: s.Only, rerunFailed: s.RerunFailed}
+	if s.Restores != 0 {
+		return fault.Run("undo", asked.typed("undo").withNumber("--to", s.Restores).with("--dry-run", "--out", s.file).args...)
+	}
+	return fault.Run("plan", asked.typed("plan").with("--out", s.file).args...)
 }
 
 // widen adds what the plan was allowed.
@@ -99,6 +119,5 @@ func (s savedPlan) compare(what, then, now string) error {
 		return nil
 	}
 	return fault.New(fault.StalePlan, "the saved plan is out of date: %s changed since", what).
-		WithHint("An upgrade of belay can have the same effect. Make a new plan with %s.",
-			fault.Run("plan", append(s.widen(Allow{}).flags(), "--out", s.file)...))
+		WithHint("An upgrade of belay can have the same effect. Make a new plan with %s.", s.again())
 }

@@ -15,17 +15,10 @@ import (
 	"github.com/belay/belay/internal/workload"
 )
 
-// request is what a plan or deploy has been asked for.
-type request struct {
-	limits limits
-	scope  Scope
-	saved  savedPlan
-}
-
 // toDeploy returns the source that the stack declares, and the steps on it. It finds the mistakes that need neither
 // cluster nor backend.
 func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (source.Source, pipeline.Pipeline, error) {
-	if err := cmp.Or(o.requireSomethingToDeploy(), o.checkScope(asked.scope)); err != nil {
+	if err := cmp.Or(o.requireSomethingToDeploy(), o.checkScope(asked.scope), o.checkWorkloadsOnly(r, asked)); err != nil {
 		return nil, pipeline.Pipeline{}, err
 	}
 	workloads, err := o.render(ctx, r)
@@ -41,9 +34,7 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (sou
 	case err != nil:
 		return nil, steps, err
 	case o.hasWorkloads():
-		from := o.workloadSource(r, steps, workloads)
-		from.Planned, from.Planning = asked.saved.Renderings, r.typed.readOnly
-		return from, steps, nil
+		return o.workloadSource(r, steps, workloads, asked), steps, nil
 	case o.stack.GKE != nil:
 		from := &program.GKE{Spec: *o.stack.GKE,
 			Source: program.Source{Name: o.name, Engine: steps.Engine, Target: steps.Target, Log: r}}
@@ -57,17 +48,35 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (sou
 
 // toDestroy returns a source that declares nothing. Only that of workloads can uninstall their releases, even once the
 // config no longer has any.
-func (o *Orchestrator) toDestroy(r *run, steps pipeline.Pipeline, current *state.State) source.Source {
-	if o.hasWorkloads() || current.HasRecords() {
-		return o.workloadSource(r, steps, nil)
+func (o *Orchestrator) toDestroy(r *run, steps pipeline.Pipeline, current *state.State, asked request) source.Source {
+	if o.hasWorkloads() || current.HasRecords() || len(asked.only) > 0 {
+		return o.workloadSource(r, steps, nil, asked)
 	}
 	return &program.Source{Destroy: true, Project: o.isProject(), Engine: steps.Engine, Target: steps.Target,
 		DeleteTimeout: o.options.WaitTimeout, Log: r}
 }
 
-func (o *Orchestrator) workloadSource(r *run, steps pipeline.Pipeline, workloads []*render.Workload) *workload.Source {
+func (o *Orchestrator) workloadSource(
+	r *run, steps pipeline.Pipeline, workloads []*render.Workload, asked request,
+) *workload.Source {
 	return &workload.Source{Workloads: workloads, Name: o.name, Engine: steps.Engine, DeleteTimeout: steps.DeleteTimeout,
-		Redactor: r.redactor, Log: r}
+		Redactor: r.redactor, Log: r, Planned: asked.saved.Renderings, Planning: r.typed.readOnly,
+		Only: asked.only, FailFast: asked.failFast, RerunFailed: asked.rerunFailed}
+}
+
+// checkWorkloadsOnly refuses what would narrow a run, for a stack that it means nothing to. The rest is only warned of, so
+// that one command line serves a whole fleet.
+func (o *Orchestrator) checkWorkloadsOnly(r *run, asked request) error {
+	if !o.hasProgram() && o.stack.GKE == nil {
+		return nil
+	}
+	if len(asked.only) > 0 {
+		return fault.New(fault.Input, "%s: --only names workloads, and the stack has none", o.where(""))
+	}
+	if asked.failFast || asked.rerunFailed {
+		r.Warn("--fail-fast and --rerun-failed are for workloads; a program waits and replaces as its providers do")
+	}
+	return nil
 }
 
 func (o *Orchestrator) requireOwn() error {
@@ -100,6 +109,12 @@ func (o *Orchestrator) render(ctx context.Context, r *run) ([]*render.Workload, 
 		return nil, err
 	}
 
+	o.takeIn(r, workloads)
+	return workloads, nil
+}
+
+// takeIn makes workloads those of a run.
+func (o *Orchestrator) takeIn(r *run, workloads []*render.Workload) {
 	r.spare(workload.Declares(workloads)...)
 	for _, w := range workloads {
 		w.Timeout = cmp.Or(o.options.WaitTimeout, w.Timeout)
@@ -108,5 +123,4 @@ func (o *Orchestrator) render(ctx context.Context, r *run) ([]*render.Workload, 
 			r.chartValues.Add(redact.Candidates(w.Chart.Values, false)...)
 		}
 	}
-	return workloads, nil
 }

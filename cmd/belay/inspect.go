@@ -78,7 +78,7 @@ func newExportCommand(a *app) *cobra.Command {
 	command := stackCommand{
 		use: "export STACK", short: "Print the state as `pulumi stack export` does", long: "Secrets stay encrypted. Needs no cluster.",
 		example: "  belay export prod > state.json\n  belay export prod --snapshot 12 > state.json",
-		run:     with((*orchestrator.Orchestrator).Export, &options), order: orchestrator.Independently, oneStack: "snapshot",
+		run:     with((*orchestrator.Orchestrator).Export, &options), order: orchestrator.Independently, oneStack: []string{"snapshot"},
 	}.build(a)
 	command.Flags().StringVar(&options.Snapshot, "snapshot", "", "print the snapshot with this `ID` in place of the state")
 	return command

@@ -1,10 +1,59 @@
 package main
 
 import (
+	"errors"
+	"strconv"
+
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/orchestrator"
 )
+
+func newHistoryCommand(a *app) *cobra.Command {
+	var options orchestrator.HistoryOptions
+	command := stackCommand{
+		use: "history STACK", short: "List the deploys that have changed something", long: "Needs no cluster.",
+		example: "  belay history prod\n  belay history prod --revision 12",
+		run:     with((*orchestrator.Orchestrator).History, &options), order: orchestrator.Independently, oneStack: []string{"revision"},
+	}.build(a)
+	command.Flags().Var(revision{&options.Revision}, "revision", "show the changes of revision `N`")
+	return command
+}
+
+// revision is a flag's value that counts from 1. To the library 0 means the default, which nobody asks for by number.
+type revision struct{ id *int }
+
+func (r revision) Set(value string) (err error) {
+	if *r.id, err = strconv.Atoi(value); err != nil || *r.id < 1 {
+		return errors.New("a revision is a number from 1 on")
+	}
+	return nil
+}
+
+func (revision) String() string { return "" }
+
+func (revision) Type() string { return "int" }
+
+func newUndoCommand(a *app) *cobra.Command {
+	var options orchestrator.UndoOptions
+	command := stackCommand{
+		use: "undo STACK", short: "Deploy an earlier revision",
+		long: "It passes every guard of deploy, and needs no source file or chart repository. It does not run Jobs again, take a\n" +
+			"CustomResourceDefinition back, or bring back a volume's data. With --all, the order is the reverse of deploy's.",
+		example: "  belay undo prod\n  belay undo prod --to 12 --dry-run",
+		run:     with((*orchestrator.Orchestrator).Undo, &options), changes: func() bool { return !options.DryRun },
+		order: orchestrator.InReverse, oneStack: []string{"to", "out", "plan"}, waits: true,
+	}.build(a)
+	addAllow(command, &options.Allow)
+	addOnly(a, command, &options.Only)
+	addRerunFailed(command, &options.RerunFailed)
+	addOnFailure(command, &options.FailFast, &options.UndoOnFailure)
+	command.Flags().Var(revision{&options.To}, "to", "deploy revision `N` (default: the last good one before the newest)")
+	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the changes as plan does, and make none")
+	command.Flags().StringVar(&options.Out, "out", "", "with --dry-run, save the plan in this `file`")
+	command.Flags().StringVar(&options.Plan, "plan", "", "do what --dry-run --out saved in this `file`, or refuse")
+	return command
+}
 
 func newSnapshotCommand(a *app) *cobra.Command {
 	return stackCommand{
@@ -19,11 +68,11 @@ func newRollbackCommand(a *app) *cobra.Command {
 	var options orchestrator.RollbackOptions
 	command := stackCommand{
 		use: "rollback STACK", short: "Restore the state from a snapshot",
-		long: "This restores state, never workloads. It refuses to lose track of objects unless --max-shrink covers them.\n" +
-			"Needs no cluster.",
+		long: "This restores state, never workloads: to take a deploy back, use undo. It refuses to lose track of objects unless\n" +
+			"--max-shrink covers them. Needs no cluster.",
 		example: "  belay rollback prod\n  belay rollback prod --to 12",
 		run:     with((*orchestrator.Orchestrator).Rollback, &options),
-		changes: always, order: orchestrator.Independently, oneStack: "to",
+		changes: always, order: orchestrator.Independently, oneStack: []string{"to"},
 	}.build(a)
 	addMaxShrink(command, &options.MaxShrink)
 	command.Flags().StringVar(&options.To, "to", "",
@@ -71,11 +120,13 @@ func newRebindCommand(a *app) *cobra.Command {
 
 func newForgetCommand(a *app) *cobra.Command {
 	var options orchestrator.ForgetOptions
-	return stackCommand{
+	command := stackCommand{
 		use: "forget STACK [Kind/[namespace/]name ...]", short: "Drop entries from the state, and leave their objects",
 		long:    "With no names, drops every entry. Takes a snapshot first. Needs no cluster, so it works on a dead one.",
 		example: "  belay forget prod ConfigMap/shop/legacy Release/shop/cache\n  belay forget old-cluster",
 		run:     with((*orchestrator.Orchestrator).Forget, &options),
 		changes: always, order: orchestrator.Independently, rest: &options.Objects,
 	}.build(a)
+	addOnly(a, command, &options.Only)
+	return command
 }

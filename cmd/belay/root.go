@@ -56,8 +56,9 @@ Exit codes: 0 done, 1 failed, 2 changes or drift, 3 preflight failed, 4 a guard 
 		{"Set up", []*cobra.Command{newInitCommand(a), newValidateCommand(a), newPreflightCommand(a)}},
 		{"Deploy and watch", []*cobra.Command{newPlanCommand(a), newDeployCommand(a), newDriftCommand(a),
 			newRefreshCommand(a), newDestroyCommand(a), newStatusCommand(a), newOutputsCommand(a)}},
-		{"Recover", []*cobra.Command{newSnapshotCommand(a), newSnapshotsCommand(a), newRollbackCommand(a), newExportCommand(a),
-			newUnlockCommand(a), newAdoptCommand(a), newRebindCommand(a), newForgetCommand(a)}},
+		{"Recover", []*cobra.Command{newHistoryCommand(a), newUndoCommand(a), newSnapshotCommand(a), newSnapshotsCommand(a),
+			newRollbackCommand(a), newExportCommand(a), newUnlockCommand(a), newAdoptCommand(a), newRebindCommand(a),
+			newForgetCommand(a)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, command := range group.commands {

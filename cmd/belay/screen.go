@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -25,7 +24,7 @@ func colorful(f *os.File) bool {
 	return isTerminal(f) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
-// screen shows progress: on a terminal as one live line, and elsewhere as plain lines.
+// screen shows progress: on a terminal as a live view, and elsewhere as plain lines.
 type screen struct {
 	out  *os.File
 	live bool
@@ -36,16 +35,18 @@ type screen struct {
 	mu      sync.Mutex
 	started time.Time
 	last    result.Event
-	width   int // Of what the live line shows now.
+	// awaited holds the last event of each object in flight, in the order in which their waits began.
+	awaited []result.Event
+	view    view
 }
 
 func newScreen(out *os.File, debug bool) *screen {
-	s := &screen{out: out, stop: make(chan struct{}), started: time.Now()}
+	s := &screen{out: out, stop: make(chan struct{}), started: time.Now(), view: view{out: out, escapes: colorful(out)}}
 	if debug {
 		s.logger = slog.New(slog.NewTextHandler(logLines{out}, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}
 
-	// A live line would be torn by the log's.
+	// A live view would be torn by the log's.
 	s.live = isTerminal(out) && os.Getenv("TERM") != "dumb" && !debug
 	if s.live {
 		go s.animate()
@@ -70,16 +71,33 @@ func (s *screen) event(e result.Event) {
 	defer s.mu.Unlock()
 
 	repeated := s.last == e
-	s.last = e
+	if e.Object == "" {
+		s.last = e
+	} else {
+		s.track(e)
+	}
 
 	if !s.live && !repeated && worthALine(e) {
 		s.write(line(e) + "\n")
 	}
 }
 
+func (s *screen) track(e result.Event) {
+	i := slices.IndexFunc(s.awaited, func(other result.Event) bool { return other.Stack == e.Stack && other.Object == e.Object })
+	switch {
+	case i < 0 && !e.Over:
+		s.awaited = append(s.awaited, e)
+	case i < 0:
+	case e.Over:
+		s.awaited = slices.Delete(s.awaited, i, i+1)
+	default:
+		s.awaited[i] = e
+	}
+}
+
 // worthALine is false for the bare start of a phase that is only bookkeeping.
 func worthALine(e result.Event) bool {
-	return e.Message != "" || !slices.Contains([]string{"load", "lease", "release", "record"}, e.Phase)
+	return e.Message != "" || !e.Over && !slices.Contains([]string{"load", "lease", "release", "record"}, e.Phase)
 }
 
 func (s *screen) animate() {
@@ -91,21 +109,24 @@ func (s *screen) animate() {
 		}
 		s.mu.Lock()
 		if s.last.Stack != "" {
-			s.draw(fmt.Sprintf("%c %ds %s", `|/-\`[frame%4], int(time.Since(s.started).Seconds()), line(s.last)))
+			s.view.draw(s.lines(frame))
 		}
 		s.mu.Unlock()
 	}
 }
 
-// draw overwrites the live line with spaces rather than escape codes, so that NO_COLOR leaves none at all.
-func (s *screen) draw(text string) {
-	columns, _, _ := term.GetSize(int(s.out.Fd())) // It is 0 if unknown.
-	runes := []rune(text)
-	runes = runes[:min(len(runes), cmp.Or(max(columns, 0), 80)-1)]
-	if s.width+len(runes) > 0 {
-		s.write("\r" + string(runes) + strings.Repeat(" ", max(s.width-len(runes), 0)) + "\r")
+// lines returns the live view: the step at hand, and what is in flight.
+func (s *screen) lines(frame int) []string {
+	clock := fmt.Sprintf("%c %ds ", `|/-\`[frame%4], int(time.Since(s.started).Seconds()))
+	if !s.view.escapes && len(s.awaited) > 0 {
+		return []string{clock + line(s.awaited[frame/30%len(s.awaited)])} // There is one line, so they take turns.
 	}
-	s.width = len(runes)
+
+	lines := []string{clock + line(s.last)}
+	for _, e := range s.awaited {
+		lines = append(lines, report.Plain("  "+e.Stack+": "+e.Message))
+	}
+	return lines
 }
 
 func (s *screen) write(text string) { _, _ = s.out.WriteString(text) }
@@ -115,14 +136,14 @@ func (s *screen) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.last = result.Event{}
-	s.draw("")
+	s.view.draw(nil)
 }
 
 // confirm holds the screen until it has an answer, so that stacks which run side by side ask in turn.
 func (s *screen) confirm(ctx context.Context, in *os.File, r *result.Report, full bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.draw("")
+	s.view.draw(nil)
 	report.Text(s.out, []*result.Report{r}, report.Style{Color: colorful(s.out), Full: full})
 	s.write("Go ahead? [y/N] ")
 	answers := make(chan string, 1)

@@ -32,8 +32,8 @@ type stackCommand struct {
 	allByDefault bool
 	// rest, if set, takes the arguments after STACK.
 	rest *[]string
-	// oneStack names a flag that makes no sense for several stacks.
-	oneStack string
+	// oneStack names the flags that make no sense for several stacks.
+	oneStack []string
 	shards   bool
 	waits    bool
 }
@@ -125,6 +125,7 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 
 func (s stackCommand) check(command *cobra.Command, options stackOptions, args []string) (fleet orchestrator.Fleet, err error) {
 	fleet = orchestrator.Fleet{Order: s.order, Parallel: options.parallel}
+	forOne := slices.IndexFunc(s.oneStack, command.Flags().Changed)
 	switch library := options.library; {
 	case options.all && len(args) > 0:
 		return fleet, errors.New("give a stack's name or --all, not both")
@@ -132,8 +133,10 @@ func (s stackCommand) check(command *cobra.Command, options stackOptions, args [
 		return fleet, errors.New("give a stack's name, or --all")
 	case len(args) > 1 && s.rest == nil:
 		return fleet, fmt.Errorf("%s takes one stack, and got %d", command.Name(), len(args))
-	case options.all && s.oneStack != "" && command.Flags().Changed(s.oneStack):
-		return fleet, fmt.Errorf("--%s is for one stack, not --all", s.oneStack)
+	case options.all && forOne >= 0:
+		return fleet, fmt.Errorf("--%s is for one stack, not --all", s.oneStack[forOne])
+	case command.Flags().Changed("only") && command.Flag("only").Value.String() == "[]":
+		return fleet, errors.New("--only names no workload")
 	case options.parallel < 1:
 		return fleet, errors.New("--parallel must be at least 1")
 	case min(library.PreflightTimeout, library.LockTimeout, library.WaitTimeout) < 0:

@@ -18,6 +18,7 @@ import (
 const (
 	ImageNeverPulled = "never-pulled"
 	ImageFails       = "always-fails"
+	ImageCrashes     = "keeps-crashing"
 )
 
 // startKubelet registers one large node, and reports on its pods without running anything. Pods get no address.
@@ -63,10 +64,13 @@ func runPod(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) {
 		return
 	}
 	now, ready := metav1.Now(), corev1.ConditionFalse
-	var state corev1.ContainerState
+	var state, last corev1.ContainerState
 	switch image := pod.Spec.Containers[0].Image; {
 	case strings.Contains(image, ImageNeverPulled):
 		state.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "Back-off pulling the image"}
+	case strings.Contains(image, ImageCrashes):
+		pod.Status.Phase, state.Waiting = corev1.PodRunning, &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
+		last.Terminated = &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "OOMKilled", FinishedAt: now}
 	case strings.Contains(image, ImageFails):
 		pod.Status.Phase, state.Terminated = corev1.PodFailed, &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: now}
 	case pod.Spec.RestartPolicy != corev1.RestartPolicyAlways:
@@ -78,8 +82,8 @@ func runPod(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) {
 	pod.Status.Conditions = append(pod.Status.Conditions,
 		corev1.PodCondition{Type: corev1.PodReady, Status: ready, LastTransitionTime: now})
 	for _, container := range pod.Spec.Containers {
-		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses,
-			corev1.ContainerStatus{Name: container.Name, Image: container.Image, State: state, Ready: ready == corev1.ConditionTrue})
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name,
+			Image: container.Image, State: state, LastTerminationState: last, Ready: ready == corev1.ConditionTrue})
 	}
 	_, _ = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 }

@@ -84,6 +84,10 @@ type Apply struct {
 	Passed bool
 	// Hidden lists the top-level fields that the state must encrypt.
 	Hidden []string
+	// Former is the object that had the name until the stack deleted it, if an undo is to bring its content back.
+	// Restores is set if the live object lacks any of that.
+	Former   *object.Object
+	Restores bool
 	// Patch is set if a program owns only some fields of the object.
 	Patch bool
 }
@@ -173,9 +177,10 @@ type Conflict struct {
 	Foreign bool
 }
 
-// Counts reports whether it takes a flag to override the manager. A person's edit is drift, and the provider's is the stack's.
+// Counts reports whether it takes a flag to override the manager. A person's edit is drift, and what the provider or an undo
+// has written is the stack's.
 func (c Conflict) Counts() bool {
-	return c.Foreign || !object.IsPerson(c.Manager) && !object.IsProvider(c.Manager)
+	return c.Foreign || !object.IsPerson(c.Manager) && !object.IsProvider(c.Manager) && c.Manager != object.UndoManager
 }
 
 // Removes reports whether the live object is deleted.

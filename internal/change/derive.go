@@ -19,6 +19,12 @@ type Declaration struct {
 	Workloads []string
 	Objects   []Object
 	Releases  []Release
+	// Untouched holds the objects and releases that are to stay as they are, and the stack's. None of them is declared.
+	Untouched map[object.Ref]bool
+	// RerunFailed makes again each Job that has failed.
+	RerunFailed bool
+	// Undo is set if the rest is from an earlier revision.
+	Undo *Undo
 }
 
 // Object is one declared object, in its namespace.
@@ -81,10 +87,12 @@ func Derive(declared Declaration, inv inventory.Inventory, rules drift.Rules) Se
 	}
 
 	set.Changes = append(set.Changes, d.removals(set)...)
+	maps.Copy(set.Declared, declared.Untouched)
 	set.Sort()
 	set.spareSuperseded(declared.Objects)
 	for _, c := range set.Changes {
 		d.attribute(c)
+		d.takeBack(c, set)
 	}
 	return set
 }
@@ -214,6 +222,9 @@ func (d deriver) isSettled(o Object) bool {
 	if live == nil {
 		return object.SelfDeleting(o.Object) // It has run.
 	}
+	if d.reruns(live) || len(d.restorable(o.Ref, o.Object)) > 0 {
+		return false
+	}
 	if d.inv.Owner(o.Ref).Whose != inventory.Ours || o.Release.IsZero() && !d.inv.Tracks(o.Ref) {
 		return false
 	}
@@ -237,7 +248,15 @@ func (d deriver) write(o Object) *Change {
 	c.Sent = d.rules.Yield(o.Object, c.Live)
 	Claim(c, d.inv)
 	d.describe(c)
+	if d.reruns(c.Live) {
+		c.MustReplace(nil, d.inv.Entries[c.Ref])
+		c.Note = "it has failed, and runs again"
+	}
 	return c
+}
+
+func (d deriver) reruns(live *object.Object) bool {
+	return d.declared.RerunFailed && object.IsFailedJob(live)
 }
 
 func (d deriver) start(o Object) *Change {

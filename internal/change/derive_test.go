@@ -20,6 +20,8 @@ type stack struct {
 	inventory.Inventory
 	objects  map[object.Ref]change.Object
 	releases []change.Release
+	// asked has all of the declaration but those two.
+	asked change.Declaration
 }
 
 func valued(ref object.Ref, value string) ot.Builder { return ot.New(ref).With("data.key", value) }
@@ -77,7 +79,8 @@ func (s *stack) removeRelease() {
 }
 
 func (s *stack) derive() change.Set {
-	declared := change.Declaration{Releases: s.releases}
+	declared := s.asked
+	declared.Releases = s.releases
 	for _, o := range s.objects {
 		declared.Objects = append(declared.Objects, o)
 	}

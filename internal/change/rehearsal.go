@@ -174,7 +174,7 @@ func (c *Change) Rehearsed(outcome *object.Object) {
 			diffs[i].Owners = c.Diffs[j].Owners
 		}
 	}
-	c.Diffs, c.Quiet = diffs, c.Op == Update && len(diffs) == 0
+	c.Diffs, c.Quiet = diffs, c.Op == Update && len(diffs) == 0 && !c.Restores
 }
 
 // MustReplace makes a replacement of a change that cannot be made in place.

@@ -10,7 +10,7 @@ import (
 
 // Hooks is what runs around one operation on a release, in order.
 type Hooks struct {
-	// Operation is install, upgrade or delete.
+	// Operation is install, upgrade, rollback or delete.
 	Operation     string
 	Before, After []object.Hook
 }
@@ -60,6 +60,9 @@ func (d deriver) releaseChange(r Release, objectsChange bool) *Change {
 	c.Chart = &Chart{Name: r.Chart, From: found.ChartVersion, To: r.Version}
 	if found.Upgradable {
 		c.Hooks = hooksAround("upgrade", r.Hooks)
+	}
+	if d.declared.Undo != nil {
+		c.Hooks = hooksAround(Rollback, r.Hooks)
 	}
 	if !found.Exists {
 		c.Op = Create

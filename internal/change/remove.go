@@ -78,13 +78,17 @@ func (d deriver) removals(set Set) []*Change {
 		case hooks[ref] || d.isBrought(ref):
 			// It has become a hook, or has moved into a chart's crds folder.
 			changes = append(changes, &Change{Op: Drop, Ref: ref, Account: Account{Quiet: true}})
-		case !set.Declared[ref]:
-			changes = append(changes, d.asMember(Removal(entry, d.inv), entry.Release, emptying))
+		case set.Declared[ref]:
+		case !d.declared.Untouched[ref]:
+			changes = append(changes, d.asMember(d.removal(entry), entry.Release, emptying))
+		case d.loses(entry.Release, set.Declared):
+			changes = append(changes, &Change{Op: Drop, Ref: ref, Release: entry.Release,
+				Account: Account{Note: "it stays in the cluster, without its release"}})
 		}
 	}
 
 	for ref, release := range d.held {
-		if set.Declared[ref] || hooks[ref] || d.inv.Tracks(ref) || !emptying[release] {
+		if set.Declared[ref] || hooks[ref] || d.inv.Tracks(ref) || !emptying[release] || d.spares(ref) {
 			continue
 		}
 		if c := memberRemoval(ref, release, d.inv); c != nil {
@@ -92,6 +96,11 @@ func (d deriver) removals(set Set) []*Change {
 		}
 	}
 	return changes
+}
+
+// loses reports whether a release leaves the stack.
+func (d deriver) loses(release object.Ref, declared map[object.Ref]bool) bool {
+	return d.inv.Tracks(release) && !declared[release] && !d.declared.Untouched[release]
 }
 
 // uninstalls returns the changes for the releases that are no longer declared, and says of each release whether the
@@ -104,10 +113,10 @@ func (d deriver) uninstalls(declared map[object.Ref]bool) (changes []*Change, em
 	}
 
 	for ref, entry := range d.inv.Entries {
-		if declared[ref] || !ref.IsRelease() {
+		if !ref.IsRelease() || !d.loses(ref, declared) {
 			continue
 		}
-		c := Removal(entry, d.inv)
+		c := d.removal(entry)
 		if name := d.inv.Baseline.Items[ref].Chart; name != "" {
 			c.Chart = &Chart{Name: name, From: d.inv.Releases[ref].ChartVersion}
 		}
@@ -148,6 +157,9 @@ func (d deriver) asMember(c *Change, release object.Ref, emptying map[object.Ref
 
 // renamedTo finds the workload that takes over from a release: same chart, same namespace, and a name by default.
 func (d deriver) renamedTo(old object.Ref) string {
+	if d.declared.Undo != nil {
+		return "" // There is no workload to set a name in.
+	}
 	for _, r := range d.declared.Releases {
 		sameChart := r.Chart == d.inv.Baseline.Items[old].Chart && r.Ref.Namespace == old.Namespace
 		if sameChart && r.NamedByWorkload && !d.inv.Exists(r.Ref) {

@@ -37,6 +37,7 @@ const (
 	NewerState      Reason = "newer-state"
 	NotAdopted      Reason = "not-adopted"
 	ForeignProvider Reason = "foreign-provider"
+	NoRevision      Reason = "no-revision"
 )
 
 // A refresh was rolled back.

@@ -32,6 +32,8 @@ type Claims struct {
 	Complete, Whole bool
 	// Done and Failed hold what the source saw succeed and fail. Dropped holds the entries that it has let go of.
 	Done, Failed, Dropped map[object.Ref]bool
+	// Untouched holds what the stack keeps although it is not among Declared.
+	Untouched map[object.Ref]bool
 	// Spared holds the deletes that a preview foresaw, and that the apply had no need of.
 	Spared map[object.Ref]bool
 	// Recorded holds what is to be deleted from a release, as the release's records had it before the work.
@@ -92,7 +94,7 @@ func JudgeApply(a Apply) Judgement {
 	if a.Whole {
 		maps.DeleteFunc(j.Baseline.Items, func(ref object.Ref, _ inventory.Item) bool {
 			_, declared := applied[ref]
-			return !declared
+			return !declared && !a.Untouched[ref]
 		})
 	}
 

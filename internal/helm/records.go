@@ -188,14 +188,17 @@ func (r *Records) Mark() object.Mark {
 // Rendering returns that of the last revision in effect which was made of this chart and these values, or nil.
 func (r *Records) Rendering(chart *Chart) *Rendering {
 	for _, revision := range slices.Backward(r.inEffect()) {
-		if !isOf(revision, chart) {
-			continue
+		if isOf(revision, chart) {
+			return renderingIn(revision, chart)
 		}
-		upgrade := revision.Info.LastDeployed.After(revision.Info.FirstDeployed)
-		return &Rendering{Chart: chart.short(), Revision: Revision{Number: revision.Version, Upgrade: upgrade},
-			Manifest: revision.Manifest, Hooks: hooksOf(revision.Hooks), Notes: revision.Info.Notes}
 	}
 	return nil
+}
+
+func renderingIn(revision *release.Release, chart *Chart) *Rendering {
+	upgrade := revision.Info.LastDeployed.After(revision.Info.FirstDeployed)
+	return &Rendering{Chart: chart.short(), Revision: Revision{Number: revision.Version, Upgrade: upgrade},
+		Manifest: revision.Manifest, Hooks: hooksOf(revision.Hooks), Notes: revision.Info.Notes}
 }
 
 // isOf goes by the digest in a stack's description. Of a revision that Helm made, it can only tell that the chart has the

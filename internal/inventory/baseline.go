@@ -155,3 +155,13 @@ func (b Baseline) Expected(e state.Entry) bool {
 	item, deployed := b.Items[e.Ref]
 	return e.SelfDeleting || item.Deleting || e.Bare || e.IsRecord() && !deployed
 }
+
+// Workloads returns the names of those that have declared any of the items.
+func (b Baseline) Workloads() []string {
+	names := map[string]bool{}
+	for _, item := range b.Items {
+		names[item.Workload] = true
+	}
+	delete(names, "")
+	return slices.Sorted(maps.Keys(names))
+}

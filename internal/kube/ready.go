@@ -3,19 +3,14 @@ package kube
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
-	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
 	"github.com/belay/belay/internal/object"
@@ -78,66 +73,7 @@ func (c *Client) WhyUnhealthy(ctx context.Context, live *object.Object) string {
 	if why == "" || object.Terminating(live) || ref.IsJob() && !final || ref.IsClaim() && c.AwaitsConsumer(ctx, live) {
 		return ""
 	}
-	return why + c.podTrouble(ctx, live)
-}
-
-// podTrouble looks for the cause of an unready workload in its pods. It is a courtesy, so it ignores errors.
-func (c *Client) podTrouble(ctx context.Context, workload *object.Object) string {
-	selector, _, _ := unstructured.NestedStringMap(workload.Object, "spec", "selector", "matchLabels")
-	if len(selector) == 0 {
-		return ""
-	}
-
-	if hash := c.newestHash(ctx, workload, selector); hash != "" {
-		selector[appsv1.DefaultDeploymentUniqueLabelKey] = hash
-	}
-	options := metav1.ListOptions{LabelSelector: labels.FormatLabels(selector), Limit: 100}
-	pods, err := c.Typed.CoreV1().Pods(workload.GetNamespace()).List(ctx, options)
-	if err != nil {
-		return ""
-	}
-	for _, pod := range pods.Items {
-		if trouble := troubleOf(&pod); trouble != "" {
-			return " (" + trouble + ")"
-		}
-	}
-	return ""
-}
-
-// newestHash returns the label that tells the pods which a Deployment is rolling out from those that they replace.
-func (c *Client) newestHash(ctx context.Context, workload *object.Object, selector map[string]string) (hash string) {
-	const revision = "deployment.kubernetes.io/revision"
-	kind, served := c.API().Kinds[schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}]
-	if !served || !object.RefOf(workload).Is("apps", "Deployment") {
-		return ""
-	}
-
-	// Without it, any of the pods has to do.
-	_ = c.EachMetadata(ctx, kind, workload.GetNamespace(), labels.FormatLabels(selector), func(_ object.Ref, set metav1.Object) {
-		if metav1.IsControlledBy(set, workload) && set.GetAnnotations()[revision] == workload.GetAnnotations()[revision] {
-			hash = set.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]
-		}
-	})
-	return hash
-}
-
-func troubleOf(pod *corev1.Pod) string {
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		where := fmt.Sprintf("pod %s, container %s: ", pod.Name, container.Name)
-		if waiting := container.State.Waiting; waiting != nil {
-			return where + strings.TrimSpace(waiting.Reason+" "+waiting.Message)
-		}
-		if ended := container.State.Terminated; ended != nil && ended.ExitCode != 0 {
-			return where + fmt.Sprint("exit code ", ended.ExitCode)
-		}
-	}
-
-	for _, condition := range pod.Status.Conditions {
-		if condition.Status == corev1.ConditionFalse && condition.Message != "" {
-			return fmt.Sprintf("pod %s: %s", pod.Name, condition.Message)
-		}
-	}
-	return ""
+	return c.diagnose(ctx, live).after(why)
 }
 
 // AwaitsConsumer reports whether a claim is pending only because no pod uses it yet. Where the account may not read its

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -13,7 +14,17 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/guard"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/text"
+)
+
+const (
+	stuckTime = 20 * time.Second
+	// diagnosisPause is the time between two searches for causes. The first comes after half of it, since most waits are
+	// over by then.
+	diagnosisPause = 2 * time.Second
+	// mostShown bounds the objects of one wait that are diagnosed and shown, and mostLogs those whose logs are read.
+	mostShown, mostLogs = 20, 3
 )
 
 // Condition says why an object is not yet as it should be, or "" if it is. live is nil for one that does not exist.
@@ -24,10 +35,12 @@ type Condition func(ref object.Ref, live *object.Object) (why string, final bool
 type Wait struct {
 	Targets Targets
 	// Known, if set, is a scan that stands in for the first.
-	Known    Live
-	Until    Condition
-	Timeout  time.Duration
-	Progress func(message string)
+	Known   Live
+	Until   Condition
+	Timeout time.Duration
+	Log     runlog.Log
+	// FailFast ends the wait once an object has been stuck for stuckTime on a cause that seldom mends itself.
+	FailFast bool
 	// Aim is the word for the condition in an error. The default is "ready".
 	Aim string
 }
@@ -42,7 +55,10 @@ func (u *Unready) Error() string { return u.message }
 
 // Wait returns once the condition holds for every target. Reads that fail are tried again until the time is up.
 func (c *Client) Wait(ctx context.Context, w Wait) error {
-	waiting := waiter{Wait: w, client: c, pending: maps.Clone(w.Targets), deadline: time.Now().Add(w.Timeout)}
+	waiting := waiter{Wait: w, client: c, pending: maps.Clone(w.Targets), deadline: time.Now().Add(w.Timeout),
+		nextDiagnosis: time.Now().Add(diagnosisPause / 2), said: map[object.Ref]string{}, stuckSince: map[string]time.Time{}}
+	defer waiting.show(nil)
+
 	live, delay := w.Known, 50*time.Millisecond
 	for {
 		if over, err := waiting.look(ctx, live); over {
@@ -63,7 +79,14 @@ type waiter struct {
 	client   *Client
 	pending  Targets
 	deadline time.Time
-	said     string
+
+	troubles      map[object.Ref]trouble
+	nextDiagnosis time.Time
+	// stuckSince goes by a trouble's subject. A container that keeps crashing runs in between, so nothing is taken out.
+	stuckSince map[string]time.Time
+	// said holds what has last been shown of each object, and count the number that were pending then.
+	said  map[object.Ref]string
+	count int
 }
 
 // look checks the pending objects once, by the given scan or else by a new one.
@@ -83,16 +106,67 @@ func (w *waiter) look(ctx context.Context, live Live) (over bool, err error) {
 	case len(final) > 0:
 		return true, w.client.notReady(ctx, w.hopeless(), final, live)
 	case late:
-		return true, w.client.notReady(ctx, fmt.Sprintf("not %s after %s", cmp.Or(w.Aim, "ready"), w.Timeout), reasons, live)
+		return true, w.client.notReady(ctx, fmt.Sprintf("not %s after %s", w.aim(), w.Timeout), reasons, live)
 	}
 
-	first := object.Sorted(reasons)[0]
-	message := fmt.Sprintf("waiting for %s; %s: %s", text.Count(len(reasons), "object"), first, reasons[first])
-	if message != w.said && w.Progress != nil {
-		w.Progress(message)
+	if time.Now().After(w.nextDiagnosis) {
+		w.troubles, w.nextDiagnosis = w.client.diagnoseAll(ctx, object.Sorted(reasons), live), time.Now().Add(diagnosisPause)
+		if stuck := w.stuck(reasons); w.FailFast && len(stuck) > 0 {
+			return true, w.client.notReady(ctx, "stuck for "+stuckTime.String(), stuck, live)
+		}
 	}
-	w.said = message
+	w.show(reasons)
 	return false, nil
+}
+
+func (w *waiter) aim() string { return cmp.Or(w.Aim, "ready") }
+
+// stuck returns the reasons of those objects whose trouble has lasted for stuckTime.
+func (w *waiter) stuck(reasons map[object.Ref]string) map[object.Ref]string {
+	stuck := map[object.Ref]string{}
+	for ref, t := range w.troubles {
+		if !t.lasting {
+			continue
+		}
+		if _, seen := w.stuckSince[t.subject]; !seen {
+			w.stuckSince[t.subject] = time.Now()
+		}
+		if time.Since(w.stuckSince[t.subject]) >= stuckTime {
+			stuck[ref] = reasons[ref]
+		}
+	}
+	return stuck
+}
+
+// show tells the log what has changed since the last look.
+func (w *waiter) show(reasons map[object.Ref]string) {
+	for _, ref := range object.Sorted(w.said) {
+		if reasons[ref] != "" {
+			continue
+		}
+		message := ""
+		if _, pending := w.pending[ref]; !pending {
+			message = ref.String() + " is " + w.aim()
+		}
+		w.Log.Awaiting(ref.String(), message, true)
+		delete(w.said, ref)
+	}
+
+	if len(reasons) > mostShown && len(reasons) != w.count {
+		w.Log.Progress("waiting for " + text.Count(len(reasons), "object"))
+	}
+	w.count = len(reasons)
+
+	for _, ref := range object.Sorted(reasons)[:min(len(reasons), mostShown)] {
+		message := fmt.Sprintf("waiting for %s: %s", ref, w.troubles[ref].after(reasons[ref]))
+		if advice := w.troubles[ref].advice; advice != "" {
+			message += ". " + advice
+		}
+		if message != w.said[ref] {
+			w.Log.Awaiting(ref.String(), message, false)
+			w.said[ref] = message
+		}
+	}
 }
 
 func (w *waiter) hopeless() string {
@@ -121,13 +195,22 @@ func (w *waiter) check(live Live) (reasons, final map[object.Ref]string) {
 
 func (c *Client) notReady(ctx context.Context, heading string, reasons map[object.Ref]string, live Live) error {
 	unready := &Unready{Refs: object.Sorted(reasons)}
+	troubles, logs := c.diagnoseAll(ctx, unready.Refs, live), 0
+
 	var lines []string
-	for i, ref := range unready.Refs {
-		line := ref.String() + ": " + reasons[ref]
-		if live[ref] != nil && i < 20 {
-			line += c.podTrouble(ctx, live[ref])
+	for _, ref := range unready.Refs {
+		t := troubles[ref]
+		parts := []string{ref.String() + ": " + t.after(reasons[ref])}
+		if t.ran && logs < mostLogs {
+			parts, logs = append(parts, c.lastLines(ctx, t)...), logs+1
 		}
-		lines = append(lines, line)
+		if t.advice != "" {
+			parts = append(parts, t.advice)
+		}
+		if live[ref] != nil && !object.Terminating(live[ref]) {
+			parts = append(parts, "For more: "+t.command(ref))
+		}
+		lines = append(lines, strings.Join(parts, "\n"))
 	}
 
 	unready.message = fmt.Sprintf("%s %s:%s", text.Count(len(lines), "object"), heading, text.Bullets(lines))
@@ -136,7 +219,7 @@ func (c *Client) notReady(ctx context.Context, heading string, reasons map[objec
 
 // AwaitGone returns once these very objects no longer exist, whatever has taken their names. It does not wait for one
 // that is not even being deleted.
-func (c *Client) AwaitGone(ctx context.Context, objects []*object.Object, timeout time.Duration, progress func(string)) error {
+func (c *Client) AwaitGone(ctx context.Context, objects []*object.Object, timeout time.Duration, log runlog.Log) error {
 	targets, uids := Targets{}, map[object.Ref]string{}
 	for _, o := range objects {
 		targets[object.RefOf(o)], uids[object.RefOf(o)] = o.GroupVersionKind().Version, object.UID(o)
@@ -148,7 +231,7 @@ func (c *Client) AwaitGone(ctx context.Context, objects []*object.Object, timeou
 		}
 		return guard.StillThere(live), !object.Terminating(live)
 	}
-	return c.Wait(ctx, Wait{Targets: targets, Until: gone, Timeout: timeout, Progress: progress, Aim: "gone"})
+	return c.Wait(ctx, Wait{Targets: targets, Until: gone, Timeout: timeout, Log: log, Aim: "gone"})
 }
 
 // AwaitServed returns once discovery has each version that some CustomResourceDefinitions serve. That comes a moment

@@ -20,6 +20,11 @@ type Plan struct {
 	Steps     string     `json:"steps"`
 	// Renderings holds what each chart was rendered to, by its release, since a chart may draw values at random.
 	Renderings map[string]json.RawMessage `json:"renderings,omitempty"`
+
+	Only        []string `json:"only,omitempty"`
+	RerunFailed bool     `json:"rerunFailed,omitempty"`
+	// Restores is set on the plan of an undo.
+	Restores int `json:"restores,omitempty"`
 }
 
 // PlanAllow is the flags that a plan was made with.

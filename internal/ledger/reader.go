@@ -28,7 +28,7 @@ type Settings struct {
 	SecretsProvider string
 	// Given, if set, is the key that a project's stack file names, which goes before that.
 	Given seal.Provider
-	// Keep is the number of snapshots to keep.
+	// Keep is the number of snapshots to keep, and of revisions.
 	Keep int
 	// External is set if plain Pulumi deploys the stack, or may. Its history is then its owner's.
 	External bool

@@ -74,6 +74,8 @@ func (*warnings) Phase(string) {}
 
 func (*warnings) Progress(string) {}
 
+func (*warnings) Awaiting(string, string, bool) {}
+
 func (w *warnings) Warn(format string, args ...any) {
 	*w = append(*w, fault.Sprintf(word, format, args...))
 }

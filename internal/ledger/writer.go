@@ -48,6 +48,8 @@ type Writer struct {
 	base *state.State
 	// eventful is set once the run has changed anything that matters.
 	eventful bool
+	// revised is set once it has written a revision.
+	revised bool
 }
 
 // Acquire takes the lease. It takes the engine's lock too, and holds that whenever the engine does not, so that plain
@@ -180,6 +182,11 @@ func (w *Writer) tidy(ctx context.Context, run Run) error {
 	}
 	if err := writeRecord(ctx, w, runsFile, append([]Run{run}, runs[:min(len(runs), keptRuns-1)]...)); err != nil {
 		return err
+	}
+	if w.revised {
+		if err := w.pruneRevisions(ctx); err != nil {
+			return err
+		}
 	}
 	if w.before == "" && len(w.taken) == 0 {
 		return nil

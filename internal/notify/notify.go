@@ -29,7 +29,7 @@ const (
 
 // event returns "" for a report that is no alarm. The verbs that only show things have someone looking already.
 func event(r *result.Report) string {
-	unattended := []string{"deploy", "refresh", "drift", "destroy", "snapshot", "rollback", "adopt", "rebind", "forget"}
+	unattended := []string{"deploy", "undo", "refresh", "drift", "destroy", "snapshot", "rollback", "adopt", "rebind", "forget"}
 	if !slices.Contains(unattended, r.Command) {
 		return ""
 	}
@@ -75,18 +75,26 @@ func Send(ctx context.Context, receivers []config.Notify, getenv func(string) st
 // withoutObjects keeps an alarm from growing to the size of the stack's files.
 func withoutObjects(r *result.Report) *result.Report {
 	lean := *r
-	lean.Changes = slices.Clone(r.Changes)
-	for i := range lean.Changes {
-		lean.Changes[i].Object = nil
+	lean.Changes = leanChanges(r.Changes)
+	if r.Undo != nil {
+		lean.Undo = &result.Undo{To: r.Undo.To, Changes: leanChanges(r.Undo.Changes), Error: r.Undo.Error}
 	}
 	return &lean
+}
+
+func leanChanges(changes []result.Change) []result.Change {
+	changes = slices.Clone(changes)
+	for i := range changes {
+		changes[i].Object = nil
+	}
+	return changes
 }
 
 // slackMessage turns formatting off and escapes the three characters that make links and mentions.
 func slackMessage(project string, r *result.Report) any {
 	var b strings.Builder
 	report.Text(&b, []*result.Report{r}, report.Style{})
-	message := "belay " + r.Command + ", project " + project + "\n" + b.String()
+	message := "belay " + r.Command + ", project " + project + report.UndoNote(r) + "\n" + b.String()
 	if runes := []rune(message); len(runes) > 3000 {
 		message = string(runes[:3000]) + "\n(cut short)"
 	}

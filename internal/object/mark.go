@@ -16,6 +16,8 @@ const (
 	AnnotationInstalledBy = "belay/installed-by"
 	// OwnManager is the field manager of what belay writes apart from any stack's objects.
 	OwnManager = "belay"
+	// UndoManager has the fields that an undo has brought back, and that the stack never declared.
+	UndoManager = OwnManager + "-undo"
 
 	managerPrefix = OwnManager + "/"
 )

@@ -49,7 +49,12 @@ func SelfDeleting(o *Object) bool {
 }
 
 // IsFinishedJob reports whether o is a Job that has completed, or failed for good.
-func IsFinishedJob(o *Object) bool {
+func IsFinishedJob(o *Object) bool { return jobIs(o, "Complete") || IsFailedJob(o) }
+
+// IsFailedJob reports whether o is a Job that has failed for good.
+func IsFailedJob(o *Object) bool { return jobIs(o, "Failed") }
+
+func jobIs(o *Object, state string) bool {
 	if o == nil || !RefOf(o).IsJob() {
 		return false
 	}
@@ -57,7 +62,7 @@ func IsFinishedJob(o *Object) bool {
 	conditions, _, _ := unstructured.NestedSlice(o.Object, "status", "conditions")
 	return slices.ContainsFunc(conditions, func(condition any) bool {
 		fields, _ := condition.(map[string]any)
-		return fields["status"] == "True" && (fields["type"] == "Complete" || fields["type"] == "Failed")
+		return fields["status"] == "True" && fields["type"] == state
 	})
 }
 

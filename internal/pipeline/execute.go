@@ -135,5 +135,5 @@ func (p Pipeline) awaitDeletes(ctx context.Context, client *kube.Client, set cha
 			deleted = append(deleted, c.Live)
 		}
 	}
-	_ = client.AwaitGone(ctx, deleted, p.DeleteTimeout, p.Log.Progress)
+	_ = client.AwaitGone(ctx, deleted, p.DeleteTimeout, p.Log)
 }

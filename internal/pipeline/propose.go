@@ -31,6 +31,10 @@ func (p Pipeline) Propose(
 			return nil, err
 		}
 	}
+
+	if proposal.Review != nil && proposal.Review() {
+		return p.Propose(ctx, from, records, refreshed)
+	}
 	return proposal, nil
 }
 

@@ -17,6 +17,8 @@ type warnings []string
 func (*warnings) Phase(string)    {}
 func (*warnings) Progress(string) {}
 
+func (*warnings) Awaiting(string, string, bool) {}
+
 func (w *warnings) Warn(format string, args ...any) { *w = append(*w, fmt.Sprintf(format, args...)) }
 
 func TestAProvidersSettingIsHonouredOrRefused(t *testing.T) {

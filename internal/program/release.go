@@ -80,7 +80,7 @@ func (w *siteWork) mend(ctx context.Context, client *kube.Client, done map[*chan
 	for urn, targets := range mended {
 		spec, err := parseChartInputs(w.previewed.charts[urn])
 		if err == nil && !spec.SkipAwait {
-			err = client.Wait(ctx, kube.Wait{Targets: targets, Until: kube.Ready, Progress: w.Log.Progress,
+			err = client.Wait(ctx, kube.Wait{Targets: targets, Until: kube.Ready, Log: w.Log,
 				Timeout: time.Duration(cmp.Or(spec.Timeout, releaseTimeout)) * time.Second})
 		}
 		if err != nil {

@@ -40,7 +40,7 @@ func Telltale(values any, rendered []*object.Object) []string {
 		if len(value) >= shortestAnywhere && value != "true" && value != "false" && slices.ContainsFunc(inSecrets, lands) {
 			found = append(found, value)
 		}
-		found = append(found, insideText(value)...)
+		found = append(found, InText(value)...)
 	}
 	return found
 }
@@ -59,7 +59,8 @@ func TelltaleAt(path object.Path, value any) []string {
 	return Telltale(map[string]any{key: value}, nil)
 }
 
-func insideText(text string) (found []string) {
+// InText returns what gives itself away as a secret in a text: by the key before it, or by its place in a URL.
+func InText(text string) (found []string) {
 	for _, match := range inURL.FindAllStringSubmatch(text, -1) {
 		written := strings.Join(match[1:], "")
 		decoded, _ := url.PathUnescape(written)

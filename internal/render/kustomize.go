@@ -72,7 +72,8 @@ func (r renderer) kustomize(dir string) ([]Object, error) {
 			return nil, fmt.Errorf("kustomize: %s: %s", resource.CurId(), text.AtLine(err, 1).Cause)
 		}
 		for _, o := range parsed {
-			objects = append(objects, Object{o.Object, "the kustomization in " + dir, files.encryptedKinds[o.GetKind()]})
+			objects = append(objects,
+				Object{Object: o.Object, Source: "the kustomization in " + dir, Encrypted: files.encryptedKinds[o.GetKind()]})
 		}
 	}
 	return objects, nil

@@ -25,6 +25,8 @@ type Object struct {
 	Source string
 	// Encrypted is set if it comes from a file that SOPS had encrypted.
 	Encrypted bool
+	// Digest is set on an object from an earlier revision, and is that of the object as it was written then.
+	Digest string
 }
 
 // Parse returns the objects in the text of a file. Its errors are text.LineErrors.

@@ -37,6 +37,8 @@ type Workload struct {
 	Chart   *helm.Chart
 	// CRDs says what becomes of the chart's crds folder.
 	CRDs change.Policy
+	// Rendering is set on a chart from an earlier revision, which is not rendered again. Objects then has its objects.
+	Rendering *helm.Rendering
 }
 
 // Input is what rendering needs.
@@ -180,4 +182,21 @@ func Digest(workloads []*Workload) string {
 		}
 	}
 	return object.Digest(parts)
+}
+
+// LearnSecrets tells a redactor of those in workloads that have not been read from files.
+func LearnSecrets(redactor *redact.Redactor, workloads []*Workload) {
+	for _, w := range workloads {
+		if w.Chart != nil {
+			redactor.AddWords(redact.Printed(w.Chart.Secrets)...)
+		}
+		for _, o := range w.Objects {
+			redactor.Add(redact.InSecret(o.Object)...)
+			for name, value := range o.Object.Object {
+				if o.Encrypted && object.Confidential(name) {
+					redactor.AddEchoes(redact.Scalars(value)...)
+				}
+			}
+		}
+	}
 }

@@ -36,6 +36,10 @@ func writeDetails(b *strings.Builder, r *result.Report) {
 		row(run.Time.Format(time.RFC3339), run.Command, string(run.Outcome), run.Who, cmp.Or(fmt.Sprintf("%.12s", run.Commit), "-"))
 	}
 
+	for _, cells := range revisionRows(r.Revisions) {
+		row(cells...)
+	}
+
 	for i, s := range slices.Concat(r.Snapshots, r.Backups) {
 		if i == 0 {
 			row("ID", "TIME", "ENTRIES", "CHANGE", "REASON")
@@ -54,6 +58,38 @@ func writeDetails(b *strings.Builder, r *result.Report) {
 		row(timing)
 	}
 	_ = table.Flush()
+}
+
+func revisionRows(revisions []result.Revision) (rows [][]string) {
+	for i, r := range revisions {
+		if i == 0 {
+			rows = append(rows, []string{"REVISION", "TIME", "COMMAND", "OUTCOME", "CHANGES", "WHO", "COMMIT"})
+		}
+		if r.Outcome == "" {
+			rows = append(rows, []string{fmt.Sprint(r.ID), "-", "-", "damaged", "-", "-", "-"})
+			continue
+		}
+
+		command := r.Command
+		if r.Restores != 0 {
+			command += fmt.Sprint(" to ", r.Restores)
+		}
+		if len(r.Only) > 0 {
+			command += " of " + some(r.Only, 2)
+		}
+		rows = append(rows, []string{fmt.Sprint(r.ID), r.Time.Format(time.RFC3339), command, string(r.Outcome),
+			fmt.Sprint(len(r.Changes)), r.Who, cmp.Or(fmt.Sprintf("%.12s", r.Commit), "-")})
+	}
+
+	if len(revisions) == 1 {
+		for _, name := range slices.Sorted(maps.Keys(revisions[0].Images)) {
+			rows = append(rows, []string{"image " + name + ": " + revisions[0].Images[name]})
+		}
+		for _, name := range slices.Sorted(maps.Keys(revisions[0].Vars)) {
+			rows = append(rows, []string{"var " + name + ": " + revisions[0].Vars[name]})
+		}
+	}
+	return rows
 }
 
 func showsCluster(r *result.Report) bool {

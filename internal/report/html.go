@@ -105,6 +105,7 @@ func htmlStackOf(r *result.Report, alone bool) htmlStack {
 	for _, group := range byWorkload(o.Others) {
 		add(strings.TrimSuffix("Changed in "+Plain(group[0].Workload), " in "), group, false)
 	}
+	add("The "+undoHeading(r), o.Undo, false)
 	return stack
 }
 

@@ -30,6 +30,7 @@ func Markdown(d Document, style Style) string {
 			removals: o.Goes})
 
 		rest = append(rest, &block{open: title + ": restarted\n\n", items: itemsOf(o.Restarts)},
+			&block{open: title + ": " + undoHeading(r) + "\n\n", items: itemsOf(o.Undo)},
 			&block{open: title + ": warnings\n\n", items: plainItems(warningLines(r))})
 		rest = append(append(rest, foldedBlocks(r, o.Others)...), &block{open: title + "\n\n", items: plainItems(detailLines(r))})
 	}

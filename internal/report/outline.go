@@ -26,6 +26,8 @@ type outline struct {
 	// Workloads has a line for each.
 	Workloads              []string
 	Goes, Restarts, Others []entry
+	// Undo holds the changes of the undo that has followed a failure.
+	Undo []entry
 }
 
 // entry is one change, or several that are folded into one line.
@@ -69,7 +71,33 @@ func outlineOf(r *result.Report, style Style) outline {
 	slices.SortStableFunc(o.Others, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.changes[0].Hook, b.changes[0].Hook))
 	})
+
+	if r.Undo != nil {
+		for _, c := range r.Undo.Changes {
+			o.Undo = append(o.Undo, entryOf(&result.Report{Error: r.Undo.Error}, c, style))
+		}
+	}
 	return o
+}
+
+// undoHeading goes above an outline's Undo.
+func undoHeading(r *result.Report) string {
+	if r.Undo == nil {
+		return ""
+	}
+	return fmt.Sprint("undo to revision ", r.Undo.To)
+}
+
+// UndoNote is what a headline says of the undo that has followed a failure, or "".
+func UndoNote(r *result.Report) string {
+	switch {
+	case r.Undone:
+		return fmt.Sprint("; undone, back at revision ", r.Undo.To)
+	case r.Undo != nil:
+		return "; the undo has failed too"
+	default:
+		return ""
+	}
 }
 
 func destructive(op result.Op) bool {
@@ -98,7 +126,7 @@ func detailsOf(c result.Change, style Style) (details []line) {
 
 // resultIn is empty after a run that succeeded, when all changes were applied.
 func resultIn(r *result.Report, c result.Change) result.Result {
-	if r.Error == nil {
+	if r.Error == nil && len(r.Revisions) == 0 {
 		return ""
 	}
 	return c.Result

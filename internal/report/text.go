@@ -31,7 +31,7 @@ func Text(w io.Writer, reports []*result.Report, style Style) {
 		if answer := allowance(r); answer != "" {
 			b.WriteString(p.paint(outcomeColor(r.Outcome), answer) + "\n")
 		}
-		writeOutline(&b, outlineOf(r, style), p)
+		writeOutline(&b, outlineOf(r, style), undoHeading(r), p)
 		writeDetails(&b, r)
 		for _, warning := range r.Warnings {
 			b.WriteString(p.paint(yellow, "warning: ") + strings.TrimLeft(plainLines(warning, "  "), " "))
@@ -62,7 +62,7 @@ func writeError(b *strings.Builder, err *result.Error, indent string) {
 }
 
 func verdict(r *result.Report) string {
-	return strings.TrimSuffix(outcomeOf(r)+": "+results(r), ": ")
+	return strings.TrimSuffix(outcomeOf(r)+": "+results(r), ": ") + UndoNote(r)
 }
 
 func outcomeOf(r *result.Report) string {
@@ -112,12 +112,12 @@ func allowedVerdict(r *result.Report) string {
 }
 
 // writeOutline needs no heading if all changes are of one plain sort.
-func writeOutline(b *strings.Builder, o outline, p palette) {
+func writeOutline(b *strings.Builder, o outline, undo string, p palette) {
 	for _, summary := range o.Workloads {
 		b.WriteString("  " + summary + "\n")
 	}
 
-	headed := len(o.Workloads)+len(o.Restarts) > 0
+	headed := len(o.Workloads)+len(o.Restarts)+len(o.Undo) > 0
 	section := func(heading string, entries []entry) {
 		if headed && len(entries) > 0 {
 			b.WriteString(heading + ":\n")
@@ -134,6 +134,7 @@ func writeOutline(b *strings.Builder, o outline, p palette) {
 	} else {
 		section("changes", o.Others)
 	}
+	section(undo, o.Undo)
 }
 
 func (e entry) lines(p palette) []string {

@@ -6,6 +6,8 @@ type Log interface {
 	// Phase ends the current phase, and starts the named one.
 	Phase(name string)
 	Progress(message string)
+	// Awaiting says how an object stands that the run waits for. The last call for it has over set, and may have no message.
+	Awaiting(object, message string, over bool)
 	// Warn adds a warning to the report. A fault.Command among the arguments is worded as the user would type it.
 	Warn(format string, args ...any)
 }

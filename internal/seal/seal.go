@@ -67,7 +67,10 @@ func ReadMeta(sealed []byte, format Format, meta any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(h.Meta, meta)
+	if err := json.Unmarshal(h.Meta, meta); err != nil {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return nil
 }
 
 // VersionOf returns the version of the format of a sealed file that has opened.

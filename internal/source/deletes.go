@@ -53,7 +53,7 @@ func (d Deletes) Steer(policy relay.Policy) relay.Policy {
 		if removals[ref] == nil || d.Timeout == 0 {
 			return false, nil
 		}
-		return true, d.report(d.Client.AwaitGone(ctx, []*object.Object{removals[ref].Live}, d.Timeout, d.Log.Progress), ref)
+		return true, d.report(d.Client.AwaitGone(ctx, []*object.Object{removals[ref].Live}, d.Timeout, d.Log), ref)
 	}
 	return policy
 }

@@ -69,6 +69,8 @@ type Proposal struct {
 	Live string
 	// Prepare, if set, edits the state before the engine sees it.
 	Prepare func(*state.State) *state.State
+	// Review, if set, is called once all that the changes would take with them is known. It may ask for another proposal.
+	Review func() (again bool)
 	// Idle is set if executing only waits: it writes neither the cluster nor the state.
 	Idle bool
 	// Last is set if the stack is to be free for another cluster once this leaves it with nothing.
@@ -77,6 +79,16 @@ type Proposal struct {
 	Renderings map[string]json.RawMessage
 
 	Work Work
+	// Content is nil unless the source can be deployed again from a revision.
+	Content Content
+}
+
+// Content is what a revision keeps of a source.
+type Content interface {
+	// Declared returns what is being deployed. lastGood returns that of the last good revision, or nil.
+	Declared(lastGood func() ([]byte, error)) ([]byte, error)
+	// Deployed returns what was there before, for a stack with no revision, and whether that is known to be whole.
+	Deployed() (content []byte, sure bool, err error)
 }
 
 // Parts returns the home site's first.

@@ -3,6 +3,7 @@ package text
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/agext/levenshtein"
@@ -18,6 +19,24 @@ func Nearest(word string, candidates []string) string {
 		}
 	}
 	return best
+}
+
+// DidYouMean returns a question to append to a message, or "" if no candidate is near enough to have been meant.
+func DidYouMean(word string, candidates []string) string {
+	lower := strings.ToLower(word)
+	nearest := Nearest(word, candidates)
+	if nearest == "" || levenshtein.Distance(lower, strings.ToLower(nearest), nil) > min(max(2, len(word)/3), len(word)-1) {
+		const shortest = 4
+		i := slices.IndexFunc(candidates, func(candidate string) bool {
+			other := strings.ToLower(candidate)
+			return min(len(lower), len(other)) >= shortest && (strings.HasPrefix(other, lower) || strings.HasPrefix(lower, other))
+		})
+		if i < 0 {
+			return ""
+		}
+		nearest = candidates[i]
+	}
+	return fmt.Sprintf("; did you mean %q?", nearest)
 }
 
 // Count returns "1 object" or "2 objects".

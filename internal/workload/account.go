@@ -17,7 +17,7 @@ import (
 func (w *work) Account(_ context.Context, means source.Means, execution source.Execution) (source.Account, error) {
 	claims := guard.Claims{Done: execution.Done, Failed: execution.Failed, Dropped: map[object.Ref]bool{},
 		Succeeded: map[object.Ref]bool{}, Recorded: map[object.Ref]*object.Object{}}
-	claims.Complete = execution.Err == nil
+	claims.Complete, claims.Untouched = execution.Err == nil, w.untouched
 	claims.Whole = claims.Complete && !w.set.Deferred()
 	for _, c := range w.now {
 		if c.Op == change.Drop {

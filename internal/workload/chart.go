@@ -19,12 +19,16 @@ import (
 )
 
 // refuseBusy does not overrun a `helm upgrade`.
-func (v *survey) refuseBusy(units []*unit) error {
+func (s *Source) refuseBusy(v *survey, units []*unit) error {
 	for _, ref := range object.Sorted(v.records) {
-		var timeout time.Duration
+		timeout, workload := time.Duration(0), v.inv.Baseline.Items[ref].Workload
 		if i := slices.IndexFunc(units, func(u *unit) bool { return u.release() == ref }); i >= 0 {
-			timeout = units[i].Timeout
+			timeout, workload = units[i].Timeout, units[i].Name
 		} else if v.inv.Owner(ref).Whose != inventory.Ours {
+			continue
+		}
+
+		if !s.selects(workload) {
 			continue
 		}
 
@@ -63,6 +67,12 @@ func (s *Source) renderChart(ctx context.Context, client *kube.Client, v *survey
 	if err != nil {
 		return err
 	}
+	if u.Rendering != nil {
+		u.rendering, u.unchanged = u.Rendering, v.inv.InStep(u.release()) && u.Rendering.Same(deployed)
+		u.hooks, err = observe.CatalogOf(cluster).Hooks(u.release(), u.Rendering.Hooks)
+		return err
+	}
+
 	planned, err := helm.ParseRendering(s.Planned[u.release().ID()])
 	if err != nil {
 		return err

@@ -25,6 +25,8 @@ type unit struct {
 	// rendered and crds are as the files or the chart have them, and objects is the former in their namespaces.
 	rendered, crds []render.Object
 	objects        []change.Object
+	// aside holds the objects that an undo has taken out of those, to leave them as they are.
+	aside []change.Object
 
 	// The rest is for charts.
 	rendering *helm.Rendering
@@ -73,6 +75,8 @@ type declaration struct {
 	named    map[string]*unit
 	// retired says which objects are sent at another version than they are written in.
 	retired []string
+	// untouched holds what the stack keeps as it is. That is in none of the units.
+	untouched map[object.Ref]bool
 }
 
 type place struct {
@@ -178,7 +182,10 @@ func (d *declaration) place(u *unit) error {
 	for _, o := range u.rendered {
 		written := d.catalog.Place(o.Object, u.Namespace)
 		placed := u.declare(d.atServedVersion(written))
-		placed.Digest, placed.Encrypted = object.Digest(written.Object), o.Encrypted
+		placed.Digest, placed.Encrypted = o.Digest, o.Encrypted
+		if o.Digest == "" {
+			placed.Digest = object.Digest(written.Object)
+		}
 		u.objects = append(u.objects, placed)
 		if err := d.claim(placed.Ref, place{u, o.Source}); err != nil {
 			return err
@@ -207,9 +214,10 @@ func (d declaration) sourceOf(c *change.Change) string {
 }
 
 func (d declaration) forChanges() change.Declaration {
-	var declared change.Declaration
+	declared := change.Declaration{Untouched: d.untouched}
+	declared.Workloads = slices.Collect(maps.Keys(d.named))
 	for _, u := range d.units {
-		declared.Workloads, declared.Objects = append(declared.Workloads, u.Name), append(declared.Objects, u.objects...)
+		declared.Objects = append(declared.Objects, u.objects...)
 		if u.Chart != nil {
 			declared.Releases = append(declared.Releases, u.forChanges())
 		}

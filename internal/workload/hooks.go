@@ -128,7 +128,7 @@ func (h *hookRun) clear(ctx context.Context, ref object.Ref) error {
 	if err := h.client.Delete(ctx, standing); err != nil {
 		return err
 	}
-	return h.client.AwaitGone(ctx, []*object.Object{standing}, h.timeout, h.Log.Progress)
+	return h.client.AwaitGone(ctx, []*object.Object{standing}, h.timeout, h.Log)
 }
 
 func (h *hookRun) awaitHook(ctx context.Context, hook object.Hook) error {
@@ -142,5 +142,5 @@ func (h *hookRun) awaitHook(ctx context.Context, hook object.Hook) error {
 		return nil
 	}
 	return h.client.Wait(ctx, kube.Wait{Targets: kube.Targets{ref: h.planned[ref].Version}, Until: until, Timeout: h.timeout,
-		Progress: h.Log.Progress, Aim: "finished"})
+		Log: h.Log, FailFast: h.FailFast, Aim: "finished"})
 }

@@ -103,6 +103,10 @@ type rehearsal struct {
 }
 
 func (r rehearsal) try(ctx context.Context, c *change.Change) error {
+	if c.Op == change.Replace {
+		return r.tryReplacement(ctx, c)
+	}
+
 	outcome, err := r.apply(ctx, c)
 	forcing := change.ImmutableFields(err)
 	if (err == nil || apierrors.IsInvalid(err)) && c.StaysHeadless(outcome) {

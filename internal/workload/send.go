@@ -23,7 +23,12 @@ import (
 func (w *work) resource(c *change.Change) plan.Resource {
 	resource := plan.Resource{Ref: c.Ref, Object: c.Applied(w.inv.Mark), Hidden: c.Hidden, Done: func() { w.finish(c.Ref) },
 		Before: func(ctx context.Context) error { return w.fail(c.Ref, w.beforeApply(ctx, *c)) },
-		After:  func(ctx context.Context) error { return w.fail(c.Ref, w.afterApply(ctx, c.Ref)) }}
+		After: func(ctx context.Context) error {
+			if err := w.afterApply(ctx, c.Ref); err != nil {
+				return w.fail(c.Ref, err)
+			}
+			return w.fail(c.Ref, w.restore(ctx, c.Ref))
+		}}
 	if c.InRelease() {
 		resource.Object = object.ForProvider(identityOf(c), w.inv.Mark)
 	}
@@ -115,7 +120,7 @@ func (w *work) lookAgain(ctx context.Context, c *change.Change) error {
 
 	live, err := w.client.Get(ctx, c.Ref, c.Version)
 	if err == nil && object.Terminating(live) {
-		live, err = nil, w.client.AwaitGone(ctx, []*object.Object{live}, w.DeleteTimeout, w.Log.Progress)
+		live, err = nil, w.client.AwaitGone(ctx, []*object.Object{live}, w.DeleteTimeout, w.Log)
 	}
 	if err != nil || object.UID(live) == object.UID(c.Live) || w.inv.OwnerOf(c.Ref, live).Whose == inventory.AnotherStacks {
 		return err

@@ -72,7 +72,10 @@ func (w *work) stages() []*plan.Stage {
 
 	stages := []*plan.Stage{{Name: foundation, Steps: []plan.Step{w.step(first)}}}
 	for _, u := range w.units {
-		stage := &plan.Stage{Name: u.Name, After: append([]string{foundation}, u.DependsOn...)}
+		after := slices.DeleteFunc(slices.Clone(u.DependsOn), func(name string) bool {
+			return !slices.Contains(w.units, w.named[name]) // It has been set aside.
+		})
+		stage := &plan.Stage{Name: u.Name, After: append(after, foundation)}
 		if releases[u] != nil {
 			stage.Steps, stage.Whole = w.releaseSteps(u, releases[u], applies[u]), true
 		} else {

@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/redact"
@@ -33,6 +34,12 @@ type Source struct {
 	Planning bool
 	// Planned holds the renderings of a saved plan, by release.
 	Planned map[string]json.RawMessage
+	// Only, if set, names the workloads to deploy. All else that the stack has stays as it is.
+	Only []string
+	// FailFast ends a wait that is stuck, and RerunFailed makes again each Job that has failed.
+	FailFast, RerunFailed bool
+	// Undo is set if the workloads are an earlier revision's.
+	Undo *Undo
 
 	// applied holds the workloads that an earlier round of this run has finished.
 	applied map[string]bool
@@ -72,7 +79,7 @@ func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Propo
 	}
 
 	s.Log.Phase("plan")
-	set, err := survey.derive(ctx, basis.Client)
+	set, err := survey.derive(ctx, basis.Client, s.completed(survey.forChanges()))
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +96,20 @@ func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Propo
 	}
 
 	work := newWork(s, survey, set)
-	return &source.Proposal{Part: source.Part{Set: set, Inventory: survey.inv, Rules: survey.rules}, Idle: work.idle(),
+	proposal := &source.Proposal{Part: source.Part{Set: set, Inventory: survey.inv, Rules: survey.rules}, Idle: work.idle(),
 		Missing: survey.inv.Missing(), Stale: survey.inv.Stale(survey.rules), Live: survey.inv.Digest(survey.rules),
-		Renderings: survey.renderings(), Work: work}, nil
+		Renderings: survey.renderings(), Work: work, Content: work}
+	if s.Undo != nil {
+		proposal.Review = func() bool { return s.reviewUndo(set) }
+	}
+	return proposal, nil
+}
+
+// completed adds to a declaration what the run as a whole has been asked for.
+func (s *Source) completed(declared change.Declaration) change.Declaration {
+	declared.RerunFailed = s.RerunFailed
+	if s.Undo != nil {
+		declared.Undo = &s.Undo.Undo
+	}
+	return declared
 }

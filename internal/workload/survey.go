@@ -43,7 +43,7 @@ func (s *Source) survey(ctx context.Context, basis source.Basis) (_ *survey, err
 	for ref, records := range v.records {
 		v.inv.Releases[ref] = observe.Summary(records)
 	}
-	if err := v.refuseBusy(units); err != nil {
+	if err := s.refuseBusy(v, units); err != nil {
 		return nil, err
 	}
 	if err := s.renderCharts(ctx, client, v, units); err != nil {
@@ -69,6 +69,9 @@ func (s *Source) survey(ctx context.Context, basis source.Basis) (_ *survey, err
 		return nil, err
 	}
 	if v.rules, err = observe.Autoscaled(ctx, client, basis.Rules, wanted, v.inv.Live); err != nil {
+		return nil, err
+	}
+	if err := s.setAside(v); err != nil {
 		return nil, err
 	}
 	v.foreseeAutoscalers(wanted)
@@ -136,12 +139,13 @@ func (v *survey) learnSecrets(redactor *redact.Redactor) {
 func (v *survey) foreseeAutoscalers(wanted map[object.Ref]*object.Object) {
 	v.unscaled = map[object.Ref]bool{}
 	for ref, live := range v.inv.Live {
-		if kube.IsAutoscaler(ref) && wanted[ref] == nil && v.inv.Owner(ref).Whose == inventory.Ours {
+		goes := kube.IsAutoscaler(ref) && wanted[ref] == nil && !v.untouched[ref]
+		if goes && v.inv.Owner(ref).Whose == inventory.Ours {
 			v.unscaled[kube.ScaleTarget(live)] = true
 		}
 	}
 	for ref, o := range wanted {
-		if !kube.IsAutoscaler(ref) {
+		if !kube.IsAutoscaler(ref) || v.untouched[ref] {
 			continue
 		}
 		target := kube.ScaleTarget(o)
@@ -158,8 +162,8 @@ func (v *survey) foreseeAutoscalers(wanted map[object.Ref]*object.Object) {
 }
 
 // derive looks for what has the names of hooks only once it knows which will run.
-func (v *survey) derive(ctx context.Context, client *kube.Client) (change.Set, error) {
-	set := change.Derive(v.forChanges(), v.inv, v.rules)
+func (v *survey) derive(ctx context.Context, client *kube.Client, declared change.Declaration) (change.Set, error) {
+	set := change.Derive(declared, v.inv, v.rules)
 	hooks := kube.Targets{}
 	for _, c := range set.Changes {
 		if c.Hook != "" {
@@ -172,7 +176,7 @@ func (v *survey) derive(ctx context.Context, client *kube.Client) (change.Set, e
 
 	live, err := client.Scan(ctx, hooks)
 	maps.Copy(v.inv.Live, live)
-	return change.Derive(v.forChanges(), v.inv, v.rules), err
+	return change.Derive(declared, v.inv, v.rules), err
 }
 
 func (v *survey) renderings() map[string]json.RawMessage {
@@ -213,7 +217,7 @@ func (s *Source) scan(
 		return inv, nil
 	}
 
-	if err := client.AwaitGone(ctx, leaving, min(leavingTime, s.DeleteTimeout), s.Log.Progress); err != nil {
+	if err := client.AwaitGone(ctx, leaving, min(leavingTime, s.DeleteTimeout), s.Log); err != nil {
 		return inv, fmt.Errorf("what the stack declares cannot be made again yet: %w", err)
 	}
 	return observe.Objects(ctx, client, inv, targets)

@@ -2,9 +2,12 @@ package workload
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 )
@@ -38,7 +41,20 @@ func (w *work) await(ctx context.Context, u *unit, known kube.Live) error {
 		w.waited = w.waited || why != ""
 		return why, final
 	}
-	return w.client.Wait(ctx, kube.Wait{Targets: targets, Known: known, Until: until, Timeout: u.Timeout, Progress: w.Log.Progress})
+	err := w.client.Wait(ctx, kube.Wait{Targets: targets, Known: known, Until: until, Timeout: u.Timeout, Log: w.Log,
+		FailFast: w.FailFast})
+
+	hasFailed := func(ref object.Ref) bool { return ref.IsJob() && w.jobHasFailed(ctx, ref) }
+	if unready, ok := errors.AsType[*kube.Unready](err); ok && slices.ContainsFunc(unready.Refs, hasFailed) {
+		return fault.Of(err).WithHint("A Job that has failed stays so until its spec changes. To make it again as it is, run %s.",
+			fault.Retry("--rerun-failed"))
+	}
+	return err
+}
+
+func (w *work) jobHasFailed(ctx context.Context, ref object.Ref) bool {
+	live, err := w.client.Get(ctx, ref, "v1")
+	return err == nil && object.IsFailedJob(live)
 }
 
 func (w *work) condition(u *unit, ref object.Ref, live *object.Object, selfDeleting bool) (why string, final bool) {

@@ -49,6 +49,7 @@ const (
 	ReasonNewerState      Reason = "newer-state"
 	ReasonNotAdopted      Reason = "not-adopted"
 	ReasonForeignProvider Reason = "foreign-provider"
+	ReasonNoRevision      Reason = "no-revision"
 )
 
 // Reasons of the class ErrRolledBack.
@@ -136,7 +137,7 @@ func (e *Error) classify() (Outcome, error) {
 		return PreflightFailed, ErrPreflight
 	case ReasonMaxDeletes, ReasonProtected, ReasonStillDeclared, ReasonNotOwned, ReasonOtherStack, ReasonConflict,
 		ReasonReleaseRenamed, ReasonStalePlan, ReasonWouldShrink, ReasonDamagedState, ReasonForeignWrite,
-		ReasonNewerState, ReasonNotAdopted, ReasonForeignProvider:
+		ReasonNewerState, ReasonNotAdopted, ReasonForeignProvider, ReasonNoRevision:
 		return Refused, ErrRefused
 	case ReasonUnconfirmed, ReasonMaxShrink:
 		return RolledBack, ErrRolledBack

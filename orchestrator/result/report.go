@@ -73,6 +73,11 @@ type Report struct {
 	RemovedWorkloads []string `json:"removedWorkloads,omitempty"`
 	// HandEdits is what drift has found set by hand and not declared, where that does not count as drift.
 	HandEdits []Change `json:"handEdits,omitempty"`
+	// Revision is the one that the run has stored, if it has changed anything.
+	Revision int `json:"revision,omitempty"`
+	// Undone is set if the run has failed and has been taken back. Undo is set if that was tried.
+	Undone bool  `json:"undone,omitempty"`
+	Undo   *Undo `json:"undo,omitempty"`
 	// Snapshot names the snapshot that holds the state from before this run, or the one that Snapshot has saved.
 	Snapshot string `json:"snapshot,omitempty"`
 	// Outputs holds a program's stack outputs, with secrets masked unless Outputs was asked to show them.
@@ -81,6 +86,7 @@ type Report struct {
 	Snapshots []Snapshot      `json:"snapshots,omitempty"` // from Snapshots, newest first
 	Backups   []Snapshot      `json:"backups,omitempty"`   // the engine's own, from Snapshots of an external stack
 	Runs      []Run           `json:"runs,omitempty"`      // from Status, newest first
+	Revisions []Revision      `json:"revisions,omitempty"` // from History, newest first
 	Lease     *Lease          `json:"lease,omitempty"`     // from Status and Unlock
 	State     json.RawMessage `json:"state,omitempty"`     // from Export
 }
@@ -177,6 +183,33 @@ type Run struct {
 	Outcome Outcome   `json:"outcome"`
 }
 
+// Revision is one deploy, undo or destroy that has changed something.
+type Revision struct {
+	ID      int       `json:"id"`
+	Command string    `json:"command"`
+	Time    time.Time `json:"time"`
+	Who     string    `json:"who"`
+	Commit  string    `json:"commit"`
+	// Outcome is Interrupted also for a run that has died or is under way. It is empty if the revision is damaged.
+	Outcome Outcome `json:"outcome"`
+	// Restores is the revision that an undo deployed.
+	Restores int `json:"restores,omitempty"`
+	// Vars holds the variables, with secret ones masked. Images and Only hold what the run was given of each.
+	Vars   map[string]string `json:"vars,omitempty"`
+	Images map[string]string `json:"images,omitempty"`
+	Only   []string          `json:"only,omitempty"`
+	// Changes have no Object, and no Result if the run has died.
+	Changes []Change `json:"changes"`
+}
+
+// Undo is the undo that has followed a failed run at once.
+type Undo struct {
+	// To is the revision that it has deployed.
+	To      int      `json:"to"`
+	Changes []Change `json:"changes"`
+	Error   *Error   `json:"error,omitempty"`
+}
+
 // Lease describes the run that holds a stack. The times are by the holder's clock.
 type Lease struct {
 	Who       string    `json:"who"`
@@ -192,4 +225,8 @@ type Event struct {
 	Phase string
 	// Message is empty at the start of a phase.
 	Message string
+	// Object is set, as Kind/[namespace/]name, if the message says how an object stands that the run waits for. Over is
+	// set on the last event of that wait, which has no message unless the wait has succeeded.
+	Object string
+	Over   bool
 }

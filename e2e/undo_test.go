@@ -1,0 +1,234 @@
+package e2e_test
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/e2e/cluster"
+	"github.com/belay/belay/e2e/proxy"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+const (
+	imagePath = ".spec.template.spec.containers[0].image"
+	records   = ".belay/state/belay/$NS/dev/"
+)
+
+// history lists the revisions as "ID command outcome", oldest first.
+func (p *project) history() []string {
+	p.t.Helper()
+	var list []string
+	for _, r := range slices.Backward(p.belay(0, "history").Revisions) {
+		list = append(list, fmt.Sprint(r.ID, " ", r.Command, " ", r.Outcome))
+	}
+	return list
+}
+
+func (o outcome) warned() string { return strings.Join(o.Warnings, "\n") }
+
+func TestUndoNeedsNoFilesAndRunsRollbackHooks(t *testing.T) {
+	p := newProject(t)
+	p.env = append(p.env, "GITHUB_SHA=abc123")
+	p.workloads("base: {manifests: [k8s/]}", "app: {helm: {chart: charts/app}, dependsOn: [base]}")
+	hooks := hookJob("forth", "shop", "pre-upgrade", "") + hookJob("back", "shop", "pre-rollback", "")
+	p.write("k8s/all.yaml", configMap("settings", "a"))
+	p.chart("app", deployment("web", "shop:1")+secret("drawn", "CANARY{{ randAlphaNum 9 }}")+hooks)
+	p.belay(0, "deploy")
+	p.fails(4, result.ReasonNoRevision, "undo")
+	first := p.inventory()
+
+	p.write("k8s/all.yaml", configMap("settings", "b")+configMap("new", "b"))
+	p.chart("app", deployment("web", "shop:2")+secret("drawn", "CANARY{{ randAlphaNum 9 }}")+hooks)
+	p.edit("charts/app/Chart.yaml", "1.0.0", "2.0.0")
+	require.Equal(t, 2, p.belay(0, "deploy").Revision)
+	require.Zero(t, p.belay(0, "deploy").Revision, "it has changed nothing")
+	forth := p.get("job/forth", ".metadata.uid")
+	require.Contains(t, p.belay(4, "rollback").warned(), "`belay undo dev --yes`")
+
+	p.remove("k8s")
+	p.remove("charts")
+	planned := p.belay(2, "undo", "--to", "1", "--dry-run", "--out", "undo.plan")
+	p.fails(4, result.ReasonStalePlan, "deploy --plan undo.plan", "belay undo dev --plan undo.plan")
+	undone := p.belay(0, "undo", "--plan", "undo.plan")
+	require.Equal(t, planned.changes(), undone.changes())
+	require.Contains(t, undone.changes(), "create Job/back")
+
+	now := p.inventory()
+	for _, name := range []string{"ConfigMap/settings", "Deployment/web", "Secret/drawn"} {
+		require.Equal(t, []string{first[name].uid, first[name].value}, []string{now[name].uid, now[name].value}, name)
+	}
+	require.NotContains(t, now, "ConfigMap/new")
+	require.Equal(t, forth, now["Job/forth"].uid, "no upgrade hook has run")
+	require.Regexp(t, `deployed\s+app-1.0.0`, p.helm("list"))
+	require.Contains(t, p.helm("get", "manifest", "app"), "shop:1")
+	p.belay(0, "drift")
+
+	second := p.belay(0, "history", "--revision", "2")
+	require.Equal(t, "abc123", second.Revisions[0].Commit)
+	require.JSONEq(t, `"b"`, string(second.fields("ConfigMap", "settings")["data.key"].New))
+	require.Equal(t, result.ResultApplied, second.Changes[0].Result)
+	requireNoCanary(t, "the history and the backend", second.stdout+fmt.Sprint(p.files(".belay")))
+
+	// The earlier files find the stack as they would have left it.
+	p.write("k8s/all.yaml", configMap("settings", "a"))
+	p.chart("app", deployment("web", "shop:1")+secret("drawn", "CANARY{{ randAlphaNum 9 }}")+hooks)
+	p.belay(0, "plan")
+}
+
+func TestAKilledUndoCarriesOnAndBringsBackWhatOthersAdded(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", secret("creds", "declared")+configMap("cm", "a"))
+	p.belay(0, "deploy")
+	p.kubectl("patch", "secret/creds", "-p", `{"stringData":{"issued":"CANARY-issued"}}`)
+	data := p.get("secret/creds", ".data")
+	p.write("k8s/all.yaml", configMap("cm", "b"))
+	p.belay(0, "deploy")
+
+	reached, release := p.holdAt(func(r *http.Request) bool { return r.URL.Query().Get("fieldManager") == "belay-undo" })
+	undo := p.launch("undo")
+	p.reach(reached)
+	require.NoError(t, undo.Process.Kill())
+	undo.wait()
+	release()
+
+	again := p.belay(0, "undo")
+	require.Equal(t, []string{"1 deploy ok", "2 deploy ok", "3 undo interrupted", "4 undo ok"}, p.history())
+	require.Equal(t, []string{data, "a"}, []string{p.get("secret/creds", ".data"), p.get("configmap/cm", ".data.key")})
+	requireNoCanary(t, "the report and the backend", again.stdout+fmt.Sprint(p.files(".belay")))
+
+	p.write("k8s/all.yaml", secret("creds", "changed")+configMap("cm", "a"))
+	p.belay(0, "deploy")
+	require.NotEmpty(t, p.get("secret/creds", ".data.issued"), "the next deploy keeps it")
+}
+
+func TestUndoLeavesWhatItCannotTakeBack(t *testing.T) {
+	p := newProject(t)
+	p.workloads("app: {manifests: [k8s/], wait: false}")
+	p.set("guards: {maxDeletes: 9}")
+	p.write("k8s/all.yaml", crd("v1")+job("migrate", "shop:1", "")+claim+configMap("forgotten", "a"))
+	p.belay(0, "deploy")
+	p.belay(0, "forget", "ConfigMap/$NS/forgotten")
+	p.apply(configMap("theirs", "a"))
+	p.write("k8s/all.yaml", crd("v1", "v2")+job("migrate", "shop:2", "")+configMap("theirs", "b"))
+	p.belay(0, "deploy", "--adopt", "--allow-delete", "PersistentVolumeClaim/$NS/data")
+	before := p.uids("jobs,configmaps")
+
+	undone := p.belay(0, "undo")
+	require.Equal(t, []string{"create PersistentVolumeClaim/data", "drop ConfigMap/theirs"}, undone.changes())
+	require.Equal(t, before, p.uids("jobs,configmaps"))
+	require.Equal(t, "v1 v2", p.get("crd/widgets.$NS.example", ".spec.versions[*].name"))
+	for _, said := range []string{"migrate: a Job is not run again", "an earlier definition", "data, without its data", "forgotten since"} {
+		require.Contains(t, undone.warned(), said)
+	}
+	p.belay(0, "drift")
+
+	p.fails(4, result.ReasonProtected, "undo --to 2", "PersistentVolumeClaim/$NS/data")
+	p.fails(7, result.ReasonInput, "undo --to 9", "belay history dev")
+}
+
+func TestUndoOnFailureLeavesDataAndNeedsNoBudget(t *testing.T) {
+	p := newProject(t)
+	p.workloads("app: {manifests: [k8s/]}")
+	p.set("guards: {maxDeletes: 0}")
+	p.set("onFailure: undo")
+	p.write("k8s/all.yaml", deployment("web", cluster.ImageNeverPulled))
+	first := p.belay(1, "deploy", "--timeout", "2s")
+	require.False(t, first.Undone)
+	require.Contains(t, first.warned(), "no earlier good revision")
+
+	p.write("k8s/all.yaml", deployment("web", "shop:1"))
+	p.belay(0, "deploy")
+	p.write("k8s/all.yaml", deployment("web", cluster.ImageNeverPulled)+configMaps(0, 5, "a")+statefulSet("db"))
+	p.edit("belay.yaml", "app: {", "extra: {helm: {chart: charts/extra}}\n      app: {")
+	p.chart("extra", configMap("charted", "a")+strings.ReplaceAll(statefulSet("db"), "db", "cache"))
+
+	failed := p.fails(1, result.ReasonNotReady, "deploy --timeout 8s", "ImagePullBackOff", "back at revision 2")
+	require.True(t, failed.Undone)
+	require.Contains(t, failed.warned(), p.expand("StatefulSet/$NS/db: it holds data"))
+	require.Equal(t, "shop:1", p.get("deployment/web", imagePath))
+	require.ElementsMatch(t, []string{"StatefulSet/db", "StatefulSet/cache"}, slices.Collect(maps.Keys(p.uids("configmaps,statefulsets"))))
+	require.Equal(t, []string{"1 deploy failed", "2 deploy ok", "3 deploy failed", "4 undo ok"}, p.history())
+	p.belay(0, "drift")
+
+	p.edit("k8s/all.yaml", cluster.ImageNeverPulled, "shop:2")
+	p.belay(0, "deploy")
+}
+
+func TestAFailedUndoReportsBothErrors(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", configMap("cm", "a"))
+	p.belay(0, "deploy")
+	p.write("k8s/all.yaml", configMap("cm", "b")+job("migrate", cluster.ImageFails, ""))
+	p.proxy.Inject(func(w http.ResponseWriter, r *http.Request) bool {
+		return r.Method == http.MethodDelete && rejectsWith("no deletes today")(w, r)
+	})
+
+	failed := p.fails(1, result.ReasonNotReady, "deploy --undo-on-failure", "BackoffLimitExceeded", "no deletes today",
+		"belay undo dev --to 1")
+	require.False(t, failed.Undone)
+	p.proxy.Inject(nil)
+	p.follow(failed)
+	require.Empty(t, p.uids("jobs"))
+}
+
+func TestADeployThatOnlyWaitsMakesItsRevisionGood(t *testing.T) {
+	p := newProject(t)
+	p.setTop("snapshots: {keep: 2}")
+	p.write("k8s/all.yaml", configMap("cm", "a"))
+	p.belay(0, "deploy")
+
+	p.write("k8s/all.yaml", configMap("cm", "b")+deployment("web", "shop"))
+	p.apply("apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: none}\nspec: {hard: {pods: 0}}")
+	p.fails(1, result.ReasonNotReady, "deploy --timeout 1s", "To go back to revision 1, run `belay undo dev --yes`")
+	p.kubectl("delete", "resourcequota/none")
+	p.belay(0, "deploy")
+
+	p.proxy.Inject(proxy.ToProvider("/configmaps/", rejectsWith("not now")))
+	p.edit("k8s/all.yaml", `"b"`, `"c"`)
+	for range 2 {
+		p.belay(1, "deploy")
+	}
+	p.proxy.Inject(nil)
+	require.Equal(t, []string{"3 deploy ok", "4 deploy failed", "5 deploy failed"}, p.history())
+
+	parts, err := filepath.Glob(p.path(p.expand(records + "content/*")))
+	require.NoError(t, err)
+	for _, part := range parts {
+		require.NoError(t, os.Truncate(part, 40))
+	}
+	p.fails(4, result.ReasonNoRevision, "undo", "damaged")
+	p.belay(0, "deploy")
+	p.belay(0, "destroy")
+	p.belay(0, "undo")
+	require.Equal(t, "c", p.get("configmap/cm", ".data.key"))
+}
+
+func TestUpgradeStartsTheHistoryFromWhatIsDeployed(t *testing.T) {
+	p := newProject(t)
+	p.workloads("base: {manifests: [k8s/]}", "app: {helm: {chart: charts/app}, dependsOn: [base]}")
+	p.write("k8s/all.yaml", configMap("cm", "a")+secret("creds", "a"))
+	p.chart("app", deployment("web", "shop:1"))
+	p.start(built("released/bin/belay"), "deploy", "dev", "--yes").expect(0)
+	before := p.uids("configmaps,deployments")
+
+	p.write("k8s/all.yaml", configMap("cm", "b"))
+	p.chart("app", deployment("web", "shop:2"))
+	p.belay(0, "deploy")
+	p.belay(0, "undo")
+
+	require.Equal(t, []string{"1 deploy ok", "2 deploy ok", "3 undo ok"}, p.history())
+	require.Equal(t, before, p.uids("configmaps,deployments"))
+	now := p.inventory()
+	require.Equal(t, "a a shop:1", now["ConfigMap/cm"].value+" "+now["Secret/creds"].value+" "+now["Deployment/web"].value)
+	p.write("k8s/all.yaml", configMap("cm", "a")+secret("creds", "a"))
+	p.chart("app", deployment("web", "shop:1"))
+	p.belay(0, "plan")
+}

@@ -1,0 +1,116 @@
+package change_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/object"
+	ot "github.com/belay/belay/internal/object/objecttest"
+	st "github.com/belay/belay/internal/state/statetest"
+)
+
+type refSet = map[object.Ref]bool
+
+func TestWhatAnUndoOrANarrowedDeploySpares(t *testing.T) {
+	a, m, web := ot.ConfigMap("a"), ot.ConfigMap("m"), ot.Release("web")
+	for name, c := range map[string]struct {
+		asked change.Declaration
+		want  string
+	}{
+		"nothing":            {change.Declaration{}, "[delete:a delete:web delete:m]"},
+		"an adopted object":  {change.Declaration{Undo: &change.Undo{Adopted: refSet{a: true}}}, "[drop:a delete:web delete:m]"},
+		"an adopted release": {change.Declaration{Undo: &change.Undo{Adopted: refSet{web: true}}}, "[delete:a drop:web drop:m]"},
+		"an adopted member":  {change.Declaration{Undo: &change.Undo{Adopted: refSet{m: true}}}, "[delete:a delete:web drop:m]"},
+		"all untouched":      {change.Declaration{Untouched: refSet{a: true, web: true, m: true}}, "[]"},
+		"an untouched member of a release that goes": {
+			change.Declaration{Untouched: refSet{m: true}}, "[delete:a delete:web drop:m]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStack()
+			member := st.Entry(m, "")
+			member.Release, s.asked = web, c.asked
+			s.Entries[m] = member
+			s.removeRelease()
+			delete(s.objects, a)
+
+			set := s.derive()
+			require.Equal(t, c.want, steps(set.Changes))
+			for ref := range c.asked.Untouched {
+				require.True(t, set.Declared[ref], "%s may not go with anything else", ref)
+			}
+		})
+	}
+}
+
+func TestOnlyAnAutomaticUndoDeletesWithoutABudget(t *testing.T) {
+	a := ot.ConfigMap("a")
+	for _, undo := range []change.Undo{{Automatic: true, Made: refSet{a: true}}, {Automatic: true}, {Made: refSet{a: true}}} {
+		s := newStack()
+		s.asked.Undo = &undo
+		delete(s.objects, a)
+		require.Equal(t, undo.Automatic && undo.Made[a], s.derive().Changes[0].Uncounted)
+	}
+}
+
+func TestAnUndoFillsAnObjectThatItHasMadeAlready(t *testing.T) {
+	a, s := ot.ConfigMap("a"), newStack()
+	deleted := ot.Live(a, "earlier").With("data.issued", "x").Written("operator", "data.issued", 1).Build()
+	s.asked.Undo = &change.Undo{Deleted: map[object.Ref]*object.Object{a: deleted}}
+
+	set := s.derive()
+	require.Equal(t, "[update:a]", steps(set.Visible()))
+	require.Contains(t, set.Changes[0].Note, "data.issued")
+
+	deleted.SetUID("uid")
+	require.Empty(t, s.derive().Changes, "its delete was skipped")
+}
+
+func TestWhatAnUndoDoesNotTakeBack(t *testing.T) {
+	sized := func(size string) ot.Builder {
+		return ot.New(ot.Claim("c")).With("spec.resources.requests.storage", size)
+	}
+	job := func() ot.Builder { return ot.New(ot.Job("j")) }
+	crd := func() ot.Builder {
+		return ot.New(object.Ref{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: "w"})
+	}
+
+	for name, c := range map[string]struct {
+		declared, deployed ot.Builder
+		left, told         bool
+	}{
+		"the same Job":           {job(), job(), true, false},
+		"another Job":            {job(), job().With("spec.a", "b"), true, true},
+		"a missing Job":          {job(), sized("1"), true, true},
+		"the same definition":    {crd(), crd(), true, false},
+		"a missing definition":   {crd(), job(), false, false},
+		"a claim that has grown": {sized("1Gi"), sized("2Gi"), true, true},
+		"a claim of its size":    {sized("1Gi"), sized("1024Mi"), false, false},
+	} {
+		s, ref := newStack(), object.RefOf(c.declared.Build())
+		s.declare(c.declared, object.Ref{})
+		declared := s.objects[ref]
+		s.deploy(c.deployed)
+
+		left, why := change.Irreversible(declared, s.Inventory)
+		require.Equal(t, []bool{c.left, c.told}, []bool{left, why != ""}, name)
+	}
+
+	bound := sized("1Gi").With("spec.volumeName", "pv-1").Build()
+	require.Contains(t, change.Lost(&change.Change{Op: change.Create, Ref: ot.Claim("c"), Apply: change.Apply{Former: bound}}), "pv-1")
+	require.Empty(t, change.Lost(&change.Change{Op: change.Update, Ref: ot.Claim("c")}))
+	require.Empty(t, change.Lost(&change.Change{Op: change.Create, Ref: ot.ConfigMap("a")}))
+}
+
+func TestAFailedJobRunsAgainOnlyIfAsked(t *testing.T) {
+	for _, ended := range []string{"Failed", "Complete"} {
+		s := newStack()
+		s.deploy(ot.New(ot.Job("j")))
+		s.Live[ot.Job("j")].Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": ended, "status": "True"}}}
+		require.Empty(t, s.derive().Changes)
+
+		s.asked.RerunFailed = true
+		require.Equal(t, map[string]string{"Failed": "[replace:j]", "Complete": "[]"}[ended], steps(s.derive().Changes))
+	}
+}

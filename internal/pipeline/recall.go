@@ -1,0 +1,84 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/seal"
+)
+
+// Recalled is an earlier revision, and what those after it have done.
+type Recalled struct {
+	ledger.Entry
+	Content []byte
+	change.Undo
+}
+
+// Recall opens what an undo to a revision needs. It refuses if any of that is damaged, since the undo might then delete
+// what was adopted.
+func Recall(ctx context.Context, store *ledger.Reader, history ledger.History, to ledger.Revision) (Recalled, error) {
+	recalled, err := recall(ctx, store, history, to)
+	if errors.Is(err, seal.ErrDamaged) {
+		return recalled, fault.New(fault.NoRevision, "cannot go back to revision %d: %w", to.ID, err).
+			WithHint("Check out the files of that revision, whose commit %s shows, and deploy them.", fault.Run("history"))
+	}
+	return recalled, err
+}
+
+func recall(ctx context.Context, store *ledger.Reader, history ledger.History, to ledger.Revision) (r Recalled, err error) {
+	if r.Entry, err = store.Entry(ctx, to); err != nil {
+		return r, err
+	}
+	if r.Content, err = store.Content(ctx, r.Declared); err != nil {
+		return r, err
+	}
+
+	r.Undo = change.Undo{Adopted: map[object.Ref]bool{}, Deleted: map[object.Ref]*object.Object{},
+		Dropped: map[object.Ref]bool{}, Made: map[object.Ref]bool{}}
+	for _, revision := range slices.Backward(history.After(to.ID)) {
+		later, err := store.Entry(ctx, revision)
+		if err != nil {
+			return r, err
+		}
+		if err := readDeleted(ctx, store, later, r.Undo.Deleted); err != nil {
+			return r, fmt.Errorf("revision %d: %w", later.ID, err)
+		}
+
+		for _, c := range later.Changes {
+			op := change.Op(c.Op)
+			r.Dropped[c.Ref], r.Made[c.Ref] = op == change.Drop, r.Made[c.Ref] || op == change.Create || op == change.Replace
+		}
+
+		clear(r.Undo.Adopted) // Each has those of the revisions before it.
+		for _, adoption := range later.Adopted {
+			r.Undo.Adopted[adoption.Ref] = adoption.Revision > to.ID
+		}
+	}
+	return r, nil
+}
+
+func readDeleted(ctx context.Context, store *ledger.Reader, entry ledger.Entry, into map[object.Ref]*object.Object) error {
+	if len(entry.Deleted) == 0 {
+		return nil
+	}
+	content, err := store.Content(ctx, entry.Deleted)
+	if err != nil {
+		return err
+	}
+
+	var deleted []*object.Object
+	if err := json.Unmarshal(content, &deleted); err != nil {
+		return err
+	}
+	for _, o := range deleted {
+		into[object.RefOf(o)] = o
+	}
+	return nil
+}

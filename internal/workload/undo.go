@@ -1,0 +1,166 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/text"
+)
+
+// Undo makes a Source that of an earlier revision.
+type Undo struct {
+	change.Undo
+	// Left holds what the stack had at that revision without declaring it.
+	Left []object.Ref
+	// Precious, if set, picks the removals to do without, where the gate would otherwise ask for a name.
+	Precious func(*change.Change) bool
+
+	// spared says why each object stays that would otherwise go or change.
+	spared map[object.Ref]string
+}
+
+// setAsideIrreversible leaves as it is what an undo does not take back.
+func (s *Source) setAsideIrreversible(v *survey) {
+	s.leaveForgotten(v)
+	for _, u := range v.units {
+		u.objects = slices.DeleteFunc(u.objects, func(o change.Object) bool {
+			if s.leaves(o, v) {
+				v.untouched[o.Ref], u.aside = true, append(u.aside, o)
+			}
+			return v.untouched[o.Ref]
+		})
+	}
+
+	for _, ref := range v.tracked() {
+		item := v.inv.Baseline.Items[ref]
+		switch {
+		case v.places[ref].unit != nil, v.untouched[ref], s.Undo.Adopted[ref]:
+		case item.Folder:
+			v.untouched[ref] = v.places[item.Release].unit != nil
+		case ref.IsCRD() && v.inv.Exists(ref):
+			v.untouched[ref] = true
+			s.Undo.spare(ref, "a definition is never deleted by an undo")
+		default:
+			v.untouched[ref] = s.Undo.spared[ref] != "" || slices.Contains(s.Undo.Left, ref)
+		}
+	}
+	maps.DeleteFunc(v.untouched, func(_ object.Ref, untouched bool) bool { return !untouched })
+}
+
+func (s *Source) leaveForgotten(v *survey) {
+	forgotten := func(ref, release object.Ref) bool {
+		if !s.Undo.Forgotten(ref, release, v.inv) {
+			return false
+		}
+		v.untouched[ref] = true
+		s.Undo.spare(ref, "it has been forgotten since")
+		return true
+	}
+
+	v.units = slices.DeleteFunc(slices.Clone(v.units), func(u *unit) bool { return forgotten(u.release(), object.Ref{}) })
+	for _, u := range v.units {
+		u.objects = slices.DeleteFunc(u.objects, func(o change.Object) bool { return forgotten(o.Ref, o.Release) })
+	}
+}
+
+func (s *Source) leaves(o change.Object, v *survey) bool {
+	if s.RerunFailed && object.IsFailedJob(v.inv.Live[o.Ref]) {
+		return false
+	}
+	left, why := change.Irreversible(o, v.inv)
+	if why != "" {
+		s.Undo.spare(o.Ref, why)
+	}
+	return left || s.Undo.spared[o.Ref] != ""
+}
+
+func (u *Undo) spare(ref object.Ref, why string) {
+	if u.spared == nil {
+		u.spared = map[object.Ref]string{}
+	}
+	u.spared[ref] = why
+}
+
+// reviewUndo asks for another proposal if this one would cost data.
+func (s *Source) reviewUndo(set change.Set) (again bool) {
+	if s.Undo.Precious != nil && s.Undo.spareData(set) {
+		return true
+	}
+	s.warnOfLimits(set)
+	return false
+}
+
+// spareData reports whether it has found any more to spare.
+func (u *Undo) spareData(set change.Set) bool {
+	before := len(u.spared)
+	for _, c := range set.Changes {
+		switch {
+		case c.Hook != "" || u.spared[c.Ref] != "":
+		case len(c.Takes) > 0:
+			u.spare(c.Ref, c.Takes[0].String()+" would go with it")
+		case c.Removes() && u.Precious(c):
+			u.spare(c.Ref, "it holds data")
+		}
+	}
+	return len(u.spared) > before
+}
+
+// warnOfLimits says what an undo does not take back, and what does not come back with the objects that it makes again.
+func (s *Source) warnOfLimits(set change.Set) {
+	var left, lost []string
+	for _, ref := range object.Sorted(s.Undo.spared) {
+		left = append(left, ref.String()+": "+s.Undo.spared[ref])
+	}
+	for _, c := range set.Changes {
+		if what := change.Lost(c); what != "" {
+			lost = append(lost, c.Ref.String()+", without "+what)
+		}
+	}
+
+	if len(left) > 0 {
+		s.Log.Warn("the undo leaves these as they are:%s", text.Bullets(left))
+	}
+	if len(lost) > 0 {
+		s.Log.Warn("the undo makes these anew:%s", text.Bullets(lost))
+	}
+}
+
+// restore puts back what others had added to an object before it was deleted. It writes as a manager of its own, since the
+// stack's next apply would take out whatever that has and does not declare.
+func (w *work) restore(ctx context.Context, ref object.Ref) error {
+	c := w.sending(ref)
+	if c.Former == nil {
+		return nil
+	}
+	successor := c.Live
+	if c.Op == change.Replace {
+		successor = nil
+	}
+	fields := w.rules.Restorable(c.Declared, c.Former, successor)
+	if len(fields) == 0 {
+		return nil
+	}
+
+	live, err := w.client.Get(ctx, ref, c.Version)
+	if live == nil {
+		return err // The judgement finds it gone.
+	}
+	restored := func(live *object.Object) *object.Object { return drift.Restored(live, fields) }
+	_, err = w.client.Rewrite(ctx, live, restored, kube.Writer{Manager: object.UndoManager})
+	if apierrors.IsInvalid(err) {
+		w.Log.Warn("%s is back as it was declared, but the API server refuses what others had added to it: %v", ref, rejection{err})
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("cannot restore the content of %s: %w", ref, err)
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/render"
+	"github.com/belay/belay/internal/workload"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// UndoOptions tunes Undo.
+type UndoOptions struct {
+	// To is the revision to deploy. The default is the last good one before the newest.
+	To int
+	// DryRun only shows the changes, as Plan does. Out, if set, is then a file to save them in, for Plan.
+	DryRun    bool
+	Out, Plan string
+
+	// The rest is as in DeployOptions.
+	Allow                                Allow
+	Only                                 []string
+	RerunFailed, FailFast, UndoOnFailure bool
+}
+
+// Undo deploys an earlier revision, with every guard of Deploy. It needs no source file and no chart repository. It does
+// not run Jobs again, take a definition back or bring back data, and the report's warnings say where that matters.
+func (o *Orchestrator) Undo(ctx context.Context, options UndoOptions) (*result.Report, error) {
+	asked := request{allow: options.Allow, only: options.Only, rerunFailed: options.RerunFailed, failFast: options.FailFast,
+		undoOnFailure: options.UndoOnFailure}
+	typed := asked.typed("undo").withNumber("--to", options.To).withSwitch("--dry-run", options.DryRun).
+		withFlag("--out", options.Out).withFlag("--plan", options.Plan)
+	typed.readOnly = options.DryRun
+
+	return o.do(ctx, typed, func(ctx context.Context, r *run) error {
+		if options.Out != "" && !options.DryRun || options.Plan != "" && options.DryRun {
+			return fault.New(fault.Input, "--out goes with --dry-run, and --plan without").
+				WithHint("Save a plan with %s.", fault.Run("undo", "--dry-run", "--out", "undo.plan"))
+		}
+		asked, err := o.settle(ctx, r, asked, options.Plan)
+		if err := cmp.Or(err, o.requireOwn()); err != nil {
+			return err
+		}
+
+		if options.DryRun {
+			return o.planUndo(ctx, r, asked, options)
+		}
+		return o.undo(ctx, r, asked, cmp.Or(options.To, asked.saved.Restores))
+	})
+}
+
+func (o *Orchestrator) undo(ctx context.Context, r *run, asked request, to int) error {
+	// The steps come second: they are told what is to be deployed, and only the backend knows.
+	stack, loaded, err := o.acquire(ctx, r, pipeline.Pipeline{})
+	if err != nil {
+		return err
+	}
+	earlier, err := o.recallChosen(ctx, r, stack.store.Reader, to)
+	if err != nil {
+		return err
+	}
+	if stack.steps, err = o.pipeline(r, workload.Declares(earlier.workloads)...); err != nil {
+		return err
+	}
+
+	asked.cluster, asked.limits.heading = earlier.cluster, fmt.Sprintf("back to revision %d: ", earlier.ID)
+	stack = stack.recording(earlier.restoredBy(o.revisionOf(ctx, r, asked)))
+	err = stack.deploy(ctx, o.undoSource(r, stack.steps, earlier, asked), loaded, asked)
+	r.summarize("back at revision %d: %s", earlier.ID, r.tally(true))
+	return o.afterwards(ctx, stack, asked, err)
+}
+
+func (o *Orchestrator) planUndo(ctx context.Context, r *run, asked request, options UndoOptions) error {
+	store, loaded, err := o.read(ctx, r)
+	if err != nil {
+		return err
+	}
+	earlier, err := o.recallChosen(ctx, r, store, options.To)
+	if err != nil {
+		return err
+	}
+	steps, err := o.pipeline(r, workload.Declares(earlier.workloads)...)
+	if err != nil {
+		return err
+	}
+
+	asked.cluster = earlier.cluster
+	err = planner{run: r, steps: steps, store: store, out: options.Out, restores: earlier.ID}.
+		plan(ctx, o.undoSource(r, steps, earlier, asked), loaded, asked)
+	r.summarize("back to revision %d: %s", earlier.ID, r.tally(false))
+	return err
+}
+
+// recalled is an earlier revision, ready to be deployed.
+type recalled struct {
+	ledger.Entry
+	workloads []*render.Workload
+	undo      *workload.Undo
+	// cluster is the only one that it may go to, unless the user has named the revision.
+	cluster string
+}
+
+func (e recalled) restoredBy(revision ledger.Entry) ledger.Entry {
+	revision.Command, revision.Restores, revision.Vars, revision.Images = "undo", e.ID, e.Vars, e.Images
+	return revision
+}
+
+// recallChosen returns the revision that the user has named, or with 0, the one that an undo goes back to by default.
+func (o *Orchestrator) recallChosen(ctx context.Context, r *run, store *ledger.Reader, id int) (recalled, error) {
+	history, err := store.History(ctx)
+	if err != nil {
+		return recalled{}, err
+	}
+	if o.isProgram(history) {
+		return recalled{}, refuseProgram(ctx, store, history, history.Previous())
+	}
+
+	to := history.Previous()
+	if id != 0 {
+		if to, err = findRevision(history, id); err != nil {
+			return recalled{}, err
+		}
+	}
+	earlier, err := o.recall(ctx, r, store, history, to)
+	if err == nil && !to.IsGood() {
+		r.Warn("revision %d did not succeed when it was deployed: its outcome is %s", to.ID, to.Outcome)
+	}
+	if id != 0 {
+		earlier.cluster = ""
+	}
+	return earlier, err
+}
+
+// isProgram goes by the history too, since the config says nothing of a program that is written in Go.
+func (o *Orchestrator) isProgram(history ledger.History) bool {
+	return o.hasProgram() || o.stack.GKE != nil || history.Newest().Program || len(history) == 0 && !o.hasWorkloads()
+}
+
+// refuseProgram names the commit of a good revision, or for a stack that is older than revisions, of a good deploy.
+func refuseProgram(ctx context.Context, store *ledger.Reader, history ledger.History, good ledger.Revision) error {
+	refusal := fault.New(fault.NoRevision, "only workloads can be undone: a revision cannot hold a program")
+	if good.ID == 0 {
+		good = history.LastGood()
+	}
+	if good.ID == 0 {
+		runs, err := store.Runs(ctx)
+		if err != nil {
+			return err
+		}
+		good.Run = ledger.LastGoodDeploy(runs)
+	}
+
+	switch {
+	case good.Command != "deploy":
+		return refusal.WithHint("No good deploy is on record. Mend the program, and deploy it.")
+	case good.Commit == "":
+		return refusal.WithHint("Deploy the program as it was at the good deploy of %s, which recorded no commit.",
+			good.Time.Format(time.RFC3339))
+	case good.ID != 0 && good.ID != history.LastGood().ID:
+		return refusal.WithHint("The last good deploy was of the commit %s, and the one before of %s. Check that out, and deploy it.",
+			cmp.Or(history.LastGood().Commit, "(not recorded)"), good.Commit)
+	default:
+		return refusal.WithHint("The last good deploy was of the commit %s. Check that out, and deploy it.", good.Commit)
+	}
+}
+
+func (o *Orchestrator) recall(
+	ctx context.Context, r *run, store *ledger.Reader, history ledger.History, to ledger.Revision,
+) (recalled, error) {
+	switch listed := fault.Run("history"); {
+	case to.ID == 0:
+		return recalled{}, fault.New(fault.NoRevision, "there is no earlier good revision to go back to").
+			WithHint("Mend the files and deploy them. %s lists the revisions.", listed)
+	case to.Empty:
+		return recalled{}, fault.New(fault.NoRevision, "revision %d is a destroy, so there is nothing to go back to", to.ID).
+			WithHint("To remove what has been deployed since, run %s. %s lists the revisions.", fault.Run("destroy"), listed)
+	case to.Program:
+		return recalled{}, refuseProgram(ctx, store, history, to)
+	}
+
+	found, err := pipeline.Recall(ctx, store, history, to)
+	if err != nil {
+		return recalled{}, err
+	}
+	workloads, left, err := workload.Thaw(found.Content, fmt.Sprint("revision ", to.ID))
+	if err != nil {
+		return recalled{}, err
+	}
+
+	o.takeIn(r, workloads)
+	render.LearnSecrets(r.redactor, workloads)
+	for _, deleted := range found.Undo.Deleted {
+		r.redactor.Add(redact.InSecret(deleted)...)
+	}
+	return recalled{Entry: found.Entry, workloads: workloads, cluster: to.Cluster,
+		undo: &workload.Undo{Undo: found.Undo, Left: left}}, nil
+}
+
+func (o *Orchestrator) undoSource(r *run, steps pipeline.Pipeline, earlier recalled, asked request) *workload.Source {
+	from := o.workloadSource(r, steps, earlier.workloads, asked)
+	from.Undo = earlier.undo
+	return from
+}
