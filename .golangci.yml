@@ -166,6 +166,7 @@ linters:
             - github.com/belay/belay/internal/report
             - github.com/belay/belay/internal/scaffold
             - github.com/belay/belay/internal/schema
+            - github.com/belay/belay/internal/text
             - github.com/belay/belay/internal/version
             - github.com/spf13/cobra
             - golang.org/x/term

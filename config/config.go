@@ -21,6 +21,8 @@ type Config struct {
 	Snapshots Snapshots `yaml:"snapshots"`
 	// Notify lists where alarms go.
 	Notify []Notify `yaml:"notify"`
+	// Vars declares variables, which strings use as ${var.NAME}. A file that declares none is taken as it is.
+	Vars map[string]Var `yaml:"vars"`
 	// Templates holds settings that stacks share through extends.
 	Templates map[string]Stack `yaml:"templates"`
 	// Stacks holds the stacks by name.
@@ -31,6 +33,19 @@ type Config struct {
 	File string `yaml:"-"`
 
 	positions map[string]position
+	// unset is nil until the variables have been filled in. It then holds the settings for which one had no value.
+	unset map[string]bool
+}
+
+// Var is a variable. Its value is the one that the run is given, or else that of Env, or else Default, and is always text.
+// In a file, a single value is short for a default.
+type Var struct {
+	// Default is the value if there is no other. Without one, a run that needs the variable must be given it.
+	Default *string `yaml:"default"`
+	// Env names an environment variable that holds the value. One that is empty counts as not set.
+	Env string `yaml:"env"`
+	// Secret keeps the value out of reports, and encrypts what it lands in.
+	Secret bool `yaml:"secret"`
 }
 
 // Engine tunes the Pulumi engine.
@@ -71,7 +86,11 @@ type Stack struct {
 	Cluster Cluster `yaml:"cluster"`
 	// Namespace is for objects that name none. The default is "default".
 	Namespace string `yaml:"namespace"`
-	// Guards holds the budgets.
+	// Vars declares variables for this stack, over those at the top.
+	Vars map[string]Var `yaml:"vars"`
+	// Images gives the reference to use, in every workload, for each image of a name such as example.com/shop/web.
+	Images map[string]string `yaml:"images"`
+	// Guards holds the budgets, and rules of the stack's own.
 	Guards Guards `yaml:"guards"`
 	// Ignore lists fields that drift does not report and deploy does not overwrite.
 	Ignore []Ignore `yaml:"ignore"`
@@ -83,7 +102,7 @@ type Stack struct {
 	OnFailure string `yaml:"onFailure" jsonschema:"enum=keep,enum=undo"`
 	// FailFast stops a deploy once a pod has been stuck for 20 seconds on a cause that seldom mends itself.
 	FailFast bool `yaml:"failFast"`
-	// Workloads holds what is deployed, by name.
+	// Workloads holds what is deployed, by name. null turns off one of the template's.
 	Workloads map[string]Workload `yaml:"workloads"`
 	// Program is the folder of a Pulumi project, which is deployed as it stands.
 	Program string `yaml:"program"`
@@ -109,12 +128,28 @@ type Cluster struct {
 	UID string `yaml:"uid"`
 }
 
-// Guards holds a stack's budgets.
+// Guards holds a stack's budgets and rules. Its lists are behind pointers, so that it stays comparable.
 type Guards struct {
 	// MaxShrink is how many objects a refresh may find gone. The default is 20%.
 	MaxShrink Budget `yaml:"maxShrink"`
 	// MaxDeletes is how many objects a deploy may delete or replace. The default is 20%.
 	MaxDeletes Budget `yaml:"maxDeletes"`
+	// Protect selects objects that are deleted or replaced only when --allow-delete names them.
+	Protect *[]Protect `yaml:"protect"`
+	// Namespaces lists the only ones that the stack may write to, as names or globs. The default is all.
+	Namespaces *[]string `yaml:"namespaces"`
+}
+
+// Protect selects objects by all that it sets.
+type Protect struct {
+	// Kind is the objects' kind, or Kind.group, or a glob of either.
+	Kind string `yaml:"kind"`
+	// Namespace is the objects' namespace, or a glob.
+	Namespace string `yaml:"namespace"`
+	// Name is the objects' name, or a glob.
+	Name string `yaml:"name"`
+	// Workload is the one that has deployed the objects.
+	Workload string `yaml:"workload"`
 }
 
 // Ignore selects fields of objects. What it leaves empty matches every object.
@@ -145,6 +180,50 @@ type Workload struct {
 	Wait *bool `yaml:"wait"`
 	// Timeout bounds that wait, and each Helm hook. The default is 5m.
 	Timeout time.Duration `yaml:"timeout"`
+	// Patches edits the objects, in order, as in a kustomization.
+	Patches []Patch `yaml:"patches"`
+	// RestartOnChange rolls the workload's pods when a ConfigMap or Secret of the stack that they use changes.
+	RestartOnChange bool `yaml:"restartOnChange"`
+	// ReadyWhen says when the objects of some kinds are ready, in the place of the usual rules.
+	ReadyWhen []ReadyWhen `yaml:"readyWhen"`
+}
+
+// Patch is a strategic merge patch, or a list of JSON patch operations. Set one of Patch and Path.
+type Patch struct {
+	// Target selects the objects. A strategic merge patch that has none goes to the object that it names.
+	Target *Target `yaml:"target"`
+	// Patch is the text of the patch.
+	Patch string `yaml:"patch"`
+	// Path is a file that holds it.
+	Path string `yaml:"path"`
+}
+
+// Target selects objects by all that it sets. All but the selectors are regular expressions that must match whole.
+type Target struct {
+	// Group is the API group.
+	Group string `yaml:"group"`
+	// Version is the API version.
+	Version string `yaml:"version"`
+	// Kind is the objects' kind.
+	Kind string `yaml:"kind"`
+	// Namespace is the objects' namespace.
+	Namespace string `yaml:"namespace"`
+	// Name is the objects' name.
+	Name string `yaml:"name"`
+	// LabelSelector is a selector as kubectl takes it.
+	LabelSelector string `yaml:"labelSelector"`
+	// AnnotationSelector is the same for annotations.
+	AnnotationSelector string `yaml:"annotationSelector"`
+}
+
+// ReadyWhen judges one kind by CEL expressions. They see the object as self, and its metadata, spec and status by name.
+type ReadyWhen struct {
+	// Kind is the objects' kind, or Kind.group.
+	Kind string `yaml:"kind" jsonschema:"required"`
+	// Ready is true once an object is ready.
+	Ready string `yaml:"ready" jsonschema:"required"`
+	// Failed is true if waiting cannot help.
+	Failed string `yaml:"failed"`
 }
 
 // Helm is one Helm release.
@@ -159,6 +238,8 @@ type Helm struct {
 	Release string `yaml:"release"`
 	// ValuesFiles lists values files; later ones win.
 	ValuesFiles []string `yaml:"valuesFiles"`
+	// ExtraValuesFiles come after ValuesFiles, so that a stack can add to its template's.
+	ExtraValuesFiles []string `yaml:"extraValuesFiles"`
 	// SecretValuesFiles lists values files whose every value is secret. They win over ValuesFiles. If it is set, even to an
 	// empty list, reports show the other values, but for those that look like secrets.
 	SecretValuesFiles []string `yaml:"secretValuesFiles"`

@@ -25,6 +25,10 @@ func (d *decoder) decode(n *yaml.Node, into reflect.Value, setting string) {
 	if isNull(n) {
 		return
 	}
+	if into.Type() == reflect.TypeFor[Var]() && n.Kind == yaml.ScalarNode {
+		into.Set(reflect.ValueOf(Var{Default: &n.Value}))
+		return
+	}
 	if wanted := shapeOf(into.Type()); wanted.kind != n.Kind {
 		d.mismatch(n, into, setting)
 		return
@@ -68,7 +72,7 @@ func (d *decoder) decodeStruct(n *yaml.Node, into reflect.Value, setting string)
 		if field, ok := fields[key]; ok {
 			d.decode(pair[1], field, d.below(setting, key, pair[0]))
 		} else if setting != "" || !strings.HasPrefix(key, "x-") { // Top-level x- keys are a place for anchors.
-			d.fault(pair[0], "unknown key %q%s", key, didYouMean(key, keys(fields)))
+			d.fault(pair[0], "unknown key %q%s", key, suggestKey(key, into.Type(), keys(fields)))
 		}
 	}
 }

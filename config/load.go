@@ -85,8 +85,8 @@ func (c *Config) Stack(name string) (Stack, error) {
 	stack, ok := c.Stacks[name]
 	if !ok {
 		names := keys(c.Stacks)
-		return stack, result.Errorf(result.ReasonInput, "%s: there is no stack %q; did you mean %q?",
-			c.Where("stacks"), name, text.Nearest(name, names)).
+		return stack, result.Errorf(result.ReasonInput, "%s: there is no stack %q%s",
+			c.Where("stacks"), name, text.DidYouMean(name, names)).
 			WithHint("The stacks are: %s.", strings.Join(names, ", "))
 	}
 	return stack, nil

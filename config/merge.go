@@ -58,20 +58,57 @@ func (d *decoder) extend(root *yaml.Node) {
 		}
 	}
 	for _, stack := range pairs(stacks) {
+		spellOutVars(lookup(stack[1], "vars"))
 		name := lookup(stack[1], "extends")
 		if name == nil || isNull(name) {
 			continue
 		}
 		if template := lookup(templates, name.Value); template != nil {
 			stack[1] = overlay(template, stack[1])
+			turnOff(lookup(stack[1], "workloads"), lookup(template, "workloads"))
 			continue
 		}
 		var known []string
 		for _, template := range pairs(templates) {
 			known = append(known, template[0].Value)
 		}
-		d.fault(name, "there is no template %q%s", name.Value, didYouMean(name.Value, known))
+		d.fault(name, "there is no template %q%s", name.Value, text.DidYouMean(name.Value, known))
 	}
+}
+
+// turnOff takes out the template's workloads that a stack has set to null, and lets the others go without them. It edits
+// only nodes that the overlay has made: the template's own are shared.
+func turnOff(workloads, inTemplate *yaml.Node) {
+	off := map[string]bool{}
+	for _, pair := range pairs(workloads) {
+		if inherited := lookup(inTemplate, pair[0].Value); isNull(pair[1]) && inherited != nil && !isNull(inherited) {
+			off[pair[0].Value] = true
+		}
+	}
+	if len(off) == 0 {
+		return
+	}
+
+	var kept []*yaml.Node
+	for _, pair := range pairs(workloads) {
+		if !off[pair[0].Value] {
+			kept = append(kept, pair[0], withoutNeeds(pair[1], off))
+		}
+	}
+	workloads.Content = kept
+}
+
+func withoutNeeds(workload *yaml.Node, off map[string]bool) *yaml.Node {
+	out := *workload
+	out.Content = slices.Clone(workload.Content)
+	for _, pair := range pairs(&out) {
+		if pair[0].Value == "dependsOn" {
+			needs := *pair[1]
+			needs.Content = slices.DeleteFunc(slices.Clone(needs.Content), func(n *yaml.Node) bool { return off[n.Value] })
+			pair[1] = &needs
+		}
+	}
+	return &out
 }
 
 func overlay(base, over *yaml.Node) *yaml.Node {
@@ -109,9 +146,12 @@ func lookup(n *yaml.Node, key string) *yaml.Node {
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
 
-func didYouMean(word string, known []string) string {
-	if len(known) == 0 {
-		return ""
+// spellOutVars writes each of a stack's short variables as a default, so that it keeps the template's env and secret.
+func spellOutVars(vars *yaml.Node) {
+	for _, pair := range pairs(vars) {
+		if value := pair[1]; value.Kind == yaml.ScalarNode && !isNull(value) {
+			key := &yaml.Node{Kind: yaml.ScalarNode, Value: "default", Line: value.Line, Column: value.Column}
+			pair[1] = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}, Line: value.Line, Column: value.Column}
+		}
 	}
-	return "; did you mean \"" + text.Nearest(word, known) + "\"?"
 }

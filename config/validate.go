@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/text"
 )
 
 var (
@@ -24,7 +25,10 @@ var (
 
 // Validate checks c without reading any other file. Load calls it.
 func (c *Config) Validate() error {
-	v := validator{config: c}
+	v := validator{config: c, open: c.unset}
+	if c.unset == nil {
+		v.open = c.checkVars(&v.faults)
+	}
 	if c.Project == "" {
 		v.fault("project", "project is required")
 	} else {
@@ -62,10 +66,14 @@ func (c *Config) Validate() error {
 type validator struct {
 	config *Config
 	faults faults
+	// open holds the settings that cannot be judged until their variables have values.
+	open map[string]bool
 }
 
 func (v *validator) fault(setting, format string, args ...any) {
-	v.faults.add(v.config.Where(setting), format, args...)
+	if !v.open[setting] {
+		v.faults.add(v.config.Where(setting), format, args...)
+	}
 }
 
 func (v *validator) name(setting, name string) {
@@ -157,6 +165,8 @@ func (v *validator) stack(setting string, s Stack) {
 	if _, err := s.Guards.MaxDeletes.Of(0); err != nil {
 		v.fault(setting+".guards.maxDeletes", "maxDeletes: %v", err)
 	}
+	v.rules(setting+".guards", s.Guards)
+	v.images(setting+".images", s)
 	v.handEdits(setting+".handEdits", s)
 	v.onFailure(setting+".onFailure", s)
 	for i, rule := range s.Ignore {
@@ -209,7 +219,11 @@ func (v *validator) ignore(setting string, rule Ignore) {
 			v.fault(fmt.Sprintf("%s.fields.%d", setting, i), "%v", err)
 		}
 	}
-	for _, glob := range []string{rule.Name, rule.Namespace} {
+	v.globs(setting, rule.Name, rule.Namespace)
+}
+
+func (v *validator) globs(setting string, globs ...string) {
+	for _, glob := range globs {
 		if _, err := path.Match(glob, ""); err != nil {
 			v.fault(setting, "%q is not a valid glob", glob)
 		}
@@ -225,6 +239,7 @@ func (v *validator) workload(setting, name string, w Workload) {
 	}
 	v.namespace(setting+".namespace", w.Namespace)
 	v.notNegative(setting+".timeout", int(w.Timeout))
+	v.edits(setting, w)
 	if w.Helm == nil {
 		return
 	}
@@ -283,7 +298,7 @@ func (v *validator) order(parent, key, noun string, edges map[string][]string) {
 		for i, next := range edges[name] {
 			setting := fmt.Sprintf("%s.%s.%s.%d", parent, name, key, i)
 			if _, known := edges[next]; !known {
-				v.fault(setting, "%s: there is no %s %q%s", key, noun, next, didYouMean(next, keys(edges)))
+				v.fault(setting, "%s: there is no %s %q%s", key, noun, next, text.DidYouMean(next, keys(edges)))
 			} else if start := slices.Index(trail, next); start >= 0 {
 				v.fault(setting, "%s forms a cycle: %s -> %s", key, strings.Join(trail[start:], " -> "), next)
 			} else if !done[next] {

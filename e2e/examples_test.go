@@ -102,6 +102,40 @@ func TestCIExamplesRun(t *testing.T) {
 	require.Contains(t, p.read("plan.md"), "1 to create")
 }
 
+func TestPromotionExample(t *testing.T) {
+	p := newProject(t)
+	p.remove("belay.yaml")
+	require.NoError(t, os.CopyFS(p.dir, os.DirFS(filepath.Join(world.root, "examples", "promotion"))))
+	p.edit("belay.yaml", "shop-", "$NS-")
+	p.edit("belay.yaml", "context: staging", "context: local")
+	p.edit("belay.yaml", "context: prod", "context: local")
+	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"), "PAYMENTS_KEY=CANARY-payments")
+
+	var workflow struct {
+		Jobs map[string]struct {
+			Steps []struct {
+				With struct{ Command, Stack, Args string }
+			}
+		}
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(example(t, "examples/ci/github/promote.yml")), &workflow))
+	for _, job := range []string{"plan", "staging", "prod"} {
+		for _, step := range workflow.Jobs[job].Steps {
+			if with := step.With; with.Command != "" {
+				args := strings.Fields(strings.ReplaceAll(with.Args, "${{ github.sha }}", "1234567"))
+				ran := p.start(p.binary, append([]string{with.Command, with.Stack, "--yes"}, args...)...).
+					expect(map[string]int{"plan": 2}[with.Command])
+				requireNoCanary(t, job, ran.stdout+ran.stderr)
+			}
+		}
+	}
+
+	const format = "jsonpath={range .items[*]}{.metadata.name} {.spec.replicas} {.spec.minReadySeconds} {" + imagePath + "};{end}"
+	require.Equal(t, "mail-catcher 1  example.com/tools/mail-catcher:1;web 1  example.com/shop/web:1234567;",
+		p.kubectl("get", "deployments", "-n", "$NS-staging", "-o", format))
+	require.Equal(t, "web 3 1 example.com/shop/web:1234567;", p.kubectl("get", "deployments", "-n", "$NS-prod", "-o", format))
+}
+
 // TestGettingStarted runs every shell block of the guide, in order, in an empty folder.
 func TestGettingStarted(t *testing.T) {
 	p := newProject(t)

@@ -32,8 +32,6 @@ func (p *project) history() []string {
 	return list
 }
 
-func (o outcome) warned() string { return strings.Join(o.Warnings, "\n") }
-
 func TestUndoNeedsNoFilesAndRunsRollbackHooks(t *testing.T) {
 	p := newProject(t)
 	p.env = append(p.env, "GITHUB_SHA=abc123")
@@ -51,7 +49,7 @@ func TestUndoNeedsNoFilesAndRunsRollbackHooks(t *testing.T) {
 	require.Equal(t, 2, p.belay(0, "deploy").Revision)
 	require.Zero(t, p.belay(0, "deploy").Revision, "it has changed nothing")
 	forth := p.get("job/forth", ".metadata.uid")
-	require.Contains(t, p.belay(4, "rollback").warned(), "`belay undo dev --yes`")
+	require.Contains(t, p.belay(4, "rollback").warnings(), "`belay undo dev --yes`")
 
 	p.remove("k8s")
 	p.remove("charts")
@@ -126,7 +124,7 @@ func TestUndoLeavesWhatItCannotTakeBack(t *testing.T) {
 	require.Equal(t, before, p.uids("jobs,configmaps"))
 	require.Equal(t, "v1 v2", p.get("crd/widgets.$NS.example", ".spec.versions[*].name"))
 	for _, said := range []string{"migrate: a Job is not run again", "an earlier definition", "data, without its data", "forgotten since"} {
-		require.Contains(t, undone.warned(), said)
+		require.Contains(t, undone.warnings(), said)
 	}
 	p.belay(0, "drift")
 
@@ -142,7 +140,7 @@ func TestUndoOnFailureLeavesDataAndNeedsNoBudget(t *testing.T) {
 	p.write("k8s/all.yaml", deployment("web", cluster.ImageNeverPulled))
 	first := p.belay(1, "deploy", "--timeout", "2s")
 	require.False(t, first.Undone)
-	require.Contains(t, first.warned(), "no earlier good revision")
+	require.Contains(t, first.warnings(), "no earlier good revision")
 
 	p.write("k8s/all.yaml", deployment("web", "shop:1"))
 	p.belay(0, "deploy")
@@ -152,7 +150,7 @@ func TestUndoOnFailureLeavesDataAndNeedsNoBudget(t *testing.T) {
 
 	failed := p.fails(1, result.ReasonNotReady, "deploy --timeout 8s", "ImagePullBackOff", "back at revision 2")
 	require.True(t, failed.Undone)
-	require.Contains(t, failed.warned(), p.expand("StatefulSet/$NS/db: it holds data"))
+	require.Contains(t, failed.warnings(), p.expand("StatefulSet/$NS/db: it holds data"))
 	require.Equal(t, "shop:1", p.get("deployment/web", imagePath))
 	require.ElementsMatch(t, []string{"StatefulSet/db", "StatefulSet/cache"}, slices.Collect(maps.Keys(p.uids("configmaps,statefulsets"))))
 	require.Equal(t, []string{"1 deploy failed", "2 deploy ok", "3 deploy failed", "4 undo ok"}, p.history())
@@ -231,4 +229,92 @@ func TestUpgradeStartsTheHistoryFromWhatIsDeployed(t *testing.T) {
 	p.write("k8s/all.yaml", configMap("cm", "a")+secret("creds", "a"))
 	p.chart("app", deployment("web", "shop:1"))
 	p.belay(0, "plan")
+}
+
+func TestUndoOnFailureKeepsTheClaimsAndSecretsOfADatabase(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", shedding("db", 1, "shop:1"))
+	p.belay(0, "deploy")
+
+	fresh := strings.Replace(shedding("fresh", 1, "shop:1"), "containers:", "imagePullSecrets: [{name: creds}], containers:", 1)
+	p.write("k8s/all.yaml", shedding("db", 2, "shop:2")+fresh+secret("creds", "a")+configMap("unused", "a")+
+		job("migrate", cluster.ImageFails, ""))
+	p.apply(strings.Replace(claim, "name: data", "name: data-db-1", 1))
+
+	failed := p.fails(1, result.ReasonNotReady, "deploy --undo-on-failure", "but for what the warnings name")
+	require.Equal(t, "2 shop:1", p.get("statefulset/db", ".spec.replicas")+" "+p.get("statefulset/db", imagePath))
+	require.Equal(t, []string{"Secret/creds"}, slices.Collect(maps.Keys(p.uids("secrets,configmaps"))))
+	require.Contains(t, failed.warnings(), p.expand("the number of pods of StatefulSet/$NS/db"))
+}
+
+// shedding is a StatefulSet whose claims go with their pods.
+func shedding(name string, replicas int, image string) string {
+	return fmt.Sprintf(`---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: %[1]s}
+spec:
+  replicas: %[2]d
+  podManagementPolicy: Parallel
+  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}
+  selector: {matchLabels: {app: %[1]s}}
+  template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: main, image: %[3]q}]}}
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
+`, name, replicas, image)
+}
+
+func TestUndoOfSomeWorkloadsAndOfAllStacks(t *testing.T) {
+	p := newProject(t)
+	p.workloads("a: {manifests: [a.yaml]}", "b: {manifests: [b.yaml]}")
+	p.write("belay.yaml", p.read("belay.yaml")+
+		"  other: {cluster: {kubeconfig: kubeconfig, context: local}, namespace: $NS, workloads: {c: {manifests: [c.yaml]}}}\n")
+	declare := func(value string, names ...string) {
+		for _, name := range names {
+			p.write(name+".yaml", configMap(name, value))
+		}
+	}
+	all := func(verb string) outcome { return p.start(p.binary, verb, "--all", "--yes").expect(0) }
+	values := func() string { return p.get("configmaps", ".items[*].data.key") }
+
+	declare("1", "a", "b", "c")
+	all("deploy")
+	declare("2", "a", "b")
+	p.belay(0, "deploy", "--only", "a")
+	p.belay(0, "deploy", "--only", "b")
+	require.Contains(t, p.belay(0, "undo", "--only", "a").Summary, "a back at revision 1")
+	require.Equal(t, "1 2 1", values())
+
+	declare("1", "a")
+	declare("3", "c")
+	all("deploy")
+	require.Contains(t, all("undo").stdout, "the last run with --all did not change it")
+	require.Equal(t, "1 2 1", values())
+}
+
+func TestUndoForgetsWhatAReleaseHasTakenBack(t *testing.T) {
+	p := newProject(t)
+	p.workloads("app: {helm: {chart: charts/app}}")
+	kept := configMap("kept, annotations: {helm.sh/resource-policy: keep}", "a")
+	for _, templates := range []string{kept, "", configMap("kept", "b")} {
+		p.chart("app", configMap("base", "a")+templates)
+		p.belay(0, "deploy")
+	}
+
+	require.Contains(t, p.belay(0, "undo").warnings(), "kept: it was adopted")
+	require.Equal(t, "b", p.get("configmap/kept", ".data.key"))
+}
+
+func TestUndoOfAProgramNamesItsCommit(t *testing.T) {
+	forSources(t, []source{asProgram}, func(t *testing.T, p declaring) {
+		for _, commit := range []string{"c0ffee1", "c0ffee2"} {
+			p.env = append(p.env, "GITHUB_SHA="+commit)
+			p.declare(configMap("cm", commit))
+			p.belay(0, "deploy")
+		}
+
+		refused := p.start(built("belay"), "undo", "dev", "--yes", "--output", "json").expect(4)
+		require.Equal(t, result.ReasonNoRevision, refused.Error.Reason)
+		require.Contains(t, refused.Error.Hint, "the one before of c0ffee1")
+		require.Equal(t, "c0ffee2", p.get("configmap/cm", ".data.key"))
+	})
 }

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"math"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/guard"
+	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/pipeline"
@@ -18,7 +21,8 @@ type Allow struct {
 	// MaxShrink and MaxDeletes, if set, take the place of the stack's budgets.
 	MaxShrink  config.Budget `json:"maxShrink,omitempty"`
 	MaxDeletes config.Budget `json:"maxDeletes,omitempty"`
-	// Delete names the objects that may go although they hold data, each as Kind/[namespace/]name.
+	// Delete names the objects that may go although they hold data or are protected, each as Kind/[namespace/]name, with
+	// globs if need be.
 	Delete []string `json:"delete,omitempty"`
 	// Adopt takes over objects and releases that exist already.
 	Adopt bool `json:"adopt,omitempty"`
@@ -58,8 +62,25 @@ func (o *Orchestrator) limits(allow Allow) (limits, error) {
 	return limits{
 		shrink: cmp.Or(allow.MaxShrink, o.stack.Guards.MaxShrink), explicitShrink: allow.MaxShrink != "",
 		deletes: cmp.Or(allow.MaxDeletes, o.stack.Guards.MaxDeletes),
-		allow:   guard.Allow{Delete: named, Adopt: allow.Adopt, ForceConflicts: allow.ForceConflicts},
+		allow: guard.Allow{Delete: named, Adopt: allow.Adopt, ForceConflicts: allow.ForceConflicts,
+			Namespaces: o.namespaces()},
 	}, err
+}
+
+// namespaces returns nil if the stack may write to all.
+func (o *Orchestrator) namespaces() []string {
+	if o.stack.Guards.Namespaces == nil {
+		return nil
+	}
+	return append([]string{}, *o.stack.Guards.Namespaces...)
+}
+
+func (o *Orchestrator) protections() []inventory.Protection {
+	var protections []inventory.Protection
+	for _, rule := range ptr.Deref(o.stack.Guards.Protect, nil) {
+		protections = append(protections, inventory.Protection(rule))
+	}
+	return protections
 }
 
 func (l limits) forRefresh(records ledger.Records) pipeline.Shrink {

@@ -31,6 +31,11 @@ var variable = regexp.MustCompile(`\$\{\w+\}`)
 
 // backendURL returns the backend's address, with variables filled in and a folder made absolute.
 func (o *Orchestrator) backendURL(redactor *redact.Redactor) (string, error) {
+	// Whatever a verb does with a backend or a cluster starts here.
+	if err := o.requireVars(func(setting string) bool { return !o.isRendered(setting) }); err != nil {
+		return "", err
+	}
+
 	address, err := o.resolveURL("backend", cmp.Or(o.config.Backend, defaultBackend), redactor)
 	if err == nil && service.Serves(address) != (o.config.Records != "") {
 		err = fault.New(fault.Input, "%s: set records if the backend is Pulumi Cloud, and only then", o.config.Where("backend"))

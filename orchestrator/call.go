@@ -12,8 +12,8 @@ type call struct {
 	verb string
 	// allow and fields are those of Allow and of the verb's options, and options those of Options.
 	allow, fields, options []string
-	// named holds the objects that the arguments list, and only the workloads.
-	named, only []string
+	// named holds the objects that the arguments list, only the workloads, and images the entries of that map.
+	named, only, images []string
 }
 
 func callOf(verb string, args []string) *call {
@@ -26,7 +26,8 @@ func callOf(verb string, args []string) *call {
 
 // take returns the arguments that are left.
 func (c *call) take(arg string, rest []string) []string {
-	switches := []string{"--engine", "--dry-run", "--undo", "--show-secrets", "--rerun-failed", "--fail-fast", "--undo-on-failure"}
+	switches := []string{"--engine", "--dry-run", "--undo", "--show-secrets", "--rerun-failed", "--fail-fast", "--undo-on-failure",
+		"--update"}
 	switch {
 	case arg == "--adopt" || arg == "--force-conflicts":
 		c.allow = append(c.allow, fieldName(arg)+": true")
@@ -48,6 +49,9 @@ func (c *call) takeValue(flag, value string) {
 	switch {
 	case flag == "--allow-delete":
 		c.named = append(c.named, strconv.Quote(value))
+	case flag == "--image":
+		name, reference, _ := strings.Cut(value, "=")
+		c.images = append(c.images, fmt.Sprintf("%q: %q", name, reference))
 	case flag == "--only":
 		c.only = append(c.only, strconv.Quote(value))
 	case flag == "--revision", flag == "--to" && c.verb == "undo":
@@ -84,6 +88,9 @@ func (c *call) String() string {
 	}
 	if len(c.only) > 0 {
 		fields = append(fields, "Only: []string{"+strings.Join(c.only, ", ")+"}")
+	}
+	if len(c.images) > 0 {
+		fields = append(fields, "Images: map[string]string{"+strings.Join(c.images, ", ")+"}")
 	}
 	if len(allow) > 0 {
 		fields = append(fields, "Allow: orchestrator.Allow{"+strings.Join(allow, ", ")+"}")

@@ -20,6 +20,8 @@ type commandLine struct {
 	readOnly bool
 
 	file, stack string
+	// vars holds the flags that any command needs to mean the same config.
+	vars []string
 	// asks is set if a verb that changes something asks first.
 	asks bool
 	// program is set if the stack has one, which the command line cannot plan or deploy, and scoped if a Scope narrows that.
@@ -78,7 +80,7 @@ func (c commandLine) word(command fault.Command) string {
 	if filepath.Clean(c.file) != "belay.yaml" {
 		words = append(words, "-f", c.file)
 	}
-	words = slices.Concat(words, []string{verb, c.stack}, args)
+	words = slices.Concat(words, []string{verb, c.stack}, c.vars, args)
 	if c.passesYesTo(command.Verb) {
 		words = append(words, "--yes")
 	}
@@ -94,7 +96,7 @@ func (c commandLine) passesYesTo(verb string) bool {
 	if c.asks || c.readOnly {
 		return false
 	}
-	return !slices.Contains([]string{"destroy", "history", "plan", "snapshots", "status"}, verb)
+	return !slices.Contains([]string{"destroy", "history", "lock", "plan", "snapshots", "status"}, verb)
 }
 
 // merge adds flags to arguments. One that takes a single value, or none, replaces what was there.

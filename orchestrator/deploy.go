@@ -27,6 +27,8 @@ type DeployOptions struct {
 
 	// Only, if set, names the workloads to deploy. The others are neither changed nor pruned.
 	Only []string
+	// Images gives the reference to use for each image of a name, over the stack's own.
+	Images map[string]string
 	// RerunFailed makes again each Job that has failed.
 	RerunFailed bool
 	// FailFast stops once a pod has been stuck for 20 seconds on a cause that seldom mends itself.
@@ -39,19 +41,19 @@ type DeployOptions struct {
 // each declared value live, each deleted object gone and, unless its workload says not to wait, each object ready.
 // An apply that fails is not taken back unless that is asked for: the state records what it did.
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
-	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, rerunFailed: options.RerunFailed,
-		failFast: options.FailFast, undoOnFailure: options.UndoOnFailure}
+	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
+		rerunFailed: options.RerunFailed, failFast: options.FailFast, undoOnFailure: options.UndoOnFailure}
 	return o.do(ctx, asked.typed("deploy").withFlag("--plan", options.Plan), func(ctx context.Context, r *run) error {
-		asked.undoOnFailure = asked.undoOnFailure || o.stack.OnFailure == "undo"
 		return o.deploy(ctx, r, asked, options.Plan)
 	})
 }
 
 func (o *Orchestrator) deploy(ctx context.Context, r *run, asked request, planFile string) error {
-	asked, err := o.settle(ctx, r, asked, planFile)
+	o, asked, err := o.settle(ctx, r, asked, planFile)
 	if err != nil {
 		return err
 	}
+	asked.undoOnFailure = asked.undoOnFailure || o.stack.OnFailure == "undo"
 	from, steps, err := o.toDeploy(ctx, r, asked)
 	if err != nil {
 		return err
@@ -84,6 +86,9 @@ func (s held) deploy(ctx context.Context, from source.Source, loaded ledger.Reco
 	proposal, records, err := s.propose(ctx, from, records, limits, asked.saved)
 	if err != nil {
 		return err
+	}
+	if asked.findsOrphans {
+		s.steps.WarnOfOrphans(ctx, proposal)
 	}
 
 	// The rest of the pipeline, and again for as long as some changes wait for a kind or namespace that others bring.

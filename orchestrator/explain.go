@@ -64,6 +64,8 @@ func (r *run) effect(reason fault.Reason) string {
 	case undo != nil && undo.Error != nil:
 		return fmt.Sprintf("The undo to revision %d has failed too: %s\nWhat either has applied stays in the cluster.",
 			undo.To, undo.Error.Message)
+	case undo != nil && r.partlyUndone:
+		return fmt.Sprintf("It was undone: the stack is back at revision %d, but for what the warnings name.", undo.To)
 	case undo != nil:
 		return fmt.Sprintf("It was undone: the stack is back at revision %d.", undo.To)
 	case reason == fault.Unconfirmed || reason == fault.MaxShrink || reason == fault.ForeignWrite:

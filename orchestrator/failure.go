@@ -41,7 +41,7 @@ func (o *Orchestrator) afterwards(ctx context.Context, stack held, asked request
 		byHand.verb, byHand.args = "undo", request{only: asked.only}.typed("undo").withNumber("--to", earlier.ID).args
 		r.report.Undo.Error = o.word(ctx, r, byHand, err)
 	}
-	r.report.Undone = err == nil
+	r.report.Undone, r.partlyUndone = err == nil, !earlier.undo.Whole()
 	return failure
 }
 
@@ -66,16 +66,19 @@ func (o *Orchestrator) undoAtOnce(ctx context.Context, stack held, earlier recal
 		cluster: earlier.cluster}
 	asked.limits.unasked = true
 
-	// A name that the deploy was given is good for putting the old object back, but not for deleting the new one.
-	earlier.undo.Automatic = true
-	earlier.undo.Precious = func(c *change.Change) bool {
-		return c.Ref.HoldsData() && (c.Op == change.Delete || !c.Ref.Named(asked.limits.allow.Delete...))
-	}
-
 	loaded, err := stack.store.Load(ctx)
 	if err != nil {
 		return err
 	}
+	inv := stack.steps.Inventory(loaded)
+
+	// A name that the deploy was given is good for putting the old object back, but not for deleting the new one.
+	earlier.undo.Automatic = true
+	earlier.undo.Precious = func(c *change.Change) bool {
+		return inv.IsPrecious(c.Ref) && (c.Op == change.Delete || !c.Ref.Matches(asked.limits.allow.Delete...)) ||
+			c.Ref.IsManagedData()
+	}
+
 	stack = stack.recording(earlier.restoredBy(o.revisionOf(ctx, stack.run, asked)))
 	return stack.deploy(ctx, o.undoSource(stack.run, stack.steps, earlier, asked), loaded, asked)
 }

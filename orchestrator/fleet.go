@@ -1,13 +1,16 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -45,12 +48,13 @@ func (f Fleet) Run(
 	}
 
 	names, needs := f.schedule(cfg)
-	members := map[string]*fleetMember{}
+	members, share := map[string]*fleetMember{}, &fleetShare{id: rand.Text()}
 	for _, name := range names {
-		orchestrator, err := New(cfg, name, options)
+		orchestrator, err := New(cfg, name, optionsOf(name, cfg, options))
 		if err != nil {
 			return nil, err
 		}
+		orchestrator.fleet, share.stacks = share, append(share.stacks, orchestrator)
 		members[name] = &fleetMember{name: name, orchestrator: orchestrator, done: make(chan struct{})}
 	}
 
@@ -79,6 +83,33 @@ func (f Fleet) Run(
 	}
 	return reports, nil
 }
+
+// optionsOf leaves out the variables that only other stacks have.
+func optionsOf(stack string, cfg *config.Config, options Options) Options {
+	options.Vars = maps.Clone(options.Vars)
+	own := cfg.VarsOf(stack)
+	for other := range cfg.Stacks {
+		for name := range cfg.Stacks[other].Vars {
+			if _, has := own[name]; !has {
+				delete(options.Vars, name)
+			}
+		}
+	}
+	return options
+}
+
+// fleetShare is what the stacks in one run of a Fleet have in common.
+type fleetShare struct {
+	// id marks the revisions of the run.
+	id       string
+	stacks   []*Orchestrator
+	indexes  helm.Indexes
+	lockFile sync.Mutex
+	earlier  earlierBatch
+}
+
+// share returns a new one for a stack that runs alone.
+func (o *Orchestrator) share() *fleetShare { return cmp.Or(o.fleet, &fleetShare{}) }
 
 // fleetMember is one stack in a run of a Fleet. Its report may be read once done is closed.
 type fleetMember struct {

@@ -122,7 +122,7 @@ func choose(records ledger.Records, names []object.Ref) (map[object.Ref]bool, er
 		for _, ref := range refs {
 			spelled = append(spelled, ref.String())
 		}
-		return nil, fault.New(fault.Input, "the state has no entry %s; the nearest is %q", name, text.Nearest(name.String(), spelled))
+		return nil, fault.New(fault.Input, "the state has no entry %s%s", name, text.DidYouMean(name.String(), spelled))
 	}
 
 	maps.DeleteFunc(known, func(ref object.Ref, _ bool) bool { return len(names) > 0 && !ref.Named(names...) })

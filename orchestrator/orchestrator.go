@@ -39,6 +39,8 @@ type Options struct {
 	// Env stands in for the process's environment: for the passphrase, KUBECONFIG, the variables that the config
 	// names, and the engine. Cloud SDKs and credential helpers inside this process still read the real one.
 	Env []string
+	// Vars gives values to the config's variables. One that it does not declare is an error.
+	Vars map[string]string
 	// PreflightTimeout bounds the wait for a cluster. The default is a minute.
 	PreflightTimeout time.Duration
 	// LockTimeout bounds the wait for another run to end. The default is not to wait.
@@ -68,10 +70,14 @@ type Options struct {
 
 // Orchestrator runs verbs on one stack.
 type Orchestrator struct {
-	config  *config.Config
-	stack   config.Stack
-	name    state.Name
-	options Options
+	// written is the config as it was given. config and stack have their variables filled in, as vars tells.
+	written, config *config.Config
+	stack           config.Stack
+	vars            config.Resolved
+	name            state.Name
+	options         Options
+	// fleet is set on one of a Fleet's.
+	fleet *fleetShare
 }
 
 // New checks the config, and returns an orchestrator for one of its stacks. It connects to nothing.
@@ -99,7 +105,7 @@ func New(cfg *config.Config, stack string, options Options) (*Orchestrator, erro
 		options.Env = os.Environ()
 	}
 	options.PreflightTimeout = cmp.Or(options.PreflightTimeout, time.Minute)
-	return &Orchestrator{cfg, spec, state.Name{Project: cfg.Project, Stack: stack}, options}, nil
+	return Orchestrator{written: cfg, name: state.Name{Project: cfg.Project, Stack: stack}, options: options}.resolved(nil)
 }
 
 func (o *Orchestrator) lookupEnv(name string) (string, bool) {

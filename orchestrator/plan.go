@@ -16,21 +16,23 @@ type PlanOptions struct {
 	Out string
 	// Scope is for a program.
 	Scope Scope
-	// Only and RerunFailed are as in DeployOptions. A saved plan carries them.
+	// The rest is as in DeployOptions. A saved plan carries it, and the variables.
+	Images      map[string]string
 	Only        []string
 	RerunFailed bool
 }
 
 // Plan shows what Deploy would do, and refuses where Deploy would. It takes no lease and writes no state.
 func (o *Orchestrator) Plan(ctx context.Context, options PlanOptions) (*result.Report, error) {
-	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, rerunFailed: options.RerunFailed}
+	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
+		rerunFailed: options.RerunFailed}
 	typed := asked.typed("plan").withFlag("--out", options.Out)
 	typed.readOnly = true
 	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.plan(ctx, r, asked, options.Out) })
 }
 
 func (o *Orchestrator) plan(ctx context.Context, r *run, asked request, out string) error {
-	asked, err := o.settle(ctx, r, asked, "")
+	o, asked, err := o.settle(ctx, r, asked, "")
 	if err != nil {
 		return err
 	}
@@ -97,5 +99,5 @@ func (p planner) plan(ctx context.Context, from source.Source, loaded ledger.Rec
 	}
 	return p.save(ctx, records, asked, ledger.Plan{Stack: steps.Name, State: loaded.State.Digest(), Workloads: from.Digest(),
 		Cluster: steps.Target.Cluster().UID, Live: proposal.Live, Steps: proposal.Whole().Digest(),
-		Renderings: proposal.Renderings})
+		Renderings: proposal.Renderings, Salt: proposal.Salt})
 }

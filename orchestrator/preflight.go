@@ -10,7 +10,7 @@ import (
 // Preflight runs the checks that come before a deploy, and nothing else.
 func (o *Orchestrator) Preflight(ctx context.Context) (*result.Report, error) {
 	return o.do(ctx, commandLine{verb: "preflight", readOnly: true}, func(ctx context.Context, r *run) error {
-		workloads, err := o.render(ctx, r)
+		workloads, err := o.render(ctx, r, request{})
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,8 @@ import (
 
 // revisionOf describes the revision that a run is to store.
 func (o *Orchestrator) revisionOf(ctx context.Context, r *run, asked request) ledger.Entry {
-	return ledger.Entry{Revision: ledger.Revision{Run: o.runOf(ctx, r)}, Inputs: ledger.Inputs{Only: asked.only}}
+	return ledger.Entry{Revision: ledger.Revision{Run: o.runOf(ctx, r), Batch: o.share().id},
+		Inputs: ledger.Inputs{Vars: o.shownVars(), Images: overlaid(o.stack.Images, asked.images), Only: asked.only}}
 }
 
 // recording returns the steps of a run that stores a revision.

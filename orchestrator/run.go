@@ -32,6 +32,8 @@ type run struct {
 	wrote bool
 	// wayBack is the revision that an undo would go back to, once the run has failed, or 0.
 	wayBack int
+	// partlyUndone is set if the undo of a failed run has left some of its changes.
+	partlyUndone bool
 	// commit is that of the config's checkout, once it has been asked for.
 	commit *string
 }
@@ -41,13 +43,14 @@ type verb func(context.Context, *run) error
 // do runs a verb, and turns its end into a report.
 func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb verb) (*result.Report, error) {
 	typed.file, typed.stack, typed.asks = o.config.File, o.name.Stack, o.options.Confirm != nil
-	typed.program = o.options.Program != nil
+	typed.program, typed.vars = o.options.Program != nil, o.varFlags()
 	ctx, stop := grace.Start(ctx, o.getenv)
 	defer stop()
 	running, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &run{reporter: newReporter(typed, o.options), ask: o.options.Confirm, abort: abort, leaseLost: make(chan struct{})}
 	r.keyring, r.service = o.keyring(r), o.serviceFor(r)
+	o.learnSecretVars(r.redactor)
 
 	if err := verb(running, r); err != nil {
 		r.fail(o.explain(running, r, err))
@@ -55,9 +58,7 @@ func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb verb) (*r
 
 	ctx, done := grace.Through(ctx, grace.Closing)
 	defer done()
-	for _, closer := range slices.Backward(r.closers) {
-		closer(ctx)
-	}
+	r.close(ctx)
 
 	report := r.finish()
 	for _, err := range notify.Send(ctx, o.config.Notify, o.getenv, o.name.Project, report) {
@@ -70,6 +71,12 @@ func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb verb) (*r
 }
 
 func (r *run) atEnd(closer func(context.Context)) { r.closers = append(r.closers, closer) }
+
+func (r *run) close(ctx context.Context) {
+	for _, closer := range slices.Backward(r.closers) {
+		closer(ctx)
+	}
+}
 
 func (r *run) loseLease(cause error) {
 	r.abort(cause)

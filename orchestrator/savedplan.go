@@ -26,6 +26,7 @@ func (p planner) save(ctx context.Context, records ledger.Records, asked request
 	}
 
 	plan.Only, plan.RerunFailed, plan.Restores = asked.only, asked.rerunFailed, p.restores
+	plan.Vars, plan.Images = asked.vars, asked.images
 	allow := asked.allow
 	plan.Allow = ledger.PlanAllow{MaxShrink: string(allow.MaxShrink), MaxDeletes: string(allow.MaxDeletes), Delete: allow.Delete,
 		Adopt: allow.Adopt, ForceConflicts: allow.ForceConflicts}
@@ -74,7 +75,7 @@ func (s savedPlan) verb() string {
 
 // again returns the command that makes the plan anew.
 func (s savedPlan) again() fault.Command {
-	asked := request{allow: s.widen(Allow{}), only: s.Only, rerunFailed: s.RerunFailed}
+	asked := request{allow: s.widen(Allow{}), only: s.Only, images: s.Images, rerunFailed: s.RerunFailed}
 	if s.Restores != 0 {
 		return fault.Run("undo", asked.typed("undo").withNumber("--to", s.Restores).with("--dry-run", "--out", s.file).args...)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/render"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/target"
 )
@@ -40,11 +41,17 @@ func (o *Orchestrator) pipelineOn(r *run, where target.Settings) (pipeline.Pipel
 		return pipeline.Pipeline{}, err
 	}
 
+	readyWhen, err := render.Readiness(o.config, o.name.Stack)
+	if err != nil {
+		return pipeline.Pipeline{}, err
+	}
+
 	runner := engine.New(settings)
 	where.Preview = previewer(runner)
 	r.atEnd(func(context.Context) { runner.Close() })
 	return pipeline.Pipeline{Name: o.name, Target: target.New(where), Engine: runner, Ignore: o.ignoreRules(),
-		HandEdits: o.stack.HandEdits, External: o.stack.External, Project: o.isProject(), DeleteTimeout: o.deleteTimeout(), Log: r}, nil
+		HandEdits: o.stack.HandEdits, External: o.stack.External, Project: o.isProject(), DeleteTimeout: o.deleteTimeout(), Log: r,
+		Protections: o.protections(), ReadyWhen: readyWhen}, nil
 }
 
 func (o *Orchestrator) targetSettings(r *run, declared []object.Ref) target.Settings {

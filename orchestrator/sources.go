@@ -3,9 +3,12 @@ package orchestrator
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/pipeline"
 	"github.com/belay/belay/internal/program"
 	"github.com/belay/belay/internal/redact"
@@ -21,9 +24,9 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (sou
 	if err := cmp.Or(o.requireSomethingToDeploy(), o.checkScope(asked.scope), o.checkWorkloadsOnly(r, asked)); err != nil {
 		return nil, pipeline.Pipeline{}, err
 	}
-	workloads, err := o.render(ctx, r)
+	workloads, err := o.render(ctx, r, asked)
 	if err == nil {
-		_, err = workload.Validate(ctx, workloads, false)
+		err = workload.CheckFiles(workloads)
 	}
 	if err != nil {
 		return nil, pipeline.Pipeline{}, err
@@ -50,7 +53,9 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (sou
 // config no longer has any.
 func (o *Orchestrator) toDestroy(r *run, steps pipeline.Pipeline, current *state.State, asked request) source.Source {
 	if o.hasWorkloads() || current.HasRecords() || len(asked.only) > 0 {
-		return o.workloadSource(r, steps, nil, asked)
+		from := o.workloadSource(r, steps, nil, asked)
+		from.Images = nil
+		return from
 	}
 	return &program.Source{Destroy: true, Project: o.isProject(), Engine: steps.Engine, Target: steps.Target,
 		DeleteTimeout: o.options.WaitTimeout, Log: r}
@@ -61,7 +66,12 @@ func (o *Orchestrator) workloadSource(
 ) *workload.Source {
 	return &workload.Source{Workloads: workloads, Name: o.name, Engine: steps.Engine, DeleteTimeout: steps.DeleteTimeout,
 		Redactor: r.redactor, Log: r, Planned: asked.saved.Renderings, Planning: r.typed.readOnly,
-		Only: asked.only, FailFast: asked.failFast, RerunFailed: asked.rerunFailed}
+		Choice: o.choice(asked), Salt: asked.saved.Salt, FailFast: asked.failFast, RerunFailed: asked.rerunFailed}
+}
+
+func (o *Orchestrator) choice(asked request) workload.Choice {
+	return workload.Choice{Only: asked.only, Images: slices.Sorted(maps.Keys(overlaid(o.stack.Images, asked.images))),
+		Given: slices.Collect(maps.Keys(asked.images))}
 }
 
 // checkWorkloadsOnly refuses what would narrow a run, for a stack that it means nothing to. The rest is only warned of, so
@@ -70,8 +80,8 @@ func (o *Orchestrator) checkWorkloadsOnly(r *run, asked request) error {
 	if !o.hasProgram() && o.stack.GKE == nil {
 		return nil
 	}
-	if len(asked.only) > 0 {
-		return fault.New(fault.Input, "%s: --only names workloads, and the stack has none", o.where(""))
+	if len(asked.only)+len(asked.images) > 0 {
+		return fault.New(fault.Input, "%s: --only and --image are for workloads, and the stack has none", o.where(""))
 	}
 	if asked.failFast || asked.rerunFailed {
 		r.Warn("--fail-fast and --rerun-failed are for workloads; a program waits and replaces as its providers do")
@@ -99,16 +109,37 @@ func (o *Orchestrator) requireSomethingToDeploy() error {
 }
 
 // render reads the workloads, once for the whole run.
-func (o *Orchestrator) render(ctx context.Context, r *run) ([]*render.Workload, error) {
+func (o *Orchestrator) render(ctx context.Context, r *run, asked request) ([]*render.Workload, error) {
 	if !o.hasWorkloads() {
 		return nil, nil
 	}
 	r.Phase("render")
-	workloads, err := render.Stack(ctx, render.Input{Config: o.config, Stack: o.name.Stack, Getenv: o.getenv, Redactor: r.redactor})
+	if err := o.requireVars(o.neededToRender(asked)); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(asked.images)) {
+		if err := object.CheckImage(name, asked.images[name]); err != nil {
+			return nil, fault.New(fault.Input, "--image: %w", err)
+		}
+	}
+
+	in := o.renderInput(r)
+	in.Images = overlaid(o.stack.Images, asked.images)
+	var err error
+	if in.Lock, err = o.readLock(); err != nil {
+		return nil, err
+	}
+	workloads, err := render.Stack(ctx, in)
 	if err != nil {
 		return nil, err
 	}
 
+	for _, w := range workloads {
+		if w.Floats {
+			r.Warn("%s: the chart %s has no version, so each run takes the latest, now %s. Set helm.version, or run %s",
+				w.Source, w.Chart.Name, w.Chart.Version, fault.Run("lock"))
+		}
+	}
 	o.takeIn(r, workloads)
 	return workloads, nil
 }
@@ -123,4 +154,9 @@ func (o *Orchestrator) takeIn(r *run, workloads []*render.Workload) {
 			r.chartValues.Add(redact.Candidates(w.Chart.Values, false)...)
 		}
 	}
+}
+
+func (o *Orchestrator) renderInput(r *run) render.Input {
+	return render.Input{Config: o.config, Stack: o.name.Stack, Getenv: o.getenv, Redactor: r.redactor,
+		Secrets: o.secretsBySetting(), Indexes: &o.share().indexes, Cache: o.chartCache()}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/fault"
@@ -43,25 +44,33 @@ func (o *Orchestrator) Undo(ctx context.Context, options UndoOptions) (*result.R
 			return fault.New(fault.Input, "--out goes with --dry-run, and --plan without").
 				WithHint("Save a plan with %s.", fault.Run("undo", "--dry-run", "--out", "undo.plan"))
 		}
-		asked, err := o.settle(ctx, r, asked, options.Plan)
+		o, asked, err := o.settle(ctx, r, asked, options.Plan)
 		if err := cmp.Or(err, o.requireOwn()); err != nil {
 			return err
 		}
 
-		if options.DryRun {
+		batch, leftOut, err := o.batchToUndo(ctx, r)
+		switch {
+		case err != nil:
+			return err
+		case leftOut != "":
+			r.summarize("left as it is: %s", leftOut)
+			return nil
+		case options.DryRun:
 			return o.planUndo(ctx, r, asked, options)
+		default:
+			return o.undo(ctx, r, asked, cmp.Or(options.To, asked.saved.Restores), batch)
 		}
-		return o.undo(ctx, r, asked, cmp.Or(options.To, asked.saved.Restores))
 	})
 }
 
-func (o *Orchestrator) undo(ctx context.Context, r *run, asked request, to int) error {
+func (o *Orchestrator) undo(ctx context.Context, r *run, asked request, to int, batch string) error {
 	// The steps come second: they are told what is to be deployed, and only the backend knows.
 	stack, loaded, err := o.acquire(ctx, r, pipeline.Pipeline{})
 	if err != nil {
 		return err
 	}
-	earlier, err := o.recallChosen(ctx, r, stack.store.Reader, to)
+	earlier, err := o.recallChosen(ctx, r, stack.store.Reader, to, asked.only)
 	if err != nil {
 		return err
 	}
@@ -69,10 +78,13 @@ func (o *Orchestrator) undo(ctx context.Context, r *run, asked request, to int) 
 		return err
 	}
 
-	asked.cluster, asked.limits.heading = earlier.cluster, fmt.Sprintf("back to revision %d: ", earlier.ID)
-	stack = stack.recording(earlier.restoredBy(o.revisionOf(ctx, r, asked)))
+	asked.cluster, asked.limits.heading = earlier.cluster, earlier.heading(asked, "back to")
+	asked.findsOrphans = true
+	revision := earlier.restoredBy(o.revisionOf(ctx, r, asked))
+	revision.Batch = cmp.Or(batch, revision.Batch)
+	stack = stack.recording(revision)
 	err = stack.deploy(ctx, o.undoSource(r, stack.steps, earlier, asked), loaded, asked)
-	r.summarize("back at revision %d: %s", earlier.ID, r.tally(true))
+	r.summarize("%s%s", earlier.heading(asked, "back at"), r.tally(true))
 	return o.afterwards(ctx, stack, asked, err)
 }
 
@@ -81,7 +93,7 @@ func (o *Orchestrator) planUndo(ctx context.Context, r *run, asked request, opti
 	if err != nil {
 		return err
 	}
-	earlier, err := o.recallChosen(ctx, r, store, options.To)
+	earlier, err := o.recallChosen(ctx, r, store, options.To, asked.only)
 	if err != nil {
 		return err
 	}
@@ -93,7 +105,7 @@ func (o *Orchestrator) planUndo(ctx context.Context, r *run, asked request, opti
 	asked.cluster = earlier.cluster
 	err = planner{run: r, steps: steps, store: store, out: options.Out, restores: earlier.ID}.
 		plan(ctx, o.undoSource(r, steps, earlier, asked), loaded, asked)
-	r.summarize("back to revision %d: %s", earlier.ID, r.tally(false))
+	r.summarize("%s%s", earlier.heading(asked, "back to"), r.tally(false))
 	return err
 }
 
@@ -106,13 +118,18 @@ type recalled struct {
 	cluster string
 }
 
+// heading goes before the tally of an undo.
+func (e recalled) heading(asked request, words string) string {
+	return strings.TrimLeft(fmt.Sprintf("%s %s revision %d: ", strings.Join(asked.only, ", "), words, e.ID), " ")
+}
+
 func (e recalled) restoredBy(revision ledger.Entry) ledger.Entry {
 	revision.Command, revision.Restores, revision.Vars, revision.Images = "undo", e.ID, e.Vars, e.Images
 	return revision
 }
 
 // recallChosen returns the revision that the user has named, or with 0, the one that an undo goes back to by default.
-func (o *Orchestrator) recallChosen(ctx context.Context, r *run, store *ledger.Reader, id int) (recalled, error) {
+func (o *Orchestrator) recallChosen(ctx context.Context, r *run, store *ledger.Reader, id int, only []string) (recalled, error) {
 	history, err := store.History(ctx)
 	if err != nil {
 		return recalled{}, err
@@ -121,12 +138,16 @@ func (o *Orchestrator) recallChosen(ctx context.Context, r *run, store *ledger.R
 		return recalled{}, refuseProgram(ctx, store, history, history.Previous())
 	}
 
-	to := history.Previous()
-	if id != 0 {
-		if to, err = findRevision(history, id); err != nil {
-			return recalled{}, err
-		}
+	var to ledger.Revision
+	if id == 0 {
+		to, err = pipeline.Previous(ctx, store, history, only)
+	} else {
+		to, err = findRevision(history, id)
 	}
+	if err != nil {
+		return recalled{}, err
+	}
+
 	earlier, err := o.recall(ctx, r, store, history, to)
 	if err == nil && !to.IsGood() {
 		r.Warn("revision %d did not succeed when it was deployed: its outcome is %s", to.ID, to.Outcome)
@@ -204,6 +225,6 @@ func (o *Orchestrator) recall(
 
 func (o *Orchestrator) undoSource(r *run, steps pipeline.Pipeline, earlier recalled, asked request) *workload.Source {
 	from := o.workloadSource(r, steps, earlier.workloads, asked)
-	from.Undo = earlier.undo
+	from.Undo, from.Images = earlier.undo, nil
 	return from
 }

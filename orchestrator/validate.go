@@ -3,8 +3,8 @@ package orchestrator
 import (
 	"context"
 
+	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/internal/workload"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -15,11 +15,11 @@ func (o *Orchestrator) Validate(ctx context.Context) (*result.Report, error) {
 			return err
 		}
 
-		workloads, err := o.render(ctx, r)
-		if err != nil {
-			return err
+		workloads, err := o.renderOffline(ctx, r, request{}, helm.Cluster{})
+		objects := 0
+		for _, w := range workloads {
+			objects += len(w.Declared)
 		}
-		objects, err := workload.Validate(ctx, workloads, true)
 
 		r.summarize("the config is valid")
 		if len(workloads) > 0 {

@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/config"
 	"github.com/belay/belay/orchestrator"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -17,52 +14,6 @@ func with[T any](method func(*orchestrator.Orchestrator, context.Context, T) (*r
 	return func(o *orchestrator.Orchestrator, ctx context.Context) (*result.Report, error) {
 		return method(o, ctx, *options)
 	}
-}
-
-func addMaxShrink(command *cobra.Command, budget *config.Budget) {
-	command.Flags().StringVar((*string)(budget), "max-shrink", "", "let the state lose up to `N` objects, or a share such as 50%")
-}
-
-func addAllowDelete(command *cobra.Command, names *[]string) {
-	command.Flags().StringSliceVar(names, "allow-delete", nil,
-		"let this `Kind/[namespace/]name` go although it holds data; repeatable")
-}
-
-func addAllow(command *cobra.Command, allow *orchestrator.Allow) {
-	addMaxShrink(command, &allow.MaxShrink)
-	addAllowDelete(command, &allow.Delete)
-	command.Flags().StringVar((*string)(&allow.MaxDeletes), "max-deletes", "",
-		"delete or replace up to `N` objects, or a share such as 50%")
-	command.Flags().BoolVar(&allow.Adopt, "adopt", false, "take over objects and releases that exist already")
-	command.Flags().BoolVar(&allow.ForceConflicts, "force-conflicts", false, "take fields from other field managers")
-}
-
-func addOnly(a *app, command *cobra.Command, workloads *[]string) {
-	command.Flags().StringSliceVar(workloads, "only", nil, "act on this `WORKLOAD`, and leave the others as they are; repeatable")
-	complete(a, command, "only", func(_ *config.Config, stack config.Stack) []string {
-		return slices.Sorted(maps.Keys(stack.Workloads))
-	})
-}
-
-// complete offers for a flag what the config has for the stack on the command line.
-func complete(a *app, command *cobra.Command, flag string, offers func(*config.Config, config.Stack) []string) {
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag,
-		func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-			if cfg, err := config.Load(a.file); err == nil && len(args) > 0 {
-				return offers(cfg, cfg.Stacks[args[0]]), cobra.ShellCompDirectiveNoFileComp
-			}
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}))
-}
-
-func addRerunFailed(command *cobra.Command, rerun *bool) {
-	command.Flags().BoolVar(rerun, "rerun-failed", false, "make again each Job that has failed")
-}
-
-func addOnFailure(command *cobra.Command, failFast, undo *bool) {
-	command.Flags().BoolVar(failFast, "fail-fast", false,
-		"stop once a pod has been stuck for 20 seconds on a cause that seldom mends itself")
-	command.Flags().BoolVar(undo, "undo-on-failure", false, "if it fails, go back to the last good revision at once")
 }
 
 func newPlanCommand(a *app) *cobra.Command {
@@ -75,6 +26,7 @@ func newPlanCommand(a *app) *cobra.Command {
 	}.build(a)
 	addAllow(command, &options.Allow)
 	addOnly(a, command, &options.Only)
+	addImages(a, command, &options.Images)
 	addRerunFailed(command, &options.RerunFailed)
 	command.Flags().StringVar(&options.Out, "out", "", "save the plan in this `file`, for deploy --plan")
 	return command
@@ -93,6 +45,7 @@ func newDeployCommand(a *app) *cobra.Command {
 	}.build(a)
 	addAllow(command, &options.Allow)
 	addOnly(a, command, &options.Only)
+	addImages(a, command, &options.Images)
 	addRerunFailed(command, &options.RerunFailed)
 	addOnFailure(command, &options.FailFast, &options.UndoOnFailure)
 	command.Flags().StringVar(&options.Plan, "plan", "", "do what plan --out saved in this `file`, or refuse")

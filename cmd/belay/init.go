@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -17,22 +19,37 @@ func newInitCommand(a *app) *cobra.Command {
 
 Beside a Pulumi.yaml, it takes that project with its backend and its stacks, or only STACK.
 Elsewhere it looks for manifests, kustomizations and charts below the config's folder, and the stack is called dev unless
-STACK is given. Contexts come from the kubeconfig. A file that exists is never overwritten.`,
-		Example: "  belay init\n  belay init prod --context prod-eu",
+STACK is given. Contexts come from the kubeconfig. A file that exists is never overwritten.
+
+With --from-cluster, it writes a workload for each Helm release in a namespace, with its version and values. Those that
+look like secrets go in files that git ignores. It asks for the repositories that it cannot find out.`,
+		Example: "  belay init\n  belay init prod --context prod-eu\n  belay init prod --from-cluster --context prod-eu --namespace shop",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			options.File, options.Stack = a.file, append(args, "")[0]
+			if isTerminal(a.stdin) && isTerminal(a.stderr) {
+				answers := bufio.NewReader(a.stdin)
+				options.Ask = func(question string) string {
+					fmt.Fprint(a.stderr, report.Plain(question))
+					return readLine(command.Context(), answers)
+				}
+			}
+
 			notes, err := scaffold.Write(command.Context(), options)
 			for _, note := range notes {
 				a.document.Summary += report.Plain(note) + "\n"
 			}
 			a.document.Summary, a.reports = a.document.Summary[:max(len(a.document.Summary)-1, 0)], true
-			return err
+			return report.ErrorOf(err)
 		},
 	}
 	command.Flags().StringVar(&options.Context, "context", "",
 		"the kubeconfig `context` (default: the only one, if there is only one)")
 	command.Flags().StringVar(&options.Project, "project", "", "the project's `name` (default: the folder's)")
+	command.Flags().BoolVar(&options.FromCluster, "from-cluster", false, "take the workloads from a namespace's Helm releases")
+	command.Flags().StringVarP(&options.Namespace, "namespace", "n", "",
+		"with --from-cluster, the `namespace` (default: the context's)")
+	command.Flags().Var(assignments{&options.Repos}, "repo", "with --from-cluster, where a chart is from, as `CHART=URL`; repeatable")
 	command.Flags().BoolP("yes", "y", false, "")
 	cobra.CheckErr(command.Flags().MarkHidden("yes"))
 	return command

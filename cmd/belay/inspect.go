@@ -17,6 +17,35 @@ func newValidateCommand(a *app) *cobra.Command {
 	}.build(a)
 }
 
+func newRenderCommand(a *app) *cobra.Command {
+	var options orchestrator.RenderOptions
+	command := stackCommand{
+		use: "render STACK", short: "Print the stack's objects as YAML",
+		long: "Needs no cluster and no backend, so charts are rendered as for a first install, and their lookups find nothing.\n" +
+			"Hooks and crds folders are included, and secrets masked.",
+		example: "  belay render prod --only web\n  belay render prod --kube-version 1.31 --show-secrets | kubeconform",
+		run:     with((*orchestrator.Orchestrator).Render, &options), order: orchestrator.Independently,
+	}.build(a)
+	addOnly(a, command, &options.Only)
+	addImages(a, command, &options.Images)
+	command.Flags().BoolVar(&options.ShowSecrets, "show-secrets", false, "print secrets in clear")
+	command.Flags().StringVar(&options.KubeVersion, "kube-version", "", "tell charts that the cluster has this `version`, such as 1.31")
+	return command
+}
+
+func newLockCommand(a *app) *cobra.Command {
+	var options orchestrator.LockOptions
+	command := stackCommand{
+		use: "lock [STACK]", short: "Write the version and digest of each remote chart to belay.lock",
+		long: "Where that file exists, only those very charts are deployed, and one that has been fetched before needs no\n" +
+			"repository. Needs no cluster and no backend.",
+		example: "  belay lock\n  belay lock staging --update",
+		run:     with((*orchestrator.Orchestrator).Lock, &options), order: orchestrator.Independently, allByDefault: true,
+	}.build(a)
+	command.Flags().BoolVar(&options.Update, "update", false, "take the newest versions that the config allows")
+	return command
+}
+
 func newPreflightCommand(a *app) *cobra.Command {
 	return stackCommand{
 		use: "preflight STACK", short: "Check that the cluster answers, is the right one, and allows a deploy",

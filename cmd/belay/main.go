@@ -71,7 +71,7 @@ func run(ctx context.Context, args []string) int {
 	}
 	if err != nil {
 		if !errors.As(err, &document.Error) {
-			document.Error = result.Errorf(result.ReasonInput, "%v", err)
+			document.Error = result.Errorf(result.ReasonInput, "%s", usageError(command, err))
 			// A flag that does not parse hides the ones after it.
 			app.output = outputOf(args)
 		}
@@ -116,17 +116,24 @@ func (a *app) print() (err error) {
 		report.TextError(a.stderr, d.Error)
 	case d.Summary != "":
 		_, err = fmt.Fprintln(a.stdout, d.Summary)
-	case d.Command == "export":
-		// Nothing but states may go where a state is expected.
-		for _, stack := range d.Stacks {
-			if stack.Error != nil {
-				report.Text(a.stderr, []*result.Report{stack}, report.Style{})
-			} else if _, writeErr := a.stdout.Write(stack.State); writeErr != nil {
-				err = writeErr
-			}
-		}
+	case d.Command == "export" || d.Command == "render":
+		return a.printData()
 	default:
 		report.Text(a.stdout, d.Stacks, report.Style{Color: colorful(a.stdout), Full: a.full})
+	}
+	return err
+}
+
+// printData lets nothing else go where a state or a manifest is expected.
+func (a *app) printData() (err error) {
+	for _, stack := range a.document.Stacks {
+		if stack.Error != nil || len(stack.Warnings) > 0 {
+			report.Text(a.stderr, []*result.Report{stack}, report.Style{})
+		}
+		if stack.Error == nil {
+			_, writeErr := io.WriteString(a.stdout, string(stack.State)+stack.Manifest)
+			err = errors.Join(err, writeErr)
+		}
 	}
 	return err
 }

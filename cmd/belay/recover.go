@@ -1,9 +1,6 @@
 package main
 
 import (
-	"errors"
-	"strconv"
-
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/orchestrator"
@@ -20,26 +17,13 @@ func newHistoryCommand(a *app) *cobra.Command {
 	return command
 }
 
-// revision is a flag's value that counts from 1. To the library 0 means the default, which nobody asks for by number.
-type revision struct{ id *int }
-
-func (r revision) Set(value string) (err error) {
-	if *r.id, err = strconv.Atoi(value); err != nil || *r.id < 1 {
-		return errors.New("a revision is a number from 1 on")
-	}
-	return nil
-}
-
-func (revision) String() string { return "" }
-
-func (revision) Type() string { return "int" }
-
 func newUndoCommand(a *app) *cobra.Command {
 	var options orchestrator.UndoOptions
 	command := stackCommand{
 		use: "undo STACK", short: "Deploy an earlier revision",
 		long: "It passes every guard of deploy, and needs no source file or chart repository. It does not run Jobs again, take a\n" +
-			"CustomResourceDefinition back, or bring back a volume's data. With --all, the order is the reverse of deploy's.",
+			"CustomResourceDefinition back, or bring back a volume's data. With --all, it takes back what the last\n" +
+			"run with --all changed, in the reverse order.",
 		example: "  belay undo prod\n  belay undo prod --to 12 --dry-run",
 		run:     with((*orchestrator.Orchestrator).Undo, &options), changes: func() bool { return !options.DryRun },
 		order: orchestrator.InReverse, oneStack: []string{"to", "out", "plan"}, waits: true,

@@ -32,7 +32,7 @@ each run, snapshots the state before each change, and refuses what it cannot sho
 Exit codes: 0 done, 1 failed, 2 changes or drift, 3 preflight failed, 4 a guard refused, 5 state rolled back,
 6 locked, 7 bad config, input or usage, 130 interrupted.`,
 		Example:       "  belay init\n  belay plan dev\n  belay deploy dev",
-		SilenceErrors: true, SilenceUsage: true,
+		SilenceErrors: true, SilenceUsage: true, DisableSuggestions: true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
 			if !slices.Contains(formats(), a.output) {
 				return fmt.Errorf("--output takes text, json, markdown or html, not %q", a.output)
@@ -53,7 +53,8 @@ Exit codes: 0 done, 1 failed, 2 changes or drift, 3 preflight failed, 4 a guard 
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Set up", []*cobra.Command{newInitCommand(a), newValidateCommand(a), newPreflightCommand(a)}},
+		{"Set up", []*cobra.Command{newInitCommand(a), newValidateCommand(a), newRenderCommand(a), newLockCommand(a),
+			newPreflightCommand(a)}},
 		{"Deploy and watch", []*cobra.Command{newPlanCommand(a), newDeployCommand(a), newDriftCommand(a),
 			newRefreshCommand(a), newDestroyCommand(a), newStatusCommand(a), newOutputsCommand(a)}},
 		{"Recover", []*cobra.Command{newHistoryCommand(a), newUndoCommand(a), newSnapshotCommand(a), newSnapshotsCommand(a),

@@ -109,7 +109,7 @@ func (s *screen) animate() {
 		}
 		s.mu.Lock()
 		if s.last.Stack != "" {
-			s.view.draw(s.lines(frame))
+			s.view.draw(s.lines(frame), frame/20)
 		}
 		s.mu.Unlock()
 	}
@@ -118,10 +118,6 @@ func (s *screen) animate() {
 // lines returns the live view: the step at hand, and what is in flight.
 func (s *screen) lines(frame int) []string {
 	clock := fmt.Sprintf("%c %ds ", `|/-\`[frame%4], int(time.Since(s.started).Seconds()))
-	if !s.view.escapes && len(s.awaited) > 0 {
-		return []string{clock + line(s.awaited[frame/30%len(s.awaited)])} // There is one line, so they take turns.
-	}
-
 	lines := []string{clock + line(s.last)}
 	for _, e := range s.awaited {
 		lines = append(lines, report.Plain("  "+e.Stack+": "+e.Message))
@@ -136,26 +132,38 @@ func (s *screen) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.last = result.Event{}
-	s.view.draw(nil)
+	s.view.draw(nil, 0)
 }
 
 // confirm holds the screen until it has an answer, so that stacks which run side by side ask in turn.
 func (s *screen) confirm(ctx context.Context, in *os.File, r *result.Report, full bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.view.draw(nil)
+	s.view.draw(nil, 0)
 	report.Text(s.out, []*result.Report{r}, report.Style{Color: colorful(s.out), Full: full})
 	s.write("Go ahead? [y/N] ")
+	answer := strings.ToLower(strings.TrimSpace(readLine(ctx, bufio.NewReader(in))))
+	if ctx.Err() != nil {
+		s.write("\n")
+	}
+	return answer == "y" || answer == "yes"
+}
+
+// readLine returns "" if there is no answer.
+func readLine(ctx context.Context, in *bufio.Reader) string {
+	if ctx.Err() != nil {
+		return ""
+	}
 	answers := make(chan string, 1)
 	go func() {
-		answer, _ := bufio.NewReader(in).ReadString('\n') // No answer is a no.
-		answers <- strings.ToLower(strings.TrimSpace(answer))
+		answer, _ := in.ReadString('\n')
+		answers <- answer
 	}()
+
 	select {
 	case answer := <-answers:
-		return answer == "y" || answer == "yes"
+		return answer
 	case <-ctx.Done():
-		s.write("\n")
-		return false
+		return ""
 	}
 }

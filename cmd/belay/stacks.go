@@ -64,6 +64,7 @@ func (s stackCommand) build(a *app) *cobra.Command {
 	flags.DurationVar(&options.library.PreflightTimeout, "preflight-timeout", time.Minute, "how long to wait for the cluster")
 	flags.DurationVar(&options.library.LockTimeout, "lock-timeout", 0, "how long to wait for another run on the stack")
 	flags.BoolVarP(&options.yes, "yes", "y", false, "do not ask; this overrides no guard")
+	addVars(a, command, &options.library.Vars)
 	if s.changes == nil {
 		// They are accepted, so that a script can pass one set of flags to every command.
 		cobra.CheckErr(errors.Join(flags.MarkHidden("yes"), flags.MarkHidden("lock-timeout")))

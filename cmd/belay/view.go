@@ -19,11 +19,12 @@ type view struct {
 	rows []string
 }
 
-func (v *view) draw(lines []string) {
+// draw shows some lines. Where it has one row only, they take turns, and turn says whose it is.
+func (v *view) draw(lines []string, turn int) {
 	columns, height, _ := term.GetSize(int(v.out.Fd())) // They are 0 if unknown.
 	rows := wrap(lines, cmp.Or(max(columns, 0), 80)-1, cmp.Or(max(height, 0), 24)/2)
-	if !v.escapes {
-		rows = rows[:min(len(rows), 1)]
+	if !v.escapes && len(rows) > 0 {
+		rows = []string{rows[turn%len(rows)]}
 	}
 	if len(v.rows)+len(rows) > 0 {
 		_, _ = v.out.WriteString(v.erasure() + strings.Join(rows, "\r\n") + "\r")

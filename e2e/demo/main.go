@@ -1,5 +1,5 @@
-// Command demo deploys examples/shop to a local cluster, then shows an outage refused and a bad refresh rolled back.
-// With -keep it only starts the cluster, and leaves it running until it is interrupted.
+// Command demo deploys examples/shop to a local cluster, then shows a bad image undone, an outage refused and a bad refresh
+// rolled back. With -keep it only starts the cluster, and leaves it running until it is interrupted.
 package main
 
 import (
@@ -64,6 +64,9 @@ func run(ctx context.Context, belay string, keep bool) error {
 		exit    int
 	}{
 		{"Deploy manifests, a Helm chart and a kustomization.", nil, "deploy demo --yes", 0},
+		{"A bad image. belay says why the pod does not start, and takes the deploy back.", nil,
+			"deploy demo --image nginx=nginx:never-pulled --fail-fast --undo-on-failure --yes", 1},
+		{"Both are in the history.", nil, "history demo", 0},
 		{"An outage: the load balancer answers 503. belay does not start the refresh.",
 			proxy.Page(503), "refresh demo --preflight-timeout 2s --yes", 3},
 		{"A worse one: the cluster looks healthy, but the provider's reads of ConfigMaps get a 404 page.\n" +

@@ -345,6 +345,6 @@ func Claim(c *Change, inv inventory.Inventory) {
 	case c.Owner.Whose == inventory.SomeoneElses:
 		c.Op = Adopt
 	case !c.InRelease():
-		c.Op, c.Note = Adopt, cmp.Or(c.Note, "this stack made it, and the state has no entry for it")
+		c.Op, c.Note = Adopt, cmp.Or(c.Note, "this stack applied it last, and the state has no entry for it")
 	}
 }

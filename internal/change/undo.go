@@ -24,8 +24,36 @@ type Undo struct {
 	Deleted map[object.Ref]*object.Object
 	// Dropped holds what they let go of and left in the cluster, and Made what they created or replaced.
 	Dropped, Made map[object.Ref]bool
+	// Changed holds all that they had a change for.
+	Changed map[object.Ref]bool
 	// Automatic is set on the undo of a deploy that has just failed. What was made then goes without a budget.
 	Automatic bool
+}
+
+// TakesOver reports whether a change brings an object into the stack that was there before, so that no undo may delete it.
+// A release takes back unasked what a resource policy has kept, and that counts too.
+func TakesOver(c *Change, inv inventory.Inventory) bool {
+	_, deployed := inv.Baseline.Items[c.Ref]
+	switch {
+	case c.Op == Adopt:
+		return true
+	case c.Op == Replace && c.Owner.Whose != inventory.Ours:
+		return true
+	default:
+		return c.Writes() && c.IsMember() && c.Live != nil && !deployed && !inv.Tracks(c.Ref)
+	}
+}
+
+// AtLiveScale returns a declared StatefulSet with the pods that the live one has, so that it gives up no claim.
+func AtLiveScale(o Object, live *object.Object) Object {
+	o.Object, o.Digest = o.DeepCopy(), o.Digest+" at its live scale"
+	for _, field := range []string{"replicas", "ordinals"} {
+		unstructured.RemoveNestedField(o.Object.Object, "spec", field)
+		if value, found, _ := unstructured.NestedFieldNoCopy(live.Object, "spec", field); found {
+			_ = unstructured.SetNestedField(o.Object.Object, value, "spec", field) // The server has taken its spec.
+		}
+	}
+	return o
 }
 
 // Irreversible reports whether an undo leaves a declared object as it is. why is set if that is not as the revision has it.
@@ -53,6 +81,18 @@ func Irreversible(o Object, inv inventory.Inventory) (left bool, why string) {
 func (u Undo) Forgotten(ref, release object.Ref, inv inventory.Inventory) bool {
 	_, deployed := inv.Baseline.Items[ref]
 	return inv.Exists(ref) && !inv.Tracks(ref) && !deployed && !u.Dropped[ref] && !u.Dropped[release] && u.Deleted[ref] == nil
+}
+
+// GivenBack says what becomes of an object or release that the undo only forgets, or returns "".
+func (u Undo) GivenBack(c *Change) string {
+	switch {
+	case c.Op != Drop || !u.Adopted[c.Ref] || u.Adopted[c.Release]:
+		return ""
+	case c.Ref.IsRelease():
+		return "it was adopted, and stays as the deploy left it; `helm rollback` takes it further back"
+	default:
+		return "it was adopted, and stays as the deploy left it"
+	}
 }
 
 func hasGrown(declared, live *object.Object) bool {

@@ -114,3 +114,36 @@ func TestAFailedJobRunsAgainOnlyIfAsked(t *testing.T) {
 		require.Equal(t, map[string]string{"Failed": "[replace:j]", "Complete": "[]"}[ended], steps(s.derive().Changes))
 	}
 }
+
+func TestWhatCountsAsTakenOver(t *testing.T) {
+	s, web := newStack(), ot.Release("web")
+	tracked, kept := ot.ConfigMap("a"), ot.ConfigMap("kept")
+	member := func(op change.Op, ref object.Ref, live *object.Object) *change.Change {
+		return &change.Change{Op: op, Ref: ref, Release: web, Live: live}
+	}
+
+	require.True(t, change.TakesOver(&change.Change{Op: change.Adopt, Ref: kept}, s.Inventory))
+	require.True(t, change.TakesOver(member(change.Update, kept, ot.New(kept).Build()), s.Inventory))
+	require.False(t, change.TakesOver(member(change.Create, kept, nil), s.Inventory))
+	require.False(t, change.TakesOver(member(change.Update, tracked, ot.New(tracked).Build()), s.Inventory))
+}
+
+func TestAnUndoSaysWhatItOnlyForgets(t *testing.T) {
+	a, m, web := ot.ConfigMap("a"), ot.ConfigMap("m"), ot.Release("web")
+	undo := change.Undo{Adopted: refSet{a: true, m: true, web: true}}
+
+	require.Contains(t, undo.GivenBack(&change.Change{Op: change.Drop, Ref: a}), "stays as the deploy left it")
+	require.Contains(t, undo.GivenBack(&change.Change{Op: change.Drop, Ref: web}), "helm rollback")
+	require.Empty(t, undo.GivenBack(&change.Change{Op: change.Drop, Ref: m, Release: web}), "its release speaks for it")
+	require.Empty(t, undo.GivenBack(&change.Change{Op: change.Update, Ref: a}))
+}
+
+func TestAStatefulSetGoesBackAtItsLiveScale(t *testing.T) {
+	db := object.Ref{Group: "apps", Kind: "StatefulSet", Namespace: "default", Name: "db"}
+	declared := change.Object{Object: ot.New(db).With("spec.replicas", "1").With("spec.ordinals.start", "4").Build(), Digest: "d"}
+
+	held := change.AtLiveScale(declared, ot.New(db).With("spec.replicas", "3").Build())
+	require.Equal(t, map[string]any{"replicas": "3"}, held.Object.Object["spec"])
+	require.NotEqual(t, declared.Digest, held.Digest, "a deploy of the same files must find it changed")
+	require.Equal(t, "1", object.String(declared.Object, "spec", "replicas"))
+}

@@ -3,6 +3,7 @@ package drift
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/object"
 )
@@ -33,7 +34,7 @@ type restorer struct {
 }
 
 func (r restorer) walk(s spot) []Diff {
-	if isKubectlsOwn(s.path) || belongsToTheOld(s.path) {
+	if isKubectlsOwn(s.path) || belongsToTheOld(s.path) || object.RefOf(r.object).IsClaim() && bindsAClaim(s.path) {
 		return nil
 	}
 
@@ -55,6 +56,14 @@ func (r restorer) walk(s spot) []Diff {
 // belongsToTheOld is true of what would tie a new object to controllers and owners that may be gone.
 func belongsToTheOld(path object.Path) bool {
 	return len(path) == 2 && path[0].Field == "metadata" && path[1].Field != "labels" && path[1].Field != "annotations"
+}
+
+// bindsAClaim is true of what ties a claim to its volume and node. With that, a new claim would wait for ever.
+func bindsAClaim(path object.Path) bool {
+	if len(path) == 3 && path[1].Field == "annotations" {
+		return strings.HasPrefix(path[2].Field, "pv.kubernetes.io/") || strings.HasPrefix(path[2].Field, "volume.")
+	}
+	return len(path) == 1 && path[0].Field == "spec"
 }
 
 func (r restorer) walkList(s spot, deleted []any, keys []string) []Diff {

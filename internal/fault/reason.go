@@ -23,21 +23,23 @@ func preflightReasons() []Reason {
 
 // A guard refused.
 const (
-	MaxDeletes      Reason = "max-deletes"
-	Protected       Reason = "protected"
-	StillDeclared   Reason = "still-declared"
-	NotOwned        Reason = "not-owned"
-	OtherStack      Reason = "other-stack"
-	Conflict        Reason = "conflict"
-	ReleaseRenamed  Reason = "release-renamed"
-	StalePlan       Reason = "stale-plan"
-	WouldShrink     Reason = "would-shrink"
-	DamagedState    Reason = "damaged-state"
-	ForeignWrite    Reason = "foreign-write"
-	NewerState      Reason = "newer-state"
-	NotAdopted      Reason = "not-adopted"
-	ForeignProvider Reason = "foreign-provider"
-	NoRevision      Reason = "no-revision"
+	MaxDeletes       Reason = "max-deletes"
+	Protected        Reason = "protected"
+	StillDeclared    Reason = "still-declared"
+	NotOwned         Reason = "not-owned"
+	OtherStack       Reason = "other-stack"
+	Conflict         Reason = "conflict"
+	ReleaseRenamed   Reason = "release-renamed"
+	StalePlan        Reason = "stale-plan"
+	WouldShrink      Reason = "would-shrink"
+	DamagedState     Reason = "damaged-state"
+	ForeignWrite     Reason = "foreign-write"
+	NewerState       Reason = "newer-state"
+	NotAdopted       Reason = "not-adopted"
+	ForeignProvider  Reason = "foreign-provider"
+	ForeignNamespace Reason = "foreign-namespace"
+	LockMismatch     Reason = "lock-mismatch"
+	NoRevision       Reason = "no-revision"
 )
 
 // A refresh was rolled back.
@@ -56,5 +58,6 @@ const (
 	NotReady      Reason = "not-ready"
 	NotAsDeclared Reason = "not-as-declared"
 	Backend       Reason = "backend"
+	Repository    Reason = "repository"
 	Failed        Reason = "failed"
 )

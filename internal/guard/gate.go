@@ -14,12 +14,26 @@ import (
 // Allow is what the user has allowed.
 type Allow struct {
 	MaxDeletes int
-	// Delete names what may go although it holds data.
+	// Delete names what may go although it holds data or is protected. It may have globs.
 	Delete         []object.Ref
 	Adopt          bool
 	ForceConflicts bool
+	// Namespaces, if not nil, has globs of the only ones to write to.
+	Namespaces []string
 	// Approved, if not nil, holds the removals of the run's first round. A later round may add none.
 	Approved map[object.Ref]string
+}
+
+// reaches reports whether an object is in an allowed namespace, or is one, or is in none.
+func (a Allow) reaches(ref object.Ref) bool {
+	namespace := ref.Namespace
+	if ref.IsNamespace() {
+		namespace = ref.Name
+	}
+	if a.Namespaces == nil || namespace == "" || namespace == object.UnknownName || ref.IsCloud() {
+		return true
+	}
+	return slices.ContainsFunc(a.Namespaces, func(glob string) bool { return object.Glob(glob, namespace) })
 }
 
 // Objection is why the gate refuses a change set.
@@ -79,6 +93,9 @@ func (g *gate) judgePart(part Part) int {
 	for _, c := range part.Changes {
 		g.judge(c)
 	}
+	for _, name := range part.Namespaces {
+		g.judgePlace(object.NamespaceRef(name))
+	}
 
 	before := len(g.counted)
 	for _, ref := range object.Sorted(g.removed) {
@@ -100,7 +117,16 @@ func (g *gate) judge(c *change.Change) {
 	if c.Ownerless {
 		g.forbid(fault.StillDeclared, "%s, whose ownerReferences name nothing that exists, so the cluster would delete it", c.Ref)
 	}
+	if c.Op != change.Drop {
+		g.judgePlace(c.Ref)
+	}
 	g.judgeOwner(c)
+}
+
+func (g *gate) judgePlace(ref object.Ref) {
+	if !g.allow.reaches(ref) {
+		g.forbid(fault.ForeignNamespace, "%s", ref)
+	}
 }
 
 type gate struct {
@@ -113,6 +139,8 @@ type gate struct {
 	removed map[object.Ref]int
 	// counted holds what the parts so far take of the budget.
 	counted []object.Ref
+	// ruled is set if a rule of the user's holds anything back.
+	ruled bool
 	Objection
 }
 
@@ -143,9 +171,13 @@ func (g *gate) judgeRemoval(c *change.Change) {
 		g.forbidProtected(c.Ref, "")
 	}
 	for _, content := range c.Contents {
-		g.judgeLoss(content, c)
+		if g.judgeLoss(content, c) && g.inv.Protects(content) && !content.Matches(g.allow.Delete...) {
+			g.ruled = true
+			g.note(fault.Protected, "%s, by guards.protect; it would go with %s", content, c.Ref)
+			g.Needs.Delete = append(g.Needs.Delete, content)
+		}
 	}
-	if !c.Ref.Named(g.allow.Delete...) {
+	if !c.Ref.Matches(g.allow.Delete...) {
 		g.judgeUnnamed(c)
 	}
 }
@@ -154,6 +186,9 @@ func (g *gate) judgeUnnamed(c *change.Change) {
 	switch {
 	case c.RenamedTo != "":
 		g.note(fault.ReleaseRenamed, "%s: to keep it, set `release: %s` in the workload %s", c.Ref, c.Ref.Name, c.RenamedTo)
+	case !c.Ref.HoldsData() && g.inv.Protects(c.Ref):
+		g.ruled = true
+		g.note(fault.Protected, "%s, by guards.protect", c.Ref)
 	case !c.Ref.HoldsData():
 		return
 	case c.Hook != "":
@@ -177,7 +212,8 @@ func (g *gate) judgeTaken(taken object.Ref, cause *change.Change) {
 	g.removed[taken]++
 	g.judgeApproval(taken, "")
 
-	if g.judgeLoss(taken, cause) && !taken.Named(g.allow.Delete...) {
+	if g.judgeLoss(taken, cause) && !taken.Matches(g.allow.Delete...) {
+		g.ruled = g.ruled || !taken.HoldsData()
 		how := "go with"
 		if !cause.Removes() {
 			how = "be deleted by the retention policy of"
@@ -256,6 +292,7 @@ func (g *gate) judgeConflicts(c *change.Change) {
 func (g *gate) objection() *Objection {
 	for _, heading := range []Verdict{
 		{Reason: fault.StalePlan, Message: "the rest of the deploy would delete or replace what no plan showed:"},
+		{Reason: fault.ForeignNamespace, Message: "these are outside guards.namespaces:"},
 		{Reason: fault.StillDeclared, Message: "the plan deletes what the stack still declares:"},
 		{Reason: fault.ReleaseRenamed, Message: "a renamed workload would uninstall its Helm release:"},
 		{Reason: fault.OtherStack, Message: "another belay stack owns these objects:"},
@@ -284,6 +321,9 @@ func (g *gate) objection() *Objection {
 func (g *gate) protectedHeading() string {
 	if len(g.protected) > 0 {
 		return "the plan deletes or replaces what is protected:"
+	}
+	if g.ruled {
+		return "these are protected, and go only when named:"
 	}
 	return "these hold data, and go only when named:"
 }

@@ -146,3 +146,36 @@ func TestWhatAHookCosts(t *testing.T) {
 		require.Equal(t, c.want, reasons, name)
 	}
 }
+
+func TestRulesOfOnesOwn(t *testing.T) {
+	kept, other, space := ot.ConfigMap("keep-a"), ot.ConfigMap("other"), object.NamespaceRef("ns")
+	inv := emptyInventory()
+	inv.Protections = []inventory.Protection{{Name: "keep-*"}}
+	ours, holding, taking := own(change.Risk{}), own(change.Risk{Contents: []object.Ref{kept}}), own(change.Risk{Takes: []object.Ref{kept}})
+	naming := func(refs ...object.Ref) guard.Allow { return guard.Allow{MaxDeletes: 9, Delete: refs} }
+	within := func(globs ...string) guard.Allow { return guard.Allow{MaxDeletes: 9, Namespaces: globs} }
+
+	for name, c := range map[string]struct {
+		change *change.Change
+		allow  guard.Allow
+		want   fault.Reason
+	}{
+		"an update":              {planned(change.Update, kept, ours), naming(), ""},
+		"a delete":               {planned(change.Delete, kept, ours), naming(other), fault.Protected},
+		"a replacement":          {planned(change.Replace, kept, ours), naming(), fault.Protected},
+		"named by a glob":        {planned(change.Delete, kept, ours), naming(ot.ConfigMap("k*")), ""},
+		"with its namespace":     {planned(change.Delete, space, holding), naming(space), fault.Protected},
+		"with its owner":         {planned(change.Delete, other, taking), naming(), fault.Protected},
+		"in a listed namespace":  {planned(change.Update, other, ours), within("n*"), ""},
+		"in another":             {planned(change.Update, other, ours), within("shop"), fault.ForeignNamespace},
+		"a delete there":         {planned(change.Delete, other, ours), within("shop"), fault.ForeignNamespace},
+		"that namespace itself":  {planned(change.Update, space, ours), within("shop"), fault.ForeignNamespace},
+		"a drop, which is quiet": {planned(change.Drop, other, ours), within("shop"), ""},
+	} {
+		var got fault.Reason
+		if _, objection := guard.Gate(change.Set{Changes: []*change.Change{c.change}}, inv, c.allow); objection != nil {
+			got = objection.Refusal().Reason
+		}
+		require.Equal(t, c.want, got, name)
+	}
+}

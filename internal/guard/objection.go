@@ -22,6 +22,9 @@ func (o *Objection) Refusal() *fault.Error {
 		return refusal.WithHint("If that is meant, run %s.", fault.Retry(o.Needs.Flags()...))
 	case reason == fault.StalePlan:
 		return refusal.WithHint("See what is left to do with %s.", fault.Run("plan"))
+	case reason == fault.ForeignNamespace:
+		return refusal.WithHint("No flag allows this. Correct their namespace, or add it to guards.namespaces, then run %s.",
+			fault.Retry())
 	case reason == fault.OtherStack:
 		return refusal.WithHint("Take them out of one of the two stacks. To move them here, forget them there, then run %s.",
 			fault.Retry("--adopt", "--force-conflicts"))
@@ -41,7 +44,9 @@ func (a Allow) Flags() []string {
 		flags = append(flags, "--max-deletes", strconv.Itoa(a.MaxDeletes))
 	}
 	for _, ref := range a.Delete {
-		flags = append(flags, "--allow-delete", ref.String())
+		if !slices.Contains(flags, ref.String()) {
+			flags = append(flags, "--allow-delete", ref.String())
+		}
 	}
 	if a.Adopt {
 		flags = append(flags, "--adopt")

@@ -131,7 +131,7 @@ func (p *Permit) Extend(c *change.Change) *Objection {
 
 // Rule decides on a write.
 func (p *Permit) Rule(w Write) Ruling {
-	if p == nil {
+	if p == nil || !p.allow.reaches(w.Ref) {
 		return Ruling{Decision: Refuse}
 	}
 	p.mu.Lock()
@@ -244,5 +244,5 @@ func (p *Permit) helmMayDelete(ref object.Ref, live *object.Object) bool {
 	if !member && !hook {
 		return false
 	}
-	return !ref.HoldsData() || ref.Named(p.allow.Delete...) || p.made[ref] == object.UID(live)
+	return !p.inv.IsPrecious(ref) || ref.Matches(p.allow.Delete...) || p.made[ref] == object.UID(live)
 }

@@ -24,13 +24,28 @@ import (
 // those of the Kubernetes version that belay is built with.
 type Cluster struct {
 	Client *kube.Client
+	// Version, if set, stands in for that of a cluster where there is none.
+	Version *chartutil.KubeVersion
 	// Brought holds the definitions in the chart's crds folder, which are there by the time that Helm renders.
 	Brought []*object.Object
 	// Found is told of each object that a lookup finds.
 	Found func(*object.Object)
 }
 
+// At returns no cluster, of a Kubernetes version such as 1.31. With "", that is the default.
+func At(version string) (cluster Cluster, err error) {
+	if version != "" {
+		cluster.Version, err = chartutil.ParseKubeVersion(version)
+	}
+	return cluster, err
+}
+
+func (c Cluster) hasVersion() bool { return c.Client != nil || c.Version != nil }
+
 func (c Cluster) version() chartutil.KubeVersion {
+	if c.Version != nil {
+		return *c.Version
+	}
 	if c.Client == nil {
 		return chartutil.KubeVersion{Version: "v1.33.0", Major: "1", Minor: "33"}
 	}

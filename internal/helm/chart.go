@@ -67,6 +67,12 @@ func Load(ctx context.Context, source Source, ref object.Ref, values Values) (*C
 	return c, chartutil.ProcessDependenciesWithMerge(loaded, runtime.DeepCopyJSON(c.Values))
 }
 
+// Fetch fetches a chart and its dependencies for the sake of its source's Lock and Cache.
+func Fetch(ctx context.Context, source Source) error {
+	_, err := grace.Await(ctx, func() (*chart.Chart, error) { return source.load(0) })
+	return err
+}
+
 // Masks returns the values that are kept out of reports, given the objects that the chart renders. plain is nil unless the
 // chart has SaysSecrets, and then holds the values that would otherwise be kept out too.
 func (c *Chart) Masks(rendered []*object.Object) (hidden, plain []string) {
@@ -75,9 +81,14 @@ func (c *Chart) Masks(rendered []*object.Object) (hidden, plain []string) {
 		return sorted(slices.Concat(candidates, redact.Printed(c.Secrets))), nil
 	}
 
-	hidden = sorted(slices.Concat(redact.Telltale(c.Values, rendered), redact.Printed(c.Secrets)))
+	hidden = c.Telltale(rendered)
 	return hidden, slices.DeleteFunc(append([]string{}, candidates...),
 		func(value string) bool { return slices.Contains(hidden, value) })
+}
+
+// Telltale returns the values that are known to be secret, or that give themselves away.
+func (c *Chart) Telltale(rendered []*object.Object) []string {
+	return sorted(slices.Concat(redact.Telltale(c.Values, rendered), redact.Printed(c.Secrets)))
 }
 
 func sorted(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }

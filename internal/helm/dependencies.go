@@ -102,7 +102,7 @@ func (s Source) dependency(c *chart.Chart, wanted *chart.Dependency, version str
 	from.Chart, from.Repo, from.Version, from.borrowed = wanted.Name, wanted.Repository, version, true
 
 	// A remote chart must not be able to send belay to files, or its credentials to other hosts.
-	if remote := s.Repo != "" || strings.Contains(s.Chart, "://"); remote || wanted.Repository == "" {
+	if s.IsRemote() || wanted.Repository == "" {
 		return from, fmt.Errorf("%s lacks its dependency %s; run `helm dependency build` on it", c.Name(), wanted.Name)
 	}
 	if path, isFile := strings.CutPrefix(wanted.Repository, "file://"); isFile {

@@ -11,8 +11,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -23,6 +26,8 @@ import (
 	"helm.sh/helm/v3/pkg/repo"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"sigs.k8s.io/yaml"
+
+	"github.com/belay/belay/internal/fault"
 )
 
 const fetchTimeout = 2 * time.Minute
@@ -34,6 +39,10 @@ type Source struct {
 	Username, Password   string
 	CAFile               string
 	PlainHTTP            bool
+	// Indexes, Cache and Lock are each left out if they are the zero value.
+	Indexes *Indexes
+	Cache   Cache
+	Lock    *Lock
 
 	// borrowed is set on a dependency: the credentials are those of the chart that needs it.
 	borrowed bool
@@ -50,29 +59,62 @@ func (s Source) load(depth int) (*chart.Chart, error) {
 	return s.complete(loaded, depth)
 }
 
-// fetch uses the parts of Helm's downloader, but not the whole, which needs a cache on disk and `helm repo update`.
+// IsRemote reports whether the chart is not in a file or folder.
+func (s Source) IsRemote() bool { return s.Repo != "" || strings.Contains(s.Chart, "://") }
+
+// Floats reports whether the chart is whichever version is the latest.
+func (s Source) Floats() bool { return s.Version == "" && s.takesVersion() }
+
+// takesVersion is false for an address that says all by itself: that of an archive, or a reference with a tag or digest.
+func (s Source) takesVersion() bool {
+	return s.Repo != "" || registry.IsOCI(s.Chart) && !strings.ContainsAny(path.Base(s.Chart), ":@")
+}
+
 func (s Source) fetch() (*chart.Chart, error) {
-	var archive []byte
-	var err error
-	switch {
-	case registry.IsOCI(s.Repo):
-		archive, err = s.pull(strings.TrimSuffix(s.Repo, "/") + "/" + s.Chart)
-	case registry.IsOCI(s.Chart):
-		archive, err = s.pull(s.Chart)
-	case s.Repo != "":
-		archive, err = s.fromRepo()
-	case strings.Contains(s.Chart, "://"):
-		archive, err = s.get(login{URL: s.Chart}, s.Chart)
-	default:
+	if !s.IsRemote() {
 		if _, err := os.Stat(s.Chart); err != nil {
 			return nil, errors.New("there is no such folder or archive; for a chart in a repository, set repo")
 		}
 		return loader.Load(s.Chart)
 	}
+
+	archive, err := s.pinned()
 	if err != nil {
 		return nil, err
 	}
 	return loader.LoadArchive(bytes.NewReader(archive))
+}
+
+// download uses the parts of Helm's downloader, but not the whole, which needs `helm repo update`. It also returns the
+// version, as the repository or registry names it.
+func (s Source) download() (archive []byte, version string, err error) {
+	switch {
+	case registry.IsOCI(s.Repo):
+		archive, version, err = s.pull(strings.TrimSuffix(s.Repo, "/") + "/" + s.Chart)
+	case registry.IsOCI(s.Chart):
+		archive, version, err = s.pull(s.Chart)
+	case s.Repo != "":
+		archive, version, err = s.fromRepo()
+	default:
+		archive, err = s.get(login{URL: s.Chart}, s.Chart)
+	}
+
+	if isOutage(err) {
+		return nil, "", fault.New(fault.Repository, "%w", err).WithHint(
+			"Once it answers again, run %s. With a belay.lock, a chart that has been fetched before needs no repository.", fault.Retry())
+	}
+	return archive, version, err
+}
+
+// Helm's getter and its registry client give a status only as text.
+var serverFault = regexp.MustCompile(`(?: : |status code |status: )(?:5\d\d|429|408)\b`)
+
+// isOutage tells a repository that is down from one that is asked for the wrong thing.
+func isOutage(err error) bool {
+	_, onTheWay := errors.AsType[*net.OpError](err)
+	timeout, isNet := errors.AsType[net.Error](err)
+	dropped := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	return onTheWay || dropped || isNet && timeout.Timeout() || err != nil && serverFault.MatchString(err.Error())
 }
 
 // get sends credentials only to the host of the login's URL.
@@ -92,11 +134,36 @@ func (s Source) get(stored login, address string) ([]byte, error) {
 	})
 }
 
-func (s Source) fromRepo() ([]byte, error) {
+func (s Source) fromRepo() (archive []byte, version string, _ error) {
 	stored, err := storedLogin(s.Repo)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
+	if !strings.Contains(stored.URL, "://") {
+		return nil, "", fmt.Errorf("%q is not the URL of a repository; set repo to the one that has the chart", s.Repo)
+	}
+	index, err := s.Indexes.of(stored.URL+"\n"+s.Username+"\n"+s.Password+"\n"+s.CAFile,
+		func() (*repo.IndexFile, error) { return s.readIndex(stored) })
+	if err != nil {
+		return nil, "", err
+	}
+
+	found, err := index.Get(s.Chart, s.Version)
+	if err != nil {
+		return nil, "", fmt.Errorf("%s has no chart of that name and the version %q", s.Repo, s.Version)
+	}
+	if registry.IsOCI(found.URLs[0]) {
+		archive, _, err = Source{Version: found.Version}.pull(found.URLs[0])
+		return archive, found.Version, err
+	}
+	address, err := repo.ResolveReferenceURL(stored.URL, found.URLs[0])
+	if err == nil {
+		archive, err = s.get(stored, address)
+	}
+	return archive, found.Version, err
+}
+
+func (s Source) readIndex(stored login) (*repo.IndexFile, error) {
 	address, err := repo.ResolveReferenceURL(stored.URL, "index.yaml")
 	if err != nil {
 		return nil, err
@@ -105,35 +172,45 @@ func (s Source) fromRepo() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	var index repo.IndexFile
 	if yaml.Unmarshal(data, &index) != nil || index.Entries == nil {
 		return nil, fmt.Errorf("%s is not the index of a chart repository", address)
 	}
-
-	usable := slices.DeleteFunc(index.Entries[s.Chart], func(v *repo.ChartVersion) bool {
-		return v == nil || v.Metadata == nil || len(v.URLs) == 0
-	})
-	index.Entries = map[string]repo.ChartVersions{s.Chart: usable}
+	for name, versions := range index.Entries {
+		index.Entries[name] = slices.DeleteFunc(versions, func(v *repo.ChartVersion) bool {
+			return v == nil || v.Metadata == nil || len(v.URLs) == 0
+		})
+	}
 	index.SortEntries()
-	found, err := index.Get(s.Chart, s.Version)
-	if err != nil {
-		return nil, fmt.Errorf("%s has no chart of that name and the version %q", s.Repo, s.Version)
+	return &index, nil
+}
+
+// Indexes reads each repository's index once. Its zero value is ready for concurrent use.
+type Indexes struct{ reads sync.Map }
+
+func (i *Indexes) of(key string, read func() (*repo.IndexFile, error)) (*repo.IndexFile, error) {
+	if i == nil {
+		return read()
 	}
-	if registry.IsOCI(found.URLs[0]) {
-		return Source{Version: found.Version}.pull(found.URLs[0])
-	}
-	if address, err = repo.ResolveReferenceURL(stored.URL, found.URLs[0]); err != nil {
-		return nil, err
-	}
-	return s.get(stored, address)
+	once, _ := i.reads.LoadOrStore(key, sync.OnceValues(read))
+	return once.(func() (*repo.IndexFile, error))()
 }
 
 // pull falls back on what `helm registry login` or `docker login` has stored.
-func (s Source) pull(reference string) ([]byte, error) {
-	return s.withLogin(login{}, func(l login) ([]byte, error) { return s.pullWith(l, reference) })
+func (s Source) pull(reference string) (archive []byte, tag string, err error) {
+	archive, err = s.withLogin(login{}, func(l login) ([]byte, error) {
+		pulled, err := s.pullWith(l, reference)
+		if err != nil {
+			return nil, err
+		}
+		_, tag, _ = strings.Cut(path.Base(pulled.Ref), ":")
+		return pulled.Chart.Data, nil
+	})
+	return archive, strings.ReplaceAll(tag, "_", "+"), err
 }
 
-func (s Source) pullWith(l login, reference string) ([]byte, error) {
+func (s Source) pullWith(l login, reference string) (*registry.PullResult, error) {
 	u, err := url.Parse(reference)
 	if err != nil {
 		return nil, err
@@ -165,9 +242,5 @@ func (s Source) pullWith(l login, reference string) ([]byte, error) {
 	if u, err = client.ValidateReference(reference, s.Version, u); err != nil {
 		return nil, err
 	}
-	pulled, err := client.Pull(strings.TrimPrefix(u.String(), registry.OCIScheme+"://"))
-	if err != nil {
-		return nil, err
-	}
-	return pulled.Chart.Data, nil
+	return client.Pull(strings.TrimPrefix(u.String(), registry.OCIScheme+"://"))
 }

@@ -198,7 +198,7 @@ func (r *Records) Rendering(chart *Chart) *Rendering {
 func renderingIn(revision *release.Release, chart *Chart) *Rendering {
 	upgrade := revision.Info.LastDeployed.After(revision.Info.FirstDeployed)
 	return &Rendering{Chart: chart.short(), Revision: Revision{Number: revision.Version, Upgrade: upgrade},
-		Manifest: revision.Manifest, Hooks: hooksOf(revision.Hooks), Notes: revision.Info.Notes}
+		Manifest: revision.Manifest, Hooks: hooksOf(revision.Hooks), Notes: revision.Info.Notes, Unedited: uneditedIn(revision.Chart)}
 }
 
 // isOf goes by the digest in a stack's description. Of a revision that Helm made, it can only tell that the chart has the

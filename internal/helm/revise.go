@@ -44,7 +44,7 @@ func (r *Records) Begin(
 	now := helmtime.Now()
 	next := &release.Release{
 		Name: r.ref.Name, Namespace: r.ref.Namespace, Version: r.Revision() + 1,
-		Chart: chart.loaded, Config: chart.Values, Manifest: rendering.Manifest,
+		Chart: chart.forRecord(rendering.Unedited), Config: chart.Values, Manifest: rendering.Manifest,
 		Info: &release.Info{FirstDeployed: now, LastDeployed: now, Status: release.StatusPendingInstall, Notes: rendering.Notes,
 			Description: mark.Manager + " " + chart.short() + " " + mark.Backend},
 	}

@@ -41,6 +41,8 @@ type Rendering struct {
 	Manifest string `json:"manifest"`
 	Hooks    []Hook `json:"hooks,omitempty"`
 	Notes    string `json:"notes,omitempty"`
+	// Unedited is set if patches or images have changed the manifest or the hooks.
+	Unedited *Unedited `json:"unedited,omitempty"`
 	// Asked is nil for a rendering that was taken from Helm's record, which does not say.
 	Asked *Asked `json:"asked,omitempty"`
 	// Standing is set on such a one that is known to be what the stack last deployed, and so is not doubted.
@@ -168,7 +170,7 @@ func (c *Chart) render(ctx context.Context, cluster Cluster, revision Revision) 
 	out := &Rendering{Chart: c.short(), Revision: revision, Asked: &asking.asked}
 
 	version := cluster.version()
-	if wanted := c.loaded.Metadata.KubeVersion; cluster.Client != nil && !versionMatches(wanted, version.Version) {
+	if wanted := c.loaded.Metadata.KubeVersion; cluster.hasVersion() && !versionMatches(wanted, version.Version) {
 		return out, fmt.Errorf("the chart needs Kubernetes %s, and the cluster is %s", wanted, version.Version)
 	}
 	top, err := chartutil.ToRenderValues(c.loaded, runtime.DeepCopyJSON(c.Values), chartutil.ReleaseOptions{

@@ -45,6 +45,8 @@ type Item struct {
 	Unsure bool
 	// Deleting marks an object that the stack has deleted, and that had not gone yet when it was last seen.
 	Deleting bool
+	// Salt is the key of the checksum in the object's pod template, if it has one.
+	Salt string
 
 	// The rest is for releases.
 	Chart    string

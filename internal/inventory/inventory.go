@@ -22,6 +22,8 @@ type Inventory struct {
 	Releases map[object.Ref]Release
 	// Doubts says why an object that is not in Live may exist all the same: its kind is defined, but not served.
 	Doubts map[object.Ref]string
+	// Protections holds the stack's guards.protect.
+	Protections []Protection
 
 	declared map[object.Ref]bool
 }

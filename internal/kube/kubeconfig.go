@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,8 +31,9 @@ func ContextConfig(kubeconfig *clientcmdapi.Config, context string, warn func(st
 		if len(kubeconfig.Contexts) == 0 {
 			return nil, fmt.Errorf("there is no context %q, nor any other", context)
 		}
-		nearest := text.Nearest(context, slices.Sorted(maps.Keys(kubeconfig.Contexts)))
-		return nil, fmt.Errorf("there is no context %q; did you mean %q?", context, nearest)
+		names := slices.Sorted(maps.Keys(kubeconfig.Contexts))
+		return nil, fmt.Errorf("there is no context %q%s", context,
+			cmp.Or(text.DidYouMean(context, names), "; there are:"+text.Bullets(names)))
 	}
 
 	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()

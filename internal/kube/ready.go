@@ -67,9 +67,9 @@ func jobState(job *batchv1.Job) (string, bool) {
 }
 
 // WhyUnhealthy says why an object that exists is not ready, or returns "". A Job that is still running is no fault.
-func (c *Client) WhyUnhealthy(ctx context.Context, live *object.Object) string {
+func (c *Client) WhyUnhealthy(ctx context.Context, live *object.Object, own Readiness) string {
 	ref := object.RefOf(live)
-	why, final := Ready(ref, live)
+	why, final := own.Ready(ref, live)
 	if why == "" || object.Terminating(live) || ref.IsJob() && !final || ref.IsClaim() && c.AwaitsConsumer(ctx, live) {
 		return ""
 	}

@@ -36,6 +36,7 @@ type storedItem struct {
 	Secret     bool             `json:"secret,omitempty"`
 	Unsure     bool             `json:"unsure,omitempty"`
 	Deleting   bool             `json:"deleting,omitempty"`
+	Salt       string           `json:"salt,omitempty"`
 	Chart      string           `json:"chart,omitempty"`
 	Revision   int              `json:"revision,omitempty"`
 	Masks      []string         `json:"masks,omitempty"`

@@ -21,6 +21,8 @@ type Revision struct {
 	Cluster string `json:"cluster,omitempty"`
 	// Restores is the revision that an undo deploys.
 	Restores int `json:"restores,omitempty"`
+	// Batch is the same for the revisions that one run has made in several stacks, and for those that take them back.
+	Batch string `json:"batch,omitempty"`
 	// Program is set if the revision has no objects since a program made them, and Empty if it is of a whole destroy.
 	Program bool `json:"program,omitempty"`
 	Empty   bool `json:"empty,omitempty"`

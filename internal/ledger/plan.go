@@ -21,8 +21,14 @@ type Plan struct {
 	// Renderings holds what each chart was rendered to, by its release, since a chart may draw values at random.
 	Renderings map[string]json.RawMessage `json:"renderings,omitempty"`
 
-	Only        []string `json:"only,omitempty"`
-	RerunFailed bool     `json:"rerunFailed,omitempty"`
+	// Salt is the key of the checksums in pod templates.
+	Salt string `json:"salt,omitempty"`
+
+	// Vars holds the values that were not defaults, secret ones too.
+	Vars        map[string]string `json:"vars,omitempty"`
+	Images      map[string]string `json:"images,omitempty"`
+	Only        []string          `json:"only,omitempty"`
+	RerunFailed bool              `json:"rerunFailed,omitempty"`
 	// Restores is set on the plan of an undo.
 	Restores int `json:"restores,omitempty"`
 }

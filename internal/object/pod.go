@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // UsedBy returns the ConfigMaps and Secrets that a pod's containers can read, without their namespace, each once.
@@ -16,6 +18,41 @@ func UsedBy(pod *corev1.PodSpec) []Ref {
 		used.addEnvironment(container)
 	}
 	return Sorted(used)
+}
+
+// NeededBy returns the objects in its namespace without which the pods of an object, which may be nil, do not work.
+func NeededBy(o *Object) []Ref {
+	if o == nil {
+		return nil
+	}
+	pod := PodSpecOf(o)
+	if pod == nil {
+		return nil
+	}
+
+	needs := append(UsedBy(pod),
+		Ref{Kind: "ServiceAccount", Name: pod.ServiceAccountName}, Ref{Kind: "Service", Name: String(o, "spec", "serviceName")})
+	for _, secret := range pod.ImagePullSecrets {
+		needs = append(needs, Ref{Kind: "Secret", Name: secret.Name})
+	}
+	for i := range needs {
+		needs[i].Namespace = o.GetNamespace()
+	}
+	return slices.DeleteFunc(needs, func(ref Ref) bool { return ref.Name == "" })
+}
+
+// PodSpecOf returns the template of an object that replaces its pods when that changes, or nil.
+func PodSpecOf(o *Object) *corev1.PodSpec {
+	ref := RefOf(o)
+	rolls := ref.Is("apps", "Deployment") || ref.Is("apps", "StatefulSet") || ref.Is("apps", "DaemonSet") ||
+		ref.Is("argoproj.io", "Rollout")
+	fields, _, _ := unstructured.NestedMap(o.Object, "spec", "template", "spec")
+
+	var spec corev1.PodSpec
+	if !rolls || fields == nil || runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec) != nil {
+		return nil // The server has its word on one that is not valid.
+	}
+	return &spec
 }
 
 type usage map[Ref]bool

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 )
@@ -104,6 +105,25 @@ func (r Ref) Named(names ...Ref) bool {
 	return slices.ContainsFunc(names, func(n Ref) bool {
 		return strings.EqualFold(n.Kind, r.Kind) && n.ID() == r.ID() // A cloud resource's name may have slashes in it.
 	})
+}
+
+// Matches is Named, with globs in the names. No star stands for a slash.
+func (r Ref) Matches(names ...Ref) bool {
+	return r.Named(names...) || slices.ContainsFunc(names, func(n Ref) bool {
+		return Glob(strings.ToLower(n.Kind), strings.ToLower(r.Kind)) && Glob(n.ID(), r.ID())
+	})
+}
+
+// IsOfKind reports whether a glob matches r's kind, alone or as Kind.group, in any case.
+func (r Ref) IsOfKind(glob string) bool {
+	glob = strings.ToLower(glob)
+	return Glob(glob, strings.ToLower(r.Kind)) || Glob(glob, strings.ToLower(r.GroupKind().String()))
+}
+
+// Glob reports whether a text matches a pattern. One that is not valid matches nothing.
+func Glob(pattern, text string) bool {
+	matched, _ := path.Match(pattern, text)
+	return matched
 }
 
 // Compare orders refs for reports.

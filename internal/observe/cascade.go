@@ -78,7 +78,7 @@ func (c *cascade) noteContents(ctx context.Context, cause *change.Change) {
 // noteHeld adds to a change's contents what is declared or protected in a Namespace, or of a CRD, that goes with it.
 func (c *cascade) noteHeld(cause *change.Change, container *object.Object) {
 	for _, ref := range slices.Concat(object.Sorted(c.set.Declared), object.Sorted(c.inv.Live)) {
-		matters := c.set.Declared[ref] || c.inv.Entries[ref].Protect
+		matters := c.set.Declared[ref] || c.inv.Entries[ref].Protect || c.inv.Protects(ref)
 		if matters && holds(container, ref) {
 			cause.Contents = append(cause.Contents, ref)
 		}
@@ -102,7 +102,7 @@ func holds(container *object.Object, ref object.Ref) bool {
 // findCandidates lists what holds data wherever a cause can own anything: in its namespace, or if it has none, everywhere.
 func (c *cascade) findCandidates(ctx context.Context) error {
 	for ref, live := range c.inv.Live {
-		if entry := c.inv.Entries[ref]; c.set.Declared[ref] || entry.Protect || entry.RetainOnDelete {
+		if entry := c.inv.Entries[ref]; c.set.Declared[ref] || entry.Protect || entry.RetainOnDelete || c.inv.Protects(ref) {
 			c.candidates[ref] = live
 		}
 	}
@@ -126,12 +126,14 @@ func (c *cascade) findCandidates(ctx context.Context) error {
 func (c *cascade) listData(ctx context.Context, namespace string) error {
 	var forbidden []string
 	for key, kind := range c.client.API().Kinds {
-		if !(object.Ref{Group: key.Group, Kind: key.Kind}).HoldsData() || namespace != "" && !kind.Namespaced {
+		ofKind := object.Ref{Group: key.Group, Kind: key.Kind}
+		matters := ofKind.HoldsData() || c.inv.ProtectsKind(ofKind) && kind.Browsable()
+		if !matters || namespace != "" && !kind.Namespaced {
 			continue
 		}
 
 		err := c.client.EachMetadata(ctx, kind, namespace, "", func(ref object.Ref, o metav1.Object) {
-			if !inventory.IsScratch(o) && o.GetDeletionTimestamp() == nil {
+			if !inventory.IsScratch(o) && o.GetDeletionTimestamp() == nil && c.inv.IsPrecious(ref) {
 				c.candidates[ref] = o
 			}
 		})

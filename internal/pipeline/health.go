@@ -30,7 +30,7 @@ func (p Pipeline) unreadyOn(ctx context.Context, site *target.Site, records ledg
 	live, err := site.Client.Scan(ctx, targets)
 	var findings []Finding
 	for _, ref := range object.Sorted(live) {
-		if why := site.Client.WhyUnhealthy(ctx, live[ref]); why != "" {
+		if why := site.Client.WhyUnhealthy(ctx, live[ref], p.ReadyWhen[items[ref].Workload]); why != "" {
 			findings = append(findings, Finding{Ref: ref, Release: items[ref].Release,
 				Account: change.Account{Note: why, Cluster: p.Target.Label(site), From: items[ref].Workload}})
 		}

@@ -27,10 +27,13 @@ import (
 
 // Pipeline is the steps on one stack. It holds what they work with, and nothing of how far a run has come.
 type Pipeline struct {
-	Name   state.Name
-	Target *target.Target
-	Engine *engine.Engine
-	Ignore []drift.Ignore
+	Name        state.Name
+	Target      *target.Target
+	Engine      *engine.Engine
+	Ignore      []drift.Ignore
+	Protections []inventory.Protection
+	// ReadyWhen holds each workload's own rules for readiness.
+	ReadyWhen map[string]kube.Readiness
 	// HandEdits is the stack's setting.
 	HandEdits string
 	// External is set if plain Pulumi deploys the stack, and belay only guards it.
@@ -48,7 +51,7 @@ func (p Pipeline) shared() bool { return p.External || p.Project }
 // Inventory returns that of the records, with nothing looked at yet.
 func (p Pipeline) Inventory(records ledger.Records) inventory.Inventory {
 	mark := object.Mark{Manager: object.Manager(p.Name.Project, p.Name.Stack), Backend: records.Identity.Backend}
-	return inventory.Inventory{Mark: mark, Entries: records.State.Resources(), Baseline: records.Baseline}
+	return inventory.Inventory{Mark: mark, Entries: records.State.Resources(), Baseline: records.Baseline, Protections: p.Protections}
 }
 
 // rules returns what says which declared fields are left to others: the config, and a program's ignoreChanges and patches.

@@ -21,6 +21,23 @@ type Recalled struct {
 	change.Undo
 }
 
+// Previous returns what an undo of some workloads, or with none named of all, goes back to by default. It passes over the
+// newest revisions as long as they were of other workloads only.
+func Previous(ctx context.Context, store *ledger.Reader, history ledger.History, only []string) (ledger.Revision, error) {
+	isAsked := func(workload string) bool { return slices.Contains(only, workload) }
+	for len(only) > 0 && len(history) > 0 {
+		entry, err := store.Entry(ctx, history.Newest())
+		if err != nil && !errors.Is(err, seal.ErrDamaged) { // Recall refuses one that is damaged.
+			return ledger.Revision{}, err
+		}
+		if len(entry.Only) == 0 || slices.ContainsFunc(entry.Only, isAsked) {
+			break
+		}
+		history = history[1:]
+	}
+	return history.Previous(), nil
+}
+
 // Recall opens what an undo to a revision needs. It refuses if any of that is damaged, since the undo might then delete
 // what was adopted.
 func Recall(ctx context.Context, store *ledger.Reader, history ledger.History, to ledger.Revision) (Recalled, error) {
@@ -41,7 +58,7 @@ func recall(ctx context.Context, store *ledger.Reader, history ledger.History, t
 	}
 
 	r.Undo = change.Undo{Adopted: map[object.Ref]bool{}, Deleted: map[object.Ref]*object.Object{},
-		Dropped: map[object.Ref]bool{}, Made: map[object.Ref]bool{}}
+		Dropped: map[object.Ref]bool{}, Made: map[object.Ref]bool{}, Changed: map[object.Ref]bool{}}
 	for _, revision := range slices.Backward(history.After(to.ID)) {
 		later, err := store.Entry(ctx, revision)
 		if err != nil {
@@ -53,7 +70,9 @@ func recall(ctx context.Context, store *ledger.Reader, history ledger.History, t
 
 		for _, c := range later.Changes {
 			op := change.Op(c.Op)
-			r.Dropped[c.Ref], r.Made[c.Ref] = op == change.Drop, r.Made[c.Ref] || op == change.Create || op == change.Replace
+			r.Changed[c.Ref] = true
+			r.Dropped[c.Ref] = op == change.Drop
+			r.Made[c.Ref] = r.Made[c.Ref] || op == change.Create || op == change.Replace
 		}
 
 		clear(r.Undo.Adopted) // Each has those of the revisions before it.

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/seal"
@@ -168,7 +167,7 @@ func adopted(entry ledger.Entry, proposal *source.Proposal) []ledger.Adoption {
 		switch {
 		case c.Op == change.Create:
 			delete(since, c.Ref)
-		case c.Op == change.Adopt, c.Op == change.Replace && c.Owner.Whose != inventory.Ours:
+		case change.TakesOver(c, proposal.Inventory):
 			since[c.Ref] = entry.ID
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 
@@ -21,40 +20,53 @@ func (r renderer) chart(ctx context.Context, w *Workload, spec config.Helm, sett
 		return nil, err
 	}
 
-	source := helm.Source{Chart: spec.Chart, Repo: spec.Repo, Version: spec.Version, PlainHTTP: spec.PlainHTTP,
-		Username: r.Getenv(spec.UsernameEnv), Password: r.Getenv(spec.PasswordEnv)}
-	r.Redactor.Add(source.Password)
-	r.Redactor.AddURL(spec.Repo)
-	if spec.PasswordEnv != "" && source.Password == "" {
-		return nil, fmt.Errorf("%s: the environment variable %s is not set", r.Config.Where(setting+".passwordEnv"), spec.PasswordEnv)
+	source, err := r.source(spec, setting)
+	if err != nil {
+		return nil, err
 	}
-	if spec.Repo == "" && !strings.Contains(spec.Chart, "://") {
-		source.Chart = r.Config.Path(spec.Chart)
-	}
-	if spec.CAFile != "" {
-		source.CAFile = r.Config.Path(spec.CAFile)
-	}
+	w.Floats = source.Floats() && r.Lock == nil
 
 	release := object.ReleaseRef(w.Namespace, cmp.Or(spec.Release, w.Name))
 	chart, err := helm.Load(ctx, source, release, helm.Merge(values, spec.Values))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.Config.Where(setting+".chart"), err)
 	}
-	chart.NamedByWorkload, chart.Secrets, chart.SaysSecrets = spec.Release == "", secrets, spec.SecretValuesFiles != nil
+	chart.NamedByWorkload, chart.SaysSecrets = spec.Release == "", spec.SecretValuesFiles != nil
+	chart.Secrets = slices.Concat(secrets, r.secretsIn(setting+".values"), w.Edits.secrets())
 	return chart, nil
+}
+
+func (r renderer) source(spec config.Helm, setting string) (helm.Source, error) {
+	source := helm.Source{Chart: spec.Chart, Repo: spec.Repo, Version: spec.Version, PlainHTTP: spec.PlainHTTP,
+		Username: r.Getenv(spec.UsernameEnv), Password: r.Getenv(spec.PasswordEnv),
+		Indexes: r.Indexes, Cache: r.Cache, Lock: r.Lock}
+	r.Redactor.Add(source.Password)
+	r.Redactor.AddURL(spec.Repo)
+	if spec.PasswordEnv != "" && source.Password == "" {
+		return source, fmt.Errorf("%s: the environment variable %s is not set", r.Config.Where(setting+".passwordEnv"), spec.PasswordEnv)
+	}
+
+	if !source.IsRemote() {
+		source.Chart = r.Config.Path(spec.Chart)
+	}
+	if spec.CAFile != "" {
+		source.CAFile = r.Config.Path(spec.CAFile)
+	}
+	return source, nil
 }
 
 // valuesFiles merges a chart's files of values, and also returns the secrets among them.
 func (r renderer) valuesFiles(spec config.Helm) (values helm.Values, secrets []string, _ error) {
 	values = helm.Values{}
-	for i, file := range slices.Concat(spec.ValuesFiles, spec.SecretValuesFiles) {
+	plain := slices.Concat(spec.ValuesFiles, spec.ExtraValuesFiles)
+	for i, file := range slices.Concat(plain, spec.SecretValuesFiles) {
 		fromFile, encrypted, err := r.values(r.Config.Path(file))
 		if err != nil {
 			return nil, nil, &fileError{file: r.Config.Path(file), cause: err}
 		}
 		values, secrets = helm.Merge(values, fromFile), append(secrets, encrypted...)
 
-		if i >= len(spec.ValuesFiles) {
+		if i >= len(plain) {
 			secrets = append(secrets, r.learn(fromFile)...)
 		}
 	}

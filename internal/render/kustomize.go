@@ -25,6 +25,7 @@ func (k *kustomizeFS) build(dir string) (built resmap.ResMap, err error) {
 	building.Lock()
 	defer building.Unlock()
 	openapi.ResetOpenAPI()
+	defer openapi.ResetOpenAPI() // Patches go by the built-in one.
 	defer func() {
 		if cause := recover(); cause != nil { // That is its way with a schema that does not parse.
 			err = fmt.Errorf("kustomize: %v", cause)

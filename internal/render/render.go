@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/grace"
 	"github.com/belay/belay/internal/helm"
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/text"
@@ -34,9 +36,17 @@ type Workload struct {
 	Wait    bool
 	Timeout time.Duration
 	Objects []Object
-	Chart   *helm.Chart
+	// Images holds the names of those that Objects had before their edits.
+	Images map[string]bool
+	Chart  *helm.Chart
 	// CRDs says what becomes of the chart's crds folder.
 	CRDs change.Policy
+	// Floats is set if neither the config nor a lock says which version the chart is.
+	Floats bool
+	// Edits have been made to Objects, and are yet to be made to what the chart renders.
+	Edits           Edits
+	RestartOnChange bool
+	ReadyWhen       kube.Readiness
 	// Rendering is set on a chart from an earlier revision, which is not rendered again. Objects then has its objects.
 	Rendering *helm.Rendering
 }
@@ -48,51 +58,130 @@ type Input struct {
 	Getenv func(string) string
 	// Redactor learns the secrets that are read.
 	Redactor *redact.Redactor
+	// Secrets holds the values of the secret variables in each setting that has any.
+	Secrets map[string][]string
+	// Images gives the reference to use for each name.
+	Images map[string]string
+
+	Indexes *helm.Indexes
+	Cache   helm.Cache
+	Lock    *helm.Lock
 }
 
 type renderer struct{ Input }
 
-// Stack reads every workload of a stack, and fetches its charts. Its errors have the reason fault.Input.
+// Stack reads every workload of a stack, and fetches its charts. Its errors have the reason fault.Input, unless a
+// repository or the lock is to blame.
 func Stack(ctx context.Context, in Input) ([]*Workload, error) {
 	// Neither kustomize, SOPS nor Helm's getters take a context.
 	return grace.Await(ctx, func() ([]*Workload, error) { return readStack(ctx, in) })
 }
 
 func readStack(ctx context.Context, in Input) ([]*Workload, error) {
-	stack := in.Config.Stacks[in.Stack]
+	readyWhen, err := Readiness(in.Config, in.Stack)
+	if err != nil {
+		return nil, err
+	}
+
+	stack, r := in.Config.Stacks[in.Stack], renderer{in}
 	depths := map[string]int{}
 	var workloads []*Workload
 	var fetches errgroup.Group
 	fetches.SetLimit(8)
 	faults, total := make([]error, len(stack.Workloads)), 0
 	for i, name := range slices.Sorted(maps.Keys(stack.Workloads)) {
-		spec, setting := stack.Workloads[name], "stacks."+in.Stack+".workloads."+name
+		spec, setting := stack.Workloads[name], settingOf(in.Stack, name)
 		w := &Workload{
 			Name: name, Source: in.Config.Where(setting), Namespace: cmp.Or(spec.Namespace, stack.Namespace, "default"),
 			DependsOn: spec.DependsOn, Depth: depth(stack, name, depths),
 			Wait: spec.Wait == nil || *spec.Wait, Timeout: cmp.Or(spec.Timeout, 5*time.Minute),
+			RestartOnChange: spec.RestartOnChange, ReadyWhen: readyWhen[name],
 		}
 		workloads = append(workloads, w)
+		if w.Edits, faults[i] = r.edits(spec, w.Namespace, setting); faults[i] != nil {
+			continue
+		}
+
 		if spec.Helm != nil {
 			w.CRDs = cmp.Or(change.Policy(spec.Helm.CRDs), change.Own)
 			fetches.Go(func() error {
-				w.Chart, faults[i] = renderer{in}.chart(ctx, w, *spec.Helm, setting+".helm")
+				w.Chart, faults[i] = r.chart(ctx, w, *spec.Helm, setting+".helm")
 				return nil
 			})
 			continue
 		}
-		w.Objects, faults[i] = renderer{in}.objects(spec, setting)
-		if total += len(w.Objects); faults[i] == nil && len(w.Objects) == 0 {
-			faults[i] = fmt.Errorf("%s: the workload %s renders no objects", w.Source, name)
-		} else if total > MaxObjects {
+
+		faults[i] = r.fill(w, spec, setting)
+		if total += len(w.Objects); total > MaxObjects {
 			faults[i] = fmt.Errorf("%s: the stack holds more than the limit of %d objects", w.Source, MaxObjects)
 			break
 		}
 	}
-	if err := errors.Join(append(faults, fetches.Wait())...); err != nil {
-		return nil, fault.New(fault.Input, "%w", err)
+
+	_ = fetches.Wait() // Each has its place among the faults.
+	return workloads, classify(faults...)
+}
+
+func settingOf(stack, workload string) string { return "stacks." + stack + ".workloads." + workload }
+
+// classify joins faults. A mistake in the input goes before an outage, since only that one needs a person.
+func classify(faults ...error) error {
+	err := errors.Join(faults...)
+	isInput := func(err error) bool { return err != nil && !fault.Is(err, fault.Repository, fault.LockMismatch) }
+	if slices.ContainsFunc(faults, isInput) {
+		return fault.New(fault.Input, "%w", err)
 	}
-	return workloads, nil
+	return err
+}
+
+// fill gives a workload that is no chart its objects.
+func (r renderer) fill(w *Workload, spec config.Workload, setting string) error {
+	objects, err := r.objects(spec, setting)
+	if err != nil {
+		return err
+	}
+
+	editor := w.Edits.Editor()
+	for _, o := range objects {
+		edited, err := editor.Edit(o)
+		if err != nil {
+			return err
+		}
+		if edited.Object != nil {
+			r.Redactor.Add(redact.InSecret(edited.Object)...)
+			w.Objects = append(w.Objects, edited)
+		}
+	}
+
+	if len(w.Objects) == 0 {
+		return fmt.Errorf("%s: the workload %s renders no objects", w.Source, w.Name)
+	}
+	w.Images = editor.Images
+	return editor.Unmatched()
+}
+
+// Readiness compiles the readyWhen of each of a stack's workloads.
+func Readiness(cfg *config.Config, stack string) (map[string]kube.Readiness, error) {
+	compiled, workloads := map[string]kube.Readiness{}, cfg.Stacks[stack].Workloads
+	for _, name := range slices.Sorted(maps.Keys(workloads)) {
+		for i, rule := range workloads[name].ReadyWhen {
+			var err error
+			if compiled[name], err = compiled[name].With(kube.ReadyRule(rule)); err != nil {
+				return nil, fault.New(fault.Input, "%s: %w", cfg.Where(fmt.Sprint(settingOf(stack, name), ".readyWhen.", i)), err)
+			}
+		}
+	}
+	return compiled, nil
+}
+
+// secretsIn returns the values of the secret variables in a setting, or below it.
+func (r renderer) secretsIn(setting string) (secrets []string) {
+	for _, at := range slices.Sorted(maps.Keys(r.Secrets)) {
+		if at == setting || strings.HasPrefix(at, setting+".") {
+			secrets = append(secrets, r.Secrets[at]...)
+		}
+	}
+	return secrets
 }
 
 func depth(stack config.Stack, name string, known map[string]int) int {
@@ -179,6 +268,10 @@ func Digest(workloads []*Workload) string {
 		}
 		if w.Chart != nil {
 			parts = append(parts, w.Chart.Ref, w.Chart.Digest, w.CRDs)
+		}
+		// Left out where there are none, so that the digest in an earlier release's plan still holds.
+		if !w.Edits.isEmpty() || w.RestartOnChange || len(w.ReadyWhen) > 0 {
+			parts = append(parts, w.Edits.digest(), w.RestartOnChange, w.ReadyWhen.Rules())
 		}
 	}
 	return object.Digest(parts)

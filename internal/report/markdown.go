@@ -74,7 +74,7 @@ func warningLines(r *result.Report) (all []string) {
 func detailLines(r *result.Report) []string {
 	var b strings.Builder
 	writeDetails(&b, r)
-	return append(lines(b.String()), lines(plainLines(string(r.State), ""))...)
+	return append(lines(b.String()), lines(plainLines(string(r.State)+r.Manifest, ""))...)
 }
 
 // foldedBlocks returns one for each workload, so that each gets its share of a comment.

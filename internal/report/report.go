@@ -5,12 +5,14 @@ package report
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -105,4 +107,14 @@ func plainLines(s, indent string) string {
 		b.WriteString(indent + Plain(strings.ReplaceAll(line, "\t", "  ")) + "\n")
 	}
 	return b.String()
+}
+
+// ErrorOf words the failure of a command that has no stack, and so no command to suggest. It returns nil for nil.
+func ErrorOf(err error) error {
+	known, isKnown := errors.AsType[*fault.Error](err)
+	if !isKnown {
+		return err
+	}
+	again := func(fault.Command) string { return "the command again" }
+	return &result.Error{Reason: result.Reason(known.Reason), Message: err.Error(), Hint: known.Hint(again)}
 }

@@ -11,3 +11,18 @@ type Log interface {
 	// Warn adds a warning to the report. A fault.Command among the arguments is worded as the user would type it.
 	Warn(format string, args ...any)
 }
+
+// Silent is a Log that nobody reads.
+type Silent struct{}
+
+// Phase does nothing.
+func (Silent) Phase(string) {}
+
+// Progress does nothing.
+func (Silent) Progress(string) {}
+
+// Awaiting does nothing.
+func (Silent) Awaiting(string, string, bool) {}
+
+// Warn does nothing.
+func (Silent) Warn(string, ...any) {}

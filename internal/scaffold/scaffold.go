@@ -14,11 +14,16 @@ import (
 	"strconv"
 	"strings"
 
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/render"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/internal/workload"
 )
@@ -31,6 +36,13 @@ type Options struct {
 	Getenv                        func(string) string
 	// Environ is for the Pulumi CLI, which is asked for a project's stacks.
 	Environ []string
+
+	// FromCluster takes the workloads from the Helm releases in Namespace, by default the context's.
+	FromCluster bool
+	Namespace   string
+	// Repos gives the repository of each chart, by its name. Ask, if set, is asked for one that nothing else tells.
+	Repos map[string]string
+	Ask   func(question string) string
 }
 
 // Write writes the config, and returns what the user should know about it.
@@ -43,6 +55,13 @@ func Write(ctx context.Context, o Options) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.FromCluster {
+		return o.writeForCluster(ctx, root)
+	}
+	if o.Namespace != "" || len(o.Repos) > 0 {
+		return nil, fault.New(fault.Input, "--namespace and --repo go with --from-cluster")
+	}
+
 	switch project, err := findProject(root, filepath.Base(o.File)); {
 	case err != nil:
 		return nil, err
@@ -76,11 +95,7 @@ func (o Options) writeForWorkloads(ctx context.Context, root string) ([]string, 
 		}
 	}
 
-	content := fmt.Sprintf("project: %s\n"+
-		"# State is kept in .belay/, out of git. For a team or for CI, name a backend that you share:\n"+
-		"# backend: s3://bucket/prefix\nstacks:\n  %s:\n    cluster:\n%s      context: %s\n    namespace: default\n    workloads:\n%s",
-		quote(o.Project), quote(o.Stack), choices, quote(stack.Cluster.Context), workloads)
-	if err := create(o.File, content); err != nil {
+	if err := create(o.File, o.content(choices, stack.Cluster.Context, "default", workloads)); err != nil {
 		return nil, err
 	}
 
@@ -93,6 +108,34 @@ func (o Options) writeForWorkloads(ctx context.Context, root string) ([]string, 
 	return append(notes, fmt.Sprintf("Next: check that %s is the cluster you mean, then run `%s`.", o.Context, next)), nil
 }
 
+// section is the workloads of a stack as text, and the objects that they have.
+type section struct {
+	text    string
+	objects []object.Ref
+}
+
+func (o Options) content(choices, context, namespace string, workloads section) string {
+	return fmt.Sprintf("project: %s\n"+
+		"# State is kept in .belay/, out of git. For a team or for CI, name a backend that you share:\n"+
+		"# backend: s3://bucket/prefix\nstacks:\n  %s:\n    cluster:\n%s      context: %s\n    namespace: %s\n%s    workloads:\n%s",
+		quote(o.Project), quote(o.Stack), choices, quote(context), quote(namespace), protections(workloads.objects), workloads.text)
+}
+
+// protections returns the rules for the kinds behind which operators keep data, or "" if there are none.
+func protections(objects []object.Ref) string {
+	kinds := map[string]bool{}
+	for _, ref := range objects {
+		if ref.IsManagedData() {
+			kinds["        - kind: "+ref.GroupKind().String()+"\n"] = true
+		}
+	}
+	if len(kinds) == 0 {
+		return ""
+	}
+	return "    guards:\n      # Operators keep data behind these, so they go only when --allow-delete names them.\n      protect:\n" +
+		strings.Join(slices.Sorted(maps.Keys(kinds)), "")
+}
+
 func (o Options) plan(stack string) string {
 	if filepath.Clean(o.File) != "belay.yaml" {
 		return "belay -f " + text.ShellQuote(o.File) + " plan " + stack
@@ -100,9 +143,12 @@ func (o Options) plan(stack string) string {
 	return "belay plan " + stack
 }
 
+func (o Options) kubeconfig() (*clientcmdapi.Config, error) {
+	return kube.LoadKubeconfig(filepath.SplitList(cmp.Or(o.Getenv("KUBECONFIG"), filepath.Join(o.Getenv("HOME"), ".kube", "config"))))
+}
+
 func (o Options) contexts() []string {
-	files := filepath.SplitList(cmp.Or(o.Getenv("KUBECONFIG"), filepath.Join(o.Getenv("HOME"), ".kube", "config")))
-	kubeconfig, err := kube.LoadKubeconfig(files)
+	kubeconfig, err := o.kubeconfig()
 	if err != nil {
 		return nil
 	}
@@ -110,10 +156,10 @@ func (o Options) contexts() []string {
 }
 
 // workloads adds each candidate with which the stack still validates. The others are left in as comments.
-func (o Options) workloads(ctx context.Context, cfg *config.Config, root string) (section string, notes []string, err error) {
+func (o Options) workloads(ctx context.Context, cfg *config.Config, root string) (found section, notes []string, err error) {
 	candidates, projects, err := find(root, filepath.Base(o.File))
 	if err != nil {
-		return "", nil, err
+		return found, nil, err
 	}
 	for _, dir := range projects {
 		notes = append(notes, "left out the Pulumi project in "+dir+": run `belay init` there")
@@ -136,32 +182,43 @@ func (o Options) workloads(ctx context.Context, cfg *config.Config, root string)
 		taken[name] = true
 
 		rendered, err := o.renderAlone(ctx, cfg.File, name, c.workload)
+		var all []workload.Rendered
 		if err == nil {
-			_, err = workload.Validate(ctx, slices.Concat(accepted, rendered), true)
+			all, err = workload.Render(ctx, slices.Concat(accepted, rendered), helm.Cluster{}, workload.Choice{}, runlog.Silent{})
 		}
 		if err == nil {
 			err = chosen.choose(c)
 		}
 		if err != nil {
 			reason, _, _ := strings.Cut(err.Error(), "\n")
-			section += entry(name, c.workload, "# ")
+			found.text += entry(name, c.workload, "# ")
 			notes = append(notes, "left "+c.path+" commented out: "+reason)
 			continue
 		}
 
-		section += entry(name, c.workload, "")
+		found = section{text: found.text + entry(name, c.workload, ""), objects: refsIn(all)}
 		accepted = append(accepted, rendered...)
 		added[name] = c.workload
 	}
 	if len(added) > 0 {
-		return section, notes, nil
+		return found, notes, nil
 	}
 
 	const sample = "belay-hello.yaml"
 	added["hello"] = config.Workload{Manifests: []string{sample}}
 	notes = append(notes, "found nothing to deploy, so wrote the sample "+cfg.Path(sample))
 	err = create(cfg.Path(sample), "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: belay-hello\ndata:\n  greeting: hello\n")
-	return section + entry("hello", added["hello"], ""), notes, err
+	found.text += entry("hello", added["hello"], "")
+	return found, notes, err
+}
+
+func refsIn(workloads []workload.Rendered) (refs []object.Ref) {
+	for _, w := range workloads {
+		for _, o := range w.Declared {
+			refs = append(refs, o.Ref)
+		}
+	}
+	return refs
 }
 
 // renderAlone renders a workload as if the stack had no other.
@@ -223,8 +280,10 @@ func nameFrom(path string) string {
 	return cmp.Or(strings.Trim(fmt.Sprintf("%.40s", label), "-"), "app")
 }
 
-func create(file, content string) error {
-	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+func create(file, content string) error { return writeFile(file, content, os.O_EXCL, 0o644) }
+
+func writeFile(file, content string, flag int, mode os.FileMode) error {
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|flag, mode)
 	if err == nil {
 		_, err = f.WriteString(content)
 		err = errors.Join(err, f.Close())

@@ -39,6 +39,13 @@ func generate(t *testing.T) string {
 	// belay reads `version: 1.10` as text, but to an editor it is a number.
 	version, _ := generated.Definitions["Helm"].Properties.Get("version")
 	version.Type, version.OneOf = "", []*jsonschema.Schema{{Type: "string"}, {Type: "number"}}
+	null, scalars := &jsonschema.Schema{Type: "null"}, []*jsonschema.Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}
+	fallback, _ := generated.Definitions["Var"].Properties.Get("default")
+	fallback.Type, fallback.OneOf = "", scalars
+	generated.Definitions["Var"] = &jsonschema.Schema{OneOf: append(scalars, null, generated.Definitions["Var"])}
+	workloads, _ := generated.Definitions["Stack"].Properties.Get("workloads")
+	workloads.AdditionalProperties = &jsonschema.Schema{OneOf: []*jsonschema.Schema{workloads.AdditionalProperties, null}}
+
 	data, err := json.MarshalIndent(generated, "", "  ")
 	require.NoError(t, err)
 	return string(data) + "\n"

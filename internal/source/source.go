@@ -77,6 +77,8 @@ type Proposal struct {
 	Last bool
 	// Renderings holds what each chart was rendered to, by its release, for a saved plan to carry.
 	Renderings map[string]json.RawMessage
+	// Salt is the key of the checksums in pod templates, for the same reason.
+	Salt string
 
 	Work Work
 	// Content is nil unless the source can be deployed again from a revision.

@@ -9,8 +9,8 @@ import (
 	"github.com/agext/levenshtein"
 )
 
-// Nearest returns the candidate that is closest to word, or "" if there is none.
-func Nearest(word string, candidates []string) string {
+// nearestTo returns the candidate that is closest to word, or "" if there is none.
+func nearestTo(word string, candidates []string) string {
 	best, least := "", 0
 	for _, candidate := range candidates {
 		d := levenshtein.Distance(strings.ToLower(word), strings.ToLower(candidate), nil)
@@ -24,7 +24,7 @@ func Nearest(word string, candidates []string) string {
 // DidYouMean returns a question to append to a message, or "" if no candidate is near enough to have been meant.
 func DidYouMean(word string, candidates []string) string {
 	lower := strings.ToLower(word)
-	nearest := Nearest(word, candidates)
+	nearest := nearestTo(word, candidates)
 	if nearest == "" || levenshtein.Distance(lower, strings.ToLower(nearest), nil) > min(max(2, len(word)/3), len(word)-1) {
 		const shortest = 4
 		i := slices.IndexFunc(candidates, func(candidate string) bool {

@@ -52,8 +52,12 @@ func (w *work) accountFor(u *unit, applied map[object.Ref]state.Entry, claims *g
 			continue
 		}
 		_, isApplied := applied[o.Ref]
+		item := u.item(o)
+		if object.Has(o.Object, checksumPath()...) {
+			item.Salt = w.Salt
+		}
 		claims.Declared = append(claims.Declared,
-			guard.Declared{Item: u.item(o), Applied: isApplied, MustSucceed: u.Wait && o.Ref.IsJob()})
+			guard.Declared{Item: item, Applied: isApplied, MustSucceed: u.Wait && o.Ref.IsJob()})
 		if seen, there := w.sighting(o.Ref); there && object.SelfDeleting(o.Object) {
 			claims.Succeeded[o.Ref] = seen.Why == ""
 		}

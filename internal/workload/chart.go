@@ -81,7 +81,7 @@ func (s *Source) renderChart(ctx context.Context, client *kube.Client, v *survey
 	records := v.records[u.release()]
 	for _, earlier := range []*helm.Rendering{planned, deployed, records.Rendering(u.Chart)} {
 		if u.rendering == nil && earlier.IsOf(u.Chart) {
-			if err := s.reuse(ctx, cluster, u, earlier, records.Next()); err != nil {
+			if err := s.reuse(ctx, cluster, u, earlier.Original(), records.Next()); err != nil {
 				return err
 			}
 		}
@@ -127,7 +127,8 @@ func (s *Source) reuse(ctx context.Context, cluster helm.Cluster, u *unit, earli
 	case renewed == nil:
 		u.rendering, u.rendered, u.hooks = nil, nil, nil
 	default:
-		u.rendering, u.asked = renewed, renewed.Questions().Outside(u.inside(cluster))
+		u.rendering.Revision, u.rendering.Asked = renewed.Revision, renewed.Asked
+		u.asked = renewed.Questions().Outside(u.inside(cluster))
 	}
 	return nil
 }
@@ -179,9 +180,15 @@ func (u *unit) render(ctx context.Context, cluster helm.Cluster, revision helm.R
 	return nil
 }
 
-// take makes a rendering the unit's.
-func (u *unit) take(rendering *helm.Rendering, cluster helm.Cluster) (err error) {
-	u.rendering = rendering
+// take makes a copy of a rendering the unit's, with the workload's edits.
+func (u *unit) take(original *helm.Rendering, cluster helm.Cluster) error {
+	editor, own := u.Edits.Editor(), *original
+	rendering, err := editor.Rendering(&own)
+	if err != nil {
+		return u.chartFault(err)
+	}
+
+	u.rendering, u.images = rendering, editor.Images
 	if u.rendered, err = render.ChartObjects(rendering.Files()); err != nil {
 		return u.chartFault(err)
 	}

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,6 +27,9 @@ type unit struct {
 	// aside holds the objects that an undo has taken out of those, to leave them as they are.
 	aside []change.Object
 
+	// images holds the names of those that it had before its edits.
+	images map[string]bool
+
 	// The rest is for charts.
 	rendering *helm.Rendering
 	hooks     []object.Hook
@@ -43,7 +45,7 @@ type unit struct {
 func unitsOf(workloads []*render.Workload) []*unit {
 	units := make([]*unit, len(workloads))
 	for i, w := range workloads {
-		units[i] = &unit{Workload: w, rendered: w.Objects}
+		units[i] = &unit{Workload: w, rendered: w.Objects, images: w.Images}
 	}
 	return units
 }
@@ -75,6 +77,8 @@ type declaration struct {
 	named    map[string]*unit
 	// retired says which objects are sent at another version than they are written in.
 	retired []string
+	// uses gives the stack's ConfigMaps and Secrets that each object's checksum is of.
+	uses map[object.Ref][]object.Ref
 	// untouched holds what the stack keeps as it is. That is in none of the units.
 	untouched map[object.Ref]bool
 }
@@ -248,25 +252,4 @@ func (u *unit) masks() (hidden, plain []string) {
 		objects = append(objects, hook.Object)
 	}
 	return u.Chart.Masks(objects)
-}
-
-// Validate checks what can be checked without a cluster, and returns the number of objects. Charts are rendered
-// only if asked: a chart that needs a lookup renders only against a cluster.
-func Validate(ctx context.Context, workloads []*render.Workload, charts bool) (int, error) {
-	units := unitsOf(workloads)
-	for _, u := range units {
-		if u.Chart == nil || !charts {
-			continue
-		}
-		cluster, err := u.readFolder()
-		if err == nil {
-			err = u.render(ctx, cluster, helm.Revision{Number: 1})
-		}
-		if err != nil {
-			return 0, err
-		}
-	}
-
-	d, err := declare(&kube.API{}, units)
-	return len(d.forChanges().Objects), err
 }

@@ -6,21 +6,65 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/text"
 )
 
-func (s *Source) selects(workload string) bool {
-	return len(s.Only) == 0 || slices.Contains(s.Only, workload)
+// Choice is what a run has been asked for beyond the workloads' own settings.
+type Choice struct {
+	// Only, if set, names the workloads to deploy. All else that the stack has stays as it is.
+	Only []string
+	// Images holds the names of those that are set, which must each be in some workload. Given holds those among them that
+	// this run was given, which must be in a selected one.
+	Images, Given []string
+}
+
+func (c Choice) selects(workload string) bool {
+	return len(c.Only) == 0 || slices.Contains(c.Only, workload)
+}
+
+// check finds the settings that have come to nothing.
+func (c Choice) check(d declaration, log runlog.Log) error {
+	if slices.ContainsFunc(d.units, func(u *unit) bool { return u.failure != nil }) {
+		return nil // It is not known yet what the workloads have.
+	}
+
+	all, selected := map[string]bool{}, map[string]bool{}
+	for _, u := range d.units {
+		maps.Copy(all, u.images)
+		if c.selects(u.Name) {
+			maps.Copy(selected, u.images)
+			u.warnOfIdleRules(log)
+		}
+	}
+
+	for _, name := range c.Images {
+		found, which := all, "no workload"
+		if len(c.Only) > 0 && slices.Contains(c.Given, name) {
+			found, which = selected, "no selected workload"
+		}
+		if known := slices.Sorted(maps.Keys(found)); !found[object.ImageName(name)] {
+			return fault.New(fault.Input, "%s has an image called %s%s", which, name,
+				cmp.Or(text.DidYouMean(name, known), ". They have:"+text.Bullets(known)))
+		}
+	}
+	return nil
+}
+
+func (u *unit) warnOfIdleRules(log runlog.Log) {
+	for _, rule := range u.ReadyWhen.Rules() {
+		if !slices.ContainsFunc(u.objects, func(o change.Object) bool { return o.Ref.IsOfKind(rule.Kind) }) {
+			log.Warn("%s: readyWhen names the kind %s, and the workload %s has no such object", u.Source, rule.Kind, u.Name)
+		}
+	}
 }
 
 // setAside takes out of the declaration all that is to stay as it is.
-func (s *Source) setAside(v *survey) error {
+func (s *Source) setAside(v *survey) {
 	v.untouched = map[object.Ref]bool{}
-	if err := s.checkOnly(v); err != nil {
-		return err
-	}
 	if len(s.Only) > 0 {
 		s.setAsideOthers(v)
 	}
@@ -33,7 +77,6 @@ func (s *Source) setAside(v *survey) error {
 			delete(v.catalog.Defined, kind)
 		}
 	}
-	return nil
 }
 
 // checkOnly also takes a workload that is no longer declared, which is then removed.
@@ -41,10 +84,12 @@ func (s *Source) checkOnly(v *survey) error {
 	if len(s.Only) == 0 || len(s.applied) > 0 {
 		return nil
 	}
+	return s.checkNames(slices.Concat(slices.Collect(maps.Keys(v.named)), v.inv.Baseline.Workloads()))
+}
 
-	known := slices.Concat(slices.Collect(maps.Keys(v.named)), v.inv.Baseline.Workloads())
+func (c Choice) checkNames(known []string) error {
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
-	for _, name := range s.Only {
+	for _, name := range c.Only {
 		if !slices.Contains(known, name) {
 			return fault.New(fault.Input, "--only: the stack has no workload %q%s", name, text.DidYouMean(name, known)).
 				WithHint("Its workloads are: %s.", cmp.Or(strings.Join(known, ", "), "none that a deploy has recorded"))

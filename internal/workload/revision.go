@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/helm"
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/render"
 )
@@ -21,14 +22,15 @@ type frozenStack struct {
 }
 
 type frozenWorkload struct {
-	Name      string         `json:"name"`
-	Namespace string         `json:"namespace"`
-	DependsOn []string       `json:"dependsOn,omitempty"`
-	Depth     int            `json:"depth,omitempty"`
-	Wait      bool           `json:"wait,omitempty"`
-	Timeout   time.Duration  `json:"timeout"`
-	Release   *helm.Frozen   `json:"release,omitempty"`
-	Objects   []frozenObject `json:"objects,omitempty"`
+	Name      string           `json:"name"`
+	Namespace string           `json:"namespace"`
+	DependsOn []string         `json:"dependsOn,omitempty"`
+	Depth     int              `json:"depth,omitempty"`
+	Wait      bool             `json:"wait,omitempty"`
+	Timeout   time.Duration    `json:"timeout"`
+	ReadyWhen []kube.ReadyRule `json:"readyWhen,omitempty"`
+	Release   *helm.Frozen     `json:"release,omitempty"`
+	Objects   []frozenObject   `json:"objects,omitempty"`
 }
 
 type frozenObject struct {
@@ -87,7 +89,7 @@ func (s *frozenStack) add(w frozenWorkload, covered map[object.Ref]bool) {
 
 func (u *unit) freeze() frozenWorkload {
 	w := frozenWorkload{Name: u.Name, Namespace: u.Namespace, DependsOn: u.DependsOn, Depth: u.Depth, Wait: u.Wait,
-		Timeout: u.Timeout}
+		Timeout: u.Timeout, ReadyWhen: u.ReadyWhen.Rules()}
 	if u.Chart != nil {
 		release := u.Chart.Freeze(u.rendering)
 		w.Release = &release
@@ -112,6 +114,10 @@ func thaw(content []byte, err error) (frozenStack, error) {
 // Thaw returns the workloads in the content of a revision, and what the stack had besides. source is for messages.
 func Thaw(content []byte, source string) (workloads []*render.Workload, left []object.Ref, _ error) {
 	stack, err := thaw(content, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+
 	for _, frozen := range stack.Workloads {
 		w := &render.Workload{Name: frozen.Name, Source: source, Namespace: frozen.Namespace, Depth: frozen.Depth,
 			Wait: frozen.Wait, Timeout: frozen.Timeout}
@@ -122,6 +128,11 @@ func Thaw(content []byte, source string) (workloads []*render.Workload, left []o
 			}
 		}
 
+		for _, rule := range frozen.ReadyWhen {
+			if w.ReadyWhen, err = w.ReadyWhen.With(rule); err != nil {
+				return nil, nil, fmt.Errorf("%s: %w", source, err)
+			}
+		}
 		if frozen.Release != nil {
 			w.Chart, w.Rendering, w.CRDs = frozen.Release.Thaw(), frozen.Release.Rendering, change.Skip
 		}
@@ -130,5 +141,5 @@ func Thaw(content []byte, source string) (workloads []*render.Workload, left []o
 		}
 		workloads = append(workloads, w)
 	}
-	return workloads, stack.Left, err
+	return workloads, stack.Left, nil
 }

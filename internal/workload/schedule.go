@@ -60,6 +60,8 @@ func (d declaration) schedule(set change.Set, absent, applied map[string]bool) (
 		return s.set, nil
 	}
 
+	for s.deferRestart() {
+	}
 	for _, c := range s.set.Changes {
 		makesNamespace := c.Ref.IsNamespace() && c.Op == change.Create && c.ByEngine()
 		c.Deferred = !makesNamespace && (c.Deferred || s.heldUp(d.unitOf(c)))
@@ -209,6 +211,18 @@ func (s *scheduler) checkKind(c *change.Change, u *unit) error {
 		}
 	}
 	return nil
+}
+
+// deferRestart holds back one object whose checksum is of what waits itself, and reports whether there was any.
+func (s *scheduler) deferRestart() bool {
+	waits := func(ref object.Ref) bool { return s.heldUp(s.places[ref].unit) && s.set.Writes(ref) }
+	for _, c := range s.set.Changes {
+		if c.Declared != nil && !c.Deferred && object.Has(c.Declared, checksumPath()...) && slices.ContainsFunc(s.uses[c.Ref], waits) {
+			c.Deferred, s.waiting[s.unitOf(c)] = true, true
+			return true
+		}
+	}
+	return false
 }
 
 // heldUp reports whether all of a workload's changes wait. A release goes in whole or not at all. u is nil for a removal.

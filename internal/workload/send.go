@@ -96,6 +96,9 @@ func (w *work) exact(ref object.Ref) (relay.Apply, bool) {
 
 // beforeApply takes a copy of the change, since it may find out more than the plan could.
 func (w *work) beforeApply(ctx context.Context, c change.Change) error {
+	if err := w.awaitConfig(ctx, &c); err != nil {
+		return err
+	}
 	if err := w.lookAgain(ctx, &c); err != nil {
 		return err
 	}

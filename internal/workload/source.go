@@ -34,8 +34,9 @@ type Source struct {
 	Planning bool
 	// Planned holds the renderings of a saved plan, by release.
 	Planned map[string]json.RawMessage
-	// Only, if set, names the workloads to deploy. All else that the stack has stays as it is.
-	Only []string
+	Choice
+	// Salt is the key of the checksums, for a stack that has none yet. Without it, one is drawn.
+	Salt string
 	// FailFast ends a wait that is stuck, and RerunFailed makes again each Job that has failed.
 	FailFast, RerunFailed bool
 	// Undo is set if the workloads are an earlier revision's.
@@ -98,7 +99,7 @@ func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Propo
 	work := newWork(s, survey, set)
 	proposal := &source.Proposal{Part: source.Part{Set: set, Inventory: survey.inv, Rules: survey.rules}, Idle: work.idle(),
 		Missing: survey.inv.Missing(), Stale: survey.inv.Stale(survey.rules), Live: survey.inv.Digest(survey.rules),
-		Renderings: survey.renderings(), Work: work, Content: work}
+		Renderings: survey.renderings(), Salt: s.Salt, Work: work, Content: work}
 	if s.Undo != nil {
 		proposal.Review = func() bool { return s.reviewUndo(set) }
 	}

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -60,6 +61,10 @@ func (s *Source) survey(ctx context.Context, basis source.Basis) (_ *survey, err
 		return nil, err
 	}
 
+	if err := cmp.Or(s.checkOnly(v), s.check(v.declaration, s.Log), s.addChecksums(v)); err != nil {
+		return nil, err
+	}
+
 	wanted := map[object.Ref]*object.Object{}
 	for _, o := range v.forChanges().Objects {
 		wanted[o.Ref] = o.Object
@@ -71,9 +76,7 @@ func (s *Source) survey(ctx context.Context, basis source.Basis) (_ *survey, err
 	if v.rules, err = observe.Autoscaled(ctx, client, basis.Rules, wanted, v.inv.Live); err != nil {
 		return nil, err
 	}
-	if err := s.setAside(v); err != nil {
-		return nil, err
-	}
+	s.setAside(v)
 	v.foreseeAutoscalers(wanted)
 	return v, v.bring(ctx, client, s.Log)
 }

@@ -25,7 +25,14 @@ type Undo struct {
 
 	// spared says why each object stays that would otherwise go or change.
 	spared map[object.Ref]string
+	// unscaled holds the StatefulSets that go back in all but their number of pods, each with a claim that it would lose.
+	unscaled map[object.Ref]object.Ref
+	// gaveBack is set once something that was adopted has been left as it is.
+	gaveBack bool
 }
+
+// Whole reports whether the undo has taken back all that was changed.
+func (u *Undo) Whole() bool { return len(u.spared)+len(u.unscaled) == 0 && !u.gaveBack }
 
 // setAsideIrreversible leaves as it is what an undo does not take back.
 func (s *Source) setAsideIrreversible(v *survey) {
@@ -37,6 +44,11 @@ func (s *Source) setAsideIrreversible(v *survey) {
 			}
 			return v.untouched[o.Ref]
 		})
+		for i, o := range u.objects {
+			if live := v.inv.Live[o.Ref]; live != nil && !s.Undo.unscaled[o.Ref].IsZero() {
+				u.objects[i] = change.AtLiveScale(o, live)
+			}
+		}
 	}
 
 	for _, ref := range v.tracked() {
@@ -48,6 +60,9 @@ func (s *Source) setAsideIrreversible(v *survey) {
 		case ref.IsCRD() && v.inv.Exists(ref):
 			v.untouched[ref] = true
 			s.Undo.spare(ref, "a definition is never deleted by an undo")
+		case s.Undo.Changed[ref] && s.Undo.spared[ref] == "" && slices.Contains(s.Undo.Left, ref):
+			v.untouched[ref] = true
+			s.Undo.spare(ref, "the revision has left it alone, and does not have its content")
 		default:
 			v.untouched[ref] = s.Undo.spared[ref] != "" || slices.Contains(s.Undo.Left, ref)
 		}
@@ -100,17 +115,38 @@ func (s *Source) reviewUndo(set change.Set) (again bool) {
 
 // spareData reports whether it has found any more to spare.
 func (u *Undo) spareData(set change.Set) bool {
-	before := len(u.spared)
+	before := len(u.spared) + len(u.unscaled)
 	for _, c := range set.Changes {
 		switch {
 		case c.Hook != "" || u.spared[c.Ref] != "":
+		case len(c.Takes) > 0 && !c.Removes() && c.Retention().Deletes() && u.unscaled[c.Ref].IsZero():
+			u.keepScale(c)
 		case len(c.Takes) > 0:
-			u.spare(c.Ref, c.Takes[0].String()+" would go with it")
+			u.spareWithNeeds(c, set, c.Takes[0].String()+" would go with it")
 		case c.Removes() && u.Precious(c):
-			u.spare(c.Ref, "it holds data")
+			u.spareWithNeeds(c, set, "it holds data, or is protected")
 		}
 	}
-	return len(u.spared) > before
+	return len(u.spared)+len(u.unscaled) > before
+}
+
+func (u *Undo) keepScale(c *change.Change) {
+	if u.unscaled == nil {
+		u.unscaled = map[object.Ref]object.Ref{}
+	}
+	u.unscaled[c.Ref] = c.Takes[0]
+}
+
+// spareWithNeeds also keeps what an object's pods could not start without, such as the Secret with a database's password.
+func (u *Undo) spareWithNeeds(spared *change.Change, set change.Set, why string) {
+	u.spare(spared.Ref, why)
+
+	needs := object.NeededBy(spared.Live)
+	for _, c := range set.Changes {
+		if c.Op == change.Delete && c.Hook == "" && slices.Contains(needs, c.Ref) {
+			u.spare(c.Ref, spared.Ref.String()+" uses it")
+		}
+	}
 }
 
 // warnOfLimits says what an undo does not take back, and what does not come back with the objects that it makes again.
@@ -119,7 +155,16 @@ func (s *Source) warnOfLimits(set change.Set) {
 	for _, ref := range object.Sorted(s.Undo.spared) {
 		left = append(left, ref.String()+": "+s.Undo.spared[ref])
 	}
+	for _, ref := range object.Sorted(s.Undo.unscaled) {
+		if s.Undo.spared[ref] == "" {
+			left = append(left, fmt.Sprintf("the number of pods of %s: %s would go with one", ref, s.Undo.unscaled[ref]))
+		}
+	}
 	for _, c := range set.Changes {
+		if why := s.Undo.GivenBack(c); why != "" {
+			left = append(left, c.Ref.String()+": "+why)
+			s.Undo.gaveBack = true
+		}
 		if what := change.Lost(c); what != "" {
 			lost = append(lost, c.Ref.String()+", without "+what)
 		}

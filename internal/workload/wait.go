@@ -64,7 +64,7 @@ func (w *work) condition(u *unit, ref object.Ref, live *object.Object, selfDelet
 	case selfDeleting:
 		return w.jobCondition(ref, live)
 	case u.Wait:
-		return kube.Ready(ref, live)
+		return u.ReadyWhen.Ready(ref, live)
 	default:
 		return kube.Exists(ref, live)
 	}

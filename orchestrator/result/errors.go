@@ -35,21 +35,23 @@ const (
 
 // Reasons of the class ErrRefused.
 const (
-	ReasonMaxDeletes      Reason = "max-deletes"
-	ReasonProtected       Reason = "protected"
-	ReasonStillDeclared   Reason = "still-declared"
-	ReasonNotOwned        Reason = "not-owned"
-	ReasonOtherStack      Reason = "other-stack"
-	ReasonConflict        Reason = "conflict"
-	ReasonReleaseRenamed  Reason = "release-renamed"
-	ReasonStalePlan       Reason = "stale-plan"
-	ReasonWouldShrink     Reason = "would-shrink"
-	ReasonDamagedState    Reason = "damaged-state"
-	ReasonForeignWrite    Reason = "foreign-write"
-	ReasonNewerState      Reason = "newer-state"
-	ReasonNotAdopted      Reason = "not-adopted"
-	ReasonForeignProvider Reason = "foreign-provider"
-	ReasonNoRevision      Reason = "no-revision"
+	ReasonMaxDeletes       Reason = "max-deletes"
+	ReasonProtected        Reason = "protected"
+	ReasonStillDeclared    Reason = "still-declared"
+	ReasonNotOwned         Reason = "not-owned"
+	ReasonOtherStack       Reason = "other-stack"
+	ReasonConflict         Reason = "conflict"
+	ReasonReleaseRenamed   Reason = "release-renamed"
+	ReasonStalePlan        Reason = "stale-plan"
+	ReasonWouldShrink      Reason = "would-shrink"
+	ReasonDamagedState     Reason = "damaged-state"
+	ReasonForeignWrite     Reason = "foreign-write"
+	ReasonNewerState       Reason = "newer-state"
+	ReasonNotAdopted       Reason = "not-adopted"
+	ReasonForeignProvider  Reason = "foreign-provider"
+	ReasonForeignNamespace Reason = "foreign-namespace"
+	ReasonLockMismatch     Reason = "lock-mismatch"
+	ReasonNoRevision       Reason = "no-revision"
 )
 
 // Reasons of the class ErrRolledBack.
@@ -78,6 +80,7 @@ const (
 	ReasonNotReady      Reason = "not-ready"
 	ReasonNotAsDeclared Reason = "not-as-declared"
 	ReasonBackend       Reason = "backend"
+	ReasonRepository    Reason = "repository"
 	ReasonFailed        Reason = "failed"
 )
 
@@ -137,7 +140,7 @@ func (e *Error) classify() (Outcome, error) {
 		return PreflightFailed, ErrPreflight
 	case ReasonMaxDeletes, ReasonProtected, ReasonStillDeclared, ReasonNotOwned, ReasonOtherStack, ReasonConflict,
 		ReasonReleaseRenamed, ReasonStalePlan, ReasonWouldShrink, ReasonDamagedState, ReasonForeignWrite,
-		ReasonNewerState, ReasonNotAdopted, ReasonForeignProvider, ReasonNoRevision:
+		ReasonNewerState, ReasonNotAdopted, ReasonForeignProvider, ReasonForeignNamespace, ReasonLockMismatch, ReasonNoRevision:
 		return Refused, ErrRefused
 	case ReasonUnconfirmed, ReasonMaxShrink:
 		return RolledBack, ErrRolledBack

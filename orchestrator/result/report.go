@@ -89,6 +89,7 @@ type Report struct {
 	Revisions []Revision      `json:"revisions,omitempty"` // from History, newest first
 	Lease     *Lease          `json:"lease,omitempty"`     // from Status and Unlock
 	State     json.RawMessage `json:"state,omitempty"`     // from Export
+	Manifest  string          `json:"manifest,omitempty"`  // from Render
 }
 
 // Change concerns one object, Helm release or cloud resource.
@@ -194,7 +195,8 @@ type Revision struct {
 	Outcome Outcome `json:"outcome"`
 	// Restores is the revision that an undo deployed.
 	Restores int `json:"restores,omitempty"`
-	// Vars holds the variables, with secret ones masked. Images and Only hold what the run was given of each.
+	// Vars holds the variables, with secret ones masked. Images holds those that were set, and Only the workloads that
+	// were selected.
 	Vars   map[string]string `json:"vars,omitempty"`
 	Images map[string]string `json:"images,omitempty"`
 	Only   []string          `json:"only,omitempty"`

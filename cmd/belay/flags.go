@@ -1,0 +1,118 @@
+package main
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/orchestrator"
+)
+
+func addMaxShrink(command *cobra.Command, budget *config.Budget) {
+	command.Flags().StringVar((*string)(budget), "max-shrink", "", "let the state lose up to `N` objects, or a share such as 50%")
+}
+
+func addAllowDelete(command *cobra.Command, names *[]string) {
+	command.Flags().StringSliceVar(names, "allow-delete", nil,
+		"let this `Kind/[namespace/]name` go although it holds data or is protected; takes globs; repeatable")
+}
+
+func addAllow(command *cobra.Command, allow *orchestrator.Allow) {
+	addMaxShrink(command, &allow.MaxShrink)
+	addAllowDelete(command, &allow.Delete)
+	command.Flags().StringVar((*string)(&allow.MaxDeletes), "max-deletes", "",
+		"delete or replace up to `N` objects, or a share such as 50%")
+	command.Flags().BoolVar(&allow.Adopt, "adopt", false, "take over objects and releases that exist already")
+	command.Flags().BoolVar(&allow.ForceConflicts, "force-conflicts", false, "take fields from other field managers")
+}
+
+func addOnly(a *app, command *cobra.Command, workloads *[]string) {
+	command.Flags().StringSliceVar(workloads, "only", nil, "act on this `WORKLOAD`, and leave the others as they are; repeatable")
+	complete(a, command, "only", func(cfg *config.Config, stack string) []string {
+		return slices.Sorted(maps.Keys(cfg.Stacks[stack].Workloads))
+	})
+}
+
+// complete offers for a flag what the config has for the stack on the command line.
+func complete(a *app, command *cobra.Command, flag string, offers func(cfg *config.Config, stack string) []string) {
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag,
+		func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			cfg, err := config.Load(a.file)
+			if err != nil || len(args) == 0 {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			offered := offers(cfg, args[0])
+			if len(offered) > 0 && strings.HasSuffix(offered[0], "=") {
+				return offered, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+			}
+			return offered, cobra.ShellCompDirectiveNoFileComp
+		}))
+}
+
+func addRerunFailed(command *cobra.Command, rerun *bool) {
+	command.Flags().BoolVar(rerun, "rerun-failed", false, "make again each Job that has failed")
+}
+
+func addOnFailure(command *cobra.Command, failFast, undo *bool) {
+	command.Flags().BoolVar(failFast, "fail-fast", false,
+		"stop once a pod has been stuck for 20 seconds on a cause that seldom mends itself")
+	command.Flags().BoolVar(undo, "undo-on-failure", false, "if it fails, go back to the last good revision at once")
+}
+
+func addVars(a *app, command *cobra.Command, vars *map[string]string) {
+	command.Flags().Var(assignments{vars}, "var", "give one of the config's variables a value, as `NAME=VALUE`; repeatable")
+	complete(a, command, "var", func(cfg *config.Config, stack string) []string { return toAssign(cfg.VarsOf(stack)) })
+}
+
+func addImages(a *app, command *cobra.Command, images *map[string]string) {
+	command.Flags().Var(assignments{images}, "image", "use REF for the images called NAME, as `NAME=REF`; repeatable")
+	complete(a, command, "image", func(cfg *config.Config, stack string) []string { return toAssign(cfg.Stacks[stack].Images) })
+}
+
+func toAssign[V any](known map[string]V) []string {
+	names := slices.Sorted(maps.Keys(known))
+	for i := range names {
+		names[i] += "="
+	}
+	return names
+}
+
+// assignments is the value of a repeatable flag that takes NAME=VALUE. Unlike pflag's own, it leaves commas and quotes alone.
+type assignments struct{ values *map[string]string }
+
+var errNoAssignment = errors.New("it takes a name, an equals sign and a value")
+
+func (a assignments) Set(argument string) error {
+	name, value, found := strings.Cut(argument, "=")
+	if !found || name == "" {
+		return errNoAssignment
+	}
+	if *a.values == nil {
+		*a.values = map[string]string{}
+	}
+	(*a.values)[name] = value
+	return nil
+}
+
+func (assignments) String() string { return "" }
+
+func (assignments) Type() string { return "stringArray" }
+
+// revision is a flag's value that counts from 1. To the library 0 means the default, which nobody asks for by number.
+type revision struct{ id *int }
+
+func (r revision) Set(value string) (err error) {
+	if *r.id, err = strconv.Atoi(value); err != nil || *r.id < 1 {
+		return errors.New("a revision is a number from 1 on")
+	}
+	return nil
+}
+
+func (revision) String() string { return "" }
+
+func (revision) Type() string { return "int" }

@@ -1,0 +1,56 @@
+package e2e_test
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/orchestrator/result"
+)
+
+func TestOnlyLeavesOtherWorkloadsAndWhatMovesBetweenThem(t *testing.T) {
+	p := newProject(t)
+	p.workloads("a: {manifests: [a.yaml]}", "b: {manifests: [b.yaml]}", "c: {helm: {chart: charts/c}}")
+	p.set("guards: {maxDeletes: 9}")
+	p.write("a.yaml", configMap("a", "1")+configMap("moves", "1")+configMap("a-goes", "1"))
+	p.write("b.yaml", configMap("b", "1")+configMap("b-goes", "1"))
+	p.chart("c", configMap("c", "1"))
+	p.belay(0, "deploy")
+	moves := p.get("configmap/moves", ".metadata.uid")
+
+	p.write("a.yaml", configMap("a", "2"))
+	p.write("b.yaml", configMap("b", "2")+configMap("moves", "2"))
+	p.chart("c", configMap("c", "2"))
+	p.fails(7, result.ReasonInput, "deploy --only d", "a, b, c")
+	require.Equal(t, []string{"delete ConfigMap/a-goes", "update ConfigMap/a"}, p.belay(0, "deploy", "--only", "a").changes())
+	p.belay(0, "drift")
+	require.Equal(t, []string{"delete ConfigMap/b-goes", "update ConfigMap/b", "update ConfigMap/moves"},
+		p.belay(0, "deploy", "--only", "b").changes())
+	require.Equal(t, moves, p.get("configmap/moves", ".metadata.uid"))
+
+	p.belay(0, "forget", "--only", "a")
+	p.belay(0, "destroy", "--only", "c")
+	require.Equal(t, "2 2 2", p.get("configmaps", ".items[*].data.key"))
+	p.belay(0, "destroy")
+	require.Equal(t, []string{"ConfigMap/a"}, slices.Collect(maps.Keys(p.uids("configmaps"))))
+}
+
+func TestGuardsOfOnesOwn(t *testing.T) {
+	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p declaring) {
+		p.set(`guards: {maxDeletes: 9, namespaces: [$NS], protect: [{kind: ConfigMap, name: "keep-*"}]}`)
+		p.declare(configMap("keep-a", "a") + configMap("keep-b", "a") + configMap("stays", "a"))
+		p.belay(0, "deploy")
+
+		p.declare(configMap("stays", "a") + configMap("$NS, namespace: default", "a"))
+		p.fails(4, result.ReasonForeignNamespace, "deploy --allow-delete ConfigMap/*/*", "ConfigMap/default/$NS")
+
+		p.declare(configMap("stays", "a"))
+		p.fails(4, result.ReasonProtected, "deploy --allow-delete ConfigMap/$NS/keep-a", "keep-b, by guards.protect")
+		p.fails(4, result.ReasonProtected, "destroy", "keep-a")
+		require.Len(t, p.uids("configmaps"), 3)
+		p.belay(0, "deploy", "--allow-delete", "ConfigMap/$NS/keep-*")
+		require.Len(t, p.uids("configmaps"), 1)
+	})
+}

@@ -1,0 +1,65 @@
+# For examples/promotion: plan both stacks on a pull request; on merge, deploy to staging, and then to prod once someone has
+# approved its plan. Build and push the image, tagged with the commit, in a job before these.
+name: promote
+on:
+  pull_request:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+concurrency: ${{ github.ref }}
+env:
+  PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
+  PAYMENTS_KEY: ${{ secrets.PAYMENTS_KEY }}
+  # Give belay.yaml a shared backend, and add its credentials here.
+jobs:
+  plan:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: belay/belay@main
+        with:
+          command: plan
+          stack: --all
+          args: --var tag=${{ github.sha }}
+          kubeconfig: ${{ secrets.KUBECONFIG }}
+          ok-exit-codes: 0 2
+          comment: true
+  staging:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: belay/belay@main
+        with:
+          command: deploy
+          stack: staging
+          args: --var tag=${{ github.sha }}
+          kubeconfig: ${{ secrets.KUBECONFIG }}
+      - uses: belay/belay@main
+        with:
+          command: plan
+          stack: prod
+          args: --var tag=${{ github.sha }} --out prod.plan
+          kubeconfig: ${{ secrets.KUBECONFIG }}
+          ok-exit-codes: 0 2
+      - uses: actions/upload-artifact@v4
+        with: {name: plan, path: prod.plan}
+  prod:
+    needs: staging
+    environment: prod # Give it required reviewers.
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with: {name: plan}
+      - uses: belay/belay@main
+        with:
+          command: deploy
+          stack: prod
+          args: --plan prod.plan # It has the tag.
+          kubeconfig: ${{ secrets.KUBECONFIG }}

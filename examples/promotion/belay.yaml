@@ -1,0 +1,44 @@
+# Staging and prod from one template. ../ci/github/promote.yml takes a commit through both.
+project: promotion
+vars:
+  tag: {} # Each run that renders must be given it.
+  paymentsKey: {env: PAYMENTS_KEY, secret: true}
+templates:
+  shop:
+    images:
+      example.com/shop/web: example.com/shop/web:${var.tag}
+    failFast: true
+    onFailure: undo
+    workloads:
+      web:
+        helm:
+          chart: ./chart
+          valuesFiles: [values/common.yaml]
+          secretValuesFiles: []
+          values: {paymentsKey: "${var.paymentsKey}"}
+        restartOnChange: true
+      mail-catcher:
+        manifests: [mail-catcher.yaml]
+stacks:
+  staging:
+    extends: shop
+    cluster: {context: staging}
+    namespace: shop-staging
+    guards:
+      namespaces: [shop-staging]
+  prod:
+    extends: shop
+    after: [staging]
+    cluster: {context: prod}
+    namespace: shop-prod
+    guards:
+      namespaces: [shop-prod]
+      protect: [{kind: Service}] # A new one would have another address.
+    workloads:
+      mail-catcher: null
+      web:
+        helm:
+          extraValuesFiles: [values/prod.yaml]
+        patches: # The chart has no value for this.
+          - target: {kind: Deployment, name: web}
+            patch: "spec: {minReadySeconds: 1}"

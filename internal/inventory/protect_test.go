@@ -1,0 +1,31 @@
+package inventory_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/object"
+)
+
+func TestWhatARuleProtects(t *testing.T) {
+	db := object.Ref{Group: "db.example", Kind: "Cluster", Namespace: "shop", Name: "orders"}
+	release := object.ReleaseRef("shop", "db")
+	inv := inventory.Inventory{Baseline: inventory.Baseline{Items: map[object.Ref]inventory.Item{
+		db: {Ref: db, Release: release}, release: {Ref: release, Workload: "db"}}}}
+
+	for rule, want := range map[inventory.Protection]bool{
+		{Kind: "Cluster"}: true, {Kind: "Cluster.db.example"}: true, {Kind: "*.db.example"}: true, {Kind: "Cluster.other"}: false,
+		{Name: "ord*"}: true, {Name: "ord"}: false, {Namespace: "shop", Name: "other"}: false,
+		{Workload: "db"}: true, {Workload: "web"}: false,
+	} {
+		inv.Protections = []inventory.Protection{rule}
+		require.Equal(t, want, inv.IsPrecious(db), rule)
+		require.Equal(t, want && rule.Kind != "", inv.ProtectsKind(db), rule)
+	}
+
+	inv.Baseline.Items[release] = inventory.Item{Ref: release}
+	inv.Protections = []inventory.Protection{{Workload: "web"}}
+	require.True(t, inv.Protects(db), "an earlier belay did not record its workload")
+}

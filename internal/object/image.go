@@ -1,0 +1,56 @@
+package object
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var imageReference = regexp.MustCompile(`^(\w[\w.-]*(?::\d+)?/)?(\w[\w.-]*(?:/[\w.-]+)*)(:\w[\w.-]*)?(@\w+:[0-9a-f]{32,})?$`)
+
+// ImageName returns an image without its tag and digest, and without the parts that Docker Hub's may leave out.
+func ImageName(reference string) string {
+	name, _, _ := strings.Cut(reference, "@")
+	if tag := strings.LastIndex(name, ":"); tag > strings.LastIndex(name, "/") {
+		name = name[:tag]
+	}
+	return strings.TrimPrefix(strings.TrimPrefix(name, "docker.io/"), "library/")
+}
+
+// CheckImage returns an error unless a reference can stand for the images of a name.
+func CheckImage(name, reference string) error {
+	switch parts := imageReference.FindStringSubmatch(name); {
+	case parts == nil || parts[3]+parts[4] != "":
+		return fmt.Errorf("%q is not the name of an image: give it with no tag or digest, such as example.com/shop/web", name)
+	case !imageReference.MatchString(reference):
+		return fmt.Errorf("%q is not an image reference, such as %s:1.2.3", reference, name)
+	default:
+		return nil
+	}
+}
+
+// EditImages puts what edit returns in the place of each field called image in an object's spec. That takes in the pod
+// templates and the own fields of custom resources.
+func EditImages(o *Object, edit func(reference string) string) {
+	if !RefOf(o).IsCRD() {
+		editImages(o.Object["spec"], edit)
+	}
+}
+
+func editImages(v any, edit func(string) string) {
+	switch v := v.(type) {
+	case []any:
+		for _, element := range v {
+			editImages(element, edit)
+		}
+	case map[string]any:
+		for name, value := range v {
+			if reference, isText := value.(string); isText && name == "image" {
+				v[name] = edit(reference)
+			} else if !slices.Contains([]string{"metadata", "selector", "matchLabels", "nodeSelector"}, name) {
+				editImages(value, edit)
+			}
+		}
+	}
+}

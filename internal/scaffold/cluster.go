@@ -1,0 +1,186 @@
+package scaffold
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/helm"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/render"
+	"github.com/belay/belay/internal/runlog"
+	"github.com/belay/belay/internal/text"
+)
+
+const (
+	repoPlaceholder = "CHOOSE-A-REPOSITORY"
+	connectTime     = time.Minute
+)
+
+// writeForCluster writes a workload for each Helm release of a namespace, with the version and values that it has.
+func (o Options) writeForCluster(ctx context.Context, root string) (notes []string, _ error) {
+	o.Project, o.Stack = cmp.Or(o.Project, nameFrom(root)), cmp.Or(o.Stack, "dev")
+	o, client, err := o.connect()
+	if err != nil {
+		return nil, err
+	}
+	stack := config.Stack{Cluster: config.Cluster{Context: o.Context}, Namespace: o.Namespace}
+	if err := (&config.Config{Project: o.Project, Stacks: map[string]config.Stack{o.Stack: stack}}).Validate(); err != nil {
+		return nil, err
+	}
+	releases, err := o.releases(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+
+	var workloads section
+	files, charts, count := valuesFiles{}, &chartFinder{Options: o, root: root, answers: map[string]string{}}, 0
+	for _, release := range releases {
+		if release.Stack != "" {
+			notes = append(notes, fmt.Sprintf("left out the release %s: the belay stack %s has it", release.Name, release.Stack))
+			continue
+		}
+		objects, err := objectsOf(release)
+		if err != nil {
+			return nil, err
+		}
+
+		lines := slices.Concat([]string{quote(release.Name) + ":", "  helm:"}, charts.linesFor(release), files.add(release, objects))
+		workloads.text += "      " + strings.Join(lines, "\n      ") + "\n"
+		for _, o := range objects {
+			workloads.objects = append(workloads.objects, object.RefOf(o))
+		}
+		count++
+	}
+	if count == 0 {
+		return notes, fault.New(fault.Input, "the namespace %s has no Helm release to take over", o.Namespace).
+			WithHint("Name another with --namespace.")
+	}
+
+	if err := cmp.Or(ctx.Err(), files.write(filepath.Dir(o.File))); err != nil {
+		return nil, err
+	}
+	if err := create(o.File, o.content("", o.Context, o.Namespace, workloads)); err != nil {
+		return nil, err
+	}
+	return slices.Concat(notes, files.notes(), o.lastNotes(count, charts.unknown)), nil
+}
+
+// connect returns the options with the context and the namespace filled in.
+func (o Options) connect() (Options, *kube.Client, error) {
+	kubeconfig, err := o.kubeconfig()
+	if err != nil {
+		return o, nil, fault.New(fault.Input, "cannot read the kubeconfig: %w", err)
+	}
+	contexts := o.contexts()
+	if o.Context == "" && len(contexts) != 1 {
+		return o, nil, fault.New(fault.Input, "belay never uses the current context. The kubeconfig has:%s", text.Bullets(contexts)).
+			WithHint("Name one with --context.")
+	}
+	if o.Context == "" {
+		o.Context = contexts[0]
+	}
+
+	settings, err := kube.ContextConfig(kubeconfig, o.Context, runlog.Silent{}.Warn)
+	if err != nil {
+		return o, nil, fault.New(fault.Input, "%w", err)
+	}
+	o.Namespace = cmp.Or(o.Namespace, kubeconfig.Contexts[o.Context].Namespace, "default")
+	client, err := kube.New(settings, kube.Options{QPS: 100, Logger: slog.New(slog.DiscardHandler)})
+	return o, client, err
+}
+
+func (o Options) releases(ctx context.Context, client *kube.Client) ([]helm.Installed, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTime)
+	defer cancel()
+	if err := client.Discover(ctx); err != nil {
+		return nil, client.Explain(err)
+	}
+	return helm.InstalledIn(ctx, client, o.Namespace)
+}
+
+func objectsOf(release helm.Installed) ([]*object.Object, error) {
+	parsed, err := render.ReleaseObjects([]helm.File{release.Manifest})
+	objects := make([]*object.Object, len(parsed))
+	for i, o := range parsed {
+		objects[i] = o.Object
+	}
+	return objects, err
+}
+
+func (o Options) lastNotes(workloads int, unknown []string) []string {
+	notes := []string{fmt.Sprintf("wrote %s: the stack %s, with %s", o.File, o.Stack, text.Count(workloads, "workload"))}
+	next := "run `" + o.plan(o.Stack) + " --adopt`. It should change no object; `deploy --adopt` then takes the releases over."
+	if len(unknown) == 0 {
+		return append(notes, "Next: "+next)
+	}
+	return append(notes, "A release does not say where its chart is from. Which repository has "+strings.Join(unknown, ", ")+"?",
+		"Next: put each URL in the place of "+repoPlaceholder+", then "+next)
+}
+
+// chartFinder finds out where charts are from, which Helm does not record.
+type chartFinder struct {
+	Options
+	root    string
+	answers map[string]string
+	unknown []string
+}
+
+func (f *chartFinder) linesFor(release helm.Installed) []string {
+	if dir := f.localChart(release); dir != "" && f.Repos[release.Chart] == "" {
+		return []string{"    chart: " + quote("./"+dir)}
+	}
+
+	if f.answers[release.Chart] == "" {
+		f.answers[release.Chart] = f.repository(release)
+	}
+	// An OCI reference is as often given with the chart's name as without.
+	repo := f.answers[release.Chart]
+	if strings.HasPrefix(repo, "oci://") {
+		repo = strings.TrimSuffix(repo, "/"+release.Chart)
+	}
+	return []string{"    chart: " + quote(release.Chart), "    repo: " + quote(repo), "    version: " + strconv.Quote(release.Version)}
+}
+
+// localChart returns the folder that has a release's chart at its version, or "".
+func (f *chartFinder) localChart(release helm.Installed) string {
+	candidates, _, _ := find(f.root, filepath.Base(f.File)) // Without them, the user is asked.
+	for _, c := range candidates {
+		chart, err := chartutil.LoadChartfile(filepath.Join(f.root, c.path, chartutil.ChartfileName))
+		if err == nil && chart.Name == release.Chart && chart.Version == release.Version {
+			return c.path
+		}
+	}
+	return ""
+}
+
+func (f *chartFinder) repository(release helm.Installed) string {
+	if given := f.Repos[release.Chart]; given != "" {
+		return given
+	}
+	known := helm.KnownRepositories(release.Chart, release.Version)
+	if len(known) == 1 {
+		return known[0]
+	}
+
+	if f.Ask != nil {
+		question := fmt.Sprintf("Which repository has the chart %s %s? Give its URL, or nothing to leave it open: ",
+			release.Chart, release.Version)
+		if answer := strings.TrimSpace(f.Ask(question)); answer != "" {
+			return answer
+		}
+	}
+	f.unknown = append(f.unknown, release.Chart+" "+release.Version)
+	return repoPlaceholder
+}

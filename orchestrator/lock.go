@@ -1,0 +1,108 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/helm"
+	"github.com/belay/belay/internal/render"
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// LockOptions tunes Lock.
+type LockOptions struct {
+	// Update takes the newest version that the config allows of every chart, not only of those that have no entry.
+	Update bool
+}
+
+// Lock writes the version and digest of each of the stack's remote charts to the config's lock file, and caches the charts.
+// Where that file exists, every verb renders just those charts, or refuses.
+func (o *Orchestrator) Lock(ctx context.Context, options LockOptions) (*result.Report, error) {
+	typed := commandLine{verb: "lock", readOnly: true}.withSwitch("--update", options.Update)
+	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.lock(ctx, r, options.Update) })
+}
+
+// namesChart has the settings that say where a chart is.
+var namesChart = regexp.MustCompile(`\.helm\.(chart|repo|version|caFile|usernameEnv|passwordEnv)$`)
+
+func (o *Orchestrator) lock(ctx context.Context, r *run, update bool) error {
+	if err := o.requireVars(namesChart.MatchString); err != nil {
+		return err
+	}
+	share := o.share()
+	share.lockFile.Lock()
+	defer share.lockFile.Unlock()
+
+	path, stacks := render.LockPath(o.config), map[string][]helm.Pin{}
+	file, err := render.ReadLock(path)
+	if err != nil {
+		return err
+	}
+	if file != nil {
+		maps.Copy(stacks, file.Stacks)
+	}
+
+	r.Phase("fetch")
+	in, before := o.renderInput(r), stacks[o.name.Stack]
+	in.Lock = &helm.Lock{File: path, Open: true}
+	if !update {
+		// A stack that is new to the file starts at the versions that the others have.
+		in.Lock.Pins = slices.Clone(before)
+		for _, name := range slices.Sorted(maps.Keys(stacks)) {
+			in.Lock.Pins = append(in.Lock.Pins, stacks[name]...)
+		}
+	}
+	if err := render.FetchCharts(ctx, in); err != nil {
+		return err
+	}
+
+	stacks[o.name.Stack] = in.Lock.Used()
+	maps.DeleteFunc(stacks, func(name string, pins []helm.Pin) bool {
+		_, declared := o.written.Stacks[name]
+		return !declared || len(pins) == 0
+	})
+	r.summarize("%s in %s%s", text.Count(len(in.Lock.Used()), "remote chart"), path, newPins(before, in.Lock.Used()))
+	return render.WriteLock(path, stacks)
+}
+
+func newPins(before, after []helm.Pin) string {
+	var added []string
+	for _, pin := range after {
+		if !slices.Contains(before, pin) {
+			added = append(added, strings.TrimSpace(pin.Chart+" "+pin.Version))
+		}
+	}
+	if len(added) == 0 {
+		return ""
+	}
+	return "; new: " + strings.Join(added, ", ")
+}
+
+// readLock returns nil if the config has no lock file.
+func (o *Orchestrator) readLock() (*helm.Lock, error) {
+	path := render.LockPath(o.config)
+	file, err := render.ReadLock(path)
+	if file == nil {
+		return nil, err
+	}
+	return &helm.Lock{File: path, Pins: file.Stacks[o.name.Stack]}, nil
+}
+
+func (o *Orchestrator) chartCache() helm.Cache {
+	dir := o.getenv("XDG_CACHE_HOME")
+	if home := o.getenv("HOME"); dir == "" && home != "" {
+		dir = filepath.Join(home, ".cache")
+	}
+	if dir == "" {
+		dir = filepath.Join(cmp.Or(o.getenv("TMPDIR"), os.TempDir()), fmt.Sprint("cache-", os.Getuid()))
+	}
+	return helm.Cache(filepath.Join(dir, "belay", "charts"))
+}
