@@ -27,7 +27,7 @@ vars: {v: a}`)
 		resolved, err := c.Resolve("prod", map[string]string{"v": value}, noEnv)
 		require.NoError(t, err)
 		workload := resolved.Config.Stacks["prod"].Workloads["a"]
-		require.Equal(t, map[string]any{"deep": []any{map[string]any{"v": value}}, "escaped": "${var.v}"}, workload.Helm.Values)
+		require.Equal(t, Values{"deep": []any{map[string]any{"v": value}}, "escaped": "${var.v}"}, workload.Helm.Values)
 
 		var patch struct{ Data map[string]any }
 		require.NoError(t, yaml.Unmarshal([]byte(workload.Patches[0].Patch), &patch))

@@ -81,7 +81,7 @@ func TestInitFromTheClusterAdoptsWithoutAChange(t *testing.T) {
 	p.publish("2.0.0", configMap("cm", "newer"))
 	p.remove("belay.yaml")
 	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"))
-	before := p.inventory()
+	before := p.uids("configmaps,secrets")
 
 	asked := p.start(p.binary, "init", "--from-cluster", "--namespace", "$NS", "--project", "$NS").expect(0)
 	require.Contains(t, asked.stdout, "Which repository has app 1.2.0?")
@@ -90,7 +90,8 @@ func TestInitFromTheClusterAdoptsWithoutAChange(t *testing.T) {
 	p.fails(7, result.ReasonInput, "plan", "belay.yaml:", "CHOOSE-A-REPOSITORY")
 
 	p.edit("belay.yaml", "CHOOSE-A-REPOSITORY", repo.url)
-	require.Empty(t, p.belay(0, "deploy", "--adopt").fields("ConfigMap", "cm"))
-	require.Equal(t, before, p.inventory())
+	require.Equal(t, []string{"adopt Release/shop"}, p.belay(0, "deploy", "--adopt").changes())
+	require.Equal(t, before, p.uids("configmaps,secrets"))
+	require.Equal(t, "db.example", p.get("configmap/cm", ".data.key"))
 	p.belay(0, "plan")
 }

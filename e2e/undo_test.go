@@ -233,12 +233,14 @@ func TestUpgradeStartsTheHistoryFromWhatIsDeployed(t *testing.T) {
 
 func TestUndoOnFailureKeepsTheClaimsAndSecretsOfADatabase(t *testing.T) {
 	p := newProject(t)
+	p.workloads("db: {manifests: [k8s/], wait: false}", "after: {manifests: [after.yaml], dependsOn: [db]}")
 	p.write("k8s/all.yaml", shedding("db", 1, "shop:1"))
+	p.write("after.yaml", role)
 	p.belay(0, "deploy")
 
 	fresh := strings.Replace(shedding("fresh", 1, "shop:1"), "containers:", "imagePullSecrets: [{name: creds}], containers:", 1)
-	p.write("k8s/all.yaml", shedding("db", 2, "shop:2")+fresh+secret("creds", "a")+configMap("unused", "a")+
-		job("migrate", cluster.ImageFails, ""))
+	p.write("k8s/all.yaml", shedding("db", 2, "shop:2")+fresh+secret("creds", "a")+configMap("unused", "a"))
+	p.write("after.yaml", role+job("migrate", cluster.ImageFails, ""))
 	p.apply(strings.Replace(claim, "name: data", "name: data-db-1", 1))
 
 	failed := p.fails(1, result.ReasonNotReady, "deploy --undo-on-failure", "but for what the warnings name")
