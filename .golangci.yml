@@ -23,11 +23,11 @@ linters:
             - {pkg: github.com/pulumi/pulumi-kubernetes/provider, desc: only the embedded engine links the provider}
             - {pkg: github.com/pulumi/pulumi/pkg/v3/cmd, desc: only the embedded engine links the CLI}
         embedded-is-opt-in:
-          files: ["$all", "!**/cmd/belay/*", "!**/examples/program/*"]
+          files: ["$all", "!**/cmd/belay/*", "!**/examples/program/*", "!**/e2e/bench/guarded/*"]
           deny:
             - {pkg: github.com/belay/belay/orchestrator/embedded, desc: library users choose whether to link it}
         resource-sdks:
-          files: ["$all", "!**/programs/*", "!**/e2e/bench/*", "!**/examples/program/*"]
+          files: ["$all", "!**/programs/*", "!**/e2e/bench/program/*", "!**/examples/program/*"]
           deny:
             - {pkg: github.com/pulumi/pulumi-kubernetes/sdk, desc: only programs declare resources}
             - {pkg: github.com/pulumi/pulumi-gcp, desc: only programs declare resources}

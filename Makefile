@@ -83,7 +83,9 @@ walks: build
 faults: build bin/pulumi
 	BELAY_CHAOS_RUNS=$(or $(RUNS),200) BELAY_CHAOS_SEED=$(SEED) $(GOTEST) -timeout 120m -parallel 3 -v -run TestChaos ./e2e
 
+# BENCH=-short leaves out the cases that take minutes.
 bench: build bin/pulumi
+	go build -ldflags='$(LDFLAGS)' -o bin/bench/ ./e2e/bench/guarded ./e2e/bench/plain
 	go run -ldflags='$(LDFLAGS)' ./e2e/bench $(BENCH)
 
 release:

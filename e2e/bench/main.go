@@ -1,4 +1,4 @@
-// Command bench measures belay beside the stock Pulumi CLI, kubectl and helm, on one local API server.
+// Command bench measures belay beside kubectl, Helm, helmfile and plain Pulumi, on one local API server.
 package main
 
 import (
@@ -11,49 +11,57 @@ import (
 	"path/filepath"
 	"regexp"
 	"syscall"
-	"time"
 
 	"github.com/belay/belay/e2e/cluster"
 	"github.com/belay/belay/e2e/proxy"
 )
 
+const leastRounds = 3
+
 // bench is one run of the benchmark.
 type bench struct {
-	cluster      *cluster.Cluster
-	front        *proxy.Proxy
-	dir, bin     string
-	limit, spend time.Duration
-	skip         *regexp.Regexp
-	rows         []*row
-	namespaces   int
+	// only selects cases by name.
+	only           *regexp.Regexp
+	rounds         int
+	short, verbose bool
+
+	cluster    *cluster.Cluster
+	front      *proxy.Proxy
+	dir, bin   string
+	namespaces int
+	results    results
 }
 
 func main() {
-	if len(os.Args) > 1 && os.Args[1] == peerCommand {
-		if err := runPeer(os.Args[2]); err != nil {
-			fail(err)
-		}
-		return
-	}
-	skip := flag.String("skip", "^$", `leave out each "case: tool" that matches this regular expression`)
-	spend := flag.Duration("spend", 15*time.Second, "stop repeating an operation once it has taken this long in all")
-	limit := flag.Duration("limit", 10*time.Minute, "leave out a peer's run that would take longer")
+	b := &bench{}
+	only := flag.String("run", "", "run the cases whose names match this regular expression")
 	chart := flag.String("chart", "", "write the chart to this SVG file")
+	flag.IntVar(&b.rounds, "rounds", leastRounds, "how many samples to take of each operation")
+	flag.BoolVar(&b.short, "short", false, "leave out the cases that take minutes")
+	flag.BoolVar(&b.verbose, "v", false, "print belay's reports, which have the time of each phase")
 	flag.Parse()
+
+	var err error
+	if b.only, err = regexp.Compile(*only); err != nil {
+		fail(err)
+	}
+	if b.rounds < leastRounds {
+		fail(fmt.Errorf("a median takes at least %d rounds", leastRounds))
+	}
+
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	b := &bench{limit: *limit, spend: *spend, skip: regexp.MustCompile(*skip)}
-	err := b.run(ctx)
+	err = b.run(ctx)
 	stop()
-	fmt.Print(b.tables())
+
+	fmt.Print(b.results.ratios(), "\n", b.results.costs())
 	if *chart != "" {
-		err = errors.Join(err, os.WriteFile(*chart, []byte(b.chart()), 0o644))
+		err = errors.Join(err, os.WriteFile(*chart, []byte(b.results.chart()), 0o644))
 	}
 	if err != nil {
 		fail(err)
 	}
 }
 
-// fail does without the log package, whose output Pulumi's SDK redirects.
 func fail(err error) {
 	fmt.Fprintln(os.Stderr, err)
 	os.Exit(1)
@@ -78,91 +86,65 @@ func (b *bench) run(ctx context.Context) (err error) {
 		os.Symlink(filepath.Join(b.bin, "belay"), filepath.Join(b.dir, "pulumi-resource-kubernetes"))); err != nil {
 		return err
 	}
-	for _, w := range workloads() {
-		if b.front.Inject(nil); w.latency > 0 {
-			b.front.Inject(proxy.Delay(w.latency))
+
+	cases, err := b.cases(ctx)
+	if err != nil {
+		return err
+	}
+	for _, c := range cases {
+		if b.short && c.long || !b.only.MatchString(c.name) {
+			continue
 		}
-		contenders, err := b.contenders(ctx, w)
-		if err != nil {
-			return err
+		if err := b.runCase(ctx, c); err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
 		}
-		for _, c := range contenders {
-			if err := b.measureAll(ctx, w, c); err != nil {
-				return fmt.Errorf("%s, %s: %w", w.name, c.name, err)
+	}
+	return nil
+}
+
+// runCase lets the tools take turns, so that what else the machine does falls on them alike.
+func (b *bench) runCase(ctx context.Context, c benchCase) error {
+	b.front.Inject(nil)
+	if c.latency > 0 {
+		b.front.Inject(proxy.Delay(c.latency))
+	}
+
+	for range b.rounds {
+		for _, tool := range c.contenders {
+			if err := b.round(ctx, c, tool); err != nil {
+				return fmt.Errorf("%s: %w", tool.name, err)
 			}
 		}
 	}
 	return nil
 }
 
-// The operations, in the order in which they are run.
-const (
-	first     = "first deploy"
-	unchanged = "no change"
-	changed   = "one change"
-	drift     = "drift"
-)
+// round takes one sample of each operation, on a new stack.
+func (b *bench) round(ctx context.Context, c benchCase, tool contender) error {
+	site, err := b.newSite(ctx, c.stack)
+	if err != nil {
+		return err
+	}
 
-// measureAll takes up to five samples of each operation, and fewer of a slow one.
-func (b *bench) measureAll(ctx context.Context, w workload, c contender) error {
-	var site *site
-	for _, operation := range []string{first, unchanged, changed, drift} {
-		if c.commands[operation] == nil {
+	for _, operation := range operations() {
+		if tool.commands[operation] == nil {
 			continue
 		}
-		r := &row{workload: w, tool: c.name, operation: operation}
-		b.rows = append(b.rows, r)
-		if b.leavesOut(r, site != nil) {
-			continue
+		if operation == changed {
+			if err := site.write(c.stack); err != nil {
+				return err
+			}
 		}
 
-		var err error
-		site, err = b.sampleRow(ctx, r, c, site)
+		s, err := b.measure(ctx, site, tool.commands[operation])
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(os.Stderr, "%s: %s: %s: %.2fs\n", w.name, c.name, operation, r.median().Seconds())
+		b.results.add(c, tool.name, operation, s)
+		fmt.Fprintf(os.Stderr, "%s: %s: %s: %.2f s, %.2f s of CPU\n", c.name, tool.name, operation, s.wall.Seconds(), s.cpu.Seconds())
+		if b.verbose && tool.name == "belay" {
+			fmt.Fprint(os.Stderr, s.phases)
+		}
 	}
 	return nil
-}
-
-// leavesOut reports whether a row was skipped by flag, or is a peer's that would take too long or has no stack to run on.
-func (b *bench) leavesOut(r *row, deployed bool) bool {
-	if b.skip.MatchString(r.workload.name + ": " + r.tool) {
-		return true
-	}
-	if r.tool == "belay" {
-		return false
-	}
-	if !deployed && r.operation != first {
-		return true
-	}
-
-	// Scaling the smaller case's time linearly is generous to a peer.
-	smaller := b.find(r.workload.smaller, r.tool, r.operation)
-	return smaller != nil && (len(smaller.samples) == 0 || 10*smaller.median() > b.limit)
-}
-
-// sampleRow fills in a row's samples. It returns the site for the next operation, since each first deploy makes a new one.
-func (b *bench) sampleRow(ctx context.Context, r *row, c contender, site *site) (*site, error) {
-	for spent := time.Duration(0); len(r.samples) < 5 && spent < b.spend; {
-		var err error
-		switch r.operation {
-		case first:
-			site, err = b.newSite(ctx, r.workload)
-		case changed:
-			err = site.write(r.workload)
-		}
-		if err != nil {
-			return nil, err
-		}
-
-		s, err := b.measure(ctx, site, c, r.operation)
-		if err != nil {
-			return nil, err
-		}
-		r.samples = append(r.samples, s)
-		spent += s.wall
-	}
-	return site, nil
 }

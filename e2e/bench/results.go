@@ -1,105 +1,117 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
-	"time"
 )
 
-// row is one tool's samples of one operation. It has none if it was left out.
+// row is the samples of one operation in one case: belay's, and those of its peer.
 type row struct {
-	workload        workload
-	tool, operation string
-	samples         []sample
+	name, operation, peer string
+	// byCPU is set where the tools are compared by CPU time.
+	byCPU        bool
+	ours, theirs []sample
 }
 
-func (r *row) sorted() []sample {
-	return slices.SortedFunc(slices.Values(r.samples), func(a, b sample) int { return cmp.Compare(a.wall, b.wall) })
-}
+type results []*row
 
-func (r *row) median() time.Duration {
-	s := r.sorted()
-	return (s[(len(s)-1)/2].wall + s[len(s)/2].wall) / 2
-}
-
-func (r *row) memory() int64 {
-	return slices.MaxFunc(r.samples, func(a, b sample) int { return cmp.Compare(a.memory, b.memory) }).memory
-}
-
-func (b *bench) find(workload, tool, operation string) *row {
-	for _, r := range b.rows {
-		if r.workload.name == workload && r.tool == tool && r.operation == operation {
-			return r
-		}
+func (all *results) add(c benchCase, tool, operation string, s sample) {
+	i := slices.IndexFunc(*all, func(r *row) bool { return r.name == c.name && r.operation == operation })
+	if i < 0 {
+		i = len(*all)
+		*all = append(*all, &row{name: c.name, operation: operation, byCPU: c.program})
 	}
-	return nil
+
+	if r := (*all)[i]; tool == "belay" {
+		r.ours = append(r.ours, s)
+	} else {
+		r.peer, r.theirs = tool, append(r.theirs, s)
+	}
 }
 
-func ratio(a, b *row, of func(*row) float64) string {
-	if a == nil || b == nil || len(a.samples) == 0 || len(b.samples) == 0 {
-		return "not run"
+// spread is the sorted values of some samples.
+type spread []float64
+
+func spreadOf(samples []sample, value func(sample) float64) spread {
+	var values spread
+	for _, s := range samples {
+		values = append(values, value(s))
 	}
-	return fmt.Sprintf("%.2f", of(a)/of(b))
+	slices.Sort(values)
+	return values
 }
 
-func (b *bench) tables() string {
-	var out strings.Builder
-	wall, memory := func(r *row) float64 { return r.median().Seconds() }, func(r *row) float64 { return float64(r.memory()) }
-	out.WriteString("| At " + headline + " | Pulumi's defaults / belay | belay / kubectl | " +
-		"belay's time at 10,000 / at 1,000 | Its memory, likewise |\n" +
-		"| --- | --- | --- | --- | --- |\n")
-	for _, operation := range []string{drift, unchanged, first, changed} {
-		ours, large := b.find(headline, "belay", operation), b.find("10,000 ConfigMaps", "belay", operation)
-		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", operation, ratio(b.find(headline, pulumiDefaults, operation), ours, wall),
-			ratio(ours, b.find(headline, "kubectl", operation), wall), ratio(large, ours, wall), ratio(large, ours, memory))
-	}
-	for i, r := range b.rows {
-		if i == 0 || r.workload != b.rows[i-1].workload {
-			fmt.Fprintf(&out, "\n### %s\n\n", r.workload.name)
-			out.WriteString("| Tool | Operation | Median, s | Spread, s | Runs | Peak memory, MB | API requests | Written, MB |\n" +
-				"| --- | --- | --- | --- | --- | --- | --- | --- |\n")
-		}
-		if len(r.samples) == 0 {
-			fmt.Fprintf(&out, "| %s | %s | left out | | | | | |\n", r.tool, r.operation)
-			continue
-		}
-		s := r.sorted()
-		fmt.Fprintf(&out, "| %s | %s | %.2f | %.2f to %.2f | %d | %d | %d | %.2f |\n", r.tool, r.operation, r.median().Seconds(),
-			s[0].wall.Seconds(), s[len(s)-1].wall.Seconds(), len(s), r.memory()/1e6,
-			s[len(s)/2].requests, float64(s[len(s)/2].written)/1e6)
-	}
-	return out.String()
+func (s spread) median() float64 { return (s[(len(s)-1)/2] + s[len(s)/2]) / 2 }
+
+func (s spread) String() string {
+	return fmt.Sprintf("%.2f (%.2f to %.2f)", s.median(), s[0], s[len(s)-1])
 }
 
-// chart draws the headline case as bars, each operation on a scale of its own.
-func (b *bench) chart() string {
+func (r *row) seconds(s sample) float64 {
+	if r.byCPU {
+		return s.cpu.Seconds()
+	}
+	return s.wall.Seconds()
+}
+
+func (r *row) ratio() float64 {
+	return spreadOf(r.ours, r.seconds).median() / spreadOf(r.theirs, r.seconds).median()
+}
+
+func (r *row) label() string {
+	if r.byCPU {
+		return r.name + ": " + r.operation + ", CPU time"
+	}
+	return r.name + ": " + r.operation
+}
+
+func (all results) compared() results {
+	return slices.DeleteFunc(slices.Clone(all), func(r *row) bool { return len(r.theirs) == 0 })
+}
+
+func (all results) ratios() string {
+	table := "| Work | belay, s | Peer | Peer, s | belay / peer |\n| --- | --- | --- | --- | --- |\n"
+	for _, r := range all.compared() {
+		table += fmt.Sprintf("| %s | %s | %s | %s | %.2f |\n",
+			r.label(), spreadOf(r.ours, r.seconds), r.peer, spreadOf(r.theirs, r.seconds), r.ratio())
+	}
+	return table
+}
+
+// costs has belay's own figures, which show how they grow.
+func (all results) costs() string {
+	table := "| Work | Wall, s | CPU, s | Memory, MB | Requests |\n| --- | --- | --- | --- | --- |\n"
+	for _, r := range all {
+		median := func(value func(sample) float64) float64 { return spreadOf(r.ours, value).median() }
+		table += fmt.Sprintf("| %s: %s | %.2f | %.2f | %.0f | %.0f |\n", r.name, r.operation,
+			median(func(s sample) float64 { return s.wall.Seconds() }), median(func(s sample) float64 { return s.cpu.Seconds() }),
+			median(func(s sample) float64 { return float64(s.memory) / 1e6 }), median(func(s sample) float64 { return float64(s.requests) }))
+	}
+	return table
+}
+
+// chart draws each ratio as a bar from the line of equal time, on a logarithmic scale.
+func (all results) chart() string {
+	const equal, perDoubling = 680.0, 50.0
 	var bars strings.Builder
-	y := 50
-	for _, operation := range []string{drift, unchanged, changed, first} {
-		rows := slices.DeleteFunc(slices.Clone(b.rows), func(r *row) bool {
-			return r.workload.name != headline || r.operation != operation || len(r.samples) == 0
-		})
-		longest := 0.0
-		for _, r := range rows {
-			longest = math.Max(longest, r.median().Seconds())
+	y := 40
+	for _, r := range all.compared() {
+		y += 20
+		end, color := equal+perDoubling*math.Log2(r.ratio()), "#1f6feb"
+		if r.ratio() > 1 {
+			color = "#bc4c00"
 		}
-		fmt.Fprintf(&bars, "<text x=\"10\" y=\"%d\" font-weight=\"bold\">%s</text>\n", y, operation)
-		for _, r := range rows {
-			y += 20
-			width, color := 480*r.median().Seconds()/longest, cmp.Or(map[string]string{"belay": "#1f6feb"}[r.tool], "#9aa4af")
-			fmt.Fprintf(&bars, "<text x=\"20\" y=\"%d\">%s</text>"+
-				"<rect x=\"140\" y=\"%d\" width=\"%.1f\" height=\"14\" fill=\"%s\"/>"+
-				"<text x=\"%.1f\" y=\"%d\">%.1f s</text>\n",
-				y, r.tool, y-12, width, color, 146+width, y, r.median().Seconds())
-		}
-		y += 30
+		fmt.Fprintf(&bars, `<text x="10" y="%d">%s (%s)</text><rect x="%.1f" y="%d" width="%.1f" height="14" fill="%s"/>`+
+			`<text x="%.1f" y="%[1]d">%.2[9]f</text>`+"\n",
+			y, r.label(), r.peer, min(end, equal), y-12, math.Abs(end-equal), color, max(end, equal)+6, r.ratio())
 	}
-	return fmt.Sprintf(
-		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"700\" height=\"%d\" font-family=\"sans-serif\" font-size=\"13\">\n"+
-			"<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"+
-			"<text x=\"10\" y=\"22\" font-size=\"15\">Median wall time at %s (shorter is better)</text>\n%s</svg>\n",
-		y-10, headline, bars.String())
+
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="900" height="%d" font-family="sans-serif" font-size="13">
+<rect width="100%%" height="100%%" fill="white"/>
+<text x="10" y="22" font-size="15">belay's time as a multiple of the peer's. Left of the line, belay is faster.</text>
+<line x1="%.0f" x2="%.0[2]f" y1="40" y2="%d" stroke="black"/>
+%s</svg>
+`, y+20, equal, y+10, bars.String())
 }

@@ -23,6 +23,8 @@ func condaSpec(program string) string {
 		"kubectl":                 "kubernetes-client=1.34",
 		"etcd":                    "etcd",
 		"helm":                    "kubernetes-helm=3",
+		"helm@4":                  "kubernetes-helm=4",
+		"helmfile":                "helmfile=1",
 		"postgres":                "postgresql",
 		"initdb":                  "postgresql",
 		"golangci-lint":           "golangci-lint=2",
@@ -59,7 +61,8 @@ func Install(ctx context.Context, program string) (string, error) {
 		name = program
 	}
 	prefix := filepath.Join(cache, "belay-tools", name)
-	path, done := filepath.Join(prefix, "bin", program), prefix+"."+program+".done"
+	file, _, _ := strings.Cut(program, "@")
+	path, done := filepath.Join(prefix, "bin", file), prefix+"."+program+".done"
 	unlock, err := lock(prefix + ".lock")
 	if err != nil {
 		return "", err

@@ -26,6 +26,9 @@ const (
 	ProviderRole = "pulumi-resource-kubernetes"
 )
 
+// KeyVariable gives the embedded engine the key that has been derived from the passphrase, in hex.
+const KeyVariable = "BELAY_DERIVED_KEY"
+
 const parentVariable = "BELAY_PARENT_PID"
 
 // Binary is the executable of an engine.

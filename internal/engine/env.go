@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"encoding/hex"
 	"fmt"
 	"net/url"
 	"os"
@@ -94,6 +95,9 @@ func (j job) environment(w *workDir) []string {
 	env = append(env, j.commonEnvironment(w)...)
 	if j.binary.Embedded && !j.OtherPlugins {
 		env = append(env, "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true")
+	}
+	if j.binary.Embedded {
+		env = append(env, KeyVariable+"="+hex.EncodeToString(j.Key.Derived))
 	}
 	return append(env,
 		"TMPDIR="+w.join("tmp"), "KUBECONFIG="+w.join("kubeconfig"),

@@ -88,7 +88,7 @@ func (p Pipeline) runRefresh(ctx context.Context, store *ledger.Writer, records 
 		return err
 	}
 
-	policy := relay.Policy{Bare: map[object.Ref]bool{}}
+	policy := relay.Policy{NoSchema: !p.Project, Bare: map[object.Ref]bool{}}
 	for _, e := range records.State.Entries {
 		if e.Bare {
 			policy.Bare[e.Ref] = true

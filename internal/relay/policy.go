@@ -29,6 +29,9 @@ type Policy struct {
 	BeforeApply func(context.Context, object.Ref) error
 	// Bare holds the objects of which the provider is told nothing but the identity, to keep the rest out of the state.
 	Bare map[object.Ref]bool
+	// NoSchema gives the provider an empty OpenAPI document in place of the cluster's, which takes long to fetch and to
+	// parse. It only validates with that, so this is for objects that the server has seen already.
+	NoSchema bool
 	// Rehearsed is told of each object that the provider sends as a dry run.
 	Rehearsed func(*object.Object)
 	// Patch is asked about each apply under another field manager than Manager. It says whether that may take fields by force.
@@ -54,6 +57,10 @@ type steering struct {
 }
 
 func (s steering) RoundTrip(request *http.Request) (*http.Response, error) {
+	if s.NoSchema && strings.HasSuffix(request.URL.Path, "/openapi/v2") && strings.Contains(request.Header.Get("Accept"), "openapi") {
+		return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody, Request: request}, nil
+	}
+
 	steered := request.Method == http.MethodPatch || request.Method == http.MethodDelete
 	if !steered && len(s.Bare) == 0 {
 		return s.next.RoundTrip(request)

@@ -34,8 +34,9 @@ type Key struct {
 	Encrypter
 	Decrypter
 	Provider Provider
-	// Passphrase is set for a key that is derived from one.
+	// Passphrase is set for a key that is derived from one, and Derived is then that key.
 	Passphrase *string
+	Derived    []byte
 }
 
 // Keyring opens and makes keys.

@@ -3,7 +3,9 @@ package secrets
 
 import (
 	"context"
+	"crypto/pbkdf2"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -106,12 +108,27 @@ func (r *Keyring) Open(ctx context.Context, p seal.Provider) (*seal.Key, error) 
 	if err != nil {
 		return nil, err
 	}
-	crypter := config.NewSymmetricCrypterFromPassphrase(passphrase, salt)
-	if got, err := crypter.DecryptValue(ctx, parts[2]); err != nil || got != probe {
+	key, err := derive(passphrase, salt)
+	if err != nil {
+		return nil, err
+	}
+	if got, err := key.DecryptValue(ctx, parts[2]); err != nil || got != probe {
 		return nil, fault.New(fault.Passphrase, "wrong passphrase: it is not the one that this stack was encrypted with").
 			WithHint("Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE to the stack's passphrase.")
 	}
-	return r.keep(&seal.Key{Encrypter: crypter, Decrypter: crypter, Provider: p, Passphrase: &passphrase}), nil
+	key.Provider = p
+	return r.keep(key), nil
+}
+
+// derive is Pulumi's NewSymmetricCrypterFromPassphrase, which does not give the key away.
+func derive(passphrase string, salt []byte) (*seal.Key, error) {
+	const rounds = 1_000_000
+	derived, err := pbkdf2.Key(sha256.New, passphrase, salt, rounds, config.SymmetricCrypterKeyBytes)
+	if err != nil {
+		return nil, err
+	}
+	crypter := config.NewSymmetricCrypter(derived)
+	return &seal.Key{Encrypter: crypter, Decrypter: crypter, Passphrase: &passphrase, Derived: derived}, nil
 }
 
 // Create makes a new key, from the passphrase or under the key that a URL names.
@@ -131,15 +148,18 @@ func (r *Keyring) Create(ctx context.Context, secretsProvider string) (*seal.Key
 		return nil, err
 	}
 	salt := make([]byte, 8)
-	_, saltErr := rand.Read(salt)
-	crypter := config.NewSymmetricCrypterFromPassphrase(passphrase, salt)
-	sealed, sealErr := crypter.EncryptValue(ctx, probe)
-	state, stateErr := json.Marshal(providerState{Salt: "v1:" + base64.StdEncoding.EncodeToString(salt) + ":" + sealed})
-	if err := errors.Join(saltErr, sealErr, stateErr); err != nil {
+	_, _ = rand.Read(salt) // It never fails.
+	key, err := derive(passphrase, salt)
+	if err != nil {
 		return nil, err
 	}
-	provider := seal.Provider{Type: typePassphrase, State: state}
-	return r.keep(&seal.Key{Encrypter: crypter, Decrypter: crypter, Provider: provider, Passphrase: &passphrase}), nil
+	sealed, sealErr := key.EncryptValue(ctx, probe)
+	state, stateErr := json.Marshal(providerState{Salt: "v1:" + base64.StdEncoding.EncodeToString(salt) + ":" + sealed})
+	if err := errors.Join(sealErr, stateErr); err != nil {
+		return nil, err
+	}
+	key.Provider = seal.Provider{Type: typePassphrase, State: state}
+	return r.keep(key), nil
 }
 
 func (r *Keyring) keep(key *seal.Key) *seal.Key {

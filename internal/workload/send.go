@@ -47,7 +47,7 @@ func identityOf(c *change.Change) *object.Object {
 
 // policy binds what the engine sends to what was planned.
 func (w *work) policy() relay.Policy {
-	policy := relay.Policy{Exact: w.exact, Bare: map[object.Ref]bool{}}
+	policy := relay.Policy{Exact: w.exact, NoSchema: true, Bare: map[object.Ref]bool{}}
 	for _, c := range w.now {
 		if c.IsMember() && c.ByEngine() {
 			policy.Bare[c.Ref] = true

@@ -10,11 +10,6 @@ import (
 	"path/filepath"
 
 	"github.com/pulumi/pulumi-kubernetes/provider/v4/pkg/provider"
-	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/cmd"
-	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/operations"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
-	pulumiversion "github.com/pulumi/pulumi/sdk/v3/go/common/version"
-	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/noquery"
@@ -42,17 +37,4 @@ func init() {
 		provider.Serve("kubernetes", version.Provider, []byte("{}"), []byte("{}"))
 		os.Exit(0)
 	}
-}
-
-func runEngine() int {
-	pulumiversion.Version = version.Engine
-	root := &cobra.Command{Use: "pulumi", SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return cmdutil.SetGlobalColorization("never") }}
-	root.PersistentFlags().BoolVar(&cmdutil.DisableInteractive, "non-interactive", false, "")
-	root.AddCommand(operations.NewUpCmd(), operations.NewPreviewCmd(), operations.NewRefreshCmd(), operations.NewDestroyCmd())
-	if err := root.Execute(); err != nil {
-		cmd.DisplayErrorMessage(root.Context(), err, os.Stderr)
-		return 1
-	}
-	return 0
 }

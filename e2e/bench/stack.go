@@ -7,45 +7,26 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-type workload struct {
-	name              string
+// stack is what a case deploys: ConfigMaps, or with releases, so many mixed objects in each.
+type stack struct {
 	objects, releases int
-	mixed             bool
-	latency           time.Duration
-	// smaller names the case of a tenth of the size.
-	smaller string
-}
-
-const headline = "1,000 ConfigMaps"
-
-func workloads() []workload {
-	return []workload{
-		{name: "100 ConfigMaps", objects: 100},
-		{name: headline, objects: 1000, smaller: "100 ConfigMaps"},
-		{name: "10,000 ConfigMaps", objects: 10000, smaller: headline},
-		{name: "20 Helm releases", releases: 20},
-		{name: "100 mixed", objects: 100, mixed: true},
-		{name: "1,000 mixed", objects: 1000, mixed: true, smaller: "100 mixed"},
-		{name: "1,000 ConfigMaps, 30 ms away", objects: 1000, latency: 30 * time.Millisecond},
-		{name: "10,000 mixed", objects: 10000, mixed: true, smaller: "1,000 mixed"},
-	}
+	program           bool
 }
 
 // manifest returns the nth object. Ten in a row make one small service, with no replicas, so that the time is the
 // tools' and not the controllers'.
-func manifest(n int, name string, mixed bool, version int) string {
+func manifest(n int, name string, mixed bool, version string) string {
 	head := func(apiVersion, kind string) string {
 		return fmt.Sprintf("---\napiVersion: %s\nkind: %s\nmetadata: {name: %s, labels: {app: bench}}\n", apiVersion, kind, name)
 	}
 	switch {
 	case !mixed || n%10 < 4:
-		return head("v1", "ConfigMap") + fmt.Sprintf("data: {version: v%d, settings: %s}\n", version, strings.Repeat("x", 200))
+		return head("v1", "ConfigMap") + fmt.Sprintf("data: {version: %s, settings: %s}\n", version, strings.Repeat("x", 200))
 	case n%10 == 4:
 		return head("v1", "Secret") + "data: {password: aHVudGVyMjI=}\n"
 	case n%10 == 5:
@@ -72,7 +53,7 @@ type site struct {
 	version        int
 }
 
-func (b *bench) newSite(ctx context.Context, w workload) (*site, error) {
+func (b *bench) newSite(ctx context.Context, w stack) (*site, error) {
 	b.namespaces++
 	s := &site{namespace: fmt.Sprint("bench-", b.namespaces)}
 	s.dir = filepath.Join(b.dir, s.namespace)
@@ -85,27 +66,49 @@ func (b *bench) newSite(ctx context.Context, w workload) (*site, error) {
 }
 
 // write writes the sources, with one object different from the last time.
-func (s *site) write(w workload) error {
+func (s *site) write(w stack) error {
 	s.version++
-	var objects, templates strings.Builder
-	for n := range w.objects {
-		objects.WriteString(manifest(n, fmt.Sprint("o-", n), w.mixed, map[bool]int{true: s.version}[n == 0]))
+	files := map[string]string{"belay.yaml": "project: " + s.namespace + "\nbackend: file://state\nstacks:\n  dev:\n" +
+		"    cluster: {context: local}\n    namespace: " + s.namespace + "\n"}
+	switch {
+	case w.releases > 0:
+		s.addReleases(files, w)
+	case w.program:
+		files["objects.yaml"] = objects(w, "o-", fmt.Sprint("v", s.version))
+	default:
+		files["objects.yaml"] = objects(w, "o-", fmt.Sprint("v", s.version))
+		files["belay.yaml"] += "    workloads: {app: {manifests: [objects.yaml]}}\n"
 	}
-	config := "project: " + s.namespace + "\nbackend: file://state\nstacks:\n  dev:\n" +
-		"    cluster: {context: local}\n    namespace: " + s.namespace + "\n    workloads:\n"
-	if w.releases == 0 {
-		config += "      app: {manifests: [objects.yaml]}\n"
-	}
-	for n := range 10 {
-		templates.WriteString(manifest(n, fmt.Sprint("'{{ .Release.Name }}-", n, "'"), true, 0))
-	}
-	for n := range w.releases {
-		config += fmt.Sprintf("      r%d: {wait: false, helm: {chart: chart}}\n", n)
-	}
+
 	var errs []error
-	for name, content := range map[string]string{"objects.yaml": objects.String(), "belay.yaml": config,
-		"chart/Chart.yaml": "apiVersion: v2\nname: bench\nversion: 1.0.0\n", "chart/templates/all.yaml": templates.String()} {
+	for name, content := range files {
 		errs = append(errs, os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600))
 	}
 	return errors.Join(errs...)
+}
+
+// objects gives the version to the first of them.
+func objects(w stack, prefix, version string) string {
+	var all strings.Builder
+	for n := range w.objects {
+		all.WriteString(manifest(n, fmt.Sprintf("'%s%d'", prefix, n), w.releases > 0, version))
+		version = "v0"
+	}
+	return all.String()
+}
+
+// addReleases has belay not wait, since Helm does not.
+func (s *site) addReleases(files map[string]string, w stack) {
+	files["chart/Chart.yaml"] = "apiVersion: v2\nname: bench\nversion: 1.0.0\n"
+	files["chart/templates/all.yaml"] = objects(w, "{{ .Release.Name }}-", "'{{ .Values.version }}'")
+	files["belay.yaml"] += "    workloads:\n"
+	files["helmfile.yaml"] = "releases:\n"
+
+	for n := range w.releases {
+		name := fmt.Sprint("r", n)
+		files[name+".yaml"] = "version: v0\n"
+		files["belay.yaml"] += fmt.Sprintf("      %s: {wait: false, helm: {chart: chart, valuesFiles: [%[1]s.yaml]}}\n", name)
+		files["helmfile.yaml"] += fmt.Sprintf("  - {name: %s, namespace: %s, chart: ./chart, values: [%[1]s.yaml]}\n", name, s.namespace)
+	}
+	files["r0.yaml"] = fmt.Sprintf("version: v%d\n", s.version)
 }
