@@ -148,7 +148,7 @@ type Protect struct {
 	Namespace string `yaml:"namespace"`
 	// Name is the objects' name, or a glob.
 	Name string `yaml:"name"`
-	// Workload is the one that has deployed the objects.
+	// Workload is the one that has deployed the objects, or a glob.
 	Workload string `yaml:"workload"`
 }
 

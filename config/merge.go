@@ -65,7 +65,7 @@ func (d *decoder) extend(root *yaml.Node) {
 		}
 		if template := lookup(templates, name.Value); template != nil {
 			stack[1] = overlay(template, stack[1])
-			turnOff(lookup(stack[1], "workloads"), lookup(template, "workloads"))
+			d.turnOff(lookup(stack[1], "workloads"), lookup(template, "workloads"))
 			continue
 		}
 		var known []string
@@ -78,11 +78,21 @@ func (d *decoder) extend(root *yaml.Node) {
 
 // turnOff takes out the template's workloads that a stack has set to null, and lets the others go without them. It edits
 // only nodes that the overlay has made: the template's own are shared.
-func turnOff(workloads, inTemplate *yaml.Node) {
+func (d *decoder) turnOff(workloads, inTemplate *yaml.Node) {
+	var known []string
+	for _, pair := range pairs(inTemplate) {
+		known = append(known, pair[0].Value)
+	}
+
 	off := map[string]bool{}
 	for _, pair := range pairs(workloads) {
-		if inherited := lookup(inTemplate, pair[0].Value); isNull(pair[1]) && inherited != nil && !isNull(inherited) {
-			off[pair[0].Value] = true
+		name, inherited := pair[0].Value, lookup(inTemplate, pair[0].Value)
+		switch {
+		case !isNull(pair[1]):
+		case inherited == nil:
+			d.fault(pair[0], "the template has no workload %q to turn off%s", name, text.DidYouMean(name, known))
+		case !isNull(inherited):
+			off[name] = true
 		}
 	}
 	if len(off) == 0 {

@@ -16,7 +16,7 @@ func (v *validator) rules(setting string, g Guards) {
 		if rule == (Protect{}) {
 			v.fault(at, `a protect rule needs kind, namespace, name or workload; for every object, give name: "*"`)
 		}
-		v.globs(at, rule.Kind, rule.Namespace, rule.Name)
+		v.globs(at, rule.Kind, rule.Namespace, rule.Name, rule.Workload)
 	}
 	for i, namespace := range ptr.Deref(g.Namespaces, nil) {
 		v.globs(fmt.Sprintf("%s.namespaces.%d", setting, i), namespace)

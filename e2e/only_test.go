@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -53,4 +54,37 @@ func TestGuardsOfOnesOwn(t *testing.T) {
 		p.belay(0, "deploy", "--allow-delete", "ConfigMap/$NS/keep-*")
 		require.Len(t, p.uids("configmaps"), 1)
 	})
+}
+
+func TestDestroyOfAWorkloadSparesWhatOthersDeclareNow(t *testing.T) {
+	p := newProject(t)
+	p.workloads("a: {manifests: [a.yaml]}", "b: {manifests: [b.yaml], dependsOn: [a]}", "c: {helm: {chart: charts/c, release: c}}")
+	p.write("a.yaml", configMap("a", "1")+configMap("moves", "1"))
+	p.write("b.yaml", configMap("b", "1"))
+	p.chart("c", configMap("c", "1"))
+	p.belay(0, "deploy")
+
+	p.remove("a.yaml")
+	p.write("b.yaml", configMap("b", "2")+configMap("moves", "2"))
+	p.edit("belay.yaml", "c: {helm", "renamed: {helm")
+	destroyed := p.belay(0, "destroy", "--only", "a", "--only", "c")
+	require.Equal(t, []string{"delete ConfigMap/a"}, destroyed.changes())
+	require.Contains(t, destroyed.warnings(), "b stays, and depends on one that goes")
+	require.Equal(t, "1 1 1", p.get("configmaps", ".items[*].data.key"))
+}
+
+func TestARuleThatProtectsNothingIsNotPassedOver(t *testing.T) {
+	p := newProject(t)
+	p.set("guards: {protect: [{kind: ConfigMap}]}")
+	p.write("k8s/all.yaml", configMap("a", "1"))
+	require.Empty(t, p.belay(0, "deploy").warnings())
+
+	config := p.read("belay.yaml")
+	with := func(rule string) { p.write("belay.yaml", strings.Replace(config, "kind: ConfigMap", rule, 1)) }
+	for _, kind := range []string{"configmaps", "cm", "ConfigMap.v1"} {
+		with("kind: " + kind)
+		p.fails(7, result.ReasonInput, "destroy", "write ConfigMap")
+	}
+	with("kind: Cluster.example.com}, {workload: apq")
+	require.Regexp(t, `(?s)protects nothing.*did you mean "app"`, p.belay(0, "plan").warnings())
 }

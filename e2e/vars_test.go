@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strings"
 	"testing"
@@ -64,4 +65,22 @@ func TestWordsOfOtherToolsSuggestBelaysOwn(t *testing.T) {
 		require.Contains(t, p.start(p.binary, strings.Fields(typed)...).expect(7).stderr, want)
 	}
 	require.NotContains(t, p.start(p.binary, "frobnicate").expect(7).stderr, "mean")
+}
+
+func TestASecretVariableStaysOutOfLocksNamesAndEncodedValues(t *testing.T) {
+	p := newProject(t)
+	repo := p.repository()
+	p.workloads(`app: {helm: {chart: app, repo: "` + repo.url + `/${var.token}/..", version: 1.0.0, secretValuesFiles: [],
+        values: {name: cm, basic: "u:${var.token}"}}}`)
+	p.setTop("vars: {token: {env: TOKEN, secret: true}}")
+	p.env = append(p.env, "TOKEN=canary-token")
+	p.publish("1.0.0", configMap("{{ .Values.name }}", "{{ b64enc .Values.basic }}"))
+
+	p.belay(0, "lock")
+	require.NotContains(t, p.read("belay.lock"), "canary")
+	shown := p.belay(2, "plan").stdout + p.belay(0, "render").stdout
+	require.NotContains(t, shown, base64.StdEncoding.EncodeToString([]byte("u:canary-token")))
+
+	p.edit("belay.yaml", "name: cm", `name: "x-${var.token}"`)
+	require.NotContains(t, p.fails(7, result.ReasonInput, "deploy", "after a secret variable").stdout, "canary")
 }

@@ -32,6 +32,10 @@ func (o *Orchestrator) destroy(ctx context.Context, r *run, asked request) error
 	if err := cmp.Or(o.requireOwn(), o.checkWorkloadsOnly(r, asked)); err != nil {
 		return err
 	}
+	staying, err := o.staying(ctx, r, asked)
+	if err != nil {
+		return err
+	}
 	steps, err := o.pipeline(r)
 	if err != nil {
 		return err
@@ -52,7 +56,7 @@ func (o *Orchestrator) destroy(ctx context.Context, r *run, asked request) error
 		return err
 	}
 
-	proposal, err := steps.Propose(ctx, o.toDestroy(r, steps, records.State, asked), records, true)
+	proposal, err := steps.Propose(ctx, o.toDestroy(r, steps, records.State, staying, asked), records, true)
 	if err != nil {
 		return err
 	}

@@ -76,8 +76,15 @@ func (o *Orchestrator) lock(ctx context.Context, r *run, update bool) error {
 func newPins(before, after []helm.Pin) string {
 	var added []string
 	for _, pin := range after {
-		if !slices.Contains(before, pin) {
-			added = append(added, strings.TrimSpace(pin.Chart+" "+pin.Version))
+		name := strings.TrimSpace(pin.Chart + " " + pin.Version)
+		republished := func(old helm.Pin) bool {
+			return old.Chart == pin.Chart && old.Repo == pin.Repo && old.Version == pin.Version && old.Digest != pin.Digest
+		}
+		if slices.ContainsFunc(before, republished) {
+			name += " (other content under the same version)"
+		}
+		if !slices.Contains(before, pin) && !slices.Contains(added, name) {
+			added = append(added, name)
 		}
 	}
 	if len(added) == 0 {

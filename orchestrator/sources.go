@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/object"
@@ -49,11 +50,37 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (sou
 	}
 }
 
-// toDestroy returns a source that declares nothing. Only that of workloads can uninstall their releases, even once the
-// config no longer has any.
-func (o *Orchestrator) toDestroy(r *run, steps pipeline.Pipeline, current *state.State, asked request) source.Source {
+// staying returns the workloads that a destroy of some others leaves. What they declare may have moved there since.
+func (o *Orchestrator) staying(ctx context.Context, r *run, asked request) ([]*render.Workload, error) {
+	if len(asked.only) == 0 {
+		return nil, nil
+	}
+
+	rest, cfg := *o, *o.config
+	rest.stack.Workloads = map[string]config.Workload{}
+	for _, name := range slices.Sorted(maps.Keys(o.stack.Workloads)) {
+		if slices.Contains(asked.only, name) {
+			continue
+		}
+		w := o.stack.Workloads[name]
+		w.DependsOn = slices.DeleteFunc(slices.Clone(w.DependsOn), func(needed string) bool { return slices.Contains(asked.only, needed) })
+		if len(w.DependsOn) < len(o.stack.Workloads[name].DependsOn) {
+			r.Warn("the workload %s stays, and depends on one that goes", name)
+		}
+		rest.stack.Workloads[name] = w
+	}
+
+	cfg.Stacks, rest.config = map[string]config.Stack{o.name.Stack: rest.stack}, &cfg
+	return rest.render(ctx, r, asked)
+}
+
+// toDestroy returns a source that declares nothing but what stays. Only that of workloads can uninstall their releases, even
+// once the config no longer has any.
+func (o *Orchestrator) toDestroy(
+	r *run, steps pipeline.Pipeline, current *state.State, staying []*render.Workload, asked request,
+) source.Source {
 	if o.hasWorkloads() || current.HasRecords() || len(asked.only) > 0 {
-		from := o.workloadSource(r, steps, nil, asked)
+		from := o.workloadSource(r, steps, staying, asked)
 		from.Images = nil
 		return from
 	}
@@ -117,10 +144,8 @@ func (o *Orchestrator) render(ctx context.Context, r *run, asked request) ([]*re
 	if err := o.requireVars(o.neededToRender(asked)); err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(asked.images)) {
-		if err := object.CheckImage(name, asked.images[name]); err != nil {
-			return nil, fault.New(fault.Input, "--image: %w", err)
-		}
+	if err := object.CheckImages(asked.images); err != nil {
+		return nil, fault.New(fault.Input, "--image: %w", err)
 	}
 
 	in := o.renderInput(r)

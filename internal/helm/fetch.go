@@ -39,6 +39,8 @@ type Source struct {
 	Username, Password   string
 	CAFile               string
 	PlainHTTP            bool
+	// Secrets holds those in Repo, which a lock must not have.
+	Secrets []string
 	// Indexes, Cache and Lock are each left out if they are the zero value.
 	Indexes *Indexes
 	Cache   Cache

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/redact"
 )
 
 // Pin is the version and the digest of a remote chart.
@@ -63,6 +64,11 @@ func (s Source) pinned() ([]byte, error) {
 	// The lock is meant for version control.
 	pin := Pin{Chart: credentialsInURL.ReplaceAllString(s.Chart, "$1"), Wanted: s.Version,
 		Repo: strings.TrimSuffix(credentialsInURL.ReplaceAllString(s.Repo, "$1"), "/")}
+	for _, secret := range s.Secrets {
+		if secret != "" {
+			pin.Repo = strings.ReplaceAll(pin.Repo, secret, redact.Mask)
+		}
+	}
 	if i := slices.IndexFunc(s.Lock.Pins, pin.isFor); i >= 0 {
 		s.Lock.use(s.Lock.Pins[i])
 		return s.exactly(s.Lock.Pins[i])

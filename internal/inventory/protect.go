@@ -10,6 +10,25 @@ import (
 // Protection is one of the user's rules for what goes only when it is named. What it leaves empty matches all.
 type Protection struct{ Kind, Namespace, Name, Workload string }
 
+// WithRenames has a rule for a workload that is yet to be deployed also cover those that are no longer declared, since one of
+// them may be the same under its old name.
+func WithRenames(rules []Protection, declared, deployed []string) []Protection {
+	all := slices.Clone(rules)
+	for _, rule := range rules {
+		isNew := func(name string) bool { return object.Glob(rule.Workload, name) && !slices.Contains(deployed, name) }
+		if !slices.ContainsFunc(declared, isNew) {
+			continue
+		}
+		for _, name := range deployed {
+			if !slices.Contains(declared, name) {
+				rule.Workload = name
+				all = append(all, rule)
+			}
+		}
+	}
+	return all
+}
+
 // Protects reports whether any of the user's rules covers an object or release.
 func (inv Inventory) Protects(ref object.Ref) bool {
 	return slices.ContainsFunc(inv.Protections, func(p Protection) bool {
@@ -31,5 +50,5 @@ func (inv Inventory) IsPrecious(ref object.Ref) bool { return ref.HoldsData() ||
 func (inv Inventory) mayBeOf(ref object.Ref, workload string) bool {
 	item, deployed := inv.Baseline.Items[ref]
 	known := cmp.Or(item.Workload, inv.Baseline.Items[cmp.Or(item.Release, inv.Entries[ref].Release)].Workload)
-	return known == workload || known == "" && (deployed || inv.Tracks(ref))
+	return object.Glob(workload, known) || known == "" && (deployed || inv.Tracks(ref))
 }

@@ -1,6 +1,7 @@
 package inventory_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,7 +19,7 @@ func TestWhatARuleProtects(t *testing.T) {
 	for rule, want := range map[inventory.Protection]bool{
 		{Kind: "Cluster"}: true, {Kind: "Cluster.db.example"}: true, {Kind: "*.db.example"}: true, {Kind: "Cluster.other"}: false,
 		{Name: "ord*"}: true, {Name: "ord"}: false, {Namespace: "shop", Name: "other"}: false,
-		{Workload: "db"}: true, {Workload: "web"}: false,
+		{Workload: "db"}: true, {Workload: "d*"}: true, {Workload: "web"}: false,
 	} {
 		inv.Protections = []inventory.Protection{rule}
 		require.Equal(t, want, inv.IsPrecious(db), rule)
@@ -28,4 +29,11 @@ func TestWhatARuleProtects(t *testing.T) {
 	inv.Baseline.Items[release] = inventory.Item{Ref: release}
 	inv.Protections = []inventory.Protection{{Workload: "web"}}
 	require.True(t, inv.Protects(db), "an earlier belay did not record its workload")
+}
+
+func TestARuleFollowsARenamedWorkloadBack(t *testing.T) {
+	rules := []inventory.Protection{{Workload: "database"}, {Workload: "web"}, {Kind: "Secret"}}
+	require.Equal(t, append(slices.Clone(rules), inventory.Protection{Workload: "db"}),
+		inventory.WithRenames(rules, []string{"database", "web"}, []string{"db", "web"}))
+	require.Equal(t, rules, inventory.WithRenames(rules, []string{"database", "web"}, []string{"database", "db", "web"}))
 }

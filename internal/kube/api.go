@@ -20,10 +20,21 @@ import (
 type Kind struct {
 	schema.GroupKind
 	Resource   string
+	ShortNames []string
 	Namespaced bool
 	Listable   bool
 	// Versions has the preferred one first.
 	Versions []string
+}
+
+// IsCalled reports whether kubectl takes a word for the kind: its plural, a short name, or either or the kind with a version.
+func (k Kind) IsCalled(word string) bool {
+	name, rest, _ := strings.Cut(strings.ToLower(word), ".")
+	if version, group, _ := strings.Cut(rest, "."); k.Serves(version) {
+		rest = group
+	}
+	named := name == k.Resource || name == strings.ToLower(k.Kind) || slices.Contains(k.ShortNames, name)
+	return named && (rest == "" || rest == k.Group)
 }
 
 // Serves reports whether the kind is served at a version.
@@ -124,7 +135,7 @@ func (a *API) add(served schema.GroupVersion, resources []metav1.APIResource) {
 		}
 
 		key := schema.GroupKind{Group: served.Group, Kind: resource.Kind}
-		kind := Kind{GroupKind: key, Resource: resource.Name, Namespaced: resource.Namespaced,
+		kind := Kind{GroupKind: key, Resource: resource.Name, ShortNames: resource.ShortNames, Namespaced: resource.Namespaced,
 			Listable: slices.Contains(resource.Verbs, "list"), Versions: append(a.Kinds[key].Versions, served.Version)}
 		a.Kinds[key] = kind
 		a.byResource[schema.GroupResource{Group: served.Group, Resource: resource.Name}] = kind

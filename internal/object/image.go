@@ -2,12 +2,15 @@ package object
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 )
 
 var imageReference = regexp.MustCompile(`^(\w[\w.-]*(?::\d+)?/)?(\w[\w.-]*(?:/[\w.-]+)*)(:\w[\w.-]*)?(@\w+:[0-9a-f]{32,})?$`)
+
+var bareTag = regexp.MustCompile(`^(v?\d[\w.-]*|[0-9a-f]{7,}|latest)$`)
 
 // ImageName returns an image without its tag and digest, and without the parts that Docker Hub's may leave out.
 func ImageName(reference string) string {
@@ -25,9 +28,26 @@ func CheckImage(name, reference string) error {
 		return fmt.Errorf("%q is not the name of an image: give it with no tag or digest, such as example.com/shop/web", name)
 	case !imageReference.MatchString(reference):
 		return fmt.Errorf("%q is not an image reference, such as %s:1.2.3", reference, name)
+	case bareTag.MatchString(reference):
+		return fmt.Errorf("%q looks like a tag; give the whole reference, %s:%s", reference, name, reference)
 	default:
 		return nil
 	}
+}
+
+// CheckImages is CheckImage for references by name. It also finds two names that are one.
+func CheckImages(references map[string]string) error {
+	spelled := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(references)) {
+		if err := CheckImage(name, references[name]); err != nil {
+			return err
+		}
+		if other, twice := spelled[ImageName(name)]; twice && references[other] != references[name] {
+			return fmt.Errorf("%s and %s are one image, and are given different references", other, name)
+		}
+		spelled[ImageName(name)] = name
+	}
+	return nil
 }
 
 // EditImages puts what edit returns in the place of each field called image in an object's spec. That takes in the pod

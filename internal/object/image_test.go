@@ -29,6 +29,11 @@ func TestImageNames(t *testing.T) {
 		require.ErrorContains(t, object.CheckImage("web", reference), "not an image reference", reference)
 	}
 	require.ErrorContains(t, object.CheckImage("web:1", "web:2"), "no tag or digest")
+	for _, tag := range []string{"2.0", "v3", "abcdef1", "latest"} {
+		require.ErrorContains(t, object.CheckImages(map[string]string{"web": tag}), "web:"+tag)
+	}
+	require.ErrorContains(t, object.CheckImages(map[string]string{"web": "web:1", "docker.io/library/web": "web:2"}), "one image")
+	require.NoError(t, object.CheckImages(map[string]string{"web": "web:1", "api": "other"}))
 }
 
 func TestWhereImagesAreEdited(t *testing.T) {

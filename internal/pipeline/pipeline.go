@@ -32,6 +32,8 @@ type Pipeline struct {
 	Engine      *engine.Engine
 	Ignore      []drift.Ignore
 	Protections []inventory.Protection
+	// Workloads holds the names of those in the config.
+	Workloads []string
 	// ReadyWhen holds each workload's own rules for readiness.
 	ReadyWhen map[string]kube.Readiness
 	// HandEdits is the stack's setting.
@@ -51,7 +53,8 @@ func (p Pipeline) shared() bool { return p.External || p.Project }
 // Inventory returns that of the records, with nothing looked at yet.
 func (p Pipeline) Inventory(records ledger.Records) inventory.Inventory {
 	mark := object.Mark{Manager: object.Manager(p.Name.Project, p.Name.Stack), Backend: records.Identity.Backend}
-	return inventory.Inventory{Mark: mark, Entries: records.State.Resources(), Baseline: records.Baseline, Protections: p.Protections}
+	return inventory.Inventory{Mark: mark, Entries: records.State.Resources(), Baseline: records.Baseline,
+		Protections: inventory.WithRenames(p.Protections, p.Workloads, records.Baseline.Workloads())}
 }
 
 // rules returns what says which declared fields are left to others: the config, and a program's ignoreChanges and patches.

@@ -36,21 +36,7 @@ func (p Pipeline) Propose(
 		return p.Propose(ctx, from, records, refreshed)
 	}
 	p.warnOfUnprotected(proposal)
-	return proposal, nil
-}
-
-// warnOfUnprotected speaks of the data that an operator keeps behind objects which the gate would let go.
-func (p Pipeline) warnOfUnprotected(proposal *source.Proposal) {
-	var unprotected []object.Ref
-	for _, c := range proposal.Whole().Changes {
-		if c.Removes() && c.Ref.IsManagedData() && !proposal.Inventory.Protects(c.Ref) {
-			unprotected = append(unprotected, c.Ref)
-		}
-	}
-	if len(unprotected) > 0 {
-		p.Log.Warn("an operator may delete the data behind these. To have them go only when named, add "+
-			"{kind: %s} to guards.protect:%s", unprotected[0].GroupKind(), text.Bullets(unprotected))
-	}
+	return proposal, p.checkProtections(proposal)
 }
 
 func (p Pipeline) basis(records ledger.Records, refreshed bool) source.Basis {

@@ -66,8 +66,13 @@ func InText(text string) (found []string) {
 		decoded, _ := url.PathUnescape(written)
 		found = append(found, written, decoded)
 	}
+	return append(found, slices.DeleteFunc(Assigned(text), func(value string) bool { return len(value) < 8 })...)
+}
+
+// Assigned returns what a text assigns to keys that name secrets, however short.
+func Assigned(text string) (found []string) {
 	for _, match := range inText.FindAllStringSubmatch(text, -1) {
-		if namesSecret(match[1]) && len(match[2]) >= 8 {
+		if namesSecret(match[1]) {
 			found = append(found, match[2])
 		}
 	}

@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/text"
 )
 
@@ -32,14 +34,24 @@ func (r renderer) chart(ctx context.Context, w *Workload, spec config.Helm, sett
 		return nil, fmt.Errorf("%s: %w", r.Config.Where(setting+".chart"), err)
 	}
 	chart.NamedByWorkload, chart.SaysSecrets = spec.Release == "", spec.SecretValuesFiles != nil
-	chart.Secrets = slices.Concat(secrets, r.secretsIn(setting+".values"), w.Edits.secrets())
+	w.SecretVars = r.secretsIn(setting + ".values")
+	holders := holding(spec.Values, w.SecretVars)
+	r.Redactor.Add(holders...)
+	chart.Secrets = slices.Concat(secrets, w.SecretVars, holders, w.Edits.secrets())
 	return chart, nil
+}
+
+// holding returns the values that have a secret in them. A chart may encode one whole, as it does user:password.
+func holding(values helm.Values, secrets []string) []string {
+	return slices.DeleteFunc(redact.Scalars(values), func(value string) bool {
+		return !slices.ContainsFunc(secrets, func(secret string) bool { return len(secret) >= 4 && strings.Contains(value, secret) })
+	})
 }
 
 func (r renderer) source(spec config.Helm, setting string) (helm.Source, error) {
 	source := helm.Source{Chart: spec.Chart, Repo: spec.Repo, Version: spec.Version, PlainHTTP: spec.PlainHTTP,
 		Username: r.Getenv(spec.UsernameEnv), Password: r.Getenv(spec.PasswordEnv),
-		Indexes: r.Indexes, Cache: r.Cache, Lock: r.Lock}
+		Indexes: r.Indexes, Cache: r.Cache, Lock: r.Lock, Secrets: r.secretsIn(setting + ".repo")}
 	r.Redactor.Add(source.Password)
 	r.Redactor.AddURL(spec.Repo)
 	if spec.PasswordEnv != "" && source.Password == "" {

@@ -41,6 +41,8 @@ type Workload struct {
 	Chart  *helm.Chart
 	// CRDs says what becomes of the chart's crds folder.
 	CRDs change.Policy
+	// SecretVars holds the values of the secret variables that the chart is given.
+	SecretVars []string
 	// Floats is set if neither the config nor a lock says which version the chart is.
 	Floats bool
 	// Edits have been made to Objects, and are yet to be made to what the chart renders.

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -74,7 +76,7 @@ func (o Options) writeForCluster(ctx context.Context, root string) (notes []stri
 	if err := create(o.File, o.content("", o.Context, o.Namespace, workloads)); err != nil {
 		return nil, err
 	}
-	return slices.Concat(notes, files.notes(), o.lastNotes(count, charts.unknown)), nil
+	return slices.Concat(notes, files.notes(), charts.notes(), o.lastNotes(count, charts.unknown)), nil
 }
 
 // connect returns the options with the context and the namespace filled in.
@@ -135,6 +137,8 @@ type chartFinder struct {
 	root    string
 	answers map[string]string
 	unknown []string
+	// needsLogin is set once a URL has had credentials in it.
+	needsLogin bool
 }
 
 func (f *chartFinder) linesFor(release helm.Installed) []string {
@@ -150,7 +154,24 @@ func (f *chartFinder) linesFor(release helm.Installed) []string {
 	if strings.HasPrefix(repo, "oci://") {
 		repo = strings.TrimSuffix(repo, "/"+release.Chart)
 	}
-	return []string{"    chart: " + quote(release.Chart), "    repo: " + quote(repo), "    version: " + strconv.Quote(release.Version)}
+	lines := []string{"    chart: " + quote(release.Chart), "    version: " + strconv.Quote(release.Version)}
+	if address, err := url.Parse(repo); err == nil && address.User != nil {
+		address.User, f.needsLogin = nil, true
+		return append(lines, "    repo: "+quote(address.String()), "    usernameEnv: HELM_USERNAME", "    passwordEnv: HELM_PASSWORD")
+	}
+	return append(lines, "    repo: "+quote(repo))
+}
+
+func (f *chartFinder) notes() (notes []string) {
+	if f.needsLogin {
+		notes = append(notes, "left a repository's credentials out of the config: put them in HELM_USERNAME and HELM_PASSWORD")
+	}
+	for _, chart := range slices.Sorted(maps.Keys(f.Repos)) {
+		if f.answers[chart] == "" {
+			notes = append(notes, "--repo names the chart "+chart+", which no release has")
+		}
+	}
+	return notes
 }
 
 // localChart returns the folder that has a release's chart at its version, or "".

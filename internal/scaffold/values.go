@@ -1,7 +1,9 @@
 package scaffold
 
 import (
+	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,7 +27,14 @@ type valuesFiles map[string]helm.Values
 
 // add sorts a release's values into files, and returns the lines of its workload that name them.
 func (f valuesFiles) add(release helm.Installed, objects []*object.Object) (lines []string) {
-	plain, secret := splitValues(release.Values, redact.Telltale(release.Values, objects))
+	secrets := redact.Telltale(release.Values, objects)
+	for _, value := range redact.Scalars(release.Values) {
+		if len(redact.Assigned(value)) > 0 {
+			secrets = append(secrets, value)
+		}
+	}
+
+	plain, secret := splitValues(release.Values, secrets)
 	if file := valuesDir + "/" + release.Name + ".values.yaml"; len(plain) > 0 {
 		f[file], lines = plain, []string{"    valuesFiles: [" + file + "]"}
 	}
@@ -62,6 +71,25 @@ func holdsAny(value any, secrets []string) bool {
 	return slices.ContainsFunc(redact.Scalars(value), func(text string) bool {
 		return slices.ContainsFunc(secrets, func(secret string) bool { return secret != "" && strings.Contains(text, secret) })
 	})
+}
+
+// largeNumbers returns the paths of the values that a template prints as 1e+06 if they come from a file, and not if from --set.
+func largeNumbers(path string, value any) (paths []string) {
+	switch value := value.(type) {
+	case float64:
+		if value == math.Trunc(value) && math.Abs(value) >= 1e6 {
+			paths = []string{path}
+		}
+	case []any:
+		for i, element := range value {
+			paths = append(paths, largeNumbers(fmt.Sprintf("%s[%d]", path, i), element)...)
+		}
+	case helm.Values:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			paths = append(paths, largeNumbers(path+"."+name, value[name])...)
+		}
+	}
+	return paths
 }
 
 func (f valuesFiles) secret() []string {
@@ -103,6 +131,12 @@ func (f valuesFiles) notes() (notes []string) {
 	}
 	if len(f) > len(f.secret()) {
 		notes = append(notes, "look through "+valuesDir+"/*.values.yaml for any other secret before you commit them")
+	}
+	for _, file := range slices.Sorted(maps.Keys(f)) {
+		if paths := largeNumbers("", f[file]); len(paths) > 0 {
+			notes = append(notes, "a chart may print a large number from a file as 1e+06. If the plan shows that as a change, put "+
+				strings.Join(paths, ", ")+" in quotes in "+file)
+		}
 	}
 	return notes
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubeversion "k8s.io/apimachinery/pkg/version"
@@ -65,6 +66,11 @@ func (u *unit) declare(o *object.Object) change.Object {
 		declared.Object = object.Stamped(declared.Object, u.release())
 	}
 	return declared
+}
+
+// isNamedBySecret lets a short one pass, which may be in a name by chance.
+func (u *unit) isNamedBySecret(ref object.Ref) bool {
+	return slices.ContainsFunc(u.SecretVars, func(secret string) bool { return len(secret) >= 8 && strings.Contains(ref.Name, secret) })
 }
 
 // declaration is all that the workloads declare, and where.
@@ -186,6 +192,10 @@ func (d *declaration) place(u *unit) error {
 	for _, o := range u.rendered {
 		written := d.catalog.Place(o.Object, u.Namespace)
 		placed := u.declare(d.atServedVersion(written))
+		if u.isNamedBySecret(placed.Ref) {
+			return fault.New(fault.Input, "%s: %s names a %s after a secret variable, and names are never encrypted",
+				u.Source, o.Source, placed.Ref.Kind)
+		}
 		placed.Digest, placed.Encrypted = o.Digest, o.Encrypted
 		if o.Digest == "" {
 			placed.Digest = object.Digest(written.Object)
