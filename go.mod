@@ -10,7 +10,6 @@ require (
 	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/creack/pty v1.1.18
 	github.com/fluxcd/cli-utils v0.36.0-flux.13
-	github.com/fsnotify/fsnotify v1.9.0
 	github.com/getsops/sops/v3 v3.11.0
 	github.com/google/cel-go v0.23.2
 	github.com/invopop/jsonschema v0.13.0
@@ -47,6 +46,8 @@ require (
 	sigs.k8s.io/structured-merge-diff/v4 v4.6.0
 	sigs.k8s.io/yaml v1.5.0
 )
+
+require github.com/fsnotify/fsnotify v1.9.0 // indirect
 
 require (
 	cel.dev/expr v0.25.1 // indirect
@@ -319,7 +320,7 @@ require (
 	github.com/sourcegraph/appdash-data v0.0.0-20151005221446-73f23eafcf67 // indirect
 	github.com/spf13/afero v1.15.0 // indirect
 	github.com/spf13/cast v1.7.0 // indirect
-	github.com/spf13/pflag v1.0.10 // indirect
+	github.com/spf13/pflag v1.0.10
 	github.com/spiffe/go-spiffe/v2 v2.6.0 // indirect
 	github.com/stoewer/go-strcase v1.3.0 // indirect
 	github.com/texttheater/golang-levenshtein v1.0.1 // indirect

@@ -114,6 +114,8 @@ func (s held) propose(
 		if records, err = s.store.WithKey(ctx, records); err != nil {
 			return nil, records, err
 		}
+	}
+	if from.ProposesFromState() && !s.steps.IsFresh(ctx, records) {
 		if records, err = s.refresh(ctx, records, limits); err != nil {
 			return nil, records, err
 		}

@@ -113,6 +113,17 @@ func (inv Inventory) Stale(rules drift.Rules) bool {
 	return false
 }
 
+// Unmoved reports whether each object is the very version that the state has, and as it was deployed.
+func (inv Inventory) Unmoved(rules drift.Rules) bool {
+	for ref, entry := range inv.Entries {
+		live, deployed := inv.Live[ref], inv.Baseline.Items[ref]
+		if live == nil || live.GetResourceVersion() != entry.ResourceVersion || deployed.Fields == nil || deployed.Unsure {
+			return false
+		}
+	}
+	return !inv.Stale(rules)
+}
+
 // Digest identifies the cluster's side of a plan: which objects exist, and how they have drifted.
 func (inv Inventory) Digest(rules drift.Rules) string {
 	var parts []any

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/relay"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/target"
@@ -37,6 +39,21 @@ type Refreshed struct {
 	Records ledger.Records
 	// Dropped holds the entries whose objects are gone.
 	Dropped []state.Entry
+}
+
+// IsFresh reports whether a scan shows that a refresh would find nothing, which spares starting an engine. In doubt it is false.
+func (p Pipeline) IsFresh(ctx context.Context, records ledger.Records) bool {
+	if p.shared() || p.Target.Client() == nil || records.State == nil || len(records.State.Pending) > 0 {
+		return false
+	}
+	if slices.ContainsFunc(records.State.Entries, func(e state.Entry) bool { return e.IsResource() && !e.IsPlain() }) {
+		return false
+	}
+
+	p.Log.Phase("scan")
+	inv := p.Inventory(records)
+	inv, err := observe.Objects(ctx, p.Target.Client(), inv, observe.Entries(inv))
+	return err == nil && inv.Unmoved(p.rules(inv, records.State))
 }
 
 // Refresh is the pipeline with no permit: journal, execute, observe, judge, commit. A bad judgement restores the state.

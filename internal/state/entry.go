@@ -28,9 +28,9 @@ type Entry struct {
 	Ref object.Ref
 	// Version is the API version of the object.
 	Version string
-	// UID is empty if the state does not hold it in clear.
-	UID          string
-	SelfDeleting bool
+	// UID and ResourceVersion are empty if the state does not hold them in clear.
+	UID, ResourceVersion string
+	SelfDeleting         bool
 	// Backend is the ID with which the object was marked, if the state holds that in clear.
 	Backend string
 	// Marking is set on a release that is deployed with a stack's mark in its description.
@@ -76,8 +76,9 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 			APIVersion string `json:"apiVersion"`
 			Manager    string `json:"__fieldManager"`
 			Metadata   struct {
-				UID         string `json:"uid"`
-				Annotations struct {
+				UID             string `json:"uid"`
+				ResourceVersion string `json:"resourceVersion"`
+				Annotations     struct {
 					Backend string `json:"belay/backend"`
 				} `json:"annotations"`
 			} `json:"metadata"`
@@ -102,7 +103,7 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 	if e.IsKubernetes() {
 		e.Bare, e.Release = strings.HasPrefix(qualifiedType(e.URN), recordType+"$"), releaseAt(e.Parent)
 		e.UID, e.Backend = parsed.Outputs.Metadata.UID, parsed.Outputs.Metadata.Annotations.Backend
-		e.Manager = parsed.Outputs.Manager
+		e.Manager, e.ResourceVersion = parsed.Outputs.Manager, parsed.Outputs.Metadata.ResourceVersion
 		e.SelfDeleting = e.Ref.Is("batch", "Job") && parsed.Outputs.Spec.TTL != nil
 		e.Marking = e.Ref.IsRelease() && object.MarkIn(strings.Trim(string(parsed.Inputs.Description), `"`)).Manager != ""
 		if v := parsed.Outputs.APIVersion; v != "" {
@@ -170,6 +171,11 @@ func (e Entry) IsKubernetes() bool {
 
 // Claims reports whether the stack has written e's object as a whole, and not only read or patched it.
 func (e Entry) Claims() bool { return e.URN != "" && !e.External && !IsPatch(e.Type) }
+
+// IsPlain reports whether e is no more than an object as it was at one version: all of it the stack's, and settled.
+func (e Entry) IsPlain() bool {
+	return e.Claims() && e.ResourceVersion != "" && !e.Ref.IsRelease() && !e.Delete && len(e.InitErrors) == 0
+}
 
 // Borrowed reports whether removing e leaves its object in place.
 func (e Entry) Borrowed() bool { return e.External || e.RetainOnDelete || IsPatch(e.Type) }
