@@ -60,18 +60,20 @@ func TestAFileWithoutVarsIsNotExpanded(t *testing.T) {
 func TestMistakesInTheDailySettings(t *testing.T) {
 	const workload = "    workloads: {a: {kustomize: k, "
 	for text, want := range map[string]string{
-		"    namespace: ${var.tga}\nvars: {tag: a}":                                                      `no variable "tga"; did you mean "tag"?`,
-		"    namespace: ${var.s}\nvars: {s: {secret: true}}":                                             "is secret, and so is only for",
+		"    namespace: ${var.tga}\nvars: {tag: a}":          `no variable "tga"; did you mean "tag"?`,
+		"    namespace: ${var.s}\nvars: {s: {secret: true}}": "is secret, and so is only for",
+
 		"    extends: t\n    workloads: {dgb: null}\ntemplates: {t: {workloads: {dbg: {kustomize: k}}}}": `no workload "dgb" to turn off`,
-		"vars: {a: '${var.b}', b: c}":                                                                    "cannot use another variable",
-		"    guards: {protect: [{}]}":                                                                    "a protect rule needs",
-		workload + "patches: [{}]}}":                                                                     "one of patch and path",
-		workload + "readyWhen: [{kind: K}]}}":                                                            "needs kind and ready",
-		workload + "needs: [b]}}":                                                                        `belay has "dependsOn"`,
-		workload + "postRenderer: x}}":                                                                   `belay has "patches"`,
-		workload + "skipCRDs: true}}":                                                                    `belay has "crds: skip"`,
-		workload + "chart: c}}":                                                                          "it belongs under helm",
-		workload + "}}\n    images: {'web:1': 'web:2'}":                                                  "with no tag or digest",
+
+		"vars: {a: '${var.b}', b: c}":                   "cannot use another variable",
+		"    guards: {protect: [{}]}":                   "a protect rule needs",
+		workload + "patches: [{}]}}":                    "one of patch and path",
+		workload + "readyWhen: [{kind: K}]}}":           "needs kind and ready",
+		workload + "needs: [b]}}":                       `belay has "dependsOn"`,
+		workload + "postRenderer: x}}":                  `belay has "patches"`,
+		workload + "skipCRDs: true}}":                   `belay has "crds: skip"`,
+		workload + "chart: c}}":                         "it belongs under helm",
+		workload + "}}\n    images: {'web:1': 'web:2'}": "with no tag or digest",
 	} {
 		_, err := parse("b.yaml", []byte(head+text))
 		require.ErrorContains(t, err, want, text)

@@ -265,3 +265,16 @@ func TestAReplacementThatCannotBeMadeLeavesTheOldObject(t *testing.T) {
 		require.True(t, p.tracks("web"))
 	})
 }
+
+func TestAQuotaWithNoRoomForBothStopsAReplacement(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", deployment("web", "shop"))
+	p.belay(0, "deploy")
+	uid := p.liveUID("deployment/web")
+	p.apply("apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: one}\nspec: {hard: {count/deployments.apps: 1}}")
+	eventually(t, "the quota has counted", func() bool { return strings.Contains(p.get("resourcequota/one", ".status.used"), "1") })
+
+	p.write("k8s/all.yaml", reselected("web", "shop"))
+	require.Contains(t, p.doesNotPass("deploy", "--max-deletes", "1").Error.Message, "exceeded quota")
+	require.Equal(t, uid, p.liveUID("deployment/web"))
+}

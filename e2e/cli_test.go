@@ -135,7 +135,7 @@ func TestOnATerminalBelayAsksFirst(t *testing.T) {
 
 	shown, code = p.onTerminal("y")
 	require.Equal(t, 0, code)
-	require.Regexp(t, `\r. \d+s dev: apply`, shown)
+	require.Regexp(t, `\r\x1b\[J. \d+s dev: apply`, shown)
 	require.Contains(t, shown, "\x1b[32m")
 	require.Len(t, p.uids("configmaps"), 1)
 }

@@ -219,3 +219,14 @@ exec unshare --map-root-user --mount sh -ec '
 	require.Equal(t, state, p.read(stateFile))
 	require.Empty(t, writes(p.proxy.Take()))
 }
+
+func TestAClosedTerminalStopsARunGracefully(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", deployment("web", cluster.ImageNeverPulled))
+	deploy := p.launch("deploy")
+	eventually(t, "the Deployment exists", func() bool { return len(p.uids("deployments")) == 1 })
+
+	require.NoError(t, deploy.Process.Signal(syscall.SIGHUP))
+	deploy.expect(130)
+	require.True(t, p.tracks("web"))
+}

@@ -36,7 +36,8 @@ func TestTheCauseIsToldWhileWaiting(t *testing.T) {
 
 	failed := p.fails(1, result.ReasonNotReady, "deploy --timeout 12s", "kubectl describe pod pull-",
 		"kubectl describe persistentvolumeclaim data -n $NS")
-	for _, cause := range []string{"container main: ImagePullBackOff", "Insufficient cpu", "exceeded quota: few", `"nowhere" not found`} {
+	for _, cause := range []string{"container main: ImagePullBackOff", "Insufficient cpu", "exceeded quota: few",
+		`"nowhere" not found`} {
 		require.Contains(t, failed.Error.Message, cause)
 		require.Contains(t, failed.stderr, cause, "it is shown during the wait")
 	}
@@ -93,4 +94,11 @@ func TestRerunFailedMakesOnlyFailedJobsAgain(t *testing.T) {
 	after := p.uids("jobs")
 	require.Equal(t, before["Job/good"], after["Job/good"])
 	require.NotContains(t, []string{"", before["Job/bad"]}, after["Job/bad"])
+}
+
+func TestAJobThatCannotBeWatchedGetsAWarning(t *testing.T) {
+	p := newProject(t)
+	p.useServer(p.proxy.URL, p.account("[{apiGroups: [batch], resources: [jobs], verbs: [get, create, patch]}]"))
+	p.write("k8s/all.yaml", job("once", "shop", "ttlSecondsAfterFinished: 0"))
+	require.Contains(t, p.belay(0, "deploy").warnings(), "watch")
 }

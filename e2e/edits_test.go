@@ -29,7 +29,8 @@ func TestAPatchOfAChartKeepsWhatTheChartHasDrawn(t *testing.T) {
 
 func TestPodsRestartWhenTheirConfigChanges(t *testing.T) {
 	const checksum = `.spec.template.metadata.annotations.belay/config-checksum`
-	user := strings.Replace(deployment("web", "shop:1"), "resources:", "envFrom: [{secretRef: {name: creds}}]\n          resources:", 1)
+	user := strings.Replace(deployment("web", "shop:1"), "resources:",
+		"envFrom: [{secretRef: {name: creds}}]\n          resources:", 1)
 	p, twin := newProject(t), newSerialProject(t)
 	for _, p := range []*project{p, twin} {
 		p.workloads("config: {manifests: [config.yaml]}", "web: {manifests: [k8s/], restartOnChange: true}")
@@ -52,7 +53,8 @@ func TestPodsRestartWhenTheirConfigChanges(t *testing.T) {
 
 func TestReadyWhenJudgesACustomResource(t *testing.T) {
 	p := newProject(t)
-	p.workloads(`app: {manifests: [k8s/], readyWhen: [{kind: Widget, ready: "status.phase == 'Up'", failed: "status.phase == 'Broken'"}]}`)
+	p.workloads(`app: {manifests: [k8s/], readyWhen: [{kind: Widget, ready: "status.phase == 'Up'",
+  failed: "status.phase == 'Broken'"}]}`)
 	p.write("k8s/all.yaml", crd("v1")+widget("w", "v1"))
 	phase := func(name string) {
 		p.kubectl("patch", "widgets.$NS.example/w", "--type=merge", "-p", `{"status":{"phase":"`+name+`"}}`)

@@ -263,10 +263,11 @@ func TestRebindAndForget(t *testing.T) {
 	require.Equal(t, "before rebind", p.belay(0, "snapshots").Snapshots[1].Reason)
 	require.Len(t, p.belay(0, "deploy").Changes, 5)
 	require.Len(t, p.uids("configmaps", "--kubeconfig", world.second.Kubeconfig), 4)
+	p.fails(4, result.ReasonNoRevision, "undo", "another cluster", "--to")
 
 	p.proxy.Inject(proxy.Drop)
 	p.fails(3, result.ReasonConnection, "destroy --preflight-timeout 0s")
-	p.fails(7, result.ReasonInput, "forget ConfigMap/$NS/cm-9", "nearest")
+	p.fails(7, result.ReasonInput, "forget ConfigMap/$NS/cm-9", "did you mean")
 	forgotten := p.belay(0, "forget")
 	require.Contains(t, forgotten.changes(), "drop Release/cache")
 	require.Len(t, p.entries(), 2)

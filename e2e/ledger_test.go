@@ -81,6 +81,9 @@ func TestEachDamagedRecordHasAWayOut(t *testing.T) {
 
 	for _, record := range []string{"baseline", "identity.json", "intent.json", "runs.json"} {
 		p.write(p.expand(recordsDir+record), `{"form`)
+		if record == "baseline" {
+			p.fails(4, result.ReasonDamagedState, "drift")
+		}
 		if first := p.launch("deploy").wait(); first.code != 0 {
 			commands := hintedCommands(first)
 			require.NotEmpty(t, commands, "%s: %s", record, first.stdout)

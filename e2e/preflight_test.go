@@ -159,3 +159,14 @@ func TestInClusterWithOneNamespaceAndAReadOnlyRoot(t *testing.T) {
 	p.belay(0, "destroy")
 	require.Empty(t, p.uids("configmaps,secrets"))
 }
+
+func TestAnAccountThatMayNotReadKubeSystemStillKnowsItsCluster(t *testing.T) {
+	p := newProject(t)
+	p.useServer(p.proxy.URL, p.account("[{apiGroups: [''], resources: [configmaps], verbs: ['*']}]"))
+	p.write("k8s/all.yaml", configMaps(0, 3, "a"))
+	eventually(t, "the namespace has its certificate", func() bool { return p.liveUID("configmap/kube-root-ca.crt") != "" })
+	p.belay(0, "deploy")
+
+	p.kubectl("delete", "configmaps", "cm-0", "cm-1", "cm-2")
+	p.fails(5, result.ReasonMaxShrink, "deploy")
+}

@@ -162,6 +162,7 @@ func TestARefreshBehind404sAndAProviderThatCannotConnect(t *testing.T) {
 	require.Equal(t, before, p.entries())
 
 	p.proxy.Inject(proxy.ToProvider("/openapi/", proxy.Page(http.StatusForbidden)))
+	p.program("idioms:releases,auto-named:2")
 	failure := p.belay(1, "deploy", "--events")
 	require.Contains(t, failure.Error.Message, "unreachable")
 	require.NotContains(t, failure.stdout+failure.stderr, "PULUMI_K8S_DELETE_UNREACHABLE")

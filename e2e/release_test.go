@@ -190,3 +190,19 @@ func TestTheCRDsFolder(t *testing.T) {
 		})
 	}
 }
+
+func TestAReleaseThatHasChangedSinceThePlanIsNotOverwritten(t *testing.T) {
+	p := newProject(t)
+	p.workloads("app: {helm: {chart: charts/app}}")
+	p.chart("app", configMap("cm", "a"))
+	p.belay(0, "deploy")
+
+	p.helm("upgrade", "app", "charts/app")
+	require.Equal(t, []string{"changed Release/app"}, p.belay(2, "drift").changes(), "a revision alone is drift")
+
+	p.chart("app", configMap("cm", "b"))
+	shown, code := p.answerLate("deploy", func() { p.helm("rollback", "app", "1") })
+	require.NotZero(t, code, shown)
+	require.Contains(t, shown, "stale-plan")
+	require.Equal(t, "a", p.get("configmap/cm", ".data.key"))
+}

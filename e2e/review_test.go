@@ -184,7 +184,7 @@ func TestHealth(t *testing.T) {
 	p.belay(0, "deploy")
 	p.belay(0, "drift", "--health")
 
-	p.write("k8s/all.yaml", deployment("web", "never-pulled")+configMap("a", "a"))
+	p.write("k8s/all.yaml", deployment("web", "never-pulled")+configMap("a", "a")+job("running", "never-pulled", ""))
 	p.fails(1, result.ReasonNotReady, "deploy --timeout 4s")
 	p.belay(0, "drift")
 	unhealthy := p.belay(2, "drift", "--health")

@@ -123,7 +123,8 @@ func TestUndoLeavesWhatItCannotTakeBack(t *testing.T) {
 	require.Equal(t, []string{"create PersistentVolumeClaim/data", "drop ConfigMap/theirs"}, undone.changes())
 	require.Equal(t, before, p.uids("jobs,configmaps"))
 	require.Equal(t, "v1 v2", p.get("crd/widgets.$NS.example", ".spec.versions[*].name"))
-	for _, said := range []string{"migrate: a Job is not run again", "an earlier definition", "data, without its data", "forgotten since"} {
+	for _, said := range []string{"migrate: a Job is not run again", "an earlier definition", "data, without its data",
+		"forgotten since"} {
 		require.Contains(t, undone.warnings(), said)
 	}
 	p.belay(0, "drift")
@@ -152,7 +153,8 @@ func TestUndoOnFailureLeavesDataAndNeedsNoBudget(t *testing.T) {
 	require.True(t, failed.Undone)
 	require.Contains(t, failed.warnings(), p.expand("StatefulSet/$NS/db: it holds data"))
 	require.Equal(t, "shop:1", p.get("deployment/web", imagePath))
-	require.ElementsMatch(t, []string{"StatefulSet/db", "StatefulSet/cache"}, slices.Collect(maps.Keys(p.uids("configmaps,statefulsets"))))
+	require.ElementsMatch(t, []string{"StatefulSet/db", "StatefulSet/cache"},
+		slices.Collect(maps.Keys(p.uids("configmaps,statefulsets"))))
 	require.Equal(t, []string{"1 deploy failed", "2 deploy ok", "3 deploy failed", "4 undo ok"}, p.history())
 	p.belay(0, "drift")
 

@@ -25,7 +25,8 @@ func TestVarsAndImagesReachTheClusterThroughASavedPlan(t *testing.T) {
 	p.fails(7, result.ReasonInput, "plan --var token=a --var txet=a", `did you mean "text"`)
 	p.fails(7, result.ReasonInput, "plan --var token=a --image shpo=shop:2", `did you mean "shop"`)
 
-	planned := p.belay(2, "plan", "--var", "text="+awkward, "--var", "token=CANARY-token", "--image", "shop=shop:2", "--out", "a.plan")
+	planned := p.belay(2, "plan", "--var", "text="+awkward, "--var", "token=CANARY-token",
+		"--image", "shop=shop:2", "--out", "a.plan")
 	deployed := p.belay(0, "deploy", "--plan", "a.plan")
 	require.Equal(t, awkward+" CANARY-token", p.get("configmap/cm", ".data.text")+" "+p.get("configmap/cm", ".data.hidden"))
 	require.Equal(t, "shop:2 shop:2 shop:2", p.get("deployments,jobs", ".items[*]"+imagePath))

@@ -53,7 +53,8 @@ func (o *Orchestrator) recallLastGood(ctx context.Context, r *run, store *ledger
 	case o.isProgram(history):
 		return recalled{}, refuseProgram(ctx, store, history, history.LastGood())
 	case history.Newest().IsGood():
-		return recalled{}, fault.New(fault.NoRevision, "nothing has been changed since revision %d, which was good", history.Newest().ID).
+		return recalled{}, fault.New(fault.NoRevision, "nothing has been changed since revision %d, which was good",
+			history.Newest().ID).
 			WithHint("To go back further, run %s.", fault.Run("undo"))
 	default:
 		return o.recall(ctx, r, store, history, history.LastGood())

@@ -61,7 +61,9 @@ func (o *Orchestrator) settle(ctx context.Context, r *run, q request, planFile s
 		q.only = q.saved.Only
 	}
 	q.images, q.vars = overlaid(q.saved.Images, q.images), o.plannedVars()
-	q.rerunFailed, q.failFast, q.timeout = q.rerunFailed || q.saved.RerunFailed, q.failFast || o.stack.FailFast, o.options.WaitTimeout
+	q.rerunFailed = q.rerunFailed || q.saved.RerunFailed
+	q.failFast = q.failFast || o.stack.FailFast
+	q.timeout = o.options.WaitTimeout
 
 	q.allow = q.saved.widen(q.allow)
 	q.limits, err = o.limits(q.allow)

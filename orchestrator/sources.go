@@ -56,14 +56,15 @@ func (o *Orchestrator) staying(ctx context.Context, r *run, asked request) ([]*r
 		return nil, nil
 	}
 
+	goes := func(workload string) bool { return slices.Contains(asked.only, workload) }
 	rest, cfg := *o, *o.config
 	rest.stack.Workloads = map[string]config.Workload{}
 	for _, name := range slices.Sorted(maps.Keys(o.stack.Workloads)) {
-		if slices.Contains(asked.only, name) {
+		if goes(name) {
 			continue
 		}
 		w := o.stack.Workloads[name]
-		w.DependsOn = slices.DeleteFunc(slices.Clone(w.DependsOn), func(needed string) bool { return slices.Contains(asked.only, needed) })
+		w.DependsOn = slices.DeleteFunc(slices.Clone(w.DependsOn), goes)
 		if len(w.DependsOn) < len(o.stack.Workloads[name].DependsOn) {
 			r.Warn("the workload %s stays, and depends on one that goes", name)
 		}

@@ -23,8 +23,9 @@ STACK is given. Contexts come from the kubeconfig. A file that exists is never o
 
 With --from-cluster, it writes a workload for each Helm release in a namespace, with its version and values. Those that
 look like secrets go in files that git ignores. It asks for the repositories that it cannot find out.`,
-		Example: "  belay init\n  belay init prod --context prod-eu\n  belay init prod --from-cluster --context prod-eu --namespace shop",
-		Args:    cobra.MaximumNArgs(1),
+		Example: "  belay init\n  belay init prod --context prod-eu\n" +
+			"  belay init prod --from-cluster --context prod-eu --namespace shop",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			options.File, options.Stack = a.file, append(args, "")[0]
 			if isTerminal(a.stdin) && isTerminal(a.stderr) {
@@ -49,7 +50,8 @@ look like secrets go in files that git ignores. It asks for the repositories tha
 	command.Flags().BoolVar(&options.FromCluster, "from-cluster", false, "take the workloads from a namespace's Helm releases")
 	command.Flags().StringVarP(&options.Namespace, "namespace", "n", "",
 		"with --from-cluster, the `namespace` (default: the context's)")
-	command.Flags().Var(assignments{&options.Repos}, "repo", "with --from-cluster, where a chart is from, as `CHART=URL`; repeatable")
+	command.Flags().Var(assignments{&options.Repos}, "repo",
+		"with --from-cluster, where a chart is from, as `CHART=URL`; repeatable")
 	command.Flags().BoolP("yes", "y", false, "")
 	cobra.CheckErr(command.Flags().MarkHidden("yes"))
 	return command

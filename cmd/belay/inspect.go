@@ -29,7 +29,8 @@ func newRenderCommand(a *app) *cobra.Command {
 	addOnly(a, command, &options.Only)
 	addImages(a, command, &options.Images)
 	command.Flags().BoolVar(&options.ShowSecrets, "show-secrets", false, "print secrets in clear")
-	command.Flags().StringVar(&options.KubeVersion, "kube-version", "", "tell charts that the cluster has this `version`, such as 1.31")
+	command.Flags().StringVar(&options.KubeVersion, "kube-version", "",
+		"tell charts that the cluster has this `version`, such as 1.31")
 	return command
 }
 

@@ -11,7 +11,8 @@ func newHistoryCommand(a *app) *cobra.Command {
 	command := stackCommand{
 		use: "history STACK", short: "List the deploys that have changed something", long: "Needs no cluster.",
 		example: "  belay history prod\n  belay history prod --revision 12",
-		run:     with((*orchestrator.Orchestrator).History, &options), order: orchestrator.Independently, oneStack: []string{"revision"},
+		run:     with((*orchestrator.Orchestrator).History, &options), order: orchestrator.Independently,
+		oneStack: []string{"revision"},
 	}.build(a)
 	command.Flags().Var(revision{&options.Revision}, "revision", "show the changes of revision `N`")
 	return command

@@ -45,7 +45,8 @@ func usageError(command *cobra.Command, err error) string {
 // ownCommand translates one of Helm, helmfile, kubectl or Pulumi.
 func ownCommand(word string) string {
 	return map[string]string{
-		"diff": "plan", "preview": "plan", "apply": "deploy", "install": "deploy", "upgrade": "deploy", "sync": "deploy", "up": "deploy",
+		"diff": "plan", "preview": "plan", "apply": "deploy", "install": "deploy", "upgrade": "deploy",
+		"sync": "deploy", "up": "deploy",
 		"template": "render", "build": "render", "uninstall": "destroy", "delete": "destroy", "down": "destroy", "lint": "validate",
 		"list": "status", "ls": "status", "deps": "lock", "dependency": "lock", "rollout": "undo", "revert": "undo",
 		"import": "init --from-cluster",

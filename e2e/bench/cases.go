@@ -51,9 +51,11 @@ func (b *bench) cases(ctx context.Context) ([]benchCase, error) {
 
 	belay := deploying("belay", deploy, first, unchanged, changed).with(drift, b.bin+"/belay", "drift", "dev")
 	kubectl := deploying("kubectl", server("apply"), first, unchanged, changed).with(drift, server("diff")...)
-	pulumi := deploying("Pulumi", []string{plain, "up-refresh"}, unchanged, changed).with(first, plain, "up").with(drift, plain, "drift")
+	pulumi := deploying("Pulumi", []string{plain, "up-refresh"}, unchanged, changed).
+		with(first, plain, "up").with(drift, plain, "drift")
 	charts := deploying("belay", deploy, first, changed)
-	helm := deploying("Helm", []string{helmPath, "upgrade", "--install", "r0", "chart", "-n", "$NS", "-f", "r0.yaml"}, first, changed)
+	helm := deploying("Helm", []string{helmPath, "upgrade", "--install", "r0", "chart", "-n", "$NS", "-f", "r0.yaml"},
+		first, changed)
 	helmfile := deploying("helmfile", []string{helmfilePath, "sync", "--helm-binary", helmPath}, first, changed)
 
 	return []benchCase{

@@ -87,7 +87,8 @@ func (all results) costs() string {
 		median := func(value func(sample) float64) float64 { return spreadOf(r.ours, value).median() }
 		table += fmt.Sprintf("| %s: %s | %.2f | %.2f | %.0f | %.0f |\n", r.name, r.operation,
 			median(func(s sample) float64 { return s.wall.Seconds() }), median(func(s sample) float64 { return s.cpu.Seconds() }),
-			median(func(s sample) float64 { return float64(s.memory) / 1e6 }), median(func(s sample) float64 { return float64(s.requests) }))
+			median(func(s sample) float64 { return float64(s.memory) / 1e6 }),
+			median(func(s sample) float64 { return float64(s.requests) }))
 	}
 	return table
 }

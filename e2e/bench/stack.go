@@ -108,7 +108,8 @@ func (s *site) addReleases(files map[string]string, w stack) {
 		name := fmt.Sprint("r", n)
 		files[name+".yaml"] = "version: v0\n"
 		files["belay.yaml"] += fmt.Sprintf("      %s: {wait: false, helm: {chart: chart, valuesFiles: [%[1]s.yaml]}}\n", name)
-		files["helmfile.yaml"] += fmt.Sprintf("  - {name: %s, namespace: %s, chart: ./chart, values: [%[1]s.yaml]}\n", name, s.namespace)
+		files["helmfile.yaml"] += fmt.Sprintf("  - {name: %s, namespace: %s, chart: ./chart, values: [%[1]s.yaml]}\n",
+			name, s.namespace)
 	}
 	files["r0.yaml"] = fmt.Sprintf("version: v%d\n", s.version)
 }

@@ -98,7 +98,8 @@ func TestWhatAnUndoDoesNotTakeBack(t *testing.T) {
 	}
 
 	bound := sized("1Gi").With("spec.volumeName", "pv-1").Build()
-	require.Contains(t, change.Lost(&change.Change{Op: change.Create, Ref: ot.Claim("c"), Apply: change.Apply{Former: bound}}), "pv-1")
+	require.Contains(t, change.Lost(&change.Change{Op: change.Create, Ref: ot.Claim("c"), Apply: change.Apply{Former: bound}}),
+		"pv-1")
 	require.Empty(t, change.Lost(&change.Change{Op: change.Update, Ref: ot.Claim("c")}))
 	require.Empty(t, change.Lost(&change.Change{Op: change.Create, Ref: ot.ConfigMap("a")}))
 }

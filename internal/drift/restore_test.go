@@ -34,8 +34,10 @@ func TestWhatComesBackWithADeletedObject(t *testing.T) {
 		"a finalizer": {"data: {a: x}", `metadata: {finalizers: [f], labels: {l: v}, managedFields: [{manager: operator,
 			fieldsV1: {"f:metadata": {"f:finalizers": {"v:\"f\"": {}}, "f:labels": {"f:l": {}}}}}]}`, "", "metadata.labels.l"},
 		"a claim's binding": {"kind: PersistentVolumeClaim", "kind: PersistentVolumeClaim\nspec: {volumeName: v}\n" + `metadata: {
-			annotations: {pv.kubernetes.io/bind-completed: a, note: b}, managedFields: [{manager: k3s, fieldsV1: {"f:spec": {"f:volumeName": {}},
-			"f:metadata": {"f:annotations": {"f:pv.kubernetes.io/bind-completed": {}, "f:note": {}}}}}]}`, "", "metadata.annotations.note"},
+			annotations: {pv.kubernetes.io/bind-completed: a, note: b},
+  managedFields: [{manager: k3s, fieldsV1: {"f:spec": {"f:volumeName": {}},
+			"f:metadata": {"f:annotations": {"f:pv.kubernetes.io/bind-completed": {}, "f:note": {}}}}}]}`,
+			"", "metadata.annotations.note"},
 		"an element": {"l: [{name: a}]", "l: [{name: a}, {name: b, v: 1}]" + list("operator", `"k:{\"name\":\"b\"}": {".": {}}`),
 			"", "l[name=b]"},
 		"in an element": {"l: [{name: a}]", "l: [{name: a, v: 1}]" + list("operator", `"k:{\"name\":\"a\"}": {"f:v": {}}`),

@@ -41,3 +41,13 @@ func TestAwaitLeavesWorkThatDoesNotEnd(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestHowLongTheEngineGetsToStop(t *testing.T) {
+	for onGitHub, want := range map[string]time.Duration{"true": 3 * time.Second, "": 20 * time.Second} {
+		ctx, stop := Start(t.Context(), func(string) string { return onGitHub })
+		if got := Period(ctx, Engine); got != want {
+			t.Errorf("GITHUB_ACTIONS=%s: got %s, want %s", onGitHub, got, want)
+		}
+		stop()
+	}
+}

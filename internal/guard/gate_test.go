@@ -151,7 +151,8 @@ func TestRulesOfOnesOwn(t *testing.T) {
 	kept, other, space := ot.ConfigMap("keep-a"), ot.ConfigMap("other"), object.NamespaceRef("ns")
 	inv := emptyInventory()
 	inv.Protections = []inventory.Protection{{Name: "keep-*"}}
-	ours, holding, taking := own(change.Risk{}), own(change.Risk{Contents: []object.Ref{kept}}), own(change.Risk{Takes: []object.Ref{kept}})
+	ours := own(change.Risk{})
+	holding, taking := own(change.Risk{Contents: []object.Ref{kept}}), own(change.Risk{Takes: []object.Ref{kept}})
 	naming := func(refs ...object.Ref) guard.Allow { return guard.Allow{MaxDeletes: 9, Delete: refs} }
 	within := func(globs ...string) guard.Allow { return guard.Allow{MaxDeletes: 9, Namespaces: globs} }
 

@@ -171,3 +171,25 @@ func TestBaselineKeepsClustersApart(t *testing.T) {
 	require.Equal(t, part("in the east"), whole.On("east"))
 	require.Empty(t, whole.On("west").Items)
 }
+
+func TestARefreshIsSparedOnlyWhereNothingHasMoved(t *testing.T) {
+	ref := ot.ConfigMap("a")
+	for name, c := range map[string]struct {
+		edit func(inventory.Inventory)
+		want bool
+	}{
+		"as it was":       {func(inventory.Inventory) {}, true},
+		"another version": {func(inv inventory.Inventory) { inv.Live[ref].SetResourceVersion("8") }, false},
+		"gone":            {func(inv inventory.Inventory) { delete(inv.Live, ref) }, false},
+		"never judged":    {func(inv inventory.Inventory) { delete(inv.Baseline.Items, ref) }, false},
+		"not as deployed": {func(inv inventory.Inventory) { inv.Live[ref].Object["data"] = map[string]any{"key": "b"} }, false},
+	} {
+		entry, live := st.Entry(ref, "uid"), ot.Live(ref, "uid").With("data.key", "a").With("metadata.resourceVersion", "7").Build()
+		entry.ResourceVersion = "7"
+		inv := inventory.Inventory{Entries: st.ByRef(entry), Live: map[object.Ref]*object.Object{ref: live},
+			Baseline: baselineOf(inventory.Item{Ref: ref, UID: "uid", Fields: ot.New(ref).With("data.key", "a").Build().Object})}
+
+		c.edit(inv)
+		require.Equal(t, c.want, inv.Unmoved(drift.Rules{}), name)
+	}
+}

@@ -89,7 +89,8 @@ func (r Readiness) Ready(ref object.Ref, live *object.Object) (why string, final
 	}
 
 	// Until then the status is that of the object as it was, for better or worse.
-	if seen, found, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration"); found && seen < live.GetGeneration() {
+	seen, found, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
+	if found && seen < live.GetGeneration() {
 		return "its controller has not seen the change yet", false
 	}
 

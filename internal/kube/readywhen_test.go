@@ -11,7 +11,8 @@ import (
 )
 
 func TestReadyWhen(t *testing.T) {
-	rules, err := kube.Readiness{}.With(kube.ReadyRule{Kind: "Widget", Ready: "status.up >= self.spec.size", Failed: "status.broken"})
+	rules, err := kube.Readiness{}.With(kube.ReadyRule{Kind: "Widget", Ready: "status.up >= self.spec.size",
+		Failed: "status.broken"})
 	require.NoError(t, err)
 
 	for status, want := range map[string]struct {
@@ -25,7 +26,8 @@ func TestReadyWhen(t *testing.T) {
 		"{up: 2, observedGeneration: 1}": {"has not seen the change", false},
 	} {
 		live := &object.Object{}
-		require.NoError(t, yaml.Unmarshal([]byte("{kind: Widget, metadata: {generation: 2}, spec: {size: 2}, status: "+status+"}"), live))
+		require.NoError(t, yaml.Unmarshal(
+			[]byte("{kind: Widget, metadata: {generation: 2}, spec: {size: 2}, status: "+status+"}"), live))
 
 		why, final := rules.Ready(object.RefOf(live), live)
 		require.Regexp(t, want.why, why, status)

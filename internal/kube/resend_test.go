@@ -80,6 +80,8 @@ func TestWhatIsSentAgain(t *testing.T) {
 		"a dropped read":          {"GET", "", "", []roundTrip{dropped, ok}, 2, 200},
 		"a hung apply":            {"PATCH", "application/apply-patch+yaml", named, []roundTrip{hung, ok}, 2, 200},
 		"a gateway's error":       {"DELETE", "", "{}", []roundTrip{answers(502, ""), answers(503, ""), ok}, 3, 200},
+		"a gateway's time-out":    {"GET", "", "", []roundTrip{answers(504, ""), ok}, 2, 200},
+		"a time-out of etcd":      {"GET", "", "", []roundTrip{answers(500, "etcdserver: request timed out"), ok}, 2, 200},
 		"a new leader of etcd":    {"PUT", "", named, []roundTrip{answers(500, "etcdserver: leader changed"), ok}, 2, 200},
 		"a create with a name":    {"POST", "", named, []roundTrip{dropped, ok}, 2, 200},
 		"a patch of one version":  {"PATCH", jsonPatch, `[{"path":"/metadata/resourceVersion"}]`, []roundTrip{dropped, ok}, 2, 200},

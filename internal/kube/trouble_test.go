@@ -40,7 +40,8 @@ func TestTroubleOfAPod(t *testing.T) {
 		require.NoError(t, yaml.UnmarshalStrict([]byte(status), &pod.Status))
 
 		got := troubleOf(pod)
-		require.Equal(t, []any{want.cause, want.lasting, want.vague, want.log}, []any{got.cause, got.lasting, got.vague, got.ran}, status)
+		require.Equal(t, []any{want.cause, want.lasting, want.vague, want.log},
+			[]any{got.cause, got.lasting, got.vague, got.ran}, status)
 	}
 }
 

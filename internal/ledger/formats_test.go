@@ -18,8 +18,10 @@ import (
 	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/pipeline"
 	"github.com/belay/belay/internal/secrets"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/workload"
 )
 
 // sample is a copy of a folder in testdata: belay's records of a stack whose second deploy was killed. It must never be edited.
@@ -119,6 +121,25 @@ func TestVersionTwoOpens(t *testing.T) {
 	require.Contains(t, planned.Manifest, "key: two")
 
 	require.Empty(t, *s.log, "nothing had to be mended")
+}
+
+// TestRevisionsOfVersionOneOpen has two good deploys, of which the second deleted an object.
+func TestRevisionsOfVersionOneOpen(t *testing.T) {
+	s, ctx := openSample(t, "revisions-v1"), t.Context()
+	history, err := s.History(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "abc123", history.Newest().Commit)
+
+	first, err := pipeline.Recall(ctx, s.Reader, history, history.Previous())
+	require.NoError(t, err)
+	require.Equal(t, map[string]string{"tag": "one"}, first.Vars)
+	gone := first.Undo.Deleted[object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "gone"}]
+	require.Equal(t, "one", object.String(gone, "data", "key"))
+
+	workloads, _, err := workload.Thaw(first.Content, "the sample")
+	require.NoError(t, err)
+	require.Len(t, workloads[0].Objects, 2)
+	require.Contains(t, workloads[1].Rendering.Manifest, "name: inside")
 }
 
 func TestALaterVersionIsRefused(t *testing.T) {

@@ -47,7 +47,8 @@ func TestWhereImagesAreEdited(t *testing.T) {
 func TestWhatPodsNeed(t *testing.T) {
 	o := fromYAML(t, `{apiVersion: apps/v1, kind: StatefulSet, metadata: {namespace: ns}, spec: {serviceName: db, template: {spec: {
   imagePullSecrets: [{name: pull}],
-  volumes: [{configMap: {name: a}}, {secret: {secretName: b}}, {projected: {sources: [{configMap: {name: c}}, {secret: {name: d}}]}}],
+  volumes: [{configMap: {name: a}}, {secret: {secretName: b}},
+  {projected: {sources: [{configMap: {name: c}}, {secret: {name: d}}]}}],
   initContainers: [{envFrom: [{configMapRef: {name: e}}, {secretRef: {name: f}}]}],
   containers: [{env: [{value: x}, {valueFrom: {configMapKeyRef: {name: a}}}, {valueFrom: {secretKeyRef: {name: g}}}]}]}}}}`)
 

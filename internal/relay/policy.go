@@ -57,7 +57,7 @@ type steering struct {
 }
 
 func (s steering) RoundTrip(request *http.Request) (*http.Response, error) {
-	if s.NoSchema && strings.HasSuffix(request.URL.Path, "/openapi/v2") && strings.Contains(request.Header.Get("Accept"), "openapi") {
+	if s.NoSchema && asksForSchema(request) {
 		return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody, Request: request}, nil
 	}
 
@@ -87,6 +87,11 @@ func (s steering) RoundTrip(request *http.Request) (*http.Response, error) {
 		return s.reduced(request, target)
 	}
 	return s.next.RoundTrip(request)
+}
+
+// asksForSchema is true only of a request for protocol buffers, in which no bytes are an empty document.
+func asksForSchema(request *http.Request) bool {
+	return strings.HasSuffix(request.URL.Path, "/openapi/v2") && strings.Contains(request.Header.Get("Accept"), "protobuf")
 }
 
 // reduced answers with the identity of the object that the server has answered with.

@@ -55,7 +55,8 @@ func (r renderer) source(spec config.Helm, setting string) (helm.Source, error) 
 	r.Redactor.Add(source.Password)
 	r.Redactor.AddURL(spec.Repo)
 	if spec.PasswordEnv != "" && source.Password == "" {
-		return source, fmt.Errorf("%s: the environment variable %s is not set", r.Config.Where(setting+".passwordEnv"), spec.PasswordEnv)
+		return source, fmt.Errorf("%s: the environment variable %s is not set",
+			r.Config.Where(setting+".passwordEnv"), spec.PasswordEnv)
 	}
 
 	if !source.IsRemote() {

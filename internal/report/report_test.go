@@ -124,3 +124,12 @@ func FuzzOutputIsInert(f *testing.F) {
 		require.Equal(t, string([]rune(s)), back.Stacks[0].Changes[0].Name)
 	})
 }
+
+func TestTheGravestOutcomeOfAFleetCounts(t *testing.T) {
+	var document report.Document
+	for _, outcome := range []result.Outcome{result.Skipped, result.OK, result.HasChanges, result.Locked, result.Invalid,
+		result.PreflightFailed, result.Refused, result.Failed, result.RolledBack, result.Interrupted} {
+		document.Stacks = append(document.Stacks, &result.Report{Outcome: outcome})
+		require.Equal(t, outcome, document.Outcome())
+	}
+}

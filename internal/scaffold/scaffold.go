@@ -132,7 +132,8 @@ func protections(objects []object.Ref) string {
 	if len(kinds) == 0 {
 		return ""
 	}
-	return "    guards:\n      # Operators keep data behind these, so they go only when --allow-delete names them.\n      protect:\n" +
+	return "    guards:\n      # Operators keep data behind these, so they go only when --allow-delete names them.\n" +
+		"      protect:\n" +
 		strings.Join(slices.Sorted(maps.Keys(kinds)), "")
 }
 
@@ -144,7 +145,8 @@ func (o Options) plan(stack string) string {
 }
 
 func (o Options) kubeconfig() (*clientcmdapi.Config, error) {
-	return kube.LoadKubeconfig(filepath.SplitList(cmp.Or(o.Getenv("KUBECONFIG"), filepath.Join(o.Getenv("HOME"), ".kube", "config"))))
+	files := cmp.Or(o.Getenv("KUBECONFIG"), filepath.Join(o.Getenv("HOME"), ".kube", "config"))
+	return kube.LoadKubeconfig(filepath.SplitList(files))
 }
 
 func (o Options) contexts() []string {

@@ -70,7 +70,8 @@ func (u *unit) declare(o *object.Object) change.Object {
 
 // isNamedBySecret lets a short one pass, which may be in a name by chance.
 func (u *unit) isNamedBySecret(ref object.Ref) bool {
-	return slices.ContainsFunc(u.SecretVars, func(secret string) bool { return len(secret) >= 8 && strings.Contains(ref.Name, secret) })
+	inName := func(secret string) bool { return len(secret) >= 8 && strings.Contains(ref.Name, secret) }
+	return slices.ContainsFunc(u.SecretVars, inName)
 }
 
 // declaration is all that the workloads declare, and where.

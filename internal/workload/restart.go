@@ -84,7 +84,8 @@ func usedBy(o change.Object, configs map[object.Ref]*object.Object) (used []obje
 func (v *survey) checkOrder(u *unit, user object.Ref) error {
 	for _, ref := range v.uses[user] {
 		if other := v.places[ref].unit; v.comesAfter(other, u) {
-			return fault.New(fault.Input, "%s: %s is to restart when %s changes, but that is in the workload %s, which depends on this one",
+			return fault.New(fault.Input,
+				"%s: %s is to restart when %s changes, but that is in the workload %s, which depends on this one",
 				u.Source, user, ref, other.Name)
 		}
 	}

@@ -113,7 +113,8 @@ func (c command) options(stack backend.Stack, op backend.UpdateOperation) (optio
 		DisableOutputValues:       env.DisableOutputValues.Value(),
 	}
 
-	names := autonaming.StackContext{Organization: "organization", Project: op.Proj.Name.String(), Stack: stack.Ref().Name().String()}
+	names := autonaming.StackContext{Organization: "organization", Project: op.Proj.Name.String(),
+		Stack: stack.Ref().Name().String()}
 	if hosted, isHosted := stack.(httpstate.Stack); isHosted {
 		names.Organization = hosted.OrgName()
 	}

@@ -21,7 +21,9 @@ import (
 
 // secretsOf returns the stack's secrets manager, and the way to that of any state. It spares the engine the million rounds
 // that a passphrase takes, if belay has passed on the key that came of them.
-func secretsOf(ctx context.Context, s backend.Stack, settings *workspace.ProjectStack) (secrets.Manager, secrets.Provider, error) {
+func secretsOf(
+	ctx context.Context, s backend.Stack, settings *workspace.ProjectStack,
+) (secrets.Manager, secrets.Provider, error) {
 	key, err := hex.DecodeString(os.Getenv(engine.KeyVariable))
 	if err = errors.Join(err, os.Unsetenv(engine.KeyVariable)); err != nil { // The plugins have no need of it.
 		return nil, nil, err
