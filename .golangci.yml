@@ -32,7 +32,7 @@ linters:
             - {pkg: github.com/pulumi/pulumi-kubernetes/sdk, desc: only programs declare resources}
             - {pkg: github.com/pulumi/pulumi-gcp, desc: only programs declare resources}
         automation-api:
-          files: ["$all", "!**/internal/engine/*", "!**/e2e/bench/*"]
+          files: ["$all", "!**/internal/engine/*", "!**/e2e/bench/plain/*"]
           deny:
             - {pkg: github.com/pulumi/pulumi/sdk/v3/go/auto, desc: go through internal/engine}
         # The import order of docs/architecture.md. Each rule keeps a layer from all the layers below it.

@@ -65,9 +65,9 @@ func below(setting, key string) string { return strings.TrimPrefix(setting+"."+k
 
 func (e *expander) expandFields(v reflect.Value, setting string) {
 	for i := range v.NumField() {
-		switch key := v.Type().Field(i).Tag.Get("yaml"); {
-		case key == "" || key == "-" || key == "vars":
-		case key == "patch":
+		switch key := v.Type().Field(i).Tag.Get("yaml"); key {
+		case "", "-", "vars":
+		case "patch":
 			v.Field(i).SetString(e.patch(v.Field(i).String(), below(setting, key)))
 		default:
 			v.Field(i).Set(e.expand(v.Field(i), below(setting, key)))

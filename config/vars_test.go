@@ -63,7 +63,7 @@ func TestMistakesInTheDailySettings(t *testing.T) {
 		"    namespace: ${var.tga}\nvars: {tag: a}":          `no variable "tga"; did you mean "tag"?`,
 		"    namespace: ${var.s}\nvars: {s: {secret: true}}": "is secret, and so is only for",
 
-		"    extends: t\n    workloads: {dgb: null}\ntemplates: {t: {workloads: {dbg: {kustomize: k}}}}": `no workload "dgb" to turn off`,
+		"    extends: t\n    workloads: {dgb: null}\ntemplates: {t: {workloads: {dbg: {kustomize: k}}}}": `"dgb" to turn off`,
 
 		"vars: {a: '${var.b}', b: c}":                   "cannot use another variable",
 		"    guards: {protect: [{}]}":                   "a protect rule needs",

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -31,7 +30,7 @@ look like secrets go in files that git ignores. It asks for the repositories tha
 			if isTerminal(a.stdin) && isTerminal(a.stderr) {
 				answers := bufio.NewReader(a.stdin)
 				options.Ask = func(question string) string {
-					fmt.Fprint(a.stderr, report.Plain(question))
+					_, _ = a.stderr.WriteString(report.Plain(question))
 					return readLine(command.Context(), answers)
 				}
 			}

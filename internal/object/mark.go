@@ -14,7 +14,7 @@ const (
 	AnnotationMadeFor = "belay/made-for"
 	// AnnotationInstalledBy holds the field manager of the stack that made an object from a chart's crds folder.
 	AnnotationInstalledBy = "belay/installed-by"
-	// AnnotationChecksum, in a pod template, changes with the ConfigMaps and Secrets that the pods use.
+	// AnnotationChecksum is in a pod template, and changes with the ConfigMaps and Secrets that the pods use.
 	AnnotationChecksum = "belay/config-checksum"
 	// OwnManager is the field manager of what belay writes apart from any stack's objects.
 	OwnManager = "belay"

@@ -90,7 +90,7 @@ func (w *work) apply(ctx context.Context, means source.Means, failures *source.F
 		late := &lateGate{siteWork: w.on(site), means: own, failures: failures, begun: steps}
 		deletes := source.Deletes{Client: own.Client, Set: late.proposal.Set, Timeout: w.DeleteTimeout, Log: w.Log,
 			Failures: failures, Next: late.next}
-		policy := relay.Policy{NoSchema: !w.Project && late.proposal.Set.Empty()} // The preview has validated it all.
+		policy := relay.Policy{NoSchema: !w.Project && late.proposal.Empty()} // The preview has validated it all.
 		return own.Client, late.steer(deletes.Steer(policy)), err
 	})
 	if err != nil {
