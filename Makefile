@@ -9,7 +9,7 @@ GOTEST := go test -ldflags='$(LDFLAGS)' -vet=off -count=1
 # The last release. `make test` fails on a change that is incompatible with it.
 RELEASED := 1f1d4307c697e6d19e610313624c71710e67961b
 
-.PHONY: build released demo test test-long unit rules compat e2e lint generate chaos faults walks bench release archive test-install clean
+.PHONY: build released demo test test-long unit rules compat e2e lint vuln generate chaos faults walks bench release archive test-install clean
 
 build:
 	go build -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
@@ -18,6 +18,7 @@ bin/pulumi: go.mod
 	go build -ldflags='$(LDFLAGS) -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=3.246.0' -o $@ github.com/pulumi/pulumi/pkg/v3/cmd/pulumi
 
 # The release's source and binary, from git history. The stamp is written last, so a build that was cut short starts again.
+# It gets today's go.mod, since a patch to any basic module would otherwise have the engine and provider compiled twice.
 released: bin/released/.built-$(RELEASED)
 
 bin/released/.built-$(RELEASED):
@@ -27,7 +28,8 @@ bin/released/.built-$(RELEASED):
 	rm -rf bin/released
 	mkdir -p bin/released
 	git archive $(RELEASED) | tar -x -C bin/released
-	go build -C bin/released -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
+	cp go.mod go.sum bin/released
+	go build -C bin/released -mod=mod -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
 	touch $@
 
 demo: build
@@ -68,6 +70,10 @@ lint:
 	go vet ./...
 	"$$($(TOOL) golangci-lint)" run
 	"$$($(TOOL) actionlint)" .github/workflows/*.yml examples/ci/github/*.yml
+
+# VULN passes flags, such as -db for a copy of the database. docs/architecture.md explains the findings that stand.
+vuln:
+	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 $(VULN) ./cmd/belay
 
 generate: build
 	BELAY_GENERATE=1 $(GOTEST) -run TestSchemaMatchesTheTypes ./internal/schema

@@ -275,6 +275,7 @@ func TestAQuotaWithNoRoomForBothStopsAReplacement(t *testing.T) {
 	eventually(t, "the quota has counted", func() bool { return strings.Contains(p.get("resourcequota/one", ".status.used"), "1") })
 
 	p.write("k8s/all.yaml", reselected("web", "shop"))
-	require.Contains(t, p.doesNotPass("deploy", "--max-deletes", "1").Error.Message, "exceeded quota")
+	failed := p.fails(1, result.ReasonFailed, "deploy --max-deletes 1", "exceeded quota", "Nothing was changed")
+	require.NotContains(t, failed.Error.Hint, "undo")
 	require.Equal(t, uid, p.liveUID("deployment/web"))
 }

@@ -24,7 +24,7 @@ func (o *Orchestrator) explain(ctx context.Context, r *run, err error) *result.E
 	switch undo := r.report.Undo; {
 	case undo != nil && undo.Error != nil:
 		explained.Hint = undo.Error.Hint
-	case undo == nil && r.wayBack != 0 && r.typed.verb == "deploy":
+	case undo == nil && r.wayBack != 0 && r.wrote && r.typed.verb == "deploy":
 		explained.Hint = fmt.Sprintf("To go back to revision %d, run %s.\n%s", r.wayBack, r.typed.word(fault.Run("undo")),
 			explained.Hint)
 	}

@@ -15,7 +15,8 @@ jobs:
           fetch-depth: 0
       - uses: actions/setup-go@v5
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true # For the fixes in the standard library.
       - run: make release RELEASE=--clean
         env:
           GITHUB_TOKEN: ${{ github.token }}
