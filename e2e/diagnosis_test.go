@@ -99,6 +99,15 @@ func TestRerunFailedMakesOnlyFailedJobsAgain(t *testing.T) {
 func TestAJobThatCannotBeWatchedGetsAWarning(t *testing.T) {
 	p := newProject(t)
 	p.useServer(p.proxy.URL, p.account("[{apiGroups: [batch], resources: [jobs], verbs: [get, create, patch]}]"))
-	p.write("k8s/all.yaml", job("once", "shop", "ttlSecondsAfterFinished: 0"))
-	require.Contains(t, p.belay(0, "deploy").warnings(), "watch")
+	p.write("k8s/all.yaml", job("once", cluster.ImageNeverPulled, "ttlSecondsAfterFinished: 0"))
+	reached, release := p.holdAt(func(r *http.Request) bool {
+		looks := proxy.FromBelay(r) && r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/jobs/once")
+		return looks && len(p.uids("jobs")) == 1
+	})
+	deploy := p.launch("deploy")
+	p.reach(reached)
+	p.kubectl("delete", "job/once")
+	release()
+
+	require.Contains(t, deploy.expect(0).warnings(), "may not list and watch Jobs")
 }

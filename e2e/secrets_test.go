@@ -205,3 +205,28 @@ func TestKeyFromASecretsProvider(t *testing.T) {
 	requireNoCanary(t, "the state", p.read(stateFile))
 	require.Contains(t, p.read(stateFile), `"type":"cloud"`)
 }
+
+func TestAChangedPassphraseCostsOnlyTheHistory(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", secret("creds", "a"))
+	p.belay(0, "deploy")
+
+	p.write("Pulumi.yaml", "name: $NS\nruntime: yaml\n")
+	p.shell(0, `pulumi stack export -s dev | grep -o '"v1:[^"]*"' | head -1 | sed 's/^/encryptionsalt: /' > Pulumi.dev.yaml
+		echo another | pulumi stack change-secrets-provider passphrase -s dev`,
+		"HOME="+p.path("tmp"), "USER=test", "PULUMI_BACKEND_URL=file://"+p.path(".belay/state"), "PULUMI_SKIP_UPDATE_CHECK=true")
+	p.fails(7, result.ReasonPassphrase, "deploy")
+
+	p.env = append(p.env, "PULUMI_CONFIG_PASSPHRASE=another")
+	for _, value := range []string{"b", "c"} {
+		p.write("k8s/all.yaml", secret("creds", value))
+		p.belay(0, "deploy")
+	}
+	p.belay(0, "undo")
+	require.Equal(t, "b", p.inventory()["Secret/creds"].value)
+	p.fails(4, result.ReasonNoRevision, "undo --to 1", "no longer has")
+	require.Len(t, p.history(), 4)
+
+	p.env = append(p.env, "PULUMI_CONFIG_PASSPHRASE=wrong")
+	p.fails(7, result.ReasonPassphrase, "history")
+}

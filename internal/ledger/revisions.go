@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/internal/bucket"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/seal"
 )
@@ -139,7 +140,22 @@ func (r *Reader) unseal(ctx context.Context, key string, format seal.Format) ([]
 	if err != nil {
 		return nil, err
 	}
-	return seal.Open(ctx, r.keyring, sealed, format)
+
+	data, err := seal.Open(ctx, r.keyring, sealed, format)
+	if fault.Is(err, fault.Passphrase) && r.opensState(ctx) {
+		return nil, fmt.Errorf("%w: it is sealed with a passphrase that the stack no longer has", seal.ErrDamaged)
+	}
+	return data, err
+}
+
+// opensState tells a passphrase that has been changed from one that is wrong.
+func (r *Reader) opensState(ctx context.Context) bool {
+	records, err := r.loadState(ctx)
+	if err != nil || records.State == nil {
+		return false
+	}
+	_, err = r.keyring.Open(ctx, records.State.Secrets)
+	return err == nil
 }
 
 // WriteEntry stores a revision, in the place of any with its ID. Its content must have been stored.
