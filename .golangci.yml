@@ -47,7 +47,7 @@ linters:
           files:
             - "**/{workload,program,source,target,programs,preflight,engine,observe,plan,render,helm,gke}/*.go"
             - "**/{proof,relay,kube,ledger,lease,backend,service,shim,secrets,guard,change,inventory,state,drift}/*.go"
-            - "**/{object,redact,fault,seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "**/{object,redact,fault,seal,text,bucket,durable,runlog,grace,version,noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/internal/pipeline$, desc: it is a layer above}
@@ -56,7 +56,7 @@ linters:
           files:
             - "**/{source,target,programs,preflight,engine,observe,plan,render,helm,gke,proof,relay}/*.go"
             - "**/{kube,ledger,lease,backend,service,shim,secrets,guard,change,inventory,state,drift,object,redact}/*.go"
-            - "**/{fault,seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "**/{fault,seal,text,bucket,durable,runlog,grace,version,noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/internal/workload$, desc: it is a layer above}
@@ -65,7 +65,7 @@ linters:
           files:
             - "**/{programs,preflight,engine,observe,plan,render,helm,gke,proof,relay,kube,ledger}/*.go"
             - "**/{lease,backend,service,shim,secrets,guard,change,inventory,state,drift,object,redact,fault,seal}/*.go"
-            - "**/{text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "**/{text,bucket,durable,runlog,grace,version,noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/internal/source$, desc: it is a layer above}
@@ -74,7 +74,7 @@ linters:
           files:
             - "**/{engine,observe,plan,render,helm,gke,proof,relay,kube,ledger,lease,backend,service,shim}/*.go"
             - "**/{secrets,guard,change,inventory,state,drift,object,redact,fault,seal,text,bucket}/*.go"
-            - "**/{durable,runlog,grace,version,noquery,schema}/*.go"
+            - "**/{durable,runlog,grace,version,noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/programs$, desc: it is a layer above}
@@ -82,7 +82,7 @@ linters:
           files:
             - "**/{render,helm,gke,proof,relay,kube,ledger,lease,backend,service,shim,secrets,guard,change}/*.go"
             - "**/{inventory,state,drift,object,redact,fault,seal,text,bucket,durable,runlog,grace}/*.go"
-            - "**/{version,noquery,schema}/*.go"
+            - "**/{version,noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/internal/engine$, desc: it is a layer above}
@@ -91,7 +91,7 @@ linters:
         below-clients:
           files:
             - "**/{kube,ledger,lease,backend,service,shim,secrets,guard,change,inventory,state,drift,object,redact}/*.go"
-            - "**/{fault,seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "**/{fault,seal,text,bucket,durable,runlog,grace,version,noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/internal/render$, desc: it is a layer above}
@@ -102,14 +102,14 @@ linters:
         below-cluster:
           files:
             - "**/{ledger,lease,backend,service,shim,secrets,guard,change,inventory,state,drift,object,redact,fault}/*.go"
-            - "**/{seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "**/{seal,text,bucket,durable,runlog,grace,version,noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/internal/kube$, desc: it is a layer above}
         below-ledger:
           files:
             - "**/{guard,change,inventory,state,drift,object,redact,fault,seal,text,bucket,durable}/*.go"
-            - "**/{runlog,grace,version,noquery,schema}/*.go"
+            - "**/{runlog,grace,version,noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/internal/ledger$, desc: it is a layer above}
@@ -121,27 +121,27 @@ linters:
         below-guard:
           files:
             - "**/{change,inventory,state,drift,object,redact,fault,seal,text,bucket,durable,runlog}/*.go"
-            - "**/{grace,version,noquery,schema}/*.go"
+            - "**/{grace,version,noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/internal/guard$, desc: it is a layer above}
         below-change:
           files:
             - "**/{inventory,state,drift,object,redact,fault,seal,text,bucket,durable,runlog,grace}/*.go"
-            - "**/{version,noquery,schema}/*.go"
+            - "**/{version,noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/internal/change$, desc: it is a layer above}
         below-inventory:
           files:
             - "**/{state,drift,object,redact,fault,seal,text,bucket,durable,runlog,grace,version}/*.go"
-            - "**/{noquery,schema}/*.go"
+            - "**/{noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/internal/inventory$, desc: it is a layer above}
         below-state:
           files:
-            - "**/{object,redact,fault,seal,text,bucket,durable,runlog,grace,version,noquery,schema}/*.go"
+            - "**/{object,redact,fault,seal,text,bucket,durable,runlog,grace,version,noquery,initgc,schema}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/belay/belay/internal/state$, desc: it is a layer above}
@@ -173,8 +173,8 @@ linters:
             - k8s.io/klog/v2
   exclusions:
     rules:
-      # The linker can only set a variable, and TestMain has no other way to reach the tests.
-      - {path: "internal/version/version.go|e2e/main_test.go", linters: [gochecknoglobals]}
+      # The linker can only set a variable, and neither an init nor TestMain has another way to pass a value on.
+      - {path: "internal/version/version.go|internal/initgc/|e2e/main_test.go", linters: [gochecknoglobals]}
 formatters:
   enable: [gofmt]
 issues:

@@ -89,9 +89,11 @@ walks: build
 faults: build bin/pulumi
 	BELAY_CHAOS_RUNS=$(or $(RUNS),200) BELAY_CHAOS_SEED=$(SEED) $(GOTEST) -timeout 120m -parallel 3 -v -run TestChaos ./e2e
 
-# BENCH=-short leaves out the cases that take minutes.
+# BENCH=-short leaves out the cases that take minutes. It runs a copy of belay, as users do: a file that the linker has just
+# written is mapped in larger pieces, which adds some 25 MB to each process.
 bench: build bin/pulumi
 	go build -ldflags='$(LDFLAGS)' -o bin/bench/ ./e2e/bench/guarded ./e2e/bench/plain
+	rm -f bin/bench/belay && cp bin/belay bin/bench/belay
 	go run -ldflags='$(LDFLAGS)' ./e2e/bench $(BENCH)
 
 release:

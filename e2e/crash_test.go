@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,14 +23,15 @@ const (
 	engineLock = ".belay/state/.pulumi/locks/organization/$NS/dev/theirs.json"
 )
 
-// children returns the command lines of the processes that work in the project's TMPDIR.
-func (p *project) children() []string {
-	var found []string
+// children returns the processes that work in the project's TMPDIR: the command line of each, by its PID.
+func (p *project) children() map[int]string {
+	found := map[int]string{}
 	links, _ := filepath.Glob("/proc/[0-9]*/cwd")
 	for _, link := range links {
 		if dir, _ := os.Readlink(link); strings.HasPrefix(dir, p.path("tmp")) {
 			line, _ := os.ReadFile(filepath.Join(filepath.Dir(link), "cmdline"))
-			found = append(found, string(line))
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(link)))
+			found[pid] = string(line)
 		}
 	}
 	return found

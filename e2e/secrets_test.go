@@ -134,7 +134,7 @@ func TestNoSecretIsEverInClear(t *testing.T) {
 	reached, release := p.holdAt(providerWrites("/configmaps/rendered"))
 	deploy := p.launch("deploy")
 	p.reach(reached)
-	requireNoCanary(t, "argv", strings.Join(p.children(), "\n"))
+	requireNoCanary(t, "argv", fmt.Sprint(p.children()))
 	require.NoError(t, deploy.Process.Kill())
 	deploy.wait()
 	release()

@@ -9,8 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/belay/belay/internal/backend"
 	"github.com/belay/belay/internal/durable"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/secrets"
@@ -30,6 +32,32 @@ func (o *Orchestrator) keyring(r *run) *secrets.Keyring {
 		return stack.Key(), nil
 	}
 	return keyring
+}
+
+// deriveAhead has the key derived from the passphrase while the workloads are read. It only fills the keyring: what goes wrong
+// is met again, and reported, by the load. It asks no backend but a folder, since the input has yet to be checked.
+func (o *Orchestrator) deriveAhead(ctx context.Context, r *run) {
+	address, err := o.backendURL(r.redactor)
+	if _, isFolder := backend.Dir(address); err != nil || !isFolder || !o.hasWorkloads() {
+		return
+	}
+
+	name, keyring, mayCreate := o.name, r.keyring, !r.typed.readOnly && o.config.SecretsProvider == ""
+	go func() {
+		folder, err := backend.Open(ctx, address, false)
+		if err != nil {
+			return
+		}
+		defer folder.Close()
+
+		switch provider, err := ledger.BaselineKey(ctx, folder, name); {
+		case err != nil:
+		case provider.Type == secrets.TypePassphrase:
+			_, _ = keyring.Open(ctx, provider)
+		case provider.Type == "" && mayCreate:
+			keyring.Prepare(ctx)
+		}
+	}()
 }
 
 // passphrase goes by Pulumi's variables, and then by the key file of the local backend.

@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/notify"
 	"github.com/belay/belay/internal/pipeline"
-	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/secrets"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -17,7 +17,7 @@ import (
 // run is what a verb has besides its arguments: where it reports, and what must be closed when it ends.
 type run struct {
 	*reporter
-	keyring seal.Keyring
+	keyring *secrets.Keyring
 	// service is for a backend that is Pulumi Cloud.
 	service func(context.Context) (*service.Stack, error)
 	ask     func(*result.Report) bool

@@ -25,6 +25,7 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (sou
 	if err := cmp.Or(o.requireSomethingToDeploy(), o.checkScope(asked.scope), o.checkWorkloadsOnly(r, asked)); err != nil {
 		return nil, pipeline.Pipeline{}, err
 	}
+	o.deriveAhead(ctx, r)
 	workloads, err := o.render(ctx, r, asked)
 	if err == nil {
 		err = workload.CheckFiles(workloads)

@@ -83,7 +83,7 @@ func (b *bench) run(ctx context.Context) (err error) {
 	defer b.front.Close()
 	// The stock CLI gets the very provider that belay has.
 	if err := errors.Join(b.cluster.WriteKubeconfig(filepath.Join(b.dir, "kubeconfig"), b.front.URL, b.cluster.Token),
-		os.Symlink(filepath.Join(b.bin, "belay"), filepath.Join(b.dir, "pulumi-resource-kubernetes"))); err != nil {
+		os.Symlink(filepath.Join(b.bin, "bench", "belay"), filepath.Join(b.dir, "pulumi-resource-kubernetes"))); err != nil {
 		return err
 	}
 

@@ -1,13 +1,10 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
 	"os"
-	"os/exec"
-	"runtime"
 	"slices"
 	"strconv"
 	"syscall"
@@ -15,7 +12,6 @@ import (
 
 	"github.com/blang/semver"
 
-	"github.com/belay/belay/internal/grace"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/version"
 )
@@ -54,7 +50,7 @@ func ExitWithParent() {
 type child struct {
 	job    job
 	env    []string
-	stderr bytes.Buffer
+	stderr string
 	// version is set for a project, whose CLI may be older than any other that belay runs.
 	version *semver.Version
 }
@@ -91,32 +87,32 @@ func (c *child) Run(
 	defer stop()
 
 	c.job.Logger.Debug("engine", "operation", args[0], "program", c.job.binary.Path)
-	cmd := exec.CommandContext(ctx, c.job.binary.Path, append(args, "--non-interactive")...)
-	if c.job.binary.Embedded {
-		cmd.Args[0] = EngineRole
-	}
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.SysProcAttr = dir, c.env, &c.stderr, processAttributes()
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	cmd.WaitDelay = grace.Period(ctx, grace.Engine)
-
-	// On Linux the parent's death signal comes when the thread that started the child ends.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if err := cmd.Start(); err != nil {
+	engine, err := c.start(ctx, dir, append(args, "--non-interactive"))
+	if err != nil {
 		return "", "", -1, err
 	}
+	defer context.AfterFunc(ctx, engine.interrupt)()
 
-	finished := make(chan struct{})
-	defer close(finished)
-	go func() {
-		select {
-		case <-c.job.Kill:
-			_ = cmd.Process.Kill() // It may have ended.
-		case <-finished:
-		}
-	}()
-	err = errors.Join(c.announce(cmd.Process), cmd.Wait())
-	return "", "", cmd.ProcessState.ExitCode(), err
+	err = c.announce(engine.Process)
+	select {
+	case <-c.job.Kill:
+		engine.stop()
+	case <-engine.ended:
+	}
+	c.stderr = engine.stderr.String()
+	return "", "", engine.code, errors.Join(err, engine.err)
+}
+
+func (c *child) start(ctx context.Context, dir string, args []string) (*process, error) {
+	if c.job.standby != nil {
+		return c.job.standby.begin(ctx, args, c.env)
+	}
+
+	engine := launch{path: c.job.binary.Path, dir: dir, args: args, env: c.env}
+	if c.job.binary.Embedded {
+		engine.role = EngineRole
+	}
+	return engine.start(ctx)
 }
 
 // announce holds the engine still until its process is on record, so that no lock of its own can be there before.

@@ -77,6 +77,8 @@ type Operation struct {
 	// Scratch, if set, is a state to work on in place of the stack's own. Writing the stack's own takes a Loan.
 	Scratch *state.State
 	Loan    ledger.Loan
+	// Slice is set for a Scratch of workloads. That has a single provider, so a standby can serve it.
+	Slice bool
 
 	SkipCheckpoints, ForceApply bool
 	// Progress is told of each step that has been made. Listener, if set, gets what the program and the providers log.
@@ -117,6 +119,7 @@ type Outcome struct {
 type Engine struct {
 	settings Settings
 	work     *workDir
+	standby  *standby
 	// version is that of a project's CLI, once that has been asked.
 	version *semver.Version
 }
@@ -124,8 +127,9 @@ type Engine struct {
 // New starts nothing yet. The Engine must be closed.
 func New(settings Settings) *Engine { return &Engine{settings: settings} }
 
-// Close removes the work folder.
+// Close ends what is on standby, and removes the work folder.
 func (e *Engine) Close() {
+	e.standby.close()
 	if e.work != nil {
 		e.work.remove()
 	}
@@ -208,16 +212,23 @@ func (e *Engine) Destroy(ctx context.Context, op Operation) (Outcome, error) {
 	})
 }
 
+func (e *Engine) newJob(op Operation) (j job, err error) {
+	j = job{Settings: e.settings, Operation: op, kubeconfig: clientcmdapi.NewConfig()}
+	if j.binary, err = e.settings.Find(); err == nil && e.work == nil {
+		e.work, err = newWorkDir(e.settings.TempDir)
+	}
+	return j, err
+}
+
 // run has a relay to each cluster for as long as the operation takes.
-func (e *Engine) run(ctx context.Context, op Operation, operation call) (_ Outcome, err error) {
-	j := job{Settings: e.settings, Operation: op, kubeconfig: clientcmdapi.NewConfig()}
-	if j.binary, err = e.settings.Find(); err != nil {
+func (e *Engine) run(ctx context.Context, op Operation, operation call) (Outcome, error) {
+	j, err := e.newJob(op)
+	if err != nil {
 		return Outcome{}, err
 	}
-	if e.work == nil {
-		if e.work, err = newWorkDir(e.settings.TempDir); err != nil {
-			return Outcome{}, err
-		}
+	if op.Slice {
+		j.standby = e.takeStandby()
+		defer j.standby.close()
 	}
 
 	if j.Account != nil {

@@ -178,7 +178,7 @@ func withoutAdvice(event apitype.EngineEvent) apitype.EngineEvent {
 
 // failure words the Automation API's error, whose own text has the engine's whole output in it.
 func (l *eventLog) failure(err error, command *child) error {
-	switch stderr := tidy(command.stderr.String()); {
+	switch stderr := tidy(command.stderr); {
 	case slices.ContainsFunc(l.errors, isProtected.MatchString):
 		return fault.Because(err, fault.Protected, "the program would delete or replace what is protected:%s", text.Bullets(l.errors)).
 			WithHint("No flag allows this. Deploy it once without the option protect, and then make the change.")

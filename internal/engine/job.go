@@ -24,6 +24,8 @@ type job struct {
 	binary     Binary
 	kubeconfig *clientcmdapi.Config
 	account    Account
+	// standby, if set, has the processes that are to do it.
+	standby *standby
 }
 
 type call func(stack *auto.Stack, stream chan<- events.EngineEvent) error

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/seal"
+	"github.com/belay/belay/internal/state"
 )
 
 type storedBaseline struct {
@@ -88,6 +89,19 @@ func (r *Reader) readBaseline(ctx context.Context) (inventory.Baseline, error) {
 	}
 	baseline.State = stored.State
 	return baseline, nil
+}
+
+// BaselineKey returns the key that the baseline names, without opening it. It returns the zero Provider if there is no baseline.
+func BaselineKey(ctx context.Context, b bucket.Bucket, name state.Name) (seal.Provider, error) {
+	r := Reader{settings: Settings{Name: name}}
+	sealed, err := b.Read(ctx, r.key(baselineFile))
+	if errors.Is(err, bucket.ErrNotFound) {
+		return seal.Provider{}, nil
+	}
+	if err != nil {
+		return seal.Provider{}, err
+	}
+	return seal.ProviderOf(sealed, formatOf(baselineFile))
 }
 
 // dropEmptyMaps is for version 1 of the baseline, which kept an empty map whether or not the server stored it.

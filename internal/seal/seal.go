@@ -79,6 +79,12 @@ func VersionOf(sealed []byte) int {
 	return h.Version
 }
 
+// ProviderOf returns the key that a sealed file names.
+func ProviderOf(sealed []byte, format Format) (Provider, error) {
+	h, _, err := split(sealed, format)
+	return h.Secrets, err
+}
+
 // Verify checks that a sealed file is whole. It needs no key.
 func Verify(sealed []byte, format Format) error {
 	h, body, err := split(sealed, format)

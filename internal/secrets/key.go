@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	typePassphrase = "passphrase"
+	// TypePassphrase is that of a Provider whose key is derived from one.
+	TypePassphrase = "passphrase"
 	// probe is what Pulumi encrypts next to the salt, to tell a wrong passphrase.
 	probe = "pulumi"
 )
@@ -53,7 +54,7 @@ func Settings(p seal.Provider) workspace.ProjectStack {
 
 // ProviderOf returns the key that a stack file names.
 func ProviderOf(settings workspace.ProjectStack) seal.Provider {
-	kind, s := typePassphrase, providerState{Salt: settings.EncryptionSalt}
+	kind, s := TypePassphrase, providerState{Salt: settings.EncryptionSalt}
 	if settings.EncryptedKey != "" {
 		kind, s = cloud.Type, providerState{URL: settings.SecretsProvider}
 		s.EncryptedKey, _ = base64.StdEncoding.DecodeString(settings.EncryptedKey) // What is damaged fails in Open.
@@ -72,6 +73,17 @@ type Keyring struct {
 
 	mu   sync.Mutex
 	keys map[string]*seal.Key
+	// spare is a new key that Prepare has made, and nobody has taken.
+	spare *seal.Key
+	// known is the passphrase, once one has been given. Its file may be a pipe, which reads only once.
+	known string
+}
+
+func (r *Keyring) passphrase(create bool) (_ string, err error) {
+	if r.known == "" {
+		r.known, err = r.Passphrase(create)
+	}
+	return r.known, err
 }
 
 // Open returns p's key.
@@ -97,14 +109,14 @@ func (r *Keyring) Open(ctx context.Context, p seal.Provider) (*seal.Key, error) 
 		return r.keep(&seal.Key{Encrypter: manager.Encrypter(), Decrypter: manager.Decrypter(), Provider: p}), nil
 	}
 	parts := strings.SplitN(stateOf(p).Salt, ":", 3)
-	if p.Type != typePassphrase || len(parts) != 3 || parts[0] != "v1" {
+	if p.Type != TypePassphrase || len(parts) != 3 || parts[0] != "v1" {
 		return nil, fmt.Errorf("the stack's secrets provider, of type %q, %w", p.Type, seal.ErrNoKey)
 	}
 	salt, err := base64.StdEncoding.DecodeString(parts[1])
 	if err != nil {
 		return nil, fmt.Errorf("the stack's salt %w: %w", seal.ErrNoKey, err)
 	}
-	passphrase, err := r.Passphrase(false)
+	passphrase, err := r.passphrase(false)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +147,7 @@ func derive(passphrase string, salt []byte) (*seal.Key, error) {
 func (r *Keyring) Create(ctx context.Context, secretsProvider string) (*seal.Key, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if secretsProvider != "" && secretsProvider != typePassphrase {
+	if secretsProvider != "" && secretsProvider != TypePassphrase {
 		manager, err := cloud.NewCloudSecretsManager(&workspace.ProjectStack{}, secretsProvider, false)
 		if err != nil {
 			return nil, fmt.Errorf("cannot make a key with secretsProvider: %w", err)
@@ -143,10 +155,32 @@ func (r *Keyring) Create(ctx context.Context, secretsProvider string) (*seal.Key
 		provider := seal.Provider{Type: cloud.Type, State: manager.State()}
 		return r.keep(&seal.Key{Encrypter: manager.Encrypter(), Decrypter: manager.Decrypter(), Provider: provider}), nil
 	}
-	passphrase, err := r.Passphrase(true)
+	if spare := r.spare; spare != nil {
+		r.spare = nil
+		return r.keep(spare), nil
+	}
+
+	passphrase, err := r.passphrase(true)
 	if err != nil {
 		return nil, err
 	}
+	key, err := newKey(ctx, passphrase)
+	if err != nil {
+		return nil, err
+	}
+	return r.keep(key), nil
+}
+
+// Prepare does the slow part of the next Create, if there is a passphrase already. Any error is for Create to report.
+func (r *Keyring) Prepare(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if passphrase, err := r.passphrase(false); err == nil && passphrase != "" {
+		r.spare, _ = newKey(ctx, passphrase)
+	}
+}
+
+func newKey(ctx context.Context, passphrase string) (*seal.Key, error) {
 	salt := make([]byte, 8)
 	_, _ = rand.Read(salt) // It never fails.
 	key, err := derive(passphrase, salt)
@@ -158,8 +192,8 @@ func (r *Keyring) Create(ctx context.Context, secretsProvider string) (*seal.Key
 	if err := errors.Join(sealErr, stateErr); err != nil {
 		return nil, err
 	}
-	key.Provider = seal.Provider{Type: typePassphrase, State: state}
-	return r.keep(key), nil
+	key.Provider = seal.Provider{Type: TypePassphrase, State: state}
+	return key, nil
 }
 
 func (r *Keyring) keep(key *seal.Key) *seal.Key {

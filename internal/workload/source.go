@@ -84,6 +84,10 @@ func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Propo
 	if err != nil {
 		return nil, err
 	}
+	if !s.Planning && !set.Empty() {
+		s.Engine.StandBy(ctx)
+	}
+
 	absent, err := absentNamespaces(ctx, basis.Client, set)
 	if err != nil {
 		return nil, err

@@ -150,7 +150,7 @@ func (w *work) up(ctx context.Context, key *seal.Key, removals []*change.Change,
 		Key: key, Routes: source.Routes(w.client), Policy: w.policy(), Progress: w.Log.Progress,
 		Program: programs.Workloads(ctx, stages, "", func(err error) { _ = w.failures.Add(err) }),
 		Scope:   engine.Scope{Replace: replace},
-		Scratch: slice, SkipCheckpoints: true, // The journal stands in for them.
+		Scratch: slice, Slice: true, SkipCheckpoints: true, // The journal stands in for them.
 	})
 	if applying {
 		w.slice = outcome.Scratch

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi/cmd"
@@ -9,6 +10,7 @@ import (
 	pulumiversion "github.com/pulumi/pulumi/sdk/v3/go/common/version"
 	"github.com/spf13/pflag"
 
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/version"
 )
 
@@ -55,11 +57,12 @@ func parseCommand(args []string) (command, error) {
 func runEngine() int {
 	ctx := context.Background()
 	pulumiversion.Version, cmdutil.DisableInteractive = version.Engine, true
-	err := cmdutil.SetGlobalColorization("never")
+	args, err := engine.Arguments()
+	err = errors.Join(err, cmdutil.SetGlobalColorization("never"))
 
 	var c command
 	if err == nil {
-		c, err = parseCommand(os.Args[1:])
+		c, err = parseCommand(args)
 	}
 	if err == nil {
 		err = c.run(ctx)

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi-kubernetes/provider/v4/pkg/provider"
 
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/initgc"
 	"github.com/belay/belay/internal/noquery"
 	"github.com/belay/belay/internal/version"
 	"github.com/belay/belay/orchestrator"
@@ -27,6 +28,7 @@ func Engine() orchestrator.Engine {
 
 func init() {
 	noquery.Restore()
+	initgc.Restore()
 	switch filepath.Base(os.Args[0]) {
 	case engine.EngineRole:
 		engine.ExitWithParent()

@@ -1,0 +1,99 @@
+package e2e_test
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/e2e/proxy"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+func rehearses(r *http.Request) bool { return proxy.FromBelay(r) && r.URL.Query().Has("dryRun") }
+
+// killChild kills the engine or the provider, and waits for it to go.
+func (p *project) killChild(role string) {
+	p.t.Helper()
+	for pid, line := range p.children() {
+		if strings.HasPrefix(line, role) {
+			require.NoError(p.t, syscall.Kill(pid, syscall.SIGKILL))
+			eventually(p.t, "it has gone", func() bool { return syscall.Kill(pid, 0) != nil })
+			return
+		}
+	}
+	require.Fail(p.t, "no such child", role)
+}
+
+func TestTheEngineStandsByDuringTheDryRuns(t *testing.T) {
+	p := deployed(t, 3)
+	p.edit("k8s/all.yaml", `"a"`, `"b"`)
+
+	reached, release := p.holdAt(rehearses)
+	plan := p.launch("plan")
+	p.reach(reached)
+	require.Empty(t, p.children(), "a plan needs none")
+	release()
+	plan.expect(2)
+
+	standing := make(chan map[int]string, 1)
+	look := sync.OnceFunc(func() { standing <- p.children() })
+	reached, release = p.holdAt(func(r *http.Request) bool {
+		if rehearses(r) {
+			look()
+		}
+		return providerWrites("/cm-0")(r)
+	})
+	deploy := p.launch("deploy")
+	p.reach(reached)
+	require.Len(t, p.children(), 2)
+	require.Equal(t, <-standing, p.children(), "these very processes apply")
+	release()
+	deploy.expect(0)
+	require.Equal(t, "b", p.get("configmap/cm-0", ".data.key"))
+	require.Empty(t, p.children())
+}
+
+func TestNoStandbyOutlivesItsRun(t *testing.T) {
+	p := deployed(t, 1)
+	p.write("k8s/more.yaml", configMap("NOT_A_NAME", "a"))
+	p.fails(7, result.ReasonInput, "deploy", "rejects")
+	require.Empty(t, p.children())
+	require.Empty(t, p.files("tmp"))
+
+	reached, release := p.holdAt(rehearses)
+	defer release()
+	deploy := p.launch("deploy")
+	p.reach(reached)
+	require.NoError(t, deploy.Process.Kill())
+	deploy.wait()
+	eventually(t, "no child lives on", func() bool { return len(p.children()) == 0 })
+}
+
+func TestTheDeathOfAnEngineOrProvider(t *testing.T) {
+	p := newProject(t)
+	for _, role := range []string{engine.EngineRole, engine.ProviderRole} {
+		p.write("k8s/all.yaml", configMap("a", "waiting "+role))
+		reached, release := p.holdAt(rehearses)
+		deploy := p.launch("deploy")
+		p.reach(reached)
+		p.killChild(role)
+		release()
+		deploy.expect(0)
+		require.Equal(t, "waiting "+role, p.get("configmap/a", ".data.key"), "one that was only waiting is started again")
+
+		p.write("k8s/all.yaml", configMap("a", "working "+role))
+		reached, release = p.holdAt(providerWrites("/configmaps/a"))
+		deploy = p.launch("deploy")
+		p.reach(reached)
+		p.killChild(role)
+		require.Contains(t, deploy.expect(1).Error.Message, "the engine failed")
+		release()
+		require.Empty(t, p.children())
+		p.deploysAndSettles()
+	}
+}
