@@ -107,7 +107,8 @@ type Route struct {
 
 // Outcome is what the engine has told of an operation, whether or not that failed.
 type Outcome struct {
-	// Steps holds those that a preview has found, or that an update has begun.
+	// Steps holds those that a preview has found, or that an update has begun. A slice has none: they are known already,
+	// and each holds a copy of its object.
 	Steps []apitype.StepEventMetadata
 	// Done and Failed hold URNs.
 	Done, Failed map[string]bool

@@ -63,7 +63,9 @@ func (l *eventLog) record(event events.EngineEvent) {
 
 	switch {
 	case event.ResourcePreEvent != nil:
-		l.Steps = append(l.Steps, event.ResourcePreEvent.Metadata)
+		if !l.job.Slice {
+			l.Steps = append(l.Steps, event.ResourcePreEvent.Metadata)
+		}
 		if l.job.Starting != nil {
 			l.job.Starting(event.ResourcePreEvent.Metadata)
 		}

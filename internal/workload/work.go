@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/engine"
@@ -146,10 +149,14 @@ func (w *work) up(ctx context.Context, key *seal.Key, removals []*change.Change,
 	if err != nil {
 		return err
 	}
+	program := programs.Workloads(ctx, stages, "", func(err error) { _ = w.failures.Add(err) })
+	if applying && len(w.now) >= manyChanges {
+		program = thenFreeingMemory(program)
+	}
+
 	outcome, err := w.Engine.Up(ctx, engine.Operation{
 		Key: key, Routes: source.Routes(w.client), Policy: w.policy(), Progress: w.Log.Progress,
-		Program: programs.Workloads(ctx, stages, "", func(err error) { _ = w.failures.Add(err) }),
-		Scope:   engine.Scope{Replace: replace},
+		Program: program, Scope: engine.Scope{Replace: replace},
 		Scratch: slice, Slice: true, SkipCheckpoints: true, // The journal stands in for them.
 	})
 	if applying {
@@ -166,6 +173,17 @@ func (w *work) up(ctx context.Context, key *seal.Key, removals []*change.Change,
 		}
 	}
 	return cmp.Or(w.failures.Err(), err) // belay's own account is the better one.
+}
+
+// manyChanges is where a deploy's garbage reaches some hundred megabytes.
+const manyChanges = 2000
+
+// thenFreeingMemory makes room for the engine, whose peak comes when the program has ended and it writes the state.
+func thenFreeingMemory(program pulumi.RunFunc) pulumi.RunFunc {
+	return func(ctx *pulumi.Context) error {
+		defer debug.FreeOSMemory()
+		return program(ctx)
+	}
 }
 
 // settle notes how one of belay's own writes has ended, and returns its error.
