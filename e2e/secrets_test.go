@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -184,6 +185,27 @@ func TestPassphraseMistakesAreNamed(t *testing.T) {
 	p.write("passphrase", passphrase+"\n")
 	p.env = []string{"PULUMI_CONFIG_PASSPHRASE_FILE=passphrase", "CI=true"}
 	require.Contains(t, p.belay(0, "deploy").Warnings[0], "will vanish with this CI runner")
+}
+
+func TestAPipedPassphraseServesEveryStack(t *testing.T) {
+	p := newProject(t)
+	config := "project: $NS\nstacks:\n"
+	for _, name := range []string{"dev", "b", "c"} {
+		p.write(name+".yaml", configMap(name, "a"))
+		config += fmt.Sprintf("  %s: {namespace: $NS, cluster: {kubeconfig: kubeconfig, context: local}, "+
+			"workloads: {app: {manifests: [%[1]s.yaml]}}}\n", name)
+	}
+	p.write("belay.yaml", config)
+	right := p.env
+
+	p.write("empty", "\n")
+	p.env = append(slices.Clone(right), "PULUMI_CONFIG_PASSPHRASE=", "PULUMI_CONFIG_PASSPHRASE_FILE=empty")
+	p.fails(7, result.ReasonPassphrase, "deploy", "PULUMI_CONFIG_PASSPHRASE_FILE is empty")
+	require.Empty(t, p.uids("configmaps"))
+
+	p.shell(0, "echo '"+passphrase+"' | PULUMI_CONFIG_PASSPHRASE_FILE=/dev/stdin belay deploy --all --parallel 3 --yes")
+	p.env = right
+	p.start(p.binary, "plan", "--all").expect(0)
 }
 
 // TestKeyFromASecretsProvider uses a stand-in for Vault's transit engine, which Pulumi reaches as it does any KMS.

@@ -106,6 +106,8 @@ type fleetShare struct {
 	indexes  helm.Indexes
 	lockFile sync.Mutex
 	earlier  earlierBatch
+
+	passphraseFile passphraseFile
 }
 
 // share returns a new one for a stack that runs alone.

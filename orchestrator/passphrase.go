@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/belay/belay/internal/backend"
 	"github.com/belay/belay/internal/durable"
@@ -60,6 +61,21 @@ func (o *Orchestrator) deriveAhead(ctx context.Context, r *run) {
 	}()
 }
 
+// passphraseFile is read once for all stacks, since a pipe would give the passphrase to the first alone.
+type passphraseFile struct {
+	once    sync.Once
+	content []byte
+	err     error
+}
+
+func (f *passphraseFile) read(name string) (string, error) {
+	f.once.Do(func() { f.content, f.err = os.ReadFile(name) })
+	if f.err != nil {
+		return "", fault.New(fault.Passphrase, "cannot read PULUMI_CONFIG_PASSPHRASE_FILE: %w", f.err)
+	}
+	return strings.TrimSpace(string(f.content)), nil
+}
+
 // passphrase goes by Pulumi's variables, and then by the key file of the local backend.
 func (o *Orchestrator) passphrase(log runlog.Log, create bool) (string, error) {
 	passphrase, set := o.lookupEnv("PULUMI_CONFIG_PASSPHRASE")
@@ -68,11 +84,12 @@ func (o *Orchestrator) passphrase(log runlog.Log, create bool) (string, error) {
 	}
 
 	if file := o.getenv("PULUMI_CONFIG_PASSPHRASE_FILE"); file != "" {
-		content, err := os.ReadFile(file)
-		if err != nil {
-			return "", fault.New(fault.Passphrase, "cannot read PULUMI_CONFIG_PASSPHRASE_FILE: %w", err)
+		passphrase, err := o.share().passphraseFile.read(file)
+		if err == nil && passphrase == "" && create {
+			err = fault.New(fault.Passphrase, "PULUMI_CONFIG_PASSPHRASE_FILE is empty, and a new stack's secrets need a passphrase").
+				WithHint("Put one in %s, then run %s.", file, fault.Retry())
 		}
-		return strings.TrimSpace(string(content)), nil
+		return passphrase, err
 	}
 
 	if o.isLocal() {
