@@ -77,7 +77,7 @@ func TestAStatefulSetStuckOnItsOldPodSaysWhatToDo(t *testing.T) {
 
 	p.write("k8s/all.yaml", statefulSet("db:2"))
 	p.fails(1, result.ReasonNotReady, "deploy --timeout 4s", "`kubectl delete pod db-0 -n $NS`")
-	p.kubectl("delete", "pod", "db-0")
+	p.kubectl("delete", "pod", "db-0", "--wait=false") // kubectl may take the next pod of that name for this one.
 	p.belay(0, "deploy")
 }
 
