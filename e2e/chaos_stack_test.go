@@ -55,6 +55,7 @@ func newChaos(t *testing.T) *chaos {
 	c.writeWorkloads(c.project)
 	c.belay(0, "deploy")
 	c.requests = c.countRequests()
+	c.writeWorkloads(c.project) // The undo among those has left the files ahead of what is declared.
 	c.belay(0, "deploy")
 	return c
 }
