@@ -14,6 +14,7 @@ type call struct {
 	allow, fields, options []string
 	// named holds the objects that the arguments list, only the workloads, and images the entries of that map.
 	named, only, images []string
+	regenerate          []string
 }
 
 func callOf(verb string, args []string) *call {
@@ -52,6 +53,8 @@ func (c *call) takeValue(flag, value string) {
 	case flag == "--image":
 		name, reference, _ := strings.Cut(value, "=")
 		c.images = append(c.images, fmt.Sprintf("%q: %q", name, reference))
+	case flag == "--regenerate":
+		c.regenerate = append(c.regenerate, strconv.Quote(value))
 	case flag == "--only":
 		c.only = append(c.only, strconv.Quote(value))
 	case flag == "--revision", flag == "--to" && c.verb == "undo":
@@ -88,6 +91,9 @@ func (c *call) String() string {
 	}
 	if len(c.only) > 0 {
 		fields = append(fields, "Only: []string{"+strings.Join(c.only, ", ")+"}")
+	}
+	if len(c.regenerate) > 0 {
+		fields = append(fields, "Regenerate: []string{"+strings.Join(c.regenerate, ", ")+"}")
 	}
 	if len(c.images) > 0 {
 		fields = append(fields, "Images: map[string]string{"+strings.Join(c.images, ", ")+"}")

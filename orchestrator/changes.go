@@ -101,10 +101,9 @@ func (r *reporter) describe(c *change.Change) []result.Change {
 		r.report.RemovedWorkloads = append(r.report.RemovedWorkloads, c.From)
 	}
 
-	for _, d := range c.Diffs {
-		field := r.field(d, c.Account)
-		field.ForcesReplace = c.Forces(d.Path)
-		reported.Fields = append(reported.Fields, field)
+	reported.Fields = r.fields(c.Diffs, c.Account, c.Live, c.Declared, c.Sent)
+	for i, d := range c.Diffs {
+		reported.Fields[i].ForcesReplace = c.Forces(d.Path)
 	}
 	if !slices.ContainsFunc(reported.Fields, func(f result.Field) bool { return f.ForcesReplace }) {
 		for _, path := range c.Forcing {
@@ -132,8 +131,7 @@ func (r *reporter) describeDrift(op result.Op, findings []pipeline.Finding) []re
 			reported.Op = result.Missing
 		}
 
-		for _, d := range finding.Diffs {
-			field := r.field(d, finding.Account)
+		for _, field := range r.fields(finding.Diffs, finding.Account, finding.Live, finding.Deployed) {
 			field.Old, field.New = field.New, field.Old
 			reported.Fields = append(reported.Fields, field)
 		}

@@ -31,6 +31,9 @@ type DeployOptions struct {
 	Images map[string]string
 	// RerunFailed makes again each Job that has failed.
 	RerunFailed bool
+	// Regenerate names the objects and releases whose charts are to draw their generated values anew, each as
+	// Kind/[namespace/]name, with globs if need be.
+	Regenerate []string
 	// FailFast stops once a pod has been stuck for 20 seconds on a cause that seldom mends itself.
 	FailFast bool
 	// UndoOnFailure goes back to the last good revision if the deploy fails. The error stays, and the report has Undone.
@@ -42,7 +45,8 @@ type DeployOptions struct {
 // An apply that fails is not taken back unless that is asked for: the state records what it did.
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
 	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
-		rerunFailed: options.RerunFailed, failFast: options.FailFast, undoOnFailure: options.UndoOnFailure}
+		rerunFailed: options.RerunFailed, regenerate: options.Regenerate, failFast: options.FailFast,
+		undoOnFailure: options.UndoOnFailure}
 	return o.do(ctx, asked.typed("deploy").withFlag("--plan", options.Plan), func(ctx context.Context, r *run) error {
 		return o.deploy(ctx, r, asked, options.Plan)
 	})

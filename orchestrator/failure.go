@@ -76,8 +76,10 @@ func (o *Orchestrator) undoAtOnce(ctx context.Context, stack held, earlier recal
 	// A name that the deploy was given is good for putting the old object back, but not for deleting the new one.
 	earlier.undo.Automatic = true
 	earlier.undo.Precious = func(c *change.Change) bool {
-		return inv.IsPrecious(c.Ref) && (c.Op == change.Delete || !c.Ref.Matches(asked.limits.allow.Delete...)) ||
-			c.Ref.IsManagedData()
+		if c.Op != change.Delete && c.Ref.Matches(asked.limits.allow.Delete...) {
+			return false
+		}
+		return inv.IsPrecious(c.Ref) || c.DependentsUnknown != ""
 	}
 
 	stack = stack.recording(earlier.restoredBy(o.revisionOf(ctx, stack.run, asked)))

@@ -13,24 +13,40 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// field words a difference from the live value to the wanted one, with no secret in it.
-func (r *reporter) field(d drift.Diff, account change.Account) result.Field {
-	masks := redact.Masks{Known: r.redactor, Values: account.Masks}
+// fields words some differences from the live values to the wanted ones, with no secret in them. versions holds what is known of
+// the whole object, since a password may give itself away in one field and be repeated in another.
+func (r *reporter) fields(diffs []drift.Diff, account change.Account, versions ...*object.Object) []result.Field {
+	if len(diffs) == 0 {
+		return []result.Field{}
+	}
+
+	passwords := redact.PasswordsOf(versions...)
+	for _, d := range diffs {
+		passwords = slices.Concat(passwords, redact.Passwords(d.Path, d.Live), redact.Passwords(d.Path, d.Want))
+	}
+	masks := redact.Masks{Known: r.redactor, Values: account.Masks}.WithPasswords(passwords)
+
+	fields := make([]result.Field, len(diffs))
+	for i, d := range diffs {
+		fields[i] = fieldOf(d, account, masks)
+	}
+	return fields
+}
+
+func fieldOf(d drift.Diff, account change.Account, masks redact.Masks) result.Field {
 	field := result.Field{Path: masks.Name(d.Path.String()), Secret: account.Secret && object.Confidential(d.Path[0].Field)}
 	if len(d.Owners) > 0 {
 		field.Manager, field.Time = d.Owners[0].Manager, d.Owners[0].Time
 	}
+	if field.Secret {
+		return field
+	}
 
-	// What a person has set is in no file, so nothing else says whether it is a secret.
-	if object.IsPerson(field.Manager) {
-		byHand := &redact.Redactor{}
-		byHand.Add(redact.TelltaleAt(d.Path, d.Live)...)
-		byHand.Add(redact.TelltaleAt(d.Path, d.Want)...)
-		masks.Values = append(slices.Clip(masks.Values), byHand)
+	live, wanted := masks.Value(d.Path, d.Live), masks.Value(d.Path, d.Want)
+	if !account.MasksKnowLive {
+		live = account.HeldSecret.Hide(d.Path, live, wanted)
 	}
-	if !field.Secret {
-		field.Old, field.New = encode(masks.Value(d.Path, d.Live)), encode(masks.Value(d.Path, d.Want))
-	}
+	field.Old, field.New = encode(live), encode(wanted)
 	return field
 }
 
@@ -50,7 +66,8 @@ func (r *reporter) content(c *change.Change) json.RawMessage {
 			shown.Object[name] = withheld(value)
 		}
 	}
-	return encode(redact.Masks{Known: r.redactor, Values: c.Masks}.Value(nil, shown.Object))
+	masks := redact.Masks{Known: r.redactor, Values: c.Masks}.WithPasswords(redact.PasswordsOf(c.Content))
+	return encode(masks.Value(nil, shown.Object))
 }
 
 // stripBookkeeping takes out what names an object, and the marks of whoever deploys it.

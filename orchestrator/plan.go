@@ -20,12 +20,13 @@ type PlanOptions struct {
 	Images      map[string]string
 	Only        []string
 	RerunFailed bool
+	Regenerate  []string
 }
 
 // Plan shows what Deploy would do, and refuses where Deploy would. It takes no lease and writes no state.
 func (o *Orchestrator) Plan(ctx context.Context, options PlanOptions) (*result.Report, error) {
 	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
-		rerunFailed: options.RerunFailed}
+		rerunFailed: options.RerunFailed, regenerate: options.Regenerate}
 	typed := asked.typed("plan").withFlag("--out", options.Out)
 	typed.readOnly = true
 	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.plan(ctx, r, asked, options.Out) })

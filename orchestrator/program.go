@@ -50,6 +50,7 @@ func (o *Orchestrator) programSource(
 		Target: steps.Target, Cluster: &program.Cluster{Namespace: cmp.Or(o.stack.Namespace, "default"),
 			Check: steps.Target.CheckProvider},
 		ForceConflicts: asked.limits.allow.ForceConflicts, DeleteTimeout: o.options.WaitTimeout, Log: r, Redactor: r.redactor,
+		Regenerate: asked.regenerated,
 	}
 	if o.isProject() {
 		return from, nil

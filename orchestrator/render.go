@@ -101,6 +101,7 @@ func (r *reporter) masksOf(w workload.Rendered) redact.Masks {
 			objects = append(objects, o.Object)
 		}
 		values.Add(w.Chart.Telltale(objects)...)
+		values.Add(w.Derived...)
 	}
 	return redact.Masks{Known: r.redactor, Values: []*redact.Redactor{values}}
 }
@@ -114,6 +115,7 @@ func masked(o change.Object, masks redact.Masks) map[string]any {
 		}
 	}
 
+	masks = masks.WithPasswords(redact.PasswordsOf(o.Object))
 	shown.Object, _ = masks.Value(nil, shown.Object).(map[string]any)
 	shown.SetGroupVersionKind(o.GroupVersionKind())
 	shown.SetNamespace(o.Ref.Namespace)

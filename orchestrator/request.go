@@ -15,17 +15,19 @@ import (
 
 // request is what a plan, deploy or undo has been asked for.
 type request struct {
-	allow  Allow
-	scope  Scope
-	only   []string
-	images map[string]string
+	allow      Allow
+	scope      Scope
+	only       []string
+	images     map[string]string
+	regenerate []string
 
 	rerunFailed, failFast, undoOnFailure bool
 
 	// The rest is what settle makes of that.
-	limits  limits
-	saved   savedPlan
-	timeout time.Duration
+	limits      limits
+	saved       savedPlan
+	regenerated []object.Ref
+	timeout     time.Duration
 	// vars holds the values for a saved plan to carry.
 	vars map[string]string
 	// cluster, if set, is the UID of the only one that will do.
@@ -40,6 +42,7 @@ func (q request) typed(verb string) commandLine {
 	for _, name := range slices.Sorted(maps.Keys(q.images)) {
 		typed = typed.with("--image", name+"="+q.images[name])
 	}
+	typed = typed.withEach("--regenerate", q.regenerate)
 	return typed.withSwitch("--rerun-failed", q.rerunFailed).withSwitch("--fail-fast", q.failFast).
 		withSwitch("--undo-on-failure", q.undoOnFailure)
 }
@@ -64,6 +67,10 @@ func (o *Orchestrator) settle(ctx context.Context, r *run, q request, planFile s
 	q.rerunFailed = q.rerunFailed || q.saved.RerunFailed
 	q.failFast = q.failFast || o.stack.FailFast
 	q.timeout = o.options.WaitTimeout
+
+	if q.regenerated, err = parseRefs(slices.Concat(q.regenerate, q.saved.Regenerate)); err != nil {
+		return o, q, err
+	}
 
 	q.allow = q.saved.widen(q.allow)
 	q.limits, err = o.limits(q.allow)

@@ -27,6 +27,7 @@ func (p planner) save(ctx context.Context, records ledger.Records, asked request
 
 	plan.Only, plan.RerunFailed, plan.Restores = asked.only, asked.rerunFailed, p.restores
 	plan.Vars, plan.Images = asked.vars, asked.images
+	plan.Regenerate = asked.regenerate
 	allow := asked.allow
 	plan.Allow = ledger.PlanAllow{MaxShrink: string(allow.MaxShrink), MaxDeletes: string(allow.MaxDeletes), Delete: allow.Delete,
 		Adopt: allow.Adopt, ForceConflicts: allow.ForceConflicts}
@@ -75,7 +76,7 @@ func (s savedPlan) verb() string {
 
 // again returns the command that makes the plan anew.
 func (s savedPlan) again() fault.Command {
-	asked := request{allow: s.widen(Allow{}), only: s.Only, images: s.Images, rerunFailed: s.RerunFailed}
+	asked := request{allow: s.widen(Allow{}), only: s.Only, images: s.Images, rerunFailed: s.RerunFailed, regenerate: s.Regenerate}
 	if s.Restores != 0 {
 		return fault.Run("undo", asked.typed("undo").withNumber("--to", s.Restores).with("--dry-run", "--out", s.file).args...)
 	}

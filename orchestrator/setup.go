@@ -53,7 +53,8 @@ func (o *Orchestrator) pipelineOn(r *run, where target.Settings) (pipeline.Pipel
 	r.atEnd(func(context.Context) { runner.Close() })
 	return pipeline.Pipeline{Name: o.name, Target: target.New(where), Engine: runner, Ignore: o.ignoreRules(),
 		HandEdits: o.stack.HandEdits, External: o.stack.External, Project: o.isProject(), DeleteTimeout: o.deleteTimeout(), Log: r,
-		Protections: o.protections(), Workloads: slices.Collect(maps.Keys(o.stack.Workloads)), ReadyWhen: readyWhen}, nil
+		Protections: o.protections(), Workloads: slices.Collect(maps.Keys(o.stack.Workloads)), ReadyWhen: readyWhen,
+		Redactor: r.redactor}, nil
 }
 
 func (o *Orchestrator) targetSettings(r *run, declared []object.Ref) target.Settings {

@@ -95,7 +95,8 @@ func (o *Orchestrator) workloadSource(
 ) *workload.Source {
 	return &workload.Source{Workloads: workloads, Name: o.name, Engine: steps.Engine, DeleteTimeout: steps.DeleteTimeout,
 		Redactor: r.redactor, Log: r, Planned: asked.saved.Renderings, Planning: r.typed.readOnly,
-		Choice: o.choice(asked), Salt: asked.saved.Salt, FailFast: asked.failFast, RerunFailed: asked.rerunFailed}
+		Choice: o.choice(asked), Salt: asked.saved.Salt, FailFast: asked.failFast, RerunFailed: asked.rerunFailed,
+		Regenerate: asked.regenerated}
 }
 
 func (o *Orchestrator) choice(asked request) workload.Choice {
@@ -176,8 +177,8 @@ func (o *Orchestrator) takeIn(r *run, workloads []*render.Workload) {
 	r.spare(workload.Declares(workloads)...)
 	for _, w := range workloads {
 		w.Timeout = cmp.Or(o.options.WaitTimeout, w.Timeout)
+		// Helm and the API server quote values in their errors.
 		if w.Chart != nil {
-			// Helm and the API server quote values in their errors.
 			r.chartValues.Add(redact.Candidates(w.Chart.Values, false)...)
 		}
 	}

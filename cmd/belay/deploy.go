@@ -28,6 +28,7 @@ func newPlanCommand(a *app) *cobra.Command {
 	addOnly(a, command, &options.Only)
 	addImages(a, command, &options.Images)
 	addRerunFailed(command, &options.RerunFailed)
+	addRegenerate(command, &options.Regenerate)
 	command.Flags().StringVar(&options.Out, "out", "", "save the plan in this `file`, for deploy --plan")
 	return command
 }
@@ -47,6 +48,7 @@ func newDeployCommand(a *app) *cobra.Command {
 	addOnly(a, command, &options.Only)
 	addImages(a, command, &options.Images)
 	addRerunFailed(command, &options.RerunFailed)
+	addRegenerate(command, &options.Regenerate)
 	addOnFailure(command, &options.FailFast, &options.UndoOnFailure)
 	command.Flags().StringVar(&options.Plan, "plan", "", "do what plan --out saved in this `file`, or refuse")
 	return command

@@ -54,6 +54,11 @@ func complete(a *app, command *cobra.Command, flag string, offers func(cfg *conf
 		}))
 }
 
+func addRegenerate(command *cobra.Command, names *[]string) {
+	command.Flags().StringArrayVar(names, "regenerate", nil,
+		"have a chart draw the generated values of this `Kind/[namespace/]name` anew (repeatable)")
+}
+
 func addRerunFailed(command *cobra.Command, rerun *bool) {
 	command.Flags().BoolVar(rerun, "rerun-failed", false, "make again each Job that has failed")
 }

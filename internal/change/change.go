@@ -129,12 +129,20 @@ type Account struct {
 	Chart *Chart
 	// Content is what to show of an object that is new.
 	Content *object.Object
-	Diffs   []drift.Diff
+	// Shown is a program's object, with words in the place of what is secret or not known.
+	Shown *object.Object
+	Diffs []drift.Diff
 	// Forcing holds the fields that cannot be changed in place.
 	Forcing []string
 	// Secret withholds all values but the metadata's, and Masks hides chart values inside the others.
 	Secret bool
 	Masks  []*redact.Redactor
+	// ChartSecrets knows those among the chart's values that are surely secret, and what it makes of them.
+	ChartSecrets *redact.Redactor
+	// HeldSecret holds the fields that have a secret in them, or ever had. MasksKnowLive is set if the masks know those that
+	// are live, too.
+	HeldSecret    redact.Places
+	MasksKnowLive bool
 	// Quiet marks bookkeeping, which changes nothing in the cluster that a user would see.
 	Quiet bool
 }
@@ -153,6 +161,12 @@ type Risk struct {
 	ContentsUnknown string
 	// Takes lists the objects that matter among those which the cluster would delete because of this change.
 	Takes []object.Ref
+	// DeclaredBy names the other stack that declares one of those, if any does.
+	DeclaredBy map[object.Ref]string
+	// DependentsUnknown says why Takes may be incomplete, for a custom resource, whose controller may have given it any.
+	DependentsUnknown string
+	// Prunes lists the values of live objects that an update of their CRD would erase, or says why that is not known.
+	Prunes []string
 	// Ownerless is set if the object is given owners of which none exists, so that the garbage collector would take it.
 	Ownerless bool
 	// Imported is set if a program names the object that it adopts.
@@ -188,6 +202,14 @@ func (c *Change) Removes() bool { return c.Op == Delete || c.Op == Replace }
 
 // Writes reports whether the object exists afterwards, as the stack has written it.
 func (c *Change) Writes() bool { return c.Op != Delete && c.Op != Drop }
+
+// Makes reports whether the object is to be made under a name that is free by then.
+func (c *Change) Makes() bool {
+	if c.Op == Replace {
+		return c.Successor.IsZero()
+	}
+	return c.Op == Create
+}
 
 // IsMember reports whether the object is, or was, in a release's manifest.
 func (c *Change) IsMember() bool { return c.InRelease() && c.Hook == "" && !c.Folder }

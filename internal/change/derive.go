@@ -63,6 +63,8 @@ type Release struct {
 	// Masks holds the values to keep out of reports. Plain is nil unless the workload says which of its values are secret,
 	// and then holds the others.
 	Masks, Plain []string
+	// Secrets holds those among Masks that are surely secret.
+	Secrets []string
 }
 
 // Derive returns the changes that would make the cluster as declared.
@@ -90,7 +92,13 @@ func Derive(declared Declaration, inv inventory.Inventory, rules drift.Rules) Se
 	maps.Copy(set.Declared, declared.Untouched)
 	set.Sort()
 	set.spareSuperseded(declared.Objects)
+	secrets := map[object.Ref]*redact.Redactor{}
+	for _, r := range declared.Releases {
+		secrets[r.Ref] = &redact.Redactor{}
+		secrets[r.Ref].Add(r.Secrets...)
+	}
 	for _, c := range set.Changes {
+		c.ChartSecrets = secrets[c.Release]
 		d.attribute(c)
 		d.takeBack(c, set)
 	}
@@ -249,7 +257,7 @@ func (d deriver) write(o Object) *Change {
 	Claim(c, d.inv)
 	d.describe(c)
 	if d.reruns(c.Live) {
-		c.MustReplace(nil, d.inv.Entries[c.Ref])
+		c.MustReplace(nil, d.inv.Entries[c.Ref], d.rules)
 		c.Note = "it has failed, and runs again"
 	}
 	return c
@@ -337,7 +345,7 @@ func Claim(c *Change, inv inventory.Inventory) {
 	known := inv.Entries[c.Ref].Claims() || !inv.Baseline.Items[c.Ref].Release.IsZero()
 
 	switch {
-	case c.Owner.Whose == inventory.AnotherStacks:
+	case c.Owner.Whose == inventory.AnotherStacks, !c.Owner.Release.IsZero():
 		c.Op = Adopt
 	case c.Owner.Whose == inventory.SomeoneElses && c.Ref.IsRelease():
 		c.Op = Adopt // An upgrade would delete whatever else that release has.

@@ -19,7 +19,7 @@ var (
 
 // stem returns a ConfigMap or Secret without the hash in its name, or the zero Ref.
 func stem(ref object.Ref, hash *regexp.Regexp) object.Ref {
-	if !ref.IsSecret() && !ref.Is("", "ConfigMap") || !hash.MatchString(ref.Name) || number.MatchString(ref.Name) {
+	if !ref.IsConfig() || !hash.MatchString(ref.Name) || number.MatchString(ref.Name) {
 		return object.Ref{}
 	}
 	ref.Name = hash.ReplaceAllString(ref.Name, "")

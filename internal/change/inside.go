@@ -21,6 +21,8 @@ type Rendered struct {
 	// Masks holds the values to keep out of reports. If Secret is set, some are secrets, and no value is shown at all.
 	Masks  []string
 	Secret bool
+	// Secrets holds the values that are surely secret, and what the chart makes of them.
+	Secrets []string
 }
 
 // Inside returns what Helm changes when it installs or upgrades a program's release. declared holds the program's own
@@ -28,7 +30,9 @@ type Rendered struct {
 func Inside(release *Change, chart Rendered, declared map[object.Ref]bool, inv inventory.Inventory, rules drift.Rules) []*Change {
 	d := deriver{inv: inv.Declaring(map[object.Ref]bool{release.Ref: true}), rules: rules}
 	mask := &redact.Redactor{}
-	mask.Add(slices.Concat(chart.Masks, inv.Releases[release.Ref].Masks)...)
+	mask.Add(slices.Concat(chart.Masks, chart.Secrets, inv.Releases[release.Ref].Masks)...)
+	secrets := &redact.Redactor{}
+	secrets.Add(chart.Secrets...)
 
 	var changes []*Change
 	staying := map[object.Ref]bool{}
@@ -39,7 +43,7 @@ func Inside(release *Change, chart Rendered, declared map[object.Ref]bool, inv i
 		}
 	}
 	for _, c := range Members(release.Ref, declared, d.inv) {
-		if !staying[c.Ref] && !object.Kept(c.Live) {
+		if !staying[c.Ref] {
 			changes = append(changes, c)
 		}
 	}
@@ -51,6 +55,7 @@ func Inside(release *Change, chart Rendered, declared map[object.Ref]bool, inv i
 	changes = append(changes, d.hookChanges(&hooked)...)
 	for _, c := range changes {
 		c.ByHelm, c.Masks, c.Secret = true, []*redact.Redactor{mask}, chart.Secret || c.Ref.IsSecret()
+		c.ChartSecrets = secrets
 	}
 	return changes
 }
@@ -69,11 +74,14 @@ func (d deriver) memberWrite(o, again *object.Object, release object.Ref) *Chang
 	}
 
 	c.Op = Update
+	if c.Owner.Twin || !c.Owner.Release.IsZero() {
+		c.Op = Adopt
+	}
 	if deployed := d.inv.Baseline.Items[ref]; deployed.Digest == object.Digest(o.Object) && !deployed.Unsure {
 		c.Diffs = d.inv.Drifted(ref, d.rules)
 	} else {
 		leaving := d.rules.Leaving(o, c.Live, d.inv.Releases[release].Objects[ref])
-		c.Diffs = append(drift.WithoutZeros(drift.Compare(object.Stamped(o, release), c.Live)), leaving...)
+		c.Diffs = append(drift.WithoutZeros(d.rules.Drift(object.Stamped(o, release), c.Live)), leaving...)
 	}
 	if len(c.Diffs) == 0 {
 		return nil
@@ -105,6 +113,9 @@ func Mends(release object.Ref, inv inventory.Inventory, rules drift.Rules) []*Ch
 		deployed := inv.Baseline.Items[ref]
 		if deployed.Release != release || deployed.Fields == nil {
 			continue
+		}
+		if !inv.Owner(ref).Release.IsZero() {
+			continue // Only an upgrade takes it back, and that asks first.
 		}
 
 		want := object.Stamped(deployed.Object(), release)

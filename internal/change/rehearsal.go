@@ -177,9 +177,32 @@ func (c *Change) Rehearsed(outcome *object.Object) {
 	c.Diffs, c.Quiet = diffs, c.Op == Update && len(diffs) == 0 && !c.Restores
 }
 
-// MustReplace makes a replacement of a change that cannot be made in place.
-func (c *Change) MustReplace(forcing []string, entry state.Entry) {
+// MustReplace makes a replacement of a change that cannot be made in place. Its conflicts stay: a value that goes with its
+// object is as lost as one that is overwritten.
+func (c *Change) MustReplace(forcing []string, entry state.Entry, rules drift.Rules) {
 	c.Op, c.Forcing, c.Quiet = Replace, forcing, false
-	c.Sent, c.Leaving, c.Conflicts, c.Ahead, c.Ceded = c.Declared, nil, nil, Nothing, nil
+	c.Sent = rules.Carried(c.Declared, c.Live)
+	c.Leaving, c.Ahead, c.Ceded = nil, Nothing, nil
 	c.Protected = entry.Protect || entry.RetainOnDelete
+}
+
+// NoteLostValues makes conflicts of the keys that other managers have added to a ConfigMap or Secret which is replaced.
+// What controllers add to other kinds, they add again.
+func (c *Change) NoteLostValues(rules drift.Rules) {
+	if c.Op != Replace || c.Live == nil {
+		return
+	}
+	if c.Sent == nil || !c.Ref.IsConfig() {
+		return
+	}
+	if c.URN != "" && c.Force {
+		return // The program has asked for force.
+	}
+
+	for _, d := range rules.Restorable(c.Sent, c.Live, nil) {
+		isKey := d.Path[0].Field == "data" || d.Path[0].Field == "binaryData"
+		if isKey && len(d.Owners) > 0 {
+			c.Conflicts = append(c.Conflicts, Conflict{Path: d.Path.String(), Manager: d.Owners[0].Manager})
+		}
+	}
 }

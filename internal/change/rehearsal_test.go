@@ -141,8 +141,10 @@ func TestARehearsalGivesTheDiffs(t *testing.T) {
 
 func TestAReplacementHonoursProtection(t *testing.T) {
 	for option, want := range map[string]bool{"custom": false, "protect": true, "retainOnDelete": true} {
-		c := &change.Change{Op: change.Update, Account: change.Account{Quiet: true}}
-		c.MustReplace([]string{"data"}, st.Entry(ot.ConfigMap("a"), "", option))
+		a := ot.ConfigMap("a")
+		c := &change.Change{Op: change.Update, Live: valued(a, "old").Build(), Account: change.Account{Quiet: true}}
+		c.Declared = valued(a, "new").Build()
+		c.MustReplace([]string{"data"}, st.Entry(a, "", option), drift.Rules{})
 
 		require.Equal(t, want, c.Protected, option)
 		require.True(t, c.Removes() && c.Writes() && !c.Quiet)

@@ -45,12 +45,33 @@ func Members(release object.Ref, declared map[object.Ref]bool, inv inventory.Inv
 	var changes []*Change
 	manifests := inv.Releases[release].Objects
 	for _, ref := range object.Sorted(manifests) {
-		if c := memberRemoval(ref, release, inv); c != nil && !declared[ref] && !object.Kept(manifests[ref]) {
+		c := memberRemoval(ref, release, inv)
+		if c == nil || declared[ref] {
+			continue
+		}
+		if !object.Kept(manifests[ref]) && !object.Kept(c.Live) {
 			c.ByHelm = true
 			changes = append(changes, c)
 		}
 	}
 	return changes
+}
+
+const keptNote = "it has helm.sh/resource-policy: keep, and stays"
+
+// WhySpared looks at an object just before its planned delete, and says why it must stay after all, or returns "".
+// A hook, or anyone else, may have marked or taken it since the plan.
+func (c *Change) WhySpared(live *object.Object, inv inventory.Inventory) string {
+	switch {
+	case live == nil || object.UID(live) != object.UID(c.Live):
+		return "" // The delete's precondition sees to that.
+	case c.InRelease() && object.Kept(live):
+		return keptNote
+	case inv.OwnerOf(c.Ref, live).Whose != inventory.Ours:
+		return "it has changed hands since the plan, and stays"
+	default:
+		return ""
+	}
 }
 
 // memberRemoval is for an object with no entry. It returns nil unless that is still its release's.
@@ -62,6 +83,13 @@ func memberRemoval(ref, release object.Ref, inv inventory.Inventory) *Change {
 	c := &Change{Op: Delete, Ref: ref, Version: live.GroupVersionKind().Version, Release: release, Live: live}
 	c.Owner, c.Hidden = inv.Owner(ref), ConfidentialFields(live)
 	return c
+}
+
+// Spare turns a delete that was not made into the drop that it has become.
+func (c *Change) Spare(why string) {
+	c.Op = Drop
+	c.Takes = nil
+	c.Note = why
 }
 
 // removals returns the changes for what the stack has and no longer declares.
@@ -149,7 +177,7 @@ func (d deriver) asMember(c *Change, release object.Ref, emptying map[object.Ref
 	recorded := d.inv.Releases[d.held[c.Ref]].Objects[c.Ref]
 	for _, version := range []*object.Object{c.Live, recorded, d.inv.Baseline.Items[c.Ref].Object()} {
 		if version != nil && object.Kept(version) {
-			c.Op, c.Protected, c.Note = Drop, false, "it has helm.sh/resource-policy: keep, and stays"
+			c.Op, c.Protected, c.Note = Drop, false, keptNote
 		}
 	}
 	return c

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -94,7 +95,9 @@ type Pending struct {
 	Marks bool
 	// Hidden lists the top-level fields that hold secrets.
 	Hidden []string
-	Site   string
+	// HeldSecret holds the fields that have one, or ever had.
+	HeldSecret redact.Places
+	Site       string
 }
 
 // Member returns the object as the state knows one of a release.
@@ -124,7 +127,7 @@ func (s Set) Pending() []Pending {
 			op = Delete // Of the old identity, nothing is left.
 		}
 		pending = append(pending, Pending{Op: op, Ref: c.Ref, Version: c.Version, UID: object.UID(c.Live),
-			Revision: c.Revision, Release: c.Release, Marks: c.Hooks != nil, Hidden: c.Hidden, Site: c.Site})
+			Revision: c.Revision, Release: c.Release, Marks: c.Hooks != nil, Hidden: c.Hidden, HeldSecret: c.HeldSecret, Site: c.Site})
 	}
 	return pending
 }

@@ -91,7 +91,7 @@ func (r restorer) whole(s spot) []Diff {
 	if !lacks {
 		return nil
 	}
-	return []Diff{{Path: s.path, Want: s.live, Live: s.old}}
+	return []Diff{{Path: s.path, Want: s.live, Live: s.old, Owners: s.owners.owners()}}
 }
 
 // wasAdded leaves out what Kubernetes' own controllers wrote: they do so again, and for the new object.

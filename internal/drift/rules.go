@@ -46,11 +46,13 @@ type Rules struct {
 func (r Rules) Yields(live *object.Object, d Diff) bool {
 	ref := object.RefOf(live)
 	switch {
-	case slices.ContainsFunc(r.Ignore, func(i Ignore) bool { return i.covers(ref, d.Path) }):
+	case r.ignores(ref, d.Path):
 		return true
 	case slices.ContainsFunc(r.IgnoreChanges[ref], func(p object.Pattern) bool { return p.Covers(d.Path) }):
 		return true
 	case slices.ContainsFunc(d.Owners, func(o Owner) bool { return slices.Contains(r.Patchers[ref], o.Manager) }):
+		return true
+	case ref.IsClaim() && isAssigned(d):
 		return true
 	case IsReplicas(d):
 		return r.Autoscaled[ref]
@@ -61,6 +63,10 @@ func (r Rules) Yields(live *object.Object, d Diff) bool {
 	default:
 		return false
 	}
+}
+
+func (r Rules) ignores(ref object.Ref, field object.Path) bool {
+	return slices.ContainsFunc(r.Ignore, func(i Ignore) bool { return i.covers(ref, field) })
 }
 
 // IsReplicas reports whether d is about spec.replicas.
@@ -82,7 +88,7 @@ func (r Rules) Drift(want, live *object.Object) []Diff {
 // Yield returns want so that applying it leaves the yielded fields as they are live. A field that others own is left
 // out, so that it may go on changing. Leaving out any other would remove it, so that one gets its live value.
 func (r Rules) Yield(want, live *object.Object) *object.Object {
-	return rewrite(want, live, func(d Diff) choice {
+	yielded := rewrite(want, live, func(d Diff) choice {
 		switch {
 		case !r.Yields(live, d):
 			return keepWant
@@ -92,6 +98,7 @@ func (r Rules) Yield(want, live *object.Object) *object.Object {
 			return takeLive
 		}
 	})
+	return r.withAssigned(yielded, live)
 }
 
 // Stored is the declared fields of an object as the server keeps them.

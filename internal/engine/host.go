@@ -24,7 +24,9 @@ import (
 // Registration is a resource as a program declares it.
 type Registration struct {
 	URN, Type, Name string
-	Custom          bool
+	// Parent is a URN.
+	Parent string
+	Custom bool
 	// Inputs may hold secrets, unknowns and output values.
 	Inputs  resource.PropertyMap
 	Options *pulumirpc.TransformResourceOptions
@@ -145,7 +147,7 @@ func (h *host) Invoke(ctx context.Context, call *pulumirpc.CallbackInvokeRequest
 	}
 
 	r := &Registration{URN: h.urnOf(&request), Type: request.GetType(), Name: request.GetName(), Custom: request.GetCustom(),
-		Inputs: inputs, Options: request.GetOptions()}
+		Parent: request.GetParent(), Inputs: inputs, Options: request.GetOptions()}
 	if err := h.job.Transform(ctx, r); err != nil {
 		return nil, err
 	}

@@ -111,6 +111,10 @@ func (g *gate) judge(c *change.Change) {
 	for _, taken := range c.Takes {
 		g.judgeTaken(taken, c)
 	}
+	if len(c.Prunes) > 0 && !c.Ref.Matches(g.allow.Delete...) {
+		g.note(fault.Protected, "%s, whose new schema erases values:%s", c.Ref, text.Bullets(c.Prunes))
+		g.Needs.Delete = append(g.Needs.Delete, c.Ref)
+	}
 	if c.Hook != "" && g.set.Declared[c.Ref] && !c.StandsIn {
 		g.forbid(fault.StillDeclared, "%s, whose name a hook of %s has too", c.Ref, c.Release)
 	}
@@ -189,6 +193,8 @@ func (g *gate) judgeUnnamed(c *change.Change) {
 	case !c.Ref.HoldsData() && g.inv.Protects(c.Ref):
 		g.ruled = true
 		g.note(fault.Protected, "%s, by guards.protect", c.Ref)
+	case c.DependentsUnknown != "":
+		g.note(fault.Protected, "%s, which may take data with it: %s", c.Ref, c.DependentsUnknown)
 	case !c.Ref.HoldsData():
 		return
 	case c.Hook != "":
@@ -206,7 +212,12 @@ func (g *gate) judgeUnnamed(c *change.Change) {
 
 // judgeTaken holds what the cluster would delete to the same rules as what belay would.
 func (g *gate) judgeTaken(taken object.Ref, cause *change.Change) {
-	if g.removed[taken] > 0 {
+	if stack := cause.DeclaredBy[taken]; stack != "" {
+		g.forbid(fault.StillDeclared, "%s, which %s declares, and whose ownerReferences would have it go with %s",
+			taken, stack, cause.Ref)
+		return
+	}
+	if g.removed[taken] > 0 && !g.set.Declared[taken] {
 		return
 	}
 	g.removed[taken]++
@@ -269,15 +280,35 @@ func (g *gate) judgeOwner(c *change.Change) {
 		return
 	case needsAdoption(c) && !g.allow.Adopt:
 		g.Needs.Adopt = true
-		g.note(fault.NotOwned, "%s", c.Ref)
+		g.note(fault.NotOwned, "%s%s", c.Ref, whose(c.Owner))
 	}
 	g.judgeConflicts(c)
 }
 
-// needsAdoption is for an object that is not the stack's own. A namesake of one that is, a twin's, or an import may be
-// updated without a flag, but never deleted for a replacement.
+// needsAdoption is for an object that is not the stack's own. A namesake of one that is, or an import, may be updated without
+// a flag, but never deleted for a replacement.
 func needsAdoption(c *change.Change) bool {
-	return c.Op == change.Replace || c.Op == change.Adopt && !c.Owner.Twin && !c.Imported
+	switch c.Op {
+	case change.Replace:
+		return true
+	case change.Adopt:
+		return !c.Imported || c.Owner.Twin
+	default:
+		return false
+	}
+}
+
+// whose says what is known of an owner that is not another stack by name.
+func whose(owner inventory.Owner) string {
+	switch {
+	case owner.Twin:
+		return ", which a stack of the same names in another backend applied last. " +
+			"Check backend in the config, and that the state is kept between runs"
+	case !owner.Release.IsZero():
+		return ", which belongs to the Helm release " + owner.Release.ID()
+	default:
+		return ""
+	}
 }
 
 func (g *gate) judgeConflicts(c *change.Change) {
@@ -293,7 +324,7 @@ func (g *gate) objection() *Objection {
 	for _, heading := range []Verdict{
 		{Reason: fault.StalePlan, Message: "the rest of the deploy would delete or replace what no plan showed:"},
 		{Reason: fault.ForeignNamespace, Message: "these are outside guards.namespaces:"},
-		{Reason: fault.StillDeclared, Message: "the plan deletes what the stack still declares:"},
+		{Reason: fault.StillDeclared, Message: "the plan deletes what is still declared:"},
 		{Reason: fault.ReleaseRenamed, Message: "a renamed workload would uninstall its Helm release:"},
 		{Reason: fault.OtherStack, Message: "another belay stack owns these objects:"},
 		{Reason: fault.Protected, Message: g.protectedHeading()},

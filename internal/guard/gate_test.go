@@ -27,12 +27,15 @@ func own(risk change.Risk) change.Risk {
 func TestGate(t *testing.T) {
 	plain, claim, space := ot.ConfigMap("a"), ot.Claim("data"), object.NamespaceRef("ns")
 	declared, protected, retained := ot.ConfigMap("declared"), ot.ConfigMap("protected"), ot.ConfigMap("retained")
-	inv := emptyInventory()
+	named, inv := ot.ConfigMap("named"), emptyInventory()
 	inv.Entries = statetest.ByRef(statetest.Entry(protected, "", "protect"), statetest.Entry(retained, "", "retainOnDelete"))
 
 	ours, unowned := own(change.Risk{}), change.Risk{}
 	twins := change.Risk{Owner: inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/dev", Twin: true}}
 	others := change.Risk{Owner: inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/prod"}}
+	inRelease := change.Risk{Owner: inventory.Owner{Release: ot.Release("db")}}
+	takingOthers := own(change.Risk{Takes: []object.Ref{claim}, DeclaredBy: map[object.Ref]string{claim: "the stack shop/prod"}})
+	blind, pruning := own(change.Risk{DependentsUnknown: "forbidden"}), own(change.Risk{Prunes: []string{"A/ns/a: spec.size"}})
 	taking := func(refs ...object.Ref) change.Risk { return own(change.Risk{Takes: refs}) }
 	holding := func(refs ...object.Ref) change.Risk { return own(change.Risk{Contents: refs}) }
 	against := func(manager string) change.Risk {
@@ -41,7 +44,7 @@ func TestGate(t *testing.T) {
 
 	some := guard.Allow{MaxDeletes: 9}
 	all := guard.Allow{MaxDeletes: 9, Adopt: true, ForceConflicts: true,
-		Delete: []object.Ref{claim, space, declared, protected, retained}}
+		Delete: []object.Ref{claim, space, declared, protected, retained, named}}
 	approving := func(uid string) guard.Allow {
 		return guard.Allow{MaxDeletes: 9, Approved: map[object.Ref]string{plain: uid}}
 	}
@@ -69,6 +72,11 @@ func TestGate(t *testing.T) {
 
 		"a dependent that holds data": {planned(change.Delete, plain, taking(claim)), some, fault.Protected, "would go with"},
 		"a declared dependent":        {planned(change.Delete, plain, taking(declared)), all, fault.StillDeclared, "No flag"},
+		"another stack's dependent":   {planned(change.Delete, plain, takingOthers), all, fault.StillDeclared, "shop/prod declares"},
+		"dependents that are unknown": {planned(change.Delete, plain, blind), some, fault.Protected, "`--allow-delete ConfigMap/ns/a`"},
+		"their owner, named":          {change: planned(change.Delete, named, blind), allow: all},
+		"a schema that erases values": {planned(change.Update, plain, pruning), some, fault.Protected, "A/ns/a: spec.size"},
+		"its definition, named":       {change: planned(change.Update, named, pruning), allow: all},
 		"a scale-down that takes a claim": {planned(change.Update, ot.StatefulSet("db"), taking(claim)), some,
 			fault.Protected, "retention policy"},
 		"a dependent counts, once": {planned(change.Delete, plain, taking(claim, claim)),
@@ -82,13 +90,15 @@ func TestGate(t *testing.T) {
 		"a renamed release": {planned(change.Delete, ot.Release("old"), own(change.Risk{RenamedTo: "new"})), some,
 			fault.ReleaseRenamed, "set `release: old` in the workload new"},
 
-		"a delete of someone else's": {planned(change.Delete, plain, unowned), all, fault.NotOwned, "No flag"},
-		"a delete of a twin's":       {planned(change.Delete, plain, twins), all, fault.NotOwned, "No flag"},
-		"an adoption":                {planned(change.Adopt, plain, unowned), some, fault.NotOwned, "`--adopt`"},
-		"an update of a namesake":    {change: planned(change.Update, plain, unowned)},
-		"its replacement":            {planned(change.Replace, plain, unowned), some, fault.NotOwned, "`--adopt`"},
-		"taking from a twin":         {change: planned(change.Adopt, plain, twins)},
-		"replacing a twin's":         {planned(change.Replace, plain, twins), some, fault.NotOwned, "`--adopt`"},
+		"a delete of someone else's":  {planned(change.Delete, plain, unowned), all, fault.NotOwned, "No flag"},
+		"a delete of a twin's":        {planned(change.Delete, plain, twins), all, fault.NotOwned, "No flag"},
+		"an adoption":                 {planned(change.Adopt, plain, unowned), some, fault.NotOwned, "`--adopt`"},
+		"an update of a namesake":     {change: planned(change.Update, plain, unowned)},
+		"its replacement":             {planned(change.Replace, plain, unowned), some, fault.NotOwned, "`--adopt`"},
+		"taking from a twin":          {planned(change.Adopt, plain, twins), some, fault.NotOwned, "in another backend"},
+		"with the flag":               {change: planned(change.Adopt, plain, twins), allow: guard.Allow{Adopt: true}},
+		"taking from another release": {planned(change.Adopt, plain, inRelease), some, fault.NotOwned, "the Helm release ns/db"},
+		"replacing a twin's":          {planned(change.Replace, plain, twins), some, fault.NotOwned, "`--adopt`"},
 		"taking from another stack": {planned(change.Adopt, plain, others), guard.Allow{Adopt: true}, fault.OtherStack,
 			"belongs to shop/prod"},
 		"with both flags": {change: planned(change.Adopt, plain, others), allow: all},

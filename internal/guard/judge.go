@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/text"
 )
 
@@ -36,6 +37,8 @@ type Claims struct {
 	Untouched map[object.Ref]bool
 	// Spared holds the deletes that a preview foresaw, and that the apply had no need of.
 	Spared map[object.Ref]bool
+	// Late holds the deletes that no preview foresaw, and that the gate has passed during the apply.
+	Late []change.Pending
 	// Recorded holds what is to be deleted from a release, as the release's records had it before the work.
 	Recorded map[object.Ref]*object.Object
 	// Succeeded says of each Job that was seen at all whether it was seen to succeed.
@@ -102,7 +105,24 @@ func JudgeApply(a Apply) Judgement {
 	for _, d := range a.Declared {
 		j.judgeDeclared(d)
 	}
+	j.rememberSecrets()
 	return j
+}
+
+// rememberSecrets goes by what was to be written, whatever became of that.
+func (j *Judgement) rememberSecrets() {
+	remember := func(ref object.Ref, places redact.Places) {
+		if item, known := j.Baseline.Items[ref]; known && len(places) > 0 {
+			item.HeldSecret = item.HeldSecret.With(places)
+			j.Baseline.Items[ref] = item
+		}
+	}
+	for ref, before := range j.apply.After.Baseline.Items {
+		remember(ref, before.HeldSecret)
+	}
+	for _, p := range j.apply.Pending {
+		remember(p.Ref, p.HeldSecret)
+	}
 }
 
 // Unjudged stands in for a judgement that could not be made. It gives results by the requests alone, and nothing else.

@@ -26,6 +26,9 @@ func (j *Judgement) judgeDeclared(d Declared) {
 	case d.Applied:
 		item = j.asDeployed(d)
 		item.Undeclared = j.undeclared(d)
+		if named := object.ReleaseOf(j.apply.After.Live[d.Ref]); named != d.Release {
+			item.NamedRelease = named
+		}
 	case !known || item.Digest != d.Digest || item.Unsure:
 		// The work did not get to it.
 		if j.apply.Complete {

@@ -112,6 +112,10 @@ func (j *Judgement) judgeUnseenWrite(p change.Pending) {
 
 	if (known || found) && !j.apply.Whole {
 		item.Ref, item.Unsure = p.Ref, true
+		// A chart's objects are all hidden in the state, so that says nothing of them.
+		if len(p.Hidden) > 0 && p.Release.IsZero() {
+			item.Secret = true
+		}
 		j.Baseline.Items[p.Ref] = item
 	}
 }

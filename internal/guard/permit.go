@@ -27,6 +27,8 @@ type Write struct {
 	Ref  object.Ref
 	// Body holds the metadata of what is sent, if that could be read.
 	Body *object.Object
+	// Manager is the field manager of a server-side apply, and empty for any other request.
+	Manager string
 	// Looked is set once the object has been read for this write. Live is then the object, or nil if there is none.
 	Looked bool
 	Live   *object.Object
@@ -49,6 +51,8 @@ const (
 type Ruling struct {
 	Decision Decision
 	UID      string
+	// IfAbsent admits an apply only as a create. If the object turns out to exist, the permit is to be asked again, with that read.
+	IfAbsent bool
 }
 
 // Permit is the allow-list of one round: object, operation, and the UID that was seen. It is safe for concurrent use.
@@ -59,6 +63,8 @@ type Permit struct {
 	// writes holds what may be created or updated, and deletes the UID of what may be deleted.
 	writes  map[object.Ref]bool
 	deletes map[object.Ref]string
+	// creates holds the objects among writes whose names the plan has taken to be free.
+	creates map[object.Ref]bool
 	allow   Allow
 	// open also admits creates of what is absent, and updates of what is the stack's own.
 	open bool
@@ -83,7 +89,8 @@ type Permit struct {
 func newPermit(set change.Set, inv inventory.Inventory, allow Allow) *Permit {
 	p := &Permit{inv: inv.Declaring(set.Declared), declared: set.Declared, allow: allow, open: set.Open, set: set,
 		writes: map[object.Ref]bool{}, deletes: map[object.Ref]string{}, patched: map[schema.GroupKind]bool{},
-		patches: map[object.Ref]bool{}, hooks: map[object.Ref]bool{}, releases: map[object.Ref]bool{},
+		creates: map[object.Ref]bool{}, patches: map[object.Ref]bool{},
+		hooks: map[object.Ref]bool{}, releases: map[object.Ref]bool{},
 		written: map[object.Ref]bool{}, made: map[object.Ref]string{}}
 
 	for _, name := range set.Namespaces {
@@ -106,6 +113,7 @@ func (p *Permit) grant(c *change.Change) {
 		p.releases[c.Ref] = true
 	default:
 		p.writes[c.Ref] = p.writes[c.Ref] || c.Writes()
+		p.creates[c.Ref] = p.creates[c.Ref] || c.Makes()
 		p.hooks[c.Ref] = p.hooks[c.Ref] || c.Hook != ""
 		if c.Removes() && c.Live != nil {
 			p.deletes[c.Ref] = object.UID(c.Live)
@@ -113,19 +121,21 @@ func (p *Permit) grant(c *change.Change) {
 	}
 }
 
-// Extend gates a change that no preview foresaw, together with all that has passed before, and so against what is left
+// Extend gates changes that no preview foresaw, together with all that has passed before, and so against what is left
 // of the budget.
-func (p *Permit) Extend(c *change.Change) *Objection {
+func (p *Permit) Extend(changes ...*change.Change) *Objection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
 	set := p.set
-	set.Changes = append(slices.Clone(set.Changes), c)
+	set.Changes = slices.Concat(set.Changes, changes)
 	if _, objection := Gate(set, p.inv, p.allow); objection != nil {
 		return objection
 	}
 	p.set = set
-	p.grant(c)
+	for _, c := range changes {
+		p.grant(c)
+	}
 	return nil
 }
 
@@ -145,7 +155,32 @@ func (p *Permit) Rule(w Write) Ruling {
 	if decision == Admit && !p.isPlannedPatch(w) {
 		p.written[w.Ref] = true // From now on, since the answer may be lost.
 	}
-	return Ruling{Decision: decision}
+	return Ruling{Decision: decision, IfAbsent: decision == Admit && p.expectsAbsent(w)}
+}
+
+// expectsAbsent reports whether an apply is admitted in the belief that it makes its object.
+func (p *Permit) expectsAbsent(w Write) bool {
+	switch {
+	case w.Manager == "" || p.patches[w.Ref]:
+		return false
+	case w.Looked:
+		return w.Live == nil
+	default:
+		return p.creates[w.Ref]
+	}
+}
+
+// admitsNewcomer is for an object that has been made since the plan, under the name of one that is to be created.
+func (p *Permit) admitsNewcomer(w Write) bool {
+	switch p.inv.OwnerOf(w.Ref, w.Live).Whose {
+	case inventory.Ours:
+		return true
+	case inventory.AnotherStacks:
+		return false
+	default:
+		byEarlierTry := object.WrittenBy(w.Live, w.Manager)
+		return byEarlierTry || p.allow.Adopt || w.Ref.IsFixture()
+	}
 }
 
 // isPlannedPatch tells a patch from the object's own apply. A patch is taken back before its object is deleted.
@@ -161,6 +196,9 @@ func (p *Permit) Created(ref object.Ref, uid string) {
 }
 
 func (p *Permit) ruleOnWrite(w Write) Decision {
+	if p.creates[w.Ref] && w.Live != nil {
+		return admitIf(p.admitsNewcomer(w))
+	}
 	if p.writes[w.Ref] || p.patched[w.Ref.GroupKind()] || p.admitsRecord(w) {
 		return Admit
 	}
@@ -238,11 +276,20 @@ func (p *Permit) helmMayDelete(ref object.Ref, live *object.Object) bool {
 		return false
 	}
 
-	member := p.releases[object.ReleaseOf(live)] && !p.inv.Tracks(ref)
-	labelled := object.ReleaseNamedIn(live)
-	hook := object.HookEvents(live) != "" && (labelled.IsZero() || p.releases[labelled])
-	if !member && !hook {
+	// An object of the release that was there before must have passed the gate, which counts it.
+	if p.made[ref] == object.UID(live) {
+		return p.releases[object.ReleaseOf(live)] || p.isHookOfChange(live)
+	}
+	if !p.isHookOfChange(live) {
 		return false
 	}
-	return !p.inv.IsPrecious(ref) || ref.Matches(p.allow.Delete...) || p.made[ref] == object.UID(live)
+	return !p.inv.IsPrecious(ref) || ref.Matches(p.allow.Delete...)
+}
+
+func (p *Permit) isHookOfChange(live *object.Object) bool {
+	if !object.IsHook(live) {
+		return false
+	}
+	named := object.ReleaseNamedIn(live)
+	return named.IsZero() || p.releases[named]
 }

@@ -181,7 +181,7 @@ func (w *world) plan() change.Set {
 
 		switch w.dice.IntN(16) {
 		case 0, 1, 2, 3:
-			c.MustReplace([]string{"data"}, w.inv.Entries[c.Ref])
+			c.MustReplace([]string{"data"}, w.inv.Entries[c.Ref], drift.Rules{})
 		case 4, 5:
 			c.Conflicts = []change.Conflict{{Path: "data.key", Manager: "operator"}}
 		case 6:

@@ -85,7 +85,7 @@ func TestPermit(t *testing.T) {
 		"its unforeseen delete":         {open, guard.Delete, live(a).Marked(ot.OwnMark()), false},
 		"its new release":               {open, guard.Create, record("db.v1"), true},
 		"its upgrade of a stranger's":   {open, guard.Create, record("db.v2"), false},
-		"its release's delete":          {openUpgrade, guard.Delete, live(a).In(web), true},
+		"its release's ungated delete":  {openUpgrade, guard.Delete, live(a).In(web), false},
 		"of what holds data":            {openUpgrade, guard.Delete, live(ot.Claim("data")).In(web), false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -175,4 +175,34 @@ func TestAPlannedHookMayDeleteOnlyWhatItHasMade(t *testing.T) {
 	permit.Created(job, "made")
 	require.Equal(t, guard.Ruling{Decision: guard.Admit, UID: "made"}, rule(permit, remove, ot.Live(job, "made").Build()))
 	require.Equal(t, guard.Refuse, rule(permit, remove, ot.Live(job, "namesake").Hook().Build()).Decision)
+}
+
+func TestAPlannedCreateMustFindTheNameFree(t *testing.T) {
+	a, account := ot.ConfigMap("a"), object.Ref{Kind: "ServiceAccount", Namespace: ot.Namespace, Name: "default"}
+	for name, c := range map[string]struct {
+		newcomer        ot.Builder
+		adopt, admitted bool
+	}{
+		"someone's":              {newcomer: ot.Live(a, "uid").Written("kubectl-create", "data", 1)},
+		"someone's, adopted":     {newcomer: ot.Live(a, "uid"), adopt: true, admitted: true},
+		"another stack's":        {newcomer: ot.Live(a, "uid").Marked(ot.OtherMark()), adopt: true},
+		"a twin's":               {newcomer: ot.Live(a, "uid").Marked(ot.TwinMark())},
+		"the stack's own":        {newcomer: ot.Live(a, "uid").Marked(ot.OwnMark()), admitted: true},
+		"made by an earlier try": {newcomer: ot.Live(a, "uid").Written("applier", "data", 1), admitted: true},
+		"made by Kubernetes":     {newcomer: ot.Live(account, "uid"), admitted: true},
+	} {
+		live := c.newcomer.Build()
+		set := change.Set{Changes: []*change.Change{{Op: change.Create, Ref: object.RefOf(live)}}}
+		permit, objection := guard.Gate(set, emptyInventory(), guard.Allow{Adopt: c.adopt})
+		require.Nil(t, objection)
+
+		apply := guard.Write{Verb: guard.Update, Ref: object.RefOf(live), Manager: "applier"}
+		require.Equal(t, guard.Ruling{Decision: guard.Admit, IfAbsent: true}, permit.Rule(apply), name)
+
+		apply.Looked = true
+		apply.Live = live
+		ruling := permit.Rule(apply)
+		require.Equal(t, c.admitted, ruling.Decision == guard.Admit, name)
+		require.False(t, ruling.IfAbsent, name)
+	}
 }

@@ -10,11 +10,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
@@ -51,6 +47,15 @@ func (c Cluster) version() chartutil.KubeVersion {
 	}
 	version := c.Client.API().Version
 	return chartutil.KubeVersion{Version: version.GitVersion, Major: version.Major, Minor: version.Minor}
+}
+
+// isClusterScoped is false of a kind that the cluster does not know.
+func (c Cluster) isClusterScoped(ref object.Ref) bool {
+	if c.Client == nil {
+		return false
+	}
+	kind, known := c.Client.API().Kinds[ref.GroupKind()]
+	return known && !kind.Namespaced
 }
 
 func (c Cluster) apis() chartutil.VersionSet {
@@ -142,8 +147,11 @@ func (a Asked) Open() bool {
 // asking answers the questions of one rendering, and takes note of them.
 type asking struct {
 	// ctx is here because Helm passes none of its own on to a lookup.
-	ctx     context.Context
-	cluster Cluster
+	ctx    context.Context
+	reader *reader
+	trial  trial
+	// failure is that of the first lookup which got no answer. Helm would take any 404, even a proxy's, for "not found".
+	failure error
 	release object.Ref
 	apis    chartutil.VersionSet
 	asked   Asked
@@ -154,8 +162,9 @@ var (
 	readsAllAPIs    = regexp.MustCompile(`\.APIVersions(?:[^.\w]|$)|"APIVersions"`)
 )
 
-func (c *Chart) asking(ctx context.Context, cluster Cluster) *asking {
-	a := &asking{ctx: ctx, cluster: cluster, release: c.Ref, apis: cluster.apis(), asked: Asked{APIs: map[string]bool{}}}
+func (c *Chart) asking(ctx context.Context, reader *reader, t trial) *asking {
+	cluster := reader.cluster
+	a := &asking{ctx: ctx, reader: reader, trial: t, release: c.Ref, apis: cluster.apis(), asked: Asked{APIs: map[string]bool{}}}
 	if c.mentions(mentionsVersion) {
 		a.asked.KubeVersion = cluster.version().Version
 	}
@@ -173,7 +182,7 @@ type capabilities struct {
 }
 
 func (a *asking) capabilities() *capabilities {
-	version := a.cluster.version()
+	version := a.reader.cluster.version()
 	given := &capabilities{KubeVersion: &version, APIVersions: a.apis, HelmVersion: chartutil.DefaultCapabilities.HelmVersion}
 	if a.asked.AllAPIs == "" {
 		given.APIVersions = notingAPIs(func() *asking { return a })
@@ -194,89 +203,12 @@ func (n notingAPIs) Has(api string) bool {
 // MarshalJSON is for a template that prints all of its context.
 func (n notingAPIs) MarshalJSON() ([]byte, error) { return json.Marshal(n().apis) }
 
-// GetClientFor gives Helm's lookup its client.
-func (a *asking) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
-	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
-	namespaced := a.cluster.Client == nil
-	if !namespaced {
-		served, known := a.cluster.Client.API().Kinds[gvk.GroupKind()]
-		namespaced = served.Namespaced || !known
-	}
-	return finder{asking: a, lookup: Lookup{Ref: object.Ref{Group: gvk.Group, Kind: kind}, Version: gvk.Version}}, namespaced, nil
-}
-
-// finder has the three methods that a lookup calls.
-type finder struct {
-	dynamic.NamespaceableResourceInterface
-	*asking
-	lookup Lookup
-}
-
-func (f finder) Namespace(namespace string) dynamic.ResourceInterface {
-	f.lookup.Ref.Namespace = namespace
-	return f
-}
-
-func (f finder) Get(_ context.Context, name string, _ metav1.GetOptions, _ ...string) (*object.Object, error) {
-	f.lookup.Ref.Name = name
-	found, err := f.find(f.lookup)
-	if err == nil && len(found) == 0 {
-		err = apierrors.NewNotFound(schema.GroupResource{}, name)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &found[0], nil
-}
-
-func (f finder) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	found, err := f.find(f.lookup)
-	if _, served := f.kindOf(f.lookup); err == nil && !served {
-		err = apierrors.NewNotFound(schema.GroupResource{}, "")
-	}
-	list := &unstructured.UnstructuredList{Items: found}
-	list.SetGroupVersionKind(schema.GroupVersionKind{Group: f.lookup.Ref.Group, Version: f.lookup.Version,
-		Kind: f.lookup.Ref.Kind + "List"})
-	return list, err
-}
-
-func (a *asking) kindOf(l Lookup) (kube.Kind, bool) {
-	if a.cluster.Client == nil {
-		return kube.Kind{}, false
-	}
-	kind := a.cluster.Client.API().Kinds[l.Ref.GroupKind()]
-	return kind, kind.Serves(l.Version)
-}
-
-// find does a lookup, and takes note of it.
-func (a *asking) find(l Lookup) (found []object.Object, err error) {
-	switch kind, served := a.kindOf(l); {
-	case !served, kind.Namespaced && l.Ref.Namespace == "" && l.Ref.Name != "":
-	case l.Ref.Name == "":
-		found, err = a.cluster.Client.List(a.ctx, kind, l.Version, l.Ref.Namespace, "")
-	default:
-		var live *object.Object
-		if live, err = a.cluster.Client.Get(a.ctx, l.Ref, l.Version); live != nil {
-			found = []object.Object{*live}
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-
-	l.Answer = a.digest(found)
-	if !slices.Contains(a.asked.Lookups, l) {
-		a.asked.Lookups = append(a.asked.Lookups, l)
-	}
-	return found, nil
-}
-
 // digest leaves out the release's own objects and records, and what changes with each write.
 func (a *asking) digest(found []object.Object) string {
 	var parts []any
 	for i := range found {
-		if a.cluster.Found != nil {
-			a.cluster.Found(&found[i])
+		if a.reader.cluster.Found != nil {
+			a.reader.cluster.Found(&found[i])
 		}
 		if record, _ := object.RecordOf(object.RefOf(&found[i])); record == a.release || object.ReleaseNamedIn(&found[i]) == a.release {
 			continue

@@ -107,13 +107,24 @@ func (c *Chart) CRDs() []File {
 
 // mentions reports whether a pattern is in any template, or in a value or file that one may run through tpl.
 func (c *Chart) mentions(pattern *regexp.Regexp) bool {
-	var inChart func(*chart.Chart) bool
-	inChart = func(c *chart.Chart) bool {
-		inFile := func(f *chart.File) bool { return !strings.HasPrefix(f.Name, "crds/") && pattern.Match(f.Data) }
-		return slices.ContainsFunc(slices.Concat(c.Templates, c.Files), inFile) || pattern.MatchString(fmt.Sprint(c.Values)) ||
-			slices.ContainsFunc(c.Dependencies(), inChart)
+	inTemplates := func(c *chart.Chart) bool {
+		return slices.ContainsFunc(c.Templates, func(f *chart.File) bool { return pattern.Match(f.Data) })
 	}
-	return pattern.MatchString(fmt.Sprint(c.Values)) || inChart(c.loaded)
+	return anyChart(c.loaded, inTemplates) || c.mentionsInText(pattern)
+}
+
+// mentionsInText looks only at the values and files.
+func (c *Chart) mentionsInText(pattern *regexp.Regexp) bool {
+	inFile := func(f *chart.File) bool { return !strings.HasPrefix(f.Name, "crds/") && pattern.Match(f.Data) }
+	inChart := func(c *chart.Chart) bool {
+		return slices.ContainsFunc(c.Files, inFile) || pattern.MatchString(fmt.Sprint(c.Values))
+	}
+	return pattern.MatchString(fmt.Sprint(c.Values)) || anyChart(c.loaded, inChart)
+}
+
+// anyChart reports whether a test holds for a chart or any of its subcharts.
+func anyChart(c *chart.Chart, test func(*chart.Chart) bool) bool {
+	return test(c) || slices.ContainsFunc(c.Dependencies(), func(subchart *chart.Chart) bool { return anyChart(subchart, test) })
 }
 
 func reload(files []*chart.File) (*chart.Chart, error) {

@@ -7,88 +7,82 @@ import (
 	"github.com/belay/belay/internal/object"
 )
 
-// A chart may draw values at random, so it is not rendered again while nothing that it depends on has changed.
-
 // Renew returns an earlier rendering of the chart, with what it asks brought up to date, if it still holds for the next
 // revision. Otherwise it returns nil. inside names the rendering's own objects and hooks.
 func (c *Chart) Renew(
-	ctx context.Context, cluster Cluster, earlier *Rendering, inside []object.Ref, next Revision,
+	ctx context.Context, cluster Cluster, earlier *Rendering, inside []object.Ref, next Revision, deployed Deployed,
 ) (*Rendering, error) {
-	doubt, err := c.doubtOf(ctx, cluster, earlier.Asked, inside)
+	reader, revision := newReader(cluster), earlier.Revision
+	doubted, err := c.doubts(ctx, reader, earlier, inside)
 	if err != nil {
 		return nil, err
 	}
-
-	revision := earlier.Revision
 	if revision.Upgrade && !next.Upgrade {
-		doubt, revision = max(doubt, capabilitiesDiffer), next
+		doubted, revision = true, next
 	}
-	if doubt == noDoubt {
+	if !doubted && earlier.Examined {
 		return earlier, nil
 	}
 
-	fresh, err := c.Render(ctx, cluster, revision)
-	holds := earlier.Standing || err == nil && earlier.Same(fresh)
-	// A line that is drawn at random may hold a looked-up value too, which no comparison would show.
-	if err == nil && !holds && doubt != lookupsDiffer {
-		second, err := c.Render(ctx, cluster, revision)
-		holds = err == nil && differByChance(earlier.lines(), fresh.lines(), second.lines())
+	deployed.Renderings = append([]*Rendering{earlier}, deployed.Renderings...)
+	fresh, err := c.generate(ctx, reader, revision, deployed)
+	if earlier.Standing {
+		if doubted, err = c.ownObjectsHaveChanged(ctx, reader, earlier, fresh.Questions()); err != nil {
+			return nil, err
+		}
 	}
-	if !holds {
+	if doubted && (err != nil || !earlier.Original().Same(fresh)) {
 		return nil, nil // The next rendering gives the error, if there was one.
 	}
 
 	renewed := *earlier
-	renewed.Revision, renewed.Asked = revision, fresh.Asked
+	renewed.Revision, renewed.Findings = revision, fresh.Findings
 	return &renewed, nil
 }
 
 // IsOf reports whether a rendering is one of this chart, with these values.
 func (r *Rendering) IsOf(c *Chart) bool { return r != nil && r.Chart == c.short() }
 
-type doubt int
-
-const (
-	noDoubt doubt = iota
-	capabilitiesDiffer
-	lookupsDiffer
-)
-
-func (c *Chart) doubtOf(ctx context.Context, cluster Cluster, asked *Asked, inside []object.Ref) (doubt, error) {
-	if asked == nil {
-		return capabilitiesDiffer, nil
+// doubts reports whether the cluster might now answer any of a rendering's questions otherwise.
+func (c *Chart) doubts(ctx context.Context, reader *reader, earlier *Rendering, inside []object.Ref) (bool, error) {
+	if earlier.Asked == nil {
+		return true, nil
 	}
 
-	then, now := asked.Outside(inside), c.asking(ctx, cluster)
+	then, now := earlier.Asked.Outside(inside), c.asking(ctx, reader, trial{})
 	for _, lookup := range then.Lookups {
 		if _, err := now.find(lookup); err != nil {
-			return noDoubt, err
+			return false, err
 		}
 		if !slices.Contains(now.asked.Lookups, lookup) {
-			return lookupsDiffer, nil
+			return true, nil
 		}
 	}
 
 	for api, served := range then.APIs {
 		if now.apis.Has(api) != served {
-			return capabilitiesDiffer, nil
+			return true, nil
 		}
 	}
 	if now.asked.KubeVersion != then.KubeVersion || now.asked.AllAPIs != then.AllAPIs {
-		return capabilitiesDiffer, nil
+		return true, nil
 	}
-	return noDoubt, nil
+	if earlier.Planned {
+		return false, nil // It has not been deployed, and a saved plan is held to the live objects in any case.
+	}
+	return c.ownObjectsHaveChanged(ctx, reader, earlier, *earlier.Asked)
 }
 
-// differByChance reports whether kept differs from two fresh renderings only where those differ from each other.
-func differByChance(kept, first, second []string) bool {
-	if len(kept) != len(first) || len(first) != len(second) {
-		return false
+// ownObjectsHaveChanged reports whether a lookup would find anything else in the release's own objects than a rendering has put
+// there, such as a password that has been rotated.
+func (c *Chart) ownObjectsHaveChanged(ctx context.Context, reader *reader, r *Rendering, asked Asked) (bool, error) {
+	if len(asked.Lookups) == 0 {
+		return false, nil
 	}
-	for i := range kept {
-		if first[i] == second[i] && kept[i] != first[i] {
-			return false
-		}
+	h := Deployed{Renderings: []*Rendering{r}}.history(reader, c)
+	own, err := h.ownLookups(ctx, asked)
+	if err != nil {
+		return false, err
 	}
-	return true
+	return !h.areAsDeployed(own) || h.haveOtherKeys(own), nil
 }

@@ -39,14 +39,14 @@ func TestARenderingIsKeptWhileWhatItAskedIsTheSame(t *testing.T) {
 		random + `a: {{ lookup "v1" "Secret" "ns" "b" | len }} {{ toJson .Capabilities | sha1sum | len }}`: true,
 	} {
 		chart := chartOf(t, template)
-		first, err := chart.Render(t.Context(), helm.Cluster{}, helm.Revision{Number: 1})
+		first, err := chart.Generate(t.Context(), helm.Cluster{}, helm.Revision{Number: 1}, helm.Deployed{})
 		require.NoError(t, err, template)
 		require.Equal(t, "revision 1", first.Notes)
 		stored, err := helm.ParseRendering(first.Encode())
 		require.NoError(t, err)
 
 		renewed, err := chart.Renew(t.Context(), helm.Cluster{Brought: []*object.Object{crd}}, stored, nil,
-			helm.Revision{Number: 2, Upgrade: true})
+			helm.Revision{Number: 2, Upgrade: true}, helm.Deployed{})
 		require.NoError(t, err)
 		require.Equal(t, kept, first.Same(renewed), template)
 	}
@@ -55,10 +55,10 @@ func TestARenderingIsKeptWhileWhatItAskedIsTheSame(t *testing.T) {
 func TestTheRenderingOfAnUpgradeServesAnInstallOnlyIfTheChartCannotTell(t *testing.T) {
 	for template, kept := range map[string]bool{"a: {{ randAlpha 30 }}": true, "a: {{ .Release.IsUpgrade }}": false} {
 		chart := chartOf(t, template)
-		upgrade, err := chart.Render(t.Context(), helm.Cluster{}, helm.Revision{Number: 2, Upgrade: true})
+		upgrade, err := chart.Generate(t.Context(), helm.Cluster{}, helm.Revision{Number: 2, Upgrade: true}, helm.Deployed{})
 		require.NoError(t, err)
 
-		renewed, err := chart.Renew(t.Context(), helm.Cluster{}, upgrade, nil, helm.Revision{Number: 1})
+		renewed, err := chart.Renew(t.Context(), helm.Cluster{}, upgrade, nil, helm.Revision{Number: 1}, helm.Deployed{})
 		require.NoError(t, err)
 		require.Equal(t, kept, upgrade.Same(renewed), template)
 	}

@@ -195,6 +195,19 @@ func (r *Records) Rendering(chart *Chart) *Rendering {
 	return nil
 }
 
+// Renderings returns those of the revisions in effect, oldest first. Only those of this chart and these values say so.
+func (r *Records) Renderings(chart *Chart) []*Rendering {
+	var renderings []*Rendering
+	for _, revision := range r.inEffect() {
+		rendering := renderingIn(revision, chart)
+		if !isOf(revision, chart) {
+			rendering.Chart = ""
+		}
+		renderings = append(renderings, rendering)
+	}
+	return renderings
+}
+
 func renderingIn(revision *release.Release, chart *Chart) *Rendering {
 	upgrade := revision.Info.LastDeployed.After(revision.Info.FirstDeployed)
 	return &Rendering{Chart: chart.short(), Revision: Revision{Number: revision.Version, Upgrade: upgrade},

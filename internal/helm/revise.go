@@ -18,8 +18,8 @@ import (
 	"github.com/belay/belay/internal/object"
 )
 
-// history is the number of revisions that a release keeps.
-const history = 10
+// maxHistory is the number of revisions that a release keeps.
+const maxHistory = 10
 
 // Pending is a revision that has been begun.
 type Pending struct {
@@ -58,7 +58,7 @@ func (r *Records) Begin(
 	}
 
 	store := current.store(client)
-	store.MaxHistory = history
+	store.MaxHistory = maxHistory
 	if err := store.Create(next); err != nil {
 		return nil, fmt.Errorf("cannot write revision %d of %s: %w", next.Version, r.ref, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/release"
@@ -43,10 +44,30 @@ type Rendering struct {
 	Notes    string `json:"notes,omitempty"`
 	// Unedited is set if patches or images have changed the manifest or the hooks.
 	Unedited *Unedited `json:"unedited,omitempty"`
-	// Asked is nil for a rendering that was taken from Helm's record, which does not say.
-	Asked *Asked `json:"asked,omitempty"`
-	// Standing is set on such a one that is known to be what the stack last deployed, and so is not doubted.
+	Findings
+
+	// Standing is set on one from Helm's record that is known to be what the stack last deployed. Planned is set on one from
+	// a saved plan.
 	Standing bool `json:"-"`
+	Planned  bool `json:"-"`
+}
+
+// Findings is what belay knows of a rendering besides its text. Helm's record has none of it.
+type Findings struct {
+	// Asked is nil if it is not known.
+	Asked *Asked `json:"asked,omitempty"`
+	// Examined is set if the rest is known.
+	Examined bool `json:"examined,omitempty"`
+	// Derived holds the words that the chart has made of secrets, or has generated.
+	Derived []string `json:"derived,omitempty"`
+	// Bases identifies, for each field that derives from a draw which no object shows, all else that goes into it.
+	Bases map[string]string `json:"bases,omitempty"`
+	// AuthorityKeys holds the keys of the generated certificate authorities, by the digest of the certificate. Few charts
+	// deploy one, and without it no later certificate could be signed.
+	AuthorityKeys map[string]string `json:"authorityKeys,omitempty"`
+	Expiries      []Expiry          `json:"expiries,omitempty"`
+	// Generated holds the fields whose values depend on a draw, in a rendering that has just been made.
+	Generated map[object.Ref][]object.Field `json:"-"`
 }
 
 // Questions returns what the rendering is known to have asked.
@@ -128,7 +149,10 @@ func (r *Rendering) Files() []File {
 
 // Same reports whether two renderings would install the same.
 func (r *Rendering) Same(other *Rendering) bool {
-	return other != nil && r.Chart == other.Chart && slices.Equal(r.lines(), other.lines())
+	if other == nil || r.Chart != other.Chart {
+		return false
+	}
+	return slices.Equal(r.lines(), other.lines()) || r.sameObjects(other)
 }
 
 func (r *Rendering) lines() []string {
@@ -139,9 +163,20 @@ func (r *Rendering) lines() []string {
 	return lines
 }
 
-// Render runs the templates. Even when they fail, the result says what they had asked of the cluster.
-func (c *Chart) Render(ctx context.Context, cluster Cluster, revision Revision) (*Rendering, error) {
-	rendering, err := c.render(ctx, cluster, revision)
+// trial is the settings of one run of the templates.
+type trial struct {
+	templates *chart.Chart
+	values    Values
+	revision  Revision
+	drawing   *drawing
+	// hides, if set, picks the objects that no lookup finds. scrambles has lookups find other data in each Secret.
+	hides     func(object.Ref) bool
+	scrambles bool
+}
+
+// renderTrial runs the templates. Even when they fail, the result says what they had asked of the cluster.
+func (c *Chart) renderTrial(ctx context.Context, reader *reader, t trial) (*Rendering, error) {
+	rendering, err := c.render(ctx, reader, t)
 	if err == nil || ctx.Err() != nil {
 		return rendering, err
 	}
@@ -165,15 +200,16 @@ func (e maskedError) Error() string { return e.message }
 
 func (e maskedError) Unwrap() error { return e.cause }
 
-func (c *Chart) render(ctx context.Context, cluster Cluster, revision Revision) (*Rendering, error) {
-	asking := c.asking(ctx, cluster)
-	out := &Rendering{Chart: c.short(), Revision: revision, Asked: &asking.asked}
+func (c *Chart) render(ctx context.Context, reader *reader, t trial) (*Rendering, error) {
+	cluster, revision := reader.cluster, t.revision
+	asking := c.asking(ctx, reader, t)
+	out := &Rendering{Chart: c.short(), Revision: revision, Findings: Findings{Asked: &asking.asked}}
 
 	version := cluster.version()
 	if wanted := c.loaded.Metadata.KubeVersion; cluster.hasVersion() && !versionMatches(wanted, version.Version) {
 		return out, fmt.Errorf("the chart needs Kubernetes %s, and the cluster is %s", wanted, version.Version)
 	}
-	top, err := chartutil.ToRenderValues(c.loaded, runtime.DeepCopyJSON(c.Values), chartutil.ReleaseOptions{
+	top, err := chartutil.ToRenderValues(c.loaded, runtime.DeepCopyJSON(t.values), chartutil.ReleaseOptions{
 		Name: c.Ref.Name, Namespace: c.Ref.Namespace, Revision: revision.Number,
 		IsInstall: !revision.Upgrade, IsUpgrade: revision.Upgrade,
 	}, nil)
@@ -183,10 +219,13 @@ func (c *Chart) render(ctx context.Context, cluster Cluster, revision Revision) 
 	top["Capabilities"] = asking.capabilities()
 
 	files, err := grace.Await(ctx, func() (map[string]string, error) {
-		return engine.RenderWithClientProvider(c.loaded, top, asking)
+		return engine.RenderWithClientProvider(t.templates, top, asking)
 	})
 	if ctx.Err() != nil {
 		return &Rendering{}, context.Cause(ctx) // The templates may still be running, and adding to their questions.
+	}
+	if asking.failure != nil {
+		return out, fmt.Errorf("a lookup has failed: %w", asking.failure)
 	}
 	if err != nil {
 		return out, err

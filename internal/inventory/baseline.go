@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -34,6 +35,8 @@ type Item struct {
 	Workload string
 	// Release is the one that holds the object.
 	Release object.Ref
+	// NamedRelease is another that the live object named when it was deployed, as one that was taken from Helm does.
+	NamedRelease object.Ref
 	// Folder marks what is from the crds folder of the release's chart, and so is never deleted.
 	Folder bool
 	// Provider tells clusters apart. It is the URN of the provider in an external stack, and the cluster's key in a project.
@@ -41,6 +44,8 @@ type Item struct {
 	// Wave orders deletes: the highest goes first.
 	Wave   int
 	Secret bool
+	// HeldSecret holds the fields that have ever had a secret in them.
+	HeldSecret redact.Places
 	// Unsure marks an item that a failed or dead run may have changed. The next deploy applies it again.
 	Unsure bool
 	// Deleting marks an object that the stack has deleted, and that had not gone yet when it was last seen.

@@ -36,6 +36,14 @@ func TestTheOwnershipRuleForObjects(t *testing.T) {
 	space := func(name string) ot.Builder {
 		return ot.New(object.NamespaceRef(name)).Written(object.OwnManager, "spec", 1)
 	}
+	inDB := inventory.Owner{Whose: inventory.SomeoneElses, Release: ot.Release("db")}
+	claimedAt := func(second int64) ot.Builder {
+		b := ot.Live(tracked, "uid").Marked(ot.OwnMark()).In(ot.Release("db")).Written("helm", "metadata", second)
+		fields := b.Build().GetManagedFields()
+		fields[1].FieldsV1.Raw = []byte(`{"f:metadata":{"f:annotations":{"f:meta.helm.sh/release-name":{}}}}`)
+		b.Build().SetManagedFields(fields)
+		return b
+	}
 	shared := func(helmAt int64) ot.Builder {
 		return ot.New(member).In(web).Marked(ot.OtherMark()).Written("pulumi-kubernetes", "data", helmAt)
 	}
@@ -57,7 +65,10 @@ func TestTheOwnershipRuleForObjects(t *testing.T) {
 		"a stranger":                  {ot.Live(stray, "uid"), someones},
 
 		"only our release's mark":      {ot.New(stray).In(web), ours},
-		"another release's":            {ot.New(stray).In(ot.Release("db")), someones},
+		"another release's":            {ot.New(stray).In(ot.Release("db")), inDB},
+		"taken from us by that":        {claimedAt(101), inDB},
+		"taken from that by us":        {claimedAt(99), ours},
+		"taken in the same second":     {claimedAt(100), inDB},
 		"moved into our release":       {shared(101), ours},
 		"moved out to another stack":   {shared(99), others},
 		"with no telling which":        {shared(100), others},
@@ -191,5 +202,24 @@ func TestARefreshIsSparedOnlyWhereNothingHasMoved(t *testing.T) {
 
 		c.edit(inv)
 		require.Equal(t, c.want, inv.Unmoved(drift.Rules{}), name)
+	}
+}
+
+func TestWhoElseDeclaresAnObject(t *testing.T) {
+	tracked, stray := ot.ConfigMap("tracked"), ot.ConfigMap("stray")
+	inv := inventory.Inventory{Mark: ot.OwnMark(), Entries: st.ByRef(st.Entry(tracked, "uid"))}
+
+	for name, c := range map[string]struct {
+		live ot.Builder
+		want string
+	}{
+		"this stack":        {ot.New(stray).Marked(ot.OwnMark()), ""},
+		"another":           {ot.New(stray).Marked(ot.OtherMark()), "the stack shop/prod"},
+		"a twin":            {ot.New(stray).Marked(ot.TwinMark()), "the stack shop/dev"},
+		"another project":   {ot.New(stray).Written("pulumi-kubernetes-1a2b", "data", 1), "another Pulumi stack"},
+		"this project":      {ot.New(tracked).Written("pulumi-kubernetes-1a2b", "data", 1), ""},
+		"only a controller": {ot.New(stray).Written("operator", "data", 1), ""},
+	} {
+		require.Equal(t, c.want, inv.OtherDeclarer(object.RefOf(c.live.Build()), c.live.Build()), name)
 	}
 }

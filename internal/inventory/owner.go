@@ -27,6 +27,8 @@ type Owner struct {
 	Stack string
 	// Twin is set if that stack has this one's names, and another backend.
 	Twin bool
+	// Release is set if the object is in a Helm release that is not the stack's.
+	Release object.Ref
 }
 
 // Owner is the ownership rule, for an object or release that was looked for.
@@ -39,13 +41,26 @@ func (inv Inventory) Owner(ref object.Ref) Owner {
 
 // OwnerOf is the ownership rule, for an object as it is now. live is nil if there is none.
 //
-// A mark has the last word, since it tells who applied the object last. Without one, an object is its release's,
-// or else the stack's if it is the very one on record.
+// A mark tells who applied the object last, unless another Helm release has taken it since. Without one, an object is its
+// release's, or else the stack's if it is the very one on record.
 func (inv Inventory) OwnerOf(ref object.Ref, live *object.Object) Owner {
 	if live == nil {
 		return Owner{Whose: Gone}
 	}
 
+	owner := inv.ownerByRecords(ref, live)
+	release := inv.foreignRelease(ref, live)
+	switch {
+	case release.IsZero(), owner.Whose == AnotherStacks:
+		return owner
+	case owner.Whose == Ours && !inv.takenByRelease(ref, live):
+		return owner
+	default:
+		return Owner{Whose: SomeoneElses, Release: release}
+	}
+}
+
+func (inv Inventory) ownerByRecords(ref object.Ref, live *object.Object) Owner {
 	mark := object.MarkOf(live)
 	if mark.Manager != "" {
 		owner := inv.ownerByMark(mark)
@@ -62,6 +77,29 @@ func (inv Inventory) OwnerOf(ref object.Ref, live *object.Object) Owner {
 		return Owner{Whose: Ours}
 	}
 	return Owner{Whose: SomeoneElses}
+}
+
+// OtherDeclarer names the stack that has applied an object, or returns "" if that is this one, or none.
+func (inv Inventory) OtherDeclarer(ref object.Ref, o metav1.Object) string {
+	if mark := object.MarkOf(o); mark.Manager != "" {
+		if owner := inv.ownerByMark(mark); owner.Whose == AnotherStacks {
+			return "the stack " + owner.Stack
+		}
+		return ""
+	}
+
+	// A project marks nothing, so only the provider's field manager tells.
+	if _, deployed := inv.Baseline.Items[ref]; deployed || inv.Tracks(ref) {
+		return ""
+	}
+	if writtenByPulumi(o) && !object.IsHook(o) {
+		return "another Pulumi stack"
+	}
+	return ""
+}
+
+func writtenByPulumi(o metav1.Object) bool {
+	return slices.ContainsFunc(o.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return object.IsProvider(f.Manager) })
 }
 
 // IsOwnHook reports whether a live object is a hook that an earlier run of a release has left. Helm marks no hooks.
@@ -138,9 +176,8 @@ func (inv Inventory) isOnRecord(ref object.Ref, live *object.Object) bool {
 	}
 
 	entry := inv.Entries[ref]
-	byPulumi := func(f metav1.ManagedFieldsEntry) bool { return object.IsProvider(f.Manager) }
 	same := entry.UID == "" || entry.UID == object.UID(live)
-	return entry.Claims() && same && slices.ContainsFunc(live.GetManagedFields(), byPulumi)
+	return entry.Claims() && same && writtenByPulumi(live)
 }
 
 // madeOnTheWay reports whether live is a namespace that belay made because the stack's objects needed it. One that

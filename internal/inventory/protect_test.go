@@ -11,13 +11,13 @@ import (
 )
 
 func TestWhatARuleProtects(t *testing.T) {
-	db := object.Ref{Group: "db.example", Kind: "Cluster", Namespace: "shop", Name: "orders"}
+	db := object.Ref{Group: "db.example", Kind: "Ledger", Namespace: "shop", Name: "orders"}
 	release := object.ReleaseRef("shop", "db")
 	inv := inventory.Inventory{Baseline: inventory.Baseline{Items: map[object.Ref]inventory.Item{
 		db: {Ref: db, Release: release}, release: {Ref: release, Workload: "db"}}}}
 
 	for rule, want := range map[inventory.Protection]bool{
-		{Kind: "Cluster"}: true, {Kind: "Cluster.db.example"}: true, {Kind: "*.db.example"}: true, {Kind: "Cluster.other"}: false,
+		{Kind: "Ledger"}: true, {Kind: "Ledger.db.example"}: true, {Kind: "*.db.example"}: true, {Kind: "Ledger.other"}: false,
 		{Name: "ord*"}: true, {Name: "ord"}: false, {Namespace: "shop", Name: "other"}: false,
 		{Workload: "db"}: true, {Workload: "d*"}: true, {Workload: "web"}: false,
 	} {

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/object"
 )
 
@@ -43,6 +45,9 @@ func (c *Client) Contents(ctx context.Context, live *object.Object) ([]object.Re
 		})
 	}
 	err := group.Wait()
+	if failing := slices.Sorted(maps.Keys(c.API().Failing)); err == nil && len(failing) > 0 {
+		err = fault.New(fault.APIGroup, "the API group %s is failing", failing[0])
+	}
 	slices.SortFunc(contents, object.Compare)
 	return contents, err
 }
@@ -52,7 +57,7 @@ func derived(ref object.Ref, o metav1.Object) bool {
 	if len(o.GetOwnerReferences()) > 0 {
 		return !ref.IsClaim()
 	}
-	return ref.Is("", "ServiceAccount") && ref.Name == "default" || ref.Is("", "ConfigMap") && ref.Name == "kube-root-ca.crt"
+	return ref.IsFixture()
 }
 
 // Autoscaled returns those of the workloads that a HorizontalPodAutoscaler targets. If the account may not list

@@ -13,9 +13,12 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/belay/belay/internal/object"
 )
@@ -84,6 +87,32 @@ func ReadBody(r *http.Request) ([]byte, error) {
 	}
 	setBytes(r, body)
 	return body, nil
+}
+
+// ReadObject returns the object or merge patch in a request's body, which is JSON or protobuf. It is nil for a JSON patch.
+func ReadObject(r *http.Request) (*object.Object, error) {
+	body, err := ReadBody(r)
+	if err != nil {
+		return nil, err
+	}
+
+	sent := &object.Object{}
+	if bytes.HasPrefix(body, []byte("{")) {
+		return sent, utiljson.Unmarshal(body, &sent.Object)
+	}
+	if r.Header.Get("Content-Type") != runtime.ContentTypeProtobuf {
+		return nil, nil
+	}
+
+	typed, kind, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	if sent.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(typed); err != nil {
+		return nil, err
+	}
+	sent.SetGroupVersionKind(*kind)
+	return sent, nil
 }
 
 // SetBody makes a value, as JSON, a request's body.

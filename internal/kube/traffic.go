@@ -54,7 +54,7 @@ func (t *Traffic) noteHook(ref object.Ref, created *object.Object) {
 func (t *Traffic) block(write guard.Write) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.blocked = append(t.blocked, guard.Write{Verb: write.Verb, Ref: write.Ref})
+	t.blocked = append(t.blocked, guard.Write{Verb: write.Verb, Ref: write.Ref, Live: write.Live})
 }
 
 // Sent reports whether any write of an object, or of a release's records, was let through.

@@ -76,7 +76,13 @@ func (t *transport) pass(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	if ruling.IfAbsent {
+		return t.applyIfAbsent(request, write, target)
+	}
+	return t.follow(request, write, ruling)
+}
 
+func (t *transport) follow(request *http.Request, write guard.Write, ruling guard.Ruling) (*http.Response, error) {
 	switch ruling.Decision {
 	case guard.Admit:
 		return t.write(request, write, ruling.UID)
@@ -130,6 +136,9 @@ func (t *transport) parse(request *http.Request) (write guard.Write, target Targ
 		}
 	case http.MethodDelete:
 		write.Verb = guard.Delete
+	}
+	if request.Header.Get("Content-Type") == string(types.ApplyPatchType) {
+		write.Manager = managerOf(request)
 	}
 	return write, target, nil
 }
@@ -189,7 +198,7 @@ func (t *transport) write(request *http.Request, write guard.Write, uid string) 
 	}
 
 	if write.Verb == guard.Delete {
-		return explainSwap(request, response, write.Ref), nil
+		return t.reader.CheckNotFound(request, explainSwap(request, response, write.Ref))
 	}
 	return response, t.keepAnswer(response, write)
 }

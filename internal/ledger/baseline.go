@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/state"
 )
@@ -23,25 +24,27 @@ type storedBaseline struct {
 }
 
 type storedItem struct {
-	Ref        object.Ref       `json:"ref"`
-	Digest     string           `json:"digest,omitempty"`
-	Fields     map[string]any   `json:"fields,omitempty"`
-	Unstored   []string         `json:"unstored,omitempty"`
-	Undeclared drift.Undeclared `json:"undeclared,omitzero"`
-	UID        string           `json:"uid,omitempty"`
-	Workload   string           `json:"workload,omitempty"`
-	Release    object.Ref       `json:"release,omitzero"`
-	Folder     bool             `json:"folder,omitempty"`
-	Provider   string           `json:"provider,omitempty"`
-	Wave       int              `json:"wave,omitempty"`
-	Secret     bool             `json:"secret,omitempty"`
-	Unsure     bool             `json:"unsure,omitempty"`
-	Deleting   bool             `json:"deleting,omitempty"`
-	Salt       string           `json:"salt,omitempty"`
-	Chart      string           `json:"chart,omitempty"`
-	Revision   int              `json:"revision,omitempty"`
-	Masks      []string         `json:"masks,omitempty"`
-	Rendering  json.RawMessage  `json:"rendering,omitempty"`
+	Ref          object.Ref       `json:"ref"`
+	Digest       string           `json:"digest,omitempty"`
+	Fields       map[string]any   `json:"fields,omitempty"`
+	Unstored     []string         `json:"unstored,omitempty"`
+	Undeclared   drift.Undeclared `json:"undeclared,omitzero"`
+	UID          string           `json:"uid,omitempty"`
+	Workload     string           `json:"workload,omitempty"`
+	Release      object.Ref       `json:"release,omitzero"`
+	NamedRelease object.Ref       `json:"namedRelease,omitzero"`
+	Folder       bool             `json:"folder,omitempty"`
+	Provider     string           `json:"provider,omitempty"`
+	Wave         int              `json:"wave,omitempty"`
+	Secret       bool             `json:"secret,omitempty"`
+	HeldSecret   redact.Places    `json:"heldSecret,omitempty"`
+	Unsure       bool             `json:"unsure,omitempty"`
+	Deleting     bool             `json:"deleting,omitempty"`
+	Salt         string           `json:"salt,omitempty"`
+	Chart        string           `json:"chart,omitempty"`
+	Revision     int              `json:"revision,omitempty"`
+	Masks        []string         `json:"masks,omitempty"`
+	Rendering    json.RawMessage  `json:"rendering,omitempty"`
 }
 
 func sealBaseline(ctx context.Context, key *seal.Key, baseline inventory.Baseline) ([]byte, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/bucket"
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/seal"
 )
 
@@ -94,15 +95,16 @@ type storedIntent struct {
 }
 
 type storedPending struct {
-	Op       change.Op  `json:"op"`
-	Ref      object.Ref `json:"ref"`
-	Version  string     `json:"version,omitempty"`
-	UID      string     `json:"uid,omitempty"`
-	Revision int        `json:"revision,omitempty"`
-	Release  object.Ref `json:"release,omitzero"`
-	Marks    bool       `json:"marks,omitempty"`
-	Hidden   []string   `json:"hidden,omitempty"`
-	Site     string     `json:"site,omitempty"`
+	Op         change.Op     `json:"op"`
+	Ref        object.Ref    `json:"ref"`
+	Version    string        `json:"version,omitempty"`
+	UID        string        `json:"uid,omitempty"`
+	Revision   int           `json:"revision,omitempty"`
+	Release    object.Ref    `json:"release,omitzero"`
+	Marks      bool          `json:"marks,omitempty"`
+	Hidden     []string      `json:"hidden,omitempty"`
+	HeldSecret redact.Places `json:"heldSecret,omitempty"`
+	Site       string        `json:"site,omitempty"`
 }
 
 func (i *Intent) stored() storedIntent {

@@ -29,6 +29,7 @@ type Plan struct {
 	Images      map[string]string `json:"images,omitempty"`
 	Only        []string          `json:"only,omitempty"`
 	RerunFailed bool              `json:"rerunFailed,omitempty"`
+	Regenerate  []string          `json:"regenerate,omitempty"`
 	// Restores is set on the plan of an undo.
 	Restores int `json:"restores,omitempty"`
 }

@@ -91,7 +91,7 @@ var recordName = regexp.MustCompile(`^sh\.helm\.release\.v1\.(.+)\.v(\d+)$`)
 // RecordOf returns the release and the revision that a Secret or ConfigMap of this name records, or the zero Ref.
 func RecordOf(record Ref) (release Ref, revision string) {
 	match := recordName.FindStringSubmatch(record.Name)
-	if match == nil || !record.IsSecret() && !record.Is("", "ConfigMap") {
+	if match == nil || !record.IsConfig() {
 		return Ref{}, ""
 	}
 	return ReleaseRef(record.Namespace, match[1]), match[2]

@@ -61,9 +61,3 @@ func TestWhatPodsNeed(t *testing.T) {
 	require.Empty(t, object.NeededBy(fromYAML(t, "kind: ConfigMap")))
 	require.Empty(t, object.NeededBy(nil))
 }
-
-func TestKindsThatAnOperatorKeepsDataBehind(t *testing.T) {
-	require.True(t, object.Ref{Group: "postgresql.cnpg.io", Kind: "Cluster"}.IsManagedData())
-	require.False(t, object.Ref{Group: "example.com", Kind: "Cluster"}.IsManagedData())
-	require.False(t, object.Ref{Group: "postgresql.cnpg.io", Kind: "Pooler"}.IsManagedData())
-}

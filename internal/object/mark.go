@@ -1,7 +1,9 @@
 package object
 
 import (
+	"bytes"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -97,4 +99,9 @@ func IsHelm(manager string) bool { return manager == "helm" }
 // IsProvider reports whether a field manager is one that Pulumi's Kubernetes provider uses, for Helm or by default.
 func IsProvider(manager string) bool {
 	return strings.HasPrefix(manager, "pulumi-kubernetes") || manager == "pulumi-resource-kubernetes"
+}
+
+// OwnsAnnotation reports whether a manager's fields include an annotation of the given name.
+func OwnsAnnotation(entry metav1.ManagedFieldsEntry, name string) bool {
+	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(strconv.Quote("f:"+name)))
 }

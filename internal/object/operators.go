@@ -1,17 +1,7 @@
 package object
 
-import (
-	"slices"
-	"strings"
-)
-
-// IsManagedData reports whether r is of a kind behind which a well-known operator keeps a database, a queue or a bucket.
-// What a delete does to that depends on the operator's settings, so the gate does not hold it back by itself.
-func (r Ref) IsManagedData() bool {
-	return slices.Contains(strings.Fields(managedData()[r.Group]), r.Kind)
-}
-
-func managedData() map[string]string {
+// operatorData lists the kinds behind which well-known operators keep a database, a queue or a bucket, by group.
+func operatorData() map[string]string {
 	return map[string]string{
 		"postgresql.cnpg.io":                "Cluster Database",
 		"acid.zalan.do":                     "postgresql",

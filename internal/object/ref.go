@@ -42,6 +42,9 @@ func (r Ref) IsCRD() bool { return r.Is("apiextensions.k8s.io", "CustomResourceD
 // IsSecret reports whether r names a Secret.
 func (r Ref) IsSecret() bool { return r.Is("", "Secret") }
 
+// IsConfig reports whether r names a ConfigMap or a Secret.
+func (r Ref) IsConfig() bool { return r.IsSecret() || r.Is("", "ConfigMap") }
+
 // IsClaim reports whether r names a PersistentVolumeClaim.
 func (r Ref) IsClaim() bool { return r.Is("", "PersistentVolumeClaim") }
 
@@ -50,6 +53,14 @@ func (r Ref) IsService() bool { return r.Is("", "Service") }
 
 // IsJob reports whether r names a Job.
 func (r Ref) IsJob() bool { return r.Is("batch", "Job") }
+
+// IsFixture reports whether r names an object that Kubernetes makes in each namespace.
+func (r Ref) IsFixture() bool {
+	if r.Is("", "ServiceAccount") {
+		return r.Name == "default"
+	}
+	return r.Is("", "ConfigMap") && r.Name == "kube-root-ca.crt"
+}
 
 // IsCloud reports whether r names a resource of another provider than Kubernetes.
 func (r Ref) IsCloud() bool { return strings.Contains(r.Group, ":") }
@@ -61,17 +72,6 @@ func (r Ref) IsCustom() bool {
 
 // IsObject reports whether r names an object that the API server can be asked about.
 func (r Ref) IsObject() bool { return !r.IsCloud() && !r.IsRelease() && r.Name != UnknownName }
-
-// HoldsData reports whether objects of r's kind go only when the user names them.
-func (r Ref) HoldsData() bool {
-	switch r.GroupKind().String() {
-	case "Namespace", "CustomResourceDefinition.apiextensions.k8s.io", "PersistentVolumeClaim", "PersistentVolume",
-		"StatefulSet.apps":
-		return true
-	default:
-		return r.IsCloud() && slices.Contains(strings.Fields(cloudData()[r.Group]), r.Kind)
-	}
-}
 
 // IsZero reports whether r names nothing.
 func (r Ref) IsZero() bool { return r == Ref{} }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,10 +16,10 @@ import (
 
 // Cascade finds what the cluster itself would delete because of a change set, and notes it on the changes: what a
 // Namespace or CRD holds, the claims that a retention policy takes, and what the garbage collector would.
-// A permission that the account lacks costs only its part of the check, with a warning.
+// If part of that cannot be read, each custom resource that goes is noted as having unknown dependents.
 func Cascade(ctx context.Context, client *kube.Client, set change.Set, inv inventory.Inventory, log runlog.Log) error {
 	c := cascade{client: client, set: set, inv: inv, log: log, lineage: inventory.Lineage{},
-		candidates: map[object.Ref]metav1.Object{}, unlisted: map[string]bool{}}
+		candidates: map[object.Ref]metav1.Object{}, unlisted: map[string]bool{}, declaredBy: map[object.Ref]string{}}
 	for _, cause := range set.Changes {
 		if cause.Live != nil && (cause.Removes() || cause.Retention().Deletes()) {
 			c.causes = append(c.causes, cause)
@@ -61,6 +60,8 @@ type cascade struct {
 	lineage    inventory.Lineage
 	// unlisted holds the namespaces whose claims the account may not list.
 	unlisted map[string]bool
+	// declaredBy names the other stack that declares a candidate, if any does.
+	declaredBy map[object.Ref]string
 }
 
 func (c *cascade) noteContents(ctx context.Context, cause *change.Change) {
@@ -97,67 +98,6 @@ func holds(container *object.Object, ref object.Ref) bool {
 		return ref.GroupKind() == object.Defines(container)
 	}
 	return holder.IsNamespace() && ref.Namespace == holder.Name
-}
-
-// findCandidates lists what holds data wherever a cause can own anything: in its namespace, or if it has none, everywhere.
-func (c *cascade) findCandidates(ctx context.Context) error {
-	for ref, live := range c.inv.Live {
-		if entry := c.inv.Entries[ref]; c.set.Declared[ref] || entry.Protect || entry.RetainOnDelete || c.inv.Protects(ref) {
-			c.candidates[ref] = live
-		}
-	}
-
-	namespaces := map[string]bool{}
-	for _, cause := range c.causes {
-		namespaces[cause.Ref.Namespace] = true
-	}
-	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		if err := c.listData(ctx, namespace); err != nil {
-			return err
-		}
-	}
-
-	for _, dependent := range c.dependents {
-		c.candidates[dependent.Ref] = withNewOwners(dependent)
-	}
-	return nil
-}
-
-func (c *cascade) listData(ctx context.Context, namespace string) error {
-	var forbidden []string
-	for key, kind := range c.client.API().Kinds {
-		ofKind := object.Ref{Group: key.Group, Kind: key.Kind}
-		matters := ofKind.HoldsData() || c.inv.ProtectsKind(ofKind) && kind.Browsable()
-		if !matters || namespace != "" && !kind.Namespaced {
-			continue
-		}
-
-		err := c.client.EachMetadata(ctx, kind, namespace, "", func(ref object.Ref, o metav1.Object) {
-			if !inventory.IsScratch(o) && o.GetDeletionTimestamp() == nil && c.inv.IsPrecious(ref) {
-				c.candidates[ref] = o
-			}
-		})
-		if kube.Forbidden(err) {
-			forbidden = append(forbidden, kind.Resource)
-			c.unlisted[namespace] = c.unlisted[namespace] || key.Kind == "PersistentVolumeClaim"
-		} else if err != nil {
-			return c.client.ReadFailure("the "+kind.Resource, err)
-		}
-	}
-
-	if len(forbidden) > 0 {
-		slices.Sort(forbidden)
-		c.log.Warn("could not check whether a delete takes any %s with it: the account may not list them in %s",
-			strings.Join(forbidden, " or "), where(namespace))
-	}
-	return nil
-}
-
-func where(namespace string) string {
-	if namespace == "" {
-		return "the whole cluster"
-	}
-	return "the namespace " + namespace
 }
 
 // doomed gives the change because of which an object goes, by UID.
@@ -198,6 +138,7 @@ func (c *cascade) noteCollected(ctx context.Context, deleted doomed) error {
 		deleted[uid] = cause
 		if c.candidates[ref] != nil {
 			cause.Takes = append(cause.Takes, ref)
+			cause.DeclaredBy = c.declaredBy
 		}
 		if !isContainer(ref) {
 			continue
@@ -245,7 +186,11 @@ func (c *cascade) noteRetention(cause *change.Change) {
 }
 
 // goesAnyway reports whether the gate judges an object's loss already: as a change of its own, or with its Namespace.
+// That is not so for a replacement which names an owner, since there it is the new object that would go.
 func (c *cascade) goesAnyway(ref object.Ref) bool {
+	if slices.ContainsFunc(c.dependents, func(dependent *change.Change) bool { return dependent.Ref == ref }) {
+		return false
+	}
 	return slices.ContainsFunc(c.causes, func(cause *change.Change) bool {
 		return cause.Removes() && (cause.Ref == ref || holds(cause.Live, ref))
 	})

@@ -107,7 +107,11 @@ func (s *search) check(ref object.Ref, o metav1.Object) {
 		return
 	}
 	meantToStay := object.IsHook(o) || object.Kept(o)
-	if !s.known[ref] && !meantToStay && o.GetDeletionTimestamp() == nil && s.inv.IsOwnMark(object.MarkOf(o)) {
+	if s.known[ref] || meantToStay {
+		return
+	}
+	// The mark of another backend counts too: that may be the one that the stack has lost.
+	if o.GetDeletionTimestamp() == nil && object.MarkOf(o).Manager == s.inv.Mark.Manager {
 		s.orphans = append(s.orphans, ref)
 	}
 }
@@ -118,7 +122,7 @@ func (s *search) checkReleases(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if s.inv.IsOwnMark(records.Mark()) {
+		if records.Mark().Manager == s.inv.Mark.Manager {
 			s.orphans = append(s.orphans, ref)
 		}
 	}

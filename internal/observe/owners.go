@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -76,7 +77,7 @@ func (c *cascade) trace(ctx context.Context, ref object.Ref, o metav1.Object) er
 		live, err := c.client.Get(ctx, ownerRef, "")
 		switch {
 		case fault.Is(err, fault.Permissions):
-			c.log.Warn("could not check whether a delete takes %s with it: the account may not get its owner, %s", ref, ownerRef)
+			c.doubt(ref.Namespace, fmt.Sprintf("the account may not get %s, which owns %s", ownerRef, ref))
 			c.lineage[string(owner.UID)], err = inventory.Node{Ref: ownerRef}, nil
 		case object.UID(live) == string(owner.UID):
 			err = c.trace(ctx, ownerRef, live)

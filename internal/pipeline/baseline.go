@@ -71,6 +71,7 @@ func (p Pipeline) recordedOn(ctx context.Context, site *target.Site, records led
 
 		// It has not been through a judgement, so nothing may take it for what the server stored.
 		item.Digest = ""
+		item.HeldSecret = view.Baseline.Items[item.Ref].HeldSecret
 		part.Items[item.Ref] = item
 	}
 	return part, err

@@ -24,6 +24,8 @@ type Finding struct {
 	Ref, Release object.Ref
 	// Missing is set if the object is gone or going. Otherwise Diffs has the deployed values as Want.
 	Missing bool
+	// Deployed and Live are the two versions of the object, if it has any.
+	Deployed, Live *object.Object
 	change.Account
 }
 
@@ -132,7 +134,8 @@ func (p Pipeline) compareSite(
 
 	scan.Checked += len(items)
 	for _, item := range items {
-		account := change.Account{Cluster: p.Target.Label(site), From: item.Workload, Secret: item.Secret}
+		account := change.Account{Cluster: p.Target.Label(site), From: item.Workload, Secret: item.Secret,
+			HeldSecret: item.HeldSecret}
 		if masks[item.Release] != nil {
 			account.Masks = []*redact.Redactor{masks[item.Release]}
 		}
@@ -168,7 +171,7 @@ func (p Pipeline) compareRelease(
 
 func (p Pipeline) compare(deployed inventory.Item, live *object.Object, rules drift.Rules, account change.Account, scan *Scan) {
 	finding := Finding{Ref: deployed.Ref, Release: deployed.Release, Missing: live == nil || object.Terminating(live),
-		Account: account}
+		Deployed: deployed.Object(), Live: live, Account: account}
 	if finding.Missing {
 		if live != nil {
 			finding.Note = "it is being deleted"

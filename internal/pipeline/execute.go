@@ -107,6 +107,10 @@ func blocked(writes []guard.Write) error {
 	var lines []string
 	var named guard.Allow
 	for _, write := range writes {
+		if write.Live != nil {
+			return fault.New(fault.NotOwned, "someone has made %s since the plan, and belay left it as it is", write.Ref).
+				WithHint("To take it over, run %s.", fault.Retry("--adopt"))
+		}
 		if line := string(write.Verb) + " " + write.Ref.String(); !slices.Contains(lines, line) {
 			lines = append(lines, line)
 			if write.Verb == guard.Delete && write.Ref.HoldsData() {

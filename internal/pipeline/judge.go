@@ -159,7 +159,7 @@ func (p Pipeline) lookAt(
 	ctx context.Context, client *kube.Client, left ledger.Records, a guard.Apply,
 ) (_ guard.Apply, err error) {
 	if left.Intent != nil {
-		a.Pending = left.Intent.Pending
+		a.Pending = slices.Concat(left.Intent.Pending, a.Late)
 	}
 	a.After = p.Inventory(left)
 	a.Rules = p.rules(a.After, left.State)

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/ledger"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/state"
@@ -45,6 +46,8 @@ type Pipeline struct {
 	// DeleteTimeout bounds the wait for deleted objects to go.
 	DeleteTimeout time.Duration
 	Log           runlog.Log
+	// Redactor knows the run's secrets.
+	Redactor *redact.Redactor
 }
 
 // shared reports whether plain Pulumi may write the state too, which must then stay as that would have it.

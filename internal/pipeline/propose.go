@@ -5,8 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/source"
@@ -27,7 +28,7 @@ func (p Pipeline) Propose(
 
 	proposal.Site = p.Target.Home()
 	for _, part := range proposal.Parts() {
-		if err := p.complete(ctx, part); err != nil {
+		if err := p.complete(ctx, part, records.Intent); err != nil {
 			return nil, err
 		}
 	}
@@ -35,7 +36,6 @@ func (p Pipeline) Propose(
 	if proposal.Review != nil && proposal.Review() {
 		return p.Propose(ctx, from, records, refreshed)
 	}
-	p.warnOfUnprotected(proposal)
 	return proposal, p.checkProtections(proposal)
 }
 
@@ -52,22 +52,19 @@ func (p Pipeline) basis(records ledger.Records, refreshed bool) source.Basis {
 	}
 }
 
-func (p Pipeline) complete(ctx context.Context, part *source.Part) error {
+func (p Pipeline) complete(ctx context.Context, part *source.Part, unjudged *ledger.Intent) error {
 	if err := observe.Certain(part.Inventory); err != nil {
 		return err
 	}
+	if err := observe.Pruning(ctx, part.Site.Client, part.Set); err != nil {
+		return err
+	}
 
-	var twins []object.Ref
+	pending := ptr.Deref(unjudged, ledger.Intent{}).Pending
 	for _, c := range part.Changes {
-		if c.Owner.Twin && c.Writes() {
-			twins = append(twins, c.Ref)
-		}
+		c.NoteLostValues(part.Rules)
+		c.NoteSecrets(p.Redactor, part.Inventory, part.Rules, pending)
 	}
-	if len(twins) > 0 {
-		p.Log.Warn("a stack of the same names in another backend has applied these last, and a deploy takes them from it. "+
-			"If that is not meant, check backend in the config, and that the state is kept between runs:%s", text.Bullets(twins))
-	}
-
 	return observe.Cascade(ctx, part.Site.Client, part.Set, part.Inventory, p.Log)
 }
 
@@ -104,7 +101,7 @@ func (p Pipeline) WarnOfOrphans(ctx context.Context, proposal *source.Proposal) 
 	}
 	if len(orphans) > 0 {
 		p.Log.Warn("these carry the stack's mark, but neither its state nor its files know them, so no deploy or destroy will "+
-			"touch them. They were forgotten, or the backend is an older copy. Declare them again, or delete them:%s",
+			"touch them. They were forgotten, or the backend is an older copy or another one. Declare them again, or delete them:%s",
 			text.Bullets(orphans))
 	}
 }

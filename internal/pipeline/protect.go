@@ -12,20 +12,6 @@ import (
 	"github.com/belay/belay/internal/text"
 )
 
-// warnOfUnprotected speaks of the data that an operator keeps behind objects which the gate would let go.
-func (p Pipeline) warnOfUnprotected(proposal *source.Proposal) {
-	var unprotected []object.Ref
-	for _, c := range proposal.Whole().Changes {
-		if c.Removes() && c.Ref.IsManagedData() && !proposal.Inventory.Protects(c.Ref) {
-			unprotected = append(unprotected, c.Ref)
-		}
-	}
-	if len(unprotected) > 0 {
-		p.Log.Warn("an operator may delete the data behind these. To have them go only when named, add "+
-			"{kind: %s} to guards.protect:%s", unprotected[0].GroupKind(), text.Bullets(unprotected))
-	}
-}
-
 // checkProtections finds the rules that can cover nothing. One may be for an operator or a workload that this stack lacks,
 // so only a kind in kubectl's spelling is an error.
 func (p Pipeline) checkProtections(proposal *source.Proposal) error {

@@ -105,20 +105,43 @@ func (p Pipeline) runRefresh(ctx context.Context, store *ledger.Writer, records 
 		return err
 	}
 
-	policy := relay.Policy{NoSchema: !p.Project, Bare: map[object.Ref]bool{}}
-	for _, e := range records.State.Entries {
-		if e.Bare {
-			policy.Bare[e.Ref] = true
-		}
+	policy, err := p.refreshPolicy(ctx, records)
+	if err != nil {
+		return err
 	}
 	redirect := p.Target.Redirect(func(site *target.Site) (*kube.Client, relay.Policy, error) {
+		own, err := p.refreshPolicy(ctx, site.View(records))
+		if err != nil {
+			return nil, own, err
+		}
 		client, err := site.Client.With(kube.Licence{Lease: store.Hold})
-		return client, policy, err
+		return client, own, err
 	})
 
 	// The journal and the snapshot stand in for checkpoints.
 	return p.Engine.Refresh(ctx,
 		engine.Operation{Key: records.Key, Routes: routes, Redirect: redirect, Policy: policy, Loan: loan, SkipCheckpoints: true})
+}
+
+func (p Pipeline) refreshPolicy(ctx context.Context, records ledger.Records) (policy relay.Policy, err error) {
+	policy = relay.Policy{NoSchema: !p.Project, Secrecy: map[object.Ref]relay.Secrecy{}}
+	ofWorkloads := len(p.Workloads) > 0
+	for _, e := range records.State.Entries {
+		switch {
+		case e.Bare:
+			policy.Secrecy[e.Ref] = relay.Bare
+		case ofWorkloads && records.Baseline.Items[e.Ref].Secret:
+			policy.Secrecy[e.Ref] = relay.NoNotes
+		case e.HasSecrets():
+			policy.Secrecy[e.Ref] = relay.NoCopies
+		}
+	}
+
+	// For workloads it is the baseline that remembers a Job.
+	if !ofWorkloads {
+		policy.Finished, err = records.State.FinishedJobs(ctx, records.Key)
+	}
+	return policy, err
 }
 
 // FinishRefresh judges a refresh whose run died first, and carries on with whichever state that leaves. It does not

@@ -23,7 +23,7 @@ func (w *work) Account(ctx context.Context, means source.Means, execution source
 	account := source.Account{State: w.left, OwnsState: true, Outputs: w.left.Outputs(), Key: w.key}
 	on, left := w.on(means.Site), w.left.Only(means.Site.Has)
 	account.Claims = guard.Claims{Complete: complete, Whole: whole, Done: execution.Done, Failed: execution.Failed,
-		Dropped: map[object.Ref]bool{}, Spared: on.spared}
+		Dropped: map[object.Ref]bool{}, Spared: on.spared, Late: change.Set{Changes: on.upgrades.late}.Pending()}
 
 	tracked := left.Resources()
 	for _, c := range on.proposal.Changes {

@@ -83,7 +83,8 @@ func renameMembers(changes []*change.Change, release *change.Change) {
 	}
 }
 
-// spareMembers finds the objects that were foreseen to leave a release, and that are still in its manifest, untouched.
+// spareMembers finds the objects that were to leave a release, and that Helm has rightly left: they are still in its manifest, or
+// have been marked to be kept since the plan.
 func (w *siteWork) spareMembers(ctx context.Context, client *kube.Client) error {
 	leaving, releases := kube.Targets{}, map[object.Ref]bool{}
 	for _, c := range w.proposal.Changes {
@@ -102,8 +103,14 @@ func (w *siteWork) spareMembers(ctx context.Context, client *kube.Client) error 
 	live, err := client.Scan(ctx, leaving)
 	for _, c := range w.proposal.Changes {
 		untouched := object.UID(live[c.Ref]) == object.UID(c.Live) && !object.Terminating(live[c.Ref])
-		if c.ByHelm && c.Op == change.Delete && after[c.Release].Objects[c.Ref] != nil && untouched {
+		if _, wasLeaving := leaving[c.Ref]; !wasLeaving || !untouched {
+			continue
+		}
+		if after[c.Release].Objects[c.Ref] != nil {
 			c.Op, c.Quiet, c.Takes, c.Previewed, w.spared[c.Ref] = change.Update, true, nil, c.Ref, true
+		} else if why := c.WhySpared(live[c.Ref], w.proposal.Inventory); why != "" {
+			c.Spare(why)
+			w.spared[c.Ref] = true
 		}
 	}
 	return err

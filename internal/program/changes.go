@@ -23,6 +23,8 @@ type translation struct {
 	renamed map[string]bool
 	// forced holds the URNs of the resources that take fields from any manager.
 	forced map[string]bool
+	// declared holds each object as the program has it, by URN.
+	declared map[string]declaration
 	// uses says what the program does with objects besides declaring them.
 	uses uses
 
@@ -36,8 +38,8 @@ type translation struct {
 func (w *siteWork) translate(resources []*resource, s *state.State) *translation {
 	inv := w.proposal.Inventory
 	t := &translation{inv: inv, rules: w.proposal.Rules, entries: map[string]state.Entry{}, hints: newHints(),
-		forced: w.forced(resources),
-		set:    change.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
+		forced: w.forced(resources), declared: w.previewed.declared,
+		set: change.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
 	for _, e := range s.Entries {
 		t.entries[e.Key()] = e
 	}
@@ -102,6 +104,9 @@ func (t *translation) add(r *resource, c *change.Change) {
 		return
 	}
 	c.URN, c.Patch, c.Secret = r.urn, r.isPatch(), c.Ref.IsSecret()
+	if r.new != nil {
+		c.Shown = r.new.shown
+	}
 	if c.Op == change.Create && !c.Ref.IsRelease() {
 		c.Content = r.new.shown
 	}
@@ -145,6 +150,8 @@ func (t *translation) write(r *resource, op change.Op) *change.Change {
 	switch {
 	case r.isPatch() && !t.inv.Exists(ref) && t.set.Declared[ref]:
 		c.Op, c.Note = change.Update, "a patch"
+	case !t.inv.Exists(ref) && t.inv.Entries[ref].SelfDeleting:
+		c.Op = change.Create // It has run, and has changed since.
 	case !t.inv.Exists(ref):
 	case r.isPatch():
 		c.Op, c.Note = change.Update, "a patch"
@@ -178,60 +185,9 @@ func (t *translation) adopt(release object.Ref) {
 	}
 }
 
-// comparePatch finds the conflicts as the server will: with every manager but the patch's own.
-func (t *translation) comparePatch(c *change.Change, r *resource) {
-	own := object.String(r.new.known, "metadata", "annotations", object.AnnotationManager)
-	if r.old != nil {
-		own = cmp.Or(own, t.entries[r.old.key].Manager)
-	}
-
-	c.Diffs = slices.DeleteFunc(drift.WithoutZeros(drift.Compare(r.new.known, c.Live)), isIdentity)
-	for _, d := range c.Diffs {
-		for _, owner := range d.Owners {
-			if owner.Manager != own && !c.Force {
-				c.Conflicts = append(c.Conflicts, change.Conflict{Path: d.Path.String(), Manager: owner.Manager, Foreign: true})
-			}
-		}
-	}
-}
-
-// compare finds the conflicts, since the engine applies by force, and the fields that others are left to set.
-func (t *translation) compare(c *change.Change, r *resource) {
-	// The state tells what the program used to ignore and patch. What it ignores now, the engine has seen to.
-	rules := t.rules
-	rules.IgnoreChanges, rules.Patchers = nil, nil
-	patchers := t.rules.Patchers[c.Ref]
-
-	for _, d := range drift.WithoutZeros(drift.Compare(r.new.known, c.Live)) {
-		byPatch := slices.ContainsFunc(d.Owners, func(o drift.Owner) bool { return slices.Contains(patchers, o.Manager) })
-		if rules.Yields(c.Live, d) || byPatch && t.uses.patchesField(c.Ref, d.Path) {
-			t.ignore(r, d.Path)
-			continue
-		}
-		for _, owner := range d.Owners {
-			own := owner.Manager == t.inv.Mark.Manager || owner.Manager == t.inv.Entries[c.Ref].Manager
-			if !own && !c.Force && !slices.Contains(patchers, owner.Manager) {
-				c.Conflicts = append(c.Conflicts, change.Conflict{Path: d.Path.String(), Manager: owner.Manager})
-			}
-		}
-	}
-
-	// Against shown, a secret or unknown value does not pass for one that was removed.
-	deployed := t.inv.Baseline.Items[c.Ref].Object()
-	c.Leaving = slices.DeleteFunc(t.rules.Leaving(r.new.shown, c.Live, deployed), isIdentity)
-}
-
 // isIdentity reports whether a field is one that the baseline has even if the inputs leave it out.
 func isIdentity(d drift.Diff) bool {
 	return slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, d.Path.String())
-}
-
-func (t *translation) ignore(r *resource, path object.Path) {
-	path = slices.Clone(path)
-	for i := range path {
-		path[i].Key = "" // The engine takes indexes only.
-	}
-	t.hints.ignore[r.urn] = append(t.hints.ignore[r.urn], path.String())
 }
 
 // removal returns nil for an entry that must leave the state before the engine can delete its object.
@@ -280,7 +236,10 @@ func (t *translation) replacement(r *resource) *change.Change {
 		c.Op = change.Update // The engine deletes nothing, and applies the new object over the old one.
 	case !r.deleteFirst:
 		c.Op, t.set.Declared[ref], t.hints.deleteFirst[r.urn] = change.Delete, true, true
+	case c.Live == nil && entry.SelfDeleting:
+		c.Op = change.Create
 	}
+	t.compareReplacement(c, r)
 	return c
 }
 
@@ -293,6 +252,7 @@ func (t *translation) succession(r *resource) *change.Change {
 	c := t.removal(r)
 	if c != nil && c.Op == change.Delete {
 		c.Op, c.Forcing, c.Successor, c.Uncounted = change.Replace, r.keys, r.new.ref, r.old.isGeneratedConfig()
+		t.compareReplacement(c, r)
 	}
 	return c
 }

@@ -18,9 +18,8 @@ import (
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/render"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/text"
 )
 
 // The engine's preview does not show what is inside a Release, nor what a Chart leaves out, so belay renders them too.
@@ -75,7 +74,12 @@ func (w *work) loadChart(
 	if repo.Repo == "" && !strings.Contains(spec.Chart, "://") {
 		from.Chart = w.path(spec.Chart)
 	}
-	return helm.Load(ctx, from, ref, values)
+	chart, err := helm.Load(ctx, from, ref, values)
+	if err != nil {
+		return nil, err
+	}
+	chart.Secrets = secretValues(inputs)
+	return chart, nil
 }
 
 func (w *work) path(file string) string {
@@ -118,6 +122,66 @@ func dropNulls(values helm.Values) {
 	}
 }
 
+// secretValues returns those of a Release's or Chart's values that the program has marked as secret.
+func secretValues(inputs pulumi.PropertyMap) []string {
+	var values []string
+	for field := range object.Fields(nil, secretsIn(inputs["values"])) {
+		if _, isSwitch := field.Value.(bool); !isSwitch {
+			values = append(values, redact.Scalars(field.Value)...)
+		}
+	}
+	return values
+}
+
+// renderedChart is a chart as belay has rendered it, with its objects in their namespaces.
+type renderedChart struct {
+	rendering *helm.Rendering
+	objects   []*object.Object
+	hooks     []object.Hook
+}
+
+func generate(
+	ctx context.Context, client *kube.Client, chart *helm.Chart, revision helm.Revision, deployed helm.Deployed,
+) (rendered renderedChart, err error) {
+	crds, err := render.ReleaseObjects(chart.CRDs())
+	if err != nil {
+		return rendered, err
+	}
+	cluster := helm.Cluster{Client: client}
+	for _, crd := range crds {
+		cluster.Brought = append(cluster.Brought, crd.Object)
+	}
+
+	rendering, err := chart.Generate(ctx, cluster, revision, deployed)
+	if err != nil {
+		return rendered, err
+	}
+	objects, err := render.ReleaseObjects(rendering.Files())
+	if err != nil {
+		return rendered, err
+	}
+
+	catalog := observe.CatalogOf(cluster)
+	rendered.rendering = rendering
+	for _, o := range objects {
+		rendered.objects = append(rendered.objects, catalog.Place(o.Object, chart.Ref.Namespace))
+	}
+	rendered.hooks, err = catalog.Hooks(chart.Ref, rendering.Hooks)
+	return rendered, err
+}
+
+// releaseChart returns the chart of a Release, and what that has generated so far.
+func (w *siteWork) releaseChart(
+	ctx context.Context, release object.Ref, inputs pulumi.PropertyMap,
+) (*helm.Chart, helm.Deployed, error) {
+	records := w.records[release]
+	chart, err := w.loadChart(ctx, release, inputs, records.LastValues())
+	if err != nil {
+		return nil, helm.Deployed{}, err
+	}
+	return chart, helm.Deployed{Renderings: records.Renderings(chart), Regenerate: w.Regenerate}, nil
+}
+
 // renderRelease returns what Helm is about to install for a Release.
 func (w *siteWork) renderRelease(ctx context.Context, client *kube.Client, c *change.Change) (change.Rendered, error) {
 	inputs := w.previewed.charts[c.URN]
@@ -131,103 +195,58 @@ func (w *siteWork) renderRelease(ctx context.Context, client *kube.Client, c *ch
 		return change.Rendered{}, errors.New("it has a post-renderer")
 	}
 
-	records := w.records[c.Ref]
-	chart, err := w.loadChart(ctx, c.Ref, inputs, records.LastValues())
+	chart, deployed, err := w.releaseChart(ctx, c.Ref, inputs)
 	if err != nil {
 		return change.Rendered{}, err
 	}
-	revision := helm.Revision{Number: records.Revision() + 1, Upgrade: c.Op != change.Create}
-	rendered, err := renderTwice(ctx, client, chart, revision)
+	revision := helm.Revision{Number: w.records[c.Ref].Revision() + 1, Upgrade: c.Op != change.Create}
+	first, err := generate(ctx, client, chart, revision, deployed)
+	if err != nil {
+		return change.Rendered{}, err
+	}
+	again, err := generate(ctx, client, chart, revision, deployed)
+	w.renewable = append(w.renewable, first.rendering.Renewable(c.Ref)...)
 
+	rendered := change.Rendered{Objects: first.objects, Hooks: first.hooks, Again: map[object.Ref]*object.Object{}}
+	for _, o := range again.objects {
+		rendered.Again[object.RefOf(o)] = o
+	}
 	rendered.Masks, _ = chart.Masks(nil)
+	rendered.Secrets = append(chart.Telltale(first.objects), first.rendering.Derived...)
 	rendered.Secret = inputs["values"].ContainsSecrets() || inputs["valueYamlFiles"].ContainsSecrets()
-	if revision.Upgrade && spec.DisableCRDHooks || !revision.Upgrade && spec.DisableWebhooks {
+	if spec.skipsHooks(revision) {
 		rendered.Hooks = nil
 	}
 	return rendered, err
 }
 
-func renderTwice(ctx context.Context, client *kube.Client, chart *helm.Chart, revision helm.Revision) (change.Rendered, error) {
-	rendered, err := renderOnce(ctx, client, chart, revision)
-	if err != nil {
-		return rendered, err
+func (c chartInputs) skipsHooks(revision helm.Revision) bool {
+	if revision.Upgrade {
+		return c.DisableCRDHooks
 	}
-	again, err := renderOnce(ctx, client, chart, revision)
-	rendered.Again = map[object.Ref]*object.Object{}
-	for _, o := range again.Objects {
-		rendered.Again[object.RefOf(o)] = o
-	}
-	return rendered, err
+	return c.DisableWebhooks
 }
 
-func renderOnce(
-	ctx context.Context, client *kube.Client, chart *helm.Chart, revision helm.Revision,
-) (rendered change.Rendered, err error) {
-	crds, err := render.ReleaseObjects(chart.CRDs())
-	if err != nil {
-		return rendered, err
+// checkRegenerated refuses a name that no chart of this run has, since the user would take its values for renewed.
+func (w *work) checkRegenerated() error {
+	renewable := slices.Clone(w.renewable)
+	for _, c := range w.previewed.components {
+		if c.rendering != nil {
+			renewable = append(renewable, c.rendering.Renewable(c.release)...)
+		}
 	}
-	cluster := helm.Cluster{Client: client, Found: func(*object.Object) {}}
-	for _, crd := range crds {
-		cluster.Brought = append(cluster.Brought, crd.Object)
-	}
-
-	rendering, err := chart.Render(ctx, cluster, revision)
-	if err != nil {
-		return rendered, err
-	}
-	objects, err := render.ReleaseObjects(rendering.Files())
-	if err != nil {
-		return rendered, err
-	}
-
-	catalog := observe.CatalogOf(cluster)
-	for _, o := range objects {
-		rendered.Objects = append(rendered.Objects, catalog.Place(o.Object, chart.Ref.Namespace))
-	}
-	rendered.Hooks, err = catalog.Hooks(chart.Ref, rendering.Hooks)
-	return rendered, err
+	return helm.CheckRegenerate(w.Regenerate, renewable)
 }
 
-// warnOfSkippedHooks is for Chart v4, which leaves them out without a word.
-func (w *work) warnOfSkippedHooks(ctx context.Context, client *kube.Client) {
-	for _, urn := range slices.Sorted(maps.Keys(w.previewed.charts)) {
-		if pulumi.URN(urn).Type() != chartType {
-			continue
-		}
-
-		inputs, name := w.previewed.charts[urn], state.NameOf(urn)
-		ref := object.ReleaseRef(firstOf(inputs["namespace"], w.Cluster.Namespace), firstOf(inputs["name"], name))
-		chart, err := w.loadChart(ctx, ref, inputs, nil)
-		var rendered change.Rendered
-		if err == nil {
-			rendered, err = renderOnce(ctx, client, chart, helm.Revision{Number: 1})
-		}
-
-		var hooks []object.Ref
-		for _, hook := range rendered.Hooks {
-			hooks = append(hooks, object.RefOf(hook.Object))
-		}
-		switch {
-		case len(hooks) > 0:
-			w.Log.Warn("the Chart %s leaves out these Helm hooks, which a Release would run:%s", name, text.Bullets(hooks))
-		case err != nil && !inputs.ContainsUnknowns():
-			w.Log.Warn("the Chart %s leaves out any Helm hooks, and belay cannot tell whether it has some: %v", name, err)
-		}
-	}
-}
-
-func firstOf(input pulumi.PropertyValue, fallback string) string {
-	if given := textOf(input); given != "" {
-		return given
-	}
-	return fallback
-}
-
-// noteEditedCharts finds the releases whose chart is a folder that has been edited. The provider goes by its version alone.
+// noteEditedCharts finds the releases whose chart is a folder that has been edited, since the provider goes by its version alone,
+// and those whose values are to be generated anew.
 func (w *siteWork) noteEditedCharts(ctx context.Context, resources []*resource) {
 	for _, r := range resources {
 		if r.changes() || r.new == nil || w.records[r.new.ref] == nil || !w.records[r.new.ref].Exists() {
+			continue
+		}
+		if w.regenerates(r.new.ref) {
+			w.edited[r.urn] = true
 			continue
 		}
 		inputs := w.previewed.charts[r.urn]
@@ -241,4 +260,9 @@ func (w *siteWork) noteEditedCharts(ctx context.Context, resources []*resource) 
 			w.edited[r.urn] = true
 		}
 	}
+}
+
+func (w *siteWork) regenerates(release object.Ref) bool {
+	refs := append(object.Sorted(w.proposal.Inventory.Releases[release].Objects), release)
+	return slices.ContainsFunc(refs, func(ref object.Ref) bool { return ref.Matches(w.Regenerate...) })
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -51,7 +52,7 @@ func (w *work) Execute(ctx context.Context, means source.Means) source.Execution
 	}
 
 	execution := w.on(means.Site).execution(err, outcome, failures.Refs(), mended)
-	execution.Others, execution.Emptied = map[*target.Site]source.Execution{}, w.emptied(outcome)
+	execution.Others, execution.Emptied = map[*target.Site]source.Execution{}, w.emptied(means.Records.State, outcome)
 	for _, part := range w.proposal.Others {
 		execution.Others[part.Site] = w.on(part.Site).execution(err, outcome, failures.Refs(), mended)
 	}
@@ -87,10 +88,16 @@ func (w *work) apply(ctx context.Context, means source.Means, failures *source.F
 	op := engine.Operation{Key: means.Records.Key, Progress: w.Log.Progress, Starting: steps.add, Listener: w.Log}
 	op, err = w.routed(op, func(site *target.Site) (*kube.Client, relay.Policy, error) {
 		own, err := means.On(site)
+		if err != nil {
+			return nil, relay.Policy{}, err
+		}
 		late := &lateGate{siteWork: w.on(site), means: own, failures: failures, begun: steps}
-		deletes := source.Deletes{Client: own.Client, Set: late.proposal.Set, Timeout: w.DeleteTimeout, Log: w.Log,
-			Failures: failures, Next: late.next}
+		deletes := source.Deletes{Client: own.Client, Set: late.proposal.Set, Inventory: late.proposal.Inventory,
+			Timeout: w.DeleteTimeout, Log: w.Log, Failures: failures, Spared: &late.reprieved, Next: late.next}
+
 		policy := relay.Policy{NoSchema: !w.Project && late.proposal.Empty()} // The preview has validated it all.
+		policy.Secrecy = late.secrecy()
+		policy.Finished, err = site.View(means.Records).State.FinishedJobs(ctx, means.Records.Key)
 		return own.Client, late.steer(deletes.Steer(policy)), err
 	})
 	if err != nil {
@@ -131,6 +138,8 @@ func (w *work) correct(made []*resource) {
 	for _, site := range w.Target.Parts() {
 		on := w.on(site)
 		on.proposal.Changes, on.spared = correct(on.proposal.Changes, bySite[site])
+		maps.Copy(on.spared, on.reprieved.Drop())
+		on.proposal.Changes = append(on.proposal.Changes, on.upgrades.late...)
 	}
 	w.publish()
 }
@@ -145,6 +154,17 @@ func (w *siteWork) execution(
 		execution.Failed[c.Ref] = execution.Failed[c.Ref] || c.URN != "" && outcome.Failed[c.URN]
 	}
 	return execution
+}
+
+// secrecy lists the objects that have a secret among their inputs.
+func (w *siteWork) secrecy() map[object.Ref]relay.Secrecy {
+	secrecy := map[object.Ref]relay.Secrecy{}
+	for _, r := range w.resources {
+		if r.new != nil && w.previewed.declared[r.urn].inputs.ContainsSecrets() {
+			secrecy[r.new.ref] = relay.NoCopies
+		}
+	}
+	return secrecy
 }
 
 // managerOf returns the field manager that an object is applied under, or "" if a project has applied it in another way.

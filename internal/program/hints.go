@@ -13,6 +13,8 @@ type hints struct {
 	aliases map[string]string
 	// ignore lists the fields that others are left to set, by URN.
 	ignore map[string][]string
+	// live gives the values of such fields in a Secret, by URN. The engine cannot ignore a key that has two spellings.
+	live map[string][]object.Field
 	// deleteFirst holds the URNs of the objects whose replacements have the same name. Made first, the new object would
 	// be the old one, and would go with it.
 	deleteFirst map[string]bool
@@ -25,12 +27,13 @@ type hints struct {
 }
 
 func newHints() hints {
-	return hints{aliases: map[string]string{}, ignore: map[string][]string{}, deleteFirst: map[string]bool{},
-		stale: map[string]bool{}, outdated: map[string]bool{}, adopted: map[object.Ref]bool{}}
+	return hints{aliases: map[string]string{}, ignore: map[string][]string{}, live: map[string][]object.Field{},
+		deleteFirst: map[string]bool{},
+		stale:       map[string]bool{}, outdated: map[string]bool{}, adopted: map[object.Ref]bool{}}
 }
 
 func (h hints) count() int {
-	return len(h.aliases) + len(h.ignore) + len(h.deleteFirst) + len(h.stale) + len(h.outdated) + len(h.adopted)
+	return len(h.aliases) + len(h.ignore) + len(h.live) + len(h.deleteFirst) + len(h.stale) + len(h.outdated) + len(h.adopted)
 }
 
 // add takes in more hints, and reports whether any was new.
@@ -38,6 +41,7 @@ func (h hints) add(more hints) bool {
 	before := h.count()
 	maps.Copy(h.aliases, more.aliases)
 	maps.Copy(h.deleteFirst, more.deleteFirst)
+	maps.Copy(h.live, more.live)
 	maps.Copy(h.stale, more.stale)
 	maps.Copy(h.outdated, more.outdated)
 	maps.Copy(h.adopted, more.adopted)

@@ -3,8 +3,12 @@ package program
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
 )
 
 // unwrap returns what a secret or an output holds.
@@ -68,4 +72,90 @@ func with(v pulumi.PropertyValue, value string, path ...pulumi.PropertyKey) pulu
 func isUnnamed(inputs pulumi.PropertyMap) bool {
 	metadata := unwrap(inputs["metadata"])
 	return metadata.IsNull() || metadata.IsObject() && unwrap(metadata.ObjectValue()["name"]).IsNull()
+}
+
+// withField returns inputs in which a field has another value, and is as secret as it was. It adds no field.
+func withField(v pulumi.PropertyValue, path object.Path, value any) pulumi.PropertyValue {
+	switch {
+	case v.IsSecret():
+		return pulumi.MakeSecret(withField(v.SecretValue().Element, path, value))
+	case v.IsOutput() && v.OutputValue().Known:
+		output := v.OutputValue()
+		output.Element = withField(output.Element, path, value)
+		return pulumi.NewProperty(output)
+	case len(path) == 0:
+		return pulumi.NewPropertyValue(value)
+	case v.IsObject() && v.ObjectValue().HasValue(pulumi.PropertyKey(path[0].Field)):
+		fields, name := maps.Clone(v.ObjectValue()), pulumi.PropertyKey(path[0].Field)
+		fields[name] = withField(fields[name], path[1:], value)
+		return pulumi.NewProperty(fields)
+	case v.IsArray() && path[0].Element:
+		elements := slices.Clone(v.ArrayValue())
+		list, _ := plain(v).([]any)
+		if i := path[0].IndexIn(list); i >= 0 {
+			elements[i] = withField(elements[i], path[1:], value)
+		}
+		return pulumi.NewProperty(elements)
+	default:
+		return v
+	}
+}
+
+// overwritten returns an object's inputs with other values in some fields.
+func overwritten(inputs pulumi.PropertyMap, of object.Ref, fields []object.Field) pulumi.PropertyMap {
+	edited := pulumi.NewProperty(inputs)
+	for _, field := range fields {
+		for _, spelling := range field.Spellings(of) {
+			edited = withField(edited, spelling.Path, spelling.Value)
+		}
+	}
+	return edited.ObjectValue()
+}
+
+// objectIn returns inputs as an object, with its secrets in clear.
+func objectIn(inputs pulumi.PropertyMap) *object.Object {
+	fields, _ := plain(pulumi.NewProperty(inputs)).(map[string]any)
+	return &object.Object{Object: fields}
+}
+
+// concealed returns a copy of an input in which each text that holds one of some secrets is marked as one.
+func concealed(v pulumi.PropertyValue, secrets *redact.Redactor) pulumi.PropertyValue {
+	switch {
+	case v.IsObject():
+		fields := pulumi.PropertyMap{}
+		for name, field := range v.ObjectValue() {
+			fields[name] = concealed(field, secrets)
+		}
+		return pulumi.NewProperty(fields)
+	case v.IsArray():
+		elements := slices.Clone(v.ArrayValue())
+		for i := range elements {
+			elements[i] = concealed(elements[i], secrets)
+		}
+		return pulumi.NewProperty(elements)
+	case v.IsString() && secrets.RedactValue(v.StringValue()) != v.StringValue():
+		return pulumi.MakeSecret(v)
+	default:
+		return v
+	}
+}
+
+// secretsIn returns the values in an input that are marked as secret.
+func secretsIn(v pulumi.PropertyValue) []any {
+	var found []any
+	switch {
+	case v.IsSecret(), v.IsOutput() && v.OutputValue().Secret:
+		found = append(found, plain(v))
+	case v.IsOutput():
+		found = secretsIn(v.OutputValue().Element)
+	case v.IsArray():
+		for _, element := range v.ArrayValue() {
+			found = append(found, secretsIn(element)...)
+		}
+	case v.IsObject():
+		for _, field := range v.ObjectValue() {
+			found = append(found, secretsIn(field)...)
+		}
+	}
+	return found
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/redact"
@@ -50,11 +51,15 @@ func (w *siteWork) refuseBusy(release object.Ref) error {
 // foresee leaves a chart that belay cannot render to the provider, which may well be able to.
 func (w *siteWork) foresee(ctx context.Context, client *kube.Client, release *change.Change) error {
 	p := w.proposal
+	p.Size += len(p.Inventory.Releases[release.Ref].Objects)
 	rendered, err := w.renderRelease(ctx, client, release)
+	if fault.Is(err, fault.Protected) {
+		return err
+	}
 	if err != nil {
 		mask := &redact.Redactor{}
 		mask.Add(redact.Candidates(plain(w.previewed.charts[release.URN]["values"]), false)...)
-		w.Log.Warn("the plan cannot show what changes inside %s: %s. Helm will be kept from deleting what holds data",
+		w.Log.Warn("the plan cannot show what changes inside %s: %s. What Helm deletes there passes the gate during the deploy",
 			release.Ref, mask.Redact(err.Error()))
 		return ctx.Err()
 	}
@@ -78,6 +83,6 @@ func (w *siteWork) foresee(ctx context.Context, client *kube.Client, release *ch
 			w.menders[c] = release.URN
 		}
 	}
-	p.Changes, p.Size = append(p.Changes, inside...), p.Size+len(p.Inventory.Releases[release.Ref].Objects)
+	p.Changes = append(p.Changes, inside...)
 	return nil
 }

@@ -70,6 +70,7 @@ func (g *lateGate) steer(policy relay.Policy) relay.Policy {
 		return g.failures.Add(g.admitReplacement(ctx, ref))
 	}
 	policy.Manager, policy.Patch = g.mark.Manager, g.admitPatch
+	policy.Edit = g.edit
 	if g.Project {
 		policy.Patch = g.admitApply
 	}

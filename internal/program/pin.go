@@ -74,11 +74,22 @@ type pinner struct {
 	// inputs holds a digest of each resource's, by its URN, and names has the resources' own.
 	inputs map[string]string
 	names  map[string]bool
+	// declared holds each object as the program has it, and components belay's own rendering of each Chart, by URN.
+	declared   map[string]declaration
+	components map[string]*component
+}
+
+// declaration is an object before the engine has hidden its secrets.
+type declaration struct {
+	inputs pulumi.PropertyMap
+	// ignored holds the program's own ignoreChanges.
+	ignored []string
 }
 
 func newPinner(w *work) *pinner {
 	return &pinner{work: w, providers: map[string]settings{}, movedFrom: map[string]string{},
-		charts: map[string]pulumi.PropertyMap{}, forced: map[string]bool{}, inputs: map[string]string{}, names: map[string]bool{}}
+		charts: map[string]pulumi.PropertyMap{}, forced: map[string]bool{}, inputs: map[string]string{}, names: map[string]bool{},
+		declared: map[string]declaration{}, components: map[string]*component{}}
 }
 
 func (p *pinner) locked(do func()) {
@@ -88,8 +99,11 @@ func (p *pinner) locked(do func()) {
 }
 
 func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
-	p.learnSecrets(pulumi.NewProperty(r.Inputs))
+	p.learnSecrets(r.Inputs)
 	p.noteInputs(r)
+	if err := p.followChart(ctx, r); err != nil {
+		return p.refusals.Add(err)
+	}
 	if alias := p.hints.aliases[r.URN]; alias != "" {
 		r.Options.Aliases = append(r.Options.Aliases, &pulumirpc.Alias{Alias: &pulumirpc.Alias_Urn{Urn: alias}})
 	}
@@ -105,22 +119,10 @@ func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 	return nil
 }
 
-func (p *pinner) learnSecrets(value pulumi.PropertyValue) {
-	switch {
-	case value.IsSecret() || value.IsOutput() && value.OutputValue().Secret:
-		p.Redactor.Add(redact.Candidates(plain(value), false)...)
-		p.Redactor.AddEchoes(redact.Scalars(plain(value))...)
-	case value.IsOutput():
-		p.learnSecrets(value.OutputValue().Element)
-	case value.IsArray():
-		for _, element := range value.ArrayValue() {
-			p.learnSecrets(element)
-		}
-	case value.IsObject():
-		for _, field := range value.ObjectValue() {
-			p.learnSecrets(field)
-		}
-	}
+func (p *pinner) learnSecrets(inputs pulumi.PropertyMap) {
+	secrets := secretsIn(pulumi.NewProperty(inputs))
+	p.Redactor.Add(redact.Candidates(secrets, false)...)
+	p.Redactor.AddEchoes(redact.Scalars(secrets)...)
 }
 
 // relay leads a provider of the program's own through belay, which keeps its credentials out of the state.
@@ -160,8 +162,15 @@ func (p *pinner) place(r *engine.Registration) settings {
 	return nil
 }
 
-// applyHints changes no input.
+// applyHints changes no input but those that an ignore rule leaves to others.
 func (p *pinner) applyHints(r *engine.Registration) {
+	if live := p.hints.live[r.URN]; live != nil {
+		r.Inputs = overwritten(r.Inputs, object.Ref{Kind: "Secret"}, live)
+	}
+	if r.Custom && strings.HasPrefix(r.Type, "kubernetes:") {
+		p.declared[r.URN] = declaration{inputs: maps.Clone(r.Inputs), ignored: slices.Clone(r.Options.IgnoreChanges)}
+	}
+
 	r.Options.IgnoreChanges = append(r.Options.IgnoreChanges, p.hints.ignore[r.URN]...)
 	if p.hints.deleteFirst[r.URN] {
 		r.Options.DeleteBeforeReplace = new(true)

@@ -112,13 +112,26 @@ func (w *work) placeUnknown(made map[*target.Site][]*resource) {
 	}
 }
 
-// emptied returns the sites that have no entries left, if the run has deleted anything that might have been a cluster.
-func (w *work) emptied(outcome engine.Outcome) []*target.Site {
-	deleted := func(c *change.Change) bool { return c.Ref.IsCloud() && c.Removes() && outcome.Done[c.URN] }
-	if w.left == nil || !slices.ContainsFunc(w.proposal.Changes, deleted) {
+// emptied returns the sites that have no entries left, and whose clusters the run has deleted.
+func (w *work) emptied(before *state.State, outcome engine.Outcome) []*target.Site {
+	if w.left == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(w.Target.Sites()), func(site *target.Site) bool { return len(site.Entries(w.left)) > 0 })
+	deleted := map[string]bool{}
+	for _, c := range w.proposal.Changes {
+		if c.Ref.IsCloud() && c.Removes() {
+			deleted[c.URN] = outcome.Done[c.URN]
+		}
+	}
+
+	var sites []*target.Site
+	for _, site := range w.Target.Sites() {
+		wasDeleted := func(cluster state.Entry) bool { return deleted[cluster.URN] }
+		if len(site.Entries(w.left)) == 0 && slices.ContainsFunc(before.Hosts(site.Entries(before)), wasDeleted) {
+			sites = append(sites, site)
+		}
+	}
+	return sites
 }
 
 // warnOfRenames tells of what changes no object, and so is in no plan.

@@ -19,15 +19,17 @@ import (
 
 // prepareReleases mends the releases that are to change, and spares what is no longer theirs to delete.
 func (w *siteWork) prepareReleases(client *kube.Client) error {
-	removals := w.proposal.Removals()
+	inv, removals := w.proposal.Inventory, w.proposal.Removals()
 	for _, c := range w.proposal.Changes {
 		if w.records[c.Ref] == nil || c.Op == change.Create || c.Op == change.Drop {
 			continue
 		}
 
 		stays := func(ref object.Ref) bool {
-			_, deleted := removals[ref]
-			return c.Removes() && !deleted && w.proposal.Inventory.Exists(ref) || w.proposal.Declared[ref]
+			if _, deleted := removals[ref]; c.Removes() && !deleted {
+				return inv.Exists(ref) || w.proposal.Declared[ref]
+			}
+			return w.proposal.Declared[ref] || !inv.Owner(ref).Release.IsZero()
 		}
 		if err := prepareRelease(client, c.Ref, w.records[c.Ref], stays); err != nil {
 			return err

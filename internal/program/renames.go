@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/state"
@@ -14,14 +13,15 @@ import (
 type trait func(*resource, *side) any
 
 // renames pairs each create with the delete that is the same thing under its old URN. An auto-named object has no
-// identity to go by, so it is paired by its resource name, or else by its inputs, and only if the pair is unique.
+// identity to go by, so it is paired only if it has kept its resource name. Equal inputs are no evidence: one tenant's claim has
+// the same as the next one's.
 func renames(resources []*resource) map[string]string {
 	unpaired := slices.DeleteFunc(slices.Clone(resources), func(r *resource) bool {
 		return r.op != apitype.OpDelete && r.op != apitype.OpCreate
 	})
 
 	aliases := map[string]string{}
-	for _, by := range []trait{byIdentity, byName, byInputs} {
+	for _, by := range []trait{byIdentity, byName, byFieldManager} {
 		paired := map[*resource]bool{}
 		for created, deleted := range pairs(unpaired, by) {
 			aliases[created.urn], paired[created], paired[deleted] = deleted.urn, true, true
@@ -78,16 +78,13 @@ func byName(r *resource, s *side) any {
 	return [2]string{r.token, state.NameOf(r.urn)}
 }
 
-func byInputs(r *resource, s *side) any {
-	if !s.autoNamed() {
+// byFieldManager is for a patch that names its own. Taking the old one back would remove all that the new one has just applied.
+func byFieldManager(r *resource, s *side) any {
+	manager := object.String(s.shown, "metadata", "annotations", object.AnnotationManager)
+	if !r.isPatch() || manager == "" {
 		return nil
 	}
-
-	anonymous := s.shown.DeepCopy()
-	unstructured.RemoveNestedField(anonymous.Object, "metadata", "name")
-	unstructured.RemoveNestedField(anonymous.Object, "metadata", "annotations", object.AnnotationManager)
-	unstructured.RemoveNestedField(anonymous.Object, "metadata", "annotations", object.AnnotationBackend)
-	return [2]string{r.token, object.Digest(anonymous.Object)}
+	return [2]any{s.ref, manager}
 }
 
 // doubles finds the deletes of entries whose object stays under another entry, and returns those entries' keys.

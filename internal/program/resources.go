@@ -64,7 +64,7 @@ func (s *side) autoNamed() bool {
 
 // isGeneratedConfig reports whether the object is a ConfigMap or Secret that gets a new name with each new content.
 func (s *side) isGeneratedConfig() bool {
-	return s.autoNamed() && (s.ref.IsSecret() || s.ref.Is("", "ConfigMap"))
+	return s.autoNamed() && s.ref.IsConfig()
 }
 
 // teardown returns the resources of a state, each to be deleted.

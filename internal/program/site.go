@@ -31,6 +31,9 @@ type siteWork struct {
 	menders map[*change.Change]string
 	// spared holds the deletes that the engine had no need of.
 	spared map[object.Ref]bool
+	// reprieved holds those that belay held back at the last moment, and upgrades what it has made of Helm's revisions.
+	reprieved source.Spared
+	upgrades  upgrades
 }
 
 // on is safe for concurrent use. A cluster that only the update comes to know has no changes until then.

@@ -43,6 +43,8 @@ type Source struct {
 	Engine *engine.Engine
 	// ForceConflicts lets a Patch take the fields that no preview could tell it would.
 	ForceConflicts bool
+	// Regenerate names the objects and releases whose generated values are to be drawn anew.
+	Regenerate []object.Ref
 	// DeleteTimeout, if set, bounds the wait for each deleted object in the place of the provider's own rules.
 	DeleteTimeout time.Duration
 	Log           runlog.Log
@@ -113,7 +115,7 @@ func (w *work) complete(ctx context.Context, shown hints) (*source.Proposal, err
 		w.warnOfRenames()
 	}
 	if w.Cluster != nil {
-		w.warnOfSkippedHooks(ctx, w.Target.Client())
+		w.warnOfSkippedHooks()
 	}
 
 	w.proposal = &source.Proposal{Prepare: w.prepare, Work: w}
@@ -122,6 +124,10 @@ func (w *work) complete(ctx context.Context, shown hints) (*source.Proposal, err
 			return nil, err
 		}
 		w.proposal.Missing = append(w.proposal.Missing, w.on(site).missing()...)
+	}
+
+	if err := w.checkRegenerated(); err != nil {
+		return nil, err
 	}
 
 	w.publish()
@@ -188,7 +194,8 @@ func (w *work) resources(ctx context.Context, basis source.Basis, ready *state.S
 	}
 
 	rehearsing := func(site *target.Site) (*kube.Client, relay.Policy, error) {
-		return site.Client, relay.Policy{Rehearsed: w.on(site).noteRehearsal}, nil
+		jobs, err := site.View(basis.Records).State.FinishedJobs(ctx, w.key)
+		return site.Client, relay.Policy{Rehearsed: w.on(site).noteRehearsal, Finished: jobs}, err
 	}
 	op, err := w.routed(engine.Operation{Key: w.key}, rehearsing)
 	if err != nil {

@@ -34,8 +34,10 @@ type work struct {
 	handles map[object.Ref]state.Entry
 	// edited holds the URNs of the releases whose chart, in a folder, is no longer the one that Helm has.
 	edited map[string]bool
-	// previewed is what the last preview has shown of the program.
-	previewed *pinner
+	// renewable holds what Regenerate may name in the Releases that change.
+	renewable []object.Ref
+	// previewed is what the last preview has shown of the program, and running what the last run of any kind has.
+	previewed, running *pinner
 	// forcing holds the URNs of a project's providers that have enablePatchForce.
 	forcing sync.Map
 
@@ -78,6 +80,7 @@ func (w *work) run(
 	ctx context.Context, op engine.Operation, operation func(engine.Operation) (engine.Outcome, error),
 ) (*pinner, engine.Outcome, error) {
 	p := newPinner(w)
+	w.running = p
 	op.Program, op.Config, op.Scope, op.Listener = w.Program, w.config, w.Scope, w.Log
 	op.Bound, op.Outputs = w.bound, w.previewed.exports
 

@@ -20,11 +20,42 @@ func isPublic(path object.Path, value any) bool {
 		imageReference.MatchString(text)
 }
 
+// isName reports whether a field names an element of a list, which its path shows in any case.
+func isName(path object.Path) bool {
+	if len(path) < 2 {
+		return false
+	}
+	return path[len(path)-1].Field == "name" && path[len(path)-2].Element
+}
+
 // Masks hides secrets in the fields of one object.
 type Masks struct {
 	// Known has what is surely secret, and Values the values of the object's chart.
 	Known  *Redactor
 	Values []*Redactor
+	// passwords has what gives itself away. It is masked in values alone, since it may be a common word.
+	passwords *Redactor
+}
+
+// WithPasswords returns masks that hide some more values, such as Passwords finds.
+func (m Masks) WithPasswords(passwords []string) Masks {
+	m.passwords = &Redactor{}
+	m.passwords.AddWords(passwords...)
+	return m
+}
+
+// PasswordsOf returns what gives itself away as a password in some versions of an object. Any of them may be nil.
+func PasswordsOf(versions ...*object.Object) []string {
+	var found []string
+	for i, o := range versions {
+		if o == nil || slices.Contains(versions[:i], o) {
+			continue
+		}
+		if !object.RefOf(o).IsCRD() { // A schema only describes passwords.
+			found = append(found, Passwords(nil, o.Object)...)
+		}
+	}
+	return found
 }
 
 // Name masks a field's name or path.
@@ -59,6 +90,9 @@ func (m Masks) Value(path object.Path, v any) any {
 	masked := m.Known.RedactValue(v)
 	if isPublic(path, v) {
 		return masked
+	}
+	if m.passwords != nil && !isName(path) {
+		masked = m.passwords.RedactValue(masked)
 	}
 	for _, mask := range m.Values {
 		masked = mask.RedactValue(masked)

@@ -45,28 +45,18 @@ func Telltale(values any, rendered []*object.Object) []string {
 	return found
 }
 
-// TelltaleAt is Telltale for the value of one field of an object.
-func TelltaleAt(path object.Path, value any) []string {
-	last := path[len(path)-1]
-	key := last.Field
-	if key == "value" && len(path) > 1 {
-		variable, _ := path[len(path)-2].Value.(map[string]any)
-		key, _ = variable["name"].(string)
-	}
-	if strings.EqualFold(key, "key") {
-		key = "" // In an object, that is as a rule the key of a label or a map.
-	}
-	return Telltale(map[string]any{key: value}, nil)
+// InText returns what gives itself away as a secret in a text: by the key before it, or by its place in a URL.
+func InText(text string) []string {
+	return append(inURLs(text), slices.DeleteFunc(Assigned(text), func(value string) bool { return len(value) < 8 })...)
 }
 
-// InText returns what gives itself away as a secret in a text: by the key before it, or by its place in a URL.
-func InText(text string) (found []string) {
+func inURLs(text string) (found []string) {
 	for _, match := range inURL.FindAllStringSubmatch(text, -1) {
 		written := strings.Join(match[1:], "")
 		decoded, _ := url.PathUnescape(written)
 		found = append(found, written, decoded)
 	}
-	return append(found, slices.DeleteFunc(Assigned(text), func(value string) bool { return len(value) < 8 })...)
+	return found
 }
 
 // Assigned returns what a text assigns to keys that name secrets, however short.

@@ -1,15 +1,13 @@
 package relay
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
-	"io"
+	"errors"
 	"net/http"
-	"net/url"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,8 +25,15 @@ type Policy struct {
 	Exact func(object.Ref) (Apply, bool)
 	// BeforeApply can hold a server-side apply back with an error.
 	BeforeApply func(context.Context, object.Ref) error
-	// Bare holds the objects of which the provider is told nothing but the identity, to keep the rest out of the state.
-	Bare map[object.Ref]bool
+	// Secrecy holds the objects of which the provider is not told all, to keep the rest out of the state.
+	Secrecy map[object.Ref]Secrecy
+	// Finished holds the Jobs that delete themselves, as they were when they had run. Until one is written, the provider is
+	// given that in the place of "not found", which would have it run again.
+	Finished map[object.Ref]*object.Object
+	// ConfirmAbsence turns a 404 that is not the API server's into an error. A refresh is judged in its place.
+	ConfirmAbsence bool
+	// Edit can change what Helm creates, updates or patches, and says whether it has. It can hold that back with an error.
+	Edit func(ctx context.Context, ref object.Ref, sent *object.Object) (edited bool, err error)
 	// NoSchema gives the provider an empty OpenAPI document in place of the cluster's, which takes long to fetch and to
 	// parse. It only validates with that, so this is for objects that the server has seen already.
 	NoSchema bool
@@ -37,11 +42,14 @@ type Policy struct {
 	// Patch is asked about each apply under another field manager than Manager. It says whether that may take fields by force.
 	Patch   func(ctx context.Context, ref object.Ref, sent *object.Object) (force bool)
 	Manager string
-	// BeforeDelete can hold a delete back with an error.
+	// BeforeDelete can hold a delete back with an error. With ErrSpared, the provider takes it for done.
 	BeforeDelete func(context.Context, object.Ref) error
 	// AfterDelete can wait for an object to go in the provider's place, and then returns true.
 	AfterDelete func(context.Context, object.Ref) (waited bool, err error)
 }
+
+// ErrSpared says that an object is to stay, and its entry to go.
+var ErrSpared = errors.New("the object is spared")
 
 // Apply is one server-side apply.
 type Apply struct {
@@ -54,39 +62,63 @@ type steering struct {
 	Policy
 	client *kube.Client
 	next   http.RoundTripper
+	// written holds the Ref of each object that the engine has sent a write of.
+	written sync.Map
 }
 
-func (s steering) RoundTrip(request *http.Request) (*http.Response, error) {
+func (s *steering) RoundTrip(request *http.Request) (*http.Response, error) {
 	if s.NoSchema && asksForSchema(request) {
 		return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody, Request: request}, nil
 	}
 
-	steered := request.Method == http.MethodPatch || request.Method == http.MethodDelete
-	if !steered && len(s.Bare) == 0 {
-		return s.next.RoundTrip(request)
-	}
 	target, err := s.client.TargetOf(request)
 	if err != nil {
 		return nil, err
+	}
+	if kube.Writes(request) {
+		s.written.Store(target.Ref, true)
 	}
 	if request.Method == http.MethodDelete {
 		return s.delete(request, target.Ref)
 	}
 
-	if s.BeforeApply != nil && isApply(request) && kube.Writes(request) {
-		if err := s.BeforeApply(request.Context(), target.Ref); err != nil {
-			return refusal(request, err), nil
-		}
-	}
-
 	request = request.Clone(request.Context())
+	if err := s.beforeWrite(request, target.Ref); err != nil {
+		return refusal(request, err), nil
+	}
 	if err := s.patch(request, target.Ref); err != nil {
 		return nil, err
 	}
-	if s.Bare[target.Ref] {
-		return s.reduced(request, target)
+	return s.answer(request, target)
+}
+
+func (s *steering) beforeWrite(request *http.Request, ref object.Ref) error {
+	switch {
+	case !kube.Writes(request):
+		return nil
+	case isApply(request) && s.BeforeApply != nil:
+		return s.BeforeApply(request.Context(), ref)
+	case !isApply(request) && s.Edit != nil:
+		return s.edit(request, ref)
+	default:
+		return nil
 	}
-	return s.next.RoundTrip(request)
+}
+
+func (s *steering) edit(request *http.Request, ref object.Ref) error {
+	sent, err := kube.ReadObject(request)
+	if sent == nil {
+		return err
+	}
+	ref.Name = cmp.Or(ref.Name, sent.GetName())
+	if edited, err := s.Edit(request.Context(), ref, sent); !edited || err != nil {
+		return err
+	}
+
+	if request.Method != http.MethodPatch {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	return kube.SetBody(request, sent.Object)
 }
 
 // asksForSchema is true only of a request for protocol buffers, in which no bytes are an empty document.
@@ -94,35 +126,12 @@ func asksForSchema(request *http.Request) bool {
 	return strings.HasSuffix(request.URL.Path, "/openapi/v2") && strings.Contains(request.Header.Get("Accept"), "protobuf")
 }
 
-// reduced answers with the identity of the object that the server has answered with.
-func (s steering) reduced(request *http.Request, target kube.Target) (*http.Response, error) {
-	request.Header.Del("Accept-Encoding") // So that the answer can be read.
-	response, err := s.next.RoundTrip(request)
-	if err != nil || response.StatusCode >= 300 {
-		return response, err
-	}
-	body, err := kube.ReadAnswer(response)
-	if err != nil {
-		return nil, err
-	}
-
-	var answered metav1.PartialObjectMetadata
-	if json.Unmarshal(body, &answered) != nil || answered.Name != target.Ref.Name {
-		return response, nil // It is not the object, and the provider is to make of that what it would.
-	}
-	return response, answerWith(response, object.Bare(target.Ref, target.Version, string(answered.UID)))
-}
-
-func answerWith(response *http.Response, o *object.Object) error {
-	body, err := o.MarshalJSON()
-	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	response.Header.Del("Content-Length")
-	return err
-}
-
-func (s steering) delete(request *http.Request, ref object.Ref) (*http.Response, error) {
+func (s *steering) delete(request *http.Request, ref object.Ref) (*http.Response, error) {
 	if s.BeforeDelete != nil {
-		if err := s.BeforeDelete(request.Context(), ref); err != nil {
+		switch err := s.BeforeDelete(request.Context(), ref); {
+		case errors.Is(err, ErrSpared):
+			return kube.Answer(request, kube.NotFoundStatus(ref)), nil
+		case err != nil:
 			return refusal(request, err), nil
 		}
 	}
@@ -154,7 +163,7 @@ func isApply(request *http.Request) bool {
 	return types.PatchType(request.Header.Get("Content-Type")) == types.ApplyYAMLPatchType
 }
 
-func (s steering) patch(request *http.Request, ref object.Ref) error {
+func (s *steering) patch(request *http.Request, ref object.Ref) error {
 	switch {
 	case !isApply(request):
 		return nil
@@ -167,7 +176,7 @@ func (s steering) patch(request *http.Request, ref object.Ref) error {
 	}
 }
 
-func (s steering) steerPatch(request *http.Request, ref object.Ref) error {
+func (s *steering) steerPatch(request *http.Request, ref object.Ref) error {
 	body, err := kube.ReadBody(request)
 	if err != nil {
 		return err
@@ -186,7 +195,7 @@ func setForce(request *http.Request, force bool) {
 	request.URL.RawQuery = query.Encode()
 }
 
-func (s steering) noteRehearsal(request *http.Request) error {
+func (s *steering) noteRehearsal(request *http.Request) error {
 	if s.Rehearsed == nil {
 		return nil
 	}
@@ -202,7 +211,7 @@ func (s steering) noteRehearsal(request *http.Request) error {
 	return nil
 }
 
-func (s steering) makeExact(request *http.Request, ref object.Ref) error {
+func (s *steering) makeExact(request *http.Request, ref object.Ref) error {
 	if s.Exact == nil {
 		return nil
 	}
@@ -213,37 +222,4 @@ func (s steering) makeExact(request *http.Request, ref object.Ref) error {
 
 	setForce(request, apply.Force)
 	return kube.SetBody(request, apply.Object.Object)
-}
-
-func isSecret(u *url.URL) bool {
-	return strings.Contains(u.Path, "/secrets/") && strings.Contains(u.Path, "/api/v1/namespaces/")
-}
-
-// scrub removes the copies of a Secret's data that other tools keep in annotations. The provider would put them in the
-// state in clear.
-func scrub(response *http.Response) error {
-	if !isSecret(response.Request.URL) {
-		return nil
-	}
-	body, err := kube.ReadAnswer(response)
-	if err != nil {
-		return err
-	}
-
-	secret := &object.Object{}
-	if !bytes.Contains(body, []byte(`"annotations"`)) || secret.UnmarshalJSON(body) != nil {
-		return nil
-	}
-	if !object.DropCopies(secret, func(annotation string) bool { return appliedByProvider(secret, annotation) }) {
-		return nil
-	}
-	return answerWith(response, secret)
-}
-
-// appliedByProvider reports whether an annotation is among the inputs, where the provider would miss it.
-func appliedByProvider(secret *object.Object, annotation string) bool {
-	return slices.ContainsFunc(secret.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		ours := strings.HasPrefix(entry.Manager, object.OwnManager) || strings.HasPrefix(entry.Manager, "pulumi-kubernetes")
-		return ours && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(strconv.Quote("f:"+annotation)))
-	})
 }

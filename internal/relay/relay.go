@@ -56,10 +56,9 @@ func Start(client *kube.Client, policy Policy) (*Relay, error) {
 	quiet := log.New(io.Discard, "", 0)
 	r := &Relay{address: "https://" + listener.Addr().String(), token: rand.Text(), caPEM: caPEM}
 	r.proxy = &httputil.ReverseProxy{
-		Rewrite:        func(p *httputil.ProxyRequest) { forward(p, target) },
-		Transport:      steering{Policy: policy, client: client, next: transport},
-		ModifyResponse: scrub,
-		ErrorLog:       quiet,
+		Rewrite:   func(p *httputil.ProxyRequest) { forward(p, target) },
+		Transport: &steering{Policy: policy, client: client, next: transport},
+		ErrorLog:  quiet,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			answer(w, http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, client.Explain(err).Error())
 		},
@@ -73,9 +72,6 @@ func Start(client *kube.Client, policy Policy) (*Relay, error) {
 func forward(p *httputil.ProxyRequest, target *url.URL) {
 	p.SetURL(target)
 	p.Out.Header.Del("Authorization")
-	if isSecret(p.In.URL) {
-		p.Out.Header.Del("Accept-Encoding") // So that scrub can read the answer.
-	}
 }
 
 // ServeHTTP forwards a request that has the run's token.

@@ -117,24 +117,8 @@ type section struct {
 func (o Options) content(choices, context, namespace string, workloads section) string {
 	return fmt.Sprintf("project: %s\n"+
 		"# State is kept in .belay/, out of git. For a team or for CI, name a backend that you share:\n"+
-		"# backend: s3://bucket/prefix\nstacks:\n  %s:\n    cluster:\n%s      context: %s\n    namespace: %s\n%s    workloads:\n%s",
-		quote(o.Project), quote(o.Stack), choices, quote(context), quote(namespace), protections(workloads.objects), workloads.text)
-}
-
-// protections returns the rules for the kinds behind which operators keep data, or "" if there are none.
-func protections(objects []object.Ref) string {
-	kinds := map[string]bool{}
-	for _, ref := range objects {
-		if ref.IsManagedData() {
-			kinds["        - kind: "+ref.GroupKind().String()+"\n"] = true
-		}
-	}
-	if len(kinds) == 0 {
-		return ""
-	}
-	return "    guards:\n      # Operators keep data behind these, so they go only when --allow-delete names them.\n" +
-		"      protect:\n" +
-		strings.Join(slices.Sorted(maps.Keys(kinds)), "")
+		"# backend: s3://bucket/prefix\nstacks:\n  %s:\n    cluster:\n%s      context: %s\n    namespace: %s\n    workloads:\n%s",
+		quote(o.Project), quote(o.Stack), choices, quote(context), quote(namespace), workloads.text)
 }
 
 func (o Options) plan(stack string) string {

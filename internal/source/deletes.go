@@ -3,10 +3,12 @@ package source
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/relay"
@@ -23,8 +25,11 @@ func Rehearse(ctx context.Context, client *kube.Client, c *change.Change, next *
 
 // Deletes watches over the engine's deletes of objects.
 type Deletes struct {
-	Client *kube.Client
-	Set    change.Set
+	Client    *kube.Client
+	Set       change.Set
+	Inventory inventory.Inventory
+	// Spared gets the deletes that are not made after all.
+	Spared *Spared
 	// Next returns the object that is to take the place of one that is replaced, or nil if that is not known.
 	Next func(*change.Change) *object.Object
 	// Timeout bounds the wait for each object to go. With none, the provider waits by its own rules.
@@ -33,29 +38,68 @@ type Deletes struct {
 	Failures *Failures
 }
 
-// Steer returns the policy with each replacement rehearsed just before the old object goes, and each wait bounded.
+// Steer returns the policy with each object looked at, and each replacement rehearsed, just before the delete, and each wait
+// bounded.
 func (d Deletes) Steer(policy relay.Policy) relay.Policy {
 	removals := map[object.Ref]*change.Change{}
 	for _, c := range d.Set.Now() {
-		if c.Removes() && c.Live != nil && c.ByEngine() {
+		if !c.Removes() || c.Live == nil {
+			continue
+		}
+		if c.ByEngine() || c.IsMember() {
 			removals[c.Ref] = c
 		}
 	}
 
+	policy.ConfirmAbsence = true
 	policy.BeforeDelete = func(ctx context.Context, ref object.Ref) error {
-		c := removals[ref]
-		if c == nil || c.Op != change.Replace || d.Next(c) == nil {
+		switch c := removals[ref]; {
+		case c == nil:
 			return nil
+		case c.Op == change.Delete:
+			return d.lookAgain(ctx, c)
+		case d.Next(c) == nil:
+			return nil
+		default:
+			return d.report(Rehearse(ctx, d.Client, c, d.Next(c)), ref)
 		}
-		return d.report(Rehearse(ctx, d.Client, c, d.Next(c)), ref)
 	}
 	policy.AfterDelete = func(ctx context.Context, ref object.Ref) (bool, error) {
 		if removals[ref] == nil || d.Timeout == 0 {
 			return false, nil
 		}
+		if removals[ref].ByHelm {
+			return false, nil // Helm sends its deletes one by one, and waits by its own rules.
+		}
 		return true, d.report(d.Client.AwaitGone(ctx, []*object.Object{removals[ref].Live}, d.Timeout, d.Log), ref)
 	}
 	return policy
+}
+
+func (d Deletes) lookAgain(ctx context.Context, c *change.Change) error {
+	live, err := d.Client.Get(ctx, c.Ref, c.Version)
+	if err != nil {
+		return d.report(err, c.Ref)
+	}
+	if why := c.WhySpared(live, d.Inventory); why != "" {
+		d.Spared.reasons.Store(c, why)
+		return relay.ErrSpared
+	}
+	return nil
+}
+
+// Spared collects the deletes that were not made. Its zero value is ready for concurrent use.
+type Spared struct{ reasons sync.Map }
+
+// Drop turns each of them into the drop that it has become, once the engine has ended, and returns their objects.
+func (s *Spared) Drop() map[object.Ref]bool {
+	refs := map[object.Ref]bool{}
+	for key, why := range s.reasons.Range {
+		c := key.(*change.Change)
+		c.Spare(why.(string))
+		refs[c.Ref] = true
+	}
+	return refs
 }
 
 func (d Deletes) report(err error, ref object.Ref) error {

@@ -145,7 +145,7 @@ type Execution struct {
 	// Look, if set, is a look at the cluster that is as good as a new one, since nothing has happened after it.
 	Look *inventory.Inventory
 
-	// Others holds Done and Failed for the other parts. Emptied lists the sites whose clusters the work may have deleted.
+	// Others holds Done and Failed for the other parts. Emptied lists the sites whose clusters the work has deleted.
 	Others  map[*target.Site]Execution
 	Emptied []*target.Site
 }

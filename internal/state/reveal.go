@@ -1,10 +1,13 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -16,6 +19,30 @@ import (
 func (e Entry) Inputs(ctx context.Context, key *seal.Key) (inputs *object.Object, secret bool, err error) {
 	revealed, err := e.reveal(ctx, key, "inputs")
 	return &object.Object{Object: revealed.properties}, revealed.secret, err
+}
+
+// HasSecrets reports whether any value of e is encrypted.
+func (e Entry) HasSecrets() bool { return bytes.Contains(e.raw, []byte(secretSignature)) }
+
+// FinishedJobs returns the Jobs that delete themselves and are not known to have failed, as the provider last saw them.
+func (s *State) FinishedJobs(ctx context.Context, key *seal.Key) (map[object.Ref]*object.Object, error) {
+	jobs := map[object.Ref]*object.Object{}
+	for ref, e := range s.Resources() {
+		if !e.SelfDeleting || !e.Claims() {
+			continue
+		}
+		outputs, err := e.reveal(ctx, key, "outputs")
+		if err != nil {
+			return nil, err
+		}
+
+		job := &object.Object{Object: outputs.properties}
+		maps.DeleteFunc(job.Object, func(name string, _ any) bool { return strings.HasPrefix(name, "__") })
+		if len(e.InitErrors) == 0 && !object.IsFailedJob(job) {
+			jobs[ref] = job
+		}
+	}
+	return jobs, nil
 }
 
 // SecretOutputs returns the stack's outputs, with their secrets decrypted.

@@ -241,7 +241,8 @@ func (t *Target) isAt(ctx context.Context, site *Site, seen sighting) bool {
 	return err == nil
 }
 
-// RetireIfGone is for a site that a run has left with nothing, and whose cluster it may have deleted too.
+// RetireIfGone is for a site that a run has left with nothing, and whose cluster it has deleted too. One that still
+// answers is judged like any other.
 func (t *Target) RetireIfGone(ctx context.Context, site *Site) {
 	if _, err := t.identify(ctx, site.Client, kube.Expectation{Recorded: site.cluster.UID}, 0); err != nil {
 		site.Client, t.sites = nil, slices.DeleteFunc(slices.Clone(t.sites), func(other *Site) bool { return other == site })

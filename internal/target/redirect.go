@@ -48,6 +48,23 @@ func (t *Target) SiteOfProvider(urn string) *Site {
 	return t.project.siteOf[urn]
 }
 
+// ClientOfProvider returns that of a provider's cluster, or with no URN that of the default provider's. It is nil if the
+// cluster is not known. Unlike SiteOfProvider, it may be called while the engine runs.
+func (t *Target) ClientOfProvider(urn string) *kube.Client {
+	if t.project == nil {
+		return t.home.Client
+	}
+	t.project.mu.Lock()
+	defer t.project.mu.Unlock()
+
+	for known, site := range t.project.siteOf {
+		if isWanted := urn == "" && isDefault(state.NameOf(known)); isWanted || known == urn {
+			return site.Client
+		}
+	}
+	return t.home.Client
+}
+
 // follow goes by the objects of the state's providers, where the program no longer has the address.
 func (t *Target) follow(ctx context.Context, address kube.Address) (way, error) {
 	t.project.mu.Lock()

@@ -18,6 +18,7 @@ func (w *work) Account(_ context.Context, means source.Means, execution source.E
 	claims := guard.Claims{Done: execution.Done, Failed: execution.Failed, Dropped: map[object.Ref]bool{},
 		Succeeded: map[object.Ref]bool{}, Recorded: map[object.Ref]*object.Object{}}
 	claims.Complete, claims.Untouched = execution.Err == nil, w.untouched
+	claims.Spared = w.spared.Drop()
 	claims.Whole = claims.Complete && !w.set.Deferred()
 	for _, c := range w.now {
 		if c.Op == change.Drop {

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -73,25 +74,84 @@ func (s *Source) renderChart(ctx context.Context, client *kube.Client, v *survey
 		return err
 	}
 
+	if err := s.reuseAny(ctx, cluster, u, v.records[u.release()], deployed); err != nil {
+		return err
+	}
+	if u.rendering == nil {
+		if err := v.renderAnew(ctx, cluster, u); err != nil {
+			return err
+		}
+	}
+
+	if u.rendering != nil {
+		u.unchanged = v.inv.InStep(u.release()) && u.rendering.Same(deployed)
+		s.warnOfExpiries(u)
+	}
+	return nil
+}
+
+// reuseAny gives the unit the first earlier rendering of its chart and values that still holds, if there is one.
+func (s *Source) reuseAny(
+	ctx context.Context, cluster helm.Cluster, u *unit, records *helm.Records, deployed *helm.Rendering,
+) error {
 	planned, err := helm.ParseRendering(s.Planned[u.release().ID()])
 	if err != nil {
 		return err
 	}
+	if planned != nil {
+		planned.Planned = true
+	}
 
-	records := v.records[u.release()]
+	u.deployed.Renderings = records.Renderings(u.Chart)
+	if deployed != nil {
+		u.deployed.Renderings = slices.Insert(u.deployed.Renderings, 0, deployed)
+	}
+	if planned == nil && !s.applied[u.Name] {
+		u.deployed.Regenerate = s.Regenerate
+	}
+
 	for _, earlier := range []*helm.Rendering{planned, deployed, records.Rendering(u.Chart)} {
-		if u.rendering == nil && earlier.IsOf(u.Chart) {
-			if err := s.reuse(ctx, cluster, u, earlier.Original(), records.Next()); err != nil {
-				return err
-			}
+		if u.rendering != nil || !earlier.IsOf(u.Chart) {
+			continue
+		}
+		if u.deployed.Renews(earlier, cluster, u.release()) {
+			return nil
+		}
+		if err := s.reuse(ctx, cluster, u, earlier, records.Next()); err != nil {
+			return err
 		}
 	}
-	if u.rendering == nil {
-		return v.renderAnew(ctx, cluster, u)
-	}
-
-	u.unchanged = v.inv.InStep(u.release()) && u.rendering.Same(deployed)
 	return nil
+}
+
+// expiryNotice is how long before its end a generated certificate is warned of.
+const expiryNotice = 30 * 24 * time.Hour
+
+// warnOfExpiries makes up for Helm, under which each upgrade renews such a certificate.
+func (s *Source) warnOfExpiries(u *unit) {
+	for _, expiry := range u.rendering.Expiries {
+		if time.Until(expiry.Time) < expiryNotice {
+			s.Log.Warn("a certificate that the chart %s has generated in %s ends on %s. To renew it, run %s",
+				u.Chart.Name, expiry.Ref, expiry.Time.Format(time.DateOnly), fault.Run("deploy", "--regenerate", expiry.Ref.String()))
+		}
+	}
+}
+
+// checkRegenerated refuses a name that is not in any chart, since the user would take its values for renewed.
+func (s *Source) checkRegenerated(v *survey) error {
+	if len(s.applied)+len(s.Planned) > 0 {
+		return nil
+	}
+	var generated []object.Ref
+	for _, u := range v.units {
+		if u.failure != nil {
+			return nil // It is not known yet what the charts have.
+		}
+		if u.rendering != nil && s.selects(u.Name) {
+			generated = append(generated, u.rendering.Renewable(u.release())...)
+		}
+	}
+	return helm.CheckRegenerate(s.Regenerate, generated)
 }
 
 // deployedRendering returns that of the last deploy which went well, or nil. A baseline from before there were such
@@ -111,14 +171,14 @@ func (v *survey) deployedRendering(u *unit) (*helm.Rendering, error) {
 
 // reuse gives the unit an earlier rendering if that still holds.
 func (s *Source) reuse(ctx context.Context, cluster helm.Cluster, u *unit, earlier *helm.Rendering, next helm.Revision) error {
-	if err := u.take(earlier, cluster); err != nil {
+	if err := u.take(earlier.Original(), cluster); err != nil {
 		return err
 	}
 	if s.applied[u.Name] {
 		return nil // What it looks up may well have changed because it is in.
 	}
 
-	renewed, err := u.Chart.Renew(ctx, cluster, earlier, u.inside(cluster), next)
+	renewed, err := u.Chart.Renew(ctx, cluster, earlier, u.inside(cluster), next, u.deployed)
 	switch {
 	case kube.Forbidden(err):
 		s.Log.Warn("could not check whether what the chart %s looks up has changed: %v", u.Chart.Name, err)
@@ -127,7 +187,7 @@ func (s *Source) reuse(ctx context.Context, cluster helm.Cluster, u *unit, earli
 	case renewed == nil:
 		u.rendering, u.rendered, u.hooks = nil, nil, nil
 	default:
-		u.rendering.Revision, u.rendering.Asked = renewed.Revision, renewed.Asked
+		u.rendering.Revision, u.rendering.Findings = renewed.Revision, renewed.Findings
 		u.asked = renewed.Questions().Outside(u.inside(cluster))
 	}
 	return nil
@@ -166,7 +226,7 @@ func (u *unit) readFolder() (cluster helm.Cluster, err error) {
 }
 
 func (u *unit) render(ctx context.Context, cluster helm.Cluster, revision helm.Revision) error {
-	rendering, err := u.Chart.Render(ctx, cluster, revision)
+	rendering, err := u.Chart.Generate(ctx, cluster, revision, u.deployed)
 	u.asked = rendering.Questions()
 	if err != nil {
 		return u.chartFault(err)
@@ -217,6 +277,10 @@ func (u *unit) inside(cluster helm.Cluster) []object.Ref {
 	return refs
 }
 
+// chartFault leaves its reason to an error that has one, such as a cluster that does not answer a lookup.
 func (u *unit) chartFault(err error) error {
+	if !fault.Is(err, fault.Failed) {
+		return fmt.Errorf("%s: the chart %s: %w", u.Source, u.Chart.Name, err)
+	}
 	return fault.New(fault.Input, "%s: the chart %s: %w", u.Source, u.Chart.Name, err)
 }

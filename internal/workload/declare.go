@@ -33,8 +33,10 @@ type unit struct {
 
 	// The rest is for charts.
 	rendering *helm.Rendering
-	hooks     []object.Hook
-	folder    []*brought
+	// deployed is where the values that the chart generates come from.
+	deployed helm.Deployed
+	hooks    []object.Hook
+	folder   []*brought
 	// asked is what the rendering owes to the cluster outside the release.
 	asked helm.Asked
 	// failure is why there is no rendering, as long as another workload may yet bring what is missing.
@@ -244,6 +246,7 @@ func (u *unit) forChanges() change.Release {
 	release := change.Release{Ref: u.Chart.Ref, Workload: u.Name, Chart: u.Chart.Name, Version: u.Chart.Version,
 		Unchanged: u.unchanged, Hooks: u.hooks, NamedByWorkload: u.Chart.NamedByWorkload}
 	release.Masks, release.Plain = u.masks()
+	release.Secrets = append(u.Chart.Telltale(u.contents()), u.derived()...)
 	for _, b := range u.folder {
 		release.Brought = append(release.Brought, b.Ref)
 		if b.Change != nil {
@@ -255,6 +258,12 @@ func (u *unit) forChanges() change.Release {
 
 // masks sorts the chart's values into those that reports hide, and those that they are known to be free to show.
 func (u *unit) masks() (hidden, plain []string) {
+	hidden, plain = u.Chart.Masks(u.contents())
+	return append(hidden, u.derived()...), plain
+}
+
+// contents returns the unit's objects and hooks.
+func (u *unit) contents() []*object.Object {
 	var objects []*object.Object
 	for _, o := range u.objects {
 		objects = append(objects, o.Object)
@@ -262,5 +271,13 @@ func (u *unit) masks() (hidden, plain []string) {
 	for _, hook := range u.hooks {
 		objects = append(objects, hook.Object)
 	}
-	return u.Chart.Masks(objects)
+	return objects
+}
+
+// derived returns the words that the unit's chart has made of secrets, or has generated.
+func (u *unit) derived() []string {
+	if u.rendering == nil {
+		return nil
+	}
+	return u.rendering.Derived
 }

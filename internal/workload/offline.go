@@ -26,6 +26,8 @@ type Rendered struct {
 	// Declared is what the stack would track. Folder is from the chart's crds folder.
 	Declared, Folder []change.Object
 	Hooks            []object.Hook
+	// Derived holds the words that the chart has made of secrets, or has generated.
+	Derived []string
 }
 
 // Render renders the selected workloads as for a first install, in the order in which they go in.
@@ -57,7 +59,7 @@ func Render(
 
 	var all []Rendered
 	for _, u := range slices.SortedStableFunc(slices.Values(units), func(a, b *unit) int { return cmp.Compare(a.Depth, b.Depth) }) {
-		rendered := Rendered{Workload: u.Workload, Declared: u.objects, Hooks: u.hooks}
+		rendered := Rendered{Workload: u.Workload, Declared: u.objects, Hooks: u.hooks, Derived: u.derived()}
 		for _, b := range u.folder {
 			rendered.Folder = append(rendered.Folder, b.Object)
 		}

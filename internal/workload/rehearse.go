@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/kube"
@@ -97,6 +98,7 @@ func (r rejection) Unwrap() error { return r.cause }
 type rehearsal struct {
 	client *kube.Client
 	inv    inventory.Inventory
+	rules  drift.Rules
 	log    runlog.Log
 	// planning is set if no deploy is to follow.
 	planning bool
@@ -115,13 +117,13 @@ func (r rehearsal) try(ctx context.Context, c *change.Change) error {
 
 	switch {
 	case c.Live != nil && len(forcing) > 0:
-		c.MustReplace(forcing, r.inv.Entries[c.Ref])
+		c.MustReplace(forcing, r.inv.Entries[c.Ref], r.rules)
 		return r.tryReplacement(ctx, c)
 	case r.planning && kube.Unauthorized(err):
 		r.log.Warn("the account may send no dry runs, so the API server has not checked this plan. It goes by the fields that " +
 			"built-in kinds cannot change, and cannot show defaults, admission, conflicts or what the server would reject")
 		if forcing := c.LikelyImmutable(); len(forcing) > 0 {
-			c.MustReplace(forcing, r.inv.Entries[c.Ref])
+			c.MustReplace(forcing, r.inv.Entries[c.Ref], r.rules)
 		}
 		return nil
 	case err != nil:

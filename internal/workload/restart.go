@@ -55,7 +55,7 @@ func (s *Source) configs(v *survey) map[object.Ref]*object.Object {
 	for _, u := range v.units {
 		for _, o := range u.objects {
 			switch {
-			case !o.Ref.IsSecret() && !o.Ref.Is("", "ConfigMap"):
+			case !o.Ref.IsConfig():
 			case s.selects(u.Name):
 				configs[o.Ref] = o.Object
 			default:

@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
-// resource hands the provider a manifest's object whole, and of a chart's only the identity: the relay fills in the
+// resource hands the provider only as much of an object as the state may have: the relay fills in the
 // rest, which so stays out of the engine's files.
 func (w *work) resource(c *change.Change) plan.Resource {
 	resource := plan.Resource{Ref: c.Ref, Object: c.Applied(w.inv.Mark), Hidden: c.Hidden, Done: func() { w.finish(c.Ref) },
@@ -29,10 +29,24 @@ func (w *work) resource(c *change.Change) plan.Resource {
 			}
 			return w.fail(c.Ref, w.restore(ctx, c.Ref))
 		}}
-	if c.InRelease() {
+	switch secrecyOf(c) {
+	case relay.Bare:
 		resource.Object = object.ForProvider(identityOf(c), w.inv.Mark)
+	case relay.NoNotes:
+		resource.Object = object.WithoutNotes(resource.Object)
 	}
 	return resource
+}
+
+func secrecyOf(c *change.Change) relay.Secrecy {
+	switch {
+	case c.InRelease():
+		return relay.Bare
+	case c.Secret:
+		return relay.NoNotes
+	default:
+		return relay.Whole
+	}
 }
 
 // identityOf has the kind that a definition brings too, since the provider takes none without.
@@ -47,10 +61,10 @@ func identityOf(c *change.Change) *object.Object {
 
 // policy binds what the engine sends to what was planned.
 func (w *work) policy() relay.Policy {
-	policy := relay.Policy{Exact: w.exact, NoSchema: true, Bare: map[object.Ref]bool{}}
+	policy := relay.Policy{Exact: w.exact, NoSchema: true, Secrecy: map[object.Ref]relay.Secrecy{}}
 	for _, c := range w.now {
-		if c.IsMember() && c.ByEngine() {
-			policy.Bare[c.Ref] = true
+		if c.ByEngine() {
+			policy.Secrecy[c.Ref] = secrecyOf(c)
 		}
 	}
 
@@ -60,7 +74,7 @@ func (w *work) policy() relay.Policy {
 
 	next := func(c *change.Change) *object.Object { return object.ForProvider(w.sending(c.Ref).Sent, w.inv.Mark) }
 	policy = source.Deletes{Client: w.client, Set: w.set, Next: next, Timeout: w.DeleteTimeout, Log: w.Log,
-		Failures: &w.failures}.Steer(policy)
+		Failures: &w.failures, Inventory: w.inv, Spared: &w.spared}.Steer(policy)
 
 	awaitGone := policy.AfterDelete
 	policy.AfterDelete = func(ctx context.Context, ref object.Ref) (bool, error) {
@@ -135,7 +149,7 @@ func (w *work) lookAgain(ctx context.Context, c *change.Change) error {
 // rehearseLate is for what the server could not judge at the time of the plan, for want of a namespace, a definition or
 // a conversion webhook. It waits for the last. Any other refusal is left for the apply itself to meet.
 func (w *work) rehearseLate(ctx context.Context, c *change.Change) error {
-	r, planned := rehearsal{client: w.client, inv: w.inv, log: w.Log}, c.Apply
+	r, planned := rehearsal{client: w.client, inv: w.inv, rules: w.rules, log: w.Log}, c.Apply
 	deadline := time.Now().Add(w.unitOf(c).Timeout)
 	for {
 		_, err := r.apply(ctx, c)

@@ -39,6 +39,8 @@ type Source struct {
 	Salt string
 	// FailFast ends a wait that is stuck, and RerunFailed makes again each Job that has failed.
 	FailFast, RerunFailed bool
+	// Regenerate names the objects and releases whose generated values are to be drawn anew.
+	Regenerate []object.Ref
 	// Undo is set if the workloads are an earlier revision's.
 	Undo *Undo
 
@@ -95,7 +97,7 @@ func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Propo
 	if set, err = survey.schedule(set, absent, s.applied); err != nil {
 		return nil, err
 	}
-	r := rehearsal{client: basis.Client, inv: survey.inv, log: s.Log, planning: s.Planning}
+	r := rehearsal{client: basis.Client, inv: survey.inv, rules: survey.rules, log: s.Log, planning: s.Planning}
 	if err := survey.rehearse(ctx, r, set, absent); err != nil {
 		return nil, err
 	}

@@ -61,6 +61,9 @@ func (s *Source) survey(ctx context.Context, basis source.Basis) (_ *survey, err
 		return nil, err
 	}
 
+	if err := s.checkRegenerated(v); err != nil {
+		return nil, err
+	}
 	if err := cmp.Or(s.checkOnly(v), s.check(v.declaration, s.Log), s.addChecksums(v)); err != nil {
 		return nil, err
 	}

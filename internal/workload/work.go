@@ -36,6 +36,7 @@ type work struct {
 	// slice is the engine's state as it has left it, or nil if it was killed.
 	slice    *state.State
 	failures source.Failures
+	spared   source.Spared
 	// pending holds the *helm.Pending of each release whose next revision has been begun.
 	pending sync.Map
 	// ahead holds the Ref of each object whose apply has come to the relay.
@@ -75,6 +76,7 @@ func (w *work) Execute(ctx context.Context, means source.Means) source.Execution
 	if !w.set.Empty() {
 		execution.Err = w.apply(ctx, means.Records.Key)
 		w.noteApplied()
+		w.spared.Drop()
 	} else {
 		execution.Err = w.awaitAll(ctx)
 	}

@@ -1,0 +1,44 @@
+package change
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/inventory"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/redact"
+)
+
+// NoteSecrets finds the fields of a change's object that have a secret in them, or ever had. unjudged is the journal of a run that
+// has died, if there is one.
+func (c *Change) NoteSecrets(known *redact.Redactor, inv inventory.Inventory, rules drift.Rules, unjudged []Pending) {
+	if c.Ref.IsSecret() {
+		return // All of it is withheld, always.
+	}
+
+	secrets := []*redact.Redactor{known}
+	if c.ChartSecrets != nil {
+		secrets = append(secrets, c.ChartSecrets)
+	}
+	now := redact.PlacesIn(cmp.Or(c.Shown, c.Sent), secrets...)
+	remembered := inv.Baseline.Items[c.Ref].HeldSecret
+	c.HeldSecret = remembered.With(now)
+
+	if i := slices.IndexFunc(unjudged, func(p Pending) bool { return p.Ref == c.Ref && p.Site == c.Site }); i >= 0 {
+		c.HeldSecret = c.HeldSecret.With(unjudged[i].HeldSecret)
+		return
+	}
+	if len(c.HeldSecret) == len(remembered) && len(remembered) > 0 {
+		c.MasksKnowLive = isAsRendered(c.Ref, inv, rules)
+	}
+}
+
+// isAsRendered reports whether an object is just as a workload's chart last left it. The baseline has that chart's secrets.
+func isAsRendered(ref object.Ref, inv inventory.Inventory, rules drift.Rules) bool {
+	deployed := inv.Baseline.Items[ref]
+	if deployed.Unsure || inv.Baseline.Items[deployed.Release].Rendering == nil {
+		return false
+	}
+	return inv.InStep(deployed.Release) && len(inv.Drifted(ref, rules)) == 0
+}

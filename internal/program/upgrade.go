@@ -1,0 +1,205 @@
+package program
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/belay/belay/internal/change"
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/helm"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/render"
+)
+
+// Helm writes the record of a revision before it changes anything. So that is the moment at which belay knows what a Release
+// will do, whatever its preview could show, and can still refuse all of it.
+
+// upgrades is the revisions that Helm has begun on one site. Its zero value is ready for concurrent use.
+type upgrades struct {
+	mu        sync.Mutex
+	byRelease map[object.Ref]*upgrade
+	// late holds the deletes that have passed the gate only now.
+	late []*change.Change
+}
+
+// upgrade is the values that are to be deployed in the place of Helm's own, in one revision.
+type upgrade struct {
+	number int
+	// generated goes into the record too. yielded holds the live values of fields that are left to others.
+	generated, yielded map[object.Ref][]object.Field
+}
+
+func (u *upgrades) of(release object.Ref) *upgrade {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.byRelease[release]
+}
+
+func (u *upgrades) set(release object.Ref, begun *upgrade, late ...*change.Change) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.byRelease == nil {
+		u.byRelease = map[object.Ref]*upgrade{}
+	}
+	u.byRelease[release] = begun
+	u.late = append(u.late, late...)
+}
+
+func (u *upgrades) fieldsOf(ref object.Ref) []object.Field {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	var fields []object.Field
+	for _, begun := range u.byRelease {
+		if begun != nil {
+			fields = slices.Concat(fields, begun.generated[ref], begun.yielded[ref])
+		}
+	}
+	return fields
+}
+
+// edit is asked about each write of Helm's.
+func (g *lateGate) edit(ctx context.Context, ref object.Ref, sent *object.Object) (edited bool, err error) {
+	release, _ := object.RecordOf(ref)
+	if release.IsZero() {
+		fields := g.upgrades.fieldsOf(ref)
+		object.Overwrite(sent.Object, ref, fields)
+		return len(fields) > 0, nil
+	}
+	if g.records[release] == nil {
+		return false, nil // No preview has known its name, so it is new.
+	}
+
+	edited, err = g.editRecord(ctx, release, sent)
+	if err != nil {
+		return false, g.failures.Add(err, release)
+	}
+	return edited, nil
+}
+
+func (g *lateGate) editRecord(ctx context.Context, release object.Ref, record *object.Object) (bool, error) {
+	draft, err := helm.ReadDraft(record)
+	if err != nil {
+		return false, err
+	}
+
+	switch {
+	case draft.RollsBack():
+		g.upgrades.set(release, nil)
+	case draft.Begins() && g.upgrades.of(release) == nil:
+		if err := g.begin(ctx, release, draft); err != nil {
+			return false, err
+		}
+	}
+
+	begun := g.upgrades.of(release)
+	if begun == nil || len(begun.generated) == 0 {
+		return false, nil
+	}
+	if begun.number != draft.Revision().Number {
+		return false, nil
+	}
+	return true, draft.Overwrite(helm.Cluster{Client: g.means.Client}, begun.generated)
+}
+
+func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Draft) error {
+	parsed, err := render.ReleaseObjects([]helm.File{draft.Manifest()})
+	if err != nil {
+		return err
+	}
+	objects, catalog := map[object.Ref]*object.Object{}, observe.Catalog{API: g.means.Client.API()}
+	for _, o := range parsed {
+		placed := catalog.Place(o.Object, release.Namespace)
+		objects[object.RefOf(placed)] = placed
+	}
+
+	begun := &upgrade{number: draft.Revision().Number, yielded: g.yielded(objects)}
+	if begun.generated, err = g.generated(ctx, release, draft.Revision()); err != nil {
+		return err
+	}
+	late, err := g.admitDeletes(ctx, release, objects)
+	if err == nil {
+		g.upgrades.set(release, begun, late...)
+	}
+	return err
+}
+
+// admitDeletes gates, all at once, the objects that leave a release although no plan has said so.
+func (g *lateGate) admitDeletes(
+	ctx context.Context, release object.Ref, staying map[object.Ref]*object.Object,
+) ([]*change.Change, error) {
+	inv, planned := g.proposal.Inventory, g.proposal.Removals()
+	late := slices.DeleteFunc(change.Members(release, g.proposal.Declared, inv), func(c *change.Change) bool {
+		_, isPlanned := planned[c.Ref]
+		return isPlanned || staying[c.Ref] != nil
+	})
+	if len(late) == 0 {
+		return nil, nil
+	}
+
+	declared := maps.Clone(g.proposal.Declared)
+	for ref := range staying {
+		declared[ref] = true
+	}
+	if err := observe.Cascade(ctx, g.means.Client, change.Set{Changes: late, Declared: declared}, inv, g.Log); err != nil {
+		return nil, err
+	}
+	if objection := g.means.Permit.Extend(late...); objection != nil {
+		return nil, objection.Refusal()
+	}
+	return late, nil
+}
+
+// generated returns the fields that the release's chart draws, with their deployed values. It leaves a chart that belay cannot
+// render to Helm.
+func (g *lateGate) generated(
+	ctx context.Context, release object.Ref, revision helm.Revision,
+) (map[object.Ref][]object.Field, error) {
+	if !revision.Upgrade && !g.hasLiveMembers(release) {
+		return nil, nil
+	}
+	step, _ := g.await(ctx, release, func(step apitype.StepEventMetadata) bool { return step.New != nil })
+	var inputs pulumi.PropertyMap
+	g.running.locked(func() { inputs = g.running.charts[step.URN] })
+
+	chart, deployed, err := g.releaseChart(ctx, release, inputs)
+	if err != nil {
+		return nil, ctx.Err()
+	}
+	rendered, err := generate(ctx, g.means.Client, chart, revision, deployed)
+	switch {
+	case err == nil:
+		return rendered.rendering.Generated, nil
+	case fault.Is(err, fault.Failed):
+		return nil, ctx.Err()
+	default:
+		return nil, err
+	}
+}
+
+// hasLiveMembers reports whether an install finds any of its objects there, as it does after one that failed.
+func (g *lateGate) hasLiveMembers(release object.Ref) bool {
+	return slices.ContainsFunc(g.proposal.Changes, func(c *change.Change) bool { return c.Release == release && c.Live != nil })
+}
+
+func (g *lateGate) yielded(objects map[object.Ref]*object.Object) map[object.Ref][]object.Field {
+	fields := map[object.Ref][]object.Field{}
+	for ref, o := range objects {
+		live := g.proposal.Inventory.Live[ref]
+		if live == nil {
+			continue
+		}
+		for _, d := range drift.Compare(o, live) {
+			if d.Live != nil && g.proposal.Rules.Yields(live, d) {
+				fields[ref] = append(fields[ref], object.Field{Path: d.Path, Value: d.Live})
+			}
+		}
+	}
+	return fields
+}
