@@ -6,8 +6,8 @@ LDFLAGS := -s -w
 TOOL = go run -ldflags='$(LDFLAGS)' ./e2e/tools/install
 GOTEST := go test -ldflags='$(LDFLAGS)' -vet=off -count=1
 
-# The last release. `make test` fails on a change that is incompatible with it.
-RELEASED := 1f1d4307c697e6d19e610313624c71710e67961b
+# Every release, oldest first. `make test` upgrades from each, and fails on a change that is incompatible with the last.
+RELEASES := 1f1d430 cbc8de3
 
 .PHONY: build released demo test test-long unit rules compat e2e lint vuln generate chaos faults walks bench release archive test-install clean
 
@@ -17,19 +17,21 @@ build:
 bin/pulumi: go.mod
 	go build -ldflags='$(LDFLAGS) -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=3.246.0' -o $@ github.com/pulumi/pulumi/pkg/v3/cmd/pulumi
 
-# The release's source and binary, from git history. The stamp is written last, so a build that was cut short starts again.
+# Each release's source and binary, from git history. The stamp is written last, so a build that was cut short starts again.
 # It gets today's go.mod, since a patch to any basic module would otherwise have the engine and provider compiled twice.
-released: bin/released/.built-$(RELEASED)
-
-bin/released/.built-$(RELEASED):
-	@git cat-file -e '$(RELEASED)^{commit}' 2>/dev/null || { \
-		echo 'The tests need the released commit $(RELEASED), and git does not have it here.'; \
-		echo 'In a shallow clone, run `git fetch --unshallow`. With actions/checkout, set `fetch-depth: 0`.'; exit 1; } >&2
+released: $(RELEASES:%=bin/releases/%/.built)
 	rm -rf bin/released
-	mkdir -p bin/released
-	git archive $(RELEASED) | tar -x -C bin/released
-	cp go.mod go.sum bin/released
-	go build -C bin/released -mod=mod -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
+	ln -s releases/$(lastword $(RELEASES)) bin/released
+
+bin/releases/%/.built:
+	@git cat-file -e '$*^{commit}' 2>/dev/null || { \
+		echo 'The tests need the released commit $*, and git does not have it here.'; \
+		echo 'In a shallow clone, run `git fetch --unshallow`. With actions/checkout, set `fetch-depth: 0`.'; exit 1; } >&2
+	rm -rf $(@D)
+	mkdir -p $(@D)
+	git archive $* | tar -x -C $(@D)
+	cp go.mod go.sum $(@D)
+	go build -C $(@D) -mod=mod -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
 	touch $@
 
 demo: build

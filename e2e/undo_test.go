@@ -211,12 +211,13 @@ func TestADeployThatOnlyWaitsMakesItsRevisionGood(t *testing.T) {
 	require.Equal(t, "c", p.get("configmap/cm", ".data.key"))
 }
 
+// The first release kept no revisions.
 func TestUpgradeStartsTheHistoryFromWhatIsDeployed(t *testing.T) {
 	p := newProject(t)
 	p.workloads("base: {manifests: [k8s/]}", "app: {helm: {chart: charts/app}, dependsOn: [base]}")
 	p.write("k8s/all.yaml", configMap("cm", "a")+secret("creds", "a"))
 	p.chart("app", deployment("web", "shop:1"))
-	p.start(built("released/bin/belay"), "deploy", "dev", "--yes").expect(0)
+	p.start(built("releases/1f1d430/bin/belay"), "deploy", "dev", "--yes").expect(0)
 	before := p.uids("configmaps,deployments")
 
 	p.write("k8s/all.yaml", configMap("cm", "b"))

@@ -2,6 +2,8 @@ package e2e_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -11,12 +13,23 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// newReleasedProject starts on the binary of the last release. cli upgrades it to the current one.
-func newReleasedProject(t *testing.T) *project {
-	p := newProject(t)
-	p.binary = built("released/bin/belay")
-	require.FileExists(t, p.binary, "run these tests with `make e2e`")
-	return p
+// forReleases runs a test once for each release, with the root of its source.
+func forReleases(t *testing.T, test func(t *testing.T, release string)) {
+	t.Parallel()
+	releases, err := os.ReadDir(built("releases"))
+	require.NoError(t, err, "run these tests with `make e2e`")
+	for _, release := range releases {
+		t.Run(release.Name(), func(t *testing.T) { test(t, built("releases/"+release.Name())) })
+	}
+}
+
+// fromReleases runs a test in a project that starts on the binary of each release. cli upgrades it to the current one.
+func fromReleases(t *testing.T, test func(*testing.T, *project)) {
+	forReleases(t, func(t *testing.T, release string) {
+		p := newProject(t)
+		p.binary = filepath.Join(release, "bin/belay")
+		test(t, p)
+	})
 }
 
 // versioned declares plain objects, and a chart with a generated password and a hook. After version 1, a key is gone.
@@ -50,160 +63,173 @@ func (p *project) requireCarriesOn() {
 }
 
 func TestUpgradeTouchesNoObject(t *testing.T) {
-	p := newReleasedProject(t)
-	p.versioned(1)
-	p.belay(0, "deploy")
-	before := p.inventory()
-	require.Contains(t, before, "Job/migrate")
-	oldest := p.belay(0, "export", "--snapshot", "1").State
+	fromReleases(t, func(t *testing.T, p *project) {
+		p.versioned(1)
+		p.belay(0, "deploy")
+		before := p.inventory()
+		require.Contains(t, before, "Job/migrate")
+		oldest := p.belay(0, "export", "--snapshot", "1").State
 
-	p.cli()
-	p.requireCarriesOn()
-	require.JSONEq(t, string(oldest), string(p.belay(0, "export", "--snapshot", "1").State))
+		p.cli()
+		p.requireCarriesOn()
+		require.JSONEq(t, string(oldest), string(p.belay(0, "export", "--snapshot", "1").State))
 
-	p.versioned(2)
-	p.belay(0, "deploy")
-	require.JSONEq(t, `{"a": "1"}`, p.get("configmap/inside", ".data"), "a key that the release wrote is removed")
-	after := p.inventory()
-	for _, name := range []string{"Deployment/web", "Secret/creds", "Secret/plain", "ConfigMap/inside", "ConfigMap/cm"} {
-		require.Equal(t, before[name].uid, after[name].uid, name)
-	}
+		password := p.password("creds")
+		p.versioned(2)
+		p.belay(0, "deploy")
+		require.Equal(t, password, p.password("creds"))
+		require.JSONEq(t, `{"a": "1"}`, p.get("configmap/inside", ".data"), "a key that the release wrote is removed")
+		after := p.inventory()
+		for _, name := range []string{"Deployment/web", "Secret/creds", "Secret/plain", "ConfigMap/inside", "ConfigMap/cm"} {
+			require.Equal(t, before[name].uid, after[name].uid, name)
+		}
 
-	p.belay(0, "destroy")
-	require.Empty(t, p.uids("configmaps,secrets,deployments"))
+		p.belay(0, "destroy")
+		require.Empty(t, p.uids("configmaps,secrets,deployments"))
+	})
 }
 
 func TestUpgradeRestoresASnapshotOfTheRelease(t *testing.T) {
-	p := newReleasedProject(t)
-	p.versioned(1)
-	p.belay(0, "deploy")
-	old := p.belay(0, "snapshots").Snapshots[0].ID
-	uids := p.uids("configmaps,secrets,deployments")
+	fromReleases(t, func(t *testing.T, p *project) {
+		p.versioned(1)
+		p.belay(0, "deploy")
+		old := p.belay(0, "snapshots").Snapshots[0].ID
+		uids := p.uids("configmaps,secrets,deployments")
 
-	p.cli()
-	p.versioned(2)
-	p.belay(0, "deploy")
-	p.proxy.Take()
-	p.belay(0, "rollback", "--to", old)
-	require.Empty(t, writes(p.proxy.Take()))
+		p.cli()
+		p.versioned(2)
+		p.belay(0, "deploy")
+		p.proxy.Take()
+		p.belay(0, "rollback", "--to", old)
+		require.Empty(t, writes(p.proxy.Take()))
 
-	p.belay(0, "deploy")
-	p.requireCarriesOn()
-	require.Equal(t, uids, p.uids("configmaps,secrets,deployments"))
-	require.Equal(t, "2", p.get("configmap/cm", ".data.key"))
+		p.belay(0, "deploy")
+		p.requireCarriesOn()
+		require.Equal(t, uids, p.uids("configmaps,secrets,deployments"))
+		require.Equal(t, "2", p.get("configmap/cm", ".data.key"))
+	})
 }
 
 func TestUpgradeSettlesAKilledRunOfTheRelease(t *testing.T) {
-	p := newReleasedProject(t)
-	p.write("k8s/all.yaml", configMap("abandoned", "a")+deployment("web", cluster.ImageNeverPulled))
-	deploy := p.launch("deploy")
-	eventually(t, "both objects exist", func() bool { return len(p.inventory()) == 2 })
-	require.NoError(t, deploy.Process.Kill())
-	deploy.wait()
-	uid := p.inventory()["Deployment/web"].uid
+	fromReleases(t, func(t *testing.T, p *project) {
+		p.write("k8s/all.yaml", configMap("abandoned", "a")+deployment("web", cluster.ImageNeverPulled))
+		deploy := p.launch("deploy")
+		eventually(t, "both objects exist", func() bool { return len(p.inventory()) == 2 })
+		require.NoError(t, deploy.Process.Kill())
+		deploy.wait()
+		uid := p.inventory()["Deployment/web"].uid
 
-	p.cli()
-	p.write("k8s/all.yaml", deployment("web", "shop"))
-	p.belay(0, "deploy", "--lock-timeout", "60s")
-	require.Equal(t, map[string]string{"Deployment/web": uid}, p.uids("configmaps,deployments"))
-	p.belay(0, "plan")
+		p.cli()
+		p.write("k8s/all.yaml", deployment("web", "shop"))
+		p.belay(0, "deploy", "--lock-timeout", "60s")
+		require.Equal(t, map[string]string{"Deployment/web": uid}, p.uids("configmaps,deployments"))
+		p.belay(0, "plan")
+	})
 }
 
 func TestUpgradeAppliesAPlanOfTheReleaseOrCallsItStale(t *testing.T) {
-	p := newReleasedProject(t)
-	p.write("k8s/all.yaml", configMap("cm", "1"))
-	p.belay(0, "deploy")
-	p.write("k8s/all.yaml", configMap("cm", "2"))
-	p.belay(2, "plan", "--out", "saved")
-
-	p.cli()
-	p.proxy.Take()
-	deploy := p.launch("deploy", "--plan", "saved").wait()
-	if deploy.code != 0 {
-		require.Equal(t, 4, deploy.code, deploy.stdout)
-		require.Equal(t, result.ReasonStalePlan, deploy.Error.Reason)
-		require.Empty(t, writes(p.proxy.Take()))
+	fromReleases(t, func(t *testing.T, p *project) {
+		p.write("k8s/all.yaml", configMap("cm", "1"))
 		p.belay(0, "deploy")
-	}
-	require.Equal(t, "2", p.get("configmap/cm", ".data.key"))
+		p.write("k8s/all.yaml", configMap("cm", "2"))
+		p.belay(2, "plan", "--out", "saved")
+
+		p.cli()
+		p.proxy.Take()
+		deploy := p.launch("deploy", "--plan", "saved").wait()
+		if deploy.code != 0 {
+			require.Equal(t, 4, deploy.code, deploy.stdout)
+			require.Equal(t, result.ReasonStalePlan, deploy.Error.Reason)
+			require.Empty(t, writes(p.proxy.Take()))
+			p.belay(0, "deploy")
+		}
+		require.Equal(t, "2", p.get("configmap/cm", ".data.key"))
+	})
 }
 
 func TestUpgradeDeploysForgottenObjectsAgain(t *testing.T) {
-	for name, forgetter := range map[string]string{"forgotten before": "released/bin/belay", "forgotten after": "belay"} {
+	t.Parallel()
+	for name, upgradesFirst := range map[string]bool{"forgotten before": false, "forgotten after": true} {
 		t.Run(name, func(t *testing.T) {
-			p := newReleasedProject(t)
-			p.write("k8s/all.yaml", configMap("cm", "1"))
-			p.belay(0, "deploy")
-			uids := p.uids("configmaps")
-			p.binary = built(forgetter)
-			p.belay(0, "forget")
+			fromReleases(t, func(t *testing.T, p *project) {
+				p.write("k8s/all.yaml", configMap("cm", "1"))
+				p.belay(0, "deploy")
+				uids := p.uids("configmaps")
+				if upgradesFirst {
+					p.cli()
+				}
+				p.belay(0, "forget")
 
-			p.cli()
-			p.belay(0, "deploy")
-			require.Equal(t, uids, p.uids("configmaps"))
+				p.cli()
+				p.belay(0, "deploy")
+				require.Equal(t, uids, p.uids("configmaps"))
 
-			p.belay(0, "destroy")
-			require.Empty(t, p.uids("configmaps"), "the object is the stack's again")
+				p.belay(0, "destroy")
+				require.Empty(t, p.uids("configmaps"), "the object is the stack's again")
+			})
 		})
 	}
 }
 
 func TestUpgradeKeepsChartValuesEncryptedAndMasked(t *testing.T) {
-	p := newReleasedProject(t)
-	p.chart("app", deployment("web", "shop")+"          env: [{name: DSN, value: '{{ .Values.dsn }}'}]\n")
-	p.workloads("app: {helm: {chart: charts/app, values: {dsn: CANARY-1}}}")
-	p.belay(0, "deploy")
+	fromReleases(t, func(t *testing.T, p *project) {
+		p.chart("app", deployment("web", "shop")+"          env: [{name: DSN, value: '{{ .Values.dsn }}'}]\n")
+		p.workloads("app: {helm: {chart: charts/app, values: {dsn: CANARY-1}}}")
+		p.belay(0, "deploy")
 
-	p.cli()
-	run := func(code int, verb string) {
-		o := p.belay(code, verb)
-		requireNoCanary(t, "the output of "+verb, o.stdout+o.stderr)
-		for file, content := range p.files(".belay") {
-			requireNoCanary(t, file, content)
+		p.cli()
+		run := func(code int, verb string) {
+			o := p.belay(code, verb)
+			requireNoCanary(t, "the output of "+verb, o.stdout+o.stderr)
+			for file, content := range p.files(".belay") {
+				requireNoCanary(t, file, content)
+			}
 		}
-	}
-	run(0, "deploy")
-	p.edit("belay.yaml", "CANARY-1", "CANARY-2")
-	run(2, "plan")
-	run(0, "deploy")
-	run(0, "refresh")
-	require.Equal(t, "CANARY-2", p.get("deployment/web", ".spec.template.spec.containers[0].env[0].value"))
+		run(0, "deploy")
+		p.edit("belay.yaml", "CANARY-1", "CANARY-2")
+		run(2, "plan")
+		run(0, "deploy")
+		run(0, "refresh")
+		require.Equal(t, "CANARY-2", p.get("deployment/web", ".spec.template.spec.containers[0].env[0].value"))
+	})
 }
 
 func TestUpgradeKeepsChartsThatHelmTolerates(t *testing.T) {
-	for name, installer := range map[string]string{"installed before": "released/bin/belay", "installed after": "belay"} {
-		t.Run(name, func(t *testing.T) {
-			p := newReleasedProject(t)
-			// A field that the server does not know, and one port under two names.
-			p.chart("app", deployment("web", "shop")+"          notAField: 1\n"+
-				"          ports: [{name: a, containerPort: 80}, {name: b, containerPort: 80}]\n")
-			p.workloads("app: {helm: {chart: charts/app}}")
-			p.binary = built(installer)
-			p.belay(0, "deploy")
+	tolerates := func(t *testing.T, p *project) {
+		// A field that the server does not know, and one port under two names.
+		p.chart("app", deployment("web", "shop")+"          notAField: 1\n"+
+			"          ports: [{name: a, containerPort: 80}, {name: b, containerPort: 80}]\n")
+		p.workloads("app: {helm: {chart: charts/app}}")
+		p.belay(0, "deploy")
 
-			p.cli()
-			p.requireCarriesOn()
-			require.Equal(t, "a b", p.get("deployment/web", ".spec.template.spec.containers[0].ports[*].name"))
-		})
+		p.cli()
+		p.requireCarriesOn()
+		require.Equal(t, "a b", p.get("deployment/web", ".spec.template.spec.containers[0].ports[*].name"))
 	}
+
+	t.Parallel()
+	t.Run("installed before", func(t *testing.T) { fromReleases(t, tolerates) })
+	t.Run("installed after", func(t *testing.T) { tolerates(t, newProject(t)) })
 }
 
 func TestUpgradeOfAProgramTouchesNoObject(t *testing.T) {
-	p := newProgram(t, "everything")
-	p.chart("app", configMap("from-chart", "a"))
-	p.chart("release", secret("from-release", "{{ .Values.password }}"))
-	p.write("group.yaml", configMap("from-group", "a"))
-	// The program's own provider goes through the proxy too, so that its writes would be seen.
-	p.write("own.kubeconfig", p.read("kubeconfig"))
+	forReleases(t, func(t *testing.T, release string) {
+		p := newProgram(t, "everything")
+		p.chart("app", configMap("from-chart", "a"))
+		p.chart("release", secret("from-release", "{{ .Values.password }}"))
+		p.write("group.yaml", configMap("from-group", "a"))
+		// The program's own provider goes through the proxy too, so that its writes would be seen.
+		p.write("own.kubeconfig", p.read("kubeconfig"))
 
-	released, err := buildLibraryUser(built("released"))
-	require.NoError(t, err)
-	p.binary = released
-	require.Len(t, p.belay(0, "deploy").Changes, 8)
+		released, err := buildLibraryUser(release)
+		require.NoError(t, err)
+		p.binary = released
+		require.Len(t, p.belay(0, "deploy").Changes, 8)
 
-	p.program("everything")
-	p.requireCarriesOn()
+		p.program("everything")
+		p.requireCarriesOn()
 
-	p.belay(0, "destroy")
-	require.Empty(t, p.inventory())
+		p.belay(0, "destroy")
+		require.Empty(t, p.inventory())
+	})
 }

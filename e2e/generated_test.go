@@ -1,0 +1,141 @@
+package e2e_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// charted is a project that deploys charts/app in one of the ways there are. use sets the values.
+type charted struct {
+	*project
+	use func(values string)
+}
+
+func chartAsWorkload(t *testing.T) charted {
+	p := newProject(t)
+	return charted{p, func(values string) { p.workloads("app: {helm: {chart: charts/app, values: " + values + "}}") }}
+}
+
+func chartAsResource(t *testing.T, token string) charted {
+	p := newInfra(t)
+	return charted{p.project, func(values string) {
+		p.declare(resourceOf("app", token, "", "name: app, namespace: $NS, chart: ../charts/app, values: "+values))
+	}}
+}
+
+func forCharts(t *testing.T, test func(*testing.T, charted)) {
+	t.Parallel()
+	t.Run("workload", func(t *testing.T) { test(t, chartAsWorkload(t)) })
+	t.Run("Release", func(t *testing.T) { test(t, chartAsResource(t, "kubernetes:helm.sh/v3:Release")) })
+	t.Run("Chart", func(t *testing.T) { test(t, chartAsResource(t, "kubernetes:helm.sh/v4:Chart")) })
+}
+
+func (p *project) password(name string) string {
+	p.t.Helper()
+	plain, err := base64.StdEncoding.DecodeString(p.get("secret/"+name, ".data.password"))
+	require.NoError(p.t, err)
+	return string(plain)
+}
+
+// checksummed is a Deployment whose pods read the Secret creds, and carry a checksum of the template of that name.
+const checksummed = `---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}, annotations: {checksum: {{ include "creds" . | sha256sum | quote }} }}
+    spec: {containers: [{name: main, image: shop, envFrom: [{secretRef: {name: creds}}]}]}
+`
+
+func generating(password string) string {
+	return `{{ define "creds" }}` + fmt.Sprintf("---\n{apiVersion: v1, kind: Secret, metadata: {name: creds}, data: {password: %s}}\n", password) +
+		`{{ end }}{{ include "creds" . }}` + checksummed + configMap("cm", "{{ .Values.size }}")
+}
+
+const (
+	drawn    = `{{ .Values.password | default (randAlphaNum 16) | b64enc | quote }} `
+	lookedUp = `{{ with lookup "v1" "Secret" .Release.Namespace "creds" }}"{{ .data.password }}"{{ else }}` + drawn + `{{ end }} `
+)
+
+func TestAGeneratedPasswordStaysInAProjectAndAWorkload(t *testing.T) {
+	forCharts(t, func(t *testing.T, p charted) {
+		p.chart("app", generating(drawn))
+		p.use("{size: a}")
+		p.belay(0, "deploy")
+		first, pods := p.password("creds"), p.get("deployment/web", ".spec.template")
+
+		p.use("{size: b}")
+		p.edit("charts/app/Chart.yaml", "1.0.0", "2.0.0")
+		deploy := p.belay(0, "deploy")
+		require.Equal(t, "b", p.get("configmap/cm", ".data.key"))
+		require.Equal(t, first, p.password("creds"))
+		require.Equal(t, pods, p.get("deployment/web", ".spec.template"))
+		require.NotContains(t, deploy.changes(), "update Secret/creds")
+		p.belay(0, "plan")
+
+		p.fails(1, result.ReasonInput, "plan --regenerate Secret/$NS/other", "Secret/$NS/other")
+		p.belay(0, "deploy", "--regenerate", "Secret/$NS/creds")
+		require.NotEqual(t, first, p.password("creds"))
+		require.NotEqual(t, pods, p.get("deployment/web", ".spec.template"))
+
+		p.use("{size: b, password: chosen}")
+		p.belay(0, "deploy")
+		require.Equal(t, "chosen", p.password("creds"))
+	})
+}
+
+func TestATakeOverFromHelmChangesNoValue(t *testing.T) {
+	t.Parallel()
+	for name, password := range map[string]string{"drawn": drawn, "looked up": lookedUp} {
+		t.Run(name, func(t *testing.T) {
+			p := chartAsWorkload(t)
+			p.chart("app", generating(password))
+			p.write("charts/app/templates/more.yaml", configMap("more", "a"))
+			p.helm("install", "app", "charts/app", "--set", "size=a")
+			first, pods := p.password("creds"), p.get("deployment/web", ".spec.template")
+
+			for _, values := range []string{"{size: a}", "{size: b}"} {
+				p.use(values)
+				p.belay(0, "deploy", "--adopt")
+				require.Equal(t, first, p.password("creds"))
+				require.Equal(t, pods, p.get("deployment/web", ".spec.template"))
+			}
+			p.belay(0, "plan")
+		})
+	}
+}
+
+func TestAChartGetsItsOwnSecretAsItIsLive(t *testing.T) {
+	p := chartAsWorkload(t)
+	p.chart("app", generating(lookedUp))
+	p.use("{size: a}")
+	p.belay(0, "deploy")
+
+	p.kubectl("patch", "secret/creds", "-p", `{"stringData": {"password": "rotated"}}`)
+	p.belay(0, "deploy")
+	require.Equal(t, "rotated", p.password("creds"))
+	p.belay(0, "plan")
+}
+
+func TestASavedPlanCarriesWhatItHasGeneratedAnew(t *testing.T) {
+	p := chartAsWorkload(t)
+	p.chart("app", generating(drawn))
+	p.use("{size: a}")
+	p.belay(0, "deploy")
+	first := p.password("creds")
+
+	p.belay(2, "plan", "--regenerate", "Release/$NS/app", "--out", "saved")
+	require.Equal(t, first, p.password("creds"))
+	p.belay(0, "deploy", "--plan", "saved")
+	require.NotEqual(t, first, p.password("creds"))
+
+	p.belay(0, "undo")
+	require.Equal(t, first, p.password("creds"))
+}

@@ -1,0 +1,228 @@
+package e2e_test
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/e2e/proxy"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// goDarkAtTheFirstDelete has the proxy answer every request from then on with a 404 page.
+func (p *project) goDarkAtTheFirstDelete() {
+	var dark atomic.Bool
+	p.proxy.Inject(func(w http.ResponseWriter, r *http.Request) bool {
+		if deletes("/configmaps")(r) {
+			dark.Store(true)
+		}
+		return dark.Load() && proxy.Page(http.StatusNotFound)(w, r)
+	})
+}
+
+func TestAClusterThatGoesDarkInAProjectHasNotBeenDeleted(t *testing.T) {
+	p := newInfra(t)
+	p.declare(mapOn("", "a", "1"), inOcean("Tag", "red", "ams"))
+	p.belay(0, "deploy")
+
+	p.goDarkAtTheFirstDelete()
+	p.doesNotPass("destroy")
+	p.proxy.Inject(nil)
+	require.True(t, p.tracks("a"))
+
+	p.belay(0, "destroy", "--lock-timeout", "60s")
+	require.Empty(t, p.uids("configmaps"))
+}
+
+func TestAnOperatorsDataGoesOnlyWhenNamed(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		asQueue := strings.NewReplacer("Widget", "WorkQueue", "widgets", "workqueues").Replace
+		p.apply(asQueue(crd("v1")))
+		p.kubectl("wait", "--for=condition=Established", "crd/workqueues.$NS.example")
+		p.declare(configMap("cm", "a") + asQueue(widget("orders", "v1")))
+		p.belay(0, "deploy")
+
+		p.declare(configMap("cm", "a"))
+		refusal := p.fails(4, result.ReasonProtected, "deploy", "WorkQueue/$NS/orders")
+		require.NotEmpty(t, p.liveUID("workqueues.$NS.example/orders"))
+		p.follow(refusal)
+		require.Empty(t, p.liveUID("workqueues.$NS.example/orders"))
+	})
+}
+
+func TestACustomResourceWhoseDependentsCannotBeListedMustBeNamed(t *testing.T) {
+	p := newProject(t)
+	p.apply(crd("v1"))
+	p.kubectl("wait", "--for=condition=Established", "crd/widgets.$NS.example")
+	p.useServer(p.proxy.URL, p.account("[{apiGroups: ['', $NS.example], resources: [configmaps, widgets], verbs: ['*']}]"))
+	p.write("k8s/all.yaml", configMaps(0, 2, "a")+widget("w", "v1"))
+	p.belay(0, "deploy")
+
+	p.write("k8s/all.yaml", configMaps(0, 1, "a")+widget("w", "v1"))
+	p.belay(0, "deploy")
+	p.write("k8s/all.yaml", configMaps(0, 1, "a"))
+	p.follow(p.fails(4, result.ReasonProtected, "deploy", "Widget/$NS/w", "persistentvolumeclaims"))
+	require.Empty(t, p.liveUID("widgets.$NS.example/w"))
+}
+
+func TestASchemaLosesAFieldInUseOnlyWhenNamed(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		withFields := func(fields string) string {
+			return strings.Replace(crd("v1"), "x-kubernetes-preserve-unknown-fields: true",
+				"properties: {spec: {type: object, properties: {"+fields+"} } }", 1)
+		}
+		p.declare(withFields("size: {type: integer}, unused: {type: string}, other: {type: string}"))
+		p.belay(0, "deploy")
+		p.apply(widget("theirs", "v1"))
+
+		p.declare(withFields("size: {type: integer}, other: {type: string}"))
+		p.belay(0, "deploy")
+		p.declare(withFields("other: {type: string}"))
+		refusal := p.fails(4, result.ReasonProtected, "deploy", "Widget/$NS/theirs: spec.size")
+		require.Equal(t, "1", p.get("widgets.$NS.example/theirs", ".spec.size"))
+		p.follow(refusal)
+	})
+}
+
+func TestTheCollectorTakesNothingThatAnotherStackDeclares(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		p.declare(configMap("owner", "a") + configMap("other", "a"))
+		p.belay(0, "deploy")
+		neighbour := p.elsewhere("neighbour")
+		neighbour.write("k8s/all.yaml", role)
+		neighbour.belay(0, "deploy")
+		p.giveOwners("role/reader", "owner")
+
+		p.declare(configMap("other", "a"))
+		p.fails(4, result.ReasonStillDeclared, "deploy", "Role/$NS/reader", "neighbour/dev")
+		require.NotEmpty(t, p.liveUID("configmap/owner"))
+	})
+}
+
+func TestAnObjectThatAnotherReleaseHasTakenIsLeftToIt(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		p.declare(configMap("cm", "a") + configMap("moved", "ours"))
+		p.belay(0, "deploy")
+		p.chart("theirs", configMap("moved", "ours"))
+		p.helm("install", "theirs", "charts/theirs", "--take-ownership")
+
+		p.declare(configMap("cm", "a") + configMap("moved", "again"))
+		p.fails(4, result.ReasonNotOwned, "deploy", "the Helm release $NS/theirs")
+		p.declare(configMap("cm", "a"))
+		p.belay(0, "deploy")
+		p.belay(0, "destroy")
+		require.Equal(t, "ours", p.get("configmap/moved", ".data.key"))
+	})
+}
+
+// beforeFirst does something just before the first request that matches reaches the cluster.
+func (p *project) beforeFirst(match func(*http.Request) bool, act func()) {
+	once := sync.OnceFunc(act)
+	p.proxy.Inject(func(_ http.ResponseWriter, r *http.Request) bool {
+		if match(r) {
+			once()
+		}
+		return false
+	})
+}
+
+func TestACreateLeavesWhatSomeoneHasMadeSinceThePlan(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		p.declare(configMap("cm", "ours"))
+		p.beforeFirst(providerWrites("/configmaps"), func() { p.apply(configMap("cm", "theirs")) })
+		p.fails(4, result.ReasonNotOwned, "deploy", "ConfigMap/$NS/cm", "since the plan")
+
+		p.belay(0, "destroy")
+		require.Equal(t, "theirs", p.get("configmap/cm", ".data.key"))
+	})
+}
+
+func TestAMarkToKeepIsReadJustBeforeTheDelete(t *testing.T) {
+	p := newDeclaring(t, asRelease)
+	p.declare(configMap("cm", "a") + secret("leaving", "a"))
+	p.belay(0, "deploy")
+
+	p.declare(configMap("cm", "b"))
+	p.beforeFirst(providerWrites("/configmaps"), func() { p.kubectl("annotate", "secret/leaving", "helm.sh/resource-policy=keep") })
+	require.Contains(t, p.belay(0, "deploy").changes(), "drop Secret/leaving")
+	require.NotEmpty(t, p.liveUID("secret/leaving"))
+	p.belay(0, "plan")
+}
+
+func TestDeletesThatNoPreviewShowsPassTheGateInAProject(t *testing.T) {
+	p := newInfra(t)
+	p.chart("app", "{{ range until (int .Values.count) }}\n"+configMap("'cm-{{ . }}'", "a")+"{{ end }}")
+	release := func(values string) string {
+		return resourceOf("app", "kubernetes:helm.sh/v3:Release", "", "name: app, namespace: $NS, chart: ../charts/app, values: "+values)
+	}
+	p.declare(release("{count: 8}"))
+	p.belay(0, "deploy")
+
+	p.declare(mapOn("", "first", "1"), release(`{count: 1, unknown: "${first.id}"}`))
+	p.fails(4, result.ReasonMaxDeletes, "deploy", "--max-deletes 7")
+	require.Len(t, p.uids("configmaps"), 9)
+
+	p.declare(mapOn("", "first", "1"), mapOn("", "second", "1"), release(`{count: 7, unknown: "${second.id}"}`))
+	require.Equal(t, "done", p.belay(0, "deploy").results()["ConfigMap/cm-7"])
+	require.Empty(t, p.liveUID("configmap/cm-7"))
+}
+
+func TestOthersValuesStayInAProject(t *testing.T) {
+	t.Parallel()
+	for name, mutable := range map[string]string{"updated": "true", "replaced": "false"} {
+		t.Run(name, func(t *testing.T) {
+			p := newInfra(t)
+			p.env = append(p.env, "PULUMI_K8S_ENABLE_SECRET_MUTABLE="+mutable)
+			declare := func(other string) {
+				p.declare(resourceOf("creds", "kubernetes:core/v1:Secret", "",
+					"metadata: {name: creds, namespace: $NS}, stringData: {password: CANARY-1, other: "+other+"}"))
+			}
+			declare("a")
+			p.belay(0, "deploy")
+			p.kubectl("patch", "secret/creds", "--field-manager=rotator", "-p", `{"stringData": {"password": "CANARY-2"}}`)
+
+			declare("b")
+			refusal := p.fails(4, result.ReasonConflict, "deploy", "rotator")
+			requireNoCanary(t, "the refusal", refusal.stdout+refusal.stderr)
+
+			p.set("ignore: [{kind: Secret, fields: [data.password]}]")
+			p.belay(0, "deploy")
+			require.Equal(t, "CANARY-2", p.password("creds"))
+			require.Equal(t, "Yg==", p.get("secret/creds", ".data.other"))
+		})
+	}
+}
+
+func TestEqualInputsAreNoRenameInAProject(t *testing.T) {
+	p := newInfra(t)
+	tenant := func(name string) string {
+		return resourceOf(name, "kubernetes:core/v1:Namespace", "", "metadata: {labels: {test: $NS}}")
+	}
+	p.declare(tenant("acme"))
+	p.belay(0, "deploy")
+
+	p.declare(tenant("globex"))
+	p.fails(4, result.ReasonProtected, "deploy", "Namespace/acme-")
+}
+
+func TestAJobThatHasRunAndGoneRunsAgainOnlyWhenItChanges(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		const anHour = "ttlSecondsAfterFinished: 3600"
+		p.declare(configMap("cm", "a") + job("migrate", "db:1", anHour))
+		p.belay(0, "deploy")
+		p.kubectl("delete", "job/migrate")
+
+		p.declare(configMap("cm", "b") + job("migrate", "db:1", anHour))
+		p.belay(0, "refresh")
+		p.belay(0, "deploy")
+		require.Empty(t, p.liveUID("job/migrate"))
+
+		p.declare(configMap("cm", "b") + job("migrate", "db:2", anHour))
+		p.belay(0, "deploy")
+		require.NotEmpty(t, p.liveUID("job/migrate"))
+	})
+}
