@@ -254,7 +254,8 @@ type Helm struct {
 	PasswordEnv string `yaml:"passwordEnv"`
 	// CAFile is a CA bundle for the repository or registry.
 	CAFile string `yaml:"caFile"`
-	// PlainHTTP reaches an OCI registry without TLS. That is the default on loopback without CAFile.
+	// PlainHTTP reaches an OCI registry without TLS. That is the default on loopback without CAFile. It also lets the index of
+	// an https repository give an http address for the chart.
 	PlainHTTP bool `yaml:"plainHTTP"`
 }
 

@@ -55,7 +55,7 @@ func (o *Orchestrator) resolveURL(setting, written string, redactor *redact.Reda
 
 	dir, isFile := backend.Dir(address)
 	if err != nil || !isFile {
-		return address, err
+		return backend.Normalize(address), err
 	}
 	if rest, ok := strings.CutPrefix(dir, "~"); ok {
 		dir = filepath.Join(o.getenv("HOME"), rest)

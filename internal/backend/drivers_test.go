@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -30,14 +29,7 @@ func standIn(t *testing.T, scheme string, status int, code string) Connection {
 	t.Cleanup(server.Close)
 
 	host := strings.TrimPrefix(server.URL, "http://")
-	for name, value := range map[string]string{
-		"STORAGE_EMULATOR_HOST": host, "GOOGLE_OAUTH_ACCESS_TOKEN": "dummy", "GCE_METADATA_HOST": host,
-		"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_EC2_METADATA_DISABLED": "true",
-		"AWS_CONFIG_FILE": "/dev/null", "AWS_SHARED_CREDENTIALS_FILE": "/dev/null",
-		"AZURE_STORAGE_ACCOUNT": "dummy", "AZURE_STORAGE_KEY": base64.StdEncoding.EncodeToString([]byte("dummy")),
-	} {
-		t.Setenv(name, value)
-	}
+	dummyCredentials(t, host)
 
 	opened, err := Open(t.Context(), map[string]string{
 		"gs":     "gs://state",

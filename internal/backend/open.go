@@ -11,12 +11,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/pulumi/pulumi/pkg/v3/authhelpers"
 	"gocloud.dev/blob"
-	_ "gocloud.dev/blob/azureblob" // Registers azblob://.
 	"gocloud.dev/blob/fileblob"
 	"gocloud.dev/blob/memblob"
-	_ "gocloud.dev/blob/s3blob" // Registers s3://.
 
 	"github.com/belay/belay/internal/bucket"
 	"github.com/belay/belay/internal/durable"
@@ -48,7 +45,7 @@ type Connection interface {
 // Open connects to a backend. Unless create is set it makes nothing, and a folder or table that does not exist reads
 // as empty.
 func Open(ctx context.Context, address string, create bool) (Connection, error) {
-	u, err := url.Parse(address)
+	u, err := url.Parse(Normalize(address))
 	if err != nil {
 		// url's error quotes the URL, password and all.
 		return nil, failure("open", errors.New("its URL does not parse; is a password in it not percent-encoded?"))
@@ -87,16 +84,19 @@ func openDir(dir string, create bool) (Connection, error) {
 func openCloud(ctx context.Context, u *url.URL) (_ Connection, err error) {
 	// The clients keep this context to renew their tokens, and must outlive an interrupt to release the lease.
 	ctx = context.WithoutCancel(ctx)
-	cloud, mux := &blobs{}, blob.DefaultURLMux()
+	cloud := &blobs{}
+	var whole *blob.Bucket
 	switch u.Scheme {
 	case "gs":
-		cloud.absent, cloud.pacer.interval = absentFromGCS, gcsWriteInterval
-		mux, err = authhelpers.GoogleCredentialsMux(ctx)
+		cloud.absent = absentFromGCS
+		cloud.pacer.interval = gcsWriteInterval
+		whole, err = openGCS(ctx, u)
 	case "s3":
 		cloud.absent = absentFromS3
-		translateS3(u)
+		whole, err = openS3(ctx, u)
 	case "azblob":
 		cloud.absent = absentFromAzure
+		whole, err = openAzure(ctx, u)
 	default:
 		err = fmt.Errorf("%q is not one of file, gs, s3, azblob and postgres", u.Scheme)
 	}
@@ -104,10 +104,6 @@ func openCloud(ctx context.Context, u *url.URL) (_ Connection, err error) {
 		return nil, failure("open", err)
 	}
 
-	whole, err := mux.OpenBucketURL(ctx, u)
-	if err != nil {
-		return nil, failure("open", err)
-	}
 	cloud.blob = prefixed(whole, u.Path)
 	cloud.close = cloud.blob.Close
 	return cloud, nil
@@ -126,20 +122,4 @@ func prefixOf(path string) string {
 		return path + "/"
 	}
 	return ""
-}
-
-// translateS3 accepts the older parameters that Pulumi accepts.
-func translateS3(u *url.URL) {
-	query, scheme := u.Query(), "https://"
-	if query.Has("disableSSL") {
-		query.Set("disable_https", query.Get("disableSSL"))
-		query.Del("disableSSL")
-	}
-	if query.Get("disable_https") == "true" {
-		scheme = "http://"
-	}
-	if endpoint := query.Get("endpoint"); endpoint != "" && !strings.Contains(endpoint, "://") {
-		query.Set("endpoint", scheme+endpoint)
-	}
-	u.RawQuery = query.Encode()
 }

@@ -2,14 +2,20 @@ package helm
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
+	"os"
 	"regexp"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/cli"
 	"helm.sh/helm/v3/pkg/repo"
+
+	"github.com/belay/belay/internal/https"
 )
 
 // login is how one repository or registry is reached.
@@ -61,4 +67,31 @@ func (s Source) withLogin(stored login, fetch func(login) ([]byte, error)) ([]by
 		return fetch(own)
 	}
 	return data, err
+}
+
+// transportFor returns one with a login's TLS settings, which follows no redirect from https to http.
+func transportFor(l login) (*http.Transport, error) {
+	settings := &tls.Config{InsecureSkipVerify: l.InsecureSkipTLSverify, MinVersion: tls.VersionTLS12}
+	if l.CertFile != "" && l.KeyFile != "" {
+		certificate, err := tls.LoadX509KeyPair(l.CertFile, l.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the client certificate: %w", err)
+		}
+		settings.Certificates = []tls.Certificate{certificate}
+	}
+	if l.CAFile != "" {
+		bundle, err := os.ReadFile(l.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the CA bundle: %w", err)
+		}
+		settings.RootCAs = x509.NewCertPool()
+		if !settings.RootCAs.AppendCertsFromPEM(bundle) {
+			return nil, fmt.Errorf("%s holds no certificate in PEM form", l.CAFile)
+		}
+	}
+
+	// Some servers call a chart's own compression a Content-Encoding, which Go would undo.
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: settings, DisableCompression: true}
+	https.RefuseDowngrade(transport)
+	return transport, nil
 }

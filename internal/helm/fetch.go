@@ -2,8 +2,6 @@ package helm
 
 import (
 	"bytes"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -122,9 +120,14 @@ func isOutage(err error) bool {
 // get sends credentials only to the host of the login's URL.
 func (s Source) get(stored login, address string) ([]byte, error) {
 	return s.withLogin(stored, func(l login) ([]byte, error) {
-		client, err := getter.NewHTTPGetter(getter.WithURL(l.URL), getter.WithTimeout(fetchTimeout),
-			getter.WithBasicAuth(l.Username, l.Password), getter.WithPassCredentialsAll(l.PassCredentialsAll),
-			getter.WithTLSClientConfig(l.CertFile, l.KeyFile, l.CAFile), getter.WithInsecureSkipVerifyTLS(l.InsecureSkipTLSverify))
+		transport, err := transportFor(l)
+		if err != nil {
+			return nil, err
+		}
+		defer transport.CloseIdleConnections()
+
+		client, err := getter.NewHTTPGetter(getter.WithURL(l.URL), getter.WithTimeout(fetchTimeout), getter.WithTransport(transport),
+			getter.WithBasicAuth(l.Username, l.Password), getter.WithPassCredentialsAll(l.PassCredentialsAll))
 		if err != nil {
 			return nil, err
 		}
@@ -159,10 +162,22 @@ func (s Source) fromRepo() (archive []byte, version string, _ error) {
 		return archive, found.Version, err
 	}
 	address, err := repo.ResolveReferenceURL(stored.URL, found.URLs[0])
-	if err == nil {
-		archive, err = s.get(stored, address)
+	if err != nil {
+		return nil, "", err
 	}
+	if hasScheme(stored.URL, "https") && hasScheme(address, "http") {
+		if !s.PlainHTTP {
+			return nil, "", errors.New("the repository is https, and its index gives an http address for the chart; " +
+				"have the index corrected, or set plainHTTP to fetch the chart in clear, with no credentials")
+		}
+		stored.PassCredentialsAll = false
+	}
+	archive, err = s.get(stored, address)
 	return archive, found.Version, err
+}
+
+func hasScheme(address, scheme string) bool {
+	return strings.HasPrefix(strings.ToLower(address), scheme+"://")
 }
 
 func (s Source) readIndex(stored login) (*repo.IndexFile, error) {
@@ -217,15 +232,12 @@ func (s Source) pullWith(l login, reference string) (*registry.PullResult, error
 	if err != nil {
 		return nil, err
 	}
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
-	if s.CAFile != "" {
-		ca, err := os.ReadFile(s.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
-		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(ca)
+	transport, err := transportFor(l)
+	if err != nil {
+		return nil, err
 	}
+	defer transport.CloseIdleConnections()
+
 	httpClient := &http.Client{Transport: transport, Timeout: fetchTimeout}
 	options := []registry.ClientOption{registry.ClientOptWriter(io.Discard), registry.ClientOptHTTPClient(httpClient),
 		registry.ClientOptCredentialsFile(cli.New().RegistryConfig)}
@@ -234,7 +246,7 @@ func (s Source) pullWith(l login, reference string) (*registry.PullResult, error
 		credential := auth.StaticCredential(u.Host, auth.Credential{Username: l.Username, Password: l.Password})
 		options = append(options, registry.ClientOptAuthorizer(auth.Client{Client: httpClient, Credential: credential}))
 	}
-	if s.PlainHTTP || s.CAFile == "" && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
+	if s.isPlainRegistry(u.Hostname()) {
 		options = append(options, registry.ClientOptPlainHTTP())
 	}
 	client, err := registry.NewClient(options...)
@@ -245,4 +257,12 @@ func (s Source) pullWith(l login, reference string) (*registry.PullResult, error
 		return nil, err
 	}
 	return client.Pull(strings.TrimPrefix(u.String(), registry.OCIScheme+"://"))
+}
+
+func (s Source) isPlainRegistry(host string) bool {
+	if s.PlainHTTP {
+		return true
+	}
+	isLoopback := host == "localhost" || net.ParseIP(host).IsLoopback()
+	return isLoopback && s.CAFile == ""
 }

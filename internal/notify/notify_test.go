@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/https/httpstest"
 )
 
 func TestRetryAfterIsHonoured(t *testing.T) {
@@ -26,4 +28,8 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 	pause = "3600"
 	require.ErrorContains(t, post(t.Context(), server.URL, "alarm"), "it answered 429, and asked for a pause of 1h")
 	require.Len(t, arrivals, 3)
+}
+
+func TestAnAlarmFollowsNoRedirect(t *testing.T) {
+	require.ErrorContains(t, post(t.Context(), httpstest.Downgrading(t).URL, "alarm"), "it answered 307")
 }

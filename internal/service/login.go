@@ -4,6 +4,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"io"
@@ -22,6 +23,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/https"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -66,13 +68,22 @@ func Connect(ctx context.Context, address string, name state.Name, login Login) 
 	}
 
 	quiet := diag.DefaultSink(io.Discard, io.Discard, diag.FormatOptions{Color: colors.Never})
-	s.client = client.NewClient(s.API, s.Token, account.Insecure, quiet)
+	s.client = client.NewClient(s.API, s.Token, account.Insecure, quiet).WithHTTPClient(httpClient(account))
 
 	var err error
 	if s.ID.Owner = cmp.Or(s.ID.Owner, config.BackendConfig[s.API].DefaultOrg); s.ID.Owner == "" {
 		s.ID.Owner, err = s.defaultOwner(ctx)
 	}
 	return s, failure("find the organization", err)
+}
+
+// httpClient stands in for Pulumi's, which would follow a redirect from https to http with the token and the state.
+func httpClient(account workspace.Account) *http.Client {
+	transport := https.NewTransport()
+	if account.Insecure {
+		transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true} // The user has run `pulumi login --insecure`.
+	}
+	return &http.Client{Transport: transport}
 }
 
 // Current returns the backend that `pulumi login` has chosen, or "".
