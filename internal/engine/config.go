@@ -48,7 +48,7 @@ func NewConfig(project string, values map[string]string) Config {
 func LoadConfig(
 	ctx context.Context, dir string, name state.Name, keyring seal.Keyring, values, secretValues map[string]string,
 ) (Config, error) {
-	project, projectFile, err := loadProject(dir, name.Project)
+	project, source, err := loadProject(dir, name.Project)
 	if err != nil {
 		return Config{}, err
 	}
@@ -71,7 +71,7 @@ func LoadConfig(
 	err = workspace.ValidateStackConfigAndApplyProjectConfig(ctx, name.Stack, project, esc.Value{}, c.values,
 		config.NopEncrypter, config.NopDecrypter)
 	if err != nil {
-		return Config{}, fault.New(fault.Input, "%s: %w", projectFile, err)
+		return Config{}, fault.New(fault.Input, "%s: %w", source, err)
 	}
 	return c, nil
 }

@@ -123,6 +123,8 @@ type Engine struct {
 	standby  *standby
 	// version is that of a project's CLI, once that has been asked.
 	version *semver.Version
+	// installer is set once a project's plugins are in place.
+	installer *installer
 }
 
 // New starts nothing yet. The Engine must be closed.

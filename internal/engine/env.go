@@ -24,7 +24,7 @@ func passed() []string {
 		"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 		"AWS_*", "GOOGLE_*", "CLOUDSDK_*", "GCE_*", "STORAGE_EMULATOR_HOST", "AZURE_*", "ARM_*", "IDENTITY_*", "MSI_*",
 		"VAULT_*", "PG*", "ACTIONS_ID_TOKEN_*", "PULUMI_DIY_BACKEND_GZIP", "PULUMI_DIY_BACKEND_ZSTD",
-		"PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION",
+		"PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", noDownloads,
 	}
 }
 
@@ -94,7 +94,7 @@ func (j job) environment(w *workDir) []string {
 
 	env = append(env, j.commonEnvironment(w)...)
 	if j.binary.Embedded && !j.OtherPlugins {
-		env = append(env, "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true")
+		env = append(env, noDownloads+"=true")
 	}
 	if j.binary.Embedded {
 		env = append(env, KeyVariable+"="+hex.EncodeToString(j.Key.Derived))
@@ -159,7 +159,7 @@ func (j job) projectEnvironment(w *workDir) []string {
 	}
 
 	path := "PATH=" + w.join("bin") + string(filepath.ListSeparator) + j.getenv("PATH")
-	return append(append(env, path), j.commonEnvironment(w)...)
+	return append(append(env, path, noDownloads+"=true"), j.commonEnvironment(w)...)
 }
 
 func (s Settings) getenv(name string) string {

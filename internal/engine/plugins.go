@@ -1,20 +1,14 @@
 package engine
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/shim"
-	"github.com/belay/belay/internal/state"
 )
 
 // ignoreAmbient keeps the engine from looking for plugins on PATH.
@@ -58,53 +52,6 @@ func LookPath(name string, folders []string) string {
 		}
 	}
 	return ""
-}
-
-// EnsureProviders installs the versions of the Kubernetes plugin that a project's state needs and the machine lacks. Left
-// to the engine, they would start with no shim.
-func (e *Engine) EnsureProviders(ctx context.Context, s *state.State, key *seal.Key) error {
-	j := job{Settings: e.settings}
-	if !j.isOn(ignoreAmbient) && LookPath(ProviderRole, filepath.SplitList(j.getenv("PATH"))) != "" {
-		return nil
-	}
-
-	for _, provider := range s.Only(func(e state.Entry) bool { return e.Type == state.ProviderType }).Entries {
-		settings, _, err := provider.Inputs(ctx, key)
-		if err == nil {
-			err = j.ensureProvider(ctx, object.String(settings, "version"))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (j job) ensureProvider(ctx context.Context, version string) error {
-	pattern := filepath.Join(j.plugins(), "resource-kubernetes-v"+cmp.Or(strings.TrimPrefix(version, "v"), "*"), ProviderRole)
-	if installed, _ := filepath.Glob(pattern); len(installed) > 0 {
-		return nil
-	}
-
-	args := strings.Fields("plugin install resource kubernetes " + version)
-	const hint = "Run `pulumi %s`, then %s."
-	if j.isOn("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION") {
-		return fault.New(fault.Input, "the stack needs a Kubernetes plugin that is not installed").
-			WithHint(hint, strings.Join(args, " "), fault.Retry())
-	}
-
-	binary, err := j.Find()
-	if err != nil {
-		return err
-	}
-
-	command := exec.CommandContext(ctx, binary.Path, append(args, "--non-interactive")...)
-	command.Env = append(slices.Clone(j.Environ), "PULUMI_SKIP_UPDATE_CHECK=true")
-	if output, err := command.CombinedOutput(); err != nil {
-		return fault.Because(err, fault.Input, "cannot install the stack's Kubernetes plugin: %.2000s", tidy(string(output))).
-			WithHint(hint, strings.Join(args, " "), fault.Retry())
-	}
-	return nil
 }
 
 // These match the words of the engine and its language hosts for what is not installed.

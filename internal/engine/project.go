@@ -13,6 +13,7 @@ import (
 
 	"github.com/blang/semver"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/belay/belay/internal/fault"
@@ -28,13 +29,14 @@ type Project struct {
 	// Backend is the one that the file names, if any, and StackDir is where each Pulumi.STACK.yaml is.
 	Backend, StackDir string
 
-	// ownProvider is set if the file gives a path for the Kubernetes plugin.
-	ownProvider bool
+	// providers and packages are what the file has under plugins.providers and packages.
+	providers []workspace.PluginOptions
+	packages  map[string]workspace.PackageSpec
 }
 
 // LoadProject reads the Pulumi.yaml in a folder, which is absolute. Without one, the error matches fs.ErrNotExist.
 func LoadProject(dir string) (*Project, error) {
-	file := yamlFile(filepath.Join(dir, "Pulumi"))
+	file := projectFile(dir)
 	loaded, err := workspace.LoadProject(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Because(err, fault.Input, "there is no Pulumi.yaml in %s", dir)
@@ -44,55 +46,62 @@ func LoadProject(dir string) (*Project, error) {
 	}
 
 	p := &Project{Dir: dir, File: file, Name: loaded.Name.String(), Runtime: loaded.Runtime.Name(),
-		StackDir: filepath.Join(dir, loaded.StackConfigDir)}
+		StackDir: filepath.Join(dir, loaded.StackConfigDir), packages: loaded.Packages}
 	if loaded.Backend != nil {
 		p.Backend = loaded.Backend.URL
 	}
 	if loaded.Plugins != nil {
-		p.ownProvider = slices.ContainsFunc(loaded.Plugins.Providers,
-			func(o workspace.PluginOptions) bool { return o.Name == kubernetes })
+		p.providers = loaded.Plugins.Providers
 	}
 	return p, nil
 }
 
-// Check refuses a project whose provider the engine would start with no shim.
-func (p *Project) Check() error {
-	if !p.ownProvider {
-		return nil
+// projectFile returns the one that the engine reads, if a folder has several.
+func projectFile(dir string) string {
+	for _, extension := range encoding.Exts {
+		if file := filepath.Join(dir, "Pulumi"+extension); exists(file) {
+			return file
+		}
 	}
-	return fault.New(fault.Input,
-		"%s: plugins gives a path for kubernetes, and belay cannot guard a provider that starts from there", p.File).
-		WithHint("Take that entry out and put its folder on PATH, then run %s.", fault.Retry())
+	return filepath.Join(dir, "Pulumi.yaml")
 }
 
 func (p *Project) host() string { return "pulumi-language-" + p.Runtime }
 
-// runProject is one operation on a project. One that has had to download a plugin which takes a shim is made again if it
-// is a preview, and fails otherwise.
+// runProject is one operation on a project. If that fails for want of a plugin, the plugin is installed, and a preview is
+// made again.
 func (e *Engine) runProject(ctx context.Context, j job, operation call) (Outcome, error) {
-	plugins := shim.Plugins{User: j.plugins(), Private: e.work.join("home", "plugins"),
-		Shimmed: []string{ProviderRole, j.Project.host()}}
-	if err := errors.Join(plugins.Mirror(), e.work.placeShims(j), e.work.shareLogin(j.Home)); err != nil {
-		return Outcome{}, fmt.Errorf("cannot set up the project's plugins: %w", err)
+	installer, err := e.preparePlugins(j)
+	if err != nil {
+		return Outcome{}, err
 	}
 
 	redirection := newRedirection(j)
 	defer redirection.close()
+	hooks := redirection.hooks()
+	installer.hook(hooks, redirection.refuse)
 
-	outcome, err := e.runShimmed(ctx, j, redirection, operation)
-	downloaded, keepErr := plugins.Keep()
-	if keepErr != nil {
-		return outcome, errors.Join(err, fmt.Errorf("cannot keep the plugins that the engine has downloaded: %w", keepErr))
+	outcome, failure := e.runShimmed(ctx, j, hooks, operation)
+	// The engine downloads a language host that it does not come with, whatever it is told.
+	if err := installer.plugins.Keep(); err != nil {
+		return outcome, errors.Join(failure, fmt.Errorf("cannot keep the plugins that the engine has downloaded: %w", err))
 	}
-	if downloaded && j.previews {
+
+	switch installed, err := installer.installMissing(ctx, failure); {
+	case err != nil:
+		failure = err
+	case installed && j.previews:
 		return e.runProject(ctx, j, operation)
+	case installed:
+		failure = fault.New(fault.Failed, "%w", failure).
+			WithHint("No preview had asked for that plugin. It is installed now, so run %s.", fault.Retry())
+	default:
+		failure = explainMissing(j.Project, failure)
 	}
-
-	return outcome, redirection.verdict(outcome, explainMissing(j.Project, err))
+	return outcome, redirection.verdict(outcome, failure)
 }
 
-func (e *Engine) runShimmed(ctx context.Context, j job, redirection *redirection, operation call) (Outcome, error) {
-	hooks := redirection.hooks()
+func (e *Engine) runShimmed(ctx context.Context, j job, hooks shim.Hooks, operation call) (Outcome, error) {
 	stop, err := j.hookLanguage(hooks)
 	if err != nil {
 		return Outcome{}, err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -98,18 +99,32 @@ func (r *redirection) refuse(err error) error {
 	return err
 }
 
-// verdict returns the error of an operation. A provider that no shim has seen has had a way of its own to a cluster.
+// verdict returns the error of an operation. Only its steps show a provider's envVarMappings, so it is the preview before
+// each update that refuses those. They would also show a provider that has got past Check and the installer with no shim.
 func (r *redirection) verdict(outcome Outcome, err error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
 	for _, step := range outcome.Steps {
-		if step.Type == state.ProviderType && step.New != nil && !step.New.External && step.Op != "refresh" && !r.checked[step.URN] {
-			return fault.New(fault.ForeignProvider, "the provider %s did not start through belay", state.NameOf(step.URN)).
+		if !declaresProvider(step) {
+			continue
+		}
+		if !r.checked[step.URN] {
+			return fault.New(fault.ForeignProvider, "%s did not start through belay", providerNamed(step.URN)).
 				WithHint("Install its plugin with `pulumi plugin install`, then run %s.", fault.Retry())
+		}
+		if err := checkMappings(step.URN, step.New.Inputs); err != nil {
+			return err
 		}
 	}
 	return cmp.Or(r.refusal, err)
+}
+
+func declaresProvider(step apitype.StepEventMetadata) bool {
+	if step.Type != state.ProviderType || step.New == nil {
+		return false
+	}
+	return !step.New.External && step.Op != apitype.OpRefresh
 }
 
 func (r *redirection) checkConfig(

@@ -29,17 +29,17 @@ const (
 
 // A program that uses belay as a library has no main of belay's, so the role is taken before any main runs.
 func init() {
-	server := os.Getenv(serverVariable)
-	if server == "" {
+	// The link alone makes a shim. A provider's envVarMappings can empty any variable, and belay's executable under this
+	// name would then be a provider with no shim.
+	if !strings.HasPrefix(filepath.Base(os.Args[0]), "pulumi-") {
 		return
 	}
-
 	plugin, err := os.Readlink(os.Args[0] + realSuffix)
 	if err != nil {
 		return
 	}
 
-	code, err := launch(plugin, server)
+	code, err := launch(plugin, os.Getenv(serverVariable))
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "belay cannot run the plugin %s: %v\n", plugin, err)
 	}
@@ -51,6 +51,10 @@ func OnlyFor(plugin, variable string) string { return ownVariable + "=" + plugin
 
 // launch runs a plugin until it ends, or belay does, and returns its exit code.
 func launch(plugin, server string) (int, error) {
+	if server == "" {
+		return 1, errors.New(serverVariable + " does not reach it; take out what empties that variable, such as envVarMappings")
+	}
+
 	// The engine signals the whole process group, and the plugin is the one to answer.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM)
 

@@ -18,7 +18,7 @@ type Plugins struct {
 	Shimmed []string
 }
 
-// mirrorMark tells a folder of links from a plugin that the engine has downloaded.
+// mirrorMark tells a folder of links from a plugin that has been downloaded.
 const mirrorMark = ".belay"
 
 // Mirror gives the private folder each of the user's plugins that it lacks.
@@ -58,31 +58,36 @@ func (p Plugins) mirror(from, to string) error {
 			err = errors.Join(err, os.Symlink(filepath.Join(from, file.Name()), filepath.Join(to, file.Name())))
 		}
 	}
+
+	// A plugin with no executable gets a shim too, which fails. The engine would have a language host run it from source.
+	for _, name := range p.Shimmed {
+		if strings.HasPrefix("pulumi-"+filepath.Base(from), name+"-v") {
+			err = errors.Join(err, Place(filepath.Join(from, name), to))
+		}
+	}
 	return err
 }
 
-// Keep gives the user the plugins that the engine has downloaded, as plain Pulumi would, and mirrors them. It reports
-// whether one of them has run with no shim where it should have had one.
-func (p Plugins) Keep() (bypassed bool, err error) {
+// Keep gives the user the plugins that have been downloaded into the private folder, as plain Pulumi would, and mirrors them.
+func (p Plugins) Keep() error {
 	plugins, err := os.ReadDir(p.Private)
 	if err != nil {
-		return false, err
+		return err
 	}
 
 	for _, plugin := range plugins {
 		downloaded := filepath.Join(p.Private, plugin.Name())
-		if !plugin.IsDir() || !isInstalled(downloaded) || exists(filepath.Join(downloaded, mirrorMark)) {
+		if !plugin.IsDir() || !isInstalled(downloaded) {
 			continue
 		}
-
-		for _, name := range p.Shimmed {
-			bypassed = bypassed || exists(filepath.Join(downloaded, name))
+		if exists(filepath.Join(downloaded, mirrorMark)) {
+			continue
 		}
 		if err := p.keep(downloaded); err != nil {
-			return bypassed, err
+			return err
 		}
 	}
-	return bypassed, nil
+	return nil
 }
 
 func (p Plugins) keep(downloaded string) error {

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"testing/fstest"
@@ -26,15 +27,35 @@ func TestPluginsAreMirroredAndDownloadsKept(t *testing.T) {
 	require.Equal(t, filepath.Join(p.User, "aws/aws"), target("aws/aws"))
 	require.NoDirExists(t, filepath.Join(p.Private, "half"))
 
-	for _, download := range []struct {
-		file     string
-		bypassed bool
-	}{{"gcp/gcp", false}, {"k2/kubernetes", true}} {
-		require.NoError(t, os.CopyFS(p.Private, fstest.MapFS{download.file: {}}))
-		bypassed, err := p.Keep()
-		require.NoError(t, err)
-		require.Equal(t, download.bypassed, bypassed)
-		require.FileExists(t, filepath.Join(p.User, download.file))
-	}
+	require.NoError(t, os.CopyFS(p.Private, fstest.MapFS{"gcp/gcp": {}, "k2/kubernetes": {}}))
+	require.NoError(t, p.Keep())
+	require.FileExists(t, filepath.Join(p.User, "gcp/gcp"))
+	require.FileExists(t, filepath.Join(p.User, "k2/kubernetes"))
 	require.Equal(t, self, target("k2/kubernetes"))
+}
+
+func TestAPluginWithNoExecutableGetsAShim(t *testing.T) {
+	const name = "pulumi-resource-kubernetes"
+	p := Plugins{User: t.TempDir(), Private: t.TempDir(), Shimmed: []string{name}}
+	require.NoError(t, os.CopyFS(p.User, fstest.MapFS{
+		"resource-kubernetes-v4.0.0/PulumiPlugin.yaml": {}, "resource-kubernetes-ingress-v1.0.0/PulumiPlugin.yaml": {},
+	}))
+
+	require.NoError(t, p.Mirror())
+	require.FileExists(t, filepath.Join(p.Private, "resource-kubernetes-v4.0.0", name))
+	require.NoFileExists(t, filepath.Join(p.Private, "resource-kubernetes-ingress-v1.0.0", name))
+}
+
+func TestAShimThatCannotFindBelayStartsNothing(t *testing.T) {
+	plugin, folder := filepath.Join(t.TempDir(), "pulumi-resource-kubernetes"), t.TempDir()
+	require.NoError(t, os.WriteFile(plugin, []byte("#!/bin/sh\necho started\n"), 0o700))
+	require.NoError(t, Place(plugin, folder))
+
+	// The argument keeps an executable that takes itself for no shim from running the tests again.
+	shim := exec.CommandContext(t.Context(), filepath.Join(folder, filepath.Base(plugin)), "-test.run=^$")
+	shim.Env = []string{serverVariable + "="}
+	output, err := shim.CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(output), "BELAY_SHIM does not reach it")
+	require.NotContains(t, string(output), "started")
 }
