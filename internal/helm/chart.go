@@ -15,7 +15,6 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/internal/grace"
 	"github.com/belay/belay/internal/object"
@@ -53,16 +52,17 @@ func Load(ctx context.Context, source Source, ref object.Ref, values Values) (*C
 	if kind := loaded.Metadata.Type; kind != "" && kind != "application" {
 		return nil, fmt.Errorf("%s is a %s chart, which cannot be installed", loaded.Name(), kind)
 	}
-	c := &Chart{Ref: ref, Name: loaded.Name(), Version: loaded.Metadata.Version}
-	// Values from Go may hold any type; Helm expects those of JSON.
-	encoded, err := yaml.Marshal(values)
-	if err == nil {
-		c.Values, err = chartutil.ReadValues(encoded)
-	}
+	typed, integers, err := forTemplates(values)
 	if err != nil {
-		return nil, errors.New("the values cannot be written as YAML")
+		return nil, errors.New("the values cannot be written as JSON")
 	}
-	c.Digest = object.Digest([]any{loaded.Raw, c.Values})
+	c := &Chart{Ref: ref, Name: loaded.Name(), Version: loaded.Metadata.Version, Values: typed}
+	digested := []any{loaded.Raw, c.Values}
+	// JSON does not show a number's type. The list is left out if it is empty, so that digests on record still hold.
+	if len(integers) > 0 {
+		digested = append(digested, integers)
+	}
+	c.Digest = object.Digest(digested)
 	c.loaded = loaded
 	return c, chartutil.ProcessDependenciesWithMerge(loaded, runtime.DeepCopyJSON(c.Values))
 }

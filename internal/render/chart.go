@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/chartutil"
-
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/object"
@@ -94,32 +92,6 @@ func (r renderer) values(file string) (_ helm.Values, secrets []string, _ error)
 	}
 	values, err := parseValues(opened.data)
 	return values, opened.secrets, err
-}
-
-func parseValues(data []byte) (helm.Values, error) {
-	documents, err := split(data)
-	if err != nil {
-		return nil, err
-	}
-
-	values := helm.Values{}
-	for _, d := range documents {
-		value, err := d.decode()
-		if _, isMap := value.(map[string]any); err == nil && value != nil && !isMap {
-			err = d.fault("values must be a mapping")
-		}
-		if err = cmp.Or(err, d.checkRepeats()); err != nil {
-			return nil, err
-		}
-
-		// Helm's own reading differs from kubectl's in its numbers.
-		parsed, err := chartutil.ReadValues(d.text)
-		if err != nil {
-			return nil, text.AtLine(err, d.start)
-		}
-		values = helm.Merge(values, parsed)
-	}
-	return values, nil
 }
 
 // ChartObjects parses the files of a chart that is to be deployed.

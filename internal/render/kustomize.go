@@ -41,7 +41,7 @@ func (k *kustomizeFS) build(dir string) (built resmap.ResMap, err error) {
 	case k.suspect != nil && aboutYAML.MatchString(err.Error()):
 		return nil, k.suspect
 	default:
-		message := dumps.ReplaceAllString(err.Error(), "")
+		message := dumps.ReplaceAllString(k.downloads.withURLs(err.Error()), "")
 		return nil, fmt.Errorf("kustomize: %s", quotation.ReplaceAllString(message, "$1 (the text is withheld)"))
 	}
 }
@@ -55,8 +55,9 @@ func (r renderer) kustomize(dir string) ([]Object, error) {
 	if IsManifest(dir) {
 		dir = filepath.Dir(dir)
 	}
-	files := &kustomizeFS{FileSystem: filesys.MakeFsOnDisk(), renderer: r,
+	files := &kustomizeFS{FileSystem: filesys.MakeFsOnDisk(), renderer: r, downloads: newDownloads(r.Redactor.AddURL),
 		encryptedKinds: map[string]bool{}, generated: map[string]bool{}}
+	defer files.downloads.client.CloseIdleConnections()
 	built, err := files.build(dir)
 	if err != nil {
 		return nil, err
@@ -64,6 +65,9 @@ func (r renderer) kustomize(dir string) ([]Object, error) {
 
 	var objects []Object
 	for _, resource := range built.Resources() {
+		if err := files.downloads.restoreOrigin(resource); err != nil {
+			return nil, fmt.Errorf("kustomize: %s: %w", resource.CurId(), err)
+		}
 		encoded, err := resource.MarshalJSON()
 		if err != nil {
 			return nil, fmt.Errorf("kustomize: %s is not valid; has it a repeated key, or an unrendered template?", resource.CurId())

@@ -21,7 +21,8 @@ import (
 // kustomizeFS gives kustomize the same reading of files as manifests get.
 type kustomizeFS struct {
 	filesys.FileSystem
-	renderer renderer
+	renderer  renderer
+	downloads *downloads
 	// encryptedKinds stands in for tracing each object back to its file, through every transformer.
 	encryptedKinds map[string]bool
 	// generated holds the files that generators take as data, which may be anything.
@@ -32,61 +33,133 @@ type kustomizeFS struct {
 	suspect error
 }
 
-func (k *kustomizeFS) ReadFile(path string) ([]byte, error) {
-	if !k.Exists(path) || k.IsDir(path) {
-		return k.FileSystem.ReadFile(path)
+// CleanedAbs is how kustomize finds out that a path is a file below its kustomization.
+func (k *kustomizeFS) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
+	switch fetched := k.downloads.at(path); {
+	case fetched == nil:
+		return k.FileSystem.CleanedAbs(path)
+	case fetched.notAFile != nil:
+		return "", "", fetched.notAFile
+	default:
+		return filesys.ConfirmedDir(filepath.Dir(path)), filepath.Base(path), nil
 	}
-	data, err := k.read(path)
-	if err != nil {
-		k.fault = &fileError{file: path, cause: err}
-		return nil, k.fault
-	}
-	return data, nil
 }
 
-func (k *kustomizeFS) read(path string) ([]byte, error) {
+// input is a file that kustomize reads, from disk or from a URL.
+type input struct {
+	// name is the path or URL that the user knows it by.
+	path, name string
+	raw        []byte
+	// isData is set if a generator puts its bytes in a ConfigMap or Secret.
+	isData bool
+}
+
+func (k *kustomizeFS) ReadFile(path string) ([]byte, error) {
+	in := input{path: path, name: path, isData: k.generated[path]}
+	var err error
+	switch fetched := k.downloads.at(path); {
+	case fetched != nil:
+		in = input{path: path, name: fetched.url, raw: fetched.data, isData: fetched.use == asData}
+	case !k.Exists(path) || k.IsDir(path):
+		return k.FileSystem.ReadFile(path)
+	default:
+		in.raw, err = text.ReadBytes(path)
+	}
+
+	var data []byte
+	if err == nil {
+		data, err = k.read(in)
+	}
+	if err == nil {
+		return data, nil
+	}
+
+	k.fault = &fileError{file: in.name, cause: err}
+	if ofURL, isOfURL := errors.AsType[*fileError](err); isOfURL {
+		k.fault = ofURL // The fault is in a URL that this file names.
+	}
+	return nil, k.fault
+}
+
+func (k *kustomizeFS) read(in input) ([]byte, error) {
 	k.suspect = nil
-	raw, err := text.ReadBytes(path)
-	if err != nil {
-		return nil, err
-	}
-	decoded, err := text.Decode(raw)
-	if err != nil && !IsManifest(path) {
-		return raw, nil //nolint:nilerr // It is a binary file.
+	decoded, err := text.Decode(in.raw)
+	if err != nil && !IsManifest(in.path) {
+		return in.raw, nil //nolint:nilerr // It is a binary file.
 	}
 	if err != nil {
 		return nil, err
 	}
-	opened, err := k.renderer.open(path, decoded)
+	opened, err := k.renderer.open(in.path, decoded)
 	if err != nil {
 		return nil, err
 	}
 
-	documents, err := split(opened.data)
-	if err == nil && slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
-		err = checkInline(documents)
-		k.noteGenerators(filepath.Dir(path), opened.data)
-	}
-	if errors.Is(err, text.ErrLimit) {
-		return nil, err
+	documents, fault := split(opened.data)
+	if errors.Is(fault, text.ErrLimit) {
+		return nil, fault
 	}
 	if opened.encrypted {
 		k.noteEncrypted(documents)
 	}
 
-	// A generator puts a file's bytes in a ConfigMap, so they are left as they are.
-	if !k.generated[path] {
-		if err := k.judge(path, documents, err); err != nil {
-			return nil, err
-		}
-		if len(documents) > 1 && holdsObjects(documents) && (documents[1].root == nil || unusualBreak.Match(raw)) {
-			return rejoin(documents), nil
+	if !in.isData {
+		if rewritten, err := k.rewrite(in, documents, fault); rewritten != nil || err != nil {
+			return rewritten, err
 		}
 	}
-	if opened.encrypted || IsManifest(path) && bytes.IndexByte(raw, 0) >= 0 {
+	isUTF16 := IsManifest(in.path) && bytes.IndexByte(in.raw, 0) >= 0
+	if opened.encrypted || isUTF16 {
 		return opened.data, nil
 	}
-	return raw, nil
+	return in.raw, nil
+}
+
+// rewrite returns the text in which kustomize finds each of a file's documents and no URL, or nil if that is the file's own.
+// fault is the error that splitting the file has given.
+func (k *kustomizeFS) rewrite(in input, documents []document, fault error) ([]byte, error) {
+	for _, d := range documents {
+		fault = cmp.Or(fault, d.checkRepeats())
+	}
+
+	if slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(in.path)) {
+		if fault != nil {
+			return nil, fault
+		}
+		return k.rewriteKustomization(filepath.Dir(in.path), withContent(documents))
+	}
+
+	if err := k.judge(in, documents, fault); err != nil {
+		return nil, err
+	}
+	if localized, err := k.downloads.localize(documents, false); localized != nil || err != nil {
+		return localized, err
+	}
+	if len(documents) < 2 || !holdsObjects(documents) {
+		return nil, nil
+	}
+	if documents[1].root == nil || unusualBreak.Match(in.raw) {
+		return rejoin(documents), nil
+	}
+	return nil, nil
+}
+
+func (k *kustomizeFS) rewriteKustomization(dir string, documents []document) ([]byte, error) {
+	if len(documents) == 0 {
+		return nil, nil
+	}
+	if len(documents) > 1 {
+		return nil, documents[1].fault("a second document starts here, which kustomize would pass over; merge it into the first")
+	}
+	if err := checkInline(documents); err != nil {
+		return nil, err
+	}
+	k.noteGenerators(dir, documents[0].text)
+	return k.downloads.localize(documents, true)
+}
+
+func withContent(documents []document) []document {
+	return slices.DeleteFunc(slices.Clone(documents), func(d document) bool { return d.root != nil && d.root.Tag == "!!null" })
 }
 
 func holdsObjects(documents []document) bool {
@@ -95,15 +168,12 @@ func holdsObjects(documents []document) bool {
 
 // judge refuses a file of objects with a fault after its first document, since kustomize may stop reading there. Other
 // faults are left for kustomize to find, since it reads files of many sorts.
-func (k *kustomizeFS) judge(path string, documents []document, fault error) error {
-	for _, d := range documents {
-		fault = cmp.Or(fault, d.checkRepeats())
-	}
+func (k *kustomizeFS) judge(in input, documents []document, fault error) error {
 	if fault == nil || holdsObjects(documents) {
 		return fault
 	}
-	if IsManifest(path) {
-		k.suspect = &fileError{file: path, cause: fault}
+	if IsManifest(in.path) {
+		k.suspect = &fileError{file: in.name, cause: fault}
 	}
 	return nil
 }
