@@ -16,7 +16,8 @@ func newInitCommand(a *app) *cobra.Command {
 		Use: "init [STACK]", Short: "Write a starting belay.yaml from the files at hand",
 		Long: `Write a starting belay.yaml from the files at hand.
 
-Beside a Pulumi.yaml, it takes that project with its backend and its stacks, or only STACK.
+Beside a Pulumi.yaml, it takes that project with its backend and its stacks, or only STACK. A stack gets the
+kubeconfig's only context if it is new, or if its default provider's objects are there.
 Elsewhere it looks for manifests, kustomizations and charts below the config's folder, and the stack is called dev unless
 STACK is given. Contexts come from the kubeconfig. A file that exists is never overwritten.
 

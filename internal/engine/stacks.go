@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/belay/belay/internal/seal"
 	"github.com/belay/belay/internal/secrets"
+	"github.com/belay/belay/internal/state"
 )
 
 // Home returns the user's PULUMI_HOME, or "" for an account that has no home.
@@ -27,19 +29,50 @@ func Home(getenv func(string) string) string {
 	return getenv("PULUMI_HOME")
 }
 
-// Stacks asks the user's CLI for the project's stacks. A name may start with its organization.
-func (p *Project) Stacks(ctx context.Context, environ []string) ([]string, error) {
-	cli := LookPath("pulumi", filepath.SplitList(Settings{Environ: environ}.getenv("PATH")))
+// ask runs a command of the user's CLI that only reads, and returns what it prints.
+func (p *Project) ask(ctx context.Context, environ []string, args ...string) ([]byte, error) {
+	user := Settings{Environ: environ}
+	cli := LookPath("pulumi", filepath.SplitList(user.getenv("PATH")))
 	if cli == "" {
 		return nil, errors.New("there is no pulumi on PATH; install the Pulumi CLI, which a project runs with")
 	}
 
-	command := exec.CommandContext(ctx, cli, "stack", "ls", "--json", "--non-interactive")
-	command.Dir, command.Env = p.Dir, append(slices.Clone(environ), "PULUMI_SKIP_UPDATE_CHECK=true")
+	command := exec.CommandContext(ctx, cli, append(args, "--non-interactive")...)
+	command.Dir = p.Dir
+	command.Env = append(slices.Clone(environ), "PULUMI_SKIP_UPDATE_CHECK=true")
 	printed, err := command.Output()
 	if failed, ran := errors.AsType[*exec.ExitError](err); ran {
-		return nil, fmt.Errorf("`pulumi stack ls` failed: %.500s", tidy(string(failed.Stderr)))
+		return nil, fmt.Errorf("`pulumi %s` failed: %.500s", strings.Join(args, " "), tidy(string(failed.Stderr)))
 	}
+	return printed, err
+}
+
+// Entries asks the user's CLI for those of a stack's state. Their secrets stay encrypted.
+func (p *Project) Entries(ctx context.Context, environ []string, stack string) ([]state.Entry, error) {
+	printed, err := p.ask(ctx, environ, "stack", "export", "--stack", stack)
+	if err != nil {
+		return nil, err
+	}
+
+	var exported struct {
+		Deployment struct {
+			Resources []state.Entry
+			Pending   []state.Operation `json:"pending_operations"`
+		}
+	}
+	if err := json.Unmarshal(printed, &exported); err != nil {
+		return nil, fmt.Errorf("`pulumi stack export` printed no state: %w", err)
+	}
+	entries := exported.Deployment.Resources
+	for _, operation := range exported.Deployment.Pending {
+		entries = append(entries, operation.Resource)
+	}
+	return entries, nil
+}
+
+// Stacks asks the user's CLI for the project's stacks. A name may start with its organization.
+func (p *Project) Stacks(ctx context.Context, environ []string) ([]string, error) {
+	printed, err := p.ask(ctx, environ, "stack", "ls", "--json")
 
 	var stacks []struct{ Name string }
 	if err == nil {
@@ -86,11 +119,16 @@ func (p *Project) Key(stack string) seal.Provider {
 	return seal.Provider{}
 }
 
+// HasKubeconfig reports whether a stack's file gives the default provider one.
+func (p *Project) HasKubeconfig(stack string) bool {
+	_, has := p.stackFile(stack).Config[config.MustMakeKey(kubernetes, "kubeconfig")]
+	return has
+}
+
 // Context returns the one that a stack's file gives the default provider in the user's own kubeconfig, or "".
 func (p *Project) Context(stack string) string {
-	settings := p.stackFile(stack).Config
-	context := settings[config.MustMakeKey(kubernetes, "context")]
-	if _, hasKubeconfig := settings[config.MustMakeKey(kubernetes, "kubeconfig")]; hasKubeconfig || context.Secure() {
+	context := p.stackFile(stack).Config[config.MustMakeKey(kubernetes, "context")]
+	if p.HasKubeconfig(stack) || context.Secure() {
 		return ""
 	}
 

@@ -58,7 +58,17 @@ func (o Options) writeForCluster(ctx context.Context, root string) (notes []stri
 			return nil, err
 		}
 
-		lines := slices.Concat([]string{quote(release.Name) + ":", "  helm:"}, charts.linesFor(release), files.add(release, objects))
+		chartLines := charts.linesFor(release)
+		var isChecked bool
+		if release.Values, isChecked, err = o.valuesOf(ctx, client, release, charts.sourceOf(release)); err != nil {
+			return nil, err
+		}
+		if !isChecked {
+			notes = append(notes, "could not render the chart of "+release.Name+" to check the types of its small numbers: "+
+				"if the plan shows one as changed, write !int64 before it")
+		}
+
+		lines := slices.Concat([]string{quote(release.Name) + ":", "  helm:"}, chartLines, files.add(release, objects))
 		workloads.text += "      " + strings.Join(lines, "\n      ") + "\n"
 		for _, o := range objects {
 			workloads.objects = append(workloads.objects, object.RefOf(o))
@@ -70,7 +80,10 @@ func (o Options) writeForCluster(ctx context.Context, root string) (notes []stri
 			WithHint("Name another with --namespace.")
 	}
 
-	if err := cmp.Or(ctx.Err(), files.write(filepath.Dir(o.File))); err != nil {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if err := files.write(filepath.Dir(o.File)); err != nil {
 		return nil, err
 	}
 	if err := create(o.File, o.content("", o.Context, o.Namespace, workloads)); err != nil {
@@ -112,6 +125,43 @@ func (o Options) releases(ctx context.Context, client *kube.Client) ([]helm.Inst
 	return helm.InstalledIn(ctx, client, o.Namespace)
 }
 
+// valuesOf returns the values with which a release's chart renders what is deployed. source may be the zero value.
+func (o Options) valuesOf(
+	ctx context.Context, client *kube.Client, release helm.Installed, source helm.Source,
+) (_ helm.Values, isChecked bool, _ error) {
+	ref := object.ReleaseRef(o.Namespace, release.Name)
+	recorded, err := helm.ReadRecorded(ctx, client, ref)
+	if err != nil {
+		return nil, false, err
+	}
+	deployed, err := fieldsOf(recorded.Rendering)
+	if err != nil {
+		return nil, false, err
+	}
+	recovery := newRecovery(release, recorded.Values, deployed)
+	if !recovery.hasDoubts() {
+		return recovery.values()
+	}
+
+	chart := recorded.Chart
+	if chart == nil && source.Chart != "" {
+		if loaded, err := helm.Load(ctx, source, ref, release.Values); err == nil { // Without it, recovery refuses what it must.
+			chart = loaded
+		}
+	}
+	if chart != nil {
+		cluster := helm.Cluster{Client: client, Found: func(*object.Object) {}}
+		recovery.render = func(values helm.Values) (fields, error) {
+			rendering, err := chart.RenderWith(ctx, values, cluster, recorded.Rendering.Revision)
+			if err != nil {
+				return nil, err
+			}
+			return fieldsOf(rendering)
+		}
+	}
+	return recovery.values()
+}
+
 func objectsOf(release helm.Installed) ([]*object.Object, error) {
 	parsed, err := render.ReleaseObjects([]helm.File{release.Manifest})
 	objects := make([]*object.Object, len(parsed))
@@ -142,24 +192,48 @@ type chartFinder struct {
 }
 
 func (f *chartFinder) linesFor(release helm.Installed) []string {
-	if dir := f.localChart(release); dir != "" && f.Repos[release.Chart] == "" {
+	if dir := f.localChart(release); dir != "" {
 		return []string{"    chart: " + quote("./"+dir)}
 	}
 
 	if f.answers[release.Chart] == "" {
 		f.answers[release.Chart] = f.repository(release)
 	}
-	// An OCI reference is as often given with the chart's name as without.
-	repo := f.answers[release.Chart]
-	if strings.HasPrefix(repo, "oci://") {
-		repo = strings.TrimSuffix(repo, "/"+release.Chart)
-	}
+	repo := f.repoOf(release)
 	lines := []string{"    chart: " + quote(release.Chart), "    version: " + strconv.Quote(release.Version)}
 	if address, err := url.Parse(repo); err == nil && address.User != nil {
 		address.User, f.needsLogin = nil, true
 		return append(lines, "    repo: "+quote(address.String()), "    usernameEnv: HELM_USERNAME", "    passwordEnv: HELM_PASSWORD")
 	}
 	return append(lines, "    repo: "+quote(repo))
+}
+
+// repoOf returns the answer for a release's chart. An OCI reference is as often given with the chart's name as without.
+func (f *chartFinder) repoOf(release helm.Installed) string {
+	repo := f.answers[release.Chart]
+	if strings.HasPrefix(repo, "oci://") {
+		return strings.TrimSuffix(repo, "/"+release.Chart)
+	}
+	return repo
+}
+
+// sourceOf returns where linesFor has found a release's chart, or the zero value.
+func (f *chartFinder) sourceOf(release helm.Installed) helm.Source {
+	if dir := f.localChart(release); dir != "" {
+		return helm.Source{Chart: filepath.Join(f.root, dir)}
+	}
+	repo := f.repoOf(release)
+	if repo == repoPlaceholder {
+		return helm.Source{}
+	}
+	source := helm.Source{Chart: release.Chart, Version: release.Version, Repo: repo}
+	if address, err := url.Parse(repo); err == nil && address.User != nil {
+		source.Username = address.User.Username()
+		source.Password, _ = address.User.Password()
+		address.User = nil
+		source.Repo = address.String()
+	}
+	return source
 }
 
 func (f *chartFinder) notes() (notes []string) {
@@ -174,8 +248,11 @@ func (f *chartFinder) notes() (notes []string) {
 	return notes
 }
 
-// localChart returns the folder that has a release's chart at its version, or "".
+// localChart returns the folder that has a release's chart at its version, or "". --repo overrules it.
 func (f *chartFinder) localChart(release helm.Installed) string {
+	if f.Repos[release.Chart] != "" {
+		return ""
+	}
 	candidates, _, _ := find(f.root, filepath.Base(f.File)) // Without them, the user is asked.
 	for _, c := range candidates {
 		chart, err := chartutil.LoadChartfile(filepath.Join(f.root, c.path, chartutil.ChartfileName))

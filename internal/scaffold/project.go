@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/backend"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/service"
@@ -46,33 +47,43 @@ func (o Options) writeForProject(ctx context.Context, root string, project *engi
 		return nil, fault.New(fault.Input, "%s names the project %s", project.File, project.Name).WithHint("Leave --project out.")
 	}
 
-	backend, err := o.backendOf(root, project)
+	address, err := o.backendOf(project)
 	if err != nil {
 		return nil, err
 	}
-	organization, names, notes, err := o.stacksOf(ctx, project)
+	// Pulumi is asked at the URL that belay would open.
+	if normal := backend.Normalize(address); normal != address {
+		o.Environ = append(slices.Clone(o.Environ), backendVariable+"="+normal)
+	}
+	organization, stacks, notes, err := o.stacksOf(ctx, project)
 	if err != nil {
 		return nil, err
 	}
 
-	cfg := &config.Config{File: o.File, Project: project.Name, Backend: backend, Stacks: map[string]config.Stack{}}
-	if service.Serves(backend) {
-		cfg.Backend, cfg.Records = strings.TrimSuffix(strings.TrimSuffix(backend, "/")+"/"+organization, "/"), localRecords
+	cfg := &config.Config{File: o.File, Project: project.Name, Backend: forConfig(address, root, project),
+		Stacks: map[string]config.Stack{}}
+	if service.Serves(cfg.Backend) {
+		cfg.Backend = strings.TrimSuffix(strings.TrimSuffix(cfg.Backend, "/")+"/"+organization, "/")
+		cfg.Records = localRecords
 	}
 
 	dir, _ := filepath.Rel(root, project.Dir) // Both are absolute.
-	contexts := o.contexts()
-	for _, name := range names {
-		chosen := cmp.Or(project.Context(name), o.Context)
-		if len(contexts) == 1 {
-			chosen = cmp.Or(chosen, contexts[0])
+	var names []string
+	for _, stack := range stacks {
+		chosen, note := o.contextOf(ctx, project, stack)
+		if note != "" {
+			notes = append(notes, note)
 		}
-		cfg.Stacks[name] = config.Stack{Program: filepath.ToSlash(dir), Cluster: config.Cluster{Context: chosen}}
+		names = append(names, stack.name)
+		cfg.Stacks[stack.name] = config.Stack{Program: filepath.ToSlash(dir), Cluster: config.Cluster{Context: chosen}}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	if err := create(o.File, projectConfig(cfg, names, contexts)); err != nil {
+	if err := create(o.File, projectConfig(cfg, names, o.contexts())); err != nil {
 		return nil, err
 	}
 
@@ -85,58 +96,69 @@ func (o Options) writeForProject(ctx context.Context, root string, project *engi
 		o.plan(names[0])+"`."), nil
 }
 
-// backendOf chooses as Pulumi does.
-func (o Options) backendOf(root string, project *engine.Project) (string, error) {
-	const variable = "PULUMI_BACKEND_URL"
+const backendVariable = "PULUMI_BACKEND_URL"
 
+// backendOf chooses as Pulumi does.
+func (o Options) backendOf(project *engine.Project) (string, error) {
 	current, err := service.Login{Home: engine.Home(o.Getenv)}.Current()
-	backend := cmp.Or(o.Getenv(variable), project.Backend, current)
-	if backend == "" && o.Getenv("PULUMI_ACCESS_TOKEN") != "" {
-		backend = "https://api.pulumi.com"
+	address := cmp.Or(o.Getenv(backendVariable), project.Backend, current)
+	if address == "" && o.Getenv("PULUMI_ACCESS_TOKEN") != "" {
+		address = "https://api.pulumi.com"
 	}
-	if backend == "" {
+	if address == "" {
 		return "", cmp.Or[error](err, fault.New(fault.Input,
 			"Pulumi has no backend here, so belay cannot tell where the stacks are; run `pulumi login` first"))
 	}
+	return address, nil
+}
 
-	if parsed, err := url.Parse(backend); err == nil {
+// forConfig returns a backend's URL as the config is to have it.
+func forConfig(address, root string, project *engine.Project) string {
+	if parsed, err := url.Parse(address); err == nil {
 		if _, hasPassword := parsed.User.Password(); hasPassword || parsed.Query().Has("password") {
-			return "${" + variable + "}", nil // The config is meant to be committed.
+			return "${" + backendVariable + "}" // The config is meant to be committed.
 		}
 	}
 
 	// A relative folder starts at the project, and in the config at that.
-	if dir, isFile := strings.CutPrefix(backend, "file://"); isFile && !filepath.IsAbs(dir) && !strings.HasPrefix(dir, "~") {
+	dir, isFile := strings.CutPrefix(address, "file://")
+	isRelative := !filepath.IsAbs(dir) && !strings.HasPrefix(dir, "~")
+	if isFile && isRelative {
 		dir, _ = filepath.Rel(root, filepath.Join(project.Dir, dir)) // Both are absolute.
-		return "file://" + filepath.ToSlash(dir), nil
+		return "file://" + filepath.ToSlash(dir)
 	}
-	return backend, nil
+	return address
 }
 
 // stacksOf asks Pulumi, and goes by the stack files if that fails. organization is set if all stacks name the same one.
-func (o Options) stacksOf(ctx context.Context, project *engine.Project) (organization string, names, notes []string, err error) {
-	listed, err := project.Stacks(ctx, o.Environ)
-	if err != nil {
-		listed, notes = project.StackFiles(), []string{"went by the stack files, since " + err.Error()}
+func (o Options) stacksOf(
+	ctx context.Context, project *engine.Project,
+) (organization string, stacks []projectStack, notes []string, _ error) {
+	listed, listErr := project.Stacks(ctx, o.Environ)
+	if listErr != nil {
+		listed = project.StackFiles()
+		notes = []string{"went by the stack files, since " + listErr.Error()}
 	}
 
 	var owners []string
 	for _, full := range listed {
 		parts := strings.Split(full, "/")
 		if name := parts[len(parts)-1]; o.Stack == "" || name == o.Stack {
-			names, owners = append(names, name), append(owners, strings.Join(parts[:min(len(parts)-1, 1)], ""))
+			stacks = append(stacks, projectStack{name: name, fullName: full})
+			owners = append(owners, strings.Join(parts[:min(len(parts)-1, 1)], ""))
 		}
 	}
 
 	switch owners = slices.Compact(owners); {
-	case len(names) == 0:
+	case len(stacks) == 0:
 		name := cmp.Or(o.Stack, "dev")
-		return "", []string{name}, append(notes, "found no stack "+name+": make it with `pulumi stack init "+name+"`"), nil
+		stacks = []projectStack{{name: name, fullName: name, isAbsent: listErr == nil}}
+		return "", stacks, append(notes, "found no stack "+name+": make it with `pulumi stack init "+name+"`"), nil
 	case len(owners) > 1:
 		return "", nil, nil, fault.New(fault.Input, "the project has stacks in several organizations, and a config is for one:%s",
-			text.Bullets(listed)).WithHint("Name a stack, as in `belay init %s`.", names[0])
+			text.Bullets(listed)).WithHint("Name a stack, as in `belay init %s`.", stacks[0].name)
 	default:
-		return owners[0], names, notes, nil
+		return owners[0], stacks, notes, nil
 	}
 }
 
@@ -157,7 +179,7 @@ func projectConfig(cfg *config.Config, names, contexts []string) string {
 			continue
 		}
 
-		b.WriteString("    # The default provider needs one of your contexts. belay never uses the current one.\n")
+		b.WriteString("    # If the program uses the default provider, name its context. belay never uses the current one.\n")
 		for _, context := range append(slices.Clip(contexts), placeholder)[:max(len(contexts), 1)] {
 			fmt.Fprintf(&b, "    # cluster: {context: %s}\n", quote(context))
 		}

@@ -1,20 +1,17 @@
 package scaffold
 
 import (
-	"fmt"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/render"
 )
 
 const (
@@ -73,56 +70,47 @@ func holdsAny(value any, secrets []string) bool {
 	})
 }
 
-// largeNumbers returns the paths of the values that a template prints as 1e+06 if they come from a file, and not if from --set.
-func largeNumbers(path string, value any) (paths []string) {
-	switch value := value.(type) {
-	case float64:
-		if value == math.Trunc(value) && math.Abs(value) >= 1e6 {
-			paths = []string{path}
-		}
-	case []any:
-		for i, element := range value {
-			paths = append(paths, largeNumbers(fmt.Sprintf("%s[%d]", path, i), element)...)
-		}
-	case helm.Values:
-		for _, name := range slices.Sorted(maps.Keys(value)) {
-			paths = append(paths, largeNumbers(path+"."+name, value[name])...)
-		}
-	}
-	return paths
-}
-
 func (f valuesFiles) secret() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), func(file string) bool { return !strings.HasSuffix(file, secretSuffix) })
 }
 
 // write overwrites nothing, and has git ignore the secrets before they are there.
 func (f valuesFiles) write(root string) error {
-	for file := range f {
+	contents := map[string][]byte{}
+	for file, values := range f {
 		if _, err := os.Lstat(filepath.Join(root, file)); err == nil {
 			return fault.New(fault.Input, "%s exists already, so nothing was written", filepath.Join(root, file)).
 				WithHint("Move it away, or write the config to another folder with -f.")
 		}
+		content, err := render.EncodeValues(values)
+		if err != nil {
+			return fault.New(fault.Input, "nothing was written, since %s cannot hold the release's values: %w", file, err).
+				WithHint("Instead, %s", byHand)
+		}
+		contents[file] = content
 	}
 	if len(f) == 0 {
 		return nil
 	}
 
-	err := os.MkdirAll(filepath.Join(root, valuesDir), 0o755)
-	if err == nil && len(f.secret()) > 0 {
-		err = writeFile(filepath.Join(root, valuesDir, ".gitignore"), "\n*"+secretSuffix+"\n", os.O_APPEND, 0o644)
+	if err := os.MkdirAll(filepath.Join(root, valuesDir), 0o755); err != nil {
+		return err
 	}
-	for file, values := range f {
-		content, _ := yaml.Marshal(values) // They were parsed from JSON.
+	if len(f.secret()) > 0 {
+		if err := writeFile(filepath.Join(root, valuesDir, ".gitignore"), "\n*"+secretSuffix+"\n", os.O_APPEND, 0o644); err != nil {
+			return err
+		}
+	}
+	for file, content := range contents {
 		mode := os.FileMode(0o644)
 		if strings.HasSuffix(file, secretSuffix) {
 			mode = 0o600
 		}
-		if err == nil {
-			err = writeFile(filepath.Join(root, file), string(content), os.O_EXCL, mode)
+		if err := writeFile(filepath.Join(root, file), string(content), os.O_EXCL, mode); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (f valuesFiles) notes() (notes []string) {
@@ -131,12 +119,6 @@ func (f valuesFiles) notes() (notes []string) {
 	}
 	if len(f) > len(f.secret()) {
 		notes = append(notes, "look through "+valuesDir+"/*.values.yaml for any other secret before you commit them")
-	}
-	for _, file := range slices.Sorted(maps.Keys(f)) {
-		if paths := largeNumbers("", f[file]); len(paths) > 0 {
-			notes = append(notes, "a chart may print a large number from a file as 1e+06. If the plan shows that as a change, put "+
-				strings.Join(paths, ", ")+" in quotes in "+file)
-		}
 	}
 	return notes
 }

@@ -20,7 +20,6 @@ func TestWhichValuesGitIgnores(t *testing.T) {
 	files := valuesFiles{}
 	files.add(helm.Installed{Name: "shop", Values: helm.Merge(plain, secret)}, nil)
 	require.Equal(t, valuesFiles{"values/shop.values.yaml": plain, "values/shop.secret.yaml": secret}, files)
-	require.Contains(t, files.notes()[2], "put .size in quotes in values/shop.values.yaml")
 }
 
 func TestARepositorysPasswordStaysOutOfTheConfig(t *testing.T) {

@@ -1,0 +1,70 @@
+package e2e_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestInitBindsOnlyAContextThatTheStackHasUsed(t *testing.T) {
+	p := newInfra(t)
+	binds := func() bool {
+		p.remove("belay.yaml")
+		p.start(p.binary, "init").expect(0)
+		return strings.Contains(p.read("belay.yaml"), "    cluster:\n      context: local\n")
+	}
+	require.True(t, binds(), "a new stack")
+
+	p.declare(p.providerAt("own", p.proxy.URL), mapOn("own", "a", "1"))
+	p.up()
+	require.False(t, binds(), "every provider has a kubeconfig of its own")
+
+	p.declare(p.providerAt("own", p.proxy.URL), mapOn("own", "a", "1"), mapOn("", "b", "1"))
+	p.up()
+	require.True(t, binds(), "the default provider has an object there")
+
+	require.NoError(t, world.second.WriteKubeconfig(p.path("kubeconfig"), world.second.URL, world.second.Token))
+	require.False(t, binds(), "the context is another cluster's")
+
+	p.useServer(p.proxy.URL, "expired")
+	require.False(t, binds(), "the cluster does not tell")
+
+	p.useServer(p.proxy.URL, world.first.Token)
+	p.remove("bin/pulumi")
+	require.False(t, binds(), "Pulumi does not tell")
+}
+
+func TestInitFromTheClusterKeepsEachValue(t *testing.T) {
+	p := newProject(t)
+	const template = `
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: {{ .Release.Name }}}
+data:
+  {{- range $name, $value := .Values }}
+  {{ $name }}: {{ printf "%T %v" $value $value | b64enc }}
+  {{- end }}
+`
+	p.chart("app", template)
+	p.chart("outer", "")
+	p.chart("outer/charts/app", template)
+	p.write("given.txt", `{float: 123456789012, small: 3, half: 0.5, octal: "0123", word: "no", date: "2024-01-02", nothing: {a: null},
+		empty: {map: {}, list: []}, lines: " a\n\tb \r\n\n", odd: "\N\L\x7f\uFEFF", variable: "${HOME}", keys: {"<<": {a: b}}}`)
+	p.helm("install", "flat", "charts/app", "-f", "given.txt", "--set", "int=123456789012,few=3,exact=9007199254740993")
+	p.helm("install", "nested", "charts/outer", "--set", "app.int=1000000,app.few=3", "--set-json", "app.float=1000000")
+	p.remove("belay.yaml")
+	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"))
+	before := p.get("configmaps", ".items[*].data")
+
+	p.start(p.binary, "init", "--from-cluster", "--namespace", "$NS", "--project", "$NS").expect(0)
+	p.belay(0, "deploy", "--adopt")
+	require.Equal(t, before, p.get("configmaps", ".items[*].data"))
+	p.belay(0, "plan")
+
+	// Another version of the chart is rendered afresh.
+	p.edit("charts/app/Chart.yaml", "1.0.0", "1.0.1")
+	p.edit("charts/outer/Chart.yaml", "1.0.0", "1.0.1")
+	p.belay(0, "deploy")
+	require.Equal(t, before, p.get("configmaps", ".items[*].data"))
+}
