@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -48,7 +49,7 @@ data:
 `
 	p.chart("app", template)
 	p.chart("outer", "")
-	p.chart("outer/charts/app", template)
+	require.NoError(t, os.CopyFS(p.path("charts/outer/charts/app"), os.DirFS(p.path("charts/app"))))
 	p.write("given.txt", `{float: 123456789012, small: 3, half: 0.5, octal: "0123", word: "no", date: "2024-01-02", nothing: {a: null},
 		empty: {map: {}, list: []}, lines: " a\n\tb \r\n\n", odd: "\N\L\x7f\uFEFF", variable: "${HOME}", keys: {"<<": {a: b}}}`)
 	p.helm("install", "flat", "charts/app", "-f", "given.txt", "--set", "int=123456789012,few=3,exact=9007199254740993")
