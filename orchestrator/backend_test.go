@@ -1,0 +1,15 @@
+package orchestrator
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/redact"
+)
+
+func TestTheEngineGetsNoOptionThatTurnsHTTPSOff(t *testing.T) {
+	address, err := new(Orchestrator).resolveURL("backend", "s3://state?endpoint=https://store&disableSSL=true", &redact.Redactor{})
+	require.NoError(t, err)
+	require.Equal(t, "s3://state?endpoint=https%3A%2F%2Fstore", address)
+}
