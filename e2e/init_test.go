@@ -8,32 +8,50 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// initBinds runs init afresh, and reports whether it gives the stack the kubeconfig's only context.
+func (p infra) initBinds() bool {
+	p.remove("belay.yaml")
+	p.start(p.binary, "init").expect(0)
+	require.Contains(p.t, p.read("belay.yaml"), "program: infra")
+	return strings.Contains(p.read("belay.yaml"), "    cluster:\n      context: local\n")
+}
+
 func TestInitBindsOnlyAContextThatTheStackHasUsed(t *testing.T) {
 	p := newInfra(t)
-	binds := func() bool {
-		p.remove("belay.yaml")
-		p.start(p.binary, "init").expect(0)
-		return strings.Contains(p.read("belay.yaml"), "    cluster:\n      context: local\n")
-	}
-	require.True(t, binds(), "a new stack")
+	require.True(t, p.initBinds(), "a new stack")
 
 	p.declare(p.providerAt("own", p.proxy.URL), mapOn("own", "a", "1"))
 	p.up()
-	require.False(t, binds(), "every provider has a kubeconfig of its own")
+	require.False(t, p.initBinds(), "every provider has a kubeconfig of its own")
 
 	p.declare(p.providerAt("own", p.proxy.URL), mapOn("own", "a", "1"), mapOn("", "b", "1"))
 	p.up()
-	require.True(t, binds(), "the default provider has an object there")
+	require.True(t, p.initBinds(), "the default provider has an object there")
 
 	require.NoError(t, world.second.WriteKubeconfig(p.path("kubeconfig"), world.second.URL, world.second.Token))
-	require.False(t, binds(), "the context is another cluster's")
+	require.False(t, p.initBinds(), "the context is another cluster's")
 
 	p.useServer(p.proxy.URL, "expired")
-	require.False(t, binds(), "the cluster does not tell")
+	require.False(t, p.initBinds(), "the cluster does not tell")
 
 	p.useServer(p.proxy.URL, world.first.Token)
 	p.remove("bin/pulumi")
-	require.False(t, binds(), "Pulumi does not tell")
+	require.False(t, p.initBinds(), "Pulumi does not tell")
+}
+
+func TestInitKnowsAReleaseByMoreThanItsName(t *testing.T) {
+	p := newInfra(t)
+	p.chart("app", configMap("cm", "{{ .Values.tier }}"))
+	require.NoError(t, os.Rename(p.path("charts"), p.path("infra/charts"))) // Beside the project, it would be a workload.
+	p.declare(resourceOf("app", "kubernetes:helm.sh/v3:Release", "",
+		`name: app, namespace: $NS, chart: ./charts/app, values: {tier: prod, token: {"fn::secret": CANARY}}`))
+	p.up()
+	p.env = append(p.env, "PULUMI_CONFIG_PASSPHRASE=") // init needs none.
+	require.True(t, p.initBinds())
+
+	p.helm("uninstall", "app")
+	p.helm("install", "app", "infra/charts/app", "--set", "tier=dev")
+	require.False(t, p.initBinds())
 }
 
 func TestInitFromTheClusterKeepsEachValue(t *testing.T) {

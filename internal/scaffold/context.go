@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/proof"
@@ -60,18 +61,18 @@ func (o Options) checkOnlyContext(ctx context.Context, project *engine.Project, 
 		return nil
 	}
 
-	expectations := o.ambientObjects(entries, name)
-	if len(expectations) == 0 {
+	byProvider := o.ambientObjects(entries, name)
+	if len(byProvider) == 0 {
 		return errors.New("none of its objects was deployed by way of your kubeconfig")
 	}
-	if err := o.prove(ctx, name, expectations); err != nil {
+	if err := o.prove(ctx, name, byProvider); err != nil {
 		return fmt.Errorf("nothing shows that its objects are on your only context: %w", err)
 	}
 	return nil
 }
 
 // ambientObjects returns the objects of each provider that has any, and would go by the stack's cluster.
-func (o Options) ambientObjects(entries []state.Entry, context string) (expectations []kube.Expectation) {
+func (o Options) ambientObjects(entries []state.Entry, context string) (byProvider [][]state.Entry) {
 	for _, provider := range entries {
 		if provider.Type != state.ProviderType || !o.isAmbient(provider, context) {
 			continue
@@ -81,22 +82,10 @@ func (o Options) ambientObjects(entries []state.Entry, context string) (expectat
 			return !e.IsKubernetes() || e.Provider != provider.URN+"::"+provider.ID
 		})
 		if len(objects) > 0 {
-			expectations = append(expectations, expectationOf(objects))
+			byProvider = append(byProvider, objects)
 		}
 	}
-	return expectations
-}
-
-func expectationOf(objects []state.Entry) kube.Expectation {
-	expect := kube.Expectation{Objects: map[object.Ref]string{}}
-	for _, e := range objects {
-		if e.Ref.IsRelease() {
-			expect.Releases = append(expect.Releases, e.Ref)
-		} else if e.UID != "" {
-			expect.Objects[e.Ref] = e.UID
-		}
-	}
-	return expect
+	return byProvider
 }
 
 // isAmbient reports whether a provider leaves its cluster to the surroundings. It needs no key: a setting that is a secret,
@@ -115,7 +104,7 @@ func (o Options) isAmbient(provider state.Entry, context string) bool {
 	return isOwnFile && slices.Contains([]string{"", context}, entry.Inputs.Context)
 }
 
-func (o Options) prove(ctx context.Context, name string, expectations []kube.Expectation) error {
+func (o Options) prove(ctx context.Context, name string, byProvider [][]state.Entry) error {
 	o.Context = name
 	_, client, err := o.connect()
 	if err != nil {
@@ -124,13 +113,83 @@ func (o Options) prove(ctx context.Context, name string, expectations []kube.Exp
 
 	ctx, cancel := context.WithTimeout(ctx, proofTime)
 	defer cancel()
-	for _, expect := range expectations {
-		if len(expect.Objects)+len(expect.Releases) == 0 {
-			return errors.New("the state has no UID of theirs in clear")
-		}
-		if _, err := proof.Run(ctx, client, expect, 0, func(string) {}); err != nil {
+	for _, objects := range byProvider {
+		if err := proveAny(ctx, client, objects); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// proveAny needs one of the objects to be on a cluster. A release has no UID, so it counts only where nothing has.
+func proveAny(ctx context.Context, client *kube.Client, objects []state.Entry) error {
+	uids := map[object.Ref]string{}
+	for _, e := range objects {
+		if e.UID != "" {
+			uids[e.Ref] = e.UID
+		}
+	}
+	if _, err := proof.Run(ctx, client, kube.Expectation{Objects: uids}, 0, func(string) {}); err != nil {
+		return err
+	}
+	if len(uids) > 0 {
+		return nil
+	}
+
+	for _, e := range objects {
+		if !e.Ref.IsRelease() {
+			continue
+		}
+		records, err := helm.ReadRecords(ctx, client, e.Ref)
+		if err != nil {
+			return err
+		}
+		if isSameRelease(e, records.Revision(), records.LastValues()) {
+			return nil
+		}
+	}
+	return errors.New("the state has no UID of theirs in clear, and no release that is there with the same revision and values")
+}
+
+// isSameRelease goes by more than the name, which the stacks of a project as a rule share.
+func isSameRelease(e state.Entry, revision int, values helm.Values) bool {
+	var entry struct {
+		Outputs struct {
+			Status struct{ Revision int }
+			Values helm.Values
+		}
+	}
+	raw, _ := e.MarshalJSON() // It gives the text that the entry was read from.
+	if json.Unmarshal(raw, &entry) != nil || revision == 0 {
+		return false
+	}
+	if isSecret(entry.Outputs.Values) {
+		return false
+	}
+	return entry.Outputs.Status.Revision == revision && agree(entry.Outputs.Values, values)
+}
+
+func isSecret(stored map[string]any) bool { return stored["ciphertext"] != nil }
+
+// agree reports whether a value in a state is as in Helm's record, as far as it is in clear.
+func agree(stored, recorded any) bool {
+	fields, isMap := stored.(map[string]any)
+	if isSecret(fields) || stored == nil {
+		return true
+	}
+	if list, isList := stored.([]any); isList {
+		other, _ := recorded.([]any)
+		return slices.EqualFunc(list, other, agree)
+	}
+	if !isMap {
+		return stored == recorded
+	}
+
+	other, _ := recorded.(map[string]any)
+	for name, value := range fields {
+		if !agree(value, other[name]) {
+			return false
+		}
+	}
+	return true
 }
