@@ -33,7 +33,8 @@ func (p infra) servePlugin() string {
 		_ = compressed.Close()
 	}))
 	p.t.Cleanup(server.Close)
-	p.env = append(p.env, "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=false", "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES=^.*$="+server.URL)
+	p.env = append(p.env, "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=false",
+		"PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES=^.*$="+server.URL)
 	return server.URL
 }
 

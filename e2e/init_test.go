@@ -68,8 +68,9 @@ data:
 	p.chart("app", template)
 	p.chart("outer", "")
 	require.NoError(t, os.CopyFS(p.path("charts/outer/charts/app"), os.DirFS(p.path("charts/app"))))
-	p.write("given.txt", `{float: 123456789012, small: 3, half: 0.5, octal: "0123", word: "no", date: "2024-01-02", nothing: {a: null},
-		empty: {map: {}, list: []}, lines: " a\n\tb \r\n\n", odd: "\N\L\x7f\uFEFF", variable: "${HOME}", keys: {"<<": {a: b}}}`)
+	p.write("given.txt", `{float: 123456789012, small: 3, half: 0.5, octal: "0123", word: "no", date: "2024-01-02",
+		nothing: {a: null}, empty: {map: {}, list: []},
+		 lines: " a\n\tb \r\n\n", odd: "\N\L\x7f\uFEFF", variable: "${HOME}", keys: {"<<": {a: b}}}`)
 	p.helm("install", "flat", "charts/app", "-f", "given.txt", "--set", "int=123456789012,few=3,exact=9007199254740993")
 	p.helm("install", "nested", "charts/outer", "--set", "app.int=1000000,app.few=3", "--set-json", "app.float=1000000")
 	p.remove("belay.yaml")

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -159,4 +158,4 @@ func checkMappings(urn string, inputs map[string]any) error {
 	return nil
 }
 
-func providerNamed(urn string) string { return fmt.Sprint("the provider ", state.NameOf(urn)) }
+func providerNamed(urn string) string { return "the provider " + state.NameOf(urn) }

@@ -62,7 +62,8 @@ func TestPlainHTTPFetchesAChartWithoutTheRepositorysCredentials(t *testing.T) {
 	}))
 	t.Cleanup(mirror.Close)
 	index := indexNaming(t, mirror.URL+"/app.tgz")
-	stored := fmt.Sprintf("repositories: [{name: r, url: %q, username: me, password: hunter2, pass_credentials_all: true}]", index.URL)
+	stored := fmt.Sprintf("repositories: [{name: r, url: %q, username: me, password: hunter2, pass_credentials_all: true}]",
+		index.URL)
 	require.NoError(t, os.WriteFile(ownHelmHome(t), []byte(stored), 0o600))
 
 	archive, _, err := Source{Chart: "app", Repo: index.URL, CAFile: index.CAFile, PlainHTTP: true}.download()

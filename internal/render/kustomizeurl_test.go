@@ -135,7 +135,8 @@ func TestAKustomizationLosesNoPartOfItself(t *testing.T) {
 
 func TestTheOriginOfADownloadIsItsURL(t *testing.T) {
 	server := serving(t, yamlMap("a"))
-	objects, err := kustomized(t, "buildMetadata: [originAnnotations]\nresources: ['"+server+"/org/repo/all.yaml']", map[string]string{})
+	kustomization := "buildMetadata: [originAnnotations]\nresources: ['" + server + "/org/repo/all.yaml']"
+	objects, err := kustomized(t, kustomization, map[string]string{})
 	require.NoError(t, err)
 	require.Equal(t, "path: all.yaml\nrepo: "+server+"/org/repo\n", objects[0].GetAnnotations()["config.kubernetes.io/origin"])
 }
@@ -155,7 +156,9 @@ func TestARemoteBaseIsClonedAndReadStrictly(t *testing.T) {
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	for _, args := range []string{"init", "add .", "-c user.name=t -c user.email=t@example.com commit -m base", "tag v1",
 		"rm -r base", "-c user.name=t -c user.email=t@example.com commit -m later"} {
-		output, err := exec.CommandContext(t.Context(), git, append([]string{"-C", repository}, strings.Fields(args)...)...).CombinedOutput()
+		command := exec.CommandContext(t.Context(), git, strings.Fields(args)...)
+		command.Dir = repository
+		output, err := command.CombinedOutput()
 		require.NoError(t, err, string(output))
 	}
 	server := httptest.NewServer(&cgi.Handler{Path: git, Args: []string{"http-backend"},

@@ -2,7 +2,6 @@ package render
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -32,10 +31,13 @@ func parseValues(data []byte) (helm.Values, error) {
 	values := helm.Values{}
 	for _, d := range documents {
 		value, err := d.decode()
-		if _, isMap := value.(map[string]any); err == nil && value != nil && !isMap {
-			err = d.fault("values must be a mapping")
+		if err != nil {
+			return nil, err
 		}
-		if err = cmp.Or(err, d.checkRepeats()); err != nil {
+		if _, isMap := value.(map[string]any); value != nil && !isMap {
+			return nil, d.fault("values must be a mapping")
+		}
+		if err := d.checkRepeats(); err != nil {
 			return nil, err
 		}
 

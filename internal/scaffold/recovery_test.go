@@ -65,8 +65,9 @@ func TestNumbersGetTheTypesThatTheChartHad(t *testing.T) {
 		"beside chance":    {helm.Values{"a": set, "b": 3.0}, []string{"{{ randAlpha 9 }} {{ .a }} {{ .b }}"}, true},
 		"one of each":      {helm.Values{"a": set, "b": file}, []string{"{{ .a }}", "{{ .b }}"}, false},
 		"hashed":           {helm.Values{"a": set, "b": 1e7}, []string{"{{ print .a .b | sha256sum }}"}, false},
-		"in pairs":         {helm.Values{"a": set, "b": set, "c": file, "d": file}, []string{"{{ .a }} {{ .b }} {{ .c }} {{ .d }}"}, false},
-		"not used":         {helm.Values{"a": file}, []string{"x"}, false},
+		"in pairs": {helm.Values{"a": set, "b": set, "c": file, "d": file},
+			[]string{"{{ .a }} {{ .b }} {{ .c }} {{ .d }}"}, false},
+		"not used": {helm.Values{"a": file}, []string{"x"}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := installed(t, c.values, c.templates...)
