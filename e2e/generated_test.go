@@ -46,7 +46,7 @@ func (p *project) password(name string) string {
 const checksummed = `---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: web}
+metadata: {name: web, labels: {size: {{ .Values.size }} }}
 spec:
   selector: {matchLabels: {app: web}}
   template:
@@ -56,7 +56,7 @@ spec:
 
 func generating(password string) string {
 	return `{{ define "creds" }}` + fmt.Sprintf("---\n{apiVersion: v1, kind: Secret, metadata: {name: creds}, data: {password: %s}}\n", password) +
-		`{{ end }}{{ include "creds" . }}` + checksummed + configMap("cm", "{{ .Values.size }}")
+		`{{ end }}{{ include "creds" . }}` + checksummed
 }
 
 const (
@@ -74,13 +74,13 @@ func TestAGeneratedPasswordStaysInAProjectAndAWorkload(t *testing.T) {
 		p.use("{size: b}")
 		p.edit("charts/app/Chart.yaml", "1.0.0", "2.0.0")
 		deploy := p.belay(0, "deploy")
-		require.Equal(t, "b", p.get("configmap/cm", ".data.key"))
+		require.Equal(t, "b", p.get("deployment/web", ".metadata.labels.size"))
 		require.Equal(t, first, p.password("creds"))
 		require.Equal(t, pods, p.get("deployment/web", ".spec.template"))
 		require.NotContains(t, deploy.changes(), "update Secret/creds")
 		p.belay(0, "plan")
 
-		p.fails(1, result.ReasonInput, "plan --regenerate Secret/$NS/other", "Secret/$NS/other")
+		p.fails(7, result.ReasonInput, "plan --regenerate Secret/$NS/other", "Secret/$NS/other")
 		p.belay(0, "deploy", "--regenerate", "Secret/$NS/creds")
 		require.NotEqual(t, first, p.password("creds"))
 		require.NotEqual(t, pods, p.get("deployment/web", ".spec.template"))

@@ -2,11 +2,14 @@ package e2e_test
 
 import (
 	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/e2e/proxy"
+	"github.com/belay/belay/orchestrator/result"
 )
 
 // requireNoLeak runs a verb, and searches what it has printed and all that the stack has stored.
@@ -57,7 +60,7 @@ func TestWhatAChartMakesOfASecretIsMaskedInAProjectAndAWorkload(t *testing.T) {
 func TestAFieldThatAFailedDeployGaveASecretStaysMasked(t *testing.T) {
 	p := newProject(t)
 	p.env = append(p.env, "WORD=CANARY-1")
-	p.workloads(`app: {manifests: [k8s/], patches: [{target: {name: cm}, patch: {data: {key: "${var.word}"}}}]}`,
+	p.workloads(`app: {manifests: [k8s/], patches: [{target: {name: cm}, patch: "data: {key: '${var.word}'}"}]}`,
 		"later: {manifests: [later.yaml], dependsOn: [app]}")
 	p.setTop("vars: {word: {env: WORD, secret: true}}")
 	p.write("k8s/all.yaml", configMap("cm", "plain"))
@@ -81,4 +84,19 @@ func TestNoCopyOfASecretIsStoredInClear(t *testing.T) {
 		p.declare(secret("creds", "CANARY-1") + configMap("cm", "a"))
 		p.requireNoLeak(0, "deploy")
 	})
+}
+
+func TestAClustersRedirectToHTTPIsNotFollowed(t *testing.T) {
+	p := newProject(t)
+	var asked atomic.Bool
+	inClear := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { asked.Store(true) }))
+	defer inClear.Close()
+	p.proxy.Inject(func(w http.ResponseWriter, r *http.Request) bool {
+		http.Redirect(w, r, inClear.URL+r.URL.Path, http.StatusTemporaryRedirect)
+		return true
+	})
+
+	p.write("k8s/all.yaml", configMap("cm", "a"))
+	p.fails(3, result.ReasonTLS, "plan", inClear.URL)
+	require.False(t, asked.Load())
 }

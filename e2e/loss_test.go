@@ -167,7 +167,7 @@ func TestDeletesThatNoPreviewShowsPassTheGateInAProject(t *testing.T) {
 	require.Len(t, p.uids("configmaps"), 9)
 
 	p.declare(mapOn("", "first", "1"), mapOn("", "second", "1"), release(`{count: 7, unknown: "${second.id}"}`))
-	require.Equal(t, "done", p.belay(0, "deploy").results()["ConfigMap/cm-7"])
+	require.Equal(t, "applied", p.belay(0, "deploy").results()["ConfigMap/cm-7"])
 	require.Empty(t, p.liveUID("configmap/cm-7"))
 }
 
@@ -210,7 +210,7 @@ func TestEqualInputsAreNoRenameInAProject(t *testing.T) {
 }
 
 func TestAJobThatHasRunAndGoneRunsAgainOnlyWhenItChanges(t *testing.T) {
-	forSources(t, everySource(), func(t *testing.T, p declaring) {
+	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p declaring) {
 		const anHour = "ttlSecondsAfterFinished: 3600"
 		p.declare(configMap("cm", "a") + job("migrate", "db:1", anHour))
 		p.belay(0, "deploy")

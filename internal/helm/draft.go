@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 
 	"helm.sh/helm/v3/pkg/release"
 
@@ -21,19 +20,13 @@ type Draft struct {
 	fields map[string]json.RawMessage
 }
 
-// ReadDraft reads a Secret or ConfigMap that Helm is writing. Helm keeps its own decoder to itself.
+// ReadDraft reads a Secret or ConfigMap that Helm is writing.
 func ReadDraft(record *object.Object) (*Draft, error) {
 	packed := object.String(record, "data", "release")
 	if object.RefOf(record).IsSecret() {
 		packed, _ = decode(packed) // What is not base64 fails below.
 	}
-	zipped, _ := decode(packed)
-
-	zip, err := gzip.NewReader(bytes.NewReader([]byte(zipped)))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read Helm's record: %w", err)
-	}
-	encoded, err := io.ReadAll(zip)
+	encoded, err := unpack(packed)
 
 	d := &Draft{record: record}
 	if err := errors.Join(err, json.Unmarshal(encoded, &d.release), json.Unmarshal(encoded, &d.fields)); err != nil {

@@ -79,33 +79,41 @@ func (r *Records) stored(ctx context.Context, client *kube.Client, number int) (
 	return string(record.Data["release"]), nil
 }
 
-func exactValues(stored string) (Values, error) {
+// unpack returns the JSON of a revision. Helm keeps its own decoder to itself.
+func unpack(stored string) ([]byte, error) {
 	data, err := base64.StdEncoding.DecodeString(stored)
 	if err != nil {
 		return nil, err
 	}
+	if bytes.HasPrefix(data, []byte("{")) { // The oldest records are not compressed.
+		return data, nil
+	}
 
-	var content io.Reader = bytes.NewReader(data)
-	if !bytes.HasPrefix(data, []byte("{")) { // The oldest records are not compressed.
-		if content, err = gzip.NewReader(content); err != nil {
-			return nil, err
-		}
+	content, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(content)
+}
+
+func exactValues(stored string) (Values, error) {
+	content, err := unpack(stored)
+	if err != nil {
+		return nil, err
 	}
 
 	var record struct{ Config Values }
-	decoder := json.NewDecoder(content)
+	decoder := json.NewDecoder(bytes.NewReader(content))
 	decoder.UseNumber()
 	err = decoder.Decode(&record)
 	return record.Config, err
 }
 
-// RenderWith is Render with other values, which turn no subchart on or off.
+// RenderWith renders the chart as Helm would, with other values, which turn no subchart on or off.
 func (c *Chart) RenderWith(ctx context.Context, values Values, cluster Cluster, revision Revision) (*Rendering, error) {
 	typed, _, err := forTemplates(values)
 	if err != nil {
 		return nil, err
 	}
-	other := *c
-	other.Values = typed
-	return other.Render(ctx, cluster, revision)
+	return c.renderTrial(ctx, newReader(cluster), trial{templates: c.loaded, values: typed, revision: revision})
 }

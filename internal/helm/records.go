@@ -223,7 +223,14 @@ func isOf(revision *release.Release, chart *Chart) bool {
 	if revision.Chart == nil || revision.Chart.Metadata == nil {
 		return false
 	}
-	sameValues := len(revision.Config)+len(chart.Values) == 0 || object.Digest(revision.Config) == object.Digest(chart.Values)
+	// Helm reads each number of a record as a float64.
+	rounded := MapScalars(chart.Values, func(_ string, scalar any) any {
+		if number, isInteger := scalar.(int64); isInteger {
+			return float64(number)
+		}
+		return scalar
+	})
+	sameValues := len(revision.Config)+len(chart.Values) == 0 || object.Digest(revision.Config) == object.Digest(rounded)
 	return sameValues && revision.Chart.Name() == chart.Name && revision.Chart.Metadata.Version == chart.Version
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/grace"
+	"github.com/belay/belay/internal/https"
 )
 
 const (
@@ -47,7 +48,20 @@ func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	started := time.Now()
 	response, err := w.next.RoundTrip(request)
 	w.client.logRequest(request, response, time.Since(started))
+	if err == nil && downgrades(request, response) {
+		_ = response.Body.Close()
+		return nil, fault.Because(https.ErrDowngrade, fault.TLS, "%s: %v", response.Header.Get("Location"), https.ErrDowngrade)
+	}
 	return response, err
+}
+
+// downgrades reports whether an answer would have the request sent again in clear, with its credentials.
+func downgrades(request *http.Request, response *http.Response) bool {
+	location, err := response.Location()
+	if err != nil || response.StatusCode/100 != 3 {
+		return false
+	}
+	return request.URL.Scheme == "https" && location.Scheme != "https"
 }
 
 // attempt sends a request once, and reads the whole answer unless that is a stream. sent is false if the request

@@ -46,7 +46,7 @@ func (o Options) writeForCluster(ctx context.Context, root string) (notes []stri
 		return nil, err
 	}
 
-	var workloads section
+	var workloads string
 	files, charts, count := valuesFiles{}, &chartFinder{Options: o, root: root, answers: map[string]string{}}, 0
 	for _, release := range releases {
 		if release.Stack != "" {
@@ -69,10 +69,7 @@ func (o Options) writeForCluster(ctx context.Context, root string) (notes []stri
 		}
 
 		lines := slices.Concat([]string{quote(release.Name) + ":", "  helm:"}, chartLines, files.add(release, objects))
-		workloads.text += "      " + strings.Join(lines, "\n      ") + "\n"
-		for _, o := range objects {
-			workloads.objects = append(workloads.objects, object.RefOf(o))
-		}
+		workloads += "      " + strings.Join(lines, "\n      ") + "\n"
 		count++
 	}
 	if count == 0 {
@@ -150,7 +147,7 @@ func (o Options) valuesOf(
 		}
 	}
 	if chart != nil {
-		cluster := helm.Cluster{Client: client, Found: func(*object.Object) {}}
+		cluster := helm.Cluster{Client: client}
 		recovery.render = func(values helm.Values) (fields, error) {
 			rendering, err := chart.RenderWith(ctx, values, cluster, recorded.Rendering.Revision)
 			if err != nil {

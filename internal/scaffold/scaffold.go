@@ -20,7 +20,6 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/render"
 	"github.com/belay/belay/internal/runlog"
@@ -108,17 +107,11 @@ func (o Options) writeForWorkloads(ctx context.Context, root string) ([]string, 
 	return append(notes, fmt.Sprintf("Next: check that %s is the cluster you mean, then run `%s`.", o.Context, next)), nil
 }
 
-// section is the workloads of a stack as text, and the objects that they have.
-type section struct {
-	text    string
-	objects []object.Ref
-}
-
-func (o Options) content(choices, context, namespace string, workloads section) string {
+func (o Options) content(choices, context, namespace, workloads string) string {
 	return fmt.Sprintf("project: %s\n"+
 		"# State is kept in .belay/, out of git. For a team or for CI, name a backend that you share:\n"+
 		"# backend: s3://bucket/prefix\nstacks:\n  %s:\n    cluster:\n%s      context: %s\n    namespace: %s\n    workloads:\n%s",
-		quote(o.Project), quote(o.Stack), choices, quote(context), quote(namespace), workloads.text)
+		quote(o.Project), quote(o.Stack), choices, quote(context), quote(namespace), workloads)
 }
 
 func (o Options) plan(stack string) string {
@@ -142,7 +135,7 @@ func (o Options) contexts() []string {
 }
 
 // workloads adds each candidate with which the stack still validates. The others are left in as comments.
-func (o Options) workloads(ctx context.Context, cfg *config.Config, root string) (found section, notes []string, err error) {
+func (o Options) workloads(ctx context.Context, cfg *config.Config, root string) (found string, notes []string, err error) {
 	candidates, projects, err := find(root, filepath.Base(o.File))
 	if err != nil {
 		return found, nil, err
@@ -168,21 +161,20 @@ func (o Options) workloads(ctx context.Context, cfg *config.Config, root string)
 		taken[name] = true
 
 		rendered, err := o.renderAlone(ctx, cfg.File, name, c.workload)
-		var all []workload.Rendered
 		if err == nil {
-			all, err = workload.Render(ctx, slices.Concat(accepted, rendered), helm.Cluster{}, workload.Choice{}, runlog.Silent{})
+			_, err = workload.Render(ctx, slices.Concat(accepted, rendered), helm.Cluster{}, workload.Choice{}, runlog.Silent{})
 		}
 		if err == nil {
 			err = chosen.choose(c)
 		}
 		if err != nil {
 			reason, _, _ := strings.Cut(err.Error(), "\n")
-			found.text += entry(name, c.workload, "# ")
+			found += entry(name, c.workload, "# ")
 			notes = append(notes, "left "+c.path+" commented out: "+reason)
 			continue
 		}
 
-		found = section{text: found.text + entry(name, c.workload, ""), objects: refsIn(all)}
+		found += entry(name, c.workload, "")
 		accepted = append(accepted, rendered...)
 		added[name] = c.workload
 	}
@@ -194,17 +186,8 @@ func (o Options) workloads(ctx context.Context, cfg *config.Config, root string)
 	added["hello"] = config.Workload{Manifests: []string{sample}}
 	notes = append(notes, "found nothing to deploy, so wrote the sample "+cfg.Path(sample))
 	err = create(cfg.Path(sample), "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: belay-hello\ndata:\n  greeting: hello\n")
-	found.text += entry("hello", added["hello"], "")
+	found += entry("hello", added["hello"], "")
 	return found, notes, err
-}
-
-func refsIn(workloads []workload.Rendered) (refs []object.Ref) {
-	for _, w := range workloads {
-		for _, o := range w.Declared {
-			refs = append(refs, o.Ref)
-		}
-	}
-	return refs
 }
 
 // renderAlone renders a workload as if the stack had no other.
