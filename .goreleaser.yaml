@@ -15,6 +15,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
       - {src: bin/THIRD_PARTY_LICENSES.txt, strip_parent: true}
 checksum:
   name_template: checksums.txt
