@@ -67,7 +67,7 @@ func (c *Change) WhySpared(live *object.Object, inv inventory.Inventory) string 
 		return "" // The delete's precondition sees to that.
 	case c.InRelease() && object.Kept(live):
 		return keptNote
-	case inv.OwnerOf(c.Ref, live).Whose != inventory.Ours:
+	case inv.OwnerOf(c.Ref, live) != inv.OwnerOf(c.Ref, c.Live):
 		return "it has changed hands since the plan, and stays"
 	default:
 		return ""

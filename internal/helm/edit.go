@@ -80,7 +80,7 @@ func manifestOf(files []File) string {
 	for _, file := range files {
 		manifest.WriteString(sourceHeading + file.Name + "\n" + strings.TrimSuffix(file.Text, "\n") + "\n")
 	}
-	return strings.TrimRight(manifest.String(), "\n") + "\n"
+	return manifest.String()
 }
 
 // forRecord returns the chart with what the record needs to give a rendering back as it was before its edits.

@@ -94,6 +94,9 @@ func (g *generation) run(ctx context.Context, t trial) (outcome, error) {
 	if err != nil {
 		return outcome{Rendering: rendering}, err
 	}
+	if len(g.deployed.Renderings) > 0 {
+		rendering.endLike(g.deployed.Renderings[0])
+	}
 	return outcome{rendering, rendering.documents(g.reader.cluster, g.Ref.Namespace), t.drawing.draws}, nil
 }
 

@@ -227,3 +227,14 @@ func TestWhatAChartMakesOfASecretIsKnown(t *testing.T) {
 		"{user: admin, password: hunter22}")
 	require.ElementsMatch(t, []string{shown["c.basic"], shown["c.loud"], shown["c.drawn"]}, r.last.Derived)
 }
+
+func TestABlockKeepsTheBlankLinesThatHelm4GaveIt(t *testing.T) {
+	template := configMap("a", "text: |+", "  {{ .Values.first }}", "  last") + configMap("b", "text: |+", "  last")
+	r := &release{T: t}
+	require.Subset(t, r.deploy(template, "{first: one}"), fields{"a.text": "one\nlast\n", "b.text": "last\n"})
+
+	r.last = &helm.Rendering{Manifest: strings.ReplaceAll(r.last.Manifest, "last\n", "last\n\n")}
+	for range 2 {
+		require.Subset(t, r.deploy(template, "{first: two}"), fields{"a.text": "two\nlast\n\n", "b.text": "last\n\n"})
+	}
+}

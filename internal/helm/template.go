@@ -139,7 +139,7 @@ const sourceHeading = "---\n# Source: "
 // Files returns the manifest, template by template.
 func (r *Rendering) Files() []File {
 	var files []File
-	for part := range strings.SplitSeq("\n"+r.Manifest, "\n"+sourceHeading) {
+	for part := range strings.SplitSeq("\n"+strings.TrimSuffix(r.Manifest, "\n"), "\n"+sourceHeading) {
 		if name, content, found := strings.Cut(part, "\n"); found {
 			files = append(files, File{name, content + "\n"})
 		}
