@@ -3,6 +3,9 @@ package e2e_test
 import (
 	"encoding/base64"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -138,4 +141,50 @@ func TestASavedPlanCarriesWhatItHasGeneratedAnew(t *testing.T) {
 
 	p.belay(0, "undo")
 	require.Equal(t, first, p.password("creds"))
+}
+
+func TestAChartV3KeepsWhatItHasGenerated(t *testing.T) {
+	p := newProgram(t, "idioms:chart-v3:1")
+	p.chart("app", secret("drawn", "{{ randAlphaNum 16 }}")+configMap("cm", "{{ .Values.v }}")+
+		strings.ReplaceAll(generating(lookedUp), ".Values.size", ".Release.Name"))
+	p.belay(0, "deploy")
+	first := p.password("drawn") + p.password("creds")
+
+	p.program("idioms:chart-v3:2")
+	require.Contains(t, p.belay(0, "deploy").changes(), "update ConfigMap/cm")
+	require.Equal(t, first, p.password("drawn")+p.password("creds"))
+	p.belay(0, "plan")
+}
+
+func TestASecretOfAChartThatOnlyTheProviderGetsChangesOnlyWhenNamedInAProject(t *testing.T) {
+	t.Parallel()
+	for name, token := range map[string]string{"Release": "kubernetes:helm.sh/v3:Release", "Chart": "kubernetes:helm.sh/v4:Chart"} {
+		t.Run(name, func(t *testing.T) {
+			p := newInfra(t)
+			p.chart("app", secret("creds", "{{ randAlphaNum 16 }}")+configMap("cm", "{{ .Values.size }}"))
+			p.helm("package", "charts/app", "--destination", "served")
+			repository := httptest.NewServer(http.FileServer(http.Dir(p.path("served"))))
+			defer repository.Close()
+			p.helm("repo", "index", "served", "--url", repository.URL)
+
+			p.write("home/.cache/helm/repository/team-index.yaml", p.read("served/index.yaml"))
+			p.write("home/.config/helm/repositories.yaml", "repositories: [{name: team, url: '"+repository.URL+"'}]")
+			use := func(size string) {
+				p.declare(resourceOf("app", token, "", "name: app, namespace: $NS, chart: team/app, values: {size: "+size+"}"))
+			}
+			use("a")
+			p.belay(0, "deploy")
+			first := p.password("creds")
+			use("b")
+			p.belay(0, "deploy")
+			require.Equal(t, first, p.password("creds"))
+
+			p.remove("served/index.yaml") // The provider has it in its cache.
+			use("c")
+			refusal := p.fails(4, result.ReasonProtected, "deploy", "Secret/$NS/creds", "data.password")
+			require.Equal(t, first, p.password("creds"))
+			p.follow(refusal)
+			require.Equal(t, "c", p.get("configmap/cm", ".data.key"))
+		})
+	}
 }

@@ -44,8 +44,7 @@ func TestHelmReleaseLifecycle(t *testing.T) {
 	p.edit("charts/app/templates/all.yaml", "{{ .Values.a }}", "edited")
 	plan := p.belay(2, "plan", "--out", "saved")
 	require.Equal(t, []string{
-		"create ConfigMap/new", "delete ConfigMap/old", "replace ConfigMap/hook",
-		"update ConfigMap/values", "update Release/app", "update Secret/random",
+		"create ConfigMap/new", "delete ConfigMap/old", "replace ConfigMap/hook", "update ConfigMap/values", "update Release/app",
 	}, plan.changes())
 	require.Contains(t, string(plan.fields("ConfigMap", "values")["data.key"].New), "edited")
 	p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0", "ConfigMap/$NS/old")

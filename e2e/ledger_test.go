@@ -12,17 +12,17 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-func TestATwinInAnotherBackendTakesWithAWarning(t *testing.T) {
+func TestATwinInAnotherBackendMustAdopt(t *testing.T) {
 	forSources(t, everySource(), func(t *testing.T, p declaring) {
 		p.declare(configMap("shared", "first"))
-		require.NotContains(t, p.belay(0, "deploy").warnings(), "backend")
+		p.belay(0, "deploy")
 		uid := p.liveUID("configmap/shared")
 
 		twin := declaring{p.elsewhere("$NS"), p.source}
 		twin.binary = p.binary
 		twin.write("belay.yaml", p.read("belay.yaml"))
 		twin.declare(configMap("shared", "twin"))
-		require.Contains(t, twin.belay(0, "deploy").warnings(), "backend")
+		twin.follow(twin.fails(4, result.ReasonNotOwned, "deploy", "another backend"))
 
 		for _, change := range p.belay(0, "destroy").Changes {
 			require.Equal(t, result.Drop, change.Op, change.Name)
@@ -39,12 +39,12 @@ func TestTheBackendsIDSurvivesForgetAndRollback(t *testing.T) {
 	uids := p.uids("configmaps")
 
 	p.belay(0, "forget")
-	require.NotContains(t, p.belay(0, "deploy").warnings(), "backend")
+	p.belay(0, "deploy")
 
 	snapshots := p.belay(0, "snapshots").Snapshots
 	p.belay(0, "rollback", "--to", snapshots[len(snapshots)-1].ID, "--max-shrink", "2")
 	require.False(t, p.tracks("cm-0"), "the oldest snapshot is from before the first deploy")
-	require.NotContains(t, p.belay(0, "deploy").warnings(), "backend")
+	p.belay(0, "deploy")
 	require.Equal(t, uids, p.uids("configmaps"))
 
 	p.belay(0, "rollback", "--to", p.belay(0, "forget").Snapshot)

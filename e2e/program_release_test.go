@@ -131,8 +131,8 @@ func TestThePlanAndTheGateSeeInsideARelease(t *testing.T) {
 
 	p.write("releases.json", `{"app": {"v": "b"}}`)
 	refusal := p.fails(4, result.ReasonProtected, "deploy", "StatefulSet/$NS/db")
-	require.Equal(t, []string{"delete StatefulSet/db", "replace Job/migrate", "update ConfigMap/cm", "update ConfigMap/drawn",
-		"update Release/app"}, refusal.changes())
+	require.Equal(t, []string{"delete StatefulSet/db", "replace Job/migrate", "update ConfigMap/cm", "update Release/app"},
+		refusal.changes())
 	require.JSONEq(t, `"b"`, string(refusal.fields("ConfigMap", "cm")["data.key"].New))
 	require.Equal(t, "a", p.get("configmap/cm", ".data.key"))
 

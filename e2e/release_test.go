@@ -67,10 +67,11 @@ func TestGeneratedValuesStay(t *testing.T) {
 	p.belay(0, "deploy")
 	require.Equal(t, password, p.inventory()["Secret/creds"].value, "what is mended is what was deployed")
 
+	token := p.get("configmap/token", ".data.key")
 	p.edit("charts/app/Chart.yaml", "1.0.0", "1.0.1")
-	planned := p.belay(2, "plan", "--out", "saved").fields("ConfigMap", "token")["data.key"].New
+	require.Equal(t, []string{"update Release/app"}, p.belay(2, "plan", "--out", "saved").changes())
 	p.belay(0, "deploy", "--plan", "saved")
-	require.JSONEq(t, string(planned), `"`+p.get("configmap/token", ".data.key")+`"`)
+	require.Equal(t, token, p.get("configmap/token", ".data.key"))
 }
 
 func TestAConflictInAChartIsTakenAndTold(t *testing.T) {

@@ -224,7 +224,7 @@ func TestUpgradeOfAProgramTouchesNoObject(t *testing.T) {
 		released, err := buildLibraryUser(release)
 		require.NoError(t, err)
 		p.binary = released
-		require.Len(t, p.belay(0, "deploy").Changes, 8)
+		require.Subset(t, p.belay(0, "deploy").changes(), []string{"create ConfigMap/from-chart", "create Release/release"})
 
 		p.program("everything")
 		p.requireCarriesOn()

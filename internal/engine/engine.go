@@ -62,7 +62,9 @@ type Operation struct {
 	Key       *seal.Key
 	Program   pulumi.RunFunc
 	Transform Transform
-	Config    Config
+	// Invoking goes with Transform. It is told of each invocation before the provider is, and can stop it.
+	Invoking func(context.Context, Invocation) error
+	Config   Config
 	Scope
 	// Bound has Preview save its plan, and Up stop at any step that the last Preview did not have. Outputs names the
 	// stack's outputs, of which a preview leaves out those that it has no value for.

@@ -35,6 +35,17 @@ type Registration struct {
 // Transform edits a registration before the engine acts on it. It sees the children of remote components too.
 type Transform func(context.Context, *Registration) error
 
+// Invocation is a program's call of a provider's function.
+type Invocation struct {
+	Token string
+	// Provider is a reference, or empty for the default provider.
+	Provider string
+	Args     resource.PropertyMap
+}
+
+// invocationToken tells the engine's calls about invocations from those about registrations.
+const invocationToken = "invocation"
+
 // host stands between the engine and the inline program, to register a transform before that starts. One that is
 // registered through the SDK loses the options deletedWith, replaceWith, replacementTrigger and hideDiffs.
 type host struct {
@@ -110,7 +121,11 @@ func (h *host) register(ctx context.Context, request *pulumirpc.RunRequest) erro
 	}
 	defer func() { _ = monitor.Close() }() // The call has been answered.
 
-	_, err = pulumirpc.NewResourceMonitorClient(monitor).RegisterStackTransform(ctx, &pulumirpc.Callback{Target: h.address})
+	client := pulumirpc.NewResourceMonitorClient(monitor)
+	if _, err := client.RegisterStackTransform(ctx, &pulumirpc.Callback{Target: h.address}); err != nil {
+		return err
+	}
+	_, err = client.RegisterStackInvokeTransform(ctx, &pulumirpc.Callback{Target: h.address, Token: invocationToken})
 	return err
 }
 
@@ -134,14 +149,45 @@ func (h *host) Run(ctx context.Context, request *pulumirpc.RunRequest) (*pulumir
 	return h.program.Run(ctx, request)
 }
 
-// Invoke is the engine's call of the transform.
+// Invoke is the engine's call of either transform.
 func (h *host) Invoke(ctx context.Context, call *pulumirpc.CallbackInvokeRequest) (*pulumirpc.CallbackInvokeResponse, error) {
-	var request pulumirpc.TransformRequest
-	if err := proto.Unmarshal(call.GetRequest(), &request); err != nil {
+	answer := h.transform
+	if call.GetToken() == invocationToken {
+		answer = h.observe
+	}
+	response, err := answer(ctx, call.GetRequest())
+	if err != nil {
 		return nil, err
 	}
-	whole := plugin.MarshalOptions{KeepUnknowns: true, KeepSecrets: true, KeepResources: true, KeepOutputValues: true}
-	inputs, err := plugin.UnmarshalProperties(request.GetProperties(), whole)
+	encoded, err := proto.Marshal(response)
+	return &pulumirpc.CallbackInvokeResponse{Response: encoded}, err
+}
+
+func whole() plugin.MarshalOptions {
+	return plugin.MarshalOptions{KeepUnknowns: true, KeepSecrets: true, KeepResources: true, KeepOutputValues: true}
+}
+
+// observe changes nothing of an invocation.
+func (h *host) observe(ctx context.Context, encoded []byte) (proto.Message, error) {
+	var request pulumirpc.TransformInvokeRequest
+	if err := proto.Unmarshal(encoded, &request); err != nil {
+		return nil, err
+	}
+	args, err := plugin.UnmarshalProperties(request.GetArgs(), whole())
+	if err != nil {
+		return nil, err
+	}
+
+	err = h.job.Invoking(ctx, Invocation{Token: request.GetToken(), Provider: request.GetOptions().GetProvider(), Args: args})
+	return &pulumirpc.TransformInvokeResponse{Args: request.GetArgs(), Options: request.GetOptions()}, err
+}
+
+func (h *host) transform(ctx context.Context, encoded []byte) (proto.Message, error) {
+	var request pulumirpc.TransformRequest
+	if err := proto.Unmarshal(encoded, &request); err != nil {
+		return nil, err
+	}
+	inputs, err := plugin.UnmarshalProperties(request.GetProperties(), whole())
 	if err != nil {
 		return nil, err
 	}
@@ -153,11 +199,8 @@ func (h *host) Invoke(ctx context.Context, call *pulumirpc.CallbackInvokeRequest
 	}
 
 	response := &pulumirpc.TransformResponse{Options: r.Options}
-	if response.Properties, err = plugin.MarshalProperties(r.Inputs, whole); err != nil {
-		return nil, err
-	}
-	encoded, err := proto.Marshal(response)
-	return &pulumirpc.CallbackInvokeResponse{Response: encoded}, err
+	response.Properties, err = plugin.MarshalProperties(r.Inputs, whole())
+	return response, err
 }
 
 func (h *host) urnOf(request *pulumirpc.TransformRequest) string {

@@ -53,6 +53,10 @@ var asksForCredentials = regexp.MustCompile(`: 401\b|status code 40[13]\b|creden
 // anyone's, so that gets the workload's only after it has asked for some.
 func (s Source) withLogin(stored login, fetch func(login) ([]byte, error)) ([]byte, error) {
 	stored.CAFile = cmp.Or(s.CAFile, stored.CAFile)
+	if s.CertFile != "" && !s.borrowed {
+		stored.CertFile = s.CertFile
+		stored.KeyFile = s.KeyFile
+	}
 	own := stored
 	own.Username, own.Password, own.PassCredentialsAll = s.Username, s.Password, false
 

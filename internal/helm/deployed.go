@@ -16,6 +16,8 @@ type Deployed struct {
 	Renderings []*Rendering
 	// Regenerate names the objects, or the release, whose generated values are to be drawn anew. It may have globs.
 	Regenerate []object.Ref
+	// Blind is set if the chart is deployed by a Helm whose lookups find nothing.
+	Blind bool
 }
 
 // Renews reports whether a rendering has anything that is to be drawn anew.

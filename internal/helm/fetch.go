@@ -36,6 +36,7 @@ type Source struct {
 	Chart, Repo, Version string
 	Username, Password   string
 	CAFile               string
+	CertFile, KeyFile    string
 	PlainHTTP            bool
 	// Secrets holds those in Repo, which a lock must not have.
 	Secrets []string

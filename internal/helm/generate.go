@@ -70,11 +70,14 @@ func (g *generation) trial(choose chooser) trial {
 		}
 		return choose(n, asked)
 	}
-	hides := func(ref object.Ref) bool { return ref.Matches(g.deployed.Regenerate...) || g.isRenewedWithRelease(ref) }
-	return trial{templates: g.templates, values: g.Values, revision: g.revision, drawing: &drawing{choose: timed}, hides: hides}
+	return trial{templates: g.templates, values: g.Values, revision: g.revision, drawing: &drawing{choose: timed}, hides: g.hides}
 }
 
-func (g *generation) isRenewedWithRelease(ref object.Ref) bool {
+// hides keeps a lookup from finding what is to be drawn anew.
+func (g *generation) hides(ref object.Ref) bool {
+	if g.deployed.Blind || ref.Matches(g.deployed.Regenerate...) {
+		return true
+	}
 	if !g.Ref.Matches(g.deployed.Regenerate...) || !ref.IsSecret() {
 		return false
 	}

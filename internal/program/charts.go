@@ -6,7 +6,9 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +29,7 @@ import (
 // chartInputs is those of a Release or Chart that belay acts on.
 type chartInputs struct {
 	Chart, Version, Postrender string
-	RepositoryOpts             struct{ Repo, CAFile, Username, Password string }
+	RepositoryOpts             struct{ Repo, CAFile, CertFile, KeyFile, Username, Password string }
 	Values                     helm.Values
 
 	AllowNullValues, ReuseValues, ResetValues bool
@@ -66,15 +68,7 @@ func (w *work) loadChart(
 		values = helm.Merge(earlier, values)
 	}
 
-	repo := spec.RepositoryOpts
-	from := helm.Source{Chart: spec.Chart, Version: spec.Version, Repo: repo.Repo, Username: repo.Username, Password: repo.Password}
-	if repo.CAFile != "" {
-		from.CAFile = w.path(repo.CAFile)
-	}
-	if repo.Repo == "" && !strings.Contains(spec.Chart, "://") {
-		from.Chart = w.path(spec.Chart)
-	}
-	chart, err := helm.Load(ctx, from, ref, values)
+	chart, err := helm.Load(ctx, w.sourceOf(spec), ref, values)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +76,29 @@ func (w *work) loadChart(
 	return chart, nil
 }
 
+func (w *work) sourceOf(spec chartInputs) helm.Source {
+	repo := spec.RepositoryOpts
+	from := helm.Source{Chart: spec.Chart, Version: spec.Version, Repo: repo.Repo, Username: repo.Username, Password: repo.Password,
+		CAFile: w.path(repo.CAFile), CertFile: w.path(repo.CertFile), KeyFile: w.path(repo.KeyFile)}
+	if from.IsRemote() {
+		return from
+	}
+
+	// As for Helm, what is no path may be a chart in a repository of `helm repo add`.
+	added, name, _ := strings.Cut(spec.Chart, "/")
+	if _, err := os.Stat(w.path(spec.Chart)); err != nil && addedChart.MatchString(spec.Chart) {
+		from.Repo = "@" + added
+		from.Chart = name
+	} else {
+		from.Chart = w.path(spec.Chart)
+	}
+	return from
+}
+
+var addedChart = regexp.MustCompile(`^\w[^/]*/[^/]+$`)
+
 func (w *work) path(file string) string {
-	if filepath.IsAbs(file) {
+	if file == "" || filepath.IsAbs(file) {
 		return file
 	}
 	return filepath.Join(w.Dir, file)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
@@ -27,56 +28,126 @@ type component struct {
 	failure error
 }
 
-// followChart renders a Chart as it is registered, and mends each of its objects as that is.
+// followChart renders a Chart v4 as it is registered, and mends each object of any Chart as that is.
 func (p *pinner) followChart(ctx context.Context, r *engine.Registration) error {
 	// The provider registers a Chart a second time, with no inputs.
 	if r.Type == chartType && len(r.Inputs) > 0 {
-		rendered := p.renderComponent(ctx, r)
-		p.locked(func() { p.components[r.URN] = rendered })
-		if fault.Is(rendered.failure, fault.Protected) {
-			return rendered.failure
-		}
+		provider := cmp.Or(r.Options.GetProvider(), r.Options.GetProviders()["kubernetes"])
+		return p.addComponent(ctx, r.URN, chartUse{name: r.Name, provider: provider, inputs: r.Inputs})
+	}
+	if !r.Custom || !isInChart(r.URN) {
 		return nil
 	}
 
+	unmended := objectIn(r.Inputs)
 	var parent *component
-	p.locked(func() { parent = p.components[r.Parent] })
-	if parent != nil && r.Custom {
-		r.Inputs = parent.mend(r.Inputs)
+	p.locked(func() {
+		p.unmended[r.URN] = unmended
+		parent = p.componentOf(r.Parent)
+	})
+	if parent != nil {
+		r.Inputs = parent.mend(r.Inputs, p.previewed.unmended[r.URN])
 	}
 	return nil
 }
 
-func (p *pinner) renderComponent(ctx context.Context, r *engine.Registration) *component {
-	c := &component{secrets: &redact.Redactor{}}
-	c.release = object.ReleaseRef(firstOf(r.Inputs["namespace"], p.Cluster.Namespace), firstOf(r.Inputs["name"], r.Name))
-	c.secrets.AddWords(redact.Printed(secretValues(r.Inputs))...)
+// componentOf knows that the name of a Chart v3's release may have a prefix.
+func (p *pinner) componentOf(urn string) *component {
+	if pulumi.URN(urn).Type() != templateType {
+		return p.components[urn]
+	}
+	name := state.NameOf(urn)
+	if c := p.components[name]; c != nil {
+		return c
+	}
+	for _, release := range slices.Sorted(maps.Keys(p.components)) {
+		if !pulumi.URN(release).IsValid() && strings.HasSuffix(release, "-"+name) {
+			return p.components[release]
+		}
+	}
+	return nil
+}
 
-	provider := state.ProviderIn(cmp.Or(r.Options.GetProvider(), r.Options.GetProviders()["kubernetes"]))
+// chartUse is a Chart as the program has it, with the inputs of a Chart v4.
+type chartUse struct {
+	name string
+	// provider is a reference, or empty for the default provider.
+	provider string
+	inputs   pulumi.PropertyMap
+	// blind is set if the provider's lookups find nothing.
+	blind bool
+}
+
+func (p *pinner) addComponent(ctx context.Context, key string, use chartUse) error {
+	rendered := p.renderComponent(ctx, use)
+	p.locked(func() { p.components[key] = rendered })
+	if fault.Is(rendered.failure, fault.Protected) {
+		return rendered.failure
+	}
+	return nil
+}
+
+func (p *pinner) renderComponent(ctx context.Context, use chartUse) *component {
+	provider := state.ProviderIn(use.provider)
+	c := &component{secrets: &redact.Redactor{}}
+	c.release = object.ReleaseRef(firstOf(use.inputs["namespace"], p.namespaceOf(provider)), firstOf(use.inputs["name"], use.name))
+	c.secrets.AddWords(redact.Printed(secretValues(use.inputs))...)
+
 	client := p.Target.ClientOfProvider(provider)
-	if client == nil || r.Inputs.ContainsUnknowns() {
+	if client == nil || use.inputs.ContainsUnknowns() {
 		return c
 	}
 
 	var chart *helm.Chart
-	if chart, c.failure = p.loadChart(ctx, c.release, r.Inputs, nil); c.failure != nil {
+	if chart, c.failure = p.loadChart(ctx, c.release, use.inputs, nil); c.failure != nil {
 		return c
 	}
-	c.renderedChart, c.failure = generate(ctx, client, chart, helm.Revision{Number: 1}, helm.Deployed{Regenerate: p.Regenerate})
+	deployed := helm.Deployed{Regenerate: p.Regenerate, Blind: use.blind}
+	c.renderedChart, c.failure = generate(ctx, client, chart, helm.Revision{Number: 1}, deployed)
 	if c.failure == nil {
 		c.secrets.AddWords(c.rendering.Derived...)
 	}
 	return c
 }
 
-// mend gives an object of the Chart its deployed values, and marks the secrets in it.
-func (c *component) mend(inputs pulumi.PropertyMap) pulumi.PropertyMap {
+func (w *work) noteNamespace(provider string, given settings) {
+	if state.IsDefaultProvider(state.NameOf(provider)) {
+		w.namespaces.Store("", textOf(given["namespace"]))
+	}
+	w.namespaces.Store(provider, textOf(given["namespace"]))
+}
+
+// namespaceOf returns the one that a provider gives to an object with none.
+func (p *pinner) namespaceOf(provider string) string {
+	if p.Project {
+		noted, _ := p.namespaces.Load(provider)
+		namespace, _ := noted.(string)
+		return cmp.Or(namespace, p.Cluster.Namespace)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	given, isOwn := p.providers[provider]
+	if !isOwn {
+		given = p.defaults
+	}
+	return firstOf(given["namespace"], p.Cluster.Namespace)
+}
+
+// mend gives an object of the Chart its deployed values, and marks the secrets in it. previewed is the object in the last preview,
+// or nil. A field that is the same there is not drawn after all: a transform of the program's has set it.
+func (c *component) mend(inputs pulumi.PropertyMap, previewed *object.Object) pulumi.PropertyMap {
 	if c.rendering != nil {
-		ref := object.RefOf(objectIn(inputs))
+		unmended := objectIn(inputs)
+		ref := object.RefOf(unmended)
 		fields := c.rendering.Generated[ref]
 		if ref.Namespace == "" && fields == nil {
 			ref.Namespace = c.release.Namespace
 			fields = c.rendering.Generated[ref]
+		}
+		if previewed != nil {
+			drawn := differingFields(previewed, unmended)
+			fields = slices.DeleteFunc(slices.Clone(fields), func(f object.Field) bool { return !drawn[f.Path.String()] })
 		}
 		inputs = overwritten(inputs, ref, fields)
 	}
@@ -102,6 +173,9 @@ func firstOf(input pulumi.PropertyValue, fallback string) string {
 // warnOfSkippedHooks tells of what the last preview's Charts leave out.
 func (w *work) warnOfSkippedHooks() {
 	for _, urn := range slices.Sorted(maps.Keys(w.previewed.components)) {
+		if !pulumi.URN(urn).IsValid() {
+			continue // A Chart v3 deploys its hooks like any object.
+		}
 		c, name := w.previewed.components[urn], state.NameOf(urn)
 		var hooks []object.Ref
 		for _, hook := range c.hooks {
@@ -112,8 +186,7 @@ func (w *work) warnOfSkippedHooks() {
 		case len(hooks) > 0:
 			w.Log.Warn("the Chart %s leaves out these Helm hooks, which a Release would run:%s", name, text.Bullets(hooks))
 		case c.failure != nil:
-			w.Log.Warn("belay cannot render the Chart %s, and so cannot tell whether it has hooks, which it leaves out, or values "+
-				"that it generates anew: %v", name, c.failure)
+			w.Log.Warn("belay cannot render the Chart %s, and so cannot tell whether it has hooks, which it leaves out: %v", name, c.failure)
 		}
 	}
 }

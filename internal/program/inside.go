@@ -2,8 +2,11 @@ package program
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
+
+	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/fault"
@@ -57,10 +60,9 @@ func (w *siteWork) foresee(ctx context.Context, client *kube.Client, release *ch
 		return err
 	}
 	if err != nil {
-		mask := &redact.Redactor{}
-		mask.Add(redact.Candidates(plain(w.previewed.charts[release.URN]["values"]), false)...)
-		w.Log.Warn("the plan cannot show what changes inside %s: %s. What Helm deletes there passes the gate during the deploy",
-			release.Ref, mask.Redact(err.Error()))
+		w.Log.Warn("the plan cannot show what changes inside %s: %v. What Helm deletes there passes the gate during the deploy",
+			release.Ref, withoutValues(err, w.previewed.charts[release.URN]))
+		w.renewable = append(append(w.renewable, release.Ref), object.Sorted(p.Inventory.Releases[release.Ref].Objects)...)
 		return ctx.Err()
 	}
 
@@ -85,4 +87,11 @@ func (w *siteWork) foresee(ctx context.Context, client *kube.Client, release *ch
 	}
 	p.Changes = append(p.Changes, inside...)
 	return nil
+}
+
+// withoutValues masks a Release's values in an error of its chart.
+func withoutValues(err error, inputs pulumi.PropertyMap) error {
+	mask := &redact.Redactor{}
+	mask.Add(redact.Candidates(plain(inputs["values"]), false)...)
+	return errors.New(mask.Redact(err.Error()))
 }

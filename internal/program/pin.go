@@ -74,9 +74,12 @@ type pinner struct {
 	// inputs holds a digest of each resource's, by its URN, and names has the resources' own.
 	inputs map[string]string
 	names  map[string]bool
-	// declared holds each object as the program has it, and components belay's own rendering of each Chart, by URN.
-	declared   map[string]declaration
+	// declared holds each object as the program has it, by URN, and unmended those of Charts as the provider has rendered them.
+	declared map[string]declaration
+	unmended map[string]*object.Object
+	// components holds belay's own rendering of each Chart: by URN, or for a Chart v3 by the name of its release.
 	components map[string]*component
+	hasRun     bool
 }
 
 // declaration is an object before the engine has hidden its secrets.
@@ -89,7 +92,7 @@ type declaration struct {
 func newPinner(w *work) *pinner {
 	return &pinner{work: w, providers: map[string]settings{}, movedFrom: map[string]string{},
 		charts: map[string]pulumi.PropertyMap{}, forced: map[string]bool{}, inputs: map[string]string{}, names: map[string]bool{},
-		declared: map[string]declaration{}, components: map[string]*component{}}
+		declared: map[string]declaration{}, unmended: map[string]*object.Object{}, components: map[string]*component{}}
 }
 
 func (p *pinner) locked(do func()) {

@@ -31,6 +31,7 @@ func (w *work) redirect(steer target.Steer) engine.Redirect {
 		}
 
 		w.forcing.Store(provider.URN, given.isOn("enablePatchForce"))
+		w.noteNamespace(provider.URN, given)
 		return prove(ctx, provider)
 	}
 	return redirect

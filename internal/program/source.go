@@ -83,7 +83,7 @@ func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Propo
 		if err != nil {
 			return nil, err
 		}
-		if !w.hints.add(shown) {
+		if !w.hints.add(shown) && !w.needsSecondPreview(resources) {
 			return w.complete(ctx, shown)
 		}
 
@@ -126,6 +126,9 @@ func (w *work) complete(ctx context.Context, shown hints) (*source.Proposal, err
 		w.proposal.Missing = append(w.proposal.Missing, w.on(site).missing()...)
 	}
 
+	if err := w.refuseRedraws(); err != nil {
+		return nil, err
+	}
 	if err := w.checkRegenerated(); err != nil {
 		return nil, err
 	}
@@ -208,6 +211,10 @@ func (w *work) resources(ctx context.Context, basis source.Basis, ready *state.S
 	previewed, outcome, err := w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) {
 		return w.Engine.Preview(ctx, op, basis.Unrefreshed)
 	})
+	if w.previewed.hasRun {
+		w.earlier = w.previewed
+	}
+	previewed.hasRun = true
 	w.previewed = previewed
 	return w.withoutSpared(collect(outcome.Steps)), err
 }

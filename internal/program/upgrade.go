@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -120,7 +121,7 @@ func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Dr
 	}
 
 	begun := &upgrade{number: draft.Revision().Number, yielded: g.yielded(objects)}
-	if begun.generated, err = g.generated(ctx, release, draft.Revision()); err != nil {
+	if begun.generated, err = g.generated(ctx, release, draft.Revision(), objects); err != nil {
 		return err
 	}
 	late, err := g.admitDeletes(ctx, release, objects)
@@ -156,10 +157,9 @@ func (g *lateGate) admitDeletes(
 	return late, nil
 }
 
-// generated returns the fields that the release's chart draws, with their deployed values. It leaves a chart that belay cannot
-// render to Helm.
+// generated returns the fields that the release's chart draws, with their deployed values. drafted is Helm's own rendering.
 func (g *lateGate) generated(
-	ctx context.Context, release object.Ref, revision helm.Revision,
+	ctx context.Context, release object.Ref, revision helm.Revision, drafted map[object.Ref]*object.Object,
 ) (map[object.Ref][]object.Field, error) {
 	if !revision.Upgrade && !g.hasLiveMembers(release) {
 		return nil, nil
@@ -170,14 +170,14 @@ func (g *lateGate) generated(
 
 	chart, deployed, err := g.releaseChart(ctx, release, inputs)
 	if err != nil {
-		return nil, ctx.Err()
+		return nil, cmp.Or(ctx.Err(), g.refuseChangedSecrets(release, drafted, withoutValues(err, inputs)))
 	}
 	rendered, err := generate(ctx, g.means.Client, chart, revision, deployed)
 	switch {
 	case err == nil:
 		return rendered.rendering.Generated, nil
 	case fault.Is(err, fault.Failed):
-		return nil, ctx.Err()
+		return nil, cmp.Or(ctx.Err(), g.refuseChangedSecrets(release, drafted, withoutValues(err, inputs)))
 	default:
 		return nil, err
 	}

@@ -36,8 +36,11 @@ type work struct {
 	edited map[string]bool
 	// renewable holds what Regenerate may name in the Releases that change.
 	renewable []object.Ref
-	// previewed is what the last preview has shown of the program, and running what the last run of any kind has.
-	previewed, running *pinner
+	// previewed is what the last preview has shown of the program, and running what the last run of any kind has. earlier is
+	// nil until there has been a preview before the last.
+	previewed, earlier, running *pinner
+	// namespaces holds the setting of each of a project's providers, by its URN, and the default provider's by "".
+	namespaces sync.Map
 	// forcing holds the URNs of a project's providers that have enablePatchForce.
 	forcing sync.Map
 
@@ -86,6 +89,7 @@ func (w *work) run(
 
 	if w.Cluster != nil {
 		op.Transform, op.ForceApply = p.transform, true // The gate has judged the conflicts.
+		op.Invoking = p.followTemplate
 	}
 	if w.Cluster != nil && !w.Project {
 		op.Program = programs.Pinned(w.Program, plan.Pinning{

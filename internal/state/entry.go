@@ -183,6 +183,11 @@ func (e Entry) Borrowed() bool { return e.External || e.RetainOnDelete || IsPatc
 // ProviderURN returns the URN of e's provider.
 func (e Entry) ProviderURN() string { return ProviderIn(e.Provider) }
 
+// IsDefaultProvider goes by a provider's name, as the engine does.
+func IsDefaultProvider(name string) bool {
+	return name == "default" || strings.HasPrefix(name, "default_")
+}
+
 // ProviderIn returns the URN in a reference to a provider, which ends with that one's ID.
 func ProviderIn(reference string) string {
 	return reference[:max(strings.LastIndex(reference, "::"), 0)]

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/belay/belay/internal/engine"
@@ -58,7 +57,7 @@ func (t *Target) ClientOfProvider(urn string) *kube.Client {
 	defer t.project.mu.Unlock()
 
 	for known, site := range t.project.siteOf {
-		if isWanted := urn == "" && isDefault(state.NameOf(known)); isWanted || known == urn {
+		if isWanted := urn == "" && state.IsDefaultProvider(state.NameOf(known)); isWanted || known == urn {
 			return site.Client
 		}
 	}
@@ -124,7 +123,7 @@ func (t *Target) admit(ctx context.Context, provider engine.Provider) error {
 	case err != nil:
 	case held != nil && found.site != held:
 		err = leadsElsewhere(found.site, held)
-	case isDefault(name) && t.hasCluster() && found.site != t.home:
+	case state.IsDefaultProvider(name) && t.hasCluster() && found.site != t.home:
 		err = fault.New(fault.ForeignProvider, "the configuration leads it to %s, and the stack's cluster is %s",
 			found.site.cluster.Server, t.home.cluster.Server).
 			WithHint("Make kubernetes:kubeconfig and kubernetes:context agree with %s, then run %s.", t.where(".cluster"), fault.Retry())
@@ -134,9 +133,6 @@ func (t *Target) admit(ctx context.Context, provider engine.Provider) error {
 	}
 	return fmt.Errorf("the provider %s: %w", name, err)
 }
-
-// isDefault goes by the name, as the engine does.
-func isDefault(name string) bool { return name == "default" || strings.HasPrefix(name, "default_") }
 
 func leadsElsewhere(now, held *Site) error {
 	return fault.New(fault.ForeignProvider, "it now leads to %s, which is another cluster than its objects are on, %s",

@@ -104,7 +104,7 @@ func everything(ctx *pulumi.Context, variant string) {
 	parent := component(ctx, "test:index:Forgetful"+variant)
 	configMap(ctx, "forgotten", pulumi.String("forgotten"), typed.Metadata.Uid().Elem(), parent)
 	configMap(ctx, "auto", nil, a, parent)
-	configMap(ctx, "anonymous"+variant, nil, pulumi.String("unique"))
+	configMap(ctx, "anonymous", nil, pulumi.String("unique"))
 
 	kubeconfig := typed.ID().ApplyT(func(pulumi.ID) string { return string(must(os.ReadFile("own.kubeconfig"))) })
 	late := must(kubernetes.NewProvider(ctx, "late", &kubernetes.ProviderArgs{Kubeconfig: kubeconfig.(pulumi.StringOutput)}))
