@@ -115,6 +115,18 @@ func TestATakeOverFromHelmChangesNoValue(t *testing.T) {
 	}
 }
 
+func TestATakeOverKeepsAPasswordThatHasBeenRotated(t *testing.T) {
+	p := chartAsWorkload(t)
+	p.chart("app", secret("creds", "{{ randAlphaNum 16 }}"))
+	p.helm("install", "app", "charts/app")
+	p.kubectl("patch", "secret/creds", "-p", `{"stringData": {"password": "rotated"}}`)
+
+	p.use("{}")
+	p.belay(0, "deploy", "--adopt")
+	require.Equal(t, "rotated", p.password("creds"))
+	p.belay(0, "plan")
+}
+
 func TestAChartGetsItsOwnSecretAsItIsLive(t *testing.T) {
 	p := chartAsWorkload(t)
 	p.chart("app", generating(lookedUp))
@@ -125,6 +137,11 @@ func TestAChartGetsItsOwnSecretAsItIsLive(t *testing.T) {
 	p.belay(0, "deploy")
 	require.Equal(t, "rotated", p.password("creds"))
 	p.belay(0, "plan")
+
+	p.use("{size: b}")
+	p.belay(0, "deploy")
+	p.belay(0, "undo", "--to", "1")
+	require.Equal(t, "rotated a", p.password("creds")+" "+p.get("deployment/web", ".metadata.labels.size"))
 }
 
 func TestASavedPlanCarriesWhatItHasGeneratedAnew(t *testing.T) {

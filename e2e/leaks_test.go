@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/e2e/cluster"
 	"github.com/belay/belay/e2e/proxy"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -99,4 +100,54 @@ func TestAClustersRedirectToHTTPIsNotFollowed(t *testing.T) {
 	p.write("k8s/all.yaml", configMap("cm", "a"))
 	p.fails(3, result.ReasonTLS, "plan", inClear.URL)
 	require.False(t, asked.Load())
+}
+
+func TestDriftShowsNothingThatAChartHasMadeOfASecretInAProjectAndAWorkload(t *testing.T) {
+	forCharts(t, func(t *testing.T, p charted) {
+		p.chart("app", configMap("cm", "{{ .Values.password | lower | b32enc }}")+configMap("drawn", "x{{ randAlphaNum 20 }}"))
+		p.use("{password: CANARY-1}")
+		p.belay(0, "deploy")
+		hidden := []string{p.get("configmap/cm", ".data.key"), p.get("configmap/drawn", ".data.key")}
+		for _, name := range []string{"cm", "drawn"} {
+			p.kubectl("patch", "configmap/"+name, "-p", `{"data": {"key": "edited"}}`)
+		}
+
+		shown := p.belay(2, "drift").stdout + p.belay(2, "plan").stdout
+		for _, value := range hidden {
+			require.NotContains(t, shown, value)
+		}
+	})
+}
+
+func TestASecretOfAFailedDeployIsNeverInClearInAProject(t *testing.T) {
+	p := newInfra(t)
+	declare := func(image, patience, variables string) {
+		p.declare(resourceOf("pod", "kubernetes:apps/v1:Deployment", "", "metadata: {name: web, namespace: $NS, annotations: "+
+			"{pulumi.com/timeoutSeconds: '"+patience+"'}}, "+
+			"spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, "+
+			"spec: {containers: [{name: main, image: "+image+", env: ["+variables+"]}]}}}"))
+	}
+	declare("shop:1", "90", "{name: A, value: plain}")
+	p.belay(0, "deploy")
+	declare(cluster.ImageNeverPulled, "3", "{name: A, value: {fn::secret: CANARY-1}}, {name: B, value: {fn::secret: CANARY-2}}")
+	p.requireNoLeak(1, "deploy")
+
+	declare("shop:2", "90", "{name: A, value: plain}")
+	require.Contains(t, p.requireNoLeak(2, "plan").stdout, cluster.ImageNeverPulled)
+	p.requireNoLeak(0, "deploy")
+	p.settled()
+}
+
+func TestASecretInASecretsAnnotationIsNeverInClearInAProject(t *testing.T) {
+	p := newInfra(t)
+	p.chart("app", secret("charted, annotations: {copy: '{{ .Values.word }}'}", "a"))
+	for _, word := range []string{"{fn::secret: CANARY-1}", "{fn::secret: CANARY-2}"} {
+		p.declare(resourceOf("app", "kubernetes:helm.sh/v4:Chart", "", "namespace: $NS, chart: ../charts/app, values: {word: "+word+"}"),
+			resourceOf("own", "kubernetes:core/v1:Secret", "", "metadata: {name: own, namespace: $NS, annotations: {copy: "+word+"}}"))
+		p.requireNoLeak(2, "plan")
+		p.requireNoLeak(0, "deploy")
+	}
+	require.Equal(t, "CANARY-2", p.get("secret/own", ".metadata.annotations.copy"))
+	p.requireNoLeak(0, "refresh")
+	p.belay(0, "plan")
 }

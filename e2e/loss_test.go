@@ -226,3 +226,59 @@ func TestAJobThatHasRunAndGoneRunsAgainOnlyWhenItChanges(t *testing.T) {
 		require.NotEmpty(t, p.liveUID("job/migrate"))
 	})
 }
+
+func TestASchemaInsideAChartLosesNoFieldInAProjectAndAWorkload(t *testing.T) {
+	forCharts(t, func(t *testing.T, p charted) {
+		p.chart("app", strings.Replace(crd("v1"), "x-kubernetes-preserve-unknown-fields: true",
+			"properties: {spec: {type: object, properties: {other: {type: string} {{ if .Values.size }}, size: {type: integer} {{ end }} } } }", 1))
+		p.use("{size: true}")
+		p.belay(0, "deploy")
+		p.apply(widget("theirs", "v1"))
+
+		p.use("{size: false}")
+		p.fails(4, result.ReasonProtected, "deploy", "Widget/$NS/theirs: spec.size")
+		require.Equal(t, "1", p.get("widgets.$NS.example/theirs", ".spec.size"))
+	})
+}
+
+func TestAnIssuedValueInAChartsSecretStaysInAProjectAndAWorkload(t *testing.T) {
+	forCharts(t, func(t *testing.T, p charted) {
+		p.chart("app", secret("creds", "placeholder")+configMap("cm", "{{ .Values.size }}")+
+			"{{ if eq .Values.size `a` }}\n"+configMap("leaving", "a")+"{{ end }}")
+		p.use("{size: a}")
+		p.belay(0, "deploy")
+		p.kubectl("patch", "secret/creds", "--field-manager=issuer", "-p", `{"stringData": {"password": "issued"}}`)
+		p.kubectl("annotate", "configmap/leaving", "helm.sh/resource-policy=keep")
+
+		p.fails(4, result.ReasonConflict, "deploy", "issuer")
+		p.use("{size: b}")
+		p.fails(4, result.ReasonConflict, "deploy", "issuer")
+
+		p.set("ignore: [{kind: Secret, fields: [data.password]}]")
+		p.belay(0, "deploy")
+		require.Equal(t, "issued b", p.password("creds")+" "+p.get("configmap/cm", ".data.key"))
+		require.NotEmpty(t, p.liveUID("configmap/leaving"))
+	})
+}
+
+func TestAnObjectWithNoFieldsIsLeftToTheReleaseThatHasTakenItInAProject(t *testing.T) {
+	p := newInfra(t)
+	p.declare(resourceOf("robot", "kubernetes:core/v1:ServiceAccount", "", "metadata: {name: robot, namespace: $NS}"))
+	p.belay(0, "deploy")
+	p.chart("theirs", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}")
+	p.helm("install", "theirs", "charts/theirs", "--take-ownership")
+
+	p.belay(0, "destroy")
+	require.NotEmpty(t, p.liveUID("serviceaccount/robot"))
+}
+
+func TestANamespacesNameDoesNotCoverAnotherStacksObjects(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-inner}}")
+	p.belay(0, "deploy")
+	neighbour := p.elsewhere("neighbour")
+	neighbour.write("k8s/all.yaml", configMap("theirs, namespace: $NS-inner", "a"))
+	neighbour.belay(0, "deploy")
+
+	p.follow(p.fails(4, result.ReasonProtected, "destroy --allow-delete Namespace/$NS-inner", "theirs, which the stack neighbour/dev"))
+}

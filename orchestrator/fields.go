@@ -46,6 +46,9 @@ func fieldOf(d drift.Diff, account change.Account, masks redact.Masks) result.Fi
 	if !account.MasksKnowLive {
 		live = account.HeldSecret.Hide(d.Path, live, wanted)
 	}
+	if account.MasksLackDeployed {
+		wanted = account.HeldSecret.Hide(d.Path, wanted, live)
+	}
 	field.Old, field.New = encode(live), encode(wanted)
 	return field
 }

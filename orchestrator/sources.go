@@ -96,7 +96,7 @@ func (o *Orchestrator) workloadSource(
 	return &workload.Source{Workloads: workloads, Name: o.name, Engine: steps.Engine, DeleteTimeout: steps.DeleteTimeout,
 		Redactor: r.redactor, Log: r, Planned: asked.saved.Renderings, Planning: r.typed.readOnly,
 		Choice: o.choice(asked), Salt: asked.saved.Salt, FailFast: asked.failFast, RerunFailed: asked.rerunFailed,
-		Regenerate: asked.regenerated}
+		Regenerate: asked.regenerated, ChartValues: r.chartValues}
 }
 
 func (o *Orchestrator) choice(asked request) workload.Choice {

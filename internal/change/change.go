@@ -129,7 +129,7 @@ type Account struct {
 	Chart *Chart
 	// Content is what to show of an object that is new.
 	Content *object.Object
-	// Shown is a program's object, with words in the place of what is secret or not known.
+	// Shown is a program's object, with the mask in the place of what the program has marked as secret.
 	Shown *object.Object
 	Diffs []drift.Diff
 	// Forcing holds the fields that cannot be changed in place.
@@ -143,6 +143,8 @@ type Account struct {
 	// are live, too.
 	HeldSecret    redact.Places
 	MasksKnowLive bool
+	// MasksLackDeployed is set if they do not even know those that were deployed, which only Helm has rendered.
+	MasksLackDeployed bool
 	// Quiet marks bookkeeping, which changes nothing in the cluster that a user would see.
 	Quiet bool
 }
@@ -161,7 +163,7 @@ type Risk struct {
 	ContentsUnknown string
 	// Takes lists the objects that matter among those which the cluster would delete because of this change.
 	Takes []object.Ref
-	// DeclaredBy names the other stack that declares one of those, if any does.
+	// DeclaredBy names the other stack that declares one of those, or of the contents, if any does.
 	DeclaredBy map[object.Ref]string
 	// DependentsUnknown says why Takes may be incomplete, for a custom resource, whose controller may have given it any.
 	DependentsUnknown string

@@ -84,8 +84,13 @@ func (d deriver) memberWrite(o, again *object.Object, release object.Ref) *Chang
 		c.Diffs = append(drift.WithoutZeros(d.rules.Drift(object.Stamped(o, release), c.Live)), leaving...)
 	}
 	if len(c.Diffs) == 0 {
+		c.Diffs = d.takenOut(o, release)
+	}
+	if len(c.Diffs) == 0 {
 		return nil
 	}
+	c.noteOverwritten(d.inv.Mark)
+
 	// Helm patches a custom resource by the difference between two manifests, whatever is live.
 	if ref.IsCustom() && again != nil && drift.Contains(o, again) {
 		c.Ahead, c.Sent = Merge, d.rules.Yield(o, c.Live)
@@ -100,6 +105,30 @@ func (d deriver) memberWrite(o, again *object.Object, release object.Ref) *Chang
 		}
 	}
 	return c
+}
+
+// takenOut returns what the chart no longer has inside a list that is replaced whole, such as a CRD's versions.
+func (d deriver) takenOut(o *object.Object, release object.Ref) []drift.Diff {
+	ref := object.RefOf(o)
+	deployed := d.inv.Releases[release].Objects[ref]
+	if deployed == nil {
+		return nil
+	}
+	return slices.DeleteFunc(drift.Between(deployed, o), func(diff drift.Diff) bool {
+		isInList := slices.ContainsFunc(diff.Path, func(step object.Step) bool { return step.Element })
+		return diff.Want != nil || !isInList || !drift.Has(d.inv.Live[ref], diff.Path)
+	})
+}
+
+// noteOverwritten finds the conflicts of a write by Helm 3, which asks nobody.
+func (c *Change) noteOverwritten(own object.Mark) {
+	for _, diff := range c.Diffs {
+		for _, owner := range diff.Owners {
+			if owner.Manager != own.Manager && !object.IsHelm(owner.Manager) {
+				c.Conflicts = append(c.Conflicts, Conflict{Path: diff.Path.String(), Manager: owner.Manager})
+			}
+		}
+	}
 }
 
 // Mends returns the writes that take back the drift in a program's release. belay makes them itself: an upgrade would
@@ -123,12 +152,14 @@ func Mends(release object.Ref, inv inventory.Inventory, rules drift.Rules) []*Ch
 			Live: inv.Live[ref]}
 		c.Ahead, c.Owner, c.Diffs = Merge, inv.Owner(ref), inv.Drifted(ref, rules)
 		c.Masks, c.Secret = []*redact.Redactor{mask}, deployed.Secret
+		c.MasksLackDeployed = true
 
 		switch {
 		case c.Live == nil && !deployed.SelfDeleting():
 			c.Op, c.Sent = Create, want
 		case len(c.Diffs) > 0:
 			c.Sent = rules.Yield(want, c.Live)
+			c.noteOverwritten(inv.Mark)
 		default:
 			continue
 		}

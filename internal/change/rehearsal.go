@@ -108,8 +108,8 @@ func Conflicts(refusal error) []Conflict {
 }
 
 // Contend makes a change take fields from other managers. Helm's are no conflict: the object is being taken from it, or
-// has been, and Helm still owns the server's defaults. Inside a release no conflict is a reason to refuse, as none is for
-// Helm 3, so the plan only tells of them.
+// has been, and Helm still owns the server's defaults. Inside a release only a Secret's value is a reason to refuse, since
+// nothing brings that back. The plan tells of the others, which Helm 3 takes unasked.
 func (c *Change) Contend(conflicts []Conflict, own object.Mark) {
 	c.Force = true
 	c.Conflicts = slices.DeleteFunc(conflicts, func(conflict Conflict) bool {
@@ -125,7 +125,10 @@ func (c *Change) Contend(conflicts []Conflict, own object.Mark) {
 			notes = append(notes, fmt.Sprintf("takes %s from %q", conflict.Path, conflict.Manager))
 		}
 	}
-	c.Conflicts, c.Note = nil, cmp.Or(strings.Join(notes, "; "), c.Note)
+	c.Note = cmp.Or(strings.Join(notes, "; "), c.Note)
+	c.Conflicts = slices.DeleteFunc(c.Conflicts, func(conflict Conflict) bool {
+		return !c.Ref.IsSecret() || !strings.HasPrefix(conflict.Path, "data")
+	})
 }
 
 // Lingers reports whether what a dry run made of the object still has a field that is to leave it.

@@ -33,6 +33,8 @@ func Removal(entry state.Entry, inv inventory.Inventory) *Change {
 		c.Note = "it has retainOnDelete, and stays"
 	case entry.External || c.Owner.Whose != inventory.Ours:
 		c.Note = "it is not this stack's to delete, and stays in the cluster"
+	case state.IsInChart(entry.URN) && object.Kept(c.Live):
+		c.Note = keptNote
 	default:
 		c.Op = Delete
 	}
@@ -62,10 +64,10 @@ const keptNote = "it has helm.sh/resource-policy: keep, and stays"
 // WhySpared looks at an object just before its planned delete, and says why it must stay after all, or returns "".
 // A hook, or anyone else, may have marked or taken it since the plan.
 func (c *Change) WhySpared(live *object.Object, inv inventory.Inventory) string {
-	switch {
+	switch isCharts := c.InRelease() || state.IsInChart(c.URN); {
 	case live == nil || object.UID(live) != object.UID(c.Live):
 		return "" // The delete's precondition sees to that.
-	case c.InRelease() && object.Kept(live):
+	case isCharts && object.Kept(live):
 		return keptNote
 	case inv.OwnerOf(c.Ref, live) != inv.OwnerOf(c.Ref, c.Live):
 		return "it has changed hands since the plan, and stays"

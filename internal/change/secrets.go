@@ -13,15 +13,15 @@ import (
 // NoteSecrets finds the fields of a change's object that have a secret in them, or ever had. unjudged is the journal of a run that
 // has died, if there is one.
 func (c *Change) NoteSecrets(known *redact.Redactor, inv inventory.Inventory, rules drift.Rules, unjudged []Pending) {
-	if c.Ref.IsSecret() {
-		return // All of it is withheld, always.
-	}
-
 	secrets := []*redact.Redactor{known}
 	if c.ChartSecrets != nil {
 		secrets = append(secrets, c.ChartSecrets)
 	}
-	now := redact.PlacesIn(cmp.Or(c.Shown, c.Sent), secrets...)
+	written := cmp.Or(c.Shown, c.Sent)
+	if written != nil && c.Ref.IsSecret() { // All the rest is withheld, always.
+		written = &object.Object{Object: map[string]any{"metadata": written.Object["metadata"]}}
+	}
+	now := redact.PlacesIn(written, secrets...)
 	remembered := inv.Baseline.Items[c.Ref].HeldSecret
 	c.HeldSecret = remembered.With(now)
 

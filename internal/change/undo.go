@@ -2,6 +2,7 @@ package change
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -52,6 +53,19 @@ func AtLiveScale(o Object, live *object.Object) Object {
 		if value, found, _ := unstructured.NestedFieldNoCopy(live.Object, "spec", field); found {
 			_ = unstructured.SetNestedField(o.Object.Object, value, "spec", field) // The server has taken its spec.
 		}
+	}
+	return o
+}
+
+// WithIssuedValues returns a Secret that its chart looks up with the live values that others have set, as the chart would.
+func WithIssuedValues(o Object, live *object.Object, own object.Mark) Object {
+	issued := drift.Accept(o.Object, live, func(d drift.Diff) bool {
+		byOther := func(owner drift.Owner) bool { return owner.Manager != own.Manager && !object.IsHelm(owner.Manager) }
+		return d.Path[0].Field == "data" && slices.ContainsFunc(d.Owners, byOther)
+	})
+	if len(drift.Between(o.Object, issued)) > 0 {
+		o.Object = issued
+		o.Digest += " with issued values"
 	}
 	return o
 }

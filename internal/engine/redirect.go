@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -73,13 +74,15 @@ func newRedirection(j job) *redirection {
 }
 
 func (r *redirection) hooks() shim.Hooks {
-	return shim.Hooks{
+	hooks := shim.Hooks{
 		pulumirpc.ResourceProvider_CheckConfig_FullMethodName: shim.Unary(r.checkConfig),
 		pulumirpc.ResourceProvider_DiffConfig_FullMethodName:  shim.Unary(r.diffConfig),
 		pulumirpc.ResourceProvider_Configure_FullMethodName:   shim.Unary(r.configure),
 		pulumirpc.ResourceProvider_Diff_FullMethodName:        shim.Unary(r.diff),
 		pulumirpc.ResourceProvider_Delete_FullMethodName:      shim.Unary(r.delete),
 	}
+	maps.Copy(hooks, secretNoteHooks())
+	return hooks
 }
 
 func (r *redirection) close() {

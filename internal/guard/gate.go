@@ -175,15 +175,28 @@ func (g *gate) judgeRemoval(c *change.Change) {
 		g.forbidProtected(c.Ref, "")
 	}
 	for _, content := range c.Contents {
-		if g.judgeLoss(content, c) && g.inv.Protects(content) && !content.Matches(g.allow.Delete...) {
-			g.ruled = true
-			g.note(fault.Protected, "%s, by guards.protect; it would go with %s", content, c.Ref)
-			g.Needs.Delete = append(g.Needs.Delete, content)
-		}
+		g.judgeContent(content, c)
 	}
 	if !c.Ref.Matches(g.allow.Delete...) {
 		g.judgeUnnamed(c)
 	}
+}
+
+// judgeContent is for what is in a Namespace or of a CRD. To name that covers all but what is protected, or another stack's.
+func (g *gate) judgeContent(content object.Ref, container *change.Change) {
+	if !g.judgeLoss(content, container) || content.Matches(g.allow.Delete...) {
+		return
+	}
+	switch stack := container.DeclaredBy[content]; {
+	case g.inv.Protects(content):
+		g.ruled = true
+		g.note(fault.Protected, "%s, by guards.protect; it would go with %s", content, container.Ref)
+	case stack != "":
+		g.note(fault.Protected, "%s, which %s declares; it would go with %s", content, stack, container.Ref)
+	default:
+		return
+	}
+	g.Needs.Delete = append(g.Needs.Delete, content)
 }
 
 func (g *gate) judgeUnnamed(c *change.Change) {

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/text"
 )
 
 // Deployed is what a release has generated so far. The zero value is a release that is yet to be installed.
@@ -42,11 +43,18 @@ func (r *Rendering) Renewable(release object.Ref) []object.Ref {
 func CheckRegenerate(names, renewable []object.Ref) error {
 	for _, name := range names {
 		if !slices.ContainsFunc(renewable, func(ref object.Ref) bool { return ref.Matches(name) }) {
-			return fault.New(fault.Input, "--regenerate: no chart generates a value in %s", name).
-				WithHint("Name an object whose values a chart draws at random, or its Release. A value that you give is never drawn.")
+			return unknownName(name, renewable)
 		}
 	}
 	return nil
+}
+
+func unknownName(name object.Ref, renewable []object.Ref) error {
+	failure := fault.New(fault.Input, "--regenerate: no chart generates a value in %s", name)
+	if len(renewable) == 0 {
+		return failure.WithHint("Name an object whose values a chart draws at random. A value that you give is never drawn.")
+	}
+	return failure.WithHint("Name any of these:%s", text.Bullets(slices.Compact(slices.SortedFunc(slices.Values(renewable), object.Compare))))
 }
 
 func (d Deployed) renews(ref, release object.Ref) bool {
@@ -100,7 +108,7 @@ func (h *history) of(ctx context.Context, doc *document, nameIsDrawn bool) (vers
 	if nameIsDrawn {
 		return h.byTemplate(doc), nil
 	}
-	if len(versions) == 1 {
+	if len(versions) == 1 && !versions[0].mayBeRotated() {
 		return versions[0], nil
 	}
 
@@ -112,12 +120,27 @@ func (h *history) of(ctx context.Context, doc *document, nameIsDrawn bool) (vers
 		return versions[i], nil
 	}
 	if len(versions) > 0 {
-		return versions[0], nil
+		return versions[0].asRotated(live), nil
 	}
 	if live != nil {
 		return version{document: documentOf(live.DeepCopy())}, nil // It has outlasted its release, or comes from elsewhere.
 	}
 	return version{}, nil
+}
+
+// mayBeRotated is true of a Secret that only Helm has deployed. The stack has never declared its values, so the live ones count.
+func (v version) mayBeRotated() bool {
+	return v.ref.IsSecret() && !v.rendering.Examined && !v.rendering.Standing
+}
+
+func (v version) asRotated(live *object.Object) version {
+	if live == nil || !v.mayBeRotated() {
+		return v
+	}
+	rotated := v.object.DeepCopy()
+	object.Overwrite(rotated.Object, v.ref, slices.Collect(object.Fields(object.Path{{Field: "data"}}, live.Object["data"])))
+	v.document = documentOf(rotated)
+	return v
 }
 
 func (h *history) matching(test func(*document) bool) []version {

@@ -69,7 +69,22 @@ func derivedIn(doc, other *document, secrets []string) []string {
 			}
 		}
 	}
-	return slices.DeleteFunc(derived, func(w string) bool { return w == doc.ref.Name })
+	return slices.DeleteFunc(append(derived, partsIn(doc, other, secrets)...), func(w string) bool { return w == doc.ref.Name })
+}
+
+// partsIn returns the fields that are a part of a secret, and that go missing when it changes, as one that fromJson has taken out.
+func partsIn(doc, other *document, secrets []string) []string {
+	var parts []string
+	for path := range doc.fields {
+		text := doc.text(path)
+		if len(text) < shortestDraw || text == other.text(path) {
+			continue
+		}
+		if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(secret, text) }) {
+			parts = append(parts, text)
+		}
+	}
+	return parts
 }
 
 func holdsAny(text string, secrets []string) bool {

@@ -186,6 +186,9 @@ func (g *generation) generatedFields(ctx context.Context, of, other outcome) ([]
 		if err != nil {
 			return nil, err
 		}
+		if deployed.document != nil {
+			deployed.document = deployed.alignedWith(doc, others[doc])
+		}
 		for _, path := range paths {
 			fields = append(fields, generatedField{in: doc, path: path, other: others[doc], deployed: deployed,
 				renewed: g.deployed.renews(doc.ref, g.Ref)})

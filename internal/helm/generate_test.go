@@ -1,11 +1,13 @@
 package helm_test
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -223,9 +225,9 @@ func TestAValueThatCannotBeKeptIsRefused(t *testing.T) {
 func TestWhatAChartMakesOfASecretIsKnown(t *testing.T) {
 	r := &release{T: t}
 	shown := r.deploy(configMap("c", `basic: {{ printf "%s:%s" .Values.user .Values.password | b64enc }}`,
-		`loud: {{ .Values.password | upper }}`, `drawn: {{ randAlpha 12 }}`, `user: {{ .Values.user | upper }}`),
-		"{user: admin, password: hunter22}")
-	require.ElementsMatch(t, []string{shown["c.basic"], shown["c.loud"], shown["c.drawn"]}, r.last.Derived)
+		`loud: {{ .Values.password | upper }}`, `drawn: {{ randAlpha 12 }}`, `user: {{ .Values.user | upper }}`,
+		`part: "{{ (fromJson .Values.token).id }}"`), `{user: admin, password: hunter22, token: '{"id": "inside"}'}`)
+	require.ElementsMatch(t, []string{shown["c.basic"], shown["c.loud"], shown["c.drawn"], "inside"}, r.last.Derived)
 }
 
 func TestABlockKeepsTheBlankLinesThatHelm4GaveIt(t *testing.T) {
@@ -237,4 +239,66 @@ func TestABlockKeepsTheBlankLinesThatHelm4GaveIt(t *testing.T) {
 	for range 2 {
 		require.Subset(t, r.deploy(template, "{first: two}"), fields{"a.text": "two\nlast\n\n", "b.text": "last\n\n"})
 	}
+}
+
+func TestAGeneratedArgumentStaysAsOthersComeAndGo(t *testing.T) {
+	const template = `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {args: [{{ range .Values.flags }}{{ . }}, {{ end }}
+		--cookie={{ randAlphaNum 16 }}, --salt={{ randAlphaNum 16 }}, --key, k{{ randAlphaNum 16 }}, {{ .Values.last }} ]}}`
+	drawn := regexp.MustCompile(`(?s)--cookie=\w+, --salt=\w+, --key, \w+`)
+
+	ot.ForSeeds(t, 20, func(t *testing.T, dice ot.Dice) {
+		r, first := &release{T: t}, ""
+		for range 4 {
+			flags := strings.Join([]string{"--debug", "--cookies=many", "--key-file", "other"}[dice.IntN(5):], ", ")
+			r.deploy(template, fmt.Sprintf("{flags: [%s], last: v%d}", flags, dice.Int32()))
+			first = cmp.Or(first, drawn.FindString(r.last.Manifest))
+			require.Contains(t, r.last.Manifest, first)
+		}
+		require.NotEmpty(t, first)
+	})
+}
+
+func TestEachElementOfAListKeepsItsOwnPassword(t *testing.T) {
+	const template = `{apiVersion: a.example/v1, kind: A, metadata: {name: a}, users: [{{ range .Values.users }}
+		{login: {{ . }}, role: {{ $.Values.role }}, password: p{{ randAlphaNum 16 }} }, {{ end }}]}`
+	entry := regexp.MustCompile(`login: (\w+), role: \w+, password: (\w+)`)
+
+	ot.ForSeeds(t, 20, func(t *testing.T, dice ot.Dice) {
+		r, deployed, holders := &release{T: t}, map[string]string{}, map[string]string{}
+		for round := range 4 {
+			users := []string{"alice", "bob", "carl", "dave", "erin"}
+			dice.Shuffle(len(users), func(i, j int) { users[i], users[j] = users[j], users[i] })
+			r.deploy(template, fmt.Sprintf("{users: [%s], role: r%d}", strings.Join(users[dice.IntN(4):], ", "), round))
+
+			now := map[string]string{}
+			for _, match := range entry.FindAllStringSubmatch(r.last.Manifest, -1) {
+				user, password := match[1], match[2]
+				require.Equal(t, cmp.Or(deployed[user], password), password, user)
+				require.Equal(t, cmp.Or(holders[password], user), user)
+				now[user] = password
+				holders[password] = user
+			}
+			require.Greater(t, len(now), 1)
+			deployed = now
+		}
+	})
+}
+
+func TestADrawThatIsEscapedOrHashedStays(t *testing.T) {
+	for _, draw := range []string{`dict "k" (randAscii 6) | toJson`, `randAscii 6 | urlquery | printf "x:%s"`,
+		`printf "%s%s" (randAlpha 2) (randAscii 6 | quote)`} {
+		r := &release{T: t}
+		template := secret("s", "key: {{ "+draw+" | b64enc }}")
+		first := r.deploy(template, "{}")
+		for round := range 20 {
+			require.Equal(t, first, r.deploy(template, fmt.Sprintf("{round: %d}", round)), draw)
+		}
+	}
+}
+
+func TestAValueStaysWholeUnderAnotherEncoding(t *testing.T) {
+	r := &release{T: t}
+	first := r.deploy(secret("s", `key: {{ randAlphaNum 10 | b64enc }}`), "{}")["s.key"]
+	second := r.deploy(secret("s", `key: {{ randAlphaNum 10 | b64enc | b64enc }}`), "{}")["s.key"]
+	require.Equal(t, base64.StdEncoding.EncodeToString([]byte(first)), second)
 }

@@ -28,6 +28,7 @@ func (g *generation) keepIndirect(ctx context.Context, final outcome, k *keeper)
 
 	// Data comes first, since whether pods restart depends on it.
 	final.Bases = map[string]string{}
+	final.Frames = map[string]string{}
 	keeping := indirectKeeper{generation: g, final: final, kept: map[*document][]object.Field{}}
 	for _, notes := range []bool{false, true} {
 		for _, f := range slices.Concat(formerly, fields) {
@@ -50,13 +51,20 @@ func (g *generation) keepIndirect(ctx context.Context, final outcome, k *keeper)
 
 type indirectField struct {
 	generatedField
-	// basis is empty if it is not known.
-	basis string
+	// basis and frame are empty if they are not known.
+	basis, frame string
 	// lookedUp is set if the field was generated on the first install, and now comes from the release's own objects.
 	lookedUp bool
 }
 
 func (f indirectField) key() string { return f.in.ref.String() + " " + f.path }
+
+func (f indirectField) hasDeployedFrame() bool {
+	if f.frame == "" || f.deployed.rendering == nil {
+		return false
+	}
+	return f.deployed.rendering.Frames[f.key()] == f.frame
+}
 
 func (g *generation) indirectFields(ctx context.Context, final outcome, k *keeper) ([]indirectField, error) {
 	if len(k.landed) == len(final.draws) && !g.drawsInText {
@@ -73,6 +81,7 @@ func (g *generation) indirectFields(ctx context.Context, final outcome, k *keepe
 		field := indirectField{generatedField: f}
 		if exact {
 			field.basis = basisOf(f.other.text(f.path), f.text())
+			field.frame = object.Digest(f.other.text(f.path))
 		}
 		fields = append(fields, field)
 	}
@@ -111,7 +120,8 @@ func (g *generation) formerlyIndirect(ctx context.Context, final outcome) ([]ind
 			if f.deployed, err = g.past().of(ctx, doc, false); err != nil {
 				return nil, err
 			}
-			fields = append(fields, indirectField{f, basisOf(install.text(path), others[install].text(path)), true})
+			basis := basisOf(install.text(path), others[install].text(path))
+			fields = append(fields, indirectField{generatedField: f, basis: basis, lookedUp: true})
 		}
 	}
 	return slices.DeleteFunc(fields, func(f indirectField) bool { return !f.isOfPods() }), nil
@@ -130,6 +140,7 @@ func (k indirectKeeper) keep(ctx context.Context, f indirectField) error {
 	deployed := f.deployed.text(f.path)
 	if !f.lookedUp {
 		k.final.Bases[f.key()] = f.basis
+		k.final.Frames[f.key()] = f.frame
 	}
 	if deployed == "" || f.renewed {
 		return nil
@@ -138,6 +149,10 @@ func (k indirectKeeper) keep(ctx context.Context, f indirectField) error {
 		return k.keepNote(ctx, f)
 	}
 
+	if f.hasDeployedFrame() {
+		k.set(f, f.deployed.fields[f.path].Value)
+		return nil
+	}
 	if k.basisHas(f) == changed {
 		return (&lostValue{f.in.ref, f.path + " is computed from it together with something that has changed"}).refusal()
 	}

@@ -77,6 +77,10 @@ func (k *keeper) trace(n int, fields []generatedField) []candidate {
 			if !holds || field.isOfPods() {
 				continue
 			}
+			// In a longer text, its punctuation may have been escaped in the deployed field, and by chance not in this one.
+			if k.first[n].function == "randAscii" && !isWhole(drawn, field.text()) {
+				continue
+			}
 			k.landed[n] = field.in.ref
 			renewed = renewed || field.renewed
 			for _, m := range matches {

@@ -41,7 +41,9 @@ func locate(drawn, field, deployed string) (matches []match, holds bool) {
 		}
 		if plain, isEncoded := decode(field); isEncoded {
 			field = plain
-			deployed, _ = decode(deployed)
+			if inner, wasEncoded := decode(deployed); wasEncoded {
+				deployed = inner
+			}
 			continue
 		}
 		break
@@ -61,6 +63,17 @@ func locate(drawn, field, deployed string) (matches []match, holds bool) {
 		}
 	}
 	return matches, true
+}
+
+// isWhole reports whether a field is a drawn text and nothing else.
+func isWhole(drawn, field string) bool {
+	for range encodings {
+		if field == drawn {
+			return true
+		}
+		field, _ = decode(field)
+	}
+	return false
 }
 
 // wholeField outranks any match by context.

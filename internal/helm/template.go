@@ -62,6 +62,8 @@ type Findings struct {
 	Derived []string `json:"derived,omitempty"`
 	// Bases identifies, for each field that derives from a draw which no object shows, all else that goes into it.
 	Bases map[string]string `json:"bases,omitempty"`
+	// Frames identifies each of those fields whole, but for the draws.
+	Frames map[string]string `json:"frames,omitempty"`
 	// AuthorityKeys holds the keys of the generated certificate authorities, by the digest of the certificate. Few charts
 	// deploy one, and without it no later certificate could be signed.
 	AuthorityKeys map[string]string `json:"authorityKeys,omitempty"`

@@ -92,7 +92,10 @@ func (inv Inventory) OtherDeclarer(ref object.Ref, o metav1.Object) string {
 	if _, deployed := inv.Baseline.Items[ref]; deployed || inv.Tracks(ref) {
 		return ""
 	}
-	if writtenByPulumi(o) && !object.IsHook(o) {
+	if record, _ := object.RecordOf(ref); !record.IsZero() || object.IsHook(o) {
+		return ""
+	}
+	if writtenByPulumi(o) {
 		return "another Pulumi stack"
 	}
 	return ""

@@ -33,10 +33,11 @@ func (inv Inventory) takenByRelease(ref object.Ref, live *object.Object) bool {
 		}
 	}
 
-	if byRelease.IsZero() || byStack.IsZero() {
+	if byRelease.IsZero() {
 		return false
 	}
-	if byRelease.Equal(byStack) { // The server's times are whole seconds.
+	// The server's times are whole seconds, and it keeps none for an apply of nothing but a name.
+	if byRelease.Equal(byStack) || byStack.IsZero() {
 		return inv.Baseline.Items[ref].NamedRelease != object.ReleaseOf(live)
 	}
 	return byRelease.After(byStack)

@@ -16,8 +16,8 @@ import (
 )
 
 // Contents lists what the cluster would delete along with a Namespace or a CustomResourceDefinition.
-// It returns what it could list even when it returns an error.
-func (c *Client) Contents(ctx context.Context, live *object.Object) ([]object.Ref, error) {
+// It returns what it could list even when it returns an error. visit is shown each object, one at a time.
+func (c *Client) Contents(ctx context.Context, live *object.Object, visit func(object.Ref, metav1.Object)) ([]object.Ref, error) {
 	holder := object.RefOf(live)
 	var mu sync.Mutex
 	var contents []object.Ref
@@ -26,6 +26,7 @@ func (c *Client) Contents(ctx context.Context, live *object.Object) ([]object.Re
 		defer mu.Unlock()
 		if holder.IsCRD() || !derived(ref, o) {
 			contents = append(contents, ref)
+			visit(ref, o)
 		}
 	}
 

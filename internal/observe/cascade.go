@@ -69,8 +69,15 @@ func (c *cascade) noteContents(ctx context.Context, cause *change.Change) {
 		return
 	}
 
+	cause.DeclaredBy = c.declaredBy
+	noteDeclarer := func(ref object.Ref, o metav1.Object) {
+		if stack := c.inv.OtherDeclarer(ref, o); stack != "" {
+			c.declaredBy[ref] = stack
+		}
+	}
+
 	var err error
-	if cause.Contents, err = c.client.Contents(ctx, cause.Live); err != nil {
+	if cause.Contents, err = c.client.Contents(ctx, cause.Live, noteDeclarer); err != nil {
 		cause.ContentsUnknown = c.client.Explain(err).Error()
 	}
 	c.noteHeld(cause, cause.Live)

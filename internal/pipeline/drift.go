@@ -138,6 +138,11 @@ func (p Pipeline) compareSite(
 			HeldSecret: item.HeldSecret}
 		if masks[item.Release] != nil {
 			account.Masks = []*redact.Redactor{masks[item.Release]}
+			account.MasksLackDeployed = !entries[item.Release].IsRecord()
+		}
+		// What a chart has made of a secret under plain Pulumi, belay has never seen.
+		if p.shared() && entries[item.Release].HasSecretValues() {
+			account.Secret = true
 		}
 		p.compare(item, live[item.Ref], rules, account, scan)
 	}

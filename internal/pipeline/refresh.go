@@ -137,11 +137,26 @@ func (p Pipeline) refreshPolicy(ctx context.Context, records ledger.Records) (po
 		}
 	}
 
-	// For workloads it is the baseline that remembers a Job.
+	// For workloads it is the baseline that remembers a Job, and that makes an entry secret.
 	if !ofWorkloads {
+		policy.Conceal = secretsOfFailedWrites(records.Baseline)
 		policy.Finished, err = records.State.FinishedJobs(ctx, records.Key)
 	}
 	return policy, err
+}
+
+// secretsOfFailedWrites is for a program. The engine keeps the earlier inputs of an update that fails, and goes by those for what
+// is secret in the object.
+func secretsOfFailedWrites(baseline inventory.Baseline) map[object.Ref]func(*object.Object) {
+	conceal := map[object.Ref]func(*object.Object){}
+	for ref, item := range baseline.Items {
+		if item.Unsure && len(item.HeldSecret) > 0 {
+			conceal[ref] = func(live *object.Object) {
+				live.Object, _ = item.HeldSecret.Hide(nil, live.Object, item.Fields).(map[string]any)
+			}
+		}
+	}
+	return conceal
 }
 
 // FinishRefresh judges a refresh whose run died first, and carries on with whichever state that leaves. It does not

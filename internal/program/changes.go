@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/belay/belay/internal/change"
 	"github.com/belay/belay/internal/drift"
@@ -104,8 +105,8 @@ func (t *translation) add(r *resource, c *change.Change) {
 		return
 	}
 	c.URN, c.Patch, c.Secret = r.urn, r.isPatch(), c.Ref.IsSecret()
-	if r.new != nil {
-		c.Shown = r.new.shown
+	if declared := t.declared[r.urn].inputs; declared != nil {
+		c.Shown = objectIn(masked(pulumi.NewProperty(declared)).ObjectValue())
 	}
 	if c.Op == change.Create && !c.Ref.IsRelease() {
 		c.Content = r.new.shown

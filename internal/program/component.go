@@ -35,7 +35,7 @@ func (p *pinner) followChart(ctx context.Context, r *engine.Registration) error 
 		provider := cmp.Or(r.Options.GetProvider(), r.Options.GetProviders()["kubernetes"])
 		return p.addComponent(ctx, r.URN, chartUse{name: r.Name, provider: provider, inputs: r.Inputs})
 	}
-	if !r.Custom || !isInChart(r.URN) {
+	if !r.Custom || !state.IsInChart(r.URN) {
 		return nil
 	}
 
@@ -158,12 +158,7 @@ func (c *component) mend(inputs pulumi.PropertyMap, previewed *object.Object) pu
 			mended[name] = concealed(value, c.secrets)
 		}
 	}
-	if metadata := inputs["metadata"]; metadata.IsObject() && metadata.ObjectValue().HasValue("annotations") {
-		fields := maps.Clone(metadata.ObjectValue())
-		fields["annotations"] = concealed(fields["annotations"], c.secrets)
-		mended["metadata"] = pulumi.NewProperty(fields)
-	}
-	return mended
+	return withConcealedNotes(mended, c.secrets)
 }
 
 func firstOf(input pulumi.PropertyValue, fallback string) string {

@@ -120,24 +120,62 @@ func objectIn(inputs pulumi.PropertyMap) *object.Object {
 
 // concealed returns a copy of an input in which each text that holds one of some secrets is marked as one.
 func concealed(v pulumi.PropertyValue, secrets *redact.Redactor) pulumi.PropertyValue {
+	return mapLeaves(v, func(leaf pulumi.PropertyValue) pulumi.PropertyValue {
+		if leaf.IsString() && secrets.RedactValue(leaf.StringValue()) != leaf.StringValue() {
+			return pulumi.MakeSecret(leaf)
+		}
+		return leaf
+	})
+}
+
+// masked returns a copy of an input with the mask in the place of each secret. The engine's events mask the whole list around one.
+func masked(v pulumi.PropertyValue) pulumi.PropertyValue {
+	return mapLeaves(v, func(leaf pulumi.PropertyValue) pulumi.PropertyValue {
+		switch {
+		case leaf.IsSecret(), leaf.IsOutput() && leaf.OutputValue().Secret:
+			return pulumi.NewProperty(redact.Mask)
+		case leaf.IsOutput() && leaf.OutputValue().Known:
+			return masked(leaf.OutputValue().Element)
+		default:
+			return leaf
+		}
+	})
+}
+
+func mapLeaves(v pulumi.PropertyValue, replace func(pulumi.PropertyValue) pulumi.PropertyValue) pulumi.PropertyValue {
 	switch {
 	case v.IsObject():
 		fields := pulumi.PropertyMap{}
 		for name, field := range v.ObjectValue() {
-			fields[name] = concealed(field, secrets)
+			fields[name] = mapLeaves(field, replace)
 		}
 		return pulumi.NewProperty(fields)
 	case v.IsArray():
 		elements := slices.Clone(v.ArrayValue())
 		for i := range elements {
-			elements[i] = concealed(elements[i], secrets)
+			elements[i] = mapLeaves(elements[i], replace)
 		}
 		return pulumi.NewProperty(elements)
-	case v.IsString() && secrets.RedactValue(v.StringValue()) != v.StringValue():
-		return pulumi.MakeSecret(v)
 	default:
-		return v
+		return replace(v)
 	}
+}
+
+// withConcealedNotes returns an object's inputs with the secrets in its labels and annotations marked.
+func withConcealedNotes(inputs pulumi.PropertyMap, secrets *redact.Redactor) pulumi.PropertyMap {
+	if !inputs["metadata"].IsObject() {
+		return inputs
+	}
+	metadata := maps.Clone(inputs["metadata"].ObjectValue())
+	for _, notes := range []pulumi.PropertyKey{"annotations", "labels"} {
+		if metadata.HasValue(notes) {
+			metadata[notes] = concealed(metadata[notes], secrets)
+		}
+	}
+
+	out := maps.Clone(inputs)
+	out["metadata"] = pulumi.NewProperty(metadata)
+	return out
 }
 
 // secretsIn returns the values in an input that are marked as secret.

@@ -35,6 +35,7 @@ func (w *siteWork) lookInside(ctx context.Context, client *kube.Client, resource
 			continue
 		}
 		for _, c := range change.Mends(r.new.ref, p.Inventory, p.Rules) {
+			c.Secret = c.Secret || w.previewed.charts[r.urn]["values"].ContainsSecrets()
 			p.Changes, w.menders[c] = append(p.Changes, c), r.urn
 		}
 	}

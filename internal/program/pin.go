@@ -12,6 +12,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/redact"
@@ -107,6 +108,9 @@ func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 	if err := p.followChart(ctx, r); err != nil {
 		return p.refusals.Add(err)
 	}
+	if err := p.guardNotes(r); err != nil {
+		return p.refusals.Add(err)
+	}
 	if alias := p.hints.aliases[r.URN]; alias != "" {
 		r.Options.Aliases = append(r.Options.Aliases, &pulumirpc.Alias{Alias: &pulumirpc.Alias_Urn{Urn: alias}})
 	}
@@ -118,6 +122,28 @@ func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 		return p.refusals.Add(p.relay(ctx, r))
 	case strings.HasPrefix(r.Type, "kubernetes:"):
 		p.locked(func() { p.steer(r, p.place(r)) })
+	}
+	return nil
+}
+
+// guardNotes is for a Secret's labels and annotations. Only a project's shim can keep the provider from storing them in clear.
+func (p *pinner) guardNotes(r *engine.Registration) error {
+	if r.Type != "kubernetes:core/v1:Secret" {
+		return nil
+	}
+	if p.Project {
+		r.Inputs = withConcealedNotes(r.Inputs, p.Redactor)
+		return nil
+	}
+
+	metadata := r.Inputs["metadata"]
+	if !metadata.IsObject() {
+		return nil
+	}
+	notes := slices.Concat(secretsIn(metadata.ObjectValue()["annotations"]), secretsIn(metadata.ObjectValue()["labels"]))
+	if slices.ContainsFunc(redact.Scalars(notes), func(note string) bool { return p.Redactor.Redact(note) != note }) {
+		return fault.New(fault.Input, "the Secret %s has a secret in a label or annotation, which its provider would store in clear", r.Name).
+			WithHint("Move that value into the Secret's data, then run %s.", fault.Retry())
 	}
 	return nil
 }

@@ -7,14 +7,11 @@ import (
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/text"
 )
 
 // Whatever has kept belay from rendering a chart as the provider does, no Secret of it loses a value that may be generated.
-
-func isInChart(urn string) bool {
-	return strings.Contains(urn, chartType+"$") || strings.Contains(urn, templateType+"$")
-}
 
 // needsSecondPreview is true where only that can tell what the provider draws from what the program sets.
 func (w *work) needsSecondPreview(resources []*resource) bool {
@@ -28,7 +25,7 @@ func (w *work) needsSecondPreview(resources []*resource) bool {
 	}
 	return slices.ContainsFunc(resources, func(r *resource) bool {
 		isRewritten := r.changes() && len(r.sides()) == 2
-		return isRewritten && r.new.ref.IsSecret() && isInChart(r.urn)
+		return isRewritten && r.new.ref.IsSecret() && state.IsInChart(r.urn)
 	})
 }
 
@@ -64,7 +61,7 @@ func (w *work) refuseRedraws() error {
 	}
 	for _, site := range w.Target.Parts() {
 		for _, c := range w.on(site).proposal.Changes {
-			if !c.Ref.IsSecret() || !isInChart(c.URN) {
+			if !c.Ref.IsSecret() || !state.IsInChart(c.URN) {
 				continue
 			}
 			if c.Live == nil || !c.Writes() {

@@ -124,11 +124,39 @@ func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Dr
 	if begun.generated, err = g.generated(ctx, release, draft.Revision(), objects); err != nil {
 		return err
 	}
+	if err := g.admitSchemas(ctx, release, objects); err != nil {
+		return err
+	}
 	late, err := g.admitDeletes(ctx, release, objects)
 	if err == nil {
 		g.upgrades.set(release, begun, late...)
 	}
 	return err
+}
+
+// admitSchemas gates the release's CRDs as Helm has rendered them.
+func (g *lateGate) admitSchemas(ctx context.Context, release object.Ref, objects map[object.Ref]*object.Object) error {
+	var updates []*change.Change
+	for _, ref := range object.Sorted(objects) {
+		live := g.proposal.Inventory.Live[ref]
+		isPlanned := slices.ContainsFunc(g.proposal.Changes, func(c *change.Change) bool { return c.Ref == ref })
+		if !ref.IsCRD() || live == nil {
+			continue
+		}
+		if !isPlanned {
+			update := &change.Change{Op: change.Update, Ref: ref, Release: release, ByHelm: true, Live: live}
+			update.Sent = objects[ref]
+			updates = append(updates, update)
+		}
+	}
+
+	if err := observe.Pruning(ctx, g.means.Client, change.Set{Changes: updates}); err != nil || len(updates) == 0 {
+		return err
+	}
+	if objection := g.means.Permit.Extend(updates...); objection != nil {
+		return objection.Refusal()
+	}
+	return nil
 }
 
 // admitDeletes gates, all at once, the objects that leave a release although no plan has said so.

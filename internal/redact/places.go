@@ -44,10 +44,14 @@ func (p Places) With(more Places) Places {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(p, more))))
 }
 
-// Has reports whether a field is one of them.
+// Has reports whether a field is one of them, or is inside one.
 func (p Places) Has(path object.Path) bool {
-	_, found := slices.BinarySearch(p, placeOf(path))
-	return found
+	for end := range path {
+		if _, found := slices.BinarySearch(p, placeOf(path[:end+1])); found {
+			return true
+		}
+	}
+	return false
 }
 
 var token = regexp.MustCompile(`\S+`)

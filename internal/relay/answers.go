@@ -35,7 +35,7 @@ func (s *steering) answer(request *http.Request, target kube.Target) (*http.Resp
 		return s.next.RoundTrip(request)
 	}
 	secrecy := s.Secrecy[target.Ref]
-	if target.Ref.IsSecret() {
+	if target.Ref.IsSecret() || s.Conceal[target.Ref] != nil {
 		secrecy = max(secrecy, NoCopies)
 	}
 
@@ -51,7 +51,7 @@ func (s *steering) answer(request *http.Request, target kube.Target) (*http.Resp
 	case response.StatusCode >= 300 || secrecy == Whole:
 		return response, nil
 	default:
-		return response, withhold(response, target, secrecy)
+		return response, s.withhold(response, target, secrecy)
 	}
 }
 
@@ -67,7 +67,7 @@ func (s *steering) notFound(request *http.Request, response *http.Response, ref 
 	return response, nil
 }
 
-func withhold(response *http.Response, target kube.Target, secrecy Secrecy) error {
+func (s *steering) withhold(response *http.Response, target kube.Target, secrecy Secrecy) error {
 	body, err := kube.ReadAnswer(response)
 	if err != nil {
 		return err
@@ -87,7 +87,12 @@ func withhold(response *http.Response, target kube.Target, secrecy Secrecy) erro
 	if secrecy == NoNotes {
 		return answerWith(response, object.WithoutNotes(live))
 	}
-	if object.DropCopies(live, func(annotation string) bool { return appliedByProvider(live, annotation) }) {
+	dropped := object.DropCopies(live, func(annotation string) bool { return appliedByProvider(live, annotation) })
+	if conceal := s.Conceal[target.Ref]; conceal != nil {
+		conceal(live)
+		return answerWith(response, live)
+	}
+	if dropped {
 		return answerWith(response, live)
 	}
 	return nil

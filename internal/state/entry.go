@@ -188,6 +188,11 @@ func IsDefaultProvider(name string) bool {
 	return name == "default" || strings.HasPrefix(name, "default_")
 }
 
+// IsInChart reports whether a URN is that of an object of a program's Chart, v3 or v4.
+func IsInChart(urn string) bool {
+	return strings.Contains(urn, "kubernetes:helm.sh/v3:Chart$") || strings.Contains(urn, "kubernetes:helm.sh/v4:Chart$")
+}
+
 // ProviderIn returns the URN in a reference to a provider, which ends with that one's ID.
 func ProviderIn(reference string) string {
 	return reference[:max(strings.LastIndex(reference, "::"), 0)]

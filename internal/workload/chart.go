@@ -86,6 +86,7 @@ func (s *Source) renderChart(ctx context.Context, client *kube.Client, v *survey
 	if u.rendering != nil {
 		u.unchanged = v.inv.InStep(u.release()) && u.rendering.Same(deployed)
 		s.warnOfExpiries(u)
+		s.ChartValues.Add(u.derived()...)
 	}
 	return nil
 }

@@ -41,6 +41,8 @@ type Source struct {
 	FailFast, RerunFailed bool
 	// Regenerate names the objects and releases whose generated values are to be drawn anew.
 	Regenerate []object.Ref
+	// ChartValues is what errors are masked by. It learns what the charts make of secrets.
+	ChartValues *redact.Redactor
 	// Undo is set if the workloads are an earlier revision's.
 	Undo *Undo
 

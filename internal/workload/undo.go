@@ -45,8 +45,12 @@ func (s *Source) setAsideIrreversible(v *survey) {
 			return v.untouched[o.Ref]
 		})
 		for i, o := range u.objects {
-			if live := v.inv.Live[o.Ref]; live != nil && !s.Undo.unscaled[o.Ref].IsZero() {
+			switch live := v.inv.Live[o.Ref]; {
+			case live == nil:
+			case !s.Undo.unscaled[o.Ref].IsZero():
 				u.objects[i] = change.AtLiveScale(o, live)
+			case o.Ref.IsSecret() && u.looksUp(o.Ref):
+				u.objects[i] = change.WithIssuedValues(o, live, v.inv.Mark)
 			}
 		}
 	}
@@ -68,6 +72,10 @@ func (s *Source) setAsideIrreversible(v *survey) {
 		}
 	}
 	maps.DeleteFunc(v.untouched, func(_ object.Ref, untouched bool) bool { return !untouched })
+}
+
+func (u *unit) looksUp(ref object.Ref) bool {
+	return u.rendering != nil && u.rendering.Questions().Concerns(ref)
 }
 
 func (s *Source) leaveForgotten(v *survey) {
