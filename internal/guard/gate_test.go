@@ -35,6 +35,7 @@ func TestGate(t *testing.T) {
 	others := change.Risk{Owner: inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/prod"}}
 	inRelease := change.Risk{Owner: inventory.Owner{Release: ot.Release("db")}}
 	takingOthers := own(change.Risk{Takes: []object.Ref{claim}, DeclaredBy: map[object.Ref]string{claim: "the stack shop/prod"}})
+	holdingOthers := own(change.Risk{Contents: []object.Ref{plain}, DeclaredBy: map[object.Ref]string{plain: "shop/prod"}})
 	blind, pruning := own(change.Risk{DependentsUnknown: "forbidden"}), own(change.Risk{Prunes: []string{"A/ns/a: spec.size"}})
 	taking := func(refs ...object.Ref) change.Risk { return own(change.Risk{Takes: refs}) }
 	holding := func(refs ...object.Ref) change.Risk { return own(change.Risk{Contents: refs}) }
@@ -67,8 +68,9 @@ func TestGate(t *testing.T) {
 		"a namespace lists its contents": {planned(change.Delete, space, holding(plain)), some, fault.Protected, "takes 1 object"},
 		"or says why it cannot": {planned(change.Delete, space, own(change.Risk{ContentsUnknown: "forbidden"})), some,
 			fault.Protected, "could not list in full (forbidden)"},
-		"declared contents":  {planned(change.Delete, space, holding(declared)), all, fault.StillDeclared, "No flag"},
-		"protected contents": {planned(change.Delete, space, holding(protected)), all, fault.Protected, "No flag"},
+		"another stack's contents": {planned(change.Delete, space, holdingOthers), all, fault.Protected, "ConfigMap/ns/a, which shop/prod"},
+		"declared contents":        {planned(change.Delete, space, holding(declared)), all, fault.StillDeclared, "No flag"},
+		"protected contents":       {planned(change.Delete, space, holding(protected)), all, fault.Protected, "No flag"},
 
 		"a dependent that holds data": {planned(change.Delete, plain, taking(claim)), some, fault.Protected, "would go with"},
 		"a declared dependent":        {planned(change.Delete, plain, taking(declared)), all, fault.StillDeclared, "No flag"},

@@ -67,6 +67,7 @@ func TestTheOwnershipRuleForObjects(t *testing.T) {
 		"only our release's mark":      {ot.New(stray).In(web), ours},
 		"another release's":            {ot.New(stray).In(ot.Release("db")), inDB},
 		"taken from us by that":        {claimedAt(101), inDB},
+		"taken, with no fields":        {ot.Live(refreshed, "uid").In(ot.Release("db")), inDB},
 		"taken from that by us":        {claimedAt(99), ours},
 		"taken in the same second":     {claimedAt(100), inDB},
 		"moved into our release":       {shared(101), ours},

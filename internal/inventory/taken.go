@@ -33,7 +33,7 @@ func (inv Inventory) takenByRelease(ref object.Ref, live *object.Object) bool {
 		}
 	}
 
-	if byRelease.IsZero() {
+	if byRelease.IsZero() && len(live.GetManagedFields()) > 0 {
 		return false
 	}
 	// The server's times are whole seconds, and it keeps none for an apply of nothing but a name.

@@ -37,6 +37,7 @@ func (w *work) Account(ctx context.Context, means source.Means, execution source
 
 	items, err := observe.Recorded(ctx, means.Client, left.Entries, w.key)
 	for _, item := range items {
+		item.HeldSecret = on.upgrades.heldSecret[item.Ref]
 		unit := cmp.Or(item.Release, item.Ref)
 		done := execution.Done[unit] && !execution.Failed[unit] || execution.Done[item.Ref] && !item.Release.IsZero()
 		// The inputs of what was not targeted are what the refresh has read, drift and all.

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -155,6 +156,11 @@ type renderedChart struct {
 	hooks     []object.Hook
 }
 
+// secretsOf returns the chart's values that are surely secret, and what it has made of them.
+func (r renderedChart) secretsOf(chart *helm.Chart) []string {
+	return append(chart.Telltale(r.objects), r.rendering.Derived...)
+}
+
 func generate(
 	ctx context.Context, client *kube.Client, chart *helm.Chart, revision helm.Revision, deployed helm.Deployed,
 ) (rendered renderedChart, err error) {
@@ -189,7 +195,7 @@ func generate(
 func (w *siteWork) releaseChart(
 	ctx context.Context, release object.Ref, inputs pulumi.PropertyMap,
 ) (*helm.Chart, helm.Deployed, error) {
-	records := w.records[release]
+	records := cmp.Or(w.records[release], &helm.Records{}) // If no preview has known its name, it is new.
 	chart, err := w.loadChart(ctx, release, inputs, records.LastValues())
 	if err != nil {
 		return nil, helm.Deployed{}, err
@@ -227,7 +233,7 @@ func (w *siteWork) renderRelease(ctx context.Context, client *kube.Client, c *ch
 		rendered.Again[object.RefOf(o)] = o
 	}
 	rendered.Masks, _ = chart.Masks(nil)
-	rendered.Secrets = append(chart.Telltale(first.objects), first.rendering.Derived...)
+	rendered.Secrets = first.secretsOf(chart)
 	rendered.Secret = inputs["values"].ContainsSecrets() || inputs["valueYamlFiles"].ContainsSecrets()
 	if spec.skipsHooks(revision) {
 		rendered.Hooks = nil

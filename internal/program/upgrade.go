@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/helm"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/render"
 )
 
@@ -28,6 +29,8 @@ type upgrades struct {
 	byRelease map[object.Ref]*upgrade
 	// late holds the deletes that have passed the gate only now.
 	late []*change.Change
+	// heldSecret holds the fields of the releases' objects that have a secret in them, or anything that a chart has made of one.
+	heldSecret map[object.Ref]redact.Places
 }
 
 // upgrade is the values that are to be deployed in the place of Helm's own, in one revision.
@@ -53,6 +56,20 @@ func (u *upgrades) set(release object.Ref, begun *upgrade, late ...*change.Chang
 	u.late = append(u.late, late...)
 }
 
+func (u *upgrades) noteSecrets(chart *helm.Chart, rendered renderedChart) {
+	secrets := &redact.Redactor{}
+	secrets.Add(rendered.secretsOf(chart)...)
+
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.heldSecret == nil {
+		u.heldSecret = map[object.Ref]redact.Places{}
+	}
+	for _, o := range rendered.objects {
+		u.heldSecret[object.RefOf(o)] = redact.PlacesIn(o, secrets)
+	}
+}
+
 func (u *upgrades) fieldsOf(ref object.Ref) []object.Field {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -72,9 +89,6 @@ func (g *lateGate) edit(ctx context.Context, ref object.Ref, sent *object.Object
 		fields := g.upgrades.fieldsOf(ref)
 		object.Overwrite(sent.Object, ref, fields)
 		return len(fields) > 0, nil
-	}
-	if g.records[release] == nil {
-		return false, nil // No preview has known its name, so it is new.
 	}
 
 	edited, err = g.editRecord(ctx, release, sent)
@@ -189,9 +203,6 @@ func (g *lateGate) admitDeletes(
 func (g *lateGate) generated(
 	ctx context.Context, release object.Ref, revision helm.Revision, drafted map[object.Ref]*object.Object,
 ) (map[object.Ref][]object.Field, error) {
-	if !revision.Upgrade && !g.hasLiveMembers(release) {
-		return nil, nil
-	}
 	step, _ := g.await(ctx, release, func(step apitype.StepEventMetadata) bool { return step.New != nil })
 	var inputs pulumi.PropertyMap
 	g.running.locked(func() { inputs = g.running.charts[step.URN] })
@@ -201,14 +212,18 @@ func (g *lateGate) generated(
 		return nil, cmp.Or(ctx.Err(), g.refuseChangedSecrets(release, drafted, withoutValues(err, inputs)))
 	}
 	rendered, err := generate(ctx, g.means.Client, chart, revision, deployed)
-	switch {
-	case err == nil:
-		return rendered.rendering.Generated, nil
-	case fault.Is(err, fault.Failed):
+	if fault.Is(err, fault.Failed) {
 		return nil, cmp.Or(ctx.Err(), g.refuseChangedSecrets(release, drafted, withoutValues(err, inputs)))
-	default:
+	}
+	if err != nil {
 		return nil, err
 	}
+
+	g.upgrades.noteSecrets(chart, rendered)
+	if !revision.Upgrade && !g.hasLiveMembers(release) {
+		return nil, nil // Helm's own draws will do.
+	}
+	return rendered.rendering.Generated, nil
 }
 
 // hasLiveMembers reports whether an install finds any of its objects there, as it does after one that failed.

@@ -1,0 +1,144 @@
+package e2e_test
+
+import (
+	"net/http"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/orchestrator/result"
+)
+
+func TestTheCollectorTakesNothingThatAnotherStackDeclares(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		p.declare(configMap("owner", "a") + configMap("other", "a"))
+		p.belay(0, "deploy")
+		neighbour := p.elsewhere("neighbour")
+		neighbour.write("k8s/all.yaml", role)
+		neighbour.belay(0, "deploy")
+		p.giveOwners("role/reader", "owner")
+
+		p.declare(configMap("other", "a"))
+		p.fails(4, result.ReasonStillDeclared, "deploy", "Role/$NS/reader", "neighbour/dev")
+		require.NotEmpty(t, p.liveUID("configmap/owner"))
+	})
+}
+
+func TestAnObjectThatAnotherReleaseHasTakenIsLeftToIt(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		p.declare(configMap("cm", "a") + configMap("moved", "ours"))
+		p.belay(0, "deploy")
+		p.chart("theirs", configMap("moved", "ours"))
+		p.helm("install", "theirs", "charts/theirs", "--take-ownership")
+
+		p.declare(configMap("cm", "a") + configMap("moved", "again"))
+		p.fails(4, result.ReasonNotOwned, "deploy", "the Helm release $NS/theirs")
+		p.declare(configMap("cm", "a"))
+		p.belay(0, "deploy")
+		p.belay(0, "destroy")
+		require.Equal(t, "ours", p.get("configmap/moved", ".data.key"))
+	})
+}
+
+// beforeFirst does something just before the first request that matches reaches the cluster.
+func (p *project) beforeFirst(match func(*http.Request) bool, act func()) {
+	once := sync.OnceFunc(act)
+	p.proxy.Inject(func(_ http.ResponseWriter, r *http.Request) bool {
+		if match(r) {
+			once()
+		}
+		return false
+	})
+}
+
+func TestACreateLeavesWhatSomeoneHasMadeSinceThePlan(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p declaring) {
+		p.declare(configMap("cm", "ours"))
+		p.beforeFirst(providerWrites("/configmaps"), func() { p.apply(configMap("cm", "theirs")) })
+		p.fails(4, result.ReasonNotOwned, "deploy", "ConfigMap/$NS/cm", "since the plan")
+
+		p.belay(0, "destroy")
+		require.Equal(t, "theirs", p.get("configmap/cm", ".data.key"))
+	})
+}
+
+func TestAMarkToKeepIsReadJustBeforeTheDelete(t *testing.T) {
+	p := newDeclaring(t, asRelease)
+	p.declare(configMap("cm", "a") + secret("leaving", "a"))
+	p.belay(0, "deploy")
+
+	p.declare(configMap("cm", "b"))
+	p.beforeFirst(providerWrites("/configmaps"), func() { p.kubectl("annotate", "secret/leaving", "helm.sh/resource-policy=keep") })
+	require.Contains(t, p.belay(0, "deploy").changes(), "drop Secret/leaving")
+	require.NotEmpty(t, p.liveUID("secret/leaving"))
+	p.belay(0, "plan")
+}
+
+func TestOthersValuesStayInAProject(t *testing.T) {
+	t.Parallel()
+	for name, mutable := range map[string]string{"updated": "true", "replaced": "false"} {
+		t.Run(name, func(t *testing.T) {
+			p := newInfra(t)
+			p.env = append(p.env, "PULUMI_K8S_ENABLE_SECRET_MUTABLE="+mutable)
+			declare := func(other string) {
+				p.declare(resourceOf("creds", "kubernetes:core/v1:Secret", "",
+					"metadata: {name: creds, namespace: $NS}, stringData: {password: CANARY-1, other: "+other+"}"))
+			}
+			declare("a")
+			p.belay(0, "deploy")
+			p.kubectl("patch", "secret/creds", "--field-manager=rotator", "-p", `{"stringData": {"password": "CANARY-2"}}`)
+
+			declare("b")
+			refusal := p.fails(4, result.ReasonConflict, "deploy", "rotator")
+			requireNoCanary(t, "the refusal", refusal.stdout+refusal.stderr)
+
+			p.set("ignore: [{kind: Secret, fields: [data.password]}]")
+			p.belay(0, "deploy")
+			require.Equal(t, "CANARY-2", p.password("creds"))
+			require.Equal(t, "Yg==", p.get("secret/creds", ".data.other"))
+		})
+	}
+}
+
+func TestAnIssuedValueInAChartsSecretStaysInAProjectAndAWorkload(t *testing.T) {
+	forCharts(t, func(t *testing.T, p charted) {
+		p.chart("app", secret("creds", "placeholder")+configMap("cm", "{{ .Values.size }}")+
+			"{{ if eq .Values.size `a` }}\n"+configMap("leaving", "a")+"{{ end }}")
+		p.use("{size: a}")
+		p.belay(0, "deploy")
+		p.kubectl("patch", "secret/creds", "--field-manager=issuer", "-p", `{"stringData": {"password": "issued"}}`)
+		p.kubectl("annotate", "configmap/leaving", "helm.sh/resource-policy=keep")
+
+		p.fails(4, result.ReasonConflict, "deploy", "issuer")
+		p.use("{size: b}")
+		p.fails(4, result.ReasonConflict, "deploy", "issuer")
+
+		p.set("ignore: [{kind: Secret, fields: [data.password]}]")
+		p.belay(0, "deploy")
+		require.Equal(t, "issued b", p.password("creds")+" "+p.get("configmap/cm", ".data.key"))
+		require.NotEmpty(t, p.liveUID("configmap/leaving"))
+	})
+}
+
+func TestAnObjectWithNoFieldsIsLeftToTheReleaseThatHasTakenItInAProject(t *testing.T) {
+	p := newInfra(t)
+	p.declare(resourceOf("robot", "kubernetes:core/v1:ServiceAccount", "", "metadata: {name: robot, namespace: $NS}"))
+	p.belay(0, "deploy")
+	p.chart("theirs", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}")
+	p.helm("install", "theirs", "charts/theirs", "--take-ownership")
+
+	p.belay(0, "destroy")
+	require.NotEmpty(t, p.liveUID("serviceaccount/robot"))
+}
+
+func TestANamespacesNameDoesNotCoverAnotherStacksObjects(t *testing.T) {
+	p := newProject(t)
+	p.write("k8s/all.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-inner}}")
+	p.belay(0, "deploy")
+	neighbour := p.elsewhere("neighbour")
+	neighbour.write("k8s/all.yaml", configMap("theirs, namespace: $NS-inner", "a"))
+	neighbour.belay(0, "deploy")
+
+	p.follow(p.fails(4, result.ReasonProtected, "destroy --allow-delete Namespace/$NS-inner", "theirs, which the stack neighbour/dev"))
+}
