@@ -32,12 +32,14 @@ const (
 
 	// The last word of a kind says what it is: a BucketPolicy is a policy.
 	storeWords = "database db sql cluster bucket volume queue topic keyspace filesystem " +
-		"postgres postgresql mysql mariadb mongo mongodb redis valkey kafka cassandra clickhouse elasticsearch opensearch"
+		"postgres postgresql mysql mariadb mongo mongodb redis valkey kafka cassandra clickhouse elasticsearch opensearch " +
+		"mssql dragonfly"
 	// In a cluster these are mostly settings, such as an ExternalSecret or a GitRepository.
-	cloudStoreWords = "table key keyring secret vault zone registry repository disk snapshot dataset datastore share stream"
+	cloudStoreWords = "table key keyring secret vault zone registry repository disk snapshot dataset datastore share stream " +
+		"ledger eventhub certificateauthority"
 	// These hold data if the rest of the type names a store, as in gcp:sql:DatabaseInstance.
-	hostWords = "instance server account namespace domain"
-	hostOf    = `database|db\b|sql|postgres|mongo|redis|valkey|kafka|cassandra|search|storage|rds|rdb|servicebus|eventhub`
+	hostWords = "instance server account namespace domain container collection"
+	hostOf    = `database|db\b|sql|postgres|mongo|redis|valkey|kafka|cassandra|search|storage|rds|rdb|servicebus|eventhub|redshift`
 
 	// holdingNothing has the kinds that only sound like a store.
 	holdingNothing = "RouteTable DefaultRouteTable TransitGatewayRouteTable " +
@@ -48,8 +50,11 @@ var (
 	// standsForCloud matches the groups of Crossplane, ACK, Config Connector and Azure Service Operator.
 	standsForCloud = regexp.MustCompile(`\.(upbound\.io|crossplane\.io|services\.k8s\.aws|cnrm\.cloud\.google\.com|azure\.com)$`)
 	hostsStore     = regexp.MustCompile(hostOf)
+	hostSuffix     = regexp.MustCompile(`(Instance|Server)$`)
 	kindVersion    = regexp.MustCompile(`V\d+$`)
-	finalWord      = regexp.MustCompile(`(FileSystem|KeyRing|[A-Z]?[a-z]+|[A-Z]+)\d*$`)
+	// finalWord takes a name whole that has capitals inside.
+	finalWord = regexp.MustCompile(`(FileSystem|KeyRing|EventHub|CertificateAuthority|ClickHouse|(Open|Elastic)Search|` +
+		`[A-Z]?[a-z]+|[A-Z]+)\d*$`)
 )
 
 func isListed(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
@@ -63,7 +68,12 @@ func onlySoundsLikeData(r Ref) bool {
 }
 
 func namesOperatorData(r Ref) bool {
-	return isListed(storeWords, lastWord(r.Kind)) && !onlySoundsLikeData(r)
+	if onlySoundsLikeData(r) {
+		return false
+	}
+	// A store's instance or server is that store. The group does not count: a database's operator has other servers too.
+	store := hostSuffix.ReplaceAllString(kindVersion.ReplaceAllString(r.Kind, ""), "")
+	return isListed(storeWords, lastWord(store))
 }
 
 func namesCloudData(r Ref) bool {
