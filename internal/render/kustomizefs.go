@@ -138,7 +138,7 @@ func (k *kustomizeFS) rewrite(in input, documents []document, fault error) ([]by
 	if len(documents) < 2 || !holdsObjects(documents) {
 		return nil, nil
 	}
-	if documents[1].root == nil || unusualBreak.Match(in.raw) {
+	if slices.ContainsFunc(documents, document.hasUnusualStart) || unusualBreak.Match(in.raw) {
 		return rejoin(documents), nil
 	}
 	return nil, nil
@@ -194,6 +194,12 @@ func (k *kustomizeFS) noteGenerators(dir string, kustomization []byte) {
 // unusualBreak is what can end a document for YAML, but not for kustomize, which would drop all after it.
 var unusualBreak = regexp.MustCompile(`(?m)^\.\.\.\s|[\r\x{85}\x{2028}\x{2029}](---|\.\.\.)`)
 
+// inlineStart is a --- with content on its line. kustomize refuses that, or drops the document if no newline follows.
+var inlineStart = regexp.MustCompile(`(?m)^---[ \t]+([^\s#])`)
+
+// hasUnusualStart reports whether a document needs a line of dashes before it for kustomize to find it.
+func (d document) hasUnusualStart() bool { return d.root == nil || inlineStart.Match(d.text) }
+
 func rejoin(documents []document) []byte {
 	var joined []byte
 	for _, d := range documents {
@@ -202,7 +208,7 @@ func rejoin(documents []document) []byte {
 		}
 		joined = append(joined, d.text...)
 	}
-	return lineBreak.ReplaceAll(joined, []byte("\n"))
+	return inlineStart.ReplaceAll(lineBreak.ReplaceAll(joined, []byte("\n")), []byte("---\n$1"))
 }
 
 func (k *kustomizeFS) noteEncrypted(documents []document) {

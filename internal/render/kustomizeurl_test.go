@@ -56,6 +56,24 @@ func TestAFetchedResourceLosesNoDocument(t *testing.T) {
 	}
 }
 
+func TestKustomizeFindsADocumentWhateverComesBeforeAndAfterIt(t *testing.T) {
+	last := strings.TrimSpace(jsonMap("b", "1"))
+	for _, first := range []string{yamlMap("a"), "--- " + jsonMap("a", "1"), yamlMap("a") + "---\n"} {
+		for _, start := range []string{"--- ", "---\t", "--- !!map ", "--- &b ", "--- # b\n", "---\n", "...\n--- ", "...\n"} {
+			for _, end := range []string{"", "\n", " # b", "\n---", "\n...", "\n--- null"} {
+				for _, newline := range []string{"\n", "\r\n", "\r"} {
+					content := strings.ReplaceAll(first+start+last+end, "\n", newline)
+					for _, file := range []string{"all.yaml", serving(t, content)} {
+						objects, err := kustomized(t, "resources: ['"+file+"']", map[string]string{"all.yaml": content})
+						require.NoError(t, err, "%q", content)
+						require.Equal(t, "a=1 b=1", summary(objects), "%q", content)
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestAFaultyDownloadIsRefusedByItsURL(t *testing.T) {
 	for content, want := range map[string]string{
 		yamlMap("a") + yamlMap("b"):      `/all.yaml:5: the key "apiVersion" is also at line 1`,
