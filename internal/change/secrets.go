@@ -25,12 +25,24 @@ func (c *Change) NoteSecrets(known *redact.Redactor, inv inventory.Inventory, ru
 	remembered := inv.Baseline.Items[c.Ref].HeldSecret
 	c.HeldSecret = remembered.With(now)
 
+	if c.Workload != "" && c.Declared != nil {
+		c.hideCopies(known)
+	}
+
 	if i := slices.IndexFunc(unjudged, func(p Pending) bool { return p.Ref == c.Ref && p.Site == c.Site }); i >= 0 {
 		c.HeldSecret = c.HeldSecret.With(unjudged[i].HeldSecret)
 		return
 	}
 	if len(c.HeldSecret) == len(remembered) && len(remembered) > 0 {
 		c.MasksKnowLive = isAsRendered(c.Ref, inv, rules)
+	}
+}
+
+// hideCopies has the state encrypt a workload's object that repeats a secret from elsewhere. It is not made Secret, which would
+// withhold from reports all of each object that has a word like postgres in it. They mask the value itself.
+func (c *Change) hideCopies(known *redact.Redactor) {
+	if len(c.HeldSecret) > 0 || known.IsIn(c.Declared.Object) {
+		c.Hidden = ConfidentialFields(c.Declared)
 	}
 }
 

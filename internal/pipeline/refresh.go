@@ -127,10 +127,12 @@ func (p Pipeline) refreshPolicy(ctx context.Context, records ledger.Records) (po
 	policy = relay.Policy{NoSchema: !p.Project, Secrecy: map[object.Ref]relay.Secrecy{}}
 	ofWorkloads := len(p.Workloads) > 0
 	for _, e := range records.State.Entries {
+		item := records.Baseline.Items[e.Ref]
+		hasSecret := item.Secret || len(item.HeldSecret) > 0
 		switch {
 		case e.Bare:
 			policy.Secrecy[e.Ref] = relay.Bare
-		case ofWorkloads && records.Baseline.Items[e.Ref].Secret:
+		case ofWorkloads && hasSecret:
 			policy.Secrecy[e.Ref] = relay.NoNotes
 		case e.HasSecrets():
 			policy.Secrecy[e.Ref] = relay.NoCopies

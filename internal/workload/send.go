@@ -42,7 +42,7 @@ func secrecyOf(c *change.Change) relay.Secrecy {
 	switch {
 	case c.InRelease():
 		return relay.Bare
-	case c.Secret:
+	case c.Secret, len(c.Hidden) > 0, len(c.HeldSecret) > 0:
 		return relay.NoNotes
 	default:
 		return relay.Whole
