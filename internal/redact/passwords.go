@@ -14,7 +14,7 @@ import (
 const (
 	passwordWords = `password|passwd|passphrase|pass|pwd|pw|secret|token|credentials?|authorization|auth|dsn|salt|` +
 		`(api|access|secret|private|signing|encryption|license|master|session|app|auth|client|account) ?key( base)?|` +
-		`webhook url|connection string`
+		`webhook url|connection string|requirepass|masterauth`
 	// trailingWords may follow without changing what the value is.
 	trailingWords = `( (value|hash|b64|base64|plain|old|new|prod|production|\d+))*`
 )
@@ -23,27 +23,20 @@ var (
 	// passwordName is matched against a name in lower-case words. A few are often run together with the word before.
 	passwordName  = regexp.MustCompile(`((^| )(` + passwordWords + `)|password|passwd|secret|token|apikey)\d*` + trailingWords + `$`)
 	passwordsName = regexp.MustCompile(`(^| )(passwords|tokens|api keys)$`)
-	// pointerName says where a password is, or what is done with one.
-	pointerName = regexp.MustCompile(`^(existing|use|enable|disable|allow|require|automount|checksum|skip) |(^| )(tls|pull) secret$`)
-	wordStart   = regexp.MustCompile(`([a-z0-9])([A-Z])`)
-	separators  = regexp.MustCompile(`[^a-z0-9]+`)
+	// pointerName says where a password is, or what is done with one. A language model's tokens are counted.
+	pointerName = regexp.MustCompile(`^(existing|use|enable|disable|allow|require|automount|checksum|skip) |` +
+		`(^| )(tls|pull|from) secret$|(^| )(max|min|num|per)( (new|input|output))? tokens?$`)
+	// pointerAnnotation names a Secret, or a path in Vault. With no domain before it, an AUTH_SECRET is a password.
+	pointerAnnotation = regexp.MustCompile(`\.\w+/(([\w-]+-)?(auth|ssl|ca|cert|certificate)-secret$|agent-inject-(secret|file)-)`)
+	// aboutSecrets is a key in a map called secrets that holds a setting, and not one of them.
+	aboutSecrets = regexp.MustCompile(`(^| )(name|namespace|ref|path|dir|file|type|kind|mode|provider|backend|store|engine)$|^$`)
+	wordStart    = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	separators   = regexp.MustCompile(`[^a-z0-9]+`)
 
 	// notAPassword matches a switch, a path, and a reference that something else fills in.
 	notAPassword = regexp.MustCompile(
-		`(?i)^(true|false|yes|no|on|off|none|null|enabled|disabled|\d{1,3}|[|>][+-]?|[{\[]+[}\]]?|\{\{.*|` +
+		`(?i)^(true|false|yes|no|on|off|none|null|enabled|disabled|\d{1,3}|=*|[|>][+-]?|[{\[]+[}\]]?|\{\{.*|` +
 			`\$[({].*|\$[A-Z_]+|/(run|etc|var|opt|mnt|srv|home|vault|secrets?)/[\w./-]+)$`)
-
-	quotedOrBare = `("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s"']+)`
-	assignment   = regexp.MustCompile(`([\w.-]+)["']?[ \t]*(?:=>|[:=])[ \t]*(?:(?:Bearer|Basic) )?` + quotedOrBare)
-	// spaced matches a flag, or a line of a file like redis.conf, that has a space before its value.
-	spaced = regexp.MustCompile(`(?m)(?:(?:^|\s)--([\w-]+)|^[ \t]*(requirepass|masterauth)|\b(PASSWORD|IDENTIFIED BY))[ \t]+` +
-		quotedOrBare)
-	element  = regexp.MustCompile(`<([\w.-]+)>([^<\n]+)</`)
-	variable = regexp.MustCompile(`name["']?:\s*["']?([\w.-]+)["']?,?\s*["']?value["']?:\s*` + quotedOrBare)
-	// wellKnown matches private keys, and tokens that say what they are.
-	wellKnown = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.*?)-----END|` +
-		`\b((?:gh[pousr]_|github_pat_|glpat-|xox[abpr]-|sk_live_|AGE-SECRET-KEY-)[\w-]{10,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)|` +
-		`\bBearer ([\w.~+/=-]{8,})|hooks\.slack\.com/services/([\w/]+)|\w:([^\s:@/]+)@(?:tcp|unix)\(`)
 )
 
 func inWords(name string) string {
@@ -52,7 +45,15 @@ func inWords(name string) string {
 
 func namesPassword(name string) bool {
 	words := inWords(name)
-	return passwordName.MatchString(words) && !pointerName.MatchString(words)
+	if !passwordName.MatchString(words) {
+		return false
+	}
+	return !pointerName.MatchString(words) && !pointerAnnotation.MatchString(name)
+}
+
+func namesPasswords(name string) bool {
+	words := inWords(name)
+	return passwordsName.MatchString(words) && !pointerName.MatchString(words)
 }
 
 // Passwords returns what gives itself away as a password in the JSON value that an object has at a path.
@@ -68,6 +69,9 @@ func Passwords(at object.Path, v any) []string {
 		}
 		previous = field
 	}
+	for _, line := range commandLines(v) {
+		found = append(found, inCommands(line)...)
+	}
 	return found
 }
 
@@ -79,15 +83,28 @@ func isUnderPasswordName(path object.Path) bool {
 
 	name, parent := path[last].Field, path[last-1]
 	switch {
-	case name == "value" && parent.Element: // An environment variable, or a header.
-		return namesPassword(parent.Name())
+	case name == "value" && parent.Element:
+		return isPasswordPair(path[:last])
 	case name == "value":
 		return namesPassword(parent.Field)
 	case parent.Field == "labels" || parent.Field == "matchLabels":
 		return false
+	case parent.Field == "secrets":
+		return !aboutSecrets.MatchString(inWords(name)) && !pointerName.MatchString(inWords(name))
 	default:
-		return namesPassword(name) || passwordsName.MatchString(inWords(parent.Field))
+		return namesPassword(name) || namesPasswords(parent.Field)
 	}
+}
+
+// isPasswordPair reports whether an element of a list, such as a variable, a header or a parameter, has a password's name or key.
+func isPasswordPair(path object.Path) bool {
+	if slices.ContainsFunc(path, func(step object.Step) bool { return step.Field == "tolerations" || step.Field == "taints" }) {
+		return false
+	}
+	element := path[len(path)-1]
+	fields, _ := element.Value.(map[string]any)
+	key, _ := fields["key"].(string)
+	return namesPassword(element.Name()) || namesPassword(key)
 }
 
 func followsPasswordFlag(field, previous object.Field) bool {
@@ -102,51 +119,32 @@ func followsPasswordFlag(field, previous object.Field) bool {
 	return namesPassword(flag)
 }
 
-func passwordsInText(text string) []string {
-	found := inURLs(text)
-	for _, match := range wellKnown.FindAllStringSubmatch(text, -1) {
-		found = append(found, strings.Fields(strings.Join(match[1:], ""))...)
-	}
-
-	note := func(value string) {
-		if value = bare(value); !notAPassword.MatchString(value) {
-			found = append(found, value)
+// commandLines returns each command in a JSON value with its arguments, since only the program says what a flag like -p is.
+func commandLines(v any) []string {
+	var lines []string
+	switch v := v.(type) {
+	case []any:
+		for _, element := range v {
+			lines = append(lines, commandLines(element)...)
+		}
+	case map[string]any:
+		if words := slices.Concat(wordsOf(v["command"]), wordsOf(v["args"])); len(words) > 1 {
+			lines = append(lines, strings.Join(words, " "))
+		}
+		for _, value := range v {
+			lines = append(lines, commandLines(value)...)
 		}
 	}
-	for _, pattern := range []*regexp.Regexp{assignment, element, variable} {
-		eachPair(pattern, text, func(name, value string) {
-			if namesPassword(name) {
-				note(value)
-			}
-		})
-	}
-	for _, match := range spaced.FindAllStringSubmatch(text, -1) {
-		isFlag := strings.HasPrefix(match[4], "--")
-		if named := match[1] == "" || namesPassword(match[1]); named && !isFlag {
-			note(match[4])
-		}
-	}
-	return found
+	return lines
 }
 
-// eachPair looks inside each value too, since one assignment may hold others, as a connection string does.
-func eachPair(pattern *regexp.Regexp, text string, visit func(name, value string)) {
-	for {
-		at := pattern.FindStringSubmatchIndex(text)
-		if at == nil {
-			return
+func wordsOf(v any) []string {
+	list, _ := v.([]any)
+	var words []string
+	for _, element := range list {
+		if text, isText := element.(string); isText {
+			words = append(words, text)
 		}
-		visit(text[at[2]:at[3]], text[at[4]:at[5]])
-		text = text[at[4]:]
 	}
-}
-
-// nextSetting is where a value that has no quotes ends, if other settings follow it with no space.
-var nextSetting = regexp.MustCompile(`[;,&][\w .-]+=.*|[;,}\]]+$`)
-
-func bare(value string) string {
-	if strings.HasPrefix(value, `"`) || strings.HasPrefix(value, "'") {
-		return value[1 : len(value)-1]
-	}
-	return nextSetting.ReplaceAllString(value, "")
+	return words
 }

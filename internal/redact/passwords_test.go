@@ -44,6 +44,13 @@ func TestWhatGivesItselfAwayAsAPasswordIsMasked(t *testing.T) {
 		`data: {redis.conf: "port 6379\nrequirepass %s\n"}`,
 		`data: {init.sql: "CREATE USER shop WITH PASSWORD '%s';"}`,
 		`data: {pem: "-----BEGIN PRIVATE KEY-----\n%s\n-----END PRIVATE KEY-----"}`,
+		`args: [redis-server, --requirepass, %s]`,
+		`{command: [mysqladmin], args: [ping, -p%s]}`,
+		`exec: {command: [curl, -u, "admin:%s", localhost]}`,
+		`params: [{key: db.password, value: %s}]`,
+		`spec: {secrets: {stripe: %s}}`,
+		`env: [{name: AUTH_SECRET, value: %s}]`,
+		`metadata: {annotations: {example.com/client-secret: %s}}`,
 		`data: {password: %[1]s, repeated: "sign in with %[1]s"}`,
 	}
 	ot.ForSeeds(t, 200, func(t *testing.T, dice ot.Dice) {
@@ -64,6 +71,11 @@ env: [{name: PASSWORD, value: $(FROM_ELSEWHERE)}, {name: AUTH, value: "false"}]
 spec: {automountServiceAccountToken: false, volumes: [{name: tls, secret: {secretName: shop-tls}}]}
 spec: {tolerations: [{key: dedicated, value: batch}], existingSecret: db-login, imagePullSecrets: [{name: registry}]}
 metadata: {labels: {auth: required}, annotations: {checksum/secret: 0a1b2c3d4e5f}}
+data: {MAX_TOKEN: "1000", LLM_MAX_OUTPUT_TOKEN: "4096"}
+metadata: {annotations: {cert-manager.io/inject-ca-from-secret: shop/ca, nginx.ingress.kubernetes.io/auth-secret: logins}}
+metadata: {annotations: {nginx.ingress.kubernetes.io/proxy-ssl-secret: shop/ca, copy: '{"nginx.org/basic-auth-secret":"logins"}'}}
+spec: {tolerations: [{key: auth, value: batch}], secrets: [db-login], vault: {secrets: {provider: vault, mountPath: /keys}}}
+{command: [mysql], args: [-h, db, -P3306, -p, shop]}
 args: [--password-stdin, --verbose, --token, --next]
 data: {app.yaml: "password: {{ .Password }}\nbypass: always\ncompass: north"}
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {description: "the password: required"}}`) {

@@ -19,6 +19,8 @@ var (
 	// inURL finds a password, a token that stands for user and password, or either in a query.
 	inURL = regexp.MustCompile(
 		`(?i)[a-z0-9]://[^:/@\s]*:([^\s/"']+)@|https?://([^:/@\s]{8,})@|[?&;](?:password|pwd|sig|token|secret|api_?key)=([^&;\s"']+)`)
+	// slashedInURL finds a password with a slash in it. What starts like a port, or a variable for one, has a path after it.
+	slashedInURL = regexp.MustCompile(`(?i)[a-z0-9]://[^:/@\s\[]*:((?:\d*[^\d\s/"'@,;?#${%<][^\s/"'@]*)?/[^\s"'@]*)@`)
 	// inText finds what a line of a config file, a flag or a header assigns.
 	inText = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[:=][ \t]*["']?(?:Bearer |Basic )?([^\s"',;]+)`)
 )
@@ -51,7 +53,7 @@ func InText(text string) []string {
 }
 
 func inURLs(text string) (found []string) {
-	for _, match := range inURL.FindAllStringSubmatch(text, -1) {
+	for _, match := range slices.Concat(inURL.FindAllStringSubmatch(text, -1), slashedInURL.FindAllStringSubmatch(text, -1)) {
 		written := strings.Join(match[1:], "")
 		decoded, _ := url.PathUnescape(written)
 		found = append(found, written, decoded)
