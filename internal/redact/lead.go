@@ -20,10 +20,11 @@ type lead struct {
 }
 
 var (
-	// notAValue starts a reference, a map or the next flag. A password may yet be named inside it.
-	notAValue = regexp.MustCompile(`^(\$[({]|\{\{|--|\{\s*["']?[\w.-]+["']?\s*:|os\.(environ|getenv)|process\.env|(System\.)?getenv\()`)
-	scheme    = regexp.MustCompile(`^(Bearer|Basic) `)
-	inQuotes  = regexp.MustCompile(`^(?:` + quoted + `)`)
+	// notAValue starts a reference or a map. A password may yet be named inside it.
+	notAValue = regexp.MustCompile(`^(\$[({]|\{\{|\{\s*["']?[\w.-]+["']?\s*[:=]|` +
+		`os\.(environ|getenv)|process\.env|(System\.)?getenv\()`)
+	scheme   = regexp.MustCompile(`^(Bearer|Basic) `)
+	inQuotes = regexp.MustCompile(`^(?:` + quoted + `)`)
 	// bareValue ends at a space or a quote, or where another setting follows, as in a connection string.
 	bareValue = regexp.MustCompile(`^([^\s"']+?)(?:[;,&][\w .-]+=|[\s"']|$)`)
 	flowList  = regexp.MustCompile(`^\[([^\[\]{}]*)\]`)
@@ -43,7 +44,8 @@ func (l lead) values(text string) (found []string, length int) {
 
 	skipped := len(scheme.FindString(text))
 	text = text[skipped:]
-	if notAValue.MatchString(text) {
+	isNextFlag := strings.HasPrefix(text, "--") && l.last != '=' && !l.startsLine
+	if isNextFlag || notAValue.MatchString(text) {
 		return nil, 0
 	}
 	if value := inQuotes.FindString(text); value != "" {
@@ -55,7 +57,7 @@ func (l lead) values(text string) (found []string, length int) {
 		return found, skipped + length
 	}
 	value := firstValue(text)
-	return l.forms(strings.TrimRight(value, ";,}])")), skipped + len(value)
+	return l.forms(strings.TrimRight(value, ";,}]")), skipped + len(value)
 }
 
 // forms adds to a short password the word that it makes with a -p, since it is masked only where it stands alone.

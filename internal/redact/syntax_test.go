@@ -80,6 +80,10 @@ func TestAPasswordInAFileIsMaskedAndNothingElse(t *testing.T) {
 	})
 }
 
+func TestAPasswordMayLookLikeAFlag(t *testing.T) {
+	require.Equal(t, "password: [secret]\nrun --token=[secret]", shownFile("password: --a1b2\nrun --token=--c3d4"))
+}
+
 func TestOrdinaryFilesAreShown(t *testing.T) {
 	for _, file := range []string{
 		"location / {\n  proxy_pass http://shop;\n  proxy_set_header Authorization $http_authorization;\n}",
@@ -93,6 +97,7 @@ func TestOrdinaryFilesAreShown(t *testing.T) {
 		"password = os.environ['DB_PASSWORD']\nif password == other: pass",
 		"http://shop:8080/users/a@example.com oci://registry:5000/shop@sha256:0a1b http://shop:${PORT}/a@b http://[::1]:80/a@b",
 		"curl https://db && docker run -u 1000:1000 shop",
+		"libsecret = { version = \"1.2\" }\nrun --token --next",
 		"mysql -p shop; mkdir -pv data",
 		`mysql -p"$MYSQL_PASSWORD" shop; curl -u "$USER:$PASSWORD" https://db`,
 		`<property name="host" value="database"/><name>db.host</name><value>database</value>`,
@@ -130,7 +135,8 @@ func TestTheTimeIsLinearInTheText(t *testing.T) {
 		return slices.Min(times)
 	}
 	for _, piece := range []string{"a=", "password=", " pwd=a;", "pwd=a;", "pwd=${", "pwd={", `pwd="`, "pwd: |\n", " pwd:\n", "tokens=[",
-		"curl ", "mysql -p", "a://a:b/?token=1&", "<a ", "<pwd>", "name: pwd ", "-----BEGIN PRIVATE KEY----- Bearer 12345678 "} {
+		"curl ", "mysql -p", "a://a:b/?token=1&", "<a ", "<pwd>", "name: pwd ",
+		"-----BEGIN PRIVATE KEY----- Bearer 12345678 "} {
 		short := strings.Repeat(piece, 8_000/len(piece))
 		// Sixteen times the text would take 256 times as long if the time were quadratic.
 		require.Less(t, timeOf(strings.Repeat(short, 16)), 80*timeOf(short)+100*time.Millisecond, piece)

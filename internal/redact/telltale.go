@@ -20,7 +20,8 @@ var (
 	inURL = regexp.MustCompile(
 		`(?i)[a-z0-9]://[^:/@\s]*:([^\s/"']+)@|https?://([^:/@\s]{8,})@|[?&;](?:password|pwd|sig|token|secret|api_?key)=([^&;\s"']+)`)
 	// slashedInURL finds a password with a slash in it. What starts like a port, or a variable for one, has a path after it.
-	slashedInURL = regexp.MustCompile(`(?i)[a-z0-9]://[^:/@\s\[]*:((?:\d*[^\d\s/"'@,;?#${%<][^\s/"'@]*)?/[^\s"'@]*)@`)
+	slashedInURL = regexp.MustCompile(
+		`(?i)[a-z0-9]://[^:/@\s\[]*:((?:\d*[^\d\s/"'@,;?#${%<][^\s/"'@]*)?/[^\s"'@]*)@`)
 	// inText finds what a line of a config file, a flag or a header assigns.
 	inText = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[:=][ \t]*["']?(?:Bearer |Basic )?([^\s"',;]+)`)
 )
