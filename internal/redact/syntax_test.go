@@ -134,8 +134,8 @@ func TestTheTimeIsLinearInTheText(t *testing.T) {
 		}
 		return slices.Min(times)
 	}
-	for _, piece := range []string{"a=", "password=", " pwd=a;", "pwd=a;", "pwd=${", "pwd={", `pwd="`, "pwd: |\n", " pwd:\n", "tokens=[",
-		"curl ", "mysql -p", "a://a:b/?token=1&", "<a ", "<pwd>", "name: pwd ",
+	for _, piece := range []string{"a=", "password=", " pwd=a;", "pwd=a;", "pwd=${", "pwd={", `pwd="`, "pwd: |\n", " pwd:\n",
+		"tokens=[", "curl ", "mysql -p", "a://a:b/?token=1&", "<a ", "<pwd>", "name: pwd ",
 		"-----BEGIN PRIVATE KEY----- Bearer 12345678 "} {
 		short := strings.Repeat(piece, 8_000/len(piece))
 		// Sixteen times the text would take 256 times as long if the time were quadratic.
