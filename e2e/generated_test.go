@@ -58,8 +58,8 @@ spec:
 `
 
 func generating(password string) string {
-	return `{{ define "creds" }}` + fmt.Sprintf("---\n{apiVersion: v1, kind: Secret, metadata: {name: creds}, data: {password: %s}}\n", password) +
-		`{{ end }}{{ include "creds" . }}` + checksummed
+	creds := fmt.Sprintf("---\n{apiVersion: v1, kind: Secret, metadata: {name: creds}, data: {password: %s}}\n", password)
+	return `{{ define "creds" }}` + creds + `{{ end }}{{ include "creds" . }}` + checksummed
 }
 
 const (

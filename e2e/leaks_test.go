@@ -142,7 +142,8 @@ func TestASecretInASecretsAnnotationIsNeverInClearInAProject(t *testing.T) {
 	p := newInfra(t)
 	p.chart("app", secret("charted, annotations: {copy: '{{ .Values.word }}'}", "a"))
 	for _, word := range []string{"{fn::secret: CANARY-1}", "{fn::secret: CANARY-2}"} {
-		p.declare(resourceOf("app", "kubernetes:helm.sh/v4:Chart", "", "namespace: $NS, chart: ../charts/app, values: {word: "+word+"}"),
+		p.declare(
+			resourceOf("app", "kubernetes:helm.sh/v4:Chart", "", "namespace: $NS, chart: ../charts/app, values: {word: "+word+"}"),
 			resourceOf("own", "kubernetes:core/v1:Secret", "", "metadata: {name: own, namespace: $NS, annotations: {copy: "+word+"}}"))
 		p.requireNoLeak(2, "plan")
 		p.requireNoLeak(0, "deploy")

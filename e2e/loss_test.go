@@ -91,7 +91,8 @@ func TestDeletesThatNoPreviewShowsPassTheGateInAProject(t *testing.T) {
 	p := newInfra(t)
 	p.chart("app", "{{ range until (int .Values.count) }}\n"+configMap("'cm-{{ . }}'", "a")+"{{ end }}")
 	release := func(values string) string {
-		return resourceOf("app", "kubernetes:helm.sh/v3:Release", "", "name: app, namespace: $NS, chart: ../charts/app, values: "+values)
+		return resourceOf("app", "kubernetes:helm.sh/v3:Release", "",
+			"name: app, namespace: $NS, chart: ../charts/app, values: "+values)
 	}
 	p.declare(release("{count: 8}"))
 	p.belay(0, "deploy")
@@ -138,7 +139,8 @@ func TestAJobThatHasRunAndGoneRunsAgainOnlyWhenItChanges(t *testing.T) {
 func TestASchemaInsideAChartLosesNoFieldInAProjectAndAWorkload(t *testing.T) {
 	forCharts(t, func(t *testing.T, p charted) {
 		p.chart("app", strings.Replace(crd("v1"), "x-kubernetes-preserve-unknown-fields: true",
-			"properties: {spec: {type: object, properties: {other: {type: string} {{ if .Values.size }}, size: {type: integer} {{ end }} } } }", 1))
+			"properties: {spec: {type: object, properties: {other: {type: string} "+
+				"{{ if .Values.size }}, size: {type: integer} {{ end }} } } }", 1))
 		p.use("{size: true}")
 		p.belay(0, "deploy")
 		p.apply(widget("theirs", "v1"))

@@ -140,5 +140,6 @@ func TestANamespacesNameDoesNotCoverAnotherStacksObjects(t *testing.T) {
 	neighbour.write("k8s/all.yaml", configMap("theirs, namespace: $NS-inner", "a"))
 	neighbour.belay(0, "deploy")
 
-	p.follow(p.fails(4, result.ReasonProtected, "destroy --allow-delete Namespace/$NS-inner", "theirs, which the stack neighbour/dev"))
+	p.follow(p.fails(4, result.ReasonProtected, "destroy --allow-delete Namespace/$NS-inner",
+		"theirs, which the stack neighbour/dev"))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/internal/redact"
 )
 
-// NoteSecrets finds the fields of a change's object that have a secret in them, or ever had. unjudged is the journal of a run that
-// has died, if there is one.
+// NoteSecrets finds the fields of a change's object that have a secret in them, or ever had. unjudged is the journal of a
+// run that has died, if there is one.
 func (c *Change) NoteSecrets(known *redact.Redactor, inv inventory.Inventory, rules drift.Rules, unjudged []Pending) {
 	secrets := []*redact.Redactor{known}
 	if c.ChartSecrets != nil {

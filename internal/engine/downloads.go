@@ -131,7 +131,7 @@ type requirement interface {
 func (i *installer) hook(hooks shim.Hooks, refuse func(error) error) {
 	hooks[pulumirpc.LanguageRuntime_GetRequiredPackages_FullMethodName] = installing[pulumirpc.GetRequiredPackagesRequest](
 		i, refuse, (*pulumirpc.GetRequiredPackagesResponse).GetPackages)
-	//nolint:staticcheck // Older CLIs and language hosts have only this call.
+	// Older CLIs and language hosts have only this call.
 	hooks[pulumirpc.LanguageRuntime_GetRequiredPlugins_FullMethodName] = installing[pulumirpc.GetRequiredPluginsRequest](
 		i, refuse, (*pulumirpc.GetRequiredPluginsResponse).GetPlugins)
 }

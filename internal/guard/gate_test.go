@@ -68,9 +68,10 @@ func TestGate(t *testing.T) {
 		"a namespace lists its contents": {planned(change.Delete, space, holding(plain)), some, fault.Protected, "takes 1 object"},
 		"or says why it cannot": {planned(change.Delete, space, own(change.Risk{ContentsUnknown: "forbidden"})), some,
 			fault.Protected, "could not list in full (forbidden)"},
-		"another stack's contents": {planned(change.Delete, space, holdingOthers), all, fault.Protected, "ConfigMap/ns/a, which shop/prod"},
-		"declared contents":        {planned(change.Delete, space, holding(declared)), all, fault.StillDeclared, "No flag"},
-		"protected contents":       {planned(change.Delete, space, holding(protected)), all, fault.Protected, "No flag"},
+		"another stack's contents": {planned(change.Delete, space, holdingOthers), all, fault.Protected,
+			"ConfigMap/ns/a, which shop/prod"},
+		"declared contents":  {planned(change.Delete, space, holding(declared)), all, fault.StillDeclared, "No flag"},
+		"protected contents": {planned(change.Delete, space, holding(protected)), all, fault.Protected, "No flag"},
 
 		"a dependent that holds data": {planned(change.Delete, plain, taking(claim)), some, fault.Protected, "would go with"},
 		"a declared dependent":        {planned(change.Delete, plain, taking(declared)), all, fault.StillDeclared, "No flag"},

@@ -54,7 +54,8 @@ func unknownName(name object.Ref, renewable []object.Ref) error {
 	if len(renewable) == 0 {
 		return failure.WithHint("Name an object whose values a chart draws at random. A value that you give is never drawn.")
 	}
-	return failure.WithHint("Name any of these:%s", text.Bullets(slices.Compact(slices.SortedFunc(slices.Values(renewable), object.Compare))))
+	names := slices.Compact(slices.SortedFunc(slices.Values(renewable), object.Compare))
+	return failure.WithHint("Name any of these:%s", text.Bullets(names))
 }
 
 func (d Deployed) renews(ref, release object.Ref) bool {

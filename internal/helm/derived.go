@@ -72,7 +72,8 @@ func derivedIn(doc, other *document, secrets []string) []string {
 	return slices.DeleteFunc(append(derived, partsIn(doc, other, secrets)...), func(w string) bool { return w == doc.ref.Name })
 }
 
-// partsIn returns the fields that are a part of a secret, and that go missing when it changes, as one that fromJson has taken out.
+// partsIn returns the fields that are a part of a secret, and that go missing when it changes, as one that fromJson has
+// taken out.
 func partsIn(doc, other *document, secrets []string) []string {
 	var parts []string
 	for path := range doc.fields {

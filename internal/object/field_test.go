@@ -24,7 +24,8 @@ func TestOverwrite(t *testing.T) {
 	for name, c := range map[string]struct{ kind, from, into, want string }{
 		"an element that has moved": {"Pod", `{env: [{name: a, value: kept}]}`,
 			`{env: [{name: b, value: x}, {name: a, value: y}]}`, `{env: [{name: b, value: x}, {name: a, value: kept}]}`},
-		"no field is added":         {"ConfigMap", `{data: {a: kept}, args: [a, b]}`, `{data: {b: x}, args: []}`, `{data: {b: x}, args: []}`},
+		"no field is added": {"ConfigMap", `{data: {a: kept}, args: [a, b]}`, `{data: {b: x}, args: []}`,
+			`{data: {b: x}, args: []}`},
 		"a patch's null stays":      {"ConfigMap", `{data: {a: kept}}`, `{data: {a: null}}`, `{data: {a: null}}`},
 		"a Secret's other spelling": {"Secret", `{data: {a: a2VwdA==}}`, `{stringData: {a: x}}`, `{stringData: {a: kept}}`},
 	} {

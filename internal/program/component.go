@@ -134,8 +134,8 @@ func (p *pinner) namespaceOf(provider string) string {
 	return firstOf(given["namespace"], p.Cluster.Namespace)
 }
 
-// mend gives an object of the Chart its deployed values, and marks the secrets in it. previewed is the object in the last preview,
-// or nil. A field that is the same there is not drawn after all: a transform of the program's has set it.
+// mend gives an object of the Chart its deployed values, and marks the secrets in it. previewed is the object in the last
+// preview, or nil. A field that is the same there is not drawn after all: a transform of the program's has set it.
 func (c *component) mend(inputs pulumi.PropertyMap, previewed *object.Object) pulumi.PropertyMap {
 	if c.rendering != nil {
 		unmended := objectIn(inputs)
@@ -181,7 +181,8 @@ func (w *work) warnOfSkippedHooks() {
 		case len(hooks) > 0:
 			w.Log.Warn("the Chart %s leaves out these Helm hooks, which a Release would run:%s", name, text.Bullets(hooks))
 		case c.failure != nil:
-			w.Log.Warn("belay cannot render the Chart %s, and so cannot tell whether it has hooks, which it leaves out: %v", name, c.failure)
+			w.Log.Warn("belay cannot render the Chart %s, and so cannot tell whether it has hooks, which it leaves out: %v",
+				name, c.failure)
 		}
 	}
 }

@@ -128,7 +128,8 @@ func concealed(v pulumi.PropertyValue, secrets *redact.Redactor) pulumi.Property
 	})
 }
 
-// masked returns a copy of an input with the mask in the place of each secret. The engine's events mask the whole list around one.
+// masked returns a copy of an input with the mask in the place of each secret. The engine's events mask the whole list
+// around one.
 func masked(v pulumi.PropertyValue) pulumi.PropertyValue {
 	return mapLeaves(v, func(leaf pulumi.PropertyValue) pulumi.PropertyValue {
 		switch {

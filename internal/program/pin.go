@@ -142,7 +142,8 @@ func (p *pinner) guardNotes(r *engine.Registration) error {
 	}
 	notes := slices.Concat(secretsIn(metadata.ObjectValue()["annotations"]), secretsIn(metadata.ObjectValue()["labels"]))
 	if slices.ContainsFunc(redact.Scalars(notes), func(note string) bool { return p.Redactor.Redact(note) != note }) {
-		return fault.New(fault.Input, "the Secret %s has a secret in a label or annotation, which its provider would store in clear", r.Name).
+		return fault.New(fault.Input,
+			"the Secret %s has a secret in a label or annotation, which its provider would store in clear", r.Name).
 			WithHint("Move that value into the Secret's data, then run %s.", fault.Retry())
 	}
 	return nil

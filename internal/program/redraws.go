@@ -113,6 +113,7 @@ func (w *siteWork) refuseChangedSecrets(release object.Ref, staying map[object.R
 }
 
 func cannotKeep(secret object.Ref, keys []string, why string) error {
-	return fault.New(fault.Protected, "%s would lose values that its chart may have generated, and %s%s", secret, why, text.Bullets(keys)).
+	return fault.New(fault.Protected, "%s would lose values that its chart may have generated, and %s%s",
+		secret, why, text.Bullets(keys)).
 		WithHint("Give them in the chart's values. To let them change, run %s.", fault.Retry("--regenerate", secret.String()))
 }
