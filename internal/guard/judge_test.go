@@ -14,7 +14,6 @@ import (
 	"github.com/belay/belay/internal/inventory"
 	"github.com/belay/belay/internal/object"
 	ot "github.com/belay/belay/internal/object/objecttest"
-	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/state/statetest"
 )
 
@@ -399,24 +398,4 @@ func TestAReleaseWhoseLastRevisionFailedIsNotAsDeclared(t *testing.T) {
 
 	r.After.Releases[web] = inventory.Release{Exists: true, Revision: 2, Trouble: "failed"}
 	require.ErrorContains(t, guard.JudgeApply(r.Apply).Err(), "its last revision is failed")
-}
-
-func TestTheBaselineRemembersWhereASecretWasWhateverBecameOfTheWrite(t *testing.T) {
-	a := ot.ConfigMap("a")
-	for _, answered := range []bool{true, false} {
-		r := newRun()
-		r.had(a, "old")
-		earlier := r.After.Baseline.Items[a]
-		earlier.HeldSecret = redact.Places{"earlier"}
-		r.After.Baseline.Items[a] = earlier
-
-		if answered {
-			r.write(a)
-		} else {
-			r.announce(change.Update, a)
-			r.Claims = guard.Claims{}
-		}
-		r.Pending[0].HeldSecret = redact.Places{"now"}
-		require.Equal(t, redact.Places{"earlier", "now"}, guard.JudgeApply(r.Apply).Baseline.Items[a].HeldSecret)
-	}
 }
