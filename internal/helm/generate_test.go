@@ -259,16 +259,22 @@ func TestAGeneratedArgumentStaysAsOthersComeAndGo(t *testing.T) {
 }
 
 func TestEachElementOfAListKeepsItsOwnPassword(t *testing.T) {
-	const template = `{apiVersion: a.example/v1, kind: A, metadata: {name: a}, users: [{{ range .Values.users }}
-		{login: {{ . }}, role: {{ $.Values.role }}, password: p{{ randAlphaNum 16 }} }, {{ end }}]}`
-	entry := regexp.MustCompile(`login: (\w+), role: \w+, password: (\w+)`)
+	const user = "login: {{ . }}, role: {{ $.Values.role }}, password: {{ randAlpha 16 }}"
+	each := func(text string) string { return "{{ range .Values.users }}" + text + "{{ end }}" }
+	templates := []string{
+		"{apiVersion: a.example/v1, kind: A, metadata: {name: a}, users: [" + each("{ "+user+" }, ") + "]}",
+		configMap("c", "users: |"+each("\n    - "+strings.ReplaceAll(user, ", ", "\n      "))),
+		configMap("c", "users: |"+each("\n    "+user)),
+	}
+	entry := regexp.MustCompile(`login: (\w+),?\s+role: \w+,?\s+password: (\w+)`)
 
-	ot.ForSeeds(t, 20, func(t *testing.T, dice ot.Dice) {
-		r, deployed, holders := &release{T: t}, map[string]string{}, map[string]string{}
+	ot.ForSeeds(t, 60, func(t *testing.T, dice ot.Dice) {
+		r, template := &release{T: t}, ot.Pick(dice, templates...)
+		deployed, holders := map[string]string{}, map[string]string{}
 		for round := range 4 {
 			users := []string{"alice", "bob", "carl", "dave", "erin"}
 			dice.Shuffle(len(users), func(i, j int) { users[i], users[j] = users[j], users[i] })
-			r.deploy(template, fmt.Sprintf("{users: [%s], role: r%d}", strings.Join(users[dice.IntN(4):], ", "), round))
+			r.deploy(template, fmt.Sprintf("{users: [%s], role: r%d}", strings.Join(users[dice.IntN(3):], ", "), round))
 
 			now := map[string]string{}
 			for _, match := range entry.FindAllStringSubmatch(r.last.Manifest, -1) {
@@ -278,7 +284,7 @@ func TestEachElementOfAListKeepsItsOwnPassword(t *testing.T) {
 				now[user] = password
 				holders[password] = user
 			}
-			require.Greater(t, len(now), 1)
+			require.Greater(t, len(now), 2)
 			deployed = now
 		}
 	})

@@ -93,12 +93,13 @@ func counterparts(drawn, field, deployed string) []match {
 		spans = spansInLine(before, after, deployed)
 	}
 
+	// What both have is the template's own.
+	spans = slices.DeleteFunc(spans, func(span []int) bool { return strings.Contains(field, deployed[span[0]:span[1]]) })
+
 	var matches []match
-	for _, span := range spans {
-		text := deployed[span[0]:span[1]]
-		if !strings.Contains(field, text) { // What both have is the template's own.
-			matches = append(matches, match{text, commonSuffix(before, deployed[:span[0]]) + commonPrefix(after, deployed[span[1]:])})
-		}
+	for _, span := range inSameEntry(field, len(before), deployed, spans) {
+		score := commonSuffix(before, deployed[:span[0]]) + commonPrefix(after, deployed[span[1]:])
+		matches = append(matches, match{deployed[span[0]:span[1]], score})
 	}
 	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(b.score, a.score) })
 	return matches
