@@ -120,11 +120,16 @@ func (d deriver) takenOut(o *object.Object, release object.Ref) []drift.Diff {
 	})
 }
 
+// isOutsider reports whether a field of a chart's object has been set by anyone but the stack and Helm.
+func isOutsider(owner drift.Owner, own object.Mark) bool {
+	return owner.Manager != own.Manager && !object.IsHelm(owner.Manager)
+}
+
 // noteOverwritten finds the conflicts of a write by Helm 3, which asks nobody.
 func (c *Change) noteOverwritten(own object.Mark) {
 	for _, diff := range c.Diffs {
 		for _, owner := range diff.Owners {
-			if owner.Manager != own.Manager && !object.IsHelm(owner.Manager) {
+			if isOutsider(owner, own) {
 				c.Conflicts = append(c.Conflicts, Conflict{Path: diff.Path.String(), Manager: owner.Manager})
 			}
 		}

@@ -60,7 +60,7 @@ func AtLiveScale(o Object, live *object.Object) Object {
 // WithIssuedValues returns a Secret that its chart looks up with the live values that others have set, as the chart would.
 func WithIssuedValues(o Object, live *object.Object, own object.Mark) Object {
 	issued := drift.Accept(o.Object, live, func(d drift.Diff) bool {
-		byOther := func(owner drift.Owner) bool { return owner.Manager != own.Manager && !object.IsHelm(owner.Manager) }
+		byOther := func(owner drift.Owner) bool { return isOutsider(owner, own) }
 		return d.Path[0].Field == "data" && slices.ContainsFunc(d.Owners, byOther)
 	})
 	if len(drift.Between(o.Object, issued)) > 0 {

@@ -16,10 +16,7 @@ import (
 // other is that rendering under other draws.
 func (d *document) alignedWith(fresh, other *document) *document {
 	aligned := *d
-	aligned.fields = map[string]object.Field{}
-	for field := range object.Fields(nil, align(d.object.Object, fresh.object.Object, other.object.Object)) {
-		aligned.fields[field.Path.String()] = field
-	}
+	aligned.fields = object.FieldsByPath(align(d.object.Object, fresh.object.Object, other.object.Object))
 	return &aligned
 }
 
@@ -101,20 +98,25 @@ func nameOf(element any) string { return object.Step{Value: element}.Name() }
 // scoreByFields counts the fields, such as a user's name, that both elements have and no other deployed one has. Where nothing
 // tells the deployed ones apart, it goes by their order.
 func (l lists) scoreByFields(i, j int) int {
+	var deployed []map[string]object.Field
+	for _, element := range l.deployed {
+		deployed = append(deployed, object.FieldsByPath(element))
+	}
+
 	score, canTell := 0, false
-	deployed, other := valuesOf(l.deployed[j]), valuesOf(l.other[i])
-	for path, value := range valuesOf(l.fresh[i]) {
-		if value != other[path] {
+	other := object.FieldsByPath(l.other[i])
+	for path, field := range object.FieldsByPath(l.fresh[i]) {
+		if field.Value != other[path].Value {
 			continue
 		}
 		sharing := 0
-		for _, element := range l.deployed {
-			if valuesOf(element)[path] == value {
+		for _, element := range deployed {
+			if element[path].Value == field.Value {
 				sharing++
 			}
 		}
 		canTell = canTell || sharing < len(l.deployed)
-		if sharing == 1 && deployed[path] == value {
+		if sharing == 1 && deployed[j][path].Value == field.Value {
 			score += 2
 		}
 	}
@@ -123,14 +125,6 @@ func (l lists) scoreByFields(i, j int) int {
 		score++
 	}
 	return score
-}
-
-func valuesOf(element any) map[string]any {
-	values := map[string]any{}
-	for field := range object.Fields(nil, element) {
-		values[field.Path.String()] = field.Value
-	}
-	return values
 }
 
 // scoreByText is for arguments: it goes by the text around the drawn value, and by the flag before it.

@@ -36,7 +36,7 @@ func (g *generation) noteDerived(ctx context.Context, final outcome) error {
 func (g *generation) scrambledRenderings(ctx context.Context, secrets []string) []outcome {
 	scrambled := func(choose chooser, lookups bool, secrets ...string) []outcome {
 		t := g.trial(choose)
-		t.values, _ = scramble(g.Values, secrets).(Values)
+		t.values = MapScalars(g.Values, func(_ string, scalar any) any { return scramble(scalar, secrets) })
 		t.scrambles = lookups
 		if other, err := g.run(ctx, t); err == nil {
 			return []outcome{other}
@@ -97,23 +97,8 @@ func holdsAny(text string, secrets []string) bool {
 	})
 }
 
-// scramble returns a copy of a JSON value in which each scalar that holds a secret is another of the same shape.
+// scramble returns a scalar that holds a secret as another of the same shape, and any other as it is.
 func scramble(v any, secrets []string) any {
-	switch v := v.(type) {
-	case map[string]any:
-		out := make(map[string]any, len(v))
-		for name, value := range v {
-			out[name] = scramble(value, secrets)
-		}
-		return out
-	case []any:
-		out := make([]any, len(v))
-		for i, element := range v {
-			out[i] = scramble(element, secrets)
-		}
-		return out
-	}
-
 	if !slices.ContainsFunc(redact.Scalars(v), func(form string) bool { return holdsAny(form, secrets) }) {
 		return v
 	}

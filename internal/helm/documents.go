@@ -64,11 +64,7 @@ func (r *Rendering) documents(cluster Cluster, namespace string) []*document {
 
 func documentOf(o *object.Object) *document {
 	object.Clean(o)
-	d := &document{ref: object.RefOf(o), object: o, fields: map[string]object.Field{}}
-	for field := range object.Fields(nil, o.Object) {
-		d.fields[field.Path.String()] = field
-	}
-	return d
+	return &document{ref: object.RefOf(o), object: o, fields: object.FieldsByPath(o.Object)}
 }
 
 // text returns a field as it is printed, or "" if the document, which may be nil, lacks it.

@@ -20,6 +20,15 @@ func Fields(at Path, v any) iter.Seq[Field] {
 	return func(yield func(Field) bool) { walk(at, v, yield) }
 }
 
+// FieldsByPath returns the scalars in a JSON value by their paths, as those are printed.
+func FieldsByPath(v any) map[string]Field {
+	fields := map[string]Field{}
+	for field := range Fields(nil, v) {
+		fields[field.Path.String()] = field
+	}
+	return fields
+}
+
 func walk(path Path, v any, yield func(Field) bool) bool {
 	switch v := v.(type) {
 	case nil:

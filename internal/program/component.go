@@ -31,7 +31,7 @@ type component struct {
 // followChart renders a Chart v4 as it is registered, and mends each object of any Chart as that is.
 func (p *pinner) followChart(ctx context.Context, r *engine.Registration) error {
 	// The provider registers a Chart a second time, with no inputs.
-	if r.Type == chartType && len(r.Inputs) > 0 {
+	if r.Type == state.ChartV4Type && len(r.Inputs) > 0 {
 		provider := cmp.Or(r.Options.GetProvider(), r.Options.GetProviders()["kubernetes"])
 		return p.addComponent(ctx, r.URN, chartUse{name: r.Name, provider: provider, inputs: r.Inputs})
 	}
@@ -46,14 +46,14 @@ func (p *pinner) followChart(ctx context.Context, r *engine.Registration) error 
 		parent = p.componentOf(r.Parent)
 	})
 	if parent != nil {
-		r.Inputs = parent.mend(r.Inputs, p.previewed.unmended[r.URN])
+		r.Inputs = parent.mend(r.Inputs, unmended, p.previewed.unmended[r.URN])
 	}
 	return nil
 }
 
 // componentOf knows that the name of a Chart v3's release may have a prefix.
 func (p *pinner) componentOf(urn string) *component {
-	if pulumi.URN(urn).Type() != templateType {
+	if pulumi.URN(urn).Type() != state.ChartV3Type {
 		return p.components[urn]
 	}
 	name := state.NameOf(urn)
@@ -134,11 +134,10 @@ func (p *pinner) namespaceOf(provider string) string {
 	return firstOf(given["namespace"], p.Cluster.Namespace)
 }
 
-// mend gives an object of the Chart its deployed values, and marks the secrets in it. previewed is the object in the last
-// preview, or nil. A field that is the same there is not drawn after all: a transform of the program's has set it.
-func (c *component) mend(inputs pulumi.PropertyMap, previewed *object.Object) pulumi.PropertyMap {
+// mend gives an object of the Chart its deployed values, and marks the secrets in it. unmended is the inputs as an object, and
+// previewed that of the last preview, or nil. A field that is the same in both is not drawn: a transform has set it.
+func (c *component) mend(inputs pulumi.PropertyMap, unmended, previewed *object.Object) pulumi.PropertyMap {
 	if c.rendering != nil {
-		unmended := objectIn(inputs)
 		ref := object.RefOf(unmended)
 		fields := c.rendering.Generated[ref]
 		if ref.Namespace == "" && fields == nil {

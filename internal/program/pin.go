@@ -21,8 +21,6 @@ import (
 	"github.com/belay/belay/internal/state"
 )
 
-const chartType = "kubernetes:helm.sh/v4:Chart"
-
 // recorded is what the state says of how the program was last run.
 type recorded struct {
 	// unmarked holds the URNs of the resources that were applied before a mark had the backend's ID. Giving them one
@@ -206,7 +204,7 @@ func (p *pinner) applyHints(r *engine.Registration) {
 		r.Options.DeleteBeforeReplace = new(true)
 	}
 	// The provider registers a Chart a second time, with no inputs.
-	if (r.Type == state.ReleaseType || r.Type == chartType) && len(r.Inputs) > 0 {
+	if (r.Type == state.ReleaseType || r.Type == state.ChartV4Type) && len(r.Inputs) > 0 {
 		p.charts[r.URN] = maps.Clone(r.Inputs)
 	}
 }

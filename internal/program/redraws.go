@@ -31,18 +31,15 @@ func (w *work) needsSecondPreview(resources []*resource) bool {
 
 // differingFields returns the paths of the fields that two versions of an object both have, with other values.
 func differingFields(one, other *object.Object) map[string]bool {
-	values := func(o *object.Object) map[string]any {
-		stored, found := o.DeepCopy(), map[string]any{}
+	asStored := func(o *object.Object) map[string]object.Field {
+		stored := o.DeepCopy()
 		object.Clean(stored)
-		for field := range object.Fields(nil, stored.Object) {
-			found[field.Path.String()] = field.Value
-		}
-		return found
+		return object.FieldsByPath(stored.Object)
 	}
 
-	differing, others := map[string]bool{}, values(other)
-	for path, value := range values(one) {
-		if others[path] != nil && others[path] != value {
+	differing, others := map[string]bool{}, asStored(other)
+	for path, field := range asStored(one) {
+		if theirs, has := others[path]; has && theirs.Value != field.Value {
 			differing[path] = true
 		}
 	}
@@ -72,7 +69,11 @@ func (w *work) refuseRedraws() error {
 			changed := differingFields(planned, c.Live)
 			keys := slices.DeleteFunc(differingKeys(planned, objectIn(w.earlier.declared[c.URN].inputs)),
 				func(path string) bool { return !changed[path] })
-			if len(keys) > 0 && !w.renews(c.Ref) {
+			if len(keys) == 0 {
+				continue
+			}
+			w.renewable = append(w.renewable, c.Ref)
+			if !w.renews(c.Ref) {
 				return cannotKeep(c.Ref, keys, "each run gives them other values, and belay's own rendering does not show why")
 			}
 		}
@@ -82,7 +83,6 @@ func (w *work) refuseRedraws() error {
 
 // renews reports whether the user has asked for new values in an object of a Chart.
 func (w *work) renews(ref object.Ref) bool {
-	w.renewable = append(w.renewable, ref)
 	for _, c := range w.previewed.components {
 		if c.release.Matches(w.Regenerate...) && c.has(ref) {
 			return true

@@ -14,10 +14,7 @@ import (
 )
 
 // A Chart v3 is made by the program's SDK, which has the provider render it in an invocation.
-const (
-	templateType  = "kubernetes:helm.sh/v3:Chart"
-	templateToken = "kubernetes:helm:template"
-)
+const templateToken = "kubernetes:helm:template"
 
 // templateArgs is those of that invocation that belay acts on.
 type templateArgs struct {

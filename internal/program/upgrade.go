@@ -153,10 +153,10 @@ func (g *lateGate) admitSchemas(ctx context.Context, release object.Ref, objects
 	var updates []*change.Change
 	for _, ref := range object.Sorted(objects) {
 		live := g.proposal.Inventory.Live[ref]
-		isPlanned := slices.ContainsFunc(g.proposal.Changes, func(c *change.Change) bool { return c.Ref == ref })
 		if !ref.IsCRD() || live == nil {
 			continue
 		}
+		isPlanned := slices.ContainsFunc(g.proposal.Changes, func(c *change.Change) bool { return c.Ref == ref })
 		if !isPlanned {
 			update := &change.Change{Op: change.Update, Ref: ref, Release: release, ByHelm: true, Live: live}
 			update.Sent = objects[ref]

@@ -12,6 +12,8 @@ import (
 const (
 	ProviderType = "pulumi:providers:kubernetes"
 	ReleaseType  = "kubernetes:helm.sh/v3:Release"
+	ChartV3Type  = "kubernetes:helm.sh/v3:Chart"
+	ChartV4Type  = "kubernetes:helm.sh/v4:Chart"
 	stackType    = "pulumi:pulumi:Stack"
 	// recordType is that of the entry which stands for a workload's Helm release. No provider knows it.
 	recordType = "belay:helm:Record"
@@ -190,7 +192,7 @@ func IsDefaultProvider(name string) bool {
 
 // IsInChart reports whether a URN is that of an object of a program's Chart, v3 or v4.
 func IsInChart(urn string) bool {
-	return strings.Contains(urn, "kubernetes:helm.sh/v3:Chart$") || strings.Contains(urn, "kubernetes:helm.sh/v4:Chart$")
+	return strings.Contains(urn, ChartV3Type+"$") || strings.Contains(urn, ChartV4Type+"$")
 }
 
 // ProviderIn returns the URN in a reference to a provider, which ends with that one's ID.
