@@ -8,7 +8,7 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
-    ldflags: -s -w -X github.com/belay/belay/internal/version.release={{ .Version }}
+    ldflags: -s -w -X github.com/belay/belay/internal/base/version.release={{ .Version }}
 archives:
   # action.yml downloads by this name.
   - name_template: belay_{{ .Os }}_{{ .Arch }}

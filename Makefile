@@ -52,7 +52,7 @@ unit:
 
 # The pure packages, the ledger and the lease: with the race detector, and each covered by its own tests. Their tests that
 # link a cloud's SDK are tagged !race, and run in `unit`.
-RULES := fault object redact seal state drift inventory change guard ledger lease
+RULES := base/fault base/seal $(addprefix model/,object redact checkpoint diff inventory plan policy) store store/lease
 MIN_COVERAGE := 85
 
 rules:
@@ -78,7 +78,7 @@ vuln:
 	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 $(VULN) ./cmd/belay
 
 generate: build
-	BELAY_GENERATE=1 $(GOTEST) -run TestSchemaMatchesTheTypes ./internal/schema
+	BELAY_GENERATE=1 $(GOTEST) -run TestSchemaMatchesTheTypes ./internal/scaffold/schema
 	BELAY_GENERATE=1 $(GOTEST) -run TestGoldenFiles ./internal/report
 	bin/belay reference > docs/commands.md
 

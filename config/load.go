@@ -15,7 +15,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/orchestrator/result"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
 )
 
 // flatten returns n with its aliases and merge keys written out. Working on nodes keeps each value's position.

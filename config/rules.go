@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/model/object"
 )
 
 func (v *validator) rules(setting string, g Guards) {

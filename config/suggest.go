@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
 )
 
 // suggestKey says what an unknown key may have been meant as: by the word of another tool, by a place nearby, or by a typo.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/object"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/orchestrator/result"
 )
 

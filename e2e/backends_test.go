@@ -21,8 +21,8 @@ import (
 
 	"github.com/belay/belay/e2e/proxy"
 	"github.com/belay/belay/e2e/tools"
-	"github.com/belay/belay/internal/backend"
-	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/store/backend"
+	"github.com/belay/belay/internal/store/lease"
 	"github.com/belay/belay/orchestrator/result"
 )
 

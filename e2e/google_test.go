@@ -24,7 +24,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/belay/belay/e2e/proxy"
-	"github.com/belay/belay/internal/gke"
+	"github.com/belay/belay/internal/cluster/gke"
 )
 
 // google is a token server and a GKE API on loopback. Each cluster that it makes is the project's proxy.

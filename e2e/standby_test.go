@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/e2e/proxy"
-	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/orchestrator/result"
 )
 

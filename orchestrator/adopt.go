@@ -6,12 +6,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/pipeline"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/target"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/cluster/target"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -27,7 +27,7 @@ type AdoptOptions struct {
 // are on the configured cluster, takes a snapshot, and edits the state alone: no object is touched.
 func (o *Orchestrator) Adopt(ctx context.Context, options AdoptOptions) (*result.Report, error) {
 	if o.isProject() {
-		return o.do(ctx, commandLine{verb: "adopt"}, func(context.Context, *run) error {
+		return o.do(ctx, commandLine{verb: "adopt"}, func(context.Context, *session) error {
 			return fault.New(fault.Input, "%s: a project needs no adopt, since either tool can deploy it as it is", o.where(".program")).
 				WithHint("Run %s.", fault.Run("plan"))
 		})
@@ -42,13 +42,13 @@ func (o *Orchestrator) Adopt(ctx context.Context, options AdoptOptions) (*result
 }
 
 // adoptionSteps reaches the cluster in the config, even for a stack that is external as yet.
-func (o *Orchestrator) adoptionSteps(r *run) (pipeline.Pipeline, error) {
+func (o *Orchestrator) adoptionSteps(r *session) (run.Pipeline, error) {
 	where := o.targetSettings(r, nil)
 	where.ByProvider = false
 	return o.pipelineOn(r, where)
 }
 
-func (o *Orchestrator) previewAdopt(ctx context.Context, r *run) error {
+func (o *Orchestrator) previewAdopt(ctx context.Context, r *session) error {
 	steps, err := o.adoptionSteps(r)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (o *Orchestrator) previewAdopt(ctx context.Context, r *run) error {
 	return err
 }
 
-func (o *Orchestrator) adopt(ctx context.Context, r *run) error {
+func (o *Orchestrator) adopt(ctx context.Context, r *session) error {
 	steps, err := o.adoptionSteps(r)
 	if err != nil {
 		return err
@@ -106,7 +106,7 @@ func (o *Orchestrator) adopt(ctx context.Context, r *run) error {
 
 // proveUnpinned reports the entries on other providers, once each of those has proved to be on the configured cluster,
 // and returns their number.
-func (o *Orchestrator) proveUnpinned(ctx context.Context, r *run, cluster *target.Target, records ledger.Records) (int, error) {
+func (o *Orchestrator) proveUnpinned(ctx context.Context, r *session, cluster *target.Target, records stored.Stack) (int, error) {
 	if err := records.RequireState(); err != nil {
 		return 0, err
 	}
@@ -124,7 +124,7 @@ func (o *Orchestrator) proveUnpinned(ctx context.Context, r *run, cluster *targe
 	}
 
 	for _, e := range unpinned {
-		r.addEntryChange(result.Adopt, e.Ref, "from the provider "+state.NameOf(e.ProviderURN()))
+		r.addEntryChange(result.Adopt, e.Ref, "from the provider "+checkpoint.NameOf(e.ProviderURN()))
 	}
 	if len(unpinned) == 0 {
 		r.summarize("every object is on belay's provider already")

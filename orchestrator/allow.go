@@ -7,13 +7,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/guard"
-	"github.com/belay/belay/internal/inventory"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/policy"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/run"
 )
 
 // Allow widens the guards for one run. The zero value allows only what the config does.
@@ -35,7 +35,7 @@ func (a Allow) flags() []string {
 	for _, name := range a.Delete {
 		typed = typed.with("--allow-delete", name)
 	}
-	return typed.with(guard.Allow{Adopt: a.Adopt, ForceConflicts: a.ForceConflicts}.Flags()...).args
+	return typed.with(policy.Allow{Adopt: a.Adopt, ForceConflicts: a.ForceConflicts}.Flags()...).args
 }
 
 // limits is an Allow that has been checked, with the stack's own budgets where it has none.
@@ -47,7 +47,7 @@ type limits struct {
 	// heading goes before the question that is asked. unasked is for an undo that was agreed to with the deploy.
 	heading string
 	unasked bool
-	allow   guard.Allow
+	allow   policy.Allow
 }
 
 func (o *Orchestrator) limits(allow Allow) (limits, error) {
@@ -62,7 +62,7 @@ func (o *Orchestrator) limits(allow Allow) (limits, error) {
 	return limits{
 		shrink: cmp.Or(allow.MaxShrink, o.stack.Guards.MaxShrink), explicitShrink: allow.MaxShrink != "",
 		deletes: cmp.Or(allow.MaxDeletes, o.stack.Guards.MaxDeletes),
-		allow: guard.Allow{Delete: named, Adopt: allow.Adopt, ForceConflicts: allow.ForceConflicts,
+		allow: policy.Allow{Delete: named, Adopt: allow.Adopt, ForceConflicts: allow.ForceConflicts,
 			Namespaces: o.namespaces()},
 	}, err
 }
@@ -83,12 +83,12 @@ func (o *Orchestrator) protections() []inventory.Protection {
 	return protections
 }
 
-func (l limits) forRefresh(records ledger.Records) pipeline.Shrink {
+func (l limits) forRefresh(records stored.Stack) run.Shrink {
 	budget, _ := l.shrink.Of(records.State.Units()) // It has been checked.
-	return pipeline.Shrink{Max: budget, Explicit: l.explicitShrink}
+	return run.Shrink{Max: budget, Explicit: l.explicitShrink}
 }
 
-func (l limits) forGate(set change.Set) guard.Allow {
+func (l limits) forGate(set plan.Set) policy.Allow {
 	allow := l.allow
 	allow.MaxDeletes, _ = l.deletes.Of(set.Size) // It has been checked.
 	if l.unbudgeted {
@@ -98,7 +98,7 @@ func (l limits) forGate(set change.Set) guard.Allow {
 }
 
 // afterFirstRound returns the limits of later rounds, which remove only what the first has shown and the gate has counted.
-func (l limits) afterFirstRound(first change.Set) limits {
+func (l limits) afterFirstRound(first plan.Set) limits {
 	l.allow.Approved, l.unbudgeted = first.Removals(), true
 	return l
 }

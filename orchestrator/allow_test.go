@@ -5,22 +5,22 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/guard"
-	"github.com/belay/belay/internal/inventory"
-	ot "github.com/belay/belay/internal/object/objecttest"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/inventory"
+	ot "github.com/belay/belay/internal/model/object/objecttest"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/policy"
 )
 
 func TestALaterRoundRemovesOnlyWhatTheFirstHasShown(t *testing.T) {
 	ref := ot.ConfigMap("a")
-	deleting := change.Set{Changes: []*change.Change{{Op: change.Delete, Ref: ref, Live: ot.Live(ref, "uid").Build(),
-		Risk: change.Risk{Owner: inventory.Owner{Whose: inventory.Ours}}}}}
-	gateAfter := func(first change.Set) *guard.Objection {
-		_, objection := guard.Gate(deleting, inventory.Inventory{}, limits{}.afterFirstRound(first).forGate(deleting))
+	deleting := plan.Set{Changes: []*plan.Change{{Op: plan.Delete, Ref: ref, Live: ot.Live(ref, "uid").Build(),
+		Risk: plan.Risk{Owner: inventory.Owner{Whose: inventory.Ours}}}}}
+	gateAfter := func(first plan.Set) *policy.Objection {
+		_, objection := policy.Gate(deleting, inventory.Inventory{}, limits{}.afterFirstRound(first).forGate(deleting))
 		return objection
 	}
 
 	require.Nil(t, gateAfter(deleting))
-	require.Equal(t, fault.StalePlan, gateAfter(change.Set{}).Refusal().Reason)
+	require.Equal(t, fault.StalePlan, gateAfter(plan.Set{}).Refusal().Reason)
 }

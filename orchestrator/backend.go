@@ -10,12 +10,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/backend"
-	"github.com/belay/belay/internal/bucket"
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/redact"
-	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/pulumi/service"
+	"github.com/belay/belay/internal/store/backend"
+	"github.com/belay/belay/internal/store/bucket"
 )
 
 const (
@@ -65,7 +65,7 @@ func (o *Orchestrator) resolveURL(setting, written string, redactor *redact.Reda
 }
 
 // serviceFor returns what connects to Pulumi Cloud, once for the run.
-func (o *Orchestrator) serviceFor(r *run) func(context.Context) (*service.Stack, error) {
+func (o *Orchestrator) serviceFor(r *session) func(context.Context) (*service.Stack, error) {
 	var once sync.Once
 	var stack *service.Stack
 	var err error
@@ -87,9 +87,12 @@ func (o *Orchestrator) serviceFor(r *run) func(context.Context) (*service.Stack,
 }
 
 // openBackend connects to the backend. Only a run that will write may create it.
-func (o *Orchestrator) openBackend(ctx context.Context, r *run, create bool) (bucket.Bucket, error) {
+func (o *Orchestrator) openBackend(ctx context.Context, r *session, create bool) (bucket.Bucket, error) {
 	if _, err := o.backendURL(r.redactor); err != nil {
 		return nil, err
+	}
+	if fake := o.options.fakes.backend; fake != nil {
+		return fake, nil
 	}
 	if o.config.Records == "" {
 		opened, err := o.openBucket(ctx, r, "backend", cmp.Or(o.config.Backend, defaultBackend), create)
@@ -104,7 +107,7 @@ func (o *Orchestrator) openBackend(ctx context.Context, r *run, create bool) (bu
 	return bucket.Logged(stack.Over(records), r.logger), err
 }
 
-func (o *Orchestrator) openBucket(ctx context.Context, r *run, setting, written string, create bool) (bucket.Bucket, error) {
+func (o *Orchestrator) openBucket(ctx context.Context, r *session, setting, written string, create bool) (bucket.Bucket, error) {
 	address, err := o.resolveURL(setting, written, r.redactor)
 	if err != nil {
 		return nil, err

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/model/redact"
 )
 
 func TestTheEngineGetsNoOptionThatTurnsHTTPSOff(t *testing.T) {

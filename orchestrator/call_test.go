@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/base/fault"
 )
 
 func TestHintsSpeakOfTheAPIWhereTheCommandLineCannotHelp(t *testing.T) {

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/pipeline"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -32,9 +32,9 @@ func (r *reporter) addEntryChange(op result.Op, ref object.Ref, note string) {
 }
 
 // addDropped reports the entries that a refresh has dropped. A release stands for the objects that have gone with it.
-func (r *reporter) addDropped(entries []state.Entry) {
+func (r *reporter) addDropped(entries []checkpoint.Entry) {
 	for _, e := range entries {
-		if !e.Release.IsZero() && slices.ContainsFunc(entries, func(other state.Entry) bool { return other.Ref == e.Release }) {
+		if !e.Release.IsZero() && slices.ContainsFunc(entries, func(other checkpoint.Entry) bool { return other.Ref == e.Release }) {
 			continue
 		}
 		r.addEntryChange(result.Drop, e.Ref, "it is gone")
@@ -54,8 +54,8 @@ func (r *reporter) resolve(with result.Result) {
 }
 
 // showPlan reports a change set, with no results yet.
-func (r *reporter) showPlan(set change.Set) {
-	r.show(set, func(*change.Change) result.Result { return "" })
+func (r *reporter) showPlan(set plan.Set) {
+	r.show(set, func(*plan.Change) result.Result { return "" })
 	r.spare(slices.Concat(object.Sorted(set.Declared), object.Sorted(set.Removals()))...)
 	for _, name := range set.Namespaces {
 		r.Warn("the namespace %s is not declared; deploy creates it, and leaves it there for good", name)
@@ -63,13 +63,13 @@ func (r *reporter) showPlan(set change.Set) {
 }
 
 // showJudged reports what has become of a change set.
-func (r *reporter) showJudged(set change.Set, judgement pipeline.Judged, outputs map[string]json.RawMessage) {
+func (r *reporter) showJudged(set plan.Set, judgement run.Judged, outputs map[string]json.RawMessage) {
 	r.report.Outputs = outputs
-	r.show(set, func(c *change.Change) result.Result { return result.Result(judgement.Result(c)) })
+	r.show(set, func(c *plan.Change) result.Result { return result.Result(judgement.Result(c)) })
 }
 
 // show lets a later word on an object take the place of an earlier one, from the refresh or a round before.
-func (r *reporter) show(set change.Set, resultOf func(*change.Change) result.Result) {
+func (r *reporter) show(set plan.Set, resultOf func(*plan.Change) result.Result) {
 	var changes []result.Change
 	shown := map[object.Ref]bool{}
 	for _, c := range set.Changes {
@@ -89,7 +89,7 @@ func (r *reporter) show(set change.Set, resultOf func(*change.Change) result.Res
 }
 
 // describe returns a change, and after it the deletes that the cluster makes because of it.
-func (r *reporter) describe(c *change.Change) []result.Change {
+func (r *reporter) describe(c *plan.Change) []result.Change {
 	reported := changeOf(result.Op(c.Op), c.Ref, c.Release)
 	reported.Note, reported.Hook, reported.Cluster = c.Note, c.Hook, c.Cluster
 	reported.Workload, reported.Restarts, reported.Object = cmp.Or(c.Workload, c.From), c.Restarts(), r.content(c)
@@ -122,7 +122,7 @@ func (r *reporter) describe(c *change.Change) []result.Change {
 }
 
 // describeDrift reports each field from the deployed value to the live one.
-func (r *reporter) describeDrift(op result.Op, findings []pipeline.Finding) []result.Change {
+func (r *reporter) describeDrift(op result.Op, findings []run.Finding) []result.Change {
 	var changes []result.Change
 	for _, finding := range findings {
 		reported := changeOf(op, finding.Ref, finding.Release)

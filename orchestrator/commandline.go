@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
 )
 
 // commandLine is a verb as the user has typed it, or would have. Hints start from it, so that none suggests more than

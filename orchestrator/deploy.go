@@ -5,11 +5,12 @@ import (
 	"context"
 	"time"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/grace"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/grace"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -47,12 +48,12 @@ func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*resu
 	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
 		rerunFailed: options.RerunFailed, regenerate: options.Regenerate, failFast: options.FailFast,
 		undoOnFailure: options.UndoOnFailure}
-	return o.do(ctx, asked.typed("deploy").withFlag("--plan", options.Plan), func(ctx context.Context, r *run) error {
+	return o.do(ctx, asked.typed("deploy").withFlag("--plan", options.Plan), func(ctx context.Context, r *session) error {
 		return o.deploy(ctx, r, asked, options.Plan)
 	})
 }
 
-func (o *Orchestrator) deploy(ctx context.Context, r *run, asked request, planFile string) error {
+func (o *Orchestrator) deploy(ctx context.Context, r *session, asked request, planFile string) error {
 	o, asked, err := o.settle(ctx, r, asked, planFile)
 	if err != nil {
 		return err
@@ -72,7 +73,7 @@ func (o *Orchestrator) deploy(ctx context.Context, r *run, asked request, planFi
 }
 
 // deploy is the pipeline from prove to commit.
-func (s held) deploy(ctx context.Context, from source.Source, loaded ledger.Records, asked request) error {
+func (s held) deploy(ctx context.Context, from source.Source, loaded stored.Stack, asked request) error {
 	// What a dead run has left is judged first.
 	records, err := s.proveAndRecover(ctx, loaded)
 	if err != nil {
@@ -112,8 +113,8 @@ func (s held) deploy(ctx context.Context, from source.Source, loaded ledger.Reco
 
 // propose returns the first proposal, with the guarded refresh before or after it.
 func (s held) propose(
-	ctx context.Context, from source.Source, records ledger.Records, limits limits, saved savedPlan,
-) (proposal *source.Proposal, _ ledger.Records, err error) {
+	ctx context.Context, from source.Source, records stored.Stack, limits limits, saved savedPlan,
+) (proposal *source.Proposal, _ stored.Stack, err error) {
 	if from.ProposesFromState() {
 		if records, err = s.store.WithKey(ctx, records); err != nil {
 			return nil, records, err
@@ -139,15 +140,15 @@ func (s held) propose(
 
 // apply is gate, journal and execute, and then conclude.
 func (s held) apply(
-	ctx context.Context, proposal *source.Proposal, records ledger.Records, limits limits,
-) (ledger.Records, error) {
+	ctx context.Context, proposal *source.Proposal, records stored.Stack, limits limits,
+) (stored.Stack, error) {
 	whole := proposal.Whole()
 	s.run.showPlan(whole)
-	permits, err := pipeline.Gate(proposal, limits.forGate(whole))
+	permits, err := run.Gate(proposal, limits.forGate(whole))
 	if err != nil {
 		return records, err
 	}
-	if err := pipeline.CheckNeeds(ctx, proposal); err != nil {
+	if err := run.CheckNeeds(ctx, proposal); err != nil {
 		return records, err
 	}
 	if limits.asks() && len(whole.Visible()) > 0 {
@@ -173,10 +174,10 @@ func (s held) apply(
 }
 
 // conclude is observe, judge and commit. It returns no error only if the cluster is as declared.
-func (s held) conclude(ctx context.Context, executed pipeline.Executed) (ledger.Records, error) {
+func (s held) conclude(ctx context.Context, executed run.Executed) (stored.Stack, error) {
 	observed, err := s.steps.Observe(ctx, executed)
 	if err != nil {
-		return ledger.Records{}, s.run.unrecorded(executed, err)
+		return stored.Stack{}, s.run.unrecorded(executed, err)
 	}
 
 	judgement := observed.Judge()
@@ -184,7 +185,7 @@ func (s held) conclude(ctx context.Context, executed pipeline.Executed) (ledger.
 
 	next, err := s.steps.Settle(ctx, observed, judgement)
 	if err == nil {
-		next, err = s.store.Commit(ctx, ledger.Commit{Records: next, After: "after " + s.run.typed.verb})
+		next, err = s.store.Commit(ctx, store.Commit{Stack: next, After: "after " + s.run.typed.verb})
 	}
 	if err != nil {
 		return next, s.run.unrecorded(executed, err)

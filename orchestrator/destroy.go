@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -20,10 +20,10 @@ type DestroyOptions struct {
 // and it is free to go to another cluster.
 func (o *Orchestrator) Destroy(ctx context.Context, options DestroyOptions) (*result.Report, error) {
 	asked := request{allow: Allow{Delete: options.AllowDelete}, only: options.Only}
-	return o.do(ctx, asked.typed("destroy"), func(ctx context.Context, r *run) error { return o.destroy(ctx, r, asked) })
+	return o.do(ctx, asked.typed("destroy"), func(ctx context.Context, r *session) error { return o.destroy(ctx, r, asked) })
 }
 
-func (o *Orchestrator) destroy(ctx context.Context, r *run, asked request) error {
+func (o *Orchestrator) destroy(ctx context.Context, r *session, asked request) error {
 	limits, err := o.limits(asked.allow)
 	if err != nil {
 		return err

@@ -5,11 +5,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/pipeline"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -18,16 +19,16 @@ import (
 // Drift is an outcome, not an error. If a deploy overlaps the scan and might explain it, the error matches result.ErrLocked.
 func (o *Orchestrator) Drift(ctx context.Context) (*result.Report, error) {
 	typed := commandLine{verb: "drift", readOnly: true}
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.drift(ctx, r, false) })
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.drift(ctx, r, false) })
 }
 
 // Health is Drift, with the outcome result.Drifted also if an object is not ready.
 func (o *Orchestrator) Health(ctx context.Context) (*result.Report, error) {
 	typed := commandLine{verb: "drift", args: []string{"--health"}, readOnly: true}
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.drift(ctx, r, true) })
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.drift(ctx, r, true) })
 }
 
-func (o *Orchestrator) drift(ctx context.Context, r *run, health bool) error {
+func (o *Orchestrator) drift(ctx context.Context, r *session, health bool) error {
 	steps, err := o.pipeline(r)
 	if err != nil {
 		return err
@@ -54,7 +55,7 @@ func (o *Orchestrator) drift(ctx context.Context, r *run, health bool) error {
 	}
 
 	r.Phase("preflight")
-	if err := cmp.Or(steps.Target.Prove(ctx, pipeline.WithDropped(records, drops)), records.RequireState()); err != nil {
+	if err := cmp.Or(steps.Target.Prove(ctx, run.WithDropped(records, drops)), records.RequireState()); err != nil {
 		if len(drops) > 0 {
 			r.Warn("the proof also looked for %s that plain Pulumi has dropped from the state, the last in %s; "+
 				"if the cluster is the right one and has lost them, run pulumi up",
@@ -78,7 +79,7 @@ func (o *Orchestrator) drift(ctx context.Context, r *run, health bool) error {
 	return nil
 }
 
-func (r *reporter) showScan(scan pipeline.Scan) {
+func (r *reporter) showScan(scan run.Scan) {
 	r.report.Changes = append(r.report.Changes, r.describeDrift(result.Changed, scan.Findings)...)
 	r.report.Changes = append(r.report.Changes, r.describeDrift(result.Unready, scan.Unready)...)
 	r.showLost(scan.Lost)
@@ -95,7 +96,7 @@ func (r *reporter) showScan(scan pipeline.Scan) {
 	}
 }
 
-func (o *Orchestrator) showHandEdits(r *run, edits []pipeline.Finding) {
+func (o *Orchestrator) showHandEdits(r *session, edits []run.Finding) {
 	if len(edits) == 0 {
 		return
 	}
@@ -115,7 +116,7 @@ func (o *Orchestrator) showHandEdits(r *run, edits []pipeline.Finding) {
 	r.Warn("these were set by hand, and no deploy changes them. %s:%s", remedy, text.Bullets(places))
 }
 
-func (o *Orchestrator) ownersDrops(ctx context.Context, store *ledger.Reader, records ledger.Records) ([]ledger.Drop, error) {
+func (o *Orchestrator) ownersDrops(ctx context.Context, store *store.Reader, records stored.Stack) ([]store.Drop, error) {
 	if !o.isShared() || records.State == nil {
 		return nil, nil
 	}
@@ -123,7 +124,7 @@ func (o *Orchestrator) ownersDrops(ctx context.Context, store *ledger.Reader, re
 }
 
 // showLost names the rollback to before the first of the drops, which come newest first.
-func (r *reporter) showLost(lost []ledger.Drop) {
+func (r *reporter) showLost(lost []store.Drop) {
 	if len(lost) == 0 {
 		return
 	}
@@ -136,7 +137,7 @@ func (r *reporter) showLost(lost []ledger.Drop) {
 
 // checkOverlap raises no alarm over differences that a deploy may have made while the scan ran.
 func (o *Orchestrator) checkOverlap(
-	ctx context.Context, r *run, store *ledger.Reader, runsBefore []ledger.Run, scan pipeline.Scan,
+	ctx context.Context, r *session, store *store.Reader, runsBefore []store.Run, scan run.Scan,
 ) error {
 	other, err := o.overlapping(ctx, store, runsBefore)
 	switch {
@@ -154,7 +155,7 @@ func (o *Orchestrator) checkOverlap(
 }
 
 // overlapping names the run that may have changed the cluster since runsBefore was read, or returns "".
-func (o *Orchestrator) overlapping(ctx context.Context, store *ledger.Reader, runsBefore []ledger.Run) (string, error) {
+func (o *Orchestrator) overlapping(ctx context.Context, store *store.Reader, runsBefore []store.Run) (string, error) {
 	// A dead run's lease stays until the next run, and must not mute drift all that time.
 	running, err := store.Running(ctx, applyingVerbs()...)
 	if err != nil {

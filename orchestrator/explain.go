@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/orchestrator/result"
 )
 
 // explain gives every error its class, a word on what has changed, and a next step.
-func (o *Orchestrator) explain(ctx context.Context, r *run, err error) *result.Error {
+func (o *Orchestrator) explain(ctx context.Context, r *session, err error) *result.Error {
 	if r.report.Undo != nil {
 		ctx = context.WithoutCancel(ctx) // An interrupt is then the undo's error. The deploy had failed before.
 	}
@@ -32,7 +32,7 @@ func (o *Orchestrator) explain(ctx context.Context, r *run, err error) *result.E
 }
 
 // word gives an error its class and a next step, and masks its secrets.
-func (o *Orchestrator) word(ctx context.Context, r *run, typed commandLine, err error) *result.Error {
+func (o *Orchestrator) word(ctx context.Context, r *session, typed commandLine, err error) *result.Error {
 	known := fault.Of(err)
 	if ctx.Err() != nil {
 		known = interruption(ctx, err)
@@ -59,7 +59,7 @@ func interruption(ctx context.Context, err error) *fault.Error {
 	return stopped
 }
 
-func (r *run) effect(reason fault.Reason) string {
+func (r *session) effect(reason fault.Reason) string {
 	switch undo := r.report.Undo; {
 	case undo != nil && undo.Error != nil:
 		return fmt.Sprintf("The undo to revision %d has failed too: %s\nWhat either has applied stays in the cluster.",

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -17,17 +17,17 @@ type ExportOptions struct {
 // Export puts the state in the report as `pulumi stack export` prints it, with secrets encrypted. It needs no cluster.
 func (o *Orchestrator) Export(ctx context.Context, options ExportOptions) (*result.Report, error) {
 	typed := commandLine{verb: "export", readOnly: true}.withFlag("--snapshot", options.Snapshot)
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error {
-		store, err := o.openToRead(ctx, r)
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error {
+		storage, err := o.openToRead(ctx, r)
 		if err != nil {
 			return err
 		}
 
-		records := ledger.Records{Name: o.name}
+		records := stored.Stack{Name: o.name}
 		if options.Snapshot != "" {
-			records.State, _, err = store.Snapshot(ctx, options.Snapshot)
+			records.State, _, err = storage.Snapshot(ctx, options.Snapshot)
 		} else {
-			records.State, err = store.State(ctx)
+			records.State, err = storage.State(ctx)
 		}
 		if err := cmp.Or(err, records.RequireState()); err != nil {
 			return err

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -17,7 +17,7 @@ func (o *Orchestrator) afterwards(ctx context.Context, stack held, asked request
 	}
 
 	r := stack.run
-	if good := stack.recorder.LastGood(); stack.recorder.ID() != 0 && !good.Empty && !o.isProgram(ledger.History{good}) {
+	if good := stack.recorder.LastGood(); stack.recorder.ID() != 0 && !good.Empty && !o.isProgram(store.History{good}) {
 		r.wayBack = good.ID
 	}
 	// Someone who interrupts a run wants it to stop, and one that has lost its lease must.
@@ -45,7 +45,7 @@ func (o *Orchestrator) afterwards(ctx context.Context, stack held, asked request
 	return failure
 }
 
-func (o *Orchestrator) recallLastGood(ctx context.Context, r *run, store *ledger.Reader) (recalled, error) {
+func (o *Orchestrator) recallLastGood(ctx context.Context, r *session, store *store.Reader) (recalled, error) {
 	history, err := store.History(ctx)
 	switch {
 	case err != nil:
@@ -75,8 +75,8 @@ func (o *Orchestrator) undoAtOnce(ctx context.Context, stack held, earlier recal
 
 	// A name that the deploy was given is good for putting the old object back, but not for deleting the new one.
 	earlier.undo.Automatic = true
-	earlier.undo.Precious = func(c *change.Change) bool {
-		if c.Op != change.Delete && c.Ref.Matches(asked.limits.allow.Delete...) {
+	earlier.undo.Precious = func(c *plan.Change) bool {
+		if c.Op != plan.Delete && c.Ref.Matches(asked.limits.allow.Delete...) {
 			return false
 		}
 		return inv.IsPrecious(c.Ref) || c.DependentsUnknown != ""

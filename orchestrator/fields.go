@@ -6,16 +6,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/drift"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/orchestrator/result"
 )
 
 // fields words some differences from the live values to the wanted ones, with no secret in them. versions holds what is known of
 // the whole object, since a password may give itself away in one field and be repeated in another.
-func (r *reporter) fields(diffs []drift.Diff, account change.Account, versions ...*object.Object) []result.Field {
+func (r *reporter) fields(diffs []diff.Diff, account plan.Account, versions ...*object.Object) []result.Field {
 	if len(diffs) == 0 {
 		return []result.Field{}
 	}
@@ -33,7 +33,7 @@ func (r *reporter) fields(diffs []drift.Diff, account change.Account, versions .
 	return fields
 }
 
-func fieldOf(d drift.Diff, account change.Account, masks redact.Masks) result.Field {
+func fieldOf(d diff.Diff, account plan.Account, masks redact.Masks) result.Field {
 	field := result.Field{Path: masks.Name(d.Path.String()), Secret: account.Secret && object.Confidential(d.Path[0].Field)}
 	if len(d.Owners) > 0 {
 		field.Manager, field.Time = d.Owners[0].Manager, d.Owners[0].Time
@@ -54,8 +54,8 @@ func fieldOf(d drift.Diff, account change.Account, masks redact.Masks) result.Fi
 }
 
 // content returns what a new object holds besides its identity, with no secret in it.
-func (r *reporter) content(c *change.Change) json.RawMessage {
-	if c.Op != change.Create && c.Hook == "" || c.Content == nil {
+func (r *reporter) content(c *plan.Change) json.RawMessage {
+	if c.Op != plan.Create && c.Hook == "" || c.Content == nil {
 		return nil
 	}
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/helm"
+	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/orchestrator/result"
 )
 

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -25,10 +25,10 @@ type ForgetOptions struct {
 // Forget drops entries from the state, behind a snapshot, and leaves their objects alone. It needs no cluster.
 func (o *Orchestrator) Forget(ctx context.Context, options ForgetOptions) (*result.Report, error) {
 	typed := commandLine{verb: "forget", args: options.Objects}.withEach("--only", options.Only)
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.forget(ctx, r, options) })
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.forget(ctx, r, options) })
 }
 
-func (o *Orchestrator) forget(ctx context.Context, r *run, options ForgetOptions) error {
+func (o *Orchestrator) forget(ctx context.Context, r *session, options ForgetOptions) error {
 	names, err := parseRefs(options.Objects)
 	if err := cmp.Or(err, o.requireOwn()); err != nil {
 		return err
@@ -64,7 +64,7 @@ func (o *Orchestrator) forget(ctx context.Context, r *run, options ForgetOptions
 
 	next := records.Without(chosen)
 	if len(names) == 0 {
-		next.State, next.Intent, next.Identity = next.State.WithPending(nil), nil, next.Identity.Unbound()
+		next.State, next.Journal, next.Identity = next.State.WithPending(nil), nil, next.Identity.Unbound()
 	}
 	if err := stack.commitEdit(ctx, next); err != nil {
 		return err
@@ -75,7 +75,7 @@ func (o *Orchestrator) forget(ctx context.Context, r *run, options ForgetOptions
 }
 
 // entriesOf returns the objects and releases that some workloads have deployed. It has at least one for each.
-func entriesOf(records ledger.Records, workloads []string) ([]object.Ref, error) {
+func entriesOf(records stored.Stack, workloads []string) ([]object.Ref, error) {
 	var refs []object.Ref
 	for _, name := range workloads {
 		before := len(refs)
@@ -94,7 +94,7 @@ func entriesOf(records ledger.Records, workloads []string) ([]object.Ref, error)
 }
 
 // choose returns the entries that are named, or with no names, all.
-func choose(records ledger.Records, names []object.Ref) (map[object.Ref]bool, error) {
+func choose(records stored.Stack, names []object.Ref) (map[object.Ref]bool, error) {
 	known := map[object.Ref]bool{}
 	for ref := range records.State.Resources() {
 		known[ref] = true
@@ -106,8 +106,8 @@ func choose(records ledger.Records, names []object.Ref) (map[object.Ref]bool, er
 		}
 	}
 	// Recovery would give these an entry again.
-	if records.Intent != nil {
-		for _, pending := range records.Intent.Pending {
+	if records.Journal != nil {
+		for _, pending := range records.Journal.Pending {
 			known[cmp.Or(pending.Release, pending.Ref)] = true
 		}
 	}

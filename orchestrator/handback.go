@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/inventory"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -17,7 +17,7 @@ import (
 func (o *Orchestrator) handBack(ctx context.Context, dryRun bool) (*result.Report, error) {
 	typed := commandLine{verb: "adopt", args: []string{"--undo"}, readOnly: dryRun}
 	if dryRun {
-		return o.do(ctx, typed.with("--dry-run"), func(ctx context.Context, r *run) error {
+		return o.do(ctx, typed.with("--dry-run"), func(ctx context.Context, r *session) error {
 			_, records, err := o.read(ctx, r)
 			if err != nil {
 				return err
@@ -33,7 +33,7 @@ func (o *Orchestrator) handBack(ctx context.Context, dryRun bool) (*result.Repor
 	return o.do(ctx, typed, o.commitHandBack)
 }
 
-func (o *Orchestrator) commitHandBack(ctx context.Context, r *run) error {
+func (o *Orchestrator) commitHandBack(ctx context.Context, r *session) error {
 	steps, err := o.adoptionSteps(r)
 	if err != nil {
 		return err
@@ -42,7 +42,7 @@ func (o *Orchestrator) commitHandBack(ctx context.Context, r *run) error {
 	if err != nil {
 		return err
 	}
-	if records.Intent != nil {
+	if records.Journal != nil {
 		if records, err = stack.proveAndRecover(ctx, records); err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ func (o *Orchestrator) commitHandBack(ctx context.Context, r *run) error {
 }
 
 // checkHandBack says how many objects there are to hand back, or returns "" if there are none.
-func (o *Orchestrator) checkHandBack(r *run, records ledger.Records) (string, error) {
+func (o *Orchestrator) checkHandBack(r *session, records stored.Stack) (string, error) {
 	if err := records.RequireState(); err != nil {
 		return "", err
 	}
@@ -76,7 +76,7 @@ func (o *Orchestrator) checkHandBack(r *run, records ledger.Records) (string, er
 		return "", nil
 	}
 
-	ofWorkloads := func(e state.Entry) bool {
+	ofWorkloads := func(e checkpoint.Entry) bool {
 		return e.IsRecord() || o.hasWorkloads() && e.IsKubernetes() && e.URN == o.name.URN(e.Type, e.Ref.ID())
 	}
 	if slices.ContainsFunc(records.State.Entries, ofWorkloads) {

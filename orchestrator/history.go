@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/seal"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -20,15 +20,15 @@ type HistoryOptions struct {
 // History reports the deploys, undos and destroys that have changed something, newest first. It needs no cluster.
 func (o *Orchestrator) History(ctx context.Context, options HistoryOptions) (*result.Report, error) {
 	typed := commandLine{verb: "history", readOnly: true}.withNumber("--revision", options.Revision)
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.history(ctx, r, options.Revision) })
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.history(ctx, r, options.Revision) })
 }
 
-func (o *Orchestrator) history(ctx context.Context, r *run, id int) error {
-	store, err := o.openToRead(ctx, r)
+func (o *Orchestrator) history(ctx context.Context, r *session, id int) error {
+	storage, err := o.openToRead(ctx, r)
 	if err != nil {
 		return err
 	}
-	history, err := store.History(ctx)
+	history, err := storage.History(ctx)
 	if err != nil {
 		return err
 	}
@@ -39,10 +39,10 @@ func (o *Orchestrator) history(ctx context.Context, r *run, id int) error {
 		if err != nil {
 			return err
 		}
-		shown = ledger.History{revision}
+		shown = store.History{revision}
 	}
 	for _, revision := range shown {
-		if err := r.addRevision(ctx, store, revision); err != nil {
+		if err := r.addRevision(ctx, storage, revision); err != nil {
 			return err
 		}
 	}
@@ -56,10 +56,10 @@ func (o *Orchestrator) history(ctx context.Context, r *run, id int) error {
 	default:
 		r.summarize("%s", text.Count(len(history), "revision"))
 	}
-	return warnIfUnderWay(ctx, r, store, history.Newest())
+	return warnIfUnderWay(ctx, r, storage, history.Newest())
 }
 
-func findRevision(history ledger.History, id int) (ledger.Revision, error) {
+func findRevision(history store.History, id int) (store.Revision, error) {
 	revision := history.Find(id)
 	if revision.ID == 0 {
 		return revision, fault.New(fault.Input, "there is no revision %d", id).WithHint("List them with %s.", fault.Run("history"))
@@ -67,7 +67,7 @@ func findRevision(history ledger.History, id int) (ledger.Revision, error) {
 	return revision, nil
 }
 
-func (r *reporter) addRevision(ctx context.Context, store *ledger.Reader, revision ledger.Revision) error {
+func (r *reporter) addRevision(ctx context.Context, store *store.Reader, revision store.Revision) error {
 	entry, err := store.Entry(ctx, revision)
 	if errors.Is(err, seal.ErrDamaged) {
 		r.Warn("%v", err)
@@ -82,11 +82,11 @@ func (r *reporter) addRevision(ctx context.Context, store *ledger.Reader, revisi
 	return nil
 }
 
-func warnIfUnderWay(ctx context.Context, r *run, store *ledger.Reader, newest ledger.Revision) error {
-	if newest.Outcome != ledger.Unfinished {
+func warnIfUnderWay(ctx context.Context, r *session, storage *store.Reader, newest store.Revision) error {
+	if newest.Outcome != store.Unfinished {
 		return nil
 	}
-	holder, err := store.Holder(ctx)
+	holder, err := storage.Holder(ctx)
 	if holder != nil && holder.Command == newest.Command {
 		r.Warn("revision %d may still be under way: the stack is held by %s", newest.ID, holder)
 	}

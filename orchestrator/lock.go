@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/render"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/source/helm"
+	"github.com/belay/belay/internal/source/render"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -27,13 +27,13 @@ type LockOptions struct {
 // Where that file exists, every verb renders just those charts, or refuses.
 func (o *Orchestrator) Lock(ctx context.Context, options LockOptions) (*result.Report, error) {
 	typed := commandLine{verb: "lock", readOnly: true}.withSwitch("--update", options.Update)
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.lock(ctx, r, options.Update) })
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.lock(ctx, r, options.Update) })
 }
 
 // namesChart has the settings that say where a chart is.
 var namesChart = regexp.MustCompile(`\.helm\.(chart|repo|version|caFile|usernameEnv|passwordEnv)$`)
 
-func (o *Orchestrator) lock(ctx context.Context, r *run, update bool) error {
+func (o *Orchestrator) lock(ctx context.Context, r *session, update bool) error {
 	if err := o.requireVars(namesChart.MatchString); err != nil {
 		return err
 	}

@@ -11,57 +11,58 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/belay/belay/internal/lease"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/lease"
 	"github.com/belay/belay/orchestrator/result"
 )
 
 const defaultKeep = 30
 
-func (o *Orchestrator) openLedger(ctx context.Context, r *run, create bool) (*ledger.Reader, error) {
+func (o *Orchestrator) openLedger(ctx context.Context, r *session, create bool) (*store.Reader, error) {
 	opened, err := o.openBackend(ctx, r, create)
 	if err != nil {
 		return nil, err
 	}
 
-	return ledger.Open(opened, r.keyring, ledger.Settings{
+	return store.Open(opened, r.keyring, store.Settings{
 		Name: o.name, SecretsProvider: o.config.SecretsProvider, Keep: cmp.Or(o.config.Snapshots.Keep, defaultKeep),
 		External: o.isShared(), Given: o.givenKey(ctx, r), Timing: lease.DefaultTiming(),
 	}, r), nil
 }
 
 // openToRead is how a verb starts that takes no lease.
-func (o *Orchestrator) openToRead(ctx context.Context, r *run) (*ledger.Reader, error) {
+func (o *Orchestrator) openToRead(ctx context.Context, r *session) (*store.Reader, error) {
 	return o.openLedger(ctx, r, false)
 }
 
 // read opens the backend, and loads the stack's records.
-func (o *Orchestrator) read(ctx context.Context, r *run) (*ledger.Reader, ledger.Records, error) {
+func (o *Orchestrator) read(ctx context.Context, r *session) (*store.Reader, stored.Stack, error) {
 	r.Phase("load")
-	store, err := o.openToRead(ctx, r)
+	storage, err := o.openToRead(ctx, r)
 	if err != nil {
-		return nil, ledger.Records{}, err
+		return nil, stored.Stack{}, err
 	}
 
-	records, err := store.Load(ctx)
+	records, err := storage.Load(ctx)
 	r.spare(object.Sorted(records.State.Resources())...)
 	if err == nil && records.State == nil && !o.isLocal() {
-		err = store.WarnIfUnused(ctx)
+		err = storage.WarnIfUnused(ctx)
 	}
-	return store, records, cmp.Or(err, o.requireStack(records))
+	return storage, records, cmp.Or(err, o.requireStack(records))
 }
 
 // openToWrite opens the backend, and holds the lease until the verb ends. Losing it stops the verb.
-func (o *Orchestrator) openToWrite(ctx context.Context, r *run) (*ledger.Writer, error) {
+func (o *Orchestrator) openToWrite(ctx context.Context, r *session) (*store.Writer, error) {
 	r.Phase("lease")
 	reader, err := o.openLedger(ctx, r, true)
 	if err != nil {
 		return nil, err
 	}
 
-	claim := ledger.Claim{Who: o.who(), Command: r.typed.verb, Wait: o.options.LockTimeout, Lost: r.loseLease}
+	claim := store.Claim{Who: o.who(), Command: r.typed.verb, Wait: o.options.LockTimeout, Lost: r.loseLease}
 	store, err := reader.Acquire(ctx, claim)
 	if store != nil {
 		r.store = store
@@ -72,28 +73,28 @@ func (o *Orchestrator) openToWrite(ctx context.Context, r *run) (*ledger.Writer,
 
 // held is the steps on a stack whose lease the run holds.
 type held struct {
-	run   *run
-	steps pipeline.Pipeline
-	store *ledger.Writer
+	run   *session
+	steps run.Pipeline
+	store *store.Writer
 	// recorder is for the verbs that change a cluster.
-	recorder *pipeline.Recorder
+	recorder *run.Recorder
 }
 
 // acquire takes the lease, and loads the stack's records.
-func (o *Orchestrator) acquire(ctx context.Context, r *run, steps pipeline.Pipeline) (held, ledger.Records, error) {
-	store, err := o.openToWrite(ctx, r)
+func (o *Orchestrator) acquire(ctx context.Context, r *session, steps run.Pipeline) (held, stored.Stack, error) {
+	storage, err := o.openToWrite(ctx, r)
 	if err != nil {
-		return held{}, ledger.Records{}, err
+		return held{}, stored.Stack{}, err
 	}
 
 	r.Phase("load")
-	records, err := store.Load(ctx)
+	records, err := storage.Load(ctx)
 	r.spare(object.Sorted(records.State.Resources())...)
-	return held{run: r, steps: steps, store: store}, records, cmp.Or(err, o.requireStack(records))
+	return held{run: r, steps: steps, store: storage}, records, cmp.Or(err, o.requireStack(records))
 }
 
 // confirmAndProve asks whether to go on, and then proves the cluster again, since the answer may have taken any time.
-func (s held) confirmAndProve(ctx context.Context, records ledger.Records, question string) error {
+func (s held) confirmAndProve(ctx context.Context, records stored.Stack, question string) error {
 	if err := s.run.confirm(ctx, "%s", question); err != nil || s.run.ask == nil {
 		return err
 	}
@@ -102,10 +103,10 @@ func (s held) confirmAndProve(ctx context.Context, records ledger.Records, quest
 }
 
 // commitEdit stores records that a verb has edited without touching the cluster, between two snapshots.
-func (s held) commitEdit(ctx context.Context, next ledger.Records) error {
+func (s held) commitEdit(ctx context.Context, next stored.Stack) error {
 	s.run.Phase("snapshot")
 	verb := s.run.typed.verb
-	if _, err := s.store.Commit(ctx, ledger.Commit{Records: next, Before: "before " + verb, After: "after " + verb}); err != nil {
+	if _, err := s.store.Commit(ctx, store.Commit{Stack: next, Before: "before " + verb, After: "after " + verb}); err != nil {
 		return err
 	}
 	s.run.resolve(result.ResultApplied)
@@ -113,7 +114,7 @@ func (s held) commitEdit(ctx context.Context, next ledger.Records) error {
 }
 
 // release tidies up and gives the lease back. What fails here does not change the outcome.
-func (o *Orchestrator) release(ctx context.Context, r *run, store *ledger.Writer) {
+func (o *Orchestrator) release(ctx context.Context, r *session, store *store.Writer) {
 	r.Phase("release")
 	ended := o.runOf(ctx, r)
 	ended.Outcome = string(r.report.Outcome)
@@ -125,11 +126,11 @@ func (o *Orchestrator) release(ctx context.Context, r *run, store *ledger.Writer
 }
 
 // runOf describes a run that has not ended yet.
-func (o *Orchestrator) runOf(ctx context.Context, r *run) ledger.Run {
+func (o *Orchestrator) runOf(ctx context.Context, r *session) store.Run {
 	if r.commit == nil {
 		r.commit = ptr.To(o.commit(ctx))
 	}
-	return ledger.Run{Command: r.typed.verb, Who: o.who(), Time: r.report.Started.UTC().Truncate(time.Second), Commit: *r.commit}
+	return store.Run{Command: r.typed.verb, Who: o.who(), Time: r.report.Started.UTC().Truncate(time.Second), Commit: *r.commit}
 }
 
 func (o *Orchestrator) who() string {

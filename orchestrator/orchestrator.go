@@ -19,8 +19,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -66,6 +66,8 @@ type Options struct {
 	PolicyPacks, PolicyPackConfigs []string
 	// EngineEvents gets the events of each refresh, preview and update, one at a time. The engine waits for it.
 	EngineEvents func(apitype.EngineEvent)
+
+	fakes fakes
 }
 
 // Orchestrator runs verbs on one stack.
@@ -74,7 +76,7 @@ type Orchestrator struct {
 	written, config *config.Config
 	stack           config.Stack
 	vars            config.Resolved
-	name            state.Name
+	name            checkpoint.Name
 	options         Options
 	// fleet is set on one of a Fleet's.
 	fleet *fleetShare
@@ -105,7 +107,7 @@ func New(cfg *config.Config, stack string, options Options) (*Orchestrator, erro
 		options.Env = os.Environ()
 	}
 	options.PreflightTimeout = cmp.Or(options.PreflightTimeout, time.Minute)
-	return Orchestrator{written: cfg, name: state.Name{Project: cfg.Project, Stack: stack}, options: options}.resolved(nil)
+	return Orchestrator{written: cfg, name: checkpoint.Name{Project: cfg.Project, Stack: stack}, options: options}.resolved(nil)
 }
 
 func (o *Orchestrator) lookupEnv(name string) (string, bool) {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -22,16 +22,16 @@ func (o *Orchestrator) Outputs(ctx context.Context, options OutputsOptions) (*re
 	if options.ShowSecrets {
 		typed = typed.with("--show-secrets")
 	}
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.outputs(ctx, r, options) })
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.outputs(ctx, r, options) })
 }
 
-func (o *Orchestrator) outputs(ctx context.Context, r *run, options OutputsOptions) error {
-	store, err := o.openToRead(ctx, r)
+func (o *Orchestrator) outputs(ctx context.Context, r *session, options OutputsOptions) error {
+	storage, err := o.openToRead(ctx, r)
 	if err != nil {
 		return err
 	}
-	records := ledger.Records{Name: o.name}
-	records.State, err = store.State(ctx)
+	records := stored.Stack{Name: o.name}
+	records.State, err = storage.State(ctx)
 	if err := cmp.Or(err, records.RequireState()); err != nil {
 		return err
 	}

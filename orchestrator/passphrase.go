@@ -10,16 +10,20 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/backend"
-	"github.com/belay/belay/internal/durable"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/seal"
-	"github.com/belay/belay/internal/secrets"
+	"github.com/belay/belay/internal/base/durable"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/backend"
+	"github.com/belay/belay/internal/store/secrets"
 )
 
-func (o *Orchestrator) keyring(r *run) *secrets.Keyring {
+func (o *Orchestrator) keyring(r *session) seal.Keyring {
+	if fake := o.options.fakes.keyring; fake != nil {
+		return fake
+	}
+
 	keyring := &secrets.Keyring{Passphrase: func(create bool) (string, error) { return o.passphrase(r, create) }}
 	if o.config.Records == "" {
 		return keyring
@@ -37,13 +41,18 @@ func (o *Orchestrator) keyring(r *run) *secrets.Keyring {
 
 // deriveAhead has the key derived from the passphrase while the workloads are read. It only fills the keyring: what goes wrong
 // is met again, and reported, by the load. It asks no backend but a folder, since the input has yet to be checked.
-func (o *Orchestrator) deriveAhead(ctx context.Context, r *run) {
+func (o *Orchestrator) deriveAhead(ctx context.Context, r *session) {
 	address, err := o.backendURL(r.redactor)
 	if _, isFolder := backend.Dir(address); err != nil || !isFolder || !o.hasWorkloads() {
 		return
 	}
 
-	name, keyring, mayCreate := o.name, r.keyring, !r.typed.readOnly && o.config.SecretsProvider == ""
+	keyring, derives := r.keyring.(*secrets.Keyring)
+	if !derives {
+		return
+	}
+
+	name, mayCreate := o.name, !r.typed.readOnly && o.config.SecretsProvider == ""
 	go func() {
 		folder, err := backend.Open(ctx, address, false)
 		if err != nil {
@@ -51,7 +60,7 @@ func (o *Orchestrator) deriveAhead(ctx context.Context, r *run) {
 		}
 		defer folder.Close()
 
-		switch provider, err := ledger.BaselineKey(ctx, folder, name); {
+		switch provider, err := store.BaselineKey(ctx, folder, name); {
 		case err != nil:
 		case provider.Type == secrets.TypePassphrase:
 			_, _ = keyring.Open(ctx, provider)

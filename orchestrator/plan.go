@@ -3,9 +3,10 @@ package orchestrator
 import (
 	"context"
 
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/pipeline"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -29,10 +30,10 @@ func (o *Orchestrator) Plan(ctx context.Context, options PlanOptions) (*result.R
 		rerunFailed: options.RerunFailed, regenerate: options.Regenerate}
 	typed := asked.typed("plan").withFlag("--out", options.Out)
 	typed.readOnly = true
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.plan(ctx, r, asked, options.Out) })
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.plan(ctx, r, asked, options.Out) })
 }
 
-func (o *Orchestrator) plan(ctx context.Context, r *run, asked request, out string) error {
+func (o *Orchestrator) plan(ctx context.Context, r *session, asked request, out string) error {
 	o, asked, err := o.settle(ctx, r, asked, "")
 	if err != nil {
 		return err
@@ -51,16 +52,16 @@ func (o *Orchestrator) plan(ctx context.Context, r *run, asked request, out stri
 
 // planner is the steps on a stack whose lease the run does not hold.
 type planner struct {
-	run   *run
-	steps pipeline.Pipeline
-	store *ledger.Reader
+	run   *session
+	steps run.Pipeline
+	store *store.Reader
 	// out is the file to save the plan in, if any, and restores the revision that it is an undo to.
 	out      string
 	restores int
 }
 
 // plan is the pipeline from prove to gate.
-func (p planner) plan(ctx context.Context, from source.Source, loaded ledger.Records, asked request) error {
+func (p planner) plan(ctx context.Context, from source.Source, loaded stored.Stack, asked request) error {
 	r, steps, limits := p.run, p.steps, asked.limits
 	r.Phase("preflight")
 	if err := steps.Target.Prove(ctx, loaded); err != nil {
@@ -87,7 +88,7 @@ func (p planner) plan(ctx context.Context, from source.Source, loaded ledger.Rec
 	if err := steps.Foresee(ctx, records, proposal.Missing, limits.forRefresh(records)); err != nil {
 		return err
 	}
-	if _, err := pipeline.Gate(proposal, limits.forGate(proposal.Whole())); err != nil {
+	if _, err := run.Gate(proposal, limits.forGate(proposal.Whole())); err != nil {
 		return err
 	}
 
@@ -98,7 +99,7 @@ func (p planner) plan(ctx context.Context, from source.Source, loaded ledger.Rec
 	if p.out == "" {
 		return nil
 	}
-	return p.save(ctx, records, asked, ledger.Plan{Stack: steps.Name, State: loaded.State.Digest(), Workloads: from.Digest(),
+	return p.save(ctx, records, asked, store.Plan{Stack: steps.Name, State: loaded.State.Digest(), Workloads: from.Digest(),
 		Cluster: steps.Target.Cluster().UID, Live: proposal.Live, Steps: proposal.Whole().Digest(),
 		Renderings: proposal.Renderings, Salt: proposal.Salt})
 }

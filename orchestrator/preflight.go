@@ -3,13 +3,13 @@ package orchestrator
 import (
 	"context"
 
-	"github.com/belay/belay/internal/workload"
+	"github.com/belay/belay/internal/source/workload"
 	"github.com/belay/belay/orchestrator/result"
 )
 
 // Preflight runs the checks that come before a deploy, and nothing else.
 func (o *Orchestrator) Preflight(ctx context.Context) (*result.Report, error) {
-	return o.do(ctx, commandLine{verb: "preflight", readOnly: true}, func(ctx context.Context, r *run) error {
+	return o.do(ctx, commandLine{verb: "preflight", readOnly: true}, func(ctx context.Context, r *session) error {
 		workloads, err := o.render(ctx, r, request{})
 		if err != nil {
 			return err

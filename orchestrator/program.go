@@ -6,10 +6,10 @@ import (
 	"maps"
 	"path/filepath"
 
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/pipeline"
-	"github.com/belay/belay/internal/program"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/source/program"
 )
 
 // Scope says which of a program's resources a plan or deploy acts on, by URN, as the Automation API's options do.
@@ -41,7 +41,7 @@ func (o *Orchestrator) dir() string {
 }
 
 func (o *Orchestrator) programSource(
-	ctx context.Context, r *run, steps pipeline.Pipeline, asked request,
+	ctx context.Context, r *session, steps run.Pipeline, asked request,
 ) (*program.Source, error) {
 	scope := engine.Scope{Targets: asked.scope.Targets, TargetDependents: asked.scope.TargetDependents, Replace: asked.scope.Replace,
 		PolicyPacks: o.inDir(o.options.PolicyPacks), PolicyPackConfigs: o.inDir(o.options.PolicyPackConfigs)}

@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/seal"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -39,7 +39,7 @@ func (o *Orchestrator) loadProject() (*engine.Project, error) {
 
 // requireStack leaves it to Pulumi to make a project's stack, since that also chooses its secrets provider. So a backend or
 // a name that is misspelt never passes for a new stack.
-func (o *Orchestrator) requireStack(records ledger.Records) error {
+func (o *Orchestrator) requireStack(records stored.Stack) error {
 	if !o.isProject() || records.State != nil {
 		return nil
 	}
@@ -48,7 +48,7 @@ func (o *Orchestrator) requireStack(records ledger.Records) error {
 }
 
 // givenKey returns the key that Pulumi would give a state that has none yet, or the zero value if that is belay's to choose.
-func (o *Orchestrator) givenKey(ctx context.Context, r *run) (key seal.Provider) {
+func (o *Orchestrator) givenKey(ctx context.Context, r *session) (key seal.Provider) {
 	if project, _ := o.loadProject(); project != nil { // A verb that needs no program works without one.
 		key = project.Key(o.name.Stack)
 	}
@@ -60,22 +60,22 @@ func (o *Orchestrator) givenKey(ctx context.Context, r *run) (key seal.Provider)
 }
 
 // previewer lets a target ask the project's program where its providers lead.
-func previewer(runner *engine.Engine) func(context.Context, ledger.Records, engine.Redirect) error {
-	return func(ctx context.Context, records ledger.Records, redirect engine.Redirect) error {
+func previewer(runner engine.Runner) func(context.Context, stored.Stack, engine.Redirect) error {
+	return func(ctx context.Context, records stored.Stack, redirect engine.Redirect) error {
 		_, err := runner.Preview(ctx, engine.Operation{Key: cmp.Or(records.Key, &seal.Key{}), Redirect: redirect}, false)
 		return err
 	}
 }
 
 // reattach is rebind for a project.
-func (s held) reattach(ctx context.Context, records ledger.Records) error {
+func (s held) reattach(ctx context.Context, records stored.Stack) error {
 	next, err := s.steps.Reattached(ctx, records)
 	if err != nil {
 		return err
 	}
 
 	for _, e := range records.State.Lost(next.State) {
-		s.run.addEntryChange(result.Drop, e.Ref, "the provider "+state.NameOf(e.ProviderURN())+" no longer leads to it")
+		s.run.addEntryChange(result.Drop, e.Ref, "the provider "+checkpoint.NameOf(e.ProviderURN())+" no longer leads to it")
 	}
 
 	dropped := text.Count(len(s.run.report.Changes), "entry")

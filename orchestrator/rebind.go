@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -17,7 +17,7 @@ func (o *Orchestrator) Rebind(ctx context.Context) (*result.Report, error) {
 	return o.do(ctx, commandLine{verb: "rebind"}, o.rebind)
 }
 
-func (o *Orchestrator) rebind(ctx context.Context, r *run) error {
+func (o *Orchestrator) rebind(ctx context.Context, r *session) error {
 	if err := o.requireOwn(); err != nil {
 		return err
 	}
@@ -29,10 +29,10 @@ func (o *Orchestrator) rebind(ctx context.Context, r *run) error {
 	if err := cmp.Or(err, records.RequireState()); err != nil {
 		return err
 	}
-	if records.Intent.IsRefresh() {
+	if records.Journal.IsRefresh() {
 		// The cluster that could judge that refresh is gone.
 		return fault.New(fault.DamagedState, "an earlier run died before it had judged its refresh").
-			WithHint("First run %s.", fault.Run("rollback", "--to", records.Intent.Snapshot))
+			WithHint("First run %s.", fault.Run("rollback", "--to", records.Journal.Snapshot))
 	}
 
 	r.Phase("preflight")
@@ -41,7 +41,7 @@ func (o *Orchestrator) rebind(ctx context.Context, r *run) error {
 	}
 
 	// The proof goes by no records: any cluster will do that answers.
-	if err := steps.Target.Prove(ctx, ledger.Records{}); err != nil {
+	if err := steps.Target.Prove(ctx, stored.Stack{}); err != nil {
 		return err
 	}
 	cluster := steps.Target.Cluster()
@@ -60,7 +60,7 @@ func (o *Orchestrator) rebind(ctx context.Context, r *run) error {
 	dropped := text.Count(len(r.report.Changes), "entry")
 
 	question := fmt.Sprintf("bind the stack to %s (UID %s), and drop %s", cluster.Server, cluster.UID, dropped)
-	if err := stack.confirmAndProve(ctx, ledger.Records{}, question); err != nil {
+	if err := stack.confirmAndProve(ctx, stored.Stack{}, question); err != nil {
 		return err
 	}
 	if err := stack.commitEdit(ctx, next); err != nil {

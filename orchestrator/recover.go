@@ -3,13 +3,14 @@ package orchestrator
 import (
 	"context"
 
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/pipeline"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/store"
 )
 
 // proveAndRecover proves the cluster, and judges whatever a run that has died left unjudged.
-func (s held) proveAndRecover(ctx context.Context, records ledger.Records) (ledger.Records, error) {
+func (s held) proveAndRecover(ctx context.Context, records stored.Stack) (stored.Stack, error) {
 	records, err := s.finishRefresh(ctx, records)
 	if err != nil {
 		return records, err
@@ -28,19 +29,19 @@ func (s held) proveAndRecover(ctx context.Context, records ledger.Records) (ledg
 		return records, err
 	}
 	warnOfDeadRun(s.run, records)
-	return s.store.Commit(ctx, ledger.Commit{Records: recovered, Before: "before recovery", After: "after recovery"})
+	return s.store.Commit(ctx, store.Commit{Stack: recovered, Before: "before recovery", After: "after recovery"})
 }
 
-func (s held) finishRefresh(ctx context.Context, records ledger.Records) (ledger.Records, error) {
+func (s held) finishRefresh(ctx context.Context, records stored.Stack) (stored.Stack, error) {
 	refreshed, err := s.steps.FinishRefresh(ctx, s.store, records)
 	s.run.addDropped(refreshed.Dropped)
 	return refreshed.Records, err
 }
 
-func warnOfDeadRun(r *run, records ledger.Records) {
+func warnOfDeadRun(r *session, records stored.Stack) {
 	operations := len(records.State.Pending)
-	if records.Intent != nil {
-		operations = max(operations, len(records.Intent.Pending))
+	if records.Journal != nil {
+		operations = max(operations, len(records.Journal.Pending))
 	}
 	r.Warn("an earlier run did not finish; checked its %s against the cluster", text.Count(operations, "operation"))
 }
@@ -50,8 +51,8 @@ func applyingVerbs() []string { return []string{"deploy", "undo", "destroy"} }
 
 // recoverInMemory is the recovery of a verb that holds no lease. The run that has not finished may then be alive.
 func recoverInMemory(
-	ctx context.Context, r *run, steps pipeline.Pipeline, store *ledger.Reader, records ledger.Records,
-) (ledger.Records, error) {
+	ctx context.Context, r *session, steps run.Pipeline, store *store.Reader, records stored.Stack,
+) (stored.Stack, error) {
 	running, err := store.Running(ctx, applyingVerbs()...)
 	if err != nil {
 		return records, err
@@ -64,7 +65,7 @@ func recoverInMemory(
 		switch intent, err := store.Intent(ctx); {
 		case err != nil:
 			return records, err
-		case intent == nil && records.Intent != nil:
+		case intent == nil && records.Journal != nil:
 			r.Warn("a deploy has ended while this plan was being made, so it may be out of date")
 		default:
 			warnOfDeadRun(r, records)

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -19,12 +19,12 @@ type RefreshOptions struct {
 // or more than the budget allows, the state is put back and the error matches result.ErrRolledBack.
 func (o *Orchestrator) Refresh(ctx context.Context, options RefreshOptions) (*result.Report, error) {
 	allow := Allow{MaxShrink: options.MaxShrink}
-	return o.do(ctx, commandLine{verb: "refresh", args: allow.flags()}, func(ctx context.Context, r *run) error {
+	return o.do(ctx, commandLine{verb: "refresh", args: allow.flags()}, func(ctx context.Context, r *session) error {
 		return o.refresh(ctx, r, allow)
 	})
 }
 
-func (o *Orchestrator) refresh(ctx context.Context, r *run, allow Allow) error {
+func (o *Orchestrator) refresh(ctx context.Context, r *session, allow Allow) error {
 	limits, err := o.limits(allow)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (o *Orchestrator) refresh(ctx context.Context, r *run, allow Allow) error {
 }
 
 // refresh starts no engine for a stack that has nothing to read.
-func (s held) refresh(ctx context.Context, records ledger.Records, limits limits) (ledger.Records, error) {
+func (s held) refresh(ctx context.Context, records stored.Stack, limits limits) (stored.Stack, error) {
 	if len(records.State.Resources()) == 0 {
 		return records, nil
 	}

@@ -7,13 +7,13 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/redact"
-	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/internal/workload"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/source/helm"
+	"github.com/belay/belay/internal/source/workload"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -35,7 +35,7 @@ func (o *Orchestrator) Render(ctx context.Context, options RenderOptions) (*resu
 	typed := asked.typed("render").withFlag("--kube-version", options.KubeVersion).withSwitch("--show-secrets", options.ShowSecrets)
 	typed.readOnly = true
 
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error {
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error {
 		if !o.hasWorkloads() {
 			return fault.New(fault.Input, "%s: the stack has no workloads to render", o.where("")).
 				WithHint("For what a program would do, run %s.", fault.Run("plan"))
@@ -53,7 +53,7 @@ func (o *Orchestrator) Render(ctx context.Context, options RenderOptions) (*resu
 	})
 }
 
-func (o *Orchestrator) renderOffline(ctx context.Context, r *run, asked request, at helm.Cluster) ([]workload.Rendered, error) {
+func (o *Orchestrator) renderOffline(ctx context.Context, r *session, asked request, at helm.Cluster) ([]workload.Rendered, error) {
 	workloads, err := o.render(ctx, r, asked)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (r *reporter) masksOf(w workload.Rendered) redact.Masks {
 }
 
 // masked keeps an object's identity whole, even if a secret is the same word.
-func masked(o change.Object, masks redact.Masks) map[string]any {
+func masked(o plan.Object, masks redact.Masks) map[string]any {
 	shown := o.DeepCopy()
 	for name, value := range shown.Object {
 		if o.Secret() && object.Confidential(name) {

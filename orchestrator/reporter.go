@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/proof"
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/cluster/proof"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/orchestrator/result"
 )
 

@@ -6,11 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/proof"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/cluster/proof"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/store"
 )
 
 // request is what a plan, deploy or undo has been asked for.
@@ -49,7 +50,7 @@ func (q request) typed(verb string) commandLine {
 
 // settle completes a request from the config and from the saved plan in a file, if one is named. It returns the orchestrator
 // to go on with, which has that plan's variables.
-func (o *Orchestrator) settle(ctx context.Context, r *run, q request, planFile string) (_ *Orchestrator, _ request, err error) {
+func (o *Orchestrator) settle(ctx context.Context, r *session, q request, planFile string) (_ *Orchestrator, _ request, err error) {
 	if q.saved, err = o.loadPlan(ctx, r, planFile); err != nil {
 		return o, q, err
 	}
@@ -89,8 +90,8 @@ func overlaid(base, over map[string]string) map[string]string {
 }
 
 // check refuses a deploy that would not start from what it was asked to.
-func (q request) check(from source.Source, loaded ledger.Records, cluster proof.Cluster) error {
-	if !(ledger.Revision{Cluster: q.cluster}).IsOn(cluster.UID) {
+func (q request) check(from source.Source, loaded stored.Stack, cluster proof.Cluster) error {
+	if !(store.Revision{Cluster: q.cluster}).IsOn(cluster.UID) {
 		return fault.New(fault.NoRevision, "the last good revision was deployed to another cluster than this one").
 			WithHint("To deploy it here all the same, name it with --to. %s lists the revisions.", fault.Run("history"))
 	}

@@ -4,20 +4,20 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/grace"
-	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/grace"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
 // revisionOf describes the revision that a run is to store.
-func (o *Orchestrator) revisionOf(ctx context.Context, r *run, asked request) ledger.Entry {
-	return ledger.Entry{Revision: ledger.Revision{Run: o.runOf(ctx, r), Batch: o.share().id},
-		Inputs: ledger.Inputs{Vars: o.shownVars(), Images: overlaid(o.stack.Images, asked.images), Only: asked.only}}
+func (o *Orchestrator) revisionOf(ctx context.Context, r *session, asked request) store.Entry {
+	return store.Entry{Revision: store.Revision{Run: o.runOf(ctx, r), Batch: o.share().id},
+		Inputs: store.Inputs{Vars: o.shownVars(), Images: overlaid(o.stack.Images, asked.images), Only: asked.only}}
 }
 
 // recording returns the steps of a run that stores a revision.
-func (s held) recording(revision ledger.Entry) held {
+func (s held) recording(revision store.Entry) held {
 	s.recorder = s.steps.NewRecorder(s.store, revision)
 	return s
 }
@@ -50,19 +50,19 @@ func (s held) record(ctx context.Context, ended error) error {
 }
 
 // storedChanges returns the report's changes, whose secrets are masked already.
-func (r *reporter) storedChanges() []ledger.Change {
-	changes := make([]ledger.Change, len(r.report.Changes))
+func (r *reporter) storedChanges() []store.Change {
+	changes := make([]store.Change, len(r.report.Changes))
 	for i, c := range r.report.Changes {
-		changes[i] = ledger.Change{Op: string(c.Op), Ref: refOf(c), Cluster: c.Cluster, Workload: c.Workload, Release: c.Release,
+		changes[i] = store.Change{Op: string(c.Op), Ref: refOf(c), Cluster: c.Cluster, Workload: c.Workload, Release: c.Release,
 			Hook: c.Hook, Note: c.Note, Restarts: c.Restarts, Result: string(c.Result)}
 		for _, f := range c.Fields {
-			changes[i].Fields = append(changes[i].Fields, ledger.Field{Path: f.Path, Old: f.Old, New: f.New, Secret: f.Secret})
+			changes[i].Fields = append(changes[i].Fields, store.Field{Path: f.Path, Old: f.Old, New: f.New, Secret: f.Secret})
 		}
 	}
 	return changes
 }
 
-func reportedChanges(stored []ledger.Change) []result.Change {
+func reportedChanges(stored []store.Change) []result.Change {
 	changes := make([]result.Change, len(stored))
 	for i, c := range stored {
 		changes[i] = result.Change{Op: result.Op(c.Op), Group: c.Ref.Group, Kind: c.Ref.Kind, Namespace: c.Ref.Namespace,

@@ -7,10 +7,11 @@ import (
 	"strings"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -26,10 +27,10 @@ type RollbackOptions struct {
 // Rollback restores the state from a snapshot. It never changes workloads, and needs no cluster.
 func (o *Orchestrator) Rollback(ctx context.Context, options RollbackOptions) (*result.Report, error) {
 	typed := commandLine{verb: "rollback"}.withFlag("--max-shrink", string(options.MaxShrink)).withFlag("--to", options.To)
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.rollback(ctx, r, options) })
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.rollback(ctx, r, options) })
 }
 
-func (o *Orchestrator) rollback(ctx context.Context, r *run, options RollbackOptions) error {
+func (o *Orchestrator) rollback(ctx context.Context, r *session, options RollbackOptions) error {
 	if _, err := o.limits(Allow{MaxShrink: options.MaxShrink}); err != nil {
 		return err
 	}
@@ -82,8 +83,8 @@ func (o *Orchestrator) rollback(ctx context.Context, r *run, options RollbackOpt
 }
 
 // pointToUndo is for someone who may have taken a rollback for the way back from a bad deploy.
-func pointToUndo(ctx context.Context, r *run, store *ledger.Reader, current ledger.Records) error {
-	if current.State == nil || current.Intent.IsRefresh() || current.Intent.IsDamaged() {
+func pointToUndo(ctx context.Context, r *session, store *store.Reader, current stored.Stack) error {
+	if current.State == nil || current.Journal.IsRefresh() || current.Journal.IsDamaged() {
 		return nil
 	}
 
@@ -95,7 +96,7 @@ func pointToUndo(ctx context.Context, r *run, store *ledger.Reader, current ledg
 }
 
 // checkRollback refuses to lose track of more than the budget allows, in the cluster or in another cloud.
-func checkRollback(r *run, current, saved *state.State, id string, budget config.Budget) error {
+func checkRollback(r *session, current, saved *checkpoint.State, id string, budget config.Budget) error {
 	var lost []string
 	for _, e := range current.Untracked(saved) {
 		r.addEntryChange(result.Drop, e.Ref, cloudID(e))
@@ -117,7 +118,7 @@ func checkRollback(r *run, current, saved *state.State, id string, budget config
 }
 
 // cloudID says which resource of another cloud an entry stands for, since its name does not.
-func cloudID(e state.Entry) string {
+func cloudID(e checkpoint.Entry) string {
 	if e.IsKubernetes() {
 		return ""
 	}
@@ -125,7 +126,7 @@ func cloudID(e state.Entry) string {
 }
 
 func restore(
-	ctx context.Context, store *ledger.Writer, current ledger.Records, saved *state.State, snapshot ledger.Snapshot,
+	ctx context.Context, storage *store.Writer, current stored.Stack, saved *checkpoint.State, snapshot store.Snapshot,
 ) error {
 	next := current
 	next.State, next.Identity.UID = saved.WithManagersOf(current.State), cmp.Or(snapshot.Cluster, current.Identity.UID)
@@ -133,21 +134,21 @@ func restore(
 	if next.Identity.UID != current.Identity.UID {
 		next.Identity.Anchors = nil
 	}
-	next, err := store.WithKey(ctx, next)
+	next, err := storage.WithKey(ctx, next)
 	if err != nil {
 		return err
 	}
 
-	commit := ledger.Commit{Records: next, Before: "before rollback", After: "after rollback"}
+	commit := store.Commit{Stack: next, Before: "before rollback", After: "after rollback"}
 	// The journal of an apply stays: its objects are in the cluster, whatever the state says.
-	if current.Intent.IsRefresh() {
-		commit.Intent = nil
+	if current.Journal.IsRefresh() {
+		commit.Journal = nil
 	}
 
 	// A state that is damaged, or that nobody has judged, must never pass for a good snapshot.
-	if current.State == nil || current.Intent.IsRefresh() || current.Intent.IsDamaged() {
+	if current.State == nil || current.Journal.IsRefresh() || current.Journal.IsDamaged() {
 		commit.Before, commit.Reject = "unjudged refresh", true
 	}
-	_, err = store.Commit(ctx, commit)
+	_, err = storage.Commit(ctx, commit)
 	return err
 }

@@ -5,19 +5,19 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/belay/belay/internal/grace"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/notify"
-	"github.com/belay/belay/internal/pipeline"
-	"github.com/belay/belay/internal/secrets"
-	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/base/grace"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/pulumi/service"
+	"github.com/belay/belay/internal/report/notify"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// run is what a verb has besides its arguments: where it reports, and what must be closed when it ends.
-type run struct {
+// session is what a verb has besides its arguments: where it reports, and what must be closed when it ends.
+type session struct {
 	*reporter
-	keyring *secrets.Keyring
+	keyring seal.Keyring
 	// service is for a backend that is Pulumi Cloud.
 	service func(context.Context) (*service.Stack, error)
 	ask     func(*result.Report) bool
@@ -27,7 +27,7 @@ type run struct {
 	// closers run last to first, once the outcome is known.
 	closers []func(context.Context)
 	// store is set if the verb holds the lease.
-	store *ledger.Writer
+	store *store.Writer
 	// wrote is set once a change may have reached a cluster or a cloud.
 	wrote bool
 	// wayBack is the revision that an undo would go back to, once the run has failed, or 0.
@@ -38,7 +38,7 @@ type run struct {
 	commit *string
 }
 
-type verb func(context.Context, *run) error
+type verb func(context.Context, *session) error
 
 // do runs a verb, and turns its end into a report.
 func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb verb) (*result.Report, error) {
@@ -48,7 +48,7 @@ func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb verb) (*r
 	defer stop()
 	running, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	r := &run{reporter: newReporter(typed, o.options), ask: o.options.Confirm, abort: abort, leaseLost: make(chan struct{})}
+	r := &session{reporter: newReporter(typed, o.options), ask: o.options.Confirm, abort: abort, leaseLost: make(chan struct{})}
 	r.keyring, r.service = o.keyring(r), o.serviceFor(r)
 	o.learnSecretVars(r.redactor)
 
@@ -70,15 +70,15 @@ func (o *Orchestrator) do(ctx context.Context, typed commandLine, verb verb) (*r
 	return report, nil
 }
 
-func (r *run) atEnd(closer func(context.Context)) { r.closers = append(r.closers, closer) }
+func (r *session) atEnd(closer func(context.Context)) { r.closers = append(r.closers, closer) }
 
-func (r *run) close(ctx context.Context) {
+func (r *session) close(ctx context.Context) {
 	for _, closer := range slices.Backward(r.closers) {
 		closer(ctx)
 	}
 }
 
-func (r *run) loseLease(cause error) {
+func (r *session) loseLease(cause error) {
 	r.abort(cause)
 	close(r.leaseLost)
 }
@@ -86,7 +86,7 @@ func (r *run) loseLease(cause error) {
 var errDeclined = errors.New("the change was declined")
 
 // confirm asks whether to go on. question becomes the summary of the report that is shown.
-func (r *run) confirm(ctx context.Context, question string, args ...any) error {
+func (r *session) confirm(ctx context.Context, question string, args ...any) error {
 	if r.ask == nil {
 		return nil
 	}
@@ -101,13 +101,13 @@ func (r *run) confirm(ctx context.Context, question string, args ...any) error {
 }
 
 // showExecuted reports all that is known of an apply before it has been judged, in case it never is.
-func (r *run) showExecuted(executed pipeline.Executed) {
+func (r *session) showExecuted(executed run.Executed) {
 	r.wrote = r.wrote || executed.Wrote()
 	r.showJudged(executed.Proposal.Whole(), executed.Unjudged(), nil)
 }
 
 // unrecorded is the error of an apply that is left for the next run to judge.
-func (r *run) unrecorded(executed pipeline.Executed, err error) error {
+func (r *session) unrecorded(executed run.Executed, err error) error {
 	if executed.Err == nil {
 		return err
 	}

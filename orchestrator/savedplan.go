@@ -7,19 +7,20 @@ import (
 	"slices"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/proof"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/cluster/proof"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/store"
 )
 
 // savedPlan is the plan that a deploy is bound to. The zero value binds it to nothing.
 type savedPlan struct {
-	ledger.Plan
+	store.Plan
 	file string
 }
 
-func (p planner) save(ctx context.Context, records ledger.Records, asked request, plan ledger.Plan) error {
+func (p planner) save(ctx context.Context, records stored.Stack, asked request, plan store.Plan) error {
 	records, err := p.store.WithKey(ctx, records)
 	if err != nil {
 		return err
@@ -29,7 +30,7 @@ func (p planner) save(ctx context.Context, records ledger.Records, asked request
 	plan.Vars, plan.Images = asked.vars, asked.images
 	plan.Regenerate = asked.regenerate
 	allow := asked.allow
-	plan.Allow = ledger.PlanAllow{MaxShrink: string(allow.MaxShrink), MaxDeletes: string(allow.MaxDeletes), Delete: allow.Delete,
+	plan.Allow = store.PlanAllow{MaxShrink: string(allow.MaxShrink), MaxDeletes: string(allow.MaxDeletes), Delete: allow.Delete,
 		Adopt: allow.Adopt, ForceConflicts: allow.ForceConflicts}
 	sealed, err := plan.Seal(ctx, records.Key)
 	if err == nil {
@@ -41,7 +42,7 @@ func (p planner) save(ctx context.Context, records ledger.Records, asked request
 	return nil
 }
 
-func (o *Orchestrator) loadPlan(ctx context.Context, r *run, file string) (savedPlan, error) {
+func (o *Orchestrator) loadPlan(ctx context.Context, r *session, file string) (savedPlan, error) {
 	saved := savedPlan{file: file}
 	if file == "" {
 		return saved, nil
@@ -49,7 +50,7 @@ func (o *Orchestrator) loadPlan(ctx context.Context, r *run, file string) (saved
 
 	sealed, err := os.ReadFile(file)
 	if err == nil {
-		saved.Plan, err = ledger.OpenPlan(ctx, r.keyring, sealed)
+		saved.Plan, err = store.OpenPlan(ctx, r.keyring, sealed)
 	}
 	switch {
 	case fault.Is(err, fault.Passphrase):
@@ -95,7 +96,7 @@ func (s savedPlan) widen(given Allow) Allow {
 }
 
 // checkInputs refuses a deploy that starts from anything else than the plan did.
-func (s savedPlan) checkInputs(from source.Source, loaded ledger.Records, cluster proof.Cluster) error {
+func (s savedPlan) checkInputs(from source.Source, loaded stored.Stack, cluster proof.Cluster) error {
 	if s.file == "" {
 		return nil
 	}

@@ -10,15 +10,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/drift"
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/pipeline"
-	"github.com/belay/belay/internal/render"
-	"github.com/belay/belay/internal/service"
-	"github.com/belay/belay/internal/target"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/target"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/pulumi/service"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/source/render"
 )
 
 const (
@@ -28,44 +28,45 @@ const (
 )
 
 // pipeline returns the steps on the stack. declared holds what is about to be deployed. It connects to nothing yet.
-func (o *Orchestrator) pipeline(r *run, declared ...object.Ref) (pipeline.Pipeline, error) {
+func (o *Orchestrator) pipeline(r *session, declared ...object.Ref) (run.Pipeline, error) {
 	return o.pipelineOn(r, o.targetSettings(r, declared))
 }
 
-func (o *Orchestrator) pipelineOn(r *run, where target.Settings) (pipeline.Pipeline, error) {
+func (o *Orchestrator) pipelineOn(r *session, where target.Settings) (run.Pipeline, error) {
 	address, err := o.backendURL(r.redactor)
 	if err != nil {
-		return pipeline.Pipeline{}, err
+		return run.Pipeline{}, err
 	}
 
 	settings := o.engineSettings(r, address)
 	if settings.Project, err = o.loadProject(); err != nil {
-		return pipeline.Pipeline{}, err
+		return run.Pipeline{}, err
 	}
 
 	readyWhen, err := render.Readiness(o.config, o.name.Stack)
 	if err != nil {
-		return pipeline.Pipeline{}, err
+		return run.Pipeline{}, err
 	}
 
-	runner := engine.New(settings)
+	runner := o.options.fakes.newEngine(settings)
 	where.Preview = previewer(runner)
 	r.atEnd(func(context.Context) { runner.Close() })
-	return pipeline.Pipeline{Name: o.name, Target: target.New(where), Engine: runner, Ignore: o.ignoreRules(),
+	return run.Pipeline{Name: o.name, Target: target.New(where), Engine: runner, Ignore: o.ignoreRules(),
 		HandEdits: o.stack.HandEdits, External: o.stack.External, Project: o.isProject(), DeleteTimeout: o.deleteTimeout(), Log: r,
 		Protections: o.protections(), Workloads: slices.Collect(maps.Keys(o.stack.Workloads)), ReadyWhen: readyWhen,
 		Redactor: r.redactor}, nil
 }
 
-func (o *Orchestrator) targetSettings(r *run, declared []object.Ref) target.Settings {
+func (o *Orchestrator) targetSettings(r *session, declared []object.Ref) target.Settings {
 	return target.Settings{
 		Config: o.config, Stack: o.name.Stack, ByProvider: o.stack.External, Declared: declared, Getenv: o.getenv, Dir: o.dir(),
 		Timeout: o.options.PreflightTimeout, Redactor: r.redactor, Log: r, Seen: r.sawCluster,
-		Client: kube.Options{QPS: cmp.Or(o.config.Engine.QPS, defaultQPS), Logger: r.logger, Warn: r.serverWarns},
+		Client: cluster.Options{QPS: cmp.Or(o.config.Engine.QPS, defaultQPS), Logger: r.logger, Warn: r.serverWarns,
+			Network: o.options.fakes.cluster},
 	}
 }
 
-func (o *Orchestrator) engineSettings(r *run, backend string) engine.Settings {
+func (o *Orchestrator) engineSettings(r *session, backend string) engine.Settings {
 	settings := engine.Settings{
 		Find: o.findEngine, Name: o.name, Backend: backend, Namespace: cmp.Or(o.stack.Namespace, "default"),
 		Environ: o.options.Env, PassEnv: o.config.Engine.Env, TempDir: cmp.Or(o.getenv("TMPDIR"), os.TempDir()),
@@ -116,10 +117,10 @@ func (o *Orchestrator) findEngine() (engine.Binary, error) {
 	return engine.Binary{}, missing.WithHint("Install the Pulumi CLI, or use the embedded engine.")
 }
 
-func (o *Orchestrator) ignoreRules() []drift.Ignore {
-	var rules []drift.Ignore
+func (o *Orchestrator) ignoreRules() []diff.Ignore {
+	var rules []diff.Ignore
 	for _, rule := range o.stack.Ignore {
-		ignore := drift.Ignore{Kind: rule.Kind, Namespace: rule.Namespace, Name: rule.Name}
+		ignore := diff.Ignore{Kind: rule.Kind, Namespace: rule.Namespace, Name: rule.Name}
 		for _, field := range rule.Fields {
 			pattern, _ := object.ParsePattern(field) // The config has been validated.
 			ignore.Fields = append(ignore.Fields, pattern)

@@ -6,14 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
 // Snapshot saves the state as it is now, and names the snapshot in the report. It needs no cluster.
 func (o *Orchestrator) Snapshot(ctx context.Context) (*result.Report, error) {
-	return o.do(ctx, commandLine{verb: "snapshot", readOnly: true}, func(ctx context.Context, r *run) error {
+	return o.do(ctx, commandLine{verb: "snapshot", readOnly: true}, func(ctx context.Context, r *session) error {
 		store, err := o.openToWrite(ctx, r)
 		if err != nil {
 			return err
@@ -24,7 +24,7 @@ func (o *Orchestrator) Snapshot(ctx context.Context) (*result.Report, error) {
 		if err := cmp.Or(err, records.RequireState()); err != nil {
 			return err
 		}
-		if records.Intent != nil {
+		if records.Journal != nil {
 			r.Warn("the last run did not finish, so the snapshot may lack what it did")
 		}
 
@@ -43,7 +43,7 @@ func (o *Orchestrator) Snapshots(ctx context.Context) (*result.Report, error) {
 	return o.do(ctx, commandLine{verb: "snapshots", readOnly: true}, o.snapshots)
 }
 
-func (o *Orchestrator) snapshots(ctx context.Context, r *run) error {
+func (o *Orchestrator) snapshots(ctx context.Context, r *session) error {
 	store, err := o.openToRead(ctx, r)
 	if err != nil {
 		return err
@@ -71,13 +71,13 @@ func (o *Orchestrator) snapshots(ctx context.Context, r *run) error {
 	return nil
 }
 
-func listed(snapshots []ledger.Snapshot) []result.Snapshot {
+func listed(snapshots []store.Snapshot) []result.Snapshot {
 	var list []result.Snapshot
 	for i, s := range snapshots {
 		row := result.Snapshot{ID: s.ID, Time: s.Time.Truncate(time.Second), Reason: s.Reason, Entries: s.Entries, Rejected: s.Rejected}
 		// A rejected state never stood, so the next one is compared with the one before it.
 		older := snapshots[i+1:]
-		if j := slices.IndexFunc(older, func(s ledger.Snapshot) bool { return !s.Rejected }); j >= 0 {
+		if j := slices.IndexFunc(older, func(s store.Snapshot) bool { return !s.Rejected }); j >= 0 {
 			row.Change = s.Entries - older[j].Entries
 		}
 		list = append(list, row)

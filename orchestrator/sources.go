@@ -7,23 +7,23 @@ import (
 	"slices"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/pipeline"
-	"github.com/belay/belay/internal/program"
-	"github.com/belay/belay/internal/redact"
-	"github.com/belay/belay/internal/render"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/workload"
+	"github.com/belay/belay/internal/source/program"
+	"github.com/belay/belay/internal/source/render"
+	"github.com/belay/belay/internal/source/workload"
 )
 
 // toDeploy returns the source that the stack declares, and the steps on it. It finds the mistakes that need neither
 // cluster nor backend.
-func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (source.Source, pipeline.Pipeline, error) {
+func (o *Orchestrator) toDeploy(ctx context.Context, r *session, asked request) (source.Source, run.Pipeline, error) {
 	if err := cmp.Or(o.requireSomethingToDeploy(), o.checkScope(asked.scope), o.checkWorkloadsOnly(r, asked)); err != nil {
-		return nil, pipeline.Pipeline{}, err
+		return nil, run.Pipeline{}, err
 	}
 	o.deriveAhead(ctx, r)
 	workloads, err := o.render(ctx, r, asked)
@@ -31,7 +31,7 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (sou
 		err = workload.CheckFiles(workloads)
 	}
 	if err != nil {
-		return nil, pipeline.Pipeline{}, err
+		return nil, run.Pipeline{}, err
 	}
 
 	steps, err := o.pipeline(r, workload.Declares(workloads)...)
@@ -52,7 +52,7 @@ func (o *Orchestrator) toDeploy(ctx context.Context, r *run, asked request) (sou
 }
 
 // staying returns the workloads that a destroy of some others leaves. What they declare may have moved there since.
-func (o *Orchestrator) staying(ctx context.Context, r *run, asked request) ([]*render.Workload, error) {
+func (o *Orchestrator) staying(ctx context.Context, r *session, asked request) ([]*render.Workload, error) {
 	if len(asked.only) == 0 {
 		return nil, nil
 	}
@@ -79,7 +79,7 @@ func (o *Orchestrator) staying(ctx context.Context, r *run, asked request) ([]*r
 // toDestroy returns a source that declares nothing but what stays. Only that of workloads can uninstall their releases, even
 // once the config no longer has any.
 func (o *Orchestrator) toDestroy(
-	r *run, steps pipeline.Pipeline, current *state.State, staying []*render.Workload, asked request,
+	r *session, steps run.Pipeline, current *checkpoint.State, staying []*render.Workload, asked request,
 ) source.Source {
 	if o.hasWorkloads() || current.HasRecords() || len(asked.only) > 0 {
 		from := o.workloadSource(r, steps, staying, asked)
@@ -91,7 +91,7 @@ func (o *Orchestrator) toDestroy(
 }
 
 func (o *Orchestrator) workloadSource(
-	r *run, steps pipeline.Pipeline, workloads []*render.Workload, asked request,
+	r *session, steps run.Pipeline, workloads []*render.Workload, asked request,
 ) *workload.Source {
 	return &workload.Source{Workloads: workloads, Name: o.name, Engine: steps.Engine, DeleteTimeout: steps.DeleteTimeout,
 		Redactor: r.redactor, Log: r, Planned: asked.saved.Renderings, Planning: r.typed.readOnly,
@@ -106,7 +106,7 @@ func (o *Orchestrator) choice(asked request) workload.Choice {
 
 // checkWorkloadsOnly refuses what would narrow a run, for a stack that it means nothing to. The rest is only warned of, so
 // that one command line serves a whole fleet.
-func (o *Orchestrator) checkWorkloadsOnly(r *run, asked request) error {
+func (o *Orchestrator) checkWorkloadsOnly(r *session, asked request) error {
 	if !o.hasProgram() && o.stack.GKE == nil {
 		return nil
 	}
@@ -139,7 +139,7 @@ func (o *Orchestrator) requireSomethingToDeploy() error {
 }
 
 // render reads the workloads, once for the whole run.
-func (o *Orchestrator) render(ctx context.Context, r *run, asked request) ([]*render.Workload, error) {
+func (o *Orchestrator) render(ctx context.Context, r *session, asked request) ([]*render.Workload, error) {
 	if !o.hasWorkloads() {
 		return nil, nil
 	}
@@ -173,7 +173,7 @@ func (o *Orchestrator) render(ctx context.Context, r *run, asked request) ([]*re
 }
 
 // takeIn makes workloads those of a run.
-func (o *Orchestrator) takeIn(r *run, workloads []*render.Workload) {
+func (o *Orchestrator) takeIn(r *session, workloads []*render.Workload) {
 	r.spare(workload.Declares(workloads)...)
 	for _, w := range workloads {
 		w.Timeout = cmp.Or(o.options.WaitTimeout, w.Timeout)
@@ -184,7 +184,7 @@ func (o *Orchestrator) takeIn(r *run, workloads []*render.Workload) {
 	}
 }
 
-func (o *Orchestrator) renderInput(r *run) render.Input {
+func (o *Orchestrator) renderInput(r *session) render.Input {
 	return render.Input{Config: o.config, Stack: o.name.Stack, Getenv: o.getenv, Redactor: r.redactor,
 		Secrets: o.secretsBySetting(), Indexes: &o.share().indexes, Cache: o.chartCache()}
 }

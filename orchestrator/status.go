@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -14,7 +14,7 @@ func (o *Orchestrator) Status(ctx context.Context) (*result.Report, error) {
 	return o.do(ctx, commandLine{verb: "status", readOnly: true}, o.status)
 }
 
-func (o *Orchestrator) status(ctx context.Context, r *run) error {
+func (o *Orchestrator) status(ctx context.Context, r *session) error {
 	store, err := o.openToRead(ctx, r)
 	if err != nil {
 		return err

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/pipeline"
-	"github.com/belay/belay/internal/redact"
-	"github.com/belay/belay/internal/render"
-	"github.com/belay/belay/internal/workload"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/source/render"
+	"github.com/belay/belay/internal/source/workload"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -39,7 +39,7 @@ func (o *Orchestrator) Undo(ctx context.Context, options UndoOptions) (*result.R
 		withFlag("--out", options.Out).withFlag("--plan", options.Plan)
 	typed.readOnly = options.DryRun
 
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error {
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error {
 		if options.Out != "" && !options.DryRun || options.Plan != "" && options.DryRun {
 			return fault.New(fault.Input, "--out goes with --dry-run, and --plan without").
 				WithHint("Save a plan with %s.", fault.Run("undo", "--dry-run", "--out", "undo.plan"))
@@ -64,9 +64,9 @@ func (o *Orchestrator) Undo(ctx context.Context, options UndoOptions) (*result.R
 	})
 }
 
-func (o *Orchestrator) undo(ctx context.Context, r *run, asked request, to int, batch string) error {
+func (o *Orchestrator) undo(ctx context.Context, r *session, asked request, to int, batch string) error {
 	// The steps come second: they are told what is to be deployed, and only the backend knows.
-	stack, loaded, err := o.acquire(ctx, r, pipeline.Pipeline{})
+	stack, loaded, err := o.acquire(ctx, r, run.Pipeline{})
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (o *Orchestrator) undo(ctx context.Context, r *run, asked request, to int, 
 	return o.afterwards(ctx, stack, asked, err)
 }
 
-func (o *Orchestrator) planUndo(ctx context.Context, r *run, asked request, options UndoOptions) error {
+func (o *Orchestrator) planUndo(ctx context.Context, r *session, asked request, options UndoOptions) error {
 	store, loaded, err := o.read(ctx, r)
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func (o *Orchestrator) planUndo(ctx context.Context, r *run, asked request, opti
 
 // recalled is an earlier revision, ready to be deployed.
 type recalled struct {
-	ledger.Entry
+	store.Entry
 	workloads []*render.Workload
 	undo      *workload.Undo
 	// cluster is the only one that it may go to, unless the user has named the revision.
@@ -123,24 +123,24 @@ func (e recalled) heading(asked request, words string) string {
 	return strings.TrimLeft(fmt.Sprintf("%s %s revision %d: ", strings.Join(asked.only, ", "), words, e.ID), " ")
 }
 
-func (e recalled) restoredBy(revision ledger.Entry) ledger.Entry {
+func (e recalled) restoredBy(revision store.Entry) store.Entry {
 	revision.Command, revision.Restores, revision.Vars, revision.Images = "undo", e.ID, e.Vars, e.Images
 	return revision
 }
 
 // recallChosen returns the revision that the user has named, or with 0, the one that an undo goes back to by default.
-func (o *Orchestrator) recallChosen(ctx context.Context, r *run, store *ledger.Reader, id int, only []string) (recalled, error) {
-	history, err := store.History(ctx)
+func (o *Orchestrator) recallChosen(ctx context.Context, r *session, storage *store.Reader, id int, only []string) (recalled, error) {
+	history, err := storage.History(ctx)
 	if err != nil {
 		return recalled{}, err
 	}
 	if o.isProgram(history) {
-		return recalled{}, refuseProgram(ctx, store, history, history.Previous())
+		return recalled{}, refuseProgram(ctx, storage, history, history.Previous())
 	}
 
-	var to ledger.Revision
+	var to store.Revision
 	if id == 0 {
-		to, err = pipeline.Previous(ctx, store, history, only)
+		to, err = run.Previous(ctx, storage, history, only)
 	} else {
 		to, err = findRevision(history, id)
 	}
@@ -148,7 +148,7 @@ func (o *Orchestrator) recallChosen(ctx context.Context, r *run, store *ledger.R
 		return recalled{}, err
 	}
 
-	earlier, err := o.recall(ctx, r, store, history, to)
+	earlier, err := o.recall(ctx, r, storage, history, to)
 	if err == nil && !to.IsGood() {
 		r.Warn("revision %d did not succeed when it was deployed: its outcome is %s", to.ID, to.Outcome)
 	}
@@ -159,22 +159,22 @@ func (o *Orchestrator) recallChosen(ctx context.Context, r *run, store *ledger.R
 }
 
 // isProgram goes by the history too, since the config says nothing of a program that is written in Go.
-func (o *Orchestrator) isProgram(history ledger.History) bool {
+func (o *Orchestrator) isProgram(history store.History) bool {
 	return o.hasProgram() || o.stack.GKE != nil || history.Newest().Program || len(history) == 0 && !o.hasWorkloads()
 }
 
 // refuseProgram names the commit of a good revision, or for a stack that is older than revisions, of a good deploy.
-func refuseProgram(ctx context.Context, store *ledger.Reader, history ledger.History, good ledger.Revision) error {
+func refuseProgram(ctx context.Context, storage *store.Reader, history store.History, good store.Revision) error {
 	refusal := fault.New(fault.NoRevision, "only workloads can be undone: a revision cannot hold a program")
 	if good.ID == 0 {
 		good = history.LastGood()
 	}
 	if good.ID == 0 {
-		runs, err := store.Runs(ctx)
+		runs, err := storage.Runs(ctx)
 		if err != nil {
 			return err
 		}
-		good.Run = ledger.LastGoodDeploy(runs)
+		good.Run = store.LastGoodDeploy(runs)
 	}
 
 	switch {
@@ -192,7 +192,7 @@ func refuseProgram(ctx context.Context, store *ledger.Reader, history ledger.His
 }
 
 func (o *Orchestrator) recall(
-	ctx context.Context, r *run, store *ledger.Reader, history ledger.History, to ledger.Revision,
+	ctx context.Context, r *session, store *store.Reader, history store.History, to store.Revision,
 ) (recalled, error) {
 	switch listed := fault.Run("history"); {
 	case to.ID == 0:
@@ -205,7 +205,7 @@ func (o *Orchestrator) recall(
 		return recalled{}, refuseProgram(ctx, store, history, to)
 	}
 
-	found, err := pipeline.Recall(ctx, store, history, to)
+	found, err := run.Recall(ctx, store, history, to)
 	if err != nil {
 		return recalled{}, err
 	}
@@ -223,7 +223,7 @@ func (o *Orchestrator) recall(
 		undo: &workload.Undo{Undo: found.Undo, Left: left}}, nil
 }
 
-func (o *Orchestrator) undoSource(r *run, steps pipeline.Pipeline, earlier recalled, asked request) *workload.Source {
+func (o *Orchestrator) undoSource(r *session, steps run.Pipeline, earlier recalled, asked request) *workload.Source {
 	from := o.workloadSource(r, steps, earlier.workloads, asked)
 	from.Undo, from.Images = earlier.undo, nil
 	return from

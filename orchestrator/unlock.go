@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/ledger"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -21,23 +21,23 @@ func (o *Orchestrator) Unlock(ctx context.Context, options UnlockOptions) (*resu
 	if options.Engine {
 		typed = typed.with("--engine")
 	}
-	return o.do(ctx, typed, func(ctx context.Context, r *run) error { return o.unlock(ctx, r, options) })
+	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.unlock(ctx, r, options) })
 }
 
-func (o *Orchestrator) unlock(ctx context.Context, r *run, options UnlockOptions) error {
-	store, err := o.openToRead(ctx, r)
+func (o *Orchestrator) unlock(ctx context.Context, r *session, options UnlockOptions) error {
+	storage, err := o.openToRead(ctx, r)
 	if err != nil {
 		return err
 	}
-	holder, holderErr := store.Holder(ctx)
-	intent, intentErr := store.Intent(ctx)
-	locks, locksErr := store.Locks(ctx)
+	holder, holderErr := storage.Holder(ctx)
+	intent, intentErr := storage.Intent(ctx)
+	locks, locksErr := storage.Locks(ctx)
 	if err := cmp.Or(holderErr, intentErr, locksErr); err != nil {
 		return err
 	}
 	r.report.Lease = (*result.Lease)(holder)
 
-	var remove []ledger.Lock
+	var remove []store.Lock
 	for _, lock := range locks {
 		if options.Engine || lock.IsBelays(intent) {
 			remove = append(remove, lock)
@@ -57,10 +57,10 @@ func (o *Orchestrator) unlock(ctx context.Context, r *run, options UnlockOptions
 	}
 
 	for _, lock := range remove {
-		if err := store.Unlock(ctx, lock); err != nil {
+		if err := storage.Unlock(ctx, lock); err != nil {
 			return err
 		}
 	}
 	r.summarize("%s", done)
-	return store.BreakLease(ctx)
+	return storage.BreakLease(ctx)
 }

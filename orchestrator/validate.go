@@ -3,14 +3,14 @@ package orchestrator
 import (
 	"context"
 
-	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/orchestrator/result"
 )
 
 // Validate renders the stack's workloads and checks them. It needs neither the cluster nor the backend.
 func (o *Orchestrator) Validate(ctx context.Context) (*result.Report, error) {
-	return o.do(ctx, commandLine{verb: "validate", readOnly: true}, func(ctx context.Context, r *run) error {
+	return o.do(ctx, commandLine{verb: "validate", readOnly: true}, func(ctx context.Context, r *session) error {
 		if _, err := o.loadProject(); err != nil {
 			return err
 		}

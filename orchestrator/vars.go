@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/redact"
 )
 
 // resolved returns an orchestrator whose config has its variables filled in. Those of a saved plan go before the environment's.

@@ -9,9 +9,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/proof"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/proof"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -19,7 +19,7 @@ import (
 // answer, and not at all for what waiting cannot cure. With no timeout it gives the cluster one full try.
 // Its errors match result.ErrPreflight.
 func Run(
-	ctx context.Context, client *kube.Client, expect kube.Expectation, timeout time.Duration, progress func(string),
+	ctx context.Context, client *cluster.Client, expect cluster.Expectation, timeout time.Duration, progress func(string),
 ) (result.Cluster, error) {
 	cluster, err := proof.Run(ctx, client, expect, timeout, progress)
 	return result.Cluster{Server: cluster.Server, Version: cluster.Version, UID: cluster.UID}, public(err)
@@ -27,7 +27,7 @@ func Run(
 
 // Permissions asks the cluster whether the account has each permission, and lists all that are missing.
 // It passes over kinds that are not served yet.
-func Permissions(ctx context.Context, client *kube.Client, needs []kube.Need) error {
+func Permissions(ctx context.Context, client *cluster.Client, needs []cluster.Need) error {
 	return public(proof.Permissions(ctx, client, needs))
 }
 

@@ -1,3 +1,4 @@
+// Package programs has what a Pulumi program can take from belay: the program of a GKE cluster, and Pin.
 package programs
 
 import (
@@ -9,7 +10,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/version"
+	"github.com/belay/belay/internal/base/version"
 )
 
 // GKE returns the program of a GKE cluster and its node pools. It exports clusterName and endpoint.

@@ -3,17 +3,12 @@ package programs
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 
-	"github.com/belay/belay/internal/plan"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/model/checkpoint"
 )
 
 // Cluster is what Pin ties a program to.
@@ -48,7 +43,7 @@ func Pin(ctx *pulumi.Context, cluster Cluster) (*kubernetes.Provider, error) {
 		inputs["namespace"] = pulumi.String(cluster.Namespace)
 	}
 	provider := &kubernetes.Provider{}
-	if err := ctx.RegisterResource(state.ProviderType, "pinned", inputs, provider); err != nil {
+	if err := ctx.RegisterResource(checkpoint.ProviderType, "pinned", inputs, provider); err != nil {
 		return nil, err
 	}
 
@@ -70,38 +65,4 @@ func Pin(ctx *pulumi.Context, cluster Cluster) (*kubernetes.Provider, error) {
 		return &pulumi.InvokeTransformResult{Args: args.Args, Opts: args.Opts}
 	}
 	return provider, errors.Join(ctx.RegisterResourceTransform(resources), ctx.RegisterInvokeTransform(functions))
-}
-
-// Pinned returns program with the stack's provider made first, for the orchestrator to put its resources on.
-func Pinned(program pulumi.RunFunc, pinning plan.Pinning) pulumi.RunFunc {
-	return func(ctx *pulumi.Context) error {
-		provider, err := pinnedProvider(ctx)
-		if err != nil {
-			return err
-		}
-		reference, err := internals.UnsafeAwaitOutput(ctx.Context(), pulumi.Sprintf("%s::%s", provider.URN(), provider.ID()))
-		if err != nil {
-			return err
-		}
-		pinning.Registered(fmt.Sprint(reference.Value))
-
-		if err := ctx.RegisterStackTransformation(announcing(pinning.Refers)); err != nil {
-			return err
-		}
-		err = program(ctx)
-		pinning.Exports(slices.Collect(maps.Keys(ctx.GetCurrentExportMap())))
-		return err
-	}
-}
-
-// announcing holds each stack reference back until refers has returned. A reference is a read, which only the SDK's
-// older transformations see. Returning a result would undo what the program's own have done to the options.
-func announcing(refers func(stack string) error) pulumi.ResourceTransformation {
-	return func(args *pulumi.ResourceTransformationArgs) *pulumi.ResourceTransformationResult {
-		if reference, ok := args.Props.(*pulumi.StackReferenceArgs); ok {
-			announced := reference.Name.ToStringOutput().ApplyT(func(name string) (string, error) { return name, refers(name) })
-			reference.Name = announced.(pulumi.StringOutput)
-		}
-		return nil
-	}
 }

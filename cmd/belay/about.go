@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/schema"
-	"github.com/belay/belay/internal/version"
+	"github.com/belay/belay/internal/base/version"
+	"github.com/belay/belay/internal/scaffold/schema"
 )
 
 func newVersionCommand(a *app) *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/orchestrator/result"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/model/object"
 )
 
 // block is a code block in Markdown, with what stands before and after it. With no items it is left out.

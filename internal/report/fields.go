@@ -10,8 +10,8 @@ import (
 	"gopkg.in/yaml.v3"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/orchestrator/result"
 )
 

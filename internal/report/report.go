@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/orchestrator/result"
 )
 

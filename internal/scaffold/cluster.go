@@ -16,13 +16,13 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/render"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/source/helm"
+	"github.com/belay/belay/internal/source/render"
 )
 
 const (
@@ -90,7 +90,7 @@ func (o Options) writeForCluster(ctx context.Context, root string) (notes []stri
 }
 
 // connect returns the options with the context and the namespace filled in.
-func (o Options) connect() (Options, *kube.Client, error) {
+func (o Options) connect() (Options, *cluster.Client, error) {
 	kubeconfig, err := o.kubeconfig()
 	if err != nil {
 		return o, nil, fault.New(fault.Input, "cannot read the kubeconfig: %w", err)
@@ -104,16 +104,16 @@ func (o Options) connect() (Options, *kube.Client, error) {
 		o.Context = contexts[0]
 	}
 
-	settings, err := kube.ContextConfig(kubeconfig, o.Context, runlog.Silent{}.Warn)
+	settings, err := cluster.ContextConfig(kubeconfig, o.Context, runlog.Silent{}.Warn)
 	if err != nil {
 		return o, nil, fault.New(fault.Input, "%w", err)
 	}
 	o.Namespace = cmp.Or(o.Namespace, kubeconfig.Contexts[o.Context].Namespace, "default")
-	client, err := kube.New(settings, kube.Options{QPS: 100, Logger: slog.New(slog.DiscardHandler)})
+	client, err := cluster.New(settings, cluster.Options{QPS: 100, Logger: slog.New(slog.DiscardHandler)})
 	return o, client, err
 }
 
-func (o Options) releases(ctx context.Context, client *kube.Client) ([]helm.Installed, error) {
+func (o Options) releases(ctx context.Context, client *cluster.Client) ([]helm.Installed, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTime)
 	defer cancel()
 	if err := client.Discover(ctx); err != nil {
@@ -124,7 +124,7 @@ func (o Options) releases(ctx context.Context, client *kube.Client) ([]helm.Inst
 
 // valuesOf returns the values with which a release's chart renders what is deployed. source may be the zero value.
 func (o Options) valuesOf(
-	ctx context.Context, client *kube.Client, release helm.Installed, source helm.Source,
+	ctx context.Context, client *cluster.Client, release helm.Installed, source helm.Source,
 ) (_ helm.Values, isChecked bool, _ error) {
 	ref := object.ReleaseRef(o.Namespace, release.Name)
 	recorded, err := helm.ReadRecorded(ctx, client, ref)

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/proof"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/proof"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/source/helm"
 )
 
 // proofTime is the longest that init waits for a cluster, which it can do without.
@@ -57,7 +57,7 @@ func (o Options) checkOnlyContext(ctx context.Context, project *engine.Project, 
 	if err != nil {
 		return fmt.Errorf("cannot tell where its objects are, since %w", err)
 	}
-	if !slices.ContainsFunc(entries, func(e state.Entry) bool { return e.Custom }) {
+	if !slices.ContainsFunc(entries, func(e checkpoint.Entry) bool { return e.Custom }) {
 		return nil
 	}
 
@@ -72,13 +72,13 @@ func (o Options) checkOnlyContext(ctx context.Context, project *engine.Project, 
 }
 
 // ambientObjects returns the objects of each provider that has any, and would go by the stack's cluster.
-func (o Options) ambientObjects(entries []state.Entry, context string) (byProvider [][]state.Entry) {
+func (o Options) ambientObjects(entries []checkpoint.Entry, context string) (byProvider [][]checkpoint.Entry) {
 	for _, provider := range entries {
-		if provider.Type != state.ProviderType || !o.isAmbient(provider, context) {
+		if provider.Type != checkpoint.ProviderType || !o.isAmbient(provider, context) {
 			continue
 		}
 
-		objects := slices.DeleteFunc(slices.Clone(entries), func(e state.Entry) bool {
+		objects := slices.DeleteFunc(slices.Clone(entries), func(e checkpoint.Entry) bool {
 			return !e.IsKubernetes() || e.Provider != provider.URN+"::"+provider.ID
 		})
 		if len(objects) > 0 {
@@ -90,7 +90,7 @@ func (o Options) ambientObjects(entries []state.Entry, context string) (byProvid
 
 // isAmbient reports whether a provider leaves its cluster to the surroundings. It needs no key: a setting that is a secret,
 // or is not text, is the program's own choice.
-func (o Options) isAmbient(provider state.Entry, context string) bool {
+func (o Options) isAmbient(provider checkpoint.Entry, context string) bool {
 	var entry struct {
 		Inputs struct{ Kubeconfig, Context, Cluster string }
 	}
@@ -104,7 +104,7 @@ func (o Options) isAmbient(provider state.Entry, context string) bool {
 	return isOwnFile && slices.Contains([]string{"", context}, entry.Inputs.Context)
 }
 
-func (o Options) prove(ctx context.Context, name string, byProvider [][]state.Entry) error {
+func (o Options) prove(ctx context.Context, name string, byProvider [][]checkpoint.Entry) error {
 	o.Context = name
 	_, client, err := o.connect()
 	if err != nil {
@@ -122,14 +122,14 @@ func (o Options) prove(ctx context.Context, name string, byProvider [][]state.En
 }
 
 // proveAny needs one of the objects to be on a cluster. A release has no UID, so it counts only where nothing has.
-func proveAny(ctx context.Context, client *kube.Client, objects []state.Entry) error {
+func proveAny(ctx context.Context, client *cluster.Client, objects []checkpoint.Entry) error {
 	uids := map[object.Ref]string{}
 	for _, e := range objects {
 		if e.UID != "" {
 			uids[e.Ref] = e.UID
 		}
 	}
-	if _, err := proof.Run(ctx, client, kube.Expectation{Objects: uids}, 0, func(string) {}); err != nil {
+	if _, err := proof.Run(ctx, client, cluster.Expectation{Objects: uids}, 0, func(string) {}); err != nil {
 		return err
 	}
 	if len(uids) > 0 {
@@ -152,7 +152,7 @@ func proveAny(ctx context.Context, client *kube.Client, objects []state.Entry) e
 }
 
 // isSameRelease goes by more than the name, which the stacks of a project as a rule share.
-func isSameRelease(e state.Entry, revision int, values helm.Values) bool {
+func isSameRelease(e checkpoint.Entry, revision int, values helm.Values) bool {
 	var entry struct {
 		Outputs struct {
 			Status struct{ Revision int }

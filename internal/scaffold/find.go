@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/render"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/source/render"
 )
 
 // candidate is something in the folder that could be a workload.

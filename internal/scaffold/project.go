@@ -12,11 +12,11 @@ import (
 	"strings"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/backend"
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/service"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/pulumi/service"
+	"github.com/belay/belay/internal/store/backend"
 )
 
 // localRecords is where belay's files go at first if the backend has no place for them.

@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/redact"
-	"github.com/belay/belay/internal/render"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/source/helm"
+	"github.com/belay/belay/internal/source/render"
 )
 
 // Helm's record keeps values as JSON, which loses two things: whether a whole number was an int64 (--set) or a float64 (-f),

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/source/helm"
 )
 
 // installed returns the recovery of a release whose chart puts each template in a ConfigMap.

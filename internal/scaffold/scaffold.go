@@ -17,14 +17,14 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/redact"
-	"github.com/belay/belay/internal/render"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/internal/workload"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/source/helm"
+	"github.com/belay/belay/internal/source/render"
+	"github.com/belay/belay/internal/source/workload"
 )
 
 const placeholder = "CHOOSE-A-CONTEXT"
@@ -123,7 +123,7 @@ func (o Options) plan(stack string) string {
 
 func (o Options) kubeconfig() (*clientcmdapi.Config, error) {
 	files := cmp.Or(o.Getenv("KUBECONFIG"), filepath.Join(o.Getenv("HOME"), ".kube", "config"))
-	return kube.LoadKubeconfig(filepath.SplitList(files))
+	return cluster.LoadKubeconfig(filepath.SplitList(files))
 }
 
 func (o Options) contexts() []string {

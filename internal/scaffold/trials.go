@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/helm"
+	"github.com/belay/belay/internal/source/helm"
 )
 
 // maxCombined bounds the numbers whose types are tried in every combination.

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/helm"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/redact"
-	"github.com/belay/belay/internal/render"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/source/helm"
+	"github.com/belay/belay/internal/source/render"
 )
 
 const (

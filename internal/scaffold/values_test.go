@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"github.com/belay/belay/internal/helm"
+	"github.com/belay/belay/internal/source/helm"
 )
 
 func TestWhichValuesGitIgnores(t *testing.T) {

@@ -6,17 +6,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/inventory"
-	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/relay"
-	"github.com/belay/belay/internal/runlog"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/pulumi/relay"
 )
 
 // Rehearse returns nil if the server would create next in the place of the object that a change replaces.
-func Rehearse(ctx context.Context, client *kube.Client, c *change.Change, next *object.Object) error {
+func Rehearse(ctx context.Context, client *cluster.Client, c *plan.Change, next *object.Object) error {
 	if err := client.RehearseReplacement(ctx, c.Live, next); err != nil {
 		return fault.New(fault.Failed, "%s was not replaced, and is still there, since the new one fails a dry run: %w", c.Ref, err)
 	}
@@ -25,13 +25,13 @@ func Rehearse(ctx context.Context, client *kube.Client, c *change.Change, next *
 
 // Deletes watches over the engine's deletes of objects.
 type Deletes struct {
-	Client    *kube.Client
-	Set       change.Set
+	Client    *cluster.Client
+	Set       plan.Set
 	Inventory inventory.Inventory
 	// Spared gets the deletes that are not made after all.
 	Spared *Spared
 	// Next returns the object that is to take the place of one that is replaced, or nil if that is not known.
-	Next func(*change.Change) *object.Object
+	Next func(*plan.Change) *object.Object
 	// Timeout bounds the wait for each object to go. With none, the provider waits by its own rules.
 	Timeout  time.Duration
 	Log      runlog.Log
@@ -41,7 +41,7 @@ type Deletes struct {
 // Steer returns the policy with each object looked at, and each replacement rehearsed, just before the delete, and each wait
 // bounded.
 func (d Deletes) Steer(policy relay.Policy) relay.Policy {
-	removals := map[object.Ref]*change.Change{}
+	removals := map[object.Ref]*plan.Change{}
 	for _, c := range d.Set.Now() {
 		if !c.Removes() || c.Live == nil {
 			continue
@@ -56,7 +56,7 @@ func (d Deletes) Steer(policy relay.Policy) relay.Policy {
 		switch c := removals[ref]; {
 		case c == nil:
 			return nil
-		case c.Op == change.Delete:
+		case c.Op == plan.Delete:
 			return d.lookAgain(ctx, c)
 		case d.Next(c) == nil:
 			return nil
@@ -76,7 +76,7 @@ func (d Deletes) Steer(policy relay.Policy) relay.Policy {
 	return policy
 }
 
-func (d Deletes) lookAgain(ctx context.Context, c *change.Change) error {
+func (d Deletes) lookAgain(ctx context.Context, c *plan.Change) error {
 	live, err := d.Client.Get(ctx, c.Ref, c.Version)
 	if err != nil {
 		return d.report(err, c.Ref)
@@ -95,7 +95,7 @@ type Spared struct{ reasons sync.Map }
 func (s *Spared) Drop() map[object.Ref]bool {
 	refs := map[object.Ref]bool{}
 	for key, why := range s.reasons.Range {
-		c := key.(*change.Change)
+		c := key.(*plan.Change)
 		c.Spare(why.(string))
 		refs[c.Ref] = true
 	}

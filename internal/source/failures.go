@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/model/object"
 )
 
 // Failures collects belay's own errors during an operation of the engine, which would pass on only their text.
@@ -21,7 +21,7 @@ type Failures struct {
 
 // Add notes an error and what it is about, and returns the error. Either may be left out.
 func (f *Failures) Add(err error, refs ...object.Ref) error {
-	if unready, ok := errors.AsType[*kube.Unready](err); ok {
+	if unready, ok := errors.AsType[*cluster.Unready](err); ok {
 		refs = append(refs, unready.Refs...)
 	}
 

@@ -6,17 +6,18 @@ import (
 	"encoding/json"
 	"maps"
 
-	"github.com/belay/belay/internal/change"
-	"github.com/belay/belay/internal/drift"
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/guard"
-	"github.com/belay/belay/internal/inventory"
-	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/ledger"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/seal"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/target"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/target"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/policy"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/store"
 )
 
 // Source is a stack's workloads, its program, or the end of either.
@@ -35,14 +36,14 @@ type Source interface {
 
 // Basis is what a proposal is made from.
 type Basis struct {
-	Records ledger.Records
+	Records stored.Stack
 	// Inventory has the records, and no live object yet.
 	Inventory inventory.Inventory
-	Rules     drift.Rules
+	Rules     diff.Rules
 	// Client is nil for a stack that is on no cluster.
-	Client *kube.Client
+	Client *cluster.Client
 	// Ready is the state as the engine would get it.
-	Ready func(key *seal.Key) *state.State
+	Ready func(key *seal.Key) *checkpoint.State
 	// Unrefreshed is set if no refresh has come first, although the source asks for one.
 	Unrefreshed bool
 	// On returns the basis of one site's part.
@@ -52,9 +53,9 @@ type Basis struct {
 // Part is what a proposal does on one site.
 type Part struct {
 	Site *target.Site
-	change.Set
+	plan.Set
 	Inventory inventory.Inventory
-	Rules     drift.Rules
+	Rules     diff.Rules
 }
 
 // Proposal is one round of changes, and the means to make them.
@@ -63,12 +64,12 @@ type Proposal struct {
 	Part
 	Others []*Part
 	// Missing holds the entries that a refresh would drop. Stale is set if the state is due for one.
-	Missing []state.Entry
+	Missing []checkpoint.Entry
 	Stale   bool
 	// Live identifies what the changes rest on and do not show: the cluster's side for workloads, and a program's inputs.
 	Live string
 	// Prepare, if set, edits the state before the engine sees it.
-	Prepare func(*state.State) *state.State
+	Prepare func(*checkpoint.State) *checkpoint.State
 	// Review, if set, is called once all that the changes would take with them is known. It may ask for another proposal.
 	Review func() (again bool)
 	// Idle is set if executing only waits: it writes neither the cluster nor the state.
@@ -97,12 +98,12 @@ type Content interface {
 func (p *Proposal) Parts() []*Part { return append([]*Part{&p.Part}, p.Others...) }
 
 // Whole returns the changes of all parts, to show and to count. Two of them may have the same Ref.
-func (p *Proposal) Whole() change.Set {
+func (p *Proposal) Whole() plan.Set {
 	if len(p.Others) == 0 {
 		return p.Set
 	}
 
-	whole := change.Set{Declared: map[object.Ref]bool{}}
+	whole := plan.Set{Declared: map[object.Ref]bool{}}
 	for _, part := range p.Parts() {
 		whole.Changes, whole.Size = append(whole.Changes, part.Changes...), whole.Size+part.Size
 		maps.Copy(whole.Declared, part.Declared)
@@ -120,11 +121,11 @@ func (b *Blocked) Unwrap() error { return b.Cause }
 
 // Means is what the pipeline gives a source to work with.
 type Means struct {
-	Records ledger.Records
-	Ledger  *ledger.Writer
+	Records stored.Stack
+	Ledger  *store.Writer
 	// Client may write what the permit names. It is nil for a stack that is on no cluster.
-	Client *kube.Client
-	Permit *guard.Permit
+	Client *cluster.Client
+	Permit *policy.Permit
 	// Site is the one that those two are for, and On returns the means for another. It is safe for concurrent use.
 	Site *target.Site
 	On   func(*target.Site) (Means, error)
@@ -160,9 +161,9 @@ func (e Execution) On(site *target.Site) Execution {
 
 // Account is what the judgement needs from a source.
 type Account struct {
-	guard.Claims
+	policy.Claims
 	// State has the engine's entries for what was applied.
-	State *state.State
+	State *checkpoint.State
 	// Key, if set, opens that, in the place of the one that the run began with.
 	Key *seal.Key
 	// OwnsState is set if the engine has worked on the stack's own state, and so keeps track of what it creates.
@@ -172,9 +173,9 @@ type Account struct {
 }
 
 // Routes is the engine's way to the stack's one cluster, if it has one.
-func Routes(client *kube.Client) []engine.Route {
+func Routes(client *cluster.Client) []engine.Route {
 	if client == nil {
 		return nil
 	}
-	return []engine.Route{{Context: state.Pinned, Client: client}}
+	return []engine.Route{{Context: checkpoint.Pinned, Client: client}}
 }

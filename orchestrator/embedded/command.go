@@ -10,8 +10,8 @@ import (
 	pulumiversion "github.com/pulumi/pulumi/sdk/v3/go/common/version"
 	"github.com/spf13/pflag"
 
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/version"
+	"github.com/belay/belay/internal/base/version"
+	"github.com/belay/belay/internal/pulumi/engine"
 )
 
 // command is what the Automation API asks of the engine, as far as belay uses that. Pulumi's own commands would bring two

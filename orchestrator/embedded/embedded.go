@@ -11,10 +11,10 @@ import (
 
 	"github.com/pulumi/pulumi-kubernetes/provider/v4/pkg/provider"
 
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/initgc"
-	"github.com/belay/belay/internal/noquery"
-	"github.com/belay/belay/internal/version"
+	"github.com/belay/belay/internal/base/version"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/pulumi/initgc"
+	"github.com/belay/belay/internal/pulumi/noquery"
 	"github.com/belay/belay/orchestrator"
 )
 

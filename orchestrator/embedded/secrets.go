@@ -16,7 +16,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
-	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/pulumi/engine"
 )
 
 // secretsOf returns the stack's secrets manager, and the way to that of any state. It spares the engine the million rounds

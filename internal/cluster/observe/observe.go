@@ -1,0 +1,137 @@
+// Package observe reads the cluster into an inventory, and finds out what a change set would do beyond what it names.
+// It writes nothing.
+package observe
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+)
+
+// Catalog knows the kinds: those that the cluster serves, and those that the stack brings.
+type Catalog struct {
+	API *cluster.API
+	// Defined holds the stack's CustomResourceDefinitions.
+	Defined map[schema.GroupKind]*object.Object
+}
+
+// Place returns o in its namespace, which is the given one if it needs one and names none.
+func (c Catalog) Place(o *object.Object, namespace string) *object.Object {
+	namespace = cmp.Or(o.GetNamespace(), namespace)
+	if !c.namespaced(o) {
+		namespace = ""
+	}
+
+	if namespace != o.GetNamespace() {
+		o = o.DeepCopy()
+		o.SetNamespace(namespace)
+	}
+	return o
+}
+
+func (c Catalog) namespaced(o *object.Object) bool {
+	key := o.GroupVersionKind().GroupKind()
+	if kind, ok := c.API.Kinds[key]; ok {
+		return kind.Namespaced
+	}
+	if crd, ok := c.Defined[key]; ok {
+		return object.String(crd, "spec", "scope") != "Cluster"
+	}
+	return !openapi.IsCertainlyClusterScoped(yaml.TypeMeta{APIVersion: o.GetAPIVersion(), Kind: o.GetKind()})
+}
+
+// Objects returns the inventory with the targets read, and the objects of its releases too. An object is absent from it
+// only on the API server's word.
+func Objects(
+	ctx context.Context, client *cluster.Client, inv inventory.Inventory, targets cluster.Targets,
+) (inventory.Inventory, error) {
+	all := cluster.Targets{}
+	for _, release := range inv.Releases {
+		for ref, o := range release.Objects {
+			all[ref] = o.GroupVersionKind().Version
+		}
+	}
+	maps.Copy(all, targets)
+
+	var err error
+	if inv.Live, err = client.Scan(ctx, all); err != nil {
+		return inv, err
+	}
+
+	inv.Doubts = map[object.Ref]string{}
+	confirmed := map[schema.GroupKind]error{}
+	for ref := range all {
+		if inv.Live[ref] != nil || !inv.Tracks(ref) && inv.RecordedUID(ref) == "" {
+			continue
+		}
+
+		doubt, asked := confirmed[ref.GroupKind()]
+		if !asked {
+			doubt = client.ConfirmAbsence(ctx, ref.GroupKind())
+			confirmed[ref.GroupKind()] = doubt
+		}
+		if doubt != nil {
+			inv.Doubts[ref] = doubt.Error()
+		}
+	}
+	return inv, nil
+}
+
+// Entries returns the objects that the state tracks.
+func Entries(inv inventory.Inventory) cluster.Targets {
+	targets := cluster.Targets{}
+	for ref, entry := range inv.Entries {
+		if entry.IsKubernetes() && !ref.IsRelease() {
+			targets[ref] = entry.Version
+		}
+	}
+	return targets
+}
+
+// Certain refuses to plan by an inventory that cannot tell whether the stack's objects exist.
+func Certain(inv inventory.Inventory) error {
+	var lines, names []string
+	for _, ref := range object.Sorted(inv.Doubts) {
+		if inv.Tracks(ref) {
+			lines, names = append(lines, ref.String()+": "+inv.Doubts[ref]), append(names, ref.String())
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+
+	return fault.New(fault.APIGroup, "belay cannot tell whether these exist:%s", text.Bullets(lines)).
+		WithHint("Have the kind served again, then run %s. To give the objects up instead, run %s.",
+			fault.Retry(), fault.Run("forget", names...))
+}
+
+// Autoscaled returns the rules with the workloads that an autoscaler targets. It asks only about those whose replicas
+// are not as wanted.
+func Autoscaled(
+	ctx context.Context, client *cluster.Client, rules diff.Rules, wanted map[object.Ref]*object.Object, live cluster.Live,
+) (_ diff.Rules, err error) {
+	differing := cluster.Live{}
+	for ref, o := range wanted {
+		if live[ref] == nil || !object.Has(live[ref], "spec", "replicas") {
+			continue
+		}
+		if !object.Has(o, "spec", "replicas") || slices.ContainsFunc(diff.Compare(o, live[ref]), diff.IsReplicas) {
+			differing[ref] = live[ref]
+		}
+	}
+
+	rules.Autoscaled, err = client.Autoscaled(ctx, differing)
+	return rules, err
+}

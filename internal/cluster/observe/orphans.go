@@ -1,0 +1,130 @@
+package observe
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/source/helm"
+)
+
+// Orphans returns the objects and releases that carry the stack's mark, and that neither the state nor the set knows.
+// It looks at every kind, in the namespaces that the stack uses and among what has none. What the account may not
+// list it passes over, with a warning if the stack uses such a kind there.
+func Orphans(
+	ctx context.Context, client *cluster.Client, set plan.Set, inv inventory.Inventory, log runlog.Log,
+) ([]object.Ref, error) {
+	s := &search{client: client, inv: inv, known: maps.Clone(set.Declared), unlisted: map[object.Ref]bool{}}
+	for ref := range inv.Entries {
+		s.known[ref] = true
+	}
+	for _, c := range set.Changes {
+		s.known[c.Ref] = true
+	}
+
+	used := map[object.Ref]bool{}
+	for ref := range s.known {
+		used[object.Ref{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace}] = true
+	}
+	if err := s.listAll(ctx, namespacesOf(used)); err != nil {
+		return nil, err
+	}
+
+	for _, collection := range object.Sorted(s.unlisted) {
+		if used[collection] {
+			log.Warn("could not look for objects that the state has lost: the account may not list %s objects in %s",
+				collection.Kind, where(collection.Namespace))
+			break
+		}
+	}
+
+	err := s.checkReleases(ctx)
+	slices.SortFunc(s.orphans, object.Compare)
+	return s.orphans, err
+}
+
+func namespacesOf(refs map[object.Ref]bool) map[string]bool {
+	namespaces := map[string]bool{"": true}
+	for ref := range refs {
+		namespaces[ref.Namespace] = true
+	}
+	return namespaces
+}
+
+type search struct {
+	client *cluster.Client
+	inv    inventory.Inventory
+	known  map[object.Ref]bool
+
+	mu       sync.Mutex
+	orphans  []object.Ref
+	releases []object.Ref
+	// unlisted holds kinds in namespaces, as refs with no name.
+	unlisted map[object.Ref]bool
+}
+
+func (s *search) listAll(ctx context.Context, namespaces map[string]bool) error {
+	var lists errgroup.Group
+	lists.SetLimit(cluster.Workers)
+	for namespace := range namespaces {
+		for _, kind := range s.client.API().Kinds {
+			if kind.Browsable() && kind.Namespaced == (namespace != "") {
+				lists.Go(func() error { s.list(ctx, kind, namespace); return ctx.Err() })
+			}
+		}
+	}
+	return lists.Wait()
+}
+
+// list does not fail: a kind that is broken must not stop the plan of a stack that does not use it.
+func (s *search) list(ctx context.Context, kind cluster.Kind, namespace string) {
+	if s.client.EachMetadata(ctx, kind, namespace, "", s.check) == nil {
+		return
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unlisted[object.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace}] = true
+}
+
+func (s *search) check(ref object.Ref, o metav1.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	if release, _ := object.RecordOf(ref); !release.IsZero() {
+		if !s.known[release] && !slices.Contains(s.releases, release) {
+			s.releases = append(s.releases, release)
+		}
+		return
+	}
+	meantToStay := object.IsHook(o) || object.Kept(o)
+	if s.known[ref] || meantToStay {
+		return
+	}
+	// The mark of another backend counts too: that may be the one that the stack has lost.
+	if o.GetDeletionTimestamp() == nil && object.MarkOf(o).Manager == s.inv.Mark.Manager {
+		s.orphans = append(s.orphans, ref)
+	}
+}
+
+func (s *search) checkReleases(ctx context.Context) error {
+	for _, ref := range s.releases {
+		records, err := helm.ReadDeployed(ctx, s.client, ref)
+		if err != nil {
+			return err
+		}
+		if records.Mark().Manager == s.inv.Mark.Manager {
+			s.orphans = append(s.orphans, ref)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/google/cel-go/cel"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/belay/belay/internal/model/object"
+)
+
+// ReadyRule judges the objects of one kind by CEL expressions. It is stored in revisions.
+type ReadyRule struct {
+	Kind   string `json:"kind"`
+	Ready  string `json:"ready"`
+	Failed string `json:"failed,omitempty"`
+}
+
+// Readiness is rules that have been compiled. The zero value has none.
+type Readiness []compiledRule
+
+type compiledRule struct {
+	ReadyRule
+	// failed is nil if the rule has no such expression.
+	ready, failed cel.Program
+}
+
+// With returns the rules, and after them one more.
+func (r Readiness) With(rule ReadyRule) (_ Readiness, err error) {
+	compiled := compiledRule{ReadyRule: rule}
+	if compiled.ready, err = compile(rule.Ready); err != nil {
+		return nil, fmt.Errorf("ready: %w", err)
+	}
+	if rule.Failed != "" {
+		if compiled.failed, err = compile(rule.Failed); err != nil {
+			return nil, fmt.Errorf("failed: %w", err)
+		}
+	}
+	return append(slices.Clip(r), compiled), nil
+}
+
+// Rules returns them as they were written.
+func (r Readiness) Rules() []ReadyRule {
+	var rules []ReadyRule
+	for _, compiled := range r {
+		rules = append(rules, compiled.ReadyRule)
+	}
+	return rules
+}
+
+// variablesOf has the names that admission policies, validation rules and Flux give to an object and its parts.
+func variablesOf(fields map[string]any) map[string]any {
+	variables := map[string]any{"self": fields, "object": fields}
+	for _, name := range []string{"metadata", "spec", "status"} {
+		variables[name] = map[string]any{}
+		if fields[name] != nil {
+			variables[name] = fields[name]
+		}
+	}
+	return variables
+}
+
+func compile(expression string) (cel.Program, error) {
+	options := []cel.EnvOption{cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true)}
+	for name := range variablesOf(nil) {
+		options = append(options, cel.Variable(name, cel.DynType))
+	}
+	env, err := cel.NewEnv(options...)
+	if err != nil {
+		return nil, err
+	}
+
+	checked, issues := env.Compile(expression)
+	if issues.Err() != nil {
+		return nil, fmt.Errorf("%s, at column %d", issues.Errors()[0].Message, issues.Errors()[0].Location.Column()+1)
+	}
+	if gives := checked.OutputType(); !gives.IsAssignableType(cel.BoolType) {
+		return nil, fmt.Errorf("it gives a %s, and must give true or false", gives)
+	}
+	return env.Program(checked, cel.CostLimit(1_000_000))
+}
+
+// Ready is the Condition of the first rule for an object's kind, or else the usual one.
+func (r Readiness) Ready(ref object.Ref, live *object.Object) (why string, final bool) {
+	i := slices.IndexFunc(r, func(rule compiledRule) bool { return ref.IsOfKind(rule.Kind) })
+	if i < 0 || live == nil || object.Terminating(live) {
+		return Ready(ref, live)
+	}
+
+	// Until then the status is that of the object as it was, for better or worse.
+	seen, found, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
+	if found && seen < live.GetGeneration() {
+		return "its controller has not seen the change yet", false
+	}
+
+	rule := r[i]
+	if rule.failed != nil {
+		if failed, _ := holds(rule.failed, live); failed { // What it reads may well be there only after a failure.
+			return "has failed: " + rule.Failed, true
+		}
+	}
+	switch ready, err := holds(rule.ready, live); {
+	case err != nil:
+		return fmt.Sprintf("not yet %s: %v", rule.Ready, err), false
+	case !ready:
+		return "not yet " + rule.Ready, false
+	default:
+		return "", false
+	}
+}
+
+func holds(program cel.Program, live *object.Object) (bool, error) {
+	value, _, err := program.Eval(variablesOf(live.Object))
+	if err != nil {
+		return false, err
+	}
+	answer, isBool := value.Value().(bool)
+	if !isBool {
+		return false, fmt.Errorf("it gives a %s, not true or false", value.Type().TypeName())
+	}
+	return answer, nil
+}

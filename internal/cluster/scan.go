@@ -1,0 +1,257 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/object"
+)
+
+// Targets maps objects to the API version to read them at. One that is not served gives way to the preferred one.
+type Targets map[object.Ref]string
+
+// Live holds the objects that exist.
+type Live map[object.Ref]*object.Object
+
+const (
+	pageSize = 500
+	// Up to this many GETs are cheaper than a LIST, which also brings everyone else's objects.
+	listAbove = 3
+	// A list is given up once it has brought this many bytes for each object that is wanted from it.
+	listBudget = 32 << 10
+)
+
+func (c *Client) resource(kind Kind, version, namespace string) dynamic.ResourceInterface {
+	return c.dynamic.Resource(kind.resource(version)).Namespace(namespace)
+}
+
+// served looks a kind up. That it is absent is believed only if nothing suggests that discovery was incomplete.
+func (c *Client) served(key schema.GroupKind) (Kind, bool, error) {
+	api := c.API()
+	if kind, ok := api.Kinds[key]; ok {
+		return kind, true, nil
+	}
+	if err := api.Failing[key.Group]; err != nil {
+		return Kind{}, false, fault.New(fault.APIGroup, "the API group %s is failing: %w", key.Group, err)
+	}
+	builtIn := scheme.Scheme.IsVersionRegistered(schema.GroupVersion{Group: key.Group, Version: "v1"})
+	if !builtIn || key.Group == "resource.k8s.io" {
+		return Kind{}, false, nil
+	}
+	for other := range api.Kinds {
+		if other.Group == key.Group {
+			return Kind{}, false, nil
+		}
+	}
+	return Kind{}, false, fault.New(fault.APIGroup, "the API group %s, which is part of Kubernetes, is not served", key.Group)
+}
+
+// Get returns nil only if the API server says that the object does not exist, or does not serve its kind.
+func (c *Client) Get(ctx context.Context, ref object.Ref, version string) (*object.Object, error) {
+	kind, ok, err := c.served(ref.GroupKind())
+	if !ok {
+		return nil, err
+	}
+	live, err := c.resource(kind, version, ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	switch {
+	case NotFound(err, kind.Resource, ref.Name):
+		return nil, nil
+	case err != nil:
+		return nil, c.ReadFailure(ref.String(), err)
+	case live.GetName() != ref.Name:
+		return nil, c.notKubernetes(ref.String())
+	default:
+		return live, nil
+	}
+}
+
+// ReadFailure explains a read that failed.
+func (c *Client) ReadFailure(what string, err error) error {
+	cause := c.Explain(err)
+	return fault.New(cause.Reason, "cannot read %s: %w", what, cause)
+}
+
+// List returns every object of a kind, in one namespace or in all.
+func (c *Client) List(ctx context.Context, kind Kind, version, namespace, labels string) ([]object.Object, error) {
+	var all []object.Object
+	err := c.eachPage(ctx, kind, version, namespace, labels, func(page []object.Object) { all = append(all, page...) })
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+func (c *Client) eachPage(ctx context.Context, kind Kind, version, namespace, labels string, visit func([]object.Object)) error {
+	options := metav1.ListOptions{Limit: pageSize, LabelSelector: labels}
+	for {
+		page, err := c.resource(kind, version, namespace).List(ctx, options)
+		if err != nil {
+			return err
+		}
+		if !isList(page, kind) {
+			return c.notKubernetes(kind.Resource)
+		}
+
+		visit(page.Items)
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
+			return nil
+		}
+	}
+}
+
+// isList tells the API server's list from whatever else parses as JSON.
+func isList(page *unstructured.UnstructuredList, kind Kind) bool {
+	if page.GetKind() == "Status" {
+		return false
+	}
+	return page.GetResourceVersion() != "" || len(page.Items) > 0 || page.GetKind() == kind.Kind+"List"
+}
+
+// Scan reads the targets. Any read that fails is an error: an object is absent from the result only if it is gone.
+func (c *Client) Scan(ctx context.Context, targets Targets) (Live, error) {
+	live, err := c.scan(ctx, targets)
+	// For a kind whose CRD has gone since discovery, the API server itself gives a bare 404.
+	if err != nil && c.Explain(err).Reason == fault.NotKubernetes && c.Discover(ctx) == nil {
+		return c.scan(ctx, targets)
+	}
+	return live, err
+}
+
+// collection is the objects of one kind in one namespace.
+type collection struct {
+	kind               schema.GroupKind
+	version, namespace string
+}
+
+// scanning gathers what the reads of one scan find.
+type scanning struct {
+	mu   sync.Mutex
+	live Live
+	// single holds what no list has answered for.
+	single Targets
+}
+
+func (c *Client) scan(ctx context.Context, targets Targets) (Live, error) {
+	wanted := map[collection][]object.Ref{}
+	for ref, version := range targets {
+		key := collection{ref.GroupKind(), version, ref.Namespace}
+		wanted[key] = append(wanted[key], ref)
+	}
+
+	s := &scanning{live: make(Live, len(targets)), single: Targets{}}
+	lists, listCtx := errgroup.WithContext(ctx)
+	lists.SetLimit(Workers)
+	for key, refs := range wanted {
+		lists.Go(func() error { return c.scanCollection(listCtx, s, key, refs) })
+	}
+	if err := lists.Wait(); err != nil {
+		return nil, err
+	}
+
+	gets, getCtx := errgroup.WithContext(ctx)
+	gets.SetLimit(Workers)
+	for ref, version := range s.single {
+		gets.Go(func() error {
+			o, err := c.Get(getCtx, ref, version)
+			if o != nil {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				s.live[ref] = o
+			}
+			return err
+		})
+	}
+	return s.live, gets.Wait()
+}
+
+// scanCollection lists a collection if that is cheaper and allowed, and leaves the rest to be read one by one.
+func (c *Client) scanCollection(ctx context.Context, s *scanning, key collection, refs []object.Ref) error {
+	kind, ok, err := c.served(key.kind)
+	if !ok {
+		return err
+	}
+
+	listed, whole := map[string]*object.Object{}, false
+	if len(refs) > listAbove && kind.Listable {
+		if listed, whole, err = c.pick(ctx, kind, key, refs); err != nil {
+			return c.ReadFailure(fmt.Sprintf("the %s in %q", kind.Resource, key.namespace), err)
+		}
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, ref := range refs {
+		if o := listed[ref.Name]; o != nil {
+			s.live[ref] = o
+		} else if !whole {
+			s.single[ref] = key.version
+		}
+	}
+	return nil
+}
+
+// pick lists a collection and keeps the wanted objects, by name. whole is set if the ones that it lacks do not exist.
+func (c *Client) pick(
+	ctx context.Context, kind Kind, key collection, refs []object.Ref,
+) (found map[string]*object.Object, whole bool, err error) {
+	found = make(map[string]*object.Object, len(refs))
+	for _, ref := range refs {
+		found[ref.Name] = nil
+	}
+
+	selector := withoutHelmRecords(key.kind)
+	ctx = withBudget(ctx, listBudget*int64(len(refs)))
+	err = c.eachPage(ctx, kind, key.version, key.namespace, selector, func(page []object.Object) {
+		for _, item := range page { // A pointer into the page would keep all of it alive.
+			if _, wanted := found[item.GetName()]; wanted {
+				found[item.GetName()] = &item
+			}
+		}
+	})
+	if Forbidden(err) || errors.Is(err, errOverBudget) {
+		return found, false, nil
+	}
+	return found, selector == "", err
+}
+
+// withoutHelmRecords keeps Helm's release records, which are large, out of a list of Secrets.
+func withoutHelmRecords(kind schema.GroupKind) string {
+	if kind == (schema.GroupKind{Kind: "Secret"}) {
+		return "owner!=helm"
+	}
+	return ""
+}
+
+// ConfirmAbsence returns nil if not finding an object of a kind means that there is none: the kind is served, or the
+// cluster has no definition of it. The objects of a kind that is defined but not served are still stored.
+func (c *Client) ConfirmAbsence(ctx context.Context, key schema.GroupKind) error {
+	if _, served := c.API().Kinds[key]; served {
+		return nil
+	}
+
+	definitions, ok := c.API().Kinds[schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}]
+	if !ok {
+		return fmt.Errorf("%s is not served, and neither are CustomResourceDefinitions", key)
+	}
+	crds, err := c.List(ctx, definitions, "v1", "", "")
+	if err != nil {
+		return fmt.Errorf("%s is not served, and %w", key, c.ReadFailure("the CustomResourceDefinitions", err))
+	}
+	for i := range crds {
+		if object.Defines(&crds[i]) == key {
+			return fmt.Errorf("%s is not served, but its CustomResourceDefinition exists", key)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/policy"
+)
+
+// Traffic is the writes that have come to one client's transport. It implements guard.Traffic.
+type Traffic struct {
+	mu   sync.Mutex
+	sent map[object.Ref]bool
+	// answers are parsed only on demand: few objects are stored as anything but what was declared.
+	answers   map[object.Ref][]byte
+	postHooks map[string]time.Time
+	blocked   []policy.Write
+}
+
+func newTraffic() *Traffic {
+	return &Traffic{sent: map[object.Ref]bool{}, answers: map[object.Ref][]byte{}, postHooks: map[string]time.Time{}}
+}
+
+func (t *Traffic) send(ref object.Ref) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.sent[ref] = true
+	if release, _ := object.RecordOf(ref); !release.IsZero() {
+		t.sent[release] = true
+	}
+}
+
+func (t *Traffic) answer(ref object.Ref, body []byte) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.answers[ref] = body
+}
+
+func (t *Traffic) noteHook(ref object.Ref, created *object.Object) {
+	if !strings.Contains(object.HookEvents(created), "post-") {
+		return
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, ran := t.postHooks[ref.Namespace]; !ran {
+		t.postHooks[ref.Namespace] = created.GetCreationTimestamp().Time
+	}
+}
+
+func (t *Traffic) block(write policy.Write) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.blocked = append(t.blocked, policy.Write{Verb: write.Verb, Ref: write.Ref, Live: write.Live})
+}
+
+// Sent reports whether any write of an object, or of a release's records, was let through.
+func (t *Traffic) Sent(ref object.Ref) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.sent[ref]
+}
+
+// Any reports whether any write was let through.
+func (t *Traffic) Any() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.sent) > 0
+}
+
+// Answer returns the object as the server stored it in the last write that succeeded, or nil.
+func (t *Traffic) Answer(ref object.Ref) *object.Object {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	stored := &object.Object{}
+	if body := t.answers[ref]; body == nil || stored.UnmarshalJSON(body) != nil || stored.GetName() != ref.Name {
+		return nil
+	}
+	return stored
+}
+
+// PostHooks returns the server's time of the first hook that ran in a namespace after a release's objects were in.
+func (t *Traffic) PostHooks(namespace string) (time.Time, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	since, ran := t.postHooks[namespace]
+	return since, ran
+}
+
+// Blocked returns the writes that the permit refused.
+func (t *Traffic) Blocked() []policy.Write {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.blocked)
+}

@@ -1,0 +1,267 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/policy"
+)
+
+const (
+	stuckTime = 20 * time.Second
+	// diagnosisPause is the time between two searches for causes. The first comes after half of it, since most waits are
+	// over by then.
+	diagnosisPause = 2 * time.Second
+	// mostShown bounds the objects of one wait that are diagnosed and shown, and mostLogs those whose logs are read.
+	mostShown, mostLogs = 20, 3
+)
+
+// Condition says why an object is not yet as it should be, or "" if it is. live is nil for one that does not exist.
+// final is set if waiting cannot help.
+type Condition func(ref object.Ref, live *object.Object) (why string, final bool)
+
+// Wait is one wait for objects.
+type Wait struct {
+	Targets Targets
+	// Known, if set, is a scan that stands in for the first.
+	Known   Live
+	Until   Condition
+	Timeout time.Duration
+	Log     runlog.Log
+	// FailFast ends the wait once an object has been stuck for stuckTime on a cause that seldom mends itself.
+	FailFast bool
+	// Aim is the word for the condition in an error. The default is "ready".
+	Aim string
+}
+
+// Unready is the cause of a wait's failure: the objects that it failed on.
+type Unready struct {
+	Refs    []object.Ref
+	message string
+}
+
+func (u *Unready) Error() string { return u.message }
+
+// Wait returns once the condition holds for every target. Reads that fail are tried again until the time is up.
+func (c *Client) Wait(ctx context.Context, w Wait) error {
+	waiting := waiter{Wait: w, client: c, pending: maps.Clone(w.Targets), deadline: time.Now().Add(w.Timeout),
+		nextDiagnosis: time.Now().Add(diagnosisPause / 2), said: map[object.Ref]string{}, stuckSince: map[string]time.Time{}}
+	defer waiting.show(nil)
+
+	live, delay := w.Known, 50*time.Millisecond
+	for {
+		if over, err := waiting.look(ctx, live); over {
+			return err
+		}
+
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(delay):
+		}
+		live, delay = nil, min(delay*3/2, time.Second)
+	}
+}
+
+type waiter struct {
+	Wait
+	client   *Client
+	pending  Targets
+	deadline time.Time
+
+	troubles      map[object.Ref]trouble
+	nextDiagnosis time.Time
+	// stuckSince goes by a trouble's subject. A container that keeps crashing runs in between, so nothing is taken out.
+	stuckSince map[string]time.Time
+	// said holds what has last been shown of each object, and count the number that were pending then.
+	said  map[object.Ref]string
+	count int
+}
+
+// look checks the pending objects once, by the given scan or else by a new one.
+func (w *waiter) look(ctx context.Context, live Live) (over bool, err error) {
+	if live == nil {
+		live, err = w.client.Scan(ctx, w.pending)
+	}
+	late := time.Now().After(w.deadline)
+	if err != nil {
+		return late || ctx.Err() != nil, fault.New(fault.Failed, "while waiting: %w", err)
+	}
+
+	reasons, final := w.check(live)
+	switch {
+	case len(reasons) == 0:
+		return true, nil
+	case len(final) > 0:
+		return true, w.client.notReady(ctx, w.hopeless(), final, live)
+	case late:
+		return true, w.client.notReady(ctx, fmt.Sprintf("not %s after %s", w.aim(), w.Timeout), reasons, live)
+	}
+
+	if time.Now().After(w.nextDiagnosis) {
+		w.troubles, w.nextDiagnosis = w.client.diagnoseAll(ctx, object.Sorted(reasons), live), time.Now().Add(diagnosisPause)
+		if stuck := w.stuck(reasons); w.FailFast && len(stuck) > 0 {
+			return true, w.client.notReady(ctx, "stuck for "+stuckTime.String(), stuck, live)
+		}
+	}
+	w.show(reasons)
+	return false, nil
+}
+
+func (w *waiter) aim() string { return cmp.Or(w.Aim, "ready") }
+
+// stuck returns the reasons of those objects whose trouble has lasted for stuckTime.
+func (w *waiter) stuck(reasons map[object.Ref]string) map[object.Ref]string {
+	stuck := map[object.Ref]string{}
+	for ref, t := range w.troubles {
+		if !t.lasting {
+			continue
+		}
+		if _, seen := w.stuckSince[t.subject]; !seen {
+			w.stuckSince[t.subject] = time.Now()
+		}
+		if time.Since(w.stuckSince[t.subject]) >= stuckTime {
+			stuck[ref] = reasons[ref]
+		}
+	}
+	return stuck
+}
+
+// show tells the log what has changed since the last look.
+func (w *waiter) show(reasons map[object.Ref]string) {
+	for _, ref := range object.Sorted(w.said) {
+		if reasons[ref] != "" {
+			continue
+		}
+		message := ""
+		if _, pending := w.pending[ref]; !pending {
+			message = ref.String() + " is " + w.aim()
+		}
+		w.Log.Awaiting(ref.String(), message, true)
+		delete(w.said, ref)
+	}
+
+	if len(reasons) > mostShown && len(reasons) != w.count {
+		w.Log.Progress("waiting for " + text.Count(len(reasons), "object"))
+	}
+	w.count = len(reasons)
+
+	for _, ref := range object.Sorted(reasons)[:min(len(reasons), mostShown)] {
+		message := fmt.Sprintf("waiting for %s: %s", ref, w.troubles[ref].after(reasons[ref]))
+		if advice := w.troubles[ref].advice; advice != "" {
+			message += ". " + advice
+		}
+		if message != w.said[ref] {
+			w.Log.Awaiting(ref.String(), message, false)
+			w.said[ref] = message
+		}
+	}
+}
+
+func (w *waiter) hopeless() string {
+	if w.Aim == "" {
+		return "cannot become ready"
+	}
+	return "not " + w.Aim
+}
+
+func (w *waiter) check(live Live) (reasons, final map[object.Ref]string) {
+	reasons, final = map[object.Ref]string{}, map[object.Ref]string{}
+	for ref := range w.pending {
+		why, hopeless := w.Until(ref, live[ref])
+		if why == "" {
+			delete(w.pending, ref)
+			continue
+		}
+
+		reasons[ref] = why
+		if hopeless {
+			final[ref] = why
+		}
+	}
+	return reasons, final
+}
+
+func (c *Client) notReady(ctx context.Context, heading string, reasons map[object.Ref]string, live Live) error {
+	unready := &Unready{Refs: object.Sorted(reasons)}
+	troubles, logs := c.diagnoseAll(ctx, unready.Refs, live), 0
+
+	var lines []string
+	for _, ref := range unready.Refs {
+		t := troubles[ref]
+		parts := []string{ref.String() + ": " + t.after(reasons[ref])}
+		if t.ran && logs < mostLogs {
+			parts, logs = append(parts, c.lastLines(ctx, t)...), logs+1
+		}
+		if t.advice != "" {
+			parts = append(parts, t.advice)
+		}
+		if live[ref] != nil && !object.Terminating(live[ref]) {
+			parts = append(parts, "For more: "+t.command(ref))
+		}
+		lines = append(lines, strings.Join(parts, "\n"))
+	}
+
+	unready.message = fmt.Sprintf("%s %s:%s", text.Count(len(lines), "object"), heading, text.Bullets(lines))
+	return fault.New(fault.NotReady, "%w", unready)
+}
+
+// AwaitGone returns once these very objects no longer exist, whatever has taken their names. It does not wait for one
+// that is not even being deleted.
+func (c *Client) AwaitGone(ctx context.Context, objects []*object.Object, timeout time.Duration, log runlog.Log) error {
+	targets, uids := Targets{}, map[object.Ref]string{}
+	for _, o := range objects {
+		targets[object.RefOf(o)], uids[object.RefOf(o)] = o.GroupVersionKind().Version, object.UID(o)
+	}
+
+	gone := func(ref object.Ref, live *object.Object) (string, bool) {
+		if object.UID(live) != uids[ref] {
+			return "", false
+		}
+		return policy.StillThere(live), !object.Terminating(live)
+	}
+	return c.Wait(ctx, Wait{Targets: targets, Until: gone, Timeout: timeout, Log: log, Aim: "gone"})
+}
+
+// AwaitServed returns once discovery has each version that some CustomResourceDefinitions serve. That comes a moment
+// after they are established, and takes no permission to see.
+func (c *Client) AwaitServed(ctx context.Context, definitions []*object.Object, timeout time.Duration) error {
+	if len(definitions) == 0 {
+		return nil
+	}
+
+	pending := slices.Clone(definitions)
+	served := func(crd *object.Object) bool {
+		for version, wanted := range object.VersionsOf(crd) {
+			if wanted && !c.API().Kinds[object.Defines(crd)].Serves(version) {
+				return false
+			}
+		}
+		return true
+	}
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, timeout, true, func(ctx context.Context) (bool, error) {
+		discovered := c.Discover(ctx) == nil
+		pending = slices.DeleteFunc(pending, served)
+		return discovered && len(pending) == 0, nil
+	})
+	if err == nil || ctx.Err() != nil || len(pending) == 0 {
+		return ctx.Err()
+	}
+
+	reasons := map[object.Ref]string{}
+	for _, crd := range pending {
+		reasons[object.RefOf(crd)] = "its kind is not served; `kubectl describe` shows why it is not established"
+	}
+	return c.notReady(ctx, "not ready after "+timeout.String(), reasons, nil)
+}

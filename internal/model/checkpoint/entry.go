@@ -1,0 +1,221 @@
+package checkpoint
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/model/object"
+)
+
+// Pulumi's types and markers.
+const (
+	ProviderType = "pulumi:providers:kubernetes"
+	ReleaseType  = "kubernetes:helm.sh/v3:Release"
+	ChartV3Type  = "kubernetes:helm.sh/v3:Chart"
+	ChartV4Type  = "kubernetes:helm.sh/v4:Chart"
+	stackType    = "pulumi:pulumi:Stack"
+	// recordType is that of the entry which stands for a workload's Helm release. No provider knows it.
+	recordType = "belay:helm:Record"
+
+	signatureKey    = "4dabf18193072939515e22adb298388d"
+	secretSignature = "1b47061264138c4ac30d75fd1eb44270"
+)
+
+// Entry is one resource in the state.
+type Entry struct {
+	header
+	// Ref is the identity of the object. For a resource of another provider, the group is package:module and the
+	// name is the program's.
+	Ref object.Ref
+	// Version is the API version of the object.
+	Version string
+	// UID and ResourceVersion are empty if the state does not hold them in clear.
+	UID, ResourceVersion string
+	SelfDeleting         bool
+	// Backend is the ID with which the object was marked, if the state holds that in clear.
+	Backend string
+	// Marking is set on a release that is deployed with a stack's mark in its description.
+	Marking bool
+	// Bare is set if the entry has nothing of its object but the identity.
+	Bare bool
+	// Release is the one whose entry is this one's parent.
+	Release object.Ref
+	// Manager is the field manager under which the provider applies the object.
+	Manager string
+	// Relayed is set on a Kubernetes provider that leads to the stack's cluster through belay, and nowhere without it.
+	Relayed bool
+
+	raw json.RawMessage
+}
+
+type header struct {
+	URN            string   `json:"urn"`
+	Custom         bool     `json:"custom"`
+	Delete         bool     `json:"delete"`
+	External       bool     `json:"external"`
+	Protect        bool     `json:"protect"`
+	RetainOnDelete bool     `json:"retainOnDelete"`
+	ID             string   `json:"id"`
+	Type           string   `json:"type"`
+	Parent         string   `json:"parent"`
+	Provider       string   `json:"provider"`
+	Dependencies   []string `json:"dependencies"`
+	IgnoreChanges  []string `json:"ignoreChanges"`
+	InitErrors     []string `json:"initErrors"`
+}
+
+// UnmarshalJSON keeps the entry's text, and reads what belay needs from it.
+func (e *Entry) UnmarshalJSON(data []byte) error {
+	var parsed struct {
+		header
+		Inputs struct {
+			Description json.RawMessage `json:"description"`
+			Context     any             `json:"context"`
+			Cluster     any             `json:"clusterIdentifier"`
+		} `json:"inputs"`
+		Outputs struct {
+			APIVersion string `json:"apiVersion"`
+			Manager    string `json:"__fieldManager"`
+			Metadata   struct {
+				UID             string `json:"uid"`
+				ResourceVersion string `json:"resourceVersion"`
+				Annotations     struct {
+					Backend string `json:"belay/backend"`
+				} `json:"annotations"`
+			} `json:"metadata"`
+			Spec struct {
+				TTL *float64 `json:"ttlSecondsAfterFinished"`
+			} `json:"spec"`
+		} `json:"outputs"`
+	}
+	// Other providers' outputs have other shapes, which is no fault.
+	if err := json.Unmarshal(data, &parsed); err != nil {
+		if err := json.Unmarshal(data, &parsed.header); err != nil {
+			return err
+		}
+	}
+	*e = Entry{header: parsed.header, raw: slices.Clone(data)}
+	e.Ref, e.Version = Identify(e.URN, e.Type, e.ID)
+	e.Relayed = e.Type == ProviderType && parsed.Inputs.Context == Pinned && parsed.Inputs.Cluster == Pinned
+	if e.IsRecord() {
+		e.Ref, e.Version = releaseAt(e.URN), "v3"
+		return nil
+	}
+	if e.IsKubernetes() {
+		e.Bare, e.Release = strings.HasPrefix(qualifiedType(e.URN), recordType+"$"), releaseAt(e.Parent)
+		e.UID, e.Backend = parsed.Outputs.Metadata.UID, parsed.Outputs.Metadata.Annotations.Backend
+		e.Manager, e.ResourceVersion = parsed.Outputs.Manager, parsed.Outputs.Metadata.ResourceVersion
+		e.SelfDeleting = e.Ref.Is("batch", "Job") && parsed.Outputs.Spec.TTL != nil
+		e.Marking = e.Ref.IsRelease() && object.MarkIn(strings.Trim(string(parsed.Inputs.Description), `"`)).Manager != ""
+		if v := parsed.Outputs.APIVersion; v != "" {
+			e.Version = v[strings.LastIndex(v, "/")+1:]
+		}
+	}
+	return nil
+}
+
+// MarshalJSON returns the entry as it was read.
+func (e Entry) MarshalJSON() ([]byte, error) { return e.raw, nil }
+
+// Identify returns the identity and API version of a resource of the given URN, Pulumi type and ID.
+func Identify(urn, token, id string) (object.Ref, string) {
+	parts := strings.Split(token, ":")
+	if len(parts) != 3 {
+		return object.Ref{Group: ":", Kind: token, Name: NameOf(urn)}, ""
+	}
+	group, version, _ := strings.Cut(parts[1], "/")
+	if parts[0] != "kubernetes" {
+		return object.Ref{Group: parts[0] + ":" + group, Kind: parts[2], Name: NameOf(urn)}, ""
+	}
+	if group == "core" {
+		group = ""
+	}
+	ref := object.Ref{Group: group, Kind: parts[2], Name: id}
+	if IsPatch(token) {
+		ref.Kind = strings.TrimSuffix(ref.Kind, "Patch")
+	}
+	if namespace, name, ok := strings.Cut(id, "/"); ok {
+		ref.Namespace, ref.Name = namespace, name
+	}
+	return ref, version
+}
+
+// NameOf returns the name that the program gave a resource.
+func NameOf(urn string) string {
+	parts := strings.SplitN(urn, "::", 4)
+	return parts[len(parts)-1]
+}
+
+// IsPatch reports whether resources of a Pulumi type own some fields of an object, not the object.
+// A custom kind may have such a name too, so this goes only for the groups of Kubernetes itself.
+func IsPatch(token string) bool {
+	group, _, _ := strings.Cut(token, "/")
+	return strings.HasPrefix(token, "kubernetes:") && strings.HasSuffix(token, "Patch") &&
+		(!strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io"))
+}
+
+// Key tells e from every other entry. A URN does not: an entry that waits to be deleted shares it with its successor.
+func (e Entry) Key() string { return KeyOf(e.URN, e.ID) }
+
+// KeyOf is the Key of the entry with the given URN and ID.
+func KeyOf(urn, id string) string { return urn + "\x00" + id }
+
+// IsResource reports whether e stands for something real: it is not a provider, a program's component or the stack.
+func (e Entry) IsResource() bool {
+	return e.IsRecord() || e.Custom && !strings.HasPrefix(e.Type, "pulumi:")
+}
+
+// IsKubernetes reports whether e is a Kubernetes object or a Helm release.
+func (e Entry) IsKubernetes() bool {
+	return e.IsRecord() || e.Custom && strings.HasPrefix(e.Type, "kubernetes:")
+}
+
+// Claims reports whether the stack has written e's object as a whole, and not only read or patched it.
+func (e Entry) Claims() bool { return e.URN != "" && !e.External && !IsPatch(e.Type) }
+
+// IsPlain reports whether e is no more than an object as it was at one version: all of it the stack's, and settled.
+func (e Entry) IsPlain() bool {
+	return e.Claims() && e.ResourceVersion != "" && !e.Ref.IsRelease() && !e.Delete && len(e.InitErrors) == 0
+}
+
+// Borrowed reports whether removing e leaves its object in place.
+func (e Entry) Borrowed() bool { return e.External || e.RetainOnDelete || IsPatch(e.Type) }
+
+// ProviderURN returns the URN of e's provider.
+func (e Entry) ProviderURN() string { return ProviderIn(e.Provider) }
+
+// IsDefaultProvider goes by a provider's name, as the engine does.
+func IsDefaultProvider(name string) bool {
+	return name == "default" || strings.HasPrefix(name, "default_")
+}
+
+// IsInChart reports whether a URN is that of an object of a program's Chart, v3 or v4.
+func IsInChart(urn string) bool {
+	return strings.Contains(urn, ChartV3Type+"$") || strings.Contains(urn, ChartV4Type+"$")
+}
+
+// ProviderIn returns the URN in a reference to a provider, which ends with that one's ID.
+func ProviderIn(reference string) string {
+	return reference[:max(strings.LastIndex(reference, "::"), 0)]
+}
+
+// Heeding returns e without one of each of the given paths in its ignoreChanges.
+func (e Entry) Heeding(paths []string) Entry {
+	if len(paths) == 0 {
+		return e
+	}
+	return e.edit(func(f fields) {
+		var ignored []string
+		_ = json.Unmarshal(f["ignoreChanges"], &ignored) // Without the field there are none.
+		for _, path := range paths {
+			if i := slices.Index(ignored, path); i >= 0 {
+				ignored = slices.Delete(ignored, i, i+1)
+			}
+		}
+		f["ignoreChanges"] = mustJSON(ignored)
+		if len(ignored) == 0 {
+			delete(f, "ignoreChanges")
+		}
+	})
+}

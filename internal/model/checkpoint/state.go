@@ -1,0 +1,222 @@
+// Package checkpoint reads, edits and writes Pulumi's checkpoints without the engine.
+// Whatever it does not understand, it passes through untouched.
+package checkpoint
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
+)
+
+type fields = map[string]json.RawMessage
+
+// State is one checkpoint. Edits return a new State.
+type State struct {
+	Entries []Entry
+	// Pending holds the operations that an engine began and never saw the end of.
+	Pending []Operation
+	Secrets seal.Provider
+	// Writer is the version of the engine that wrote the state.
+	Writer string
+
+	version  int
+	features []string
+	// checkpoint and latest hold the other fields at those two levels.
+	checkpoint, latest fields
+}
+
+// Operation is one pending operation.
+type Operation struct {
+	Resource Entry  `json:"resource"`
+	Type     string `json:"type"`
+}
+
+type file struct {
+	Version    int      `json:"version"`
+	Features   []string `json:"features,omitempty"`
+	Checkpoint fields   `json:"checkpoint"`
+}
+
+// Parse reads a checkpoint file, and checks that it holds together.
+func Parse(data []byte) (*State, error) {
+	var f file
+	if err := json.Unmarshal(data, &f); err != nil {
+		return nil, fmt.Errorf("it is not whole JSON: %w", err)
+	}
+	if f.Version < 3 || f.Checkpoint == nil {
+		return nil, errors.New("it is not a Pulumi checkpoint of version 3 or later")
+	}
+	s := &State{version: f.Version, features: f.Features, checkpoint: f.Checkpoint}
+	var manifest struct{ Version string }
+	err := errors.Join(take(s.checkpoint, "latest", &s.latest), take(s.latest, "resources", &s.Entries),
+		take(s.latest, "pending_operations", &s.Pending), take(s.latest, "secrets_providers", &s.Secrets))
+	if raw := s.latest["manifest"]; raw != nil {
+		err = errors.Join(err, json.Unmarshal(raw, &manifest))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it is not a Pulumi checkpoint: %w", err)
+	}
+	s.Writer = manifest.Version
+	return s, s.Verify()
+}
+
+func take(from fields, name string, into any) error {
+	raw := from[name]
+	if raw == nil {
+		return nil
+	}
+	delete(from, name)
+	return json.Unmarshal(raw, into)
+}
+
+// Verify checks that each entry comes after those that it refers to, and is there once.
+func (s *State) Verify() error {
+	seen := make(map[string]bool, len(s.Entries))
+	current := make(map[string]bool, len(s.Entries))
+	for _, e := range s.Entries {
+		if e.URN == "" || e.Type == "" {
+			return errors.New("an entry has no URN or type")
+		}
+		for _, needed := range slices.Concat(e.Dependencies, []string{e.Parent, e.ProviderURN()}) {
+			if needed != "" && !seen[needed] {
+				return fmt.Errorf("%s refers to %s, which is not there before it", e.URN, needed)
+			}
+		}
+		if !e.Delete && current[e.URN] {
+			return fmt.Errorf("%s is there twice", e.URN)
+		}
+		seen[e.URN], current[e.URN] = true, current[e.URN] || !e.Delete
+	}
+	return nil
+}
+
+// Bytes returns the checkpoint file.
+func (s *State) Bytes() []byte {
+	var b bytes.Buffer
+	head := mustJSON(file{s.version, s.features, s.checkpoint})
+	b.Write(bytes.TrimSuffix(head, []byte("}}")))
+	if len(s.checkpoint) > 0 {
+		b.WriteByte(',')
+	}
+	b.WriteString(`"latest":`)
+	s.writeDeployment(&b)
+	b.WriteString("}}")
+	return b.Bytes()
+}
+
+// Export returns the state as `pulumi stack export` prints it.
+func (s *State) Export() []byte {
+	var b, indented bytes.Buffer
+	s.writeDeployment(&b)
+	_ = json.Indent(&indented, mustJSON(struct {
+		Version    int             `json:"version"`
+		Features   []string        `json:"features,omitempty"`
+		Deployment json.RawMessage `json:"deployment"`
+	}{s.version, s.features, b.Bytes()}), "", "    ") // What mustJSON returns is valid.
+	return append(indented.Bytes(), '\n')
+}
+
+// writeDeployment copies the entries in by hand: encoding/json would scan each of them again at every level.
+func (s *State) writeDeployment(b *bytes.Buffer) {
+	rest := fields{"manifest": json.RawMessage(`{"time":"0001-01-01T00:00:00Z","magic":"","version":""}`)}
+	maps.Copy(rest, s.latest)
+	if s.Secrets.Type != "" {
+		rest["secrets_providers"] = mustJSON(s.Secrets)
+	}
+	if len(s.Pending) > 0 {
+		rest["pending_operations"] = mustJSON(s.Pending)
+	}
+	b.Write(bytes.TrimSuffix(mustJSON(rest), []byte("}")))
+	b.WriteString(`,"resources":[`)
+	for i, e := range s.Entries {
+		if i > 0 {
+			b.WriteByte(',')
+		}
+		b.Write(e.raw)
+	}
+	b.WriteString("]}")
+}
+
+// Digest identifies the entries and pending operations. It leaves out the time of the write. A nil State has one.
+func (s *State) Digest() string {
+	if s == nil {
+		return ""
+	}
+	h := sha256.New()
+	for _, e := range s.Entries {
+		h.Write(e.raw)
+	}
+	for _, op := range s.Pending {
+		h.Write(op.Resource.raw)
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+// Resources returns the entries that stand for something real, by identity. A nil State has none.
+func (s *State) Resources() map[object.Ref]Entry {
+	all := map[object.Ref]Entry{}
+	if s != nil {
+		for _, e := range s.Entries {
+			if _, taken := all[e.Ref]; e.IsResource() && (!taken || !e.Delete && !e.Borrowed()) {
+				all[e.Ref] = e
+			}
+		}
+	}
+	return all
+}
+
+// HoldsCloud reports whether s has made a resource of another provider than Kubernetes.
+func (s *State) HoldsCloud() bool {
+	return s != nil && slices.ContainsFunc(s.Entries, func(e Entry) bool {
+		return e.IsResource() && !e.IsKubernetes() && !e.External
+	})
+}
+
+// Patchers returns the field managers of the Patch resources on each object.
+func (s *State) Patchers() map[object.Ref][]string {
+	patchers := map[object.Ref][]string{}
+	if s != nil {
+		for _, e := range s.Entries {
+			if IsPatch(e.Type) && e.Manager != "" {
+				patchers[e.Ref] = append(patchers[e.Ref], e.Manager)
+			}
+		}
+	}
+	return patchers
+}
+
+// Outputs returns the stack's outputs, with secrets masked.
+func (s *State) Outputs() map[string]json.RawMessage {
+	i := slices.IndexFunc(s.Entries, func(e Entry) bool { return e.Type == stackType })
+	if i < 0 {
+		return nil
+	}
+	var entry struct{ Outputs fields }
+	_ = json.Unmarshal(s.Entries[i].raw, &entry) // Outputs that are not a map are no outputs.
+	for name, value := range entry.Outputs {
+		if strings.Contains(string(value), secretSignature) {
+			entry.Outputs[name] = mustJSON(redact.Mask)
+		}
+	}
+	return entry.Outputs
+}
+
+func mustJSON(v any) []byte {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		panic(err) // Everything here was parsed from JSON, or is a struct of strings.
+	}
+	return bytes.TrimSpace(b.Bytes())
+}

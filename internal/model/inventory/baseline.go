@@ -1,0 +1,174 @@
+package inventory
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
+)
+
+// Baseline is what was last deployed.
+type Baseline struct {
+	Items map[object.Ref]Item
+	// State, for a stack that plain Pulumi may deploy, is the digest of the state that the baseline goes with.
+	State string
+}
+
+// Item is one deployed object or Helm release.
+type Item struct {
+	Ref object.Ref
+	// Digest identifies what was declared: the object, or a release's chart and values.
+	Digest string
+	// Fields holds an object's declared fields, as the server stored them.
+	Fields map[string]any
+	// Unstored holds the places of the zeros among them that the server leaves out.
+	Unstored []string
+	// Undeclared tells hand edits from what was there before.
+	Undeclared diff.Undeclared
+	UID        string
+	// Workload is the one that declared it last, if that is known.
+	Workload string
+	// Release is the one that holds the object.
+	Release object.Ref
+	// NamedRelease is another that the live object named when it was deployed, as one that was taken from Helm does.
+	NamedRelease object.Ref
+	// Folder marks what is from the crds folder of the release's chart, and so is never deleted.
+	Folder bool
+	// Provider tells clusters apart. It is the URN of the provider in an external stack, and the cluster's key in a project.
+	Provider string
+	// Wave orders deletes: the highest goes first.
+	Wave   int
+	Secret bool
+	// HeldSecret holds the fields that have ever had a secret in them.
+	HeldSecret redact.Places
+	// Unsure marks an item that a failed or dead run may have changed. The next deploy applies it again.
+	Unsure bool
+	// Deleting marks an object that the stack has deleted, and that had not gone yet when it was last seen.
+	Deleting bool
+	// Salt is the key of the checksum in the object's pod template, if it has one.
+	Salt string
+
+	// The rest is for releases.
+	Chart    string
+	Revision int
+	// Masks holds the values to keep out of reports.
+	Masks []string
+	// Rendering is what a workload's chart was rendered to. Only package helm reads it.
+	Rendering json.RawMessage
+}
+
+// Key is the item's place in a Baseline: its Ref, told apart by provider where a stack spans clusters.
+func (i Item) Key() object.Ref {
+	key := i.Ref
+	key.Name += i.Provider
+	return key
+}
+
+// Object returns the item's fields as an object, or nil if it has none.
+func (i Item) Object() *object.Object {
+	if i.Fields == nil {
+		return nil
+	}
+	return &object.Object{Object: i.Fields}
+}
+
+// Drift returns how a live object differs from the item, which must have fields.
+func (i Item) Drift(rules diff.Rules, live *object.Object) []diff.Diff {
+	if i.Folder && len(OtherWriters(live, object.Mark{Manager: rules.Manager})) > 0 {
+		return nil
+	}
+
+	diffs := rules.Since(diff.Stored{Object: i.Object(), Unstored: i.Unstored}, live)
+	if i.UID == "" || i.Digest == "" {
+		diffs = diff.WithoutZeros(diffs) // No judgement has seen how the server stores it.
+	}
+	if rules.Revert {
+		diffs = append(diffs, i.HandEdits(rules, i.Object(), live)...)
+	}
+	return diffs
+}
+
+// HandEdits returns what people have added to the item's object, and a declaration of it does not have.
+func (i Item) HandEdits(rules diff.Rules, declared, live *object.Object) []diff.Diff {
+	if i.Folder || i.Fields == nil {
+		return nil
+	}
+	return rules.HandEdits(declared, live, i.UndeclaredOf(live))
+}
+
+// UndeclaredOf returns nil for an object that has taken the place of the item's.
+func (i Item) UndeclaredOf(live *object.Object) diff.Undeclared {
+	if i.UID != object.UID(live) {
+		return nil
+	}
+	return i.Undeclared
+}
+
+// OtherWriters returns the managers, other than a stack's, that have written the spec of a definition.
+func OtherWriters(live *object.Object, own object.Mark) []string {
+	return slices.DeleteFunc(diff.Writers(live), func(manager string) bool {
+		return manager == own.Manager || manager == own.FolderManager()
+	})
+}
+
+// SelfDeleting reports whether the item is a Job that the cluster removes once it has finished.
+func (i Item) SelfDeleting() bool { return i.Fields != nil && object.SelfDeleting(i.Object()) }
+
+// Clone returns a baseline whose set of items can be changed freely.
+func (b Baseline) Clone() Baseline {
+	out := Baseline{Items: make(map[object.Ref]Item, len(b.Items)), State: b.State}
+	maps.Copy(out.Items, b.Items)
+	return out
+}
+
+// On returns the items of one cluster, as the baseline of a stack that has no other.
+func (b Baseline) On(cluster string) Baseline {
+	out := Baseline{Items: make(map[object.Ref]Item, len(b.Items)), State: b.State}
+	for _, item := range b.Items {
+		if item.Provider == cluster {
+			item.Provider = ""
+			out.Items[item.Ref] = item
+		}
+	}
+	return out
+}
+
+// Add is the reverse of On.
+func (b Baseline) Add(cluster string, part Baseline) {
+	for _, item := range part.Items {
+		item.Provider = cluster
+		b.Items[item.Key()] = item
+	}
+}
+
+// Remove takes out the given items, and the objects of the releases among them.
+func (b Baseline) Remove(refs map[object.Ref]bool) {
+	maps.DeleteFunc(b.Items, func(_ object.Ref, item Item) bool { return refs[item.Ref] || refs[item.Release] })
+}
+
+// SameItems reports whether two baselines record the same. It is quick for a clone.
+func (b Baseline) SameItems(other Baseline) bool {
+	return maps.EqualFunc(b.Items, other.Items, func(x, y Item) bool { return reflect.DeepEqual(x, y) })
+}
+
+// Expected reports whether an entry's object is one that goes without anyone's fault, and so costs no budget.
+// Of a release it is the loss of the whole that counts, once that has been installed.
+func (b Baseline) Expected(e checkpoint.Entry) bool {
+	item, deployed := b.Items[e.Ref]
+	return e.SelfDeleting || item.Deleting || e.Bare || e.IsRecord() && !deployed
+}
+
+// Workloads returns the names of those that have declared any of the items.
+func (b Baseline) Workloads() []string {
+	names := map[string]bool{}
+	for _, item := range b.Items {
+		names[item.Workload] = true
+	}
+	delete(names, "")
+	return slices.Sorted(maps.Keys(names))
+}

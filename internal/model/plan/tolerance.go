@@ -1,0 +1,78 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/object"
+)
+
+// Helm 3 sends what a server-side apply refuses. The server's refusal says where, for every kind and with no schema
+// to fetch.
+
+var misfit = regexp.MustCompile(
+	`(?m)(?:\): |^\s+)(\.\S.*?): (field not declared in schema|duplicate entries for key|element \d+: assoc)`)
+
+// Tolerate reads the server's refusal of an apply, and changes how the object is sent so that it may pass. A list with a
+// key twice, or with none, goes by patch. In a chart's object, a field that the server does not know is left out, and returned.
+func (c *Change) Tolerate(refusal error) (unknown []object.Path, changed bool) {
+	for _, match := range misfit.FindAllStringSubmatch(statusOf(refusal).Message, -1) {
+		byPatch := !strings.HasPrefix(match[2], "field")
+		for _, path := range pathsTo(diff.Without(c.Sent, c.Ceded...).Object, match[1], nil) {
+			if byPatch {
+				c.Ceded, c.Ahead, changed = append(c.Ceded, path), Merge, true
+			} else if c.InRelease() {
+				c.Sent, unknown, changed = diff.Without(c.Sent, path), append(unknown, path), true
+			}
+		}
+	}
+	return unknown, changed
+}
+
+var (
+	elementStep = regexp.MustCompile(`^\[((?:"(?:[^"\\]|\\.)*"|[^\]"])*)\]`)
+	keyField    = regexp.MustCompile(`(\w+)=("(?:[^"\\]|\\.)*"|[^,]*)`)
+)
+
+// pathsTo finds the fields of v that the server's form of a path stands for. That does not quote names with dots in them.
+func pathsTo(v any, rest string, path object.Path) []object.Path {
+	if rest == "" {
+		return []object.Path{slices.Clone(path)}
+	}
+
+	var found []object.Path
+	switch v := v.(type) {
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			if below, ok := strings.CutPrefix(rest, "."+name); ok {
+				found = append(found, pathsTo(v[name], below, append(path, object.Step{Field: name}))...)
+			}
+		}
+	case []any:
+		step := elementStep.FindStringSubmatch(rest)
+		for i, element := range v {
+			if step != nil && isElement(step[1], i, element) {
+				found = append(found, pathsTo(element, rest[len(step[0]):], append(path, object.Step{Element: true, Index: i}))...)
+			}
+		}
+	}
+	return found
+}
+
+// isElement takes an index, or keys such as port=53,protocol="UDP". A key that the element lacks is a default.
+func isElement(selector string, index int, element any) bool {
+	keys := keyField.FindAllStringSubmatch(selector, -1)
+	fields, _ := element.(map[string]any)
+	for _, key := range keys {
+		value := fields[key[1]]
+		if value != nil && fmt.Sprint(value) != key[2] && strconv.Quote(fmt.Sprint(value)) != key[2] {
+			return false
+		}
+	}
+	return keys != nil || selector == strconv.Itoa(index)
+}

@@ -1,0 +1,202 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+)
+
+// Rollback is the operation of a release that an undo takes back.
+const Rollback = "rollback"
+
+// Undo is what the revisions that are being taken back have done, as far as a declaration does not tell.
+type Undo struct {
+	// Adopted holds what they took over.
+	Adopted map[object.Ref]bool
+	// Deleted holds what they deleted, as it was last seen.
+	Deleted map[object.Ref]*object.Object
+	// Dropped holds what they let go of and left in the cluster, and Made what they created or replaced.
+	Dropped, Made map[object.Ref]bool
+	// Changed holds all that they had a change for.
+	Changed map[object.Ref]bool
+	// Automatic is set on the undo of a deploy that has just failed. What was made then goes without a budget.
+	Automatic bool
+}
+
+// TakesOver reports whether a change brings an object into the stack that was there before, so that no undo may delete it.
+// A release takes back unasked what a resource policy has kept, and that counts too.
+func TakesOver(c *Change, inv inventory.Inventory) bool {
+	_, deployed := inv.Baseline.Items[c.Ref]
+	switch {
+	case c.Op == Adopt:
+		return true
+	case c.Op == Replace && c.Owner.Whose != inventory.Ours:
+		return true
+	default:
+		return c.Writes() && c.IsMember() && c.Live != nil && !deployed && !inv.Tracks(c.Ref)
+	}
+}
+
+// AtLiveScale returns a declared StatefulSet with the pods that the live one has, so that it gives up no claim.
+func AtLiveScale(o Object, live *object.Object) Object {
+	o.Object, o.Digest = o.DeepCopy(), o.Digest+" at its live scale"
+	for _, field := range []string{"replicas", "ordinals"} {
+		unstructured.RemoveNestedField(o.Object.Object, "spec", field)
+		if value, found, _ := unstructured.NestedFieldNoCopy(live.Object, "spec", field); found {
+			_ = unstructured.SetNestedField(o.Object.Object, value, "spec", field) // The server has taken its spec.
+		}
+	}
+	return o
+}
+
+// WithIssuedValues returns a Secret that its chart looks up with the live values that others have set, as the chart would.
+func WithIssuedValues(o Object, live *object.Object, own object.Mark) Object {
+	issued := diff.Accept(o.Object, live, func(d diff.Diff) bool {
+		byOther := func(owner diff.Owner) bool { return isOutsider(owner, own) }
+		return d.Path[0].Field == "data" && slices.ContainsFunc(d.Owners, byOther)
+	})
+	if len(diff.Between(o.Object, issued)) > 0 {
+		o.Object = issued
+		o.Digest += " with issued values"
+	}
+	return o
+}
+
+// Irreversible reports whether an undo leaves a declared object as it is. why is set if that is not as the revision has it.
+func Irreversible(o Object, inv inventory.Inventory) (left bool, why string) {
+	live, deployed := inv.Live[o.Ref], inv.Baseline.Items[o.Ref]
+	switch {
+	case o.Ref.IsJob():
+		why = "a Job is not run again"
+	case o.Ref.IsCRD() && live != nil:
+		why = "an earlier definition could lose what has been stored since"
+	case o.Ref.IsClaim() && live != nil && hasGrown(o.Object, live):
+		return true, "a claim cannot shrink"
+	default:
+		return false, ""
+	}
+
+	if deployed.Digest == o.Digest && (live != nil || object.SelfDeleting(o.Object)) {
+		why = ""
+	}
+	return true, why
+}
+
+// Forgotten reports whether the user has taken an object or release out of the stack since the revision. To take it in again
+// would have the next deploy delete it.
+func (u Undo) Forgotten(ref, release object.Ref, inv inventory.Inventory) bool {
+	_, deployed := inv.Baseline.Items[ref]
+	return inv.Exists(ref) && !inv.Tracks(ref) && !deployed && !u.Dropped[ref] && !u.Dropped[release] && u.Deleted[ref] == nil
+}
+
+// GivenBack says what becomes of an object or release that the undo only forgets, or returns "".
+func (u Undo) GivenBack(c *Change) string {
+	switch {
+	case c.Op != Drop || !u.Adopted[c.Ref] || u.Adopted[c.Release]:
+		return ""
+	case c.Ref.IsRelease():
+		return "it was adopted, and stays as the deploy left it; `helm rollback` takes it further back"
+	default:
+		return "it was adopted, and stays as the deploy left it"
+	}
+}
+
+func hasGrown(declared, live *object.Object) bool {
+	size := func(claim *object.Object) resource.Quantity {
+		value, _, _ := unstructured.NestedFieldNoCopy(claim.Object, "spec", "resources", "requests", "storage")
+		quantity, _ := resource.ParseQuantity(fmt.Sprint(value)) // The server has taken both.
+		return quantity
+	}
+	now := size(live)
+	return now.Cmp(size(declared)) > 0
+}
+
+// Lost says what does not come back with an object that an undo makes again, or returns "".
+func Lost(c *Change) string {
+	switch {
+	case c.Op != Create && c.Op != Replace || c.Hook != "":
+		return ""
+	case c.Ref.IsClaim() && c.Former != nil && object.String(c.Former, "spec", "volumeName") != "":
+		return "its data; if that was retained, it is in the volume " + object.String(c.Former, "spec", "volumeName")
+	case c.Ref.IsClaim(), c.Ref.Is("", "PersistentVolume"):
+		return "its data, unless the storage was retained"
+	case c.Ref.Is("apps", "StatefulSet"):
+		return "the data of any claims that went with it"
+	case c.Ref.IsNamespace(), c.Ref.IsCRD():
+		return "what it held, but for what the stack declares"
+	case c.Ref.IsService() && object.String(c.Declared, "spec", "clusterIP") == "":
+		return "the addresses and node ports that the cluster gave it"
+	case c.Ref.IsCustom():
+		return "whatever its controller removed with it"
+	default:
+		return ""
+	}
+}
+
+func (d deriver) wasAdopted(ref object.Ref) bool {
+	return d.declared.Undo != nil && d.declared.Undo.Adopted[ref]
+}
+
+// spares reports whether an object that is not declared stays in the cluster, whoever holds it.
+func (d deriver) spares(ref object.Ref) bool { return d.declared.Untouched[ref] || d.wasAdopted(ref) }
+
+// removal is Removal, but for what an undo gives back.
+func (d deriver) removal(entry checkpoint.Entry) *Change {
+	c := Removal(entry, d.inv)
+	if c.Op == Delete && d.wasAdopted(c.Ref) {
+		c.Op, c.Protected, c.Note = Drop, false, "it was adopted, so it is forgotten and stays as it is now"
+	}
+	return c
+}
+
+// former returns the object that had a name before the live one, or nil.
+func (d deriver) former(ref object.Ref) *object.Object {
+	if d.declared.Undo == nil {
+		return nil
+	}
+	if deleted := d.declared.Undo.Deleted[ref]; object.UID(deleted) != object.UID(d.inv.Live[ref]) {
+		return deleted
+	}
+	return nil
+}
+
+// restorable asks of objects that exist too, since an undo may have died between making one and filling it.
+func (d deriver) restorable(ref object.Ref, declared *object.Object) []diff.Diff {
+	if former := d.former(ref); former != nil {
+		return d.rules.Restorable(declared, former, d.inv.Live[ref])
+	}
+	return nil
+}
+
+// takeBack completes a change of an undo.
+func (d deriver) takeBack(c *Change, set Set) {
+	undo := d.declared.Undo
+	if undo == nil {
+		return
+	}
+
+	c.Uncounted = c.Uncounted || undo.Automatic && undo.Made[c.Ref]
+	if c.Op == Drop && d.wasAdopted(c.Ref) && d.inv.Exists(c.Ref) {
+		set.Declared[c.Ref] = true // So that it does not go with anything else either.
+	}
+	if !c.Writes() || !c.ByEngine() {
+		return
+	}
+
+	c.Former = d.former(c.Ref)
+	var paths []string
+	for _, field := range d.restorable(c.Ref, c.Declared) {
+		paths = append(paths, field.Path.String())
+	}
+	if len(paths) > 0 {
+		c.Restores, c.Quiet, c.Note = true, false, "with "+strings.Join(paths, ", ")+" from before it was deleted"
+	}
+}

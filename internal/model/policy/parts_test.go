@@ -1,0 +1,39 @@
+package policy_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/object"
+	ot "github.com/belay/belay/internal/model/object/objecttest"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/policy"
+)
+
+func TestClustersShareOneBudget(t *testing.T) {
+	ref := ot.ConfigMap("a")
+	deleting := policy.Part{Inventory: emptyInventory(),
+		Set: plan.Set{Changes: []*plan.Change{planned(plan.Delete, ref, own(plan.Risk{}))}}}
+	declaring := policy.Part{Inventory: emptyInventory(), Set: plan.Set{Declared: map[object.Ref]bool{ref: true}}}
+
+	_, objection := policy.GateParts([]policy.Part{deleting, deleting}, policy.Allow{MaxDeletes: 1})
+	require.NotNil(t, objection, "one name on two clusters is two deletes")
+	require.True(t, fault.Is(objection.Refusal(), fault.MaxDeletes))
+
+	permits, objection := policy.GateParts([]policy.Part{deleting, declaring}, policy.Allow{MaxDeletes: 1})
+	require.Nil(t, objection, "what one cluster declares does not bind another")
+	require.Len(t, permits, 2)
+}
+
+func TestFinishedJobCostsNoBudget(t *testing.T) {
+	for condition, costs := range map[string]bool{"Complete": false, "Failed": false, "Suspended": true} {
+		c := planned(plan.Replace, ot.Job("migrate"), own(plan.Risk{}))
+		c.Live.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": condition, "status": "True"}}}
+
+		part := policy.Part{Inventory: emptyInventory(), Set: plan.Set{Changes: []*plan.Change{c}}}
+		_, objection := policy.GateParts([]policy.Part{part}, policy.Allow{})
+		require.Equal(t, costs, objection != nil, condition)
+	}
+}

@@ -1,0 +1,265 @@
+// Package engine runs the Pulumi engine through the Automation API, as a child process that belay controls.
+package engine
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/blang/semver"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/events"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optdestroy"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optpreview"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optrefresh"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/base/version"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/pulumi/relay"
+	"github.com/belay/belay/internal/store"
+)
+
+// Settings is what all of a run's operations have in common.
+type Settings struct {
+	// Find is asked only once the engine is needed.
+	Find    func() (Binary, error)
+	Name    checkpoint.Name
+	Backend string
+	// Account, if set, is asked for the way into a backend that is Pulumi Cloud.
+	Account func(context.Context) (Account, error)
+	// Project, if set, is what runs, in the place of an inline program.
+	Project *Project
+	// Namespace is for objects that name none.
+	Namespace string
+	// Dir is where the relative paths of a program start. The default is the work folder.
+	Dir string
+	// Environ is belay's environment, of which the engine gets an allow-listed part, and what PassEnv names.
+	Environ, PassEnv []string
+	// TempDir gets the work folder. Home is the user's PULUMI_HOME, if there is one.
+	TempDir, Home string
+	Parallel, QPS int
+	// OtherPlugins lets the engine download what it lacks. DefaultProviders lets it use Kubernetes' default provider.
+	OtherPlugins, DefaultProviders bool
+	// Kill stops the engine at once. Cancelling the context lets it record its work first.
+	Kill   <-chan struct{}
+	Logger *slog.Logger
+	// Events, if set, gets each of the engine's events.
+	Events func(apitype.EngineEvent)
+}
+
+// Account is a login to Pulumi Cloud.
+type Account struct{ API, Organization, Token string }
+
+// Operation is what one start of the engine works on.
+type Operation struct {
+	Key       *seal.Key
+	Program   pulumi.RunFunc
+	Transform Transform
+	// Invoking goes with Transform. It is told of each invocation before the provider is, and can stop it.
+	Invoking func(context.Context, Invocation) error
+	Config   Config
+	Scope
+	// Bound has Preview save its plan, and Up stop at any step that the last Preview did not have. Outputs names the
+	// stack's outputs, of which a preview leaves out those that it has no value for.
+	Bound   bool
+	Outputs []string
+
+	// Routes lead to the clusters, each through a relay with the Policy.
+	Routes []Route
+	Policy relay.Policy
+	// Redirect takes their place in a project.
+	Redirect Redirect
+	// Scratch, if set, is a state to work on in place of the stack's own. Writing the stack's own takes a Loan.
+	Scratch *checkpoint.State
+	Loan    store.Loan
+	// Slice is set for a Scratch of workloads. That has a single provider, so a standby can serve it.
+	Slice bool
+
+	SkipCheckpoints, ForceApply bool
+	// Progress is told of each step that has been made. Listener, if set, gets what the program and the providers log.
+	Progress func(string)
+	Listener runlog.Log
+	// Starting is told of each step before it is made, but may hear of it only after its first request.
+	Starting func(apitype.StepEventMetadata)
+
+	previews bool
+}
+
+// Scope holds the options of the same names in the Automation API.
+type Scope struct {
+	Targets, Replace               []string
+	TargetDependents               bool
+	PolicyPacks, PolicyPackConfigs []string
+}
+
+// Route is one context in the engine's kubeconfig.
+type Route struct {
+	Context string
+	Client  *cluster.Client
+	// Current is set for the context that a provider gets if it names none.
+	Current bool
+}
+
+// Outcome is what the engine has told of an operation, whether or not that failed.
+type Outcome struct {
+	// Steps holds those that a preview has found, or that an update has begun. A slice has none: they are known already,
+	// and each holds a copy of its object.
+	Steps []apitype.StepEventMetadata
+	// Done and Failed hold URNs.
+	Done, Failed map[string]bool
+	// Scratch is that state as the engine has left it, or nil if the engine did not write it.
+	Scratch *checkpoint.State
+}
+
+// Engine runs one operation at a time.
+type Engine struct {
+	settings Settings
+	work     *workDir
+	standby  *standby
+	// version is that of a project's CLI, once that has been asked.
+	version *semver.Version
+	// installer is set once a project's plugins are in place.
+	installer *installer
+}
+
+// New starts nothing yet. The Engine must be closed.
+func New(settings Settings) *Engine { return &Engine{settings: settings} }
+
+// Close ends what is on standby, and removes the work folder.
+func (e *Engine) Close() {
+	e.standby.close()
+	if e.work != nil {
+		e.work.remove()
+	}
+}
+
+// Check refuses a state that the engine could damage.
+func (e *Engine) Check(s *checkpoint.State) error {
+	binary, err := e.settings.Find()
+	if err != nil || s == nil || !binary.Embedded {
+		return err
+	}
+
+	if writer, err := semver.ParseTolerant(s.Writer); err == nil && writer.GT(semver.MustParse(version.Engine)) {
+		return fault.New(fault.NewerState, "Pulumi %s wrote this state, and the embedded engine, %s, might drop what it does not know",
+			writer, version.Engine).
+			WithHint("Set engine.pulumi in the config to the path of that Pulumi or a later one, then run %s.", fault.Retry())
+	}
+	return nil
+}
+
+// Refresh reads every resource, and writes what it finds to the state.
+func (e *Engine) Refresh(ctx context.Context, op Operation) error {
+	_, err := e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
+		_, err := s.Refresh(ctx, optrefresh.Parallel(e.settings.Parallel), optrefresh.Message(op.Loan.Message),
+			optrefresh.EventStreams(stream), optrefresh.SuppressProgress())
+		return err
+	})
+	return err
+}
+
+const planFile = "plan.json"
+
+// Preview finds the steps that Up would take.
+func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outcome, error) {
+	op.previews = true
+	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
+		options := []optpreview.Option{optpreview.Parallel(e.settings.Parallel), optpreview.EventStreams(stream),
+			optpreview.SuppressProgress(), optpreview.Target(op.Targets), optpreview.Replace(op.Replace),
+			optpreview.PolicyPacks(op.PolicyPacks...), optpreview.PolicyPackConfigs(op.PolicyPackConfigs...)}
+		if op.TargetDependents {
+			options = append(options, optpreview.TargetDependents())
+		}
+		if op.Bound {
+			options = append(options, optpreview.Plan(e.work.join(planFile)))
+		}
+		if refresh {
+			options = append(options, optpreview.Refresh())
+		}
+		_, err := s.Preview(ctx, options...)
+		return err
+	})
+}
+
+// Up runs the program.
+func (e *Engine) Up(ctx context.Context, op Operation) (Outcome, error) {
+	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
+		options := []optup.Option{optup.Parallel(e.settings.Parallel), optup.EventStreams(stream), optup.Message(op.Loan.Message),
+			optup.SuppressProgress(), optup.Target(op.Targets), optup.Replace(op.Replace),
+			optup.PolicyPacks(op.PolicyPacks...), optup.PolicyPackConfigs(op.PolicyPackConfigs...)}
+		if op.TargetDependents {
+			options = append(options, optup.TargetDependents())
+		}
+		if op.Bound {
+			if err := loosen(e.work.join(planFile), op.Outputs); err != nil {
+				return err
+			}
+			options = append(options, optup.Plan(e.work.join(planFile)))
+		}
+		_, err := s.Up(ctx, options...)
+		return err
+	})
+}
+
+// Destroy deletes every resource.
+func (e *Engine) Destroy(ctx context.Context, op Operation) (Outcome, error) {
+	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
+		_, err := s.Destroy(ctx, optdestroy.Parallel(e.settings.Parallel), optdestroy.Message(op.Loan.Message),
+			optdestroy.EventStreams(stream), optdestroy.SuppressProgress())
+		return err
+	})
+}
+
+func (e *Engine) newJob(op Operation) (j job, err error) {
+	j = job{Settings: e.settings, Operation: op, kubeconfig: clientcmdapi.NewConfig()}
+	if j.binary, err = e.settings.Find(); err == nil && e.work == nil {
+		e.work, err = newWorkDir(e.settings.TempDir)
+	}
+	return j, err
+}
+
+// run has a relay to each cluster for as long as the operation takes.
+func (e *Engine) run(ctx context.Context, op Operation, operation call) (Outcome, error) {
+	j, err := e.newJob(op)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if op.Slice {
+		j.standby = e.takeStandby()
+		defer j.standby.close()
+	}
+
+	if j.Account != nil {
+		if j.account, err = j.Account(ctx); err != nil {
+			return Outcome{}, err
+		}
+	}
+	if j.Project != nil {
+		return e.runProject(ctx, j, operation)
+	}
+
+	for _, route := range op.Routes {
+		started, err := relay.Start(route.Client, op.Policy)
+		if err != nil {
+			return Outcome{}, err
+		}
+		defer started.Close()
+
+		started.AddContext(j.kubeconfig, route.Context, e.settings.Namespace)
+		if route.Current {
+			j.kubeconfig.CurrentContext = route.Context
+		}
+	}
+
+	if op.Scratch == nil {
+		return e.work.run(ctx, j, operation)
+	}
+	return e.runOnScratch(ctx, j, operation)
+}

@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"io/fs"
+	"os"
+	"testing"
+	"testing/fstest"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/checkpoint"
+)
+
+func TestAProjectCannotStartKubernetesFromAPath(t *testing.T) {
+	const head = "name: p\nruntime: yaml\n"
+	for declared, want := range map[string]string{
+		"plugins: {providers: [{name: kubernetes, path: ./bin}]}": "plugins gives a path for kubernetes",
+		"plugins: {providers: [{name: k8s, path: ./bin}]}":        "plugins gives a path for k8s",
+		"packages: {kubernetes: ./bin}":                           "packages gives a path for kubernetes",
+		"packages: {kubernetes: {source: ./absent}}":              "packages gives a path for kubernetes",
+		"packages: {kubernetes: my builds}":                       "packages gives a path for kubernetes",
+		"packages: {widgets: ./bin/pulumi-resource-kubernetes}":   "packages gives a path for widgets",
+		"packages: {linked: ./bin}":                               "packages gives a path for linked",
+		"packages: {outer: ./outer}":                              "PulumiPlugin.yaml: packages gives a path for kubernetes",
+		"packages: {broken: ./broken}":                            "cannot tell which plugins the package broken starts",
+		"packages: {kubernetes: github.com/me/kubernetes@v1.0.0}": "comes from a git repository",
+
+		"packages: {kubernetes: kubernetes@4.25.0}":          "",
+		"packages: {widgets: kubernetes}":                    "",
+		"packages: {cloud: ./bin}":                           "",
+		"packages: {cycle: ./cycle}":                         "",
+		"plugins: {providers: [{name: cloud, path: ./bin}]}": "",
+	} {
+		dir := t.TempDir()
+		require.NoError(t, os.CopyFS(dir, fstest.MapFS{
+			"Pulumi.yaml":                    {Data: []byte(head + declared)},
+			"Pulumi.yml":                     {Data: []byte(head)}, // The engine passes over this one.
+			"bin/pulumi-resource-kubernetes": {},
+			"bin/pulumi-resource-cloud":      {},
+			"bin/pulumi-resource-linked":     {Data: []byte(ProviderRole), Mode: fs.ModeSymlink},
+			"my builds/notes":                {},
+			"kubernetes/app.yaml":            {},
+			"outer/PulumiPlugin.yaml":        {Data: []byte("runtime: yaml\npackages: {kubernetes: ./bin}")},
+			"cycle/PulumiPlugin.yaml":        {Data: []byte("runtime: yaml\npackages: {cycle: ./cycle}")},
+			"broken/PulumiPlugin.yaml":       {Data: []byte("[")},
+		}))
+		project, err := LoadProject(dir)
+		require.NoError(t, err, declared)
+
+		if want == "" {
+			require.NoError(t, project.Check(), declared)
+		} else {
+			require.ErrorContains(t, project.Check(), want, declared)
+		}
+	}
+}
+
+func TestAPreviewRefusesMappingsThatChooseTheCluster(t *testing.T) {
+	const urn = "urn:pulumi:s::p::pulumi:providers:kubernetes::edge"
+	for _, c := range []struct {
+		variable   string
+		kubeconfig any
+		refused    bool
+	}{
+		{"KUBECONFIG", nil, true}, {"HOME", nil, true}, {"BELAY_SHIM", "text", true}, {"PULUMI_K8S_HELM_DRIVER", "text", true},
+		{"KUBECONFIG", "text", false}, {"AWS_PROFILE", nil, false},
+	} {
+		inputs := map[string]any{"kubeconfig": c.kubeconfig,
+			"__internal": map[string]any{"envVarMappings": map[string]any{"EDGE": c.variable}}}
+		step := apitype.StepEventMetadata{URN: urn, Type: checkpoint.ProviderType, New: &apitype.StepEventStateMetadata{Inputs: inputs}}
+		r := &redirection{checked: map[string]bool{urn: true}}
+
+		err := r.verdict(Outcome{Steps: []apitype.StepEventMetadata{step}}, nil)
+		require.Equal(t, c.refused, fault.Is(err, fault.ForeignProvider), c)
+	}
+}

@@ -1,0 +1,344 @@
+package helm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	"helm.sh/helm/v3/pkg/storage"
+	"helm.sh/helm/v3/pkg/storage/driver"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/model/object"
+)
+
+// Records is the history of one release, as Helm keeps it.
+type Records struct {
+	ref object.Ref
+	// revisions has the oldest first.
+	revisions []*release.Release
+	// inConfigMaps is set if Helm's driver of that name wrote them. Later revisions go there too.
+	inConfigMaps bool
+}
+
+// ReadRecords returns empty records only if the API server lists none.
+func ReadRecords(ctx context.Context, client *cluster.Client, ref object.Ref) (*Records, error) {
+	return read(ctx, client, ref, (*storage.Storage).History)
+}
+
+// ReadDeployed reads only the revision that is deployed, if there is one.
+func ReadDeployed(ctx context.Context, client *cluster.Client, ref object.Ref) (*Records, error) {
+	return read(ctx, client, ref, (*storage.Storage).DeployedAll)
+}
+
+type query func(store *storage.Storage, name string) ([]*release.Release, error)
+
+func read(ctx context.Context, client *cluster.Client, ref object.Ref, revisions query) (*Records, error) {
+	r := &Records{ref: ref}
+	// Helm's storage takes no context.
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		r.revisions, err = revisions(r.store(client), ref.Name)
+		if isNone(err) {
+			err = r.readConfigMaps(client, revisions)
+		}
+		done <- err
+	}()
+
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return nil, client.ReadFailure("the records of "+ref.String(), err)
+		}
+	}
+	releaseutil.SortByRevision(r.revisions)
+	return r, nil
+}
+
+func isNone(err error) bool {
+	return errors.Is(err, driver.ErrReleaseNotFound) || errors.Is(err, driver.ErrNoDeployedReleases)
+}
+
+// readConfigMaps takes an account that may not list them for one whose releases are not there.
+func (r *Records) readConfigMaps(client *cluster.Client, revisions query) error {
+	there := Records{ref: r.ref, inConfigMaps: true}
+	found, err := revisions(there.store(client), r.ref.Name)
+	if isNone(err) || cluster.Forbidden(err) {
+		return nil
+	}
+	r.revisions, r.inConfigMaps = found, true
+	return err
+}
+
+func (r *Records) store(client *cluster.Client) *storage.Storage {
+	if r.inConfigMaps {
+		return storage.Init(driver.NewConfigMaps(client.Typed.CoreV1().ConfigMaps(r.ref.Namespace)))
+	}
+	return storage.Init(driver.NewSecrets(client.Typed.CoreV1().Secrets(r.ref.Namespace)))
+}
+
+func (r *Records) last() *release.Release { return r.revisions[len(r.revisions)-1] }
+
+func (r *Records) status() release.Status {
+	if len(r.revisions) == 0 {
+		return release.StatusUninstalled
+	}
+	return r.last().Info.Status
+}
+
+// Exists reports whether the release is there in any state, however broken.
+func (r *Records) Exists() bool { return r.status() != release.StatusUninstalled }
+
+// Trouble is the status of the last revision, or "" if that is deployed.
+func (r *Records) Trouble() string {
+	if r.status() == release.StatusDeployed {
+		return ""
+	}
+	return r.status().String()
+}
+
+// Revision is the number of the last revision, or 0.
+func (r *Records) Revision() int {
+	if len(r.revisions) == 0 {
+		return 0
+	}
+	return r.last().Version
+}
+
+// Upgradable reports whether an install has ever finished. If not, it is installed again, so that its hooks run.
+func (r *Records) Upgradable() bool {
+	finished := func(v *release.Release) bool {
+		return v.Info.Status == release.StatusDeployed || v.Info.Status == release.StatusSuperseded
+	}
+	return r.Exists() && r.status() != release.StatusUninstalling && slices.ContainsFunc(r.life(), finished)
+}
+
+// Next returns the revision that a deploy would make.
+func (r *Records) Next() Revision { return Revision{Number: r.Revision() + 1, Upgrade: r.Upgradable()} }
+
+func (r *Records) isBusy() bool {
+	return r.status().IsPending() || r.status() == release.StatusUninstalling
+}
+
+// patience is how long an operation of Helm's own is taken to be running, at the least.
+const patience = 10 * time.Minute
+
+// RefuseBusy returns an error while an operation that is not a belay stack's may be running. Helm has no lease, so only
+// a revision's age tells that its run has died.
+func (r *Records) RefuseBusy(timeout time.Duration) error {
+	if !r.isBusy() || object.MarkIn(r.last().Info.Description).Manager != "" {
+		return nil
+	}
+
+	since, kind := r.last().Info.LastDeployed.Time, "secret"
+	if r.status() == release.StatusUninstalling {
+		since = r.last().Info.Deleted.Time
+	}
+	if r.inConfigMaps {
+		kind = "configmap"
+	}
+
+	age, limit := time.Since(since), max(patience, timeout)
+	if age >= limit {
+		return nil
+	}
+	return fault.New(fault.Lease, "Helm may be working on %s: its revision %d has been %s for %s",
+		r.ref, r.Revision(), r.Trouble(), age.Round(time.Second)).
+		WithHint("Once that has ended, run %s. If Helm has died, belay takes the release over in %s, or at once after "+
+			"`kubectl delete %s -n %s sh.helm.release.v1.%s.v%d`.",
+			fault.Retry(), (limit - age).Round(time.Second), kind, r.ref.Namespace, r.ref.Name, r.Revision())
+}
+
+// life returns the revisions since the last uninstall that kept the history.
+func (r *Records) life() []*release.Release {
+	for i, revision := range slices.Backward(r.revisions) {
+		// An install over such a history marks its last revision as superseded, and leaves the time of the uninstall.
+		ended := revision.Info.Status == release.StatusSuperseded && !revision.Info.Deleted.IsZero()
+		if ended || revision.Info.Status == release.StatusUninstalled {
+			return r.revisions[i+1:]
+		}
+	}
+	return r.revisions
+}
+
+// Mark returns that of the belay stack that last deployed the release, or the zero Mark.
+func (r *Records) Mark() object.Mark {
+	for _, revision := range slices.Backward(r.life()) {
+		if mark := object.MarkIn(revision.Info.Description); mark.Manager != "" {
+			return mark
+		}
+	}
+	return object.Mark{}
+}
+
+// Rendering returns that of the last revision in effect which was made of this chart and these values, or nil.
+func (r *Records) Rendering(chart *Chart) *Rendering {
+	for _, revision := range slices.Backward(r.inEffect()) {
+		if isOf(revision, chart) {
+			return renderingIn(revision, chart)
+		}
+	}
+	return nil
+}
+
+// Renderings returns those of the revisions in effect, oldest first. Only those of this chart and these values say so.
+func (r *Records) Renderings(chart *Chart) []*Rendering {
+	var renderings []*Rendering
+	for _, revision := range r.inEffect() {
+		rendering := renderingIn(revision, chart)
+		if !isOf(revision, chart) {
+			rendering.Chart = ""
+		}
+		renderings = append(renderings, rendering)
+	}
+	return renderings
+}
+
+func renderingIn(revision *release.Release, chart *Chart) *Rendering {
+	upgrade := revision.Info.LastDeployed.After(revision.Info.FirstDeployed)
+	return &Rendering{Chart: chart.short(), Revision: Revision{Number: revision.Version, Upgrade: upgrade},
+		Manifest: revision.Manifest, Hooks: hooksOf(revision.Hooks), Notes: revision.Info.Notes, Unedited: uneditedIn(revision.Chart)}
+}
+
+// isOf goes by the digest in a stack's description. Of a revision that Helm made, it can only tell that the chart has the
+// same name and version, and the values are the same.
+func isOf(revision *release.Release, chart *Chart) bool {
+	if object.MarkIn(revision.Info.Description).Manager != "" {
+		return slices.Contains(strings.Fields(revision.Info.Description), chart.short())
+	}
+	if revision.Chart == nil || revision.Chart.Metadata == nil {
+		return false
+	}
+	// Helm reads each number of a record as a float64.
+	rounded := MapScalars(chart.Values, func(_ string, scalar any) any {
+		if number, isInteger := scalar.(int64); isInteger {
+			return float64(number)
+		}
+		return scalar
+	})
+	sameValues := len(revision.Config)+len(chart.Values) == 0 || object.Digest(revision.Config) == object.Digest(rounded)
+	return sameValues && revision.Chart.Name() == chart.Name && revision.Chart.Metadata.Version == chart.Version
+}
+
+// Hooks returns those of the last revision.
+func (r *Records) Hooks() []Hook {
+	if !r.Exists() {
+		return nil
+	}
+	return hooksOf(r.last().Hooks)
+}
+
+// inEffect returns the revisions whose objects may be in the cluster: the last deployed, and the failed ones since.
+func (r *Records) inEffect() []*release.Release {
+	life := r.life()
+	for i, revision := range slices.Backward(life) {
+		if revision.Info.Status == release.StatusDeployed {
+			return life[i:]
+		}
+	}
+	return life
+}
+
+// Files returns the manifests of the revisions in effect, oldest first.
+func (r *Records) Files() []File {
+	var files []File
+	for _, revision := range r.inEffect() {
+		name := fmt.Sprintf("revision %d of the release %s", revision.Version, revision.Name)
+		files = append(files, File{name, revision.Manifest})
+	}
+	return files
+}
+
+// Values returns the values of the revisions in effect.
+func (r *Records) Values() []any {
+	var values []any
+	for _, revision := range r.inEffect() {
+		values = append(values, revision.Config)
+	}
+	return values
+}
+
+// ChartVersion returns that of the oldest revision in effect, or "".
+func (r *Records) ChartVersion() string {
+	if revisions := r.inEffect(); len(revisions) > 0 && revisions[0].Chart != nil && revisions[0].Chart.Metadata != nil {
+		return revisions[0].Chart.Metadata.Version
+	}
+	return ""
+}
+
+// LastValues returns those of the last revision, or nil if the release does not exist.
+func (r *Records) LastValues() Values {
+	if !r.Exists() {
+		return nil
+	}
+	return r.last().Config
+}
+
+// Disown takes objects out of the stored manifests, so that Helm does not delete them with a program's release.
+func (r *Records) Disown(client *cluster.Client, leaving func(document string) bool) error {
+	for _, revision := range r.inEffect() {
+		documents := releaseutil.SplitManifests(revision.Manifest)
+		names := slices.Collect(maps.Keys(documents))
+		sort.Sort(releaseutil.BySplitManifestsOrder(names))
+		kept := slices.DeleteFunc(names, func(name string) bool { return leaving(documents[name] + "\n") })
+		if len(kept) == len(documents) {
+			continue
+		}
+		var manifest strings.Builder
+		for _, name := range kept {
+			manifest.WriteString("---\n" + documents[name] + "\n")
+		}
+		revision.Manifest = manifest.String()
+		if err := r.store(client).Update(revision); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// LastRevision returns the number of a release's last revision, or 0 if it is not installed. It reads only the labels
+// of the records.
+func LastRevision(ctx context.Context, client *cluster.Client, ref object.Ref) (int, error) {
+	last, uninstalled := 0, false
+	visit := func(_ object.Ref, record metav1.Object) {
+		if number, _ := strconv.Atoi(record.GetLabels()["version"]); number > last {
+			last, uninstalled = number, record.GetLabels()["status"] == release.StatusUninstalled.String()
+		}
+	}
+
+	kinds, selector := client.API().Kinds, "owner=helm,name="+ref.Name
+	err := client.EachMetadata(ctx, kinds[schema.GroupKind{Kind: "Secret"}], ref.Namespace, selector, visit)
+	if err == nil && last == 0 {
+		err = client.EachMetadata(ctx, kinds[schema.GroupKind{Kind: "ConfigMap"}], ref.Namespace, selector, visit)
+	}
+	if uninstalled {
+		return 0, err
+	}
+	return last, err
+}
+
+// HasTemplatesOf reports whether the last revision has a chart's templates and default values. A record holds no subcharts.
+func (r *Records) HasTemplatesOf(c *Chart) bool {
+	recorded := r.last().Chart
+	if recorded == nil {
+		return false
+	}
+	// With subcharts, Helm has merged their values into the chart's.
+	sameValues := len(c.loaded.Metadata.Dependencies) > 0 || len(recorded.Values)+len(c.loaded.Values) == 0 ||
+		object.Digest(recorded.Values) == object.Digest(c.loaded.Values)
+	return sameValues && object.Digest(recorded.Templates) == object.Digest(c.loaded.Templates)
+}

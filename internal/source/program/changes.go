@@ -1,0 +1,259 @@
+package program
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+)
+
+// translation turns the engine's steps into changes, by the same rules as any other source's. It does no I/O.
+type translation struct {
+	inv   inventory.Inventory
+	rules diff.Rules
+	// entries holds the state's, by key.
+	entries map[string]checkpoint.Entry
+	// renamed holds the old URNs of the resources that get an alias.
+	renamed map[string]bool
+	// forced holds the URNs of the resources that take fields from any manager.
+	forced map[string]bool
+	// declared holds each object as the program has it, by URN.
+	declared map[string]declaration
+	// uses says what the program does with objects besides declaring them.
+	uses uses
+
+	set plan.Set
+	// hints, if not empty, call for another preview that applies them.
+	hints hints
+	// dropped holds the drops that only those hints bring about, and that the next preview will not show.
+	dropped []*plan.Change
+}
+
+func (w *siteWork) translate(resources []*resource, s *checkpoint.State) *translation {
+	inv := w.proposal.Inventory
+	t := &translation{inv: inv, rules: w.proposal.Rules, entries: map[string]checkpoint.Entry{}, hints: newHints(),
+		forced: w.forced(resources), declared: w.previewed.declared,
+		set: plan.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
+	for _, e := range s.Entries {
+		t.entries[e.Key()] = e
+	}
+
+	t.uses = usesOf(resources)
+	t.hints.aliases, t.hints.stale = renames(resources), doubles(resources)
+	t.renamed = map[string]bool{}
+	for _, urn := range t.hints.aliases {
+		t.renamed[urn] = true
+	}
+
+	for _, r := range resources {
+		switch r.op {
+		case apitype.OpSame:
+			if w.covers(r.urn) && r.old != nil && (w.edited[r.urn] || t.isOutdated(r)) {
+				t.outdate(r)
+			}
+		case apitype.OpCreate:
+			t.add(r, t.write(r, plan.Create))
+		case apitype.OpImport:
+			c := t.write(r, plan.Adopt)
+			c.Imported, c.Note = true, "imported"
+			t.add(r, c)
+		case apitype.OpUpdate:
+			t.add(r, t.write(r, plan.Update))
+		case apitype.OpReplace:
+			t.add(r, t.replacement(r))
+		case apitype.OpDelete:
+			t.add(r, t.removal(r))
+		}
+	}
+	return t
+}
+
+// isOutdated reports whether a resource must be applied again although its inputs are the same.
+func (t *translation) isOutdated(r *resource) bool {
+	if r.isPatch() {
+		return t.uses.replaced[r.old.ref]
+	}
+	return plan.WhyUpgrade(r.old.ref, t.inv) != ""
+}
+
+func (t *translation) outdate(r *resource) {
+	t.hints.outdated[r.old.key] = true
+	if r.isPatch() {
+		t.add(r, t.write(r, plan.Update)) // A plan's own refresh takes the mark away, so its preview never shows this.
+	}
+}
+
+func declaredBy(resources []*resource) map[object.Ref]bool {
+	declared := map[object.Ref]bool{}
+	for _, r := range resources {
+		if r.new != nil && r.op != apitype.OpRead && !r.isPatch() && r.new.ref.Name != object.UnknownName {
+			declared[r.new.ref] = true
+		}
+	}
+	return declared
+}
+
+func (t *translation) add(r *resource, c *plan.Change) {
+	if c == nil {
+		return
+	}
+	c.URN, c.Patch, c.Secret = r.urn, r.isPatch(), c.Ref.IsSecret()
+	if declared := t.declared[r.urn].inputs; declared != nil {
+		c.Shown = objectIn(masked(pulumi.NewProperty(declared)).ObjectValue())
+	}
+	if c.Op == plan.Create && !c.Ref.IsRelease() {
+		c.Content = r.new.shown
+	}
+	adoptsRelease := c.Op == plan.Adopt && c.Ref.IsRelease()
+	if r.old != nil && (r.new != nil || r.isPatch()) && !adoptsRelease {
+		describe(c, r)
+	}
+	t.set.Changes = append(t.set.Changes, c)
+
+	if c.Ref.IsRelease() && c.Removes() {
+		// What a replacement installs again is not known, so all that the release has counts as deleted.
+		members := plan.Members(c.Ref, t.set.Declared, t.inv)
+		t.set.Changes, t.set.Size = append(t.set.Changes, members...), t.set.Size+len(members)
+		c.Uncounted = len(members) > 0
+	}
+}
+
+// describe gives a change the diffs between two sides. A patch that is taken back has only one.
+func describe(c *plan.Change, r *resource) {
+	if r.new == nil {
+		c.Diffs = slices.DeleteFunc(diff.Between(r.old.shown, &object.Object{}), isIdentity)
+		return
+	}
+
+	all := diff.Between(r.old.shown, r.new.shown)
+	c.Diffs = slices.DeleteFunc(slices.Clone(all), func(d diff.Diff) bool { return object.IsBookkeeping(d.Path) })
+	switch {
+	case c.Note != "":
+	case len(all) == 0 && !c.Ref.IsRelease():
+		c.Note = "in a secret value, or one that the provider compares in its own way"
+	case len(all) > 0 && len(c.Diffs) == 0:
+		c.Note = "takes the stack's field manager"
+	}
+}
+
+func (t *translation) write(r *resource, op plan.Op) *plan.Change {
+	ref := r.new.ref
+	c := &plan.Change{Op: op, Ref: ref, Version: r.new.version, Live: t.inv.Live[ref], Revision: t.inv.Releases[ref].Revision}
+	c.Owner, c.Force = t.inv.Owner(ref), t.forced[r.urn] || asksForForce(r.new.known)
+
+	switch {
+	case r.isPatch() && !t.inv.Exists(ref) && t.set.Declared[ref]:
+		c.Op, c.Note = plan.Update, "a patch"
+	case !t.inv.Exists(ref) && t.inv.Entries[ref].SelfDeleting:
+		c.Op = plan.Create // It has run, and has changed since.
+	case !t.inv.Exists(ref):
+	case r.isPatch():
+		c.Op, c.Note = plan.Update, "a patch"
+		t.comparePatch(c, r)
+	case ref.IsRelease():
+		plan.Claim(c, t.inv)
+		c.Note = cmp.Or(plan.WhyUpgrade(ref, t.inv), c.Note)
+		if r.op == apitype.OpCreate {
+			t.adopt(ref)
+		}
+	default:
+		plan.Claim(c, t.inv)
+		c.Sent = r.new.known
+		t.compare(c, r)
+	}
+	return c
+}
+
+// adopt has the engine upgrade a release that exists, since Helm refuses to install over one. If it has been a
+// workload's, the entries that it had as such make way.
+func (t *translation) adopt(release object.Ref) {
+	if entry := t.inv.Entries[release]; entry.Claims() && !entry.IsRecord() {
+		return // It has another resource name, and gets an alias.
+	}
+
+	t.hints.adopted[release] = true
+	for key, entry := range t.entries {
+		if entry.Release == release || entry.IsRecord() && entry.Ref == release {
+			t.hints.stale[key] = true
+		}
+	}
+}
+
+// isIdentity reports whether a field is one that the baseline has even if the inputs leave it out.
+func isIdentity(d diff.Diff) bool {
+	return slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, d.Path.String())
+}
+
+// removal returns nil for an entry that must leave the state before the engine can delete its object.
+func (t *translation) removal(r *resource) *plan.Change {
+	entry := t.entries[r.old.key]
+	c := plan.Removal(entry, t.inv)
+	switch {
+	case c.Op == plan.Delete && !c.Protected && !t.set.Declared[c.Ref] && t.uses.needs(c.Ref):
+		c.Op, c.Note = plan.Drop, "the program still reads or patches it, and it stays"
+	case c.Patch && c.Owner.Whose == inventory.Gone: // To take a patch back is an apply, which would make the object again.
+	case c.Patch && c.Op == plan.Update && t.goes(c.Ref):
+		t.hints.stale[r.old.key] = true
+		return nil
+	case c.Op == plan.Delete || entry.Borrowed() || t.renamed[r.urn]:
+		return c
+	}
+
+	c.URN = r.urn
+	t.hints.stale[r.old.key], t.dropped = true, append(t.dropped, c)
+	return nil
+}
+
+// goes reports whether an object is deleted for good.
+func (t *translation) goes(ref object.Ref) bool {
+	return t.uses.removed[ref] && !t.set.Declared[ref] && !t.uses.needs(ref) &&
+		plan.Removal(t.inv.Entries[ref], t.inv).Op == plan.Delete
+}
+
+func (t *translation) replacement(r *resource) *plan.Change {
+	if r.isPatch() {
+		return t.write(r, plan.Update)
+	}
+	if !r.isKubernetes() || r.new.ref != r.old.ref && (r.new.ref.Name != object.UnknownName || !r.deleteFirst) {
+		return t.succession(r)
+	}
+
+	ref, entry := r.old.ref, t.entries[r.old.key]
+	if entry.External {
+		return t.write(r, plan.Create) // To have read an object gives no right to it.
+	}
+
+	c := &plan.Change{Op: plan.Replace, Ref: ref, Version: r.old.version, Live: t.inv.Live[ref]}
+	c.Owner, c.Forcing, c.Revision = t.inv.Owner(ref), r.keys, t.inv.Releases[ref].Revision
+	switch {
+	case entry.Borrowed():
+		c.Op = plan.Update // The engine deletes nothing, and applies the new object over the old one.
+	case !r.deleteFirst:
+		c.Op, t.set.Declared[ref], t.hints.deleteFirst[r.urn] = plan.Delete, true, true
+	case c.Live == nil && entry.SelfDeleting:
+		c.Op = plan.Create
+	}
+	t.compareReplacement(c, r)
+	return c
+}
+
+// succession is a replacement that makes another object, and deletes the old one like any that is no longer declared.
+func (t *translation) succession(r *resource) *plan.Change {
+	if r.isKubernetes() && t.inv.Live[r.new.ref] != nil {
+		t.add(r, t.write(r, plan.Create))
+	}
+
+	c := t.removal(r)
+	if c != nil && c.Op == plan.Delete {
+		c.Op, c.Forcing, c.Successor, c.Uncounted = plan.Replace, r.keys, r.new.ref, r.old.isGeneratedConfig()
+		t.compareReplacement(c, r)
+	}
+	return c
+}

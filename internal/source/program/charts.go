@@ -1,0 +1,289 @@
+package program
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/source/helm"
+	"github.com/belay/belay/internal/source/render"
+)
+
+// The engine's preview does not show what is inside a Release, nor what a Chart leaves out, so belay renders them too.
+
+// chartInputs is those of a Release or Chart that belay acts on.
+type chartInputs struct {
+	Chart, Version, Postrender string
+	RepositoryOpts             struct{ Repo, CAFile, CertFile, KeyFile, Username, Password string }
+	Values                     helm.Values
+
+	AllowNullValues, ReuseValues, ResetValues bool
+	// These two turn off the hooks of an install, and of an upgrade.
+	DisableWebhooks, DisableCRDHooks bool
+	SkipAwait                        bool
+	Timeout                          int
+}
+
+func parseChartInputs(inputs pulumi.PropertyMap) (parsed chartInputs, err error) {
+	encoded, err := json.Marshal(plain(pulumi.NewProperty(inputs)))
+	if err == nil {
+		err = json.Unmarshal(encoded, &parsed)
+	}
+	return parsed, err
+}
+
+// loadChart fetches a chart, with the values that the provider would give it on top of earlier ones.
+func (w *work) loadChart(
+	ctx context.Context, ref object.Ref, inputs pulumi.PropertyMap, earlier helm.Values,
+) (*helm.Chart, error) {
+	spec, err := parseChartInputs(inputs)
+	if err != nil {
+		return nil, err
+	}
+	values, err := w.valuesIn(unwrap(inputs["valueYamlFiles"]))
+	if err != nil {
+		return nil, err
+	}
+
+	if values = helm.Merge(values, spec.Values); !spec.AllowNullValues {
+		dropNulls(values)
+	}
+	// Helm takes an upgrade with no values at all for one that reuses them.
+	if earlier != nil && !spec.ResetValues && (spec.ReuseValues || len(values) == 0) {
+		values = helm.Merge(earlier, values)
+	}
+
+	chart, err := helm.Load(ctx, w.sourceOf(spec), ref, values)
+	if err != nil {
+		return nil, err
+	}
+	chart.Secrets = secretValues(inputs)
+	return chart, nil
+}
+
+func (w *work) sourceOf(spec chartInputs) helm.Source {
+	repo := spec.RepositoryOpts
+	from := helm.Source{Chart: spec.Chart, Version: spec.Version, Repo: repo.Repo, Username: repo.Username, Password: repo.Password,
+		CAFile: w.path(repo.CAFile), CertFile: w.path(repo.CertFile), KeyFile: w.path(repo.KeyFile)}
+	if from.IsRemote() {
+		return from
+	}
+
+	// As for Helm, what is no path may be a chart in a repository of `helm repo add`.
+	added, name, _ := strings.Cut(spec.Chart, "/")
+	if _, err := os.Stat(w.path(spec.Chart)); err != nil && addedChart.MatchString(spec.Chart) {
+		from.Repo = "@" + added
+		from.Chart = name
+	} else {
+		from.Chart = w.path(spec.Chart)
+	}
+	return from
+}
+
+var addedChart = regexp.MustCompile(`^\w[^/]*/[^/]+$`)
+
+func (w *work) path(file string) string {
+	if file == "" || filepath.IsAbs(file) {
+		return file
+	}
+	return filepath.Join(w.Dir, file)
+}
+
+func (w *work) valuesIn(files pulumi.PropertyValue) (helm.Values, error) {
+	values := helm.Values{}
+	if !files.IsArray() {
+		return values, nil
+	}
+
+	for _, file := range files.ArrayValue() {
+		if file = unwrap(file); !file.IsAsset() {
+			continue
+		}
+		blob, err := file.AssetValue().ReadWithWD(w.Dir)
+		if err != nil {
+			return nil, err
+		}
+		content, err := io.ReadAll(blob)
+		more, parseErr := chartutil.ReadValues(content)
+		if errors.Join(err, parseErr, blob.Close()) != nil {
+			return nil, errors.New("a file of values cannot be read as YAML") // The parser's message may quote a secret.
+		}
+		values = helm.Merge(values, more)
+	}
+	return values, nil
+}
+
+func dropNulls(values helm.Values) {
+	maps.DeleteFunc(values, func(_ string, value any) bool { return value == nil })
+	for _, value := range values {
+		if inner, isMap := value.(helm.Values); isMap {
+			dropNulls(inner)
+		}
+	}
+}
+
+// secretValues returns those of a Release's or Chart's values that the program has marked as secret.
+func secretValues(inputs pulumi.PropertyMap) []string {
+	var values []string
+	for field := range object.Fields(nil, secretsIn(inputs["values"])) {
+		if _, isSwitch := field.Value.(bool); !isSwitch {
+			values = append(values, redact.Scalars(field.Value)...)
+		}
+	}
+	return values
+}
+
+// renderedChart is a chart as belay has rendered it, with its objects in their namespaces.
+type renderedChart struct {
+	rendering *helm.Rendering
+	objects   []*object.Object
+	hooks     []object.Hook
+}
+
+// secretsOf returns the chart's values that are surely secret, and what it has made of them.
+func (r renderedChart) secretsOf(chart *helm.Chart) []string {
+	return append(chart.Telltale(r.objects), r.rendering.Derived...)
+}
+
+func generate(
+	ctx context.Context, client *cluster.Client, chart *helm.Chart, revision helm.Revision, deployed helm.Deployed,
+) (rendered renderedChart, err error) {
+	crds, err := render.ReleaseObjects(chart.CRDs())
+	if err != nil {
+		return rendered, err
+	}
+	cluster := helm.Cluster{Client: client}
+	for _, crd := range crds {
+		cluster.Brought = append(cluster.Brought, crd.Object)
+	}
+
+	rendering, err := chart.Generate(ctx, cluster, revision, deployed)
+	if err != nil {
+		return rendered, err
+	}
+	objects, err := render.ReleaseObjects(rendering.Files())
+	if err != nil {
+		return rendered, err
+	}
+
+	catalog := observe.CatalogOf(cluster)
+	rendered.rendering = rendering
+	for _, o := range objects {
+		rendered.objects = append(rendered.objects, catalog.Place(o.Object, chart.Ref.Namespace))
+	}
+	rendered.hooks, err = catalog.Hooks(chart.Ref, rendering.Hooks)
+	return rendered, err
+}
+
+// releaseChart returns the chart of a Release, and what that has generated so far.
+func (w *siteWork) releaseChart(
+	ctx context.Context, release object.Ref, inputs pulumi.PropertyMap,
+) (*helm.Chart, helm.Deployed, error) {
+	records := cmp.Or(w.records[release], &helm.Records{}) // If no preview has known its name, it is new.
+	chart, err := w.loadChart(ctx, release, inputs, records.LastValues())
+	if err != nil {
+		return nil, helm.Deployed{}, err
+	}
+	return chart, helm.Deployed{Renderings: records.Renderings(chart), Regenerate: w.Regenerate}, nil
+}
+
+// renderRelease returns what Helm is about to install for a Release.
+func (w *siteWork) renderRelease(ctx context.Context, client *cluster.Client, c *plan.Change) (plan.Rendered, error) {
+	inputs := w.previewed.charts[c.URN]
+	spec, err := parseChartInputs(inputs)
+	switch {
+	case err != nil:
+		return plan.Rendered{}, err
+	case inputs.ContainsUnknowns():
+		return plan.Rendered{}, errors.New("not all of its inputs are known yet")
+	case spec.Postrender != "":
+		return plan.Rendered{}, errors.New("it has a post-renderer")
+	}
+
+	chart, deployed, err := w.releaseChart(ctx, c.Ref, inputs)
+	if err != nil {
+		return plan.Rendered{}, err
+	}
+	revision := helm.Revision{Number: w.records[c.Ref].Revision() + 1, Upgrade: c.Op != plan.Create}
+	first, err := generate(ctx, client, chart, revision, deployed)
+	if err != nil {
+		return plan.Rendered{}, err
+	}
+	again, err := generate(ctx, client, chart, revision, deployed)
+	w.renewable = append(w.renewable, first.rendering.Renewable(c.Ref)...)
+
+	rendered := plan.Rendered{Objects: first.objects, Hooks: first.hooks, Again: map[object.Ref]*object.Object{}}
+	for _, o := range again.objects {
+		rendered.Again[object.RefOf(o)] = o
+	}
+	rendered.Masks, _ = chart.Masks(nil)
+	rendered.Secrets = first.secretsOf(chart)
+	rendered.Secret = inputs["values"].ContainsSecrets() || inputs["valueYamlFiles"].ContainsSecrets()
+	if spec.skipsHooks(revision) {
+		rendered.Hooks = nil
+	}
+	return rendered, err
+}
+
+func (c chartInputs) skipsHooks(revision helm.Revision) bool {
+	if revision.Upgrade {
+		return c.DisableCRDHooks
+	}
+	return c.DisableWebhooks
+}
+
+// checkRegenerated refuses a name that no chart of this run has, since the user would take its values for renewed.
+func (w *work) checkRegenerated() error {
+	renewable := slices.Clone(w.renewable)
+	for _, c := range w.previewed.components {
+		if c.rendering != nil {
+			renewable = append(renewable, c.rendering.Renewable(c.release)...)
+		}
+	}
+	return helm.CheckRegenerate(w.Regenerate, renewable)
+}
+
+// noteEditedCharts finds the releases whose chart is a folder that has been edited, since the provider goes by its version alone,
+// and those whose values are to be generated anew.
+func (w *siteWork) noteEditedCharts(ctx context.Context, resources []*resource) {
+	for _, r := range resources {
+		if r.changes() || r.new == nil || w.records[r.new.ref] == nil || !w.records[r.new.ref].Exists() {
+			continue
+		}
+		if w.regenerates(r.new.ref) {
+			w.edited[r.urn] = true
+			continue
+		}
+		inputs := w.previewed.charts[r.urn]
+		spec, err := parseChartInputs(inputs)
+		local := spec.RepositoryOpts.Repo == "" && !strings.Contains(spec.Chart, "://")
+		if err != nil || !local || len(w.proposal.Inventory.Entries[r.new.ref].IgnoreChanges) > 0 {
+			continue
+		}
+		// A chart that belay cannot load is left to the provider.
+		if chart, err := w.loadChart(ctx, r.new.ref, inputs, nil); err == nil && !w.records[r.new.ref].HasTemplatesOf(chart) {
+			w.edited[r.urn] = true
+		}
+	}
+}
+
+func (w *siteWork) regenerates(release object.Ref) bool {
+	refs := append(object.Sorted(w.proposal.Inventory.Releases[release].Objects), release)
+	return slices.ContainsFunc(refs, func(ref object.Ref) bool { return ref.Matches(w.Regenerate...) })
+}

@@ -1,0 +1,187 @@
+package program
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/source/helm"
+)
+
+// component is belay's own rendering of a Chart. The provider draws that one's values anew with each run, forgets which of them
+// are secret, and leaves its hooks out without a word.
+type component struct {
+	renderedChart
+	release object.Ref
+	secrets *redact.Redactor
+	// failure is why there is no rendering.
+	failure error
+}
+
+// followChart renders a Chart v4 as it is registered, and mends each object of any Chart as that is.
+func (p *pinner) followChart(ctx context.Context, r *engine.Registration) error {
+	// The provider registers a Chart a second time, with no inputs.
+	if r.Type == checkpoint.ChartV4Type && len(r.Inputs) > 0 {
+		provider := cmp.Or(r.Options.GetProvider(), r.Options.GetProviders()["kubernetes"])
+		return p.addComponent(ctx, r.URN, chartUse{name: r.Name, provider: provider, inputs: r.Inputs})
+	}
+	if !r.Custom || !checkpoint.IsInChart(r.URN) {
+		return nil
+	}
+
+	unmended := objectIn(r.Inputs)
+	var parent *component
+	p.locked(func() {
+		p.unmended[r.URN] = unmended
+		parent = p.componentOf(r.Parent)
+	})
+	if parent != nil {
+		r.Inputs = parent.mend(r.Inputs, unmended, p.previewed.unmended[r.URN])
+	}
+	return nil
+}
+
+// componentOf knows that the name of a Chart v3's release may have a prefix.
+func (p *pinner) componentOf(urn string) *component {
+	if pulumi.URN(urn).Type() != checkpoint.ChartV3Type {
+		return p.components[urn]
+	}
+	name := checkpoint.NameOf(urn)
+	if c := p.components[name]; c != nil {
+		return c
+	}
+	for _, release := range slices.Sorted(maps.Keys(p.components)) {
+		if !pulumi.URN(release).IsValid() && strings.HasSuffix(release, "-"+name) {
+			return p.components[release]
+		}
+	}
+	return nil
+}
+
+// chartUse is a Chart as the program has it, with the inputs of a Chart v4.
+type chartUse struct {
+	name string
+	// provider is a reference, or empty for the default provider.
+	provider string
+	inputs   pulumi.PropertyMap
+	// blind is set if the provider's lookups find nothing.
+	blind bool
+}
+
+func (p *pinner) addComponent(ctx context.Context, key string, use chartUse) error {
+	rendered := p.renderComponent(ctx, use)
+	p.locked(func() { p.components[key] = rendered })
+	if fault.Is(rendered.failure, fault.Protected) {
+		return rendered.failure
+	}
+	return nil
+}
+
+func (p *pinner) renderComponent(ctx context.Context, use chartUse) *component {
+	provider := checkpoint.ProviderIn(use.provider)
+	c := &component{secrets: &redact.Redactor{}}
+	c.release = object.ReleaseRef(firstOf(use.inputs["namespace"], p.namespaceOf(provider)), firstOf(use.inputs["name"], use.name))
+	c.secrets.AddWords(redact.Printed(secretValues(use.inputs))...)
+
+	client := p.Target.ClientOfProvider(provider)
+	if client == nil || use.inputs.ContainsUnknowns() {
+		return c
+	}
+
+	var chart *helm.Chart
+	if chart, c.failure = p.loadChart(ctx, c.release, use.inputs, nil); c.failure != nil {
+		return c
+	}
+	deployed := helm.Deployed{Regenerate: p.Regenerate, Blind: use.blind}
+	c.renderedChart, c.failure = generate(ctx, client, chart, helm.Revision{Number: 1}, deployed)
+	if c.failure == nil {
+		c.secrets.AddWords(c.rendering.Derived...)
+	}
+	return c
+}
+
+func (w *work) noteNamespace(provider string, given settings) {
+	if checkpoint.IsDefaultProvider(checkpoint.NameOf(provider)) {
+		w.namespaces.Store("", textOf(given["namespace"]))
+	}
+	w.namespaces.Store(provider, textOf(given["namespace"]))
+}
+
+// namespaceOf returns the one that a provider gives to an object with none.
+func (p *pinner) namespaceOf(provider string) string {
+	if p.Project {
+		noted, _ := p.namespaces.Load(provider)
+		namespace, _ := noted.(string)
+		return cmp.Or(namespace, p.Cluster.Namespace)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	given, isOwn := p.providers[provider]
+	if !isOwn {
+		given = p.defaults
+	}
+	return firstOf(given["namespace"], p.Cluster.Namespace)
+}
+
+// mend gives an object of the Chart its deployed values, and marks the secrets in it. unmended is the inputs as an object, and
+// previewed that of the last preview, or nil. A field that is the same in both is not drawn: a transform has set it.
+func (c *component) mend(inputs pulumi.PropertyMap, unmended, previewed *object.Object) pulumi.PropertyMap {
+	if c.rendering != nil {
+		ref := object.RefOf(unmended)
+		fields := c.rendering.Generated[ref]
+		if ref.Namespace == "" && fields == nil {
+			ref.Namespace = c.release.Namespace
+			fields = c.rendering.Generated[ref]
+		}
+		if previewed != nil {
+			drawn := differingFields(previewed, unmended)
+			fields = slices.DeleteFunc(slices.Clone(fields), func(f object.Field) bool { return !drawn[f.Path.String()] })
+		}
+		inputs = overwritten(inputs, ref, fields)
+	}
+
+	mended := maps.Clone(inputs)
+	for name, value := range inputs {
+		if object.Confidential(string(name)) {
+			mended[name] = concealed(value, c.secrets)
+		}
+	}
+	return withConcealedNotes(mended, c.secrets)
+}
+
+func firstOf(input pulumi.PropertyValue, fallback string) string {
+	return cmp.Or(textOf(input), fallback)
+}
+
+// warnOfSkippedHooks tells of what the last preview's Charts leave out.
+func (w *work) warnOfSkippedHooks() {
+	for _, urn := range slices.Sorted(maps.Keys(w.previewed.components)) {
+		if !pulumi.URN(urn).IsValid() {
+			continue // A Chart v3 deploys its hooks like any object.
+		}
+		c, name := w.previewed.components[urn], checkpoint.NameOf(urn)
+		var hooks []object.Ref
+		for _, hook := range c.hooks {
+			hooks = append(hooks, object.RefOf(hook.Object))
+		}
+
+		switch {
+		case len(hooks) > 0:
+			w.Log.Warn("the Chart %s leaves out these Helm hooks, which a Release would run:%s", name, text.Bullets(hooks))
+		case c.failure != nil:
+			w.Log.Warn("belay cannot render the Chart %s, and so cannot tell whether it has hooks, which it leaves out: %v",
+				name, c.failure)
+		}
+	}
+}

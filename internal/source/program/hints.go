@@ -1,0 +1,70 @@
+package program
+
+import (
+	"maps"
+
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/object"
+)
+
+// hints is what a preview has shown that the program should be run with.
+type hints struct {
+	// aliases gives the old URN of a resource that was renamed or has a new parent, by its new one.
+	aliases map[string]string
+	// ignore lists the fields that others are left to set, by URN.
+	ignore map[string][]string
+	// live gives the values of such fields in a Secret, by URN. The engine cannot ignore a key that has two spellings.
+	live map[string][]object.Field
+	// deleteFirst holds the URNs of the objects whose replacements have the same name. Made first, the new object would
+	// be the old one, and would go with it.
+	deleteFirst map[string]bool
+
+	// stale holds the keys of the entries that must leave the state without the engine deleting their objects, and
+	// outdated those of the releases to upgrade.
+	stale, outdated map[string]bool
+	// adopted holds the releases that exist, and need an entry so that Helm upgrades them.
+	adopted map[object.Ref]bool
+}
+
+func newHints() hints {
+	return hints{aliases: map[string]string{}, ignore: map[string][]string{}, live: map[string][]object.Field{},
+		deleteFirst: map[string]bool{},
+		stale:       map[string]bool{}, outdated: map[string]bool{}, adopted: map[object.Ref]bool{}}
+}
+
+func (h hints) count() int {
+	return len(h.aliases) + len(h.ignore) + len(h.live) + len(h.deleteFirst) + len(h.stale) + len(h.outdated) + len(h.adopted)
+}
+
+// add takes in more hints, and reports whether any was new.
+func (h hints) add(more hints) bool {
+	before := h.count()
+	maps.Copy(h.aliases, more.aliases)
+	maps.Copy(h.deleteFirst, more.deleteFirst)
+	maps.Copy(h.live, more.live)
+	maps.Copy(h.stale, more.stale)
+	maps.Copy(h.outdated, more.outdated)
+	maps.Copy(h.adopted, more.adopted)
+	for urn, paths := range more.ignore {
+		if h.ignore[urn] == nil {
+			h.ignore[urn] = paths
+		}
+	}
+	return h.count() > before
+}
+
+// edit returns the state without the stale entries, and with the outdated ones marked.
+func (h hints) edit(s *checkpoint.State) *checkpoint.State {
+	return s.Without(func(e checkpoint.Entry) bool { return h.stale[e.Key()] }).Map(func(e checkpoint.Entry) checkpoint.Entry {
+		if h.outdated[e.Key()] {
+			return e.Outdated()
+		}
+		return e
+	})
+}
+
+// forget takes the fields that only belay had the engine ignore out of the state, where they would pass for the
+// program's own ignoreChanges, and hide drift after their reason has gone.
+func (h hints) forget(s *checkpoint.State) *checkpoint.State {
+	return s.Map(func(e checkpoint.Entry) checkpoint.Entry { return e.Heeding(h.ignore[e.URN]) })
+}

@@ -1,0 +1,185 @@
+package program
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
+
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
+)
+
+// unknownValue is what the engine puts for a value that a preview cannot know.
+const unknownValue = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+
+// resource sums up the engine's steps on one resource.
+type resource struct {
+	urn, token  string
+	op          apitype.OpType
+	old, new    *side
+	keys        []string
+	deleteFirst bool
+}
+
+type side struct {
+	// key is that of the state's entry.
+	key string
+	// provider is the URN of the resource's.
+	provider string
+	ref      object.Ref
+	version  string
+	// shown has words in place of secret and unknown inputs. known leaves them out.
+	shown, known *object.Object
+}
+
+func (r *resource) isKubernetes() bool { return strings.HasPrefix(r.token, "kubernetes:") }
+
+func (r *resource) isPatch() bool { return checkpoint.IsPatch(r.token) }
+
+// changes reports whether the engine would do anything to the resource.
+func (r *resource) changes() bool {
+	return r.op != apitype.OpSame && r.op != apitype.OpRead && r.op != apitype.OpReadDiscard
+}
+
+func (r *resource) sides() []*side {
+	return slices.DeleteFunc([]*side{r.old, r.new}, func(s *side) bool { return s == nil })
+}
+
+// placeBlindly is for a resource whose provider has settings that are not known yet, and so has given it no namespace.
+func (r *resource) placeBlindly() {
+	if r.old == nil {
+		r.new.ref.Name = object.UnknownName
+	} else {
+		r.new.ref.Namespace = r.old.ref.Namespace
+	}
+}
+
+func (s *side) autoNamed() bool {
+	return s.ref.IsRelease() || object.String(s.shown, "metadata", "annotations", "pulumi.com/autonamed") == "true"
+}
+
+// isGeneratedConfig reports whether the object is a ConfigMap or Secret that gets a new name with each new content.
+func (s *side) isGeneratedConfig() bool {
+	return s.autoNamed() && s.ref.IsConfig()
+}
+
+// teardown returns the resources of a state, each to be deleted.
+func teardown(s *checkpoint.State) []*resource {
+	var resources []*resource
+	for _, e := range s.Entries {
+		if e.IsResource() {
+			old := &side{key: e.Key(), provider: e.ProviderURN(), ref: e.Ref, version: e.Version, shown: &object.Object{}}
+			resources = append(resources, &resource{urn: e.URN, token: e.Type, op: apitype.OpDelete, old: old})
+		}
+	}
+	return resources
+}
+
+func collect(steps []apitype.StepEventMetadata) []*resource {
+	var resources []*resource
+	deleted, replaced, imported := map[string]bool{}, map[string]bool{}, map[string]*resource{}
+	for _, s := range steps {
+		if s.Op == apitype.OpReplace {
+			replaced[s.URN], replaced[formerURN(s)] = true, true
+		}
+	}
+
+	for _, s := range steps {
+		if either := cmp.Or(s.New, s.Old); either == nil || !either.Custom || strings.HasPrefix(s.Type, "pulumi:") {
+			continue
+		}
+
+		r := &resource{urn: s.URN, token: s.Type, op: s.Op, keys: s.Keys, deleteFirst: deleted[s.URN] || deleted[formerURN(s)],
+			old: sideOf(s.Old), new: sideOf(s.New)}
+		switch {
+		case s.Op == apitype.OpImport || s.Op == apitype.OpImportReplacement:
+			r.op, r.old, imported[s.URN] = apitype.OpImport, nil, r
+		case imported[s.URN] != nil && s.Op == apitype.OpUpdate:
+			imported[s.URN].old, imported[s.URN].new = r.old, r.new
+			continue
+		case s.Op == apitype.OpDeleteReplaced && !replaced[s.URN]:
+			r.op = apitype.OpDelete // Left over from a replacement that an earlier run did not finish.
+		case s.Op == apitype.OpCreateReplacement && !replaced[s.URN]:
+			r.op = apitype.OpCreate
+		case s.Op == apitype.OpDeleteReplaced:
+			deleted[s.URN] = true
+			continue
+		case s.Op == apitype.OpCreateReplacement, s.Op == apitype.OpRefresh:
+			continue
+		}
+		resources = append(resources, r)
+	}
+	slices.SortStableFunc(resources, func(a, b *resource) int { return strings.Compare(a.urn, b.urn) })
+	return resources
+}
+
+// formerURN is another than the step's own if the resource has an alias. The delete of a replacement goes by it.
+func formerURN(s apitype.StepEventMetadata) string {
+	if s.Old == nil {
+		return s.URN
+	}
+	return s.Old.URN
+}
+
+func sideOf(m *apitype.StepEventStateMetadata) *side {
+	if m == nil {
+		return nil
+	}
+	s := &side{key: checkpoint.KeyOf(m.URN, m.ID), provider: checkpoint.ProviderIn(m.Provider),
+		shown: &object.Object{}, known: &object.Object{}}
+	s.shown.Object, _ = blind(m.Inputs, redact.Mask, object.UnknownName).(map[string]any)
+	s.known.Object, _ = blind(m.Inputs, nil, nil).(map[string]any)
+	s.ref, s.version = checkpoint.Identify(m.URN, m.Type, m.ID)
+	if !strings.HasPrefix(m.Type, "kubernetes:") {
+		return s
+	}
+	// A new object has no ID yet, and a replacement may have another name.
+	at := []string{"metadata"}
+	if m.Type == checkpoint.ReleaseType {
+		at = nil
+	}
+	if name := object.String(s.shown, append(at, "name")...); name != "" && name != redact.Mask {
+		s.ref.Name = name
+		if m.ID == "" || s.ref.Namespace != "" {
+			s.ref.Namespace = object.String(s.shown, append(at, "namespace")...)
+		}
+	}
+	if s.ref.Name == "" || s.ref.Namespace == object.UnknownName {
+		s.ref.Name = object.UnknownName
+	}
+	return s
+}
+
+func blind(v, secret, unknown any) any {
+	switch v := v.(type) {
+	case map[string]any:
+		if v[sig.Key] != nil {
+			return secret
+		}
+		out := make(map[string]any, len(v))
+		for name, value := range v {
+			if !strings.HasPrefix(name, "__") {
+				out[name] = blind(value, secret, unknown)
+			}
+		}
+		return out
+	case []any:
+		out := make([]any, len(v))
+		for i, element := range v {
+			out[i] = blind(element, secret, unknown)
+		}
+		return out
+	case string:
+		switch v {
+		case unknownValue:
+			return unknown
+		case redact.Mask:
+			return secret
+		}
+	}
+	return v
+}

@@ -1,0 +1,248 @@
+package program
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/source/helm"
+	"github.com/belay/belay/internal/source/render"
+)
+
+// Helm writes the record of a revision before it changes anything. So that is the moment at which belay knows what a Release
+// will do, whatever its preview could show, and can still refuse all of it.
+
+// upgrades is the revisions that Helm has begun on one site. Its zero value is ready for concurrent use.
+type upgrades struct {
+	mu        sync.Mutex
+	byRelease map[object.Ref]*upgrade
+	// late holds the deletes that have passed the gate only now.
+	late []*plan.Change
+	// heldSecret holds the fields of the releases' objects that have a secret in them, or anything that a chart has made of one.
+	heldSecret map[object.Ref]redact.Places
+}
+
+// upgrade is the values that are to be deployed in the place of Helm's own, in one revision.
+type upgrade struct {
+	number int
+	// generated goes into the record too. yielded holds the live values of fields that are left to others.
+	generated, yielded map[object.Ref][]object.Field
+}
+
+func (u *upgrades) of(release object.Ref) *upgrade {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.byRelease[release]
+}
+
+func (u *upgrades) set(release object.Ref, begun *upgrade, late ...*plan.Change) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.byRelease == nil {
+		u.byRelease = map[object.Ref]*upgrade{}
+	}
+	u.byRelease[release] = begun
+	u.late = append(u.late, late...)
+}
+
+func (u *upgrades) noteSecrets(chart *helm.Chart, rendered renderedChart) {
+	secrets := &redact.Redactor{}
+	secrets.Add(rendered.secretsOf(chart)...)
+
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.heldSecret == nil {
+		u.heldSecret = map[object.Ref]redact.Places{}
+	}
+	for _, o := range rendered.objects {
+		u.heldSecret[object.RefOf(o)] = redact.PlacesIn(o, secrets)
+	}
+}
+
+func (u *upgrades) fieldsOf(ref object.Ref) []object.Field {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	var fields []object.Field
+	for _, begun := range u.byRelease {
+		if begun != nil {
+			fields = slices.Concat(fields, begun.generated[ref], begun.yielded[ref])
+		}
+	}
+	return fields
+}
+
+// edit is asked about each write of Helm's.
+func (g *lateGate) edit(ctx context.Context, ref object.Ref, sent *object.Object) (edited bool, err error) {
+	release, _ := object.RecordOf(ref)
+	if release.IsZero() {
+		fields := g.upgrades.fieldsOf(ref)
+		object.Overwrite(sent.Object, ref, fields)
+		return len(fields) > 0, nil
+	}
+
+	edited, err = g.editRecord(ctx, release, sent)
+	if err != nil {
+		return false, g.failures.Add(err, release)
+	}
+	return edited, nil
+}
+
+func (g *lateGate) editRecord(ctx context.Context, release object.Ref, record *object.Object) (bool, error) {
+	draft, err := helm.ReadDraft(record)
+	if err != nil {
+		return false, err
+	}
+
+	switch {
+	case draft.RollsBack():
+		g.upgrades.set(release, nil)
+	case draft.Begins() && g.upgrades.of(release) == nil:
+		if err := g.begin(ctx, release, draft); err != nil {
+			return false, err
+		}
+	}
+
+	begun := g.upgrades.of(release)
+	if begun == nil || len(begun.generated) == 0 {
+		return false, nil
+	}
+	if begun.number != draft.Revision().Number {
+		return false, nil
+	}
+	return true, draft.Overwrite(helm.Cluster{Client: g.means.Client}, begun.generated)
+}
+
+func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Draft) error {
+	parsed, err := render.ReleaseObjects([]helm.File{draft.Manifest()})
+	if err != nil {
+		return err
+	}
+	objects, catalog := map[object.Ref]*object.Object{}, observe.Catalog{API: g.means.Client.API()}
+	for _, o := range parsed {
+		placed := catalog.Place(o.Object, release.Namespace)
+		objects[object.RefOf(placed)] = placed
+	}
+
+	begun := &upgrade{number: draft.Revision().Number, yielded: g.yielded(objects)}
+	if begun.generated, err = g.generated(ctx, release, draft.Revision(), objects); err != nil {
+		return err
+	}
+	if err := g.admitSchemas(ctx, release, objects); err != nil {
+		return err
+	}
+	late, err := g.admitDeletes(ctx, release, objects)
+	if err == nil {
+		g.upgrades.set(release, begun, late...)
+	}
+	return err
+}
+
+// admitSchemas gates the release's CRDs as Helm has rendered them.
+func (g *lateGate) admitSchemas(ctx context.Context, release object.Ref, objects map[object.Ref]*object.Object) error {
+	var updates []*plan.Change
+	for _, ref := range object.Sorted(objects) {
+		live := g.proposal.Inventory.Live[ref]
+		if !ref.IsCRD() || live == nil {
+			continue
+		}
+		isPlanned := slices.ContainsFunc(g.proposal.Changes, func(c *plan.Change) bool { return c.Ref == ref })
+		if !isPlanned {
+			update := &plan.Change{Op: plan.Update, Ref: ref, Release: release, ByHelm: true, Live: live}
+			update.Sent = objects[ref]
+			updates = append(updates, update)
+		}
+	}
+
+	if err := observe.Pruning(ctx, g.means.Client, plan.Set{Changes: updates}); err != nil || len(updates) == 0 {
+		return err
+	}
+	if objection := g.means.Permit.Extend(updates...); objection != nil {
+		return objection.Refusal()
+	}
+	return nil
+}
+
+// admitDeletes gates, all at once, the objects that leave a release although no plan has said so.
+func (g *lateGate) admitDeletes(
+	ctx context.Context, release object.Ref, staying map[object.Ref]*object.Object,
+) ([]*plan.Change, error) {
+	inv, planned := g.proposal.Inventory, g.proposal.Removals()
+	late := slices.DeleteFunc(plan.Members(release, g.proposal.Declared, inv), func(c *plan.Change) bool {
+		_, isPlanned := planned[c.Ref]
+		return isPlanned || staying[c.Ref] != nil
+	})
+	if len(late) == 0 {
+		return nil, nil
+	}
+
+	declared := maps.Clone(g.proposal.Declared)
+	for ref := range staying {
+		declared[ref] = true
+	}
+	if err := observe.Cascade(ctx, g.means.Client, plan.Set{Changes: late, Declared: declared}, inv, g.Log); err != nil {
+		return nil, err
+	}
+	if objection := g.means.Permit.Extend(late...); objection != nil {
+		return nil, objection.Refusal()
+	}
+	return late, nil
+}
+
+// generated returns the fields that the release's chart draws, with their deployed values. drafted is Helm's own rendering.
+func (g *lateGate) generated(
+	ctx context.Context, release object.Ref, revision helm.Revision, drafted map[object.Ref]*object.Object,
+) (map[object.Ref][]object.Field, error) {
+	step, _ := g.await(ctx, release, func(step apitype.StepEventMetadata) bool { return step.New != nil })
+	var inputs pulumi.PropertyMap
+	g.running.locked(func() { inputs = g.running.charts[step.URN] })
+
+	chart, deployed, err := g.releaseChart(ctx, release, inputs)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), g.refuseChangedSecrets(release, drafted, withoutValues(err, inputs)))
+	}
+	rendered, err := generate(ctx, g.means.Client, chart, revision, deployed)
+	if fault.Is(err, fault.Failed) {
+		return nil, cmp.Or(ctx.Err(), g.refuseChangedSecrets(release, drafted, withoutValues(err, inputs)))
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	g.upgrades.noteSecrets(chart, rendered)
+	if !revision.Upgrade && !g.hasLiveMembers(release) {
+		return nil, nil // Helm's own draws will do.
+	}
+	return rendered.rendering.Generated, nil
+}
+
+// hasLiveMembers reports whether an install finds any of its objects there, as it does after one that failed.
+func (g *lateGate) hasLiveMembers(release object.Ref) bool {
+	return slices.ContainsFunc(g.proposal.Changes, func(c *plan.Change) bool { return c.Release == release && c.Live != nil })
+}
+
+func (g *lateGate) yielded(objects map[object.Ref]*object.Object) map[object.Ref][]object.Field {
+	fields := map[object.Ref][]object.Field{}
+	for ref, o := range objects {
+		live := g.proposal.Inventory.Live[ref]
+		if live == nil {
+			continue
+		}
+		for _, d := range diff.Compare(o, live) {
+			if d.Live != nil && g.proposal.Rules.Yields(live, d) {
+				fields[ref] = append(fields[ref], object.Field{Path: d.Path, Value: d.Live})
+			}
+		}
+	}
+	return fields
+}

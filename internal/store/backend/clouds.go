@@ -1,0 +1,133 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+
+	"cloud.google.com/go/storage"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/pulumi/pulumi/pkg/v3/authhelpers"
+	"gocloud.dev/blob"
+	"gocloud.dev/blob/azureblob"
+	"gocloud.dev/blob/gcsblob"
+	"gocloud.dev/blob/s3blob"
+	"gocloud.dev/gcp"
+
+	"github.com/belay/belay/internal/base/https"
+)
+
+// The clients here take the URLs and credentials that Pulumi's do, but follow no redirect from https to http.
+
+// Normalize returns a backend's URL as belay and the engine are to open it.
+//
+// In an S3 URL, disableSSL and disable_https choose the scheme of an endpoint that has none, and are then left out. The SDK
+// would take them to mean http for any endpoint: one that says https, one from the environment, and Amazon's own.
+func Normalize(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "s3" {
+		return address
+	}
+
+	query := u.Query()
+	scheme := "https://"
+	for _, name := range []string{"disable_https", "disableSSL"} {
+		disabled, err := strconv.ParseBool(query.Get(name))
+		if err != nil {
+			continue // It is not there, or is for the driver to refuse.
+		}
+		query.Del(name)
+		if disabled {
+			scheme = "http://"
+		}
+	}
+	if endpoint := query.Get("endpoint"); endpoint != "" && !strings.Contains(endpoint, "://") {
+		query.Set("endpoint", scheme+endpoint)
+	}
+
+	if query.Encode() == u.Query().Encode() {
+		return address
+	}
+	u.RawQuery = query.Encode()
+	return u.String()
+}
+
+// openS3 opens the bucket twice, since the opener that reads the URL takes no HTTP client.
+func openS3(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
+	opener := &s3blob.URLOpener{}
+	stock, err := opener.OpenBucketURL(ctx, u)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = stock.Close() }() // It has made no request.
+
+	var client *s3.Client
+	if !stock.As(&client) {
+		return nil, errors.New("the S3 driver does not give its client")
+	}
+	options := client.Options()
+	httpClient, ok := options.HTTPClient.(*awshttp.BuildableClient)
+	if !ok {
+		return nil, fmt.Errorf("the S3 driver has an HTTP client of the unknown type %T", options.HTTPClient)
+	}
+	options.HTTPClient = httpClient.WithTransportOptions(https.RefuseDowngrade)
+	return s3blob.OpenBucket(ctx, s3.New(options), u.Host, &opener.Options)
+}
+
+func openGCS(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
+	credentials, err := authhelpers.ResolveGoogleCredentials(ctx, storage.ScopeReadWrite)
+	if err != nil {
+		return nil, fmt.Errorf("missing google credentials: %w", err)
+	}
+	client, err := gcp.NewHTTPClient(https.NewTransport(), credentials.TokenSource)
+	if err != nil {
+		return nil, err
+	}
+	return (&gcsblob.URLOpener{Client: client}).OpenBucketURL(ctx, u)
+}
+
+func openAzure(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
+	opener := &azureblob.URLOpener{MakeClient: newAzureClient, ServiceURLOptions: *azureblob.NewDefaultServiceURLOptions()}
+	return opener.OpenBucketURL(ctx, u)
+}
+
+// newAzureClient chooses credentials as azureblob.NewDefaultClient does, which takes no HTTP client.
+func newAzureClient(service azureblob.ServiceURL, name azureblob.ContainerName) (*container.Client, error) {
+	address, err := url.JoinPath(string(service), string(name))
+	if err != nil {
+		return nil, err
+	}
+	options := &container.ClientOptions{}
+	options.Transport = &http.Client{Transport: https.NewTransport()}
+
+	account := os.Getenv("AZURE_STORAGE_ACCOUNT")
+	key := os.Getenv("AZURE_STORAGE_KEY")
+	connection := cmp.Or(os.Getenv("AZURE_STORAGE_CONNECTION_STRING"), os.Getenv("AZURE_STORAGEBLOB_CONNECTIONSTRING"))
+	switch {
+	case account != "" && key != "":
+		credential, err := container.NewSharedKeyCredential(account, key)
+		if err != nil {
+			return nil, fmt.Errorf("AZURE_STORAGE_KEY: %w", err)
+		}
+		return container.NewClientWithSharedKeyCredential(address, credential, options)
+	case os.Getenv("AZURE_STORAGE_SAS_TOKEN") != "":
+		return container.NewClientWithNoCredential(address, options) // The token is in the address.
+	case connection != "":
+		return container.NewClientFromConnectionString(connection, string(name), options)
+	default:
+		credential, err := azidentity.NewDefaultAzureCredential(nil)
+		if err != nil {
+			return nil, fmt.Errorf("missing Azure credentials: %w", err)
+		}
+		return container.NewClient(address, credential, options)
+	}
+}

@@ -1,0 +1,125 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/store/bucket"
+)
+
+type storedBaseline struct {
+	Items []storedItem `json:"items"`
+	State string       `json:"state,omitempty"`
+}
+
+type storedItem struct {
+	Ref          object.Ref      `json:"ref"`
+	Digest       string          `json:"digest,omitempty"`
+	Fields       map[string]any  `json:"fields,omitempty"`
+	Unstored     []string        `json:"unstored,omitempty"`
+	Undeclared   diff.Undeclared `json:"undeclared,omitzero"`
+	UID          string          `json:"uid,omitempty"`
+	Workload     string          `json:"workload,omitempty"`
+	Release      object.Ref      `json:"release,omitzero"`
+	NamedRelease object.Ref      `json:"namedRelease,omitzero"`
+	Folder       bool            `json:"folder,omitempty"`
+	Provider     string          `json:"provider,omitempty"`
+	Wave         int             `json:"wave,omitempty"`
+	Secret       bool            `json:"secret,omitempty"`
+	HeldSecret   redact.Places   `json:"heldSecret,omitempty"`
+	Unsure       bool            `json:"unsure,omitempty"`
+	Deleting     bool            `json:"deleting,omitempty"`
+	Salt         string          `json:"salt,omitempty"`
+	Chart        string          `json:"chart,omitempty"`
+	Revision     int             `json:"revision,omitempty"`
+	Masks        []string        `json:"masks,omitempty"`
+	Rendering    json.RawMessage `json:"rendering,omitempty"`
+}
+
+func sealBaseline(ctx context.Context, key *seal.Key, baseline inventory.Baseline) ([]byte, error) {
+	stored := storedBaseline{State: baseline.State}
+	for _, ref := range object.Sorted(baseline.Items) {
+		stored.Items = append(stored.Items, storedItem(baseline.Items[ref]))
+	}
+
+	data, err := json.Marshal(stored)
+	if err != nil {
+		return nil, err
+	}
+	return seal.Seal(ctx, key, formatOf(baselineFile), nil, data)
+}
+
+// readBaseline returns one with no items before the first deploy.
+func (r *Reader) readBaseline(ctx context.Context) (inventory.Baseline, error) {
+	baseline := inventory.Baseline{Items: map[object.Ref]inventory.Item{}}
+	sealed, err := r.bucket.Read(ctx, r.key(baselineFile))
+	if errors.Is(err, bucket.ErrNotFound) {
+		return baseline, nil
+	}
+	if err != nil {
+		return baseline, err
+	}
+
+	data, err := seal.Open(ctx, r.keyring, sealed, formatOf(baselineFile))
+	if fault.Is(err, fault.Passphrase) {
+		return baseline, err // It is not about this file.
+	}
+	if err != nil {
+		return baseline, r.unreadable(baselineFile, err)
+	}
+
+	var stored storedBaseline
+	if err := kjson.Unmarshal(data, &stored); err != nil {
+		return baseline, r.unreadable(baselineFile, fmt.Errorf("%w: %w", seal.ErrDamaged, err))
+	}
+	first := seal.VersionOf(sealed) == 1
+	for _, item := range stored.Items {
+		if first {
+			dropEmptyMaps(item.Fields)
+		}
+		baseline.Items[inventory.Item(item).Key()] = inventory.Item(item)
+	}
+	baseline.State = stored.State
+	return baseline, nil
+}
+
+// BaselineKey returns the key that the baseline names, without opening it. It returns the zero Provider if there is no baseline.
+func BaselineKey(ctx context.Context, b bucket.Bucket, name checkpoint.Name) (seal.Provider, error) {
+	r := Reader{settings: Settings{Name: name}}
+	sealed, err := b.Read(ctx, r.key(baselineFile))
+	if errors.Is(err, bucket.ErrNotFound) {
+		return seal.Provider{}, nil
+	}
+	if err != nil {
+		return seal.Provider{}, err
+	}
+	return seal.ProviderOf(sealed, formatOf(baselineFile))
+}
+
+// dropEmptyMaps is for version 1 of the baseline, which kept an empty map whether or not the server stored it.
+func dropEmptyMaps(v any) {
+	switch v := v.(type) {
+	case map[string]any:
+		for name, child := range v {
+			dropEmptyMaps(child)
+			if fields, isMap := child.(map[string]any); isMap && len(fields) == 0 {
+				delete(v, name)
+			}
+		}
+	case []any:
+		for _, child := range v {
+			dropEmptyMaps(child)
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/store/bucket"
+)
+
+// Lock is one of the engine's locks on a stack. They never expire.
+type Lock struct {
+	stored.Process
+	Username  string    `json:"username"`
+	Timestamp time.Time `json:"timestamp"`
+
+	key string
+}
+
+func (l Lock) String() string {
+	if l.PID == 0 && l.Hostname != "" {
+		return fmt.Sprintf("%s on %s since %s", l.Username, l.Hostname, l.Timestamp.UTC().Format(time.RFC3339))
+	}
+	return fmt.Sprintf("%s@%s (pid %d) since %s", l.Username, l.Hostname, l.PID, l.Timestamp.UTC().Format(time.RFC3339))
+}
+
+// TakenByBelay reports whether belay itself took l, as opposed to an engine. It does so only while it holds the lease.
+func (l Lock) TakenByBelay() bool { return strings.HasPrefix(path.Base(l.key), "belay-") }
+
+// unfinished reports whether l is what a process left on a file backend when it died while taking a lock.
+func (l Lock) unfinished() bool { return path.Ext(l.key) == ".tmp" }
+
+func (s StateFile) lockDir() string {
+	return path.Join(".pulumi/locks/organization", s.Name.Project, s.Name.Stack) + "/"
+}
+
+// Locks returns the engine's locks on the stack.
+func (r *Reader) Locks(ctx context.Context) ([]Lock, error) {
+	items, err := r.bucket.List(ctx, r.stateFile().lockDir())
+	var locks []Lock
+	for _, item := range items {
+		data, err := r.bucket.Read(ctx, item.Key)
+		if errors.Is(err, bucket.ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+
+		lock := Lock{key: item.Key, Username: "unknown", Timestamp: item.Written}
+		_ = json.Unmarshal(data, &lock) // Any file here blocks the engine, so any file counts.
+		locks = append(locks, lock)
+	}
+	return locks, err
+}
+
+// Unlock removes one of the engine's locks.
+func (r *Reader) Unlock(ctx context.Context, lock Lock) error { return r.bucket.Delete(ctx, lock.key) }
+
+// IsBelays reports whether l is provably belay's, or that of the engine which the journal names.
+func (l Lock) IsBelays(intent *stored.Journal) bool {
+	if l.TakenByBelay() {
+		return true
+	}
+	return intent != nil && intent.Engine.PID != 0 && (l.Process == intent.Engine || l.unfinished())
+}
+
+// lockEngine keeps plain pulumi off the stack. It clears belay's own locks: the lease shows that their run is over.
+func (w *Writer) lockEngine(ctx context.Context) error {
+	locks, err := w.Locks(ctx)
+	if err != nil {
+		return err
+	}
+	for _, lock := range locks {
+		if lock.IsBelays(w.stored.Journal) {
+			err = errors.Join(err, w.Unlock(ctx, lock))
+		}
+	}
+	if err != nil {
+		return err
+	}
+
+	hostname, _ := os.Hostname() // Only for messages.
+	own := Lock{stored.Process{os.Getpid(), hostname}, "belay", time.Now(), w.stateFile().lockDir() + "belay-" + w.lease.ID + ".json"}
+	data, err := json.Marshal(own)
+	if err != nil {
+		return err
+	}
+	w.engineLock = &own // From now on, since a write may take effect although it fails.
+	if err := w.bucket.Write(ctx, own.key, data); err != nil {
+		return err
+	}
+
+	locks, err = w.Locks(ctx)
+	if i := slices.IndexFunc(locks, func(lock Lock) bool { return lock.key != own.key }); i >= 0 {
+		err = fault.New(fault.EngineLock, "the stack is locked by a pulumi run that is not belay's: %s", locks[i])
+	}
+	if err != nil {
+		return errors.Join(err, w.unlockEngine(ctx))
+	}
+	return nil
+}
+
+func (w *Writer) unlockEngine(ctx context.Context) error {
+	if w.engineLock == nil {
+		return nil
+	}
+	if err := w.unguarded.Delete(ctx, w.engineLock.key); err != nil {
+		return err
+	}
+	w.engineLock = nil
+	return nil
+}
+
+// Loan is what an engine needs to write the stack's own state.
+type Loan struct {
+	// Message goes in the engine's history.
+	Message string
+	// Started must be called before the engine can take its lock.
+	Started func(stored.Process) error
+}
+
+// Lend hands the engine's lock over. The journal must be there. Reclaim takes it back.
+func (w *Writer) Lend(ctx context.Context) (Loan, error) {
+	started := func(process stored.Process) error {
+		intent := *w.stored.Journal
+		intent.Engine = process
+		return w.writeIntent(ctx, &intent)
+	}
+	return Loan{Message: historyMessage(w.lease.ID), Started: started}, w.unlockEngine(ctx)
+}
+
+// Reclaim takes the engine's lock again, and returns the state as the engine has left it: nil if missing or damaged.
+func (w *Writer) Reclaim(ctx context.Context) (*checkpoint.State, error) {
+	if err := w.lease.Verify(ctx); err != nil {
+		return nil, err
+	}
+	if err := w.lockEngine(ctx); err != nil {
+		return nil, err
+	}
+	return w.Reread(ctx)
+}
+
+func historyMessage(run string) string { return "belay run " + run }

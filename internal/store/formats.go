@@ -1,0 +1,126 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/store/bucket"
+)
+
+// The names of belay's records, below the stack's folder in the backend.
+const (
+	identityFile = "identity.json"
+	intentFile   = "intent.json"
+	runsFile     = "runs.json"
+	baselineFile = "baseline"
+)
+
+// planFile names the format of a saved plan, which is not in the backend.
+const planFile = "plan"
+
+func formatOf(file string) seal.Format {
+	format := seal.Format{Name: "belay-" + strings.TrimSuffix(file, ".json"), Version: 1}
+	if file == baselineFile || file == intentFile || file == planFile {
+		format.Version = 2
+	}
+	return format
+}
+
+type storedIntent struct {
+	Run      string          `json:"run"`
+	Snapshot string          `json:"snapshot"`
+	Engine   stored.Process  `json:"engine,omitzero"`
+	Refresh  *stored.Refresh `json:"refresh,omitempty"`
+	Touches  []storedPending `json:"touches,omitempty"`
+}
+
+type storedPending struct {
+	Op         plan.Op       `json:"op"`
+	Ref        object.Ref    `json:"ref"`
+	Version    string        `json:"version,omitempty"`
+	UID        string        `json:"uid,omitempty"`
+	Revision   int           `json:"revision,omitempty"`
+	Release    object.Ref    `json:"release,omitzero"`
+	Marks      bool          `json:"marks,omitempty"`
+	Hidden     []string      `json:"hidden,omitempty"`
+	HeldSecret redact.Places `json:"heldSecret,omitempty"`
+	Site       string        `json:"site,omitempty"`
+}
+
+func encodeJournal(i *stored.Journal) storedIntent {
+	encoded := storedIntent{Run: i.Run, Snapshot: i.Snapshot, Engine: i.Engine, Refresh: i.Refresh}
+	for _, pending := range i.Pending {
+		encoded.Touches = append(encoded.Touches, storedPending(pending))
+	}
+	return encoded
+}
+
+func (s *storedIntent) intent() *stored.Journal {
+	if s == nil {
+		return nil
+	}
+	intent := &stored.Journal{Run: s.Run, Snapshot: s.Snapshot, Engine: s.Engine, Refresh: s.Refresh}
+	for _, pending := range s.Touches {
+		intent.Pending = append(intent.Pending, plan.Pending(pending))
+	}
+	return intent
+}
+
+// Run is one past run that held the lease.
+type Run struct {
+	Command string    `json:"command"`
+	Who     string    `json:"who"`
+	Time    time.Time `json:"time"`
+	Commit  string    `json:"commit,omitempty"`
+	Outcome string    `json:"outcome"`
+}
+
+// record is the form of each file that is not sealed.
+type record[T any] struct {
+	seal.Format
+	Data T `json:"data"`
+}
+
+func encodeRecord[T any](file string, value T) ([]byte, error) {
+	return json.Marshal(record[T]{formatOf(file), value})
+}
+
+// readRecord returns the zero value if there is no such record, or if it is damaged. The error then matches seal.ErrDamaged.
+func readRecord[T any](ctx context.Context, r *Reader, file string) (T, error) {
+	var none T
+	data, err := r.bucket.Read(ctx, r.key(file))
+	if errors.Is(err, bucket.ErrNotFound) {
+		return none, nil
+	}
+	if err != nil {
+		return none, err
+	}
+
+	// The version comes first: a later one may have data of another shape, and that is no damage.
+	var outer record[json.RawMessage]
+	if err := json.Unmarshal(data, &outer); err != nil {
+		return none, r.unreadable(file, fmt.Errorf("%w: %w", seal.ErrDamaged, err))
+	}
+	if err := formatOf(file).Check(outer.Format); err != nil {
+		return none, r.unreadable(file, err)
+	}
+
+	var value T
+	if err := json.Unmarshal(outer.Data, &value); err != nil {
+		return none, r.unreadable(file, fmt.Errorf("%w: %w", seal.ErrDamaged, err))
+	}
+	return value, nil
+}
+
+func (r *Reader) unreadable(file string, err error) error {
+	return fmt.Errorf("cannot read %s in the backend: %w", r.key(file), err)
+}

@@ -1,0 +1,169 @@
+//go:build !race
+
+// The real keyring and backend link the clouds' SDKs, which take many minutes to compile for the race detector.
+
+package store_test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/source/helm"
+	"github.com/belay/belay/internal/source/workload"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/backend"
+	"github.com/belay/belay/internal/store/secrets"
+)
+
+// sample is a copy of a folder in testdata: belay's records of a stack whose second deploy was killed. It must never be edited.
+type sample struct {
+	*store.Reader
+	state   store.StateFile
+	keyring *secrets.Keyring
+	log     *warnings
+}
+
+func openSample(t *testing.T, version string) sample {
+	dir := filepath.Join(t.TempDir(), "backend")
+	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", version))))
+	opened, err := backend.Open(t.Context(), backend.FileURL(dir), false)
+	require.NoError(t, err)
+	t.Cleanup(opened.Close)
+
+	name, log := checkpoint.Name{Project: "sample", Stack: "dev"}, &warnings{}
+	keyring := &secrets.Keyring{Passphrase: func(bool) (string, error) { return "sample", nil }}
+	reader := store.Open(opened, keyring, store.Settings{Name: name}, log)
+	return sample{reader, store.StateFile{Bucket: opened, Name: name}, keyring, log}
+}
+
+func TestVersionOneOpens(t *testing.T) {
+	s, ctx := openSample(t, "v1"), t.Context()
+	settings := object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "settings"}
+
+	intent, err := s.Intent(ctx)
+	require.NoError(t, err)
+	require.Equal(t, []plan.Pending{{Op: plan.Update, Ref: settings, Version: "v1"}}, intent.Pending)
+
+	saved, snapshot, err := s.Snapshot(ctx, intent.Snapshot)
+	require.NoError(t, err)
+	require.Equal(t, "before deploy", snapshot.Reason)
+
+	// The state is the engine's, so the sample has none.
+	_, err = s.Load(ctx)
+	require.Contains(t, fault.Of(err).Hint(word), "`rollback --to 3`")
+	require.NoError(t, s.state.Write(ctx, saved))
+
+	records, err := s.Load(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "one", object.String(records.Baseline.Items[settings].Object(), "data", "key"))
+	require.Equal(t, saved.Resources()[settings].UID, records.Baseline.Items[settings].UID)
+
+	identity, err := s.Identity(ctx)
+	require.NoError(t, err)
+	require.Equal(t, stored.Identity{UID: "c3b31b67-2e7f-4146-b243-84050c596aba"}, identity)
+
+	runs, err := s.Runs(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "ok", runs[0].Outcome)
+
+	holder, err := s.Holder(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "deploy", holder.Command)
+
+	sealed, err := s.state.Bucket.Read(ctx, "saved.plan")
+	require.NoError(t, err)
+	plan, err := store.OpenPlan(ctx, s.keyring, sealed)
+	require.NoError(t, err)
+	require.Equal(t, s.state.Name, plan.Stack)
+	require.Equal(t, saved.Digest(), plan.State)
+
+	require.Empty(t, *s.log, "nothing had to be mended")
+}
+
+// TestVersionTwoOpens is for the baseline, intent and plan, which have a chart's objects and rendering in them.
+func TestVersionTwoOpens(t *testing.T) {
+	s, ctx := openSample(t, "v2"), t.Context()
+	shop, inside := object.ReleaseRef("default", "shop"), object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "inside"}
+
+	intent, err := s.Intent(ctx)
+	require.NoError(t, err)
+	require.Contains(t, intent.Pending, plan.Pending{Op: plan.Update, Ref: shop, Version: "v3", Revision: 1, Marks: true})
+	require.Contains(t, intent.Pending, plan.Pending{Op: plan.Update, Ref: inside, Version: "v1", Release: shop,
+		UID: "8863b53c-9a45-4f81-ae10-7db384bb21a2", Hidden: []string{"data"}})
+
+	saved, _, err := s.Snapshot(ctx, intent.Snapshot)
+	require.NoError(t, err)
+	require.Equal(t, shop, saved.Resources()[inside].Release)
+	require.NoError(t, s.state.Write(ctx, saved))
+
+	records, err := s.Load(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "one", object.String(records.Baseline.Items[inside].Object(), "data", "key"))
+	deployed, err := helm.ParseRendering(records.Baseline.Items[shop].Rendering)
+	require.NoError(t, err)
+	require.Contains(t, deployed.Manifest, "key: one")
+
+	sealed, err := s.state.Bucket.Read(ctx, "saved.plan")
+	require.NoError(t, err)
+	plan, err := store.OpenPlan(ctx, s.keyring, sealed)
+	require.NoError(t, err)
+	planned, err := helm.ParseRendering(plan.Renderings[shop.ID()])
+	require.NoError(t, err)
+	require.Contains(t, planned.Manifest, "key: two")
+
+	require.Empty(t, *s.log, "nothing had to be mended")
+}
+
+// TestRevisionsOfVersionOneOpen has two good deploys, of which the second deleted an object.
+func TestRevisionsOfVersionOneOpen(t *testing.T) {
+	s, ctx := openSample(t, "revisions-v1"), t.Context()
+	history, err := s.History(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "abc123", history.Newest().Commit)
+
+	first, err := run.Recall(ctx, s.Reader, history, history.Previous())
+	require.NoError(t, err)
+	require.Equal(t, map[string]string{"tag": "one"}, first.Vars)
+	gone := first.Undo.Deleted[object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "gone"}]
+	require.Equal(t, "one", object.String(gone, "data", "key"))
+
+	workloads, _, err := workload.Thaw(first.Content, "the sample")
+	require.NoError(t, err)
+	require.Len(t, workloads[0].Objects, 2)
+	require.Contains(t, workloads[1].Rendering.Manifest, "name: inside")
+}
+
+func TestALaterVersionIsRefused(t *testing.T) {
+	s := openSample(t, "v1")
+	later := []byte(`{"format":"belay-intent","version":3,"data":{}}`)
+	require.NoError(t, s.state.Bucket.Write(t.Context(), "belay/sample/dev/intent.json", later))
+
+	_, err := s.Intent(t.Context())
+	require.ErrorContains(t, err, "use a later belay")
+}
+
+func TestABaselineWithADamagedHeaderMendsItself(t *testing.T) {
+	const key = "belay/sample/dev/baseline"
+	s, ctx := openSample(t, "v1"), t.Context()
+	saved, _, err := s.Snapshot(ctx, "3")
+	require.NoError(t, err)
+	require.NoError(t, s.state.Write(ctx, saved))
+
+	sealed, err := s.state.Bucket.Read(ctx, key)
+	require.NoError(t, err)
+	require.NoError(t, s.state.Bucket.Write(ctx, key, bytes.Replace(sealed, []byte(`"salt":"v1`), []byte(`"salt":"w1`), 1)))
+
+	records, err := s.Load(ctx)
+	require.NoError(t, err)
+	require.True(t, records.BaselineLost)
+}

@@ -1,0 +1,184 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/stored"
+)
+
+// state never takes a state that is missing, empty or damaged for that of a new stack, while anything says otherwise.
+func (r *Reader) state(ctx context.Context, intent *stored.Journal) (*checkpoint.State, error) {
+	current, err := r.stateFile().Read(ctx)
+	damaged, isDamaged := errors.AsType[*DamagedError](err)
+	switch {
+	case isDamaged:
+		return nil, r.refuseState(ctx, damaged.Error(), true)
+	case err != nil:
+		return nil, err
+	case current == nil:
+		return nil, r.refuseState(ctx, "the state is missing", false)
+	case len(current.Entries) > 0:
+		return current, nil
+	}
+
+	// The owner of an external stack may well have destroyed it. So may a run of belay's that then died.
+	good, err := r.lastGood(ctx)
+	if err != nil || good.Entries == 0 || r.settings.External || intent != nil {
+		return current, err
+	}
+	return nil, notNew("the state is empty", good)
+}
+
+func notNew(problem string, good Snapshot) error {
+	return fault.New(fault.DamagedState, "%s, but this is not a new stack: snapshot %s holds %s",
+		problem, good.ID, text.Count(good.Entries, "entry")).
+		WithHint("To restore it, run %s.", fault.Run("rollback", "--to", good.ID))
+}
+
+// refuseState names the way back to a state. It returns nil if there is none, and no damage either.
+func (r *Reader) refuseState(ctx context.Context, problem string, damaged bool) error {
+	good, err := r.lastGood(ctx)
+	if err != nil {
+		return err
+	}
+	if good.ID != "" {
+		return notNew(problem, good)
+	}
+
+	backup, _, err := r.stateFile().Backup(ctx)
+	if err != nil {
+		return err
+	}
+	if backup != nil {
+		return fault.New(fault.DamagedState, "%s, but this is not a new stack: the engine's backup holds %s",
+			problem, text.Count(len(backup.Resources()), "entry")).
+			WithHint("To restore it, run %s.", fault.Run("rollback", "--to", BackupID))
+	}
+
+	ids, err := r.snapshotIDs(ctx)
+	switch {
+	case err != nil:
+		return err
+	case len(ids) > 0:
+		return fault.New(fault.DamagedState, "%s, but this is not a new stack: it has snapshots, though none is a good one", problem).
+			WithHint("Restore one with rollback --to. List them with %s.", fault.Run("snapshots"))
+	case damaged:
+		return fault.New(fault.DamagedState, "%s, and the backend has neither a snapshot nor a backup", problem).
+			WithHint("Restore the file from elsewhere. Or remove it: a deploy then finds the stack's objects by their mark.")
+	default:
+		return nil
+	}
+}
+
+// stateBefore opens the snapshot that the journal of a refresh names.
+func (r *Reader) stateBefore(ctx context.Context, intent *stored.Journal) (*checkpoint.State, error) {
+	before, _, err := r.Snapshot(ctx, intent.Snapshot)
+	if errors.Is(err, seal.ErrDamaged) || fault.Is(err, fault.Input) {
+		return nil, r.refuseState(ctx, fmt.Sprintf("a refresh was never judged, and the state from before it is lost (%v)", err), true)
+	}
+	return before, err
+}
+
+// checkUnshrunk is for a journal that is damaged. If it was a refresh's, nobody has judged what that dropped.
+func (r *Reader) checkUnshrunk(ctx context.Context, current *checkpoint.State) error {
+	good, err := r.lastGood(ctx)
+	if err != nil || good.ID == "" {
+		return err
+	}
+	before, _, err := r.Snapshot(ctx, good.ID)
+	if err != nil {
+		return err
+	}
+
+	lost := before.Untracked(current)
+	if len(lost) == 0 {
+		return nil
+	}
+	return fault.New(fault.DamagedState, "%s is damaged, and the state lacks %s that snapshot %s has, which nobody has judged",
+		r.key(intentFile), text.Count(len(lost), "entry"), good.ID).
+		WithHint("To go back to that snapshot, run %s.", fault.Run("rollback", "--to", good.ID))
+}
+
+// mendIntent takes a damaged journal for that of an apply which may have written anything that the stack has.
+func (r *Reader) mendIntent(records stored.Stack) stored.Stack {
+	if !records.Journal.IsDamaged() {
+		return records
+	}
+	r.log.Warn("%s is damaged, so the next deploy applies every object again", r.key(intentFile))
+
+	mended := &stored.Journal{Damaged: true}
+	entries := records.State.Resources()
+	for _, ref := range object.Sorted(entries) {
+		// A Job that has run and gone must not run again for this.
+		if entry := entries[ref]; entry.IsKubernetes() && !entry.SelfDeleting && !entry.External && !checkpoint.IsPatch(entry.Type) {
+			mended.Pending = append(mended.Pending, plan.Pending{Op: plan.Update, Ref: ref, Version: entry.Version})
+		}
+	}
+	records.Journal = mended
+	return records
+}
+
+// mendBaseline puts one in the place of a damaged baseline that has the next deploy apply everything again.
+func (r *Reader) mendBaseline(records stored.Stack, readErr error) (stored.Stack, error) {
+	// With the stack's own key open, a key that does not open is the file's fault.
+	wrongKey := records.Key != nil && (fault.Is(readErr, fault.Passphrase) || errors.Is(readErr, seal.ErrNoKey))
+	if !wrongKey && !errors.Is(readErr, seal.ErrDamaged) {
+		return records, readErr
+	}
+	r.log.Warn("%s is damaged, so what was last deployed is not known until the next deploy", r.key(baselineFile))
+
+	records.BaselineLost = true
+	for ref, entry := range records.State.Resources() {
+		if entry.IsKubernetes() && !r.settings.External {
+			records.Baseline.Items[ref] = inventory.Item{Ref: ref, Unsure: true}
+		}
+	}
+	return records, nil
+}
+
+// identity finds a lost or damaged identity again in the last snapshot, or its backend ID in the state's entries.
+func (r *Reader) identity(ctx context.Context, current *checkpoint.State) (stored.Identity, error) {
+	identity, err := readRecord[*stored.Identity](ctx, r, identityFile)
+	damaged := errors.Is(err, seal.ErrDamaged)
+	if err != nil && !damaged {
+		return stored.Identity{}, err
+	}
+	if identity != nil {
+		identity.Backend = cmp.Or(identity.Backend, backendIn(current))
+		return *identity, nil
+	}
+
+	good, err := r.lastGood(ctx)
+	if damaged {
+		r.log.Warn("%s is damaged, so the cluster is proved by the last snapshot and the stack's objects", r.key(identityFile))
+	}
+	return stored.Identity{UID: good.Cluster, Backend: cmp.Or(good.Backend, backendIn(current))}, err
+}
+
+// backendIn returns the ID that most entries were marked with. A refresh may have read a twin's into some.
+func backendIn(current *checkpoint.State) string {
+	counts, commonest := map[string]int{}, ""
+	if current == nil {
+		return ""
+	}
+	for _, entry := range current.Entries {
+		if entry.Backend == "" {
+			continue
+		}
+		counts[entry.Backend]++
+		if counts[entry.Backend] > counts[commonest] {
+			commonest = entry.Backend
+		}
+	}
+	return commonest
+}

@@ -1,0 +1,64 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/checkpoint"
+)
+
+// Plan is what `plan --out` saves. It holds digests, not steps: deploy plans again, and goes ahead only if everything
+// comes out the same.
+type Plan struct {
+	Stack     checkpoint.Name `json:"stack"`
+	Allow     PlanAllow       `json:"allow"`
+	State     string          `json:"state"`
+	Workloads string          `json:"workloads"`
+	Cluster   string          `json:"cluster"`
+	Live      string          `json:"live"`
+	Steps     string          `json:"steps"`
+	// Renderings holds what each chart was rendered to, by its release, since a chart may draw values at random.
+	Renderings map[string]json.RawMessage `json:"renderings,omitempty"`
+
+	// Salt is the key of the checksums in pod templates.
+	Salt string `json:"salt,omitempty"`
+
+	// Vars holds the values that were not defaults, secret ones too.
+	Vars        map[string]string `json:"vars,omitempty"`
+	Images      map[string]string `json:"images,omitempty"`
+	Only        []string          `json:"only,omitempty"`
+	RerunFailed bool              `json:"rerunFailed,omitempty"`
+	Regenerate  []string          `json:"regenerate,omitempty"`
+	// Restores is set on the plan of an undo.
+	Restores int `json:"restores,omitempty"`
+}
+
+// PlanAllow is the flags that a plan was made with.
+type PlanAllow struct {
+	MaxShrink      string   `json:"maxShrink,omitempty"`
+	MaxDeletes     string   `json:"maxDeletes,omitempty"`
+	Delete         []string `json:"delete,omitempty"`
+	Adopt          bool     `json:"adopt,omitempty"`
+	ForceConflicts bool     `json:"forceConflicts,omitempty"`
+}
+
+// Seal encrypts even the digests, since a weak secret could be guessed from one.
+func (p Plan) Seal(ctx context.Context, key *seal.Key) ([]byte, error) {
+	data, err := json.Marshal(p)
+	if err != nil {
+		return nil, err
+	}
+	return seal.Seal(ctx, key, formatOf(planFile), nil, data)
+}
+
+// OpenPlan opens what Plan.Seal made.
+func OpenPlan(ctx context.Context, keyring seal.Keyring, sealed []byte) (Plan, error) {
+	var plan Plan
+	data, err := seal.Open(ctx, keyring, sealed, formatOf(planFile))
+	if err != nil {
+		return plan, err
+	}
+	err = json.Unmarshal(data, &plan)
+	return plan, err
+}

@@ -1,0 +1,190 @@
+// Package store is all that is stored of a stack: the engine's state, and belay's own records beside it.
+//
+// A Reader needs no lease. Only a lease gives a Writer, and Writer.Commit has the order in which records are written.
+package store
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/store/bucket"
+	"github.com/belay/belay/internal/store/lease"
+)
+
+// Settings says which stack a ledger is of, and how it is kept.
+type Settings struct {
+	Name checkpoint.Name
+	// SecretsProvider makes the key of a new stack.
+	SecretsProvider string
+	// Given, if set, is the key that a project's stack file names, which goes before that.
+	Given seal.Provider
+	// Keep is the number of snapshots to keep, and of revisions.
+	Keep int
+	// External is set if plain Pulumi deploys the stack, or may. Its history is then its owner's.
+	External bool
+	Timing   lease.Timing
+}
+
+// Reader reads one stack's records.
+type Reader struct {
+	settings Settings
+	bucket   bucket.Bucket
+	keyring  seal.Keyring
+	log      runlog.Log
+}
+
+// Open returns a reader. It reads nothing yet.
+func Open(b bucket.Bucket, keyring seal.Keyring, settings Settings, log runlog.Log) *Reader {
+	return &Reader{settings: settings, bucket: b, keyring: keyring, log: log}
+}
+
+func (r *Reader) key(file string) string {
+	return path.Join("belay", r.settings.Name.Project, r.settings.Name.Stack, file)
+}
+
+func (r *Reader) stateFile() StateFile { return StateFile{Bucket: r.bucket, Name: r.settings.Name} }
+
+func (r *Reader) desk() lease.Desk {
+	return lease.Desk{Bucket: r.bucket, Dir: r.key("lease"), Timing: r.settings.Timing}
+}
+
+// WarnIfUnused is for a stack that has no state. A misspelt prefix, folder or table reads just like a new backend.
+func (r *Reader) WarnIfUnused(ctx context.Context) error {
+	_, err := r.bucket.Read(ctx, metaKey)
+	if errors.Is(err, bucket.ErrNotFound) {
+		r.log.Warn("nothing has ever been deployed with this backend; if something has, check backend in the config")
+		return nil
+	}
+	return err
+}
+
+// Load reads the state and belay's records, and opens the stack's key. It mends what is damaged, in memory, or else
+// says which command does.
+func (r *Reader) Load(ctx context.Context) (stored.Stack, error) {
+	// The baseline's key is derived meanwhile, which takes as long as parsing a large state.
+	var loading sync.WaitGroup
+	var baseline inventory.Baseline
+	var baselineErr error
+	loading.Go(func() { baseline, baselineErr = r.readBaseline(ctx) })
+	records, err := r.loadState(ctx)
+	loading.Wait()
+	if err != nil {
+		return stored.Stack{}, err
+	}
+
+	if records.State != nil && records.State.Secrets.Type != "" {
+		if records.Key, err = r.keyring.Open(ctx, records.State.Secrets); err != nil {
+			return stored.Stack{}, err
+		}
+	}
+
+	records.Name, records.Baseline = r.settings.Name, baseline
+	if records, err = r.mendBaseline(records, baselineErr); err != nil {
+		return stored.Stack{}, err
+	}
+	if records.Identity, err = r.identity(ctx, records.State); err != nil {
+		return stored.Stack{}, err
+	}
+	return r.mendIntent(records), nil
+}
+
+// loadState reads the journal, and the state to go by.
+func (r *Reader) loadState(ctx context.Context) (stored.Stack, error) {
+	intent, err := r.Intent(ctx)
+	if err != nil {
+		return stored.Stack{}, err
+	}
+	if intent.IsRefresh() {
+		// Until that refresh has been judged, the state from before it is the one to go by.
+		before, err := r.stateBefore(ctx, intent)
+		return stored.Stack{State: before, Journal: intent}, err
+	}
+
+	current, err := r.state(ctx, intent)
+	if err == nil && intent.IsDamaged() {
+		err = r.checkUnshrunk(ctx, current)
+	}
+	return stored.Stack{State: current, Journal: intent, Stored: current.Digest()}, err
+}
+
+// WithKey returns the records with the stack's key, which it makes if there is none yet.
+func (r *Reader) WithKey(ctx context.Context, records stored.Stack) (_ stored.Stack, err error) {
+	switch {
+	case records.Key != nil:
+	case records.State != nil && records.State.Secrets.Type != "":
+		records.Key, err = r.keyring.Open(ctx, records.State.Secrets)
+	case r.settings.Given.Type != "":
+		records.Key, err = r.keyring.Open(ctx, r.settings.Given)
+	default:
+		records.Key, err = r.keyring.Create(ctx, r.settings.SecretsProvider)
+	}
+	return records, err
+}
+
+// KeyOf opens the key of a state that an engine has left, which in a project goes by the stack file. It returns the given
+// one for a state that names none.
+func (r *Reader) KeyOf(ctx context.Context, s *checkpoint.State, given *seal.Key) (*seal.Key, error) {
+	if s == nil || s.Secrets.Type == "" {
+		return given, nil
+	}
+	return r.keyring.Open(ctx, s.Secrets)
+}
+
+// State returns the state as it is stored. It needs no key, and returns nil only if the backend has no trace of the stack.
+func (r *Reader) State(ctx context.Context) (*checkpoint.State, error) {
+	intent, err := r.Intent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.state(ctx, intent)
+}
+
+// Intent returns the journal, or nil. For one that is damaged it returns an Intent that says only that.
+func (r *Reader) Intent(ctx context.Context) (*stored.Journal, error) {
+	encoded, err := readRecord[*storedIntent](ctx, r, intentFile)
+	if errors.Is(err, seal.ErrDamaged) {
+		return &stored.Journal{Damaged: true}, nil
+	}
+	return encoded.intent(), err
+}
+
+// Identity returns the recorded cluster, which is empty before the first deploy.
+func (r *Reader) Identity(ctx context.Context) (stored.Identity, error) { return r.identity(ctx, nil) }
+
+// Runs returns the last runs, newest first.
+func (r *Reader) Runs(ctx context.Context) ([]Run, error) {
+	runs, err := readRecord[[]Run](ctx, r, runsFile)
+	if errors.Is(err, seal.ErrDamaged) {
+		r.log.Warn("%s is damaged, so the list of past runs starts afresh", r.key(runsFile))
+		return nil, nil
+	}
+	return runs, err
+}
+
+// Holder returns who holds the lease, or nil. It cannot tell that a lease has expired; Running can.
+func (r *Reader) Holder(ctx context.Context) (*lease.Holder, error) { return r.desk().Holder(ctx) }
+
+// Running returns the holder of the lease, if that is alive and runs one of the commands. It may take some heartbeats.
+func (r *Reader) Running(ctx context.Context, commands ...string) (*lease.Holder, error) {
+	holder, err := r.Holder(ctx)
+	if holder == nil || !slices.Contains(commands, holder.Command) {
+		return nil, err
+	}
+
+	alive, err := r.desk().Alive(ctx, *holder)
+	if !alive {
+		return nil, err
+	}
+	return holder, err
+}
+
+// BreakLease takes the lease from whoever holds it.
+func (r *Reader) BreakLease(ctx context.Context) error { return r.desk().Break(ctx) }

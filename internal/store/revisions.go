@@ -1,0 +1,198 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/store/bucket"
+)
+
+const (
+	revisionDir    = "revisions"
+	revisionSuffix = ".revision"
+	// longestHeader has room for the names of more files than a revision can have.
+	longestHeader = 256 << 10
+)
+
+func revisionFormat() seal.Format { return formatOf("revision") }
+
+// Entry is a revision with all that is sealed in it.
+type Entry struct {
+	Revision `json:"-"`
+	Inputs
+	Changes []Change `json:"changes,omitempty"`
+	// Adopted holds what the stack has taken over, in this revision or any before, and has not made since.
+	Adopted []Adoption `json:"adopted,omitempty"`
+	// Declared holds the workloads as they were rendered, and Deleted the live objects that the run was to delete.
+	Declared Content `json:"declared,omitempty"`
+	Deleted  Content `json:"deleted,omitempty"`
+}
+
+// Inputs is what a run was given besides the files, with no secret.
+type Inputs struct {
+	Vars   map[string]string `json:"vars,omitempty"`
+	Images map[string]string `json:"images,omitempty"`
+	Only   []string          `json:"only,omitempty"`
+}
+
+// Adoption says in which revision the stack took over an object or release.
+type Adoption struct {
+	Ref      object.Ref `json:"ref"`
+	Revision int        `json:"revision"`
+}
+
+// Change is one of a revision's, as its report showed it.
+type Change struct {
+	Op       string     `json:"op"`
+	Ref      object.Ref `json:"ref"`
+	Cluster  string     `json:"cluster,omitempty"`
+	Workload string     `json:"workload,omitempty"`
+	Release  string     `json:"release,omitempty"`
+	Hook     string     `json:"hook,omitempty"`
+	Note     string     `json:"note,omitempty"`
+	Restarts bool       `json:"restarts,omitempty"`
+	Fields   []Field    `json:"fields,omitempty"`
+	Result   string     `json:"result,omitempty"`
+}
+
+// Field is one difference, with its secrets masked.
+type Field struct {
+	Path   string          `json:"path"`
+	Old    json.RawMessage `json:"old,omitempty"`
+	New    json.RawMessage `json:"new,omitempty"`
+	Secret bool            `json:"secret,omitempty"`
+}
+
+func (r *Reader) revisionKey(id int) string {
+	return r.key(fmt.Sprintf("%s/%08d%s", revisionDir, id, revisionSuffix))
+}
+
+// History describes the revisions. It needs no key.
+func (r *Reader) History(ctx context.Context) (History, error) {
+	items, err := r.bucket.List(ctx, r.key(revisionDir)+"/")
+	if err != nil {
+		return nil, err
+	}
+	var history History
+	for _, item := range slices.Backward(items) {
+		if id, err := strconv.Atoi(strings.TrimSuffix(path.Base(item.Key), revisionSuffix)); err == nil {
+			history = append(history, Revision{ID: id})
+		}
+	}
+
+	var reads errgroup.Group
+	reads.SetLimit(parallelReads)
+	for i := range history {
+		reads.Go(func() error { return r.describeRevision(ctx, &history[i]) })
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(history, func(r Revision) bool { return errors.Is(r.Damage, bucket.ErrNotFound) }), nil
+}
+
+func (r *Reader) describeRevision(ctx context.Context, revision *Revision) error {
+	head, err := r.bucket.ReadHead(ctx, r.revisionKey(revision.ID), longestHeader)
+	if err == nil {
+		err = seal.ReadMeta(head, revisionFormat(), revision)
+	}
+
+	// Another run may have pruned it since the list.
+	if errors.Is(err, seal.ErrDamaged) || errors.Is(err, bucket.ErrNotFound) {
+		*revision = Revision{ID: revision.ID, Damage: err}
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("revision %d: %w", revision.ID, err)
+	}
+	return nil
+}
+
+// Entry opens a revision. If that is damaged or gone, the error matches seal.ErrDamaged.
+func (r *Reader) Entry(ctx context.Context, revision Revision) (Entry, error) {
+	entry := Entry{Revision: revision}
+	data, err := r.unseal(ctx, r.revisionKey(revision.ID), revisionFormat())
+	if err == nil && json.Unmarshal(data, &entry) != nil {
+		err = seal.ErrDamaged
+	}
+	if err != nil {
+		return Entry{Revision: revision}, fmt.Errorf("revision %d: %w", revision.ID, err)
+	}
+	return entry, nil
+}
+
+func (r *Reader) unseal(ctx context.Context, key string, format seal.Format) ([]byte, error) {
+	sealed, err := r.bucket.Read(ctx, key)
+	if errors.Is(err, bucket.ErrNotFound) {
+		return nil, fmt.Errorf("%w: %s is missing", seal.ErrDamaged, key)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	data, err := seal.Open(ctx, r.keyring, sealed, format)
+	if fault.Is(err, fault.Passphrase) && r.opensState(ctx) {
+		return nil, fmt.Errorf("%w: it is sealed with a passphrase that the stack no longer has", seal.ErrDamaged)
+	}
+	return data, err
+}
+
+// opensState tells a passphrase that has been changed from one that is wrong.
+func (r *Reader) opensState(ctx context.Context) bool {
+	records, err := r.loadState(ctx)
+	if err != nil || records.State == nil {
+		return false
+	}
+	_, err = r.keyring.Open(ctx, records.State.Secrets)
+	return err == nil
+}
+
+// WriteEntry stores a revision, in the place of any with its ID. Its content must have been stored.
+func (w *Writer) WriteEntry(ctx context.Context, key *seal.Key, entry Entry) error {
+	entry.Files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(entry.Declared, entry.Deleted).files())))
+	data, err := json.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	sealed, err := seal.Seal(ctx, key, revisionFormat(), entry.Revision, data)
+	if err != nil {
+		return err
+	}
+
+	w.revised = true
+	return w.bucket.Write(ctx, w.revisionKey(entry.ID), sealed)
+}
+
+// pruneRevisions deletes a revision before its content, so that a run which dies leaves none that is not whole.
+func (w *Writer) pruneRevisions(ctx context.Context) error {
+	history, err := w.History(ctx)
+	if err != nil {
+		return err
+	}
+
+	kept, needed := history.Kept(w.settings.Keep), map[string]bool{}
+	for _, revision := range history {
+		if kept.Find(revision.ID).ID == 0 {
+			err = errors.Join(err, w.bucket.Delete(ctx, w.revisionKey(revision.ID)))
+			continue
+		}
+		for _, file := range revision.Files {
+			needed[file] = true
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return w.pruneContent(ctx, needed)
+}

@@ -1,0 +1,307 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/store/bucket"
+)
+
+// BackupID stands for the engine's own latest backup, where a snapshot's ID is expected.
+const BackupID = "backup"
+
+const (
+	snapshotDir    = "snapshots"
+	snapshotSuffix = ".snapshot"
+)
+
+func snapshotFormat() seal.Format { return formatOf("snapshot") }
+
+// Snapshot describes a sealed copy of the state. The description is stored in clear.
+type Snapshot struct {
+	// ID counts up from 1, so that the order does not depend on anyone's clock.
+	ID      string    `json:"-"`
+	Time    time.Time `json:"time"`
+	Reason  string    `json:"reason"`
+	Entries int       `json:"entries"`
+	Digest  string    `json:"digest"`
+	// Cluster and Backend are from the stack's Identity.
+	Cluster  string `json:"cluster,omitempty"`
+	Backend  string `json:"backend,omitempty"`
+	Rejected bool   `json:"rejected,omitempty"`
+}
+
+func (r *Reader) snapshotKey(id string) string {
+	n, _ := strconv.Atoi(id) // What is no number names no snapshot, and neither does 0.
+	return r.key(fmt.Sprintf("%s/%08d%s", snapshotDir, n, snapshotSuffix))
+}
+
+// snapshotIDs returns the newest first.
+func (r *Reader) snapshotIDs(ctx context.Context) ([]string, error) {
+	items, err := r.bucket.List(ctx, r.key(snapshotDir)+"/")
+	var ids []string
+	for _, item := range slices.Backward(items) {
+		if n, err := strconv.Atoi(strings.TrimSuffix(path.Base(item.Key), snapshotSuffix)); err == nil {
+			ids = append(ids, strconv.Itoa(n))
+		}
+	}
+	return ids, err
+}
+
+// Snapshots returns the newest first. One whose description does not read is listed as rejected.
+func (r *Reader) Snapshots(ctx context.Context) ([]Snapshot, error) {
+	ids, err := r.snapshotIDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	snapshots := make([]Snapshot, len(ids))
+	var reads errgroup.Group
+	reads.SetLimit(parallelReads)
+	for i, id := range ids {
+		reads.Go(func() error {
+			head, err := r.bucket.ReadHead(ctx, r.snapshotKey(id), 8<<10)
+			if err != nil && !errors.Is(err, bucket.ErrNotFound) {
+				return err
+			}
+			snapshots[i] = describe(id, head)
+			return nil
+		})
+	}
+	return snapshots, reads.Wait()
+}
+
+func describe(id string, sealed []byte) Snapshot {
+	snapshot := Snapshot{ID: id}
+	if err := seal.ReadMeta(sealed, snapshotFormat(), &snapshot); err != nil {
+		snapshot.Rejected, snapshot.Reason = true, "unreadable: "+err.Error()
+	}
+	return snapshot
+}
+
+// lastGood returns the newest snapshot that is whole and was not rejected, or the zero value.
+func (r *Reader) lastGood(ctx context.Context, except ...string) (Snapshot, error) {
+	ids, err := r.snapshotIDs(ctx)
+	for _, id := range ids {
+		if slices.Contains(except, id) {
+			continue
+		}
+		sealed, err := r.bucket.Read(ctx, r.snapshotKey(id))
+		if err != nil && !errors.Is(err, bucket.ErrNotFound) {
+			return Snapshot{}, err
+		}
+		if snapshot := describe(id, sealed); !snapshot.Rejected && seal.Verify(sealed, snapshotFormat()) == nil {
+			return snapshot, nil
+		}
+	}
+	return Snapshot{}, err
+}
+
+// Snapshot opens a snapshot, or one of the engine's backups: with BackupID, the latest.
+func (r *Reader) Snapshot(ctx context.Context, id string) (*checkpoint.State, Snapshot, error) {
+	if id == BackupID {
+		return r.backup(ctx)
+	}
+	if strings.HasPrefix(id, backupPrefix) {
+		return r.backupByID(ctx, id)
+	}
+
+	sealed, err := r.bucket.Read(ctx, r.snapshotKey(id))
+	if errors.Is(err, bucket.ErrNotFound) {
+		return nil, Snapshot{}, listThem(fault.New(fault.Input, "there is no snapshot %q", id))
+	}
+	if err != nil {
+		return nil, Snapshot{}, err
+	}
+
+	content, err := seal.Open(ctx, r.keyring, sealed, snapshotFormat())
+	if errors.Is(err, seal.ErrDamaged) {
+		return nil, Snapshot{}, listThem(fault.New(fault.Failed, "snapshot %s: %w", id, err))
+	}
+	if err != nil {
+		return nil, Snapshot{}, fmt.Errorf("snapshot %s: %w", id, err)
+	}
+
+	saved, err := checkpoint.Parse(content)
+	if err != nil {
+		return nil, Snapshot{}, listThem(fault.New(fault.Failed, "snapshot %s: %w", id, err))
+	}
+	return saved, describe(id, sealed), nil
+}
+
+func (r *Reader) backup(ctx context.Context) (*checkpoint.State, Snapshot, error) {
+	saved, written, err := r.stateFile().Backup(ctx)
+	if saved == nil && err == nil {
+		err = listThem(fault.New(fault.Input, "the backend has no snapshot or backup of this stack to restore"))
+	}
+	return saved, Snapshot{ID: BackupID, Time: written, Reason: "the engine's backup"}, err
+}
+
+// LastBeforeChange returns the ID of what a rollback restores by default: the last good snapshot that differs from the
+// state, or the engine's backup if there is neither a state nor a snapshot.
+func (r *Reader) LastBeforeChange(ctx context.Context, current stored.Stack) (string, error) {
+	if current.Journal.IsRefresh() {
+		return current.Journal.Snapshot, nil
+	}
+
+	snapshots, err := r.Snapshots(ctx)
+	if err != nil {
+		return "", err
+	}
+	if i := slices.IndexFunc(snapshots, func(s Snapshot) bool { return !s.Rejected && s.Digest != current.Stored }); i >= 0 {
+		return snapshots[i].ID, nil
+	}
+
+	if current.State == nil {
+		return BackupID, nil
+	}
+	return "", listThem(fault.New(fault.Input, "no snapshot differs from the state"))
+}
+
+func listThem(err *fault.Error) error {
+	return err.WithHint("List the snapshots with %s.", fault.Run("snapshots"))
+}
+
+// save stores a state file, and returns its ID once it has been read back.
+func (w *Writer) save(ctx context.Context, key *seal.Key, snapshot Snapshot, content []byte) (string, error) {
+	ids, err := w.snapshotIDs(ctx)
+	if err != nil {
+		return "", err
+	}
+	last, _ := strconv.Atoi(append(ids, "0")[0])
+	id := strconv.Itoa(last + 1)
+
+	snapshot.Time = time.Now().UTC().Truncate(time.Second)
+	sealed, err := seal.Seal(ctx, key, snapshotFormat(), snapshot, content)
+	if err != nil {
+		return "", err
+	}
+	if err := w.bucket.Write(ctx, w.snapshotKey(id), sealed); err != nil {
+		return "", err
+	}
+
+	stored, err := w.bucket.Read(ctx, w.snapshotKey(id))
+	if err != nil || !slices.Equal(stored, sealed) {
+		return "", fault.Because(err, fault.Backend, "snapshot %s could not be read back as it was written", id)
+	}
+	return id, nil
+}
+
+func snapshotOf(records stored.Stack, reason string) Snapshot {
+	return Snapshot{Reason: reason, Entries: len(records.State.Resources()), Digest: records.State.Digest(),
+		Cluster: records.Identity.UID, Backend: records.Identity.Backend}
+}
+
+// snapshot saves the state of the records, unless this run has just done so.
+func (w *Writer) snapshot(ctx context.Context, records stored.Stack, reason string) (string, error) {
+	snapshot := snapshotOf(records, reason)
+	if n := len(w.taken); n > 0 && w.taken[n-1].Digest == snapshot.Digest && w.taken[n-1].Cluster == snapshot.Cluster {
+		return w.taken[n-1].ID, nil
+	}
+
+	id, err := w.save(ctx, records.Key, snapshot, records.State.Bytes())
+	if err != nil {
+		return "", err
+	}
+	snapshot.ID = id
+	w.taken, w.before = append(w.taken, snapshot), cmp.Or(w.before, id)
+	return id, nil
+}
+
+// Keep saves the state that was loaded, even if an earlier snapshot is as good, and returns the ID.
+func (w *Writer) Keep(ctx context.Context, reason string) (string, error) {
+	w.eventful = true
+	return w.snapshot(ctx, w.stored, reason)
+}
+
+// Reject keeps the stored state as a rejected snapshot, even one that does not parse, and returns its ID if there is
+// a state at all. A refresh that is rejected night after night needs only one.
+func (w *Writer) Reject(ctx context.Context, key *seal.Key, reason string) (string, error) {
+	if w.damaged != nil {
+		return w.save(ctx, key, Snapshot{Reason: "damaged state", Rejected: true}, w.damaged.Content)
+	}
+	if w.stored.State == nil {
+		return "", nil
+	}
+
+	ids, err := w.snapshotIDs(ctx)
+	if err != nil {
+		return "", err
+	}
+	if len(ids) > 0 {
+		last, described, err := w.Snapshot(ctx, ids[0])
+		if err == nil && described.Rejected && last.Equivalent(ctx, w.stored.State, key, w.settings.External) {
+			return ids[0], nil
+		}
+	}
+
+	snapshot := snapshotOf(w.stored, reason)
+	snapshot.Rejected = true
+	return w.save(ctx, key, snapshot, w.stored.State.Bytes())
+}
+
+// discardIdle removes the snapshots of a run that changed nothing, if an earlier one is as good. They were needed
+// only in case the run died, and would push out the points that are worth going back to.
+func (w *Writer) discardIdle(ctx context.Context) error {
+	if len(w.taken) == 0 || w.eventful || w.stored.Journal != nil {
+		return nil
+	}
+
+	var own []string
+	for _, snapshot := range w.taken {
+		own = append(own, snapshot.ID)
+	}
+	earlier, err := w.lastGood(ctx, own...)
+	if err != nil || earlier.ID == "" || earlier.Cluster != w.stored.Identity.UID {
+		return err
+	}
+	saved, _, err := w.Snapshot(ctx, earlier.ID)
+	if err != nil || !saved.Equivalent(ctx, w.stored.State, w.stored.Key, w.settings.External) {
+		return err
+	}
+
+	w.before = earlier.ID
+	for _, id := range own {
+		err = errors.Join(err, w.bucket.Delete(ctx, w.snapshotKey(id)))
+	}
+	return err
+}
+
+// prune keeps the newest snapshots, the last good one whatever its age, and those that are still named.
+func (w *Writer) prune(ctx context.Context) error {
+	if ids, err := w.snapshotIDs(ctx); err != nil || len(ids) <= w.settings.Keep {
+		return err
+	}
+	snapshots, err := w.Snapshots(ctx)
+	if err != nil {
+		return err
+	}
+	good, err := w.lastGood(ctx)
+	if err != nil {
+		return err
+	}
+
+	needed := []string{good.ID, w.before}
+	if w.stored.Journal != nil {
+		needed = append(needed, w.stored.Journal.Snapshot)
+	}
+	for _, snapshot := range snapshots[min(w.settings.Keep, len(snapshots)):] {
+		if !slices.Contains(needed, snapshot.ID) {
+			err = errors.Join(err, w.bucket.Delete(ctx, w.snapshotKey(snapshot.ID)))
+		}
+	}
+	return err
+}

@@ -1,0 +1,208 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/store/bucket"
+	"github.com/belay/belay/internal/store/lease"
+)
+
+// keptRuns is the length of the list of past runs.
+const keptRuns = 20
+
+// Claim says who wants the lease.
+type Claim struct {
+	Who, Command string
+	// Wait bounds the wait for another run to end.
+	Wait time.Duration
+	// Lost is called once, if the lease is lost.
+	Lost func(error)
+}
+
+// Writer changes a stack's records while it holds the lease. It is for one goroutine, but for Hold.
+type Writer struct {
+	// Reader's bucket checks the lease before each write.
+	*Reader
+	lease *lease.Lease
+	// unguarded is for giving up the engine's lock, which a run does even once it has lost the lease.
+	unguarded  bucket.Bucket
+	engineLock *Lock
+
+	// stored is what the backend holds, and damaged what is in the place of its state if that does not parse.
+	stored  stored.Stack
+	damaged *DamagedError
+	// identityRecord is the record as it is, where stored has it mended.
+	identityRecord stored.Identity
+
+	// taken holds the good snapshots of this run, and before is the one with the state from before it.
+	taken  []Snapshot
+	before string
+	// base is the state that this run began its last step from.
+	base *checkpoint.State
+	// eventful is set once the run has changed anything that matters.
+	eventful bool
+	// revised is set once it has written a revision.
+	revised bool
+}
+
+// Acquire takes the lease. It takes the engine's lock too, and holds that whenever the engine does not, so that plain
+// pulumi cannot write between two steps. A Writer that is returned must be released, even with an error.
+func (r *Reader) Acquire(ctx context.Context, claim Claim) (*Writer, error) {
+	deadline := time.Now().Add(claim.Wait)
+	held, err := r.desk().Acquire(ctx, claim.Who, claim.Command, claim.Wait, claim.Lost)
+	if err != nil {
+		return nil, err
+	}
+
+	guarded := *r
+	guarded.bucket = leased{r.bucket, held}
+	w := &Writer{Reader: &guarded, lease: held, unguarded: r.bucket}
+	if w.stored.Journal, err = r.Intent(ctx); err != nil {
+		return w, err
+	}
+
+	for {
+		err := w.lockEngine(ctx)
+		if !fault.Is(err, fault.EngineLock) || time.Now().After(deadline) || ctx.Err() != nil {
+			return w, err
+		}
+		time.Sleep(500 * time.Millisecond)
+	}
+}
+
+// leased is a bucket that only the holder of a lease can write to.
+type leased struct {
+	bucket.Bucket
+	lease *lease.Lease
+}
+
+func (l leased) Write(ctx context.Context, key string, data []byte) error {
+	if err := l.lease.Hold(ctx); err != nil {
+		return err
+	}
+	return l.Bucket.Write(ctx, key, data)
+}
+
+func (l leased) Delete(ctx context.Context, key string) error {
+	if err := l.lease.Hold(ctx); err != nil {
+		return err
+	}
+	return l.Bucket.Delete(ctx, key)
+}
+
+// Hold returns nil if the lease is surely still held, and waits for a renewal if that is in doubt.
+func (w *Writer) Hold(ctx context.Context) error { return w.lease.Hold(ctx) }
+
+// Load is the Reader's, and gives a stack that has no backend ID one. That is stored before any object is marked with it.
+func (w *Writer) Load(ctx context.Context) (stored.Stack, error) {
+	records, err := w.Reader.Load(ctx)
+	if err != nil {
+		return records, err
+	}
+	if records.State != nil {
+		if records, err = w.WithKey(ctx, records); err != nil {
+			return records, err
+		}
+	}
+
+	if records.Identity.Backend == "" {
+		records.Identity.Backend = strings.ToLower(rand.Text()[:16])
+	}
+	return w.remember(ctx, records)
+}
+
+// Salvage reads what it can of a stack whose state is to be replaced: a state that is damaged comes as nil.
+func (w *Writer) Salvage(ctx context.Context) (stored.Stack, error) {
+	current, err := w.Reread(ctx)
+	if err != nil {
+		return stored.Stack{}, err
+	}
+
+	records := stored.Stack{Name: w.settings.Name, State: current, Journal: w.stored.Journal, Stored: current.Digest()}
+	if records.Identity, err = w.identity(ctx, current); err != nil {
+		return stored.Stack{}, err
+	}
+	return w.remember(ctx, records)
+}
+
+func (w *Writer) remember(ctx context.Context, records stored.Stack) (stored.Stack, error) {
+	var err error
+	if w.identityRecord, err = readRecord[stored.Identity](ctx, w.Reader, identityFile); err != nil && !errors.Is(err, seal.ErrDamaged) {
+		return stored.Stack{}, err
+	}
+
+	w.stored, w.base = records, records.State
+	if records.Journal.IsRefresh() {
+		w.before = records.Journal.Snapshot
+	}
+	return records, nil
+}
+
+// Reread returns the state as the engine has left it, or nil if that is missing or damaged.
+func (w *Writer) Reread(ctx context.Context) (*checkpoint.State, error) {
+	current, err := w.stateFile().Read(ctx)
+	damaged, isDamaged := errors.AsType[*DamagedError](err)
+	if err != nil && !isDamaged {
+		return nil, err
+	}
+
+	w.stored.State, w.stored.Stored, w.damaged = current, current.Digest(), damaged
+	return current, w.stateFile().sync(ctx)
+}
+
+// Before returns the ID of the snapshot that holds the state from before this run, or "".
+func (w *Writer) Before() string { return w.before }
+
+// Changed reports whether this run has changed the state in any way that matters.
+func (w *Writer) Changed() bool { return w.eventful }
+
+// Unfinished reports whether the journal is still there, for the next run to judge.
+func (w *Writer) Unfinished() bool { return w.stored.Journal != nil }
+
+// Release records the run, tidies up, and gives the lease back.
+func (w *Writer) Release(ctx context.Context, run Run) error {
+	var err error
+	if w.lease.Lost() == nil {
+		err = w.tidy(ctx, run)
+	}
+	return errors.Join(err, w.unlockEngine(ctx), w.lease.Release(ctx))
+}
+
+func (w *Writer) tidy(ctx context.Context, run Run) error {
+	runs, err := w.Runs(ctx)
+	if err != nil {
+		return err
+	}
+	if err := writeRecord(ctx, w, runsFile, append([]Run{run}, runs[:min(len(runs), keptRuns-1)]...)); err != nil {
+		return err
+	}
+	if w.revised {
+		if err := w.pruneRevisions(ctx); err != nil {
+			return err
+		}
+	}
+	if w.before == "" && len(w.taken) == 0 {
+		return nil
+	}
+
+	if err := errors.Join(w.discardIdle(ctx), w.prune(ctx)); err != nil || w.settings.External {
+		return err
+	}
+	return w.stateFile().prune(ctx, w.settings.Keep)
+}
+
+func writeRecord[T any](ctx context.Context, w *Writer, file string, value T) error {
+	data, err := encodeRecord(file, value)
+	if err != nil {
+		return err
+	}
+	return w.bucket.Write(ctx, w.key(file), data)
+}
