@@ -154,6 +154,20 @@ func (c Config) Secrets() []string {
 	return all
 }
 
+// ForProgram returns each value in clear, and the keys of those that are secret, as a program is handed them.
+func (c Config) ForProgram() (values map[string]string, secretKeys []string, err error) {
+	values = map[string]string{}
+	for key, value := range c.values {
+		if values[key.String()], err = value.Value(config.NopDecrypter); err != nil {
+			return nil, nil, err
+		}
+		if value.Secure() {
+			secretKeys = append(secretKeys, key.String())
+		}
+	}
+	return values, secretKeys, nil
+}
+
 // Provider returns the settings of the default Kubernetes provider.
 func (c Config) Provider() map[string]string {
 	settings := map[string]string{}

@@ -1,0 +1,150 @@
+package enginetest
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/pulumi/engine"
+)
+
+const blank = "[secret]"
+
+// Both are in the engine's own words, since those reach the user.
+var (
+	errDeleteProtected  = errors.New("cannot be deleted because it is protected")
+	errReplaceProtected = errors.New("unable to replace it, as it is currently marked for protection")
+)
+
+// eventLog tells an operation's listeners of its steps, one at a time, and keeps the outcome.
+type eventLog struct {
+	op     engine.Operation
+	stream func(apitype.EngineEvent)
+
+	mu      sync.Mutex
+	outcome engine.Outcome
+	errors  []string
+}
+
+func newEventLog(op engine.Operation, stream func(apitype.EngineEvent)) *eventLog {
+	if stream == nil {
+		stream = func(apitype.EngineEvent) {}
+	}
+	return &eventLog{op: op, stream: stream, outcome: engine.Outcome{Done: map[string]bool{}, Failed: map[string]bool{}}}
+}
+
+func (l *eventLog) starting(s step) {
+	metadata := l.metadataOf(s)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stream(apitype.EngineEvent{ResourcePreEvent: &apitype.ResourcePreEvent{Metadata: metadata}})
+	if !l.op.Slice {
+		l.outcome.Steps = append(l.outcome.Steps, metadata)
+	}
+	if l.op.Starting != nil {
+		l.op.Starting(metadata)
+	}
+}
+
+func (l *eventLog) done(s step) {
+	verb := map[apitype.OpType]string{apitype.OpCreate: "applied", apitype.OpUpdate: "applied",
+		apitype.OpCreateReplacement: "replaced", apitype.OpDelete: "deleted"}[s.op]
+	subject := s.subject()
+	metadata := apitype.StepEventMetadata{Op: s.op, URN: string(subject.URN), Type: string(subject.Type)}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stream(apitype.EngineEvent{ResOutputsEvent: &apitype.ResOutputsEvent{Metadata: metadata}})
+	if verb == "" || !subject.isObject() {
+		return
+	}
+	l.outcome.Done[metadata.URN] = true
+	if l.op.Progress != nil {
+		l.op.Progress(verb + " " + describe(subject.URN))
+	}
+}
+
+// failed notes an error, which is about a resource unless the URN is empty.
+func (l *eventLog) failed(urn resource.URN, err error) {
+	message := err.Error()
+	if urn != "" {
+		message = describe(urn) + ": " + message
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stream(apitype.EngineEvent{DiagnosticEvent: &apitype.DiagnosticEvent{URN: string(urn), Severity: "error", Message: message}})
+	l.outcome.Failed[string(urn)] = true
+	if !slices.Contains(l.errors, message) {
+		l.errors = append(l.errors, message)
+	}
+}
+
+func (l *eventLog) hasFailed() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.errors) > 0
+}
+
+func describe(urn resource.URN) string { return string(urn.Type().Name()) + "/" + urn.Name() }
+
+func (l *eventLog) metadataOf(s step) apitype.StepEventMetadata {
+	subject := s.subject()
+	return apitype.StepEventMetadata{Op: s.op, URN: string(subject.URN), Type: string(subject.Type), Provider: subject.Provider,
+		Keys: s.keys, Old: l.sideOf(s.old), New: l.sideOf(s.next)}
+}
+
+// sideOf leaves out the outputs, which belay does not read from an event.
+func (l *eventLog) sideOf(r *record) *apitype.StepEventStateMetadata {
+	if r == nil {
+		return nil
+	}
+	inputs := serialized(r.inputs, func(resource.PropertyValue) string { return blank })
+	blankSecrets(inputs, l.op.Config.Secrets())
+	return &apitype.StepEventStateMetadata{Type: string(r.Type), URN: string(r.URN), Custom: r.Custom, Delete: r.Delete,
+		ID: string(r.ID), Parent: string(r.Parent), Provider: r.Provider, Protect: r.Protect, RetainOnDelete: r.RetainOnDelete,
+		InitErrors: r.InitErrors, Inputs: inputs}
+}
+
+// blankSecrets edits a value in place. The engine blanks each secret of the configuration wherever it occurs in a text.
+func blankSecrets(value any, secrets []string) any {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, field := range value {
+			value[name] = blankSecrets(field, secrets)
+		}
+	case []any:
+		for i, element := range value {
+			value[i] = blankSecrets(element, secrets)
+		}
+	case string:
+		for _, secret := range secrets {
+			value = strings.ReplaceAll(value, secret, blank)
+		}
+		return value
+	}
+	return value
+}
+
+// failure words an operation's errors as engine.Engine does.
+func failure(messages []string) error {
+	isProtected := func(message string) bool {
+		return strings.HasSuffix(message, errDeleteProtected.Error()) || strings.HasSuffix(message, errReplaceProtected.Error())
+	}
+	switch {
+	case len(messages) == 0:
+		return nil
+	case slices.ContainsFunc(messages, isProtected):
+		return fault.New(fault.Protected, "the program would delete or replace what is protected:%s", text.Bullets(messages)).
+			WithHint("No flag allows this. Deploy it once without the option protect, and then make the change.")
+	default:
+		return fault.New(fault.Failed, "the engine failed:%s", text.Bullets(messages))
+	}
+}
