@@ -82,14 +82,14 @@ generate: build
 	BELAY_GENERATE=1 $(GOTEST) -run TestGoldenFiles ./internal/report
 	bin/belay reference > docs/commands.md
 
-# RUNS=N runs the first N seeds. SEED=N,M runs those walks, and SEED=N the chain of faults that has that seed, up to it.
+# RUNS=N runs the first N seeds. SEED=N replays that history of the model test, and SEED=N,M runs those walks.
 chaos: faults walks
 
-walks: build
-	BELAY_WALK_RUNS=$(or $(RUNS),200) BELAY_WALK_SEED=$(SEED) $(GOTEST) -timeout 120m -parallel 3 -v -run TestHistoryDoesNotMatter ./e2e
+faults:
+	BELAY_MODEL_RUNS=$(or $(RUNS),10000) BELAY_MODEL_SEED=$(SEED) $(GOTEST) -timeout 120m -run '^TestModel$$' ./orchestrator
 
-faults: build bin/pulumi
-	BELAY_CHAOS_RUNS=$(or $(RUNS),200) BELAY_CHAOS_SEED=$(SEED) $(GOTEST) -timeout 120m -parallel 3 -v -run TestChaos ./e2e
+walks: build bin/pulumi
+	BELAY_WALK_RUNS=$(or $(RUNS),200) BELAY_WALK_SEED=$(SEED) $(GOTEST) -timeout 120m -parallel 3 -v -run TestHistoryDoesNotMatter ./e2e
 
 # BENCH=-short leaves out the cases that take minutes. It runs a copy of belay, as users do: a file that the linker has just
 # written is mapped in larger pieces, which adds some 25 MB to each process.

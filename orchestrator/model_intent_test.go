@@ -1,0 +1,212 @@
+package orchestrator_test
+
+import (
+	"slices"
+
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// intent is what a deploy, undo or destroy is to bring about. It may touch no object that this does not name.
+type intent struct {
+	// want holds what must be live after a success, and remove what must be gone.
+	want   declaration
+	remove map[string]bool
+	// open holds the objects of which the model cannot tell, each with whether it may be deleted. openTo holds the workloads
+	// that may then have them.
+	open   map[string]bool
+	openTo []string
+	// adopts names what surely enters the stack, and was there before.
+	adopts []string
+
+	// generated is the value of the auto-named ConfigMap, and hook the chart's, if that is deployed.
+	generated string
+	hook      hookKind
+
+	only     []string
+	restores int
+	// isPartial is set if the stack may end up with more than want.
+	isPartial, mayDropRelease bool
+	destroysAll               bool
+}
+
+func (i *intent) selects(workload string) bool {
+	return len(i.only) == 0 || slices.Contains(i.only, workload)
+}
+
+func (i *intent) isWhole() bool { return len(i.only) == 0 && !i.isPartial }
+
+func (i *intent) touches(name string) bool {
+	_, isWanted := i.want[name]
+	_, isOpen := i.open[name]
+	return isWanted || isOpen || i.remove[name]
+}
+
+func (i *intent) replaces(name string, live liveObject) bool {
+	wanted, isWanted := i.want[name]
+	return isWanted && live.uid != "" && wanted.reselected != live.reselected
+}
+
+// mayLose reports whether a live object may lose its UID.
+func (i *intent) mayLose(name string, live liveObject) bool {
+	return i.remove[name] || i.open[name] || i.replaces(name, live)
+}
+
+// towards returns the intent to make some workloads, or with none all, as declared.
+func (m *model) towards(target declaration, only []string) *intent {
+	i := &intent{want: declaration{}, remove: map[string]bool{}, open: map[string]bool{}, only: only}
+	for name, o := range target {
+		if i.selects(o.workload) {
+			i.want[name] = o
+		}
+	}
+
+	for name, owner := range m.owners {
+		_, isDeclared := target[name]
+		_, isWanted := i.want[name]
+		isOthers := func(workload string) bool { return !i.selects(workload) }
+		switch {
+		case isWanted && (owner == foreign || owner == forgotten):
+			i.adopts = append(i.adopts, name)
+		case isDeclared:
+		case owner == ours && !slices.ContainsFunc(m.homes[name], isOthers):
+			i.remove[name] = true
+		case owner == ours && slices.ContainsFunc(m.homes[name], i.selects), owner == unsure:
+			i.open[name] = true
+		}
+	}
+	return i
+}
+
+// deploying takes the image that the run is given, if any. That holds for one run.
+func (m *model) deploying(f files, only []string, image string) *intent {
+	i := m.towards(f.objects, only)
+	i.generated = f.generated
+	if slices.Contains(i.want.workloads(), chartWorkload) {
+		i.hook = f.hook
+	}
+	if server, isWanted := i.want[theServer]; isWanted && image != "" {
+		server.value = image
+		i.want[theServer] = server
+	}
+	return i
+}
+
+// destroying leaves what the other workloads declare now.
+func (m *model) destroying(f files, only []string) *intent {
+	staying := declaration{}
+	for name, o := range f.objects {
+		if len(only) > 0 && !slices.Contains(only, o.workload) {
+			staying[name] = o
+		}
+	}
+	i := m.towards(staying, only)
+	i.destroysAll = len(only) == 0
+	return i
+}
+
+// undoing returns the intent to go back to a revision.
+func (m *model) undoing(id int, only []string) *intent {
+	to := m.revisions[id-1]
+	i := m.towards(to.objects, only)
+	i.restores = id
+	i.adopts = nil
+	i.openTo = []string{baseWorkload, appWorkload, chartWorkload}
+	i.mayDropRelease = id < m.doubtBefore
+
+	for _, name := range append(movableObjects(), anchor) {
+		if m.undoLeavesOpen(i, to, name) {
+			owner := m.owners[name]
+			mayGo := owner == unsure || owner == ours && m.adopted[name] <= id
+			i.open[name] = mayGo || name == theServer
+			i.isPartial = true
+			delete(i.want, name)
+			delete(i.remove, name)
+		}
+	}
+	i.isPartial = i.isPartial || len(i.open) > 0
+	return i
+}
+
+func (m *model) undoLeavesOpen(i *intent, to revision, name string) bool {
+	_, isInRevision := to.objects[name]
+	wanted, isWanted := i.want[name]
+	owner, isLive := m.owners[name]
+	switch {
+	case !isInRevision && to.isPartial:
+		return true
+	case i.remove[name]:
+		return i.restores < m.doubtBefore // It may have been adopted since, and then stays.
+	case isWanted && isLive && owner != ours:
+		return true // What has been forgotten since is left alone.
+	default:
+		return isWanted && wanted.workload == chartWorkload && m.releaseIsUnsure
+	}
+}
+
+// prediction says how a run ends if nothing goes wrong. It fails for one of the reasons if must has any, and may otherwise.
+type prediction struct{ must, may []result.Reason }
+
+func (p *prediction) add(reason result.Reason, isSure bool) {
+	if isSure {
+		p.must = append(p.must, reason)
+	} else {
+		p.may = append(p.may, reason)
+	}
+}
+
+func (p prediction) and(other prediction) prediction {
+	return prediction{must: slices.Concat(p.must, other.must), may: slices.Concat(p.may, other.may)}
+}
+
+func (p prediction) allows(failure *result.Error) bool {
+	if failure == nil {
+		return len(p.must) == 0
+	}
+	return slices.Contains(p.must, failure.Reason) || slices.Contains(p.may, failure.Reason)
+}
+
+func mustFail(reason result.Reason) prediction { return prediction{must: []result.Reason{reason}} }
+
+func mayFail(reason result.Reason, condition bool) prediction {
+	if !condition {
+		return prediction{}
+	}
+	return prediction{may: []result.Reason{reason}}
+}
+
+// allowance holds the flags that the gate goes by.
+type allowance struct{ adopt, deleteClaim, noDeletes bool }
+
+// gate predicts the refusals of an intent.
+func (m *model) gate(i *intent, live liveCluster, allowed allowance) (p prediction) {
+	for name, owner := range m.owners {
+		_, isWanted := i.want[name]
+		mayNeedAdopt := i.touches(name) && owner != ours && owner != forgotten
+		if mayNeedAdopt && !allowed.adopt {
+			p.add(result.ReasonNotOwned, isWanted && owner == foreign)
+		}
+
+		o := live.objects[name]
+		surelyGoes := i.remove[name] || i.replaces(name, o)
+		if i.mayLose(name, o) && allowed.noDeletes {
+			p.add(result.ReasonMaxDeletes, surelyGoes)
+		}
+		if i.mayLose(name, o) && name == theClaim && !allowed.deleteClaim {
+			p.add(result.ReasonProtected, surelyGoes)
+		}
+	}
+	return p.and(mayFail(result.ReasonMaxDeletes, allowed.noDeletes && len(live.generated) > 0))
+}
+
+// failures predicts those of an intent that has passed the gate. A program waits as its provider does, and fails in its words.
+func (i *intent) failures(isProgram bool) prediction {
+	_, serverIsOpen := i.open[theServer]
+	switch isBroken := i.want[theServer].isBroken(); {
+	case isBroken && isProgram:
+		return mustFail(result.ReasonFailed)
+	case isBroken || i.hook.fails():
+		return mustFail(result.ReasonNotReady)
+	default:
+		return mayFail(result.ReasonNotReady, serverIsOpen && i.restores != 0)
+	}
+}

@@ -1,0 +1,156 @@
+package orchestrator_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/orchestrator/result"
+)
+
+// isReadOnly reports whether a verb must leave the stack's records as they are.
+func isReadOnly(verb string) bool {
+	return slices.Contains([]string{"drift", "export", "history", "lock", "outputs", "plan", "preflight", "render", "snapshots",
+		"status", "validate"}, verb)
+}
+
+// isReliable reports whether a run has given a report of a cluster that has stood still. One that has met an outage must be
+// right too, if it has not failed.
+func (t *trial) isReliable() bool { return t.isOK() && t.edit.name == "" }
+
+// opsOn returns those that the report has for an object.
+func (t *trial) opsOn(name string) (ops []result.Op) {
+	for _, c := range t.outcome.Changes {
+		if c.Kind+"/"+c.Name == name {
+			ops = append(ops, c.Op)
+		}
+	}
+	return ops
+}
+
+func planStep(h *history) {
+	h.editFiles(h.random.IntN(3))
+	c := h.chooseForDeploy()
+	h.plan("plan "+c.String(), h.model.deploying(h.files, c.only, c.image), c.allowance)
+}
+
+func (h *history) plan(command string, i *intent, allowed allowance) *trial {
+	t := h.run(command, h.gate(i, allowed))
+	h.checkPlan(t, i)
+	return t
+}
+
+// checkPlan requires that a plan shows each change that an intent takes, and none that it rules out.
+func (h *history) checkPlan(t *trial, i *intent) {
+	if !t.isReliable() {
+		return
+	}
+	require.Empty(h.t, t.outcome.sent(request.writes), "a plan writes nothing")
+
+	for _, name := range append(movableObjects(), anchor) {
+		live := t.before.objects[name]
+		wanted, isWanted := i.want[name]
+		ops := t.opsOn(name)
+		switch {
+		case i.remove[name]:
+			require.Contains(h.t, ops, result.Delete, name)
+		case i.replaces(name, live) && !h.cannotReplace(i, t.before):
+			require.Contains(h.t, ops, result.Replace, name)
+		case isWanted && wanted.content != live.content:
+			require.NotEmpty(h.t, ops, "the plan changes %s", name)
+		case isWanted && wanted == h.model.deployed[name] && h.model.isSettled:
+			require.Empty(h.t, ops, "%s is as declared", name)
+		case live.uid != "" && !i.mayLose(name, live):
+			require.NotContains(h.t, ops, result.Delete, name)
+		}
+	}
+}
+
+// driftStep requires that drift names just those deployed objects that have been edited or deleted since.
+func driftStep(h *history) {
+	m := h.model
+	if h.oneIn(2) {
+		pick(h.random, h.editByHand, h.deleteByHand)()
+	}
+	t := h.run(pick(h.random, "drift", "drift --health"), m.needsState())
+	if !t.isReliable() {
+		return
+	}
+
+	for name, o := range m.deployed {
+		hasDrifted := t.before.objects[name].content != o.content
+		ops := slices.DeleteFunc(t.opsOn(name), func(op result.Op) bool { return op == result.Unready })
+		require.Equal(h.t, hasDrifted, len(ops) > 0, "whether %s has drifted", name)
+	}
+	if server := t.before.objects[theServer]; server.uid != "" && !server.isBroken() {
+		require.NotContains(h.t, t.opsOn(theServer), result.Unready)
+	}
+}
+
+// offlineStep runs the verbs that need only the files.
+func offlineStep(h *history) {
+	offline := []*trial{h.run("validate", prediction{}), h.run("lock", prediction{})}
+	if !h.files.isProgram {
+		offline = append(offline, h.render())
+	}
+	for _, t := range offline {
+		require.Empty(h.t, t.outcome.requests, "%s needs neither the cluster nor the backend", t.verb)
+	}
+	h.run("preflight", prediction{})
+}
+
+func (h *history) render() *trial {
+	c := h.chooseForDeploy()
+	c.allowance = allowance{}
+	t := h.run("render --show-secrets "+c.String(), prediction{})
+
+	wanted, shown := map[string]content{}, map[string]content{}
+	for name, o := range h.model.deploying(h.files, c.only, c.image).want {
+		wanted[name] = o.content
+	}
+	for _, o := range parse(h.t, t.outcome.Manifest) {
+		shown[o.GetKind()+"/"+o.GetName()] = contentOf(o)
+	}
+	delete(shown, "Job/hook")
+	require.Equal(h.t, wanted, shown)
+
+	h.run("render", prediction{})
+	return t
+}
+
+// recordsStep runs the verbs that need only the backend. Each deploy has been followed by history already.
+func recordsStep(h *history) {
+	m := h.model
+	status := h.run("status", prediction{})
+	exported := h.run("export", m.needsState())
+	history := h.run("history", prediction{})
+	outputs := h.run("outputs", m.needsState())
+	secrets := h.run("outputs --show-secrets", m.needsState())
+	for _, t := range []*trial{status, exported, history, outputs, secrets} {
+		require.Empty(h.t, t.outcome.sent(request.toCluster), "%s needs no cluster", t.verb)
+	}
+
+	if history.isOK() {
+		require.Len(h.t, history.outcome.Revisions, len(m.revisions))
+	}
+	if exported.isOK() && m.isSettled {
+		h.checkState(exported)
+	}
+	if h.files.isProgram && m.output != "" && outputs.isOK() && secrets.isOK() {
+		require.Equal(h.t, fmt.Sprintf(`%q "[secret]" "CANARY-%[1]s"`, m.output),
+			fmt.Sprintf("%s %s %s", outputs.outcome.Outputs["plain"], outputs.outcome.Outputs["hidden"], secrets.outcome.Outputs["hidden"]))
+	}
+}
+
+// checkState requires an entry for each object that is surely the stack's, and none for one that surely is not.
+func (h *history) checkState(exported *trial) {
+	for name, owner := range h.model.owners {
+		_, short, _ := strings.Cut(name, "/")
+		hasEntry := strings.Contains(string(exported.outcome.State), `"id": "shop/`+short+`"`)
+		if owner == ours || owner == foreign || owner == forgotten {
+			require.Equal(h.t, owner == ours, hasEntry, "whether the state has %s, which is %s", name, owner)
+		}
+	}
+}
