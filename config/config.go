@@ -33,8 +33,6 @@ type Config struct {
 	File string `yaml:"-"`
 
 	positions map[string]position
-	// unset is nil until the variables have been filled in. It then holds the settings for which one had no value.
-	unset map[string]bool
 }
 
 // Var is a variable. Its value is the one that the run is given, or else that of Env, or else Default, and is always text.
@@ -261,3 +259,6 @@ type Helm struct {
 
 // Values is a chart's values, whose shape only the chart knows.
 type Values map[string]any
+
+// Budget is a count, such as "3", or a share of a stack's objects, such as "20%". The zero value is 20%.
+type Budget string

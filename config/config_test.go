@@ -94,17 +94,6 @@ func TestLoadTakesWindowsText(t *testing.T) {
 	require.Equal(t, "shop", c.Project)
 }
 
-func TestBudgetRoundsUp(t *testing.T) {
-	for _, c := range []struct {
-		budget        Budget
-		objects, want int
-	}{{"", 20, 4}, {"", 1, 1}, {"", 0, 0}, {"20%", 21, 5}, {"0", 9, 0}, {"0%", 9, 0}, {"15", 3, 15}} {
-		got, err := c.budget.Of(c.objects)
-		require.NoError(t, err)
-		require.Equal(t, c.want, got, c)
-	}
-}
-
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		head, head + "    workloads: {a: {helm: {chart: c, values: {a: [1, {b: }]}}}}",

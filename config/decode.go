@@ -9,16 +9,19 @@ import (
 
 	"gopkg.in/yaml.v3"
 	helmyaml "sigs.k8s.io/yaml"
+
+	"github.com/belay/belay/internal/base/setting"
 )
 
 // decoder fills a Config from YAML nodes. yaml.v3's own strict mode gives neither columns nor suggestions.
 type decoder struct {
 	config *Config
-	faults faults
+	faults setting.Faults
 }
 
 func (d *decoder) fault(n *yaml.Node, format string, args ...any) {
-	d.faults.add(fmt.Sprintf("%s:%d:%d", d.config.File, n.Line, n.Column), format, args...)
+	where := fmt.Sprintf("%s:%d:%d", d.config.File, n.Line, n.Column)
+	d.faults = append(d.faults, setting.Fault{Where: where, Message: fmt.Sprintf(format, args...)})
 }
 
 func (d *decoder) decode(n *yaml.Node, into reflect.Value, setting string) {

@@ -15,6 +15,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/belay/belay/internal/base/setting"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -23,11 +24,10 @@ import (
 func Load(file string) (*Config, error) {
 	data, err := text.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, result.Errorf(result.ReasonInput, "%s does not exist", file).
-			WithHint("Run `belay init` to write one, or name another with -f.")
+		return nil, invalid(file+" does not exist", "Run `belay init` to write one, or name another with -f.")
 	}
 	if err != nil {
-		return nil, result.Errorf(result.ReasonInput, "%s", text.Where(file, err))
+		return nil, invalid(text.Where(file, err), "")
 	}
 	return parse(file, data)
 }
@@ -35,14 +35,14 @@ func Load(file string) (*Config, error) {
 func parse(file string, data []byte) (*Config, error) {
 	root, err := parseDocument(data)
 	if err != nil {
-		return nil, result.Errorf(result.ReasonInput, "%s", text.Where(file, text.Explain(err, data, 1)))
+		return nil, invalid(text.Where(file, text.Explain(err, data, 1)), "")
 	}
 	c := &Config{File: file, positions: map[string]position{"": {root.Line, root.Column}}}
 	d := decoder{config: c}
 	root = d.flatten(root)
 	d.extend(root)
 	d.decode(root, reflect.ValueOf(c).Elem(), "")
-	if err := d.faults.err(); err != nil {
+	if err := errorOf(d.faults); err != nil {
 		return nil, err
 	}
 	if err := c.Validate(); err != nil {
@@ -85,9 +85,8 @@ func (c *Config) Stack(name string) (Stack, error) {
 	stack, ok := c.Stacks[name]
 	if !ok {
 		names := keys(c.Stacks)
-		return stack, result.Errorf(result.ReasonInput, "%s: there is no stack %q%s",
-			c.Where("stacks"), name, text.DidYouMean(name, names)).
-			WithHint("The stacks are: %s.", strings.Join(names, ", "))
+		message := fmt.Sprintf("%s: there is no stack %q%s", c.Where("stacks"), name, text.DidYouMean(name, names))
+		return stack, invalid(message, "The stacks are: "+strings.Join(names, ", ")+".")
 	}
 	return stack, nil
 }
@@ -108,20 +107,16 @@ func (c *Config) Where(setting string) string {
 	}
 }
 
-// faults collects every mistake, so that one run shows them all.
-type faults []string
-
-func (f *faults) add(where, format string, args ...any) {
-	if fault := where + ": " + fmt.Sprintf(format, args...); len(*f) < 50 && !slices.Contains(*f, fault) {
-		*f = append(*f, fault)
-	}
+func invalid(message, hint string) error {
+	return &result.Error{Reason: result.ReasonInput, Message: message, Hint: hint}
 }
 
-func (f *faults) err() error {
-	if len(*f) == 0 {
+// errorOf returns nil if there are no faults.
+func errorOf(faults setting.Faults) error {
+	if len(faults) == 0 {
 		return nil
 	}
-	return result.Errorf(result.ReasonInput, "%s", strings.Join(*f, "\n"))
+	return &result.Error{Reason: result.ReasonInput, Message: faults.Error(), Cause: faults}
 }
 
 func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/base/setting"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/object"
 )
@@ -25,10 +26,8 @@ var (
 
 // Validate checks c without reading any other file. Load calls it.
 func (c *Config) Validate() error {
-	v := validator{config: c, open: c.unset}
-	if c.unset == nil {
-		v.open = c.checkVars(&v.faults)
-	}
+	v := validator{config: c}
+	v.open = v.vars()
 	if c.Project == "" {
 		v.fault("project", "project is required")
 	} else {
@@ -60,19 +59,19 @@ func (c *Config) Validate() error {
 		after[name] = c.Stacks[name].After
 	}
 	v.order("stacks", "after", "stack", after)
-	return v.faults.err()
+	return errorOf(v.faults)
 }
 
 type validator struct {
 	config *Config
-	faults faults
+	faults setting.Faults
 	// open holds the settings that cannot be judged until their variables have values.
 	open map[string]bool
 }
 
-func (v *validator) fault(setting, format string, args ...any) {
-	if !v.open[setting] {
-		v.faults.add(v.config.Where(setting), format, args...)
+func (v *validator) fault(at, format string, args ...any) {
+	if !v.open[at] {
+		v.faults = append(v.faults, setting.Fault{Setting: at, Where: v.config.Where(at), Message: fmt.Sprintf(format, args...)})
 	}
 }
 
@@ -98,6 +97,12 @@ func (v *validator) variable(setting, name string) {
 func (v *validator) notNegative(setting string, n int) {
 	if n < 0 {
 		v.fault(setting, "%s must not be negative", setting)
+	}
+}
+
+func (v *validator) budget(at string, budget Budget) {
+	if _, err := setting.Budget(budget, 0); err != nil {
+		v.fault(at, "%s: %v", strings.TrimPrefix(path.Ext(at), "."), err)
 	}
 }
 
@@ -159,12 +164,8 @@ func (v *validator) stack(setting string, s Stack) {
 		v.cluster(setting+".cluster", s.Cluster)
 	}
 	v.namespace(setting+".namespace", s.Namespace)
-	if _, err := s.Guards.MaxShrink.Of(0); err != nil {
-		v.fault(setting+".guards.maxShrink", "maxShrink: %v", err)
-	}
-	if _, err := s.Guards.MaxDeletes.Of(0); err != nil {
-		v.fault(setting+".guards.maxDeletes", "maxDeletes: %v", err)
-	}
+	v.budget(setting+".guards.maxShrink", s.Guards.MaxShrink)
+	v.budget(setting+".guards.maxDeletes", s.Guards.MaxDeletes)
 	v.rules(setting+".guards", s.Guards)
 	v.images(setting+".images", s)
 	v.handEdits(setting+".handEdits", s)

@@ -4,57 +4,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"gopkg.in/yaml.v3"
 )
-
-func noEnv(string) string { return "" }
 
 func mustParse(t *testing.T, text string) *Config {
 	t.Helper()
 	c, err := parse("b.yaml", []byte(text))
 	require.NoError(t, err)
 	return c
-}
-
-func TestAValueStaysText(t *testing.T) {
-	c := mustParse(t, head+`    workloads:
-      a:
-        helm: {chart: c, values: {deep: [{v: "${var.v}"}], escaped: "$${var.v}"}}
-        patches: [{target: {kind: K}, patch: 'data: {v: "${var.v}"}'}]
-vars: {v: a}`)
-
-	for _, value := range []string{"", "1.10", "true", "null", "a: b\n- c", `"`, "${var.v}", "{{ .Values }}", "*a", "$1"} {
-		resolved, err := c.Resolve("prod", map[string]string{"v": value}, noEnv)
-		require.NoError(t, err)
-		workload := resolved.Config.Stacks["prod"].Workloads["a"]
-		require.Equal(t, Values{"deep": []any{map[string]any{"v": value}}, "escaped": "${var.v}"}, workload.Helm.Values)
-
-		var patch struct{ Data map[string]any }
-		require.NoError(t, yaml.Unmarshal([]byte(workload.Patches[0].Patch), &patch))
-		require.Equal(t, map[string]any{"v": value}, patch.Data)
-	}
-}
-
-func TestWhichValueCounts(t *testing.T) {
-	c := mustParse(t, head+"    namespace: ${var.v}\n    vars: {v: stack}\nvars: {v: {default: top, env: V}}")
-	for want, from := range map[string]struct {
-		given map[string]string
-		env   string
-	}{"stack": {}, "env": {env: "env"}, "given": {map[string]string{"v": "given"}, "env"}} {
-		resolved, err := c.Resolve("prod", from.given, func(name string) string { return map[string]string{"V": from.env}[name] })
-		require.NoError(t, err)
-		require.Equal(t, want, resolved.Config.Stacks["prod"].Namespace)
-	}
-
-	_, err := c.Resolve("prod", map[string]string{"v": "Not a name"}, noEnv)
-	require.ErrorContains(t, err, "b.yaml:5:")
-}
-
-func TestAFileWithoutVarsIsNotExpanded(t *testing.T) {
-	c := mustParse(t, head+`    workloads: {a: {helm: {chart: c, values: {v: "${var.v} $${var.v}"}}}}`)
-	resolved, err := c.Resolve("prod", nil, noEnv)
-	require.NoError(t, err)
-	require.Equal(t, "${var.v} $${var.v}", resolved.Config.Stacks["prod"].Workloads["a"].Helm.Values["v"])
 }
 
 func TestMistakesInTheDailySettings(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/setting"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
@@ -51,10 +52,10 @@ type limits struct {
 }
 
 func (o *Orchestrator) limits(allow Allow) (limits, error) {
-	if _, err := allow.MaxShrink.Of(0); err != nil {
+	if _, err := setting.Budget(allow.MaxShrink, 0); err != nil {
 		return limits{}, fault.New(fault.Input, "--max-shrink: %w", err)
 	}
-	if _, err := allow.MaxDeletes.Of(0); err != nil {
+	if _, err := setting.Budget(allow.MaxDeletes, 0); err != nil {
 		return limits{}, fault.New(fault.Input, "--max-deletes: %w", err)
 	}
 	named, err := parseRefs(allow.Delete)
@@ -84,13 +85,13 @@ func (o *Orchestrator) protections() []inventory.Protection {
 }
 
 func (l limits) forRefresh(records stored.Stack) run.Shrink {
-	budget, _ := l.shrink.Of(records.State.Units()) // It has been checked.
+	budget, _ := setting.Budget(l.shrink, records.State.Units()) // It has been checked.
 	return run.Shrink{Max: budget, Explicit: l.explicitShrink}
 }
 
 func (l limits) forGate(set plan.Set) policy.Allow {
 	allow := l.allow
-	allow.MaxDeletes, _ = l.deletes.Of(set.Size) // It has been checked.
+	allow.MaxDeletes, _ = setting.Budget(l.deletes, set.Size) // It has been checked.
 	if l.unbudgeted {
 		allow.MaxDeletes = math.MaxInt
 	}

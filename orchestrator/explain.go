@@ -44,7 +44,8 @@ func (o *Orchestrator) word(ctx context.Context, r *session, typed commandLine, 
 		worded.Message = r.redact(worded.Message)
 	}
 	worded.Hint = cmp.Or(worded.Hint, o.hint(known.Reason, typed))
-	return worded.WithCause(err)
+	worded.Cause = err
+	return worded
 }
 
 // interruption is the error of a run that was stopped. Whatever the step at hand made of that is only its cause.

@@ -41,7 +41,7 @@ func (f Fleet) Run(
 	ctx context.Context, cfg *config.Config, options Options, verb func(*Orchestrator, context.Context) (*result.Report, error),
 ) ([]*result.Report, error) {
 	if f.Shards < 0 || f.Shard < 0 || f.Shard >= max(f.Shards, 1) {
-		return nil, result.Errorf(result.ReasonInput, "there is no shard %d of %d; they count from 0", f.Shard, f.Shards)
+		return nil, invalid("there is no shard %d of %d; they count from 0", f.Shard, f.Shards)
 	}
 	if err := cfg.Validate(); err != nil {
 		return nil, err
@@ -148,7 +148,7 @@ func (m *fleetMember) takeTurn(
 	if ctx.Err() != nil {
 		report := skipped(m.name, "")
 		report.Outcome = result.Interrupted
-		report.Error = result.Errorf(result.ReasonInterrupted, "the run was interrupted before this stack's turn")
+		report.Error = &result.Error{Reason: result.ReasonInterrupted, Message: "the run was interrupted before this stack's turn"}
 		return report
 	}
 

@@ -21,6 +21,7 @@ import (
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/source/vars"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -75,7 +76,7 @@ type Orchestrator struct {
 	// written is the config as it was given. config and stack have their variables filled in, as vars tells.
 	written, config *config.Config
 	stack           config.Stack
-	vars            config.Resolved
+	vars            vars.Resolved
 	name            checkpoint.Name
 	options         Options
 	// fleet is set on one of a Fleet's.
@@ -93,14 +94,14 @@ func New(cfg *config.Config, stack string, options Options) (*Orchestrator, erro
 		return nil, err
 	}
 	if options.Program != nil && (len(spec.Workloads) > 0 || spec.GKE != nil || spec.Program != "") {
-		return nil, result.Errorf(result.ReasonInput, "%s: a stack that a Go program deploys has no workloads, no program and no gke",
+		return nil, invalid("%s: a stack that a Go program deploys has no workloads, no program and no gke",
 			cfg.Where("stacks."+stack))
 	}
 	if options.Program == nil && spec.Program == "" && len(options.PolicyPacks) > 0 {
-		return nil, result.Errorf(result.ReasonInput, "policy packs are for a Go program, and there is none")
+		return nil, invalid("policy packs are for a Go program, and there is none")
 	}
 	if spec.Program != "" && (options.Dir != "" || len(options.Config)+len(options.SecretConfig) > 0) {
-		return nil, result.Errorf(result.ReasonInput, "%s: a project has its own folder and configuration, and takes no Dir, Config "+
+		return nil, invalid("%s: a project has its own folder and configuration, and takes no Dir, Config "+
 			"or SecretConfig", cfg.Where("stacks."+stack))
 	}
 	if options.Env == nil {

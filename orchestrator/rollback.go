@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/setting"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/stored"
@@ -106,7 +107,7 @@ func checkRollback(r *session, current, saved *checkpoint.State, id string, budg
 		r.addEntryChange(result.Restore, e.Ref, cloudID(e))
 	}
 
-	allowed, _ := cmp.Or(budget, "0").Of(current.Units()) // It has been checked.
+	allowed, _ := setting.Budget(cmp.Or(budget, "0"), current.Units()) // It has been checked.
 	if len(lost) <= allowed {
 		return nil
 	}

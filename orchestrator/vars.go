@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/source/vars"
 )
 
 // resolved returns an orchestrator whose config has its variables filled in. Those of a saved plan go before the environment's.
@@ -19,7 +20,7 @@ func (o Orchestrator) resolved(planned map[string]string) (_ *Orchestrator, err 
 	}
 	maps.Copy(given, o.options.Vars)
 
-	if o.vars, err = o.written.Resolve(o.name.Stack, given, o.getenv); err != nil {
+	if o.vars, err = vars.Resolve(o.written, o.name.Stack, given, o.getenv); err != nil {
 		return nil, err
 	}
 	o.config, o.stack = o.vars.Config, o.vars.Config.Stacks[o.name.Stack]

@@ -1,13 +1,14 @@
-// Package preflight proves a cluster before a run: that it answers steadily, that it is the stack's own, that the
-// API groups in use work, and that the account may do what the run needs.
-//
-// Check is for anyone's use. The others take the evidence from a stack's state, so other modules reach them through
-// the orchestrator's Preflight.
+// Package preflight proves that a client's settings lead to the expected cluster, for programs that run under plain Pulumi.
+// A stack's fuller proof is the orchestrator's Preflight.
 package preflight
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"time"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
@@ -15,25 +16,36 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// Run returns once the cluster has passed several times in a row. It waits at most timeout for one that does not
-// answer, and not at all for what waiting cannot cure. With no timeout it gives the cluster one full try.
-// Its errors match result.ErrPreflight.
-func Run(
-	ctx context.Context, client *cluster.Client, expect cluster.Expectation, timeout time.Duration, progress func(string),
-) (result.Cluster, error) {
-	cluster, err := proof.Run(ctx, client, expect, timeout, progress)
-	return result.Cluster{Server: cluster.Server, Version: cluster.Version, UID: cluster.UID}, public(err)
+// Expected is the cluster that Check looks for.
+type Expected struct {
+	// UID is that of the cluster's kube-system namespace. With none, any cluster that answers steadily passes, and the
+	// result has the UID to expect from then on.
+	UID string
+	// Timeout bounds the wait for a cluster that does not answer. The default is a minute.
+	Timeout time.Duration
 }
 
-// Permissions asks the cluster whether the account has each permission, and lists all that are missing.
-// It passes over kinds that are not served yet.
-func Permissions(ctx context.Context, client *cluster.Client, needs []cluster.Need) error {
-	return public(proof.Permissions(ctx, client, needs))
+// Check returns nil once config has led to the expected cluster several times in a row. It only reads, and needs no
+// stack. Its errors match result.ErrPreflight.
+func Check(ctx context.Context, config *rest.Config, expected Expected) (result.Cluster, error) {
+	client, err := cluster.New(config, cluster.Options{QPS: int(config.QPS), Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return result.Cluster{}, public(fault.New(fault.Connection, "the settings for %s are not usable: %w", config.Host, err))
+	}
+
+	timeout := cmp.Or(expected.Timeout, time.Minute)
+	proved, err := proof.Run(ctx, client, cluster.Expectation{Pinned: expected.UID}, timeout, func(string) {})
+	seen := result.Cluster{Server: proved.Server, Version: proved.Version, UID: proved.UID}
+	if err != nil {
+		return seen, public(err)
+	}
+	if expected.UID != "" && seen.UID != expected.UID {
+		err := fault.New(fault.Permissions, "the account may not get the namespace kube-system, whose UID is to be checked")
+		return seen, public(err)
+	}
+	return seen, nil
 }
 
 func public(err error) error {
-	if err == nil {
-		return nil
-	}
-	return result.Errorf(result.Reason(fault.Of(err).Reason), "%v", err).WithCause(err)
+	return &result.Error{Reason: result.Reason(fault.Of(err).Reason), Message: err.Error(), Cause: err}
 }

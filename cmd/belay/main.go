@@ -12,8 +12,6 @@ import (
 	"strings"
 	"syscall"
 
-	"k8s.io/klog/v2"
-
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -71,7 +69,7 @@ func run(ctx context.Context, args []string) int {
 	}
 	if err != nil {
 		if !errors.As(err, &document.Error) {
-			document.Error = result.Errorf(result.ReasonInput, "%s", usageError(command, err))
+			document.Error = &result.Error{Reason: result.ReasonInput, Message: usageError(command, err)}
 			// A flag that does not parse hides the ones after it.
 			app.output = outputOf(args)
 		}

@@ -103,8 +103,11 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 	library.PreflightTimeout = max(library.PreflightTimeout, time.Nanosecond) // To the library, zero means the default.
 	if s.changes != nil && s.changes() && !options.yes {
 		if !isTerminal(a.stdin) || !isTerminal(a.stderr) {
-			return result.Errorf(result.ReasonInput, "%s changes things, and there is no terminal to ask on", command.Name()).
-				WithHint("Run it again with --yes, which overrides no guard.")
+			return &result.Error{
+				Reason:  result.ReasonInput,
+				Message: command.Name() + " changes things, and there is no terminal to ask on",
+				Hint:    "Run it again with --yes, which overrides no guard.",
+			}
 		}
 		library.Confirm = func(r *result.Report) bool { return screen.confirm(command.Context(), a.stdin, r, a.full) }
 	}

@@ -1,95 +1,72 @@
 package compat_test
 
+// goBlock matches a Go snippet in Markdown.
+var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
+
+// snippetFrames puts each Go snippet of the release's docs/library.md into a function, with what it takes for granted.
+func snippetFrames() []string {
+	return []string{`
 import (
-	"go/ast"
-	"go/importer"
-	"go/parser"
-	"go/token"
-	"go/types"
-	"io"
+	"context"
+	"fmt"
 	"os"
-	"slices"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/exp/apidiff"
+	"k8s.io/client-go/rest"
 )
 
-const module = "github.com/belay/belay"
+func _(ctx context.Context, program pulumi.RunFunc) error {
+%s
+	return nil
+}`, `
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"k8s.io/client-go/rest"
 
-func TestGoAPIOfTheReleaseRemains(t *testing.T) {
+	"github.com/belay/belay/preflight"
+	"github.com/belay/belay/programs"
+)
+
+func _(ctx *pulumi.Context, restConfig *rest.Config, prodUID string) error {
+%s
+	_ = provider
+	return err
+}`}
+}
+
+// The packages are compiled as if they were part of today's tree. That links nothing, and changes no source.
+func TestWhatTheReleaseShowsOfTheGoAPICompiles(t *testing.T) {
 	released, current := trees(t)
-	was := released.publicPackages(t)
-	require.Contains(t, was, module+"/orchestrator")
-
-	requireCompatible(t, breaks(was, current.publicPackages(t), comparePackages))
-}
-
-// publicPackages loads the packages that users import. Each one's export data is complete, so no dependency is read.
-func (tr tree) publicPackages(t *testing.T) map[string]*types.Package {
-	t.Helper()
-	libraries := tr.run(t, "go", "list", "-find", "-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "./...")
-	paths := slices.DeleteFunc(strings.Fields(string(libraries)), isPrivate)
-
-	exports := map[string]string{}
-	listed := tr.run(t, "go", append([]string{"list", "-export", "-f", "{{.ImportPath}} {{.Export}}"}, paths...)...)
-	for line := range strings.Lines(string(listed)) {
-		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
-		exports[path] = file
+	files := map[string]string{
+		"examples/example.go": strings.Replace(released.read(t, "orchestrator/example_test.go"), "orchestrator_test", "examples", 1),
+		"named/named.go":      current.read(t, "e2e/compat/testdata/named/named.go"),
 	}
 
-	open := func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) }
-	loader := importer.ForCompiler(token.NewFileSet(), "gc", open)
-	packages := map[string]*types.Package{}
-	for _, path := range paths {
-		loaded, err := loader.Import(path)
-		require.NoError(t, err)
-		packages[path] = loaded
-	}
-	return packages
-}
-
-func isPrivate(path string) bool {
-	return strings.Contains(path+"/", "/internal/") || strings.HasPrefix(path+"/", module+"/e2e/")
-}
-
-func comparePackages(was, is *types.Package) []string {
-	var found []string
-	for _, change := range apidiff.Changes(was, is).Changes {
-		if !change.Compatible {
-			found = append(found, change.Message)
-		}
-	}
-	return found
-}
-
-func TestIsPrivate(t *testing.T) {
-	for dir, want := range map[string]bool{
-		"config": false, "orchestrator/result": false, "internals": false,
-		"internal/state": true, "orchestrator/internal": true, "e2e": true, "e2e/proxy": true,
-	} {
-		require.Equal(t, want, isPrivate(module+"/"+dir), dir)
-	}
-}
-
-func TestComparePackages(t *testing.T) {
-	check := func(source string) *types.Package {
-		files := token.NewFileSet()
-		file, err := parser.ParseFile(files, "p.go", "package p; "+source, 0)
-		require.NoError(t, err)
-		checked, err := new(types.Config).Check("p", files, []*ast.File{file}, nil)
-		require.NoError(t, err)
-		return checked
+	program, err := filepath.Glob(released.path("examples/program/*.go"))
+	require.NoError(t, err)
+	require.NotEmpty(t, program)
+	for _, file := range program {
+		name := "program/" + filepath.Base(file)
+		files[name] = released.read(t, "examples/"+name)
 	}
 
-	for _, c := range []struct{ was, is, want string }{
-		{"type T struct{ A int }", "type T struct{ A, B int }; func F() {}", ""},
-		{"func f() {}", "", ""},
-		{"type T struct{ A int }", "type T struct{}", "T.A: removed"},
-		{"func F() {}", "func F(int) {}", "F: changed from func() to func(int)"},
-		{`const C = "a"`, `const C = "b"`, `C: value changed from "a" to "b"`},
-	} {
-		require.Equal(t, c.want, strings.Join(comparePackages(check(c.was), check(c.is)), "\n"), c.is)
+	snippets := goBlock.FindAllStringSubmatch(released.read(t, "docs/library.md"), -1)
+	require.Len(t, snippets, len(snippetFrames()), "each snippet needs a frame")
+	for i, frame := range snippetFrames() {
+		files[fmt.Sprintf("snippets/%d.go", i)] = "package snippets\n" + fmt.Sprintf(frame, snippets[i][1])
 	}
+
+	const dir = "e2e/compat/released/"
+	replace := map[string]string{}
+	for name, source := range files {
+		copied := filepath.Join(t.TempDir(), "source.go")
+		require.NoError(t, os.WriteFile(copied, []byte(source), 0o600))
+		replace[current.path(dir+name)] = copied
+	}
+	built := current.run(t, "go", "list", "-export", "-overlay", writeOverlay(t, replace), "./"+dir+"...")
+	require.Len(t, strings.Fields(string(built)), 4)
 }

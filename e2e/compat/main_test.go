@@ -1,4 +1,4 @@
-// Package compat_test fails on a change that is incompatible with the last release: in the exported Go API, the commands
+// Package compat_test fails on a change that is incompatible with the last release: in the documented Go API, the commands
 // and flags, the config's keys, or the JSON report. It needs no cluster. `make compat` builds what it needs.
 package compat_test
 
@@ -34,6 +34,13 @@ func trees(t *testing.T) (released, current tree) {
 
 func (tr tree) path(name string) string { return filepath.Join(string(tr), name) }
 
+func (tr tree) read(t *testing.T, name string) string {
+	t.Helper()
+	content, err := os.ReadFile(tr.path(name))
+	require.NoError(t, err)
+	return string(content)
+}
+
 // run returns the output of a program that is run at the root of the tree.
 func (tr tree) run(t *testing.T, program string, args ...string) []byte {
 	t.Helper()
@@ -52,16 +59,23 @@ func (tr tree) probe(t *testing.T, name, dir string, into any) {
 	t.Helper()
 	source, err := filepath.Abs(filepath.Join("testdata", name, "probe.go"))
 	require.NoError(t, err)
-	overlay, err := json.Marshal(map[string]any{"Replace": map[string]string{tr.path(dir + "/compat_probe.go"): source}})
-	require.NoError(t, err)
-	overlayFile := filepath.Join(t.TempDir(), "overlay.json")
-	require.NoError(t, os.WriteFile(overlayFile, overlay, 0o600))
+	overlayFile := writeOverlay(t, map[string]string{tr.path(dir + "/compat_probe.go"): source})
 
 	// The binary is kept, so that it is linked again only after a change.
 	binary := tr.path("bin/probe-" + name)
 	tr.run(t, "go", "build", "-ldflags=-s -w", "-overlay", overlayFile, "-o", binary, "./"+dir)
 
 	require.NoError(t, json.Unmarshal(tr.run(t, binary), into))
+}
+
+// writeOverlay returns the file for go's -overlay, which has it read each of some paths from another.
+func writeOverlay(t *testing.T, replace map[string]string) string {
+	t.Helper()
+	overlay, err := json.Marshal(map[string]any{"Replace": replace})
+	require.NoError(t, err)
+	file := filepath.Join(t.TempDir(), "overlay.json")
+	require.NoError(t, os.WriteFile(file, overlay, 0o600))
+	return file
 }
 
 // breaks lists how the current version breaks what the release had, by name. compare says how one thing has changed.

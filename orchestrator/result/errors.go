@@ -2,7 +2,6 @@ package result
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 )
 
@@ -91,33 +90,18 @@ type Error struct {
 	Message string `json:"message"`
 	// Hint says what to do next.
 	Hint string `json:"hint"`
-
-	cause error
-}
-
-// Errorf returns an Error with no hint.
-func Errorf(reason Reason, format string, args ...any) *Error {
-	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
-
-// WithHint returns a copy of e with the hint set.
-func (e *Error) WithHint(format string, args ...any) *Error {
-	return &Error{Reason: e.Reason, Message: e.Message, Hint: fmt.Sprintf(format, args...), cause: e.cause}
-}
-
-// WithCause returns a copy of e in which errors.Is and errors.As also find the cause. Its text is not masked.
-func (e *Error) WithCause(cause error) *Error {
-	return &Error{Reason: e.Reason, Message: e.Message, Hint: e.Hint, cause: cause}
+	// Cause, if set, is what errors.Is and errors.As find besides the class. Its text is not masked.
+	Cause error `json:"-"`
 }
 
 // Is reports whether the cause matches target. The class is e's own, whatever the cause's.
 func (e *Error) Is(target error) bool {
 	classes := []error{ErrPreflight, ErrRefused, ErrRolledBack, ErrLocked, ErrInvalid, ErrInterrupted}
-	return !slices.Contains(classes, target) && errors.Is(e.cause, target)
+	return !slices.Contains(classes, target) && errors.Is(e.Cause, target)
 }
 
 // As looks for target in the cause.
-func (e *Error) As(target any) bool { return e.cause != nil && errors.As(e.cause, target) }
+func (e *Error) As(target any) bool { return e.Cause != nil && errors.As(e.Cause, target) }
 
 func (e *Error) Error() string { return e.Message }
 

@@ -141,7 +141,8 @@ func isBlocked(s *state, uid types.UID) bool {
 
 func orphanDependents(s *state, uid types.UID) {
 	isOwner := func(owner metav1.OwnerReference) bool { return owner.UID == uid }
-	for _, ref := range s.find(func(_ object.Ref, o *object.Object) bool { return slices.ContainsFunc(o.GetOwnerReferences(), isOwner) }) {
+	isDependent := func(_ object.Ref, o *object.Object) bool { return slices.ContainsFunc(o.GetOwnerReferences(), isOwner) }
+	for _, ref := range s.find(isDependent) {
 		orphan := s.objects[ref].DeepCopy()
 		others := slices.DeleteFunc(orphan.GetOwnerReferences(), isOwner)
 		orphan.SetOwnerReferences(nil)

@@ -34,7 +34,8 @@ func describe(s *state, request *http.Request) *http.Response {
 		return noSuchPath(request)
 	}
 
-	list := metav1.APIResourceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: served.String()}
+	list := metav1.APIResourceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}}
+	list.GroupVersion = served.String()
 	for _, k := range kinds {
 		list.APIResources = append(list.APIResources,
 			metav1.APIResource{Name: k.resource, Kind: k.Kind, Namespaced: k.namespaced, ShortNames: k.shortNames, Verbs: verbs()})

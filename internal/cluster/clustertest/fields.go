@@ -34,7 +34,8 @@ func (w write) fieldManager() *managedfields.FieldManager {
 		map[fieldpath.APIVersion]*fieldpath.Set{fieldpath.APIVersion(gvk.GroupVersion().String()): ignored})
 
 	objects := untypedScheme{w.kind}
-	return must(managedfields.NewDefaultFieldManager(types, objects, objects, objects, gvk, gvk.GroupVersion(), w.subresource, filters))
+	hub := gvk.GroupVersion()
+	return must(managedfields.NewDefaultFieldManager(types, objects, objects, objects, gvk, hub, w.subresource, filters))
 }
 
 // untypedScheme makes and converts the objects of one kind for the field manager.

@@ -1,10 +1,13 @@
-package config
+// Package setting has what package config and belay's runs both need to know of settings, and users do not: how variables
+// are filled in, what a budget comes to, and how mistakes are listed. A setting is a path such as stacks.prod.namespace.
+package setting
 
 import (
 	"bytes"
 	"errors"
 	"io"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,27 +15,25 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// expander fills variables into a config that has been decoded, so that no value is ever read as YAML. A variable that has
-// no value is left as it is written.
-type expander struct {
-	values map[string]Value
+// reference is a use of a variable, or with one more dollar sign, the very text of one.
+var reference = regexp.MustCompile(`\$?\$\{var\.([^}]*)\}`)
 
-	uses   []Use
-	faults []settingFault
+// Use is a setting that has a variable in it.
+type Use struct{ Setting, Var string }
+
+// Expand fills variables into a struct that has been decoded from YAML, so that no value is ever read as YAML. A variable
+// that has no value is left as it is written. The faults do not say where they are.
+func Expand[T any](written T, values map[string]string) (T, []Use, Faults) {
+	e := expander{values: values}
+	expanded := e.expand(reflect.ValueOf(written), "").Interface().(T)
+	return expanded, e.uses, e.faults
 }
 
-type settingFault struct{ setting, message string }
+type expander struct {
+	values map[string]string
 
-// config returns a copy with only one stack.
-func (e *expander) config(c *Config, name string) *Config {
-	narrowed := *c
-	narrowed.Templates, narrowed.Stacks = nil, map[string]Stack{name: c.Stacks[name]}
-
-	out := e.expand(reflect.ValueOf(narrowed), "").Interface().(Config)
-	stack := out.Stacks[name]
-	stack.After = nil // It names stacks that the copy lacks.
-	out.Stacks[name], out.unset = stack, map[string]bool{}
-	return &out
+	uses   []Use
+	faults Faults
 }
 
 // expand returns a copy that shares nothing which it has changed.
@@ -83,7 +84,7 @@ func (e *expander) expandMap(v reflect.Value, setting string) reflect.Value {
 	for _, name := range names {
 		at := below(setting, name.String())
 		if reference.MatchString(name.String()) {
-			e.faults = append(e.faults, settingFault{at, "a key takes no variable"})
+			e.faults = append(e.faults, Fault{Setting: at, Message: "a key takes no variable"})
 		}
 		out.SetMapIndex(name, e.expand(v.MapIndex(name), at))
 	}
@@ -99,7 +100,7 @@ func (e *expander) text(written, setting string) string {
 		name := reference.FindStringSubmatch(found)[1]
 		e.uses = append(e.uses, Use{Setting: setting, Var: name})
 		if value, set := e.values[name]; set {
-			return value.Text
+			return value
 		}
 		return found
 	})
@@ -112,7 +113,8 @@ func (e *expander) patch(written, setting string) string {
 	}
 
 	var out bytes.Buffer
-	documents, encoder := yaml.NewDecoder(strings.NewReader(written)), yaml.NewEncoder(&out)
+	documents := yaml.NewDecoder(strings.NewReader(written))
+	encoder := yaml.NewEncoder(&out)
 	for {
 		var document yaml.Node
 		err := documents.Decode(&document)
@@ -124,7 +126,8 @@ func (e *expander) patch(written, setting string) string {
 			err = encoder.Encode(&document)
 		}
 		if err != nil {
-			e.faults = append(e.faults, settingFault{setting, "the patch is not YAML; inside braces, put a variable in quotes"})
+			const message = "the patch is not YAML; inside braces, put a variable in quotes"
+			e.faults = append(e.faults, Fault{Setting: setting, Message: message})
 			return written
 		}
 	}
@@ -132,7 +135,9 @@ func (e *expander) patch(written, setting string) string {
 
 func (e *expander) expandNode(n *yaml.Node, setting string) {
 	if n.Kind == yaml.ScalarNode && reference.MatchString(n.Value) {
-		n.Value, n.Tag, n.Style = e.text(n.Value, setting), "!!str", yaml.DoubleQuotedStyle
+		n.Value = e.text(n.Value, setting)
+		n.Tag = "!!str"
+		n.Style = yaml.DoubleQuotedStyle
 	}
 	for _, child := range n.Content {
 		e.expandNode(child, setting)
