@@ -89,107 +89,6 @@ func TestRetainedClaimsNeedNoNaming(t *testing.T) {
 	require.Equal(t, uids, p.uids("pvc,statefulsets"))
 }
 
-// giveOwners makes an object the dependent of some ConfigMaps.
-func (p *project) giveOwners(dependent string, owners ...string) {
-	var references []string
-	for _, owner := range owners {
-		references = append(references,
-			fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","name":%q,"uid":%q}`, owner, p.liveUID("configmap/"+owner)))
-	}
-	p.kubectl("patch", dependent, "--type=merge", "-p", `{"metadata":{"ownerReferences":[`+strings.Join(references, ",")+`]}}`)
-}
-
-func TestAClaimTwoOwnersDownMustBeNamed(t *testing.T) {
-	forSources(t, everySource(), func(t *testing.T, p declaring) {
-		p.declare(configMap("top", "a") + configMap("other", "a"))
-		p.belay(0, "deploy")
-		p.apply(configMap("middle", "a") + claim)
-		p.giveOwners("configmap/middle", "top")
-		p.giveOwners("pvc/data", "middle")
-		uids := p.uids("configmaps,pvc")
-
-		p.declare(configMap("other", "a"))
-		for _, verb := range []string{"plan", "deploy", "destroy"} {
-			p.fails(4, result.ReasonProtected, verb, "PersistentVolumeClaim/$NS/data")
-		}
-		require.Equal(t, uids, p.uids("configmaps,pvc"))
-
-		allowed := p.belay(0, "deploy", "--max-deletes", "9", "--allow-delete", "PersistentVolumeClaim/$NS/data")
-		require.Contains(t, allowed.changes(), "delete PersistentVolumeClaim/data")
-		require.Empty(t, p.uids("pvc"), "exit 0 means that what the plan deletes has gone")
-	})
-}
-
-func TestADependentGoesOnlyWithItsLastOwner(t *testing.T) {
-	p := deployed(t, 3)
-	p.apply(claim)
-	p.giveOwners("pvc/data", "cm-0", "cm-1")
-	uid := p.liveUID("pvc/data")
-
-	p.write("k8s/all.yaml", configMaps(2, 3, "a"))
-	p.fails(4, result.ReasonProtected, "deploy --max-deletes 9", "PersistentVolumeClaim/$NS/data")
-
-	p.write("k8s/all.yaml", configMaps(1, 3, "a"))
-	require.Equal(t, []string{"delete ConfigMap/cm-0"}, p.belay(0, "deploy").changes())
-
-	p.write("k8s/all.yaml", configMaps(2, 3, "a"))
-	p.fails(4, result.ReasonProtected, "deploy --max-deletes 9", "PersistentVolumeClaim/$NS/data")
-	require.Equal(t, uid, p.liveUID("pvc/data"))
-}
-
-func TestADeclaredDependentKeepsItsOwnerFromGoing(t *testing.T) {
-	forSources(t, everySource(), func(t *testing.T, p declaring) {
-		p.declare(configMap("owner", "a") + secret("dependent", "hunter22"))
-		p.belay(0, "deploy")
-		p.giveOwners("secret/dependent", "owner")
-		uids := p.uids("configmaps,secrets")
-
-		p.declare(secret("dependent", "hunter22"))
-		refusal := p.belay(4, "deploy", "--max-deletes", "9")
-		require.Contains(t, refusal.Error.Message, p.expand("Secret/$NS/dependent"))
-		require.Equal(t, uids, p.uids("configmaps,secrets"))
-
-		p.belay(0, "destroy")
-		require.Empty(t, p.uids("configmaps,secrets"))
-	})
-}
-
-func TestANamespaceThatWouldBeCollectedTakesNothingDeclared(t *testing.T) {
-	const tenant = "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS}}\n"
-	p := newProject(t)
-	p.write("k8s/all.yaml", tenant+configMap("settings", "a"))
-	p.belay(0, "deploy")
-	owner := fmt.Sprintf(`{"apiVersion":"rbac.authorization.k8s.io/v1","kind":"ClusterRole","name":%q,"uid":%q}`,
-		p.ns, p.liveUID("clusterrole/"+p.ns))
-	p.kubectl("patch", "namespace/"+p.ns, "--type=merge", "-p", `{"metadata":{"ownerReferences":[`+owner+`]}}`)
-
-	p.write("k8s/all.yaml", configMap("settings", "a"))
-	refusal := p.belay(4, "deploy", "--max-deletes", "9", "--allow-delete", "Namespace/"+p.ns)
-	require.Equal(t, result.ReasonStillDeclared, refusal.Error.Reason)
-	require.Contains(t, refusal.Error.Message, p.expand("ConfigMap/$NS/settings"))
-}
-
-func TestAnOwnerThatADeployAddsMustExistAndStay(t *testing.T) {
-	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p declaring) {
-		ownedBy := func(uid string) string {
-			return "---\n{apiVersion: v1, kind: ConfigMap, data: {a: b}, metadata: {name: dependent, " +
-				"ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: " + uid + "}]}}\n"
-		}
-		p.declare(configMap("owner", "a") + configMap("dependent", "a"))
-		p.belay(0, "deploy")
-		uids, owner := p.uids("configmaps"), p.liveUID("configmap/owner")
-
-		for _, declared := range []string{ownedBy(owner), configMap("owner", "a") + ownedBy("from-another-cluster")} {
-			p.declare(declared)
-			require.Equal(t, result.ReasonStillDeclared, p.belay(4, "deploy", "--max-deletes", "9").Error.Reason)
-		}
-
-		p.declare(configMap("owner", "a") + ownedBy(owner))
-		p.belay(0, "deploy")
-		require.Equal(t, uids, p.uids("configmaps"))
-	})
-}
-
 func TestAServiceIsNotReplacedByOneWhoseAddressIsTaken(t *testing.T) {
 	service := func(name, address string) string {
 		return fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {clusterIP: %q, ports: [{port: 80}]}}\n",
@@ -204,18 +103,6 @@ func TestAServiceIsNotReplacedByOneWhoseAddressIsTaken(t *testing.T) {
 	p.write("k8s/all.yaml", service("web", p.kubectl("get", "service/theirs", "-o", "jsonpath={.spec.clusterIP}")))
 	require.Contains(t, p.belay(7, "deploy", "--max-deletes", "9").Error.Message, "theirs has it")
 	require.Equal(t, uids, p.uids("services"))
-}
-
-func TestAnAccountThatMayNotListClaimsIsWarned(t *testing.T) {
-	p := newProject(t)
-	p.useServer(p.proxy.URL,
-		p.account("[{apiGroups: [''], resources: [configmaps], verbs: [get, list, watch, create, patch, delete]}]"))
-	p.write("k8s/all.yaml", configMaps(0, 2, "a"))
-	require.NotRegexp(t, "(?i)claim", p.belay(0, "deploy").warnings(), "nothing goes, so no check is missed")
-
-	p.write("k8s/all.yaml", configMaps(0, 1, "a"))
-	require.Regexp(t, "(?i)claim", p.belay(0, "deploy").warnings())
-	require.Len(t, p.uids("configmaps"), 1)
 }
 
 func TestAPolicysWordsAreNoReasonToReplace(t *testing.T) {

@@ -193,3 +193,5 @@ func (m *model) writeTo(p *project) {
 	p.workloads(workloads...)
 	p.set("guards: {maxDeletes: 100, maxShrink: 100}")
 }
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

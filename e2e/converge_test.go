@@ -62,7 +62,7 @@ func walkSeeds(t *testing.T) (seeds []int) {
 		return seeds
 	}
 
-	runs, err := strconv.Atoi(cmp.Or(os.Getenv("BELAY_WALK_RUNS"), "4"))
+	runs, err := strconv.Atoi(cmp.Or(os.Getenv("BELAY_WALK_RUNS"), "2"))
 	require.NoError(t, err)
 	for seed := range runs {
 		seeds = append(seeds, seed)

@@ -149,41 +149,6 @@ func TestKilledDeployOrphansNothing(t *testing.T) {
 	require.Empty(t, p.files("tmp"), "the dead run's work folder is swept")
 }
 
-func TestDeletesOfAKilledDeployAreExpected(t *testing.T) {
-	p := deployed(t, 10)
-	p.write("k8s/all.yaml", configMaps(0, 2, "a"))
-	reached, release := p.holdAt(providerWrites("/cm-9"))
-	deploy := p.launch("deploy", "--max-deletes", "8")
-	p.reach(reached)
-	eventually(t, "the others are deleted", func() bool { return len(p.uids("configmaps")) == 3 })
-	require.NoError(t, deploy.Process.Kill())
-	deploy.wait()
-	release()
-	require.Equal(t, []string{"delete ConfigMap/cm-9"}, p.belay(0, "deploy").changes())
-}
-
-func TestDamagedStateIsNeverANewStack(t *testing.T) {
-	p := deployed(t, 3)
-	good, entries := p.read(stateFile), p.entries()
-	for _, damage := range []func(){
-		func() { p.remove(stateFile) },
-		func() { p.write(p.expand(stateFile), good[:len(good)/2]) },
-		func() { p.write(p.expand(stateFile), "") },
-		func() { p.write(p.expand(stateFile), `{"version":3,"checkpoint":{"stack":"dev"}}`) },
-		func() { p.write(p.expand(stateFile), strings.Replace(good, string(entries[1])+",", "", 1)) },
-		func() { // What a dropped connection left on the bucket backends of old.
-			p.remove(".belay/state/belay")
-			require.NoError(t, os.Rename(p.path(p.expand(stateFile)), p.path(p.expand(stateFile+".bak"))))
-		},
-	} {
-		damage()
-		p.fails(4, result.ReasonDamagedState, "export", "belay rollback dev --to")
-		p.follow(p.fails(4, result.ReasonDamagedState, "deploy", "not a new stack"))
-		require.Equal(t, entries, p.entries())
-	}
-	require.Empty(t, p.belay(0, "deploy").Changes)
-}
-
 func TestRetention(t *testing.T) {
 	p := deployed(t, 2)
 	p.setTop("snapshots: {keep: 1}")

@@ -60,47 +60,12 @@ func TestDeployOrdersNamespacesCRDsAndWorkloads(t *testing.T) {
 	require.Len(t, p.entries(), 2, "only the stack and its provider")
 }
 
-func TestFailedWaitSaysWhyAndFailsAgain(t *testing.T) {
-	p := newProject(t)
-	p.write("k8s/all.yaml", deployment("web", cluster.ImageNeverPulled))
-	p.fails(1, result.ReasonNotReady, "deploy --timeout 1s", "Deployment/$NS/web", "not rolled back")
-	eventually(t, "the pod has a status", func() bool { return p.get("pods", ".items[*].status.containerStatuses") != "" })
-	p.belay(0, "plan")
-	p.fails(1, result.ReasonNotReady, "deploy --timeout 1s", "ImagePullBackOff")
-	p.belay(0, "refresh")
-	p.workloads("app: {manifests: [k8s/], wait: false}")
-	p.belay(0, "deploy")
-}
-
 func TestFailedJobFailsTheDeployEvenIfItDeletesItself(t *testing.T) {
 	p := newProject(t)
 	p.write("k8s/all.yaml", job("migrate", cluster.ImageFails, "ttlSecondsAfterFinished: 0"))
 	p.fails(1, result.ReasonNotReady, "deploy", "Job/$NS/migrate", "BackoffLimitExceeded")
 	eventually(t, "the Job goes", func() bool { return len(p.uids("jobs")) == 0 })
 	require.Equal(t, []string{"create Job/migrate"}, p.belay(2, "plan").changes())
-}
-
-func TestDeployChecksThatEveryObjectExists(t *testing.T) {
-	p := newProject(t)
-	p.write("k8s/all.yaml", configMap("early", "a"))
-	p.write("late.yaml", configMap("late", "a"))
-	p.workloads("app: {manifests: [k8s/], wait: false}", "late: {manifests: [late.yaml], dependsOn: [app], wait: false}")
-	reached, release := p.holdAt(providerWrites("/configmaps/late"))
-	deploy := p.launch("deploy")
-	p.reach(reached)
-	p.kubectl("delete", "configmap/early")
-	release()
-	require.Contains(t, deploy.expect(1).Error.Message, "early: does not exist")
-	p.belay(0, "deploy")
-}
-
-func TestFailedApplyKeepsWhatItMade(t *testing.T) {
-	p := newProject(t)
-	p.write("k8s/all.yaml", configMap("good", "a")+deployment("web", "shop"))
-	p.proxy.Inject(proxy.ToProvider("/deployments/web", proxy.Page(500)))
-	p.fails(1, result.ReasonFailed, "deploy", "Deployment/$NS/web", "the state records it")
-	p.proxy.Inject(nil)
-	require.Equal(t, []string{"create Deployment/web"}, p.belay(0, "deploy").changes())
 }
 
 func TestWhatIsAppliedIsWhatWasDeclared(t *testing.T) {

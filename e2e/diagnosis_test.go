@@ -81,21 +81,6 @@ func TestAStatefulSetStuckOnItsOldPodSaysWhatToDo(t *testing.T) {
 	p.belay(0, "deploy")
 }
 
-func TestRerunFailedMakesOnlyFailedJobsAgain(t *testing.T) {
-	p := newProject(t)
-	p.workloads("good: {manifests: [good.yaml]}", "bad: {manifests: [bad.yaml], dependsOn: [good]}")
-	p.write("good.yaml", job("good", "shop", ""))
-	p.write("bad.yaml", job("bad", cluster.ImageFails, ""))
-	p.fails(1, result.ReasonNotReady, "deploy", "exit code 1", "--rerun-failed")
-	before := p.uids("jobs")
-
-	require.Equal(t, []string{"replace Job/bad"}, p.belay(2, "plan", "--rerun-failed", "--out", "rerun.plan").changes())
-	p.belay(1, "deploy", "--plan", "rerun.plan")
-	after := p.uids("jobs")
-	require.Equal(t, before["Job/good"], after["Job/good"])
-	require.NotContains(t, []string{"", before["Job/bad"]}, after["Job/bad"])
-}
-
 func TestAJobThatCannotBeWatchedGetsAWarning(t *testing.T) {
 	p := newProject(t)
 	p.useServer(p.proxy.URL, p.account("[{apiGroups: [batch], resources: [jobs], verbs: [get, create, patch]}]"))

@@ -152,19 +152,6 @@ func TestDriftNeverTakesAFailedReadForNoDrift(t *testing.T) {
 	require.Equal(t, []string{"missing ConfigMap/cm-7"}, p.belay(2, "drift").changes())
 }
 
-func TestDriftDuringADeploySaysSo(t *testing.T) {
-	p := deployed(t, 3)
-	p.edit("k8s/all.yaml", `"a"`, `"b"`)
-	reached, release := p.holdAt(providerWrites("/cm-2"))
-	deploy := p.launch("deploy")
-	p.reach(reached)
-	require.Empty(t, p.fails(6, result.ReasonLease, "drift", "overlapped a deploy").Changes)
-	require.Equal(t, "deploy", p.belay(0, "status").Lease.Command)
-	release()
-	deploy.expect(0)
-	p.belay(0, "drift")
-}
-
 func TestStatusNotificationsAndMetrics(t *testing.T) {
 	p := newProject(t)
 	var mu sync.Mutex

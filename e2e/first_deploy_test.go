@@ -20,31 +20,6 @@ func (p *project) deploysAndSettles() {
 	p.belay(0, "drift")
 }
 
-func TestAChartWithItsOwnNamespace(t *testing.T) {
-	p := newProject(t)
-	p.chart("app", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-own, labels: {team: a}}}\n"+
-		configMap("cm", "a")+hookJob("setup", "tool", "pre-install", ""))
-	p.workloads("app: {namespace: $NS-own, helm: {chart: charts/app}}")
-	p.deploysAndSettles()
-	require.Equal(t, "a", p.get("namespace/$NS-own", ".metadata.labels.team"))
-
-	p.belay(0, "destroy", "--allow-delete", "Namespace/$NS-own")
-	require.Empty(t, p.liveUID("namespace/$NS-own"))
-}
-
-func TestAChartLooksUpWhatAnEarlierWorkloadMakes(t *testing.T) {
-	p := newProject(t)
-	p.write("k8s/all.yaml", configMap("source", "a"))
-	p.chart("app", configMap("copy", "{{ (lookup `v1` `ConfigMap` .Release.Namespace `source`).data.key }}"))
-	p.workloads("base: {manifests: [k8s/]}", "app: {helm: {chart: charts/app}, dependsOn: [base]}")
-	p.deploysAndSettles()
-	require.Equal(t, "a", p.get("configmap/copy", ".data.key"))
-
-	p.write("k8s/all.yaml", configMap("source", "b"))
-	p.deploysAndSettles()
-	require.Equal(t, "b", p.get("configmap/copy", ".data.key"))
-}
-
 func TestAClaimThatWaitsForItsFirstConsumer(t *testing.T) {
 	p := newProject(t)
 	p.apply("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, provisioner: none.example/disk, " +

@@ -102,88 +102,6 @@ func TestBookkeepingKeepsEveryUID(t *testing.T) {
 	require.Equal(t, "other\n", p.helm("list", "--short"))
 }
 
-func TestDeletesAndReplacementsAreCounted(t *testing.T) {
-	p := newProject(t)
-	p.write("k8s/all.yaml", configMaps(0, 9, "a")+deployment("web", "shop"))
-	p.belay(0, "deploy")
-	before := p.uids("configmaps,deployments")
-
-	p.write("k8s/all.yaml", configMaps(2, 9, "a")+
-		strings.Replace(deployment("web", "shop"), "matchLabels: {app: web}", "matchLabels: {app: web, tier: a}", 1))
-	plan := p.fails(4, result.ReasonMaxDeletes, "plan", "3 objects, and maxDeletes allows 2")
-	require.Equal(t, []string{"delete ConfigMap/cm-0", "delete ConfigMap/cm-1", "replace Deployment/web"}, plan.changes())
-	require.True(t, plan.fields("Deployment", "web")["spec.selector.matchLabels.tier"].ForcesReplace)
-	refusal := p.fails(4, result.ReasonMaxDeletes, "deploy", "--max-deletes 3")
-	require.Equal(t, before, p.uids("configmaps,deployments"))
-
-	p.follow(refusal)
-	after := p.uids("configmaps,deployments")
-	require.Len(t, after, 8)
-	require.NotEqual(t, before["Deployment/web"], after["Deployment/web"])
-	p.belay(0, "plan")
-	p.belay(0, "refresh")
-}
-
-func TestKindsThatHoldDataGoOnlyWhenNamed(t *testing.T) {
-	p := newProject(t)
-	statefulSet := strings.Replace(deployment("db", "db"), "Deployment", "StatefulSet", 1)
-	volume := "---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, " +
-		"spec: {storageClassName: none, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /none}}}\n"
-	p.write("k8s/data.yaml", claim+statefulSet+volume+"---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS-data}}\n")
-	p.write("k8s/crd.yaml", crd("v1"))
-	p.write("k8s/widget.yaml", widget("ours", "v1"))
-	p.write("k8s/keep.yaml", configMap("keep", "a"))
-	p.workloads("app: {manifests: [k8s/], wait: false}")
-	p.set("guards: {maxDeletes: 100%}")
-	p.belay(0, "deploy")
-	p.apply(widget("theirs", "v1"))
-	p.apply(secret("precious", "a"), "-n", "$NS-data")
-
-	p.remove("k8s/crd.yaml")
-	p.fails(4, result.ReasonStillDeclared, "deploy --allow-delete CustomResourceDefinition/widgets.$NS.example", "Widget/$NS/ours")
-	p.remove("k8s/widget.yaml")
-	p.remove("k8s/data.yaml")
-	p.fails(4, result.ReasonProtected, "destroy", "StatefulSet/$NS/db")
-	refusal := p.fails(4, result.ReasonProtected, "deploy --allow-delete statefulset/$NS/db",
-		"Widget/$NS/theirs", "Secret/$NS-data/precious", "PersistentVolumeClaim/$NS/data", "PersistentVolume/$NS")
-	require.Len(t, p.uids("widgets.$NS.example,pvc,statefulsets"), 4)
-	p.follow(refusal)
-	require.Empty(t, p.uids("pvc,statefulsets"))
-}
-
-func TestOwnership(t *testing.T) {
-	p := newProject(t)
-	p.apply(configMap("shared", "by hand"))
-	uids := p.uids("configmaps")
-	p.write("k8s/all.yaml", configMap("shared", "ours"))
-	p.follow(p.fails(4, result.ReasonNotOwned, "deploy", "ConfigMap/$NS/shared", "--adopt"))
-	require.Equal(t, "ours", p.get("configmap/shared", ".data.key"))
-
-	p.edit("belay.yaml", "project: $NS", "project: rival")
-	p.fails(4, result.ReasonOtherStack, "deploy --adopt", "belongs to $NS/dev")
-	p.belay(0, "deploy", "--adopt", "--force-conflicts")
-
-	p.edit("belay.yaml", "project: rival", "project: $NS")
-	p.fails(4, result.ReasonOtherStack, "deploy", "belongs to rival/dev")
-	require.Equal(t, []string{"drop ConfigMap/shared"}, p.belay(0, "destroy").changes())
-	require.Equal(t, uids, p.uids("configmaps"))
-}
-
-func TestANamesakeIsNotDeleted(t *testing.T) {
-	p := deployed(t, 2)
-	p.kubectl("delete", "configmap/cm-0")
-	p.apply(configMap("cm-0", "someone else's"))
-	p.belay(0, "refresh")
-	p.write("k8s/all.yaml", configMaps(1, 2, "a"))
-	require.Equal(t, []string{"drop ConfigMap/cm-0"}, p.belay(0, "deploy").changes())
-	require.Len(t, p.uids("configmaps"), 2)
-
-	p.kubectl("delete", "configmap/cm-1")
-	p.belay(0, "refresh")
-	p.apply(configMap("cm-1", "someone else's"))
-	p.fails(4, result.ReasonNotOwned, "deploy")
-}
-
 const autoscaler = "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: NAME}, " +
 	"spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: NAME}}}\n"
 
@@ -210,30 +128,6 @@ func TestFieldConflicts(t *testing.T) {
 	require.Equal(t, "ours", p.get("configmap/a", ".data.key"))
 }
 
-func TestSavedPlan(t *testing.T) {
-	p := deployed(t, 5)
-	save := func(flags ...string) { p.belay(2, "plan", append(flags, "--out", "saved")...) }
-	p.edit("k8s/all.yaml", `"a"`, `"b"`)
-	save()
-	p.write("k8s/more.yaml", configMap("more", "a"))
-	p.fails(4, result.ReasonStalePlan, "deploy --plan saved", "the workloads have changed")
-	save()
-	p.kubectl("patch", "configmap/cm-0", "-p", `{"data":{"key":"c"}}`)
-	p.fails(4, result.ReasonStalePlan, "deploy --plan saved", "the cluster has changed")
-	save()
-	p.belay(0, "forget", "ConfigMap/$NS/cm-4")
-	p.fails(4, result.ReasonStalePlan, "deploy --plan saved", "the state has changed")
-	require.Equal(t, "a", p.get("configmap/cm-1", ".data.key"))
-
-	p.write("k8s/all.yaml", configMaps(2, 5, "b"))
-	save("--max-deletes", "2")
-	p.belay(0, "deploy", "--plan", "saved")
-	require.Equal(t, "b", p.get("configmap/cm-2", ".data.key"))
-	p.fails(4, result.ReasonStalePlan, "deploy --plan saved")
-	p.write("saved", "not a plan")
-	p.fails(7, result.ReasonInput, "deploy --plan saved", "not a belay-plan")
-}
-
 func TestAmbientKubeconfigGetsNoRequest(t *testing.T) {
 	p := newProject(t)
 	ambient := proxy.Start(world.second.URL, world.second.TLS())
@@ -248,32 +142,6 @@ func TestAmbientKubeconfigGetsNoRequest(t *testing.T) {
 		p.belay(0, verb)
 	}
 	require.Empty(t, ambient.Take())
-}
-
-func TestRebindAndForget(t *testing.T) {
-	p := newProject(t)
-	p.write("k8s/all.yaml", configMaps(0, 3, "a"))
-	p.chart("cache", configMap("cached", "a"))
-	p.workloads("app: {manifests: [k8s/]}", "cache: {helm: {chart: charts/cache}}")
-	p.belay(0, "deploy")
-	uids := p.uids("configmaps")
-
-	p.proxy.Switch(world.second.URL)
-	p.follow(p.fails(3, result.ReasonWrongCluster, "deploy", "belay rebind dev"))
-	require.Equal(t, "before rebind", p.belay(0, "snapshots").Snapshots[1].Reason)
-	require.Len(t, p.belay(0, "deploy").Changes, 5)
-	require.Len(t, p.uids("configmaps", "--kubeconfig", world.second.Kubeconfig), 4)
-	p.fails(4, result.ReasonNoRevision, "undo", "another cluster", "--to")
-
-	p.proxy.Inject(proxy.Drop)
-	p.fails(3, result.ReasonConnection, "destroy --preflight-timeout 0s")
-	p.fails(7, result.ReasonInput, "forget ConfigMap/$NS/cm-9", "did you mean")
-	forgotten := p.belay(0, "forget")
-	require.Contains(t, forgotten.changes(), "drop Release/cache")
-	require.Len(t, p.entries(), 2)
-	p.belay(0, "rollback", "--to", forgotten.Snapshot)
-	require.Len(t, p.entries(), 7)
-	require.Equal(t, uids, p.uids("configmaps"))
 }
 
 func TestDeployTakesBackEditsThatNoApplyCanMerge(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/e2e/cluster"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -55,17 +54,6 @@ func TestHelmReleaseLifecycle(t *testing.T) {
 	p.follow(p.fails(4, result.ReasonProtected, "destroy", "PersistentVolumeClaim/$NS/data"))
 	require.Empty(t, p.helm("list", "--all", "--short"))
 	require.Empty(t, p.uids("secrets,pvc"))
-}
-
-func TestReplacementInsideARelease(t *testing.T) {
-	p := newProject(t)
-	p.chart("app", job("migrate", "db:1", ""))
-	p.workloads("app: {helm: {chart: charts/app}}")
-	p.belay(0, "deploy")
-	p.chart("app", job("migrate", "db:2", ""))
-	require.Contains(t, p.belay(2, "plan", "--max-deletes", "0").changes(), "replace Job/migrate")
-	p.belay(0, "deploy")
-	require.Equal(t, "db:2", p.get("job/migrate", ".spec.template.spec.containers[0].image"))
 }
 
 // registry serves one chart, remote 1.10.0, as a chart repository and as an OCI registry.
@@ -121,32 +109,6 @@ func TestChartSources(t *testing.T) {
 	p.belay(0, "deploy")
 	require.Equal(t, strings.TrimSpace(strings.Repeat("1.10.0 ", 6)), p.get("configmaps", ".items[*].data.key"))
 	require.NotContains(t, p.read(stateFile), "CANARY")
-}
-
-func TestBrokenReleasesAreMendedByTheNextDeploy(t *testing.T) {
-	p := newProject(t)
-	p.workloads("app: {helm: {chart: charts/app}}")
-	p.set("guards: {maxDeletes: 100%}")
-	killWhileWaiting := func(status string) {
-		deploy := p.launch("deploy")
-		eventually(t, status, func() bool {
-			return strings.Contains(p.helm("list", "--all"), status) &&
-				strings.Contains(p.get("deployment/web", ".spec.template.spec.containers[0].image"), "never")
-		})
-		require.NoError(t, deploy.Process.Kill())
-		deploy.wait()
-	}
-	for _, status := range []string{"pending-install", "pending-upgrade"} {
-		p.chart("app", deployment("web", cluster.ImageNeverPulled)+configMap("only-when-broken", "a"))
-		killWhileWaiting(status)
-		require.Contains(t, p.belay(2, "plan").Changes[0].Note, "mends a release that is "+status)
-		p.fails(1, result.ReasonNotReady, "deploy --timeout 2s", "Deployment/$NS/web", "ImagePullBackOff")
-		uids := p.uids("deployments")
-		p.chart("app", deployment("web", "good"))
-		p.belay(0, "deploy")
-		require.Contains(t, p.helm("list"), "deployed")
-		require.Equal(t, uids, p.uids("deployments,configmaps"))
-	}
 }
 
 func TestAdoptAReleaseThatHelmInstalled(t *testing.T) {

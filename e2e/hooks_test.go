@@ -97,66 +97,6 @@ func TestHooksRunAsHelmRunsThem(t *testing.T) {
 	require.Equal(t, helm("uninstall", "app"), steps())
 }
 
-func TestAHookThatHoldsDataGoesOnlyWhenNamed(t *testing.T) {
-	p := newProject(t)
-	hooked := strings.Replace(claim, "{name: data}", "{name: data, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}", 1)
-	p.chart("app", hooked+configMap("cm", "a"))
-	p.workloads("app: {helm: {chart: charts/app}}")
-	p.belay(0, "deploy")
-	uids := p.uids("pvc")
-
-	p.chart("app", hooked+configMap("cm", "b"))
-	refusal := p.fails(4, result.ReasonProtected, "deploy", "PersistentVolumeClaim/$NS/data", "pre-upgrade hook")
-	require.Equal(t, uids, p.uids("pvc"))
-	p.follow(refusal)
-	require.NotEqual(t, uids, p.uids("pvc"))
-}
-
-func TestAHookDoesNotDeleteAStrangersNamesake(t *testing.T) {
-	p := newProject(t)
-	p.apply(configMap("setup", "theirs"))
-	p.chart("app", hookConfigMap("setup", "pre-install", "")+configMap("cm", "a"))
-	p.workloads("app: {helm: {chart: charts/app}}")
-	p.fails(4, result.ReasonNotOwned, "deploy --max-deletes 1", "ConfigMap/$NS/setup")
-	require.Equal(t, "theirs", p.get("configmap/setup", ".data.key"))
-}
-
-func TestAFailedHookStopsTheReleaseAndDriftStillLooks(t *testing.T) {
-	p := newProject(t)
-	p.workloads("app: {helm: {chart: charts/app}}")
-	p.chart("app", configMap("cm", "a")+job("migrate", "db:1", ""))
-	p.belay(0, "deploy")
-	before := p.uids("jobs")
-
-	p.chart("app", configMap("cm", "a")+job("migrate", "db:2", "")+
-		hookJob("check", cluster.ImageFails, "pre-upgrade", "helm.sh/hook-delete-policy: hook-failed"))
-	p.fails(1, result.ReasonNotReady, "deploy", "pre-upgrade hook Job/$NS/check")
-	require.Equal(t, before, p.uids("jobs"), "the replacement comes after the hook, and the hook has gone by its policy")
-	require.Contains(t, p.helm("list", "--all"), "failed")
-
-	p.kubectl("patch", "configmap/cm", "--patch", "data: {key: by-hand}")
-	require.Contains(t, p.belay(2, "drift").stdout, "by-hand")
-}
-
-func TestAHookThatADeadRunLeftDoesNotBlockTheNext(t *testing.T) {
-	p := newProject(t)
-	p.workloads("app: {helm: {chart: charts/app}}")
-	p.set("guards: {maxDeletes: 0}")
-	withHook := func(image string) {
-		p.chart("app", configMap("cm", "a")+hookJob("migrate", image, "pre-install", "helm.sh/hook-delete-policy: hook-succeeded"))
-	}
-
-	withHook(cluster.ImageNeverPulled)
-	deploy := p.launch("deploy")
-	eventually(t, "the hook runs", func() bool { return len(p.uids("jobs")) == 1 })
-	p.kill(deploy)
-
-	withHook("db")
-	p.belay(0, "deploy")
-	require.Empty(t, p.uids("jobs"))
-	require.Equal(t, "a", p.get("configmap/cm", ".data.key"))
-}
-
 func TestAFailingPreDeleteHookKeepsTheRelease(t *testing.T) {
 	p := newProject(t)
 	p.workloads("app: {helm: {chart: charts/app}}")
@@ -167,30 +107,4 @@ func TestAFailingPreDeleteHookKeepsTheRelease(t *testing.T) {
 	require.Len(t, p.uids("configmaps"), 1)
 	p.helm("uninstall", "app", "--no-hooks")
 	p.belay(0, "destroy")
-}
-
-func TestReleasesMayShareTheNameOfAHook(t *testing.T) {
-	p := newProject(t)
-	p.workloads("a: {helm: {chart: charts/app}}", "b: {helm: {chart: charts/app}}", "c: {dependsOn: [a], helm: {chart: charts/app}}")
-	for _, value := range []string{"a", "b"} {
-		p.chart("app", configMap("{{ .Release.Name }}", value)+hookConfigMap("shared", "pre-install,pre-upgrade", ""))
-		p.belay(0, "deploy")
-	}
-	p.belay(0, "plan")
-}
-
-func TestAHookMayStandInForAnObjectOfItsRelease(t *testing.T) {
-	p := newProject(t)
-	p.workloads("app: {helm: {chart: charts/app}}")
-	for _, value := range []string{"first", "second"} {
-		p.chart("app", configMap("both", "object")+configMap("other", value)+
-			hookConfigMap("both", "pre-install,pre-upgrade", "helm.sh/hook-delete-policy: 'hook-succeeded,before-hook-creation'"))
-		p.belay(0, "deploy")
-		require.Equal(t, "object", p.get("configmap/both", ".data.key"))
-		p.belay(0, "plan")
-		p.belay(0, "drift")
-	}
-
-	p.chart("app", configMap("both", "object")+hookConfigMap("both", "post-upgrade", ""))
-	p.fails(4, result.ReasonStillDeclared, "deploy", "whose name a hook")
 }

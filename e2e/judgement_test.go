@@ -11,25 +11,6 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-func TestAValueTakenBackDuringTheWaitFailsTheDeploy(t *testing.T) {
-	forSources(t, everySource(), func(t *testing.T, p declaring) {
-		p.declare(deployment("web", "shop:1"))
-		p.belay(0, "deploy")
-
-		p.declare(deployment("web", cluster.ImageNeverPulled))
-		run := p.launch("deploy", "--timeout", "30s")
-		eventually(t, "the new image is live", func() bool {
-			return p.get("deployment/web", ".spec.template.spec.containers[0].image") == cluster.ImageNeverPulled
-		})
-		p.kubectl("set", "image", "deployment/web", "main=shop:1")
-
-		failed := run.expect(1)
-		require.Equal(t, result.ReasonNotAsDeclared, failed.Error.Reason, failed.Error.Message)
-		require.Equal(t, "failed", failed.results()["Deployment/web"])
-		p.belay(2, "plan")
-	})
-}
-
 func TestAJobThatVanishedUnseenHasNotSucceeded(t *testing.T) {
 	p := newProject(t)
 	p.write("k8s/all.yaml", job("migrate", cluster.ImageNeverPulled, "ttlSecondsAfterFinished: 0"))
@@ -52,8 +33,9 @@ func (p *project) unpin(object string) {
 	p.kubectl("patch", object, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 }
 
+// TestADeleteThatAFinalizerHoldsIsNotDone is for the real provider. The orchestrator's tests have every source.
 func TestADeleteThatAFinalizerHoldsIsNotDone(t *testing.T) {
-	forSources(t, everySource(), func(t *testing.T, p declaring) {
+	forSources(t, []source{asProgram}, func(t *testing.T, p declaring) {
 		p.set("guards: {maxShrink: 0}")
 		p.declare(configMap("by-deploy", "a") + configMap("by-destroy", "a"))
 		p.belay(0, "deploy")
@@ -79,18 +61,6 @@ func TestADeleteThatAFinalizerHoldsIsNotDone(t *testing.T) {
 	})
 }
 
-func TestADeclaredObjectThatIsTerminatingIsNotAsDeclared(t *testing.T) {
-	p := deployed(t, 1)
-	p.pin("configmap/cm-0")
-	p.kubectl("delete", "configmap/cm-0", "--wait=false")
-	p.belay(2, "drift")
-	p.doesNotPass("deploy", "--timeout", "1s")
-
-	p.unpin("configmap/cm-0")
-	p.belay(0, "deploy")
-	require.NotEmpty(t, p.liveUID("configmap/cm-0"))
-}
-
 // serveWidgets turns the only version of crd's kind on or off, and waits until discovery shows it.
 func (p *project) serveWidgets(served bool) {
 	definition := crd("v1")
@@ -104,8 +74,9 @@ func (p *project) serveWidgets(served bool) {
 	})
 }
 
+// TestAKindThatIsNotServedIsNotGone is for the real provider. The orchestrator's tests have every source.
 func TestAKindThatIsNotServedIsNotGone(t *testing.T) {
-	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p declaring) {
+	forSources(t, []source{asProgram}, func(t *testing.T, p declaring) {
 		p.set("guards: {maxShrink: 9, maxDeletes: 9}")
 		p.serveWidgets(true)
 		p.declare(widget("hidden", "v1") + configMap("settings", "a"))
@@ -185,16 +156,4 @@ func TestAFailedDeployTellsAppliedFailedAndSkippedApart(t *testing.T) {
 	} {
 		require.Regexp(t, p.expand(line), shown)
 	}
-}
-
-func TestANamespaceThatBelayMadeMayBeDeclaredLater(t *testing.T) {
-	p := newProject(t)
-	p.edit("belay.yaml", "namespace: $NS", "namespace: $NS-own")
-	p.write("k8s/all.yaml", configMap("settings", "a"))
-	p.belay(0, "deploy")
-	uid := p.liveUID("namespace/$NS-own")
-
-	p.write("k8s/namespace.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: $NS-own, labels: {owner: shop}}\n")
-	p.belay(0, "deploy")
-	require.Equal(t, uid+" shop", p.get("namespace/$NS-own", ".metadata.uid} {.metadata.labels.owner"))
 }

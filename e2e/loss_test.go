@@ -37,56 +37,6 @@ func TestAClusterThatGoesDarkInAProjectHasNotBeenDeleted(t *testing.T) {
 	require.Empty(t, p.uids("configmaps"))
 }
 
-func TestAnOperatorsDataGoesOnlyWhenNamed(t *testing.T) {
-	forSources(t, everySource(), func(t *testing.T, p declaring) {
-		asQueue := strings.NewReplacer("Widget", "WorkQueue", "widgets", "workqueues").Replace
-		p.apply(asQueue(crd("v1")))
-		p.kubectl("wait", "--for=condition=Established", "crd/workqueues.$NS.example")
-		p.declare(configMap("cm", "a") + asQueue(widget("orders", "v1")))
-		p.belay(0, "deploy")
-
-		p.declare(configMap("cm", "a"))
-		refusal := p.fails(4, result.ReasonProtected, "deploy", "WorkQueue/$NS/orders")
-		require.NotEmpty(t, p.liveUID("workqueues.$NS.example/orders"))
-		p.follow(refusal)
-		require.Empty(t, p.liveUID("workqueues.$NS.example/orders"))
-	})
-}
-
-func TestACustomResourceWhoseDependentsCannotBeListedMustBeNamed(t *testing.T) {
-	p := newProject(t)
-	p.apply(crd("v1"))
-	p.kubectl("wait", "--for=condition=Established", "crd/widgets.$NS.example")
-	p.useServer(p.proxy.URL, p.account("[{apiGroups: ['', $NS.example], resources: [configmaps, widgets], verbs: ['*']}]"))
-	p.write("k8s/all.yaml", configMaps(0, 2, "a")+widget("w", "v1"))
-	p.belay(0, "deploy")
-
-	p.write("k8s/all.yaml", configMaps(0, 1, "a")+widget("w", "v1"))
-	p.belay(0, "deploy")
-	p.write("k8s/all.yaml", configMaps(0, 1, "a"))
-	p.follow(p.fails(4, result.ReasonProtected, "deploy", "Widget/$NS/w", "persistentvolumeclaims"))
-	require.Empty(t, p.liveUID("widgets.$NS.example/w"))
-}
-
-func TestASchemaLosesAFieldInUseOnlyWhenNamed(t *testing.T) {
-	forSources(t, everySource(), func(t *testing.T, p declaring) {
-		withFields := func(fields string) string {
-			return strings.Replace(crd("v1"), "x-kubernetes-preserve-unknown-fields: true",
-				"properties: {spec: {type: object, properties: {"+fields+"} } }", 1)
-		}
-		p.declare(withFields("size: {type: integer}, unused: {type: string}, other: {type: string}"))
-		p.belay(0, "deploy")
-		p.apply(widget("theirs", "v1"))
-
-		p.declare(withFields("size: {type: integer}, other: {type: string}"))
-		p.belay(0, "deploy")
-		p.declare(withFields("other: {type: string}"))
-		refusal := p.fails(4, result.ReasonProtected, "deploy", "Widget/$NS/theirs: spec.size")
-		require.Equal(t, "1", p.get("widgets.$NS.example/theirs", ".spec.size"))
-		p.follow(refusal)
-	})
-}
-
 func TestDeletesThatNoPreviewShowsPassTheGateInAProject(t *testing.T) {
 	p := newInfra(t)
 	p.chart("app", "{{ range until (int .Values.count) }}\n"+configMap("'cm-{{ . }}'", "a")+"{{ end }}")
@@ -118,8 +68,9 @@ func TestEqualInputsAreNoRenameInAProject(t *testing.T) {
 	p.fails(4, result.ReasonProtected, "deploy", "Namespace/acme-")
 }
 
+// TestAJobThatHasRunAndGoneRunsAgainOnlyWhenItChanges is for the real provider. The orchestrator's tests have every source.
 func TestAJobThatHasRunAndGoneRunsAgainOnlyWhenItChanges(t *testing.T) {
-	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p declaring) {
+	forSources(t, []source{asProgram}, func(t *testing.T, p declaring) {
 		const anHour = "ttlSecondsAfterFinished: 3600"
 		p.declare(configMap("cm", "a") + job("migrate", "db:1", anHour))
 		p.belay(0, "deploy")

@@ -179,3 +179,10 @@ func TestPreflightWarnsOfARightThatCostsACheck(t *testing.T) {
 		p.expand("without list on replicasets.apps in the namespace $NS, belay cannot tell why pods are not ready"),
 	}, p.belay(0, "preflight").Warnings)
 }
+
+// discard takes an answer that is to be lost.
+type discard struct{}
+
+func (discard) Header() http.Header         { return http.Header{} }
+func (discard) WriteHeader(int)             {}
+func (discard) Write(b []byte) (int, error) { return len(b), nil }

@@ -10,21 +10,6 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-func TestTheCollectorTakesNothingThatAnotherStackDeclares(t *testing.T) {
-	forSources(t, everySource(), func(t *testing.T, p declaring) {
-		p.declare(configMap("owner", "a") + configMap("other", "a"))
-		p.belay(0, "deploy")
-		neighbour := p.elsewhere("neighbour")
-		neighbour.write("k8s/all.yaml", role)
-		neighbour.belay(0, "deploy")
-		p.giveOwners("role/reader", "owner")
-
-		p.declare(configMap("other", "a"))
-		p.fails(4, result.ReasonStillDeclared, "deploy", "Role/$NS/reader", "neighbour/dev")
-		require.NotEmpty(t, p.liveUID("configmap/owner"))
-	})
-}
-
 func TestAnObjectThatAnotherReleaseHasTakenIsLeftToIt(t *testing.T) {
 	forSources(t, everySource(), func(t *testing.T, p declaring) {
 		p.declare(configMap("cm", "a") + configMap("moved", "ours"))
@@ -52,8 +37,9 @@ func (p *project) beforeFirst(match func(*http.Request) bool, act func()) {
 	})
 }
 
+// TestACreateLeavesWhatSomeoneHasMadeSinceThePlan is for the real provider. The orchestrator's tests have every source.
 func TestACreateLeavesWhatSomeoneHasMadeSinceThePlan(t *testing.T) {
-	forSources(t, everySource(), func(t *testing.T, p declaring) {
+	forSources(t, []source{asProgram}, func(t *testing.T, p declaring) {
 		p.declare(configMap("cm", "ours"))
 		p.beforeFirst(providerWrites("/configmaps"), func() { p.apply(configMap("cm", "theirs")) })
 		p.fails(4, result.ReasonNotOwned, "deploy", "ConfigMap/$NS/cm", "since the plan")
@@ -61,18 +47,6 @@ func TestACreateLeavesWhatSomeoneHasMadeSinceThePlan(t *testing.T) {
 		p.belay(0, "destroy")
 		require.Equal(t, "theirs", p.get("configmap/cm", ".data.key"))
 	})
-}
-
-func TestAMarkToKeepIsReadJustBeforeTheDelete(t *testing.T) {
-	p := newDeclaring(t, asRelease)
-	p.declare(configMap("cm", "a") + secret("leaving", "a"))
-	p.belay(0, "deploy")
-
-	p.declare(configMap("cm", "b"))
-	p.beforeFirst(providerWrites("/configmaps"), func() { p.kubectl("annotate", "secret/leaving", "helm.sh/resource-policy=keep") })
-	require.Contains(t, p.belay(0, "deploy").changes(), "drop Secret/leaving")
-	require.NotEmpty(t, p.liveUID("secret/leaving"))
-	p.belay(0, "plan")
 }
 
 func TestOthersValuesStayInAProject(t *testing.T) {
@@ -130,16 +104,4 @@ func TestAnObjectWithNoFieldsIsLeftToTheReleaseThatHasTakenItInAProject(t *testi
 
 	p.belay(0, "destroy")
 	require.NotEmpty(t, p.liveUID("serviceaccount/robot"))
-}
-
-func TestANamespacesNameDoesNotCoverAnotherStacksObjects(t *testing.T) {
-	p := newProject(t)
-	p.write("k8s/all.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-inner}}")
-	p.belay(0, "deploy")
-	neighbour := p.elsewhere("neighbour")
-	neighbour.write("k8s/all.yaml", configMap("theirs, namespace: $NS-inner", "a"))
-	neighbour.belay(0, "deploy")
-
-	p.follow(p.fails(4, result.ReasonProtected, "destroy --allow-delete Namespace/$NS-inner",
-		"theirs, which the stack neighbour/dev"))
 }

@@ -3,9 +3,7 @@ package e2e_test
 import (
 	"encoding/base64"
 	"fmt"
-	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,35 +50,6 @@ func TestOutagesAreRefusedWithNothingChanged(t *testing.T) {
 		require.Equal(t, state, p.read(stateFile))
 		require.Empty(t, writes(p.proxy.Take()))
 	}
-}
-
-func TestPreflightWaitsForWhatCanPassAndOnlyForThat(t *testing.T) {
-	p := newProject(t)
-	p.write("k8s/all.yaml", configMap("a", "a"))
-	opens := time.Now().Add(10 * time.Second)
-	p.proxy.Inject(func(w http.ResponseWriter, r *http.Request) bool { return time.Now().Before(opens) && proxy.Drop(w, r) })
-	p.belay(0, "deploy")
-
-	var probes atomic.Int32
-	p.proxy.Inject(proxy.On("/version", func(w http.ResponseWriter, r *http.Request) bool {
-		return probes.Add(1)%2 == 0 && proxy.Drop(w, r)
-	}))
-	p.fails(3, result.ReasonConnection, "preflight --preflight-timeout 2s")
-
-	p.proxy.Inject(proxy.Page(401))
-	p.proxy.Take()
-	p.fails(3, result.ReasonCredentials, "preflight --preflight-timeout 1h")
-	require.Len(t, p.proxy.Take(), 1)
-}
-
-func TestPinnedUIDHoldsBeforeTheFirstDeploy(t *testing.T) {
-	p := newProject(t)
-	p.write("k8s/all.yaml", configMap("a", "a"))
-	uid := p.get("namespace/kube-system", ".metadata.uid")
-	p.edit("belay.yaml", "context: local", "context: local, uid: "+uid)
-	require.Equal(t, uid, p.belay(0, "preflight").Cluster.UID)
-	p.proxy.Switch(world.second.URL)
-	p.fails(3, result.ReasonWrongCluster, "deploy", uid)
 }
 
 func TestEveryKindOfKubeconfig(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 
@@ -317,22 +316,4 @@ func TestCheckAndPinUnderPlainPulumi(t *testing.T) {
 
 	require.NoError(t, world.first.WriteKubeconfig(p.path("own.kubeconfig"), world.second.URL, world.first.Token))
 	require.Contains(t, p.runPlain(2, "plain-up").stderr, "wrong cluster")
-}
-
-func TestAProgramIsRefreshedOnlyIfAnObjectHasMoved(t *testing.T) {
-	p := newDeclaring(t, asProgram)
-	refreshes := func() bool {
-		return slices.ContainsFunc(p.belay(0, "deploy").Phases, func(phase result.Phase) bool { return phase.Name == "refresh" })
-	}
-	p.declare(configMap("cm", "a"))
-	p.belay(0, "deploy")
-	require.False(t, refreshes())
-
-	p.kubectl("label", "configmap/cm", "not=declared")
-	require.True(t, refreshes())
-	require.False(t, refreshes())
-
-	p.kubectl("patch", "configmap/cm", "-p", `{"data":{"key":"edited"}}`)
-	require.True(t, refreshes())
-	require.Equal(t, "a", p.get("configmap/cm", ".data.key"))
 }

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -67,21 +66,6 @@ func TestRefreshThatFailsIsJudgedToo(t *testing.T) {
 	require.Len(t, p.entries(), len(before))
 }
 
-func TestRefreshDoesNotTakeAnotherClustersNamesakes(t *testing.T) {
-	p := deployed(t, 1)
-	before := p.entries()
-	p.createNamespace(world.second)
-	p.apply(configMap("cm-0", "a"), "--kubeconfig", world.second.Kubeconfig)
-	other := proxy.Start(world.second.URL, world.second.TLS())
-	defer other.Close()
-	p.proxy.Inject(proxy.ToProvider("/configmaps/", func(w http.ResponseWriter, r *http.Request) bool {
-		other.Forward(w, r)
-		return true
-	}))
-	p.fails(5, result.ReasonUnconfirmed, "refresh", "saw another ConfigMap")
-	require.Equal(t, before, p.entries())
-}
-
 // killBeforeJudgement leaves the state as a bad refresh wrote it.
 func (p *project) killBeforeJudgement() {
 	var lied atomic.Bool
@@ -106,63 +90,10 @@ func (p *project) killBeforeJudgement() {
 	require.Len(p.t, p.entries(), 2)
 }
 
-func TestNextRunRestoresAfterAKillBeforeTheJudgement(t *testing.T) {
-	p := deployed(t, 5)
-	before := p.entries()
-	p.killBeforeJudgement()
-	p.belay(0, "plan")
-
-	p.proxy.Inject(proxy.Page(503))
-	require.Contains(t, p.belay(3, "deploy", "--preflight-timeout", "0s").Warnings[0], "died before it had judged")
-	require.Equal(t, before, p.entries(), "restored even though the cluster is down")
-
-	p.killBeforeJudgement()
-	p.belay(0, "refresh")
-	require.Len(t, p.entries(), len(before))
-}
-
-func TestRealDeletionsPassOnlyWithinTheBudget(t *testing.T) {
-	p := deployed(t, 20)
-	p.kubectl("delete", "configmap/cm-0")
-	require.Equal(t, []string{"drop ConfigMap/cm-0"}, p.belay(0, "refresh").changes())
-	p.belay(0, "deploy")
-
-	names := []string{"delete", "configmap"}
-	for i := range 15 {
-		names = append(names, fmt.Sprint("cm-", i))
-	}
-	p.kubectl(names...)
-	before := p.entries()
-	p.fails(4, result.ReasonWouldShrink, "plan", "--max-shrink 15")
-	p.fails(5, result.ReasonMaxShrink, "deploy", "--max-shrink 15")
-	refusal := p.fails(5, result.ReasonMaxShrink, "refresh --max-shrink 14", "`belay refresh dev --max-shrink 15 --yes`")
-	require.Equal(t, before, p.entries())
-	p.follow(refusal)
-	require.Len(t, p.entries(), len(before)-15)
-
-	p.proxy.Inject(proxy.Drop)
-	require.Len(t, p.belay(0, "rollback").Changes, 15)
-	require.Equal(t, before, p.entries())
-	p.belay(0, "export")
-	p.belay(0, "validate")
-}
-
 func TestRefreshAcceptsInstancesWhoseCRDIsGone(t *testing.T) {
 	p := newProject(t)
 	p.write("k8s/all.yaml", crd("v1")+widget("w", "v1")+configMap("a", "a"))
 	p.belay(0, "deploy")
 	p.kubectl("delete", "crd/widgets.$NS.example")
 	require.Len(t, p.belay(0, "refresh", "--max-shrink", "2").Changes, 2)
-}
-
-func TestRollbackDoesNotLoseTrackOfObjectsUnasked(t *testing.T) {
-	p := deployed(t, 2)
-	p.write("k8s/more.yaml", configMap("new", "a"))
-	p.belay(0, "deploy")
-	uids := p.uids("configmaps")
-	p.fails(7, result.ReasonInput, "rollback --to 99", "no snapshot")
-	p.follow(p.fails(4, result.ReasonWouldShrink, "rollback", "ConfigMap/$NS/new", "never workloads"))
-	require.Len(t, p.entries(), 4)
-	require.Equal(t, []string{"adopt ConfigMap/new"}, p.belay(0, "deploy").changes())
-	require.Equal(t, uids, p.uids("configmaps"))
 }

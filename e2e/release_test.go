@@ -43,49 +43,6 @@ func TestHelmsConventionsHold(t *testing.T) {
 	require.Equal(t, uid, p.liveUID("configmap/kept"))
 }
 
-func TestAJobWithATTLRunsAgainOnEachUpgrade(t *testing.T) {
-	p := newProject(t)
-	p.chart("app", job("sweep", "tool", "ttlSecondsAfterFinished: 0")+configMap("cm", "a"))
-	p.workloads("app: {helm: {chart: charts/app}}")
-	p.belay(0, "deploy")
-	eventually(t, "the Job has deleted itself", func() bool { return len(p.uids("jobs")) == 0 })
-	require.Empty(t, p.belay(0, "deploy").changes())
-
-	p.edit("charts/app/templates/all.yaml", `"a"`, `"b"`)
-	require.Contains(t, p.belay(0, "deploy").changes(), "create Job/sweep")
-}
-
-func TestGeneratedValuesStay(t *testing.T) {
-	p := newProject(t)
-	p.chart("app", secret("creds", "{{ randAlphaNum 20 }}")+configMap("token", "{{ randAlphaNum 20 }}"))
-	p.workloads("app: {helm: {chart: charts/app}}")
-	p.set("guards: {maxShrink: 100%}")
-	p.belay(0, "deploy")
-	password := p.inventory()["Secret/creds"].value
-
-	p.kubectl("delete", "secret/creds")
-	p.belay(0, "deploy")
-	require.Equal(t, password, p.inventory()["Secret/creds"].value, "what is mended is what was deployed")
-
-	token := p.get("configmap/token", ".data.key")
-	p.edit("charts/app/Chart.yaml", "1.0.0", "1.0.1")
-	require.Equal(t, []string{"update Release/app"}, p.belay(2, "plan", "--out", "saved").changes())
-	p.belay(0, "deploy", "--plan", "saved")
-	require.Equal(t, token, p.get("configmap/token", ".data.key"))
-}
-
-func TestAConflictInAChartIsTakenAndTold(t *testing.T) {
-	p := newProject(t)
-	p.chart("app", configMap("cm", "ours"))
-	p.workloads("app: {helm: {chart: charts/app}}")
-	p.belay(0, "deploy")
-	p.kubectl("patch", "configmap/cm", "--field-manager", "operator", "--patch", "data: {key: theirs, more: theirs}")
-
-	require.Contains(t, p.belay(2, "plan").stdout, `takes data.key from \"operator\"`)
-	p.belay(0, "deploy")
-	require.JSONEq(t, `{"key": "ours", "more": "theirs"}`, p.get("configmap/cm", ".data"))
-}
-
 func TestAdoptFromEitherDriverAndFromAFailedRelease(t *testing.T) {
 	for _, driver := range []string{"secret", "configmap"} {
 		t.Run(driver, func(t *testing.T) {
@@ -151,45 +108,6 @@ func TestSomeoneElsesReleaseOfTheSameNameIsNotOurs(t *testing.T) {
 	p.belay(0, "destroy")
 	require.Equal(t, "theirs", p.get("configmap/cm", ".data.key"))
 	require.Contains(t, p.helm("list"), "theirs-1.0.0")
-}
-
-func TestTheCRDsFolder(t *testing.T) {
-	const definition = "crd/widgets.$NS.example"
-	for _, c := range []struct {
-		name, policy string
-		// theirs is set if someone else has installed the definition.
-		theirs bool
-		want   string
-	}{
-		{"own", "own", false, "v1 v2"},
-		{"own leaves another's", "own", true, "v1"},
-		{"upgrade", "upgrade", true, "v1 v2"},
-		{"install", "install", false, "v1"},
-		{"skip", "skip", false, ""},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			p := newProject(t)
-			if c.theirs {
-				p.apply(crd("v1"))
-			}
-			p.chart("app", configMap("cm", "a"))
-			p.write("charts/app/crds/crd.yaml", crd("v1"))
-			p.workloads("app: {helm: {chart: charts/app, crds: " + c.policy + "}}")
-			p.belay(0, "deploy")
-
-			p.write("charts/app/crds/crd.yaml", crd("v1", "v2"))
-			warnings := strings.Join(p.belay(0, "deploy").Warnings, "\n")
-			require.Equal(t, c.theirs && c.policy == "own", strings.Contains(warnings, "did not install it"), warnings)
-			require.Equal(t, c.want, p.get(definition, ".spec.versions[*].name"))
-			p.belay(0, "plan")
-			p.belay(0, "drift")
-
-			p.write("charts/app/crds/crd.yaml", crd("v3"))
-			p.belay(0, "deploy")
-			p.belay(0, "destroy")
-			require.Equal(t, c.want, p.get(definition, ".spec.versions[*].name"), "no stored version goes, nor the definition")
-		})
-	}
 }
 
 func TestAReleaseThatHasChangedSinceThePlanIsNotOverwritten(t *testing.T) {

@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/belay/belay/orchestrator/result"
 )
 
 func (p *project) planAs(code int, format string, flags ...string) string {
@@ -176,38 +174,6 @@ func TestHandEdits(t *testing.T) {
 	require.JSONEq(t, `{"ignored": "1", "controllers": "1"}`, p.get("configmap/a", ".metadata.labels"))
 	p.belay(0, "drift")
 	p.belay(0, "plan")
-}
-
-func TestHealth(t *testing.T) {
-	p := newProject(t)
-	p.write("k8s/all.yaml", deployment("web", "shop")+configMap("a", "a"))
-	p.belay(0, "deploy")
-	p.belay(0, "drift", "--health")
-
-	p.write("k8s/all.yaml", deployment("web", "never-pulled")+configMap("a", "a")+job("running", "never-pulled", ""))
-	p.fails(1, result.ReasonNotReady, "deploy --timeout 4s")
-	p.belay(0, "drift")
-	unhealthy := p.belay(2, "drift", "--health")
-	require.Equal(t, []string{"unready Deployment/web"}, unhealthy.changes())
-	require.Contains(t, unhealthy.Changes[0].Note, "ImagePull")
-}
-
-func TestRoutineReleaseCostsNoBudget(t *testing.T) {
-	p := newProject(t)
-	p.workloads("app: {kustomize: k}")
-	p.set("guards: {maxDeletes: 0}")
-	p.write("k/all.yaml", job("migrate", "shop", ""))
-	release := func(version, generators string) {
-		p.write("k/kustomization.yaml", "resources: [all.yaml]\nimages: [{name: shop, newTag: "+version+"}]\n"+
-			"configMapGenerator: ["+generators+"]")
-	}
-
-	release("v1", "{name: conf, literals: [V=1]}, {name: other, literals: [V=1]}")
-	p.belay(0, "deploy")
-	release("v2", "{name: conf, literals: [V=2]}, {name: other, literals: [V=1]}")
-	require.Len(t, p.belay(0, "deploy").Changes, 3)
-	release("v3", "{name: conf, literals: [V=3]}")
-	p.fails(4, result.ReasonMaxDeletes, "deploy", "--max-deletes 1")
 }
 
 func TestNextLineCharacterIsStoredAsDeclared(t *testing.T) {

@@ -60,17 +60,6 @@ func (d declaring) declare(manifests string) {
 	}
 }
 
-// elsewhere returns a project with the given name, a folder and a backend of its own, and the same namespace.
-func (p *project) elsewhere(name string) *project {
-	other := *p
-	other.dir = p.t.TempDir()
-	other.cli()
-	other.useServer(world.first.URL, world.first.Token)
-	other.workloads("app: {manifests: [k8s/]}")
-	other.edit("belay.yaml", "project: $NS", "project: "+name)
-	return &other
-}
-
 // reselected is a Deployment that can take the place of deployment's only by replacing it.
 func reselected(name, image string) string {
 	return strings.Replace(deployment(name, image), "matchLabels: {", "matchLabels: {tier: a, ", 1)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -140,6 +141,19 @@ func (a admin) liveUID(name string) string {
 	return ""
 }
 
+// releaseStatus returns that of Helm's last record of a release, or "" if there is none.
+func (a admin) releaseStatus(release string) (status string) {
+	last := 0
+	for _, o := range a.cluster.Objects() {
+		labels := o.GetLabels()
+		if version, _ := strconv.Atoi(labels["version"]); labels["name"] == release && version > last {
+			last = version
+			status = labels["status"]
+		}
+	}
+	return status
+}
+
 // The stack's places in the backend.
 const (
 	stateFile  = ".pulumi/stacks/shop/dev.json"
@@ -151,6 +165,13 @@ func (p *project) stored(key string) string { return p.backend.Contents(key)[key
 
 func (p *project) store(key, content string) {
 	require.NoError(p.t, p.backend.Write(p.t.Context(), key, []byte(content)))
+}
+
+// unstore deletes each key that has a prefix.
+func (p *project) unstore(prefix string) {
+	for key := range p.backend.Contents(prefix) {
+		require.NoError(p.t, p.backend.Delete(p.t.Context(), key))
+	}
 }
 
 // entries returns the state's resources, as they are stored.

@@ -68,6 +68,10 @@ func hookJob(name, image, events, annotations string) string {
 	return job(fmt.Sprintf("%s, annotations: {helm.sh/hook: '%s', %s}", name, events, annotations), image, "")
 }
 
+func hookConfigMap(name, events, annotations string) string {
+	return configMap(fmt.Sprintf("%s, annotations: {helm.sh/hook: '%s', %s}", name, events, annotations), "a")
+}
+
 // crd defines Widget. The last version is the stored one.
 func crd(versions ...string) string {
 	text := "---\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: widgets.shop.example}\n" +

@@ -3,6 +3,7 @@ package orchestrator_test
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -31,6 +32,11 @@ const namespace = "shop"
 
 const kubeconfig = `{apiVersion: v1, kind: Config, clusters: [{name: local, cluster: {server: "` + clustertest.Host + `"}}],
   contexts: [{name: local, context: {cluster: local}}]}`
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // A run makes much garbage, and keeps little.
+	m.Run()
+}
 
 // project is a user's folder, with the cluster and the backend of its stack.
 type project struct {
@@ -122,6 +128,14 @@ func (p *project) declare(manifests string) {
 func (p *project) deployConfigMaps(count int) {
 	p.declare(configMaps(0, count, "a"))
 	p.belay(0, "deploy")
+}
+
+// deploysAndSettles requires that one deploy is enough.
+func (p *project) deploysAndSettles() {
+	p.t.Helper()
+	p.belay(0, "deploy")
+	p.belay(0, "plan")
+	p.belay(0, "drift")
 }
 
 // folder holds a project's files.

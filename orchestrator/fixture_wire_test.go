@@ -3,7 +3,9 @@ package orchestrator_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -83,6 +85,28 @@ func answering(match matcher, instead answer) interceptor {
 	return func(r request, _ func()) answer {
 		if match(r) {
 			return instead
+		}
+		return nil
+	}
+}
+
+// rejectsWith answers as an admission webhook that refuses.
+func rejectsWith(message string) answer {
+	return func(*http.Request) (*http.Response, error) {
+		recorded := httptest.NewRecorder()
+		recorded.Header().Set("Content-Type", "application/json")
+		recorded.WriteHeader(http.StatusForbidden)
+		fmt.Fprintf(recorded, `{"kind":"Status","apiVersion":"v1","status":"Failure","code":403,"message":%q}`, message)
+		return recorded.Result(), nil
+	}
+}
+
+// beforeFirst does something, which must take no time, just before the first request that matches arrives.
+func (p *project) beforeFirst(match matcher, act func()) {
+	once := sync.OnceFunc(act)
+	p.fault = func(r request, _ func()) answer {
+		if match(r) {
+			once()
 		}
 		return nil
 	}

@@ -112,6 +112,8 @@ type trial struct {
 	intent, fallback *intent
 	prediction       prediction
 	mustBeRefused    bool
+	// isExcused is set if it may meet one of belay's known faults.
+	isExcused bool
 
 	// fault is the one that has struck, if any.
 	fault *faultKind
@@ -128,7 +130,7 @@ func (t *trial) intents() []*intent {
 	return slices.DeleteFunc([]*intent{t.intent, t.fallback}, func(i *intent) bool { return i == nil })
 }
 
-func (t *trial) isUndisturbed() bool { return t.fault == nil || t.fault.isHarmless }
+func (t *trial) isUndisturbed() bool { return !t.isExcused && (t.fault == nil || t.fault.isHarmless) }
 
 // isOK reports whether the run has lived to exit 0 or 2.
 func (t *trial) isOK() bool { return !t.died && t.outcome.Error == nil }
@@ -153,8 +155,8 @@ func (h *history) run(command string, predicted prediction) *trial {
 func (h *history) try(t *trial) *trial {
 	words := strings.Fields(t.command)
 	t.verb = words[0]
-	t.before = look(h.project.cluster)
-	t.prediction = t.prediction.and(h.knownFaults(t))
+	t.before = h.project.look()
+	t.isExcused = h.mayMeetKnownFault(t)
 	h.say("belay %s", strings.Join(words, " "))
 
 	trap := h.layTrap(t)
@@ -169,7 +171,7 @@ func (h *history) try(t *trial) *trial {
 
 // judge also clears away the lease that a fault may have left.
 func (h *history) judge(t *trial) {
-	t.after = look(h.project.cluster)
+	t.after = h.project.look()
 	if !t.died {
 		h.say("    %s", strings.ReplaceAll(t.outcome.String(), "\n", "\n    "))
 	}
@@ -183,9 +185,10 @@ func (h *history) judge(t *trial) {
 		}
 	}
 	h.model.learn(t)
+	h.forgiveLostCreates(t)
 	h.count(t)
 
-	if !t.isUndisturbed() {
+	if t.fault != nil && !t.fault.isHarmless {
 		h.model.isSettled = h.model.isSettled && isReadOnly(t.verb)
 		h.clearLease()
 	}

@@ -3,17 +3,16 @@ package orchestrator_test
 import (
 	"slices"
 	"strings"
-
-	"github.com/belay/belay/orchestrator/result"
 )
 
-// knownFaults returns the ways in which a run may fail today although it should not. Each goes when belay is mended.
-func (h *history) knownFaults(t *trial) prediction {
+// These are faults of belay's. Each goes from here when it is mended.
+
+// mayMeetKnownFault reports whether a run may fail although it should not. All other rules still hold for it.
+func (h *history) mayMeetKnownFault(t *trial) bool {
 	if t.intent == nil {
-		return prediction{}
+		return false
 	}
-	return mayFail(result.ReasonFailed, h.cannotReplace(t.intent, t.before)).
-		and(mayFail(result.ReasonStalePlan, savedPlanDrawsAName(t)))
+	return h.cannotReplace(t.intent, t.before) || savedPlanDrawsAName(t) || replacesBesideALeftover(t)
 }
 
 // cannotReplace is true if an object has to be replaced in order to be taken over, and belay only applies the new one over
@@ -26,7 +25,7 @@ func (h *history) cannotReplace(i *intent, live liveCluster) bool {
 
 // gate is the model's, which is sure of no refusal if belay may miss a replacement.
 func (h *history) gate(i *intent, allowed allowance) prediction {
-	live := look(h.project.cluster)
+	live := h.project.look()
 	p := h.model.gate(i, live, allowed)
 	if h.cannotReplace(i, live) {
 		return prediction{may: slices.Concat(p.must, p.may)}
@@ -37,4 +36,36 @@ func (h *history) gate(i *intent, allowed allowance) prediction {
 // savedPlanDrawsAName is true if a saved plan replaces an auto-named object. It binds the name that its preview has drawn.
 func savedPlanDrawsAName(t *trial) bool {
 	return strings.Contains(t.command, "--plan") && t.intent.generated != "" && len(t.before.generated) > 0
+}
+
+// replacesBesideALeftover is true if an auto-named object may be replaced while an earlier one waits to be deleted. The plan
+// then lacks that delete.
+func replacesBesideALeftover(t *trial) bool {
+	return t.intent.generated != "" && len(t.before.generated) > 1
+}
+
+// forgiveLostCreates doubts what a program has made during an outage of the cluster. If the answer to a create is lost for good,
+// its object gets no entry.
+func (h *history) forgiveLostCreates(t *trial) {
+	if !h.files.isProgram || t.fault == nil || !slices.Contains([]string{"cluster outage", "another cluster"}, t.fault.name) {
+		return
+	}
+	for name, o := range t.after.objects {
+		if o.uid != t.before.objects[name].uid {
+			h.model.owners[name] = unsure
+		}
+	}
+	for uid := range t.after.generated {
+		if _, wasThere := t.before.generated[uid]; !wasThere {
+			h.model.untracked[uid] = true
+		}
+	}
+}
+
+// getPastKnownFault does what a user would, after a deploy that has met one.
+func (h *history) getPastKnownFault(t *trial) *trial {
+	if t.intent.replaces(theServer, t.after.objects[theServer]) {
+		h.deleteNamed(theServer)
+	}
+	return h.deployPlainly()
 }

@@ -30,10 +30,10 @@ type liveCluster struct {
 	releaseStatus string
 }
 
-func look(cluster *clustertest.Server) liveCluster {
+func (a admin) look() liveCluster {
 	live := liveCluster{objects: map[string]liveObject{}, generated: map[string]liveObject{}, bystanders: map[string]liveObject{}}
-	lastRecord := ""
-	for _, o := range cluster.Objects() {
+	live.releaseStatus = a.releaseStatus("chart")
+	for _, o := range a.cluster.Objects() {
 		name := o.GetKind() + "/" + o.GetName()
 		found := liveObject{uid: string(o.GetUID()), version: o.GetResourceVersion()}
 		switch {
@@ -48,9 +48,6 @@ func look(cluster *clustertest.Server) liveCluster {
 			live.hookUID = found.uid
 		case !strings.HasPrefix(name, "Secret/sh.helm.release.v1.chart.v"):
 			live.bystanders[name] = found
-		case len(name) > len(lastRecord) || len(name) == len(lastRecord) && name > lastRecord:
-			lastRecord = name
-			live.releaseStatus = o.GetLabels()["status"]
 		}
 	}
 	return live
@@ -123,7 +120,7 @@ func setByHand(cluster *clustertest.Server, name, value string) {
 }
 
 func (h *history) editByHand() {
-	live := look(h.project.cluster)
+	live := h.project.look()
 	if len(live.objects) == 0 {
 		return
 	}
@@ -131,11 +128,11 @@ func (h *history) editByHand() {
 	value := valueFor(name, "by-hand-"+h.newTag())
 	h.say("by hand: set %s to %s", name, value)
 	setByHand(h.project.cluster, name, value)
-	require.Equal(h.t, value, look(h.project.cluster).objects[name].value)
+	require.Equal(h.t, value, h.project.look().objects[name].value)
 }
 
 func (h *history) deleteByHand() {
-	live := look(h.project.cluster)
+	live := h.project.look()
 	if len(live.objects) == 0 {
 		return
 	}
@@ -151,7 +148,7 @@ func (h *history) deleteNamed(name string) {
 // makeByHand makes an object under a name that the stack may have had.
 func (h *history) makeByHand() (name string) {
 	name = pick(h.random, "ConfigMap/a", "ConfigMap/b", "ConfigMap/c", theSecret)
-	if _, exists := look(h.project.cluster).objects[name]; exists {
+	if _, exists := h.project.look().objects[name]; exists {
 		h.deleteNamed(name)
 	}
 	h.say("by hand: create %s", name)

@@ -96,10 +96,11 @@ func (h *history) converge() {
 	h.isCalm = true
 	h.editFiles(h.random.IntN(2) * 2)
 	h.mendFiles()
-	if h.cannotReplace(h.deploying(choice{}).intent, look(h.project.cluster)) {
-		h.deleteNamed(theServer)
+	last := h.deployPlainly()
+	if last.isExcused && !last.isOK() {
+		last = h.getPastKnownFault(last)
 	}
-	require.True(h.t, h.deployPlainly().isOK(), "the last deploy succeeds")
+	require.True(h.t, last.isOK(), "the last deploy succeeds")
 	require.Equal(h.t, result.OK, h.run("plan", prediction{}).outcome.Outcome, "there is nothing left to do")
 	require.Equal(h.t, result.OK, h.run("drift", prediction{}).outcome.Outcome, "there is no drift")
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync"
@@ -41,8 +40,6 @@ const (
 
 // TestModel runs the seed in BELAY_MODEL_SEED, or else the first BELAY_MODEL_RUNS.
 func TestModel(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(800)) // A history makes much garbage, and keeps little.
-
 	if named := os.Getenv("BELAY_MODEL_SEED"); named != "" {
 		seed, err := strconv.Atoi(named)
 		require.NoError(t, err)

@@ -18,7 +18,8 @@ import (
 func (w write) fieldManager() *managedfields.FieldManager {
 	gvk := w.gvk()
 	types := managedfields.NewDeducedTypeConverter()
-	if scheme.Scheme.Recognizes(gvk) {
+	// Helm adds definitions to client-go's scheme, which has no schema for them.
+	if scheme.Scheme.Recognizes(gvk) && !w.ref.IsCRD() {
 		types = applyconfigurations.NewTypeConverter(scheme.Scheme)
 	}
 

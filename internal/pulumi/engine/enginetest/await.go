@@ -28,8 +28,8 @@ func readiness(inputs resource.PropertyMap, live *unstructured.Unstructured) (se
 	if err != nil {
 		return true, err
 	}
-	_, hasCompleted, _ := unstructured.NestedString(live.Object, "status", "completionTime")
-	isRunning := live.GetKind() == "Job" && !hasCompleted // kstatus calls that current.
+	succeeded, _, _ := unstructured.NestedInt64(live.Object, "status", "succeeded")
+	isRunning := live.GetKind() == "Job" && succeeded == 0 // kstatus calls that current.
 	if found.Status == status.CurrentStatus && !isRunning {
 		return true, nil
 	}
