@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"k8s.io/klog/v2"
+
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/orchestrator/result"
 )
