@@ -186,6 +186,7 @@ func (h *history) judge(t *trial) {
 	}
 	h.model.learn(t)
 	h.forgiveLostCreates(t)
+	h.forgiveLostWorkloads(t)
 	h.count(t)
 
 	if t.fault != nil && !t.fault.isHarmless {

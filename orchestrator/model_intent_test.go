@@ -199,14 +199,24 @@ func (m *model) gate(i *intent, live liveCluster, allowed allowance) (p predicti
 }
 
 // failures predicts those of an intent that has passed the gate. A program waits as its provider does, and fails in its words.
-func (i *intent) failures(isProgram bool) prediction {
+func (i *intent) failures(isProgram bool, live liveCluster) prediction {
 	_, serverIsOpen := i.open[theServer]
 	switch isBroken := i.want[theServer].isBroken(); {
 	case isBroken && isProgram:
 		return mustFail(result.ReasonFailed)
-	case isBroken || i.hook.fails():
+	case isBroken || i.hook.fails() && i.changesChart(live):
 		return mustFail(result.ReasonNotReady)
 	default:
-		return mayFail(result.ReasonNotReady, serverIsOpen && i.restores != 0)
+		// An undo runs no upgrade hook, and so may have deployed a chart whose hook fails.
+		return mayFail(result.ReasonNotReady, i.hook.fails() || serverIsOpen && i.restores != 0)
 	}
+}
+
+func (i *intent) changesChart(live liveCluster) bool {
+	for name, o := range i.want {
+		if o.workload == chartWorkload && o.content != live.objects[name].content {
+			return true
+		}
+	}
+	return false
 }

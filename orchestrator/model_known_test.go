@@ -62,6 +62,18 @@ func (h *history) forgiveLostCreates(t *trial) {
 	}
 }
 
+// forgiveLostWorkloads lets an object that a broken run has brought into the stack belong to no workload, which --only then misses.
+func (h *history) forgiveLostWorkloads(t *trial) {
+	if t.intent == nil || t.fault == nil || t.isOK() {
+		return
+	}
+	for name, o := range t.after.objects {
+		if o.uid != t.before.objects[name].uid {
+			h.model.homes[name] = append(h.model.homes[name], "")
+		}
+	}
+}
+
 // getPastKnownFault does what a user would, after a deploy that has met one.
 func (h *history) getPastKnownFault(t *trial) *trial {
 	if t.intent.replaces(theServer, t.after.objects[theServer]) {

@@ -128,9 +128,7 @@ func (m *model) learnAttempt(i *intent) {
 	m.isSettled = false
 	m.output = ""
 	m.isBound = m.isBound && !i.destroysAll
-	for name := range i.remove {
-		delete(m.deployed, name)
-	}
+	maps.DeleteFunc(m.deployed, func(name string, _ declared) bool { return i.remove[name] || m.owners[name] == "" })
 
 	for name, o := range i.want {
 		delete(m.deployed, name)

@@ -75,7 +75,7 @@ func (h *history) chooseForDeploy() choice {
 func (h *history) changing(command string, i *intent, allowed allowance) *trial {
 	refusals := h.gate(i, allowed)
 	return &trial{command: command, intent: i, mustBeRefused: len(refusals.must) > 0,
-		prediction: refusals.and(i.failures(h.files.isProgram))}
+		prediction: refusals.and(i.failures(h.files.isProgram, h.project.look()))}
 }
 
 func (h *history) deploying(c choice) *trial {
