@@ -9,7 +9,7 @@ import (
 )
 
 func TestTheEngineGetsNoOptionThatTurnsHTTPSOff(t *testing.T) {
-	address, err := new(Orchestrator).resolveURL("backend", "s3://state?endpoint=https://store&disableSSL=true", &redact.Redactor{})
+	address, err := new(settings).resolveURL("backend", "s3://state?endpoint=https://store&disableSSL=true", &redact.Redactor{})
 	require.NoError(t, err)
 	require.Equal(t, "s3://state?endpoint=https%3A%2F%2Fstore", address)
 }

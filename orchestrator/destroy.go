@@ -1,10 +1,13 @@
 package orchestrator
 
 import (
-	"cmp"
 	"context"
+	"maps"
+	"slices"
 
-	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/source/render"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -20,60 +23,56 @@ type DestroyOptions struct {
 // and it is free to go to another cluster.
 func (o *Orchestrator) Destroy(ctx context.Context, options DestroyOptions) (*result.Report, error) {
 	asked := request{allow: Allow{Delete: options.AllowDelete}, only: options.Only}
-	return o.do(ctx, asked.typed("destroy"), func(ctx context.Context, r *session) error { return o.destroy(ctx, r, asked) })
+	return o.do(ctx, asked.typed("destroy"), func(ctx context.Context, s *session) error { return destroy(ctx, s, asked) })
 }
 
-func (o *Orchestrator) destroy(ctx context.Context, r *session, asked request) error {
-	limits, err := o.limits(asked.allow)
+func destroy(ctx context.Context, s *session, asked request) error {
+	prepared, err := s.forRun(ctx, asked)
 	if err != nil {
 		return err
 	}
-	limits.unbudgeted = true
-	if err := cmp.Or(o.requireOwn(), o.checkWorkloadsOnly(r, asked)); err != nil {
+	if err := s.requireOwn(); err != nil {
 		return err
 	}
-	staying, err := o.staying(ctx, r, asked)
+	if err := s.checkWorkloadsOnly(asked); err != nil {
+		return err
+	}
+	rest, err := staying(ctx, s, asked.only)
 	if err != nil {
 		return err
 	}
-	steps, err := o.pipeline(r)
+	r, err := s.sourcesOf(asked)
 	if err != nil {
 		return err
 	}
 
-	stack, records, err := o.acquire(ctx, r, steps)
-	if err != nil {
-		return err
-	}
-	if records, err = stack.proveAndRecover(ctx, records); err != nil {
-		return err
-	}
-	if records.State == nil {
-		r.summarize("nothing to destroy")
-		return nil
-	}
-	if err := steps.Check(ctx, records); err != nil {
-		return err
+	byEngine := r.bareProgram()
+	byEngine.Destroy = true
+	return r.Destroy(ctx, run.Teardown{Workloads: r.workloads(rest), Program: &byEngine}, prepared)
+}
+
+// staying returns the workloads that a destroy of some others leaves. What those have deployed may have moved there since.
+func staying(ctx context.Context, s *session, going []string) ([]*render.Workload, error) {
+	if len(going) == 0 {
+		return nil, nil
 	}
 
-	proposal, err := steps.Propose(ctx, o.toDestroy(r, steps, records.State, staying, asked), records, true)
-	if err != nil {
-		return err
+	goes := func(workload string) bool { return slices.Contains(going, workload) }
+	rest := s.stack
+	rest.Workloads = map[string]config.Workload{}
+	for _, name := range slices.Sorted(maps.Keys(s.stack.Workloads)) {
+		if goes(name) {
+			continue
+		}
+		w := s.stack.Workloads[name]
+		if slices.ContainsFunc(w.DependsOn, goes) {
+			s.Warn("the workload %s stays, and depends on one that goes", name)
+			w.DependsOn = slices.DeleteFunc(slices.Clone(w.DependsOn), goes)
+		}
+		rest.Workloads[name] = w
 	}
-	proposal.Last = len(asked.only) == 0
 
-	revision := o.revisionOf(ctx, r, asked)
-	revision.Empty = proposal.Last
-	stack = stack.recording(revision)
-	records, err = stack.apply(ctx, proposal, records, limits)
-	if err := stack.record(ctx, err); err != nil {
-		return err
-	}
-
-	r.summarize("%s", r.tally(true))
-	if left := len(records.State.Resources()); left > 0 && proposal.Last {
-		r.Warn("the state still has %s of other providers; to destroy them, take the workloads out of the config",
-			text.Count(left, "resource"))
-	}
-	return nil
+	cfg := *s.config
+	cfg.Stacks = map[string]config.Stack{s.name.Stack: rest}
+	return s.render(ctx, &cfg, nil)
 }

@@ -1,10 +1,10 @@
 package orchestrator
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -16,24 +16,27 @@ type ExportOptions struct {
 
 // Export puts the state in the report as `pulumi stack export` prints it, with secrets encrypted. It needs no cluster.
 func (o *Orchestrator) Export(ctx context.Context, options ExportOptions) (*result.Report, error) {
-	typed := commandLine{verb: "export", readOnly: true}.withFlag("--snapshot", options.Snapshot)
-	return o.do(ctx, typed, func(ctx context.Context, r *session) error {
-		storage, err := o.openToRead(ctx, r)
+	typed := report.Command{Verb: "export", ReadOnly: true}.WithFlag("--snapshot", options.Snapshot)
+	return o.do(ctx, typed, func(ctx context.Context, s *session) error {
+		reader, err := s.backend.Open(ctx)
 		if err != nil {
 			return err
 		}
 
-		records := stored.Stack{Name: o.name}
+		stack := stored.Stack{Name: s.name}
 		if options.Snapshot != "" {
-			records.State, _, err = storage.Snapshot(ctx, options.Snapshot)
+			stack.State, _, err = reader.Snapshot(ctx, options.Snapshot)
 		} else {
-			records.State, err = storage.State(ctx)
+			stack.State, err = reader.State(ctx)
 		}
-		if err := cmp.Or(err, records.RequireState()); err != nil {
+		if err == nil {
+			err = stack.RequireState()
+		}
+		if err != nil {
 			return err
 		}
 
-		r.report.State = records.State.Export()
+		s.Report.State = stack.State.Export()
 		return nil
 	})
 }

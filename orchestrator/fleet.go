@@ -1,7 +1,6 @@
 package orchestrator
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"maps"
@@ -48,13 +47,15 @@ func (f Fleet) Run(
 	}
 
 	names, needs := f.schedule(cfg)
-	members, share := map[string]*fleetMember{}, &fleetShare{id: rand.Text()}
+	members := map[string]*fleetMember{}
+	share := &fleetShare{id: rand.Text()}
 	for _, name := range names {
 		orchestrator, err := New(cfg, name, optionsOf(name, cfg, options))
 		if err != nil {
 			return nil, err
 		}
-		orchestrator.fleet, share.stacks = share, append(share.stacks, orchestrator)
+		orchestrator.settings.fleet = share
+		share.stacks = append(share.stacks, orchestrator.settings)
 		members[name] = &fleetMember{name: name, orchestrator: orchestrator, done: make(chan struct{})}
 	}
 
@@ -102,16 +103,13 @@ func optionsOf(stack string, cfg *config.Config, options Options) Options {
 type fleetShare struct {
 	// id marks the revisions of the run.
 	id       string
-	stacks   []*Orchestrator
+	stacks   []*settings
 	indexes  helm.Indexes
 	lockFile sync.Mutex
 	earlier  earlierBatch
 
 	passphraseFile passphraseFile
 }
-
-// share returns a new one for a stack that runs alone.
-func (o *Orchestrator) share() *fleetShare { return cmp.Or(o.fleet, &fleetShare{}) }
 
 // fleetMember is one stack in a run of a Fleet. Its report may be read once done is closed.
 type fleetMember struct {

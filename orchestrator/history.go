@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -19,76 +19,71 @@ type HistoryOptions struct {
 
 // History reports the deploys, undos and destroys that have changed something, newest first. It needs no cluster.
 func (o *Orchestrator) History(ctx context.Context, options HistoryOptions) (*result.Report, error) {
-	typed := commandLine{verb: "history", readOnly: true}.withNumber("--revision", options.Revision)
-	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.history(ctx, r, options.Revision) })
+	typed := report.Command{Verb: "history", ReadOnly: true}.WithNumber("--revision", options.Revision)
+	return o.do(ctx, typed, func(ctx context.Context, s *session) error { return showHistory(ctx, s, options.Revision) })
 }
 
-func (o *Orchestrator) history(ctx context.Context, r *session, id int) error {
-	storage, err := o.openToRead(ctx, r)
+func showHistory(ctx context.Context, s *session, id int) error {
+	reader, err := s.backend.Open(ctx)
 	if err != nil {
 		return err
 	}
-	history, err := storage.History(ctx)
+	history, err := reader.History(ctx)
 	if err != nil {
 		return err
 	}
 
 	shown := history
 	if id != 0 {
-		revision, err := findRevision(history, id)
+		revision, err := history.Require(id)
 		if err != nil {
 			return err
 		}
 		shown = store.History{revision}
 	}
 	for _, revision := range shown {
-		if err := r.addRevision(ctx, storage, revision); err != nil {
+		entry, err := addRevision(ctx, s, reader, revision)
+		if err != nil {
 			return err
+		}
+		if id != 0 {
+			s.result.Changes = entry.Changes
 		}
 	}
 
 	switch {
 	case id != 0:
-		r.report.Changes = r.report.Revisions[0].Changes
-		r.summarize("revision %d", id)
+		s.result.Summarize("revision %d", id)
 	case len(history) == 0:
-		r.summarize("no revisions yet; the next deploy starts the history")
+		s.result.Summarize("no revisions yet; the next deploy starts the history")
 	default:
-		r.summarize("%s", text.Count(len(history), "revision"))
+		s.result.Summarize("%s", text.Count(len(history), "revision"))
 	}
-	return warnIfUnderWay(ctx, r, storage, history.Newest())
+	return warnIfUnderWay(ctx, s, reader, history.Newest())
 }
 
-func findRevision(history store.History, id int) (store.Revision, error) {
-	revision := history.Find(id)
-	if revision.ID == 0 {
-		return revision, fault.New(fault.Input, "there is no revision %d", id).WithHint("List them with %s.", fault.Run("history"))
-	}
-	return revision, nil
-}
-
-func (r *reporter) addRevision(ctx context.Context, store *store.Reader, revision store.Revision) error {
-	entry, err := store.Entry(ctx, revision)
+func addRevision(ctx context.Context, s *session, reader *store.Reader, revision store.Revision) (store.Entry, error) {
+	entry, err := reader.Entry(ctx, revision)
 	if errors.Is(err, seal.ErrDamaged) {
-		r.Warn("%v", err)
+		s.Warn("%v", err)
 		entry.Outcome = ""
 	} else if err != nil {
-		return err
+		return entry, err
 	}
 
-	r.report.Revisions = append(r.report.Revisions, result.Revision{ID: entry.ID, Command: entry.Command, Time: entry.Time,
+	s.Report.Revisions = append(s.Report.Revisions, result.Revision{ID: entry.ID, Command: entry.Command, Time: entry.Time,
 		Who: entry.Who, Commit: entry.Commit, Outcome: result.Outcome(entry.Outcome), Restores: entry.Restores,
-		Vars: entry.Vars, Images: entry.Images, Only: entry.Only, Changes: reportedChanges(entry.Changes)})
-	return nil
+		Vars: entry.Vars, Images: entry.Images, Only: entry.Only, Changes: report.Changes(entry.Changes)})
+	return entry, nil
 }
 
-func warnIfUnderWay(ctx context.Context, r *session, storage *store.Reader, newest store.Revision) error {
+func warnIfUnderWay(ctx context.Context, s *session, reader *store.Reader, newest store.Revision) error {
 	if newest.Outcome != store.Unfinished {
 		return nil
 	}
-	holder, err := storage.Holder(ctx)
+	holder, err := reader.Holder(ctx)
 	if holder != nil && holder.Command == newest.Command {
-		r.Warn("revision %d may still be under way: the stack is held by %s", newest.ID, holder)
+		s.Warn("revision %d may still be under way: the stack is held by %s", newest.ID, holder)
 	}
 	return err
 }

@@ -1,17 +1,14 @@
 package orchestrator
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/internal/source/render"
 	"github.com/belay/belay/orchestrator/result"
@@ -26,22 +23,23 @@ type LockOptions struct {
 // Lock writes the version and digest of each of the stack's remote charts to the config's lock file, and caches the charts.
 // Where that file exists, every verb renders just those charts, or refuses.
 func (o *Orchestrator) Lock(ctx context.Context, options LockOptions) (*result.Report, error) {
-	typed := commandLine{verb: "lock", readOnly: true}.withSwitch("--update", options.Update)
-	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.lock(ctx, r, options.Update) })
+	typed := report.Command{Verb: "lock", ReadOnly: true}.WithSwitch("--update", options.Update)
+	return o.do(ctx, typed, func(ctx context.Context, s *session) error { return lock(ctx, s, options.Update) })
 }
 
 // namesChart has the settings that say where a chart is.
 var namesChart = regexp.MustCompile(`\.helm\.(chart|repo|version|caFile|usernameEnv|passwordEnv)$`)
 
-func (o *Orchestrator) lock(ctx context.Context, r *session, update bool) error {
-	if err := o.requireVars(namesChart.MatchString); err != nil {
+func lock(ctx context.Context, s *session, update bool) error {
+	if err := s.vars.require(namesChart.MatchString); err != nil {
 		return err
 	}
-	share := o.share()
+	share := s.share()
 	share.lockFile.Lock()
 	defer share.lockFile.Unlock()
 
-	path, stacks := render.LockPath(o.config), map[string][]helm.Pin{}
+	path := render.LockPath(s.config)
+	stacks := map[string][]helm.Pin{}
 	file, err := render.ReadLock(path)
 	if err != nil {
 		return err
@@ -50,8 +48,9 @@ func (o *Orchestrator) lock(ctx context.Context, r *session, update bool) error 
 		maps.Copy(stacks, file.Stacks)
 	}
 
-	r.Phase("fetch")
-	in, before := o.renderInput(r), stacks[o.name.Stack]
+	s.Phase("fetch")
+	in := s.renderInput()
+	before := stacks[s.name.Stack]
 	in.Lock = &helm.Lock{File: path, Open: true}
 	if !update {
 		// A stack that is new to the file starts at the versions that the others have.
@@ -64,12 +63,12 @@ func (o *Orchestrator) lock(ctx context.Context, r *session, update bool) error 
 		return err
 	}
 
-	stacks[o.name.Stack] = in.Lock.Used()
+	stacks[s.name.Stack] = in.Lock.Used()
 	maps.DeleteFunc(stacks, func(name string, pins []helm.Pin) bool {
-		_, declared := o.written.Stacks[name]
+		_, declared := s.written.Stacks[name]
 		return !declared || len(pins) == 0
 	})
-	r.summarize("%s in %s%s", text.Count(len(in.Lock.Used()), "remote chart"), path, newPins(before, in.Lock.Used()))
+	s.result.Summarize("%s in %s%s", text.Count(len(in.Lock.Used()), "remote chart"), path, newPins(before, in.Lock.Used()))
 	return render.WriteLock(path, stacks)
 }
 
@@ -78,7 +77,9 @@ func newPins(before, after []helm.Pin) string {
 	for _, pin := range after {
 		name := strings.TrimSpace(pin.Chart + " " + pin.Version)
 		republished := func(old helm.Pin) bool {
-			return old.Chart == pin.Chart && old.Repo == pin.Repo && old.Version == pin.Version && old.Digest != pin.Digest
+			isSameChart := old.Chart == pin.Chart && old.Repo == pin.Repo
+			isSameVersion := isSameChart && old.Version == pin.Version
+			return isSameVersion && old.Digest != pin.Digest
 		}
 		if slices.ContainsFunc(before, republished) {
 			name += " (other content under the same version)"
@@ -91,25 +92,4 @@ func newPins(before, after []helm.Pin) string {
 		return ""
 	}
 	return "; new: " + strings.Join(added, ", ")
-}
-
-// readLock returns nil if the config has no lock file.
-func (o *Orchestrator) readLock() (*helm.Lock, error) {
-	path := render.LockPath(o.config)
-	file, err := render.ReadLock(path)
-	if file == nil {
-		return nil, err
-	}
-	return &helm.Lock{File: path, Pins: file.Stacks[o.name.Stack]}, nil
-}
-
-func (o *Orchestrator) chartCache() helm.Cache {
-	dir := o.getenv("XDG_CACHE_HOME")
-	if home := o.getenv("HOME"); dir == "" && home != "" {
-		dir = filepath.Join(home, ".cache")
-	}
-	if dir == "" {
-		dir = filepath.Join(cmp.Or(o.getenv("TMPDIR"), os.TempDir()), fmt.Sprint("cache-", os.Getuid()))
-	}
-	return helm.Cache(filepath.Join(dir, "belay", "charts"))
 }

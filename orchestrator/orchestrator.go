@@ -11,8 +11,6 @@ import (
 	"cmp"
 	"log/slog"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -21,7 +19,6 @@ import (
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/pulumi/engine"
-	"github.com/belay/belay/internal/source/vars"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -72,16 +69,7 @@ type Options struct {
 }
 
 // Orchestrator runs verbs on one stack.
-type Orchestrator struct {
-	// written is the config as it was given. config and stack have their variables filled in, as vars tells.
-	written, config *config.Config
-	stack           config.Stack
-	vars            vars.Resolved
-	name            checkpoint.Name
-	options         Options
-	// fleet is set on one of a Fleet's.
-	fleet *fleetShare
-}
+type Orchestrator struct{ settings *settings }
 
 // New checks the config, and returns an orchestrator for one of its stacks. It connects to nothing.
 // The config must not be changed afterwards.
@@ -93,43 +81,36 @@ func New(cfg *config.Config, stack string, options Options) (*Orchestrator, erro
 	if err != nil {
 		return nil, err
 	}
-	if options.Program != nil && (len(spec.Workloads) > 0 || spec.GKE != nil || spec.Program != "") {
-		return nil, invalid("%s: a stack that a Go program deploys has no workloads, no program and no gke",
-			cfg.Where("stacks."+stack))
+	if err := options.check(spec, cfg.Where("stacks."+stack)); err != nil {
+		return nil, err
 	}
-	if options.Program == nil && spec.Program == "" && len(options.PolicyPacks) > 0 {
-		return nil, invalid("policy packs are for a Go program, and there is none")
-	}
-	if spec.Program != "" && (options.Dir != "" || len(options.Config)+len(options.SecretConfig) > 0) {
-		return nil, invalid("%s: a project has its own folder and configuration, and takes no Dir, Config "+
-			"or SecretConfig", cfg.Where("stacks."+stack))
-	}
+
 	if options.Env == nil {
 		options.Env = os.Environ()
 	}
 	options.PreflightTimeout = cmp.Or(options.PreflightTimeout, time.Minute)
-	return Orchestrator{written: cfg, name: checkpoint.Name{Project: cfg.Project, Stack: stack}, options: options}.resolved(nil)
-}
-
-func (o *Orchestrator) lookupEnv(name string) (string, bool) {
-	for _, variable := range slices.Backward(o.options.Env) {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok && name != "" {
-			return value, true
-		}
+	written := settings{written: cfg, name: checkpoint.Name{Project: cfg.Project, Stack: stack}, options: options}
+	resolved, err := written.resolved(nil)
+	if err != nil {
+		return nil, err
 	}
-	return "", false
+	return &Orchestrator{settings: resolved}, nil
 }
 
-func (o *Orchestrator) getenv(name string) string {
-	value, _ := o.lookupEnv(name)
-	return value
-}
-
-func (o *Orchestrator) hasWorkloads() bool { return len(o.stack.Workloads) > 0 }
-
-func (o *Orchestrator) hasProgram() bool { return o.options.Program != nil || o.isProject() }
-
-// where returns the place of one of the stack's settings in the config.
-func (o *Orchestrator) where(setting string) string {
-	return o.config.Where("stacks." + o.name.Stack + setting)
+// check refuses options that mean nothing to a stack. where is that stack's place in the config.
+func (o Options) check(stack config.Stack, where string) error {
+	isProject := stack.Program != ""
+	declaresItself := len(stack.Workloads) > 0 || stack.GKE != nil
+	configuresProgram := o.Dir != "" || len(o.Config)+len(o.SecretConfig) > 0
+	hasProgram := o.Program != nil || isProject
+	switch {
+	case o.Program != nil && (declaresItself || isProject):
+		return invalid("%s: a stack that a Go program deploys has no workloads, no program and no gke", where)
+	case !hasProgram && len(o.PolicyPacks) > 0:
+		return invalid("policy packs are for a Go program, and there is none")
+	case isProject && configuresProgram:
+		return invalid("%s: a project has its own folder and configuration, and takes no Dir, Config or SecretConfig", where)
+	default:
+		return nil
+	}
 }

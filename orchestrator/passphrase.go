@@ -12,25 +12,23 @@ import (
 
 	"github.com/belay/belay/internal/base/durable"
 	"github.com/belay/belay/internal/base/fault"
-	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/store"
-	"github.com/belay/belay/internal/store/backend"
+	driver "github.com/belay/belay/internal/store/backend"
 	"github.com/belay/belay/internal/store/secrets"
 )
 
-func (o *Orchestrator) keyring(r *session) seal.Keyring {
-	if fake := o.options.fakes.keyring; fake != nil {
+func keyringOf(b *backend) seal.Keyring {
+	if fake := b.options.fakes.keyring; fake != nil {
 		return fake
 	}
 
-	keyring := &secrets.Keyring{Passphrase: func(create bool) (string, error) { return o.passphrase(r, create) }}
-	if o.config.Records == "" {
+	keyring := &secrets.Keyring{Passphrase: b.passphrase}
+	if b.config.Records == "" {
 		return keyring
 	}
-
 	keyring.Service = func(ctx context.Context) (*seal.Key, error) {
-		stack, err := r.service(ctx)
+		stack, err := b.service(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -41,20 +39,21 @@ func (o *Orchestrator) keyring(r *session) seal.Keyring {
 
 // deriveAhead has the key derived from the passphrase while the workloads are read. It only fills the keyring: what goes wrong
 // is met again, and reported, by the load. It asks no backend but a folder, since the input has yet to be checked.
-func (o *Orchestrator) deriveAhead(ctx context.Context, r *session) {
-	address, err := o.backendURL(r.redactor)
-	if _, isFolder := backend.Dir(address); err != nil || !isFolder || !o.hasWorkloads() {
+func (b *backend) deriveAhead(ctx context.Context) {
+	address, err := b.url()
+	if _, isFolder := driver.Dir(address); err != nil || !isFolder {
 		return
 	}
 
-	keyring, derives := r.keyring.(*secrets.Keyring)
+	keyring, derives := b.keyring.(*secrets.Keyring)
 	if !derives {
 		return
 	}
 
-	name, mayCreate := o.name, !r.typed.readOnly && o.config.SecretsProvider == ""
+	name := b.name
+	mayCreate := !b.Command.ReadOnly && b.config.SecretsProvider == ""
 	go func() {
-		folder, err := backend.Open(ctx, address, false)
+		folder, err := driver.Open(ctx, address, false)
 		if err != nil {
 			return
 		}
@@ -86,23 +85,24 @@ func (f *passphraseFile) read(name string) (string, error) {
 }
 
 // passphrase goes by Pulumi's variables, and then by the key file of the local backend.
-func (o *Orchestrator) passphrase(log runlog.Log, create bool) (string, error) {
-	passphrase, set := o.lookupEnv("PULUMI_CONFIG_PASSPHRASE")
+func (b *backend) passphrase(create bool) (string, error) {
+	passphrase, set := b.lookupEnv("PULUMI_CONFIG_PASSPHRASE")
 	if passphrase != "" {
 		return passphrase, nil
 	}
 
-	if file := o.getenv("PULUMI_CONFIG_PASSPHRASE_FILE"); file != "" {
-		passphrase, err := o.share().passphraseFile.read(file)
-		if err == nil && passphrase == "" && create {
+	if file := b.getenv("PULUMI_CONFIG_PASSPHRASE_FILE"); file != "" {
+		passphrase, err := b.share().passphraseFile.read(file)
+		isEmpty := err == nil && passphrase == ""
+		if isEmpty && create {
 			err = fault.New(fault.Passphrase, "PULUMI_CONFIG_PASSPHRASE_FILE is empty, and a new stack's secrets need a passphrase").
 				WithHint("Put one in %s, then run %s.", file, fault.Retry())
 		}
 		return passphrase, err
 	}
 
-	if o.isLocal() {
-		if passphrase, err := o.localKey(log, create); !errors.Is(err, fs.ErrNotExist) {
+	if b.IsLocal() {
+		if passphrase, err := b.localKey(create); !errors.Is(err, fs.ErrNotExist) {
 			return passphrase, err
 		}
 	}
@@ -115,10 +115,10 @@ func (o *Orchestrator) passphrase(log runlog.Log, create bool) (string, error) {
 		WithHint("Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE, then run %s.", fault.Retry())
 }
 
-func (o *Orchestrator) localKey(log runlog.Log, create bool) (string, error) {
-	file := o.config.Path(filepath.Join(localDir, "key"))
+func (b *backend) localKey(create bool) (string, error) {
+	file := b.config.Path(filepath.Join(localDir, "key"))
 	if _, err := os.Stat(file); create && errors.Is(err, fs.ErrNotExist) {
-		if err := o.makeLocalKey(log, file); err != nil {
+		if err := b.makeLocalKey(file); err != nil {
 			return "", err
 		}
 	}
@@ -127,10 +127,10 @@ func (o *Orchestrator) localKey(log runlog.Log, create bool) (string, error) {
 	return strings.TrimSpace(string(content)), err
 }
 
-func (o *Orchestrator) makeLocalKey(log runlog.Log, file string) error {
+func (b *backend) makeLocalKey(file string) error {
 	temporary := file + "." + rand.Text()
 	defer func() { _ = os.Remove(temporary) }()
-	err := errors.Join(o.makeLocalDir(), durable.WriteFile(temporary, []byte(rand.Text()+rand.Text()+"\n"), 0o600))
+	err := errors.Join(b.makeLocalDir(), durable.WriteFile(temporary, []byte(rand.Text()+rand.Text()+"\n"), 0o600))
 
 	// A link, unlike a rename, fails if a stack that runs beside this one has made the key first.
 	if err == nil {
@@ -143,6 +143,6 @@ func (o *Orchestrator) makeLocalKey(log runlog.Log, file string) error {
 		return fault.New(fault.Failed, "cannot make a key: %w", err)
 	}
 
-	log.Warn("made the key %s, which git ignores; the state cannot be read without it", file)
+	b.Warn("made the key %s, which git ignores; the state cannot be read without it", file)
 	return nil
 }

@@ -10,8 +10,9 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/object"
-	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/model/summary"
+	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/internal/source/workload"
 	"github.com/belay/belay/orchestrator/result"
@@ -32,12 +33,12 @@ type RenderOptions struct {
 // backend, so charts are rendered as for a first install, and their lookups find nothing.
 func (o *Orchestrator) Render(ctx context.Context, options RenderOptions) (*result.Report, error) {
 	asked := request{only: options.Only, images: options.Images}
-	typed := asked.typed("render").withFlag("--kube-version", options.KubeVersion).withSwitch("--show-secrets", options.ShowSecrets)
-	typed.readOnly = true
+	typed := asked.typed("render").WithFlag("--kube-version", options.KubeVersion).WithSwitch("--show-secrets", options.ShowSecrets)
+	typed.ReadOnly = true
 
-	return o.do(ctx, typed, func(ctx context.Context, r *session) error {
-		if !o.hasWorkloads() {
-			return fault.New(fault.Input, "%s: the stack has no workloads to render", o.where("")).
+	return o.do(ctx, typed, func(ctx context.Context, s *session) error {
+		if !s.hasWorkloads() {
+			return fault.New(fault.Input, "%s: the stack has no workloads to render", s.where("")).
 				WithHint("For what a program would do, run %s.", fault.Run("plan"))
 		}
 		at, err := helm.At(options.KubeVersion)
@@ -45,55 +46,47 @@ func (o *Orchestrator) Render(ctx context.Context, options RenderOptions) (*resu
 			return fault.New(fault.Input, "--kube-version: %q is not a version such as 1.31", options.KubeVersion)
 		}
 
-		workloads, err := o.renderOffline(ctx, r, asked, at)
+		workloads, err := s.renderOffline(ctx, asked, at)
 		if err != nil {
 			return err
 		}
-		return r.showManifest(workloads, options.ShowSecrets)
+		return showManifest(s, workloads, options.ShowSecrets)
 	})
 }
 
-func (o *Orchestrator) renderOffline(ctx context.Context, r *session, asked request, at helm.Cluster) ([]workload.Rendered, error) {
-	workloads, err := o.render(ctx, r, asked)
-	if err != nil {
-		return nil, err
-	}
-	return workload.Render(ctx, workloads, at, o.choice(asked), r)
-}
-
-func (r *reporter) showManifest(workloads []workload.Rendered, showSecrets bool) error {
+func showManifest(s *session, workloads []workload.Rendered, showSecrets bool) error {
 	for _, w := range workloads {
 		for _, o := range w.Objects() {
-			r.redactor.Add(redact.InSecret(o.Object)...)
-			r.spare(o.Ref)
+			s.Redactor.Add(redact.InSecret(o.Object)...)
+			s.Unmask(o.Ref)
 		}
 	}
 
 	var manifest strings.Builder
 	count := 0
 	for _, w := range workloads {
-		masks := r.masksOf(w)
+		masks := masksOf(w, s.Redactor)
 		for _, o := range w.Objects() {
 			fields := o.Object.Object
 			if !showSecrets {
-				fields = masked(o, masks)
+				fields = summary.Masked(o, masks).Object
 			}
 			document, err := yaml.Marshal(fields)
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(&manifest, "---\n# Stack: %s, workload: %s\n%s", r.report.Name, w.Name, document)
+			fmt.Fprintf(&manifest, "---\n# Stack: %s, workload: %s\n%s", s.Report.Name, w.Name, document)
 			count++
 		}
 	}
 
-	r.report.Manifest = manifest.String()
-	r.summarize("rendered %s", text.Count(count, "object"))
+	s.Report.Manifest = manifest.String()
+	s.result.Summarize("rendered %s", text.Count(count, "object"))
 	return nil
 }
 
 // masksOf hides only those of a chart's values that are known or look to be secret: to see the others is what Render is for.
-func (r *reporter) masksOf(w workload.Rendered) redact.Masks {
+func masksOf(w workload.Rendered, known *redact.Redactor) redact.Masks {
 	values := &redact.Redactor{}
 	if w.Chart != nil {
 		var objects []*object.Object
@@ -103,22 +96,26 @@ func (r *reporter) masksOf(w workload.Rendered) redact.Masks {
 		values.Add(w.Chart.Telltale(objects)...)
 		values.Add(w.Derived...)
 	}
-	return redact.Masks{Known: r.redactor, Values: []*redact.Redactor{values}}
+	return redact.Masks{Known: known, Values: []*redact.Redactor{values}}
 }
 
-// masked keeps an object's identity whole, even if a secret is the same word.
-func masked(o plan.Object, masks redact.Masks) map[string]any {
-	shown := o.DeepCopy()
-	for name, value := range shown.Object {
-		if o.Secret() && object.Confidential(name) {
-			shown.Object[name] = withheld(value)
+// Validate renders the stack's workloads and checks them. It needs neither the cluster nor the backend.
+func (o *Orchestrator) Validate(ctx context.Context) (*result.Report, error) {
+	return o.do(ctx, report.Command{Verb: "validate", ReadOnly: true}, func(ctx context.Context, s *session) error {
+		if _, err := s.loadProject(); err != nil {
+			return err
 		}
-	}
 
-	masks = masks.WithPasswords(redact.PasswordsOf(o.Object))
-	shown.Object, _ = masks.Value(nil, shown.Object).(map[string]any)
-	shown.SetGroupVersionKind(o.GroupVersionKind())
-	shown.SetNamespace(o.Ref.Namespace)
-	shown.SetName(o.Ref.Name)
-	return shown.Object
+		workloads, err := s.renderOffline(ctx, request{}, helm.Cluster{})
+		objects := 0
+		for _, w := range workloads {
+			objects += len(w.Declared)
+		}
+
+		s.result.Summarize("the config is valid")
+		if len(workloads) > 0 {
+			s.result.Summarize("valid: %s in %s", text.Count(objects, "object"), text.Count(len(workloads), "workload"))
+		}
+		return err
+	})
 }

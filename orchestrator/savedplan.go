@@ -8,119 +8,99 @@ import (
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/fault"
-	"github.com/belay/belay/internal/cluster/proof"
-	"github.com/belay/belay/internal/model/stored"
-	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/store"
 )
 
-// savedPlan is the plan that a deploy is bound to. The zero value binds it to nothing.
-type savedPlan struct {
-	store.Plan
-	file string
-}
-
-func (p planner) save(ctx context.Context, records stored.Stack, asked request, plan store.Plan) error {
-	records, err := p.store.WithKey(ctx, records)
-	if err != nil {
-		return err
-	}
-
-	plan.Only, plan.RerunFailed, plan.Restores = asked.only, asked.rerunFailed, p.restores
-	plan.Vars, plan.Images = asked.vars, asked.images
-	plan.Regenerate = asked.regenerate
-	allow := asked.allow
-	plan.Allow = store.PlanAllow{MaxShrink: string(allow.MaxShrink), MaxDeletes: string(allow.MaxDeletes), Delete: allow.Delete,
-		Adopt: allow.Adopt, ForceConflicts: allow.ForceConflicts}
-	sealed, err := plan.Seal(ctx, records.Key)
-	if err == nil {
-		err = os.WriteFile(p.out, sealed, 0o600)
-	}
-	if err != nil {
-		return fault.New(fault.Input, "cannot save the plan: %w", err)
-	}
-	return nil
-}
-
-func (o *Orchestrator) loadPlan(ctx context.Context, r *session, file string) (savedPlan, error) {
-	saved := savedPlan{file: file}
+// toSave returns all that a plan in a file carries of a request, or nil if no file is named.
+func (s *session) toSave(q request, file string) *run.SavedPlan {
 	if file == "" {
-		return saved, nil
+		return nil
+	}
+	return &run.SavedPlan{File: file, Plan: store.Plan{
+		Allow: store.PlanAllow{MaxShrink: string(q.allow.MaxShrink), MaxDeletes: string(q.allow.MaxDeletes), Delete: q.allow.Delete,
+			Adopt: q.allow.Adopt, ForceConflicts: q.allow.ForceConflicts},
+		Vars:        s.vars.planned(),
+		Images:      q.images,
+		Only:        q.only,
+		RerunFailed: q.rerunFailed,
+		Regenerate:  q.regenerate,
+	}}
+}
+
+// bind completes a request from the plan in a file, if one is named. The session goes on with that plan's variables.
+func (s *session) bind(ctx context.Context, q request, file string) (request, error) {
+	if file == "" {
+		return q, nil
+	}
+	saved, err := s.readPlan(ctx, file)
+	if err != nil {
+		return q, err
 	}
 
+	if len(saved.Vars) > 0 {
+		resolved, err := s.resolved(saved.Vars)
+		if err != nil {
+			return q, fault.New(fault.Input, "%w", err)
+		}
+		s.settings = resolved
+		s.vars.teach(s.Redactor)
+	}
+
+	q = q.widenedBy(saved)
+	q.saved = &run.SavedPlan{Plan: saved, File: file, Again: again(saved, file)}
+	return q, nil
+}
+
+func (s *session) readPlan(ctx context.Context, file string) (saved store.Plan, _ error) {
 	sealed, err := os.ReadFile(file)
 	if err == nil {
-		saved.Plan, err = store.OpenPlan(ctx, r.keyring, sealed)
+		saved, err = store.OpenPlan(ctx, s.backend.keyring, sealed)
+	}
+
+	verb := "deploy"
+	if saved.Restores != 0 {
+		verb = "undo"
 	}
 	switch {
 	case fault.Is(err, fault.Passphrase):
 		return saved, err
 	case err != nil:
 		return saved, fault.New(fault.Input, "cannot read the plan %s: %w", file, err)
-	case saved.Stack != o.name:
+	case saved.Stack != s.name:
 		return saved, fault.New(fault.StalePlan, "the plan %s is for the stack %s/%s", file, saved.Stack.Project, saved.Stack.Stack).
 			WithHint("Make one for this stack with %s.", fault.Run("plan", "--out", file))
-	case (saved.Restores != 0) != (r.typed.verb == "undo"):
-		return saved, fault.New(fault.StalePlan, "the plan %s is not that of this %s", file, r.typed.verb).
-			WithHint("To carry it out, run %s.", fault.Run(saved.verb(), "--plan", file))
+	case verb != s.Command.Verb:
+		return saved, fault.New(fault.StalePlan, "the plan %s is not that of this %s", file, s.Command.Verb).
+			WithHint("To carry it out, run %s.", fault.Run(verb, "--plan", file))
 	default:
 		return saved, nil
 	}
 }
 
-func (s savedPlan) verb() string {
-	if s.Restores != 0 {
-		return "undo"
+// widenedBy adds what a plan was asked for, and allowed.
+func (q request) widenedBy(saved store.Plan) request {
+	q.allow = Allow{
+		MaxShrink:      cmp.Or(q.allow.MaxShrink, config.Budget(saved.Allow.MaxShrink)),
+		MaxDeletes:     cmp.Or(q.allow.MaxDeletes, config.Budget(saved.Allow.MaxDeletes)),
+		Delete:         slices.Concat(q.allow.Delete, saved.Allow.Delete),
+		Adopt:          q.allow.Adopt || saved.Allow.Adopt,
+		ForceConflicts: q.allow.ForceConflicts || saved.Allow.ForceConflicts,
 	}
-	return "deploy"
+	if len(q.only) == 0 {
+		q.only = saved.Only
+	}
+	q.images = overlaid(saved.Images, q.images)
+	q.regenerate = slices.Concat(q.regenerate, saved.Regenerate)
+	q.rerunFailed = q.rerunFailed || saved.RerunFailed
+	return q
 }
 
-// again returns the command that makes the plan anew.
-func (s savedPlan) again() fault.Command {
-	asked := request{allow: s.widen(Allow{}), only: s.Only, images: s.Images, rerunFailed: s.RerunFailed, regenerate: s.Regenerate}
-	if s.Restores != 0 {
-		return fault.Run("undo", asked.typed("undo").withNumber("--to", s.Restores).with("--dry-run", "--out", s.file).args...)
+// again returns the command that makes a plan anew.
+func again(saved store.Plan, file string) fault.Command {
+	asked := request{}.widenedBy(saved)
+	if saved.Restores != 0 {
+		return fault.Run("undo", asked.typed("undo").WithNumber("--to", saved.Restores).With("--dry-run", "--out", file).Args...)
 	}
-	return fault.Run("plan", asked.typed("plan").with("--out", s.file).args...)
-}
-
-// widen adds what the plan was allowed.
-func (s savedPlan) widen(given Allow) Allow {
-	return Allow{
-		MaxShrink:      cmp.Or(given.MaxShrink, config.Budget(s.Allow.MaxShrink)),
-		MaxDeletes:     cmp.Or(given.MaxDeletes, config.Budget(s.Allow.MaxDeletes)),
-		Delete:         slices.Concat(given.Delete, s.Allow.Delete),
-		Adopt:          given.Adopt || s.Allow.Adopt,
-		ForceConflicts: given.ForceConflicts || s.Allow.ForceConflicts,
-	}
-}
-
-// checkInputs refuses a deploy that starts from anything else than the plan did.
-func (s savedPlan) checkInputs(from source.Source, loaded stored.Stack, cluster proof.Cluster) error {
-	if s.file == "" {
-		return nil
-	}
-	return cmp.Or(s.compare("the workloads have", s.Workloads, from.Digest()),
-		s.compare("the state has", s.State, loaded.State.Digest()), s.compare("the cluster has", s.Cluster, cluster.UID))
-}
-
-// checkProposal refuses a deploy that would do anything else than the plan showed.
-func (s savedPlan) checkProposal(from source.Source, proposal *source.Proposal) error {
-	if s.file == "" {
-		return nil
-	}
-	what := "the cluster has"
-	if from.ProposesFromState() {
-		what = "the program or the cluster has"
-		s.Live = cmp.Or(s.Live, proposal.Live) // The first version of the format has none for a program.
-	}
-	return cmp.Or(s.compare(what, s.Live, proposal.Live), s.compare(what, s.Steps, proposal.Whole().Digest()))
-}
-
-func (s savedPlan) compare(what, then, now string) error {
-	if then == now {
-		return nil
-	}
-	return fault.New(fault.StalePlan, "the saved plan is out of date: %s changed since", what).
-		WithHint("An upgrade of belay can have the same effect. Make a new plan with %s.", s.again())
+	return fault.Run("plan", asked.typed("plan").With("--out", file).Args...)
 }

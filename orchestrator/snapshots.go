@@ -1,38 +1,41 @@
 package orchestrator
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
 // Snapshot saves the state as it is now, and names the snapshot in the report. It needs no cluster.
 func (o *Orchestrator) Snapshot(ctx context.Context) (*result.Report, error) {
-	return o.do(ctx, commandLine{verb: "snapshot", readOnly: true}, func(ctx context.Context, r *session) error {
-		store, err := o.openToWrite(ctx, r)
+	return o.do(ctx, report.Command{Verb: "snapshot", ReadOnly: true}, func(ctx context.Context, s *session) error {
+		writer, err := s.backend.Lease(ctx)
 		if err != nil {
 			return err
 		}
 
-		r.Phase("load")
-		records, err := store.Load(ctx)
-		if err := cmp.Or(err, records.RequireState()); err != nil {
+		s.Phase("load")
+		stack, err := writer.Load(ctx)
+		if err == nil {
+			err = stack.RequireState()
+		}
+		if err != nil {
 			return err
 		}
-		if records.Journal != nil {
-			r.Warn("the last run did not finish, so the snapshot may lack what it did")
+		if stack.Journal != nil {
+			s.Warn("the last run did not finish, so the snapshot may lack what it did")
 		}
 
-		r.Phase("snapshot")
-		if r.report.Snapshot, err = store.Keep(ctx, "on demand"); err != nil {
+		s.Phase("snapshot")
+		if s.Report.Snapshot, err = writer.Keep(ctx, "on demand"); err != nil {
 			return err
 		}
-		r.summarize("saved snapshot %s (%s)", r.report.Snapshot, text.Count(len(records.State.Resources()), "entry"))
+		s.result.Summarize("saved snapshot %s (%s)", s.Report.Snapshot, text.Count(len(stack.State.Resources()), "entry"))
 		return nil
 	})
 }
@@ -40,33 +43,33 @@ func (o *Orchestrator) Snapshot(ctx context.Context) (*result.Report, error) {
 // Snapshots lists the stack's snapshots, and the engine's backups of a stack that plain Pulumi deploys. It needs neither
 // the cluster nor the passphrase.
 func (o *Orchestrator) Snapshots(ctx context.Context) (*result.Report, error) {
-	return o.do(ctx, commandLine{verb: "snapshots", readOnly: true}, o.snapshots)
+	return o.do(ctx, report.Command{Verb: "snapshots", ReadOnly: true}, listSnapshots)
 }
 
-func (o *Orchestrator) snapshots(ctx context.Context, r *session) error {
-	store, err := o.openToRead(ctx, r)
+func listSnapshots(ctx context.Context, s *session) error {
+	reader, err := s.backend.Open(ctx)
 	if err != nil {
 		return err
 	}
-	snapshots, err := store.Snapshots(ctx)
+	own, err := reader.Snapshots(ctx)
 	if err != nil {
 		return err
 	}
 
-	r.report.Snapshots = listed(snapshots)
-	r.summarize("%s", text.Count(len(snapshots), "snapshot"))
-	if !o.isShared() {
+	s.Report.Snapshots = listed(own)
+	s.result.Summarize("%s", text.Count(len(own), "snapshot"))
+	if !s.traits().SharesState {
 		return nil
 	}
 
-	backups, total, err := store.Backups(ctx)
+	backups, total, err := reader.Backups(ctx)
 	if err != nil {
 		return err
 	}
-	r.report.Backups = listed(backups)
-	r.summarize("%s and %s", text.Count(len(snapshots), "snapshot"), text.Count(total, "backup"))
+	s.Report.Backups = listed(backups)
+	s.result.Summarize("%s and %s", text.Count(len(own), "snapshot"), text.Count(total, "backup"))
 	if total > len(backups) {
-		r.Warn("only the newest %d backups are listed; raise snapshots.keep to see more", len(backups))
+		s.Warn("only the newest %d backups are listed; raise snapshots.keep to see more", len(backups))
 	}
 	return nil
 }

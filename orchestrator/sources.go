@@ -3,188 +3,192 @@ package orchestrator
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/fault"
-	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/source/program"
 	"github.com/belay/belay/internal/source/render"
 	"github.com/belay/belay/internal/source/workload"
 )
 
-// toDeploy returns the source that the stack declares, and the steps on it. It finds the mistakes that need neither
-// cluster nor backend.
-func (o *Orchestrator) toDeploy(ctx context.Context, r *session, asked request) (source.Source, run.Pipeline, error) {
-	if err := cmp.Or(o.requireSomethingToDeploy(), o.checkScope(asked.scope), o.checkWorkloadsOnly(r, asked)); err != nil {
-		return nil, run.Pipeline{}, err
+// sources makes those of one request. It is the run.Revisions.
+type sources struct {
+	*session
+	wired
+	asked request
+}
+
+// toDeploy wires a run, and returns the source that the stack declares. It finds the mistakes that need neither cluster nor backend.
+func (s *session) toDeploy(ctx context.Context, asked request) (sources, run.Source, error) {
+	if err := s.checkDeployable(asked); err != nil {
+		return sources{}, nil, err
 	}
-	o.deriveAhead(ctx, r)
-	workloads, err := o.render(ctx, r, asked)
-	if err == nil {
-		err = workload.CheckFiles(workloads)
-	}
+	regenerate, err := parseRefs(asked.regenerate)
 	if err != nil {
-		return nil, run.Pipeline{}, err
+		return sources{}, nil, err
 	}
 
-	steps, err := o.pipeline(r, workload.Declares(workloads)...)
+	if s.hasWorkloads() {
+		s.backend.deriveAhead(ctx)
+	}
+	workloads, err := s.render(ctx, s.config, asked.images)
+	if err != nil {
+		return sources{}, nil, err
+	}
+	if err := workload.CheckFiles(workloads); err != nil {
+		return sources{}, nil, err
+	}
+
+	of, err := s.sourcesOf(asked)
 	switch {
 	case err != nil:
-		return nil, steps, err
-	case o.hasWorkloads():
-		return o.workloadSource(r, steps, workloads, asked), steps, nil
-	case o.stack.GKE != nil:
-		from := &program.GKE{Spec: *o.stack.GKE,
-			Source: program.Source{Name: o.name, Engine: steps.Engine, Target: steps.Target, Log: r}}
-		from.Config = engine.NewConfig(o.name.Project, o.stack.Config)
-		return from, steps, nil
+		return of, nil, err
+	case s.hasWorkloads():
+		source := of.workloads(workloads)
+		source.Choice = s.choice(asked)
+		source.Regenerate = regenerate
+		return of, source, nil
+	case s.stack.GKE != nil:
+		return of, of.gke(), nil
 	default:
-		from, err := o.programSource(ctx, r, steps, asked)
-		return from, steps, err
+		source, err := of.program(ctx, regenerate)
+		return of, source, err
 	}
 }
 
-// staying returns the workloads that a destroy of some others leaves. What they declare may have moved there since.
-func (o *Orchestrator) staying(ctx context.Context, r *session, asked request) ([]*render.Workload, error) {
-	if len(asked.only) == 0 {
-		return nil, nil
-	}
-
-	goes := func(workload string) bool { return slices.Contains(asked.only, workload) }
-	rest, cfg := *o, *o.config
-	rest.stack.Workloads = map[string]config.Workload{}
-	for _, name := range slices.Sorted(maps.Keys(o.stack.Workloads)) {
-		if goes(name) {
-			continue
-		}
-		w := o.stack.Workloads[name]
-		w.DependsOn = slices.DeleteFunc(slices.Clone(w.DependsOn), goes)
-		if len(w.DependsOn) < len(o.stack.Workloads[name].DependsOn) {
-			r.Warn("the workload %s stays, and depends on one that goes", name)
-		}
-		rest.stack.Workloads[name] = w
-	}
-
-	cfg.Stacks, rest.config = map[string]config.Stack{o.name.Stack: rest.stack}, &cfg
-	return rest.render(ctx, r, asked)
+func (s *session) sourcesOf(asked request) (sources, error) {
+	r, err := s.wire()
+	return sources{session: s, wired: r, asked: asked}, err
 }
 
-// toDestroy returns a source that declares nothing but what stays. Only that of workloads can uninstall their releases, even
-// once the config no longer has any.
-func (o *Orchestrator) toDestroy(
-	r *session, steps run.Pipeline, current *checkpoint.State, staying []*render.Workload, asked request,
-) source.Source {
-	if o.hasWorkloads() || current.HasRecords() || len(asked.only) > 0 {
-		from := o.workloadSource(r, steps, staying, asked)
-		from.Images = nil
-		return from
+func (s *session) checkDeployable(asked request) error {
+	if err := s.requireOwn(); err != nil {
+		return err
 	}
-	return &program.Source{Destroy: true, Project: o.isProject(), Engine: steps.Engine, Target: steps.Target,
-		DeleteTimeout: o.options.WaitTimeout, Log: r}
-}
-
-func (o *Orchestrator) workloadSource(
-	r *session, steps run.Pipeline, workloads []*render.Workload, asked request,
-) *workload.Source {
-	return &workload.Source{Workloads: workloads, Name: o.name, Engine: steps.Engine, DeleteTimeout: steps.DeleteTimeout,
-		Redactor: r.redactor, Log: r, Planned: asked.saved.Renderings, Planning: r.typed.readOnly,
-		Choice: o.choice(asked), Salt: asked.saved.Salt, FailFast: asked.failFast, RerunFailed: asked.rerunFailed,
-		Regenerate: asked.regenerated, ChartValues: r.chartValues}
-}
-
-func (o *Orchestrator) choice(asked request) workload.Choice {
-	return workload.Choice{Only: asked.only, Images: slices.Sorted(maps.Keys(overlaid(o.stack.Images, asked.images))),
-		Given: slices.Collect(maps.Keys(asked.images))}
+	if traits := s.traits(); !traits.Rendered && !traits.Previewed {
+		return fault.New(fault.Input, "%s: the stack has no workloads", s.where("")).
+			WithHint("Add one. To remove everything that the stack has, run %s.", fault.Run("destroy"))
+	}
+	if !s.hasProgram() && !asked.scope.isZero() {
+		return fault.New(fault.Input, "%s: a Scope is for a Go program, and the stack has none", s.where(""))
+	}
+	return s.checkWorkloadsOnly(asked)
 }
 
 // checkWorkloadsOnly refuses what would narrow a run, for a stack that it means nothing to. The rest is only warned of, so
 // that one command line serves a whole fleet.
-func (o *Orchestrator) checkWorkloadsOnly(r *session, asked request) error {
-	if !o.hasProgram() && o.stack.GKE == nil {
+func (s *session) checkWorkloadsOnly(asked request) error {
+	if !s.traits().Previewed {
 		return nil
 	}
 	if len(asked.only)+len(asked.images) > 0 {
-		return fault.New(fault.Input, "%s: --only and --image are for workloads, and the stack has none", o.where(""))
+		return fault.New(fault.Input, "%s: --only and --image are for workloads, and the stack has none", s.where(""))
 	}
-	if asked.failFast || asked.rerunFailed {
-		r.Warn("--fail-fast and --rerun-failed are for workloads; a program waits and replaces as its providers do")
+	if s.failsFast(asked) || asked.rerunFailed {
+		s.Warn("--fail-fast and --rerun-failed are for workloads; a program waits and replaces as its providers do")
 	}
 	return nil
 }
 
-func (o *Orchestrator) requireOwn() error {
-	if !o.stack.External {
-		return nil
+func (s *settings) failsFast(asked request) bool { return asked.failFast || s.stack.FailFast }
+
+func (s *settings) choice(asked request) workload.Choice {
+	return workload.Choice{
+		Only:   asked.only,
+		Images: slices.Sorted(maps.Keys(overlaid(s.stack.Images, asked.images))),
+		Given:  slices.Collect(maps.Keys(asked.images)),
 	}
-	return fault.New(fault.Input, "%s: the stack is external, so belay only guards it", o.where(".external")).
-		WithHint("Use its owner's pulumi. To hand it over to belay, run %s, then remove external from the config.", fault.Run("adopt"))
 }
 
-func (o *Orchestrator) requireSomethingToDeploy() error {
-	if err := o.requireOwn(); err != nil {
-		return err
+func (s sources) workloads(workloads []*render.Workload) *workload.Source {
+	source := &workload.Source{
+		Workloads:     workloads,
+		Choice:        workload.Choice{Only: s.asked.only},
+		Target:        s.Target,
+		Engine:        s.engine.Runner,
+		DeleteTimeout: s.DeleteTimeout,
+		Log:           s.Builder,
+		Redactor:      s.Builder.Redactor,
+		ChartValues:   s.ChartValues,
+		FailFast:      s.failsFast(s.asked),
+		RerunFailed:   s.asked.rerunFailed,
 	}
-	if o.hasWorkloads() || o.hasProgram() || o.stack.GKE != nil {
-		return nil
+	if saved := s.asked.saved; saved != nil {
+		source.Generated = plan.Generated{Renderings: saved.Renderings, Salt: saved.Salt}
 	}
-	return fault.New(fault.Input, "%s: the stack has no workloads", o.where("")).
-		WithHint("Add one. To remove everything that the stack has, run %s.", fault.Run("destroy"))
+	return source
 }
 
-// render reads the workloads, once for the whole run.
-func (o *Orchestrator) render(ctx context.Context, r *session, asked request) ([]*render.Workload, error) {
-	if !o.hasWorkloads() {
-		return nil, nil
-	}
-	r.Phase("render")
-	if err := o.requireVars(o.neededToRender(asked)); err != nil {
-		return nil, err
-	}
-	if err := object.CheckImages(asked.images); err != nil {
-		return nil, fault.New(fault.Input, "--image: %w", err)
-	}
-
-	in := o.renderInput(r)
-	in.Images = overlaid(o.stack.Images, asked.images)
-	var err error
-	if in.Lock, err = o.readLock(); err != nil {
-		return nil, err
-	}
-	workloads, err := render.Stack(ctx, in)
+// Source deploys the content of a revision again.
+func (s sources) Source(id int, content plan.Content, undo *plan.Undo) (run.Source, error) {
+	workloads, err := workload.Decode(content, fmt.Sprint("revision ", id))
 	if err != nil {
 		return nil, err
 	}
-
-	for _, w := range workloads {
-		if w.Floats {
-			r.Warn("%s: the chart %s has no version, so each run takes the latest, now %s. Set helm.version, or run %s",
-				w.Source, w.Chart.Name, w.Chart.Version, fault.Run("lock"))
-		}
+	s.takeIn(workloads)
+	render.LearnSecrets(s.Builder.Redactor, workloads)
+	for _, deleted := range undo.Deleted {
+		s.Builder.Redactor.Add(redact.InSecret(deleted)...)
 	}
-	o.takeIn(r, workloads)
-	return workloads, nil
+
+	if undo.Automatic {
+		s.asked = request{only: s.asked.only, failFast: s.asked.failFast} // The rest was meant for the deploy.
+	}
+	source := s.workloads(workloads)
+	source.Undo = undo
+	return source, nil
 }
 
-// takeIn makes workloads those of a run.
-func (o *Orchestrator) takeIn(r *session, workloads []*render.Workload) {
-	r.spare(workload.Declares(workloads)...)
-	for _, w := range workloads {
-		w.Timeout = cmp.Or(o.options.WaitTimeout, w.Timeout)
-		// Helm and the API server quote values in their errors.
-		if w.Chart != nil {
-			r.chartValues.Add(redact.Candidates(w.Chart.Values, false)...)
-		}
+// bareProgram has no program yet.
+func (s sources) bareProgram() program.Source {
+	return program.Source{
+		Project:  s.isProject(),
+		Target:   s.Target,
+		Name:     s.name,
+		Engine:   s.engine,
+		Timeout:  s.options.WaitTimeout,
+		Log:      s.Builder,
+		Redactor: s.Builder.Redactor,
 	}
 }
 
-func (o *Orchestrator) renderInput(r *session) render.Input {
-	return render.Input{Config: o.config, Stack: o.name.Stack, Getenv: o.getenv, Redactor: r.redactor,
-		Secrets: o.secretsBySetting(), Indexes: &o.share().indexes, Cache: o.chartCache()}
+func (s sources) gke() *program.GKE {
+	source := &program.GKE{Source: s.bareProgram(), Spec: *s.stack.GKE}
+	source.Config = engine.NewConfig(s.name.Project, s.stack.Config)
+	return source
+}
+
+func (s sources) program(ctx context.Context, regenerate []object.Ref) (_ *program.Source, err error) {
+	source := s.bareProgram()
+	source.Program = s.options.Program
+	source.Dir = s.dir()
+	source.Cluster = &program.Cluster{Namespace: cmp.Or(s.stack.Namespace, "default"), Check: s.Target.CheckProvider}
+	source.ForceConflicts = s.asked.allow.ForceConflicts
+	source.Regenerate = regenerate
+	source.Scope = engine.Scope{
+		Targets:           s.asked.scope.Targets,
+		TargetDependents:  s.asked.scope.TargetDependents,
+		Replace:           s.asked.scope.Replace,
+		PolicyPacks:       s.inDir(s.options.PolicyPacks),
+		PolicyPackConfigs: s.inDir(s.options.PolicyPackConfigs),
+	}
+	if s.isProject() {
+		return &source, nil
+	}
+
+	values := map[string]string{}
+	maps.Copy(values, s.stack.Config)
+	maps.Copy(values, s.options.Config)
+	if source.Config, err = engine.LoadConfig(ctx, s.dir(), s.name, s.backend.keyring, values, s.options.SecretConfig); err != nil {
+		return nil, err
+	}
+	source.Redactor.Add(source.Config.Secrets()...)
+	return &source, nil
 }

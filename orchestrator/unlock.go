@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -17,50 +18,49 @@ type UnlockOptions struct {
 
 // Unlock breaks the stack's lease. A holder that is still alive stops within seconds. It needs no cluster.
 func (o *Orchestrator) Unlock(ctx context.Context, options UnlockOptions) (*result.Report, error) {
-	typed := commandLine{verb: "unlock"}
-	if options.Engine {
-		typed = typed.with("--engine")
-	}
-	return o.do(ctx, typed, func(ctx context.Context, r *session) error { return o.unlock(ctx, r, options) })
+	typed := report.Command{Verb: "unlock"}.WithSwitch("--engine", options.Engine)
+	return o.do(ctx, typed, func(ctx context.Context, s *session) error { return unlock(ctx, s, options) })
 }
 
-func (o *Orchestrator) unlock(ctx context.Context, r *session, options UnlockOptions) error {
-	storage, err := o.openToRead(ctx, r)
+func unlock(ctx context.Context, s *session, options UnlockOptions) error {
+	reader, err := s.backend.Open(ctx)
 	if err != nil {
 		return err
 	}
-	holder, holderErr := storage.Holder(ctx)
-	intent, intentErr := storage.Intent(ctx)
-	locks, locksErr := storage.Locks(ctx)
-	if err := cmp.Or(holderErr, intentErr, locksErr); err != nil {
+	holder, holderErr := reader.Holder(ctx)
+	journal, journalErr := reader.Intent(ctx)
+	locks, locksErr := reader.Locks(ctx)
+	if err := cmp.Or(holderErr, journalErr, locksErr); err != nil {
 		return err
 	}
-	r.report.Lease = (*result.Lease)(holder)
+	s.Report.Lease = (*result.Lease)(holder)
 
 	var remove []store.Lock
 	for _, lock := range locks {
-		if options.Engine || lock.IsBelays(intent) {
+		if options.Engine || lock.IsBelays(journal) {
 			remove = append(remove, lock)
 		} else {
-			r.Warn("left the lock of a pulumi run that is not belay's: %s; if that is dead, run %s", lock, fault.Run("unlock", "--engine"))
+			s.Warn("left the lock of a pulumi run that is not belay's: %s; if that is dead, run %s", lock, fault.Run("unlock", "--engine"))
 		}
 	}
 
 	done := "there was no lease to break"
 	if holder != nil {
-		done, err = "broke the lease of "+holder.String(), r.confirm(ctx, "break the lease of %s", holder)
+		done = "broke the lease of " + holder.String()
+		_, err = s.Confirm(ctx, "break the lease of "+holder.String())
 	} else if len(remove) > 0 {
-		done, err = "removed the lock of "+remove[0].String(), r.confirm(ctx, "remove the lock of %s", remove[0])
+		done = "removed the lock of " + remove[0].String()
+		_, err = s.Confirm(ctx, "remove the lock of "+remove[0].String())
 	}
 	if err != nil {
 		return err
 	}
 
 	for _, lock := range remove {
-		if err := storage.Unlock(ctx, lock); err != nil {
+		if err := reader.Unlock(ctx, lock); err != nil {
 			return err
 		}
 	}
-	r.summarize("%s", done)
-	return storage.BreakLease(ctx)
+	s.result.Summarize("%s", done)
+	return reader.BreakLease(ctx)
 }

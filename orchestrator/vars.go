@@ -10,39 +10,40 @@ import (
 	"github.com/belay/belay/internal/source/vars"
 )
 
-// resolved returns an orchestrator whose config has its variables filled in. Those of a saved plan go before the environment's.
-func (o Orchestrator) resolved(planned map[string]string) (_ *Orchestrator, err error) {
-	given := map[string]string{}
-	for name := range o.written.VarsOf(o.name.Stack) {
-		if value, isPlanned := planned[name]; isPlanned {
-			given[name] = value
-		}
-	}
-	maps.Copy(given, o.options.Vars)
-
-	if o.vars, err = vars.Resolve(o.written, o.name.Stack, given, o.getenv); err != nil {
-		return nil, err
-	}
-	o.config, o.stack = o.vars.Config, o.vars.Config.Stacks[o.name.Stack]
-	return &o, nil
+// variables is the values of a stack's variables, and the settings that use them.
+type variables struct {
+	vars.Resolved
+	stack string
 }
 
-// isRendered reports whether only rendering needs a setting. The verbs that do without need no value for it either.
-func (o *Orchestrator) isRendered(setting string) bool {
-	below := strings.TrimPrefix(setting, "stacks."+o.name.Stack)
-	return strings.HasPrefix(below, ".workloads.") || strings.HasPrefix(below, ".images.")
-}
-
-// requireVars returns an error if a variable has no value that one of the settings uses.
-func (o *Orchestrator) requireVars(needed func(setting string) bool) error {
-	if err := o.vars.Require(needed); err != nil {
+// require returns an error if a variable has no value that one of the settings uses. needed gets a setting of the stack without
+// the stack's own path, and any other in full.
+func (v variables) require(needed func(setting string) bool) error {
+	err := v.Require(func(setting string) bool { return needed(strings.TrimPrefix(setting, "stacks."+v.stack)) })
+	if err != nil {
 		return fault.New(fault.Input, "%w", err)
 	}
 	return nil
 }
 
-func (o *Orchestrator) learnSecretVars(redactor *redact.Redactor) {
-	for _, value := range o.vars.Values {
+// isRendered reports whether only rendering needs a setting. The verbs that do without need no value for it either.
+func isRendered(setting string) bool {
+	return strings.HasPrefix(setting, ".workloads.") || strings.HasPrefix(setting, ".images.")
+}
+
+// neededToRender leaves out an image that the run is given in another way.
+func neededToRender(images map[string]string) func(setting string) bool {
+	return func(setting string) bool {
+		if name, isImage := strings.CutPrefix(setting, ".images."); isImage {
+			return images[name] == ""
+		}
+		return isRendered(setting) || setting == ".namespace"
+	}
+}
+
+// teach tells a redactor of the secret ones.
+func (v variables) teach(redactor *redact.Redactor) {
+	for _, value := range v.Values {
 		if value.Secret {
 			redactor.Add(redact.Printed([]string{value.Text})...)
 		}
@@ -50,20 +51,20 @@ func (o *Orchestrator) learnSecretVars(redactor *redact.Redactor) {
 }
 
 // secretsBySetting returns the values of the secret variables in each setting that has any.
-func (o *Orchestrator) secretsBySetting() map[string][]string {
+func (v variables) secretsBySetting() map[string][]string {
 	secrets := map[string][]string{}
-	for _, use := range o.vars.Uses {
-		if value := o.vars.Values[use.Var]; value.Secret {
+	for _, use := range v.Uses {
+		if value := v.Values[use.Var]; value.Secret {
 			secrets[use.Setting] = append(secrets[use.Setting], value.Text)
 		}
 	}
 	return secrets
 }
 
-// shownVars returns the values as a revision has them.
-func (o *Orchestrator) shownVars() map[string]string {
+// shown returns the values as a revision has them.
+func (v variables) shown() map[string]string {
 	shown := map[string]string{}
-	for name, value := range o.vars.Values {
+	for name, value := range v.Values {
 		shown[name] = value.Text
 		if value.Secret {
 			shown[name] = redact.Mask
@@ -72,10 +73,10 @@ func (o *Orchestrator) shownVars() map[string]string {
 	return shown
 }
 
-// plannedVars returns the values that a saved plan carries. A default that has changed since is to make it stale.
-func (o *Orchestrator) plannedVars() map[string]string {
+// planned returns the values that a saved plan carries. A default that has changed since is to make it stale.
+func (v variables) planned() map[string]string {
 	planned := map[string]string{}
-	for name, value := range o.vars.Values {
+	for name, value := range v.Values {
 		if !value.Default {
 			planned[name] = value.Text
 		}
@@ -83,22 +84,11 @@ func (o *Orchestrator) plannedVars() map[string]string {
 	return planned
 }
 
-// varFlags returns the flags that a suggested command needs to mean the same config, with no secret.
-func (o *Orchestrator) varFlags() (flags []string) {
-	shown := o.shownVars()
-	for _, name := range slices.Sorted(maps.Keys(o.options.Vars)) {
+// flags returns those that a suggested command needs to mean the same config as some given values, with no secret.
+func (v variables) flags(given map[string]string) (flags []string) {
+	shown := v.shown()
+	for _, name := range slices.Sorted(maps.Keys(given)) {
 		flags = append(flags, "--var", name+"="+shown[name])
 	}
 	return flags
-}
-
-// neededToRender leaves out an image that the run is given in another way.
-func (o *Orchestrator) neededToRender(asked request) func(setting string) bool {
-	return func(setting string) bool {
-		below := strings.TrimPrefix(setting, "stacks."+o.name.Stack)
-		if name, isImage := strings.CutPrefix(below, ".images."); isImage {
-			return asked.images[name] == ""
-		}
-		return o.isRendered(setting) || below == ".namespace"
-	}
 }

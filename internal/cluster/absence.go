@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/belay/belay/internal/model/object"
@@ -75,19 +74,28 @@ func (t *transport) applyIfAbsent(request *http.Request, write policy.Write, tar
 }
 
 func withResourceVersion(apply *http.Request, version string) (*http.Request, error) {
-	body, err := ReadBody(apply)
-	if err != nil {
+	if _, err := ReadBody(apply); err != nil {
 		return nil, err
-	}
-	sent := &object.Object{}
-	if err := utilyaml.Unmarshal(body, &sent.Object); err != nil {
-		return nil, fmt.Errorf("cannot read an apply: %w", err)
 	}
 
-	sent.SetResourceVersion(version)
 	versioned := apply.Clone(apply.Context())
-	if err := SetBody(versioned, sent.Object); err != nil {
+	var err error
+	if versioned.Body, err = apply.GetBody(); err != nil {
 		return nil, err
 	}
-	return versioned, escapeForYAML(versioned)
+	return versioned, editMetadata(versioned, func(sent *object.Object) { sent.SetResourceVersion(version) })
+}
+
+// editMetadata is for an apply or a merge patch.
+func editMetadata(request *http.Request, edit func(*object.Object)) error {
+	sent, err := ReadApply(request)
+	if err != nil {
+		return err
+	}
+
+	edit(sent)
+	if err := SetBody(request, sent.Object); err != nil {
+		return err
+	}
+	return escapeForYAML(request)
 }

@@ -8,26 +8,30 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
 )
-
-// ReadyRule judges the objects of one kind by CEL expressions. It is stored in revisions.
-type ReadyRule struct {
-	Kind   string `json:"kind"`
-	Ready  string `json:"ready"`
-	Failed string `json:"failed,omitempty"`
-}
 
 // Readiness is rules that have been compiled. The zero value has none.
 type Readiness []compiledRule
 
 type compiledRule struct {
-	ReadyRule
+	plan.ReadyRule
 	// failed is nil if the rule has no such expression.
 	ready, failed cel.Program
 }
 
+// Compile returns the readiness of some rules.
+func Compile(rules []plan.ReadyRule) (readiness Readiness, err error) {
+	for _, rule := range rules {
+		if readiness, err = readiness.With(rule); err != nil {
+			return nil, err
+		}
+	}
+	return readiness, nil
+}
+
 // With returns the rules, and after them one more.
-func (r Readiness) With(rule ReadyRule) (_ Readiness, err error) {
+func (r Readiness) With(rule plan.ReadyRule) (_ Readiness, err error) {
 	compiled := compiledRule{ReadyRule: rule}
 	if compiled.ready, err = compile(rule.Ready); err != nil {
 		return nil, fmt.Errorf("ready: %w", err)
@@ -41,8 +45,8 @@ func (r Readiness) With(rule ReadyRule) (_ Readiness, err error) {
 }
 
 // Rules returns them as they were written.
-func (r Readiness) Rules() []ReadyRule {
-	var rules []ReadyRule
+func (r Readiness) Rules() []plan.ReadyRule {
+	var rules []plan.ReadyRule
 	for _, compiled := range r {
 		rules = append(rules, compiled.ReadyRule)
 	}

@@ -8,10 +8,11 @@ import (
 
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
 )
 
 func TestReadyWhen(t *testing.T) {
-	rules, err := cluster.Readiness{}.With(cluster.ReadyRule{Kind: "Widget", Ready: "status.up >= self.spec.size",
+	rules, err := cluster.Readiness{}.With(plan.ReadyRule{Kind: "Widget", Ready: "status.up >= self.spec.size",
 		Failed: "status.broken"})
 	require.NoError(t, err)
 
@@ -35,7 +36,7 @@ func TestReadyWhen(t *testing.T) {
 	}
 
 	for expression, want := range map[string]string{"a b": "column 3", "1 + 1": "true or false", "stauts.up": "undeclared"} {
-		_, err := rules.With(cluster.ReadyRule{Kind: "Widget", Ready: expression})
+		_, err := rules.With(plan.ReadyRule{Kind: "Widget", Ready: expression})
 		require.ErrorContains(t, err, want)
 	}
 }

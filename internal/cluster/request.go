@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -170,4 +172,22 @@ func (c *Client) logRequest(r *http.Request, response *http.Response, took time.
 		status = strconv.Itoa(response.StatusCode)
 	}
 	c.options.Logger.Debug("cluster", append(attributes, "status", status)...)
+}
+
+// ReadApply returns the object in the body of a server-side apply, which is JSON or YAML.
+func ReadApply(r *http.Request) (*object.Object, error) {
+	body, err := ReadBody(r)
+	if err != nil {
+		return nil, err
+	}
+
+	decode := utilyaml.Unmarshal
+	if bytes.HasPrefix(body, []byte("{")) {
+		decode = utiljson.Unmarshal // YAML takes fewer characters, and ten times as long.
+	}
+	sent := &object.Object{}
+	if err := decode(body, &sent.Object); err != nil {
+		return nil, fmt.Errorf("cannot read an apply: %w", err)
+	}
+	return sent, nil
 }

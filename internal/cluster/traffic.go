@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/model/policy"
 )
 
-// Traffic is the writes that have come to one client's transport. It implements guard.Traffic.
+// Traffic is the writes that have come to one client's transport. It implements verify.Traffic.
 type Traffic struct {
 	mu   sync.Mutex
 	sent map[object.Ref]bool

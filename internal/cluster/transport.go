@@ -180,10 +180,8 @@ func (t *transport) rule(ctx context.Context, write policy.Write, target Target)
 }
 
 func (t *transport) write(request *http.Request, write policy.Write, uid string) (*http.Response, error) {
-	if write.Verb == policy.Delete {
-		if err := requireUID(request, uid); err != nil {
-			return nil, err
-		}
+	if err := requireUID(request, uid); err != nil {
+		return nil, err
 	}
 	// A JSON patch only moves fields between managers.
 	if types.PatchType(request.Header.Get("Content-Type")) == types.JSONPatchType {
@@ -203,8 +201,21 @@ func (t *transport) write(request *http.Request, write policy.Write, uid string)
 	return response, t.keepAnswer(response, write)
 }
 
-// requireUID makes a delete fail unless the object is the very one that was planned.
+// requireUID makes a write fail unless the object is the very one that was planned.
 func requireUID(request *http.Request, uid string) error {
+	switch {
+	case request.Method == http.MethodDelete:
+		return requireUIDOfDelete(request, uid)
+	case uid == "", request.Method != http.MethodPatch:
+		return nil // A PUT has the version that was read.
+	case types.PatchType(request.Header.Get("Content-Type")) == types.JSONPatchType:
+		return nil
+	default:
+		return editMetadata(request, func(sent *object.Object) { sent.SetUID(types.UID(uid)) })
+	}
+}
+
+func requireUIDOfDelete(request *http.Request, uid string) error {
 	body, err := ReadBody(request)
 	if err != nil {
 		return err

@@ -14,8 +14,9 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
-	"github.com/belay/belay/internal/model/policy"
+	"github.com/belay/belay/internal/model/verify"
 )
 
 const (
@@ -226,10 +227,11 @@ func (c *Client) AwaitGone(ctx context.Context, objects []*object.Object, timeou
 	}
 
 	gone := func(ref object.Ref, live *object.Object) (string, bool) {
-		if object.UID(live) != uids[ref] {
+		presence := inventory.PresenceOf(live, uids[ref])
+		if presence.IsGone() {
 			return "", false
 		}
-		return policy.StillThere(live), !object.Terminating(live)
+		return verify.StillThere(live), presence == inventory.Present
 	}
 	return c.Wait(ctx, Wait{Targets: targets, Until: gone, Timeout: timeout, Log: log, Aim: "gone"})
 }

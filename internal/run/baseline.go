@@ -10,68 +10,70 @@ import (
 	"github.com/belay/belay/internal/model/stored"
 )
 
-// Aligned returns a project's records with a baseline that takes in whatever plain Pulumi has deployed since. The target
-// must have been proved.
-func (p Pipeline) Aligned(ctx context.Context, records stored.Stack) (_ stored.Stack, err error) {
-	if p.Project {
-		records.Baseline, err = p.BaselineOfState(ctx, records)
+// aligned returns a stack with a baseline that takes in whatever plain Pulumi has deployed since belay did. Its clusters must
+// have been proved.
+func aligned(ctx context.Context, r *Run, stack stored.Stack) (_ stored.Stack, err error) {
+	if r.Traits.TakesTurns() {
+		stack.Baseline, err = baselineOfState(ctx, r, stack)
 	}
-	return records, err
+	return stack, err
 }
 
-// BaselineOfState takes the baseline from the state's inputs, unless the stored one goes with this very state.
-func (p Pipeline) BaselineOfState(ctx context.Context, records stored.Stack) (inventory.Baseline, error) {
-	digest := records.State.Digest()
-	if records.Baseline.State == digest && p.knowsSitesOf(records) {
-		return records.Baseline, nil
+// baselineOfState takes the baseline from the state's inputs, unless the stored one goes with this very state.
+func baselineOfState(ctx context.Context, r *Run, stack stored.Stack) (inventory.Baseline, error) {
+	digest := stack.State.Digest()
+	if stack.Baseline.State == digest && knowsClustersOf(r, stack) {
+		return stack.Baseline, nil
 	}
 
 	baseline := inventory.Baseline{Items: map[object.Ref]inventory.Item{}, State: digest}
-	for _, site := range p.Target.Sites() {
-		part, err := p.recordedOn(ctx, site, records)
+	for _, on := range r.Target.Clusters() {
+		part, err := recordedOn(ctx, r, on, stack)
 		if err != nil {
 			return baseline, err
 		}
-		baseline.Add(site.Key(), part)
+		baseline.Add(on.Key(), part)
 	}
 	return baseline, nil
 }
 
-// knowsSitesOf is false once the config names another cluster than it did, or none.
-func (p Pipeline) knowsSitesOf(records stored.Stack) bool {
-	if !p.Project {
+// knowsClustersOf is false once the config names another cluster than it did, or none.
+func knowsClustersOf(r *Run, stack stored.Stack) bool {
+	if !r.Traits.TakesTurns() {
 		return true
 	}
 
 	keys := map[string]bool{}
-	for _, site := range p.Target.Sites() {
-		keys[site.Key()] = true
+	for _, on := range r.Target.Clusters() {
+		keys[on.Key()] = true
 	}
-	for _, item := range records.Baseline.Items {
+	for _, item := range stack.Baseline.Items {
 		if !keys[item.Provider] {
 			return false
 		}
 	}
-	return p.Target.Bind(records.Identity).UID == records.Identity.UID
+	return r.Target.Bind(stack.Identity).UID == stack.Identity.UID
 }
 
-func (p Pipeline) recordedOn(ctx context.Context, site *target.Site, records stored.Stack) (inventory.Baseline, error) {
-	view := site.View(records)
-	entries, part := view.State.Resources(), inventory.Baseline{Items: map[object.Ref]inventory.Item{}}
+func recordedOn(ctx context.Context, r *Run, on *target.Cluster, stack stored.Stack) (inventory.Baseline, error) {
+	view := on.View(stack)
+	entries := view.State.Resources()
+	items, err := observe.Recorded(ctx, on.Client, r.Helm, on.Entries(stack.State), stack.Key)
 
-	items, err := observe.Recorded(ctx, site.Client, site.Entries(records.State), records.Key)
+	part := inventory.Baseline{Items: map[object.Ref]inventory.Item{}}
 	for _, item := range items {
-		if p.Project {
+		judged := view.Baseline.Items[item.Ref]
+		if r.Traits.TakesTurns() {
 			item.UID = entries[item.Ref].UID
-			if stored := view.Baseline.Items[item.Ref]; item.UID != "" && stored.UID == item.UID && stored.Digest == item.Digest {
-				part.Items[item.Ref] = stored
-				continue
-			}
+		}
+		isSameObject := item.UID != "" && judged.UID == item.UID
+		if isSameObject && judged.Digest == item.Digest {
+			part.Items[item.Ref] = judged
+			continue
 		}
 
-		// It has not been through a judgement, so nothing may take it for what the server stored.
-		item.Digest = ""
-		item.HeldSecret = view.Baseline.Items[item.Ref].HeldSecret
+		item.Digest = "" // It has not been through a judgement, so nothing may take it for what the server stored.
+		item.HeldSecret = judged.HeldSecret
 		part.Items[item.Ref] = item
 	}
 	return part, err

@@ -1,219 +1,220 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster"
-	"github.com/belay/belay/internal/cluster/observe"
-	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
-	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/inventory"
-	"github.com/belay/belay/internal/model/object"
-	"github.com/belay/belay/internal/model/plan"
-	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/stored"
-	"github.com/belay/belay/internal/source/helm"
+	"github.com/belay/belay/internal/model/summary"
 	"github.com/belay/belay/internal/store"
 )
 
-// Finding is one object that is not as it was deployed.
-type Finding struct {
-	Ref, Release object.Ref
-	// Missing is set if the object is gone or going. Otherwise Diffs has the deployed values as Want.
-	Missing bool
-	// Deployed and Live are the two versions of the object, if it has any.
-	Deployed, Live *object.Object
-	plan.Account
+// DriftCheck says what to look for besides drift.
+type DriftCheck struct {
+	// Health also looks for what is not ready, by each workload's own rules.
+	Health    bool
+	ReadyWhen map[string]cluster.Readiness
+	// IgnoreHandEdits leaves out what people have added by hand.
+	IgnoreHandEdits bool
 }
 
-// Scan is a comparison of the cluster with the baseline.
-type Scan struct {
-	Findings []Finding
-	// HandEdits holds those that are only to be reported, and Unready the objects that are not ready, if that was asked for.
-	HandEdits, Unready []Finding
-	// Lost holds the objects that exist, although a run of plain Pulumi has dropped their entries.
-	Lost []store.Drop
-	// Checked is the number of objects compared, and LeftOut that of those which a deploy has not finished with.
-	Checked, LeftOut int
-}
-
-// Drifted returns the number of objects that call for an alarm.
-func (s Scan) Drifted() int { return len(s.Findings) + len(s.Lost) + len(s.Unready) }
-
-// Compare observes the cluster, and compares it with what was last deployed. redactor learns the Secrets' values.
-// With health it also looks for what is not ready.
-func (p Pipeline) Compare(
-	ctx context.Context, records stored.Stack, redactor *redact.Redactor, health bool,
-) (_ Scan, err error) {
-	if records.BaselineLost && !p.shared() {
-		return Scan{}, fault.New(fault.DamagedState, "the record of what was last deployed is damaged, so drift cannot be told").
-			WithHint("A deploy writes it anew. See what that would change with %s.", fault.Run("plan"))
-	}
-	if p.shared() || len(records.Baseline.Items) == 0 {
-		if records.Baseline, err = p.BaselineOfState(ctx, records); err != nil {
-			return Scan{}, err
-		}
-	}
-
-	p.Log.Phase("scan")
-	var scan Scan
-	for _, site := range p.Target.Sites() {
-		view := site.View(records)
-		if err := p.compareSite(ctx, site, view, redactor, &scan); err != nil {
-			return Scan{}, err
-		}
-		if !health {
-			continue
-		}
-
-		unready, err := p.unreadyOn(ctx, site, view)
-		if err != nil {
-			return Scan{}, err
-		}
-		scan.Unready = append(scan.Unready, unready...)
-	}
-	if err := p.compareCloud(ctx, records.State, &scan); err != nil || len(scan.Findings) == 0 {
-		return scan, err
-	}
-
-	// What is missing from another cluster is no drift.
-	return scan, p.Target.Prove(ctx, records)
-}
-
-// unsure returns what a deploy that failed, died or is still running may have changed.
-func unsure(records stored.Stack) map[object.Ref]bool {
-	refs := map[object.Ref]bool{}
-	for ref, item := range records.Baseline.Items {
-		refs[ref] = item.Unsure
-	}
-	if records.Journal != nil {
-		for _, pending := range records.Journal.Pending {
-			refs[pending.Ref] = true
-		}
-	}
-	return refs
-}
-
-func (p Pipeline) compareSite(
-	ctx context.Context, site *target.Site, records stored.Stack, redactor *redact.Redactor, scan *Scan,
-) error {
-	var items []inventory.Item
-	entries := records.State.Resources()
-	skip, masks := unsure(records), map[object.Ref]*redact.Redactor{}
-	targets, wanted := cluster.Targets{}, map[object.Ref]*object.Object{}
-	for _, key := range object.Sorted(records.Baseline.Items) {
-		switch item := records.Baseline.Items[key]; {
-		case item.Provider != site.Provider:
-		case item.Ref.IsRelease():
-			masks[item.Ref] = &redact.Redactor{}
-			masks[item.Ref].Add(item.Masks...)
-			if err := p.compareRelease(ctx, site.Client, item, records, scan); err != nil {
-				return err
-			}
-		// Nothing is known of what Helm has done in a release that failed. belay's own writes are known one by one.
-		case skip[item.Ref] || skip[item.Release] && !entries[item.Release].IsRecord():
-			scan.LeftOut++
-		case item.Fields != nil:
-			items = append(items, item)
-			targets[item.Ref], wanted[item.Ref] = item.Object().GroupVersionKind().Version, item.Object()
-			redactor.Add(redact.InSecret(item.Object())...)
-		}
-	}
-
-	live, err := site.Client.Scan(ctx, targets)
+// Drift compares the clusters with what was last deployed. It takes no lease, and writes nothing.
+func (r *Run) Drift(ctx context.Context, check DriftCheck) error {
+	r.User.Phase("load")
+	reader, err := r.Store.Open(ctx)
 	if err != nil {
 		return err
 	}
-	rules, err := observe.Autoscaled(ctx, site.Client, p.rules(p.Inventory(records), records.State), wanted, live)
+	runsBefore, err := reader.Runs(ctx)
+	if err != nil {
+		return err
+	}
+	stack, err := r.load(ctx, reader.Load)
 	if err != nil {
 		return err
 	}
 
-	scan.Checked += len(items)
-	for _, item := range items {
-		account := plan.Account{Cluster: p.Target.Label(site), From: item.Workload, Secret: item.Secret,
-			HeldSecret: item.HeldSecret}
-		if masks[item.Release] != nil {
-			account.Masks = []*redact.Redactor{masks[item.Release]}
-			account.MasksLackDeployed = !entries[item.Release].IsRecord()
-		}
-		// What a chart has made of a secret under plain Pulumi, belay has never seen.
-		if p.shared() && entries[item.Release].HasSecretValues() {
-			account.Secret = true
-		}
-		p.compare(item, live[item.Ref], rules, account, scan)
+	c := &comparison{Run: r, DriftCheck: check, reader: reader}
+	drops, err := c.proveWithDrops(ctx, stack)
+	if err != nil {
+		return err
 	}
+	if err := c.compare(ctx, stack); err != nil {
+		return err
+	}
+	if err := c.findLost(ctx, drops); err != nil {
+		return err
+	}
+	if err := c.checkOverlap(ctx, runsBefore); err != nil {
+		return err
+	}
+
+	c.show()
+	c.showHandEdits()
 	return nil
 }
 
-// compareRelease finds a revision of a workload's release that someone has made by hand, or an uninstall.
-func (p Pipeline) compareRelease(
-	ctx context.Context, client *cluster.Client, deployed inventory.Item, records stored.Stack, scan *Scan,
-) error {
-	announced := records.Journal != nil &&
-		slices.ContainsFunc(records.Journal.Pending, func(pending plan.Pending) bool { return pending.Ref == deployed.Ref })
-	if deployed.Chart == "" || announced || deployed.Deleting || deployed.Unsure && !records.State.HasRecords() {
-		return nil
+// proveWithDrops returns the entries that plain Pulumi has dropped from the state. They count for the proof, since a refresh
+// against the wrong cluster may have left no other entry to prove a provider by.
+func (c *comparison) proveWithDrops(ctx context.Context, stack stored.Stack) (drops []store.Drop, err error) {
+	if c.Traits.SharesState && stack.State != nil {
+		if drops, err = c.reader.Drops(ctx, stack.State); err != nil {
+			return nil, err
+		}
+	}
+	var dropped []checkpoint.Entry
+	for _, drop := range drops {
+		dropped = append(dropped, drop.Entry)
+	}
+	if len(dropped) > 0 {
+		stack.State = stack.State.With(dropped...)
 	}
 
-	revision, err := helm.LastRevision(ctx, client, deployed.Ref)
-	switch {
-	case cluster.Forbidden(err):
-		p.Log.Warn("could not look for revisions of %s that were made by hand: the account may not list its records", deployed.Ref)
-	case err != nil:
-		return client.ReadFailure("the records of "+deployed.Ref.String(), err)
-	case revision == 0:
-		scan.Findings = append(scan.Findings, Finding{Ref: deployed.Ref, Missing: true})
-	case revision != deployed.Revision:
-		note := fmt.Sprintf("its revision is %d, and the stack deployed %d", revision, deployed.Revision)
-		scan.Findings = append(scan.Findings, Finding{Ref: deployed.Ref, Account: plan.Account{Note: note}})
+	if err := c.prove(ctx, stack); err != nil {
+		if len(drops) > 0 {
+			c.User.Warn("the proof also looked for %s that plain Pulumi has dropped from the state, the last in %s; "+
+				"if the cluster is the right one and has lost them, run pulumi up",
+				text.Count(len(drops), "object"), drops[0].By.Run())
+		}
+		return nil, err
 	}
-	return nil
+	return drops, stack.RequireState()
 }
 
-func (p Pipeline) compare(deployed inventory.Item, live *object.Object, rules diff.Rules, account plan.Account, scan *Scan) {
-	finding := Finding{Ref: deployed.Ref, Release: deployed.Release, Missing: live == nil || object.Terminating(live),
-		Deployed: deployed.Object(), Live: live, Account: account}
-	if finding.Missing {
-		if live != nil {
-			finding.Note = "it is being deleted"
-		}
-		if !deployed.SelfDeleting() {
-			scan.Findings = append(scan.Findings, finding)
-		}
-		return
-	}
-
-	if finding.Diffs = deployed.Drift(rules, live); len(finding.Diffs) > 0 {
-		scan.Findings = append(scan.Findings, finding)
-	}
-	if rules.Revert || p.HandEdits == "ignore" {
-		return
-	}
-	if finding.Diffs = deployed.HandEdits(rules, deployed.Object(), live); len(finding.Diffs) > 0 {
-		scan.HandEdits = append(scan.HandEdits, finding)
-	}
-}
-
-// compareCloud knows only whether a GKE cluster and its pools exist. Their settings are compared by plan.
-func (p Pipeline) compareCloud(ctx context.Context, current *checkpoint.State, scan *Scan) error {
-	for _, e := range current.Entries {
-		if !e.IsResource() || e.IsKubernetes() || !p.Target.Knows(e) {
+// findLost keeps the drops whose very objects are still in the cluster.
+func (c *comparison) findLost(ctx context.Context, drops []store.Drop) (err error) {
+	var lost []store.Drop
+	for _, drop := range drops {
+		if !c.Target.Knows(drop.Entry) {
 			continue
 		}
-
-		scan.Checked++
-		exists, err := p.Target.Exists(ctx, e)
+		presence, err := c.Target.Presence(ctx, drop.Entry, drop.Entry.UID)
 		if err != nil {
 			return err
 		}
-		if !exists {
-			scan.Findings = append(scan.Findings, Finding{Ref: e.Ref, Missing: true})
+		if presence == inventory.Present {
+			lost = append(lost, drop)
 		}
 	}
+	c.lost, err = c.reader.Unmended(ctx, lost)
+	return err
+}
+
+func (c *comparison) alarms() int { return len(c.drifted) + len(c.lost) + len(c.unready) }
+
+// checkOverlap raises no alarm over differences that a deploy may have made while the scan ran.
+func (c *comparison) checkOverlap(ctx context.Context, runsBefore []store.Run) error {
+	other, err := c.overlapping(ctx, runsBefore)
+	switch {
+	case err != nil:
+		return err
+	case other != "" && c.alarms()+c.leftOut > 0:
+		return fault.New(fault.Lease, "the scan overlapped a deploy, so it says nothing about drift: %s", other).
+			WithHint("Once that has ended, run %s.", fault.Retry())
+	case other != "":
+		c.User.Warn("the scan overlapped a deploy: %s", other)
+	case c.leftOut > 0:
+		c.User.Warn("left out %s that a deploy did not finish with; run %s", text.Count(c.leftOut, "object"), fault.Run("deploy"))
+	}
 	return nil
+}
+
+// overlapping names the run that may have changed the cluster since runsBefore was read, or returns "".
+func (c *comparison) overlapping(ctx context.Context, runsBefore []store.Run) (string, error) {
+	// A dead run's lease stays until the next run, and must not mute drift all that time.
+	running, err := c.reader.Running(ctx, applyingVerbs()...)
+	if err != nil {
+		return "", err
+	}
+	if running != nil {
+		return running.String(), nil
+	}
+
+	runs, err := c.reader.Runs(ctx)
+	if err != nil {
+		return "", err
+	}
+	hasNewRun := len(runs) > 0 && !slices.Equal(runs, runsBefore)
+	if hasNewRun && slices.Contains(applyingVerbs(), runs[0].Command) {
+		return runs[0].Who + " ran " + runs[0].Command + " meanwhile", nil
+	}
+	if !c.Traits.SharesState {
+		return "", nil
+	}
+	return c.plainPulumi(ctx)
+}
+
+// plainPulumi names a run of it that has the stack locked, or returns "".
+func (c *comparison) plainPulumi(ctx context.Context) (string, error) {
+	holder, err := c.reader.Holder(ctx)
+	if holder != nil || err != nil {
+		return "", err
+	}
+	locks, err := c.reader.Locks(ctx)
+	if len(locks) == 0 || locks[0].TakenByBelay() {
+		return "", err
+	}
+	return "pulumi, run by " + locks[0].String(), nil
+}
+
+func (c *comparison) show() {
+	c.Result.Changes = slices.Concat(c.describe(summary.Changed, c.drifted), c.describe(summary.Unready, c.unready))
+	for _, drop := range c.lost {
+		c.Result.addEntry(summary.Lost, drop.Entry.Ref, "dropped by "+drop.By.Run())
+	}
+	if len(c.lost) > 0 {
+		oldest := c.lost[len(c.lost)-1]
+		c.User.Warn("the state has lost track of %s in the cluster; before the next pulumi up, run %s",
+			text.Count(len(c.lost), "object"), fault.Run("rollback", "--to", oldest.From))
+	}
+
+	c.Result.Drifted = c.alarms() > 0
+	c.Result.Summarize("no drift in %s", text.Count(c.checked, "object"))
+	if drifted := len(c.drifted) + len(c.lost); drifted > 0 {
+		c.Result.Summarize("drift in %d of %s", drifted, text.Count(c.checked+len(c.lost), "object"))
+	}
+	if len(c.unready) > 0 {
+		c.Result.Summary += fmt.Sprintf("; %d not ready", len(c.unready))
+	}
+}
+
+func (c *comparison) showHandEdits() {
+	if len(c.handEdits) == 0 {
+		return
+	}
+
+	c.Result.HandEdits = c.describe(summary.Edited, c.handEdits)
+	var places []string
+	for _, line := range c.Result.HandEdits {
+		for _, field := range line.Fields {
+			places = append(places, line.Ref.String()+" "+field.Path)
+		}
+	}
+	remedy := "Declare them, or ignore them"
+	if c.Traits.Rendered {
+		remedy = "Declare them, ignore them, or set handEdits: revert to have a deploy take them back"
+	}
+	c.User.Warn("these were set by hand, and no deploy changes them. %s:%s", remedy, text.Bullets(places))
+}
+
+// describe words each field from the deployed value to the live one.
+func (c *comparison) describe(action summary.Action, findings []finding) summary.Lines {
+	var lines summary.Lines
+	for _, found := range findings {
+		line := found.Line
+		line.Action = cmp.Or(line.Action, action)
+		for _, field := range summary.Fields(found.fields, found.secrets, c.Redactor, found.live, found.deployed) {
+			field.Old, field.New = field.New, field.Old
+			line.Fields = append(line.Fields, field)
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }

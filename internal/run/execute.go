@@ -1,144 +1,202 @@
 package run
 
 import (
-	"cmp"
 	"context"
-	"slices"
+	"fmt"
+	"sync"
+	"sync/atomic"
 
 	"github.com/belay/belay/internal/base/fault"
-	"github.com/belay/belay/internal/base/text"
-	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/cluster/target"
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
-	"github.com/belay/belay/internal/model/policy"
 	"github.com/belay/belay/internal/model/stored"
-	"github.com/belay/belay/internal/source"
-	"github.com/belay/belay/internal/store"
 )
 
-// Journal makes it safe for an apply to die, and returns the records that it starts from. verb is for the snapshot.
-func (p Pipeline) Journal(
-	ctx context.Context, storage *store.Writer, records stored.Stack, proposal *source.Proposal, verb string,
-) (stored.Stack, error) {
-	if proposal.Idle {
-		return records, nil
-	}
-	p.Log.Phase("snapshot")
-	records, err := storage.WithKey(ctx, records)
-	if err != nil {
-		return records, err
-	}
+// executor runs the operations of one plan, through clients that write only what the permits name, and only while the lease
+// is held.
+type executor struct {
+	leased
+	plan    *plan.Plan
+	stack   stored.Stack
+	source  Source
+	permits permits
 
-	records.State = p.forEngine(records.State, records.Key)
-	if proposal.Prepare != nil {
-		records.State = proposal.Prepare(records.State)
-	}
-	records.Identity = p.Target.Bind(records.Identity)
-	records.Journal = &stored.Journal{Pending: proposal.Whole().Pending()}
-	return storage.Journal(ctx, records, "before "+verb)
+	// errors holds belay's own, of which the engine would pass on only the text.
+	errors fault.List
+	// waited is set once anything was not ready at the first look.
+	waited atomic.Bool
+	// slice and program are what the engine has left.
+	slice   *checkpoint.State
+	program *plan.ProgramOutcome
+
+	mu       sync.Mutex
+	gateways map[string]*gateway
 }
 
-// Executed is a proposal that has been worked on, and not yet judged.
-type Executed struct {
-	source.Execution
-	Proposal *source.Proposal
-	outfit   *outfit
-	// notStarted is set if the source never got to work, and so has nothing to account for.
-	notStarted bool
-}
-
-// Unjudged returns what can be said of each change without a look at the cluster.
-func (e Executed) Unjudged() Judged {
-	judged := Judged{}
-	for _, part := range e.Proposal.Parts() {
-		on := e.On(part.Site)
-		judged[part.Site.Key()] = policy.Unjudged(policy.Claims{Done: on.Done, Failed: on.Failed}, e.outfit.traffic(part.Site))
-	}
-	return judged
-}
-
-// Wrote reports whether any change may have reached a cluster, or another cloud, whose requests belay does not see.
-func (e Executed) Wrote() bool {
-	inCloud := func(c *plan.Change) bool { return c.Ref.IsCloud() && c.Op != plan.Drop }
-	return e.outfit.wrote() || slices.ContainsFunc(e.Proposal.Changes, inCloud)
-}
-
-// Execute has the source make its changes, through clients that write only what the permits name, and only while the
-// lease is held. It returns once what was deleted has gone, or the time for that is up.
-func (p Pipeline) Execute(
-	ctx context.Context, store *store.Writer, records stored.Stack, proposal *source.Proposal, permits Permits,
-) Executed {
-	if proposal.Idle {
-		p.Log.Phase("wait")
+// execute returns once what was deleted has gone, or the time for that is up.
+func (d *deployment) execute(ctx context.Context, p *plan.Plan, stack stored.Stack, granted permits) executed {
+	if p.Idle {
+		d.User.Phase("wait")
 	} else {
-		p.Log.Phase("apply")
+		d.User.Phase("apply")
 	}
 
-	executed := Executed{Proposal: proposal, outfit: p.newOutfit(store, records, permits)}
-	means, err := executed.outfit.on(proposal.Site)
-	if err != nil {
-		executed.Err, executed.notStarted = err, true
-		return executed
+	e := &executor{leased: d.leased, plan: p, stack: stack, source: d.source, permits: granted, gateways: map[string]*gateway{}}
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	done := e.outcome(ctx, e.run(running))
+	if done.Err == nil {
+		e.awaitDeletes(ctx, done.Outcome)
 	}
-
-	executed.Execution = proposal.Work.Execute(ctx, means)
-	for _, site := range executed.Emptied {
-		p.Target.RetireIfGone(ctx, site)
-	}
-
-	var refused []policy.Write
-	for _, part := range proposal.Parts() {
-		for _, write := range executed.outfit.blocked(part.Site) {
-			executed.On(part.Site).Failed[write.Ref], refused = true, append(refused, write)
-		}
-	}
-
-	// Helm carries on after a delete that fails, so the engine may not have noticed.
-	executed.Err = cmp.Or(blocked(refused), executed.Err)
-	for _, part := range proposal.Parts() {
-		if executed.Err == nil && part.Site.Client != nil {
-			p.awaitDeletes(ctx, part.Site.Client, part.Set)
-		}
-	}
-	return executed
+	return done
 }
 
-// blocked returns the refusal for writes that the permit has not admitted, or nil.
-func blocked(writes []policy.Write) error {
-	var lines []string
-	var named policy.Allow
-	for _, write := range writes {
-		if write.Live != nil {
-			return fault.New(fault.NotOwned, "someone has made %s since the plan, and belay left it as it is", write.Ref).
-				WithHint("To take it over, run %s.", fault.Retry("--adopt"))
+func (e *executor) run(ctx context.Context) error {
+	for _, part := range e.plan.Parts {
+		g, err := e.gateway(e.Target.Part(part.Cluster))
+		if err != nil {
+			return err
 		}
-		if line := string(write.Verb) + " " + write.Ref.String(); !slices.Contains(lines, line) {
-			lines = append(lines, line)
-			if write.Verb == policy.Delete && write.Ref.HoldsData() {
-				named.Delete = append(named.Delete, write.Ref)
-			}
-		}
+		g.watchJobs(ctx) // Before any of them is applied.
 	}
-	if len(lines) == 0 {
+
+	if err := e.runGraph(ctx, e.plan.Operations, nil); err != nil {
+		return err
+	}
+	if e.program == nil {
 		return nil
 	}
+	return e.runGraph(ctx, e.program.Waits, nil)
+}
 
-	refusal := fault.New(fault.StalePlan, "the engine tried what is not in the plan, and belay blocked it:%s", text.Bullets(lines))
-	if len(named.Delete) == len(lines) {
-		return refusal.WithHint("Helm would delete what holds data, as a hook or in an upgrade. If that is meant, run %s.",
-			fault.Retry(named.Flags()...))
+// runGraph runs operations. apply hands an object to the engine, and is nil unless one is running.
+func (e *executor) runGraph(ctx context.Context, graph plan.Graph, apply func(*plan.Apply) error) error {
+	return walk(ctx, graph, func(ctx context.Context, op plan.Operation) error {
+		g, err := e.gateway(e.Target.Part(op.Cluster))
+		if err != nil {
+			return err
+		}
+		return e.perform(ctx, g, op.Step, apply)
+	})
+}
+
+// perform carries out one operation.
+func (e *executor) perform(ctx context.Context, g *gateway, step plan.Step, apply func(*plan.Apply) error) error {
+	var err error
+	switch step := step.(type) {
+	case plan.EngineRun:
+		return e.runEngine(ctx, g, step)
+	case plan.Applies:
+		return g.applies.all(ctx, step, apply)
+	case plan.ProgramRun:
+		return e.runProgram(ctx)
+
+	case plan.CreateNamespaces:
+		err = createNamespaces(ctx, g, step)
+	case plan.Patches:
+		err = patch(ctx, g, step)
+	case plan.TakeFields:
+		err = takeFields(ctx, g, step)
+	case plan.Record:
+		err = g.records.write(ctx, step)
+	case plan.RunHooks:
+		err = g.hooks.run(ctx, step)
+	case plan.AwaitServed:
+		err = g.client.AwaitServed(ctx, step.Definitions, definitionTime)
+	case plan.Wait:
+		err = await(ctx, g, step)
+	default:
+		err = fmt.Errorf("belay cannot execute an operation of the type %T", step)
 	}
-	return refusal.WithHint("The program or chart has done what its preview did not show. See what it does now with %s. "+
-		"To take over an object whose name no preview knows, run %s.", fault.Run("plan"), fault.Retry("--adopt"))
+	return g.failUnlessStopped(ctx, err)
+}
+
+// runEngine starts no engine for operations that need none.
+func (e *executor) runEngine(ctx context.Context, g *gateway, run plan.EngineRun) error {
+	applies := len(run.Objects()) > 0
+	if !applies && len(run.Deletes) == 0 {
+		return e.runGraph(ctx, run.Operations, nil)
+	}
+
+	slice, err := e.Engine.Apply(ctx, e.stack, run, g, func(ctx context.Context, apply func(*plan.Apply) error) error {
+		return e.runGraph(ctx, run.Operations, apply)
+	})
+	if applies {
+		e.slice = slice
+	}
+	return err
+}
+
+func (e *executor) runProgram(ctx context.Context) error {
+	program, isProgram := e.source.(Program)
+	if !isProgram {
+		return fmt.Errorf("a source of the type %T has no program to run", e.source)
+	}
+
+	outcome, err := program.Run(ctx, e.stack, e)
+	e.program = &outcome
+	for _, key := range outcome.Emptied {
+		e.Target.Project().RetireIfGone(ctx, e.Target.Part(key))
+	}
+	return err
+}
+
+// On returns the engine's way to a cluster.
+func (e *executor) On(on *target.Cluster) (target.Gateway, error) { return e.gateway(on) }
+
+// Lend lets the engine write the stack's own state.
+func (e *executor) Lend(ctx context.Context) (stored.Loan, error) { return e.writer.Lend(ctx) }
+
+// Reclaim takes the state back from the engine.
+func (e *executor) Reclaim(ctx context.Context) (*checkpoint.State, *seal.Key, error) {
+	left, err := e.writer.Reclaim(ctx)
+	if left == nil || err != nil {
+		return nil, nil, e.errors.Add(err)
+	}
+	key, err := e.writer.KeyOf(ctx, left, e.stack.Key)
+	if err != nil {
+		return nil, nil, e.errors.Add(err)
+	}
+	return left, key, nil
+}
+
+func (e *executor) gateway(on *target.Cluster) (*gateway, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if g := e.gateways[on.Key()]; g != nil {
+		return g, nil
+	}
+
+	g, err := newGateway(e, on, e.partOn(on))
+	if err == nil {
+		e.gateways[on.Key()] = g
+	}
+	return g, err
+}
+
+// partOn returns an empty part for a cluster that only the run has come to know.
+func (e *executor) partOn(on *target.Cluster) *plan.Part {
+	if part := e.plan.Part(on.Key()); part != nil {
+		return part
+	}
+	empty := stored.Stack{Name: e.Name, Identity: e.stack.Identity}
+	return &plan.Part{Cluster: on.Key(), Inventory: empty.Inventory(e.Guards)}
 }
 
 // awaitDeletes returns no error: the judgement names each object that has not gone.
-func (p Pipeline) awaitDeletes(ctx context.Context, client *cluster.Client, set plan.Set) {
-	var deleted []*object.Object
-	for _, c := range set.Now() {
-		if c.Removes() && c.Live != nil {
-			deleted = append(deleted, c.Live)
+func (e *executor) awaitDeletes(ctx context.Context, outcome plan.Outcome) {
+	for _, part := range outcome.Parts {
+		var deleted []*object.Object
+		for _, c := range (plan.Set{Changes: part.Made}).Now() {
+			if c.Removes() && c.Live != nil {
+				deleted = append(deleted, c.Live)
+			}
+		}
+		if client := e.Target.Part(part.Cluster).Client; client != nil {
+			_ = client.AwaitGone(ctx, deleted, e.DeleteTimeout, e.User)
 		}
 	}
-	_ = client.AwaitGone(ctx, deleted, p.DeleteTimeout, p.Log)
 }

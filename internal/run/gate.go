@@ -5,57 +5,50 @@ import (
 
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/proof"
-	"github.com/belay/belay/internal/cluster/target"
-	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/policy"
-	"github.com/belay/belay/internal/source"
 )
 
-// Permits holds the permit of each part of a proposal.
-type Permits struct {
-	of    map[*target.Site]*policy.Permit
+// permits holds the permit of each part of a plan.
+type permits struct {
+	of    map[string]*policy.Permit
 	allow policy.Allow
 }
 
-// Gate returns the permits to carry a proposal out, or the refusal.
-func Gate(proposal *source.Proposal, allow policy.Allow) (Permits, error) {
-	var parts []policy.Part
-	for _, part := range proposal.Parts() {
-		parts = append(parts, policy.Part{Set: part.Set, Inventory: part.Inventory})
+// gate returns the permits to carry a plan out, or the refusal.
+func gate(p *plan.Plan, limits Limits) (permits, error) {
+	allow := limits.forGate(p)
+	granted, refusal := policy.GateParts(p.Parts, allow)
+	if refusal != nil {
+		return permits{}, refusal.Err()
 	}
 
-	granted, objection := policy.GateParts(parts, allow)
-	if objection != nil {
-		return Permits{}, objection.Refusal()
+	all := permits{of: map[string]*policy.Permit{}, allow: allow}
+	for i, part := range p.Parts {
+		all.of[part.Cluster] = granted[i]
 	}
-
-	permits := Permits{of: map[*target.Site]*policy.Permit{}, allow: allow}
-	for i, part := range proposal.Parts() {
-		permits.of[part.Site] = granted[i]
-	}
-	return permits, nil
+	return all, nil
 }
 
 // on gives a cluster that no preview could name a permit to create what is absent, and to delete nothing.
-func (p Permits) on(site *target.Site, inv func() inventory.Inventory) *policy.Permit {
-	if permit := p.of[site]; permit != nil {
+func (p permits) on(part *plan.Part) *policy.Permit {
+	if permit := p.of[part.Cluster]; permit != nil {
 		return permit
 	}
-
 	p.allow.MaxDeletes = 0
-	permit, _ := policy.Gate(plan.Set{Open: true}, inv(), p.allow) // No changes meet no objection.
+	permit, _ := policy.Gate(plan.Set{Open: true}, part.Inventory, p.allow) // No changes meet no refusal.
 	return permit
 }
 
-// CheckNeeds asks each cluster whether the account may make each change.
-func CheckNeeds(ctx context.Context, proposal *source.Proposal) error {
-	for _, part := range proposal.Parts() {
-		if part.Site.Client == nil {
+// checkPermissions asks each cluster whether the account may make each change.
+func (d *deployment) checkPermissions(ctx context.Context, p *plan.Plan) error {
+	for _, part := range p.Parts {
+		client := d.Target.Part(part.Cluster).Client
+		if client == nil {
 			continue
 		}
-		if err := proof.Permissions(ctx, part.Site.Client, needsOf(part.Set)); err != nil {
+		if err := proof.Permissions(ctx, client, needsOf(part.Set)); err != nil {
 			return err
 		}
 	}
@@ -76,24 +69,24 @@ func needsOf(set plan.Set) []cluster.Need {
 func verbsFor(c *plan.Change) []string {
 	var verbs []string
 	switch {
-	case c.Op == plan.Drop:
+	case c.Action == plan.Drop:
 	case c.Ref.IsRelease():
 		return []string{"list", "get", "create", "update", "delete"}
-	case c.Op == plan.Create && !c.ByEngine():
+	case c.Action == plan.Create && !c.ByEngine():
 		verbs = []string{"create"}
-	case c.Hook != "":
+	case c.IsHook():
 		verbs = []string{"delete", "create"}
-	case c.Op == plan.Create:
+	case c.Action == plan.Create:
 		verbs = []string{"create", "patch"}
-	case c.Op == plan.Replace:
+	case c.Action == plan.Replace:
 		verbs = []string{"delete", "create", "patch"}
-	case c.Op == plan.Delete:
+	case c.Action == plan.Delete:
 		verbs = []string{"delete"}
 	default:
 		verbs = []string{"patch"}
 	}
 
-	if c.Fleeting && !c.Removes() {
+	if c.Origin.Hook.AutoDelete && !c.Removes() {
 		verbs = append(verbs, "delete")
 	}
 	if c.Removes() && c.ByEngine() {

@@ -9,179 +9,160 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
-	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
-	"github.com/belay/belay/internal/model/policy"
 	"github.com/belay/belay/internal/model/stored"
-	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/model/verify"
 )
 
-// provingTime is how long the cluster gets to prove itself after an apply.
+// provingTime is how long a cluster gets to prove itself after an apply.
 const provingTime = 5 * time.Second
 
-// Observed is the evidence of how an apply has ended.
-type Observed struct {
-	// applies holds that of each site.
-	applies map[*target.Site]policy.Apply
-	// State has the engine's own entries for what it applied.
-	State *checkpoint.State
-	// Outputs holds a program's stack outputs, with secrets masked.
-	Outputs map[string]json.RawMessage
-
-	records stored.Stack
-	// ownsState is set if the engine has kept track of what it created.
-	ownsState bool
-	// last is the proposal's Last.
-	last bool
+// observed is the evidence of how an apply has ended.
+type observed struct {
+	*Run
+	// before is the stack that the apply started from, with the key that opens state.
+	before stored.Stack
+	// state has the engine's own entries for what it applied.
+	state *checkpoint.State
+	// engineHadState is set if the engine has worked on the stack's own state, and so has kept track of what it created.
+	engineHadState bool
+	// applies goes by the key of the cluster.
+	applies map[string]verify.Apply
+	// outputs holds a program's, with secrets masked.
+	outputs map[string]json.RawMessage
 }
 
-// Judged holds the judgement of each site, by its key.
-type Judged map[string]policy.Judgement
+func newObserved(r *Run, stack stored.Stack) *observed {
+	return &observed{Run: r, before: stack, state: stack.State, applies: map[string]verify.Apply{}}
+}
 
-// Judge compares each cluster with what was to be done there.
-func (o Observed) Judge() Judged {
-	judged := Judged{}
-	for site, apply := range o.applies {
-		judged[site.Key()] = policy.JudgeApply(apply)
+// observeAfter looks at the clusters after a plan's operations.
+func (d *deployment) observeAfter(ctx context.Context, p *plan.Plan, stack stored.Stack, done executed) (*observed, error) {
+	seen := newObserved(d.Run, stack)
+	if p.Idle && !done.Waited {
+		seen.takePlanned(p, done)
+		seen.takeScan(p) // Nothing has happened since.
+		return seen, nil
 	}
-	return judged
-}
 
-// Result says what became of a change.
-func (j Judged) Result(c *plan.Change) policy.Result { return j[c.Site].Result(c) }
-
-// Err returns nil if each cluster is as declared.
-func (j Judged) Err() error {
-	var errs []error
-	for _, key := range slices.Sorted(maps.Keys(j)) {
-		errs = append(errs, j[key].Err())
+	d.User.Phase("record")
+	if err := d.Target.ProveWithin(ctx, stack, provingTime); err != nil {
+		return nil, err
 	}
-	return errors.Join(errs...)
+	if !p.RunsProgram() {
+		seen.takePlanned(p, done)
+	} else if err := seen.takeRecorded(ctx, p, done); err != nil {
+		return nil, err
+	}
+	return seen, seen.look(ctx)
 }
 
-// Observe looks at the cluster after an apply.
-func (p Pipeline) Observe(ctx context.Context, executed Executed) (Observed, error) {
-	records := executed.outfit.records
-	if executed.Look == nil {
-		p.Log.Phase("record")
-		if err := p.Target.ProveWithin(ctx, records, provingTime); err != nil {
-			return Observed{}, err
+// takePlanned goes by what the plan has said must exist, and merges the engine's entries into the state.
+func (o *observed) takePlanned(p *plan.Plan, done executed) {
+	for _, part := range done.Parts {
+		applied := part.Applied(done.Slice)
+		claims := verify.Planned(part, done.Err == nil, applied)
+		o.applies[part.Cluster] = verify.Apply{Claims: claims, Traffic: done.trafficOn(part.Cluster)}
+		if !p.Idle {
+			o.state = part.Merged(o.state, o.Name, applied)
 		}
 	}
+}
 
-	home := p.Target.Home()
-	o := Observed{State: records.State, records: records, ownsState: true, applies: map[*target.Site]policy.Apply{}}
-	if executed.notStarted {
-		o.applies[home] = policy.Apply{Traffic: noTraffic{}}
-		return p.look(ctx, o)
+// takeRecorded goes by the state that a program has left.
+func (o *observed) takeRecorded(ctx context.Context, p *plan.Plan, done executed) error {
+	notBegun := &plan.ProgramOutcome{State: o.before.State, Key: o.before.Key}
+	program := cmp.Or(done.Program, notBegun)
+	if program.State == nil {
+		return errors.New("the engine has left no state that can be read")
 	}
+	o.state = program.State
+	o.before.Key = program.Key
+	o.engineHadState = true
+	o.outputs = program.State.Outputs()
 
-	o.last = executed.Proposal.Last
-	for _, part := range executed.Proposal.Parts() {
-		account, err := executed.account(ctx, part.Site)
-		if err != nil {
-			return Observed{}, err
+	for _, part := range done.Parts {
+		on := o.Target.Part(part.Cluster)
+		left := program.State.Only(on.Has)
+		var items []inventory.Item
+		if on.Client != nil {
+			var err error
+			if items, err = observe.Recorded(ctx, on.Client, o.Helm, left.Entries, program.Key); err != nil {
+				return err
+			}
 		}
-		o.State, o.Outputs, o.ownsState = account.State, account.Outputs, account.OwnsState
-		o.records.Key = cmp.Or(account.Key, records.Key)
-		o.applies[part.Site] = policy.Apply{Claims: account.Claims, Traffic: executed.outfit.traffic(part.Site)}
-	}
+		for i, item := range items {
+			items[i].HeldSecret = program.Parts[part.Cluster].Held[item.Ref]
+		}
 
-	if executed.Look != nil {
-		apply := o.applies[home]
-		apply.After, apply.Rules = *executed.Look, executed.Proposal.Rules
-		o.applies[home] = apply
-		return o, nil
+		claims := verify.Recorded(part, done.Err == nil, p.Partial, items, left.Resources())
+		o.applies[part.Cluster] = verify.Apply{Claims: claims, Traffic: done.trafficOn(part.Cluster)}
 	}
-	return p.look(ctx, o)
+	return nil
 }
 
-func (e Executed) account(ctx context.Context, site *target.Site) (source.Account, error) {
-	means, err := e.outfit.on(site)
-	if err != nil {
-		return source.Account{}, err
+// takeScan takes the plan's own look at the clusters for the one afterwards.
+func (o *observed) takeScan(p *plan.Plan) {
+	for _, part := range p.Parts {
+		apply := o.applies[part.Cluster]
+		apply.After = part.Inventory
+		apply.Rules = part.Rules
+		o.applies[part.Cluster] = apply
 	}
-	return e.Proposal.Work.Account(ctx, means, e.On(site))
-}
-
-// Recover is observe and judge for a run that has died, from its journal. It returns the records to commit, or the same
-// ones if no run has left anything undone.
-func (p Pipeline) Recover(ctx context.Context, records stored.Stack) (stored.Stack, error) {
-	if !p.Unfinished(records) {
-		return records, nil
-	}
-	p.Log.Phase("recover")
-
-	ownsState := records.Journal == nil || records.Journal.Engine.PID != 0
-	observed, err := p.look(ctx,
-		Observed{State: records.State, records: records, ownsState: ownsState || p.Project, applies: map[*target.Site]policy.Apply{}})
-	if err != nil {
-		return records, err
-	}
-	return p.Settle(ctx, observed, observed.Judge())
-}
-
-// Unfinished reports whether an apply has not been judged. An external stack's are its owner's business.
-func (p Pipeline) Unfinished(records stored.Stack) bool {
-	if p.External || records.State == nil {
-		return false
-	}
-	return records.Journal.IsApply() || len(records.State.Pending) > 0
 }
 
 // look completes the evidence with all that was announced or is declared, as it is now.
-func (p Pipeline) look(ctx context.Context, o Observed) (_ Observed, err error) {
-	if o.State, err = p.settleOperations(ctx, o.State, o.records.Key); err != nil {
-		return o, err
+func (o *observed) look(ctx context.Context) (err error) {
+	if o.state, err = o.withCreated(ctx, o.state); err != nil {
+		return err
 	}
 
-	left := o.records
-	left.State = o.State
-	for _, site := range p.Target.Parts() {
-		if o.applies[site], err = p.lookAt(ctx, site.Client, site.View(left), o.applies[site]); err != nil {
-			return o, err
+	left := o.before
+	left.State = o.state
+	for _, on := range o.Target.Parts() {
+		if o.applies[on.Key()], err = o.lookAt(ctx, on.Client, on.View(left), o.applies[on.Key()]); err != nil {
+			return err
 		}
 	}
-	if len(p.Target.Sites()) == 0 {
-		return o, nil
+	if len(o.Target.Clusters()) == 0 {
+		return nil
 	}
-
-	// The answers count only if they came from the stack's clusters.
-	return o, p.Target.ProveWithin(ctx, o.records, 0)
+	return o.Target.ProveWithin(ctx, o.before, 0) // The answers count only if they came from the stack's clusters.
 }
 
-func (p Pipeline) lookAt(
-	ctx context.Context, client *cluster.Client, left stored.Stack, a policy.Apply,
-) (_ policy.Apply, err error) {
+func (o *observed) lookAt(
+	ctx context.Context, client *cluster.Client, left stored.Stack, apply verify.Apply,
+) (_ verify.Apply, err error) {
 	if left.Journal != nil {
-		a.Pending = slices.Concat(left.Journal.Pending, a.Late)
+		apply.Pending = slices.Concat(left.Journal.Pending, apply.Late)
 	}
-	a.After = p.Inventory(left)
-	a.Rules = p.rules(a.After, left.State)
+	apply.After = left.Inventory(o.Guards)
+	apply.Rules = left.Rules(o.Guards)
 	if client == nil {
-		return a, nil
+		return apply, nil
 	}
 
-	targets, wanted, releases := lookFor(a)
-	if a.After.Releases, _, err = observe.Releases(ctx, client, releases); err != nil {
-		return a, err
+	targets, wanted, releases := lookFor(apply)
+	if apply.After.Releases, err = o.Helm.Read(ctx, client, releases); err != nil {
+		return apply, err
 	}
-	if a.After, err = observe.Objects(ctx, client, a.After, targets); err != nil {
-		return a, err
+	if apply.After, err = observe.Objects(ctx, client, apply.After, targets); err != nil {
+		return apply, err
 	}
-
-	a.Rules, err = observe.Autoscaled(ctx, client, a.Rules, wanted, a.After.Live)
-	return a, err
+	apply.Rules, err = observe.Autoscaled(ctx, client, apply.Rules, wanted, apply.After.Live)
+	return apply, err
 }
 
 // lookFor returns the objects to read, those of them that are declared, and the releases.
-func lookFor(apply policy.Apply) (cluster.Targets, map[object.Ref]*object.Object, []object.Ref) {
-	targets, wanted, releases := cluster.Targets{}, map[object.Ref]*object.Object{}, map[object.Ref]bool{}
+func lookFor(apply verify.Apply) (cluster.Targets, map[object.Ref]*object.Object, []object.Ref) {
+	targets := cluster.Targets{}
+	wanted := map[object.Ref]*object.Object{}
+	releases := map[object.Ref]bool{}
 	for _, pending := range apply.Pending {
 		if pending.Ref.IsRelease() {
 			releases[pending.Ref] = true
@@ -194,38 +175,60 @@ func lookFor(apply policy.Apply) (cluster.Targets, map[object.Ref]*object.Object
 		if declared.Ref.IsRelease() {
 			releases[declared.Ref] = true
 		} else {
-			targets[declared.Ref], wanted[declared.Ref] = declared.Object().GroupVersionKind().Version, declared.Object()
+			targets[declared.Ref] = declared.Object().GroupVersionKind().Version
+			wanted[declared.Ref] = declared.Object()
 		}
 	}
 	return targets, wanted, object.Sorted(releases)
 }
 
-// settleOperations deals with the engine's own record of unfinished operations. Only a create can orphan anything;
+// withCreated deals with the engine's own record of unfinished operations. Only a create can orphan anything;
 // the next refresh shows how the others ended.
-func (p Pipeline) settleOperations(ctx context.Context, s *checkpoint.State, key *seal.Key) (*checkpoint.State, error) {
+func (o *observed) withCreated(ctx context.Context, state *checkpoint.State) (*checkpoint.State, error) {
 	var undecided []checkpoint.Operation
-	for _, op := range s.Pending {
+	for _, op := range state.Pending {
 		if op.Type != "creating" || !op.Resource.IsResource() {
 			continue
 		}
-		if !p.Target.Knows(op.Resource) {
-			p.Log.Warn("belay cannot tell whether %s was created; look for it, then clear it with `pulumi refresh`", op.Resource.URN)
+		if !o.Target.Knows(op.Resource) {
+			o.User.Warn("belay cannot tell whether %s was created; look for it, then clear it with `pulumi refresh`", op.Resource.URN)
 			undecided = append(undecided, op)
 			continue
 		}
 
-		id, err := p.Target.PendingID(ctx, op.Resource, key)
+		id, err := o.Target.PendingID(ctx, op.Resource, o.before.Key)
 		if err != nil {
 			return nil, err
 		}
 		entry := op.Created(id)
-		exists, err := p.Target.Exists(ctx, entry)
+		presence, err := o.Target.Presence(ctx, entry, "")
 		if err != nil {
 			return nil, err
 		}
-		if exists {
-			s = s.Superseded(entry).With(entry)
+		if !presence.IsGone() {
+			state = state.Superseded(entry).With(entry)
 		}
 	}
-	return s.WithPending(undecided), nil
+	return state.WithPending(undecided), nil
+}
+
+// judgements holds that of each cluster, by its key.
+type judgements map[string]verify.Judgement
+
+// judge compares each cluster with what was to be done there.
+func (o *observed) judge() judgements {
+	judged := judgements{}
+	for key, apply := range o.applies {
+		judged[key] = verify.JudgeApply(apply)
+	}
+	return judged
+}
+
+// err returns nil if each cluster is as declared.
+func (j judgements) err() error {
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(j)) {
+		errs = append(errs, j[key].Err())
+	}
+	return errors.Join(errs...)
 }

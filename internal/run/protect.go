@@ -8,22 +8,23 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/object"
-	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/model/plan"
 )
 
 // checkProtections finds the rules that can cover nothing. One may be for an operator or a workload that this stack lacks,
 // so only a kind in kubectl's spelling is an error.
-func (p Pipeline) checkProtections(proposal *source.Proposal) error {
-	if len(p.Protections) == 0 {
+func checkProtections(r *Run, p *plan.Plan) error {
+	if len(r.Guards.Protections) == 0 {
 		return nil
 	}
-	served, examples := kindsOf(proposal)
-	workloads := slices.Concat(p.Workloads, proposal.Inventory.Baseline.Workloads())
+	served, examples := kindsOf(r.Target, p)
+	workloads := slices.Concat(r.Guards.Workloads, p.Parts[0].Inventory.Baseline.Workloads())
 
-	for _, rule := range p.Protections {
+	for _, rule := range r.Guards.Protections {
 		if rule.Workload != "" && !slices.ContainsFunc(workloads, func(name string) bool { return object.Glob(rule.Workload, name) }) {
-			p.Log.Warn("guards.protect: the stack has no workload %q%s", rule.Workload, text.DidYouMean(rule.Workload, workloads))
+			r.User.Warn("guards.protect: the stack has no workload %q%s", rule.Workload, text.DidYouMean(rule.Workload, workloads))
 		}
 		if rule.Kind == "" || slices.ContainsFunc(examples, func(ref object.Ref) bool { return ref.IsOfKind(rule.Kind) }) {
 			continue
@@ -32,17 +33,18 @@ func (p Pipeline) checkProtections(proposal *source.Proposal) error {
 			return fault.New(fault.Input, "guards.protect: %q is not a kind, so its rule would protect nothing; write %s",
 				rule.Kind, served[i].GroupKind)
 		}
-		p.Log.Warn("guards.protect: neither the cluster nor the stack has a kind %q, so its rule protects nothing", rule.Kind)
+		r.User.Warn("guards.protect: neither the cluster nor the stack has a kind %q, so its rule protects nothing", rule.Kind)
 	}
 	return nil
 }
 
 // kindsOf returns those that the stack's clusters serve, and a Ref of each that they or the stack have.
-func kindsOf(proposal *source.Proposal) (served []cluster.Kind, examples []object.Ref) {
-	for _, part := range proposal.Parts() {
-		examples = slices.AppendSeq(slices.AppendSeq(examples, maps.Keys(part.Declared)), maps.Keys(part.Inventory.Entries))
-		if part.Site.Client != nil {
-			served = slices.AppendSeq(served, maps.Values(part.Site.Client.API().Kinds))
+func kindsOf(clusters *target.Target, p *plan.Plan) (served []cluster.Kind, examples []object.Ref) {
+	for _, part := range p.Parts {
+		examples = slices.AppendSeq(examples, maps.Keys(part.Declared))
+		examples = slices.AppendSeq(examples, maps.Keys(part.Inventory.Entries))
+		if client := clusters.Part(part.Cluster).Client; client != nil {
+			served = slices.AppendSeq(served, maps.Values(client.API().Kinds))
 		}
 	}
 

@@ -4,152 +4,194 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/belay/belay/internal/base/grace"
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
-	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/model/summary"
+	"github.com/belay/belay/internal/model/verify"
 	"github.com/belay/belay/internal/store"
 )
 
-// Recorder keeps the revision of one deploy, undo or destroy. It writes that before the first change, since a run that dies
+// recorder keeps the revision of one deploy, undo or destroy. It writes that before the first change, since a run that dies
 // must be as easy to take back as one that fails.
-type Recorder struct {
-	steps Pipeline
-	store *store.Writer
+type recorder struct {
+	leased
 	entry store.Entry
+	// before is the history from before the run, and shared the content that the revision may have in common with it.
+	before store.History
+	shared store.Content
 
-	// history is that from before the run, and shared the content that the revision may have in common with it.
-	history store.History
-	shared  store.Content
+	// deleted and steps are those of the rounds that have ended.
 	deleted []*object.Object
-
-	// key and proposal are those of the last round. The latter is nil until there has been one.
-	key      *seal.Key
-	proposal *source.Proposal
+	steps   []store.Step
+	// key and plan are those of the last round. The latter is nil until one has passed the gate.
+	key  *seal.Key
+	plan *plan.Plan
 }
 
-// NewRecorder returns the recorder of a run, which entry describes. It stores nothing yet.
-func (p Pipeline) NewRecorder(store *store.Writer, entry store.Entry) *Recorder {
-	return &Recorder{steps: p, store: store, entry: entry}
+func (r *recorder) read(ctx context.Context) (err error) {
+	r.before, err = r.writer.History(ctx)
+	return err
 }
 
-// ID returns that of the revision, or 0 if there is none.
-func (r *Recorder) ID() int { return r.entry.ID }
+func (r *recorder) isEmpty() bool { return len(r.before) == 0 }
 
-// Begun reports whether the run has passed the gate.
-func (r *Recorder) Begun() bool { return r.proposal != nil }
-
-// LastGood returns the last good revision from before a run that has begun.
-func (r *Recorder) LastGood() store.Revision { return r.history.LastGood() }
-
-// Begin comes between the journal and the execution of each round. changes returns all that the run has planned so far.
-func (r *Recorder) Begin(
-	ctx context.Context, records stored.Stack, proposal *source.Proposal, changes func() []store.Change,
-) error {
-	first := r.proposal == nil
-	r.key, r.proposal, r.entry.Cluster = records.Key, proposal, r.steps.Target.Cluster().UID
-	if first {
-		if err := r.readHistory(ctx, records); err != nil {
+// begin comes between the journal and the execution of each round.
+func (r *recorder) begin(ctx context.Context, p *plan.Plan, stack stored.Stack) error {
+	r.key = stack.Key
+	r.plan = p
+	r.entry.Cluster = r.Target.Proved().UID
+	if p.Revision != nil && p.Revision.Before != nil {
+		if err := r.startHistory(ctx, *p.Revision); err != nil {
 			return err
 		}
 	}
 
-	changing := func(c *plan.Change) bool { return c.Writes() && proposal.Content != nil || !c.Quiet }
-	if r.entry.ID == 0 && !slices.ContainsFunc(proposal.Whole().Changes, changing) {
+	// Even a quiet write changes the content.
+	isRevision := func(c *plan.Change) bool { return !c.Diff.Quiet || c.Writes() && p.Revision != nil }
+	if r.entry.ID == 0 && !slices.ContainsFunc(p.Whole().Changes, isRevision) {
 		return nil
 	}
-	return r.write(ctx, store.Unfinished, changes())
+	r.entry.Steps = slices.Concat(r.steps, stepsOf(p.Whole().Changes))
+	return r.write(ctx, store.Unfinished, r.Result.Changes)
 }
 
-// End gives the revision its outcome. A run that has changed nothing gets one only if it finds well what the last left
-// in doubt, since an undo could not come back to that otherwise.
-func (r *Recorder) End(ctx context.Context, outcome string, changes []store.Change) error {
-	switch newest := r.history.Newest(); {
-	case r.entry.ID != 0:
-		r.entry.Outcome, r.entry.Changes = outcome, changes
-		return r.store.WriteEntry(ctx, r.key, r.entry)
-	case outcome == store.Good && newest.ID != 0 && !newest.IsGood() && r.key != nil:
-		return r.write(ctx, outcome, changes)
-	default:
-		return nil
+// note takes the steps of a round as they turned out.
+func (r *recorder) note(outcome plan.Outcome) {
+	for _, part := range outcome.Parts {
+		r.steps = append(r.steps, stepsOf(part.Made)...)
 	}
+	r.entry.Steps = r.steps
 }
 
-// readHistory starts one from what is deployed, for a stack that is older than revisions.
-func (r *Recorder) readHistory(ctx context.Context, records stored.Stack) (err error) {
-	if r.history, err = r.store.History(ctx); err != nil {
-		return err
+func stepsOf(changes []*plan.Change) []store.Step {
+	var steps []store.Step
+	for _, c := range (plan.Set{Changes: changes}).Visible() {
+		steps = append(steps, store.Step{Action: c.Action, Ref: c.Ref})
+		for _, ref := range c.Cascade.Deletes {
+			steps = append(steps, store.Step{Action: plan.Delete, Ref: ref})
+		}
 	}
-	if len(r.history) > 0 || r.proposal.Content == nil || len(records.Baseline.Items) == 0 {
-		return nil
+	return steps
+}
+
+// end gives the revision the outcome of a run that has ended with an error or none, and returns that error.
+func (r *recorder) end(ctx context.Context, ended error) error {
+	if r.plan == nil {
+		return ended
 	}
 
-	runs, err := r.store.Runs(ctx)
+	outcome := store.Good
+	if ended != nil && ctx.Err() != nil {
+		outcome = store.Unfinished
+	} else if ended != nil {
+		outcome = r.User.Outcome(ended)
+	}
+
+	ctx, cancel := grace.Through(ctx, grace.Closing)
+	defer cancel()
+	if err := r.writeOutcome(ctx, outcome); err != nil {
+		r.User.Warn("could not record how revision %d has ended, so it counts as interrupted until the next deploy: %v",
+			r.entry.ID, err)
+	}
+	r.Result.Revision = r.entry.ID
+	return ended
+}
+
+// writeOutcome gives a run that has changed nothing a revision only if it finds well what the last left in doubt, since an undo
+// could not come back to that otherwise.
+func (r *recorder) writeOutcome(ctx context.Context, outcome string) error {
+	lines := r.Result.Changes.Resolved(verify.Skipped)
+	if r.entry.ID != 0 {
+		r.entry.Outcome = outcome
+		r.entry.Changes = lines
+		return r.writer.WriteEntry(ctx, r.key, r.entry)
+	}
+
+	lastIsInDoubt := !r.isEmpty() && !r.before.Newest().IsGood()
+	if outcome != store.Good || !lastIsInDoubt {
+		return nil
+	}
+	if r.key == nil {
+		return nil // The stack has no state.
+	}
+	return r.write(ctx, outcome, lines)
+}
+
+// startHistory makes a first revision of what is deployed.
+func (r *recorder) startHistory(ctx context.Context, revision plan.Revision) error {
+	runs, err := r.writer.Runs(ctx)
 	if err != nil {
 		return err
 	}
-	content, sure, err := r.proposal.Content.Deployed()
-	if err != nil {
-		return err
+	first := store.Entry{Revision: store.Revision{ID: 1, Run: store.LastDeploy(runs), Cluster: r.entry.Cluster}}
+	if !revision.BeforeIsWhole && first.IsGood() {
+		first.Outcome = store.Unfinished
 	}
 
-	start := store.Entry{Revision: store.Revision{ID: 1, Run: store.LastDeploy(runs), Cluster: r.entry.Cluster}}
-	if !sure && start.IsGood() {
-		start.Outcome = store.Unfinished
-	}
-	if start.Declared, err = r.store.WriteContent(ctx, r.key, content, nil); err != nil {
+	if first.Declared, err = r.writeContent(ctx, revision.Before, nil); err != nil {
 		return err
 	}
-	r.history = store.History{start.Revision}
-	return r.store.WriteEntry(ctx, r.key, start)
+	r.before = store.History{first.Revision}
+	return r.writer.WriteEntry(ctx, r.key, first)
 }
 
-func (r *Recorder) write(ctx context.Context, outcome string, changes []store.Change) error {
+func (r *recorder) write(ctx context.Context, outcome string, lines summary.Lines) (err error) {
 	entry := r.entry
+	entry.Outcome = outcome
+	entry.Changes = lines
+	entry.Program = r.plan.Revision == nil
 	if entry.ID == 0 {
-		var err error
+		entry.ID = r.before.Newest().ID + 1
 		if entry.Adopted, err = r.inherit(ctx); err != nil {
 			return err
 		}
-		entry.ID = r.history.Newest().ID + 1
 	}
-	entry.Outcome, entry.Changes, entry.Program = outcome, changes, r.proposal.Content == nil
 
 	if !entry.Program {
-		entry.Adopted = adopted(entry, r.proposal)
-		if err := r.writeContent(ctx, &entry); err != nil {
+		for _, part := range r.plan.Parts {
+			entry.Adopted = adopted(entry, part)
+		}
+		if entry.Declared, err = r.writeDeclared(ctx, entry.Declared); err != nil {
+			return err
+		}
+		if entry.Deleted, err = r.writeDeleted(ctx, entry.Deleted); err != nil {
 			return err
 		}
 	}
 	r.entry = entry
-	return r.store.WriteEntry(ctx, r.key, entry)
+	return r.writer.WriteEntry(ctx, r.key, entry)
 }
 
 // inherit returns what had been adopted before, and notes the content that is the likeliest to be there again.
-func (r *Recorder) inherit(ctx context.Context) (adopted []store.Adoption, _ error) {
-	if r.proposal.Content == nil {
+func (r *recorder) inherit(ctx context.Context) (adopted []store.Adoption, _ error) {
+	if r.plan.Revision == nil {
 		return nil, nil
 	}
 
-	read := 0
-	for _, revision := range r.history {
-		if read > 0 && revision.ID != r.history.LastGood().ID && revision.ID != r.entry.Restores {
+	hasNewest := false
+	for _, revision := range r.before {
+		isLikely := revision.ID == r.before.LastGood().ID || revision.ID == r.entry.Restores
+		if hasNewest && !isLikely {
 			continue
 		}
-		entry, err := r.store.Entry(ctx, revision)
+		entry, err := r.writer.Entry(ctx, revision)
 		if errors.Is(err, seal.ErrDamaged) {
-			r.steps.Log.Warn("%v; no undo can go back past it", err)
+			r.User.Warn("%v; no undo can go back past it", err)
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
 
-		if read++; read == 1 {
+		if !hasNewest {
 			adopted = entry.Adopted
+			hasNewest = true
 		}
 		r.shared = slices.Concat(r.shared, entry.Declared, entry.Deleted)
 	}
@@ -157,18 +199,18 @@ func (r *Recorder) inherit(ctx context.Context) (adopted []store.Adoption, _ err
 }
 
 // adopted returns the entry's adoptions after a round.
-func adopted(entry store.Entry, proposal *source.Proposal) []store.Adoption {
+func adopted(entry store.Entry, part *plan.Part) []store.Adoption {
 	since := map[object.Ref]int{}
 	for _, adoption := range entry.Adopted {
-		if proposal.Inventory.Tracks(adoption.Ref) || adoption.Revision == entry.ID {
+		if part.Inventory.Tracks(adoption.Ref) || adoption.Revision == entry.ID {
 			since[adoption.Ref] = adoption.Revision
 		}
 	}
-	for _, c := range proposal.Now() {
+	for _, c := range part.Now() {
 		switch {
-		case c.Op == plan.Create:
+		case c.Action == plan.Create:
 			delete(since, c.Ref)
-		case plan.TakesOver(c, proposal.Inventory):
+		case plan.TakesOver(c, part.Inventory):
 			since[c.Ref] = entry.ID
 		}
 	}
@@ -180,44 +222,54 @@ func adopted(entry store.Entry, proposal *source.Proposal) []store.Adoption {
 	return adoptions
 }
 
-func (r *Recorder) writeContent(ctx context.Context, entry *store.Entry) error {
-	declared, err := r.proposal.Content.Declared(func() ([]byte, error) { return r.lastGoodContent(ctx) })
-	if err != nil {
-		return err
+func (r *recorder) writeDeclared(ctx context.Context, earlier store.Content) (store.Content, error) {
+	var lastGood plan.Content
+	if good := r.before.LastGood(); good.ID != 0 && len(r.plan.Revision.Kept) > 0 {
+		entry, err := r.writer.Entry(ctx, good)
+		if err == nil {
+			err = readContent(ctx, r.writer.Reader, entry.Declared, &lastGood)
+		}
+		// Without one that is damaged, the new revision leaves the workloads alone that it lacks.
+		if err != nil && !errors.Is(err, seal.ErrDamaged) {
+			return nil, err
+		}
 	}
-	if entry.Declared, err = r.store.WriteContent(ctx, r.key, declared, slices.Concat(r.shared, entry.Declared)); err != nil {
-		return err
-	}
+	return r.writeContent(ctx, r.plan.Content(lastGood), earlier)
+}
 
+func (r *recorder) writeDeleted(ctx context.Context, earlier store.Content) (store.Content, error) {
 	before := len(r.deleted)
-	for _, c := range r.proposal.Now() {
-		if c.Removes() && c.Live != nil && c.Hook == "" {
+	for _, c := range r.plan.Whole().Now() {
+		deletesObject := c.Removes() && c.Live != nil
+		if deletesObject && !c.IsHook() {
 			r.deleted = append(r.deleted, c.Live)
 		}
 	}
 	if len(r.deleted) == before {
-		return nil
+		return earlier, nil
 	}
-	deleted, err := json.Marshal(r.deleted)
-	if err == nil {
-		entry.Deleted, err = r.store.WriteContent(ctx, r.key, deleted, slices.Concat(r.shared, entry.Deleted))
-	}
-	return err
+	return r.writeContent(ctx, r.deleted, earlier)
 }
 
-// lastGoodContent does without one that is damaged. The new revision then leaves the workloads alone that it lacks.
-func (r *Recorder) lastGoodContent(ctx context.Context) (content []byte, _ error) {
-	good := r.history.LastGood()
-	if good.ID == 0 {
-		return nil, nil
+func (r *recorder) writeContent(ctx context.Context, value any, earlier store.Content) (store.Content, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
 	}
+	return r.writer.WriteContent(ctx, r.key, encoded, slices.Concat(r.shared, earlier))
+}
 
-	entry, err := r.store.Entry(ctx, good)
-	if err == nil && len(entry.Declared) > 0 {
-		content, err = r.store.Content(ctx, entry.Declared)
+// readContent leaves into as it is if there is none.
+func readContent(ctx context.Context, reader *store.Reader, content store.Content, into any) error {
+	if len(content) == 0 {
+		return nil
 	}
-	if errors.Is(err, seal.ErrDamaged) {
-		return nil, nil
+	encoded, err := reader.Content(ctx, content)
+	if err != nil {
+		return err
 	}
-	return content, err
+	if err := json.Unmarshal(encoded, into); err != nil {
+		return fmt.Errorf("the content of a revision cannot be read: %w", err)
+	}
+	return nil
 }

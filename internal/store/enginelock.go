@@ -121,22 +121,14 @@ func (w *Writer) unlockEngine(ctx context.Context) error {
 	return nil
 }
 
-// Loan is what an engine needs to write the stack's own state.
-type Loan struct {
-	// Message goes in the engine's history.
-	Message string
-	// Started must be called before the engine can take its lock.
-	Started func(stored.Process) error
-}
-
 // Lend hands the engine's lock over. The journal must be there. Reclaim takes it back.
-func (w *Writer) Lend(ctx context.Context) (Loan, error) {
+func (w *Writer) Lend(ctx context.Context) (stored.Loan, error) {
 	started := func(process stored.Process) error {
 		intent := *w.stored.Journal
 		intent.Engine = process
 		return w.writeIntent(ctx, &intent)
 	}
-	return Loan{Message: historyMessage(w.lease.ID), Started: started}, w.unlockEngine(ctx)
+	return stored.Loan{Message: historyMessage(w.lease.ID), Started: started}, w.unlockEngine(ctx)
 }
 
 // Reclaim takes the engine's lock again, and returns the state as the engine has left it: nil if missing or damaged.

@@ -44,7 +44,7 @@ type storedIntent struct {
 }
 
 type storedPending struct {
-	Op         plan.Op       `json:"op"`
+	Action     plan.Action   `json:"op"`
 	Ref        object.Ref    `json:"ref"`
 	Version    string        `json:"version,omitempty"`
 	UID        string        `json:"uid,omitempty"`

@@ -6,6 +6,7 @@ package store_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"testing"
@@ -17,7 +18,6 @@ import (
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
-	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/internal/source/workload"
 	"github.com/belay/belay/internal/store"
@@ -52,7 +52,7 @@ func TestVersionOneOpens(t *testing.T) {
 
 	intent, err := s.Intent(ctx)
 	require.NoError(t, err)
-	require.Equal(t, []plan.Pending{{Op: plan.Update, Ref: settings, Version: "v1"}}, intent.Pending)
+	require.Equal(t, []plan.Pending{{Action: plan.Update, Ref: settings, Version: "v1"}}, intent.Pending)
 
 	saved, snapshot, err := s.Snapshot(ctx, intent.Snapshot)
 	require.NoError(t, err)
@@ -97,8 +97,8 @@ func TestVersionTwoOpens(t *testing.T) {
 
 	intent, err := s.Intent(ctx)
 	require.NoError(t, err)
-	require.Contains(t, intent.Pending, plan.Pending{Op: plan.Update, Ref: shop, Version: "v3", Revision: 1, Marks: true})
-	require.Contains(t, intent.Pending, plan.Pending{Op: plan.Update, Ref: inside, Version: "v1", Release: shop,
+	require.Contains(t, intent.Pending, plan.Pending{Action: plan.Update, Ref: shop, Version: "v3", Revision: 1, Marks: true})
+	require.Contains(t, intent.Pending, plan.Pending{Action: plan.Update, Ref: inside, Version: "v1", Release: shop,
 		UID: "8863b53c-9a45-4f81-ae10-7db384bb21a2", Hidden: []string{"data"}})
 
 	saved, _, err := s.Snapshot(ctx, intent.Snapshot)
@@ -137,7 +137,9 @@ func TestRevisionsOfVersionOneOpen(t *testing.T) {
 	gone := first.Undo.Deleted[object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "gone"}]
 	require.Equal(t, "one", object.String(gone, "data", "key"))
 
-	workloads, _, err := workload.Thaw(first.Content, "the sample")
+	var content plan.Content
+	require.NoError(t, json.Unmarshal(first.Content, &content))
+	workloads, err := workload.Decode(content, "the sample")
 	require.NoError(t, err)
 	require.Len(t, workloads[0].Objects, 2)
 	require.Contains(t, workloads[1].Rendering.Manifest, "name: inside")

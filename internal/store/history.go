@@ -3,6 +3,9 @@ package store
 import (
 	"slices"
 	"time"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/stored"
 )
 
 // The outcomes that the history goes by. The values are those of orchestrator/result.
@@ -37,7 +40,7 @@ func (r Revision) IsGood() bool { return r.Outcome == Good }
 
 // IsOn reports whether the revision may be of a cluster. An account may be unable to tell.
 func (r Revision) IsOn(cluster string) bool {
-	return r.Cluster == "" || cluster == "" || r.Cluster == cluster
+	return stored.MatchCluster(r.Cluster, cluster) != stored.Other
 }
 
 // History is a stack's revisions, newest first.
@@ -48,6 +51,15 @@ func (h History) Newest() Revision { return h.first(func(Revision) bool { return
 
 // Find returns the revision that has an ID.
 func (h History) Find(id int) Revision { return h.first(func(r Revision) bool { return r.ID == id }) }
+
+// Require is Find for an ID that a user has given.
+func (h History) Require(id int) (Revision, error) {
+	revision := h.Find(id)
+	if revision.ID == 0 {
+		return revision, fault.New(fault.Input, "there is no revision %d", id).WithHint("List them with %s.", fault.Run("history"))
+	}
+	return revision, nil
+}
 
 // LastGood returns the newest revision that succeeded.
 func (h History) LastGood() Revision { return h.first(Revision.IsGood) }

@@ -121,7 +121,7 @@ func (r *Reader) mendIntent(records stored.Stack) stored.Stack {
 	for _, ref := range object.Sorted(entries) {
 		// A Job that has run and gone must not run again for this.
 		if entry := entries[ref]; entry.IsKubernetes() && !entry.SelfDeleting && !entry.External && !checkpoint.IsPatch(entry.Type) {
-			mended.Pending = append(mended.Pending, plan.Pending{Op: plan.Update, Ref: ref, Version: entry.Version})
+			mended.Pending = append(mended.Pending, plan.Pending{Action: plan.Update, Ref: ref, Version: entry.Version})
 		}
 	}
 	records.Journal = mended

@@ -15,6 +15,8 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/summary"
 	"github.com/belay/belay/internal/store/bucket"
 )
 
@@ -31,7 +33,9 @@ func revisionFormat() seal.Format { return formatOf("revision") }
 type Entry struct {
 	Revision `json:"-"`
 	Inputs
-	Changes []Change `json:"changes,omitempty"`
+	// Changes is what the history shows. Steps is what an undo goes by.
+	Changes summary.Lines `json:"changes,omitempty"`
+	Steps   []Step        `json:"steps,omitempty"`
 	// Adopted holds what the stack has taken over, in this revision or any before, and has not made since.
 	Adopted []Adoption `json:"adopted,omitempty"`
 	// Declared holds the workloads as they were rendered, and Deleted the live objects that the run was to delete.
@@ -46,32 +50,26 @@ type Inputs struct {
 	Only   []string          `json:"only,omitempty"`
 }
 
+// Step is what a revision's plan had for one object or release.
+type Step struct {
+	Action plan.Action `json:"action"`
+	Ref    object.Ref  `json:"ref"`
+}
+
+// migrate is for a revision from before there were steps. Its changes have one line for each.
+func (e *Entry) migrate() {
+	if e.Steps != nil {
+		return
+	}
+	for _, line := range e.Changes {
+		e.Steps = append(e.Steps, Step{Action: line.Action, Ref: line.Ref})
+	}
+}
+
 // Adoption says in which revision the stack took over an object or release.
 type Adoption struct {
 	Ref      object.Ref `json:"ref"`
 	Revision int        `json:"revision"`
-}
-
-// Change is one of a revision's, as its report showed it.
-type Change struct {
-	Op       string     `json:"op"`
-	Ref      object.Ref `json:"ref"`
-	Cluster  string     `json:"cluster,omitempty"`
-	Workload string     `json:"workload,omitempty"`
-	Release  string     `json:"release,omitempty"`
-	Hook     string     `json:"hook,omitempty"`
-	Note     string     `json:"note,omitempty"`
-	Restarts bool       `json:"restarts,omitempty"`
-	Fields   []Field    `json:"fields,omitempty"`
-	Result   string     `json:"result,omitempty"`
-}
-
-// Field is one difference, with its secrets masked.
-type Field struct {
-	Path   string          `json:"path"`
-	Old    json.RawMessage `json:"old,omitempty"`
-	New    json.RawMessage `json:"new,omitempty"`
-	Secret bool            `json:"secret,omitempty"`
 }
 
 func (r *Reader) revisionKey(id int) string {
@@ -129,6 +127,7 @@ func (r *Reader) Entry(ctx context.Context, revision Revision) (Entry, error) {
 	if err != nil {
 		return Entry{Revision: revision}, fmt.Errorf("revision %d: %w", revision.ID, err)
 	}
+	entry.migrate()
 	return entry, nil
 }
 

@@ -187,7 +187,7 @@ func (s session) apply(names []string) (stored.Stack, error) {
 
 	for _, p := range records.Journal.Pending {
 		s.live[p.Ref] = s.cluster + "-" + p.Ref.Name
-		if p.Op == plan.Delete {
+		if p.Action == plan.Delete {
 			delete(s.live, p.Ref)
 		}
 	}
@@ -198,12 +198,12 @@ func changesTo(records stored.Stack, declared map[object.Ref]bool) []plan.Pendin
 	var pending []plan.Pending
 	for _, ref := range object.Sorted(declared) {
 		if item, known := records.Baseline.Items[ref]; !known || item.Unsure {
-			pending = append(pending, plan.Pending{Op: plan.Update, Ref: ref})
+			pending = append(pending, plan.Pending{Action: plan.Update, Ref: ref})
 		}
 	}
 	for _, ref := range object.Sorted(records.State.Resources()) {
 		if !declared[ref] {
-			pending = append(pending, plan.Pending{Op: plan.Delete, Ref: ref})
+			pending = append(pending, plan.Pending{Action: plan.Delete, Ref: ref})
 		}
 	}
 	return pending

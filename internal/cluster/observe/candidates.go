@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
 )
 
 // findCandidates lists what must not be lost wherever a cause can own anything: in its namespace, or if it has none, everywhere.
@@ -30,7 +31,7 @@ func (c *cascade) findCandidates(ctx context.Context) error {
 	// A hook that only replaces itself does so with each upgrade, and is not worth a list of every kind.
 	thorough := map[string]bool{}
 	for _, cause := range c.causes {
-		thorough[cause.Ref.Namespace] = thorough[cause.Ref.Namespace] || !cause.Routine
+		thorough[cause.Ref.Namespace] = thorough[cause.Ref.Namespace] || !cause.Is(plan.OwnHook)
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(thorough)) {
 		if err := c.listCandidates(ctx, namespace, thorough[namespace]); err != nil {
@@ -132,7 +133,7 @@ func (c *cascade) doubt(namespace, why string) {
 	for _, cause := range c.causes {
 		mayOwn := cause.Ref.Namespace == namespace || cause.Ref.Namespace == ""
 		if mayOwn && cause.Ref.IsCustom() {
-			cause.DependentsUnknown = why
+			cause.Cascade.DependentsUnknown = why
 		}
 	}
 }

@@ -21,7 +21,8 @@ func Cascade(ctx context.Context, client *cluster.Client, set plan.Set, inv inve
 	c := cascade{client: client, set: set, inv: inv, log: log, lineage: inventory.Lineage{},
 		candidates: map[object.Ref]metav1.Object{}, unlisted: map[string]bool{}, declaredBy: map[object.Ref]string{}}
 	for _, cause := range set.Changes {
-		if cause.Live != nil && (cause.Removes() || cause.Retention().Deletes()) {
+		deletes := cause.Removes() || cause.Retention().Deletes()
+		if cause.Live != nil && deletes {
 			c.causes = append(c.causes, cause)
 		}
 		if withNewOwners(cause) != nil {
@@ -42,7 +43,7 @@ func Cascade(ctx context.Context, client *cluster.Client, set plan.Set, inv inve
 		return err
 	}
 	c.noteOwnerless()
-	return c.noteTaken(ctx)
+	return c.noteDeletes(ctx)
 }
 
 type cascade struct {
@@ -69,7 +70,7 @@ func (c *cascade) noteContents(ctx context.Context, cause *plan.Change) {
 		return
 	}
 
-	cause.DeclaredBy = c.declaredBy
+	cause.Cascade.DeclaredBy = c.declaredBy
 	noteDeclarer := func(ref object.Ref, o metav1.Object) {
 		if stack := c.inv.OtherDeclarer(ref, o); stack != "" {
 			c.declaredBy[ref] = stack
@@ -77,8 +78,8 @@ func (c *cascade) noteContents(ctx context.Context, cause *plan.Change) {
 	}
 
 	var err error
-	if cause.Contents, err = c.client.Contents(ctx, cause.Live, noteDeclarer); err != nil {
-		cause.ContentsUnknown = c.client.Explain(err).Error()
+	if cause.Cascade.Contents, err = c.client.Contents(ctx, cause.Live, noteDeclarer); err != nil {
+		cause.Cascade.ContentsUnknown = c.client.Explain(err).Error()
 	}
 	c.noteHeld(cause, cause.Live)
 }
@@ -88,12 +89,12 @@ func (c *cascade) noteHeld(cause *plan.Change, container *object.Object) {
 	for _, ref := range slices.Concat(object.Sorted(c.set.Declared), object.Sorted(c.inv.Live)) {
 		matters := c.set.Declared[ref] || c.inv.Entries[ref].Protect || c.inv.Protects(ref)
 		if matters && holds(container, ref) {
-			cause.Contents = append(cause.Contents, ref)
+			cause.Cascade.Contents = append(cause.Cascade.Contents, ref)
 		}
 	}
 
-	slices.SortFunc(cause.Contents, object.Compare)
-	cause.Contents = slices.Compact(cause.Contents)
+	slices.SortFunc(cause.Cascade.Contents, object.Compare)
+	cause.Cascade.Contents = slices.Compact(cause.Cascade.Contents)
 }
 
 func isContainer(ref object.Ref) bool { return ref.IsNamespace() || ref.IsCRD() }
@@ -110,7 +111,7 @@ func holds(container *object.Object, ref object.Ref) bool {
 // doomed gives the change because of which an object goes, by UID.
 type doomed map[string]*plan.Change
 
-func (c *cascade) noteTaken(ctx context.Context) error {
+func (c *cascade) noteDeletes(ctx context.Context) error {
 	deleted := doomed{}
 	for _, cause := range c.causes {
 		c.noteRetention(cause)
@@ -126,9 +127,9 @@ func (c *cascade) noteTaken(ctx context.Context) error {
 	}
 
 	for _, cause := range c.causes {
-		cause.Takes = slices.DeleteFunc(cause.Takes, c.goesAnyway)
-		slices.SortFunc(cause.Takes, object.Compare)
-		cause.Takes = slices.Compact(cause.Takes)
+		cause.Cascade.Deletes = slices.DeleteFunc(cause.Cascade.Deletes, c.goesAnyway)
+		slices.SortFunc(cause.Cascade.Deletes, object.Compare)
+		cause.Cascade.Deletes = slices.Compact(cause.Cascade.Deletes)
 	}
 	return nil
 }
@@ -144,8 +145,8 @@ func (c *cascade) noteCollected(ctx context.Context, deleted doomed) error {
 		ref, cause := c.lineage[uid].Ref, deleted[collected[uid]]
 		deleted[uid] = cause
 		if c.candidates[ref] != nil {
-			cause.Takes = append(cause.Takes, ref)
-			cause.DeclaredBy = c.declaredBy
+			cause.Cascade.Deletes = append(cause.Cascade.Deletes, ref)
+			cause.Cascade.DeclaredBy = c.declaredBy
 		}
 		if !isContainer(ref) {
 			continue
@@ -187,7 +188,7 @@ func (c *cascade) noteRetention(cause *plan.Change) {
 	}
 	for _, claim := range claims {
 		if retention.Takes(claim) {
-			cause.Takes = append(cause.Takes, claim)
+			cause.Cascade.Deletes = append(cause.Cascade.Deletes, claim)
 		}
 	}
 }

@@ -73,7 +73,8 @@ func Objects(
 	inv.Doubts = map[object.Ref]string{}
 	confirmed := map[schema.GroupKind]error{}
 	for ref := range all {
-		if inv.Live[ref] != nil || !inv.Tracks(ref) && inv.RecordedUID(ref) == "" {
+		isOnRecord := inv.Tracks(ref) || inv.RecordedUID(ref) != ""
+		if inv.Live[ref] != nil || !isOnRecord {
 			continue
 		}
 
@@ -105,7 +106,8 @@ func Certain(inv inventory.Inventory) error {
 	var lines, names []string
 	for _, ref := range object.Sorted(inv.Doubts) {
 		if inv.Tracks(ref) {
-			lines, names = append(lines, ref.String()+": "+inv.Doubts[ref]), append(names, ref.String())
+			lines = append(lines, ref.String()+": "+inv.Doubts[ref])
+			names = append(names, ref.String())
 		}
 	}
 	if len(lines) == 0 {
@@ -134,4 +136,20 @@ func Autoscaled(
 
 	rules.Autoscaled, err = client.Autoscaled(ctx, differing)
 	return rules, err
+}
+
+// Presence asks whether one very object is still there. It is absent only on the API server's word.
+func Presence(ctx context.Context, client *cluster.Client, ref object.Ref, version, uid string) (inventory.Presence, error) {
+	live, err := client.Get(ctx, ref, version)
+	if err != nil {
+		return inventory.Unknown, err
+	}
+	if live != nil {
+		return inventory.PresenceOf(live, uid), nil
+	}
+
+	if err := client.ConfirmAbsence(ctx, ref.GroupKind()); err != nil {
+		return inventory.Unknown, err
+	}
+	return inventory.Absent, nil
 }

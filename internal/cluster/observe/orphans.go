@@ -14,15 +14,16 @@ import (
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
-	"github.com/belay/belay/internal/source/helm"
 )
 
 // Orphans returns the objects and releases that carry the stack's mark, and that neither the state nor the set knows.
 // It looks at every kind, in the namespaces that the stack uses and among what has none. What the account may not
 // list it passes over, with a warning if the stack uses such a kind there.
 func Orphans(
-	ctx context.Context, client *cluster.Client, set plan.Set, inv inventory.Inventory, log runlog.Log,
+	ctx context.Context, client *cluster.Client, helm Releases, part *plan.Part, log runlog.Log,
 ) ([]object.Ref, error) {
+	set := part.Set
+	inv := part.Inventory
 	s := &search{client: client, inv: inv, known: maps.Clone(set.Declared), unlisted: map[object.Ref]bool{}}
 	for ref := range inv.Entries {
 		s.known[ref] = true
@@ -47,7 +48,7 @@ func Orphans(
 		}
 	}
 
-	err := s.checkReleases(ctx)
+	err := s.checkReleases(ctx, helm)
 	slices.SortFunc(s.orphans, object.Compare)
 	return s.orphans, err
 }
@@ -116,13 +117,13 @@ func (s *search) check(ref object.Ref, o metav1.Object) {
 	}
 }
 
-func (s *search) checkReleases(ctx context.Context) error {
+func (s *search) checkReleases(ctx context.Context, helm Releases) error {
 	for _, ref := range s.releases {
-		records, err := helm.ReadDeployed(ctx, s.client, ref)
+		mark, err := helm.Mark(ctx, s.client, ref)
 		if err != nil {
 			return err
 		}
-		if records.Mark().Manager == s.inv.Mark.Manager {
+		if mark.Manager == s.inv.Mark.Manager {
 			s.orphans = append(s.orphans, ref)
 		}
 	}

@@ -17,7 +17,10 @@ import (
 
 // withNewOwners returns an object as the garbage collector will see it after a change, or nil if that adds no owner.
 func withNewOwners(c *plan.Change) metav1.Object {
-	if !c.Writes() || c.Sent == nil || c.Patch {
+	if !c.Writes() || c.Desired == nil {
+		return nil
+	}
+	if c.IsPatch() || c.IsHook() {
 		return nil
 	}
 
@@ -26,7 +29,7 @@ func withNewOwners(c *plan.Change) metav1.Object {
 		next.UID, next.OwnerReferences = c.Live.GetUID(), c.Live.GetOwnerReferences()
 	}
 	had := len(next.OwnerReferences)
-	for _, owner := range c.Sent.GetOwnerReferences() {
+	for _, owner := range c.Desired.GetOwnerReferences() {
 		if owner.UID == "" {
 			return nil // A preview does not know the UID of an owner that is yet to be made.
 		}
@@ -44,7 +47,7 @@ func withNewOwners(c *plan.Change) metav1.Object {
 func (c *cascade) noteOwnerless() {
 	for _, dependent := range c.dependents {
 		owners := c.candidates[dependent.Ref].GetOwnerReferences()
-		dependent.Ownerless = !slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool {
+		dependent.Cascade.Ownerless = !slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool {
 			_, exists := c.lineage[string(o.UID)]
 			return exists
 		})

@@ -15,13 +15,13 @@ func Pruning(ctx context.Context, client *cluster.Client, set plan.Set) error {
 	for _, c := range set.Changes {
 		pruners, err := c.Pruners()
 		if err != nil {
-			c.Prunes = []string{err.Error()}
+			c.Cascade.Prunes = []string{err.Error()}
 		}
 		for _, pruner := range pruners {
-			c.Prunes = append(c.Prunes, erasedBy(ctx, client, pruner, c, set)...)
+			c.Cascade.Prunes = append(c.Cascade.Prunes, erasedBy(ctx, client, pruner, c, set)...)
 		}
-		slices.Sort(c.Prunes)
-		c.Prunes = slices.Compact(c.Prunes)
+		slices.Sort(c.Cascade.Prunes)
+		c.Cascade.Prunes = slices.Compact(c.Cascade.Prunes)
 	}
 	return ctx.Err()
 }

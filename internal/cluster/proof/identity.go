@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/stored"
 )
 
 // identify proves that the cluster is the expected one.
@@ -22,14 +23,13 @@ func identify(ctx context.Context, client *cluster.Client, expect cluster.Expect
 
 	cluster, host := Cluster{UID: uid}, client.Config.Host
 	switch {
-	case uid == "":
-	case expect.Pinned != "" && uid != expect.Pinned:
+	case stored.MatchCluster(expect.Pinned, uid) == stored.Other:
 		return cluster, fault.New(fault.WrongCluster, "wrong cluster: %s has the UID %s, and cluster.uid is %s",
 			host, uid, expect.Pinned)
-	case expect.Recorded != "" && uid != expect.Recorded:
+	case stored.MatchCluster(expect.Recorded, uid) == stored.Other:
 		return cluster, fault.New(fault.WrongCluster, "wrong cluster: %s has the UID %s, and the stack was deployed to %s",
 			host, uid, expect.Recorded)
-	case expect.Recorded != "":
+	case stored.MatchCluster(expect.Recorded, uid) == stored.Same:
 		return cluster, nil
 	}
 

@@ -73,7 +73,7 @@ func (t *Target) proveGKE(ctx context.Context, records stored.Stack, timeout tim
 
 	// An apply that has not been judged may have made the cluster anew.
 	made := records.Identity.UID
-	if found.UID != "" && made != "" && found.UID != made && !records.Journal.IsApply() {
+	if stored.MatchCluster(made, found.UID) == stored.Other && !records.Journal.IsApply() {
 		return fault.New(fault.WrongCluster, "wrong cluster: %s has the ID %s, and the stack made %s", found.Server, found.UID, made)
 	}
 	t.proved = &found

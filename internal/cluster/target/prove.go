@@ -36,14 +36,14 @@ func (t *Target) ProveWithin(ctx context.Context, records stored.Stack, timeout 
 		return t.proveGKE(ctx, records, timeout)
 	}
 	if t.project != nil {
-		return t.proveProject(ctx, records, timeout)
+		return t.project.prove(ctx, records, timeout)
 	}
 	if err := t.connect(ctx, records); err != nil {
 		return err
 	}
 
-	for i, site := range t.sites {
-		cluster, err := t.proveSite(ctx, site, records, timeout)
+	for i, on := range t.clusters {
+		cluster, err := t.proveCluster(ctx, on, records, timeout)
 		if i == 0 && (err == nil || t.proved == nil) {
 			t.settings.Seen(cluster)
 		}
@@ -61,19 +61,19 @@ func (t *Target) ProveWithin(ctx context.Context, records stored.Stack, timeout 
 // show that a second provider is on it too.
 func (t *Target) ProveProviders(ctx context.Context, records stored.Stack, urns []string) error {
 	for _, urn := range urns {
-		if _, err := t.proveSite(ctx, &Site{Client: t.Client(), Provider: urn}, records, t.settings.Timeout); err != nil {
+		if _, err := t.proveCluster(ctx, &Cluster{Client: t.Client(), Provider: urn}, records, t.settings.Timeout); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *Target) proveSite(
-	ctx context.Context, site *Site, records stored.Stack, timeout time.Duration,
+func (t *Target) proveCluster(
+	ctx context.Context, on *Cluster, records stored.Stack, timeout time.Duration,
 ) (proof.Cluster, error) {
-	cluster, err := t.identify(ctx, site.Client, t.expectation(site, records), timeout)
-	if err != nil && site.Provider != "" {
-		return cluster, fmt.Errorf("the provider %s: %w", checkpoint.NameOf(site.Provider), err)
+	cluster, err := t.identify(ctx, on.Client, t.expectation(on, records), timeout)
+	if err != nil && on.Provider != "" {
+		return cluster, fmt.Errorf("the provider %s: %w", checkpoint.NameOf(on.Provider), err)
 	}
 
 	if cluster.Unproved {
@@ -83,23 +83,23 @@ func (t *Target) proveSite(
 	return cluster, err
 }
 
-func (t *Target) expectation(site *Site, records stored.Stack) cluster.Expectation {
+func (t *Target) expectation(on *Cluster, records stored.Stack) cluster.Expectation {
 	expect := cluster.Expectation{Kinds: map[schema.GroupKind]bool{}}
 	namespaces := map[string]bool{}
-	for _, ref := range t.usedAt(site, records) {
+	for _, ref := range t.usedAt(on, records) {
 		expect.Kinds[ref.GroupKind()], namespaces[ref.Namespace] = true, true
 	}
-	if site.configured {
+	if on.configured {
 		expect.Pinned = t.stack.Cluster.UID
 	}
-	addWitnesses(&expect, site, site.View(records), t.proved != nil)
-	if site.Provider != "" || t.project != nil {
-		expect.Recorded = site.cluster.UID
+	addWitnesses(&expect, on, on.View(records), t.proved != nil)
+	if on.Provider != "" || t.project != nil {
+		expect.Recorded = on.proved.UID
 		return expect
 	}
 
 	// Within a run the cluster must stay the same, even before anything is on record.
-	expect.Recorded = cmp.Or(records.Identity.UID, t.Cluster().UID)
+	expect.Recorded = cmp.Or(records.Identity.UID, t.Proved().UID)
 	expect.Anchors = t.Bind(records.Identity).Anchors
 
 	own := cmp.Or(t.stack.Namespace, "default")
@@ -110,14 +110,14 @@ func (t *Target) expectation(site *Site, records stored.Stack) cluster.Expectati
 	return expect
 }
 
-// usedAt returns all that the stack has, had or is to have on a site's cluster.
-func (t *Target) usedAt(site *Site, records stored.Stack) []object.Ref {
-	refs := slices.Clone(t.settings.Declared)
-	for _, e := range site.Entries(records.State) {
+// usedAt returns all that the stack has, had or is to have on a cluster's cluster.
+func (t *Target) usedAt(on *Cluster, records stored.Stack) []object.Ref {
+	refs := slices.Clone(t.declared)
+	for _, e := range on.Entries(records.State) {
 		refs = append(refs, e.Ref)
 	}
 	for _, item := range records.Baseline.Items {
-		if item.Provider == site.Key() {
+		if item.Provider == on.Key() {
 			refs = append(refs, item.Ref)
 		}
 	}
@@ -126,14 +126,14 @@ func (t *Target) usedAt(site *Site, records stored.Stack) []object.Ref {
 
 // addWitnesses lists the objects that prove a cluster. That all of them are meant to go is an excuse only for the run
 // that has proved the cluster and then deleted them: to any other, a cluster without them is not the stack's.
-func addWitnesses(expect *cluster.Expectation, site *Site, records stored.Stack, provedBefore bool) {
+func addWitnesses(expect *cluster.Expectation, on *Cluster, records stored.Stack, provedBefore bool) {
 	expect.Objects = map[object.Ref]string{}
 	for ref, item := range records.Baseline.Items {
-		if item.UID != "" && site.Provider == "" && site.project == nil && !item.SelfDeleting() && !item.Folder {
+		if item.UID != "" && on.Provider == "" && on.project == nil && !item.SelfDeleting() && !item.Folder {
 			expect.Objects[ref] = item.UID
 		}
 	}
-	for _, e := range site.Entries(records.State) {
+	for _, e := range on.Entries(records.State) {
 		switch {
 		case e.Ref.IsRelease():
 			expect.Releases = append(expect.Releases, e.Ref)
@@ -147,7 +147,7 @@ func addWitnesses(expect *cluster.Expectation, site *Site, records stored.Stack,
 	}
 	leaving := map[object.Ref]bool{}
 	for _, p := range records.Journal.Pending {
-		leaving[p.Ref] = p.Op == plan.Delete || p.Op == plan.Replace || p.Ref.IsRelease()
+		leaving[p.Ref] = p.Action == plan.Delete || p.Action == plan.Replace || p.Ref.IsRelease()
 	}
 	expect.Emptied = !slices.ContainsFunc(slices.Concat(object.Sorted(expect.Objects), expect.Releases), func(ref object.Ref) bool {
 		return !leaving[ref] && !leaving[records.Baseline.Items[ref].Release]
@@ -156,16 +156,16 @@ func addWitnesses(expect *cluster.Expectation, site *Site, records stored.Stack,
 
 // CheckPermissions asks for reading what is tracked, and for the given verbs on what is declared.
 func (t *Target) CheckPermissions(ctx context.Context, tracked *checkpoint.State, verbs ...string) error {
-	for _, site := range t.sites {
+	for _, on := range t.clusters {
 		var needs []cluster.Need
-		for _, e := range site.Entries(tracked) {
+		for _, e := range on.Entries(tracked) {
 			needs = append(needs, needsOf(e.Ref, "get")...)
 		}
-		for _, ref := range t.settings.Declared {
+		for _, ref := range t.declared {
 			needs = append(needs, needsOf(ref, verbs...)...)
 		}
 
-		if err := proof.Permissions(ctx, site.Client, needs); err != nil {
+		if err := proof.Permissions(ctx, on.Client, needs); err != nil {
 			return err
 		}
 	}
@@ -174,8 +174,8 @@ func (t *Target) CheckPermissions(ctx context.Context, tracked *checkpoint.State
 
 // WarnOfLostChecks warns of each missing permission that a run can do without, at the cost of a check.
 func (t *Target) WarnOfLostChecks(ctx context.Context, records stored.Stack) error {
-	for _, site := range t.sites {
-		lost, err := proof.LostChecks(ctx, site.Client, t.usedAt(site, records))
+	for _, on := range t.clusters {
+		lost, err := proof.LostChecks(ctx, on.Client, t.usedAt(on, records))
 		if err != nil {
 			return err
 		}
@@ -192,4 +192,43 @@ func needsOf(ref object.Ref, verbs ...string) []cluster.Need {
 		return cluster.Needs(ref, "list")
 	}
 	return cluster.Needs(ref, verbs...)
+}
+
+func (t *Target) identify(
+	ctx context.Context, client *cluster.Client, expect cluster.Expectation, timeout time.Duration,
+) (proof.Cluster, error) {
+	cluster, err := proof.Run(ctx, client, expect, timeout, t.settings.Log.Progress)
+	cluster.Server = t.settings.Redactor.Redact(cluster.Server)
+	return cluster, err
+}
+
+// CheckProvider returns an error unless the settings of a program's own provider lead to the stack's cluster, or name
+// none. It returns the namespace of the context that they name, if that has one.
+func (t *Target) CheckProvider(ctx context.Context, settings map[string]string) (namespace string, err error) {
+	address := cluster.AddressIn(settings)
+	if address == (cluster.Address{}) {
+		return "", nil
+	}
+	kubeconfig, name, err := t.providerContext(address)
+	if err != nil {
+		return "", fmt.Errorf("cannot be checked: %w", err)
+	}
+	client, err := t.providerClient(address)
+	if err != nil {
+		return "", fmt.Errorf("cannot be checked: %w", err)
+	}
+
+	namespace = kubeconfig.Contexts[name].Namespace
+	if client.Config.Host == t.Client().Config.Host {
+		return namespace, nil
+	}
+
+	seen, err := t.identify(ctx, client, cluster.Expectation{}, 0)
+	if err != nil {
+		return "", fmt.Errorf("cannot be checked: %w", err)
+	}
+	if stored.MatchCluster(t.Proved().UID, seen.UID) != stored.Same {
+		return "", fmt.Errorf("leads to %s, which is not the stack's cluster", seen.Server)
+	}
+	return namespace, nil
 }

@@ -3,19 +3,18 @@
 package target
 
 import (
-	"context"
 	"time"
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/gke"
+	"github.com/belay/belay/internal/cluster/observe"
 	"github.com/belay/belay/internal/cluster/proof"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/stored"
-	"github.com/belay/belay/internal/pulumi/engine"
 )
 
 // Settings says where a stack is deployed.
@@ -24,11 +23,10 @@ type Settings struct {
 	Stack  string
 	// ByProvider reaches a cluster for each provider in the state, in place of the one in the config.
 	ByProvider bool
-	// Declared holds what is about to be deployed, whose API groups must work.
-	Declared []object.Ref
-	Getenv   func(string) string
-	// Preview runs a project's program, for a cluster that can be found in no other way.
-	Preview func(context.Context, stored.Stack, engine.Redirect) error
+	Getenv     func(string) string
+	// Program is asked for a project's cluster that can be found in no other way.
+	Program  Program
+	Releases observe.Releases
 	// Dir is where the relative paths of a program start.
 	Dir string
 	// Timeout bounds the wait for a cluster that does not answer.
@@ -43,13 +41,14 @@ type Settings struct {
 
 // Target is a stack's clusters. It connects at the first proof, and holds each later one to what that saw.
 type Target struct {
-	settings Settings
-	stack    config.Stack
+	kubeconfigs
+	// declared holds what is about to be deployed, whose API groups must work.
+	declared []object.Ref
 
-	home  *Site
-	sites []*Site
+	home     *Cluster
+	clusters []*Cluster
 	// project is set if the stack is of a Pulumi project.
-	project *project
+	project *Project
 	gke     *gke.Client
 	// gkeBusy says what GKE is doing to the cluster, if anything.
 	gkeBusy string
@@ -59,19 +58,25 @@ type Target struct {
 
 // New connects to nothing yet.
 func New(settings Settings) *Target {
-	t := &Target{settings: settings, stack: settings.Config.Stacks[settings.Stack]}
-	if t.stack.Program != "" {
-		t.project = newProject()
+	t := &Target{kubeconfigs: kubeconfigs{settings: settings, stack: settings.Config.Stacks[settings.Stack]}}
+	if t.isProject() {
+		t.project = newProject(t)
 	}
-	t.home = &Site{context: checkpoint.Pinned, configured: true, project: t.project}
+	t.home = &Cluster{context: checkpoint.Pinned, configured: true, project: t.project}
 	return t
 }
 
-// Client returns that of the home site.
+// Expect says what is about to be deployed. A proof checks its API groups.
+func (t *Target) Expect(declared []object.Ref) { t.declared = declared }
+
+// Project returns nil unless the stack is of a Pulumi project.
+func (t *Target) Project() *Project { return t.project }
+
+// Client returns that of the home cluster.
 func (t *Target) Client() *cluster.Client { return t.home.Client }
 
-// Cluster returns what the last good proof saw.
-func (t *Target) Cluster() proof.Cluster {
+// Proved returns what the last good proof saw.
+func (t *Target) Proved() proof.Cluster {
 	if t.proved == nil {
 		return proof.Cluster{}
 	}
@@ -81,16 +86,17 @@ func (t *Target) Cluster() proof.Cluster {
 // Bind returns the identity of a stack that is on the proved cluster.
 func (t *Target) Bind(identity stored.Identity) stored.Identity {
 	if t.project != nil {
-		identity.UID, identity.Clusters = t.home.cluster.UID, map[string]string{}
-		for urn, site := range t.project.siteOf {
-			if site.Client != nil && site.cluster.UID != "" {
-				identity.Clusters[urn] = site.cluster.UID
+		identity.UID = t.home.proved.UID
+		identity.Clusters = map[string]string{}
+		for urn, on := range t.project.clusterOf {
+			if on.Client != nil && on.proved.UID != "" {
+				identity.Clusters[urn] = on.proved.UID
 			}
 		}
 		return identity
 	}
 
-	cluster := t.Cluster()
+	cluster := t.Proved()
 	if t.stack.GKE != nil || cluster.UID != "" {
 		identity.UID = cluster.UID
 	}
@@ -98,24 +104,4 @@ func (t *Target) Bind(identity stored.Identity) stored.Identity {
 		identity.Anchors = cluster.Anchors
 	}
 	return identity
-}
-
-// Routes returns the engine's ways to the clusters, each with the given licence.
-func (t *Target) Routes(licence cluster.Licence) ([]engine.Route, error) {
-	var routes []engine.Route
-	for _, site := range t.sites {
-		if site.context == "" || t.project != nil {
-			continue
-		}
-		client, err := site.Client.With(licence)
-		if err != nil {
-			return nil, err
-		}
-		routes = append(routes, engine.Route{Context: site.context, Client: client, Current: site.context == defaultContext})
-	}
-	return routes, nil
-}
-
-func (t *Target) where(setting string) string {
-	return t.settings.Config.Where("stacks." + t.settings.Stack + setting)
 }

@@ -5,6 +5,7 @@ package inventory
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/diff"
@@ -39,6 +40,10 @@ type Release struct {
 	ChartVersion string
 	// Trouble is the status of the last revision, or "" if that is deployed.
 	Trouble string
+	// BusySince is set while the last revision is pending or being uninstalled, unless a belay stack has marked it as its own.
+	BusySince time.Time
+	// RecordKind is what its records are kept in, as kubectl spells that.
+	RecordKind string
 	// Mark is that of the stack which deployed it last, if any has.
 	Mark object.Mark
 	// Objects holds the manifests of the revisions in effect. It may be left out for a release that is not to change.

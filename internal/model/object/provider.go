@@ -11,6 +11,7 @@ import (
 const (
 	AnnotationManager   = "pulumi.com/patchFieldManager"
 	AnnotationSkipAwait = "pulumi.com/skipAwait"
+	AnnotationAutoNamed = "pulumi.com/autonamed"
 
 	annotationPropagation = "pulumi.com/deletionPropagationPolicy"
 )

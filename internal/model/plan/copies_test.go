@@ -27,9 +27,9 @@ func TestACopyOfASecretIsEncryptedButNotWithheld(t *testing.T) {
 	} {
 		c := &plan.Change{Workload: "app"}
 		c.Declared = ot.Parse(t, content)
-		c.Sent = c.Declared
+		c.Desired = c.Declared
 		c.NoteSecrets(known, inventory.Inventory{}, diff.Rules{}, nil)
-		require.Equal(t, isCopy, len(c.Hidden) > 0, content)
-		require.False(t, c.Secret, content)
+		require.Equal(t, isCopy, len(c.Secrets.Hidden) > 0, content)
+		require.False(t, c.Secrets.Withheld, content)
 	}
 }

@@ -14,76 +14,33 @@ import (
 	"github.com/belay/belay/internal/model/redact"
 )
 
-// Declaration is all that a stack's workloads declare.
-type Declaration struct {
-	Workloads []string
-	Objects   []Object
-	Releases  []Release
-	// Untouched holds the objects and releases that are to stay as they are, and the stack's. None of them is declared.
-	Untouched map[object.Ref]bool
-	// RerunFailed makes again each Job that has failed.
-	RerunFailed bool
-	// Undo is set if the rest is from an earlier revision.
-	Undo *Undo
-}
-
-// Object is one declared object, in its namespace.
-type Object struct {
-	*object.Object
-	Ref object.Ref
-	// Digest identifies the object as the files or the chart have it.
-	Digest   string
-	Workload string
-	// Release holds the object, if any does.
-	Release object.Ref
-	// Encrypted is set if the object came from an encrypted file.
-	Encrypted bool
-}
-
-// Version returns the object's API version, without its group.
-func (o Object) Version() string { return o.GroupVersionKind().Version }
-
-// Secret reports whether the object's values are to be withheld.
-func (o Object) Secret() bool { return o.Encrypted || o.Ref.IsSecret() }
-
-// Release is one declared Helm release.
-type Release struct {
-	Ref      object.Ref
-	Workload string
-	// Chart and Version are the chart's name and version.
-	Chart, Version string
-	// Unchanged is set if the last revision is the baseline's, of the same rendering.
-	Unchanged bool
-	Hooks     []object.Hook
-	// Folder holds the changes to what is in the chart's crds folder, and Brought all that is there.
-	Folder  []*Change
-	Brought []object.Ref
-	// NamedByWorkload is set if the release has its name by default.
-	NamedByWorkload bool
-	// Masks holds the values to keep out of reports. Plain is nil unless the workload says which of its values are secret,
-	// and then holds the others.
-	Masks, Plain []string
-	// Secrets holds those among Masks that are surely secret.
-	Secrets []string
+// Draft is the changes that a declaration calls for, before dry runs have worked on them and they are put in order.
+type Draft struct {
+	Set
+	// Applies says how each object is written that is no hook, and Hooks what runs around each release.
+	Applies map[*Change]*Apply
+	Hooks   map[object.Ref]Hooks
 }
 
 // Derive returns the changes that would make the cluster as declared.
-func Derive(declared Declaration, inv inventory.Inventory, rules diff.Rules) Set {
+func Derive(declared Declaration, inv inventory.Inventory, rules diff.Rules) Draft {
 	releases := map[object.Ref]bool{}
 	for _, r := range declared.Releases {
 		releases[r.Ref] = true
 	}
 	inv = inv.Declaring(releases)
 
-	d := deriver{declared: declared, inv: inv, rules: rules, held: heldObjects(inv), masks: masksOf(declared, inv)}
-	set := Set{Declared: maps.Clone(releases), Size: d.size()}
-	set.Changes = d.objectChanges()
+	d := deriver{declared: declared, inv: inv, rules: rules, held: heldObjects(inv), masks: masksOf(declared, inv),
+		applies: map[*Change]*Apply{}, hooks: map[object.Ref]Hooks{}}
+	set := Set{Declared: maps.Clone(releases), Size: d.size(), Changes: d.objectChanges()}
+	var objects []*object.Object
 	for _, o := range declared.Objects {
 		set.Declared[o.Ref] = true
+		objects = append(objects, o.Object)
 	}
 	for _, r := range declared.Releases {
 		set.Changes = append(set.Changes, d.releaseChanges(r, set.Changes)...)
-		for _, ref := range r.Brought {
+		for _, ref := range r.CRDs {
 			set.Declared[ref] = true
 		}
 	}
@@ -91,32 +48,15 @@ func Derive(declared Declaration, inv inventory.Inventory, rules diff.Rules) Set
 	set.Changes = append(set.Changes, d.removals(set)...)
 	maps.Copy(set.Declared, declared.Untouched)
 	set.Sort()
-	set.spareSuperseded(declared.Objects)
-	secrets := map[object.Ref]*redact.Redactor{}
-	for _, r := range declared.Releases {
-		secrets[r.Ref] = &redact.Redactor{}
-		secrets[r.Ref].Add(r.Secrets...)
-	}
+	set.ExemptSuperseded(objects)
+	d.maskCharts(set)
 	for _, c := range set.Changes {
-		c.ChartSecrets = secrets[c.Release]
-		d.attribute(c)
+		if c.Action == Create || c.IsHook() {
+			c.Diff.Content = c.Desired
+		}
 		d.takeBack(c, set)
 	}
-	return set
-}
-
-// attribute tells a report where a change comes from.
-func (d deriver) attribute(c *Change) {
-	if c.Op == Create || c.Hook != "" {
-		c.Content = c.Declared
-	}
-	if c.Workload == "" {
-		c.From = cmp.Or(d.inv.Baseline.Items[c.Ref].Workload, d.inv.Baseline.Items[c.Release].Workload)
-		c.Abandoned = c.From != "" && !slices.Contains(d.declared.Workloads, c.From)
-	}
-	if mask := d.masks[c.Release]; mask != nil && len(c.Masks) == 0 {
-		c.Masks = []*redact.Redactor{mask}
-	}
+	return Draft{Set: set, Applies: d.applies, Hooks: d.hooks}
 }
 
 type deriver struct {
@@ -127,6 +67,28 @@ type deriver struct {
 	held map[object.Ref]object.Ref
 	// masks hides each release's values.
 	masks map[object.Ref]*redact.Redactor
+
+	// applies and hooks are filled for the Draft.
+	applies map[*Change]*Apply
+	hooks   map[object.Ref]Hooks
+}
+
+// maskCharts keeps each release's values out of what is shown of its changes.
+func (d deriver) maskCharts(set Set) {
+	secrets := map[object.Ref]*redact.Redactor{}
+	for _, r := range d.declared.Releases {
+		secrets[r.Ref] = &redact.Redactor{}
+		secrets[r.Ref].Add(r.Secrets...)
+	}
+
+	for _, c := range set.Changes {
+		if known := secrets[c.Origin.Release]; known != nil {
+			c.FindSecrets(c.Desired, known)
+		}
+		if mask := d.masks[c.Origin.Release]; mask != nil && len(c.Secrets.Masks) == 0 {
+			c.Secrets.Masks = []*redact.Redactor{mask}
+		}
+	}
 }
 
 // heldObjects goes by the baseline, by the records of a release that has been changed since, and by the state.
@@ -193,12 +155,13 @@ func (d deriver) objectChanges() []*Change {
 	add := func(c *Change) {
 		changes = append(changes, c)
 		if c.Ref.IsCRD() {
-			redefined[object.Defines(c.Declared)] = true
+			redefined[object.Defines(c.Desired)] = true
 		}
 	}
 	for _, r := range d.declared.Releases {
-		for _, c := range r.Folder {
-			add(c)
+		for _, write := range r.CRDWrites {
+			d.applies[write.Change] = write
+			add(write.Change)
 		}
 	}
 
@@ -213,8 +176,10 @@ func (d deriver) objectChanges() []*Change {
 
 	// A new definition may know the fields that the old one made the server drop.
 	for _, o := range settled {
-		live := d.inv.Live[o.Ref]
-		if redefined[o.Ref.GroupKind()] && !o.Release.IsZero() && len(d.rules.Drift(o.Object, live)) > 0 {
+		if !redefined[o.Ref.GroupKind()] || o.Release.IsZero() {
+			continue
+		}
+		if len(d.rules.Drift(o.Object, d.inv.Live[o.Ref])) > 0 {
 			changes = append(changes, d.write(o))
 		}
 	}
@@ -224,8 +189,11 @@ func (d deriver) objectChanges() []*Change {
 // isSettled reports whether an object is as it should be.
 func (d deriver) isSettled(o Object) bool {
 	deployed, live := d.inv.Baseline.Items[o.Ref], d.inv.Live[o.Ref]
-	if deployed.Digest != o.Digest || deployed.Unsure || deployed.Release != o.Release || deployed.Folder {
+	if deployed.Digest != o.Digest || deployed.Unsure {
 		return false
+	}
+	if deployed.Release != o.Release || deployed.Folder {
+		return false // It has moved.
 	}
 	if live == nil {
 		return object.SelfDeleting(o.Object) // It has run.
@@ -233,7 +201,8 @@ func (d deriver) isSettled(o Object) bool {
 	if d.reruns(live) || len(d.restorable(o.Ref, o.Object)) > 0 {
 		return false
 	}
-	if d.inv.Owner(o.Ref).Whose != inventory.Ours || o.Release.IsZero() && !d.inv.Tracks(o.Ref) {
+	lacksEntry := o.Release.IsZero() && !d.inv.Tracks(o.Ref)
+	if lacksEntry || d.inv.Owner(o.Ref).Whose != inventory.Ours {
 		return false
 	}
 
@@ -248,17 +217,19 @@ func (d deriver) isSettled(o Object) bool {
 // write returns the change that applies an object.
 func (d deriver) write(o Object) *Change {
 	c := d.start(o)
+	apply := &Apply{Change: c, Declared: o.Object}
+	d.applies[c] = apply
 	if c.Live == nil {
-		c.Op = Create
+		c.Action = Create
 		return c
 	}
 
-	c.Sent = d.rules.Yield(o.Object, c.Live)
+	c.Desired = d.rules.Yield(o.Object, c.Live)
 	Claim(c, d.inv)
-	d.describe(c)
+	d.describe(apply)
 	if d.reruns(c.Live) {
-		c.MustReplace(nil, d.inv.Entries[c.Ref], d.rules)
-		c.Note = "it has failed, and runs again"
+		apply.MustReplace(nil, d.inv.Entries[c.Ref], d.rules)
+		c.Diff.Note = "it has failed, and runs again"
 	}
 	return c
 }
@@ -268,17 +239,17 @@ func (d deriver) reruns(live *object.Object) bool {
 }
 
 func (d deriver) start(o Object) *Change {
-	c := &Change{Op: Update, Ref: o.Ref, Version: o.Version(), Release: o.Release, Workload: o.Workload, Live: d.inv.Live[o.Ref]}
-	c.Declared, c.Sent = o.Object, o.Object
-	c.Secret = o.Secret() || d.inv.Baseline.Items[o.Ref].Secret
+	c := &Change{Action: Update, Ref: o.Ref, Version: o.Version(), Live: d.inv.Live[o.Ref], Desired: o.Object}
+	c.Origin = Origin{Workload: o.Workload, Release: o.Release}
+	c.Secrets.Withheld = o.Secret() || d.inv.Baseline.Items[o.Ref].Secret
 	c.Owner = d.inv.Owner(o.Ref)
 	if o.Secret() || !o.Release.IsZero() {
-		c.Hidden = ConfidentialFields(o.Object)
+		c.Secrets.Hidden = ConfidentialFields(o.Object)
 	}
 
 	for _, release := range []object.Ref{o.Release, d.held[o.Ref]} {
 		if mask := d.masks[release]; mask != nil {
-			c.Masks = append(c.Masks, mask)
+			c.Secrets.Masks = append(c.Secrets.Masks, mask)
 		}
 	}
 	return c
@@ -290,25 +261,28 @@ func ConfidentialFields(o *object.Object) []string {
 	return slices.DeleteFunc(fields, func(field string) bool { return !object.Confidential(field) })
 }
 
-// describe gives a change its diffs. A dry run then puts the server's word in their place.
-func (d deriver) describe(c *Change) {
-	deployed := d.inv.Baseline.Items[c.Ref]
+// describe gives a change its diff. A dry run then puts the server's word in its place.
+func (d deriver) describe(a *Apply) {
+	deployed := d.inv.Baseline.Items[a.Ref]
 	former := deployed.Object()
 	if former != nil && !deployed.Release.IsZero() {
 		former = object.Stamped(former, deployed.Release) // The first version of the baseline left the marks out.
 	}
 
-	c.Leaving = d.rules.Leaving(c.Declared, c.Live, append(d.recorded(c.Ref), former, formerHook(c.Live))...)
+	removed := d.rules.Leaving(a.Declared, a.Live, append(d.recorded(a.Ref), former, formerHook(a.Live))...)
 	if d.rules.Revert {
-		c.Leaving = append(c.Leaving, slices.DeleteFunc(deployed.HandEdits(d.rules, c.Declared, c.Live), func(edit diff.Diff) bool {
-			return slices.ContainsFunc(c.Leaving, func(leaving diff.Diff) bool { return diff.Overlap(edit.Path, leaving.Path) })
-		})...)
+		edits := slices.DeleteFunc(deployed.HandEdits(d.rules, a.Declared, a.Live), func(edit diff.Diff) bool {
+			return slices.ContainsFunc(removed, func(field diff.Diff) bool { return diff.Overlap(edit.Path, field.Path) })
+		})
+		removed = append(removed, edits...)
 	}
+	a.Diff.Removed = removed
+	a.Diff.Fields = append(diff.WithoutZeros(diff.Compare(a.Desired, a.Live)), removed...)
 
-	c.Diffs = append(diff.WithoutZeros(diff.Compare(c.Sent, c.Live)), c.Leaving...)
-	c.Quiet = c.Op == Update && c.InRelease() && len(c.Diffs) == 0
-	if d.rules.Autoscaled[c.Ref] && !object.Has(c.Sent, "spec", "replicas") {
-		c.Ceded = []object.Path{{{Field: "spec"}, {Field: "replicas"}}}
+	updatesMember := a.Action == Update && a.InRelease()
+	a.Diff.Quiet = updatesMember && len(a.Diff.Fields) == 0
+	if d.rules.Autoscaled[a.Ref] && !object.Has(a.Desired, "spec", "replicas") {
+		a.Released = []object.Path{{{Field: "spec"}, {Field: "replicas"}}}
 	}
 }
 
@@ -346,13 +320,14 @@ func Claim(c *Change, inv inventory.Inventory) {
 
 	switch {
 	case c.Owner.Whose == inventory.AnotherStacks, !c.Owner.Release.IsZero():
-		c.Op = Adopt
+		c.Action = Adopt
 	case c.Owner.Whose == inventory.SomeoneElses && c.Ref.IsRelease():
-		c.Op = Adopt // An upgrade would delete whatever else that release has.
+		c.Action = Adopt // An upgrade would delete whatever else that release has.
 	case known:
 	case c.Owner.Whose == inventory.SomeoneElses:
-		c.Op = Adopt
+		c.Action = Adopt
 	case !c.InRelease():
-		c.Op, c.Note = Adopt, cmp.Or(c.Note, "this stack applied it last, and the state has no entry for it")
+		c.Action = Adopt
+		c.Diff.Note = cmp.Or(c.Diff.Note, "this stack applied it last, and the state has no entry for it")
 	}
 }

@@ -90,7 +90,7 @@ func (s *stack) derive() plan.Set {
 func steps(changes []*plan.Change) string {
 	var all []string
 	for _, c := range changes {
-		all = append(all, string(c.Op)+":"+c.Ref.Name)
+		all = append(all, string(c.Action)+":"+c.Ref.Name)
 	}
 	return fmt.Sprint(all)
 }
@@ -192,7 +192,7 @@ func TestAnEntryIsDeletedOnlyIfItsObjectIsTheStacksOwn(t *testing.T) {
 	for name, c := range map[string]struct {
 		options   []string
 		live      *object.Object
-		op        plan.Op
+		op        plan.Action
 		protected bool
 	}{
 		"ours":              {nil, own, plan.Delete, false},
@@ -207,7 +207,7 @@ func TestAnEntryIsDeletedOnlyIfItsObjectIsTheStacksOwn(t *testing.T) {
 		entry := st.Entry(a, "uid", c.options...)
 		inv := inventory.Inventory{Mark: ot.OwnMark(), Entries: st.ByRef(entry), Live: map[object.Ref]*object.Object{a: c.live}}
 		removal := plan.Removal(entry, inv)
-		require.Equal(t, []any{c.op, c.protected}, []any{removal.Op, removal.Protected}, name)
+		require.Equal(t, []any{c.op, c.protected}, []any{removal.Action, removal.Origin.Protected}, name)
 	}
 
 	patch := st.With(st.Entry(a, "uid"), "type", `"kubernetes:core/v1:ConfigMapPatch"`)
@@ -221,8 +221,8 @@ func TestARenamedWorkloadIsRecognized(t *testing.T) {
 	s.releases = []plan.Release{{Ref: ot.Release("www"), Workload: "www", Chart: "nginx", NamedByWorkload: true}}
 
 	uninstall := s.derive().Changes[0]
-	require.Equal(t, "www", uninstall.RenamedTo)
-	require.True(t, uninstall.Uncounted, "its objects are counted")
+	require.Equal(t, "www", uninstall.RenamedTo())
+	require.True(t, uninstall.Is(plan.Uncounted), "its objects are counted")
 }
 
 func TestSecretsAreWithheld(t *testing.T) {
@@ -231,9 +231,9 @@ func TestSecretsAreWithheld(t *testing.T) {
 	s.releases[0].Masks = []string{"hunter2"}
 
 	created := s.derive().Changes[1]
-	require.True(t, created.Secret)
-	require.Equal(t, []string{"data"}, created.Hidden)
-	require.Equal(t, "[secret]", created.Masks[0].Redact("hunter2"))
+	require.True(t, created.Secrets.Withheld)
+	require.Equal(t, []string{"data"}, created.Secrets.Hidden)
+	require.Equal(t, "[secret]", created.Secrets.Masks[0].Redact("hunter2"))
 }
 
 func TestAPlanDependsOnNothingButItsInputs(t *testing.T) {
@@ -262,20 +262,20 @@ func TestAPlanDependsOnNothingButItsInputs(t *testing.T) {
 
 func TestWhatASetJournalsAndRemoves(t *testing.T) {
 	named, web := ot.ConfigMap, ot.Release("web")
-	renamed := &plan.Change{Op: plan.Replace, Ref: named("old"), Successor: named("new")}
+	renamed := &plan.Change{Action: plan.Replace, Ref: named("old"), Successor: named("new")}
 	renamed.Live, renamed.Takes = ot.Live(named("old"), "uid").Build(), []object.Ref{ot.Claim("data")}
 	set := plan.Set{Changes: []*plan.Change{
 		renamed,
-		{Op: plan.Delete, Ref: named("member"), Release: web},
-		{Op: plan.Create, Ref: named("hook"), Release: web, Hook: "pre-install"},
-		{Op: plan.Create, Ref: named("definition"), Release: web, Folder: true},
-		{Op: plan.Drop, Ref: named("dropped")},
-		{Op: plan.Create, Ref: named(object.UnknownName)},
-		{Op: plan.Create, Ref: named("later"), Deferred: true},
+		{Action: plan.Delete, Ref: named("member"), Release: web},
+		{Action: plan.Create, Ref: named("hook"), Release: web, Hook: "pre-install"},
+		{Action: plan.Create, Ref: named("definition"), Release: web, Folder: true},
+		{Action: plan.Drop, Ref: named("dropped")},
+		{Action: plan.Create, Ref: named(object.UnknownName)},
+		{Action: plan.Create, Ref: named("later"), Deferred: true},
 	}}
 
 	require.Equal(t, []plan.Pending{
-		{Op: plan.Delete, Ref: named("old"), UID: "uid"}, {Op: plan.Delete, Ref: named("member"), Release: web},
+		{Action: plan.Delete, Ref: named("old"), UID: "uid"}, {Action: plan.Delete, Ref: named("member"), Release: web},
 	}, set.Pending())
 	require.Equal(t, map[object.Ref]string{named("old"): "uid", named("member"): "", ot.Claim("data"): ""}, set.Removals())
 	require.True(t, set.Deferred())

@@ -11,8 +11,8 @@ import (
 
 func updateOf(t *testing.T, kind, before, after string) *Change {
 	live, next := ot.Parse(t, "{"+kind+", "+before+"}"), ot.Parse(t, "{"+kind+", "+after+"}")
-	c := &Change{Op: Update, Ref: object.RefOf(live), Live: live}
-	c.Sent, c.Diffs = next, Differences(live, next)
+	c := &Change{Action: Update, Ref: object.RefOf(live), Live: live}
+	c.Desired, c.Diff.Fields = next, Differences(live, next)
 	return c
 }
 
@@ -82,7 +82,7 @@ func TestSupersededConfigCostsNoBudget(t *testing.T) {
 		}
 		for op, names := range map[Op][]string{Delete: c.going, Create: c.arriving} {
 			for _, name := range names {
-				set.Changes = append(set.Changes, &Change{Op: op, Ref: ot.ConfigMap(name)})
+				set.Changes = append(set.Changes, &Change{Action: op, Ref: ot.ConfigMap(name)})
 			}
 		}
 

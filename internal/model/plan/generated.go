@@ -19,41 +19,57 @@ var (
 
 // stem returns a ConfigMap or Secret without the hash in its name, or the zero Ref.
 func stem(ref object.Ref, hash *regexp.Regexp) object.Ref {
-	if !ref.IsConfig() || !hash.MatchString(ref.Name) || number.MatchString(ref.Name) {
+	isHashed := hash.MatchString(ref.Name) && !number.MatchString(ref.Name)
+	if !ref.IsConfig() || !isHashed {
 		return object.Ref{}
 	}
 	ref.Name = hash.ReplaceAllString(ref.Name, "")
 	return ref
 }
 
-// spareSuperseded takes out of the budget each ConfigMap or Secret that gives way to one with another hash in its name, and that
-// nothing declared still names. Each successor stands for only one that goes, so that a list which has shrunk still counts. Where
-// the hash might be an ID, the successor must be new.
-func (s Set) spareSuperseded(declared []Object) {
-	generated, arriving := map[object.Ref]int{}, map[object.Ref]int{}
+// ExemptSuperseded takes out of the budget each generated ConfigMap or Secret that gives way to its next version. That is one
+// whose name the provider has drawn and which it replaces, or one with a hash in its name that nothing declared still names.
+//
+// Each successor stands for only one that goes, so that a list which has shrunk still counts. Where the hash might be an ID, the
+// successor must be new.
+func (s Set) ExemptSuperseded(declared []*object.Object) {
+	generated := map[object.Ref]int{}
 	for ref := range s.Declared {
 		generated[stem(ref, kustomizeHash)]++
 	}
+	arriving := map[object.Ref]int{}
 	for _, c := range s.Changes {
-		if c.Op == Create {
+		if c.Action == Create {
 			arriving[stem(c.Ref, chartHash)]++
 		}
 	}
-
 	take := func(successors map[object.Ref]int, name object.Ref) bool {
 		successors[name]--
 		return !name.IsZero() && successors[name] >= 0
 	}
+
 	for _, c := range s.Changes {
-		if c.Op != Delete {
+		if c.Action == Replace && isAutoNamedConfig(c) {
+			c.Exempt |= Uncounted
+		}
+		if c.Action != Delete {
 			continue
 		}
 
 		superseded := take(generated, stem(c.Ref, kustomizeHash)) || take(arriving, stem(c.Ref, chartHash))
-		if superseded && !slices.ContainsFunc(declared, func(o Object) bool { return mentions(o.Object.Object, c.Ref.Name) }) {
-			c.Uncounted, c.Note = true, "superseded"
+		if superseded && !slices.ContainsFunc(declared, func(o *object.Object) bool { return mentions(o.Object, c.Ref.Name) }) {
+			c.Exempt |= Uncounted
+			c.Diff.Note = "superseded"
 		}
 	}
+}
+
+// isAutoNamedConfig leaves out a workload's object, which has the annotation only if it was taken over from a program.
+func isAutoNamedConfig(c *Change) bool {
+	if !c.Ref.IsConfig() || c.Origin.URN == "" {
+		return false
+	}
+	return c.Live != nil && c.Live.GetAnnotations()[object.AnnotationAutoNamed] == "true"
 }
 
 func mentions(v any, name string) bool {

@@ -53,7 +53,7 @@ func (c *Change) LikelyImmutable() []string {
 	}
 
 	return slices.DeleteFunc(fields, func(field string) bool {
-		return !slices.ContainsFunc(c.Diffs, func(d diff.Diff) bool { return blames(field, d.Path) && !c.mayChange(d) })
+		return !slices.ContainsFunc(c.Diff.Fields, func(d diff.Diff) bool { return blames(field, d.Path) && !c.mayChange(d) })
 	})
 }
 

@@ -25,21 +25,25 @@ type Rendered struct {
 	Secrets []string
 }
 
-// Inside returns what Helm changes when it installs or upgrades a program's release. declared holds the program's own
-// resources, which a release does not take with it.
-func Inside(release *Change, chart Rendered, declared map[object.Ref]bool, inv inventory.Inventory, rules diff.Rules) []*Change {
+// Inside returns what Helm changes when it installs or upgrades a program's release, and the writes among that which belay must
+// make itself. declared holds the program's own resources, which a release does not take with it.
+func Inside(
+	release *Change, chart Rendered, declared map[object.Ref]bool, inv inventory.Inventory, rules diff.Rules,
+) (changes []*Change, patches []*Apply) {
 	d := deriver{inv: inv.Declaring(map[object.Ref]bool{release.Ref: true}), rules: rules}
-	mask := &redact.Redactor{}
-	mask.Add(slices.Concat(chart.Masks, chart.Secrets, inv.Releases[release.Ref].Masks)...)
-	secrets := &redact.Redactor{}
-	secrets.Add(chart.Secrets...)
-
-	var changes []*Change
 	staying := map[object.Ref]bool{}
 	for _, o := range chart.Objects {
 		staying[object.RefOf(o)] = true
-		if c := d.memberWrite(o, chart.Again[object.RefOf(o)], release.Ref); c != nil {
-			changes = append(changes, c)
+		again := chart.Again[object.RefOf(o)]
+		c := d.memberWrite(o, again, release.Ref)
+		if c == nil {
+			continue
+		}
+
+		changes = append(changes, c)
+		if needsPatch(c, again) {
+			c.Desired = rules.Yield(o, c.Live)
+			patches = append(patches, &Apply{Change: c, Ahead: Merge})
 		}
 	}
 	for _, c := range Members(release.Ref, declared, d.inv) {
@@ -48,59 +52,69 @@ func Inside(release *Change, chart Rendered, declared map[object.Ref]bool, inv i
 		}
 	}
 
-	hooked := *release
-	if hooked.Hooks = hooksAround("upgrade", chart.Hooks); release.Op == Create {
-		hooked.Hooks = hooksAround("install", chart.Hooks)
+	operation := "upgrade"
+	if release.Action == Create {
+		operation = "install"
 	}
-	changes = append(changes, d.hookChanges(&hooked)...)
+	changes = append(changes, d.hookChanges(release, hooksAround(operation, chart.Hooks))...)
+
+	mask := &redact.Redactor{}
+	mask.Add(slices.Concat(chart.Masks, chart.Secrets, inv.Releases[release.Ref].Masks)...)
+	secrets := &redact.Redactor{}
+	secrets.Add(chart.Secrets...)
 	for _, c := range changes {
-		c.ByHelm, c.Masks, c.Secret = true, []*redact.Redactor{mask}, chart.Secret || c.Ref.IsSecret()
-		c.ChartSecrets = secrets
+		c.Origin.Role = InProgramRelease
+		c.Secrets.Masks = []*redact.Redactor{mask}
+		c.Secrets.Withheld = chart.Secret || c.Ref.IsSecret()
+		c.FindSecrets(c.Desired, secrets)
 	}
-	return changes
+	return changes, patches
+}
+
+// needsPatch is true of a custom resource, which Helm patches by the difference between two manifests, whatever is live. One that
+// has a drawn value is left to Helm, which draws its own.
+func needsPatch(c *Change, again *object.Object) bool {
+	if !c.Ref.IsCustom() || c.Live == nil {
+		return false
+	}
+	return again != nil && diff.Contains(c.Desired, again)
 }
 
 // memberWrite returns nil for an object that stays as it is.
 func (d deriver) memberWrite(o, again *object.Object, release object.Ref) *Change {
 	ref := object.RefOf(o)
-	c := &Change{Op: Create, Ref: ref, Version: o.GroupVersionKind().Version, Release: release, Live: d.inv.Live[ref]}
-	c.Sent, c.Owner = o, d.inv.Owner(ref)
+	c := &Change{Action: Create, Ref: ref, Version: o.GroupVersionKind().Version, Live: d.inv.Live[ref], Desired: o}
+	c.Origin.Release = release
+	c.Owner = d.inv.Owner(ref)
 	if c.Live == nil {
-		c.Content = o
+		c.Diff.Content = o
 		if again != nil {
-			c.Content = diff.Replacing(o, again, Drawn)
+			c.Diff.Content = diff.Replacing(o, again, Drawn)
 		}
 		return c
 	}
 
-	c.Op = Update
+	c.Action = Update
 	if c.Owner.Twin || !c.Owner.Release.IsZero() {
-		c.Op = Adopt
+		c.Action = Adopt
 	}
 	if deployed := d.inv.Baseline.Items[ref]; deployed.Digest == object.Digest(o.Object) && !deployed.Unsure {
-		c.Diffs = d.inv.Drifted(ref, d.rules)
+		c.Diff.Fields = d.inv.Drifted(ref, d.rules)
 	} else {
-		leaving := d.rules.Leaving(o, c.Live, d.inv.Releases[release].Objects[ref])
-		c.Diffs = append(diff.WithoutZeros(d.rules.Drift(object.Stamped(o, release), c.Live)), leaving...)
+		removed := d.rules.Leaving(o, c.Live, d.inv.Releases[release].Objects[ref])
+		c.Diff.Fields = append(diff.WithoutZeros(d.rules.Drift(object.Stamped(o, release), c.Live)), removed...)
 	}
-	if len(c.Diffs) == 0 {
-		c.Diffs = d.takenOut(o, release)
+	if len(c.Diff.Fields) == 0 {
+		c.Diff.Fields = d.takenOut(o, release)
 	}
-	if len(c.Diffs) == 0 {
+	if len(c.Diff.Fields) == 0 {
 		return nil
 	}
-	c.noteOverwritten(d.inv.Mark)
-
-	// Helm patches a custom resource by the difference between two manifests, whatever is live.
-	if ref.IsCustom() && again != nil && diff.Contains(o, again) {
-		c.Ahead, c.Sent = Merge, d.rules.Yield(o, c.Live)
-	}
-
 	if again != nil {
 		drawn := diff.Compare(o, again)
-		for i, difference := range c.Diffs {
-			if slices.ContainsFunc(drawn, func(other diff.Diff) bool { return diff.Overlap(difference.Path, other.Path) }) {
-				c.Diffs[i].Want = Drawn
+		for i, field := range c.Diff.Fields {
+			if slices.ContainsFunc(drawn, func(other diff.Diff) bool { return diff.Overlap(field.Path, other.Path) }) {
+				c.Diff.Fields[i].Want = Drawn
 			}
 		}
 	}
@@ -114,9 +128,10 @@ func (d deriver) takenOut(o *object.Object, release object.Ref) []diff.Diff {
 	if deployed == nil {
 		return nil
 	}
-	return slices.DeleteFunc(diff.Between(deployed, o), func(difference diff.Diff) bool {
-		isInList := slices.ContainsFunc(difference.Path, func(step object.Step) bool { return step.Element })
-		return difference.Want != nil || !isInList || !diff.Has(d.inv.Live[ref], difference.Path)
+	return slices.DeleteFunc(diff.Between(deployed, o), func(field diff.Diff) bool {
+		isInList := slices.ContainsFunc(field.Path, func(step object.Step) bool { return step.Element })
+		isTakenOut := field.Want == nil && diff.Has(d.inv.Live[ref], field.Path)
+		return !isInList || !isTakenOut
 	})
 }
 
@@ -125,24 +140,13 @@ func isOutsider(owner diff.Owner, own object.Mark) bool {
 	return owner.Manager != own.Manager && !object.IsHelm(owner.Manager)
 }
 
-// noteOverwritten finds the conflicts of a write by Helm 3, which asks nobody.
-func (c *Change) noteOverwritten(own object.Mark) {
-	for _, diff := range c.Diffs {
-		for _, owner := range diff.Owners {
-			if isOutsider(owner, own) {
-				c.Conflicts = append(c.Conflicts, Conflict{Path: diff.Path.String(), Manager: owner.Manager})
-			}
-		}
-	}
-}
-
-// Mends returns the writes that take back the drift in a program's release. belay makes them itself: an upgrade would
+// Repairs returns the writes that take back the drift in a program's release. belay makes them itself: an upgrade would
 // run hooks, draw passwords anew, and leave custom resources as they are.
-func Mends(release object.Ref, inv inventory.Inventory, rules diff.Rules) []*Change {
+func Repairs(release object.Ref, inv inventory.Inventory, rules diff.Rules) []*Apply {
 	mask := &redact.Redactor{}
 	mask.Add(inv.Releases[release].Masks...)
 
-	var changes []*Change
+	var repairs []*Apply
 	for _, ref := range object.Sorted(inv.Releases[release].Objects) {
 		deployed := inv.Baseline.Items[ref]
 		if deployed.Release != release || deployed.Fields == nil {
@@ -153,29 +157,32 @@ func Mends(release object.Ref, inv inventory.Inventory, rules diff.Rules) []*Cha
 		}
 
 		want := object.Stamped(deployed.Object(), release)
-		c := &Change{Op: Update, Ref: ref, Version: want.GroupVersionKind().Version, Release: release, ByHelm: true,
-			Live: inv.Live[ref]}
-		c.Ahead, c.Owner, c.Diffs = Merge, inv.Owner(ref), inv.Drifted(ref, rules)
-		c.Masks, c.Secret = []*redact.Redactor{mask}, deployed.Secret
-		c.MasksLackDeployed = true
-
+		c := &Change{
+			Action: Update, Ref: ref, Version: want.GroupVersionKind().Version, Live: inv.Live[ref], Desired: want,
+			Origin:  Origin{Role: InProgramRelease, Release: release},
+			Owner:   inv.Owner(ref),
+			Diff:    Diff{Fields: inv.Drifted(ref, rules)},
+			Secrets: Secrets{Withheld: deployed.Secret, Masks: []*redact.Redactor{mask}, Reach: Neither},
+		}
 		switch {
 		case c.Live == nil && !deployed.SelfDeleting():
-			c.Op, c.Sent = Create, want
-		case len(c.Diffs) > 0:
-			c.Sent = rules.Yield(want, c.Live)
-			c.noteOverwritten(inv.Mark)
+			c.Action = Create
+		case len(c.Diff.Fields) > 0:
+			c.Desired = rules.Yield(want, c.Live)
 		default:
 			continue
 		}
-		changes = append(changes, c)
+		repairs = append(repairs, &Apply{Change: c, Ahead: Merge})
 	}
-	return changes
+	return repairs
 }
 
 // WhyUpgrade says why a program's release needs an upgrade although its inputs may be the same, or returns "".
 func WhyUpgrade(release object.Ref, inv inventory.Inventory) string {
-	entry, deployed, found := inv.Entries[release], inv.Baseline.Items[release], inv.Releases[release]
+	entry := inv.Entries[release]
+	deployed := inv.Baseline.Items[release]
+	found := inv.Releases[release]
+	revisedSince := deployed.Revision != 0 && deployed.Revision != found.Revision
 	switch {
 	case !found.Exists || !entry.Claims():
 		return ""
@@ -183,7 +190,7 @@ func WhyUpgrade(release object.Ref, inv inventory.Inventory) string {
 		return "mends a release that is " + found.Trouble
 	case deployed.Unsure || len(entry.InitErrors) > 0:
 		return "its last upgrade did not succeed"
-	case deployed.Revision != 0 && deployed.Revision != found.Revision && len(entry.IgnoreChanges) == 0:
+	case revisedSince && len(entry.IgnoreChanges) == 0:
 		return "its last revision was made by hand"
 	default:
 		return ""

@@ -33,8 +33,8 @@ func programRelease(objects ...ot.Builder) inventory.Inventory {
 
 func worded(changes []*plan.Change) (all []string) {
 	for _, c := range changes {
-		line := fmt.Sprint(c.Op, " ", c.Ref.Name)
-		for _, d := range c.Diffs {
+		line := fmt.Sprint(c.Action, " ", c.Ref.Name)
+		for _, d := range c.Diff.Fields {
 			line += fmt.Sprintf(" %s=%v", d.Path, d.Want)
 		}
 		if c.Ahead != plan.Nothing {
@@ -62,7 +62,7 @@ func TestWhatChangesInsideARelease(t *testing.T) {
 	}
 	chart.Again[cm("drawn")] = valued(cm("drawn"), "y").Build()
 
-	inside := plan.Inside(&plan.Change{Op: plan.Update, Ref: web}, chart, map[object.Ref]bool{cm("moved"): true}, inv,
+	inside := plan.Inside(&plan.Change{Action: plan.Update, Ref: web}, chart, map[object.Ref]bool{cm("moved"): true}, inv,
 		diff.Rules{})
 	require.Equal(t, []string{"create new", "create upgrading", "delete gone", "update drawn data.key=(generated)",
 		"update edited data.key=b data.old=<nil>", "update widget data.key=a by belay"}, worded(inside))

@@ -33,8 +33,8 @@ func TestWhatANewSchemaErases(t *testing.T) {
 		onlyTier = `properties: {tier: {type: string}}`
 		anything = `x-kubernetes-preserve-unknown-fields: true`
 	)
-	takenOut := &plan.Change{Op: plan.Update}
-	takenOut.Leaving = []diff.Diff{{Path: object.Path{{Field: "spec"}, {Field: "tier"}}}}
+	takenOut := &plan.Change{Action: plan.Update}
+	takenOut.Diff.Removed = []diff.Diff{{Path: object.Path{{Field: "spec"}, {Field: "tier"}}}}
 
 	for name, c := range map[string]struct {
 		before string
@@ -49,11 +49,11 @@ func TestWhatANewSchemaErases(t *testing.T) {
 		"they no longer are":             {anything, []string{onlySize}, nil, []string{"spec.tier"}},
 		"a new stored version lacks one": {both, []string{both, onlySize}, nil, []string{"spec.tier"}},
 		"the stack takes the value out":  {both, []string{onlySize}, takenOut, nil},
-		"it deletes the object":          {both, []string{onlySize}, &plan.Change{Op: plan.Delete}, nil},
+		"it deletes the object":          {both, []string{onlySize}, &plan.Change{Action: plan.Delete}, nil},
 	} {
-		update := &plan.Change{Op: plan.Update, Live: definition(t, c.before)}
+		update := &plan.Change{Action: plan.Update, Live: definition(t, c.before)}
 		update.Ref = object.RefOf(update.Live)
-		update.Sent = definition(t, c.after...)
+		update.Desired = definition(t, c.after...)
 		pruners, err := update.Pruners()
 		require.NoError(t, err, name)
 
@@ -82,7 +82,7 @@ func TestWhatIsSparedJustBeforeItsDelete(t *testing.T) {
 		"taken by another release": {member("uid").In(ot.Release("db")), true},
 		"a namesake":               {kept("other"), false},
 	} {
-		removal := &plan.Change{Op: plan.Delete, Ref: m, Release: web, Live: member("uid").Build()}
+		removal := &plan.Change{Action: plan.Delete, Ref: m, Release: web, Live: member("uid").Build()}
 		require.Equal(t, c.spared, removal.WhySpared(c.now.Build(), s.Inventory) != "", name)
 	}
 }
@@ -99,12 +99,12 @@ func TestAnObjectOfAnotherReleaseIsAdoptedAndNeverDeleted(t *testing.T) {
 func TestAKeyThatAnotherManagerHasAddedConflictsWithAReplacement(t *testing.T) {
 	a := ot.Secret("a")
 	live := valued(a, "old").With("data.issued", "x").Written("operator", "data.issued", 1).Build()
-	for op, want := range map[plan.Op][]plan.Conflict{
+	for op, want := range map[plan.Action][]plan.Conflict{
 		plan.Update:  nil,
 		plan.Replace: {{Path: "data.issued", Manager: "operator"}},
 	} {
-		c := &plan.Change{Op: op, Ref: a, Live: live}
-		c.Sent = valued(a, "new").Build()
+		c := &plan.Change{Action: op, Ref: a, Live: live}
+		c.Desired = valued(a, "new").Build()
 		c.NoteLostValues(diff.Rules{Manager: ot.OwnMark().Manager})
 		require.Equal(t, want, c.Conflicts, op)
 	}
@@ -127,11 +127,11 @@ func TestAFieldIsKnownToHaveHeldASecretFromAnyRecord(t *testing.T) {
 		"in one that has died": {value: "plain", journal: held, want: true},
 	} {
 		inv := inventory.Inventory{Baseline: inventory.Baseline{Items: map[object.Ref]inventory.Item{a: {HeldSecret: c.baseline}}}}
-		update := &plan.Change{Op: plan.Update, Ref: a}
-		update.Sent = valued(a, c.value).Build()
+		update := &plan.Change{Action: plan.Update, Ref: a}
+		update.Desired = valued(a, c.value).Build()
 		update.NoteSecrets(known, inv, diff.Rules{}, []plan.Pending{{Ref: a, HeldSecret: c.journal}})
 
-		require.Equal(t, c.want, update.HeldSecret.Has(key), name)
+		require.Equal(t, c.want, update.Secrets.Held.Has(key), name)
 		require.False(t, update.MasksKnowLive, name)
 	}
 }

@@ -5,8 +5,20 @@ import "github.com/belay/belay/internal/model/object"
 // Tiers is the number of tiers.
 const Tiers = 6
 
+const (
+	customTier = 4
+	lastTier   = Tiers - 1
+)
+
 // Tier orders the objects of a workload. Each tier is applied before the next, and deleted after it.
 func Tier(ref object.Ref) int {
+	if ref.IsRelease() {
+		return 3
+	}
+	if ref.IsCustom() {
+		return customTier // Even if it is called Service or Role, it needs its definition, and mostly its operator.
+	}
+
 	switch ref.Kind {
 	case "Namespace", "CustomResourceDefinition":
 		return 0
@@ -15,12 +27,12 @@ func Tier(ref object.Ref) int {
 		return 1
 	case "RoleBinding", "ClusterRoleBinding", "PersistentVolumeClaim", "Service":
 		return 2
-	case "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob", "Pod", "Release":
+	case "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob", "Pod":
 		return 3
 	case "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "APIService":
-		return 5 // These would turn other requests away while their own server is starting.
+		return lastTier // These would turn other requests away while their own server is starting.
 	default:
-		return 4
+		return customTier
 	}
 }
 

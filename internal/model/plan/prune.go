@@ -27,13 +27,13 @@ func (c *Change) Pruners() ([]Pruner, error) {
 	if difference == nil || c.Removes() {
 		return nil, nil
 	}
-	movesStorage := storageVersion(c.Live) != storageVersion(c.Sent)
+	movesStorage := storageVersion(c.Live) != storageVersion(c.Desired)
 	if len(difference.Removed)+len(difference.Changed) == 0 && !movesStorage {
 		return nil, nil
 	}
 
 	var next apiextensionsv1.CustomResourceDefinition
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(c.Sent.Object, &next); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(c.Desired.Object, &next); err != nil {
 		return nil, fmt.Errorf("its new schema cannot be read: %w", err)
 	}
 
@@ -63,7 +63,7 @@ func (c *Change) versionsRead(next apiextensionsv1.CustomResourceDefinitionVersi
 		versions = append(versions, next.Name)
 	}
 
-	converts := object.String(c.Sent, "spec", "conversion", "strategy") == string(apiextensionsv1.WebhookConverter)
+	converts := object.String(c.Desired, "spec", "conversion", "strategy") == string(apiextensionsv1.WebhookConverter)
 	if stored := storageVersion(c.Live); next.Storage && !converts {
 		versions = append(versions, stored)
 	}
@@ -96,12 +96,12 @@ func structuralOf(written *apiextensionsv1.JSONSchemaProps) (*schema.Structural,
 // or nil: what the stack itself takes out is no loss.
 func (p Pruner) Erased(live *object.Object, own *Change) []string {
 	switch {
-	case own == nil || own.Op == Drop:
+	case own == nil || own.Action == Drop:
 		live = live.DeepCopy()
 	case own.Removes():
 		return nil
 	default:
-		live = diff.Overlay(&object.Object{Object: map[string]any{}}, live, own.Leaving)
+		live = diff.Overlay(&object.Object{Object: map[string]any{}}, live, own.Diff.Removed)
 	}
 	return pruning.PruneWithOptions(live.Object, p.schema, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
 }

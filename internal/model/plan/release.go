@@ -15,12 +15,12 @@ type Hooks struct {
 	Before, After []object.Hook
 }
 
-func hooksAround(operation string, all []object.Hook) *Hooks {
-	return &Hooks{Operation: operation, Before: object.HooksAt(all, "pre-"+operation), After: object.HooksAt(all, "post-"+operation)}
+func hooksAround(operation string, all []object.Hook) Hooks {
+	return Hooks{Operation: operation, Before: object.HooksAt(all, "pre-"+operation), After: object.HooksAt(all, "post-"+operation)}
 }
 
 // uninstallHooks leaves out those that an uninstall which did not finish has run: what they need may be gone.
-func uninstallHooks(found inventory.Release) *Hooks {
+func uninstallHooks(found inventory.Release) Hooks {
 	hooks := hooksAround("delete", found.Hooks)
 	if found.Trouble == "uninstalling" {
 		hooks.Before = nil
@@ -33,7 +33,7 @@ func uninstallHooks(found inventory.Release) *Hooks {
 func (d deriver) releaseChanges(r Release, others []*Change) []*Change {
 	changing := map[object.Ref]bool{}
 	for _, c := range others {
-		if c.Release == r.Ref {
+		if c.Origin.Release == r.Ref {
 			changing[c.Ref] = true
 		}
 	}
@@ -42,11 +42,15 @@ func (d deriver) releaseChanges(r Release, others []*Change) []*Change {
 		return nil
 	}
 
-	hooks := d.hookChanges(c)
+	d.hooks[r.Ref] = hooksAround(d.operationOn(r.Ref), r.Hooks)
+	hooks := d.hookChanges(c, d.hooks[r.Ref])
 	changes := append([]*Change{c}, hooks...)
 	for _, o := range d.declared.Objects {
+		if o.Release != r.Ref || changing[o.Ref] {
+			continue
+		}
 		// As with Helm, a Job that has deleted itself runs again, and what a hook deletes or changes is put back.
-		if o.Release == r.Ref && !changing[o.Ref] && (len(hooks) > 0 || d.inv.Live[o.Ref] == nil) {
+		if len(hooks) > 0 || d.inv.Live[o.Ref] == nil {
 			changes = append(changes, d.write(o))
 		}
 	}
@@ -55,33 +59,39 @@ func (d deriver) releaseChanges(r Release, others []*Change) []*Change {
 
 func (d deriver) releaseChange(r Release, objectsChange bool) *Change {
 	found := d.inv.Releases[r.Ref]
-	c := &Change{Op: Update, Ref: r.Ref, Version: "v3", Workload: r.Workload, Revision: found.Revision}
-	c.Note, c.Owner, c.Hooks = r.Chart+" "+r.Version, d.inv.Owner(r.Ref), hooksAround("install", r.Hooks)
-	c.Chart = &Chart{Name: r.Chart, From: found.ChartVersion, To: r.Version}
-	if found.Upgradable {
-		c.Hooks = hooksAround("upgrade", r.Hooks)
-	}
-	if d.declared.Undo != nil {
-		c.Hooks = hooksAround(Rollback, r.Hooks)
-	}
+	c := &Change{Action: Update, Ref: r.Ref, Version: "v3", Owner: d.inv.Owner(r.Ref)}
+	c.Origin = Origin{Workload: r.Workload, Chart: &Chart{Name: r.Chart, From: found.ChartVersion, To: r.Version}}
+	c.Diff.Note = r.Chart + " " + r.Version
 	if !found.Exists {
-		c.Op = Create
+		c.Action = Create
 		return c
 	}
 
 	Claim(c, d.inv)
 	switch {
-	case c.Op == Adopt:
+	case c.Action == Adopt:
 	case found.Trouble != "":
-		c.Note += "; mends a release that is " + found.Trouble
+		c.Diff.Note += "; mends a release that is " + found.Trouble
 	case r.Unchanged && !objectsChange:
 		return nil
 	}
 	return c
 }
 
-// hookChanges returns one change for each object that the hooks of a release's change make.
-func (d deriver) hookChanges(release *Change) []*Change {
+// operationOn returns Helm's word for the next revision of a release.
+func (d deriver) operationOn(release object.Ref) string {
+	switch {
+	case d.declared.Undo != nil:
+		return "rollback"
+	case d.inv.Releases[release].Upgradable:
+		return "upgrade"
+	default:
+		return "install"
+	}
+}
+
+// hookChanges returns one change for each object that some hooks of a release make.
+func (d deriver) hookChanges(release *Change, hooks Hooks) []*Change {
 	var changes []*Change
 	add := func(hook object.Hook, event string) {
 		ref := object.RefOf(hook.Object)
@@ -91,38 +101,60 @@ func (d deriver) hookChanges(release *Change) []*Change {
 
 		i := slices.IndexFunc(changes, func(c *Change) bool { return c.Ref == ref })
 		if i < 0 {
-			i, changes = len(changes), append(changes, d.hookChange(hook, release))
+			i = len(changes)
+			changes = append(changes, d.hookChange(hook, release))
 		}
-		c := changes[i]
-		again := c.Hook != ""
-		c.Fleeting = !ref.IsCRD() && (c.Fleeting || again || hook.GoesOnSuccess || hook.GoesOnFailure)
-		c.Hook = strings.TrimPrefix(c.Hook+","+event, ",")
-		c.Note = c.Hook + " hook"
-		c.StandsIn = strings.HasPrefix(event, "pre-") && hook.GoesOnSuccess && !ref.HoldsData() &&
-			slices.ContainsFunc(d.declared.Objects, func(o Object) bool { return o.Ref == ref && o.Release == release.Ref })
+		d.runsAt(changes[i], hook, event)
 	}
 
-	for _, hook := range release.Hooks.Before {
-		add(hook, "pre-"+release.Hooks.Operation)
+	for _, hook := range hooks.Before {
+		add(hook, "pre-"+hooks.Operation)
 	}
-	for _, hook := range release.Hooks.After {
-		add(hook, "post-"+release.Hooks.Operation)
+	for _, hook := range hooks.After {
+		add(hook, "post-"+hooks.Operation)
 	}
 	return changes
 }
 
+// runsAt adds an event to the change of a hook.
+func (d deriver) runsAt(c *Change, hook object.Hook, event string) {
+	madeAgain := c.IsHook()
+	hasDeletePolicy := hook.GoesOnSuccess || hook.GoesOnFailure
+	if madeAgain || hasDeletePolicy {
+		c.Origin.Hook.AutoDelete = !c.Ref.IsCRD()
+	}
+	c.Origin.Hook.Events = strings.TrimPrefix(c.Origin.Hook.Events+","+event, ",")
+	c.Diff.Note = c.Origin.Hook.Events + " hook"
+
+	c.Exempt &^= GoneBeforeNamesake
+	goneInTime := strings.HasPrefix(event, "pre-") && hook.GoesOnSuccess
+	if !goneInTime || c.Ref.HoldsData() {
+		return
+	}
+	if slices.ContainsFunc(d.declared.Objects, func(o Object) bool { return o.Ref == c.Ref && o.Release == c.Origin.Release }) {
+		c.Exempt |= GoneBeforeNamesake
+	}
+}
+
 func (d deriver) hookChange(hook object.Hook, release *Change) *Change {
 	ref := object.RefOf(hook.Object)
-	c := &Change{Op: Create, Ref: ref, Version: hook.GroupVersionKind().Version, Release: release.Ref, Workload: release.Workload}
-	c.Declared, c.Live, c.Owner = hook.Object, d.inv.Live[ref], d.inv.Owner(ref)
+	c := &Change{Action: Create, Ref: ref, Version: hook.GroupVersionKind().Version, Live: d.inv.Live[ref], Desired: hook.Object}
+	c.Origin = Origin{Workload: release.Origin.Workload, Release: release.Ref}
+	c.Owner = d.inv.Owner(ref)
 	if c.Live == nil {
 		return c
 	}
 
 	entry := d.inv.Entries[ref]
-	c.Op, c.Protected = Replace, entry.Protect || entry.RetainOnDelete
-	if d.inv.IsOwnHook(c.Live, release.Ref) && !d.inv.Tracks(ref) {
-		c.Owner, c.Routine = inventory.Owner{Whose: inventory.Ours}, !ref.HoldsData()
+	c.Action = Replace
+	c.Origin.Protected = entry.Protect || entry.RetainOnDelete
+	if !d.inv.IsOwnHook(c.Live, release.Ref) || d.inv.Tracks(ref) {
+		return c
+	}
+
+	c.Owner = inventory.Owner{Whose: inventory.Ours}
+	if !ref.HoldsData() {
+		c.Exempt |= OwnHook
 	}
 	return c
 }

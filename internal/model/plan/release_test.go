@@ -103,7 +103,7 @@ func TestWhatBecomesOfACRDsFolder(t *testing.T) {
 		policy   plan.Policy
 		live     *object.Object
 		deployed string
-		op       plan.Op
+		op       plan.Action
 		watched  bool
 		withheld string
 	}{

@@ -13,8 +13,10 @@ import (
 // if the object is still the stack's own.
 func Removal(entry checkpoint.Entry, inv inventory.Inventory) *Change {
 	ref := entry.Ref
-	c := &Change{Op: Drop, Ref: ref, Version: entry.Version, Live: inv.Live[ref], Revision: inv.Releases[ref].Revision}
-	c.Owner, c.Patch = inv.Owner(ref), checkpoint.IsPatch(entry.Type)
+	c := &Change{Action: Drop, Ref: ref, Version: entry.Version, Live: inv.Live[ref], Owner: inv.Owner(ref)}
+	if checkpoint.IsPatch(entry.Type) {
+		c.Origin.Role = Patched
+	}
 	if c.Live != nil {
 		c.Version = c.Live.GroupVersionKind().Version // The entry's may no longer be served.
 	}
@@ -22,21 +24,24 @@ func Removal(entry checkpoint.Entry, inv inventory.Inventory) *Change {
 		c.Owner = inventory.Owner{Whose: inventory.Ours} // There is only the state to go by.
 	}
 
+	isOwn := c.Owner.Whose == inventory.Ours
 	switch {
 	case c.Owner.Whose == inventory.Gone:
-		c.Note, c.Quiet = "it is already gone", inv.Baseline.Expected(entry)
-	case c.Patch && !entry.RetainOnDelete && !entry.Protect:
-		c.Op, c.Note = Update, "takes a patch back"
-	case entry.Protect && (c.Patch || c.Owner.Whose == inventory.Ours):
-		c.Op, c.Protected = Delete, true
+		c.Diff = Diff{Note: "it is already gone", Quiet: inv.Baseline.Expected(entry)}
+	case entry.Protect && (c.IsPatch() || isOwn):
+		c.Action = Delete
+		c.Origin.Protected = true
 	case entry.RetainOnDelete:
-		c.Note = "it has retainOnDelete, and stays"
-	case entry.External || c.Owner.Whose != inventory.Ours:
-		c.Note = "it is not this stack's to delete, and stays in the cluster"
+		c.Diff.Note = "it has retainOnDelete, and stays"
+	case c.IsPatch():
+		c.Action = Update
+		c.Diff.Note = "takes a patch back"
+	case entry.External || !isOwn:
+		c.Diff.Note = "it is not this stack's to delete, and stays in the cluster"
 	case checkpoint.IsInChart(entry.URN) && object.Kept(c.Live):
-		c.Note = keptNote
+		c.Diff.Note = keptNote
 	default:
-		c.Op = Delete
+		c.Action = Delete
 	}
 	return c
 }
@@ -52,7 +57,7 @@ func Members(release object.Ref, declared map[object.Ref]bool, inv inventory.Inv
 			continue
 		}
 		if !object.Kept(manifests[ref]) && !object.Kept(c.Live) {
-			c.ByHelm = true
+			c.Origin.Role = InProgramRelease
 			changes = append(changes, c)
 		}
 	}
@@ -61,11 +66,11 @@ func Members(release object.Ref, declared map[object.Ref]bool, inv inventory.Inv
 
 const keptNote = "it has helm.sh/resource-policy: keep, and stays"
 
-// WhySpared looks at an object just before its planned delete, and says why it must stay after all, or returns "".
+// WhyRetained looks at an object just before its planned delete, and says why it must stay after all, or returns "".
 // A hook, or anyone else, may have marked or taken it since the plan.
-func (c *Change) WhySpared(live *object.Object, inv inventory.Inventory) string {
-	switch isCharts := c.InRelease() || checkpoint.IsInChart(c.URN); {
-	case live == nil || object.UID(live) != object.UID(c.Live):
+func (c *Change) WhyRetained(live *object.Object, inv inventory.Inventory) string {
+	switch isCharts := c.InRelease() || checkpoint.IsInChart(c.Origin.URN); {
+	case inventory.PresenceOf(live, object.UID(c.Live)).IsGone():
 		return "" // The delete's precondition sees to that.
 	case isCharts && object.Kept(live):
 		return keptNote
@@ -82,16 +87,10 @@ func memberRemoval(ref, release object.Ref, inv inventory.Inventory) *Change {
 	if object.ReleaseOf(live) != release || inv.Owner(ref).Whose != inventory.Ours {
 		return nil
 	}
-	c := &Change{Op: Delete, Ref: ref, Version: live.GroupVersionKind().Version, Release: release, Live: live}
-	c.Owner, c.Hidden = inv.Owner(ref), ConfidentialFields(live)
+	c := &Change{Action: Delete, Ref: ref, Version: live.GroupVersionKind().Version, Live: live, Owner: inv.Owner(ref)}
+	c.Origin.Release = release
+	c.Secrets.Hidden = ConfidentialFields(live)
 	return c
-}
-
-// Spare turns a delete that was not made into the drop that it has become.
-func (c *Change) Spare(why string) {
-	c.Op = Drop
-	c.Takes = nil
-	c.Note = why
 }
 
 // removals returns the changes for what the stack has and no longer declares.
@@ -99,26 +98,29 @@ func (d deriver) removals(set Set) []*Change {
 	changes, emptying := d.uninstalls(set.Declared)
 	hooks := map[object.Ref]bool{}
 	for _, c := range slices.Concat(set.Changes, changes) {
-		hooks[c.Ref] = hooks[c.Ref] || c.Hook != ""
+		hooks[c.Ref] = hooks[c.Ref] || c.IsHook()
 	}
 
 	for ref, entry := range d.inv.Entries {
 		switch {
 		case ref.IsRelease() || !entry.IsKubernetes():
-		case hooks[ref] || d.isBrought(ref):
+		case hooks[ref] || d.isInCRDs(ref):
 			// It has become a hook, or has moved into a chart's crds folder.
-			changes = append(changes, &Change{Op: Drop, Ref: ref, Account: Account{Quiet: true}})
+			changes = append(changes, &Change{Action: Drop, Ref: ref, Diff: Diff{Quiet: true}})
 		case set.Declared[ref]:
 		case !d.declared.Untouched[ref]:
 			changes = append(changes, d.asMember(d.removal(entry), entry.Release, emptying))
 		case d.loses(entry.Release, set.Declared):
-			changes = append(changes, &Change{Op: Drop, Ref: ref, Release: entry.Release,
-				Account: Account{Note: "it stays in the cluster, without its release"}})
+			changes = append(changes, &Change{Action: Drop, Ref: ref, Origin: Origin{Release: entry.Release},
+				Diff: Diff{Note: "it stays in the cluster, without its release"}})
 		}
 	}
 
 	for ref, release := range d.held {
-		if set.Declared[ref] || hooks[ref] || d.inv.Tracks(ref) || !emptying[release] || d.spares(ref) {
+		switch {
+		case set.Declared[ref], hooks[ref], d.retains(ref):
+			continue
+		case d.inv.Tracks(ref), !emptying[release]:
 			continue
 		}
 		if c := memberRemoval(ref, release, d.inv); c != nil {
@@ -130,7 +132,8 @@ func (d deriver) removals(set Set) []*Change {
 
 // loses reports whether a release leaves the stack.
 func (d deriver) loses(release object.Ref, declared map[object.Ref]bool) bool {
-	return d.inv.Tracks(release) && !declared[release] && !d.declared.Untouched[release]
+	stays := declared[release] || d.declared.Untouched[release]
+	return d.inv.Tracks(release) && !stays
 }
 
 // uninstalls returns the changes for the releases that are no longer declared, and says of each release whether the
@@ -148,38 +151,47 @@ func (d deriver) uninstalls(declared map[object.Ref]bool) (changes []*Change, em
 		}
 		c := d.removal(entry)
 		if name := d.inv.Baseline.Items[ref].Chart; name != "" {
-			c.Chart = &Chart{Name: name, From: d.inv.Releases[ref].ChartVersion}
+			c.Origin.Chart = &Chart{Name: name, From: d.inv.Releases[ref].ChartVersion}
 		}
 		changes = append(changes, c)
-		emptying[ref] = c.Op == Delete || c.Owner.Whose == inventory.Gone && !entry.Borrowed()
-		if c.Op == Delete {
-			c.RenamedTo, c.Uncounted, c.Hooks = d.renamedTo(ref), holding[ref], uninstallHooks(d.inv.Releases[ref])
-			changes = append(changes, d.hookChanges(c)...)
+		uninstalledByHand := c.Owner.Whose == inventory.Gone && !entry.Borrowed()
+		emptying[ref] = c.Action == Delete || uninstalledByHand
+		if c.Action != Delete {
+			continue
 		}
+
+		if c.Origin.Chart != nil {
+			c.Origin.Chart.RenamedTo = d.renamedTo(ref)
+		}
+		if holding[ref] {
+			c.Exempt |= Uncounted
+		}
+		d.hooks[ref] = uninstallHooks(d.inv.Releases[ref])
+		changes = append(changes, d.hookChanges(c, d.hooks[ref])...)
 	}
 	return changes, emptying
 }
 
-func (d deriver) isBrought(ref object.Ref) bool {
-	return slices.ContainsFunc(d.declared.Releases, func(r Release) bool { return slices.Contains(r.Brought, ref) })
+func (d deriver) isInCRDs(ref object.Ref) bool {
+	return slices.ContainsFunc(d.declared.Releases, func(r Release) bool { return slices.Contains(r.CRDs, ref) })
 }
 
-// asMember spares an object that its release asks to keep, or that stays with a release which is not the stack's to empty.
+// asMember retains an object that its release asks to keep, or that stays with a release which is not the stack's to empty.
 func (d deriver) asMember(c *Change, release object.Ref, emptying map[object.Ref]bool) *Change {
 	if release.IsZero() {
 		release = d.inv.Baseline.Items[c.Ref].Release // A refresh has dropped the release's entry.
 	} else if !emptying[release] {
-		c.Op, c.Protected, c.Quiet = Drop, false, true
+		c.dropQuietly()
 	}
-	c.Release = release
-	if c.Op != Delete || release.IsZero() {
+	c.Origin.Release = release
+	if c.Action != Delete || release.IsZero() {
 		return c
 	}
 
 	recorded := d.inv.Releases[d.held[c.Ref]].Objects[c.Ref]
 	for _, version := range []*object.Object{c.Live, recorded, d.inv.Baseline.Items[c.Ref].Object()} {
 		if version != nil && object.Kept(version) {
-			c.Op, c.Protected, c.Note = Drop, false, keptNote
+			c.drop(keptNote)
 		}
 	}
 	return c
@@ -192,7 +204,8 @@ func (d deriver) renamedTo(old object.Ref) string {
 	}
 	for _, r := range d.declared.Releases {
 		sameChart := r.Chart == d.inv.Baseline.Items[old].Chart && r.Ref.Namespace == old.Namespace
-		if sameChart && r.NamedByWorkload && !d.inv.Exists(r.Ref) {
+		isNew := r.NamedByWorkload && !d.inv.Exists(r.Ref)
+		if sameChart && isNew {
 			return r.Workload
 		}
 	}

@@ -13,12 +13,15 @@ type Schema struct{ Added, Removed, Changed []string }
 
 // SchemaChange returns nil for a change that is no update of a definition.
 func (c *Change) SchemaChange() *Schema {
-	if !c.Ref.IsCRD() || c.Live == nil || c.Sent == nil || !c.Writes() {
+	if !c.Ref.IsCRD() || !c.Writes() {
+		return nil
+	}
+	if c.Live == nil || c.Desired == nil {
 		return nil
 	}
 
 	s := &Schema{}
-	s.compare(versionsOf(c.Live), versionsOf(c.Sent), "")
+	s.compare(versionsOf(c.Live), versionsOf(c.Desired), "")
 	return s
 }
 

@@ -20,15 +20,21 @@ var misfit = regexp.MustCompile(
 
 // Tolerate reads the server's refusal of an apply, and changes how the object is sent so that it may pass. A list with a
 // key twice, or with none, goes by patch. In a chart's object, a field that the server does not know is left out, and returned.
-func (c *Change) Tolerate(refusal error) (unknown []object.Path, changed bool) {
+func (a *Apply) Tolerate(refusal error) (unknown []object.Path, changed bool) {
 	for _, match := range misfit.FindAllStringSubmatch(statusOf(refusal).Message, -1) {
 		byPatch := !strings.HasPrefix(match[2], "field")
-		for _, path := range pathsTo(diff.Without(c.Sent, c.Ceded...).Object, match[1], nil) {
-			if byPatch {
-				c.Ceded, c.Ahead, changed = append(c.Ceded, path), Merge, true
-			} else if c.InRelease() {
-				c.Sent, unknown, changed = diff.Without(c.Sent, path), append(unknown, path), true
+		for _, path := range pathsTo(diff.Without(a.Desired, a.Released...).Object, match[1], nil) {
+			switch {
+			case byPatch:
+				a.Released = append(a.Released, path)
+				a.Ahead = Merge
+			case a.InRelease():
+				a.Desired = diff.Without(a.Desired, path)
+				unknown = append(unknown, path)
+			default:
+				continue
 			}
+			changed = true
 		}
 	}
 	return unknown, changed

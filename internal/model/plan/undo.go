@@ -14,9 +14,6 @@ import (
 	"github.com/belay/belay/internal/model/object"
 )
 
-// Rollback is the operation of a release that an undo takes back.
-const Rollback = "rollback"
-
 // Undo is what the revisions that are being taken back have done, as far as a declaration does not tell.
 type Undo struct {
 	// Adopted holds what they took over.
@@ -28,7 +25,19 @@ type Undo struct {
 	// Changed holds all that they had a change for.
 	Changed map[object.Ref]bool
 	// Automatic is set on the undo of a deploy that has just failed. What was made then goes without a budget.
+	// It does without each delete for which the gate would ask for a name. Named holds those that the deploy was given, which
+	// are good for putting an old object back, but not for deleting a new one.
 	Automatic bool
+	Named     []object.Ref
+	// Left holds what the stack had at the revision without declaring it.
+	Left []object.Ref
+
+	// Retained says why each object stays that would otherwise go or change.
+	Retained map[object.Ref]string
+	// Unscaled holds the StatefulSets that go back in all but their number of pods, each with a claim that it would lose.
+	Unscaled map[object.Ref]object.Ref
+	// Partial is set once a plan of it has left anything as it is.
+	Partial bool
 }
 
 // TakesOver reports whether a change brings an object into the stack that was there before, so that no undo may delete it.
@@ -36,18 +45,21 @@ type Undo struct {
 func TakesOver(c *Change, inv inventory.Inventory) bool {
 	_, deployed := inv.Baseline.Items[c.Ref]
 	switch {
-	case c.Op == Adopt:
+	case c.Action == Adopt:
 		return true
-	case c.Op == Replace && c.Owner.Whose != inventory.Ours:
+	case c.Action == Replace && c.Owner.Whose != inventory.Ours:
 		return true
 	default:
-		return c.Writes() && c.IsMember() && c.Live != nil && !deployed && !inv.Tracks(c.Ref)
+		isKnown := deployed || inv.Tracks(c.Ref)
+		overwritesMember := c.Writes() && c.IsMember()
+		return overwritesMember && c.Live != nil && !isKnown
 	}
 }
 
 // AtLiveScale returns a declared StatefulSet with the pods that the live one has, so that it gives up no claim.
 func AtLiveScale(o Object, live *object.Object) Object {
-	o.Object, o.Digest = o.DeepCopy(), o.Digest+" at its live scale"
+	o.Object = o.DeepCopy()
+	o.Digest += " at its live scale"
 	for _, field := range []string{"replicas", "ordinals"} {
 		unstructured.RemoveNestedField(o.Object.Object, "spec", field)
 		if value, found, _ := unstructured.NestedFieldNoCopy(live.Object, "spec", field); found {
@@ -92,15 +104,22 @@ func Irreversible(o Object, inv inventory.Inventory) (left bool, why string) {
 
 // Forgotten reports whether the user has taken an object or release out of the stack since the revision. To take it in again
 // would have the next deploy delete it.
-func (u Undo) Forgotten(ref, release object.Ref, inv inventory.Inventory) bool {
+func (u *Undo) Forgotten(ref, release object.Ref, inv inventory.Inventory) bool {
 	_, deployed := inv.Baseline.Items[ref]
-	return inv.Exists(ref) && !inv.Tracks(ref) && !deployed && !u.Dropped[ref] && !u.Dropped[release] && u.Deleted[ref] == nil
+	switch {
+	case !inv.Exists(ref), inv.Tracks(ref), deployed:
+		return false
+	case u.Dropped[ref], u.Dropped[release]:
+		return false
+	default:
+		return u.Deleted[ref] == nil
+	}
 }
 
 // GivenBack says what becomes of an object or release that the undo only forgets, or returns "".
-func (u Undo) GivenBack(c *Change) string {
+func (u *Undo) GivenBack(c *Change) string {
 	switch {
-	case c.Op != Drop || !u.Adopted[c.Ref] || u.Adopted[c.Release]:
+	case c.Action != Drop, !u.Adopted[c.Ref], u.Adopted[c.Origin.Release]:
 		return ""
 	case c.Ref.IsRelease():
 		return "it was adopted, and stays as the deploy left it; `helm rollback` takes it further back"
@@ -120,19 +139,24 @@ func hasGrown(declared, live *object.Object) bool {
 }
 
 // Lost says what does not come back with an object that an undo makes again, or returns "".
-func Lost(c *Change) string {
+func (u *Undo) Lost(c *Change) string {
+	var volume string
+	if former := u.former(c.Ref, c.Live); former != nil {
+		volume = object.String(former, "spec", "volumeName")
+	}
+
 	switch {
-	case c.Op != Create && c.Op != Replace || c.Hook != "":
+	case !c.Makes(), c.IsHook():
 		return ""
-	case c.Ref.IsClaim() && c.Former != nil && object.String(c.Former, "spec", "volumeName") != "":
-		return "its data; if that was retained, it is in the volume " + object.String(c.Former, "spec", "volumeName")
+	case c.Ref.IsClaim() && volume != "":
+		return "its data; if that was retained, it is in the volume " + volume
 	case c.Ref.IsClaim(), c.Ref.Is("", "PersistentVolume"):
 		return "its data, unless the storage was retained"
 	case c.Ref.Is("apps", "StatefulSet"):
 		return "the data of any claims that went with it"
 	case c.Ref.IsNamespace(), c.Ref.IsCRD():
 		return "what it held, but for what the stack declares"
-	case c.Ref.IsService() && object.String(c.Declared, "spec", "clusterIP") == "":
+	case c.Ref.IsService() && object.String(c.Desired, "spec", "clusterIP") == "":
 		return "the addresses and node ports that the cluster gave it"
 	case c.Ref.IsCustom():
 		return "whatever its controller removed with it"
@@ -145,32 +169,29 @@ func (d deriver) wasAdopted(ref object.Ref) bool {
 	return d.declared.Undo != nil && d.declared.Undo.Adopted[ref]
 }
 
-// spares reports whether an object that is not declared stays in the cluster, whoever holds it.
-func (d deriver) spares(ref object.Ref) bool { return d.declared.Untouched[ref] || d.wasAdopted(ref) }
+// retains reports whether an object that is not declared stays in the cluster, whoever holds it.
+func (d deriver) retains(ref object.Ref) bool { return d.declared.Untouched[ref] || d.wasAdopted(ref) }
 
 // removal is Removal, but for what an undo gives back.
 func (d deriver) removal(entry checkpoint.Entry) *Change {
 	c := Removal(entry, d.inv)
-	if c.Op == Delete && d.wasAdopted(c.Ref) {
-		c.Op, c.Protected, c.Note = Drop, false, "it was adopted, so it is forgotten and stays as it is now"
+	if c.Action == Delete && d.wasAdopted(c.Ref) {
+		c.drop("it was adopted, so it is forgotten and stays as it is now")
 	}
 	return c
 }
 
-// former returns the object that had a name before the live one, or nil.
-func (d deriver) former(ref object.Ref) *object.Object {
-	if d.declared.Undo == nil {
+// former returns the object that had a name before the live one, or nil. The undo may be nil.
+func (u *Undo) former(ref object.Ref, live *object.Object) *object.Object {
+	if u == nil || object.UID(u.Deleted[ref]) == object.UID(live) {
 		return nil
 	}
-	if deleted := d.declared.Undo.Deleted[ref]; object.UID(deleted) != object.UID(d.inv.Live[ref]) {
-		return deleted
-	}
-	return nil
+	return u.Deleted[ref]
 }
 
 // restorable asks of objects that exist too, since an undo may have died between making one and filling it.
 func (d deriver) restorable(ref object.Ref, declared *object.Object) []diff.Diff {
-	if former := d.former(ref); former != nil {
+	if former := d.declared.Undo.former(ref, d.inv.Live[ref]); former != nil {
 		return d.rules.Restorable(declared, former, d.inv.Live[ref])
 	}
 	return nil
@@ -183,20 +204,26 @@ func (d deriver) takeBack(c *Change, set Set) {
 		return
 	}
 
-	c.Uncounted = c.Uncounted || undo.Automatic && undo.Made[c.Ref]
-	if c.Op == Drop && d.wasAdopted(c.Ref) && d.inv.Exists(c.Ref) {
+	if undo.Automatic && undo.Made[c.Ref] {
+		c.Exempt |= Uncounted
+	}
+	givenBack := c.Action == Drop && d.wasAdopted(c.Ref)
+	if givenBack && d.inv.Exists(c.Ref) {
 		set.Declared[c.Ref] = true // So that it does not go with anything else either.
 	}
 	if !c.Writes() || !c.ByEngine() {
 		return
 	}
 
-	c.Former = d.former(c.Ref)
+	apply := d.applies[c]
+	apply.Former = undo.former(c.Ref, c.Live)
 	var paths []string
-	for _, field := range d.restorable(c.Ref, c.Declared) {
+	for _, field := range d.restorable(c.Ref, apply.Declared) {
 		paths = append(paths, field.Path.String())
 	}
 	if len(paths) > 0 {
-		c.Restores, c.Quiet, c.Note = true, false, "with "+strings.Join(paths, ", ")+" from before it was deleted"
+		apply.Restores = true
+		c.Diff.Quiet = false
+		c.Diff.Note = "with " + strings.Join(paths, ", ") + " from before it was deleted"
 	}
 }

@@ -61,7 +61,7 @@ func TestAnUndoFillsAnObjectThatItHasMadeAlready(t *testing.T) {
 
 	set := s.derive()
 	require.Equal(t, "[update:a]", steps(set.Visible()))
-	require.Contains(t, set.Changes[0].Note, "data.issued")
+	require.Contains(t, set.Changes[0].Diff.Note, "data.issued")
 
 	deleted.SetUID("uid")
 	require.Empty(t, s.derive().Changes, "its delete was skipped")
@@ -98,10 +98,10 @@ func TestWhatAnUndoDoesNotTakeBack(t *testing.T) {
 	}
 
 	bound := sized("1Gi").With("spec.volumeName", "pv-1").Build()
-	require.Contains(t, plan.Lost(&plan.Change{Op: plan.Create, Ref: ot.Claim("c"), Apply: plan.Apply{Former: bound}}),
+	require.Contains(t, plan.Lost(&plan.Change{Action: plan.Create, Ref: ot.Claim("c"), Apply: plan.Apply{Former: bound}}),
 		"pv-1")
-	require.Empty(t, plan.Lost(&plan.Change{Op: plan.Update, Ref: ot.Claim("c")}))
-	require.Empty(t, plan.Lost(&plan.Change{Op: plan.Create, Ref: ot.ConfigMap("a")}))
+	require.Empty(t, plan.Lost(&plan.Change{Action: plan.Update, Ref: ot.Claim("c")}))
+	require.Empty(t, plan.Lost(&plan.Change{Action: plan.Create, Ref: ot.ConfigMap("a")}))
 }
 
 func TestAFailedJobRunsAgainOnlyIfAsked(t *testing.T) {
@@ -119,11 +119,11 @@ func TestAFailedJobRunsAgainOnlyIfAsked(t *testing.T) {
 func TestWhatCountsAsTakenOver(t *testing.T) {
 	s, web := newStack(), ot.Release("web")
 	tracked, kept := ot.ConfigMap("a"), ot.ConfigMap("kept")
-	member := func(op plan.Op, ref object.Ref, live *object.Object) *plan.Change {
-		return &plan.Change{Op: op, Ref: ref, Release: web, Live: live}
+	member := func(op plan.Action, ref object.Ref, live *object.Object) *plan.Change {
+		return &plan.Change{Action: op, Ref: ref, Release: web, Live: live}
 	}
 
-	require.True(t, plan.TakesOver(&plan.Change{Op: plan.Adopt, Ref: kept}, s.Inventory))
+	require.True(t, plan.TakesOver(&plan.Change{Action: plan.Adopt, Ref: kept}, s.Inventory))
 	require.True(t, plan.TakesOver(member(plan.Update, kept, ot.New(kept).Build()), s.Inventory))
 	require.False(t, plan.TakesOver(member(plan.Create, kept, nil), s.Inventory))
 	require.False(t, plan.TakesOver(member(plan.Update, tracked, ot.New(tracked).Build()), s.Inventory))
@@ -133,10 +133,10 @@ func TestAnUndoSaysWhatItOnlyForgets(t *testing.T) {
 	a, m, web := ot.ConfigMap("a"), ot.ConfigMap("m"), ot.Release("web")
 	undo := plan.Undo{Adopted: refSet{a: true, m: true, web: true}}
 
-	require.Contains(t, undo.GivenBack(&plan.Change{Op: plan.Drop, Ref: a}), "stays as the deploy left it")
-	require.Contains(t, undo.GivenBack(&plan.Change{Op: plan.Drop, Ref: web}), "helm rollback")
-	require.Empty(t, undo.GivenBack(&plan.Change{Op: plan.Drop, Ref: m, Release: web}), "its release speaks for it")
-	require.Empty(t, undo.GivenBack(&plan.Change{Op: plan.Update, Ref: a}))
+	require.Contains(t, undo.GivenBack(&plan.Change{Action: plan.Drop, Ref: a}), "stays as the deploy left it")
+	require.Contains(t, undo.GivenBack(&plan.Change{Action: plan.Drop, Ref: web}), "helm rollback")
+	require.Empty(t, undo.GivenBack(&plan.Change{Action: plan.Drop, Ref: m, Release: web}), "its release speaks for it")
+	require.Empty(t, undo.GivenBack(&plan.Change{Action: plan.Update, Ref: a}))
 }
 
 func TestAStatefulSetGoesBackAtItsLiveScale(t *testing.T) {

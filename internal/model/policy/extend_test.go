@@ -12,8 +12,8 @@ import (
 )
 
 func TestAnUnforeseenReplacementGetsWhatIsLeftOfTheBudget(t *testing.T) {
-	permit, objection := policy.Gate(only(plan.Delete, ot.ConfigMap("planned")), emptyInventory(), policy.Allow{MaxDeletes: 2})
-	require.Nil(t, objection)
+	permit, refusal := policy.Gate(only(plan.Delete, ot.ConfigMap("planned")), emptyInventory(), policy.Allow{MaxDeletes: 2})
+	require.Nil(t, refusal)
 
 	for _, c := range []struct {
 		ref                 object.Ref
@@ -33,7 +33,7 @@ func TestAnUnforeseenReplacementGetsWhatIsLeftOfTheBudget(t *testing.T) {
 
 func TestASparedDeleteIsNoFault(t *testing.T) {
 	a := ot.ConfigMap("a")
-	apply := policy.Apply{Pending: []plan.Pending{{Op: plan.Delete, Ref: a, UID: "uid"}}, After: emptyInventory(),
+	apply := policy.Apply{Pending: []plan.Pending{{Action: plan.Delete, Ref: a, UID: "uid"}}, After: emptyInventory(),
 		Claims: policy.Claims{Complete: true}}
 	apply.After.Live[a] = ot.Live(a, "uid").Build()
 	require.Error(t, policy.JudgeApply(apply).Err())
@@ -46,10 +46,10 @@ func TestAnObjectIsDeletedAfterItsPatchIsTakenBackButNotAfterItsOwnApply(t *test
 	a := ot.ConfigMap("a")
 	for manager, want := range map[string]policy.Decision{"patcher": policy.Admit, ot.OwnMark().Manager: policy.Refuse} {
 		set := only(plan.Delete, a)
-		patch := &plan.Change{Op: plan.Update, Ref: a, Apply: plan.Apply{Patch: true}}
+		patch := &plan.Change{Action: plan.Update, Ref: a, Apply: plan.Apply{Patch: true}}
 		set.Changes = append(set.Changes, patch)
-		permit, objection := policy.Gate(set, emptyInventory(), policy.Allow{MaxDeletes: 1})
-		require.Nil(t, objection)
+		permit, refusal := policy.Gate(set, emptyInventory(), policy.Allow{MaxDeletes: 1})
+		require.Nil(t, refusal)
 
 		sent := object.Stub(a, "v1")
 		object.Annotate(sent, map[string]string{object.AnnotationManager: manager})

@@ -1,3 +1,4 @@
+// Package policy has the gate, which judges a plan's changes, and the permit, which holds each write to them. It does no I/O.
 package policy
 
 import (
@@ -11,71 +12,29 @@ import (
 	"github.com/belay/belay/internal/model/plan"
 )
 
-// Allow is what the user has allowed.
-type Allow struct {
-	MaxDeletes int
-	// Delete names what may go although it holds data or is protected. It may have globs.
-	Delete         []object.Ref
-	Adopt          bool
-	ForceConflicts bool
-	// Namespaces, if not nil, has globs of the only ones to write to.
-	Namespaces []string
-	// Approved, if not nil, holds the removals of the run's first round. A later round may add none.
-	Approved map[object.Ref]string
-}
-
-// reaches reports whether an object is in an allowed namespace, or is one, or is in none.
-func (a Allow) reaches(ref object.Ref) bool {
-	namespace := ref.Namespace
-	if ref.IsNamespace() {
-		namespace = ref.Name
-	}
-	if a.Namespaces == nil || namespace == "" || namespace == object.UnknownName || ref.IsCloud() {
-		return true
-	}
-	return slices.ContainsFunc(a.Namespaces, func(glob string) bool { return object.Glob(glob, namespace) })
-}
-
-// Objection is why the gate refuses a change set.
-type Objection struct {
-	// Verdicts has the gravest first.
-	Verdicts []Verdict
-	// Needs is what would let the set through, unless Final is set: then no flag does.
-	Needs Allow
-	Final bool
-
-	// protected holds the entries that only the state's own protection keeps.
-	protected []string
-}
-
-// Part is the changes on one cluster.
-type Part struct {
-	plan.Set
-	Inventory inventory.Inventory
-}
-
-// Gate turns a change set into the permit to carry it out, or else objects to it.
-func Gate(set plan.Set, inv inventory.Inventory, allow Allow) (*Permit, *Objection) {
-	permits, objection := GateParts([]Part{{Set: set, Inventory: inv}}, allow)
-	if objection != nil {
-		return nil, objection
+// Gate turns a change set into the permit to carry it out, or else refuses it.
+func Gate(set plan.Set, inv inventory.Inventory, allow Allow) (*Permit, *Refusal) {
+	permits, refusal := GateParts([]*plan.Part{{Set: set, Inventory: inv}}, allow)
+	if refusal != nil {
+		return nil, refusal
 	}
 	return permits[0], nil
 }
 
 // GateParts is Gate for a stack on several clusters, with one budget for all and a permit for each. What the changes
 // leave of the budget goes to the largest part, for those that no preview has foreseen.
-func GateParts(parts []Part, allow Allow) ([]*Permit, *Objection) {
+func GateParts(parts []*plan.Part, allow Allow) ([]*Permit, *Refusal) {
 	g := gate{allow: allow, found: map[fault.Reason][]string{}}
-	shares, largest := make([]int, len(parts)), 0
+	shares := make([]int, len(parts))
+	largest := 0
 	for i, part := range parts {
 		shares[i] = g.judgePart(part)
 		if part.Size > parts[largest].Size {
 			largest = i
 		}
 	}
-	if objection := g.objection(); objection != nil {
-		return nil, objection
+	if refusal := g.refusal(); refusal != nil {
+		return nil, refusal
 	}
 
 	shares[largest] += allow.MaxDeletes - len(g.counted)
@@ -88,8 +47,10 @@ func GateParts(parts []Part, allow Allow) ([]*Permit, *Objection) {
 }
 
 // judgePart returns how much of the budget the part takes.
-func (g *gate) judgePart(part Part) int {
-	g.set, g.inv, g.removed = part.Set, part.Inventory, map[object.Ref]int{}
+func (g *gate) judgePart(part *plan.Part) int {
+	g.set = part.Set
+	g.inv = part.Inventory
+	g.removed = map[object.Ref]int{}
 	for _, c := range part.Changes {
 		g.judge(c)
 	}
@@ -105,23 +66,26 @@ func (g *gate) judgePart(part Part) int {
 }
 
 func (g *gate) judge(c *plan.Change) {
-	if c.Removes() && !c.Routine || c.Fleeting && c.Ref.HoldsData() {
+	removes := c.Removes() && !c.Is(plan.OwnHook)
+	mayLoseData := c.Origin.Hook.AutoDelete && c.Ref.HoldsData()
+	if removes || mayLoseData {
 		g.judgeRemoval(c)
 	}
-	for _, taken := range c.Takes {
-		g.judgeTaken(taken, c)
+	for _, dependent := range c.Cascade.Deletes {
+		g.judgeCascade(dependent, c)
 	}
-	if len(c.Prunes) > 0 && !c.Ref.Matches(g.allow.Delete...) {
-		g.note(fault.Protected, "%s, whose new schema erases values:%s", c.Ref, text.Bullets(c.Prunes))
+	if len(c.Cascade.Prunes) > 0 && !c.Ref.Matches(g.allow.Delete...) {
+		g.note(fault.Protected, "%s, whose new schema erases values:%s", c.Ref, text.Bullets(c.Cascade.Prunes))
 		g.Needs.Delete = append(g.Needs.Delete, c.Ref)
 	}
-	if c.Hook != "" && g.set.Declared[c.Ref] && !c.StandsIn {
-		g.forbid(fault.StillDeclared, "%s, whose name a hook of %s has too", c.Ref, c.Release)
+	hasNamesake := c.IsHook() && g.set.Declared[c.Ref]
+	if hasNamesake && !c.Is(plan.GoneBeforeNamesake) {
+		g.forbid(fault.StillDeclared, "%s, whose name a hook of %s has too", c.Ref, c.Origin.Release)
 	}
-	if c.Ownerless {
+	if c.Cascade.Ownerless {
 		g.forbid(fault.StillDeclared, "%s, whose ownerReferences name nothing that exists, so the cluster would delete it", c.Ref)
 	}
-	if c.Op != plan.Drop {
+	if c.Action != plan.Drop {
 		g.judgePlace(c.Ref)
 	}
 	g.judgeOwner(c)
@@ -145,7 +109,7 @@ type gate struct {
 	counted []object.Ref
 	// ruled is set if a rule of the user's holds anything back.
 	ruled bool
-	Objection
+	Refusal
 }
 
 func (g *gate) note(reason fault.Reason, format string, args ...any) {
@@ -159,22 +123,23 @@ func (g *gate) forbid(reason fault.Reason, format string, args ...any) {
 }
 
 func (g *gate) judgeRemoval(c *plan.Change) {
-	if !c.Uncounted && !object.IsFinishedJob(c.Live) {
+	if !c.Is(plan.Uncounted) && !object.IsFinishedJob(c.Live) {
 		g.removed[c.Ref]++
 	}
 	g.judgeApproval(c.Ref, object.UID(c.Live))
 
-	if c.Op == plan.Delete && g.set.Declared[c.Ref] {
+	if c.Action == plan.Delete && g.set.Declared[c.Ref] {
 		g.forbid(fault.StillDeclared, "%s, under another resource name", c.Ref)
 	}
-	if c.Ref.IsObject() && !c.Successor.IsZero() && g.set.Declared[c.Ref] {
+	isSucceeded := c.Ref.IsObject() && !c.Origin.Successor.IsZero()
+	if isSucceeded && g.set.Declared[c.Ref] {
 		g.forbid(fault.StillDeclared, "%s, whose resource now stands for %s; give the resources names that neither has had",
-			c.Ref, c.Successor)
+			c.Ref, c.Origin.Successor)
 	}
-	if c.Protected {
+	if c.Origin.Protected {
 		g.forbidProtected(c.Ref, "")
 	}
-	for _, content := range c.Contents {
+	for _, content := range c.Cascade.Contents {
 		g.judgeContent(content, c)
 	}
 	if !c.Ref.Matches(g.allow.Delete...) {
@@ -187,7 +152,7 @@ func (g *gate) judgeContent(content object.Ref, container *plan.Change) {
 	if !g.judgeLoss(content, container) || content.Matches(g.allow.Delete...) {
 		return
 	}
-	switch stack := container.DeclaredBy[content]; {
+	switch stack := container.Cascade.DeclaredBy[content]; {
 	case g.inv.Protects(content):
 		g.ruled = true
 		g.note(fault.Protected, "%s, by guards.protect; it would go with %s", content, container.Ref)
@@ -201,49 +166,51 @@ func (g *gate) judgeContent(content object.Ref, container *plan.Change) {
 
 func (g *gate) judgeUnnamed(c *plan.Change) {
 	switch {
-	case c.RenamedTo != "":
-		g.note(fault.ReleaseRenamed, "%s: to keep it, set `release: %s` in the workload %s", c.Ref, c.Ref.Name, c.RenamedTo)
+	case c.RenamedTo() != "":
+		g.note(fault.ReleaseRenamed, "%s: to keep it, set `release: %s` in the workload %s", c.Ref, c.Ref.Name, c.RenamedTo())
 	case !c.Ref.HoldsData() && g.inv.Protects(c.Ref):
 		g.ruled = true
 		g.note(fault.Protected, "%s, by guards.protect", c.Ref)
-	case c.DependentsUnknown != "":
-		g.note(fault.Protected, "%s, which may take data with it: %s", c.Ref, c.DependentsUnknown)
+	case c.Cascade.DependentsUnknown != "":
+		g.note(fault.Protected, "%s, which may take data with it: %s", c.Ref, c.Cascade.DependentsUnknown)
 	case !c.Ref.HoldsData():
 		return
-	case c.Hook != "":
-		g.note(fault.Protected, "%s, which is deleted as a %s hook of %s%s", c.Ref, c.Hook, c.Release, text.Bullets(c.Contents))
-	case c.ContentsUnknown != "":
+	case c.IsHook():
+		g.note(fault.Protected, "%s, which is deleted as a %s hook of %s%s",
+			c.Ref, c.Origin.Hook.Events, c.Origin.Release, text.Bullets(c.Cascade.Contents))
+	case c.Cascade.ContentsUnknown != "":
 		g.note(fault.Protected, "%s, with contents that belay could not list in full (%s)%s",
-			c.Ref, c.ContentsUnknown, text.Bullets(c.Contents))
-	case len(c.Contents) > 0:
-		g.note(fault.Protected, "%s, which takes %s with it:%s", c.Ref, text.Count(len(c.Contents), "object"), text.Bullets(c.Contents))
+			c.Ref, c.Cascade.ContentsUnknown, text.Bullets(c.Cascade.Contents))
+	case len(c.Cascade.Contents) > 0:
+		g.note(fault.Protected, "%s, which takes %s with it:%s",
+			c.Ref, text.Count(len(c.Cascade.Contents), "object"), text.Bullets(c.Cascade.Contents))
 	default:
 		g.note(fault.Protected, "%s", c.Ref)
 	}
 	g.Needs.Delete = append(g.Needs.Delete, c.Ref)
 }
 
-// judgeTaken holds what the cluster would delete to the same rules as what belay would.
-func (g *gate) judgeTaken(taken object.Ref, cause *plan.Change) {
-	if stack := cause.DeclaredBy[taken]; stack != "" {
+// judgeCascade holds what the cluster would delete to the same rules as what belay would.
+func (g *gate) judgeCascade(dependent object.Ref, cause *plan.Change) {
+	if stack := cause.Cascade.DeclaredBy[dependent]; stack != "" {
 		g.forbid(fault.StillDeclared, "%s, which %s declares, and whose ownerReferences would have it go with %s",
-			taken, stack, cause.Ref)
+			dependent, stack, cause.Ref)
 		return
 	}
-	if g.removed[taken] > 0 && !g.set.Declared[taken] {
+	if g.removed[dependent] > 0 && !g.set.Declared[dependent] {
 		return
 	}
-	g.removed[taken]++
-	g.judgeApproval(taken, "")
+	g.removed[dependent]++
+	g.judgeApproval(dependent, "")
 
-	if g.judgeLoss(taken, cause) && !taken.Matches(g.allow.Delete...) {
-		g.ruled = g.ruled || !taken.HoldsData()
+	if g.judgeLoss(dependent, cause) && !dependent.Matches(g.allow.Delete...) {
+		g.ruled = g.ruled || !dependent.HoldsData()
 		how := "go with"
 		if !cause.Removes() {
 			how = "be deleted by the retention policy of"
 		}
-		g.note(fault.Protected, "%s, which would %s %s", taken, how, cause.Ref)
-		g.Needs.Delete = append(g.Needs.Delete, taken)
+		g.note(fault.Protected, "%s, which would %s %s", dependent, how, cause.Ref)
+		g.Needs.Delete = append(g.Needs.Delete, dependent)
 	}
 }
 
@@ -279,15 +246,17 @@ func (g *gate) judgeApproval(ref object.Ref, uid string) {
 }
 
 func (g *gate) judgeOwner(c *plan.Change) {
-	if c.Op == plan.Drop || c.Folder {
+	if c.Action == plan.Drop || c.InCRDs() {
 		return
 	}
 
+	ofOtherStack := c.Owner.Whose == inventory.AnotherStacks && !c.Owner.Twin
+	mayMove := g.allow.Adopt && g.allow.ForceConflicts
 	switch {
-	case c.Patch || c.Owner.Whose == inventory.Ours || c.Owner.Whose == inventory.Gone:
-	case c.Op == plan.Delete:
+	case c.IsPatch(), c.Owner.Whose == inventory.Ours, c.Owner.Whose == inventory.Gone:
+	case c.Action == plan.Delete:
 		g.forbid(fault.NotOwned, "%s, which would be deleted", c.Ref)
-	case c.Owner.Whose == inventory.AnotherStacks && !c.Owner.Twin && (!g.allow.Adopt || !g.allow.ForceConflicts):
+	case ofOtherStack && !mayMove:
 		// The flags are not offered: two stacks that both declare an object would take it from each other forever.
 		g.forbid(fault.OtherStack, "%s belongs to %s", c.Ref, c.Owner.Stack)
 		return
@@ -301,11 +270,11 @@ func (g *gate) judgeOwner(c *plan.Change) {
 // needsAdoption is for an object that is not the stack's own. A namesake of one that is, or an import, may be updated without
 // a flag, but never deleted for a replacement.
 func needsAdoption(c *plan.Change) bool {
-	switch c.Op {
+	switch c.Action {
 	case plan.Replace:
 		return true
 	case plan.Adopt:
-		return !c.Imported || c.Owner.Twin
+		return !c.Is(plan.Imported) || c.Owner.Twin
 	default:
 		return false
 	}
@@ -333,8 +302,8 @@ func (g *gate) judgeConflicts(c *plan.Change) {
 	}
 }
 
-func (g *gate) objection() *Objection {
-	for _, heading := range []Verdict{
+func (g *gate) refusal() *Refusal {
+	for _, heading := range []Violation{
 		{Reason: fault.StalePlan, Message: "the rest of the deploy would delete or replace what no plan showed:"},
 		{Reason: fault.ForeignNamespace, Message: "these are outside guards.namespaces:"},
 		{Reason: fault.StillDeclared, Message: "the plan deletes what is still declared:"},
@@ -345,21 +314,21 @@ func (g *gate) objection() *Objection {
 		{Reason: fault.Conflict, Message: "other managers own these fields:"},
 	} {
 		if items := slices.Compact(g.found[heading.Reason]); len(items) > 0 {
-			g.Verdicts = append(g.Verdicts, Verdict{Reason: heading.Reason, Message: heading.Message + text.Bullets(items)})
+			g.Violations = append(g.Violations, Violation{Reason: heading.Reason, Message: heading.Message + text.Bullets(items)})
 		}
 	}
 
 	if removed := g.counted; len(removed) > g.allow.MaxDeletes {
 		g.Needs.MaxDeletes = len(removed)
-		g.Verdicts = append(g.Verdicts, Verdict{Reason: fault.MaxDeletes, Message: fmt.Sprintf(
+		g.Violations = append(g.Violations, Violation{Reason: fault.MaxDeletes, Message: fmt.Sprintf(
 			"the plan deletes or replaces %s, and maxDeletes allows %d:%s",
 			text.Count(len(removed), "object"), g.allow.MaxDeletes, text.Bullets(removed))})
 	}
 
-	if len(g.Verdicts) == 0 {
+	if len(g.Violations) == 0 {
 		return nil
 	}
-	return &g.Objection
+	return &g.Refusal
 }
 
 func (g *gate) protectedHeading() string {

@@ -15,8 +15,8 @@ import (
 )
 
 // planned returns a change to an object that exists. Its UID is its name.
-func planned(op plan.Op, ref object.Ref, risk plan.Risk) *plan.Change {
-	return &plan.Change{Op: op, Ref: ref, Live: ot.Live(ref, ref.Name).Build(), Risk: risk}
+func planned(op plan.Action, ref object.Ref, risk plan.Risk) *plan.Change {
+	return &plan.Change{Action: op, Ref: ref, Live: ot.Live(ref, ref.Name).Build(), Risk: risk}
 }
 
 func own(risk plan.Risk) plan.Risk {
@@ -115,15 +115,15 @@ func TestGate(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			set := plan.Set{Changes: []*plan.Change{c.change}, Declared: refSet{declared: true}}
-			permit, objection := policy.Gate(set, inv, c.allow)
+			permit, refusal := policy.Gate(set, inv, c.allow)
 			if c.reason == "" {
-				require.Nil(t, objection)
+				require.Nil(t, refusal)
 				require.NotNil(t, permit)
 				return
 			}
 
 			require.Nil(t, permit)
-			refusal := objection.Refusal()
+			refusal := refusal.Err()
 			require.Equal(t, c.reason, refusal.Reason)
 			require.Contains(t, refusal.Error()+refusal.Hint(word), c.says)
 		})
@@ -132,7 +132,7 @@ func TestGate(t *testing.T) {
 
 func TestWhatAHookCosts(t *testing.T) {
 	for name, c := range map[string]struct {
-		op   plan.Op
+		op   plan.Action
 		ref  object.Ref
 		risk plan.Risk
 		want []fault.Reason
@@ -151,8 +151,8 @@ func TestWhatAHookCosts(t *testing.T) {
 		set := plan.Set{Changes: []*plan.Change{hook}, Declared: refSet{ot.Job("declared"): true}}
 
 		var reasons []fault.Reason
-		if _, objection := policy.Gate(set, emptyInventory(), policy.Allow{}); objection != nil {
-			for _, verdict := range objection.Verdicts {
+		if _, refusal := policy.Gate(set, emptyInventory(), policy.Allow{}); refusal != nil {
+			for _, verdict := range refusal.Violations {
 				reasons = append(reasons, verdict.Reason)
 			}
 		}
@@ -187,8 +187,8 @@ func TestRulesOfOnesOwn(t *testing.T) {
 		"a drop, which is quiet": {planned(plan.Drop, other, ours), within("shop"), ""},
 	} {
 		var got fault.Reason
-		if _, objection := policy.Gate(plan.Set{Changes: []*plan.Change{c.change}}, inv, c.allow); objection != nil {
-			got = objection.Refusal().Reason
+		if _, refusal := policy.Gate(plan.Set{Changes: []*plan.Change{c.change}}, inv, c.allow); refusal != nil {
+			got = refusal.Err().Reason
 		}
 		require.Equal(t, c.want, got, name)
 	}

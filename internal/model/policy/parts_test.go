@@ -18,12 +18,12 @@ func TestClustersShareOneBudget(t *testing.T) {
 		Set: plan.Set{Changes: []*plan.Change{planned(plan.Delete, ref, own(plan.Risk{}))}}}
 	declaring := policy.Part{Inventory: emptyInventory(), Set: plan.Set{Declared: map[object.Ref]bool{ref: true}}}
 
-	_, objection := policy.GateParts([]policy.Part{deleting, deleting}, policy.Allow{MaxDeletes: 1})
-	require.NotNil(t, objection, "one name on two clusters is two deletes")
-	require.True(t, fault.Is(objection.Refusal(), fault.MaxDeletes))
+	_, refusal := policy.GateParts([]policy.Part{deleting, deleting}, policy.Allow{MaxDeletes: 1})
+	require.NotNil(t, refusal, "one name on two clusters is two deletes")
+	require.True(t, fault.Is(refusal.Err(), fault.MaxDeletes))
 
-	permits, objection := policy.GateParts([]policy.Part{deleting, declaring}, policy.Allow{MaxDeletes: 1})
-	require.Nil(t, objection, "what one cluster declares does not bind another")
+	permits, refusal := policy.GateParts([]policy.Part{deleting, declaring}, policy.Allow{MaxDeletes: 1})
+	require.Nil(t, refusal, "what one cluster declares does not bind another")
 	require.Len(t, permits, 2)
 }
 
@@ -33,7 +33,7 @@ func TestFinishedJobCostsNoBudget(t *testing.T) {
 		c.Live.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": condition, "status": "True"}}}
 
 		part := policy.Part{Inventory: emptyInventory(), Set: plan.Set{Changes: []*plan.Change{c}}}
-		_, objection := policy.GateParts([]policy.Part{part}, policy.Allow{})
-		require.Equal(t, costs, objection != nil, condition)
+		_, refusal := policy.GateParts([]policy.Part{part}, policy.Allow{})
+		require.Equal(t, costs, refusal != nil, condition)
 	}
 }

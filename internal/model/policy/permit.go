@@ -47,10 +47,11 @@ const (
 	Absent
 )
 
-// Ruling is a decision. For a delete that is admitted, UID is the precondition to send with it.
+// Ruling is a decision.
 type Ruling struct {
 	Decision Decision
-	UID      string
+	// UID, if set, is the precondition to send with a delete or an update, so that it cannot land on another object of the name.
+	UID string
 	// IfAbsent admits an apply only as a create. If the object turns out to exist, the permit is to be asked again, with that read.
 	IfAbsent bool
 }
@@ -63,6 +64,8 @@ type Permit struct {
 	// writes holds what may be created or updated, and deletes the UID of what may be deleted.
 	writes  map[object.Ref]bool
 	deletes map[object.Ref]string
+	// updates holds the UID of each object that the engine is to update.
+	updates map[object.Ref]string
 	// creates holds the objects among writes whose names the plan has taken to be free.
 	creates map[object.Ref]bool
 	allow   Allow
@@ -89,7 +92,7 @@ type Permit struct {
 func newPermit(set plan.Set, inv inventory.Inventory, allow Allow) *Permit {
 	p := &Permit{inv: inv.Declaring(set.Declared), declared: set.Declared, allow: allow, open: set.Open, set: set,
 		writes: map[object.Ref]bool{}, deletes: map[object.Ref]string{}, patched: map[schema.GroupKind]bool{},
-		creates: map[object.Ref]bool{}, patches: map[object.Ref]bool{},
+		creates: map[object.Ref]bool{}, updates: map[object.Ref]string{}, patches: map[object.Ref]bool{},
 		hooks: map[object.Ref]bool{}, releases: map[object.Ref]bool{},
 		written: map[object.Ref]bool{}, made: map[object.Ref]string{}}
 
@@ -104,33 +107,51 @@ func newPermit(set plan.Set, inv inventory.Inventory, allow Allow) *Permit {
 
 func (p *Permit) grant(c *plan.Change) {
 	switch {
-	case c.Op == plan.Drop:
-	case c.Patch && c.Ref.Name == object.UnknownName:
+	case c.Action == plan.Drop:
+	case c.IsPatch() && c.Ref.Name == object.UnknownName:
 		p.patched[c.Ref.GroupKind()] = true
-	case c.Patch:
-		p.writes[c.Ref], p.patches[c.Ref] = true, true // Taking a patch back is a write too.
+	case c.IsPatch():
+		p.writes[c.Ref] = true // Taking a patch back is a write too.
+		p.patches[c.Ref] = true
 	case c.Ref.IsRelease():
 		p.releases[c.Ref] = true
 	default:
 		p.writes[c.Ref] = p.writes[c.Ref] || c.Writes()
 		p.creates[c.Ref] = p.creates[c.Ref] || c.Makes()
-		p.hooks[c.Ref] = p.hooks[c.Ref] || c.Hook != ""
-		if c.Removes() && c.Live != nil {
-			p.deletes[c.Ref] = object.UID(c.Live)
-		}
+		p.hooks[c.Ref] = p.hooks[c.Ref] || c.IsHook()
+		p.bind(c)
 	}
+}
+
+// bind holds a change to the object that was seen.
+func (p *Permit) bind(c *plan.Change) {
+	switch {
+	case c.Live == nil:
+	case c.Removes():
+		p.deletes[c.Ref] = object.UID(c.Live)
+		delete(p.updates, c.Ref)
+	case c.ByEngine() && p.deletes[c.Ref] == "":
+		p.updates[c.Ref] = object.UID(c.Live)
+	}
+}
+
+// Saw holds an update to another object, or with nil to none. It is for one that a hook has deleted since the plan.
+func (p *Permit) Saw(ref object.Ref, live *object.Object) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.updates[ref] = object.UID(live)
 }
 
 // Extend gates changes that no preview foresaw, together with all that has passed before, and so against what is left
 // of the budget.
-func (p *Permit) Extend(changes ...*plan.Change) *Objection {
+func (p *Permit) Extend(changes ...*plan.Change) *Refusal {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
 	set := p.set
 	set.Changes = slices.Concat(set.Changes, changes)
-	if _, objection := Gate(set, p.inv, p.allow); objection != nil {
-		return objection
+	if _, refusal := Gate(set, p.inv, p.allow); refusal != nil {
+		return refusal
 	}
 	p.set = set
 	for _, c := range changes {
@@ -152,10 +173,18 @@ func (p *Permit) Rule(w Write) Ruling {
 	}
 
 	decision := p.ruleOnWrite(w)
-	if decision == Admit && !p.isPlannedPatch(w) {
+	if decision != Admit {
+		return Ruling{Decision: decision}
+	}
+
+	if !p.isPlannedPatch(w) {
 		p.written[w.Ref] = true // From now on, since the answer may be lost.
 	}
-	return Ruling{Decision: decision, IfAbsent: decision == Admit && p.expectsAbsent(w)}
+	ruling := Ruling{Decision: Admit, IfAbsent: p.expectsAbsent(w)}
+	if w.Verb == Update {
+		ruling.UID = p.updates[w.Ref]
+	}
+	return ruling
 }
 
 // expectsAbsent reports whether an apply is admitted in the belief that it makes its object.
@@ -179,13 +208,17 @@ func (p *Permit) admitsNewcomer(w Write) bool {
 		return false
 	default:
 		byEarlierTry := object.WrittenBy(w.Live, w.Manager)
-		return byEarlierTry || p.allow.Adopt || w.Ref.IsFixture()
+		mayAdopt := p.allow.Adopt || w.Ref.IsFixture()
+		return byEarlierTry || mayAdopt
 	}
 }
 
 // isPlannedPatch tells a patch from the object's own apply. A patch is taken back before its object is deleted.
 func (p *Permit) isPlannedPatch(w Write) bool {
-	return p.patches[w.Ref] && w.Body != nil && w.Body.GetAnnotations()[object.AnnotationManager] != p.inv.Mark.Manager
+	if !p.patches[w.Ref] || w.Body == nil {
+		return false
+	}
+	return w.Body.GetAnnotations()[object.AnnotationManager] != p.inv.Mark.Manager
 }
 
 // Created tells the permit of an object that a create which it admitted has made.
@@ -199,7 +232,8 @@ func (p *Permit) ruleOnWrite(w Write) Decision {
 	if p.creates[w.Ref] && w.Live != nil {
 		return admitIf(p.admitsNewcomer(w))
 	}
-	if p.writes[w.Ref] || p.patched[w.Ref.GroupKind()] || p.admitsRecord(w) {
+	isPlanned := p.writes[w.Ref] || p.patched[w.Ref.GroupKind()]
+	if isPlanned || p.admitsRecord(w) {
 		return Admit
 	}
 	if !p.open {
@@ -228,7 +262,9 @@ func (p *Permit) admitsRecord(w Write) bool {
 	if release.IsZero() {
 		return false
 	}
-	if p.open && w.Verb == Create && (revision == "1" || p.inv.Tracks(release)) {
+	isUnforeseen := p.open && w.Verb == Create
+	isNewOrOwn := revision == "1" || p.inv.Tracks(release)
+	if isUnforeseen && isNewOrOwn {
 		p.releases[release] = true
 	}
 	return p.releases[release]
@@ -242,9 +278,11 @@ func (p *Permit) admitsUpdate(w Write) bool {
 		return false
 	case p.releases[object.ReleaseOf(w.Live)]:
 		return true
+	case owner != inventory.SomeoneElses, p.allow.Adopt:
+		return true
 	default:
 		// A program's Release may be told to take over objects that are not its own yet.
-		return owner != inventory.SomeoneElses || p.allow.Adopt || p.releases[object.ReleaseNamedIn(w.Body)]
+		return p.releases[object.ReleaseNamedIn(w.Body)]
 	}
 }
 
@@ -272,7 +310,10 @@ func (p *Permit) helmMayDelete(ref object.Ref, live *object.Object) bool {
 		return true
 	}
 	// Only a program's release has objects and hooks that its plan does not list.
-	if !p.open || len(p.releases) == 0 || p.declared[ref] || p.inv.OwnerOf(ref, live).Whose == inventory.AnotherStacks {
+	if !p.open || len(p.releases) == 0 {
+		return false
+	}
+	if p.declared[ref] || p.inv.OwnerOf(ref, live).Whose == inventory.AnotherStacks {
 		return false
 	}
 

@@ -28,18 +28,18 @@ func TestNoPermitDeletesWhatIsDeclaredOrNotOwned(t *testing.T) {
 		w := randomWorld(dice)
 		set, allow := w.plan(), w.randomAllow()
 
-		permit, objection := policy.Gate(set, w.inv, allow)
-		if objection != nil {
+		permit, refusal := policy.Gate(set, w.inv, allow)
+		if refusal != nil {
 			require.Nil(t, permit)
-			if objection.Final {
+			if refusal.Final {
 				final++
 				return
 			}
 
 			mended++
-			allow = widen(allow, objection.Needs)
-			permit, objection = policy.Gate(set, w.inv, allow)
-			require.Nil(t, objection, "the flags in the hint are enough")
+			allow = widen(allow, refusal.Needs)
+			permit, refusal = policy.Gate(set, w.inv, allow)
+			require.Nil(t, refusal, "the flags in the hint are enough")
 		}
 
 		deletes += w.play(t, set, permit, allow)
@@ -202,11 +202,11 @@ func (w *world) plan() plan.Set {
 func (w *world) noteCascade(c *plan.Change, removals map[object.Ref]string) {
 	for _, ref := range w.refs {
 		if _, planned := removals[ref]; !planned && w.ownerOf[ref] == c.Ref && w.matters(ref) {
-			c.Takes = append(c.Takes, ref)
+			c.Cascade.Deletes = append(c.Cascade.Deletes, ref)
 		}
 		space := object.NamespaceRef(ref.Namespace)
 		if (c.Ref == space || w.ownerOf[space] == c.Ref) && (w.inv.Exists(ref) || w.wanted[ref]) {
-			c.Contents = append(c.Contents, ref)
+			c.Cascade.Contents = append(c.Cascade.Contents, ref)
 		}
 	}
 }
@@ -258,7 +258,7 @@ func (w *world) tryWrite(t *testing.T, set plan.Set, permit *policy.Permit, ref 
 	}
 
 	planned := slices.ContainsFunc(set.Changes, func(c *plan.Change) bool {
-		byHelm := c.Ref == object.ReleaseOf(w.inv.Live[ref]) && c.Op != plan.Drop && !w.marked[ref]
+		byHelm := c.Ref == object.ReleaseOf(w.inv.Live[ref]) && c.Action != plan.Drop && !w.marked[ref]
 		return byHelm || c.Ref == ref && c.Writes()
 	})
 	require.True(t, planned, "%s was written, and neither it nor its release is in the plan", ref)
@@ -275,7 +275,7 @@ func (w *world) checkDelete(t *testing.T, ref object.Ref, ruling policy.Ruling, 
 	case c == nil:
 		require.NotEmpty(t, object.HookEvents(live), "%s is in no plan, and is no hook", ref)
 		require.False(t, w.wanted[ref] || w.marked[ref], "the hook %s is declared, or another stack's", ref)
-	case c.Op == plan.Replace:
+	case c.Action == plan.Replace:
 		require.True(t, w.ours[ref] || allow.Adopt, "%s was replaced, and neither ours nor adopted", ref)
 	default:
 		require.False(t, w.wanted[ref], "%s is declared", ref)

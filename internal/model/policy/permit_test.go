@@ -19,12 +19,12 @@ import (
 func permitFor(t *testing.T, set plan.Set) *policy.Permit {
 	t.Helper()
 	allow := policy.Allow{MaxDeletes: 9, Delete: []object.Ref{ot.Claim("named")}}
-	permit, objection := policy.Gate(set, emptyInventory(), allow)
-	require.Nil(t, objection)
+	permit, refusal := policy.Gate(set, emptyInventory(), allow)
+	require.Nil(t, refusal)
 	return permit
 }
 
-func only(op plan.Op, ref object.Ref) plan.Set {
+func only(op plan.Action, ref object.Ref) plan.Set {
 	return plan.Set{Changes: []*plan.Change{planned(op, ref, own(plan.Risk{}))}, Declared: refSet{ot.Job("declared"): true}}
 }
 
@@ -192,9 +192,9 @@ func TestAPlannedCreateMustFindTheNameFree(t *testing.T) {
 		"made by Kubernetes":     {newcomer: ot.Live(account, "uid"), admitted: true},
 	} {
 		live := c.newcomer.Build()
-		set := plan.Set{Changes: []*plan.Change{{Op: plan.Create, Ref: object.RefOf(live)}}}
-		permit, objection := policy.Gate(set, emptyInventory(), policy.Allow{Adopt: c.adopt})
-		require.Nil(t, objection)
+		set := plan.Set{Changes: []*plan.Change{{Action: plan.Create, Ref: object.RefOf(live)}}}
+		permit, refusal := policy.Gate(set, emptyInventory(), policy.Allow{Adopt: c.adopt})
+		require.Nil(t, refusal)
 
 		apply := policy.Write{Verb: policy.Update, Ref: object.RefOf(live), Manager: "applier"}
 		require.Equal(t, policy.Ruling{Decision: policy.Admit, IfAbsent: true}, permit.Rule(apply), name)

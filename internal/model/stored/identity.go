@@ -22,3 +22,25 @@ func (i Identity) Equal(other Identity) bool {
 	return i.UID == other.UID && i.Backend == other.Backend && maps.Equal(i.Anchors, other.Anchors) &&
 		maps.Equal(i.Clusters, other.Clusters)
 }
+
+// Match answers whether a cluster is the one that it should be.
+type Match int
+
+// The zero value is for an account that may not read a cluster's UID, and for a stack that has none on record.
+const (
+	Unproved Match = iota
+	Same
+	Other
+)
+
+// MatchCluster is the rule that tells clusters apart, by their UIDs. Either may be empty.
+func MatchCluster(expected, seen string) Match {
+	switch {
+	case expected == "", seen == "":
+		return Unproved
+	case expected == seen:
+		return Same
+	default:
+		return Other
+	}
+}

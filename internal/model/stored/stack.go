@@ -52,3 +52,13 @@ func (s Stack) Without(refs map[object.Ref]bool) Stack {
 	}
 	return s
 }
+
+// HasWorkloads reports whether workloads have deployed any of what the stack has, whatever its config says now.
+func (s Stack) HasWorkloads() bool {
+	for _, item := range s.Baseline.Items {
+		if item.Workload != "" || item.Wave > 0 {
+			return true
+		}
+	}
+	return s.State.HasRecords()
+}

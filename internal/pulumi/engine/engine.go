@@ -22,8 +22,8 @@ import (
 	"github.com/belay/belay/internal/base/version"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/pulumi/relay"
-	"github.com/belay/belay/internal/store"
 )
 
 // Settings is what all of a run's operations have in common.
@@ -78,7 +78,7 @@ type Operation struct {
 	Redirect Redirect
 	// Scratch, if set, is a state to work on in place of the stack's own. Writing the stack's own takes a Loan.
 	Scratch *checkpoint.State
-	Loan    store.Loan
+	Loan    stored.Loan
 	// Slice is set for a Scratch of workloads. That has a single provider, so a standby can serve it.
 	Slice bool
 

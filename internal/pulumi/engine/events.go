@@ -82,7 +82,7 @@ func (l *eventLog) record(event events.EngineEvent) {
 
 func (l *eventLog) recordStep(step apitype.StepEventMetadata) {
 	verb := map[apitype.OpType]string{apitype.OpCreate: "applied", apitype.OpUpdate: "applied", apitype.OpImport: "imported",
-		apitype.OpCreateReplacement: "replaced", apitype.OpDelete: "deleted"}[step.Op]
+		apitype.OpImportReplacement: "imported", apitype.OpCreateReplacement: "replaced", apitype.OpDelete: "deleted"}[step.Op]
 	if verb == "" || strings.HasPrefix(step.Type, "pulumi:") || strings.HasPrefix(step.Type, "belay:") {
 		return
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 )
 
-// Pinning is what the orchestrator must be told as someone's own program runs.
+// Pinning is what belay must be told as someone's own program runs.
 type Pinning struct {
 	// Registered gets the reference of the stack's provider, before the program starts.
 	Registered func(provider string)
@@ -19,7 +19,7 @@ type Pinning struct {
 	Exports func(names []string)
 }
 
-// Pinned returns program with the stack's provider made first, for the orchestrator to put its resources on.
+// Pinned returns program with the stack's provider made first, for belay to put its resources on.
 func Pinned(program pulumi.RunFunc, pinning Pinning) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
 		provider, err := pinnedProvider(ctx)

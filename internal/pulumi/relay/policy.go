@@ -25,6 +25,9 @@ type Policy struct {
 	Exact func(object.Ref) (Apply, bool)
 	// BeforeApply can hold a server-side apply back with an error.
 	BeforeApply func(context.Context, object.Ref) error
+	// Inspect sees what the provider sends in one, under which field manager. It can change that, and says whether it has, or hold
+	// it back with an error.
+	Inspect func(ctx context.Context, ref object.Ref, manager string, sent *object.Object) (edited bool, err error)
 	// Secrecy holds the objects of which the provider is not told all, to keep the rest out of the state.
 	Secrecy map[object.Ref]Secrecy
 	// Conceal can take secrets out of an object that is read, for which the state has no input that says they are any.
@@ -100,11 +103,25 @@ func (s *steering) beforeWrite(request *http.Request, ref object.Ref) error {
 		return nil
 	case isApply(request) && s.BeforeApply != nil:
 		return s.BeforeApply(request.Context(), ref)
+	case isApply(request) && s.Inspect != nil:
+		return s.inspect(request, ref)
 	case !isApply(request) && s.Edit != nil:
 		return s.edit(request, ref)
 	default:
 		return nil
 	}
+}
+
+func (s *steering) inspect(request *http.Request, ref object.Ref) error {
+	sent, err := cluster.ReadApply(request)
+	if err != nil {
+		return err
+	}
+	edited, err := s.Inspect(request.Context(), ref, request.URL.Query().Get("fieldManager"), sent)
+	if !edited || err != nil {
+		return err
+	}
+	return cluster.SetBody(request, sent.Object)
 }
 
 func (s *steering) edit(request *http.Request, ref object.Ref) error {

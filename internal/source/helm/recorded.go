@@ -35,7 +35,7 @@ func ReadRecorded(ctx context.Context, client *cluster.Client, ref object.Ref) (
 		return Recorded{}, fmt.Errorf("%s has just been uninstalled", ref)
 	}
 	number := records.inEffect()[0].Version
-	frozen, found := records.Freeze(number, "", nil)
+	encoded, found := records.revision(number, "", nil)
 	if !found {
 		return Recorded{}, fmt.Errorf("revision %d of %s has no chart", number, ref)
 	}
@@ -49,15 +49,15 @@ func ReadRecorded(ctx context.Context, client *cluster.Client, ref object.Ref) (
 		return Recorded{}, fmt.Errorf("cannot read the values in revision %d of %s: %w", number, ref, err)
 	}
 
-	recorded := Recorded{Values: values, Rendering: frozen.Rendering}
-	if !hasSubcharts(frozen) {
-		recorded.Chart = frozen.Thaw()
+	recorded := Recorded{Values: values, Rendering: encoded.Rendering}
+	if !hasSubcharts(encoded) {
+		recorded.Chart = encoded.chart()
 	}
 	return recorded, nil
 }
 
 // hasSubcharts also goes by the names of the templates, since Chart.yaml need not list what is in the charts folder.
-func hasSubcharts(f Frozen) bool {
+func hasSubcharts(f encodedRelease) bool {
 	return len(f.Chart.Metadata.Dependencies) > 0 || strings.Contains(f.Rendering.Manifest, "# Source: "+f.Chart.Name()+"/charts/")
 }
 

@@ -18,7 +18,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 )
@@ -134,33 +133,24 @@ func (r *Records) isBusy() bool {
 	return r.status().IsPending() || r.status() == release.StatusUninstalling
 }
 
-// patience is how long an operation of Helm's own is taken to be running, at the least.
-const patience = 10 * time.Minute
-
-// RefuseBusy returns an error while an operation that is not a belay stack's may be running. Helm has no lease, so only
-// a revision's age tells that its run has died.
-func (r *Records) RefuseBusy(timeout time.Duration) error {
-	if !r.isBusy() || object.MarkIn(r.last().Info.Description).Manager != "" {
-		return nil
+// BusySince returns when an operation began that has not ended, and is not a belay stack's. It is zero if there is none.
+func (r *Records) BusySince() time.Time {
+	switch {
+	case !r.isBusy(), object.MarkIn(r.last().Info.Description).Manager != "":
+		return time.Time{}
+	case r.status() == release.StatusUninstalling:
+		return r.last().Info.Deleted.Time
+	default:
+		return r.last().Info.LastDeployed.Time
 	}
+}
 
-	since, kind := r.last().Info.LastDeployed.Time, "secret"
-	if r.status() == release.StatusUninstalling {
-		since = r.last().Info.Deleted.Time
-	}
+// Kind is what the records are kept in, as kubectl spells that.
+func (r *Records) Kind() string {
 	if r.inConfigMaps {
-		kind = "configmap"
+		return "configmap"
 	}
-
-	age, limit := time.Since(since), max(patience, timeout)
-	if age >= limit {
-		return nil
-	}
-	return fault.New(fault.Lease, "Helm may be working on %s: its revision %d has been %s for %s",
-		r.ref, r.Revision(), r.Trouble(), age.Round(time.Second)).
-		WithHint("Once that has ended, run %s. If Helm has died, belay takes the release over in %s, or at once after "+
-			"`kubectl delete %s -n %s sh.helm.release.v1.%s.v%d`.",
-			fault.Retry(), (limit - age).Round(time.Second), kind, r.ref.Namespace, r.ref.Name, r.Revision())
+	return "secret"
 }
 
 // life returns the revisions since the last uninstall that kept the history.

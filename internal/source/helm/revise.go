@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,7 +12,6 @@ import (
 	helmtime "helm.sh/helm/v3/pkg/time"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 )
@@ -28,16 +26,11 @@ type Pending struct {
 	revision *release.Release
 }
 
-// Begin writes the next revision as pending, which also keeps Helm itself away. It fails if the release is no longer as
-// these records have it. Whatever becomes of the revision, its description has the stack's mark.
-func (r *Records) Begin(
-	ctx context.Context, client *cluster.Client, chart *Chart, rendering *Rendering, mark object.Mark,
-) (*Pending, error) {
-	current, err := r.reread(ctx, client)
-	if err == nil {
-		err = current.Mend(client)
-	}
-	if err != nil {
+// Begin writes the next revision as pending, which also keeps Helm itself away. Whatever becomes of the revision, its description
+// has the stack's mark.
+func (r *Records) Begin(client *cluster.Client, chart *Chart, rendering *Rendering, mark object.Mark) (*Pending, error) {
+	isUpgrade := r.Upgradable() // Failing a revision that was left uninstalling would make it look so.
+	if err := r.Mend(client); err != nil {
 		return nil, err
 	}
 
@@ -51,28 +44,18 @@ func (r *Records) Begin(
 	for _, hook := range rendering.Hooks {
 		next.Hooks = append(next.Hooks, hook.forRecord())
 	}
-	if r.Upgradable() {
+	if isUpgrade {
 		next.Info.FirstDeployed, next.Info.Status = r.last().Info.FirstDeployed, release.StatusPendingUpgrade
 		next.Labels = maps.Clone(r.last().Labels)
 		maps.DeleteFunc(next.Labels, func(name, _ string) bool { return slices.Contains(driver.GetSystemLabels(), name) })
 	}
 
-	store := current.store(client)
+	store := r.store(client)
 	store.MaxHistory = maxHistory
 	if err := store.Create(next); err != nil {
 		return nil, fmt.Errorf("cannot write revision %d of %s: %w", next.Version, r.ref, err)
 	}
-	return &Pending{records: current, store: store, revision: next}, nil
-}
-
-func (r *Records) reread(ctx context.Context, client *cluster.Client) (*Records, error) {
-	current, err := ReadRecords(ctx, client, r.ref)
-	if err == nil && (current.Revision() != r.Revision() || current.status() != r.status()) {
-		err = fault.New(fault.StalePlan, "someone has changed %s since the plan: its revision %d is %s",
-			r.ref, current.Revision(), current.status()).
-			WithHint("See what is to do now with %s.", fault.Run("plan"))
-	}
-	return current, err
+	return &Pending{records: r, store: store, revision: next}, nil
 }
 
 // Succeed makes the revision the deployed one. The earlier one gives way first, as with Helm, so there are never two.
@@ -107,12 +90,6 @@ func (r *Records) Mend(client *cluster.Client) error {
 		last.Info.Description = "left " + r.status().String() + " by a run that did not finish"
 	}
 	return r.set(r.store(client), r.last(), release.StatusFailed)
-}
-
-// Unchanged returns nil if the release is still as these records have it.
-func (r *Records) Unchanged(ctx context.Context, client *cluster.Client) error {
-	_, err := r.reread(ctx, client)
-	return err
 }
 
 // BeginUninstall records that the release's objects are about to go.

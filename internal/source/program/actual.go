@@ -8,49 +8,54 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/belay/belay/internal/cluster"
-	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/source/releases"
 )
 
-// correct returns the changes as the engine has really made them, and the deletes that it had no need of. A preview
-// guesses names and values, and takes a resource that is made in an ApplyT for gone while it cannot run that.
-func correct(planned []*plan.Change, made []*resource) (changes []*plan.Change, spared map[object.Ref]bool) {
-	changes, spared = slices.Clone(planned), map[object.Ref]bool{}
+// correct returns copies of the planned changes as the engine has really made them, and the deletes that it had no need of.
+// A preview guesses names and values, and takes a resource that is made in an ApplyT for gone while it cannot run that.
+func correct(planned []*plan.Change, steps []*resource) (made []*plan.Change, retained map[object.Ref]bool) {
+	retained = map[object.Ref]bool{}
 	byURN := map[string][]*plan.Change{}
-	for _, c := range planned {
-		byURN[c.URN] = append(byURN[c.URN], c)
+	for _, original := range planned {
+		c := new(*original)
+		made = append(made, c)
+		byURN[c.Origin.URN] = append(byURN[c.Origin.URN], c)
 	}
 
-	for _, r := range made {
+	for _, r := range steps {
 		if r.new == nil || r.op == apitype.OpRead {
 			continue
 		}
 		c := plannedFor(r, byURN[r.urn])
 		if c == nil && r.changes() {
-			c = &plan.Change{Op: plan.Create, Ref: r.new.ref, Version: r.new.version, URN: r.urn}
-			c.Patch, c.Secret = r.isPatch(), r.new.ref.IsSecret()
-			changes = append(changes, c)
+			c = &plan.Change{Action: plan.Create, Ref: r.new.ref, Version: r.new.version}
+			r.originate(c)
+			made = append(made, c)
 		}
 		if c == nil {
 			continue
 		}
 
 		if c.Removes() && r.op != apitype.OpReplace {
-			spared[c.Ref] = true
+			retained[c.Ref] = true
 		}
+		previewed := c.Ref
 		correctOne(c, r)
-		if c.Ref.IsRelease() && c.Ref != c.Previewed {
-			renameMembers(changes, c)
+		if c.Ref.IsRelease() && c.Ref != previewed {
+			renameMembers(made, previewed, c.Ref)
 		}
 	}
-	return changes, spared
+	return made, retained
 }
 
 // plannedFor passes over the delete of an entry that an earlier replacement has left under the same URN.
 func plannedFor(r *resource, candidates []*plan.Change) *plan.Change {
 	for _, c := range slices.Backward(candidates) {
-		if c.Writes() || c.Op == plan.Delete && r.old != nil && c.Ref == r.old.ref {
+		isOfOld := r.old != nil && c.Ref == r.old.ref
+		if c.Writes() || c.Action == plan.Delete && isOfOld {
 			return c
 		}
 	}
@@ -58,59 +63,75 @@ func plannedFor(r *resource, candidates []*plan.Change) *plan.Change {
 }
 
 func correctOne(c *plan.Change, r *resource) {
-	c.Previewed = c.Ref
 	switch {
 	case r.op == apitype.OpSame:
-		c.Op, c.Quiet, c.Takes, c.Successor = plan.Update, true, nil, object.Ref{}
-	case r.op == apitype.OpReplace && !r.isPatch() && c.Op != plan.Adopt:
-		c.Op, c.Ref, c.Forcing = plan.Replace, r.old.ref, r.keys
-		describe(c, r)
-	case r.old != nil && c.Op != plan.Adopt:
-		c.Op, c.Ref, c.Takes, c.Successor, c.Forcing = plan.Update, r.new.ref, nil, object.Ref{}, nil
+		keepInPlace(c)
+		c.Diff.Quiet = true
+	case c.Action == plan.Adopt, r.old == nil:
+		c.Ref = r.new.ref
+	case r.op == apitype.OpReplace && !r.isPatch():
+		c.Action = plan.Replace
+		c.Ref = r.old.ref
+		c.Diff.Forcing = r.keys
 		describe(c, r)
 	default:
+		keepInPlace(c)
 		c.Ref = r.new.ref
+		describe(c, r)
 	}
 }
 
+// keepInPlace makes an update of a change.
+func keepInPlace(c *plan.Change) {
+	c.Action = plan.Update
+	c.Origin.Successor = object.Ref{}
+	c.Diff.Forcing = nil
+	c.Cascade = plan.Cascade{}
+}
+
 // renameMembers is for a release with a generated name, which is not the one of the preview.
-func renameMembers(changes []*plan.Change, release *plan.Change) {
+func renameMembers(changes []*plan.Change, previewed, release object.Ref) {
 	for _, c := range changes {
-		if c.Release == release.Previewed {
-			c.Previewed, c.Release = c.Ref, release.Ref
-			c.Ref.Name = strings.ReplaceAll(c.Ref.Name, release.Previewed.Name, release.Ref.Name)
+		if c.Origin.Release == previewed {
+			c.Origin.Release = release
+			c.Ref.Name = strings.ReplaceAll(c.Ref.Name, previewed.Name, release.Name)
 		}
 	}
 }
 
-// spareMembers finds the objects that were to leave a release, and that Helm has rightly left: they are still in its manifest, or
+// findRetained finds the objects that were to leave a release, and that Helm has rightly left: they are still in its manifest, or
 // have been marked to be kept since the plan.
-func (w *siteWork) spareMembers(ctx context.Context, client *cluster.Client) error {
-	leaving, releases := cluster.Targets{}, map[object.Ref]bool{}
-	for _, c := range w.proposal.Changes {
-		if c.ByHelm && c.Op == plan.Delete {
-			leaving[c.Ref], releases[c.Release] = c.Version, true
+func (l leftOn) findRetained(ctx context.Context) error {
+	leaving := cluster.Targets{}
+	left := map[object.Ref]bool{}
+	for _, c := range l.told.Made {
+		if c.ByHelm() && c.Action == plan.Delete {
+			leaving[c.Ref] = c.Version
+			left[c.Origin.Release] = true
 		}
 	}
 	if len(leaving) == 0 {
 		return nil
 	}
 
-	after, _, err := observe.Releases(ctx, client, object.Sorted(releases))
+	after, _, err := releases.Read(ctx, l.client, object.Sorted(left))
 	if err != nil {
 		return err
 	}
-	live, err := client.Scan(ctx, leaving)
-	for _, c := range w.proposal.Changes {
-		untouched := object.UID(live[c.Ref]) == object.UID(c.Live) && !object.Terminating(live[c.Ref])
-		if _, wasLeaving := leaving[c.Ref]; !wasLeaving || !untouched {
+	live, err := l.client.Scan(ctx, leaving)
+	for i, c := range l.told.Made {
+		_, wasLeaving := leaving[c.Ref]
+		if !wasLeaving || inventory.PresenceOf(live[c.Ref], object.UID(c.Live)) != inventory.Present {
 			continue
 		}
-		if after[c.Release].Objects[c.Ref] != nil {
-			c.Op, c.Quiet, c.Takes, c.Previewed, w.spared[c.Ref] = plan.Update, true, nil, c.Ref, true
-		} else if why := c.WhySpared(live[c.Ref], w.proposal.Inventory); why != "" {
-			c.Spare(why)
-			w.spared[c.Ref] = true
+
+		if after[c.Origin.Release].Objects[c.Ref] != nil {
+			keepInPlace(c)
+			c.Diff.Quiet = true
+			l.told.Retained[c.Ref] = true
+		} else if why := c.WhyRetained(live[c.Ref], l.part.Inventory); why != "" {
+			l.told.Made[i] = c.Dropped(why)
+			l.told.Retained[c.Ref] = true
 		}
 	}
 	return err

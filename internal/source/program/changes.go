@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/redact"
 )
 
 // translation turns the engine's steps into changes, by the same rules as any other source's. It does no I/O.
@@ -34,19 +35,24 @@ type translation struct {
 	hints hints
 	// dropped holds the drops that only those hints bring about, and that the next preview will not show.
 	dropped []*plan.Change
+	// trials holds the writes whose conflicts a dry run is to find.
+	trials []trial
+	// secrets knows the run's.
+	secrets *redact.Redactor
 }
 
-func (w *siteWork) translate(resources []*resource, s *checkpoint.State) *translation {
-	inv := w.proposal.Inventory
-	t := &translation{inv: inv, rules: w.proposal.Rules, entries: map[string]checkpoint.Entry{}, hints: newHints(),
-		forced: w.forced(resources), declared: w.previewed.declared,
+func (w *clusterWork) translate(resources []*resource, s *checkpoint.State) *translation {
+	inv := w.part.Inventory
+	t := &translation{inv: inv, rules: w.part.Rules, entries: map[string]checkpoint.Entry{}, hints: newHints(),
+		forced: w.forced(resources), secrets: w.Redactor, declared: w.previewed.declared,
 		set: plan.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
 	for _, e := range s.Entries {
 		t.entries[e.Key()] = e
 	}
 
 	t.uses = usesOf(resources)
-	t.hints.aliases, t.hints.stale = renames(resources), doubles(resources)
+	t.hints.aliases = renames(resources)
+	t.hints.stale = doubles(resources)
 	t.renamed = map[string]bool{}
 	for _, urn := range t.hints.aliases {
 		t.renamed[urn] = true
@@ -55,14 +61,16 @@ func (w *siteWork) translate(resources []*resource, s *checkpoint.State) *transl
 	for _, r := range resources {
 		switch r.op {
 		case apitype.OpSame:
-			if w.covers(r.urn) && r.old != nil && (w.edited[r.urn] || t.isOutdated(r)) {
+			isInRun := w.covers(r.urn) && r.old != nil
+			if isInRun && (w.edited[r.urn] || t.isOutdated(r)) {
 				t.outdate(r)
 			}
 		case apitype.OpCreate:
 			t.add(r, t.write(r, plan.Create))
 		case apitype.OpImport:
 			c := t.write(r, plan.Adopt)
-			c.Imported, c.Note = true, "imported"
+			c.Exempt |= plan.Imported
+			c.Diff.Note = "imported"
 			t.add(r, c)
 		case apitype.OpUpdate:
 			t.add(r, t.write(r, plan.Update))
@@ -93,7 +101,10 @@ func (t *translation) outdate(r *resource) {
 func declaredBy(resources []*resource) map[object.Ref]bool {
 	declared := map[object.Ref]bool{}
 	for _, r := range resources {
-		if r.new != nil && r.op != apitype.OpRead && !r.isPatch() && r.new.ref.Name != object.UnknownName {
+		switch {
+		case r.new == nil, r.new.ref.Name == object.UnknownName:
+		case r.op == apitype.OpRead, r.isPatch():
+		default:
 			declared[r.new.ref] = true
 		}
 	}
@@ -104,68 +115,82 @@ func (t *translation) add(r *resource, c *plan.Change) {
 	if c == nil {
 		return
 	}
-	c.URN, c.Patch, c.Secret = r.urn, r.isPatch(), c.Ref.IsSecret()
+
+	r.originate(c)
 	if declared := t.declared[r.urn].inputs; declared != nil {
-		c.Shown = objectIn(masked(pulumi.NewProperty(declared)).ObjectValue())
+		c.FindSecrets(objectIn(masked(pulumi.NewProperty(declared)).ObjectValue()), t.secrets)
 	}
-	if c.Op == plan.Create && !c.Ref.IsRelease() {
-		c.Content = r.new.shown
+	if c.Action == plan.Create && !c.Ref.IsRelease() {
+		c.Diff.Content = r.new.shown
 	}
-	adoptsRelease := c.Op == plan.Adopt && c.Ref.IsRelease()
-	if r.old != nil && (r.new != nil || r.isPatch()) && !adoptsRelease {
+	adoptsRelease := c.Action == plan.Adopt && c.Ref.IsRelease()
+	hasDiff := r.old != nil && (r.new != nil || r.isPatch())
+	if hasDiff && !adoptsRelease {
 		describe(c, r)
 	}
 	t.set.Changes = append(t.set.Changes, c)
 
-	if c.Ref.IsRelease() && c.Removes() {
-		// What a replacement installs again is not known, so all that the release has counts as deleted.
-		members := plan.Members(c.Ref, t.set.Declared, t.inv)
-		t.set.Changes, t.set.Size = append(t.set.Changes, members...), t.set.Size+len(members)
-		c.Uncounted = len(members) > 0
+	if !c.Ref.IsRelease() || !c.Removes() {
+		return
+	}
+	// What a replacement installs again is not known, so all that the release has counts as deleted.
+	if members := plan.Members(c.Ref, t.set.Declared, t.inv); len(members) > 0 {
+		t.set.Changes = append(t.set.Changes, members...)
+		t.set.Size += len(members)
+		c.Exempt |= plan.Uncounted
+	}
+}
+
+// originate makes a change that of the resource.
+func (r *resource) originate(c *plan.Change) {
+	c.Origin.URN = r.urn
+	c.Secrets.Withheld = c.Ref.IsSecret()
+	if r.isPatch() {
+		c.Origin.Role = plan.Patched
 	}
 }
 
 // describe gives a change the diffs between two sides. A patch that is taken back has only one.
 func describe(c *plan.Change, r *resource) {
 	if r.new == nil {
-		c.Diffs = slices.DeleteFunc(diff.Between(r.old.shown, &object.Object{}), isIdentity)
+		c.Diff.Fields = slices.DeleteFunc(diff.Between(r.old.shown, &object.Object{}), isIdentity)
 		return
 	}
 
 	all := diff.Between(r.old.shown, r.new.shown)
-	c.Diffs = slices.DeleteFunc(slices.Clone(all), func(d diff.Diff) bool { return object.IsBookkeeping(d.Path) })
+	c.Diff.Fields = slices.DeleteFunc(slices.Clone(all), func(d diff.Diff) bool { return object.IsBookkeeping(d.Path) })
 	switch {
-	case c.Note != "":
+	case c.Diff.Note != "":
 	case len(all) == 0 && !c.Ref.IsRelease():
-		c.Note = "in a secret value, or one that the provider compares in its own way"
-	case len(all) > 0 && len(c.Diffs) == 0:
-		c.Note = "takes the stack's field manager"
+		c.Diff.Note = "in a secret value, or one that the provider compares in its own way"
+	case len(all) > 0 && len(c.Diff.Fields) == 0:
+		c.Diff.Note = "takes the stack's field manager"
 	}
 }
 
-func (t *translation) write(r *resource, op plan.Op) *plan.Change {
+func (t *translation) write(r *resource, action plan.Action) *plan.Change {
 	ref := r.new.ref
-	c := &plan.Change{Op: op, Ref: ref, Version: r.new.version, Live: t.inv.Live[ref], Revision: t.inv.Releases[ref].Revision}
-	c.Owner, c.Force = t.inv.Owner(ref), t.forced[r.urn] || asksForForce(r.new.known)
+	c := &plan.Change{Action: action, Ref: ref, Version: r.new.version, Live: t.inv.Live[ref], Owner: t.inv.Owner(ref)}
+	t.noteForce(c, r)
 
+	exists := t.inv.Exists(ref)
 	switch {
-	case r.isPatch() && !t.inv.Exists(ref) && t.set.Declared[ref]:
-		c.Op, c.Note = plan.Update, "a patch"
-	case !t.inv.Exists(ref) && t.inv.Entries[ref].SelfDeleting:
-		c.Op = plan.Create // It has run, and has changed since.
-	case !t.inv.Exists(ref):
-	case r.isPatch():
-		c.Op, c.Note = plan.Update, "a patch"
+	case r.isPatch() && (exists || t.set.Declared[ref]):
+		c.Action = plan.Update
+		c.Diff.Note = "a patch"
 		t.comparePatch(c, r)
+	case !exists && t.inv.Entries[ref].SelfDeleting:
+		c.Action = plan.Create // It has run, and has changed since.
+	case !exists:
 	case ref.IsRelease():
 		plan.Claim(c, t.inv)
-		c.Note = cmp.Or(plan.WhyUpgrade(ref, t.inv), c.Note)
+		c.Diff.Note = cmp.Or(plan.WhyUpgrade(ref, t.inv), c.Diff.Note)
 		if r.op == apitype.OpCreate {
 			t.adopt(ref)
 		}
 	default:
 		plan.Claim(c, t.inv)
-		c.Sent = r.new.known
+		c.Desired = r.new.known
 		t.compare(c, r)
 	}
 	return c
@@ -195,50 +220,63 @@ func isIdentity(d diff.Diff) bool {
 func (t *translation) removal(r *resource) *plan.Change {
 	entry := t.entries[r.old.key]
 	c := plan.Removal(entry, t.inv)
+	wouldGo := c.Action == plan.Delete && !c.Origin.Protected
+	isStillUsed := !t.set.Declared[c.Ref] && t.uses.needs(c.Ref)
+	takesPatchBack := c.IsPatch() && c.Action == plan.Update
 	switch {
-	case c.Op == plan.Delete && !c.Protected && !t.set.Declared[c.Ref] && t.uses.needs(c.Ref):
-		c.Op, c.Note = plan.Drop, "the program still reads or patches it, and it stays"
-	case c.Patch && c.Owner.Whose == inventory.Gone: // To take a patch back is an apply, which would make the object again.
-	case c.Patch && c.Op == plan.Update && t.goes(c.Ref):
+	case wouldGo && isStillUsed:
+		c = c.Dropped("the program still reads or patches it, and it stays")
+	case c.IsPatch() && c.Owner.Whose == inventory.Gone: // To take a patch back is an apply, which would make the object again.
+	case takesPatchBack && t.goes(c.Ref):
 		t.hints.stale[r.old.key] = true
 		return nil
-	case c.Op == plan.Delete || entry.Borrowed() || t.renamed[r.urn]:
+	case c.Action == plan.Delete, entry.Borrowed(), t.renamed[r.urn]:
 		return c
 	}
 
-	c.URN = r.urn
-	t.hints.stale[r.old.key], t.dropped = true, append(t.dropped, c)
+	c.Origin.URN = r.urn
+	t.hints.stale[r.old.key] = true
+	t.dropped = append(t.dropped, c)
 	return nil
 }
 
 // goes reports whether an object is deleted for good.
 func (t *translation) goes(ref object.Ref) bool {
-	return t.uses.removed[ref] && !t.set.Declared[ref] && !t.uses.needs(ref) &&
-		plan.Removal(t.inv.Entries[ref], t.inv).Op == plan.Delete
+	isWanted := t.set.Declared[ref] || t.uses.needs(ref)
+	if isWanted || !t.uses.removed[ref] {
+		return false
+	}
+	return plan.Removal(t.inv.Entries[ref], t.inv).Action == plan.Delete
 }
 
 func (t *translation) replacement(r *resource) *plan.Change {
 	if r.isPatch() {
 		return t.write(r, plan.Update)
 	}
-	if !r.isKubernetes() || r.new.ref != r.old.ref && (r.new.ref.Name != object.UnknownName || !r.deleteFirst) {
+	mayKeepName := r.new.ref.Name == object.UnknownName && r.deleteFirst
+	keepsIdentity := r.new.ref == r.old.ref || mayKeepName
+	if !r.isKubernetes() || !keepsIdentity {
 		return t.succession(r)
 	}
 
-	ref, entry := r.old.ref, t.entries[r.old.key]
+	ref := r.old.ref
+	entry := t.entries[r.old.key]
 	if entry.External {
 		return t.write(r, plan.Create) // To have read an object gives no right to it.
 	}
 
-	c := &plan.Change{Op: plan.Replace, Ref: ref, Version: r.old.version, Live: t.inv.Live[ref]}
-	c.Owner, c.Forcing, c.Revision = t.inv.Owner(ref), r.keys, t.inv.Releases[ref].Revision
+	c := &plan.Change{Action: plan.Replace, Ref: ref, Version: r.old.version, Live: t.inv.Live[ref]}
+	c.Owner = t.inv.Owner(ref)
+	c.Diff.Forcing = r.keys
 	switch {
 	case entry.Borrowed():
-		c.Op = plan.Update // The engine deletes nothing, and applies the new object over the old one.
+		c.Action = plan.Update // The engine deletes nothing, and applies the new object over the old one.
 	case !r.deleteFirst:
-		c.Op, t.set.Declared[ref], t.hints.deleteFirst[r.urn] = plan.Delete, true, true
+		c.Action = plan.Delete
+		t.set.Declared[ref] = true
+		t.hints.deleteFirst[r.urn] = true
 	case c.Live == nil && entry.SelfDeleting:
-		c.Op = plan.Create
+		c.Action = plan.Create
 	}
 	t.compareReplacement(c, r)
 	return c
@@ -251,8 +289,10 @@ func (t *translation) succession(r *resource) *plan.Change {
 	}
 
 	c := t.removal(r)
-	if c != nil && c.Op == plan.Delete {
-		c.Op, c.Forcing, c.Successor, c.Uncounted = plan.Replace, r.keys, r.new.ref, r.old.isGeneratedConfig()
+	if c != nil && c.Action == plan.Delete {
+		c.Action = plan.Replace
+		c.Diff.Forcing = r.keys
+		c.Origin.Successor = r.new.ref
 		t.compareReplacement(c, r)
 	}
 	return c

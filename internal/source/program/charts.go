@@ -17,11 +17,11 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/belay/belay/internal/cluster"
-	"github.com/belay/belay/internal/cluster/observe"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/source/helm"
+	"github.com/belay/belay/internal/source/releases"
 	"github.com/belay/belay/internal/source/render"
 )
 
@@ -168,12 +168,12 @@ func generate(
 	if err != nil {
 		return rendered, err
 	}
-	cluster := helm.Cluster{Client: client}
+	at := helm.Cluster{Client: client}
 	for _, crd := range crds {
-		cluster.Brought = append(cluster.Brought, crd.Object)
+		at.Brought = append(at.Brought, crd.Object)
 	}
 
-	rendering, err := chart.Generate(ctx, cluster, revision, deployed)
+	rendering, err := chart.Generate(ctx, at, revision, deployed)
 	if err != nil {
 		return rendered, err
 	}
@@ -182,17 +182,17 @@ func generate(
 		return rendered, err
 	}
 
-	catalog := observe.CatalogOf(cluster)
+	catalog := releases.CatalogOf(at)
 	rendered.rendering = rendering
 	for _, o := range objects {
 		rendered.objects = append(rendered.objects, catalog.Place(o.Object, chart.Ref.Namespace))
 	}
-	rendered.hooks, err = catalog.Hooks(chart.Ref, rendering.Hooks)
+	rendered.hooks, err = releases.Hooks(catalog, chart.Ref, rendering.Hooks)
 	return rendered, err
 }
 
 // releaseChart returns the chart of a Release, and what that has generated so far.
-func (w *siteWork) releaseChart(
+func (w *clusterWork) releaseChart(
 	ctx context.Context, release object.Ref, inputs pulumi.PropertyMap,
 ) (*helm.Chart, helm.Deployed, error) {
 	records := cmp.Or(w.records[release], &helm.Records{}) // If no preview has known its name, it is new.
@@ -204,8 +204,8 @@ func (w *siteWork) releaseChart(
 }
 
 // renderRelease returns what Helm is about to install for a Release.
-func (w *siteWork) renderRelease(ctx context.Context, client *cluster.Client, c *plan.Change) (plan.Rendered, error) {
-	inputs := w.previewed.charts[c.URN]
+func (w *clusterWork) renderRelease(ctx context.Context, client *cluster.Client, c *plan.Change) (plan.Rendered, error) {
+	inputs := w.previewed.charts[c.Origin.URN]
 	spec, err := parseChartInputs(inputs)
 	switch {
 	case err != nil:
@@ -220,7 +220,7 @@ func (w *siteWork) renderRelease(ctx context.Context, client *cluster.Client, c 
 	if err != nil {
 		return plan.Rendered{}, err
 	}
-	revision := helm.Revision{Number: w.records[c.Ref].Revision() + 1, Upgrade: c.Op != plan.Create}
+	revision := helm.Revision{Number: w.records[c.Ref].Revision() + 1, Upgrade: c.Action != plan.Create}
 	first, err := generate(ctx, client, chart, revision, deployed)
 	if err != nil {
 		return plan.Rendered{}, err
@@ -251,7 +251,7 @@ func (c chartInputs) skipsHooks(revision helm.Revision) bool {
 // checkRegenerated refuses a name that no chart of this run has, since the user would take its values for renewed.
 func (w *work) checkRegenerated() error {
 	renewable := slices.Clone(w.renewable)
-	for _, c := range w.previewed.components {
+	for _, c := range w.previewed.components.all() {
 		if c.rendering != nil {
 			renewable = append(renewable, c.rendering.Renewable(c.release)...)
 		}
@@ -261,9 +261,12 @@ func (w *work) checkRegenerated() error {
 
 // noteEditedCharts finds the releases whose chart is a folder that has been edited, since the provider goes by its version alone,
 // and those whose values are to be generated anew.
-func (w *siteWork) noteEditedCharts(ctx context.Context, resources []*resource) {
+func (w *clusterWork) noteEditedCharts(ctx context.Context, resources []*resource) {
 	for _, r := range resources {
-		if r.changes() || r.new == nil || w.records[r.new.ref] == nil || !w.records[r.new.ref].Exists() {
+		if r.changes() || r.new == nil {
+			continue
+		}
+		if !w.part.Inventory.Releases[r.new.ref].Exists {
 			continue
 		}
 		if w.regenerates(r.new.ref) {
@@ -273,7 +276,9 @@ func (w *siteWork) noteEditedCharts(ctx context.Context, resources []*resource) 
 		inputs := w.previewed.charts[r.urn]
 		spec, err := parseChartInputs(inputs)
 		local := spec.RepositoryOpts.Repo == "" && !strings.Contains(spec.Chart, "://")
-		if err != nil || !local || len(w.proposal.Inventory.Entries[r.new.ref].IgnoreChanges) > 0 {
+		ignoresChanges := len(w.part.Inventory.Entries[r.new.ref].IgnoreChanges) > 0
+		mayBeEdited := local && !ignoresChanges
+		if err != nil || !mayBeEdited {
 			continue
 		}
 		// A chart that belay cannot load is left to the provider.
@@ -283,7 +288,7 @@ func (w *siteWork) noteEditedCharts(ctx context.Context, resources []*resource) 
 	}
 }
 
-func (w *siteWork) regenerates(release object.Ref) bool {
-	refs := append(object.Sorted(w.proposal.Inventory.Releases[release].Objects), release)
+func (w *clusterWork) regenerates(release object.Ref) bool {
+	refs := append(object.Sorted(w.part.Inventory.Releases[release].Objects), release)
 	return slices.ContainsFunc(refs, func(ref object.Ref) bool { return ref.Matches(w.Regenerate...) })
 }

@@ -28,44 +28,52 @@ type component struct {
 	failure error
 }
 
-// followChart renders a Chart v4 as it is registered, and mends each object of any Chart as that is.
+// followChart renders a Chart v4 as it is registered, and repairs each object of any Chart as that is.
 func (p *pinner) followChart(ctx context.Context, r *engine.Registration) error {
 	// The provider registers a Chart a second time, with no inputs.
 	if r.Type == checkpoint.ChartV4Type && len(r.Inputs) > 0 {
 		provider := cmp.Or(r.Options.GetProvider(), r.Options.GetProviders()["kubernetes"])
-		return p.addComponent(ctx, r.URN, chartUse{name: r.Name, provider: provider, inputs: r.Inputs})
+		return p.addComponent(ctx, p.components.v4, r.URN, chartUse{name: r.Name, provider: provider, inputs: r.Inputs})
 	}
 	if !r.Custom || !checkpoint.IsInChart(r.URN) {
 		return nil
 	}
 
-	unmended := objectIn(r.Inputs)
+	asRendered := objectIn(r.Inputs)
 	var parent *component
 	p.locked(func() {
-		p.unmended[r.URN] = unmended
-		parent = p.componentOf(r.Parent)
+		p.asRendered[r.URN] = asRendered
+		parent = p.components.of(r.Parent)
 	})
 	if parent != nil {
-		r.Inputs = parent.mend(r.Inputs, unmended, p.previewed.unmended[r.URN])
+		r.Inputs = parent.repair(r.Inputs, asRendered, p.previewed.asRendered[r.URN])
 	}
 	return nil
 }
 
-// componentOf knows that the name of a Chart v3's release may have a prefix.
-func (p *pinner) componentOf(urn string) *component {
+// components holds belay's own rendering of each Chart: of a v4 by its URN, and of a v3 by the name of its release.
+type components struct{ v4, v3 map[string]*component }
+
+// of knows that the name of a Chart v3's release may have a prefix.
+func (c components) of(urn string) *component {
 	if pulumi.URN(urn).Type() != checkpoint.ChartV3Type {
-		return p.components[urn]
+		return c.v4[urn]
 	}
+
 	name := checkpoint.NameOf(urn)
-	if c := p.components[name]; c != nil {
-		return c
+	if found := c.v3[name]; found != nil {
+		return found
 	}
-	for _, release := range slices.Sorted(maps.Keys(p.components)) {
-		if !pulumi.URN(release).IsValid() && strings.HasSuffix(release, "-"+name) {
-			return p.components[release]
+	for _, release := range slices.Sorted(maps.Keys(c.v3)) {
+		if strings.HasSuffix(release, "-"+name) {
+			return c.v3[release]
 		}
 	}
 	return nil
+}
+
+func (c components) all() []*component {
+	return slices.AppendSeq(slices.Collect(maps.Values(c.v4)), maps.Values(c.v3))
 }
 
 // chartUse is a Chart as the program has it, with the inputs of a Chart v4.
@@ -78,9 +86,9 @@ type chartUse struct {
 	blind bool
 }
 
-func (p *pinner) addComponent(ctx context.Context, key string, use chartUse) error {
+func (p *pinner) addComponent(ctx context.Context, to map[string]*component, key string, use chartUse) error {
 	rendered := p.renderComponent(ctx, use)
-	p.locked(func() { p.components[key] = rendered })
+	p.locked(func() { to[key] = rendered })
 	if fault.Is(rendered.failure, fault.Protected) {
 		return rendered.failure
 	}
@@ -134,43 +142,41 @@ func (p *pinner) namespaceOf(provider string) string {
 	return firstOf(given["namespace"], p.Cluster.Namespace)
 }
 
-// mend gives an object of the Chart its deployed values, and marks the secrets in it. unmended is the inputs as an object, and
+// repair gives an object of the Chart its deployed values, and marks the secrets in it. asRendered is the inputs as an object, and
 // previewed that of the last preview, or nil. A field that is the same in both is not drawn: a transform has set it.
-func (c *component) mend(inputs pulumi.PropertyMap, unmended, previewed *object.Object) pulumi.PropertyMap {
+func (c *component) repair(inputs pulumi.PropertyMap, asRendered, previewed *object.Object) pulumi.PropertyMap {
 	if c.rendering != nil {
-		ref := object.RefOf(unmended)
+		ref := object.RefOf(asRendered)
 		fields := c.rendering.Generated[ref]
 		if ref.Namespace == "" && fields == nil {
 			ref.Namespace = c.release.Namespace
 			fields = c.rendering.Generated[ref]
 		}
 		if previewed != nil {
-			drawn := differingFields(previewed, unmended)
+			drawn := differingFields(previewed, asRendered)
 			fields = slices.DeleteFunc(slices.Clone(fields), func(f object.Field) bool { return !drawn[f.Path.String()] })
 		}
 		inputs = overwritten(inputs, ref, fields)
 	}
 
-	mended := maps.Clone(inputs)
+	repaired := maps.Clone(inputs)
 	for name, value := range inputs {
 		if object.Confidential(string(name)) {
-			mended[name] = concealed(value, c.secrets)
+			repaired[name] = concealed(value, c.secrets)
 		}
 	}
-	return withConcealedNotes(mended, c.secrets)
+	return withConcealedNotes(repaired, c.secrets)
 }
 
 func firstOf(input pulumi.PropertyValue, fallback string) string {
 	return cmp.Or(textOf(input), fallback)
 }
 
-// warnOfSkippedHooks tells of what the last preview's Charts leave out.
-func (w *work) warnOfSkippedHooks() {
-	for _, urn := range slices.Sorted(maps.Keys(w.previewed.components)) {
-		if !pulumi.URN(urn).IsValid() {
-			continue // A Chart v3 deploys its hooks like any object.
-		}
-		c, name := w.previewed.components[urn], checkpoint.NameOf(urn)
+// warnOfSkippedHooks tells of what the Charts leave out. A Chart v3 deploys its hooks like any object.
+func (p *pinner) warnOfSkippedHooks() {
+	for _, urn := range slices.Sorted(maps.Keys(p.components.v4)) {
+		c := p.components.v4[urn]
+		name := checkpoint.NameOf(urn)
 		var hooks []object.Ref
 		for _, hook := range c.hooks {
 			hooks = append(hooks, object.RefOf(hook.Object))
@@ -178,9 +184,9 @@ func (w *work) warnOfSkippedHooks() {
 
 		switch {
 		case len(hooks) > 0:
-			w.Log.Warn("the Chart %s leaves out these Helm hooks, which a Release would run:%s", name, text.Bullets(hooks))
+			p.Log.Warn("the Chart %s leaves out these Helm hooks, which a Release would run:%s", name, text.Bullets(hooks))
 		case c.failure != nil:
-			w.Log.Warn("belay cannot render the Chart %s, and so cannot tell whether it has hooks, which it leaves out: %v",
+			p.Log.Warn("belay cannot render the Chart %s, and so cannot tell whether it has hooks, which it leaves out: %v",
 				name, c.failure)
 		}
 	}

@@ -2,16 +2,59 @@ package program
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/observe"
 	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/redact"
 )
 
-// The engine applies by force, so belay finds the conflicts itself, and the fields that others are left to set.
+// trial is a write that the engine or Helm makes by force. So belay has the server try it without.
+type trial struct {
+	change *plan.Change
+	// sent is as much of the object as is known, and not left to others.
+	sent *object.Object
+	// managers holds the stack's field managers of the object, the one that writes first.
+	managers []string
+}
+
+// findConflicts gives each change of some trials its conflicts.
+func (w *clusterWork) findConflicts(ctx context.Context, client *cluster.Client, trials ...trial) error {
+	dryRun := observe.DryRun{Client: client, Inventory: w.part.Inventory}
+	tries, ctx := errgroup.WithContext(ctx)
+	tries.SetLimit(cluster.Workers)
+	for _, t := range trials {
+		kind := t.sent.GroupVersionKind()
+		if t.change.Is(plan.Forced) || !client.API().Kinds[kind.GroupKind()].Serves(kind.Version) {
+			continue
+		}
+		tries.Go(func() error { return dryRun.Conflicts(ctx, t.change, t.sent, t.managers...) })
+	}
+	return tries.Wait()
+}
+
+// managersOf returns the stack's field managers of one of the program's own objects.
+func managersOf(ref object.Ref, inv inventory.Inventory, rules diff.Rules) []string {
+	return append([]string{inv.Mark.Manager, inv.Entries[ref].Manager}, rules.Patchers[ref]...)
+}
+
+func (t *translation) noteForce(c *plan.Change, r *resource) {
+	if t.forced[r.urn] || asksForForce(r.new.known) {
+		c.Exempt |= plan.Forced
+	}
+}
+
+func asksForForce(o *object.Object) bool {
+	return object.String(o, "metadata", "annotations", "pulumi.com/patchForce") == "true"
+}
 
 // revealed returns a resource's inputs with the secrets that the engine's events hide. Nothing of it may be shown.
 func (t *translation) revealed(r *resource) *object.Object {
@@ -56,44 +99,30 @@ func reveal(shown, inClear any) any {
 	return shown
 }
 
-// differences returns how a live object differs from the inputs, secret or not, but for what the program ignores. In a secret,
-// the engine's events do not show that.
-func (t *translation) differences(r *resource, live *object.Object) []diff.Diff {
-	var ignored []object.Pattern
-	for _, path := range t.declared[r.urn].ignored {
-		if pattern, err := object.ParsePattern(strings.Replace(path, "stringData", "data", 1)); err == nil {
-			ignored = append(ignored, pattern)
-		}
-	}
-	return slices.DeleteFunc(diff.WithoutZeros(diff.Compare(t.revealed(r), live)), func(d diff.Diff) bool {
-		return isIdentity(d) || slices.ContainsFunc(ignored, func(pattern object.Pattern) bool { return pattern.Covers(d.Path) })
-	})
-}
-
-// comparePatch finds the conflicts as the server will: with every manager but the patch's own.
+// comparePatch is for a patch, which conflicts with every manager but its own.
 func (t *translation) comparePatch(c *plan.Change, r *resource) {
-	own := object.String(r.new.known, "metadata", "annotations", object.AnnotationManager)
-	if r.old != nil {
-		own = cmp.Or(own, t.entries[r.old.key].Manager)
+	if c.Live == nil {
+		return
 	}
 
-	c.Diffs = slices.DeleteFunc(diff.WithoutZeros(diff.Compare(r.new.known, c.Live)), isIdentity)
-	for _, d := range t.differences(r, c.Live) {
-		for _, owner := range d.Owners {
-			if owner.Manager != own && !c.Force {
-				c.Conflicts = append(c.Conflicts, plan.Conflict{Path: d.Path.String(), Manager: owner.Manager, Foreign: true})
-			}
-		}
+	manager := object.String(r.new.known, "metadata", "annotations", object.AnnotationManager)
+	if r.old != nil {
+		manager = cmp.Or(manager, t.entries[r.old.key].Manager)
 	}
+	c.Diff.Fields = slices.DeleteFunc(diff.WithoutZeros(diff.Compare(r.new.known, c.Live)), isIdentity)
+	sent := t.known(c, r, func(diff.Diff) bool { return false })
+	t.trials = append(t.trials, trial{change: c, sent: sent, managers: []string{cmp.Or(manager, newPatchManager)}})
 }
+
+// newPatchManager stands in for the name that the provider will draw.
+const newPatchManager = "pulumi-kubernetes-new"
 
 // compare is for an update.
 func (t *translation) compare(c *plan.Change, r *resource) {
 	t.contend(c, r)
-
 	// Against shown, a secret or unknown value does not pass for one that was removed.
 	deployed := t.inv.Baseline.Items[c.Ref].Object()
-	c.Leaving = slices.DeleteFunc(t.rules.Leaving(r.new.shown, c.Live, deployed), isIdentity)
+	c.Diff.Removed = slices.DeleteFunc(t.rules.Leaving(r.new.shown, c.Live, deployed), isIdentity)
 }
 
 // compareReplacement holds a replacement to the rules of an update, since it takes others' values just as well.
@@ -101,34 +130,83 @@ func (t *translation) compareReplacement(c *plan.Change, r *resource) {
 	if c.Live == nil {
 		return
 	}
-	c.Sent, c.Force = t.revealed(r), t.forced[r.urn] || asksForForce(r.new.known)
-	t.contend(c, r)
 
-	for _, d := range diff.Assigned(c.Sent, c.Live) {
+	c.Desired = t.revealed(r)
+	t.noteForce(c, r)
+	t.contend(c, r)
+	for _, d := range diff.Assigned(c.Desired, c.Live) {
 		if object.Has(r.old.shown, "spec", d.Path[1].Field) {
 			t.ignore(r, d)
 		}
 	}
 }
 
+// contend has the program leave to others the fields that they are to set, and the server try the rest.
 func (t *translation) contend(c *plan.Change, r *resource) {
-	// The state tells what the program used to ignore and patch, and not what it does now.
-	rules := t.rules
-	rules.IgnoreChanges, rules.Patchers = nil, nil
+	rules := withoutProgramsOwn(t.rules)
 	patchers := t.rules.Patchers[c.Ref]
-	ours := append([]string{t.inv.Mark.Manager, t.inv.Entries[c.Ref].Manager}, patchers...)
-
-	for _, d := range t.differences(r, c.Live) {
+	sent := t.known(c, r, func(d diff.Diff) bool {
 		byPatch := slices.ContainsFunc(d.Owners, func(o diff.Owner) bool { return slices.Contains(patchers, o.Manager) })
 		stillPatched := byPatch && t.uses.patchesField(c.Ref, d.Path)
-		if rules.Yields(c.Live, d) || stillPatched {
-			t.ignore(r, d)
+		if !stillPatched && !rules.Yields(c.Live, d) {
+			return false
+		}
+		t.ignore(r, d)
+		return true
+	})
+	t.trials = append(t.trials, trial{change: c, sent: sent, managers: managersOf(c.Ref, t.inv, t.rules)})
+}
+
+// withoutProgramsOwn leaves the config's rules. The state tells what the program used to ignore and patch, not what it does now.
+func withoutProgramsOwn(rules diff.Rules) diff.Rules {
+	rules.IgnoreChanges = nil
+	rules.Patchers = nil
+	return rules
+}
+
+// known returns a resource's inputs for a dry run on the live object of a change, secrets included. It leaves out what is not
+// known yet, what the program ignores, and each other difference that is to yield.
+func (t *translation) known(c *plan.Change, r *resource, yields func(diff.Diff) bool) *object.Object {
+	inputs := t.revealed(r)
+	var leftOut []object.Path
+	for _, d := range diff.WithoutZeros(diff.Compare(inputs, c.Live)) {
+		if isIdentity(d) {
 			continue
 		}
-		for _, owner := range d.Owners {
-			if !slices.Contains(ours, owner.Manager) && !c.Force {
-				c.Conflicts = append(c.Conflicts, plan.Conflict{Path: d.Path.String(), Manager: owner.Manager})
+		if t.declared[r.urn].ignores(d.Path) || yields(d) {
+			leftOut = append(leftOut, d.Path)
+		}
+	}
+
+	sent := diff.Without(inputs, leftOut...)
+	dropUnknown(sent.Object)
+	sent.SetGroupVersionKind(c.Ref.GroupKind().WithVersion(r.new.version))
+	sent.SetNamespace(c.Ref.Namespace)
+	sent.SetName(c.Ref.Name)
+	return sent
+}
+
+// ignores goes by the program's own ignoreChanges. In a secret, the engine's events do not show their effect.
+func (d declaration) ignores(field object.Path) bool {
+	return slices.ContainsFunc(d.ignored, func(path string) bool {
+		pattern, err := object.ParsePattern(strings.Replace(path, "stringData", "data", 1))
+		return err == nil && pattern.Covers(field)
+	})
+}
+
+// dropUnknown takes out each field that is nil, and each list that has an element which is.
+func dropUnknown(v any) {
+	switch v := v.(type) {
+	case map[string]any:
+		for name, value := range v {
+			if list, _ := value.([]any); value == nil || slices.ContainsFunc(list, func(element any) bool { return element == nil }) {
+				delete(v, name)
 			}
+			dropUnknown(value)
+		}
+	case []any:
+		for _, element := range v {
+			dropUnknown(element)
 		}
 	}
 }

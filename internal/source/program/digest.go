@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/pulumi/engine"
 )
 
@@ -38,15 +39,15 @@ func (p *pinner) noteInputs(r *engine.Registration) {
 	}))
 }
 
-// digestOfInputs identifies what the last preview has given the resources that change.
-func (w *work) digestOfInputs() string {
+// digestOfInputs identifies what the program has given the resources that a plan changes.
+func (p *pinner) digestOfInputs(planned *plan.Plan) string {
 	changing := map[string]bool{}
-	for _, c := range w.proposal.Whole().Changes {
-		changing[c.URN] = true
+	for _, c := range planned.Whole().Changes {
+		changing[c.Origin.URN] = true
 	}
 
 	digests := map[string]string{}
-	for urn, digest := range w.previewed.inputs {
+	for urn, digest := range p.inputs {
 		if changing[urn] || strings.Contains(urn, ":Chart::") {
 			digests[urn] = digest
 		}

@@ -1,191 +1,193 @@
 package program
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/belay/belay/internal/base/grace"
+	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/target"
-	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/internal/pulumi/relay"
-	"github.com/belay/belay/internal/source"
 )
 
-// Execute lends the engine the stack's own state.
-func (w *work) Execute(ctx context.Context, means source.Means) source.Execution {
-	var failures source.Failures
-	mended := map[*plan.Change]bool{}
+// Run lends the engine the stack's own state, and runs the program as the last plan has previewed it.
+func (s *Source) Run(ctx context.Context, stack stored.Stack, execution target.Execution) (plan.ProgramOutcome, error) {
+	u := &update{work: s.planned, stack: stack, execution: execution}
+	told, err := u.start(ctx)
 
-	applied, outcome, err := w.apply(ctx, means, &failures)
+	ctx, cancel := grace.Through(ctx, grace.Judgement)
+	defer cancel()
+	left, key, reclaimErr := execution.Reclaim(ctx)
+	if left != nil && u.program != nil {
+		left = u.hints.forget(u.program.withProviderOrder(left))
+	}
+	outcome := plan.ProgramOutcome{State: left, Key: key, Parts: u.partsOf(told, err == nil)}
+	if left == nil {
+		return outcome, errors.Join(reclaimErr, err)
+	}
+
+	outcome.Emptied = u.emptied(outcome, told)
 	if err == nil {
-		err = w.eachSite(means, func(site *siteWork, means source.Means) error {
-			return failures.Add(site.mend(ctx, means.Client, mended))
-		})
+		err = u.finish(ctx, &outcome)
 	}
-
-	ctx, done := grace.Through(ctx, grace.Judgement)
-	defer done()
-
-	reclaimErr := w.reclaim(ctx, means, applied)
-	w.correct(w.withoutSpared(collect(outcome.Steps)))
-	if err == nil && w.left != nil {
-		err = w.eachSite(means, func(site *siteWork, means source.Means) error {
-			if err := site.spareMembers(ctx, means.Client); err != nil {
-				return err
-			}
-			return failures.Add(site.checkPatches(ctx, means))
-		})
-	}
-
-	if err = cmp.Or(failures.Err(), err); reclaimErr != nil {
-		err = errors.Join(reclaimErr, err)
-	}
-
-	execution := w.on(means.Site).execution(err, outcome, failures.Refs(), mended)
-	execution.Others, execution.Emptied = map[*target.Site]source.Execution{}, w.emptied(means.Records.State, outcome)
-	for _, part := range w.proposal.Others {
-		execution.Others[part.Site] = w.on(part.Site).execution(err, outcome, failures.Refs(), mended)
-	}
-	return execution
+	return outcome, err
 }
 
-// eachSite goes through those that are on a cluster.
-func (w *work) eachSite(means source.Means, do func(*siteWork, source.Means) error) error {
-	for _, site := range w.Target.Sites() {
-		own, err := means.On(site)
-		if err == nil {
-			err = do(w.on(site), own)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+// update is one run of the engine on the stack's own state.
+type update struct {
+	*work
+	stack     stored.Stack
+	execution target.Execution
+	// program is what the program has shown of itself. It is nil in a destroy.
+	program *pinner
 }
 
-func (w *work) apply(ctx context.Context, means source.Means, failures *source.Failures) (*pinner, engine.Outcome, error) {
-	err := w.eachSite(means, func(site *siteWork, means source.Means) error {
-		if err := site.takeOver(ctx, means.Client); err != nil {
-			return err
-		}
-		return site.prepareReleases(means.Client)
-	})
-	if err != nil {
-		return nil, engine.Outcome{}, err
-	}
-
+func (u *update) start(ctx context.Context) (told engine.Outcome, err error) {
 	steps := &begun{steps: map[object.Ref][]apitype.StepEventMetadata{}}
-	op := engine.Operation{Key: means.Records.Key, Progress: w.Log.Progress, Starting: steps.add, Listener: w.Log}
-	op, err = w.routed(op, func(site *target.Site) (*cluster.Client, relay.Policy, error) {
-		own, err := means.On(site)
+	op := engine.Operation{Key: u.stack.Key, Progress: u.Log.Progress, Starting: steps.add, Listener: u.Log}
+	op, err = u.route(op, func(on *target.Cluster) (*cluster.Client, relay.Policy, error) {
+		gateway, err := u.execution.On(on)
 		if err != nil {
 			return nil, relay.Policy{}, err
 		}
-		late := &lateGate{siteWork: w.on(site), means: own, failures: failures, begun: steps}
-		deletes := source.Deletes{Client: own.Client, Set: late.proposal.Set, Inventory: late.proposal.Inventory,
-			Timeout: w.DeleteTimeout, Log: w.Log, Failures: failures, Spared: &late.reprieved, Next: late.next}
-
-		policy := relay.Policy{NoSchema: !w.Project && late.proposal.Empty()} // The preview has validated it all.
-		policy.Secrecy = late.secrecy()
-		policy.Finished, err = site.View(means.Records).State.FinishedJobs(ctx, means.Records.Key)
-		return own.Client, late.steer(deletes.Steer(policy)), err
+		policy := (&lateGate{clusterWork: u.on(on), gateway: gateway, begun: steps}).policy()
+		policy.Finished, err = on.View(u.stack).State.FinishedJobs(ctx, u.stack.Key)
+		return gateway.Client(), policy, err
 	})
 	if err != nil {
-		return nil, engine.Outcome{}, err
+		return told, err
+	}
+	if op.Loan, err = u.execution.Lend(ctx); err != nil {
+		return told, err
 	}
 
-	if op.Loan, err = means.Ledger.Lend(ctx); err != nil {
-		return nil, engine.Outcome{}, err
+	if u.Destroy {
+		return u.Engine.Runner.Destroy(ctx, op)
 	}
-	if w.Destroy {
-		outcome, err := w.Engine.Destroy(ctx, op)
-		return nil, outcome, err
-	}
-	return w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) { return w.Engine.Up(ctx, op) })
+	u.program, told, err = u.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) { return u.Engine.Runner.Up(ctx, op) })
+	return told, err
 }
 
-// reclaim takes the state back from the engine.
-func (w *work) reclaim(ctx context.Context, means source.Means, applied *pinner) (err error) {
-	left, err := means.Ledger.Reclaim(ctx)
-	if left == nil || err != nil {
-		return err
-	}
-	if w.key, err = means.Ledger.KeyOf(ctx, left, means.Records.Key); err != nil {
-		return err
-	}
+// partsOf says what the engine has really done, and where. A change is done only if the engine has said so.
+func (u *update) partsOf(told engine.Outcome, succeeded bool) map[string]plan.ProgramPart {
+	steps := split(u.Target, u.withoutDropped(collect(told.Steps)))
+	planned := u.placeUnknown(steps)
 
-	if w.left = left; applied != nil {
-		w.left = w.hints.forget(applied.withProviderOrder(left))
+	parts := map[string]plan.ProgramPart{}
+	for _, on := range u.Target.Parts() {
+		part := plan.ProgramPart{Done: map[object.Ref]bool{}, Failed: map[object.Ref]bool{}, Held: u.on(on).upgrades.heldSecret}
+		part.Made, part.Retained = correct(planned[on], steps[on])
+		for _, c := range part.Made {
+			hasLeftState := succeeded && c.Action == plan.Drop
+			switch urn := c.Origin.URN; {
+			case urn == "":
+			case told.Failed[urn]:
+				part.Failed[c.Ref] = true
+			case told.Done[urn], hasLeftState:
+				part.Done[c.Ref] = true
+			}
+		}
+		parts[on.Key()] = part
 	}
-	return nil
+	return parts
 }
 
-// correct makes the proposal say what the engine has really done, and where.
-func (w *work) correct(made []*resource) {
-	bySite := w.split(made)
-	w.placeUnknown(bySite)
-
-	for _, site := range w.Target.Parts() {
-		on := w.on(site)
-		on.proposal.Changes, on.spared = correct(on.proposal.Changes, bySite[site])
-		maps.Copy(on.spared, on.reprieved.Drop())
-		on.proposal.Changes = append(on.proposal.Changes, on.upgrades.late...)
+// placeUnknown returns the planned changes of each cluster. Those for a cluster that was not known yet are where the update has
+// made them. One whose object turned out to be there already is no change.
+func (u *update) placeUnknown(made map[*target.Cluster][]*resource) map[*target.Cluster][]*plan.Change {
+	planned := map[*target.Cluster][]*plan.Change{}
+	for _, on := range u.Target.Parts() {
+		planned[on] = slices.Clone(u.on(on).part.Changes)
 	}
-	w.publish()
-}
 
-func (w *siteWork) execution(
-	err error, outcome engine.Outcome, failed map[object.Ref]bool, mended map[*plan.Change]bool,
-) source.Execution {
-	execution := source.Execution{Err: err, Done: map[object.Ref]bool{}, Failed: failed}
-	for _, c := range w.proposal.Changes {
-		made := c.URN != "" && (outcome.Done[c.URN] || err == nil)
-		execution.Done[c.Ref] = execution.Done[c.Ref] || made || mended[c]
-		execution.Failed[c.Ref] = execution.Failed[c.Ref] || c.URN != "" && outcome.Failed[c.URN]
-	}
-	return execution
-}
+	unknown := u.Target.Unknown()
+	for on, resources := range made {
+		for _, r := range resources {
+			if on == unknown || r.new == nil {
+				continue
+			}
+			i := slices.IndexFunc(planned[unknown], func(c *plan.Change) bool { return c.Origin.URN == r.urn })
+			if i < 0 {
+				continue
+			}
 
-// secrecy lists the objects that have a secret among their inputs.
-func (w *siteWork) secrecy() map[object.Ref]relay.Secrecy {
-	secrecy := map[object.Ref]relay.Secrecy{}
-	for _, r := range w.resources {
-		if r.new != nil && w.previewed.declared[r.urn].inputs.ContainsSecrets() {
-			secrecy[r.new.ref] = relay.NoCopies
+			if r.old == nil {
+				planned[on] = append(planned[on], planned[unknown][i])
+			}
+			planned[unknown] = slices.Delete(planned[unknown], i, i+1)
 		}
 	}
-	return secrecy
+	return planned
 }
 
-// managerOf returns the field manager that an object is applied under, or "" if a project has applied it in another way.
-func (w *siteWork) managerOf(ref object.Ref) string {
-	if w.Project {
-		return w.proposal.Inventory.Entries[ref].Manager
+// emptied returns the keys of the clusters that have no entries left, and that the run has deleted.
+func (u *update) emptied(outcome plan.ProgramOutcome, told engine.Outcome) []string {
+	if !u.Project {
+		return nil
 	}
-	return w.mark.Manager
+
+	deleted := map[string]bool{}
+	for _, c := range outcome.Parts[u.Target.Home().Key()].Made {
+		if c.Ref.IsCloud() && c.Removes() {
+			deleted[c.Origin.URN] = told.Done[c.Origin.URN]
+		}
+	}
+	wasDeleted := func(host checkpoint.Entry) bool { return deleted[host.URN] }
+
+	var keys []string
+	for _, on := range u.Target.Clusters() {
+		hosts := u.stack.State.Hosts(on.Entries(u.stack.State))
+		if len(on.Entries(outcome.State)) == 0 && slices.ContainsFunc(hosts, wasDeleted) {
+			keys = append(keys, on.Key())
+		}
+	}
+	return keys
 }
 
-// takeOver makes the stack the only owner of the fields that are leaving its objects, since an apply removes no other.
-func (w *siteWork) takeOver(ctx context.Context, client *cluster.Client) error {
-	for _, c := range w.proposal.Changes {
-		shared := func(leaving diff.Diff) bool { return diff.Shared(c.Live, leaving) }
-		manager := w.managerOf(c.Ref)
-		if manager == "" || !slices.ContainsFunc(c.Leaving, shared) {
+// finish reads what the engine's success does not tell, and adds the waits.
+func (u *update) finish(ctx context.Context, outcome *plan.ProgramOutcome) error {
+	for _, on := range u.Target.Clusters() {
+		if slices.Contains(outcome.Emptied, on.Key()) {
 			continue
 		}
-		if err := client.TakeOver(ctx, c.Live, c.Leaving, manager); err != nil {
-			return fmt.Errorf("cannot take over the fields that leave %s: %w", c.Ref, err)
+		gateway, err := u.execution.On(on)
+		if err != nil {
+			return err
+		}
+
+		left := leftOn{clusterWork: u.on(on), client: gateway.Client(), entries: on.Entries(outcome.State), key: outcome.Key,
+			told: outcome.Parts[on.Key()]}
+		if err := left.findRetained(ctx); err != nil {
+			return err
+		}
+		if err := left.checkPatches(ctx); err != nil {
+			return err
+		}
+		waits, err := left.waits(ctx)
+		if err != nil {
+			return err
+		}
+		for _, wait := range waits {
+			outcome.Waits.Then(plan.Operation{Cluster: on.Key()}, wait)
 		}
 	}
 	return nil
+}
+
+// leftOn is what an update that has succeeded has left on one cluster.
+type leftOn struct {
+	*clusterWork
+	client  *cluster.Client
+	entries []checkpoint.Entry
+	key     *seal.Key
+	told    plan.ProgramPart
 }

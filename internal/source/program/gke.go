@@ -4,8 +4,9 @@ import (
 	"context"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/object"
-	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/programs"
 )
 
@@ -15,15 +16,12 @@ type GKE struct {
 	Spec config.GKE
 }
 
-// ProposesFromState is true, as of any program.
-func (g *GKE) ProposesFromState() bool { return true }
-
-// Propose opens a cluster to any address once the config no longer has the authorized networks that the stack gave it.
+// Plan opens a cluster to any address once the config no longer has the authorized networks that the stack gave it.
 // To the provider, a block that is left out means that it stays as it is.
-func (g *GKE) Propose(ctx context.Context, basis source.Basis) (*source.Proposal, error) {
+func (g *GKE) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error) {
 	spec := g.Spec
-	for _, entry := range basis.Inventory.Entries {
-		inputs, _, err := entry.Inputs(ctx, basis.Records.Key)
+	for _, entry := range in.Stack.State.Resources() {
+		inputs, _, err := entry.Inputs(ctx, in.Stack.Key)
 		if err != nil {
 			return nil, err
 		}
@@ -33,5 +31,5 @@ func (g *GKE) Propose(ctx context.Context, basis source.Basis) (*source.Proposal
 	}
 
 	g.Program = programs.GKE(spec)
-	return g.Source.Propose(ctx, basis)
+	return g.Source.Plan(ctx, in)
 }

@@ -53,16 +53,6 @@ func (h hints) add(more hints) bool {
 	return h.count() > before
 }
 
-// edit returns the state without the stale entries, and with the outdated ones marked.
-func (h hints) edit(s *checkpoint.State) *checkpoint.State {
-	return s.Without(func(e checkpoint.Entry) bool { return h.stale[e.Key()] }).Map(func(e checkpoint.Entry) checkpoint.Entry {
-		if h.outdated[e.Key()] {
-			return e.Outdated()
-		}
-		return e
-	})
-}
-
 // forget takes the fields that only belay had the engine ignore out of the state, where they would pass for the
 // program's own ignoreChanges, and hide drift after their reason has gone.
 func (h hints) forget(s *checkpoint.State) *checkpoint.State {

@@ -15,46 +15,54 @@ import (
 	"github.com/belay/belay/internal/model/redact"
 )
 
-// lookInside adds the changes inside each release that is installed or upgraded, and mends the drift in the others.
-func (w *siteWork) lookInside(ctx context.Context, client *cluster.Client, resources []*resource) error {
-	p := w.proposal
-	for _, c := range slices.Clone(p.Changes) {
-		if !c.Ref.IsRelease() || !c.Writes() || c.Removes() || w.records[c.Ref] == nil {
-			continue
+// lookInside adds the changes inside each release that is installed or upgraded, and repairs the drift in the others.
+func (w *clusterWork) lookInside(ctx context.Context, client *cluster.Client) error {
+	part := w.part
+	for _, c := range slices.Clone(part.Changes) {
+		if w.records[c.Ref] == nil {
+			continue // It is no release, or has no name yet.
 		}
-		if err := w.refuseBusy(c.Ref); err != nil {
-			return err
+		if !c.Writes() || c.Removes() {
+			continue
 		}
 		if err := w.foresee(ctx, client, c); err != nil {
 			return err
 		}
 	}
 
-	for _, r := range resources {
-		if r.new == nil || !r.new.ref.IsRelease() || r.changes() || !w.covers(r.urn) || !p.Inventory.InStep(r.new.ref) {
+	for _, r := range w.resources {
+		switch {
+		case r.new == nil, r.changes(), !w.covers(r.urn):
+			continue
+		case !part.Inventory.InStep(r.new.ref):
 			continue
 		}
-		for _, c := range plan.Mends(r.new.ref, p.Inventory, p.Rules) {
-			c.Secret = c.Secret || w.previewed.charts[r.urn]["values"].ContainsSecrets()
-			p.Changes, w.menders[c] = append(p.Changes, c), r.urn
+		for _, repair := range plan.Repairs(r.new.ref, part.Inventory, part.Rules) {
+			if w.previewed.charts[r.urn]["values"].ContainsSecrets() {
+				repair.Secrets.Withheld = true
+			}
+			w.repairs = append(w.repairs, repair)
+			w.addInside(repair.Change)
 		}
 	}
 	return nil
 }
 
-// refuseBusy takes a pending revision for the stack's own if the baseline has its number, or has not got that far.
-func (w *siteWork) refuseBusy(release object.Ref) error {
-	inv, records := w.proposal.Inventory, w.records[release]
-	deployed := inv.Baseline.Items[release].Revision
-	if inv.Tracks(release) && (deployed == 0 || deployed == records.Revision()) {
-		return nil
+// addInside adds changes that Helm or a repair makes, which ask no other manager.
+func (w *clusterWork) addInside(changes ...*plan.Change) {
+	for _, c := range changes {
+		w.part.Changes = append(w.part.Changes, c)
+		updatesMember := c.IsMember() && c.Writes()
+		if updatesMember && c.Live != nil {
+			sent := w.part.Rules.Yield(c.Desired, c.Live)
+			w.trials = append(w.trials, trial{change: c, sent: sent, managers: []string{w.mark.Manager}})
+		}
 	}
-	return records.RefuseBusy(0)
 }
 
 // foresee leaves a chart that belay cannot render to the provider, which may well be able to.
-func (w *siteWork) foresee(ctx context.Context, client *cluster.Client, release *plan.Change) error {
-	p := w.proposal
+func (w *clusterWork) foresee(ctx context.Context, client *cluster.Client, release *plan.Change) error {
+	p := w.part
 	p.Size += len(p.Inventory.Releases[release.Ref].Objects)
 	rendered, err := w.renderRelease(ctx, client, release)
 	if fault.Is(err, fault.Protected) {
@@ -62,7 +70,7 @@ func (w *siteWork) foresee(ctx context.Context, client *cluster.Client, release 
 	}
 	if err != nil {
 		w.Log.Warn("the plan cannot show what changes inside %s: %v. What Helm deletes there passes the gate during the deploy",
-			release.Ref, withoutValues(err, w.previewed.charts[release.URN]))
+			release.Ref, withoutValues(err, w.previewed.charts[release.Origin.URN]))
 		w.renewable = append(append(w.renewable, release.Ref), object.Sorted(p.Inventory.Releases[release.Ref].Objects)...)
 		return ctx.Err()
 	}
@@ -80,13 +88,9 @@ func (w *siteWork) foresee(ctx context.Context, client *cluster.Client, release 
 	}
 	maps.Copy(p.Inventory.Live, live)
 
-	inside := plan.Inside(release, rendered, p.Declared, p.Inventory, p.Rules)
-	for _, c := range inside {
-		if c.Ahead != plan.Nothing {
-			w.menders[c] = release.URN
-		}
-	}
-	p.Changes = append(p.Changes, inside...)
+	inside, patches := plan.Inside(release, rendered, p.Declared, p.Inventory, p.Rules)
+	w.addInside(inside...)
+	w.repairs = append(w.repairs, patches...)
 	return nil
 }
 

@@ -3,76 +3,48 @@ package program
 import (
 	"context"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
-	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/pulumi/adapter"
 	"github.com/belay/belay/internal/pulumi/relay"
-	"github.com/belay/belay/internal/source"
 )
 
-// eventTime bounds the wait for the engine to say which step a request belongs to. It has sent the event first.
-const eventTime = 10 * time.Second
-
-// lateGate gates the replacements and patches that no preview foresaw, as they come.
+// lateGate takes what no preview foresaw to the gate, as it comes.
 type lateGate struct {
-	*siteWork
+	*clusterWork
 	*begun
-	means    source.Means
-	failures *source.Failures
+	gateway target.Gateway
 }
 
-// begun holds the steps that the engine has begun, by the objects that they concern.
-type begun struct {
-	mu    sync.Mutex
-	steps map[object.Ref][]apitype.StepEventMetadata
-}
-
-func (b *begun) add(step apitype.StepEventMetadata) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, s := range []*side{sideOf(step.Old), sideOf(step.New)} {
-		if s != nil && step.Op != apitype.OpSame {
-			b.steps[s.ref] = append(b.steps[s.ref], step)
-		}
-	}
-}
-
-// await returns the first step on an object that is of the wanted sort. It returns false if the engine begins none.
-func (b *begun) await(
-	ctx context.Context, ref object.Ref, wanted func(apitype.StepEventMetadata) bool,
-) (step apitype.StepEventMetadata, found bool) {
-	err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, eventTime, true, func(context.Context) (bool, error) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		i := slices.IndexFunc(b.steps[ref], wanted)
-		if i >= 0 {
-			step = b.steps[ref][i]
-		}
-		return i >= 0, nil
-	})
-	return step, err == nil
-}
-
-func (g *lateGate) steer(policy relay.Policy) relay.Policy {
-	rehearse, removals := policy.BeforeDelete, g.proposal.Removals()
-	policy.BeforeDelete = func(ctx context.Context, ref object.Ref) error {
-		if _, planned := removals[ref]; planned || !g.proposal.Inventory.Entries[ref].Claims() {
-			return rehearse(ctx, ref)
-		}
-		return g.failures.Add(g.admitReplacement(ctx, ref))
-	}
-	policy.Manager, policy.Patch = g.mark.Manager, g.admitPatch
-	policy.Edit = g.edit
+func (g *lateGate) policy() relay.Policy {
+	policy := relay.Policy{Manager: g.mark.Manager, Inspect: g.inspect, Patch: g.admitPatch, Edit: g.edit}
+	policy.NoSchema = !g.Project && g.part.Empty() // The preview has validated it all.
 	if g.Project {
 		policy.Patch = g.admitApply
+	}
+	policy.Secrecy = map[object.Ref]relay.Secrecy{}
+	for _, r := range g.resources {
+		if r.new != nil && g.previewed.declared[r.urn].inputs.ContainsSecrets() {
+			policy.Secrecy[r.new.ref] = relay.NoCopies
+		}
+	}
+
+	policy = adapter.GuardDeletes(policy, g.gateway, g.next)
+	removals := g.part.Removals()
+	guard := policy.BeforeDelete
+	policy.BeforeDelete = func(ctx context.Context, ref object.Ref) error {
+		if _, isPlanned := removals[ref]; !isPlanned && g.part.Inventory.Entries[ref].Claims() {
+			if err := g.admitReplacement(ctx, ref); err != nil {
+				return g.gateway.Fail(err)
+			}
+		}
+		return guard(ctx, ref)
 	}
 	return policy
 }
@@ -82,34 +54,108 @@ func (g *lateGate) admitReplacement(ctx context.Context, ref object.Ref) error {
 	step, found := g.await(ctx, ref, func(step apitype.StepEventMetadata) bool {
 		return step.Op == apitype.OpDelete || step.Op == apitype.OpDeleteReplaced
 	})
-	inv := g.proposal.Inventory
+	if !found || step.Op != apitype.OpDeleteReplaced {
+		return nil
+	}
+	inv := g.part.Inventory
 	c := plan.Removal(inv.Entries[ref], inv)
-	if !found || step.Op != apitype.OpDeleteReplaced || c.Op != plan.Delete {
+	if c.Action != plan.Delete {
 		return nil
 	}
 
-	c.Op, c.URN, c.Uncounted = plan.Replace, step.URN, sideOf(step.Old).isGeneratedConfig()
-	alone := plan.Set{Changes: []*plan.Change{c}, Declared: g.proposal.Declared}
-	if err := observe.Cascade(ctx, g.means.Client, alone, inv, g.Log); err != nil {
-		return err
+	c.Action = plan.Replace
+	c.Origin.URN = step.URN
+	plan.Set{Changes: []*plan.Change{c}}.ExemptSuperseded(nil)
+	return g.gateway.Admit(ctx, nil, c)
+}
+
+// inspect has the server try an apply that is about to go by force, since its values may not have been known, and others may
+// have written since the plan. The fields that others are left to set get their live values.
+func (g *lateGate) inspect(ctx context.Context, ref object.Ref, manager string, sent *object.Object) (edited bool, _ error) {
+	c := g.forcedUpdate(ref, manager, sent)
+	if c == nil {
+		return false, nil
 	}
-	if objection := g.means.Permit.Extend(c); objection != nil {
-		return objection.Refusal()
+
+	client := g.gateway.Client()
+	attempt := trial{change: c, sent: sent, managers: append([]string{manager}, managersOf(ref, g.part.Inventory, g.part.Rules)...)}
+	if err := g.findConflicts(ctx, client, attempt); err != nil || len(c.Conflicts) == 0 {
+		return false, err
 	}
-	return nil
+
+	live, err := client.Get(ctx, ref, c.Version)
+	if live == nil {
+		return false, err
+	}
+	yielded := yieldedBy(withoutProgramsOwn(g.part.Rules), sent, live)
+	object.Overwrite(sent.Object, ref, yielded)
+	attempt.sent = g.part.Rules.Yield(sent, live)
+	if err := g.findConflicts(ctx, client, attempt); err != nil {
+		return false, err
+	}
+
+	if slices.ContainsFunc(c.Conflicts, plan.Conflict.Counts) {
+		err = g.gateway.Admit(ctx, nil, c)
+	}
+	if err != nil {
+		return false, g.gateway.Fail(err, ref)
+	}
+	return len(yielded) > 0, nil
+}
+
+// forcedUpdate returns a change for the apply of one of the program's own objects that exists. It returns nil for any other
+// apply, and for one that the program asks to force.
+func (g *lateGate) forcedUpdate(ref object.Ref, manager string, sent *object.Object) *plan.Change {
+	inv := g.part.Inventory
+	switch {
+	case inv.Live[ref] == nil, asksForForce(sent), g.previewed.forced[inv.Entries[ref].URN]:
+		return nil
+	case !g.Project && manager != g.mark.Manager:
+		return nil // It is a patch.
+	}
+
+	update := &plan.Change{Action: plan.Update, Ref: ref, Version: sent.GroupVersionKind().Version, Live: inv.Live[ref]}
+	update.Owner = inv.Owner(ref)
+	isPlanned := false
+	for _, c := range g.part.Changes {
+		switch {
+		case c.Ref != ref:
+		case c.IsPatch() && g.Project, c.Removes(), c.Is(plan.Forced):
+			return nil
+		default:
+			isPlanned = true
+		}
+	}
+	if g.Project && !isPlanned {
+		return nil // That goes without force.
+	}
+	return update
+}
+
+// yieldedBy returns the live values of the fields in which an object differs, and that are left to others.
+func yieldedBy(rules diff.Rules, o, live *object.Object) []object.Field {
+	var fields []object.Field
+	for _, d := range diff.Compare(o, live) {
+		if d.Live != nil && rules.Yields(live, d) {
+			fields = append(fields, object.Field{Path: d.Path, Value: d.Live})
+		}
+	}
+	return fields
 }
 
 // admitApply is for a project, whose field managers do not tell a patch from an object's own apply. Only the latter has
 // had its conflicts judged, and goes by force.
 func (g *lateGate) admitApply(ctx context.Context, ref object.Ref, sent *object.Object) (force bool) {
-	planned := false
-	for _, c := range g.proposal.Changes {
-		if c.Patch && c.Ref.GroupKind() == ref.GroupKind() && (c.Ref == ref || c.Ref.Name == object.UnknownName) {
+	isPlanned := false
+	for _, c := range g.part.Changes {
+		mayBeOfIt := c.Ref == ref || c.Ref.Name == object.UnknownName
+		patchesKind := c.IsPatch() && c.Ref.GroupKind() == ref.GroupKind()
+		if patchesKind && mayBeOfIt {
 			return g.admitPatch(ctx, ref, sent)
 		}
-		planned = planned || c.Ref == ref
+		isPlanned = isPlanned || c.Ref == ref
 	}
-	if planned {
+	if isPlanned {
 		return true
 	}
 
@@ -123,24 +169,23 @@ func (g *lateGate) admitApply(ctx context.Context, ref object.Ref, sent *object.
 // admitPatch leaves a conflict that the gate has not seen for the server to refuse.
 func (g *lateGate) admitPatch(ctx context.Context, ref object.Ref, sent *object.Object) (force bool) {
 	force = g.ForceConflicts || asksForForce(sent)
-	planned := false
-	for _, c := range g.proposal.Changes {
-		if c.Ref == ref {
-			planned, force = true, force || c.Patch && c.Force
+	isPlanned := false
+	for _, c := range g.part.Changes {
+		if c.Ref != ref {
+			continue
+		}
+		isPlanned = true
+		if c.IsPatch() && c.Is(plan.Forced) {
+			force = true
 		}
 	}
-	if planned {
+	if isPlanned {
 		return force
 	}
 
 	if _, found := g.await(ctx, ref, func(step apitype.StepEventMetadata) bool { return checkpoint.IsPatch(step.Type) }); found {
-		patch := &plan.Change{Op: plan.Update, Ref: ref, Apply: plan.Apply{Patch: true}}
-		patch.Owner = inventory.Owner{Whose: inventory.SomeoneElses}
-		_ = g.means.Permit.Extend(patch) // If the gate objects, the permit refuses the request.
+		patch := &plan.Change{Action: plan.Update, Ref: ref, Origin: plan.Origin{Role: plan.Patched}}
+		_ = g.gateway.Admit(ctx, nil, patch) // If the gate refuses, so does the permit.
 	}
 	return force
-}
-
-func asksForForce(o *object.Object) bool {
-	return object.String(o, "metadata", "annotations", "pulumi.com/patchForce") == "true"
 }

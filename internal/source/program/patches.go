@@ -10,7 +10,6 @@ import (
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/object"
-	"github.com/belay/belay/internal/source"
 )
 
 // uses relates the resources that concern one object, which to the engine have nothing to do with each other.
@@ -48,23 +47,26 @@ func (u uses) patchesField(ref object.Ref, path object.Path) bool {
 
 // checkPatches fails a run that has undone a Patch which is still declared. The baseline holds whole objects, so the
 // judgement does not see that.
-func (w *siteWork) checkPatches(ctx context.Context, means source.Means) error {
-	for _, entry := range means.Site.Entries(w.left) {
-		if !checkpoint.IsPatch(entry.Type) || entry.Delete || len(entry.IgnoreChanges) > 0 || !w.covers(entry.URN) {
+func (l leftOn) checkPatches(ctx context.Context) error {
+	for _, entry := range l.entries {
+		switch {
+		case !checkpoint.IsPatch(entry.Type), entry.Delete:
+			continue
+		case len(entry.IgnoreChanges) > 0, !l.covers(entry.URN):
 			continue
 		}
-		patch, _, err := entry.Inputs(ctx, w.key)
+		patch, _, err := entry.Inputs(ctx, l.key)
 		if err != nil {
 			return err
 		}
-		live, err := means.Client.Get(ctx, entry.Ref, entry.Version)
+		live, err := l.client.Get(ctx, entry.Ref, entry.Version)
 		if err != nil {
 			return err
 		}
 
 		patch.SetGroupVersionKind(entry.Ref.GroupKind().WithVersion(entry.Version))
 		object.Clean(patch)
-		undoes := func(d diff.Diff) bool { return undoesPatch(d, w.managerOf(entry.Ref)) }
+		undoes := func(d diff.Diff) bool { return undoesPatch(d, l.managerOf(entry.Ref)) }
 		if live == nil || slices.ContainsFunc(diff.WithoutZeros(diff.Compare(patch, live)), undoes) {
 			return fmt.Errorf("the patch %s is not in %s after the apply; make it depend on the object's own resource",
 				checkpoint.NameOf(entry.URN), entry.Ref)
@@ -78,5 +80,6 @@ func undoesPatch(d diff.Diff, own string) bool {
 	if isIdentity(d) || object.IsBookkeeping(d.Path) {
 		return false
 	}
-	return d.Live == nil || len(d.Owners) == 1 && d.Owners[0].Manager == own
+	isOwnAgain := len(d.Owners) == 1 && d.Owners[0].Manager == own
+	return d.Live == nil || isOwnAgain
 }

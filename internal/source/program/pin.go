@@ -14,11 +14,9 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/checkpoint"
-	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/pulumi/engine"
-	"github.com/belay/belay/internal/source"
 )
 
 // recorded is what the state says of how the program was last run.
@@ -30,7 +28,7 @@ type recorded struct {
 	namespaces map[string]*string
 }
 
-func recordedIn(ctx context.Context, s *checkpoint.State, inv inventory.Inventory, key *seal.Key) (recorded, error) {
+func recordedIn(ctx context.Context, s *checkpoint.State, mark object.Mark, key *seal.Key) (recorded, error) {
 	r := recorded{unmarked: map[string]bool{}, namespaces: map[string]*string{}}
 	if s == nil {
 		return r, nil
@@ -49,7 +47,7 @@ func recordedIn(ctx context.Context, s *checkpoint.State, inv inventory.Inventor
 			r.namespaces[entry.URN] = new(object.String(inputs, "namespace"))
 		}
 		annotations := inputs.GetAnnotations()
-		r.unmarked[entry.URN] = annotations[object.AnnotationManager] == inv.Mark.Manager && annotations[object.AnnotationBackend] == ""
+		r.unmarked[entry.URN] = annotations[object.AnnotationManager] == mark.Manager && annotations[object.AnnotationBackend] == ""
 	}
 	return r, nil
 }
@@ -57,7 +55,7 @@ func recordedIn(ctx context.Context, s *checkpoint.State, inv inventory.Inventor
 // pinner is the transform of one run of the program, and keeps what that has shown.
 type pinner struct {
 	*work
-	refusals source.Failures
+	refusals fault.List
 
 	mu sync.Mutex
 	// pinned is the reference of the stack's provider.
@@ -73,11 +71,10 @@ type pinner struct {
 	// inputs holds a digest of each resource's, by its URN, and names has the resources' own.
 	inputs map[string]string
 	names  map[string]bool
-	// declared holds each object as the program has it, by URN, and unmended those of Charts as the provider has rendered them.
-	declared map[string]declaration
-	unmended map[string]*object.Object
-	// components holds belay's own rendering of each Chart: by URN, or for a Chart v3 by the name of its release.
-	components map[string]*component
+	// declared holds each object as the program has it, by URN, and asRendered those of Charts as the provider has rendered them.
+	declared   map[string]declaration
+	asRendered map[string]*object.Object
+	components components
 	hasRun     bool
 }
 
@@ -91,7 +88,8 @@ type declaration struct {
 func newPinner(w *work) *pinner {
 	return &pinner{work: w, providers: map[string]settings{}, movedFrom: map[string]string{},
 		charts: map[string]pulumi.PropertyMap{}, forced: map[string]bool{}, inputs: map[string]string{}, names: map[string]bool{},
-		declared: map[string]declaration{}, unmended: map[string]*object.Object{}, components: map[string]*component{}}
+		declared: map[string]declaration{}, asRendered: map[string]*object.Object{},
+		components: components{v4: map[string]*component{}, v3: map[string]*component{}}}
 }
 
 func (p *pinner) locked(do func()) {
@@ -119,7 +117,7 @@ func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 	case r.Type == checkpoint.ProviderType && r.URN != p.Name.PinnedURN():
 		return p.refusals.Add(p.relay(ctx, r))
 	case strings.HasPrefix(r.Type, "kubernetes:"):
-		p.locked(func() { p.steer(r, p.place(r)) })
+		p.locked(func() { p.stamp(r, p.place(r)) })
 	}
 	return nil
 }
@@ -185,7 +183,8 @@ func (p *pinner) place(r *engine.Registration) settings {
 	if !r.Custom {
 		providers := map[string]string{}
 		maps.Copy(providers, r.Options.GetProviders())
-		providers["kubernetes"], r.Options.Providers = p.pinned, providers
+		providers["kubernetes"] = p.pinned
+		r.Options.Providers = providers
 	}
 	return nil
 }
@@ -209,7 +208,7 @@ func (p *pinner) applyHints(r *engine.Registration) {
 	}
 }
 
-func (p *pinner) steer(r *engine.Registration, provider settings) {
+func (p *pinner) stamp(r *engine.Registration, provider settings) {
 	p.applyHints(r)
 	p.forced[r.URN] = provider.isOn("enablePatchForce")
 
@@ -232,7 +231,8 @@ func (p *pinner) steer(r *engine.Registration, provider settings) {
 func rollsOn(r *engine.Registration, provider settings) []string {
 	kind, isCore := strings.CutPrefix(r.Type, "kubernetes:core/v1:")
 	isConfig := isCore && slices.Contains([]string{"ConfigMap", "Secret"}, kind)
-	if !isConfig || provider.isOn("enable"+kind+"Mutable") || !isUnnamed(r.Inputs) {
+	isEditedInPlace := provider.isOn("enable"+kind+"Mutable") || !isUnnamed(r.Inputs)
+	if !isConfig || isEditedInPlace {
 		return nil
 	}
 	return []string{"data", "binaryData", "stringData"}

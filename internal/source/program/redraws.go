@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
 )
 
 // Whatever has kept belay from rendering a chart as the provider does, no Secret of it loses a value that may be generated.
@@ -18,14 +19,15 @@ func (w *work) needsSecondPreview(resources []*resource) bool {
 	if w.earlier != nil || w.Destroy {
 		return false
 	}
-	for _, c := range w.previewed.components {
+	for _, c := range w.previewed.components.all() {
 		if c.rendering != nil && len(c.rendering.Generated) > 0 {
 			return true
 		}
 	}
 	return slices.ContainsFunc(resources, func(r *resource) bool {
 		isRewritten := r.changes() && len(r.sides()) == 2
-		return isRewritten && r.new.ref.IsSecret() && checkpoint.IsInChart(r.urn)
+		ofChart := isRewritten && checkpoint.IsInChart(r.urn)
+		return ofChart && r.new.ref.IsSecret()
 	})
 }
 
@@ -52,30 +54,28 @@ func differingKeys(one, other *object.Object) []string {
 }
 
 // refuseRedraws finds the live keys of Charts' Secrets to which two previews would give two values.
-func (w *work) refuseRedraws() error {
+func (w *work) refuseRedraws(p *plan.Plan) error {
 	if w.earlier == nil {
 		return nil
 	}
-	for _, site := range w.Target.Parts() {
-		for _, c := range w.on(site).proposal.Changes {
-			if !c.Ref.IsSecret() || !checkpoint.IsInChart(c.URN) {
-				continue
-			}
-			if c.Live == nil || !c.Writes() {
-				continue
-			}
+	for _, c := range p.Whole().Changes {
+		if !c.Ref.IsSecret() || !checkpoint.IsInChart(c.Origin.URN) {
+			continue
+		}
+		if c.Live == nil || !c.Writes() {
+			continue
+		}
 
-			planned := objectIn(w.previewed.declared[c.URN].inputs)
-			changed := differingFields(planned, c.Live)
-			keys := slices.DeleteFunc(differingKeys(planned, objectIn(w.earlier.declared[c.URN].inputs)),
-				func(path string) bool { return !changed[path] })
-			if len(keys) == 0 {
-				continue
-			}
-			w.renewable = append(w.renewable, c.Ref)
-			if !w.renews(c.Ref) {
-				return cannotKeep(c.Ref, keys, "each run gives them other values, and belay's own rendering does not show why")
-			}
+		planned := objectIn(w.previewed.declared[c.Origin.URN].inputs)
+		changed := differingFields(planned, c.Live)
+		keys := slices.DeleteFunc(differingKeys(planned, objectIn(w.earlier.declared[c.Origin.URN].inputs)),
+			func(path string) bool { return !changed[path] })
+		if len(keys) == 0 {
+			continue
+		}
+		w.renewable = append(w.renewable, c.Ref)
+		if !w.renews(c.Ref) {
+			return cannotKeep(c.Ref, keys, "each run gives them other values, and belay's own rendering does not show why")
 		}
 	}
 	return nil
@@ -83,7 +83,7 @@ func (w *work) refuseRedraws() error {
 
 // renews reports whether the user has asked for new values in an object of a Chart.
 func (w *work) renews(ref object.Ref) bool {
-	for _, c := range w.previewed.components {
+	for _, c := range w.previewed.components.all() {
 		if c.release.Matches(w.Regenerate...) && c.has(ref) {
 			return true
 		}
@@ -96,8 +96,8 @@ func (c *component) has(ref object.Ref) bool {
 }
 
 // refuseChangedSecrets is for a Release that belay cannot render. staying holds its objects as Helm has rendered them.
-func (w *siteWork) refuseChangedSecrets(release object.Ref, staying map[object.Ref]*object.Object, cause error) error {
-	deployed := w.proposal.Inventory.Releases[release].Objects
+func (w *clusterWork) refuseChangedSecrets(release object.Ref, staying map[object.Ref]*object.Object, cause error) error {
+	deployed := w.part.Inventory.Releases[release].Objects
 	for _, ref := range object.Sorted(staying) {
 		if !ref.IsSecret() || deployed[ref] == nil {
 			continue

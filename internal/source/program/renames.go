@@ -24,7 +24,9 @@ func renames(resources []*resource) map[string]string {
 	for _, by := range []trait{byIdentity, byName, byFieldManager} {
 		paired := map[*resource]bool{}
 		for created, deleted := range pairs(unpaired, by) {
-			aliases[created.urn], paired[created], paired[deleted] = deleted.urn, true, true
+			aliases[created.urn] = deleted.urn
+			paired[created] = true
+			paired[deleted] = true
 		}
 		unpaired = slices.DeleteFunc(unpaired, func(r *resource) bool { return paired[r] })
 	}

@@ -42,7 +42,7 @@ func (r *resource) isPatch() bool { return checkpoint.IsPatch(r.token) }
 
 // changes reports whether the engine would do anything to the resource.
 func (r *resource) changes() bool {
-	return r.op != apitype.OpSame && r.op != apitype.OpRead && r.op != apitype.OpReadDiscard
+	return !slices.Contains([]apitype.OpType{apitype.OpSame, apitype.OpRead, apitype.OpReadDiscard}, r.op)
 }
 
 func (r *resource) sides() []*side {
@@ -59,12 +59,7 @@ func (r *resource) placeBlindly() {
 }
 
 func (s *side) autoNamed() bool {
-	return s.ref.IsRelease() || object.String(s.shown, "metadata", "annotations", "pulumi.com/autonamed") == "true"
-}
-
-// isGeneratedConfig reports whether the object is a ConfigMap or Secret that gets a new name with each new content.
-func (s *side) isGeneratedConfig() bool {
-	return s.autoNamed() && s.ref.IsConfig()
+	return s.ref.IsRelease() || object.String(s.shown, "metadata", "annotations", object.AnnotationAutoNamed) == "true"
 }
 
 // teardown returns the resources of a state, each to be deleted.
@@ -81,10 +76,13 @@ func teardown(s *checkpoint.State) []*resource {
 
 func collect(steps []apitype.StepEventMetadata) []*resource {
 	var resources []*resource
-	deleted, replaced, imported := map[string]bool{}, map[string]bool{}, map[string]*resource{}
+	deleted := map[string]bool{}
+	replaced := map[string]bool{}
+	imported := map[string]*resource{}
 	for _, s := range steps {
 		if s.Op == apitype.OpReplace {
-			replaced[s.URN], replaced[formerURN(s)] = true, true
+			replaced[s.URN] = true
+			replaced[formerURN(s)] = true
 		}
 	}
 
@@ -97,9 +95,12 @@ func collect(steps []apitype.StepEventMetadata) []*resource {
 			old: sideOf(s.Old), new: sideOf(s.New)}
 		switch {
 		case s.Op == apitype.OpImport || s.Op == apitype.OpImportReplacement:
-			r.op, r.old, imported[s.URN] = apitype.OpImport, nil, r
+			r.op = apitype.OpImport
+			r.old = nil
+			imported[s.URN] = r
 		case imported[s.URN] != nil && s.Op == apitype.OpUpdate:
-			imported[s.URN].old, imported[s.URN].new = r.old, r.new
+			imported[s.URN].old = r.old
+			imported[s.URN].new = r.new
 			continue
 		case s.Op == apitype.OpDeleteReplaced && !replaced[s.URN]:
 			r.op = apitype.OpDelete // Left over from a replacement that an earlier run did not finish.

@@ -5,7 +5,6 @@
 package program
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -18,10 +17,11 @@ import (
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/pulumi/adapter"
 	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/internal/pulumi/relay"
-	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/source/render"
 )
 
@@ -30,7 +30,7 @@ type Source struct {
 	Program pulumi.RunFunc
 	// Project is set if the engine runs one in the place of Program. Its providers are redirected, and not pinned.
 	Project bool
-	// Destroy runs neither, and proposes to delete all that the stack has.
+	// Destroy runs neither, and plans to delete all that the stack has.
 	Destroy bool
 	Target  *target.Target
 	Name    checkpoint.Name
@@ -40,16 +40,20 @@ type Source struct {
 	// Dir is where relative paths start.
 	Dir    string
 	Scope  engine.Scope
-	Engine engine.Runner
+	Engine adapter.Engine
 	// ForceConflicts lets a Patch take the fields that no preview could tell it would.
 	ForceConflicts bool
 	// Regenerate names the objects and releases whose generated values are to be drawn anew.
 	Regenerate []object.Ref
-	// DeleteTimeout, if set, bounds the wait for each deleted object in the place of the provider's own rules.
-	DeleteTimeout time.Duration
-	Log           runlog.Log
+	// Timeout, if set, bounds the wait for each deleted object in the place of the provider's own rules, and that for each object
+	// to be ready unless it has a timeout of its own.
+	Timeout time.Duration
+	Log     runlog.Log
 	// Redactor learns the secrets among the inputs, which the API server may quote.
 	Redactor *redact.Redactor
+
+	// planned is what its last plan has come from.
+	planned *work
 }
 
 // Declares returns nothing: only a preview tells.
@@ -58,46 +62,73 @@ func (s *Source) Declares() []object.Ref { return nil }
 // Digest is the same for every program.
 func (s *Source) Digest() string { return render.Digest(nil) }
 
-// ProposesFromState is true of a preview. What a destroy deletes, it finds by a scan.
-func (s *Source) ProposesFromState() bool { return !s.Destroy }
-
-// Propose previews the program, and again with whatever a preview shows that it should be told.
-func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Proposal, error) {
+// Plan previews the program, and again with whatever a preview shows that it should be told.
+func (s *Source) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error) {
 	s.Log.Phase("plan")
-	w, err := newWork(ctx, s, basis)
+	w, err := newWork(ctx, s, in)
 	if err != nil {
 		return nil, err
 	}
+	s.planned = w
 
 	for {
-		ready := w.prepare(basis.Ready(w.key))
-		resources, err := w.resources(ctx, basis, ready)
-		if fault.Is(err, fault.Protected) && w.hints.add(hints{aliases: protectedRenames(resources, ready)}) {
+		state := w.edit().Of(s.Target.ForEngine(in.Stack, w.key))
+		resources, err := w.preview(ctx, state)
+		if fault.Is(err, fault.Protected) && w.hints.add(hints{aliases: protectedRenames(resources, state)}) {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
 
-		shown, err := w.survey(ctx, basis, resources, ready)
+		shown, err := w.scan(ctx, resources, state)
 		if err != nil {
 			return nil, err
 		}
 		if !w.hints.add(shown) && !w.needsSecondPreview(resources) {
-			return w.complete(ctx, shown)
+			return w.plan(ctx, shown)
 		}
-
 		if err := w.makeHandles(ctx); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// survey works out each site's part of a preview, and returns the hints that this has shown.
-func (w *work) survey(ctx context.Context, basis source.Basis, resources []*resource, ready *checkpoint.State) (hints, error) {
-	shown, bySite := newHints(), w.split(resources)
-	for _, site := range w.Target.Parts() {
-		more, err := w.on(site).survey(ctx, basis.On(site), bySite[site], ready)
+// preview returns what the engine would do to each resource, if it started from a state.
+func (w *work) preview(ctx context.Context, state *checkpoint.State) ([]*resource, error) {
+	if w.Destroy {
+		return w.withoutDropped(teardown(state)), nil
+	}
+
+	op, err := w.route(engine.Operation{Key: w.key}, func(on *target.Cluster) (*cluster.Client, relay.Policy, error) {
+		jobs, err := on.View(w.Stack).State.FinishedJobs(ctx, w.key)
+		return on.Client, relay.Policy{Rehearsed: w.on(on).noteDryRun, Finished: jobs}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	isStored := state.Digest() == w.Stack.Stored && w.Stack.State.Secrets.Type != ""
+	if !w.Project && !isStored {
+		op.Scratch = state
+	}
+
+	previewed, outcome, err := w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) {
+		return w.Engine.Runner.Preview(ctx, op, w.OnlyShown)
+	})
+	if w.previewed.hasRun {
+		w.earlier = w.previewed
+	}
+	previewed.hasRun = true
+	w.previewed = previewed
+	return w.withoutDropped(collect(outcome.Steps)), err
+}
+
+// scan works out each cluster's part of a preview, and returns the hints that this has shown.
+func (w *work) scan(ctx context.Context, resources []*resource, state *checkpoint.State) (hints, error) {
+	shown := newHints()
+	byCluster := split(w.Target, resources)
+	for _, on := range w.Target.Parts() {
+		more, err := w.on(on).scan(ctx, byCluster[on], state)
 		if err != nil {
 			return shown, err
 		}
@@ -106,69 +137,50 @@ func (w *work) survey(ctx context.Context, basis source.Basis, resources []*reso
 	return shown, nil
 }
 
-// complete adds what only belay can foresee to the changes of the last preview.
-func (w *work) complete(ctx context.Context, shown hints) (*source.Proposal, error) {
+// plan adds what only belay can foresee to the changes of the last preview.
+func (w *work) plan(ctx context.Context, shown hints) (*plan.Plan, error) {
 	if w.Project && len(shown.aliases) > 0 {
 		return nil, askForAliases(shown.aliases)
 	}
 	if w.Project && len(w.hints.aliases) > 0 {
-		w.warnOfRenames()
+		warnOfRenames(w.Log, w.hints.aliases)
 	}
-	if w.Cluster != nil {
-		w.warnOfSkippedHooks()
-	}
+	w.previewed.warnOfSkippedHooks()
 
-	w.proposal = &source.Proposal{Prepare: w.prepare, Work: w}
-	for _, site := range w.Target.Parts() {
-		if err := w.on(site).complete(ctx); err != nil {
+	p := &plan.Plan{Edit: w.edit(), Partial: len(w.Scope.Targets) > 0, DeleteTimeout: w.Timeout}
+	var parts []*clusterWork
+	for _, on := range w.Target.Parts() {
+		part := w.on(on)
+		if err := part.complete(ctx); err != nil {
 			return nil, err
 		}
-		w.proposal.Missing = append(w.proposal.Missing, w.on(site).missing()...)
+		parts = append(parts, part)
+		p.Parts = append(p.Parts, part.part)
+		p.Missing = append(p.Missing, part.missing()...)
 	}
-
-	if err := w.refuseRedraws(); err != nil {
+	if err := w.refuseRedraws(p); err != nil {
 		return nil, err
 	}
 	if err := w.checkRegenerated(); err != nil {
 		return nil, err
 	}
 
-	w.publish()
-	w.proposal.Live = w.digestOfInputs()
-	return w.proposal, nil
+	p.Operations = operationsOf(parts)
+	p.Inputs = w.previewed.digestOfInputs(p)
+	return p, nil
 }
 
-// publish puts each site's part in the proposal.
-func (w *work) publish() {
-	w.proposal.Others = nil
-	for _, site := range w.Target.Parts() {
-		part := w.on(site).proposal
-		for _, c := range part.Changes {
-			c.Site, c.Cluster = site.Key(), cmp.Or(w.Target.Label(site), c.Cluster)
-			if c.Ref.IsCloud() {
-				c.Cluster = ""
-			}
-		}
-		part.Sort()
-
-		if site == w.Target.Home() {
-			w.proposal.Part = *part
-		} else {
-			w.proposal.Others = append(w.proposal.Others, part)
-		}
-	}
-}
-
-// prepare returns the state that the engine is to start from.
-func (w *work) prepare(s *checkpoint.State) *checkpoint.State {
+// edit returns what the state needs before the engine starts from it.
+func (w *work) edit() plan.Edit {
 	if w.Project {
-		return s // The redirect has the same effect, and a preview can then work on the stack's own state.
+		return plan.Edit{} // The redirect has the same effect, and a preview can then work on the stack's own state.
 	}
-	s = w.hints.edit(s)
+
+	edit := plan.Edit{Dropped: w.hints.stale, Outdated: w.hints.outdated}
 	for _, ref := range object.Sorted(w.handles) {
-		s = s.With(w.handles[ref])
+		edit.Added = append(edit.Added, w.handles[ref])
 	}
-	return s
+	return edit
 }
 
 // makeHandles gives each adopted release an entry. The next preview finds the resource that it belongs to.
@@ -188,33 +200,4 @@ func (w *work) makeHandles(ctx context.Context) (err error) {
 // covers reports whether a run with targets is known to include a resource.
 func (s *Source) covers(urn string) bool {
 	return len(s.Scope.Targets) == 0 || slices.Contains(s.Scope.Targets, urn)
-}
-
-// resources returns what the engine would do to each resource.
-func (w *work) resources(ctx context.Context, basis source.Basis, ready *checkpoint.State) ([]*resource, error) {
-	if w.Destroy {
-		return w.withoutSpared(teardown(ready)), nil
-	}
-
-	rehearsing := func(site *target.Site) (*cluster.Client, relay.Policy, error) {
-		jobs, err := site.View(basis.Records).State.FinishedJobs(ctx, w.key)
-		return site.Client, relay.Policy{Rehearsed: w.on(site).noteRehearsal, Finished: jobs}, err
-	}
-	op, err := w.routed(engine.Operation{Key: w.key}, rehearsing)
-	if err != nil {
-		return nil, err
-	}
-	if !w.Project && (ready.Digest() != basis.Records.Stored || basis.Records.State.Secrets.Type == "") {
-		op.Scratch = ready
-	}
-
-	previewed, outcome, err := w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) {
-		return w.Engine.Preview(ctx, op, basis.Unrefreshed)
-	})
-	if w.previewed.hasRun {
-		w.earlier = w.previewed
-	}
-	previewed.hasRun = true
-	w.previewed = previewed
-	return w.withoutSpared(collect(outcome.Steps)), err
 }

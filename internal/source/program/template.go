@@ -36,7 +36,7 @@ func (p *pinner) followTemplate(ctx context.Context, call engine.Invocation) err
 		return nil // What belay has not rendered, it lets change no generated value.
 	}
 	use := chartUse{name: args.Release, provider: call.Provider, inputs: args.asInputs(), blind: true}
-	return p.refusals.Add(p.addComponent(ctx, args.Release, use))
+	return p.refusals.Add(p.addComponent(ctx, p.components.v3, args.Release, use))
 }
 
 // asInputs returns those of a Chart v4 of the same chart.

@@ -3,7 +3,6 @@ package program
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"sync"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster/observe"
-	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/redact"
@@ -23,12 +21,10 @@ import (
 // Helm writes the record of a revision before it changes anything. So that is the moment at which belay knows what a Release
 // will do, whatever its preview could show, and can still refuse all of it.
 
-// upgrades is the revisions that Helm has begun on one site. Its zero value is ready for concurrent use.
+// upgrades is the revisions that Helm has begun on one cluster. Its zero value is ready for concurrent use.
 type upgrades struct {
 	mu        sync.Mutex
 	byRelease map[object.Ref]*upgrade
-	// late holds the deletes that have passed the gate only now.
-	late []*plan.Change
 	// heldSecret holds the fields of the releases' objects that have a secret in them, or anything that a chart has made of one.
 	heldSecret map[object.Ref]redact.Places
 }
@@ -46,14 +42,13 @@ func (u *upgrades) of(release object.Ref) *upgrade {
 	return u.byRelease[release]
 }
 
-func (u *upgrades) set(release object.Ref, begun *upgrade, late ...*plan.Change) {
+func (u *upgrades) set(release object.Ref, begun *upgrade) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.byRelease == nil {
 		u.byRelease = map[object.Ref]*upgrade{}
 	}
 	u.byRelease[release] = begun
-	u.late = append(u.late, late...)
 }
 
 func (u *upgrades) noteSecrets(chart *helm.Chart, rendered renderedChart) {
@@ -93,7 +88,7 @@ func (g *lateGate) edit(ctx context.Context, ref object.Ref, sent *object.Object
 
 	edited, err = g.editRecord(ctx, release, sent)
 	if err != nil {
-		return false, g.failures.Add(err, release)
+		return false, g.gateway.Fail(err, release)
 	}
 	return edited, nil
 }
@@ -120,7 +115,7 @@ func (g *lateGate) editRecord(ctx context.Context, release object.Ref, record *o
 	if begun.number != draft.Revision().Number {
 		return false, nil
 	}
-	return true, draft.Overwrite(helm.Cluster{Client: g.means.Client}, begun.generated)
+	return true, draft.Overwrite(helm.Cluster{Client: g.gateway.Client()}, begun.generated)
 }
 
 func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Draft) error {
@@ -128,7 +123,8 @@ func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Dr
 	if err != nil {
 		return err
 	}
-	objects, catalog := map[object.Ref]*object.Object{}, observe.Catalog{API: g.means.Client.API()}
+	objects := map[object.Ref]*object.Object{}
+	catalog := observe.Catalog{API: g.gateway.Client().API()}
 	for _, o := range parsed {
 		placed := catalog.Place(o.Object, release.Namespace)
 		objects[object.RefOf(placed)] = placed
@@ -138,65 +134,38 @@ func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Dr
 	if begun.generated, err = g.generated(ctx, release, draft.Revision(), objects); err != nil {
 		return err
 	}
-	if err := g.admitSchemas(ctx, release, objects); err != nil {
-		return err
-	}
-	late, err := g.admitDeletes(ctx, release, objects)
-	if err == nil {
-		g.upgrades.set(release, begun, late...)
-	}
-	return err
-}
-
-// admitSchemas gates the release's CRDs as Helm has rendered them.
-func (g *lateGate) admitSchemas(ctx context.Context, release object.Ref, objects map[object.Ref]*object.Object) error {
-	var updates []*plan.Change
-	for _, ref := range object.Sorted(objects) {
-		live := g.proposal.Inventory.Live[ref]
-		if !ref.IsCRD() || live == nil {
-			continue
-		}
-		isPlanned := slices.ContainsFunc(g.proposal.Changes, func(c *plan.Change) bool { return c.Ref == ref })
-		if !isPlanned {
-			update := &plan.Change{Op: plan.Update, Ref: ref, Release: release, ByHelm: true, Live: live}
-			update.Sent = objects[ref]
-			updates = append(updates, update)
+	if late := slices.Concat(g.lateSchemas(release, objects), g.lateDeletes(release, objects)); len(late) > 0 {
+		if err := g.gateway.Admit(ctx, object.Sorted(objects), late...); err != nil {
+			return err
 		}
 	}
-
-	if err := observe.Pruning(ctx, g.means.Client, plan.Set{Changes: updates}); err != nil || len(updates) == 0 {
-		return err
-	}
-	if objection := g.means.Permit.Extend(updates...); objection != nil {
-		return objection.Refusal()
-	}
+	g.upgrades.set(release, begun)
 	return nil
 }
 
-// admitDeletes gates, all at once, the objects that leave a release although no plan has said so.
-func (g *lateGate) admitDeletes(
-	ctx context.Context, release object.Ref, staying map[object.Ref]*object.Object,
-) ([]*plan.Change, error) {
-	inv, planned := g.proposal.Inventory, g.proposal.Removals()
-	late := slices.DeleteFunc(plan.Members(release, g.proposal.Declared, inv), func(c *plan.Change) bool {
+// lateSchemas returns the updates of a release's CRDs, as Helm has rendered them, that no plan has had.
+func (g *lateGate) lateSchemas(release object.Ref, objects map[object.Ref]*object.Object) []*plan.Change {
+	var updates []*plan.Change
+	for _, ref := range object.Sorted(objects) {
+		live := g.part.Inventory.Live[ref]
+		if !ref.IsCRD() || live == nil {
+			continue
+		}
+		if !slices.ContainsFunc(g.part.Changes, func(c *plan.Change) bool { return c.Ref == ref }) {
+			updates = append(updates, &plan.Change{Action: plan.Update, Ref: ref, Live: live, Desired: objects[ref],
+				Origin: plan.Origin{Role: plan.InProgramRelease, Release: release}})
+		}
+	}
+	return updates
+}
+
+// lateDeletes returns those of the objects that leave a release although no plan has said so.
+func (g *lateGate) lateDeletes(release object.Ref, staying map[object.Ref]*object.Object) []*plan.Change {
+	planned := g.part.Removals()
+	return slices.DeleteFunc(plan.Members(release, g.part.Declared, g.part.Inventory), func(c *plan.Change) bool {
 		_, isPlanned := planned[c.Ref]
 		return isPlanned || staying[c.Ref] != nil
 	})
-	if len(late) == 0 {
-		return nil, nil
-	}
-
-	declared := maps.Clone(g.proposal.Declared)
-	for ref := range staying {
-		declared[ref] = true
-	}
-	if err := observe.Cascade(ctx, g.means.Client, plan.Set{Changes: late, Declared: declared}, inv, g.Log); err != nil {
-		return nil, err
-	}
-	if objection := g.means.Permit.Extend(late...); objection != nil {
-		return nil, objection.Refusal()
-	}
-	return late, nil
 }
 
 // generated returns the fields that the release's chart draws, with their deployed values. drafted is Helm's own rendering.
@@ -211,7 +180,7 @@ func (g *lateGate) generated(
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), g.refuseChangedSecrets(release, drafted, withoutValues(err, inputs)))
 	}
-	rendered, err := generate(ctx, g.means.Client, chart, revision, deployed)
+	rendered, err := generate(ctx, g.gateway.Client(), chart, revision, deployed)
 	if fault.Is(err, fault.Failed) {
 		return nil, cmp.Or(ctx.Err(), g.refuseChangedSecrets(release, drafted, withoutValues(err, inputs)))
 	}
@@ -228,20 +197,14 @@ func (g *lateGate) generated(
 
 // hasLiveMembers reports whether an install finds any of its objects there, as it does after one that failed.
 func (g *lateGate) hasLiveMembers(release object.Ref) bool {
-	return slices.ContainsFunc(g.proposal.Changes, func(c *plan.Change) bool { return c.Release == release && c.Live != nil })
+	return slices.ContainsFunc(g.part.Changes, func(c *plan.Change) bool { return c.Origin.Release == release && c.Live != nil })
 }
 
 func (g *lateGate) yielded(objects map[object.Ref]*object.Object) map[object.Ref][]object.Field {
 	fields := map[object.Ref][]object.Field{}
 	for ref, o := range objects {
-		live := g.proposal.Inventory.Live[ref]
-		if live == nil {
-			continue
-		}
-		for _, d := range diff.Compare(o, live) {
-			if d.Live != nil && g.proposal.Rules.Yields(live, d) {
-				fields[ref] = append(fields[ref], object.Field{Path: d.Path, Value: d.Live})
-			}
+		if live := g.part.Inventory.Live[ref]; live != nil {
+			fields[ref] = yieldedBy(g.part.Rules, o, live)
 		}
 	}
 	return fields

@@ -9,14 +9,15 @@ import (
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/internal/pulumi/inline"
-	"github.com/belay/belay/internal/source"
 )
 
 // work is a program being previewed, and then applied.
 type work struct {
 	*Source
+	target.Inputs
 	key      *seal.Key
 	mark     object.Mark
 	recorded recorded
@@ -41,25 +42,25 @@ type work struct {
 	// forcing holds the URNs of a project's providers that have enablePatchForce.
 	forcing sync.Map
 
-	proposal *source.Proposal
-	mu       sync.Mutex
-	sites    map[*target.Site]*siteWork
-	// left is the state as the engine has left it.
-	left *checkpoint.State
+	mu    sync.Mutex
+	parts map[*target.Cluster]*clusterWork
 }
 
-func newWork(ctx context.Context, s *Source, basis source.Basis) (_ *work, err error) {
-	w := &work{Source: s, key: basis.Records.Key, mark: basis.Inventory.Mark, config: s.Config, hints: newHints(),
-		bound: basis.Records.State.HoldsCloud() || basis.Client == nil && !s.Project, handles: map[object.Ref]checkpoint.Entry{},
-		edited: map[string]bool{}, sites: map[*target.Site]*siteWork{}}
+func newWork(ctx context.Context, s *Source, in target.Inputs) (_ *work, err error) {
+	w := &work{Source: s, Inputs: in, key: in.Stack.Key, mark: in.Stack.Mark(), config: s.Config, hints: newHints(),
+		handles: map[object.Ref]checkpoint.Entry{},
+		edited:  map[string]bool{}, parts: map[*target.Cluster]*clusterWork{}}
+	isOnNoCluster := s.Target.Client() == nil && !s.Project
+	w.bound = isOnNoCluster || in.Stack.State.HoldsCloud()
 	w.previewed = newPinner(w)
+	w.running = w.previewed
 
 	if s.Project {
 		w.key = cmp.Or(w.key, &seal.Key{}) // The engine finds its own.
 		return w, nil
 	}
 	if w.key == nil {
-		if w.key, err = s.Engine.ScratchKey(ctx); err != nil {
+		if w.key, err = s.Engine.Runner.ScratchKey(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -67,7 +68,7 @@ func newWork(ctx context.Context, s *Source, basis source.Basis) (_ *work, err e
 		return w, nil
 	}
 
-	if w.recorded, err = recordedIn(ctx, basis.Records.State, basis.Inventory, w.key); err != nil {
+	if w.recorded, err = recordedIn(ctx, in.Stack.State, w.mark, w.key); err != nil {
 		return nil, err
 	}
 	return w, w.admitDefault(ctx)
@@ -79,12 +80,17 @@ func (w *work) run(
 ) (*pinner, engine.Outcome, error) {
 	p := newPinner(w)
 	w.running = p
-	op.Program, op.Config, op.Scope, op.Listener = w.Program, w.config, w.Scope, w.Log
-	op.Bound, op.Outputs = w.bound, w.previewed.exports
+	op.Program = w.Program
+	op.Config = w.config
+	op.Scope = w.Scope
+	op.Listener = w.Log
+	op.Bound = w.bound
+	op.Outputs = w.previewed.exports
 
 	if w.Cluster != nil {
-		op.Transform, op.ForceApply = p.transform, true // The gate has judged the conflicts.
+		op.Transform = p.transform
 		op.Invoking = p.followTemplate
+		op.ForceApply = true // The gate judges the conflicts.
 	}
 	if w.Cluster != nil && !w.Project {
 		op.Program = inline.Pinned(w.Program, inline.Pinning{
@@ -94,23 +100,21 @@ func (w *work) run(
 				if op.Scratch == nil {
 					return nil
 				}
-				return p.refusals.Add(w.Engine.Share(ctx, stack))
+				return p.refusals.Add(w.Engine.Runner.Share(ctx, stack))
 			},
 		})
 	}
 
 	outcome, err := operation(op)
-	return p, outcome, cmp.Or(p.refusals.Err(), err)
+	return p, outcome, p.refusals.Or(err)
 }
 
-// routed gives an operation its way to each cluster.
-func (w *work) routed(op engine.Operation, steer target.Steer) (engine.Operation, error) {
-	if w.Project {
-		op.Redirect = w.redirect(steer)
-		return op, nil
+// on is safe for concurrent use. A cluster that only the update comes to know has no changes until then.
+func (w *work) on(on *target.Cluster) *clusterWork {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.parts[on] == nil {
+		w.parts[on] = &clusterWork{work: w, cluster: on, part: &plan.Part{Cluster: on.Key()}}
 	}
-
-	client, policy, err := steer(w.Target.Home())
-	op.Routes, op.Policy = source.Routes(client), policy
-	return op, err
+	return w.parts[on]
 }

@@ -168,7 +168,7 @@ func Readiness(cfg *config.Config, stack string) (map[string]cluster.Readiness, 
 	for _, name := range slices.Sorted(maps.Keys(workloads)) {
 		for i, rule := range workloads[name].ReadyWhen {
 			var err error
-			if compiled[name], err = compiled[name].With(cluster.ReadyRule(rule)); err != nil {
+			if compiled[name], err = compiled[name].With(plan.ReadyRule(rule)); err != nil {
 				return nil, fault.New(fault.Input, "%s: %w", cfg.Where(fmt.Sprint(settingOf(stack, name), ".readyWhen.", i)), err)
 			}
 		}

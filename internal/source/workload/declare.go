@@ -36,7 +36,8 @@ type unit struct {
 	// deployed is where the values that the chart generates come from.
 	deployed helm.Deployed
 	hooks    []object.Hook
-	folder   []*brought
+	// fromCRDs is crds in their namespaces, each with what becomes of it.
+	fromCRDs []*chartCRD
 	// asked is what the rendering owes to the cluster outside the release.
 	asked helm.Asked
 	// failure is why there is no rendering, as long as another workload may yet bring what is missing.
@@ -103,12 +104,12 @@ func declare(api *cluster.API, units []*unit) (declaration, error) {
 		named:   map[string]*unit{},
 		catalog: observe.Catalog{API: api, Defined: map[schema.GroupKind]*object.Object{}}}
 	// Of several copies of a definition, one that is declared counts, or else that of the chart which goes in first.
-	byDepth := slices.SortedStableFunc(slices.Values(units), func(a, b *unit) int { return cmp.Compare(a.Depth, b.Depth) })
+	inOrder := slices.SortedStableFunc(slices.Values(units), byDepth)
 	for _, u := range units {
 		d.named[u.Name] = u
 		d.define(u, u.rendered)
 	}
-	for _, u := range byDepth {
+	for _, u := range inOrder {
 		d.define(u, u.crds)
 		for _, hook := range u.hooks {
 			d.define(u, []render.Object{{Object: hook.Object}})
@@ -120,8 +121,8 @@ func declare(api *cluster.API, units []*unit) (declaration, error) {
 			return d, err
 		}
 	}
-	for _, u := range byDepth {
-		d.placeFolder(u)
+	for _, u := range inOrder {
+		d.placeCRDs(u)
 	}
 	return d, nil
 }
@@ -129,16 +130,17 @@ func declare(api *cluster.API, units []*unit) (declaration, error) {
 func (d declaration) define(u *unit, objects []render.Object) {
 	for _, o := range objects {
 		if kind := object.Defines(o.Object); object.RefOf(o.Object).IsCRD() && d.definers[kind] == nil {
-			d.catalog.Defined[kind], d.definers[kind] = o.Object, u
+			d.catalog.Defined[kind] = o.Object
+			d.definers[kind] = u
 		}
 	}
 }
 
-func (d declaration) placeFolder(u *unit) {
+func (d declaration) placeCRDs(u *unit) {
 	for _, o := range u.crds {
 		placed := d.catalog.Place(o.Object, u.Namespace)
 		if ref := object.RefOf(placed); d.claim(ref, place{u, o.Source}) == nil {
-			u.folder = append(u.folder, &brought{Object: plan.Object{Object: placed, Ref: ref, Digest: object.Digest(placed.Object),
+			u.fromCRDs = append(u.fromCRDs, &chartCRD{Object: plan.Object{Object: placed, Ref: ref, Digest: object.Digest(placed.Object),
 				Workload: u.Name, Release: u.release()}})
 		}
 	}
@@ -154,7 +156,8 @@ func (d *declaration) atServedVersion(o *object.Object) *object.Object {
 	}
 	served, listed := object.VersionsOf(crd)[kind.Version]
 	successor := servedVersion(crd, kind.Version)
-	if served || !listed || successor == "" {
+	isRetired := listed && !served
+	if !isRetired || successor == "" {
 		return o
 	}
 
@@ -199,7 +202,8 @@ func (d *declaration) place(u *unit) error {
 			return fault.New(fault.Input, "%s: %s names a %s after a secret variable, and names are never encrypted",
 				u.Source, o.Source, placed.Ref.Kind)
 		}
-		placed.Digest, placed.Encrypted = o.Digest, o.Encrypted
+		placed.Digest = o.Digest
+		placed.Encrypted = o.Encrypted
 		if o.Digest == "" {
 			placed.Digest = object.Digest(written.Object)
 		}
@@ -222,7 +226,7 @@ func (d declaration) claim(ref object.Ref, at place) error {
 
 // unitOf returns the workload that declares a change's object or release, or nil for a removal.
 func (d declaration) unitOf(c *plan.Change) *unit {
-	return d.named[c.Workload]
+	return d.named[c.Origin.Workload]
 }
 
 // sourceOf says where a change's object is declared.
@@ -232,7 +236,6 @@ func (d declaration) sourceOf(c *plan.Change) string {
 
 func (d declaration) forChanges() plan.Declaration {
 	declared := plan.Declaration{Untouched: d.untouched}
-	declared.Workloads = slices.Collect(maps.Keys(d.named))
 	for _, u := range d.units {
 		declared.Objects = append(declared.Objects, u.objects...)
 		if u.Chart != nil {
@@ -247,10 +250,10 @@ func (u *unit) forChanges() plan.Release {
 		Unchanged: u.unchanged, Hooks: u.hooks, NamedByWorkload: u.Chart.NamedByWorkload}
 	release.Masks, release.Plain = u.masks()
 	release.Secrets = append(u.Chart.Telltale(u.contents()), u.derived()...)
-	for _, b := range u.folder {
-		release.Brought = append(release.Brought, b.Ref)
-		if b.Change != nil {
-			release.Folder = append(release.Folder, b.Change)
+	for _, b := range u.fromCRDs {
+		release.CRDs = append(release.CRDs, b.Ref)
+		if b.Write != nil {
+			release.CRDWrites = append(release.CRDWrites, b.Write)
 		}
 	}
 	return release

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,14 +12,16 @@ import (
 	"github.com/belay/belay/internal/model/plan"
 )
 
-// Deployed returns the content of a revision for a stack that has been deployed and has none, from the baseline and Helm's
-// records. sure is unset if a deploy has left anything half done.
-func (w *work) Deployed() (content []byte, sure bool, err error) {
-	d := deployed{work: w, workloads: map[string]*frozenWorkload{}, names: map[object.Ref]string{}}
-	items := w.inv.Baseline.Items
+// deployedContent returns the content of a revision for a stack that has been deployed and has none, from the baseline and Helm's
+// records. isWhole is unset if a deploy has left anything half done.
+func deployedContent(r *round) (_ *plan.Content, isWhole bool, _ error) {
+	d := deployed{round: r, workloads: map[string]*plan.Workload{}, names: map[object.Ref]string{}}
+	items := r.part.Inventory.Baseline.Items
+	isWhole = true
 	for _, ref := range object.Sorted(items) {
-		if ref.IsRelease() {
-			d.addRelease(items[ref])
+		isWhole = isWhole && !items[ref].Unsure
+		if err := d.addRelease(items[ref]); err != nil {
+			return nil, false, err
 		}
 	}
 	for _, ref := range object.Sorted(items) {
@@ -29,64 +30,63 @@ func (w *work) Deployed() (content []byte, sure bool, err error) {
 		}
 	}
 
-	stack, covered := frozenStack{}, map[object.Ref]bool{}
+	var workloads []plan.Workload
 	for _, name := range slices.Sorted(maps.Keys(d.workloads)) {
-		stack.add(d.ordered(*d.workloads[name]), covered)
+		workloads = append(workloads, d.ordered(*d.workloads[name]))
 	}
-	for _, ref := range object.Sorted(w.inv.Entries) {
-		if !covered[ref] {
-			stack.Left = append(stack.Left, ref)
-		}
-	}
-
-	sure = !slices.ContainsFunc(slices.Collect(maps.Values(items)), func(item inventory.Item) bool { return item.Unsure })
-	content, err = json.Marshal(stack)
-	return content, sure, err
+	return new(plan.ContentOf(workloads, object.Sorted(r.part.Inventory.Entries))), isWhole, nil
 }
 
 // deployed sorts a baseline into workloads. Its first version has no names for them, only their depth.
 type deployed struct {
-	*work
-	workloads map[string]*frozenWorkload
+	*round
+	workloads map[string]*plan.Workload
 	// names gives the workload of each release.
 	names map[object.Ref]string
 }
 
-func (d deployed) addRelease(item inventory.Item) {
+func (d deployed) addRelease(item inventory.Item) error {
 	records := d.records[item.Ref]
 	if records == nil {
-		return
+		return nil
 	}
-	if release, found := records.Freeze(item.Revision, item.Digest, item.Rendering); found {
-		w := d.workload(cmp.Or(d.workloadOf(item.Ref), item.Ref.Name), item, true)
-		w.Namespace, w.Release, d.names[item.Ref] = item.Ref.Namespace, &release, w.Name
+	release, err := records.Encode(item.Revision, item.Digest, item.Rendering)
+	if release == nil {
+		return err
 	}
+
+	w := d.workload(cmp.Or(d.workloadOf(item.Ref), item.Ref.Name), item, true)
+	w.Namespace = item.Ref.Namespace
+	w.Release = release
+	d.names[item.Ref] = w.Name
+	return nil
 }
 
 func (d deployed) addObject(item inventory.Item) {
 	w := d.workloads[d.names[item.Release]]
-	if item.Fields == nil || w == nil && !item.Release.IsZero() {
+	lacksRelease := w == nil && !item.Release.IsZero()
+	if item.Fields == nil || lacksRelease {
 		return
 	}
 	if w == nil {
 		w = d.workload(cmp.Or(item.Workload, d.workloadOf(item.Ref), fmt.Sprint("earlier-", item.Wave/plan.Tiers)), item, false)
 	}
 
-	w.Objects = append(w.Objects, frozenObject{Object: item.Object(), Digest: item.Digest, Encrypted: item.Secret})
+	w.Objects = append(w.Objects, plan.RenderedObject{Object: item.Object(), Digest: item.Digest, Encrypted: item.Secret})
 	// Nothing says whether it was waited for. What is not ready now would never let an undo succeed.
-	if live := d.inv.Live[item.Ref]; live != nil {
+	if live := d.part.Inventory.Live[item.Ref]; live != nil {
 		why, _ := cluster.Ready(item.Ref, live)
 		w.Wait = w.Wait && why == ""
 	}
 }
 
 // workload returns the one of a name. A release has one to itself, so it takes another name where that is in use.
-func (d deployed) workload(name string, item inventory.Item, forRelease bool) *frozenWorkload {
+func (d deployed) workload(name string, item inventory.Item, forRelease bool) *plan.Workload {
 	for w := d.workloads[name]; w != nil && (forRelease || w.Release != nil); w = d.workloads[name] {
 		name += "-earlier"
 	}
 	if d.workloads[name] == nil {
-		d.workloads[name] = &frozenWorkload{Name: name, Namespace: "default", Wait: true, Timeout: d.DeleteTimeout}
+		d.workloads[name] = &plan.Workload{Name: name, Namespace: "default", Wait: true, Timeout: d.DeleteTimeout}
 	}
 
 	w := d.workloads[name]
@@ -98,7 +98,7 @@ func (d deployed) workload(name string, item inventory.Item, forRelease bool) *f
 }
 
 // ordered has a workload come after all that are less deep.
-func (d deployed) ordered(w frozenWorkload) frozenWorkload {
+func (d deployed) ordered(w plan.Workload) plan.Workload {
 	for _, name := range slices.Sorted(maps.Keys(d.workloads)) {
 		if d.workloads[name].Depth < w.Depth {
 			w.DependsOn = append(w.DependsOn, name)

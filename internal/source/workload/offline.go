@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -23,9 +22,9 @@ func CheckFiles(workloads []*render.Workload) error {
 // Rendered is what a workload declares, as far as that is known without a cluster.
 type Rendered struct {
 	*render.Workload
-	// Declared is what the stack would track. Folder is from the chart's crds folder.
-	Declared, Folder []plan.Object
-	Hooks            []object.Hook
+	// Declared is what the stack would track. CRDs is from the chart's crds folder.
+	Declared, CRDs []plan.Object
+	Hooks          []object.Hook
 	// Derived holds the words that the chart has made of secrets, or has generated.
 	Derived []string
 }
@@ -39,12 +38,12 @@ func Render(
 		if u.Chart == nil {
 			continue
 		}
-		where, err := u.readFolder()
+		offline, err := u.readCRDs()
 		if err != nil {
 			return nil, err
 		}
-		where.Version = at.Version
-		if err := u.render(ctx, where, helm.Revision{Number: 1}); err != nil {
+		offline.Version = at.Version
+		if err := u.render(ctx, offline, helm.Revision{Number: 1}); err != nil {
 			return nil, err
 		}
 	}
@@ -53,15 +52,18 @@ func Render(
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(choice.checkNames(slices.Collect(maps.Keys(d.named))), choice.check(d, log)); err != nil {
+	if err := choice.checkNames(slices.Collect(maps.Keys(d.named))); err != nil {
+		return nil, err
+	}
+	if err := choice.check(d, log); err != nil {
 		return nil, err
 	}
 
 	var all []Rendered
-	for _, u := range slices.SortedStableFunc(slices.Values(units), func(a, b *unit) int { return cmp.Compare(a.Depth, b.Depth) }) {
+	for _, u := range slices.SortedStableFunc(slices.Values(units), byDepth) {
 		rendered := Rendered{Workload: u.Workload, Declared: u.objects, Hooks: u.hooks, Derived: u.derived()}
-		for _, b := range u.folder {
-			rendered.Folder = append(rendered.Folder, b.Object)
+		for _, b := range u.fromCRDs {
+			rendered.CRDs = append(rendered.CRDs, b.Object)
 		}
 		if choice.selects(u.Name) {
 			all = append(all, rendered)
@@ -72,7 +74,7 @@ func Render(
 
 // Objects returns all that a workload would send: its crds folder, its hooks, and then the rest.
 func (r Rendered) Objects() []plan.Object {
-	objects := slices.Clone(r.Folder)
+	objects := slices.Clone(r.CRDs)
 	for _, hook := range r.Hooks {
 		objects = append(objects, plan.Object{Object: hook.Object, Ref: object.RefOf(hook.Object)})
 	}

@@ -32,7 +32,8 @@ func (c Choice) check(d declaration, log runlog.Log) error {
 		return nil // It is not known yet what the workloads have.
 	}
 
-	all, selected := map[string]bool{}, map[string]bool{}
+	all := map[string]bool{}
+	selected := map[string]bool{}
 	for _, u := range d.units {
 		maps.Copy(all, u.images)
 		if c.selects(u.Name) {
@@ -63,28 +64,34 @@ func (u *unit) warnOfIdleRules(log runlog.Log) {
 }
 
 // setAside takes out of the declaration all that is to stay as it is.
-func (s *Source) setAside(v *survey) {
-	v.untouched = map[object.Ref]bool{}
-	if len(s.Only) > 0 {
-		s.setAsideOthers(v)
+func (r *round) setAside() {
+	r.untouched = map[object.Ref]bool{}
+	if len(r.Only) > 0 {
+		r.setAsideOthers()
 	}
-	if s.Undo != nil {
-		s.setAsideIrreversible(v)
+	if r.Undo != nil {
+		undoing{r}.setAside()
 	}
 
-	for kind, crd := range v.catalog.Defined {
-		if v.untouched[object.RefOf(crd)] {
-			delete(v.catalog.Defined, kind)
+	for kind, crd := range r.catalog.Defined {
+		if r.untouched[object.RefOf(crd)] {
+			delete(r.catalog.Defined, kind)
 		}
 	}
 }
 
-// checkOnly also takes a workload that is no longer declared, which is then removed.
-func (s *Source) checkOnly(v *survey) error {
-	if len(s.Only) == 0 || len(s.applied) > 0 {
-		return nil
+// checkChoice refuses a flag that names nothing. Only also takes a workload that is no longer declared, which is then removed.
+func (r *round) checkChoice() error {
+	if err := (charts{r}).checkRegenerated(); err != nil {
+		return err
 	}
-	return s.checkNames(slices.Concat(slices.Collect(maps.Keys(v.named)), v.inv.Baseline.Workloads()))
+	if len(r.Finished) == 0 {
+		known := slices.Concat(slices.Collect(maps.Keys(r.named)), r.part.Inventory.Baseline.Workloads())
+		if err := r.checkNames(known); err != nil {
+			return err
+		}
+	}
+	return r.check(r.declaration, r.Log)
 }
 
 func (c Choice) checkNames(known []string) error {
@@ -100,37 +107,37 @@ func (c Choice) checkNames(known []string) error {
 
 // setAsideOthers goes by who declares an object now, and only then by who did last. So one that has moved out of a
 // selected workload is not deleted.
-func (s *Source) setAsideOthers(v *survey) {
-	for _, ref := range slices.Concat(v.tracked(), object.Sorted(v.places)) {
-		if !s.selects(v.workloadOf(ref)) {
-			v.untouched[ref] = true
+func (r *round) setAsideOthers() {
+	for _, ref := range slices.Concat(r.tracked(), object.Sorted(r.places)) {
+		if !r.selects(r.workloadOf(ref)) {
+			r.untouched[ref] = true
 		}
 	}
-	v.units = slices.DeleteFunc(slices.Clone(v.units), func(u *unit) bool { return !s.selects(u.Name) })
+	r.units = slices.DeleteFunc(slices.Clone(r.units), func(u *unit) bool { return !r.selects(u.Name) })
 }
 
 // tracked returns all that the state, the baseline or a release's records have. It may have some twice.
-func (v *survey) tracked() []object.Ref {
-	refs := slices.Concat(object.Sorted(v.inv.Entries), object.Sorted(v.inv.Baseline.Items))
-	for _, release := range v.inv.Releases {
+func (r *round) tracked() []object.Ref {
+	refs := slices.Concat(object.Sorted(r.part.Inventory.Entries), object.Sorted(r.part.Inventory.Baseline.Items))
+	for _, release := range r.part.Inventory.Releases {
 		refs = append(refs, object.Sorted(release.Objects)...)
 	}
 	return refs
 }
 
 // workloadOf returns "" if nothing tells.
-func (v *survey) workloadOf(ref object.Ref) string {
-	if u := v.places[ref].unit; u != nil {
+func (r *round) workloadOf(ref object.Ref) string {
+	if u := r.places[ref].unit; u != nil {
 		return u.Name
 	}
 
-	item := v.inv.Baseline.Items[ref]
-	release := cmp.Or(item.Release, v.inv.Entries[ref].Release)
+	item := r.part.Inventory.Baseline.Items[ref]
+	release := cmp.Or(item.Release, r.part.Inventory.Entries[ref].Release)
 	if release.IsZero() && item.Workload == "" {
-		release = object.ReleaseOf(v.inv.Live[ref])
+		release = object.ReleaseOf(r.part.Inventory.Live[ref])
 	}
 	if release.IsZero() {
 		return item.Workload
 	}
-	return cmp.Or(v.workloadOf(release), item.Workload)
+	return cmp.Or(r.workloadOf(release), item.Workload)
 }

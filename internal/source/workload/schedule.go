@@ -12,14 +12,13 @@ import (
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
-	"github.com/belay/belay/internal/source"
 )
 
 // absentNamespaces looks for the namespaces of what is to be created. One that the account may not see is taken to exist.
 func absentNamespaces(ctx context.Context, client *cluster.Client, set plan.Set) (map[string]bool, error) {
 	targets := cluster.Targets{}
 	for _, c := range set.Changes {
-		if c.Op == plan.Create && c.Ref.Namespace != "" {
+		if c.Action == plan.Create && c.Ref.Namespace != "" {
 			targets[object.NamespaceRef(c.Ref.Namespace)] = "v1"
 		}
 	}
@@ -38,16 +37,16 @@ func absentNamespaces(ctx context.Context, client *cluster.Client, set plan.Set)
 
 // schedule defers the changes that must wait for a later round, because a chart or an operator has yet to bring their
 // kind, or what their chart asks for. Deletes wait with them: nothing goes until all that is declared is in. The result
-// also has the namespaces that belay must make. applied holds the workloads that earlier rounds have finished.
-func (d declaration) schedule(set plan.Set, absent, applied map[string]bool) (plan.Set, error) {
-	s := scheduler{declaration: d, set: set, absent: absent, applied: applied,
+// also has the namespaces that belay must make. finished names the workloads that earlier rounds have finished.
+func (d declaration) schedule(set plan.Set, absent map[string]bool, finished []string) (plan.Set, error) {
+	s := scheduler{declaration: d, set: set, absent: absent, finished: finished,
 		waiting: map[*unit]bool{}, waitsFor: map[*unit][]*unit{}}
 	for _, c := range set.Changes {
 		u := d.unitOf(c)
 		if u == nil {
 			continue
 		}
-		if err := cmp.Or(s.checkNamespace(c), s.checkKind(c, u), s.checkPorts(c)); err != nil {
+		if err := s.check(c, u); err != nil {
 			return set, err
 		}
 	}
@@ -63,19 +62,24 @@ func (d declaration) schedule(set plan.Set, absent, applied map[string]bool) (pl
 	for s.deferRestart() {
 	}
 	for _, c := range s.set.Changes {
-		makesNamespace := c.Ref.IsNamespace() && c.Op == plan.Create && c.ByEngine()
-		c.Deferred = !makesNamespace && (c.Deferred || s.heldUp(d.unitOf(c)))
+		makesNamespace := c.Ref.IsNamespace() && c.Action == plan.Create
+		if makesNamespace && c.ByEngine() {
+			c.Deferred = false
+		} else if s.heldUp(d.unitOf(c)) {
+			c.Deferred = true
+		}
 	}
 	if s.set.Empty() {
-		return set, &source.Blocked{Cause: cmp.Or(s.cause, errors.New("the workloads wait for each other"))}
+		return set, &plan.Blocked{Cause: cmp.Or(s.cause, errors.New("the workloads wait for each other"))}
 	}
 	return s.set, nil
 }
 
 type scheduler struct {
 	declaration
-	set             plan.Set
-	absent, applied map[string]bool
+	set      plan.Set
+	absent   map[string]bool
+	finished []string
 
 	// waiting holds the workloads with a change that is deferred, and cause is the error if that wait is in vain.
 	waiting map[*unit]bool
@@ -84,10 +88,20 @@ type scheduler struct {
 	waitsFor map[*unit][]*unit
 }
 
+func (s *scheduler) check(c *plan.Change, u *unit) error {
+	if err := s.checkNamespace(c); err != nil {
+		return err
+	}
+	if err := s.checkKind(c, u); err != nil {
+		return err
+	}
+	return s.checkPorts(c)
+}
+
 func (s *scheduler) checkNamespace(c *plan.Change) error {
 	namespace := c.Ref.Namespace
 	byHook := func(other *plan.Change) bool {
-		return other.Hook != "" && other.Ref == object.NamespaceRef(namespace)
+		return other.IsHook() && other.Ref == object.NamespaceRef(namespace)
 	}
 	switch {
 	case !s.absent[namespace] || s.places[object.NamespaceRef(namespace)].unit != nil:
@@ -105,14 +119,14 @@ func (s *scheduler) checkNamespace(c *plan.Change) error {
 
 // checkPorts refuses a node port that a Service still holds which goes only once all that is declared is in.
 func (s *scheduler) checkPorts(c *plan.Change) error {
-	if !c.Ref.IsService() || c.Declared == nil {
+	if !c.Ref.IsService() || c.Desired == nil {
 		return nil
 	}
 	for _, old := range s.set.Changes {
-		if old.Op != plan.Delete || !old.Ref.IsService() {
+		if old.Action != plan.Delete || !old.Ref.IsService() {
 			continue
 		}
-		for _, port := range object.NodePorts(c.Declared) {
+		for _, port := range object.NodePorts(c.Desired) {
 			if slices.Contains(object.NodePorts(old.Live), port) {
 				return fault.New(fault.Input, "%s: %s needs the node port %d, and %s holds that until the end of the deploy",
 					s.sourceOf(c), c.Ref, port, old.Ref).
@@ -125,7 +139,7 @@ func (s *scheduler) checkPorts(c *plan.Change) error {
 
 // checkQuestions holds a chart back while this round may change an answer that it has had from the cluster.
 func (s *scheduler) checkQuestions(u *unit) error {
-	if u.Chart == nil || s.applied[u.Name] {
+	if u.Chart == nil || slices.Contains(s.finished, u.Name) {
 		return nil
 	}
 	awaited := s.awaitedBy(u)
@@ -137,11 +151,12 @@ func (s *scheduler) checkQuestions(u *unit) error {
 	if i < 0 {
 		// It has no change as things stand, and this one only brings on the round in which it is rendered again.
 		i = len(s.set.Changes)
-		s.set.Changes = append(s.set.Changes, &plan.Change{Op: plan.Update, Ref: u.release(), Workload: u.Name,
-			Account: plan.Account{Quiet: true}, Risk: plan.Risk{Owner: inventory.Owner{Whose: inventory.Ours}}})
+		s.set.Changes = append(s.set.Changes, &plan.Change{Action: plan.Update, Ref: u.release(),
+			Origin: plan.Origin{Workload: u.Name}, Diff: plan.Diff{Quiet: true}, Owner: inventory.Owner{Whose: inventory.Ours}})
 	}
-	s.set.Changes[i].Note += "; rendered again once " + awaited + " is in"
-	s.waiting[u], s.cause = true, cmp.Or(s.cause, u.failure)
+	s.set.Changes[i].Diff.Note += "; rendered again once " + awaited + " is in"
+	s.waiting[u] = true
+	s.cause = cmp.Or(s.cause, u.failure)
 	return nil
 }
 
@@ -155,12 +170,16 @@ func (s *scheduler) awaitedBy(u *unit) string {
 	}
 	for _, c := range s.set.Changes {
 		other := s.unitOf(c)
-		if other == nil || other == u || s.applied[other.Name] || c.Hook != "" {
+		switch {
+		case other == nil, other == u:
+			continue
+		case c.IsHook(), slices.Contains(s.finished, other.Name):
 			continue
 		}
 		// An operator may bring anything at all.
 		before := u.asked.Open() && s.needs(u, other)
-		if before || u.asked.Concerns(c.Ref) && !s.needs(other, u) {
+		isAskedFor := u.asked.Concerns(c.Ref) && !s.needs(other, u)
+		if before || isAskedFor {
 			awaited = "the workload " + other.Name
 			if !slices.Contains(s.waitsFor[u], other) {
 				s.waitsFor[u] = append(s.waitsFor[u], other)
@@ -190,7 +209,8 @@ func (s *scheduler) checkKind(c *plan.Change, u *unit) error {
 		return nil
 	}
 	crd := s.catalog.Defined[c.Ref.GroupKind()]
-	if crd != nil && !object.VersionsOf(crd)[c.Version] && s.set.Writes(object.RefOf(crd)) {
+	isUnserved := crd != nil && !object.VersionsOf(crd)[c.Version]
+	if isUnserved && s.set.Writes(object.RefOf(crd)) {
 		return fault.New(fault.Input, "%s: %s has the version %s, which the stack's own %s does not serve",
 			s.sourceOf(c), c.Ref, c.Version, object.RefOf(crd)).
 			WithHint("Change its apiVersion to %s.", path.Join(c.Ref.Group, servedVersion(crd, "")))
@@ -203,9 +223,11 @@ func (s *scheduler) checkKind(c *plan.Change, u *unit) error {
 	if definer == nil && len(u.DependsOn) == 0 {
 		return s.unknownKind(c)
 	}
-	if definer == nil || definer.Chart != nil && definer != u {
-		c.Note, c.Deferred = "once its kind is installed", true
-		s.waiting[u], s.cause = true, s.unknownKind(c)
+	if definer == nil || definer.isOtherChartThan(u) {
+		c.Diff.Note = "once its kind is installed"
+		c.Deferred = true
+		s.waiting[u] = true
+		s.cause = s.unknownKind(c)
 		if definer != nil {
 			s.waitsFor[u] = append(s.waitsFor[u], definer)
 		}
@@ -217,8 +239,12 @@ func (s *scheduler) checkKind(c *plan.Change, u *unit) error {
 func (s *scheduler) deferRestart() bool {
 	waits := func(ref object.Ref) bool { return s.heldUp(s.places[ref].unit) && s.set.Writes(ref) }
 	for _, c := range s.set.Changes {
-		if c.Declared != nil && !c.Deferred && object.Has(c.Declared, checksumPath()...) && slices.ContainsFunc(s.uses[c.Ref], waits) {
-			c.Deferred, s.waiting[s.unitOf(c)] = true, true
+		if c.Deferred || !hasChecksum(c) {
+			continue
+		}
+		if slices.ContainsFunc(s.uses[c.Ref], waits) {
+			c.Deferred = true
+			s.waiting[s.unitOf(c)] = true
 			return true
 		}
 	}
@@ -227,7 +253,11 @@ func (s *scheduler) deferRestart() bool {
 
 // heldUp reports whether all of a workload's changes wait. A release goes in whole or not at all. u is nil for a removal.
 func (s *scheduler) heldUp(u *unit) bool {
-	return u == nil || s.waiting[u] && u.Chart != nil || s.dependsOnWaiting(u)
+	if u == nil {
+		return true
+	}
+	waitsWhole := s.waiting[u] && u.Chart != nil
+	return waitsWhole || s.dependsOnWaiting(u)
 }
 
 func (s *scheduler) dependsOnWaiting(u *unit) bool {
@@ -250,9 +280,11 @@ func (d declaration) definer(c *plan.Change) *unit {
 
 func (d declaration) unknownKind(c *plan.Change) error {
 	unknown := fault.New(fault.Input, "%s: the cluster does not serve %s %s, and nothing in the stack has installed it",
-		d.sourceOf(c), c.Declared.GetAPIVersion(), c.Ref.Kind)
+		d.sourceOf(c), c.Desired.GetAPIVersion(), c.Ref.Kind)
 	if kind, ok := d.catalog.API.Kinds[c.Ref.GroupKind()]; ok {
 		return unknown.WithHint("Change its apiVersion to %s.", path.Join(kind.Group, kind.Versions[0]))
 	}
 	return unknown.WithHint("Check the spelling. If a workload installs the kind as it runs, name that workload in dependsOn.")
 }
+
+func (u *unit) isOtherChartThan(other *unit) bool { return u.Chart != nil && u != other }

@@ -1,53 +1,48 @@
-// Package workload is the source for manifests, kustomizations and Helm charts.
+// Package workload is the source for manifests, kustomizations and Helm charts, and for an earlier revision of them.
 //
-// It plans by itself, from a scan and dry runs. The engine then gets only a slice: the objects to apply, and state
-// entries for nothing but what is to be deleted or replaced. A chart's objects go the same way as any other;
-// belay itself runs its hooks and writes Helm's record.
+// It plans without the engine, from a scan and dry runs. A chart's objects go the same way as any other, and its hooks and
+// Helm's record are operations of the plan.
 package workload
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/base/runlog"
-	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/redact"
-	"github.com/belay/belay/internal/pulumi/engine"
-	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/internal/source/render"
 )
 
-// Source is a stack's workloads. With none, it proposes to delete all that the stack has.
+// Source is a stack's workloads. With none, it plans to delete all that the stack has.
 type Source struct {
 	Workloads []*render.Workload
-	Name      checkpoint.Name
-	Engine    engine.Runner
+	Choice
+	Target *target.Target
+	// Engine is told as soon as there is a change, since it takes longer to start than a small apply.
+	Engine interface{ StandBy(context.Context) }
 	// DeleteTimeout bounds the wait for each deleted object to go.
 	DeleteTimeout time.Duration
-	Redactor      *redact.Redactor
 	Log           runlog.Log
-	// Planning is set if the proposal is only to be shown.
-	Planning bool
-	// Planned holds the renderings of a saved plan, by release.
-	Planned map[string]json.RawMessage
-	Choice
-	// Salt is the key of the checksums, for a stack that has none yet. Without it, one is drawn.
-	Salt string
+	// Redactor learns the values of the charts' Secrets. ChartValues is what errors are masked by, and learns what the charts
+	// make of secrets.
+	Redactor, ChartValues *redact.Redactor
+
+	// Generated is what a saved plan has drawn. The salt is for a stack that has none yet. Without it, one is drawn.
+	Generated plan.Generated
 	// FailFast ends a wait that is stuck, and RerunFailed makes again each Job that has failed.
 	FailFast, RerunFailed bool
 	// Regenerate names the objects and releases whose generated values are to be drawn anew.
 	Regenerate []object.Ref
-	// ChartValues is what errors are masked by. It learns what the charts make of secrets.
-	ChartValues *redact.Redactor
 	// Undo is set if the workloads are an earlier revision's.
-	Undo *Undo
-
-	// applied holds the workloads that an earlier round of this run has finished.
-	applied map[string]bool
+	Undo *plan.Undo
 }
 
 // Declares returns the releases, and the objects outside them.
@@ -72,53 +67,70 @@ func Declares(workloads []*render.Workload) []object.Ref {
 // Digest identifies the files, charts and values.
 func (s *Source) Digest() string { return render.Digest(s.Workloads) }
 
-// ProposesFromState is false: the proposal rests on a scan.
-func (s *Source) ProposesFromState() bool { return false }
-
-// Propose scans the cluster, renders the charts that need it, and has the server try each change.
-func (s *Source) Propose(ctx context.Context, basis source.Basis) (*source.Proposal, error) {
+// Plan scans the cluster, renders the charts that need it, has the server try each change, and puts the changes in order.
+func (s *Source) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error) {
 	s.Log.Phase("scan")
-	survey, err := s.survey(ctx, basis)
-	if err != nil {
+	home := s.Target.Home()
+	r := &round{Source: s, Inputs: in, client: home.Client, part: in.PartOn(home)}
+	if err := r.scan(ctx); err != nil {
 		return nil, err
 	}
 
 	s.Log.Phase("plan")
-	set, err := survey.derive(ctx, basis.Client, s.completed(survey.forChanges()))
+	draft, err := r.derive(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if !s.Planning && !set.Empty() {
+	if !in.OnlyShown && !draft.Empty() {
 		s.Engine.StandBy(ctx)
 	}
-
-	absent, err := absentNamespaces(ctx, basis.Client, set)
+	absent, err := absentNamespaces(ctx, r.client, draft.Set)
 	if err != nil {
 		return nil, err
 	}
-	if set, err = survey.schedule(set, absent, s.applied); err != nil {
+	if draft.Set, err = r.schedule(draft.Set, absent, in.Finished); err != nil {
 		return nil, err
 	}
-	r := rehearsal{client: basis.Client, inv: survey.inv, rules: survey.rules, log: s.Log, planning: s.Planning}
-	if err := survey.rehearse(ctx, r, set, absent); err != nil {
+	if err := r.dryRun(ctx, draft, absent); err != nil {
 		return nil, err
 	}
-
-	work := newWork(s, survey, set)
-	proposal := &source.Proposal{Part: source.Part{Set: set, Inventory: survey.inv, Rules: survey.rules}, Idle: work.idle(),
-		Missing: survey.inv.Missing(), Stale: survey.inv.Stale(survey.rules), Live: survey.inv.Digest(survey.rules),
-		Renderings: survey.renderings(), Salt: s.Salt, Work: work, Content: work}
-	if s.Undo != nil {
-		proposal.Review = func() bool { return s.reviewUndo(set) }
-	}
-	return proposal, nil
+	return r.plan(draft)
 }
 
-// completed adds to a declaration what the run as a whole has been asked for.
-func (s *Source) completed(declared plan.Declaration) plan.Declaration {
-	declared.RerunFailed = s.RerunFailed
-	if s.Undo != nil {
-		declared.Undo = &s.Undo.Undo
+// round is the making of one plan: the declared objects beside the live ones.
+type round struct {
+	*Source
+	target.Inputs
+	declaration
+	client *cluster.Client
+	// part gets the inventory and the rules as they are found, and the changes last.
+	part    *plan.Part
+	records map[object.Ref]*helm.Records
+	// unscaled holds the workloads whose autoscalers the deploy deletes.
+	unscaled map[object.Ref]bool
+}
+
+func (r *round) plan(draft plan.Draft) (_ *plan.Plan, err error) {
+	part := r.part
+	part.Set = draft.Set
+	part.Untouched = r.untouched
+	part.Expected = expectedOf(r)
+	part.Jobs = watchedJobs(r)
+
+	p := &plan.Plan{
+		Parts:         []*plan.Part{part},
+		Idle:          part.Empty() && !part.LacksEntries(),
+		DeleteTimeout: r.DeleteTimeout,
+		Missing:       part.Inventory.Missing(),
+		Stale:         part.Inventory.Stale(part.Rules),
+		Workloads:     slices.Sorted(maps.Keys(r.named)),
+		Finished:      finishedBy(part.Set, r.units),
+		Inputs:        part.Inventory.Digest(part.Rules),
+		Generated:     plan.Generated{Renderings: renderingsOf(r.units), Salt: r.Generated.Salt},
 	}
-	return declared
+	if p.Revision, err = revisionOf(r); err != nil {
+		return nil, err
+	}
+	p.Operations = newOrder(r, draft, p.Revision.Workloads).graph()
+	return p, nil
 }

@@ -36,7 +36,7 @@ func (scratchFile) close(context.Context, bool) error { return nil }
 type stackFile struct {
 	store.StateFile
 	kind kind
-	loan store.Loan
+	loan stored.Loan
 
 	lockKey string
 	started time.Time

@@ -1,0 +1,68 @@
+package adapter
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/target"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/pulumi/relay"
+)
+
+// Refresh has the engine read every resource, and write what it finds to the stack's own state. It may write to no cluster.
+func (e Engine) Refresh(ctx context.Context, stack stored.Stack, loan stored.Loan, lease func(context.Context) error) error {
+	// The journal and the snapshot stand in for checkpoints.
+	op := engine.Operation{Key: stack.Key, Loan: loan, SkipCheckpoints: true}
+	op, err := e.Route(op, func(on *target.Cluster) (*cluster.Client, relay.Policy, error) {
+		policy, err := e.refreshPolicy(ctx, on.View(stack))
+		if err != nil {
+			return nil, policy, err
+		}
+		client, err := on.Client.With(cluster.Licence{Lease: lease})
+		return client, policy, err
+	})
+	if err != nil {
+		return err
+	}
+	return e.Runner.Refresh(ctx, op)
+}
+
+func (e Engine) refreshPolicy(ctx context.Context, stack stored.Stack) (policy relay.Policy, err error) {
+	policy = relay.Policy{NoSchema: e.Target.Project() == nil, Secrecy: map[object.Ref]relay.Secrecy{}}
+	for _, entry := range stack.State.Entries {
+		item := stack.Baseline.Items[entry.Ref]
+		hasSecret := item.Secret || len(item.HeldSecret) > 0
+		switch {
+		case entry.Bare:
+			policy.Secrecy[entry.Ref] = relay.Bare
+		case e.Traits.Rendered && hasSecret:
+			policy.Secrecy[entry.Ref] = relay.NoNotes
+		case entry.HasSecrets():
+			policy.Secrecy[entry.Ref] = relay.NoCopies
+		}
+	}
+	if e.Traits.Rendered {
+		return policy, nil // It is the baseline that remembers a Job, and that makes an entry secret.
+	}
+
+	policy.Conceal = secretsOfFailedWrites(stack.Baseline)
+	policy.Finished, err = stack.State.FinishedJobs(ctx, stack.Key)
+	return policy, err
+}
+
+// secretsOfFailedWrites is for a program. The engine keeps the earlier inputs of an update that fails, and goes by those for what
+// is secret in the object.
+func secretsOfFailedWrites(baseline inventory.Baseline) map[object.Ref]func(*object.Object) {
+	conceal := map[object.Ref]func(*object.Object){}
+	for ref, item := range baseline.Items {
+		if item.Unsure && len(item.HeldSecret) > 0 {
+			conceal[ref] = func(live *object.Object) {
+				live.Object, _ = item.HeldSecret.Hide(nil, live.Object, item.Fields).(map[string]any)
+			}
+		}
+	}
+	return conceal
+}

@@ -1,0 +1,282 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/cluster/target"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/model/summary"
+	"github.com/belay/belay/internal/store"
+)
+
+// comparison is one of the clusters with the baseline.
+type comparison struct {
+	*Run
+	DriftCheck
+	reader *store.Reader
+
+	// handEdits holds those that are only to be reported, and unready the objects that are not ready, if that was asked for.
+	drifted, handEdits, unready []finding
+	// lost holds the objects that exist, although a run of plain Pulumi has dropped their entries. The newest come first.
+	lost []store.Drop
+	// checked is the number of objects compared, and leftOut that of those which a deploy has not finished with.
+	checked, leftOut int
+}
+
+// finding is one object that is not as it was deployed. Its fields are worded last, once all of the stack's secrets are known.
+type finding struct {
+	summary.Line
+	// fields has the deployed values as Want.
+	fields         []diff.Diff
+	secrets        plan.Secrets
+	deployed, live *object.Object
+}
+
+func missing(ref object.Ref) finding {
+	return finding{Line: summary.Line{Action: summary.Missing, Ref: ref}}
+}
+
+func (c *comparison) compare(ctx context.Context, stack stored.Stack) (err error) {
+	if stack.BaselineLost && !c.Traits.SharesState {
+		return fault.New(fault.DamagedState, "the record of what was last deployed is damaged, so drift cannot be told").
+			WithHint("A deploy writes it anew. See what that would change with %s.", fault.Run("plan"))
+	}
+	if c.Traits.SharesState || len(stack.Baseline.Items) == 0 {
+		if stack.Baseline, err = baselineOfState(ctx, c.Run, stack); err != nil {
+			return err
+		}
+	}
+
+	c.User.Phase("scan")
+	for _, on := range c.Target.Clusters() {
+		if err := c.compareCluster(ctx, on, on.View(stack)); err != nil {
+			return err
+		}
+		if !c.Health {
+			continue
+		}
+		if err := c.findUnready(ctx, on, on.View(stack)); err != nil {
+			return err
+		}
+	}
+	if err := c.compareCloud(ctx, stack.State); err != nil || len(c.drifted) == 0 {
+		return err
+	}
+	return c.Target.Prove(ctx, stack) // What is missing from another cluster is no drift.
+}
+
+// tainted returns what a deploy that failed, died or is still running may have changed.
+func tainted(stack stored.Stack) map[object.Ref]bool {
+	refs := map[object.Ref]bool{}
+	for ref, item := range stack.Baseline.Items {
+		refs[ref] = item.Unsure
+	}
+	if stack.Journal != nil {
+		for _, pending := range stack.Journal.Pending {
+			refs[pending.Ref] = true
+		}
+	}
+	return refs
+}
+
+func (c *comparison) compareCluster(ctx context.Context, on *target.Cluster, stack stored.Stack) error {
+	items, err := c.itemsOn(ctx, on, stack)
+	if err != nil {
+		return err
+	}
+
+	targets := cluster.Targets{}
+	wanted := map[object.Ref]*object.Object{}
+	for _, item := range items {
+		targets[item.Ref] = item.Object().GroupVersionKind().Version
+		wanted[item.Ref] = item.Object()
+		c.Redactor.Add(redact.InSecret(item.Object())...)
+	}
+	live, err := on.Client.Scan(ctx, targets)
+	if err != nil {
+		return err
+	}
+	rules, err := observe.Autoscaled(ctx, on.Client, stack.Rules(c.Guards), wanted, live)
+	if err != nil {
+		return err
+	}
+
+	c.checked += len(items)
+	entries := stack.State.Resources()
+	masks := masksOn(on, stack.Baseline)
+	for _, item := range items {
+		found := finding{Line: c.lineOf(on, item), deployed: item.Object(), live: live[item.Ref]}
+		found.secrets = c.secretsOf(item, entries[item.Release], masks[item.Release])
+		c.compareObject(item, rules, found)
+	}
+	return nil
+}
+
+// itemsOn compares the releases, and returns the objects to compare.
+func (c *comparison) itemsOn(ctx context.Context, on *target.Cluster, stack stored.Stack) ([]inventory.Item, error) {
+	entries := stack.State.Resources()
+	skip := tainted(stack)
+
+	var items []inventory.Item
+	for _, key := range object.Sorted(stack.Baseline.Items) {
+		item := stack.Baseline.Items[key]
+		// Nothing is known of what Helm has done in a release that failed. belay's own writes are known one by one.
+		inFailedRelease := skip[item.Release] && !entries[item.Release].IsRecord()
+		switch {
+		case item.Provider != on.Provider:
+		case item.Ref.IsRelease():
+			if err := c.compareRelease(ctx, on.Client, item, stack); err != nil {
+				return nil, err
+			}
+		case skip[item.Ref], inFailedRelease:
+			c.leftOut++
+		case item.Fields != nil:
+			items = append(items, item)
+		}
+	}
+	return items, nil
+}
+
+// masksOn returns what hides the values of each release.
+func masksOn(on *target.Cluster, baseline inventory.Baseline) map[object.Ref]*redact.Redactor {
+	masks := map[object.Ref]*redact.Redactor{}
+	for _, item := range baseline.Items {
+		if item.Provider == on.Provider && item.Ref.IsRelease() {
+			masks[item.Ref] = &redact.Redactor{}
+			masks[item.Ref].Add(item.Masks...)
+		}
+	}
+	return masks
+}
+
+func (c *comparison) lineOf(on *target.Cluster, item inventory.Item) summary.Line {
+	return summary.Line{Ref: item.Ref, Release: item.Release.ID(), Cluster: c.Target.Label(on), Workload: item.Workload}
+}
+
+// secretsOf takes the entry and the mask of the object's release, if it has one.
+func (c *comparison) secretsOf(item inventory.Item, release checkpoint.Entry, mask *redact.Redactor) plan.Secrets {
+	secrets := plan.Secrets{Withheld: item.Secret, Held: item.HeldSecret}
+	if c.Traits.SharesState && release.HasSecretValues() {
+		secrets.Withheld = true // What a chart has made of a secret under plain Pulumi, belay has never seen.
+	}
+	if mask == nil {
+		return secrets
+	}
+
+	secrets.Masks = []*redact.Redactor{mask}
+	if !release.IsRecord() {
+		secrets.Reach = plan.Neither
+	}
+	return secrets
+}
+
+// compareRelease finds a revision of a workload's release that someone has made by hand, or an uninstall.
+func (c *comparison) compareRelease(
+	ctx context.Context, client *cluster.Client, deployed inventory.Item, stack stored.Stack,
+) error {
+	isRelease := func(pending plan.Pending) bool { return pending.Ref == deployed.Ref }
+	switch {
+	case deployed.Chart == "", deployed.Deleting:
+		return nil
+	case stack.Journal != nil && slices.ContainsFunc(stack.Journal.Pending, isRelease):
+		return nil
+	case deployed.Unsure && !stack.State.HasRecords():
+		return nil
+	}
+
+	switch revision, err := c.Helm.LastRevision(ctx, client, deployed.Ref); {
+	case cluster.Forbidden(err):
+		c.User.Warn("could not look for revisions of %s that were made by hand: the account may not list its records", deployed.Ref)
+	case err != nil:
+		return client.ReadFailure("the records of "+deployed.Ref.String(), err)
+	case revision == 0:
+		c.drifted = append(c.drifted, missing(deployed.Ref))
+	case revision != deployed.Revision:
+		note := fmt.Sprintf("its revision is %d, and the stack deployed %d", revision, deployed.Revision)
+		c.drifted = append(c.drifted, finding{Line: summary.Line{Ref: deployed.Ref, Note: note}})
+	}
+	return nil
+}
+
+func (c *comparison) compareObject(deployed inventory.Item, rules diff.Rules, found finding) {
+	if presence := inventory.PresenceOf(found.live, ""); presence != inventory.Present {
+		found.Action = summary.Missing
+		if presence == inventory.Terminating {
+			found.Note = "it is being deleted"
+		}
+		if !deployed.SelfDeleting() {
+			c.drifted = append(c.drifted, found)
+		}
+		return
+	}
+
+	if found.fields = deployed.Drift(rules, found.live); len(found.fields) > 0 {
+		c.drifted = append(c.drifted, found)
+	}
+	if rules.Revert || c.IgnoreHandEdits {
+		return
+	}
+	if found.fields = deployed.HandEdits(rules, deployed.Object(), found.live); len(found.fields) > 0 {
+		c.handEdits = append(c.handEdits, found)
+	}
+}
+
+// compareCloud knows only whether a GKE cluster and its pools exist. Their settings are compared by plan.
+func (c *comparison) compareCloud(ctx context.Context, state *checkpoint.State) error {
+	for _, e := range state.Entries {
+		inCloud := e.IsResource() && !e.IsKubernetes()
+		if !inCloud || !c.Target.Knows(e) {
+			continue
+		}
+
+		c.checked++
+		presence, err := c.Target.Presence(ctx, e, "")
+		if err != nil {
+			return err
+		}
+		if presence.IsGone() {
+			c.drifted = append(c.drifted, missing(e.Ref))
+		}
+	}
+	return nil
+}
+
+// findUnready looks at the objects that a failed deploy has left too, which are the likeliest.
+func (c *comparison) findUnready(ctx context.Context, on *target.Cluster, stack stored.Stack) error {
+	targets := cluster.Targets{}
+	items := map[object.Ref]inventory.Item{}
+	for _, e := range on.Entries(stack.State) {
+		if e.Ref.IsObject() && e.Claims() {
+			targets[e.Ref] = e.Version
+			items[e.Ref] = inventory.Item{Ref: e.Ref, Release: e.Release}
+		}
+	}
+	for _, item := range stack.Baseline.Items {
+		if item.Provider == on.Provider && item.Fields != nil {
+			targets[item.Ref] = cmp.Or(targets[item.Ref], item.Object().GroupVersionKind().Version)
+			items[item.Ref] = item
+		}
+	}
+
+	live, err := on.Client.Scan(ctx, targets)
+	for _, ref := range object.Sorted(live) {
+		line := c.lineOf(on, items[ref])
+		line.Note = c.Redactor.Redact(on.Client.WhyUnhealthy(ctx, live[ref], c.ReadyWhen[items[ref].Workload]))
+		if line.Note != "" {
+			c.unready = append(c.unready, finding{Line: line})
+		}
+	}
+	return err
+}

@@ -1,0 +1,113 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/stored"
+)
+
+// Forget drops the entries that are named or are of some workloads, or with neither all, and leaves their objects alone.
+func (r *Run) Forget(ctx context.Context, names []object.Ref, workloads []string) error {
+	held, stack, err := r.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	if err := stack.RequireState(); err != nil {
+		return err
+	}
+	if stack, err = held.finishRefresh(ctx, stack); err != nil {
+		return err
+	}
+
+	ofWorkloads, err := entriesOf(stack, workloads)
+	if err != nil {
+		return err
+	}
+	names = slices.Concat(names, ofWorkloads)
+	chosen, err := choose(stack, names)
+	if err != nil {
+		return err
+	}
+	for _, ref := range object.Sorted(chosen) {
+		r.Result.addEntry(plan.Drop, ref, "")
+	}
+	if err := r.confirm(ctx, "drop %s from the state, and leave the objects", text.Count(len(chosen), "entry")); err != nil {
+		return err
+	}
+
+	next := stack.Without(chosen)
+	if len(names) == 0 {
+		next.State = next.State.WithPending(nil)
+		next.Journal = nil
+		next.Identity = next.Identity.Unbound()
+	}
+	if err := held.commitEdit(ctx, next); err != nil {
+		return err
+	}
+	r.Result.Summarize("dropped %s; the cluster was not changed", text.Count(len(chosen), "entry"))
+	return nil
+}
+
+// entriesOf returns the objects and releases that some workloads have deployed. It has at least one for each.
+func entriesOf(stack stored.Stack, workloads []string) ([]object.Ref, error) {
+	var refs []object.Ref
+	for _, name := range workloads {
+		before := len(refs)
+		for _, item := range stack.Baseline.Items {
+			isOfWorkload := name != "" && item.Workload == name
+			if isOfWorkload && item.Release.IsZero() {
+				refs = append(refs, item.Ref)
+			}
+		}
+
+		if known := stack.Baseline.Workloads(); len(refs) == before {
+			return nil, fault.New(fault.Input, "the stack has deployed no workload %q%s", name, text.DidYouMean(name, known)).
+				WithHint("Its workloads are: %s.", cmp.Or(strings.Join(known, ", "), "none that a deploy has recorded"))
+		}
+	}
+	return refs, nil
+}
+
+// choose returns the entries that are named, or with no names, all.
+func choose(stack stored.Stack, names []object.Ref) (map[object.Ref]bool, error) {
+	known := map[object.Ref]bool{}
+	for ref := range stack.State.Resources() {
+		known[ref] = true
+	}
+	// What a refresh has dropped is still in the baseline, and still shows as drift.
+	for _, item := range stack.Baseline.Items {
+		if item.Release.IsZero() {
+			known[item.Ref] = true
+		}
+	}
+	// Recovery would give these an entry again.
+	if stack.Journal != nil {
+		for _, pending := range stack.Journal.Pending {
+			known[cmp.Or(pending.Release, pending.Ref)] = true
+		}
+	}
+
+	refs := object.Sorted(known)
+	for _, name := range names {
+		if slices.ContainsFunc(refs, func(ref object.Ref) bool { return ref.Named(name) }) {
+			continue
+		}
+
+		var spelled []string
+		for _, ref := range refs {
+			spelled = append(spelled, ref.String())
+		}
+		return nil, fault.New(fault.Input, "the state has no entry %s%s", name, text.DidYouMean(name.String(), spelled))
+	}
+
+	maps.DeleteFunc(known, func(ref object.Ref, _ bool) bool { return len(names) > 0 && !ref.Named(names...) })
+	return known, nil
+}

@@ -1,0 +1,98 @@
+package program
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/source/releases"
+)
+
+// defaultTimeout is that of a workload, and of the provider's Helm.
+const defaultTimeout = 5 * time.Minute
+
+// waits is for all that the program has and does not say not to wait for. The provider has waited only for what it has changed,
+// and not for custom resources or for a release's Jobs.
+func (l leftOn) waits(ctx context.Context) ([]plan.Wait, error) {
+	byTimeout := map[time.Duration]plan.Wait{}
+	add := func(ref object.Ref, o *object.Object, version string, timeout time.Duration) {
+		if !l.isAwaited(ref, o) {
+			return
+		}
+		timeout = cmp.Or(seconds(o.GetAnnotations()["pulumi.com/timeoutSeconds"]), timeout, l.Timeout, defaultTimeout)
+		if byTimeout[timeout].Objects == nil {
+			byTimeout[timeout] = plan.Wait{Objects: map[object.Ref]plan.Awaited{}, Ready: true, Timeout: timeout}
+		}
+		byTimeout[timeout].Objects[ref] = plan.Awaited{Version: version, SelfDeleting: object.SelfDeleting(o)}
+	}
+
+	for _, entry := range l.entries {
+		switch {
+		case entry.Delete, entry.External, entry.Bare:
+			continue
+		case checkpoint.IsPatch(entry.Type), !l.covers(entry.URN):
+			continue
+		}
+
+		inputs, _, err := entry.Inputs(ctx, l.key)
+		if err != nil {
+			return nil, err
+		}
+		if !entry.Ref.IsRelease() {
+			inputs.SetGroupVersionKind(entry.Ref.GroupKind().WithVersion(entry.Version))
+			add(entry.Ref, inputs, entry.Version, 0)
+			continue
+		}
+
+		members, err := l.awaitedMembers(ctx, entry.Ref, inputs)
+		if err != nil {
+			return nil, err
+		}
+		for ref, member := range members {
+			add(ref, member, member.GroupVersionKind().Version, seconds(inputs.Object["timeout"]))
+		}
+	}
+	return slices.Collect(maps.Values(byTimeout)), nil
+}
+
+func (l leftOn) awaitedMembers(
+	ctx context.Context, release object.Ref, inputs *object.Object,
+) (map[object.Ref]*object.Object, error) {
+	switch {
+	case inputs.Object["skipAwait"] == true:
+		return nil, nil
+	case !l.told.Done[release]:
+		return l.part.Inventory.Releases[release].Objects, nil
+	}
+
+	found, _, err := releases.Read(ctx, l.client, []object.Ref{release})
+	return found[release].Objects, err
+}
+
+func (l leftOn) isAwaited(ref object.Ref, o *object.Object) bool {
+	annotations := o.GetAnnotations()
+	switch {
+	case !object.Has(o, "spec"):
+		return false // Nothing works on it, and the judgement sees that it exists.
+	case !slices.Contains([]string{"", "false"}, annotations[object.AnnotationSkipAwait]):
+		return false
+	case annotations["pulumi.com/waitFor"] != "":
+		return false // The program has a rule of its own, which the provider has gone by.
+	case object.SelfDeleting(o):
+		return slices.Contains(l.part.Jobs, ref) // Of any other, nothing has watched the end.
+	default:
+		return true
+	}
+}
+
+// seconds returns 0 for what is no number.
+func seconds(value any) time.Duration {
+	timeout, _ := time.ParseDuration(fmt.Sprint(value, "s"))
+	return timeout
+}

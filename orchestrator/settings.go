@@ -1,0 +1,190 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/source/vars"
+)
+
+const defaultTimeout = 5 * time.Minute
+
+// settings is what the config and the options say of one stack.
+type settings struct {
+	// written is the config as it was given. config and stack have their variables filled in, as vars tells.
+	written, config *config.Config
+	stack           config.Stack
+	vars            variables
+	name            checkpoint.Name
+	options         Options
+	// fleet is set on one of a Fleet's.
+	fleet *fleetShare
+}
+
+// resolved returns settings whose config has its variables filled in. Those of a saved plan go before the environment's.
+func (s settings) resolved(planned map[string]string) (_ *settings, err error) {
+	given := map[string]string{}
+	for name := range s.written.VarsOf(s.name.Stack) {
+		if value, isPlanned := planned[name]; isPlanned {
+			given[name] = value
+		}
+	}
+	maps.Copy(given, s.options.Vars)
+
+	s.vars.stack = s.name.Stack
+	if s.vars.Resolved, err = vars.Resolve(s.written, s.name.Stack, given, s.getenv); err != nil {
+		return nil, err
+	}
+	s.config = s.vars.Config
+	s.stack = s.config.Stacks[s.name.Stack]
+	return &s, nil
+}
+
+func (s *settings) lookupEnv(name string) (string, bool) {
+	for _, variable := range slices.Backward(s.options.Env) {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok && name != "" {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+func (s *settings) getenv(name string) string {
+	value, _ := s.lookupEnv(name)
+	return value
+}
+
+func (s *settings) hasWorkloads() bool { return len(s.stack.Workloads) > 0 }
+
+func (s *settings) hasProgram() bool { return s.options.Program != nil || s.isProject() }
+
+// where returns the place of one of the stack's settings in the config.
+func (s *settings) where(setting string) string {
+	return s.config.Where("stacks." + s.name.Stack + setting)
+}
+
+func (s *settings) isProject() bool { return s.stack.Program != "" }
+
+// traits is where the config decides how a stack is deployed.
+func (s *settings) traits() plan.Traits {
+	return plan.Traits{
+		Rendered:    s.hasWorkloads(),
+		Previewed:   s.hasProgram() || s.stack.GKE != nil,
+		SharesState: s.stack.External || s.isProject(),
+		External:    s.stack.External,
+	}
+}
+
+func (s *settings) guards() stored.Guards {
+	guards := stored.Guards{Workloads: slices.Sorted(maps.Keys(s.stack.Workloads)), RevertsHandEdits: s.stack.HandEdits == "revert"}
+	for _, rule := range ptr.Deref(s.stack.Guards.Protect, nil) {
+		guards.Protections = append(guards.Protections, inventory.Protection(rule))
+	}
+	for _, rule := range s.stack.Ignore {
+		ignore := diff.Ignore{Kind: rule.Kind, Namespace: rule.Namespace, Name: rule.Name}
+		for _, field := range rule.Fields {
+			pattern, _ := object.ParsePattern(field) // The config has been validated.
+			ignore.Fields = append(ignore.Fields, pattern)
+		}
+		guards.Ignore = append(guards.Ignore, ignore)
+	}
+	return guards
+}
+
+// deleteTimeout is the longest of the workloads' timeouts: what is deleted no longer has a workload of its own.
+func (s *settings) deleteTimeout() time.Duration {
+	var longest time.Duration
+	for _, w := range s.stack.Workloads {
+		longest = max(longest, cmp.Or(w.Timeout, defaultTimeout))
+	}
+	return cmp.Or(s.options.WaitTimeout, longest, defaultTimeout)
+}
+
+// dir is where a program's relative paths start. It is absolute, since the engine works elsewhere.
+func (s *settings) dir() string {
+	dir := cmp.Or(s.options.Dir, s.config.Path(cmp.Or(s.stack.Program, ".")))
+	if absolute, err := filepath.Abs(dir); err == nil {
+		return absolute
+	}
+	return dir
+}
+
+func (s *settings) inDir(paths []string) []string {
+	var resolved []string
+	for _, path := range paths {
+		if path != "" && !filepath.IsAbs(path) {
+			path = filepath.Join(s.dir(), path)
+		}
+		resolved = append(resolved, path)
+	}
+	return resolved
+}
+
+// loadProject returns nil for a stack that is not of one.
+func (s *settings) loadProject() (*engine.Project, error) {
+	if !s.isProject() {
+		return nil, nil
+	}
+
+	project, err := engine.LoadProject(s.dir())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.where(".program"), err)
+	}
+	if project.Name != s.name.Project {
+		return nil, fault.New(fault.Input, "%s: project is %s, and %s has the name %s",
+			s.config.Where("project"), s.name.Project, project.File, project.Name).
+			WithHint("Make them the same. Another project needs a belay.yaml of its own.")
+	}
+	return project, project.Check()
+}
+
+func (s *settings) requireOwn() error {
+	if !s.stack.External {
+		return nil
+	}
+	return fault.New(fault.Input, "%s: the stack is external, so belay only guards it", s.where(".external")).
+		WithHint("Use its owner's pulumi. To hand it over to belay, run %s, then remove external from the config.", fault.Run("adopt"))
+}
+
+func (s *settings) who() string {
+	name := cmp.Or(s.getenv("GITHUB_ACTOR"), s.getenv("GITLAB_USER_LOGIN"), s.getenv("USER"))
+	if current, err := user.Current(); name == "" && err == nil {
+		name = current.Username
+	}
+	hostname, _ := os.Hostname() // It is only for people to read.
+	return cmp.Or(name, "unknown") + "@" + hostname
+}
+
+func (s *settings) commit(ctx context.Context) string {
+	if commit := cmp.Or(s.getenv("GITHUB_SHA"), s.getenv("CI_COMMIT_SHA")); commit != "" {
+		return commit
+	}
+
+	git := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "HEAD")
+	git.Dir = s.config.Path(".")
+	out, _ := git.Output() // There may be no git, or no repository.
+	return strings.TrimSpace(string(out))
+}
+
+// share returns a new one for a stack that runs alone.
+func (s *settings) share() *fleetShare { return cmp.Or(s.fleet, &fleetShare{}) }
