@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +15,8 @@ import (
 type Traffic struct {
 	mu   sync.Mutex
 	sent map[object.Ref]bool
+	// unrefused holds the objects of the writes that the server has taken, or may have.
+	unrefused map[object.Ref]bool
 	// answers are parsed only on demand: few objects are stored as anything but what was declared.
 	answers   map[object.Ref][]byte
 	postHooks map[string]time.Time
@@ -21,7 +24,12 @@ type Traffic struct {
 }
 
 func newTraffic() *Traffic {
-	return &Traffic{sent: map[object.Ref]bool{}, answers: map[object.Ref][]byte{}, postHooks: map[string]time.Time{}}
+	return &Traffic{
+		sent:      map[object.Ref]bool{},
+		unrefused: map[object.Ref]bool{},
+		answers:   map[object.Ref][]byte{},
+		postHooks: map[string]time.Time{},
+	}
 }
 
 func (t *Traffic) send(ref object.Ref) {
@@ -31,6 +39,23 @@ func (t *Traffic) send(ref object.Ref) {
 	if release, _ := object.RecordOf(ref); !release.IsZero() {
 		t.sent[release] = true
 	}
+}
+
+// ended notes how a write has ended. response is nil if none came.
+func (t *Traffic) ended(ref object.Ref, response *http.Response) {
+	if response != nil && isRefusal(response.StatusCode) {
+		return
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unrefused[ref] = true
+}
+
+// isRefusal leaves out the codes that a proxy gives when it has lost the server's answer.
+func isRefusal(code int) bool {
+	isClientError := code >= http.StatusBadRequest && code < http.StatusInternalServerError
+	return isClientError && code != http.StatusNotFound && code != http.StatusRequestTimeout
 }
 
 func (t *Traffic) answer(ref object.Ref, body []byte) {
@@ -62,6 +87,13 @@ func (t *Traffic) Sent(ref object.Ref) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.sent[ref]
+}
+
+// MayHaveWritten reports whether a write of an object was let through, and not refused by the server.
+func (t *Traffic) MayHaveWritten(ref object.Ref) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.unrefused[ref]
 }
 
 // Any reports whether any write was let through.

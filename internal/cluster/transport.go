@@ -191,6 +191,9 @@ func (t *transport) write(request *http.Request, write policy.Write, uid string)
 	request.Header.Del("Accept-Encoding") // So that the answer can be read.
 	t.traffic.send(write.Ref)
 	response, err := t.send(request)
+	if write.Verb != policy.Delete {
+		t.traffic.ended(write.Ref, response)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,12 @@ package run
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/grace"
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
@@ -138,10 +140,23 @@ func (e *executor) runProgram(ctx context.Context) error {
 
 	outcome, err := program.Run(ctx, e.stack, e)
 	e.program = &outcome
+	if len(outcome.Lost) > 0 {
+		outcome.State = outcome.State.WithPending(slices.Concat(outcome.State.Pending, outcome.Lost))
+		e.keepPending(ctx, outcome.State)
+	}
 	for _, key := range outcome.Emptied {
 		e.Target.Project().RetireIfGone(ctx, e.Target.Part(key))
 	}
 	return err
+}
+
+// keepPending stores pending operations at once: the cluster that has lost their answers may not answer the judgement either.
+func (e *executor) keepPending(ctx context.Context, state *checkpoint.State) {
+	ctx, cancel := grace.Through(ctx, grace.Judgement)
+	defer cancel()
+	if err := e.writer.Amend(ctx, state); err != nil {
+		e.User.Warn("could not record the creates whose answers were lost: %v", err)
+	}
 }
 
 // On returns the engine's way to a cluster.

@@ -68,6 +68,14 @@ func (w *Writer) announce(ctx context.Context, intent stored.Journal, reason str
 	return &intent, err
 }
 
+// Amend stores a state between Journal and Commit, for the judgement to start from.
+func (w *Writer) Amend(ctx context.Context, state *checkpoint.State) error {
+	if err := w.lease.Verify(ctx); err != nil {
+		return err
+	}
+	return w.writeState(ctx, state)
+}
+
 // Commit is the records that are to be stored, and the snapshots to take around that.
 type Commit struct {
 	stored.Stack

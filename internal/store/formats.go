@@ -49,6 +49,7 @@ type storedPending struct {
 	Version    string        `json:"version,omitempty"`
 	UID        string        `json:"uid,omitempty"`
 	Revision   int           `json:"revision,omitempty"`
+	Workload   string        `json:"workload,omitempty"`
 	Release    object.Ref    `json:"release,omitzero"`
 	Marks      bool          `json:"marks,omitempty"`
 	Hidden     []string      `json:"hidden,omitempty"`

@@ -104,7 +104,8 @@ func (d DryRun) Apply(ctx context.Context, a *plan.Apply) (*object.Object, error
 
 	// A port that someone has renumbered, or a variable given a value in place of its reference, would stay beside
 	// the declared one, and make the object invalid.
-	if apierrors.IsInvalid(err) && editedByHand(a.Live) {
+	mayFollowFromEdit := apierrors.IsInvalid(err) && len(plan.ImmutableFields(err)) == 0
+	if mayFollowFromEdit && editedByHand(a.Live) {
 		overwrite := *a
 		overwrite.Ahead = plan.Overwrite
 		if overwritten, err := d.Client.Rewrite(ctx, a.Live, overwrite.Target, writer); err == nil {
@@ -141,6 +142,15 @@ func (d DryRun) Conflicts(ctx context.Context, c *plan.Change, sent *object.Obje
 
 	c.Contend(conflicts, own...)
 	return nil
+}
+
+// Immutable returns the fields that keep an object from being applied over the live one, even by force.
+func (d DryRun) Immutable(ctx context.Context, sent *object.Object, manager string) ([]string, error) {
+	_, err := d.Client.DryRun(ctx, sent, manager, true)
+	if err != nil && !Answered(err) {
+		return nil, d.Client.Explain(err)
+	}
+	return plan.ImmutableFields(err), nil
 }
 
 // serverSide tries the apply itself, less what the server will not take in one, and by force if that has conflicts.

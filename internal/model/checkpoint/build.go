@@ -82,6 +82,13 @@ func (e Entry) Hiding(outputs []string) Entry {
 	return e.edit(func(f fields) { f["additionalSecretOutputs"] = mustJSON(outputs) })
 }
 
+// Creating returns the pending create of a program's object, with the least inputs that name it. hidden lists the top-level
+// fields that hold secrets.
+func Creating(urn, token, parent, provider string, named *object.Object, hidden []string) Operation {
+	entry := entryOf(resource{URN: urn, Custom: true, Type: token, Inputs: named.Object, Parent: parent, Provider: provider})
+	return Operation{Type: "creating", Resource: entry.Hiding(hidden)}
+}
+
 // Created returns the entry of a pending create whose object turned out to exist. The next refresh fills it in.
 func (op Operation) Created(id string) Entry {
 	return op.Resource.edit(func(f fields) { f["id"], f["outputs"] = mustJSON(id), f["inputs"] })

@@ -40,6 +40,8 @@ type ProgramOutcome struct {
 	// State is the stack's own as the engine has left it, or nil if that cannot be read. Key opens it.
 	State *checkpoint.State
 	Key   *seal.Key
+	// Lost holds the creates that have failed for the engine, and may have taken effect.
+	Lost []checkpoint.Operation
 	// Parts goes by the key of the cluster.
 	Parts map[string]ProgramPart
 	// Emptied holds the keys of the clusters that have no entry left, and that the run has deleted.

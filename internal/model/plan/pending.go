@@ -14,8 +14,9 @@ type Pending struct {
 	// UID is that of the object that was seen, and Revision that of the release.
 	UID      string
 	Revision int
-	// Release holds the object.
-	Release object.Ref
+	// Workload declares the object, and Release holds it.
+	Workload string
+	Release  object.Ref
 	// Marks is set on a release whose new revision has the stack's mark from the start.
 	Marks bool
 	// Hidden lists the top-level fields that hold secrets.
@@ -49,6 +50,7 @@ func (p *Part) Journaled(changes []*Change) []Pending {
 			Version:    c.Version,
 			UID:        object.UID(c.Live),
 			Revision:   p.Inventory.Releases[c.Ref].Revision,
+			Workload:   c.Origin.Workload,
 			Release:    c.Origin.Release,
 			Marks:      c.Ref.IsRelease() && c.Origin.URN == "",
 			Hidden:     c.Secrets.Hidden,

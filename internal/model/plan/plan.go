@@ -141,7 +141,11 @@ func (p *Plan) Digest() string {
 		for _, c := range part.Visible() {
 			facts = append(facts, c.Action, cmp.Or(c.Origin.URN, c.Ref.String())+part.Cluster)
 			for _, d := range c.Diff.Fields {
-				facts = append(facts, d.Path.String(), d.Want, d.Live)
+				facts = append(facts, d.Path.String())
+				// A program's values may hold names that each preview draws anew. Inputs binds them without those.
+				if c.Origin.URN == "" {
+					facts = append(facts, d.Want, d.Live)
+				}
 			}
 			for _, deleted := range c.Cascade.Deletes {
 				facts = append(facts, deleted)

@@ -113,6 +113,7 @@ func (j *Judgement) judgeUnseenWrite(p plan.Pending) {
 	if isHeld && !j.apply.Whole {
 		item.Ref = p.Ref
 		item.Unsure = true
+		item.Workload = cmp.Or(p.Workload, item.Workload)
 		// A chart's objects are all hidden in the state, so that says nothing of them.
 		if len(p.Hidden) > 0 && p.Release.IsZero() {
 			item.Secret = true

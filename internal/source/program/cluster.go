@@ -53,7 +53,10 @@ func (w *clusterWork) scan(ctx context.Context, resources []*resource, state *ch
 	w.part.Set = t.set
 	w.dropped = append(w.dropped, t.dropped...)
 	w.trials = t.trials
-	return t.hints, nil
+
+	var err error
+	t.hints.superseded, err = w.findSuperseded(ctx)
+	return t.hints, err
 }
 
 // look reads all that the program has or is to have.

@@ -22,6 +22,8 @@ type trial struct {
 	change *plan.Change
 	// sent is as much of the object as is known, and not left to others.
 	sent *object.Object
+	// whole has nothing left out. It is nil unless all values are known.
+	whole *object.Object
 	// managers holds the stack's field managers of the object, the one that writes first.
 	managers []string
 }
@@ -154,7 +156,11 @@ func (t *translation) contend(c *plan.Change, r *resource) {
 		t.ignore(r, d)
 		return true
 	})
-	t.trials = append(t.trials, trial{change: c, sent: sent, managers: managersOf(c.Ref, t.inv, t.rules)})
+	attempt := trial{change: c, sent: sent, managers: managersOf(c.Ref, t.inv, t.rules)}
+	if c.Action == plan.Adopt && !t.declared[r.urn].inputs.ContainsUnknowns() {
+		attempt.whole = asSent(t.revealed(r), c.Ref, r.new.version)
+	}
+	t.trials = append(t.trials, attempt)
 }
 
 // withoutProgramsOwn leaves the config's rules. The state tells what the program used to ignore and patch, not what it does now.
@@ -178,12 +184,16 @@ func (t *translation) known(c *plan.Change, r *resource, yields func(diff.Diff) 
 		}
 	}
 
-	sent := diff.Without(inputs, leftOut...)
-	dropUnknown(sent.Object)
-	sent.SetGroupVersionKind(c.Ref.GroupKind().WithVersion(r.new.version))
-	sent.SetNamespace(c.Ref.Namespace)
-	sent.SetName(c.Ref.Name)
-	return sent
+	return asSent(diff.Without(inputs, leftOut...), c.Ref, r.new.version)
+}
+
+// asSent completes some inputs as the provider would, and takes out what is not known.
+func asSent(inputs *object.Object, ref object.Ref, version string) *object.Object {
+	dropUnknown(inputs.Object)
+	inputs.SetGroupVersionKind(ref.GroupKind().WithVersion(version))
+	inputs.SetNamespace(ref.Namespace)
+	inputs.SetName(ref.Name)
+	return inputs
 }
 
 // ignores goes by the program's own ignoreChanges. In a secret, the engine's events do not show their effect.

@@ -38,7 +38,10 @@ func (s *Source) Run(ctx context.Context, stack stored.Stack, execution target.E
 	outcome.Emptied = u.emptied(outcome, told)
 	if err == nil {
 		err = u.finish(ctx, &outcome)
+		return outcome, err
 	}
+
+	outcome.Lost = u.lostCreates(told, left)
 	return outcome, err
 }
 

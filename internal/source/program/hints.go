@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
 )
 
 // hints is what a preview has shown that the program should be run with.
@@ -24,16 +25,27 @@ type hints struct {
 	stale, outdated map[string]bool
 	// adopted holds the releases that exist, and need an entry so that Helm upgrades them.
 	adopted map[object.Ref]bool
+	// superseded holds the adoptions that the server refuses as updates, by URN. Each needs an entry for the engine to replace.
+	superseded map[string]*plan.Change
 }
 
 func newHints() hints {
-	return hints{aliases: map[string]string{}, ignore: map[string][]string{}, live: map[string][]object.Field{},
+	return hints{
+		aliases:     map[string]string{},
+		ignore:      map[string][]string{},
+		live:        map[string][]object.Field{},
 		deleteFirst: map[string]bool{},
-		stale:       map[string]bool{}, outdated: map[string]bool{}, adopted: map[object.Ref]bool{}}
+		stale:       map[string]bool{},
+		outdated:    map[string]bool{},
+		adopted:     map[object.Ref]bool{},
+		superseded:  map[string]*plan.Change{},
+	}
 }
 
 func (h hints) count() int {
-	return len(h.aliases) + len(h.ignore) + len(h.live) + len(h.deleteFirst) + len(h.stale) + len(h.outdated) + len(h.adopted)
+	ofResources := len(h.aliases) + len(h.ignore) + len(h.live) + len(h.deleteFirst)
+	ofEntries := len(h.stale) + len(h.outdated) + len(h.adopted) + len(h.superseded)
+	return ofResources + ofEntries
 }
 
 // add takes in more hints, and reports whether any was new.
@@ -45,6 +57,7 @@ func (h hints) add(more hints) bool {
 	maps.Copy(h.stale, more.stale)
 	maps.Copy(h.outdated, more.outdated)
 	maps.Copy(h.adopted, more.adopted)
+	maps.Copy(h.superseded, more.superseded)
 	for urn, paths := range more.ignore {
 		if h.ignore[urn] == nil {
 			h.ignore[urn] = paths

@@ -77,12 +77,13 @@ func teardown(s *checkpoint.State) []*resource {
 func collect(steps []apitype.StepEventMetadata) []*resource {
 	var resources []*resource
 	deleted := map[string]bool{}
+	// A resource may have several entries, of which all but the last wait to be deleted. So replaced has their keys too.
 	replaced := map[string]bool{}
 	imported := map[string]*resource{}
 	for _, s := range steps {
 		if s.Op == apitype.OpReplace {
 			replaced[s.URN] = true
-			replaced[formerURN(s)] = true
+			replaced[formerKey(s)] = true
 		}
 	}
 
@@ -102,7 +103,7 @@ func collect(steps []apitype.StepEventMetadata) []*resource {
 			imported[s.URN].old = r.old
 			imported[s.URN].new = r.new
 			continue
-		case s.Op == apitype.OpDeleteReplaced && !replaced[s.URN]:
+		case s.Op == apitype.OpDeleteReplaced && !replaced[formerKey(s)]:
 			r.op = apitype.OpDelete // Left over from a replacement that an earlier run did not finish.
 		case s.Op == apitype.OpCreateReplacement && !replaced[s.URN]:
 			r.op = apitype.OpCreate
@@ -124,6 +125,14 @@ func formerURN(s apitype.StepEventMetadata) string {
 		return s.URN
 	}
 	return s.Old.URN
+}
+
+// formerKey is that of the entry that a step starts from.
+func formerKey(s apitype.StepEventMetadata) string {
+	if s.Old == nil {
+		return s.URN
+	}
+	return checkpoint.KeyOf(s.Old.URN, s.Old.ID)
 }
 
 func sideOf(m *apitype.StepEventStateMetadata) *side {

@@ -183,20 +183,6 @@ func (w *work) edit() plan.Edit {
 	return edit
 }
 
-// makeHandles gives each adopted release an entry. The next preview finds the resource that it belongs to.
-func (w *work) makeHandles(ctx context.Context) (err error) {
-	if w.Project && len(w.hints.adopted) > 0 {
-		return askForImports(object.Sorted(w.hints.adopted))
-	}
-
-	for ref := range w.hints.adopted {
-		if w.handles[ref], err = w.Name.Handle(ctx, w.key, ref, "v3", ""); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // covers reports whether a run with targets is known to include a resource.
 func (s *Source) covers(urn string) bool {
 	return len(s.Scope.Targets) == 0 || slices.Contains(s.Scope.Targets, urn)

@@ -3,6 +3,8 @@ package program
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/belay/belay/internal/base/seal"
@@ -28,7 +30,7 @@ type work struct {
 	bound bool
 
 	hints hints
-	// handles holds the entries of the releases that are adopted.
+	// handles holds the entries that adoptions need.
 	handles map[object.Ref]checkpoint.Entry
 	// edited holds the URNs of the releases whose chart, in a folder, is no longer the one that Helm has.
 	edited map[string]bool
@@ -83,6 +85,7 @@ func (w *work) run(
 	op.Program = w.Program
 	op.Config = w.config
 	op.Scope = w.Scope
+	op.Scope.Replace = slices.Concat(w.Scope.Replace, slices.Sorted(maps.Keys(w.hints.superseded)))
 	op.Listener = w.Log
 	op.Bound = w.bound
 	op.Outputs = w.previewed.exports

@@ -1,0 +1,106 @@
+package orchestrator_test
+
+// The model test has found these histories.
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/cluster/clustertest"
+)
+
+func TestASavedPlanMayReplaceAnAutoNamedObject(t *testing.T) {
+	forSources(t, []source{asProgram}, func(t *testing.T, p *project) {
+		declare := func(value string) {
+			p.options.Program = func(ctx *pulumi.Context) error {
+				_, err := register(ctx, "settings", parse(t, configMap("null", value))[0])
+				return err
+			}
+		}
+		declare("a")
+		p.belay(0, "deploy")
+
+		declare("b")
+		p.belay(2, "plan", "--out", "saved")
+		p.belay(0, "deploy", "--plan", "saved")
+		require.Equal(t, "b", p.get("configmaps", ".data.key"))
+	})
+}
+
+func TestAnObjectIsAdoptedByReplacingIt(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.create(deployment("web", "shop"))
+		p.declare(reselected("web", "shop"))
+		require.Contains(t, p.belay(2, "plan", "--adopt", "--max-deletes", "1").changes(), "replace Deployment/web")
+		p.belay(0, "deploy", "--adopt", "--max-deletes", "1")
+		require.Equal(t, "a", p.get("deployment/web", ".spec.selector.matchLabels.tier"))
+	})
+}
+
+func TestAForgottenObjectThatWasEditedByHandIsReplaced(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.declare(reselected("web", "shop"))
+		p.belay(0, "deploy")
+		p.patch("deployment/web", "spec: {replicas: 2}")
+		p.belay(0, "forget")
+
+		p.declare(deployment("web", "shop"))
+		require.Equal(t, []string{"replace Deployment/web"}, p.belay(0, "deploy", "--max-deletes", "1").changes())
+	})
+}
+
+func TestACreateWhoseAnswerIsLostIsNotOrphaned(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(configMap("cm", "a"))
+		p.fault = func(r request, send func()) answer {
+			if !providerWrites("/configmaps/cm")(r) {
+				return nil
+			}
+			send()
+			return clustertest.Status(http.StatusInternalServerError)
+		}
+		p.belay(1, "deploy")
+		require.Len(t, p.uids("configmaps"), 1)
+
+		p.fault = nil
+		p.belay(0, "destroy")
+		require.Empty(t, p.uids("configmaps"))
+	})
+}
+
+func TestAnAutoNamedObjectIsReplacedAgainAfterAFailure(t *testing.T) {
+	forSources(t, []source{asProgram}, func(t *testing.T, p *project) {
+		declare := func(value, image string) {
+			p.options.Program = func(ctx *pulumi.Context) error {
+				settings, err := register(ctx, "settings", parse(t, configMap("null", value))[0])
+				if err == nil {
+					_, err = register(ctx, "web", parse(t, deployment("web", image))[0], pulumi.DependsOn([]pulumi.Resource{settings}))
+				}
+				return err
+			}
+		}
+		declare("a", "shop")
+		p.belay(0, "deploy")
+		declare("b", clustertest.ImageNeverPulled)
+		p.belay(1, "deploy")
+
+		declare("c", "shop")
+		p.belay(0, "deploy", "--max-deletes", "1")
+		require.Equal(t, "c", p.get("configmaps", ".data.key"))
+	})
+}
+
+func TestOnlyCoversWhatADeadRunHasMade(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.workloads("a: {manifests: [a.yaml]}", "b: {manifests: [b.yaml], dependsOn: [a]}")
+		p.write("a.yaml", configMap("a", "1"))
+		p.write("b.yaml", configMap("b", "1"))
+		p.killAt(providerWrites("/configmaps/b"), "deploy")
+
+		p.belay(0, "destroy", "--only", "a")
+		require.Empty(t, p.uids("configmaps"))
+	})
+}
