@@ -131,14 +131,26 @@ func TestRevisionsOfVersionOneOpen(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "abc123", history.Newest().Commit)
 
-	first, err := run.Recall(ctx, s.Reader, history, history.Previous())
+	first, err := s.Entry(ctx, history.Previous())
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{"tag": "one"}, first.Vars)
-	gone := first.Undo.Deleted[object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "gone"}]
-	require.Equal(t, "one", object.String(gone, "data", "key"))
+
+	second, err := s.Entry(ctx, history.Newest())
+	require.NoError(t, err)
+	gone := object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "gone"}
+	require.Contains(t, second.Steps, store.Step{Action: plan.Delete, Ref: gone}, "this version has them only as they were shown")
+
+	read := func(content store.Content, into any) {
+		encoded, err := s.Content(ctx, content)
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(encoded, into))
+	}
+	var deleted []*object.Object
+	read(second.Deleted, &deleted)
+	require.Equal(t, "one", object.String(deleted[0], "data", "key"))
 
 	var content plan.Content
-	require.NoError(t, json.Unmarshal(first.Content, &content))
+	read(first.Declared, &content)
 	workloads, err := workload.Decode(content, "the sample")
 	require.NoError(t, err)
 	require.Len(t, workloads[0].Objects, 2)

@@ -62,3 +62,20 @@ func TestAfterChangesNoReasonPromisesThatNothingHasChanged(t *testing.T) {
 
 	require.NoError(t, fault.AfterChanges(nil))
 }
+
+func TestAListHasEachErrorOnce(t *testing.T) {
+	var list fault.List
+	require.NoError(t, list.Add(nil))
+	require.Equal(t, io.EOF, list.Or(io.EOF))
+
+	for range 2 {
+		require.Error(t, list.Add(fault.New(fault.Conflict, "taken")))
+	}
+	require.EqualError(t, list.Or(io.EOF), "taken")
+	require.True(t, fault.Is(list.Or(nil), fault.Conflict))
+
+	for i := range 22 {
+		require.Error(t, list.Add(fmt.Errorf("error %d", i)))
+	}
+	require.ErrorContains(t, list.Or(nil), "error 18\nand 3 more")
+}

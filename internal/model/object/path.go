@@ -52,7 +52,33 @@ func (s Step) get(field string) any {
 }
 
 // Pattern selects fields, and everything below them.
-type Pattern []func(Step) bool
+type Pattern []selector
+
+// selector matches one step of a path. With no field, index or key it matches any field, or any element.
+type selector struct {
+	element bool
+	// field is set if isNamed is. It may be empty.
+	field   string
+	isNamed bool
+	index   string
+	// key and value select the elements that have them.
+	key, value string
+}
+
+func (sel selector) matches(step Step) bool {
+	switch {
+	case sel.element != step.Element:
+		return false
+	case sel.isNamed:
+		return sel.field == step.Field
+	case sel.index != "":
+		return sel.index == strconv.Itoa(step.Index)
+	case sel.key != "":
+		return sel.value == fmt.Sprint(step.get(sel.key))
+	default:
+		return true
+	}
+}
 
 var patternStep = regexp.MustCompile(
 	`^(?:\.([^.\[\]"\s]+)|\[("(?:[^"\\]|\\.)*")\]|\[(\d{1,9}|\*)\]|\[([A-Za-z0-9_-]+)=([^\]]*)\])`)
@@ -72,18 +98,22 @@ func ParsePattern(s string) (Pattern, error) {
 		}
 		rest = rest[len(m[0]):]
 		switch {
+		case m[1] == "*":
+			pattern = append(pattern, selector{})
 		case m[1] != "":
-			pattern = append(pattern, func(s Step) bool { return !s.Element && (m[1] == "*" || s.Field == m[1]) })
+			pattern = append(pattern, selector{field: m[1], isNamed: true})
 		case m[2] != "":
 			field, err := strconv.Unquote(m[2])
 			if err != nil {
 				return nil, fmt.Errorf("%q: %s is not a quoted string", s, m[2])
 			}
-			pattern = append(pattern, func(s Step) bool { return !s.Element && s.Field == field })
+			pattern = append(pattern, selector{field: field, isNamed: true})
+		case m[3] == "*":
+			pattern = append(pattern, selector{element: true})
 		case m[3] != "":
-			pattern = append(pattern, func(s Step) bool { return s.Element && (m[3] == "*" || strconv.Itoa(s.Index) == m[3]) })
+			pattern = append(pattern, selector{element: true, index: m[3]})
 		default:
-			pattern = append(pattern, func(s Step) bool { return s.Element && fmt.Sprint(s.get(m[4])) == m[5] })
+			pattern = append(pattern, selector{element: true, key: m[4], value: m[5]})
 		}
 	}
 	return pattern, nil
@@ -94,8 +124,8 @@ func (p Pattern) Covers(path Path) bool {
 	if len(path) < len(p) {
 		return false
 	}
-	for i, matches := range p {
-		if !matches(path[i]) {
+	for i, sel := range p {
+		if !sel.matches(path[i]) {
 			return false
 		}
 	}

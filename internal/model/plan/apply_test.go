@@ -83,16 +83,19 @@ func TestHelmsFieldsAreNoConflictDuringOrAfterAnAdoption(t *testing.T) {
 	require.Equal(t, both, plan.Conflicts(answer))
 
 	contended := func(c plan.Change) plan.Change {
-		c.Contend(plan.Conflicts(answer), ot.OwnMark())
-		require.True(t, c.Force)
+		c.Contend(plan.Conflicts(answer), ot.OwnMark().Manager)
 		return c
 	}
 	require.Equal(t, both[1:], contended(plan.Change{Action: plan.Update}).Conflicts)
 	require.Equal(t, both[1:], contended(plan.Change{Action: plan.Adopt}).Conflicts)
 
-	member := contended(plan.Change{Action: plan.Update, Release: ot.Release("web")})
+	member := contended(plan.Change{Action: plan.Update, Origin: plan.Origin{Release: ot.Release("web")}})
 	require.Empty(t, member.Conflicts)
-	require.Equal(t, `takes data.b from "operator"`, member.Note)
+	require.Equal(t, `takes data.b from "operator"`, member.Diff.Note)
+
+	patch := contended(plan.Change{Action: plan.Update, Origin: plan.Origin{Role: plan.Patched}})
+	require.Len(t, patch.Conflicts, 2, "a patch has no more right to a field than Helm")
+	require.Empty(t, contended(plan.Change{Action: plan.Update, Exempt: plan.Forced}).Conflicts)
 }
 
 func TestWhatAnApplyRefusesGoesAnotherWay(t *testing.T) {
@@ -104,45 +107,45 @@ func TestWhatAnApplyRefusesGoesAnotherWay(t *testing.T) {
   .spec.a.b: field not declared in schema`)
 
 	for release, want := range map[object.Ref]string{{}: "[]", ot.Release("web"): `[spec.containers[1].odd spec["a.b"]]`} {
-		c := &plan.Change{Release: release, Apply: plan.Apply{Sent: declared}}
+		c := &plan.Apply{Change: &plan.Change{Origin: plan.Origin{Release: release}, Desired: declared}}
 		unknown, changed := c.Tolerate(answer)
 		require.True(t, changed)
 		require.Equal(t, want, fmt.Sprint(unknown))
 		require.Equal(t, plan.Merge, c.Ahead)
 		require.Contains(t, fmt.Sprint(c.Target(declared)), "containerPort")
-		require.NotContains(t, fmt.Sprint(c.Applied(ot.OwnMark())), "containerPort")
+		require.NotContains(t, fmt.Sprint(c.Body(ot.OwnMark())), "containerPort")
 
 		_, changed = c.Tolerate(answer)
 		require.False(t, changed, "the same refusal again is final")
 	}
 }
 
-func TestARehearsalGivesTheDiffs(t *testing.T) {
+func TestADryRunGivesTheDiffs(t *testing.T) {
 	a := ot.ConfigMap("a")
 	live := valued(a, "old").With("data.shared", "x").
 		Written("operator", "data.key", 1).Written("operator", "data.shared", 1).Build()
 	declared := valued(a, "new").Build()
-	c := &plan.Change{Action: plan.Update, Live: live}
+	c := &plan.Apply{Change: &plan.Change{Action: plan.Update, Live: live}}
 	c.Diff.Fields, c.Diff.Removed = diff.Compare(declared, live), diff.Rules{}.Leaving(declared, live, live)
 
 	require.True(t, c.Lingers(live))
 	require.False(t, c.Lingers(declared))
 
-	c.Rehearsed(valued(a, "new").Marked(ot.OwnMark()).Build())
+	c.TakeDiff(valued(a, "new").Marked(ot.OwnMark()).Build())
 	require.Len(t, c.Diff.Fields, 2)
 	require.Equal(t, "operator", c.Diff.Fields[0].Owners[0].Manager)
 	require.Equal(t, "data.shared", c.Diff.Fields[1].Path.String())
 	require.False(t, c.Diff.Quiet)
 
 	c.Diff.Removed = nil
-	c.Rehearsed(object.ForProvider(live, ot.OwnMark()))
+	c.TakeDiff(object.ForProvider(live, ot.OwnMark()))
 	require.True(t, c.Diff.Quiet, "a mark alone is bookkeeping")
 }
 
 func TestAReplacementHonoursProtection(t *testing.T) {
 	for option, want := range map[string]bool{"custom": false, "protect": true, "retainOnDelete": true} {
 		a := ot.ConfigMap("a")
-		c := &plan.Change{Action: plan.Update, Live: valued(a, "old").Build(), Account: plan.Account{Quiet: true}}
+		c := &plan.Apply{Change: &plan.Change{Action: plan.Update, Live: valued(a, "old").Build(), Diff: plan.Diff{Quiet: true}}}
 		c.Declared = valued(a, "new").Build()
 		c.MustReplace([]string{"data"}, st.Entry(a, "", option), diff.Rules{})
 
@@ -153,7 +156,7 @@ func TestAReplacementHonoursProtection(t *testing.T) {
 
 func TestWhichFieldsForceAReplacement(t *testing.T) {
 	forces := func(blamed, field string) bool {
-		c := plan.Change{Account: plan.Account{Forcing: []string{blamed}}}
+		c := plan.Diff{Forcing: []string{blamed}}
 		return c.Forces(object.Path{{Field: "spec"}, {Field: field}})
 	}
 
@@ -180,7 +183,7 @@ func TestAChangeAsARetentionPolicySeesIt(t *testing.T) {
 		"replaced, and retained":      {plan.Replace, ot.New(db), removed, false},
 	} {
 		planned := plan.Change{Action: c.op, Ref: db, Live: live}
-		planned.Sent, planned.Diffs = c.sent.Build(), c.diffs
+		planned.Desired, planned.Diff.Fields = c.sent.Build(), c.diffs
 		require.Equal(t, c.deletes, planned.Retention().Deletes(), name)
 	}
 }
@@ -202,15 +205,16 @@ func TestAHeadlessServiceGetsAnAddressOnlyAnew(t *testing.T) {
 		"it was never the stack's":      {without, without, with("None"), with("None"), false},
 		"it has an address":             {with(""), with(""), with("10.0.0.1"), with("10.0.0.1"), false},
 	} {
-		apply := plan.Apply{Sent: c.sent, Leaving: diff.Rules{}.Leaving(c.sent, c.live, c.former)}
-		require.Equal(t, c.stays, (&plan.Change{Ref: ref, Live: c.live, Apply: apply}).StaysHeadless(c.outcome), name)
+		update := &plan.Change{Ref: ref, Live: c.live, Desired: c.sent}
+		update.Diff.Removed = diff.Rules{}.Leaving(c.sent, c.live, c.former)
+		require.Equal(t, c.stays, update.StaysHeadless(c.outcome), name)
 	}
 }
 
 func TestAMapThatIsDeclaredEmptyMustOutlastItsLastField(t *testing.T) {
 	ref := object.Ref{Group: "example.com", Kind: "Issuer", Namespace: "ns", Name: "a"}
 	former, sent := ot.New(ref).With("spec.selfSigned.a", "b").Build(), ot.New(ref).With("spec.selfSigned", map[string]any{}).Build()
-	c := plan.Change{Ref: ref, Apply: plan.Apply{Sent: sent}}
+	c := plan.Apply{Change: &plan.Change{Ref: ref, Desired: sent}}
 	hollow := ot.New(ref).With("spec.other", "c").Build()
 	require.False(t, c.Hollows(hollow), "with nothing leaving, it is the server that does not store it")
 

@@ -25,9 +25,7 @@ func TestACopyOfASecretIsEncryptedButNotWithheld(t *testing.T) {
 		`{spec: {}, metadata: {annotations: {a: postgres}}}`: true,
 		`{spec: {replicas: 1, paused: true, port: 47110}}`:   false,
 	} {
-		c := &plan.Change{Workload: "app"}
-		c.Declared = ot.Parse(t, content)
-		c.Desired = c.Declared
+		c := &plan.Change{Origin: plan.Origin{Workload: "app"}, Desired: ot.Parse(t, content)}
 		c.NoteSecrets(known, inventory.Inventory{}, diff.Rules{}, nil)
 		require.Equal(t, isCopy, len(c.Secrets.Hidden) > 0, content)
 		require.False(t, c.Secrets.Withheld, content)

@@ -78,7 +78,7 @@ func (s *stack) removeRelease() {
 	delete(s.objects, ot.ConfigMap("m"))
 }
 
-func (s *stack) derive() plan.Set {
+func (s *stack) derive() plan.Draft {
 	declared := s.asked
 	declared.Releases = s.releases
 	for _, o := range s.objects {
@@ -171,7 +171,7 @@ func TestDerive(t *testing.T) {
 		}, "[drop:web drop:m]"},
 		"a move into a crds folder": {func(s *stack) {
 			delete(s.objects, a)
-			s.releases[0].Brought = []object.Ref{a}
+			s.releases[0].CRDs = []object.Ref{a}
 		}, "[drop:a]"},
 		"a move into a release": {func(s *stack) { s.declare(valued(a, "v"), web) }, "[update:web update:a]"},
 		"a move out of one": {func(s *stack) {
@@ -211,8 +211,8 @@ func TestAnEntryIsDeletedOnlyIfItsObjectIsTheStacksOwn(t *testing.T) {
 	}
 
 	patch := st.With(st.Entry(a, "uid"), "type", `"kubernetes:core/v1:ConfigMapPatch"`)
-	require.Equal(t, plan.Update, plan.Removal(patch, newStack().Inventory).Op, "it is taken back")
-	require.Equal(t, plan.Delete, plan.Removal(st.Cloud("logs", "1"), inventory.Inventory{}).Op)
+	require.Equal(t, plan.Update, plan.Removal(patch, newStack().Inventory).Action, "it is taken back")
+	require.Equal(t, plan.Delete, plan.Removal(st.Cloud("logs", "1"), inventory.Inventory{}).Action)
 }
 
 func TestARenamedWorkloadIsRecognized(t *testing.T) {
@@ -250,10 +250,10 @@ func TestAPlanDependsOnNothingButItsInputs(t *testing.T) {
 		}
 
 		set := s.derive()
-		require.Len(t, set.Pending(), changed)
+		require.Len(t, planOf(set.Set).Pending(), changed)
 		require.Equal(t, 7, set.Size)
-		require.Equal(t, set.Digest(), s.derive().Digest())
-		require.Equal(t, changed == 0, set.Digest() == newStack().derive().Digest())
+		require.Equal(t, planOf(set.Set).Digest(), planOf(s.derive().Set).Digest())
+		require.Equal(t, changed == 0, planOf(set.Set).Digest() == planOf(newStack().derive().Set).Digest())
 		for ref := range set.Removals() {
 			require.NotContains(t, s.objects, ref)
 		}
@@ -262,13 +262,13 @@ func TestAPlanDependsOnNothingButItsInputs(t *testing.T) {
 
 func TestWhatASetJournalsAndRemoves(t *testing.T) {
 	named, web := ot.ConfigMap, ot.Release("web")
-	renamed := &plan.Change{Action: plan.Replace, Ref: named("old"), Successor: named("new")}
-	renamed.Live, renamed.Takes = ot.Live(named("old"), "uid").Build(), []object.Ref{ot.Claim("data")}
+	renamed := &plan.Change{Action: plan.Replace, Ref: named("old"), Origin: plan.Origin{Successor: named("new")}}
+	renamed.Live, renamed.Cascade.Deletes = ot.Live(named("old"), "uid").Build(), []object.Ref{ot.Claim("data")}
 	set := plan.Set{Changes: []*plan.Change{
 		renamed,
-		{Action: plan.Delete, Ref: named("member"), Release: web},
-		{Action: plan.Create, Ref: named("hook"), Release: web, Hook: "pre-install"},
-		{Action: plan.Create, Ref: named("definition"), Release: web, Folder: true},
+		{Action: plan.Delete, Ref: named("member"), Origin: plan.Origin{Release: web}},
+		{Action: plan.Create, Ref: named("hook"), Origin: plan.Origin{Release: web, Hook: plan.Hook{Events: "pre-install"}}},
+		{Action: plan.Create, Ref: named("definition"), Origin: plan.Origin{Release: web, Role: plan.InCRDs}},
 		{Action: plan.Drop, Ref: named("dropped")},
 		{Action: plan.Create, Ref: named(object.UnknownName)},
 		{Action: plan.Create, Ref: named("later"), Deferred: true},
@@ -276,7 +276,7 @@ func TestWhatASetJournalsAndRemoves(t *testing.T) {
 
 	require.Equal(t, []plan.Pending{
 		{Action: plan.Delete, Ref: named("old"), UID: "uid"}, {Action: plan.Delete, Ref: named("member"), Release: web},
-	}, set.Pending())
+	}, planOf(set).Pending())
 	require.Equal(t, map[object.Ref]string{named("old"): "uid", named("member"): "", ot.Claim("data"): ""}, set.Removals())
 	require.True(t, set.Deferred())
 	require.True(t, plan.Set{Changes: set.Changes[6:]}.Empty())
@@ -286,6 +286,10 @@ func TestOrder(t *testing.T) {
 	kinds := []string{"Namespace", "Secret", "Service", "Deployment", "Ingress", "MutatingWebhookConfiguration"}
 	for tier, kind := range kinds {
 		require.Equal(t, tier, plan.Tier(object.Ref{Kind: kind}), kind)
+
+		custom := object.Ref{Group: "serving.knative.dev", Kind: kind}
+		require.Greater(t, plan.Tier(custom), plan.Tier(ot.StatefulSet("operator")), "a custom %s needs its operator", kind)
+		require.Positive(t, plan.Wave(custom, 0), "and goes before its definition")
 	}
 
 	require.Greater(t, plan.Wave(ot.Secret("a"), 1), plan.Wave(object.Ref{Kind: "APIService"}, 0), "a dependent goes first")

@@ -80,17 +80,17 @@ func TestSupersededConfigCostsNoBudget(t *testing.T) {
 		for _, name := range append(c.staying, c.arriving...) {
 			set.Declared[ot.ConfigMap(name)] = true
 		}
-		for op, names := range map[Op][]string{Delete: c.going, Create: c.arriving} {
+		for op, names := range map[Action][]string{Delete: c.going, Create: c.arriving} {
 			for _, name := range names {
 				set.Changes = append(set.Changes, &Change{Action: op, Ref: ot.ConfigMap(name)})
 			}
 		}
 
 		user := ot.Parse(t, "{kind: Pod, spec: {volumes: [{name: used-5t4f9hgk28}]}}")
-		set.spareSuperseded([]Object{{Object: user}})
+		set.ExemptSuperseded([]*object.Object{user})
 		counted := 0
 		for _, change := range set.Changes {
-			if change.Op == Delete && !change.Uncounted {
+			if change.Action == Delete && !change.Is(Uncounted) {
 				counted++
 			}
 		}

@@ -31,13 +31,13 @@ func programRelease(objects ...ot.Builder) inventory.Inventory {
 	return inv
 }
 
-func worded(changes []*plan.Change) (all []string) {
+func worded(changes []*plan.Change, patches []*plan.Apply) (all []string) {
 	for _, c := range changes {
 		line := fmt.Sprint(c.Action, " ", c.Ref.Name)
 		for _, d := range c.Diff.Fields {
 			line += fmt.Sprintf(" %s=%v", d.Path, d.Want)
 		}
-		if c.Ahead != plan.Nothing {
+		if slices.ContainsFunc(patches, func(a *plan.Apply) bool { return a.Change == c }) {
 			line += " by belay"
 		}
 		all = append(all, line)
@@ -62,17 +62,17 @@ func TestWhatChangesInsideARelease(t *testing.T) {
 	}
 	chart.Again[cm("drawn")] = valued(cm("drawn"), "y").Build()
 
-	inside := plan.Inside(&plan.Change{Action: plan.Update, Ref: web}, chart, map[object.Ref]bool{cm("moved"): true}, inv,
+	inside, patches := plan.Inside(&plan.Change{Action: plan.Update, Ref: web}, chart, map[object.Ref]bool{cm("moved"): true}, inv,
 		diff.Rules{})
 	require.Equal(t, []string{"create new", "create upgrading", "delete gone", "update drawn data.key=(generated)",
-		"update edited data.key=b data.old=<nil>", "update widget data.key=a by belay"}, worded(inside))
+		"update edited data.key=b data.old=<nil>", "update widget data.key=a by belay"}, worded(inside, patches))
 
-	pending := plan.Set{Changes: inside}.Pending()
+	pending := planOf(plan.Set{Changes: inside}).Pending()
 	require.Len(t, pending, 1, "recovery must not give Helm's objects entries")
 	require.Equal(t, cm("gone"), pending[0].Ref)
 }
 
-func TestMendsTakeBackOnlyDrift(t *testing.T) {
+func TestRepairsTakeBackOnlyDrift(t *testing.T) {
 	cm := ot.ConfigMap
 	inv := programRelease(valued(cm("same"), "a"), valued(cm("edited"), "a"), valued(cm("deleted"), "a"), valued(cm("patched"), "a"),
 		ot.New(ot.Job("finished")).SelfDeleting())
@@ -82,8 +82,12 @@ func TestMendsTakeBackOnlyDrift(t *testing.T) {
 	delete(inv.Live, ot.Job("finished"))
 
 	rules := diff.Rules{Patchers: map[object.Ref][]string{cm("patched"): {"patcher"}}}
-	require.Equal(t, []string{"create deleted by belay", "update edited data.key=a by belay"},
-		worded(plan.Mends(ot.Release("web"), inv, rules)))
+	repairs := plan.Repairs(ot.Release("web"), inv, rules)
+	var changes []*plan.Change
+	for _, repair := range repairs {
+		changes = append(changes, repair.Change)
+	}
+	require.Equal(t, []string{"create deleted by belay", "update edited data.key=a by belay"}, worded(changes, repairs))
 }
 
 func TestWhyAReleaseIsUpgradedWithTheSameInputs(t *testing.T) {

@@ -82,8 +82,8 @@ func TestWhatIsSparedJustBeforeItsDelete(t *testing.T) {
 		"taken by another release": {member("uid").In(ot.Release("db")), true},
 		"a namesake":               {kept("other"), false},
 	} {
-		removal := &plan.Change{Action: plan.Delete, Ref: m, Release: web, Live: member("uid").Build()}
-		require.Equal(t, c.spared, removal.WhySpared(c.now.Build(), s.Inventory) != "", name)
+		removal := &plan.Change{Action: plan.Delete, Ref: m, Origin: plan.Origin{Release: web}, Live: member("uid").Build()}
+		require.Equal(t, c.spared, removal.WhyRetained(c.now.Build(), s.Inventory) != "", name)
 	}
 }
 
@@ -132,6 +132,6 @@ func TestAFieldIsKnownToHaveHeldASecretFromAnyRecord(t *testing.T) {
 		update.NoteSecrets(known, inv, diff.Rules{}, []plan.Pending{{Ref: a, HeldSecret: c.journal}})
 
 		require.Equal(t, c.want, update.Secrets.Held.Has(key), name)
-		require.False(t, update.MasksKnowLive, name)
+		require.Equal(t, plan.Desired, update.Secrets.Reach, name)
 	}
 }

@@ -48,11 +48,12 @@ func TestWhichHooksRun(t *testing.T) {
 
 		var order []string
 		planned := map[string]bool{"/": true}
-		for _, planning := range s.derive().Changes {
-			planned[planning.Ref.Name] = planning.Hook != ""
-			if planning.Hooks != nil {
-				order = slices.Concat(names(planning.Hooks.Before), []string{"/"}, names(planning.Hooks.After))
-			}
+		draft := s.derive()
+		for _, change := range draft.Changes {
+			planned[change.Ref.Name] = change.IsHook()
+		}
+		for _, hooks := range draft.Hooks {
+			order = slices.Concat(names(hooks.Before), []string{"/"}, names(hooks.After))
 		}
 		require.Equal(t, c.want, strings.Join(order, " "), name)
 		require.False(t, slices.ContainsFunc(order, func(hook string) bool { return !planned[hook] }), name)
@@ -86,7 +87,7 @@ func TestOnlyAHooksOwnObjectIsReplacedForFree(t *testing.T) {
 
 		changes := s.derive().Changes
 		planned := changes[slices.IndexFunc(changes, func(c *plan.Change) bool { return c.Ref == ref })]
-		require.Equal(t, []any{plan.Replace, c.whose, c.routine}, []any{planned.Op, planned.Owner.Whose, planned.Routine}, name)
+		require.Equal(t, []any{plan.Replace, c.whose, c.routine}, []any{planned.Action, planned.Owner.Whose, planned.Is(plan.OwnHook)}, name)
 		require.Contains(t, steps(changes), "update:m", "the hook may delete it")
 	}
 }
@@ -127,9 +128,9 @@ func TestWhatBecomesOfACRDsFolder(t *testing.T) {
 			s.Baseline.Items[ref] = inventory.Item{Ref: ref, Digest: c.deployed, Fields: crd(c.deployed).Build().Object, Folder: true}
 		}
 
-		brought := plan.Bring(plan.Object{Object: crd("new").Build(), Ref: ref, Digest: "new"}, c.policy, s.Inventory,
+		brought := plan.DecideCRD(plan.Object{Object: crd("new").Build(), Ref: ref, Digest: "new"}, c.policy, s.Inventory,
 			diff.Rules{Manager: own.Manager})
-		require.Equal(t, c.op, cmp.Or(brought.Change, &plan.Change{}).Op, name)
+		require.Equal(t, c.op, cmp.Or(brought.Write, &plan.Apply{Change: &plan.Change{}}).Action, name)
 		require.Equal(t, c.watched, brought.Watched, name)
 		require.Equal(t, c.withheld == "", brought.Withheld == "", name)
 		require.Contains(t, brought.Withheld, c.withheld, name)

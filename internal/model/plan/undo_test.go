@@ -50,7 +50,7 @@ func TestOnlyAnAutomaticUndoDeletesWithoutABudget(t *testing.T) {
 		s := newStack()
 		s.asked.Undo = &undo
 		delete(s.objects, a)
-		require.Equal(t, undo.Automatic && undo.Made[a], s.derive().Changes[0].Uncounted)
+		require.Equal(t, undo.Automatic && undo.Made[a], s.derive().Changes[0].Is(plan.Uncounted))
 	}
 }
 
@@ -98,10 +98,11 @@ func TestWhatAnUndoDoesNotTakeBack(t *testing.T) {
 	}
 
 	bound := sized("1Gi").With("spec.volumeName", "pv-1").Build()
-	require.Contains(t, plan.Lost(&plan.Change{Action: plan.Create, Ref: ot.Claim("c"), Apply: plan.Apply{Former: bound}}),
-		"pv-1")
-	require.Empty(t, plan.Lost(&plan.Change{Action: plan.Update, Ref: ot.Claim("c")}))
-	require.Empty(t, plan.Lost(&plan.Change{Action: plan.Create, Ref: ot.ConfigMap("a")}))
+	bound.SetUID("deleted")
+	undo := plan.Undo{Deleted: map[object.Ref]*object.Object{ot.Claim("c"): bound}}
+	require.Contains(t, undo.Lost(&plan.Change{Action: plan.Create, Ref: ot.Claim("c")}), "pv-1")
+	require.Empty(t, undo.Lost(&plan.Change{Action: plan.Update, Ref: ot.Claim("c")}))
+	require.Empty(t, undo.Lost(&plan.Change{Action: plan.Create, Ref: ot.ConfigMap("a")}))
 }
 
 func TestAFailedJobRunsAgainOnlyIfAsked(t *testing.T) {
@@ -120,7 +121,7 @@ func TestWhatCountsAsTakenOver(t *testing.T) {
 	s, web := newStack(), ot.Release("web")
 	tracked, kept := ot.ConfigMap("a"), ot.ConfigMap("kept")
 	member := func(op plan.Action, ref object.Ref, live *object.Object) *plan.Change {
-		return &plan.Change{Action: op, Ref: ref, Release: web, Live: live}
+		return &plan.Change{Action: op, Ref: ref, Origin: plan.Origin{Release: web}, Live: live}
 	}
 
 	require.True(t, plan.TakesOver(&plan.Change{Action: plan.Adopt, Ref: kept}, s.Inventory))
@@ -135,7 +136,7 @@ func TestAnUndoSaysWhatItOnlyForgets(t *testing.T) {
 
 	require.Contains(t, undo.GivenBack(&plan.Change{Action: plan.Drop, Ref: a}), "stays as the deploy left it")
 	require.Contains(t, undo.GivenBack(&plan.Change{Action: plan.Drop, Ref: web}), "helm rollback")
-	require.Empty(t, undo.GivenBack(&plan.Change{Action: plan.Drop, Ref: m, Release: web}), "its release speaks for it")
+	require.Empty(t, undo.GivenBack(&plan.Change{Action: plan.Drop, Ref: m, Origin: plan.Origin{Release: web}}), "its release speaks for it")
 	require.Empty(t, undo.GivenBack(&plan.Change{Action: plan.Update, Ref: a}))
 }
 

@@ -24,29 +24,21 @@ func TestAnUnforeseenReplacementGetsWhatIsLeftOfTheBudget(t *testing.T) {
 		{ot.Job("third"), false, false},
 		{ot.ConfigMap("generated"), true, true},
 	} {
-		late := planned(plan.Replace, c.ref, own(plan.Risk{Uncounted: c.generated}))
+		late := planned(plan.Replace, c.ref, own(plan.Change{}))
+		if c.generated {
+			late.Exempt = plan.Uncounted
+		}
 		require.Equal(t, c.admitted, permit.Extend(late) == nil, c.ref)
 		ruling := rule(permit, policy.Write{Verb: policy.Delete, Ref: c.ref}, late.Live)
 		require.Equal(t, c.admitted, ruling.Decision == policy.Admit, c.ref)
 	}
 }
 
-func TestASparedDeleteIsNoFault(t *testing.T) {
-	a := ot.ConfigMap("a")
-	apply := policy.Apply{Pending: []plan.Pending{{Action: plan.Delete, Ref: a, UID: "uid"}}, After: emptyInventory(),
-		Claims: policy.Claims{Complete: true}}
-	apply.After.Live[a] = ot.Live(a, "uid").Build()
-	require.Error(t, policy.JudgeApply(apply).Err())
-
-	apply.Spared = refSet{a: true}
-	require.NoError(t, policy.JudgeApply(apply).Err())
-}
-
 func TestAnObjectIsDeletedAfterItsPatchIsTakenBackButNotAfterItsOwnApply(t *testing.T) {
 	a := ot.ConfigMap("a")
 	for manager, want := range map[string]policy.Decision{"patcher": policy.Admit, ot.OwnMark().Manager: policy.Refuse} {
 		set := only(plan.Delete, a)
-		patch := &plan.Change{Action: plan.Update, Ref: a, Apply: plan.Apply{Patch: true}}
+		patch := &plan.Change{Action: plan.Update, Ref: a, Origin: plan.Origin{Role: plan.Patched}}
 		set.Changes = append(set.Changes, patch)
 		permit, refusal := policy.Gate(set, emptyInventory(), policy.Allow{MaxDeletes: 1})
 		require.Nil(t, refusal)

@@ -15,13 +15,18 @@ import (
 )
 
 // planned returns a change to an object that exists. Its UID is its name.
-func planned(op plan.Action, ref object.Ref, risk plan.Risk) *plan.Change {
-	return &plan.Change{Action: op, Ref: ref, Live: ot.Live(ref, ref.Name).Build(), Risk: risk}
+func planned(action plan.Action, ref object.Ref, c plan.Change) *plan.Change {
+	c.Action = action
+	c.Ref = ref
+	c.Live = ot.Live(ref, ref.Name).Build()
+	return &c
 }
 
-func own(risk plan.Risk) plan.Risk {
-	risk.Owner = inventory.Owner{Whose: inventory.Ours}
-	return risk
+func cascading(cascade plan.Cascade) plan.Change { return own(plan.Change{Cascade: cascade}) }
+
+func own(c plan.Change) plan.Change {
+	c.Owner = inventory.Owner{Whose: inventory.Ours}
+	return c
 }
 
 func TestGate(t *testing.T) {
@@ -30,18 +35,21 @@ func TestGate(t *testing.T) {
 	named, inv := ot.ConfigMap("named"), emptyInventory()
 	inv.Entries = checkpointtest.ByRef(checkpointtest.Entry(protected, "", "protect"), checkpointtest.Entry(retained, "", "retainOnDelete"))
 
-	ours, unowned := own(plan.Risk{}), plan.Risk{}
-	twins := plan.Risk{Owner: inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/dev", Twin: true}}
-	others := plan.Risk{Owner: inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/prod"}}
-	inRelease := plan.Risk{Owner: inventory.Owner{Release: ot.Release("db")}}
-	takingOthers := own(plan.Risk{Takes: []object.Ref{claim}, DeclaredBy: map[object.Ref]string{claim: "the stack shop/prod"}})
-	holdingOthers := own(plan.Risk{Contents: []object.Ref{plain}, DeclaredBy: map[object.Ref]string{plain: "shop/prod"}})
-	blind, pruning := own(plan.Risk{DependentsUnknown: "forbidden"}), own(plan.Risk{Prunes: []string{"A/ns/a: spec.size"}})
-	taking := func(refs ...object.Ref) plan.Risk { return own(plan.Risk{Takes: refs}) }
-	holding := func(refs ...object.Ref) plan.Risk { return own(plan.Risk{Contents: refs}) }
-	against := func(manager string) plan.Risk {
-		return own(plan.Risk{Conflicts: []plan.Conflict{{Path: "data.key", Manager: manager}}})
+	ours, unowned := own(plan.Change{}), plan.Change{}
+	twins := plan.Change{Owner: inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/dev", Twin: true}}
+	others := plan.Change{Owner: inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/prod"}}
+	inRelease := plan.Change{Owner: inventory.Owner{Release: ot.Release("db")}}
+	takingOthers := cascading(plan.Cascade{Deletes: []object.Ref{claim}, DeclaredBy: map[object.Ref]string{claim: "the stack shop/prod"}})
+	holdingOthers := cascading(plan.Cascade{Contents: []object.Ref{plain}, DeclaredBy: map[object.Ref]string{plain: "shop/prod"}})
+	blind, pruning := cascading(plan.Cascade{DependentsUnknown: "forbidden"}), cascading(plan.Cascade{Prunes: []string{"A/ns/a: spec.size"}})
+	taking := func(refs ...object.Ref) plan.Change { return cascading(plan.Cascade{Deletes: refs}) }
+	holding := func(refs ...object.Ref) plan.Change { return cascading(plan.Cascade{Contents: refs}) }
+	against := func(manager string) plan.Change {
+		return own(plan.Change{Conflicts: []plan.Conflict{{Path: "data.key", Manager: manager}}})
 	}
+
+	guarded := own(plan.Change{Origin: plan.Origin{Protected: true}})
+	renamed := own(plan.Change{Origin: plan.Origin{Chart: &plan.Chart{RenamedTo: "new"}}})
 
 	some := policy.Allow{MaxDeletes: 9}
 	all := policy.Allow{MaxDeletes: 9, Adopt: true, ForceConflicts: true,
@@ -66,7 +74,7 @@ func TestGate(t *testing.T) {
 		"data, unnamed": {planned(plan.Delete, claim, ours), some, fault.Protected,
 			"`--allow-delete PersistentVolumeClaim/ns/data`"},
 		"a namespace lists its contents": {planned(plan.Delete, space, holding(plain)), some, fault.Protected, "takes 1 object"},
-		"or says why it cannot": {planned(plan.Delete, space, own(plan.Risk{ContentsUnknown: "forbidden"})), some,
+		"or says why it cannot": {planned(plan.Delete, space, cascading(plan.Cascade{ContentsUnknown: "forbidden"})), some,
 			fault.Protected, "could not list in full (forbidden)"},
 		"another stack's contents": {planned(plan.Delete, space, holdingOthers), all, fault.Protected,
 			"ConfigMap/ns/a, which shop/prod"},
@@ -86,11 +94,11 @@ func TestGate(t *testing.T) {
 			policy.Allow{MaxDeletes: 1, Delete: all.Delete}, fault.MaxDeletes, "`--max-deletes 2`"},
 
 		"a delete of what is declared": {planned(plan.Delete, declared, ours), all, fault.StillDeclared, "No flag"},
-		"protect": {planned(plan.Delete, protected, own(plan.Risk{Protected: true})), all, fault.Protected,
+		"protect": {planned(plan.Delete, protected, guarded), all, fault.Protected,
 			"`forget ConfigMap/ns/protected`"},
-		"retainOnDelete": {planned(plan.Replace, retained, own(plan.Risk{Protected: true})), all, fault.Protected,
+		"retainOnDelete": {planned(plan.Replace, retained, guarded), all, fault.Protected,
 			"Pulumi's retainOnDelete"},
-		"a renamed release": {planned(plan.Delete, ot.Release("old"), own(plan.Risk{RenamedTo: "new"})), some,
+		"a renamed release": {planned(plan.Delete, ot.Release("old"), renamed), some,
 			fault.ReleaseRenamed, "set `release: old` in the workload new"},
 
 		"a delete of someone else's":  {planned(plan.Delete, plain, unowned), all, fault.NotOwned, "No flag"},
@@ -123,31 +131,32 @@ func TestGate(t *testing.T) {
 			}
 
 			require.Nil(t, permit)
-			refusal := refusal.Err()
-			require.Equal(t, c.reason, refusal.Reason)
-			require.Contains(t, refusal.Error()+refusal.Hint(word), c.says)
+			err := refusal.Err()
+			require.Equal(t, c.reason, err.Reason)
+			require.Contains(t, err.Error()+err.Hint(word), c.says)
 		})
 	}
 }
 
 func TestWhatAHookCosts(t *testing.T) {
+	deletesItself := plan.Origin{Hook: plan.Hook{AutoDelete: true}}
 	for name, c := range map[string]struct {
 		op   plan.Action
 		ref  object.Ref
-		risk plan.Risk
+		like plan.Change
 		want []fault.Reason
 	}{
-		"it replaces itself":       {plan.Replace, ot.Job("j"), own(plan.Risk{Routine: true, Fleeting: true}), nil},
-		"it is new, and cleans up": {plan.Create, ot.Job("j"), own(plan.Risk{Fleeting: true}), nil},
-		"a new claim that stays":   {plan.Create, ot.Claim("c"), own(plan.Risk{}), nil},
-		"one that goes again": {plan.Create, ot.Claim("c"), own(plan.Risk{Fleeting: true}),
+		"it replaces itself":       {plan.Replace, ot.Job("j"), own(plan.Change{Exempt: plan.OwnHook, Origin: deletesItself}), nil},
+		"it is new, and cleans up": {plan.Create, ot.Job("j"), own(plan.Change{Origin: deletesItself}), nil},
+		"a new claim that stays":   {plan.Create, ot.Claim("c"), own(plan.Change{}), nil},
+		"one that goes again": {plan.Create, ot.Claim("c"), own(plan.Change{Origin: deletesItself}),
 			[]fault.Reason{fault.Protected, fault.MaxDeletes}},
-		"one that is replaced":  {plan.Replace, ot.Claim("c"), own(plan.Risk{}), []fault.Reason{fault.Protected, fault.MaxDeletes}},
-		"a stranger in its way": {plan.Replace, ot.Job("j"), plan.Risk{}, []fault.Reason{fault.NotOwned, fault.MaxDeletes}},
-		"a declared namesake":   {plan.Create, ot.Job("declared"), own(plan.Risk{}), []fault.Reason{fault.StillDeclared}},
+		"one that is replaced":  {plan.Replace, ot.Claim("c"), own(plan.Change{}), []fault.Reason{fault.Protected, fault.MaxDeletes}},
+		"a stranger in its way": {plan.Replace, ot.Job("j"), plan.Change{}, []fault.Reason{fault.NotOwned, fault.MaxDeletes}},
+		"a declared namesake":   {plan.Create, ot.Job("declared"), own(plan.Change{}), []fault.Reason{fault.StillDeclared}},
 	} {
-		hook := planned(c.op, c.ref, c.risk)
-		hook.Hook = "pre-upgrade"
+		hook := planned(c.op, c.ref, c.like)
+		hook.Origin.Hook.Events = "pre-upgrade"
 		set := plan.Set{Changes: []*plan.Change{hook}, Declared: refSet{ot.Job("declared"): true}}
 
 		var reasons []fault.Reason
@@ -164,8 +173,8 @@ func TestRulesOfOnesOwn(t *testing.T) {
 	kept, other, space := ot.ConfigMap("keep-a"), ot.ConfigMap("other"), object.NamespaceRef("ns")
 	inv := emptyInventory()
 	inv.Protections = []inventory.Protection{{Name: "keep-*"}}
-	ours := own(plan.Risk{})
-	holding, taking := own(plan.Risk{Contents: []object.Ref{kept}}), own(plan.Risk{Takes: []object.Ref{kept}})
+	ours := own(plan.Change{})
+	holding, taking := cascading(plan.Cascade{Contents: []object.Ref{kept}}), cascading(plan.Cascade{Deletes: []object.Ref{kept}})
 	naming := func(refs ...object.Ref) policy.Allow { return policy.Allow{MaxDeletes: 9, Delete: refs} }
 	within := func(globs ...string) policy.Allow { return policy.Allow{MaxDeletes: 9, Namespaces: globs} }
 

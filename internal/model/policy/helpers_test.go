@@ -2,7 +2,6 @@ package policy_test
 
 import (
 	"strings"
-	"time"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/model/checkpoint/checkpointtest"
@@ -32,18 +31,3 @@ func rule(permit *policy.Permit, w policy.Write, live *object.Object) policy.Rul
 func word(c fault.Command) string {
 	return "`" + strings.TrimSpace(c.Verb+" "+strings.Join(c.Flags, " ")) + "`"
 }
-
-// traffic is what a transport has seen. A write that failed has a nil answer.
-type traffic struct {
-	answers map[object.Ref]*object.Object
-	hooks   time.Time
-}
-
-func (t *traffic) Sent(ref object.Ref) bool {
-	_, sent := t.answers[ref]
-	return sent
-}
-
-func (t *traffic) Answer(ref object.Ref) *object.Object { return t.answers[ref] }
-
-func (t *traffic) PostHooks(string) (time.Time, bool) { return t.hooks, !t.hooks.IsZero() }

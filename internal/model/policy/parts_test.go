@@ -14,26 +14,26 @@ import (
 
 func TestClustersShareOneBudget(t *testing.T) {
 	ref := ot.ConfigMap("a")
-	deleting := policy.Part{Inventory: emptyInventory(),
-		Set: plan.Set{Changes: []*plan.Change{planned(plan.Delete, ref, own(plan.Risk{}))}}}
-	declaring := policy.Part{Inventory: emptyInventory(), Set: plan.Set{Declared: map[object.Ref]bool{ref: true}}}
+	deleting := &plan.Part{Inventory: emptyInventory(),
+		Set: plan.Set{Changes: []*plan.Change{planned(plan.Delete, ref, own(plan.Change{}))}}}
+	declaring := &plan.Part{Inventory: emptyInventory(), Set: plan.Set{Declared: map[object.Ref]bool{ref: true}}}
 
-	_, refusal := policy.GateParts([]policy.Part{deleting, deleting}, policy.Allow{MaxDeletes: 1})
+	_, refusal := policy.GateParts([]*plan.Part{deleting, deleting}, policy.Allow{MaxDeletes: 1})
 	require.NotNil(t, refusal, "one name on two clusters is two deletes")
 	require.True(t, fault.Is(refusal.Err(), fault.MaxDeletes))
 
-	permits, refusal := policy.GateParts([]policy.Part{deleting, declaring}, policy.Allow{MaxDeletes: 1})
+	permits, refusal := policy.GateParts([]*plan.Part{deleting, declaring}, policy.Allow{MaxDeletes: 1})
 	require.Nil(t, refusal, "what one cluster declares does not bind another")
 	require.Len(t, permits, 2)
 }
 
 func TestFinishedJobCostsNoBudget(t *testing.T) {
 	for condition, costs := range map[string]bool{"Complete": false, "Failed": false, "Suspended": true} {
-		c := planned(plan.Replace, ot.Job("migrate"), own(plan.Risk{}))
+		c := planned(plan.Replace, ot.Job("migrate"), own(plan.Change{}))
 		c.Live.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": condition, "status": "True"}}}
 
-		part := policy.Part{Inventory: emptyInventory(), Set: plan.Set{Changes: []*plan.Change{c}}}
-		_, refusal := policy.GateParts([]policy.Part{part}, policy.Allow{})
+		part := &plan.Part{Inventory: emptyInventory(), Set: plan.Set{Changes: []*plan.Change{c}}}
+		_, refusal := policy.GateParts([]*plan.Part{part}, policy.Allow{})
 		require.Equal(t, costs, refusal != nil, condition)
 	}
 }

@@ -173,7 +173,8 @@ func (w *world) addLive(ref object.Ref) {
 
 // plan derives the changes, and adds what a rehearsal, a program's preview and a look for dependents would.
 func (w *world) plan() plan.Set {
-	set := plan.Derive(w.declared, w.inv, diff.Rules{Manager: w.inv.Mark.Manager})
+	draft := plan.Derive(w.declared, w.inv, diff.Rules{Manager: w.inv.Mark.Manager})
+	set := draft.Set
 	for _, c := range slices.Clone(set.Changes) {
 		if !c.Writes() || c.Live == nil || c.InRelease() {
 			continue
@@ -181,7 +182,7 @@ func (w *world) plan() plan.Set {
 
 		switch w.dice.IntN(16) {
 		case 0, 1, 2, 3:
-			c.MustReplace([]string{"data"}, w.inv.Entries[c.Ref], diff.Rules{})
+			draft.Applies[c].MustReplace([]string{"data"}, w.inv.Entries[c.Ref], diff.Rules{})
 		case 4, 5:
 			c.Conflicts = []plan.Conflict{{Path: "data.key", Manager: "operator"}}
 		case 6:

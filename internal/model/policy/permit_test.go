@@ -25,7 +25,7 @@ func permitFor(t *testing.T, set plan.Set) *policy.Permit {
 }
 
 func only(op plan.Action, ref object.Ref) plan.Set {
-	return plan.Set{Changes: []*plan.Change{planned(op, ref, own(plan.Risk{}))}, Declared: refSet{ot.Job("declared"): true}}
+	return plan.Set{Changes: []*plan.Change{planned(op, ref, own(plan.Change{}))}, Declared: refSet{ot.Job("declared"): true}}
 }
 
 func TestPermit(t *testing.T) {
@@ -36,7 +36,9 @@ func TestPermit(t *testing.T) {
 	upgrade, open, openUpgrade := only(plan.Update, web), plan.Set{Open: true}, only(plan.Update, web)
 	openUpgrade.Open = true
 	deferred, patch, unnamedPatch := only(plan.Delete, a), only(plan.Update, a), only(plan.Update, ot.Job(object.UnknownName))
-	deferred.Changes[0].Deferred, patch.Changes[0].Patch, unnamedPatch.Changes[0].Patch = true, true, true
+	deferred.Changes[0].Deferred = true
+	patch.Changes[0].Origin.Role = plan.Patched
+	unnamedPatch.Changes[0].Origin.Role = plan.Patched
 
 	for name, c := range map[string]struct {
 		set      plan.Set
@@ -151,7 +153,7 @@ func TestAnObjectOfAnotherStacksReleaseIsNotDeleted(t *testing.T) {
 	inv.Releases[web] = inventory.Release{Exists: true, Mark: ot.OtherMark()}
 	inv.Live[a] = ot.Live(a, "theirs").In(web).Build()
 
-	permit, _ := policy.Gate(plan.Derive(plan.Declaration{}, inv, diff.Rules{}), inv, policy.Allow{MaxDeletes: 9})
+	permit, _ := policy.Gate(plan.Derive(plan.Declaration{}, inv, diff.Rules{}).Set, inv, policy.Allow{MaxDeletes: 9})
 	require.Equal(t, policy.Ruling{}, rule(permit, policy.Write{Verb: policy.Delete, Ref: a}, inv.Live[a]))
 }
 
@@ -167,7 +169,7 @@ func TestAHookOfAnotherReleaseIsNotDeleted(t *testing.T) {
 func TestAPlannedHookMayDeleteOnlyWhatItHasMade(t *testing.T) {
 	job := ot.Job("migrate")
 	set := only(plan.Create, job)
-	set.Changes[0].Hook, set.Changes[0].Live = "pre-upgrade", nil
+	set.Changes[0].Origin.Hook.Events, set.Changes[0].Live = "pre-upgrade", nil
 	permit, remove := permitFor(t, set), policy.Write{Verb: policy.Delete, Ref: job}
 
 	require.Equal(t, policy.Refuse, rule(permit, remove, ot.Live(job, "made").Hook().Build()).Decision)

@@ -399,3 +399,14 @@ func TestAReleaseWhoseLastRevisionFailedIsNotAsDeclared(t *testing.T) {
 	r.After.Releases[web] = inventory.Release{Exists: true, Revision: 2, Trouble: "failed"}
 	require.ErrorContains(t, verify.JudgeApply(r.Apply).Err(), "its last revision is failed")
 }
+
+func TestARetainedDeleteIsNoFault(t *testing.T) {
+	a := ot.ConfigMap("a")
+	apply := verify.Apply{Pending: []plan.Pending{{Action: plan.Delete, Ref: a, UID: "uid"}}, After: emptyInventory(),
+		Claims: verify.Claims{Complete: true}}
+	apply.After.Live[a] = ot.Live(a, "uid").Build()
+	require.Error(t, verify.JudgeApply(apply).Err())
+
+	apply.Retained = refSet{a: true}
+	require.NoError(t, verify.JudgeApply(apply).Err())
+}

@@ -6,17 +6,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/verify"
 )
 
 func TestJudgeRefresh(t *testing.T) {
-	drops := func(evidence ...verify.Evidence) (all []verify.Drop) {
-		for _, e := range evidence {
-			all = append(all, verify.Drop{Evidence: e})
+	drops := func(found ...inventory.Presence) (all []verify.Drop) {
+		for _, e := range found {
+			all = append(all, verify.Drop{Presence: e})
 		}
 		return all
 	}
-	expected := func(e verify.Evidence) []verify.Drop { return []verify.Drop{{Evidence: e, Expected: true}} }
+	expected := func(e inventory.Presence) []verify.Drop { return []verify.Drop{{Presence: e, Expected: true}} }
 	allowing := func(n int, all []verify.Drop) verify.Refresh {
 		return verify.Refresh{Drops: all, MaxShrink: n, Explicit: true}
 	}
@@ -27,16 +28,16 @@ func TestJudgeRefresh(t *testing.T) {
 		needed  int
 	}{
 		"nothing dropped":            {verify.Refresh{Doubt: "down"}, "", 0},
-		"gone, within budget":        {verify.Refresh{Drops: drops(verify.Gone), MaxShrink: 1}, "", 0},
-		"gone, over budget":          {verify.Refresh{Drops: drops(verify.Gone, verify.Gone), MaxShrink: 1}, fault.MaxShrink, 2},
-		"a Job that removed itself":  {verify.Refresh{Drops: expected(verify.Gone)}, "", 0},
-		"such a Job, still there":    {verify.Refresh{Drops: expected(verify.Alive)}, fault.Unconfirmed, 0},
-		"alive, whatever the flag":   {allowing(9, drops(verify.Gone, verify.Alive)), fault.Unconfirmed, 0},
+		"gone, within budget":        {verify.Refresh{Drops: drops(inventory.Absent), MaxShrink: 1}, "", 0},
+		"gone, over budget":          {verify.Refresh{Drops: drops(inventory.Absent, inventory.Absent), MaxShrink: 1}, fault.MaxShrink, 2},
+		"a Job that removed itself":  {verify.Refresh{Drops: expected(inventory.Absent)}, "", 0},
+		"such a Job, still there":    {verify.Refresh{Drops: expected(inventory.Present)}, fault.Unconfirmed, 0},
+		"alive, whatever the flag":   {allowing(9, drops(inventory.Absent, inventory.Present)), fault.Unconfirmed, 0},
 		"no evidence":                {allowing(9, []verify.Drop{{}}), fault.Unconfirmed, 0},
-		"gone, on a doubted cluster": {verify.Refresh{Drops: drops(verify.Gone), MaxShrink: 9, Doubt: "other"}, fault.Unconfirmed, 0},
+		"gone, on a doubted cluster": {verify.Refresh{Drops: drops(inventory.Absent), MaxShrink: 9, Doubt: "other"}, fault.Unconfirmed, 0},
 		"rebound, on one too":        {verify.Refresh{Rebound: 1, Doubt: "other"}, fault.Unconfirmed, 0},
-		"another cloud's":            {verify.Refresh{Drops: drops(verify.Unwitnessed), MaxShrink: 9}, fault.Unconfirmed, 1},
-		"another cloud's, allowed":   {allowing(1, drops(verify.Unwitnessed)), "", 0},
+		"another cloud's":            {verify.Refresh{Drops: []verify.Drop{{Unwitnessed: true}}, MaxShrink: 9}, fault.Unconfirmed, 1},
+		"another cloud's, allowed":   {allowing(1, []verify.Drop{{Unwitnessed: true}}), "", 0},
 	} {
 		verdict := verify.JudgeRefresh(c.refresh)
 		if c.reason == "" {
