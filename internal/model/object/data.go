@@ -2,7 +2,6 @@ package object
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -26,9 +25,7 @@ func (r Ref) HoldsData() bool {
 func (r Ref) IsCluster() bool { return r.IsCloud() && lastWord(r.Kind) == "cluster" }
 
 const (
-	builtInData = "Namespace PersistentVolumeClaim PersistentVolume StatefulSet.apps " +
-		"CustomResourceDefinition.apiextensions.k8s.io " +
-		"VolumeSnapshot.snapshot.storage.k8s.io VolumeSnapshotContent.snapshot.storage.k8s.io"
+	builtInData = "Namespace PersistentVolumeClaim PersistentVolume StatefulSet.apps CustomResourceDefinition.apiextensions.k8s.io"
 
 	// The last word of a kind says what it is: a BucketPolicy is a policy.
 	storeWords = "database db sql cluster bucket volume queue topic keyspace filesystem " +
@@ -57,7 +54,14 @@ var (
 		`[A-Z]?[a-z]+|[A-Z]+)\d*$`)
 )
 
-func isListed(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
+func isListed(list, word string) bool {
+	for listed := range strings.SplitSeq(list, " ") {
+		if listed == word {
+			return word != ""
+		}
+	}
+	return false
+}
 
 func lastWord(kind string) string {
 	return strings.ToLower(finalWord.FindString(kindVersion.ReplaceAllString(kind, "")))

@@ -40,10 +40,6 @@ func TestWhatAKindIs(t *testing.T) {
 		}
 		require.ElementsMatch(t, want, got, ref)
 	}
-
-	for group, custom := range map[string]bool{"": false, "apps": false, "networking.k8s.io": false, "example.com": true} {
-		require.Equal(t, custom, object.Ref{Group: group}.IsCustom(), group)
-	}
 }
 
 func TestANameInAReportNamesThatObjectAlone(t *testing.T) {

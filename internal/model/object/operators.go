@@ -1,8 +1,9 @@
 package object
 
-// operatorData lists the kinds behind which well-known operators keep a database, a queue or a bucket, by group.
+// operatorData lists the kinds behind which well-known operators keep a database, a queue, a bucket or a snapshot, by group.
 func operatorData() map[string]string {
 	return map[string]string{
+		"snapshot.storage.k8s.io":           "VolumeSnapshot VolumeSnapshotContent",
 		"postgresql.cnpg.io":                "Cluster Database",
 		"acid.zalan.do":                     "postgresql",
 		"postgres-operator.crunchydata.com": "PostgresCluster",

@@ -65,11 +65,6 @@ func (r Ref) IsFixture() bool {
 // IsCloud reports whether r names a resource of another provider than Kubernetes.
 func (r Ref) IsCloud() bool { return strings.Contains(r.Group, ":") }
 
-// IsCustom reports whether r's kind is not one of Kubernetes' own.
-func (r Ref) IsCustom() bool {
-	return strings.Contains(r.Group, ".") && !strings.HasSuffix(r.Group, ".k8s.io")
-}
-
 // IsObject reports whether r names an object that the API server can be asked about.
 func (r Ref) IsObject() bool { return !r.IsCloud() && !r.IsRelease() && r.Name != UnknownName }
 
