@@ -109,9 +109,14 @@ func (h *host) serve() (stop func(), err error) {
 		pulumirpc.RegisterCallbacksServer(server, h)
 		return nil
 	}})
+	if err != nil {
+		return nil, err
+	}
 
+	// The server's goroutine ends only once its result has been taken. Nothing waits for that: a call may still be under way.
+	go func() { <-served.Done }()
 	h.address = fmt.Sprint("127.0.0.1:", served.Port)
-	return func() { close(cancel) }, err
+	return func() { close(cancel) }, nil
 }
 
 func (h *host) register(ctx context.Context, request *pulumirpc.RunRequest) error {
