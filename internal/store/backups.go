@@ -183,8 +183,8 @@ func (r *Reader) Backups(ctx context.Context) (newest []Snapshot, total int, err
 	return newest, len(all), reads.Wait()
 }
 
-func (r *Reader) backupByID(ctx context.Context, id string) (*checkpoint.State, Snapshot, error) {
-	backups, err := r.stateFile().backups(ctx)
+func (s StateFile) backupByID(ctx context.Context, id string) (*checkpoint.State, Snapshot, error) {
+	backups, err := s.backups(ctx)
 	if err != nil {
 		return nil, Snapshot{}, err
 	}
@@ -192,11 +192,11 @@ func (r *Reader) backupByID(ctx context.Context, id string) (*checkpoint.State, 
 	if i < 0 {
 		return nil, Snapshot{}, listThem(fault.New(fault.Input, "there is no backup %q", id))
 	}
-	if err := r.stateFile().fillIn(ctx, backups[i:i+1]); err != nil {
+	if err := s.fillIn(ctx, backups[i:i+1]); err != nil {
 		return nil, Snapshot{}, err
 	}
 
-	saved, err := r.stateFile().open(ctx, backups[i])
+	saved, err := s.open(ctx, backups[i])
 	if damaged, isDamaged := errors.AsType[*DamagedError](err); isDamaged {
 		return nil, Snapshot{}, listThem(fault.New(fault.Failed, "%s is damaged: %w", id, damaged.Cause))
 	}

@@ -61,7 +61,7 @@ func sealBaseline(ctx context.Context, key *seal.Key, baseline inventory.Baselin
 }
 
 // readBaseline returns one with no items before the first deploy.
-func (r *Reader) readBaseline(ctx context.Context) (inventory.Baseline, error) {
+func readBaseline(ctx context.Context, r *Reader) (inventory.Baseline, error) {
 	baseline := inventory.Baseline{Items: map[object.Ref]inventory.Item{}}
 	sealed, err := r.bucket.Read(ctx, r.key(baselineFile))
 	if errors.Is(err, bucket.ErrNotFound) {
@@ -76,19 +76,20 @@ func (r *Reader) readBaseline(ctx context.Context) (inventory.Baseline, error) {
 		return baseline, err // It is not about this file.
 	}
 	if err != nil {
-		return baseline, r.unreadable(baselineFile, err)
+		return baseline, unreadable(r.key(baselineFile), err)
 	}
 
 	var stored storedBaseline
 	if err := kjson.Unmarshal(data, &stored); err != nil {
-		return baseline, r.unreadable(baselineFile, fmt.Errorf("%w: %w", seal.ErrDamaged, err))
+		return baseline, unreadable(r.key(baselineFile), fmt.Errorf("%w: %w", seal.ErrDamaged, err))
 	}
 	first := seal.VersionOf(sealed) == 1
 	for _, item := range stored.Items {
+		loaded := inventory.Item(item)
 		if first {
-			dropEmptyMaps(item.Fields)
+			loaded = migrateItem(loaded)
 		}
-		baseline.Items[inventory.Item(item).Key()] = inventory.Item(item)
+		baseline.Items[loaded.Key()] = loaded
 	}
 	baseline.State = stored.State
 	return baseline, nil
@@ -105,21 +106,4 @@ func BaselineKey(ctx context.Context, b bucket.Bucket, name checkpoint.Name) (se
 		return seal.Provider{}, err
 	}
 	return seal.ProviderOf(sealed, formatOf(baselineFile))
-}
-
-// dropEmptyMaps is for version 1 of the baseline, which kept an empty map whether or not the server stored it.
-func dropEmptyMaps(v any) {
-	switch v := v.(type) {
-	case map[string]any:
-		for name, child := range v {
-			dropEmptyMaps(child)
-			if fields, isMap := child.(map[string]any); isMap && len(fields) == 0 {
-				delete(v, name)
-			}
-		}
-	case []any:
-		for _, child := range v {
-			dropEmptyMaps(child)
-		}
-	}
 }

@@ -28,7 +28,7 @@ func (w *Writer) Journal(ctx context.Context, next stored.Stack, reason string) 
 	}
 
 	w.base, w.stored.Key = w.stored.State, next.Key
-	intent, err := w.announce(ctx, *next.Journal, reason)
+	intent, err := announce(ctx, w, *next.Journal, reason)
 	if err != nil {
 		return next, err
 	}
@@ -42,7 +42,7 @@ func (w *Writer) Journal(ctx context.Context, next stored.Stack, reason string) 
 }
 
 // announce completes an intent with what a later run needs to judge it: above all, a snapshot of the stored state.
-func (w *Writer) announce(ctx context.Context, intent stored.Journal, reason string) (_ *stored.Journal, err error) {
+func announce(ctx context.Context, w *Writer, intent stored.Journal, reason string) (_ *stored.Journal, err error) {
 	intent.Run = w.lease.ID
 	if intent.Refresh == nil {
 		intent.Snapshot, err = w.snapshot(ctx, w.stored, reason)
@@ -92,7 +92,7 @@ func (w *Writer) Commit(ctx context.Context, c Commit) (stored.Stack, error) {
 	}
 
 	w.stored.Key = next.Key
-	if err := w.snapshotBefore(ctx, c); err != nil {
+	if err := snapshotBefore(ctx, w, c); err != nil {
 		return next, err
 	}
 
@@ -120,7 +120,7 @@ func (w *Writer) Commit(ctx context.Context, c Commit) (stored.Stack, error) {
 	return next, err
 }
 
-func (w *Writer) snapshotBefore(ctx context.Context, c Commit) (err error) {
+func snapshotBefore(ctx context.Context, w *Writer, c Commit) (err error) {
 	switch {
 	case c.Reject:
 		w.before, err = w.Reject(ctx, c.Key, c.Before)

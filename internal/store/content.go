@@ -76,7 +76,7 @@ func (w *Writer) WriteContent(ctx context.Context, key *seal.Key, text []byte, e
 	for i, piece := range pieces {
 		writes.Go(func() (err error) {
 			content[i].Digest = digestOf(piece)
-			content[i].File, err = w.writePart(ctx, key, piece, stored[content[i].Digest])
+			content[i].File, err = writePart(ctx, w, key, piece, stored[content[i].Digest])
 			return err
 		})
 	}
@@ -84,7 +84,7 @@ func (w *Writer) WriteContent(ctx context.Context, key *seal.Key, text []byte, e
 }
 
 // writePart checks a file before it shares it, or damage would pass from one revision to all that follow.
-func (w *Writer) writePart(ctx context.Context, key *seal.Key, piece []byte, shared string) (file string, _ error) {
+func writePart(ctx context.Context, w *Writer, key *seal.Key, piece []byte, shared string) (file string, _ error) {
 	if shared != "" {
 		sealed, err := w.bucket.Read(ctx, w.contentKey(shared))
 		if err != nil && !errors.Is(err, bucket.ErrNotFound) {

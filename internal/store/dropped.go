@@ -56,7 +56,7 @@ func (r *Reader) Drops(ctx context.Context, current *checkpoint.State) ([]Drop, 
 		if !backup.mayHaveDropped() {
 			continue
 		}
-		dropped, err := r.dropsOf(ctx, backup, backups[i+1:])
+		dropped, err := dropsOf(ctx, r, backup, backups[i+1:])
 		if err != nil {
 			return nil, err
 		}
@@ -69,8 +69,8 @@ func (r *Reader) Drops(ctx context.Context, current *checkpoint.State) ([]Drop, 
 	return drops, nil
 }
 
-func (r *Reader) dropsOf(ctx context.Context, run Backup, earlier []Backup) ([]Drop, error) {
-	ids, err := r.copiesBefore(ctx, run, earlier)
+func dropsOf(ctx context.Context, r *Reader, run Backup, earlier []Backup) ([]Drop, error) {
+	ids, err := copiesBefore(ctx, r, run, earlier)
 	if err != nil {
 		return nil, err
 	}
@@ -80,8 +80,8 @@ func (r *Reader) dropsOf(ctx context.Context, run Backup, earlier []Backup) ([]D
 
 	var drops []Drop
 	for _, id := range ids {
-		before, beforeErr := r.evidence(ctx, id)
-		after, afterErr := r.evidence(ctx, run.ID())
+		before, beforeErr := evidence(ctx, r, id)
+		after, afterErr := evidence(ctx, r, run.ID())
 		if err := errors.Join(beforeErr, afterErr); err != nil {
 			return nil, err
 		}
@@ -97,7 +97,7 @@ func (r *Reader) dropsOf(ctx context.Context, run Backup, earlier []Backup) ([]D
 
 // evidence returns nil for a copy that is damaged, or under a key of the past. That will not mend, and must not stop each
 // scan for as long as the history has it.
-func (r *Reader) evidence(ctx context.Context, id string) (*checkpoint.State, error) {
+func evidence(ctx context.Context, r *Reader, id string) (*checkpoint.State, error) {
 	saved, _, err := r.Snapshot(ctx, id)
 	if fault.Is(err, fault.Failed) || fault.Is(err, fault.Passphrase) {
 		r.log.Warn("could not look for dropped entries in a copy of the state: %v", err)
@@ -109,7 +109,7 @@ func (r *Reader) evidence(ctx context.Context, id string) (*checkpoint.State, er
 // copiesBefore returns the IDs of what may be the state that a run began with, newest first. That is the backup of the
 // owner's run before it, or a snapshot since, as a rollback leaves. The engine's backup of a run of belay's is
 // from before the judgement.
-func (r *Reader) copiesBefore(ctx context.Context, run Backup, earlier []Backup) ([]string, error) {
+func copiesBefore(ctx context.Context, r *Reader, run Backup, earlier []Backup) ([]string, error) {
 	var ids []string
 	var since time.Time
 	if i := slices.IndexFunc(earlier, func(b Backup) bool { return !b.byBelay() }); i >= 0 {
@@ -148,7 +148,7 @@ func (r *Reader) Unmended(ctx context.Context, drops []Drop) ([]Drop, error) {
 		if later.Rejected || !slices.ContainsFunc(drops, follows) {
 			continue
 		}
-		saved, err := r.evidence(ctx, later.ID)
+		saved, err := evidence(ctx, r, later.ID)
 		if err != nil {
 			return nil, err
 		}

@@ -108,19 +108,19 @@ func readRecord[T any](ctx context.Context, r *Reader, file string) (T, error) {
 	// The version comes first: a later one may have data of another shape, and that is no damage.
 	var outer record[json.RawMessage]
 	if err := json.Unmarshal(data, &outer); err != nil {
-		return none, r.unreadable(file, fmt.Errorf("%w: %w", seal.ErrDamaged, err))
+		return none, unreadable(r.key(file), fmt.Errorf("%w: %w", seal.ErrDamaged, err))
 	}
 	if err := formatOf(file).Check(outer.Format); err != nil {
-		return none, r.unreadable(file, err)
+		return none, unreadable(r.key(file), err)
 	}
 
 	var value T
 	if err := json.Unmarshal(outer.Data, &value); err != nil {
-		return none, r.unreadable(file, fmt.Errorf("%w: %w", seal.ErrDamaged, err))
+		return none, unreadable(r.key(file), fmt.Errorf("%w: %w", seal.ErrDamaged, err))
 	}
 	return value, nil
 }
 
-func (r *Reader) unreadable(file string, err error) error {
-	return fmt.Errorf("cannot read %s in the backend: %w", r.key(file), err)
+func unreadable(key string, err error) error {
+	return fmt.Errorf("cannot read %s in the backend: %w", key, err)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
@@ -67,6 +68,8 @@ func TestVersionOneOpens(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "one", object.String(records.Baseline.Items[settings].Object(), "data", "key"))
 	require.Equal(t, saved.Resources()[settings].UID, records.Baseline.Items[settings].UID)
+	require.NotEmpty(t, records.Journal.Pending[0].UID, "the journal gets the UIDs that it did not hold")
+	require.Equal(t, records.Baseline.Items[settings].UID, records.Journal.Pending[0].UID)
 
 	identity, err := s.Identity(ctx)
 	require.NoError(t, err)
@@ -88,6 +91,30 @@ func TestVersionOneOpens(t *testing.T) {
 	require.Equal(t, saved.Digest(), plan.State)
 
 	require.Empty(t, *s.log, "nothing had to be mended")
+}
+
+// The sample has no release, so this test gives it a baseline with one.
+func TestVersionOneOfTheBaselineIsMigrated(t *testing.T) {
+	s, ctx := openSample(t, "v1"), t.Context()
+	saved, _, err := s.Snapshot(ctx, "3")
+	require.NoError(t, err)
+	require.NoError(t, s.state.Write(ctx, saved))
+	key, err := s.KeyOf(ctx, saved, nil)
+	require.NoError(t, err)
+
+	sealed, err := seal.Seal(ctx, key, seal.Format{Name: "belay-baseline", Version: 1}, nil, []byte(`{"items": [
+		{"ref": {"kind": "ConfigMap", "name": "plain"}, "fields": {"metadata": {"name": "plain"}, "data": {}}},
+		{"ref": {"kind": "ConfigMap", "name": "inside"}, "fields": {"metadata": {"name": "inside"}},
+		 "release": {"group": "helm.sh", "kind": "Release", "namespace": "default", "name": "shop"}}]}`))
+	require.NoError(t, err)
+	require.NoError(t, s.state.Bucket.Write(ctx, "belay/sample/dev/baseline", sealed))
+
+	records, err := s.Load(ctx)
+	require.NoError(t, err)
+	plain := records.Baseline.Items[object.Ref{Kind: "ConfigMap", Name: "plain"}]
+	require.Equal(t, map[string]any{"metadata": map[string]any{"name": "plain"}}, plain.Fields)
+	inside := records.Baseline.Items[object.Ref{Kind: "ConfigMap", Name: "inside"}]
+	require.Equal(t, object.ReleaseRef("default", "shop"), object.ReleaseOf(inside.Object()))
 }
 
 // TestVersionTwoOpens is for the baseline, intent and plan, which have a chart's objects and rendering in them.

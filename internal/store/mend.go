@@ -16,17 +16,17 @@ import (
 	"github.com/belay/belay/internal/model/stored"
 )
 
-// state never takes a state that is missing, empty or damaged for that of a new stack, while anything says otherwise.
-func (r *Reader) state(ctx context.Context, intent *stored.Journal) (*checkpoint.State, error) {
+// readState never takes a state that is missing, empty or damaged for that of a new stack, while anything says otherwise.
+func readState(ctx context.Context, r *Reader, intent *stored.Journal) (*checkpoint.State, error) {
 	current, err := r.stateFile().Read(ctx)
 	damaged, isDamaged := errors.AsType[*DamagedError](err)
 	switch {
 	case isDamaged:
-		return nil, r.refuseState(ctx, damaged.Error(), true)
+		return nil, refuseState(ctx, r, damaged.Error(), true)
 	case err != nil:
 		return nil, err
 	case current == nil:
-		return nil, r.refuseState(ctx, "the state is missing", false)
+		return nil, refuseState(ctx, r, "the state is missing", false)
 	case len(current.Entries) > 0:
 		return current, nil
 	}
@@ -46,7 +46,7 @@ func notNew(problem string, good Snapshot) error {
 }
 
 // refuseState names the way back to a state. It returns nil if there is none, and no damage either.
-func (r *Reader) refuseState(ctx context.Context, problem string, damaged bool) error {
+func refuseState(ctx context.Context, r *Reader, problem string, damaged bool) error {
 	good, err := r.lastGood(ctx)
 	if err != nil {
 		return err
@@ -81,16 +81,16 @@ func (r *Reader) refuseState(ctx context.Context, problem string, damaged bool) 
 }
 
 // stateBefore opens the snapshot that the journal of a refresh names.
-func (r *Reader) stateBefore(ctx context.Context, intent *stored.Journal) (*checkpoint.State, error) {
+func stateBefore(ctx context.Context, r *Reader, intent *stored.Journal) (*checkpoint.State, error) {
 	before, _, err := r.Snapshot(ctx, intent.Snapshot)
 	if errors.Is(err, seal.ErrDamaged) || fault.Is(err, fault.Input) {
-		return nil, r.refuseState(ctx, fmt.Sprintf("a refresh was never judged, and the state from before it is lost (%v)", err), true)
+		return nil, refuseState(ctx, r, fmt.Sprintf("a refresh was never judged, and the state from before it is lost (%v)", err), true)
 	}
 	return before, err
 }
 
 // checkUnshrunk is for a journal that is damaged. If it was a refresh's, nobody has judged what that dropped.
-func (r *Reader) checkUnshrunk(ctx context.Context, current *checkpoint.State) error {
+func checkUnshrunk(ctx context.Context, r *Reader, current *checkpoint.State) error {
 	good, err := r.lastGood(ctx)
 	if err != nil || good.ID == "" {
 		return err
@@ -110,7 +110,7 @@ func (r *Reader) checkUnshrunk(ctx context.Context, current *checkpoint.State) e
 }
 
 // mendIntent takes a damaged journal for that of an apply which may have written anything that the stack has.
-func (r *Reader) mendIntent(records stored.Stack) stored.Stack {
+func mendIntent(r *Reader, records stored.Stack) stored.Stack {
 	if !records.Journal.IsDamaged() {
 		return records
 	}
@@ -129,7 +129,7 @@ func (r *Reader) mendIntent(records stored.Stack) stored.Stack {
 }
 
 // mendBaseline puts one in the place of a damaged baseline that has the next deploy apply everything again.
-func (r *Reader) mendBaseline(records stored.Stack, readErr error) (stored.Stack, error) {
+func mendBaseline(r *Reader, records stored.Stack, readErr error) (stored.Stack, error) {
 	// With the stack's own key open, a key that does not open is the file's fault.
 	wrongKey := records.Key != nil && (fault.Is(readErr, fault.Passphrase) || errors.Is(readErr, seal.ErrNoKey))
 	if !wrongKey && !errors.Is(readErr, seal.ErrDamaged) {
@@ -146,8 +146,8 @@ func (r *Reader) mendBaseline(records stored.Stack, readErr error) (stored.Stack
 	return records, nil
 }
 
-// identity finds a lost or damaged identity again in the last snapshot, or its backend ID in the state's entries.
-func (r *Reader) identity(ctx context.Context, current *checkpoint.State) (stored.Identity, error) {
+// readIdentity finds a lost or damaged identity again in the last snapshot, or its backend ID in the state's entries.
+func readIdentity(ctx context.Context, r *Reader, current *checkpoint.State) (stored.Identity, error) {
 	identity, err := readRecord[*stored.Identity](ctx, r, identityFile)
 	damaged := errors.Is(err, seal.ErrDamaged)
 	if err != nil && !damaged {

@@ -73,7 +73,7 @@ func (r *Reader) Load(ctx context.Context) (stored.Stack, error) {
 	var loading sync.WaitGroup
 	var baseline inventory.Baseline
 	var baselineErr error
-	loading.Go(func() { baseline, baselineErr = r.readBaseline(ctx) })
+	loading.Go(func() { baseline, baselineErr = readBaseline(ctx, r) })
 	records, err := r.loadState(ctx)
 	loading.Wait()
 	if err != nil {
@@ -87,13 +87,13 @@ func (r *Reader) Load(ctx context.Context) (stored.Stack, error) {
 	}
 
 	records.Name, records.Baseline = r.settings.Name, baseline
-	if records, err = r.mendBaseline(records, baselineErr); err != nil {
+	if records, err = mendBaseline(r, records, baselineErr); err != nil {
 		return stored.Stack{}, err
 	}
-	if records.Identity, err = r.identity(ctx, records.State); err != nil {
+	if records.Identity, err = readIdentity(ctx, r, records.State); err != nil {
 		return stored.Stack{}, err
 	}
-	return r.mendIntent(records), nil
+	return mendIntent(r, withPendingUIDs(records)), nil
 }
 
 // loadState reads the journal, and the state to go by.
@@ -104,13 +104,13 @@ func (r *Reader) loadState(ctx context.Context) (stored.Stack, error) {
 	}
 	if intent.IsRefresh() {
 		// Until that refresh has been judged, the state from before it is the one to go by.
-		before, err := r.stateBefore(ctx, intent)
+		before, err := stateBefore(ctx, r, intent)
 		return stored.Stack{State: before, Journal: intent}, err
 	}
 
-	current, err := r.state(ctx, intent)
+	current, err := readState(ctx, r, intent)
 	if err == nil && intent.IsDamaged() {
-		err = r.checkUnshrunk(ctx, current)
+		err = checkUnshrunk(ctx, r, current)
 	}
 	return stored.Stack{State: current, Journal: intent, Stored: current.Digest()}, err
 }
@@ -144,7 +144,7 @@ func (r *Reader) State(ctx context.Context) (*checkpoint.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.state(ctx, intent)
+	return readState(ctx, r, intent)
 }
 
 // Intent returns the journal, or nil. For one that is damaged it returns an Intent that says only that.
@@ -157,7 +157,9 @@ func (r *Reader) Intent(ctx context.Context) (*stored.Journal, error) {
 }
 
 // Identity returns the recorded cluster, which is empty before the first deploy.
-func (r *Reader) Identity(ctx context.Context) (stored.Identity, error) { return r.identity(ctx, nil) }
+func (r *Reader) Identity(ctx context.Context) (stored.Identity, error) {
+	return readIdentity(ctx, r, nil)
+}
 
 // Runs returns the last runs, newest first.
 func (r *Reader) Runs(ctx context.Context) ([]Run, error) {

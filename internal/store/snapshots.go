@@ -113,10 +113,10 @@ func (r *Reader) lastGood(ctx context.Context, except ...string) (Snapshot, erro
 // Snapshot opens a snapshot, or one of the engine's backups: with BackupID, the latest.
 func (r *Reader) Snapshot(ctx context.Context, id string) (*checkpoint.State, Snapshot, error) {
 	if id == BackupID {
-		return r.backup(ctx)
+		return r.stateFile().latestBackup(ctx)
 	}
 	if strings.HasPrefix(id, backupPrefix) {
-		return r.backupByID(ctx, id)
+		return r.stateFile().backupByID(ctx, id)
 	}
 
 	sealed, err := r.bucket.Read(ctx, r.snapshotKey(id))
@@ -142,8 +142,8 @@ func (r *Reader) Snapshot(ctx context.Context, id string) (*checkpoint.State, Sn
 	return saved, describe(id, sealed), nil
 }
 
-func (r *Reader) backup(ctx context.Context) (*checkpoint.State, Snapshot, error) {
-	saved, written, err := r.stateFile().Backup(ctx)
+func (s StateFile) latestBackup(ctx context.Context) (*checkpoint.State, Snapshot, error) {
+	saved, written, err := s.Backup(ctx)
 	if saved == nil && err == nil {
 		err = listThem(fault.New(fault.Input, "the backend has no snapshot or backup of this stack to restore"))
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/checkpoint"
@@ -69,13 +71,12 @@ func (r *Reader) Acquire(ctx context.Context, claim Claim) (*Writer, error) {
 		return w, err
 	}
 
-	for {
-		err := w.lockEngine(ctx)
-		if !fault.Is(err, fault.EngineLock) || time.Now().After(deadline) || ctx.Err() != nil {
-			return w, err
-		}
-		time.Sleep(500 * time.Millisecond)
-	}
+	// The caller gets the last try's error, which names the lock that is in the way.
+	_ = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		err = w.lockEngine(ctx)
+		return !fault.Is(err, fault.EngineLock) || time.Now().After(deadline), nil
+	})
+	return w, err
 }
 
 // leased is a bucket that only the holder of a lease can write to.
@@ -127,7 +128,7 @@ func (w *Writer) Salvage(ctx context.Context) (stored.Stack, error) {
 	}
 
 	records := stored.Stack{Name: w.settings.Name, State: current, Journal: w.stored.Journal, Stored: current.Digest()}
-	if records.Identity, err = w.identity(ctx, current); err != nil {
+	if records.Identity, err = readIdentity(ctx, w.Reader, current); err != nil {
 		return stored.Stack{}, err
 	}
 	return w.remember(ctx, records)

@@ -15,7 +15,7 @@ func (s *State) Lost(after *State) []Entry {
 		return nil
 	}
 
-	successors := s.successors(after)
+	successors := successorsOf(s, after)
 	return slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool {
 		_, kept := successors[e.Key()]
 		return kept || !e.IsResource()
@@ -25,7 +25,7 @@ func (s *State) Lost(after *State) []Entry {
 // Rebound returns the entries of after that stand for another object than they did in s.
 func (s *State) Rebound(after *State) []Entry {
 	var rebound []Entry
-	successors := s.successors(after)
+	successors := successorsOf(s, after)
 	for _, e := range s.Entries {
 		if next, kept := successors[e.Key()]; kept && e.UID != "" && e.UID != next.UID {
 			rebound = append(rebound, next)
@@ -34,8 +34,8 @@ func (s *State) Rebound(after *State) []Entry {
 	return rebound
 }
 
-// successors finds what has become of each entry, by Key: the entry of the same URN and ID, or else a new one of that URN.
-func (s *State) successors(after *State) map[string]Entry {
+// successorsOf finds what has become of each entry, by Key: the entry of the same URN and ID, or else a new one of that URN.
+func successorsOf(s *State, after *State) map[string]Entry {
 	known := make(map[string]bool, len(s.Entries))
 	for _, e := range s.Entries {
 		known[e.Key()] = true

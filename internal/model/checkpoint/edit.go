@@ -123,7 +123,7 @@ func (e Entry) Inheriting(earlier Entry) Entry {
 // Reinstating returns s with an entry back in it that the engine has dropped. What the entry referred to may be
 // gone too, so it comes back directly under the stack, on the pinned provider.
 func (s *State) Reinstating(n Name, e Entry) *State {
-	alone := s.detached(e).edit(func(f fields) { f["parent"] = mustJSON(n.root()) })
+	alone := detachedIn(s, e).edit(func(f fields) { f["parent"] = mustJSON(n.root()) })
 	return s.With(alone).Pin(n)
 }
 
@@ -132,13 +132,13 @@ func (s *State) Reinstating(n Name, e Entry) *State {
 func (s *State) Readmitting(e Entry, before *State) *State {
 	provides := func(provider Entry) bool { return provider.URN+"::"+provider.ID == e.Provider }
 	if i := slices.IndexFunc(before.Entries, provides); i >= 0 && !slices.ContainsFunc(s.Entries, provides) {
-		s = s.With(s.detached(before.Entries[i]))
+		s = s.With(detachedIn(s, before.Entries[i]))
 	}
-	return s.With(s.detached(e))
+	return s.With(detachedIn(s, e))
 }
 
-// detached returns an entry that refers to nothing in s but its provider, and a parent that is still there.
-func (s *State) detached(e Entry) Entry {
+// detachedIn returns an entry that refers to nothing in s but its provider, and a parent that is still there.
+func detachedIn(s *State, e Entry) Entry {
 	has := func(urn string) bool {
 		return slices.ContainsFunc(s.Entries, func(other Entry) bool { return other.URN == urn && !other.Delete })
 	}

@@ -11,8 +11,8 @@ func (s *State) Hosts(objects []Entry) []Entry {
 		dependencies = append(dependencies, e.Dependencies...)
 	}
 
-	behindProviders := s.closure(providers)
-	behindObjects := s.closure(dependencies)
+	behindProviders := closureIn(s, providers)
+	behindObjects := closureIn(s, dependencies)
 	return slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool {
 		if behindProviders[e.URN] {
 			return !e.Ref.IsCloud() || !e.IsResource()
@@ -21,8 +21,8 @@ func (s *State) Hosts(objects []Entry) []Entry {
 	})
 }
 
-// closure returns some URNs with all that they depend on. To depend on a component is to depend on what is in it.
-func (s *State) closure(urns []string) map[string]bool {
+// closureIn returns some URNs with all that they depend on. To depend on a component is to depend on what is in it.
+func closureIn(s *State, urns []string) map[string]bool {
 	needs := map[string][]string{}
 	for _, e := range s.Entries {
 		needs[e.URN] = append(needs[e.URN], e.Dependencies...)

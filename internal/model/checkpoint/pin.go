@@ -26,7 +26,7 @@ func (s *State) Pin(n Name) *State {
 		root = s.Entries[i]
 	}
 
-	others, used := s.relayed(), map[string]bool{provider.URN: true}
+	others, used := relayedIn(s), map[string]bool{provider.URN: true}
 	delete(others, provider.URN)
 	out := *s
 	out.Entries = []Entry{root, provider}
@@ -55,7 +55,7 @@ func (e Entry) movedTo(reference string) Entry {
 	}
 }
 
-func (s *State) relayed() map[string]bool {
+func relayedIn(s *State) map[string]bool {
 	urns := map[string]bool{}
 	for _, e := range s.Entries {
 		if e.Relayed {
@@ -66,11 +66,11 @@ func (s *State) relayed() map[string]bool {
 }
 
 // HasPinned reports whether the pinned provider is in the state.
-func (s *State) HasPinned(n Name) bool { return s.relayed()[n.PinnedURN()] }
+func (s *State) HasPinned(n Name) bool { return relayedIn(s)[n.PinnedURN()] }
 
 // Unpinned returns the Kubernetes resources whose providers are not relayed.
 func (s *State) Unpinned() []Entry {
-	relayed := s.relayed()
+	relayed := relayedIn(s)
 	return slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool {
 		return !e.IsKubernetes() || e.IsRecord() || relayed[e.ProviderURN()]
 	})

@@ -109,7 +109,7 @@ func (s *State) Bytes() []byte {
 		b.WriteByte(',')
 	}
 	b.WriteString(`"latest":`)
-	s.writeDeployment(&b)
+	writeDeployment(s, &b)
 	b.WriteString("}}")
 	return b.Bytes()
 }
@@ -117,7 +117,7 @@ func (s *State) Bytes() []byte {
 // Export returns the state as `pulumi stack export` prints it.
 func (s *State) Export() []byte {
 	var b, indented bytes.Buffer
-	s.writeDeployment(&b)
+	writeDeployment(s, &b)
 	_ = json.Indent(&indented, mustJSON(struct {
 		Version    int             `json:"version"`
 		Features   []string        `json:"features,omitempty"`
@@ -127,7 +127,7 @@ func (s *State) Export() []byte {
 }
 
 // writeDeployment copies the entries in by hand: encoding/json would scan each of them again at every level.
-func (s *State) writeDeployment(b *bytes.Buffer) {
+func writeDeployment(s *State, b *bytes.Buffer) {
 	rest := fields{"manifest": json.RawMessage(`{"time":"0001-01-01T00:00:00Z","magic":"","version":""}`)}
 	maps.Copy(rest, s.latest)
 	if s.Secrets.Type != "" {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gocloud.dev/blob"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/base/durable"
 	"github.com/belay/belay/internal/base/fault"
@@ -131,13 +132,14 @@ func byKey(a, b bucket.Item) int { return strings.Compare(a.Key, b.Key) }
 func retry(ctx context.Context, absent absence, op func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	for delay := 50 * time.Millisecond; ; delay *= 4 {
-		err := op(ctx)
-		if err == nil || absent(err) || delay > time.Second || ctx.Err() != nil {
-			return err
-		}
-		time.Sleep(delay)
-	}
+
+	// The caller gets the last try's error, which says more than that the tries have run out.
+	var err error
+	_ = wait.ExponentialBackoff(wait.Backoff{Duration: 50 * time.Millisecond, Factor: 4, Steps: 4}, func() (bool, error) {
+		err = op(ctx)
+		return err == nil || absent(err), ctx.Err()
+	})
+	return err
 }
 
 func failure(verb string, err error) error {
