@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/grace"
+	"github.com/belay/belay/internal/model/object"
 )
 
 // Kind is one kind that the cluster serves.
@@ -60,6 +61,25 @@ type API struct {
 	Failing map[string]error
 
 	byResource map[schema.GroupResource]Kind
+}
+
+// served looks a kind up. That it is absent is believed only if nothing suggests that discovery was incomplete.
+func (a *API) served(key schema.GroupKind) (Kind, bool, error) {
+	if kind, ok := a.Kinds[key]; ok {
+		return kind, true, nil
+	}
+	if err := a.Failing[key.Group]; err != nil {
+		return Kind{}, false, fault.New(fault.APIGroup, "the API group %s is failing: %w", key.Group, err)
+	}
+	if !object.EveryClusterServes(key.Group) {
+		return Kind{}, false, nil
+	}
+	for other := range a.Kinds {
+		if other.Group == key.Group {
+			return Kind{}, false, nil
+		}
+	}
+	return Kind{}, false, fault.New(fault.APIGroup, "the API group %s, which is part of Kubernetes, is not served", key.Group)
 }
 
 // API returns the result of the last Discover.

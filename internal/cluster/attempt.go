@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/grace"
@@ -31,7 +34,7 @@ type progressKey struct{}
 type wire struct {
 	next   http.RoundTripper
 	lease  func(context.Context) error
-	client *Client
+	logger *slog.Logger
 }
 
 // RoundTrip checks the lease last of all, since the process may have been paused at any point before.
@@ -47,7 +50,7 @@ func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	come.sent.Store(true)
 	started := time.Now()
 	response, err := w.next.RoundTrip(request)
-	w.client.logRequest(request, response, time.Since(started))
+	logRequest(w.logger, request, response, time.Since(started))
 	if err == nil && downgrades(request, response) {
 		_ = response.Body.Close()
 		return nil, fault.Because(https.ErrDowngrade, fault.TLS, "%s: %v", response.Header.Get("Location"), https.ErrDowngrade)
@@ -93,7 +96,8 @@ func (t *transport) attempt(request *http.Request, deadline time.Time) (response
 	case !errors.Is(context.Cause(ctx), context.DeadlineExceeded):
 		return nil, come.sent.Load(), err
 	case !come.authenticated.Load():
-		return nil, false, fault.Because(err, fault.Timeout, "%s timed out: it gave no credentials", t.reader.credentialSource())
+		source := credentialSource(t.reader.bare, t.reader.Config.Host)
+		return nil, false, fault.Because(err, fault.Timeout, "%s timed out: it gave no credentials", source)
 	default:
 		return nil, come.sent.Load(), context.DeadlineExceeded
 	}
@@ -124,11 +128,11 @@ func (b cancellingBody) Close() error {
 	return b.ReadCloser.Close()
 }
 
-func (c *Client) credentialSource() string {
-	if plugin := c.bare.ExecProvider; plugin != nil {
+func credentialSource(config *rest.Config, host string) string {
+	if plugin := config.ExecProvider; plugin != nil {
 		return "the credential plugin " + plugin.Command
 	}
-	return "the login for " + c.Config.Host
+	return "the login for " + host
 }
 
 // errOverBudget ends a read whose answers are larger than they are worth.

@@ -88,7 +88,7 @@ func (shared *connection) client(licence Licence, traffic *Traffic) (*Client, er
 	c := &Client{Traffic: traffic, licence: licence, connection: shared}
 	credentials := rest.CopyConfig(shared.bare)
 	credentials.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return wire{next: next, lease: licence.Lease, client: c}
+		return wire{next: next, lease: licence.Lease, logger: shared.options.Logger}
 	})
 	authenticated, err := rest.TransportFor(credentials)
 	if err != nil {

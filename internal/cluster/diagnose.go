@@ -16,12 +16,14 @@ import (
 	"github.com/belay/belay/internal/model/object"
 )
 
-// A diagnosis is a courtesy. Whatever it cannot read, for want of a right or of time, it does without.
-
 const diagnosisTime = 5 * time.Second
 
+// diagnoser finds out why objects are not ready. That is a courtesy: whatever it cannot read, for want of a right or of
+// time, it does without.
+type diagnoser struct{ client *Client }
+
 // diagnoseAll looks into the first few of some objects.
-func (c *Client) diagnoseAll(ctx context.Context, refs []object.Ref, live Live) map[object.Ref]trouble {
+func (d diagnoser) diagnoseAll(ctx context.Context, refs []object.Ref, live Live) map[object.Ref]trouble {
 	var mu sync.Mutex
 	var searches sync.WaitGroup
 	troubles := map[object.Ref]trouble{}
@@ -30,7 +32,7 @@ func (c *Client) diagnoseAll(ctx context.Context, refs []object.Ref, live Live) 
 			continue
 		}
 		searches.Go(func() {
-			t := c.diagnose(ctx, live[ref])
+			t := d.diagnose(ctx, live[ref])
 			mu.Lock()
 			defer mu.Unlock()
 			troubles[ref] = t
@@ -41,11 +43,12 @@ func (c *Client) diagnoseAll(ctx context.Context, refs []object.Ref, live Live) 
 }
 
 // diagnose looks for the cause of an unready object: in its pods, in its conditions, and in its events.
-func (c *Client) diagnose(ctx context.Context, live *object.Object) trouble {
+func (d diagnoser) diagnose(ctx context.Context, live *object.Object) trouble {
 	ctx, cancel := context.WithTimeout(ctx, diagnosisTime)
 	defer cancel()
 
-	ref, inPods := object.RefOf(live), c.diagnosePods(ctx, live)
+	ref := object.RefOf(live)
+	inPods := d.diagnosePods(ctx, live)
 	switch {
 	case ref.Is("apps", "StatefulSet"):
 		inPods = inPods.blocking(live)
@@ -65,7 +68,7 @@ func (c *Client) diagnose(ctx context.Context, live *object.Object) trouble {
 		}
 	}
 
-	switch event := c.lastEvent(ctx, live, ref.IsClaim()); {
+	switch event := d.lastEvent(ctx, live, ref.IsClaim()); {
 	case event == nil || event.time.Before(lastWritten(live)):
 		return inPods
 	case event.reason == "FailedCreate":
@@ -79,16 +82,19 @@ func (c *Client) diagnose(ctx context.Context, live *object.Object) trouble {
 func lastWritten(live *object.Object) time.Time {
 	var last time.Time
 	for _, entry := range live.GetManagedFields() {
-		if entry.Time != nil && object.StackOf(entry.Manager) != "" && entry.Time.After(last) {
+		if entry.Time == nil || object.StackOf(entry.Manager) == "" {
+			continue
+		}
+		if entry.Time.After(last) {
 			last = entry.Time.Time
 		}
 	}
 	return last.Add(-5 * time.Second)
 }
 
-func (c *Client) diagnosePods(ctx context.Context, live *object.Object) trouble {
+func (d diagnoser) diagnosePods(ctx context.Context, live *object.Object) trouble {
 	var troubles []trouble
-	for _, pod := range c.podsOf(ctx, live) {
+	for _, pod := range d.podsOf(ctx, live) {
 		troubles = append(troubles, troubleOf(&pod))
 	}
 
@@ -97,29 +103,29 @@ func (c *Client) diagnosePods(ctx context.Context, live *object.Object) trouble 
 		return t
 	}
 	if t.vague {
-		if event := c.lastEvent(ctx, t.pod, false); event != nil {
+		if event := d.lastEvent(ctx, t.pod, false); event != nil {
 			t.cause = joined(event.reason, event.message)
 			t = t.located()
 		}
 	}
 	if t.pod.Spec.NodeName == "" && t.cause != "" {
-		t.cause += c.claimTrouble(ctx, t.pod)
+		t.cause += d.claimTrouble(ctx, t.pod)
 	}
 	return t
 }
 
 // claimTrouble says why a claim of a pod is not bound. The scheduler says only that one is not.
-func (c *Client) claimTrouble(ctx context.Context, pod *corev1.Pod) string {
+func (d diagnoser) claimTrouble(ctx context.Context, pod *corev1.Pod) string {
 	for _, volume := range pod.Spec.Volumes {
 		if volume.PersistentVolumeClaim == nil {
 			continue
 		}
-		claim, err := c.Typed.CoreV1().PersistentVolumeClaims(pod.Namespace).
+		claim, err := d.client.Typed.CoreV1().PersistentVolumeClaims(pod.Namespace).
 			Get(ctx, volume.PersistentVolumeClaim.ClaimName, metav1.GetOptions{})
 		if err != nil || claim.Status.Phase != corev1.ClaimPending {
 			continue
 		}
-		if event := c.lastEvent(ctx, claim, true); event != nil {
+		if event := d.lastEvent(ctx, claim, true); event != nil {
 			return "; claim " + claim.Name + ": " + joined(event.reason, event.message)
 		}
 	}
@@ -127,7 +133,7 @@ func (c *Client) claimTrouble(ctx context.Context, pod *corev1.Pod) string {
 }
 
 // podsOf returns the pods that an object stands for now. Of a Deployment, those are the ones that it is rolling out.
-func (c *Client) podsOf(ctx context.Context, live *object.Object) []corev1.Pod {
+func (d diagnoser) podsOf(ctx context.Context, live *object.Object) []corev1.Pod {
 	ref := object.RefOf(live)
 	if ref.Is("", "Pod") {
 		var pod corev1.Pod
@@ -141,10 +147,10 @@ func (c *Client) podsOf(ctx context.Context, live *object.Object) []corev1.Pod {
 	if selector == "" {
 		return nil
 	}
-	if hash := c.newestHash(ctx, live, selector); hash != "" {
+	if hash := d.newestHash(ctx, live, selector); hash != "" {
 		selector += "," + appsv1.DefaultDeploymentUniqueLabelKey + "=" + hash
 	}
-	pods, err := c.Typed.CoreV1().Pods(ref.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector, Limit: 500})
+	pods, err := d.client.Typed.CoreV1().Pods(ref.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector, Limit: 500})
 	if err != nil {
 		return nil
 	}
@@ -167,15 +173,15 @@ func selectorOf(live *object.Object) string {
 }
 
 // newestHash returns the label that tells the pods which a Deployment is rolling out from those that they replace.
-func (c *Client) newestHash(ctx context.Context, workload *object.Object, selector string) (hash string) {
+func (d diagnoser) newestHash(ctx context.Context, workload *object.Object, selector string) (hash string) {
 	const revision = "deployment.kubernetes.io/revision"
-	kind, served := c.API().Kinds[schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}]
+	kind, served := d.client.API().Kinds[schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}]
 	if !served || !object.RefOf(workload).Is("apps", "Deployment") {
 		return ""
 	}
 
 	// Without it, any of the pods has to do.
-	_ = c.EachMetadata(ctx, kind, workload.GetNamespace(), selector, func(_ object.Ref, set metav1.Object) {
+	_ = d.client.EachMetadata(ctx, kind, workload.GetNamespace(), selector, func(_ object.Ref, set metav1.Object) {
 		if metav1.IsControlledBy(set, workload) && set.GetAnnotations()[revision] == workload.GetAnnotations()[revision] {
 			hash = set.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]
 		}
@@ -190,9 +196,9 @@ type event struct {
 }
 
 // lastEvent returns an object's latest warning, or else, if any will do, its latest event. It may return nil.
-func (c *Client) lastEvent(ctx context.Context, about metav1.Object, anyWillDo bool) *event {
+func (d diagnoser) lastEvent(ctx context.Context, about metav1.Object, anyWillDo bool) *event {
 	selector := "involvedObject.uid=" + string(about.GetUID())
-	list, err := c.Typed.CoreV1().Events(about.GetNamespace()).List(ctx, metav1.ListOptions{FieldSelector: selector})
+	list, err := d.client.Typed.CoreV1().Events(about.GetNamespace()).List(ctx, metav1.ListOptions{FieldSelector: selector})
 	if err != nil {
 		return nil
 	}

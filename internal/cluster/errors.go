@@ -15,6 +15,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 
 	"github.com/belay/belay/internal/base/fault"
 )
@@ -26,7 +27,7 @@ func (c *Client) Explain(err error) *fault.Error {
 	}
 	host := c.Config.Host
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return c.explainStatus(status)
+		return explainStatus(c, status)
 	}
 	_, isDNS := errors.AsType[*net.DNSError](err)
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
@@ -36,7 +37,7 @@ func (c *Client) Explain(err error) *fault.Error {
 	case strings.Contains(message, "getting credentials"), strings.Contains(message, "oauth2:"):
 		return fault.New(fault.Credentials, "cannot get credentials for %s: %w", host, err)
 	case strings.Contains(message, "remote error: tls:") && strings.Contains(message, "certificate"):
-		return fault.New(fault.Credentials, "%s rejected the client certificate%s: %w", host, c.expiry(), err)
+		return fault.New(fault.Credentials, "%s rejected the client certificate%s: %w", host, expiry(c.bare), err)
 	case isDNS:
 		return fault.New(fault.DNS, "the DNS lookup for %s failed: %w", host, err)
 	case badCertificate, notTLS, errors.Is(err, http.ErrSchemeMismatch), strings.Contains(message, "tls: "):
@@ -53,12 +54,13 @@ func (c *Client) Explain(err error) *fault.Error {
 	}
 }
 
-func (c *Client) explainStatus(status *apierrors.StatusError) *fault.Error {
-	host, code := c.Config.Host, int(status.ErrStatus.Code)
+func explainStatus(c *Client, status *apierrors.StatusError) *fault.Error {
+	host := c.Config.Host
+	code := int(status.ErrStatus.Code)
 	switch {
 	case code == http.StatusUnauthorized:
 		return fault.Because(status, fault.Credentials, "%s answered 401: the credentials are expired or rejected%s",
-			host, c.expiry())
+			host, expiry(c.bare))
 	case code >= 500 || code == http.StatusTooManyRequests:
 		return fault.Because(status, fault.Unavailable, "%s is unavailable: it answered %d %s%s",
 			host, code, http.StatusText(code), ownWords(status))
@@ -96,18 +98,21 @@ var byAuthorizer = regexp.MustCompile(`User ".*" cannot \w+ resource`)
 // NotFound reports whether err is the API server's own word that this very object does not exist.
 func NotFound(err error, resource, name string) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+	if !ok || !apierrors.IsNotFound(err) {
 		return false
 	}
 	details := status.ErrStatus.Details
-	return details != nil && details.Name == name && details.Kind == resource
+	if details == nil || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	return details.Name == name && details.Kind == resource
 }
 
 // expiry explains a refusal that an expired client certificate accounts for.
-func (c *Client) expiry() string {
-	data := c.bare.CertData
-	if len(data) == 0 && c.bare.CertFile != "" {
-		data, _ = os.ReadFile(c.bare.CertFile) // Without it the message is only shorter.
+func expiry(config *rest.Config) string {
+	data := config.CertData
+	if len(data) == 0 && config.CertFile != "" {
+		data, _ = os.ReadFile(config.CertFile) // Without it the message is only shorter.
 	}
 	if block, _ := pem.Decode(data); block != nil {
 		if cert, err := x509.ParseCertificate(block.Bytes); err == nil && time.Now().After(cert.NotAfter) {

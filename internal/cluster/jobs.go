@@ -7,6 +7,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
@@ -29,11 +30,13 @@ type Sighting struct {
 	Final bool
 }
 
+func (s Sighting) ended() bool { return s.Why == "" || s.Final }
+
 // WatchJobs watches the namespaces until ctx ends. Where the account may not, it knows only what it is told by See.
 func (c *Client) WatchJobs(ctx context.Context, namespaces []string) *JobWatch {
 	w := &JobWatch{watching: map[string]bool{}, jobs: map[object.Ref]Sighting{}}
 	for _, namespace := range namespaces {
-		watcher, err := c.watchJobs(ctx, namespace)
+		watcher, err := watchJobs(ctx, c.Typed.BatchV1().Jobs(namespace))
 		if err != nil {
 			// Any other fault leaves the Jobs unseen, which fails the deploy.
 			w.watching[namespace] = !Forbidden(err)
@@ -46,14 +49,13 @@ func (c *Client) WatchJobs(ctx context.Context, namespaces []string) *JobWatch {
 	return w
 }
 
-func (c *Client) watchJobs(ctx context.Context, namespace string) (watch.Interface, error) {
-	list, err := c.Typed.BatchV1().Jobs(namespace).List(ctx, metav1.ListOptions{Limit: 1})
+func watchJobs(ctx context.Context, jobs batchclient.JobInterface) (watch.Interface, error) {
+	list, err := jobs.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return nil, err
 	}
 
 	// The retrying watcher would report a refusal only later, as an event.
-	jobs := c.Typed.BatchV1().Jobs(namespace)
 	trial, err := jobs.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion})
 	if err != nil {
 		return nil, err
@@ -71,8 +73,9 @@ func (w *JobWatch) follow(watcher watch.Interface) {
 
 		seen := Sighting{UID: string(job.UID)}
 		seen.Why, seen.Final = jobState(job)
-		if event.Type == watch.Deleted && seen.Why != "" && !seen.Final {
-			seen.Why, seen.Final = "was deleted before it had finished", true
+		if event.Type == watch.Deleted && !seen.ended() {
+			seen.Why = "was deleted before it had finished"
+			seen.Final = true
 		}
 		w.note(object.Ref{Group: "batch", Kind: "Job", Namespace: job.Namespace, Name: job.Name}, seen)
 	}
@@ -93,7 +96,8 @@ func (w *JobWatch) note(ref object.Ref, seen Sighting) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	last, known := w.jobs[ref]
-	if ended := last.Why == "" || last.Final; !known || last.UID != seen.UID || !ended {
+	isSame := known && last.UID == seen.UID
+	if !isSame || !last.ended() {
 		w.jobs[ref] = seen
 	}
 }

@@ -19,11 +19,11 @@ const (
 )
 
 // lastLines returns the end of the log of a container that is in trouble, under a heading, or nothing.
-func (c *Client) lastLines(ctx context.Context, t trouble) []string {
+func (d diagnoser) lastLines(ctx context.Context, t trouble) []string {
 	ctx, cancel := context.WithTimeout(ctx, diagnosisTime)
 	defer cancel()
 
-	answer := c.Typed.CoreV1().Pods(t.pod.Namespace).GetLogs(t.pod.Name, &corev1.PodLogOptions{
+	answer := d.client.Typed.CoreV1().Pods(t.pod.Namespace).GetLogs(t.pod.Name, &corev1.PodLogOptions{
 		Container: t.container, Previous: t.previous, TailLines: ptr.To[int64](logLines), LimitBytes: ptr.To[int64](logBytes),
 	}).Do(ctx)
 	if Forbidden(answer.Error()) {
@@ -37,7 +37,7 @@ func (c *Client) lastLines(ctx context.Context, t trouble) []string {
 	secrets := redact.InText(string(log))
 	for _, name := range secretsOf(t.pod) {
 		// One that the account may not read is masked only as far as the stack declares it, or the log gives it away.
-		if secret, err := c.Typed.CoreV1().Secrets(t.pod.Namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
+		if secret, err := d.client.Typed.CoreV1().Secrets(t.pod.Namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
 			for _, value := range secret.Data {
 				secrets = append(secrets, string(value))
 			}

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	batchv1 "k8s.io/api/batch/v1"
@@ -42,7 +41,7 @@ func Ready(ref object.Ref, live *object.Object) (string, bool) {
 		return "", false // A status in no known form says nothing against the object.
 	}
 	// Only Kubernetes' own kinds are known not to recover from a failure by themselves.
-	return computed.Message, computed.Status == status.FailedStatus && !strings.Contains(ref.Group, ".")
+	return computed.Message, computed.Status == status.FailedStatus && !ref.IsCustom()
 }
 
 func jobStateOf(live *object.Object) (string, bool) {
@@ -70,10 +69,16 @@ func jobState(job *batchv1.Job) (string, bool) {
 func (c *Client) WhyUnhealthy(ctx context.Context, live *object.Object, own Readiness) string {
 	ref := object.RefOf(live)
 	why, final := own.Ready(ref, live)
-	if why == "" || object.Terminating(live) || ref.IsJob() && !final || ref.IsClaim() && c.AwaitsConsumer(ctx, live) {
+	switch {
+	case why == "", object.Terminating(live):
 		return ""
+	case ref.IsJob() && !final:
+		return ""
+	case ref.IsClaim() && c.AwaitsConsumer(ctx, live):
+		return ""
+	default:
+		return diagnoser{c}.diagnose(ctx, live).after(why)
 	}
-	return c.diagnose(ctx, live).after(why)
 }
 
 // AwaitsConsumer reports whether a claim is pending only because no pod uses it yet. Where the account may not read its
@@ -81,7 +86,11 @@ func (c *Client) WhyUnhealthy(ctx context.Context, live *object.Object, own Read
 func (c *Client) AwaitsConsumer(ctx context.Context, claim *object.Object) bool {
 	name := object.String(claim, "spec", "storageClassName")
 	placed := claim.GetAnnotations()["volume.kubernetes.io/selected-node"] != ""
-	if name == "" || placed || object.Terminating(claim) || object.String(claim, "status", "phase") != string(corev1.ClaimPending) {
+	pending := object.String(claim, "status", "phase") == string(corev1.ClaimPending)
+	if !pending || object.Terminating(claim) {
+		return false
+	}
+	if name == "" || placed {
 		return false
 	}
 

@@ -154,8 +154,8 @@ func Answer(r *http.Request, status metav1.Status) *http.Response {
 }
 
 // logRequest leaves out headers and bodies, and all of the query but whether it is a dry run or a watch.
-func (c *Client) logRequest(r *http.Request, response *http.Response, took time.Duration) {
-	if !c.options.Logger.Enabled(r.Context(), slog.LevelDebug) {
+func logRequest(logger *slog.Logger, r *http.Request, response *http.Response, took time.Duration) {
+	if !logger.Enabled(r.Context(), slog.LevelDebug) {
 		return
 	}
 
@@ -169,5 +169,5 @@ func (c *Client) logRequest(r *http.Request, response *http.Response, took time.
 	if response != nil {
 		status = strconv.Itoa(response.StatusCode)
 	}
-	c.options.Logger.Debug("cluster", append(attributes, "status", status)...)
+	logger.Debug("cluster", append(attributes, "status", status)...)
 }

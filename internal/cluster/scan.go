@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/model/object"
@@ -35,30 +34,9 @@ func (c *Client) resource(kind Kind, version, namespace string) dynamic.Resource
 	return c.dynamic.Resource(kind.resource(version)).Namespace(namespace)
 }
 
-// served looks a kind up. That it is absent is believed only if nothing suggests that discovery was incomplete.
-func (c *Client) served(key schema.GroupKind) (Kind, bool, error) {
-	api := c.API()
-	if kind, ok := api.Kinds[key]; ok {
-		return kind, true, nil
-	}
-	if err := api.Failing[key.Group]; err != nil {
-		return Kind{}, false, fault.New(fault.APIGroup, "the API group %s is failing: %w", key.Group, err)
-	}
-	builtIn := scheme.Scheme.IsVersionRegistered(schema.GroupVersion{Group: key.Group, Version: "v1"})
-	if !builtIn || key.Group == "resource.k8s.io" {
-		return Kind{}, false, nil
-	}
-	for other := range api.Kinds {
-		if other.Group == key.Group {
-			return Kind{}, false, nil
-		}
-	}
-	return Kind{}, false, fault.New(fault.APIGroup, "the API group %s, which is part of Kubernetes, is not served", key.Group)
-}
-
 // Get returns nil only if the API server says that the object does not exist, or does not serve its kind.
 func (c *Client) Get(ctx context.Context, ref object.Ref, version string) (*object.Object, error) {
-	kind, ok, err := c.served(ref.GroupKind())
+	kind, ok, err := c.API().served(ref.GroupKind())
 	if !ok {
 		return nil, err
 	}
@@ -120,10 +98,11 @@ func isList(page *unstructured.UnstructuredList, kind Kind) bool {
 
 // Scan reads the targets. Any read that fails is an error: an object is absent from the result only if it is gone.
 func (c *Client) Scan(ctx context.Context, targets Targets) (Live, error) {
-	live, err := c.scan(ctx, targets)
+	live, err := scanOnce(ctx, c, targets)
 	// For a kind whose CRD has gone since discovery, the API server itself gives a bare 404.
-	if err != nil && c.Explain(err).Reason == fault.NotKubernetes && c.Discover(ctx) == nil {
-		return c.scan(ctx, targets)
+	mayHaveGone := err != nil && c.Explain(err).Reason == fault.NotKubernetes
+	if mayHaveGone && c.Discover(ctx) == nil {
+		return scanOnce(ctx, c, targets)
 	}
 	return live, err
 }
@@ -136,24 +115,26 @@ type collection struct {
 
 // scanning gathers what the reads of one scan find.
 type scanning struct {
+	client *Client
+
 	mu   sync.Mutex
 	live Live
 	// single holds what no list has answered for.
 	single Targets
 }
 
-func (c *Client) scan(ctx context.Context, targets Targets) (Live, error) {
+func scanOnce(ctx context.Context, c *Client, targets Targets) (Live, error) {
 	wanted := map[collection][]object.Ref{}
 	for ref, version := range targets {
 		key := collection{ref.GroupKind(), version, ref.Namespace}
 		wanted[key] = append(wanted[key], ref)
 	}
 
-	s := &scanning{live: make(Live, len(targets)), single: Targets{}}
+	s := &scanning{client: c, live: make(Live, len(targets)), single: Targets{}}
 	lists, listCtx := errgroup.WithContext(ctx)
 	lists.SetLimit(Workers)
 	for key, refs := range wanted {
-		lists.Go(func() error { return c.scanCollection(listCtx, s, key, refs) })
+		lists.Go(func() error { return s.scanCollection(listCtx, key, refs) })
 	}
 	if err := lists.Wait(); err != nil {
 		return nil, err
@@ -176,16 +157,16 @@ func (c *Client) scan(ctx context.Context, targets Targets) (Live, error) {
 }
 
 // scanCollection lists a collection if that is cheaper and allowed, and leaves the rest to be read one by one.
-func (c *Client) scanCollection(ctx context.Context, s *scanning, key collection, refs []object.Ref) error {
-	kind, ok, err := c.served(key.kind)
+func (s *scanning) scanCollection(ctx context.Context, key collection, refs []object.Ref) error {
+	kind, ok, err := s.client.API().served(key.kind)
 	if !ok {
 		return err
 	}
 
 	listed, whole := map[string]*object.Object{}, false
 	if len(refs) > listAbove && kind.Listable {
-		if listed, whole, err = c.pick(ctx, kind, key, refs); err != nil {
-			return c.ReadFailure(fmt.Sprintf("the %s in %q", kind.Resource, key.namespace), err)
+		if listed, whole, err = s.pick(ctx, kind, key, refs); err != nil {
+			return s.client.ReadFailure(fmt.Sprintf("the %s in %q", kind.Resource, key.namespace), err)
 		}
 	}
 
@@ -202,7 +183,7 @@ func (c *Client) scanCollection(ctx context.Context, s *scanning, key collection
 }
 
 // pick lists a collection and keeps the wanted objects, by name. whole is set if the ones that it lacks do not exist.
-func (c *Client) pick(
+func (s *scanning) pick(
 	ctx context.Context, kind Kind, key collection, refs []object.Ref,
 ) (found map[string]*object.Object, whole bool, err error) {
 	found = make(map[string]*object.Object, len(refs))
@@ -212,7 +193,7 @@ func (c *Client) pick(
 
 	selector := withoutHelmRecords(key.kind)
 	ctx = withBudget(ctx, listBudget*int64(len(refs)))
-	err = c.eachPage(ctx, kind, key.version, key.namespace, selector, func(page []object.Object) {
+	err = s.client.eachPage(ctx, kind, key.version, key.namespace, selector, func(page []object.Object) {
 		for _, item := range page { // A pointer into the page would keep all of it alive.
 			if _, wanted := found[item.GetName()]; wanted {
 				found[item.GetName()] = &item

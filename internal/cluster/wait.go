@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -59,19 +60,16 @@ func (c *Client) Wait(ctx context.Context, w Wait) error {
 		nextDiagnosis: time.Now().Add(diagnosisPause / 2), said: map[object.Ref]string{}, stuckSince: map[string]time.Time{}}
 	defer waiting.show(nil)
 
-	live, delay := w.Known, 50*time.Millisecond
-	for {
-		if over, err := waiting.look(ctx, live); over {
-			return err
-		}
-
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(delay):
-		}
-		live, delay = nil, min(delay*3/2, time.Second)
+	if over, err := waiting.look(ctx, w.Known); over {
+		return err
 	}
+	backoff := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.5, Cap: time.Second, Steps: math.MaxInt}
+	return backoff.DelayFunc().Until(ctx, false, true, func(ctx context.Context) (bool, error) {
+		if over, err := waiting.look(ctx, nil); over {
+			return true, err
+		}
+		return false, nil
+	})
 }
 
 type waiter struct {
@@ -104,15 +102,16 @@ func (w *waiter) look(ctx context.Context, live Live) (over bool, err error) {
 	case len(reasons) == 0:
 		return true, nil
 	case len(final) > 0:
-		return true, w.client.notReady(ctx, w.hopeless(), final, live)
+		return true, diagnoser{w.client}.notReady(ctx, w.hopeless(), final, live)
 	case late:
-		return true, w.client.notReady(ctx, fmt.Sprintf("not %s after %s", w.aim(), w.Timeout), reasons, live)
+		return true, diagnoser{w.client}.notReady(ctx, fmt.Sprintf("not %s after %s", w.aim(), w.Timeout), reasons, live)
 	}
 
 	if time.Now().After(w.nextDiagnosis) {
-		w.troubles, w.nextDiagnosis = w.client.diagnoseAll(ctx, object.Sorted(reasons), live), time.Now().Add(diagnosisPause)
+		w.troubles = diagnoser{w.client}.diagnoseAll(ctx, object.Sorted(reasons), live)
+		w.nextDiagnosis = time.Now().Add(diagnosisPause)
 		if stuck := w.stuck(reasons); w.FailFast && len(stuck) > 0 {
-			return true, w.client.notReady(ctx, "stuck for "+stuckTime.String(), stuck, live)
+			return true, diagnoser{w.client}.notReady(ctx, "stuck for "+stuckTime.String(), stuck, live)
 		}
 	}
 	w.show(reasons)
@@ -193,16 +192,18 @@ func (w *waiter) check(live Live) (reasons, final map[object.Ref]string) {
 	return reasons, final
 }
 
-func (c *Client) notReady(ctx context.Context, heading string, reasons map[object.Ref]string, live Live) error {
+func (d diagnoser) notReady(ctx context.Context, heading string, reasons map[object.Ref]string, live Live) error {
 	unready := &Unready{Refs: object.Sorted(reasons)}
-	troubles, logs := c.diagnoseAll(ctx, unready.Refs, live), 0
+	troubles := d.diagnoseAll(ctx, unready.Refs, live)
+	logs := 0
 
 	var lines []string
 	for _, ref := range unready.Refs {
 		t := troubles[ref]
 		parts := []string{ref.String() + ": " + t.after(reasons[ref])}
 		if t.ran && logs < mostLogs {
-			parts, logs = append(parts, c.lastLines(ctx, t)...), logs+1
+			parts = append(parts, d.lastLines(ctx, t)...)
+			logs++
 		}
 		if t.advice != "" {
 			parts = append(parts, t.advice)
@@ -222,7 +223,8 @@ func (c *Client) notReady(ctx context.Context, heading string, reasons map[objec
 func (c *Client) AwaitGone(ctx context.Context, objects []*object.Object, timeout time.Duration, log runlog.Log) error {
 	targets, uids := Targets{}, map[object.Ref]string{}
 	for _, o := range objects {
-		targets[object.RefOf(o)], uids[object.RefOf(o)] = o.GroupVersionKind().Version, object.UID(o)
+		targets[object.RefOf(o)] = o.GroupVersionKind().Version
+		uids[object.RefOf(o)] = object.UID(o)
 	}
 
 	gone := func(ref object.Ref, live *object.Object) (string, bool) {
@@ -255,13 +257,16 @@ func (c *Client) AwaitServed(ctx context.Context, definitions []*object.Object, 
 		pending = slices.DeleteFunc(pending, served)
 		return discovered && len(pending) == 0, nil
 	})
-	if err == nil || ctx.Err() != nil || len(pending) == 0 {
+	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if err == nil || len(pending) == 0 {
+		return nil
 	}
 
 	reasons := map[object.Ref]string{}
 	for _, crd := range pending {
 		reasons[object.RefOf(crd)] = "its kind is not served; `kubectl describe` shows why it is not established"
 	}
-	return c.notReady(ctx, "not ready after "+timeout.String(), reasons, nil)
+	return diagnoser{c}.notReady(ctx, "not ready after "+timeout.String(), reasons, nil)
 }

@@ -39,13 +39,14 @@ func (c *Client) RehearseReplacement(ctx context.Context, old, next *object.Obje
 	if !plan.CreateWouldPass(err, old) {
 		return err
 	}
-	return c.checkAddress(ctx, next)
+	return checkAddress(ctx, c, next)
 }
 
 // checkAddress looks for another Service that has the address which next asks for, since a dry run may not.
-func (c *Client) checkAddress(ctx context.Context, next *object.Object) error {
+func checkAddress(ctx context.Context, c *Client, next *object.Object) error {
 	address := object.String(next, "spec", "clusterIP")
-	if !object.RefOf(next).IsService() || address == "" || address == "None" {
+	asksForOne := address != "" && address != "None"
+	if !object.RefOf(next).IsService() || !asksForOne {
 		return nil
 	}
 
@@ -58,7 +59,8 @@ func (c *Client) checkAddress(ctx context.Context, next *object.Object) error {
 	}
 
 	for _, s := range services.Items {
-		if slices.Contains(s.Spec.ClusterIPs, address) && (s.Namespace != next.GetNamespace() || s.Name != next.GetName()) {
+		isItself := s.Namespace == next.GetNamespace() && s.Name == next.GetName()
+		if !isItself && slices.Contains(s.Spec.ClusterIPs, address) {
 			taken := field.Invalid(field.NewPath("spec", "clusterIP"), address, "the Service "+s.Namespace+"/"+s.Name+" has it")
 			return apierrors.NewInvalid(next.GroupVersionKind().GroupKind(), next.GetName(), field.ErrorList{taken})
 		}
@@ -68,7 +70,7 @@ func (c *Client) checkAddress(ctx context.Context, next *object.Object) error {
 
 // TakeOver makes manager the only owner of the fields that are leaving an object, so that its next apply removes them.
 func (c *Client) TakeOver(ctx context.Context, seen *object.Object, leaving []diff.Diff, manager string) error {
-	return c.editManagers(ctx, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
+	return editManagers(ctx, c, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
 		return diff.TakeOver(live, leaving, manager)
 	})
 }
@@ -80,8 +82,8 @@ type jsonPatchStep struct {
 }
 
 // editManagers replaces the managed fields of this very object with what edit makes of them, unless that is nil.
-func (c *Client) editManagers(
-	ctx context.Context, seen *object.Object, edit func(live *object.Object) ([]metav1.ManagedFieldsEntry, error),
+func editManagers(
+	ctx context.Context, c *Client, seen *object.Object, edit func(live *object.Object) ([]metav1.ManagedFieldsEntry, error),
 ) error {
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		live, err := c.Get(ctx, object.RefOf(seen), seen.GroupVersionKind().Version)
@@ -107,7 +109,7 @@ func (c *Client) editManagers(
 
 // Cede has manager give up fields, so that they stay when its next apply leaves them out.
 func (c *Client) Cede(ctx context.Context, seen *object.Object, fields []object.Path, manager string) error {
-	return c.editManagers(ctx, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
+	return editManagers(ctx, c, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
 		return diff.Cede(live, fields, manager)
 	})
 }
@@ -171,20 +173,21 @@ func mergePatch(live, target *object.Object) ([]byte, error) {
 
 // Disown has a manager give up all that it has written in any other way than by an apply.
 func (c *Client) Disown(ctx context.Context, seen *object.Object, manager string) error {
-	return c.editManagers(ctx, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
+	return editManagers(ctx, c, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
 		return diff.WithoutPatches(live, manager), nil
 	})
 }
 
 // Delete removes this very object, if it is still there, and no other of its name.
 func (c *Client) Delete(ctx context.Context, live *object.Object) error {
-	if _, served, err := c.served(live.GroupVersionKind().GroupKind()); !served {
+	if _, served, err := c.API().served(live.GroupVersionKind().GroupKind()); !served {
 		return err
 	}
 	err := c.resourceOf(live).Delete(ctx, live.GetName(), metav1.DeleteOptions{
 		Preconditions: &metav1.Preconditions{UID: ptr.To(live.GetUID())}, PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
 	})
-	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+	isGone := apierrors.IsNotFound(err) || apierrors.IsConflict(err)
+	if err != nil && !isGone {
 		return fmt.Errorf("cannot delete %s: %w", object.RefOf(live), err)
 	}
 	return nil

@@ -25,12 +25,14 @@ func TakeOver(live *object.Object, leaving []Diff, manager string) ([]metav1.Man
 			return nil, err
 		}
 		if entry.Manager == manager && entry.Operation == own.Operation {
-			own, owned = entry, owned.Union(set)
+			own = entry
+			owned = owned.Union(set)
 			continue
 		}
 
 		taken := under(set, leaving)
-		owned, moved = owned.Union(taken), moved || !taken.Empty()
+		owned = owned.Union(taken)
+		moved = moved || !taken.Empty()
 		if entries, err = appendEntry(entries, entry, set.Difference(taken)); err != nil {
 			return nil, err
 		}
@@ -91,10 +93,9 @@ func Shared(live *object.Object, leaving Diff) bool {
 // controller puts its certificate there.
 func Writers(live *object.Object) []string {
 	var managers []string
+	counts := func(step fieldpath.PathElement) bool { return !sameStep(object.Step{Field: "conversion"}, step) }
 	for _, c := range claimsOf(live).field("spec") {
-		delete(c.fields, "f:conversion")
-		delete(c.fields, ".")
-		if len(c.fields) > 0 {
+		if slices.ContainsFunc(stepsIn(c.below), counts) {
 			managers = append(managers, c.Manager)
 		}
 	}
@@ -158,9 +159,6 @@ func sameStep(step object.Step, element fieldpath.PathElement) bool {
 		return element.Value != nil && sameScalar(step.Value, (*element.Value).Unstructured())
 	}
 
-	names, key := []string{}, map[string]any{}
-	for _, field := range *element.Key {
-		names, key[field.Name] = append(names, field.Name), field.Value.Unstructured()
-	}
+	names, key := keyOf(element)
 	return sameKey(names, step.Value, key)
 }

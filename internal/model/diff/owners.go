@@ -1,11 +1,10 @@
 package diff
 
 import (
-	"encoding/json"
-	"maps"
 	"slices"
-	"strings"
 	"time"
+
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/belay/belay/internal/model/object"
 )
@@ -20,7 +19,8 @@ type Owner struct {
 // claim is what one manager owns at and below the current point of a walk.
 type claim struct {
 	Owner
-	fields map[string]any
+	// below is nil if the manager owns this point as a whole.
+	below *fieldpath.Set
 	// inherited is set below a list or map that the manager owns as a whole.
 	inherited bool
 }
@@ -30,10 +30,11 @@ type claims []claim
 func claimsOf(live *object.Object) claims {
 	var all claims
 	for _, entry := range live.GetManagedFields() {
-		c := claim{Owner: Owner{Manager: entry.Manager, Subresource: entry.Subresource}}
-		if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.Raw, &c.fields) != nil || len(c.fields) == 0 {
+		set, err := fieldsOf(entry)
+		if err != nil || set.Empty() {
 			continue
 		}
+		c := claim{Owner: Owner{Manager: entry.Manager, Subresource: entry.Subresource}, below: set}
 		if entry.Time != nil {
 			c.Time = entry.Time.UTC()
 		}
@@ -42,61 +43,88 @@ func claimsOf(live *object.Object) claims {
 	return all
 }
 
-func (cs claims) descend(match func(fields map[string]any) any) claims {
-	var below claims
+// descend returns the claims one step further down. find names that step in a manager's set, if the set has it.
+func (cs claims) descend(find func(*fieldpath.Set) (fieldpath.PathElement, bool)) claims {
+	var next claims
 	for _, c := range cs {
-		if len(c.fields) == 0 {
-			below = append(below, claim{Owner: c.Owner, inherited: true})
-		} else if fields, ok := match(c.fields).(map[string]any); ok {
-			below = append(below, claim{Owner: c.Owner, fields: fields})
+		if c.below == nil {
+			next = append(next, claim{Owner: c.Owner, inherited: true})
+			continue
+		}
+
+		step, found := find(c.below)
+		if !found {
+			continue
+		}
+		below, hasChildren := c.below.Children.Get(step)
+		if hasChildren || c.below.Members.Has(step) {
+			next = append(next, claim{Owner: c.Owner, below: below})
 		}
 	}
-	return below
+	return next
 }
 
 func (cs claims) field(name string) claims {
-	return cs.descend(func(fields map[string]any) any { return fields["f:"+name] })
-}
-
-func (cs claims) element(live any) claims {
-	return cs.descend(func(fields map[string]any) any {
-		for name, below := range fields {
-			if key := elementKey(name); key != nil && sameKey(slices.Collect(maps.Keys(key)), key, live) {
-				return below
-			}
-			if member, isMember := strings.CutPrefix(name, "v:"); isMember && isEncoding(member, live) {
-				return below
-			}
-		}
-		return nil
+	return cs.descend(func(*fieldpath.Set) (fieldpath.PathElement, bool) {
+		return fieldpath.PathElement{FieldName: &name}, true
 	})
 }
 
-func isEncoding(encoded string, value any) bool {
-	var decoded any
-	return json.Unmarshal([]byte(encoded), &decoded) == nil && sameScalar(decoded, value)
+func (cs claims) element(live any) claims {
+	return cs.descend(func(set *fieldpath.Set) (fieldpath.PathElement, bool) {
+		for _, step := range stepsIn(set) {
+			if isElement(step, live) {
+				return step, true
+			}
+		}
+		return fieldpath.PathElement{}, false
+	})
+}
+
+// stepsIn returns the first step of each path in a set, which may be nil.
+func stepsIn(set *fieldpath.Set) []fieldpath.PathElement {
+	if set == nil {
+		return nil
+	}
+	var steps []fieldpath.PathElement
+	add := func(step fieldpath.PathElement) { steps = append(steps, step) }
+	set.Children.Iterate(add)
+	set.Members.Iterate(add)
+	return steps
+}
+
+// isElement reports whether a step of managedFields leads to an element of a live list.
+func isElement(step fieldpath.PathElement, live any) bool {
+	if step.Key == nil {
+		return step.Value != nil && sameScalar((*step.Value).Unstructured(), live)
+	}
+	names, key := keyOf(step)
+	return sameKey(names, key, live)
+}
+
+// keyOf returns the fields by which a step finds an element, in the order of their names.
+func keyOf(step fieldpath.PathElement) (names []string, values map[string]any) {
+	values = map[string]any{}
+	for _, field := range *step.Key {
+		names = append(names, field.Name)
+		values[field.Name] = field.Value.Unstructured()
+	}
+	return names, values
 }
 
 // listType says how the server merges the list here: by the fields in keys, as a set, or else as one value.
 // Reading it from managedFields makes it right for custom resources too, with no schema to fetch.
 func (cs claims) listType() (keys []string, set bool) {
 	for _, c := range cs {
-		for name := range c.fields {
-			if key := elementKey(name); key != nil {
-				return slices.Sorted(maps.Keys(key)), false
+		for _, step := range stepsIn(c.below) {
+			if step.Key != nil {
+				keys, _ = keyOf(step)
+				return keys, false
 			}
-			set = set || strings.HasPrefix(name, "v:")
+			set = set || step.Value != nil
 		}
 	}
 	return nil, set
-}
-
-func elementKey(name string) map[string]any {
-	var key map[string]any
-	if encoded, ok := strings.CutPrefix(name, "k:"); !ok || json.Unmarshal([]byte(encoded), &key) != nil {
-		return nil
-	}
-	return key
 }
 
 func sameKey(keys []string, want, live any) bool {

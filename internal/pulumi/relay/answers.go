@@ -57,7 +57,8 @@ func (s *steering) answer(request *http.Request, target cluster.Target) (*http.R
 
 func (s *steering) notFound(request *http.Request, response *http.Response, ref object.Ref) (*http.Response, error) {
 	if _, written := s.written.Load(ref); s.Finished[ref] != nil && !written {
-		response.StatusCode, response.Status = http.StatusOK, ""
+		response.StatusCode = http.StatusOK
+		response.Status = ""
 		response.Header = http.Header{"Content-Type": {"application/json"}}
 		return response, answerWith(response, s.Finished[ref])
 	}
@@ -108,7 +109,8 @@ func appliedByProvider(live *object.Object, annotation string) bool {
 
 func answerWith(response *http.Response, o *object.Object) error {
 	body, err := o.MarshalJSON()
-	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	response.ContentLength = int64(len(body))
 	response.Header.Del("Content-Length")
 	return err
 }

@@ -139,8 +139,11 @@ func (s *steering) delete(request *http.Request, ref object.Ref) (*http.Response
 	}
 
 	response, err := s.next.RoundTrip(request)
-	if err != nil || response.StatusCode >= 300 || s.AfterDelete == nil {
-		return response, err
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode >= 300 || s.AfterDelete == nil {
+		return response, nil
 	}
 	if _, err := cluster.ReadAnswer(response); err != nil {
 		return nil, err

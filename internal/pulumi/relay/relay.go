@@ -5,6 +5,8 @@
 package relay
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/subtle"
 	"crypto/tls"
@@ -20,6 +22,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/belay/belay/internal/cluster"
 )
@@ -69,6 +72,24 @@ func Start(client *cluster.Client, policy Policy) (*Relay, error) {
 	return r, nil
 }
 
+// serverName is the name in the relay's certificate.
+const serverName = "belay"
+
+// selfSigned makes a certificate whose key never leaves memory. client-go's own for servers takes two RSA keys, which would
+// slow every run down.
+func selfSigned() (_ tls.Certificate, caPEM []byte, _ error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return tls.Certificate{}, nil, err
+	}
+	signed, err := cert.NewSelfSignedCACert(cert.Config{CommonName: serverName, NotBefore: time.Now().Add(-time.Hour)}, key)
+	if err != nil {
+		return tls.Certificate{}, nil, err
+	}
+	caPEM, err = cert.EncodeCertificates(signed)
+	return tls.Certificate{Certificate: [][]byte{signed.Raw}, PrivateKey: key}, caPEM, err
+}
+
 // Transport applies a policy to the engine's requests, and sends them as the client.
 func Transport(client *cluster.Client, policy Policy) (http.RoundTripper, error) {
 	next, err := rest.TransportFor(client.Config)
@@ -100,7 +121,7 @@ func answer(w http.ResponseWriter, code int32, reason metav1.StatusReason, messa
 
 // AddContext adds a context that leads through the relay to a kubeconfig.
 func (r *Relay) AddContext(kubeconfig *clientcmdapi.Config, name, namespace string) {
-	kubeconfig.Clusters[name] = &clientcmdapi.Cluster{Server: r.address, CertificateAuthorityData: r.caPEM}
+	kubeconfig.Clusters[name] = &clientcmdapi.Cluster{Server: r.address, TLSServerName: serverName, CertificateAuthorityData: r.caPEM}
 	kubeconfig.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: r.token}
 	kubeconfig.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name, Namespace: namespace}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/backend/httpstate/client"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/model/checkpoint"
@@ -127,23 +128,19 @@ func (f *stateFile) replace(ctx context.Context, next *checkpoint.State) error {
 
 func (f *stateFile) await(ctx context.Context, update client.UpdateIdentifier) error {
 	var after *string
-	for {
+	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		results, err := f.client.GetUpdateEvents(ctx, update, after)
-		switch after = results.ContinuationToken; {
-		case err != nil:
-			return err
-		case after == nil && results.Status != apitype.StatusSucceeded:
-			return fmt.Errorf("it has ended as %s", results.Status)
-		case after == nil:
-			return nil
+		if err != nil {
+			return false, err
 		}
 
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(200 * time.Millisecond):
+		after = results.ContinuationToken
+		ended := after == nil
+		if ended && results.Status != apitype.StatusSucceeded {
+			return false, fmt.Errorf("it has ended as %s", results.Status)
 		}
-	}
+		return ended, nil
+	})
 }
 
 // readBack goes by the entries, since the service need not keep their text.
