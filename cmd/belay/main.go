@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"k8s.io/klog/v2"
+
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -26,7 +28,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// A reader that goes away, as in `belay deploy | head`, must not kill a run halfway.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	code := run(ctx, os.Args[1:])
+	code := run(ctx, &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}, os.Args[1:])
 	stop()
 	os.Exit(code)
 }
@@ -55,8 +57,7 @@ func exitCode(outcome result.Outcome) int {
 }
 
 // run takes one command line to its one report and its exit code.
-func run(ctx context.Context, args []string) int {
-	app := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+func run(ctx context.Context, app *app, args []string) int {
 	root := newRootCommand(app)
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
@@ -82,7 +83,7 @@ func run(ctx context.Context, args []string) int {
 	}
 	document.ExitCode = exitCode(document.Outcome())
 	if err := app.print(); err != nil {
-		fmt.Fprintln(os.Stderr, "belay: cannot write the report:", err)
+		_, _ = fmt.Fprintln(app.stderr, "belay: cannot write the report:", err)
 		return max(document.ExitCode, 1)
 	}
 	app.publish(context.WithoutCancel(ctx))
@@ -146,6 +147,6 @@ func (a *app) publish(ctx context.Context) {
 		err = errors.Join(err, report.WriteMetrics(a.metricsFile, a.document))
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "warning:", report.Plain(err.Error()))
+		_, _ = fmt.Fprintln(a.stderr, "warning:", report.Plain(err.Error()))
 	}
 }

@@ -80,7 +80,9 @@ func (s stackCommand) build(a *app) *cobra.Command {
 }
 
 func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptions, args []string) error {
-	options.all = options.all || s.allByDefault && len(args) == 0
+	if s.allByDefault && len(args) == 0 {
+		options.all = true
+	}
 	fleet, err := s.check(command, options, args)
 	if err != nil {
 		return err
@@ -89,7 +91,8 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 	if err != nil {
 		return err
 	}
-	a.document.Project, a.reports = cfg.Project, true
+	a.document.Project = cfg.Project
+	a.reports = true
 	if !options.all {
 		if _, err := cfg.Stack(args[0]); err != nil {
 			return err
@@ -98,10 +101,12 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 	screen := newScreen(a.stderr, a.debug)
 	defer screen.close()
 	library := options.library
-	library.Engine, library.Progress = embedded.Engine(), screen.event
+	library.Engine = embedded.Engine()
+	library.Progress = screen.event
 	library.Logger = screen.logger
 	library.PreflightTimeout = max(library.PreflightTimeout, time.Nanosecond) // To the library, zero means the default.
-	if s.changes != nil && s.changes() && !options.yes {
+	changes := s.changes != nil && s.changes()
+	if changes && !options.yes {
 		if !isTerminal(a.stdin) || !isTerminal(a.stderr) {
 			return &result.Error{
 				Reason:  result.ReasonInput,
@@ -152,7 +157,8 @@ func (s stackCommand) check(command *cobra.Command, options stackOptions, args [
 	var indexErr, countErr error
 	fleet.Shard, indexErr = strconv.Atoi(index)
 	fleet.Shards, countErr = strconv.Atoi(count)
-	if errors.Join(indexErr, countErr) != nil || fleet.Shards < 1 || !options.all {
+	isShard := errors.Join(indexErr, countErr) == nil && fleet.Shards >= 1
+	if !isShard || !options.all {
 		return fleet, fmt.Errorf("--shard goes with --all, and takes I/N such as 0/4, not %q", options.shard)
 	}
 	return fleet, nil

@@ -56,7 +56,8 @@ func parseCommand(args []string) (command, error) {
 
 func runEngine() int {
 	ctx := context.Background()
-	pulumiversion.Version, cmdutil.DisableInteractive = version.Engine, true
+	pulumiversion.Version = version.Engine
+	cmdutil.DisableInteractive = true
 	args, err := engine.Arguments()
 	err = errors.Join(err, cmdutil.SetGlobalColorization("never"))
 

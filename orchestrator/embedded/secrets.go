@@ -57,7 +57,8 @@ func (k derivedKey) State() json.RawMessage {
 // OfType leaves any other key to Pulumi, such as that of a stack which the program refers to.
 func (k derivedKey) OfType(ctx context.Context, kind string, state json.RawMessage) (secrets.Manager, error) {
 	var asked derivedKey
-	if kind == passphrase.Type && json.Unmarshal(state, &asked) == nil && asked.Salt == k.Salt {
+	isPassphrase := kind == passphrase.Type && json.Unmarshal(state, &asked) == nil
+	if isPassphrase && asked.Salt == k.Salt {
 		return stack.NewBatchingCachingSecretsManager(k), nil
 	}
 	return backendsecrets.DefaultProvider.OfType(ctx, kind, state)

@@ -37,7 +37,8 @@ func BlameSpace(fault *LineError, data []byte, start int) *LineError {
 func blameTab(fault *LineError, data []byte, start int) *LineError {
 	number := start
 	for line := range bytes.Lines(data) {
-		if number >= fault.Line && number <= fault.Line+1 && tabInIndentation.Match(line) {
+		isNear := number == fault.Line || number == fault.Line+1
+		if isNear && tabInIndentation.Match(line) {
 			return &LineError{Line: number, Cause: "there is a tab in the indentation, and YAML allows only spaces there"}
 		}
 		number++
@@ -48,7 +49,8 @@ func blameTab(fault *LineError, data []byte, start int) *LineError {
 // checkKeys finds a key that is indented with invisible spaces, which parses as a key of the level above.
 func checkKeys(n *yaml.Node) error {
 	for i, child := range n.Content {
-		isPlainKey := n.Kind == yaml.MappingNode && i%2 == 0 && child.Style == 0
+		isKey := n.Kind == yaml.MappingNode && i%2 == 0
+		isPlainKey := isKey && child.Style == 0
 		if !isPlainKey {
 			if err := checkKeys(child); err != nil {
 				return err

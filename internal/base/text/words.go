@@ -15,7 +15,8 @@ func nearestTo(word string, candidates []string) string {
 	for _, candidate := range candidates {
 		d := levenshtein.Distance(strings.ToLower(word), strings.ToLower(candidate), nil)
 		if best == "" || d < least {
-			best, least = candidate, d
+			best = candidate
+			least = d
 		}
 	}
 	return best
@@ -29,7 +30,8 @@ func DidYouMean(word string, candidates []string) string {
 		const shortest = 4
 		i := slices.IndexFunc(candidates, func(candidate string) bool {
 			other := strings.ToLower(candidate)
-			return min(len(lower), len(other)) >= shortest && (strings.HasPrefix(other, lower) || strings.HasPrefix(lower, other))
+			startsAlike := strings.HasPrefix(other, lower) || strings.HasPrefix(lower, other)
+			return startsAlike && min(len(lower), len(other)) >= shortest
 		})
 		if i < 0 {
 			return ""

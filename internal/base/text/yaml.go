@@ -53,7 +53,8 @@ func AtLine(err error, start int) *LineError {
 		return &LineError{Line: known.Line + start - 1, Cause: known.Cause, limit: known.limit}
 	}
 
-	line, cause := 1, err.Error()
+	line := 1
+	cause := err.Error()
 	if match := yamlLine.FindStringSubmatch(cause); match != nil {
 		line, _ = strconv.Atoi(match[1])
 		cause = match[2]

@@ -80,7 +80,7 @@ func (c *Client) Get(ctx context.Context, path string) (*Cluster, error) {
 	_, noToken := errors.AsType[*oauth2.RetrieveError](err)
 	switch {
 	case err == nil && found.Name != "":
-	case answered && apiErr.Code == http.StatusNotFound && strings.Contains(apiErr.Body, `"NOT_FOUND"`):
+	case answered && saysNotFound(apiErr):
 		return nil, nil
 	case noToken, answered && apiErr.Code == http.StatusUnauthorized:
 		return nil, fault.New(fault.Credentials, "Google rejected the Application Default Credentials: %w", err)
@@ -96,8 +96,11 @@ func (c *Client) Get(ctx context.Context, path string) (*Cluster, error) {
 		cluster.ca = found.MasterAuth.ClusterCaCertificate
 	}
 	// A cluster with no IP endpoints gives its DNS endpoint, whose certificate is a public one.
-	if name := dnsEndpoint(found); name != "" && (found.Endpoint == "" || found.Endpoint == name) {
-		cluster.endpoint, cluster.ca = name, ""
+	name := dnsEndpoint(found)
+	hasNoIP := found.Endpoint == "" || found.Endpoint == name
+	if name != "" && hasNoIP {
+		cluster.endpoint = name
+		cluster.ca = ""
 	}
 	if found.Status == "RECONCILING" {
 		cluster.Busy = fmt.Sprintf("the GKE cluster %s is being upgraded or reconfigured (RECONCILING)", found.Name)
@@ -108,6 +111,11 @@ func (c *Client) Get(ctx context.Context, path string) (*Cluster, error) {
 		cluster.Pools = append(cluster.Pools, pool.Name)
 	}
 	return cluster, nil
+}
+
+// saysNotFound tells the API's own 404 from a proxy's.
+func saysNotFound(answer *googleapi.Error) bool {
+	return answer.Code == http.StatusNotFound && strings.Contains(answer.Body, `"NOT_FOUND"`)
 }
 
 func dnsEndpoint(cluster *container.Cluster) string {
@@ -138,5 +146,9 @@ func (c *Client) Exists(ctx context.Context, id string) (bool, error) {
 		return false, fmt.Errorf("%q is not the ID of a GKE cluster or node pool", id)
 	}
 	cluster, err := c.Get(ctx, match[1])
-	return cluster != nil && (match[2] == "" || slices.Contains(cluster.Pools, match[2])), err
+	if cluster == nil {
+		return false, err
+	}
+	pool := match[2]
+	return pool == "" || slices.Contains(cluster.Pools, pool), nil
 }

@@ -36,7 +36,8 @@ func readAnchors(ctx context.Context, client *cluster.Client, namespaces []strin
 
 	// Only a service account's UID is the cluster's own. Older servers cannot be asked.
 	name, uid, err := client.Self(ctx)
-	if err != nil && !cluster.Forbidden(err) && !apierrors.IsNotFound(err) {
+	cannotAsk := cluster.Forbidden(err) || apierrors.IsNotFound(err)
+	if err != nil && !cannotAsk {
 		return nil, err
 	}
 	if strings.HasPrefix(name, "system:serviceaccount:") {

@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -20,7 +21,8 @@ func identify(ctx context.Context, client *cluster.Client, expect cluster.Expect
 		return Cluster{}, err
 	}
 
-	cluster, host := Cluster{UID: uid}, client.Config.Host
+	cluster := Cluster{UID: uid}
+	host := client.Config.Host
 	switch {
 	case uid == "":
 	case expect.Pinned != "" && uid != expect.Pinned:
@@ -67,6 +69,7 @@ func identifyIndirectly(ctx context.Context, client *cluster.Client, expect clus
 	}
 
 	var err error
+	needsProof := !expect.Emptied && cmp.Or(expect.Pinned, expect.Recorded) != ""
 	switch {
 	case len(expect.Objects) > 0:
 		err = proveByObjects(ctx, client, expect.Objects)
@@ -74,13 +77,16 @@ func identifyIndirectly(ctx context.Context, client *cluster.Client, expect clus
 		err = proveByReleases(ctx, client, expect.Releases)
 	case differing != "":
 		err = fault.New(fault.WrongCluster, "wrong cluster: at %s, %s is not the one on record", client.Config.Host, differing)
-	case cluster.UID == "" && !expect.Emptied && (expect.Pinned != "" || expect.Recorded != ""):
+	case cluster.UID == "" && needsProof:
 		err = fault.New(fault.Permissions,
 			"cannot prove the cluster: the account may not get the kube-system namespace, and the stack has no objects to go by")
 	}
 
-	if expect.Emptied && differing == "" && fault.Is(err, fault.WrongCluster) {
-		cluster.Unproved, err = true, nil
+	// This run has deleted the objects that would be the proof, and no anchor speaks against the cluster.
+	proofIsGone := expect.Emptied && differing == ""
+	if proofIsGone && fault.Is(err, fault.WrongCluster) {
+		cluster.Unproved = true
+		return cluster, nil
 	}
 	return cluster, err
 }

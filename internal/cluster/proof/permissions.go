@@ -76,13 +76,15 @@ func questions(api *cluster.API, needs []cluster.Need) map[authorization.Resourc
 		if kind.Namespaced {
 			question.Namespace = need.Ref.Namespace
 		}
-		if need.Ref.IsNamespace() && need.Verb != "list" && need.Verb != "watch" {
+		if need.Ref.IsNamespace() && !isOfCollection(need.Verb) {
 			question.Namespace = need.Ref.Name // That is how the API server asks about a request on a Namespace.
 		}
 		names[question] = append(names[question], need.Ref.Name)
 	}
 	return names
 }
+
+func isOfCollection(verb string) bool { return verb == "list" || verb == "watch" }
 
 func subject(question authorization.ResourceAttributes) string {
 	what := strings.TrimSuffix(question.Resource+"."+question.Group, ".")
@@ -94,8 +96,12 @@ func subject(question authorization.ResourceAttributes) string {
 
 // allowedOnAll asks name by name if it must, since a role may list resourceNames.
 func allowedOnAll(ctx context.Context, client *cluster.Client, key authorization.ResourceAttributes, names []string) (bool, error) {
-	if ok, err := allowed(ctx, client, key); ok || err != nil || key.Verb == "list" || key.Verb == "watch" {
-		return ok, err
+	onAny, err := allowed(ctx, client, key)
+	if err != nil {
+		return false, err
+	}
+	if onAny || isOfCollection(key.Verb) {
+		return onAny, nil
 	}
 	for _, key.Name = range names {
 		if ok, err := allowed(ctx, client, key); !ok {

@@ -50,7 +50,7 @@ func Run(
 			pause = streak.pass()
 		case !curable(client.Explain(err)):
 			return cluster, client.Explain(err)
-		case time.Now().After(deadline):
+		case !time.Now().Before(deadline):
 			return cluster, fault.New(client.Explain(err).Reason, "%w; gave up after %s", client.Explain(err), timeout)
 		case ctx.Err() == nil:
 			progress("waiting: " + client.Explain(err).Error())
@@ -112,7 +112,8 @@ func probe(ctx context.Context, client *cluster.Client, expect cluster.Expectati
 	}
 
 	cluster, err := identify(ctx, client, expect)
-	cluster.Server, cluster.Version = client.Config.Host, client.API().Version.GitVersion
+	cluster.Server = client.Config.Host
+	cluster.Version = client.API().Version.GitVersion
 	if err != nil {
 		return cluster, err
 	}
