@@ -30,7 +30,6 @@ require (
 	github.com/stretchr/testify v1.11.1
 	gocloud.dev v0.46.0
 	golang.org/x/crypto v0.57.0
-	golang.org/x/exp v0.0.0-20260410095643-746e56fc9e2f
 	golang.org/x/oauth2 v0.36.0
 	golang.org/x/sync v0.23.0
 	golang.org/x/term v0.46.0
@@ -53,7 +52,10 @@ require (
 	sigs.k8s.io/yaml v1.5.0
 )
 
-require github.com/fsnotify/fsnotify v1.9.0 // indirect
+require (
+	github.com/fsnotify/fsnotify v1.9.0 // indirect
+	golang.org/x/exp v0.0.0-20260410095643-746e56fc9e2f // indirect
+)
 
 require (
 	cel.dev/expr v0.25.2 // indirect

@@ -32,7 +32,8 @@ func (d *decoder) flatten(n *yaml.Node) *yaml.Node {
 		case seen[key.Value] != nil:
 			d.fault(key, "%q is given twice; the first is on line %d", key.Value, seen[key.Value].Line)
 		default:
-			seen[key.Value], out.Content = key, append(out.Content, key, value)
+			seen[key.Value] = key
+			out.Content = append(out.Content, key, value)
 		}
 	}
 	for _, source := range merged {
@@ -42,7 +43,8 @@ func (d *decoder) flatten(n *yaml.Node) *yaml.Node {
 		}
 		for pair := range slices.Chunk(source.Content, 2) {
 			if seen[pair[0].Value] == nil {
-				seen[pair[0].Value], out.Content = pair[0], append(out.Content, pair...)
+				seen[pair[0].Value] = pair[0]
+				out.Content = append(out.Content, pair...)
 			}
 		}
 	}

@@ -27,7 +27,8 @@ look like secrets go in files that git ignores. It asks for the repositories tha
 			"  belay init prod --from-cluster --context prod-eu --namespace shop",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			options.File, options.Stack = a.file, append(args, "")[0]
+			options.File = a.file
+			options.Stack = append(args, "")[0]
 			if isTerminal(a.stdin) && isTerminal(a.stderr) {
 				answers := bufio.NewReader(a.stdin)
 				options.Ask = func(question string) string {
@@ -40,7 +41,8 @@ look like secrets go in files that git ignores. It asks for the repositories tha
 			for _, note := range notes {
 				a.document.Summary += report.Plain(note) + "\n"
 			}
-			a.document.Summary, a.reports = a.document.Summary[:max(len(a.document.Summary)-1, 0)], true
+			a.document.Summary = a.document.Summary[:max(len(a.document.Summary)-1, 0)]
+			a.reports = true
 			return report.ErrorOf(err)
 		},
 	}

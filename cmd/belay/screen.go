@@ -20,9 +20,9 @@ import (
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-func colorful(f *os.File) bool {
-	return isTerminal(f) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-}
+func isSmartTerminal(f *os.File) bool { return isTerminal(f) && os.Getenv("TERM") != "dumb" }
+
+func colorful(f *os.File) bool { return isSmartTerminal(f) && os.Getenv("NO_COLOR") == "" }
 
 // screen shows progress: on a terminal as a live view, and elsewhere as plain lines.
 type screen struct {
@@ -47,7 +47,7 @@ func newScreen(out *os.File, debug bool) *screen {
 	}
 
 	// A live view would be torn by the log's.
-	s.live = isTerminal(out) && os.Getenv("TERM") != "dumb" && !debug
+	s.live = isSmartTerminal(out) && !debug
 	if s.live {
 		go s.animate()
 	}
@@ -77,7 +77,8 @@ func (s *screen) event(e result.Event) {
 		s.track(e)
 	}
 
-	if !s.live && !repeated && worthALine(e) {
+	isNews := !repeated && worthALine(e)
+	if !s.live && isNews {
 		s.write(line(e) + "\n")
 	}
 }
@@ -97,7 +98,10 @@ func (s *screen) track(e result.Event) {
 
 // worthALine is false for the bare start of a phase that is only bookkeeping.
 func worthALine(e result.Event) bool {
-	return e.Message != "" || !e.Over && !slices.Contains([]string{"load", "lease", "release", "record"}, e.Phase)
+	if e.Message != "" {
+		return true
+	}
+	return !e.Over && !slices.Contains([]string{"load", "lease", "release", "record"}, e.Phase)
 }
 
 func (s *screen) animate() {

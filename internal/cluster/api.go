@@ -92,14 +92,13 @@ func (c *Client) GetPath(ctx context.Context, path string, into any) error {
 		return err
 	}
 	if body, _ := response.Raw(); json.Unmarshal(body, into) != nil {
-		return c.notKubernetes(path)
+		return notKubernetes(c.Config.Host, path)
 	}
 	return nil
 }
 
-func (c *Client) notKubernetes(path string) error {
-	return fault.New(fault.NotKubernetes, "%s is not a Kubernetes API: its answer to GET %s is not the API server's",
-		c.Config.Host, path)
+func notKubernetes(host, path string) error {
+	return fault.New(fault.NotKubernetes, "%s is not a Kubernetes API: its answer to GET %s is not the API server's", host, path)
 }
 
 // Discover asks the cluster what it serves.
@@ -110,7 +109,7 @@ func (c *Client) Discover(ctx context.Context) error {
 		return err
 	}
 	if api.Version.GitVersion == "" {
-		return c.notKubernetes("/version")
+		return notKubernetes(c.Config.Host, "/version")
 	}
 	if _, err := grace.Await(ctx, func() (*API, error) { return api, api.fill(c.discovery) }); err != nil {
 		return err
@@ -121,7 +120,7 @@ func (c *Client) Discover(ctx context.Context) error {
 		if err := api.Failing[""]; err != nil {
 			return err
 		}
-		return c.notKubernetes("/api")
+		return notKubernetes(c.Config.Host, "/api")
 	}
 	c.api.Store(api)
 	return nil

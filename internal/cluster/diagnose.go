@@ -206,13 +206,24 @@ func (d diagnoser) lastEvent(ctx context.Context, about metav1.Object, anyWillDo
 	var last *event
 	for _, e := range list.Items {
 		next := &event{reason: e.Reason, message: e.Message, time: timeOf(e), warning: e.Type == corev1.EventTypeWarning}
-		switch {
-		case !next.warning && !anyWillDo:
-		case last == nil, next.warning && !last.warning, next.warning == last.warning && !next.time.Before(last.time):
+		willDo := next.warning || anyWillDo
+		if willDo && next.outranks(last) {
 			last = next
 		}
 	}
 	return last
+}
+
+// outranks puts a warning before any other event, and else the later first. other may be nil.
+func (e *event) outranks(other *event) bool {
+	switch {
+	case other == nil:
+		return true
+	case e.warning != other.warning:
+		return e.warning
+	default:
+		return !e.time.Before(other.time)
+	}
 }
 
 func timeOf(e corev1.Event) time.Time {

@@ -16,14 +16,16 @@ import (
 // Here they can be masked however short they are, which elsewhere would garble unrelated messages.
 func withoutEcho(request *http.Request, sent []byte, response *http.Response) *http.Response {
 	rejected := response.StatusCode >= 400 && response.StatusCode != http.StatusConflict
-	if !rejected || len(sent) == 0 || !strings.Contains(request.URL.Path, "/secrets") {
+	sendsSecret := len(sent) > 0 && strings.Contains(request.URL.Path, "/secrets")
+	if !rejected || !sendsSecret {
 		return response
 	}
 
 	var status metav1.Status
 	secret := &object.Object{}
 	answer, _ := ReadAnswer(response) // It is in memory.
-	if yaml.Unmarshal(sent, &secret.Object) != nil || json.Unmarshal(answer, &status) != nil || status.Kind != "Status" {
+	isStatus := json.Unmarshal(answer, &status) == nil && status.Kind == "Status"
+	if !isStatus || yaml.Unmarshal(sent, &secret.Object) != nil {
 		return response
 	}
 
@@ -37,6 +39,7 @@ func withoutEcho(request *http.Request, sent []byte, response *http.Response) *h
 	}
 
 	masked := Answer(request, status)
-	masked.StatusCode, masked.Header["Retry-After"] = response.StatusCode, response.Header["Retry-After"]
+	masked.StatusCode = response.StatusCode
+	masked.Header["Retry-After"] = response.Header["Retry-After"]
 	return masked
 }

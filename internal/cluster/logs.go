@@ -15,7 +15,8 @@ import (
 const (
 	logLines = 15
 	// logBytes bounds what is read, and logWidth what is shown of one line.
-	logBytes, logWidth = 1 << 20, 400
+	logBytes = 1 << 20
+	logWidth = 400
 )
 
 // lastLines returns the end of the log of a container that is in trouble, under a heading, or nothing.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 
 	authentication "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,7 +35,8 @@ func (c *Client) EachMetadata(
 
 // Browsable reports whether a kind has objects that anyone declares, and can be listed.
 func (k Kind) Browsable() bool {
-	return k.Listable && k.Kind != "Event" && k.Kind != "ComponentStatus" && k.Group != "metrics.k8s.io"
+	isRecord := slices.Contains([]string{"Event", "ComponentStatus"}, k.Kind) || k.Group == "metrics.k8s.io"
+	return k.Listable && !isRecord
 }
 
 // Self returns the account's name and UID, as the cluster knows them.

@@ -34,9 +34,11 @@ func (c *Client) Contents(ctx context.Context, live *object.Object, visit func(o
 	group.SetLimit(Workers)
 	for key, kind := range c.API().Kinds {
 		namespace := ""
+		isDeclarable := kind.Browsable() && key.Kind != "Endpoints"
+		isContent := kind.Namespaced && isDeclarable
 		switch {
 		case holder.IsCRD() && key == object.Defines(live):
-		case holder.IsNamespace() && kind.Namespaced && kind.Browsable() && key.Kind != "Endpoints":
+		case holder.IsNamespace() && isContent:
 			namespace = holder.Name
 		default:
 			continue
@@ -104,7 +106,8 @@ func ScaleTarget(autoscaler *object.Object) object.Ref {
 	groupVersion, _ := schema.ParseGroupVersion(field("apiVersion")) // A bad one names no workload.
 	target := object.Ref{Group: groupVersion.Group, Kind: field("kind"), Namespace: autoscaler.GetNamespace(), Name: field("name")}
 	if autoscaler.GetKind() == "ScaledObject" {
-		target.Group, target.Kind = cmp.Or(target.Group, "apps"), cmp.Or(target.Kind, "Deployment")
+		target.Group = cmp.Or(target.Group, "apps")
+		target.Kind = cmp.Or(target.Kind, "Deployment")
 	}
 	return target
 }

@@ -46,9 +46,12 @@ func (t *transport) send(request *http.Request) (*http.Response, error) {
 		var sent bool
 		tries++
 		response, sent, err = t.attempt(request, deadline) //nolint:bodyclose // It is read already, or returned.
-		return !sent || !t.passing(response, err) || !time.Now().Before(deadline), nil
+		mayPass := sent && t.passing(response, err)
+		return !mayPass || !time.Now().Before(deadline), nil
 	})
 
+	isCreate := request.Method == http.MethodPost && Writes(request)
+	isRepeatedCreate := isCreate && tries > 1
 	switch {
 	case tries == 0:
 		return nil, waitErr
@@ -56,7 +59,7 @@ func (t *transport) send(request *http.Request) (*http.Response, error) {
 		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("%w (sent %d times)", err, tries)
-	case tries > 1 && request.Method == http.MethodPost && response.StatusCode == http.StatusConflict && Writes(request):
+	case isRepeatedCreate && response.StatusCode == http.StatusConflict:
 		return t.settleCreate(request, body, response, started)
 	default:
 		return withoutEcho(request, body, response), nil
@@ -129,7 +132,9 @@ func (t *transport) settleCreate(
 	if !madeBy(metadataIn(live), managerOf(create), serverTime.Add(-time.Since(started))) {
 		return conflict, nil
 	}
-	found.StatusCode, found.Status, found.Request = http.StatusCreated, "", create
+	found.StatusCode = http.StatusCreated
+	found.Status = ""
+	found.Request = create
 	return found, nil
 }
 

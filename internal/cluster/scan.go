@@ -47,7 +47,7 @@ func (c *Client) Get(ctx context.Context, ref object.Ref, version string) (*obje
 	case err != nil:
 		return nil, c.ReadFailure(ref.String(), err)
 	case live.GetName() != ref.Name:
-		return nil, c.notKubernetes(ref.String())
+		return nil, notKubernetes(c.Config.Host, ref.String())
 	default:
 		return live, nil
 	}
@@ -77,7 +77,7 @@ func (c *Client) eachPage(ctx context.Context, kind Kind, version, namespace, la
 			return err
 		}
 		if !isList(page, kind) {
-			return c.notKubernetes(kind.Resource)
+			return notKubernetes(c.Config.Host, kind.Resource)
 		}
 
 		visit(page.Items)

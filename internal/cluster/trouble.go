@@ -108,7 +108,8 @@ func troubleOf(pod *corev1.Pod) trouble {
 		troubles = append(troubles, trouble{vague: true})
 	}
 	for i := range troubles {
-		troubles[i].pod, troubles[i].subject = pod, string(pod.UID)
+		troubles[i].pod = pod
+		troubles[i].subject = string(pod.UID)
 	}
 	return gravest(troubles).located()
 }
@@ -129,9 +130,14 @@ func troubleIn(status corev1.ContainerStatus) trouble {
 	t, state, last := trouble{container: status.Name}, status.State, status.LastTerminationState.Terminated
 	switch {
 	case state.Terminated != nil && state.Terminated.ExitCode != 0:
-		t.cause, t.ran, t.lasting = exitOf(state.Terminated), true, status.RestartCount > 0
+		t.cause = exitOf(state.Terminated)
+		t.ran = true
+		t.lasting = status.RestartCount > 0
 	case state.Waiting != nil && state.Waiting.Reason == "CrashLoopBackOff":
-		t.cause, t.ran, t.previous, t.lasting = "CrashLoopBackOff", true, true, true
+		t.cause = "CrashLoopBackOff"
+		t.ran = true
+		t.previous = true
+		t.lasting = true
 		if last != nil {
 			t.cause += " after " + exitOf(last)
 		}
@@ -142,9 +148,13 @@ func troubleIn(status corev1.ContainerStatus) trouble {
 			"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}, state.Waiting.Reason)
 	case state.Running == nil || status.Ready:
 	case last != nil:
-		t.cause, t.ran, t.previous = "restarted after "+exitOf(last), true, true
+		t.cause = "restarted after " + exitOf(last)
+		t.ran = true
+		t.previous = true
 	default:
-		t.cause, t.ran, t.vague = "running, and not ready", true, true
+		t.cause = "running, and not ready"
+		t.ran = true
+		t.vague = true
 	}
 	return t
 }

@@ -160,8 +160,11 @@ func (s StateFile) open(ctx context.Context, backup Backup) (*checkpoint.State, 
 // One that does not read is listed as rejected.
 func (r *Reader) Backups(ctx context.Context) (newest []Snapshot, total int, err error) {
 	all, err := r.stateFile().backups(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
 	backups := all[:min(len(all), r.settings.Keep)]
-	if err := cmp.Or(err, r.stateFile().fillIn(ctx, backups)); err != nil {
+	if err := r.stateFile().fillIn(ctx, backups); err != nil {
 		return nil, 0, err
 	}
 
@@ -174,7 +177,8 @@ func (r *Reader) Backups(ctx context.Context) (newest []Snapshot, total int, err
 			newest[i] = backup.describe()
 			newest[i].Entries = len(saved.Resources())
 			if damaged, isDamaged := errors.AsType[*DamagedError](err); isDamaged {
-				newest[i].Rejected, newest[i].Reason = true, "unreadable: "+damaged.Cause.Error()
+				newest[i].Rejected = true
+				newest[i].Reason = "unreadable: " + damaged.Cause.Error()
 				return nil
 			}
 			return err
@@ -211,8 +215,11 @@ func (r *Reader) UpdatesSince(ctx context.Context, snapshot Snapshot) ([]string,
 	}
 
 	backups, err := r.stateFile().backups(ctx)
+	if err != nil {
+		return nil, err
+	}
 	backups = slices.DeleteFunc(backups, func(b Backup) bool { return !b.Time.After(since) })
-	if err := cmp.Or(err, r.stateFile().fillIn(ctx, backups)); err != nil {
+	if err := r.stateFile().fillIn(ctx, backups); err != nil {
 		return nil, err
 	}
 

@@ -17,14 +17,18 @@ type Batch struct {
 func LastBatch(newest map[string]Revision) Batch {
 	var last Revision
 	for _, stack := range slices.Sorted(maps.Keys(newest)) {
-		if revision := newest[stack]; revision.Time.After(last.Time) || revision.Time.Equal(last.Time) && revision.Batch != "" {
+		revision := newest[stack]
+		winsTie := revision.Time.Equal(last.Time) && revision.Batch != ""
+		if revision.Time.After(last.Time) || winsTie {
 			last = revision
 		}
 	}
 
 	batch := Batch{ID: last.Batch}
 	for _, revision := range newest {
-		batch.unfinished = batch.unfinished || revision.Batch == batch.ID && !revision.isUndone()
+		if revision.Batch == batch.ID && !revision.isUndone() {
+			batch.unfinished = true
+		}
 	}
 	return batch
 }

@@ -27,7 +27,8 @@ func (w *Writer) Journal(ctx context.Context, next stored.Stack, reason string) 
 		return next, err
 	}
 
-	w.base, w.stored.Key = w.stored.State, next.Key
+	w.base = w.stored.State
+	w.stored.Key = next.Key
 	intent, err := announce(ctx, w, *next.Journal, reason)
 	if err != nil {
 		return next, err
@@ -37,7 +38,8 @@ func (w *Writer) Journal(ctx context.Context, next stored.Stack, reason string) 
 	}
 
 	err = w.writeState(ctx, next.State)
-	next.Journal, next.Stored = intent, w.stored.Stored
+	next.Journal = intent
+	next.Stored = w.stored.Stored
 	return next, err
 }
 
@@ -61,7 +63,8 @@ func announce(ctx context.Context, w *Writer, intent stored.Journal, reason stri
 		return nil, err
 	}
 	if good.Digest == w.stored.Stored && good.Cluster == w.stored.Identity.UID {
-		intent.Snapshot, w.before = good.ID, cmp.Or(w.before, good.ID)
+		intent.Snapshot = good.ID
+		w.before = cmp.Or(w.before, good.ID)
 		return &intent, nil
 	}
 	intent.Snapshot, err = w.snapshot(ctx, w.stored, reason)
@@ -116,7 +119,8 @@ func (w *Writer) Commit(ctx context.Context, c Commit) (stored.Stack, error) {
 
 	err := w.writeIntent(ctx, next.Journal)
 	w.base = next.State
-	next.Stored, next.BaselineLost = w.stored.Stored, w.stored.BaselineLost
+	next.Stored = w.stored.Stored
+	next.BaselineLost = w.stored.BaselineLost
 	return next, err
 }
 
@@ -150,7 +154,8 @@ func (w *Writer) writeBaseline(ctx context.Context, next stored.Stack) error {
 	if err := w.bucket.Write(ctx, w.key(baselineFile), sealed); err != nil {
 		return err
 	}
-	w.stored.Baseline, w.stored.BaselineLost = next.Baseline, false
+	w.stored.Baseline = next.Baseline
+	w.stored.BaselineLost = false
 	return nil
 }
 
@@ -163,7 +168,8 @@ func (w *Writer) writeState(ctx context.Context, next *checkpoint.State) error {
 		if err := w.stateFile().Write(ctx, next); err != nil {
 			return err
 		}
-		w.stored.Stored, w.damaged = digest, nil
+		w.stored.Stored = digest
+		w.damaged = nil
 	}
 	w.stored.State = next
 	return nil
@@ -171,8 +177,10 @@ func (w *Writer) writeState(ctx context.Context, next *checkpoint.State) error {
 
 func (w *Writer) writeIdentity(ctx context.Context, next stored.Identity) error {
 	// An external stack marks nothing, and a stack with no state must leave no trace.
-	unneeded := w.settings.External && next.UID == "" && len(next.Clusters)+len(w.identityRecord.Clusters) == 0 &&
-		w.identityRecord.UID == "" || w.stored.State == nil
+	isUnbound := func(i stored.Identity) bool { return i.UID == "" && len(i.Clusters) == 0 }
+	staysUnbound := isUnbound(w.identityRecord) && isUnbound(next)
+	saysNothing := w.settings.External && staysUnbound
+	unneeded := saysNothing || w.stored.State == nil
 	if !next.Equal(w.identityRecord) && !unneeded {
 		if err := writeRecord(ctx, w, identityFile, next); err != nil {
 			return err
@@ -202,7 +210,8 @@ func (w *Writer) writeIntent(ctx context.Context, next *stored.Journal) (err err
 // else has written since.
 func (w *Writer) NoteRefreshed(ctx context.Context) error {
 	intent, refresh := *w.stored.Journal, *w.stored.Journal.Refresh
-	intent.Refresh, refresh.After = &refresh, w.stored.Stored
+	intent.Refresh = &refresh
+	refresh.After = w.stored.Stored
 	return w.writeIntent(ctx, &intent)
 }
 
@@ -211,7 +220,8 @@ func (w *Writer) NoteRefreshed(ctx context.Context) error {
 func (w *Writer) WrittenByOthers(ctx context.Context, before *checkpoint.State) (bool, error) {
 	intent := w.stored.Journal
 	noted := intent.Refresh.After
-	if noted != "" && noted != w.stored.Stored || len(w.stored.State.Lost(before)) > 0 {
+	hasChanged := noted != "" && noted != w.stored.Stored
+	if hasChanged || len(w.stored.State.Lost(before)) > 0 {
 		return true, nil
 	}
 	return w.stateFile().updatedByOthers(ctx, intent.Refresh.Updates, historyMessage(intent.Run))

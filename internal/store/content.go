@@ -116,7 +116,8 @@ func cut(text []byte) [][]byte {
 		if end < 0 {
 			end = len(text)
 		}
-		pieces, text = append(pieces, text[:end]), text[end:]
+		pieces = append(pieces, text[:end])
+		text = text[end:]
 	}
 	return pieces
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -28,12 +27,20 @@ type Drop struct {
 
 // mayHaveDropped holds for a failed update too: the refresh of `up --refresh` has saved its drops by then.
 func (u Update) mayHaveDropped() bool {
-	return !u.byBelay() && (u.Result == "failed" || u.Kind == "refresh" && u.Changes.Deleted > 0)
+	if u.byBelay() {
+		return false
+	}
+	refreshDropped := u.Kind == "refresh" && u.Changes.Deleted > 0
+	return refreshDropped || u.Result == "failed"
 }
 
 // mayDrop reports whether the loss of an entry in this update could be a refresh's doing.
 func (u Update) mayDrop(e checkpoint.Entry) bool {
-	return e.IsKubernetes() && e.Claims() && !e.SelfDeleting && (u.Kind == "refresh" || !e.RetainOnDelete)
+	ownsObject := e.IsKubernetes() && e.Claims()
+	if !ownsObject || e.SelfDeleting {
+		return false
+	}
+	return u.Kind == "refresh" || !e.RetainOnDelete
 }
 
 // Drops returns what the owner's latest runs have dropped and the state still lacks, each with the last run that did.
@@ -41,14 +48,18 @@ func (u Update) mayDrop(e checkpoint.Entry) bool {
 // an update has followed.
 func (r *Reader) Drops(ctx context.Context, current *checkpoint.State) ([]Drop, error) {
 	backups, err := r.stateFile().backups(ctx)
+	if err != nil {
+		return nil, err
+	}
 	backups = backups[:min(len(backups), watchedUpdates)]
-	if err := cmp.Or(err, r.stateFile().fillIn(ctx, backups)); err != nil {
+	if err := r.stateFile().fillIn(ctx, backups); err != nil {
 		return nil, err
 	}
 
 	providers, seen := map[string]bool{}, map[object.Ref][]checkpoint.Entry{}
 	for _, e := range current.Entries {
-		providers[e.URN], seen[e.Ref] = true, append(seen[e.Ref], e)
+		providers[e.URN] = true
+		seen[e.Ref] = append(seen[e.Ref], e)
 	}
 
 	var drops []Drop
@@ -62,7 +73,8 @@ func (r *Reader) Drops(ctx context.Context, current *checkpoint.State) ([]Drop, 
 		}
 		for _, drop := range dropped {
 			if e := drop.Entry; providers[e.ProviderURN()] && !slices.ContainsFunc(seen[e.Ref], drop.isOf) {
-				seen[e.Ref], drops = append(seen[e.Ref], e), append(drops, drop)
+				seen[e.Ref] = append(seen[e.Ref], e)
+				drops = append(drops, drop)
 			}
 		}
 	}
@@ -113,7 +125,8 @@ func copiesBefore(ctx context.Context, r *Reader, run Backup, earlier []Backup) 
 	var ids []string
 	var since time.Time
 	if i := slices.IndexFunc(earlier, func(b Backup) bool { return !b.byBelay() }); i >= 0 {
-		ids, since = []string{earlier[i].ID()}, earlier[i].Time.Truncate(time.Second)
+		ids = []string{earlier[i].ID()}
+		since = earlier[i].Time.Truncate(time.Second)
 	}
 
 	snapshots, err := r.Snapshots(ctx)

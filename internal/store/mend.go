@@ -65,7 +65,7 @@ func refuseState(ctx context.Context, r *Reader, problem string, damaged bool) e
 			WithHint("To restore it, run %s.", fault.Run("rollback", "--to", BackupID))
 	}
 
-	ids, err := r.snapshotIDs(ctx)
+	ids, err := snapshotIDs(ctx, r)
 	switch {
 	case err != nil:
 		return err

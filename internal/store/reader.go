@@ -86,7 +86,8 @@ func (r *Reader) Load(ctx context.Context) (stored.Stack, error) {
 		}
 	}
 
-	records.Name, records.Baseline = r.settings.Name, baseline
+	records.Name = r.settings.Name
+	records.Baseline = baseline
 	if records, err = mendBaseline(r, records, baselineErr); err != nil {
 		return stored.Stack{}, err
 	}

@@ -50,7 +50,7 @@ func (r *Reader) snapshotKey(id string) string {
 }
 
 // snapshotIDs returns the newest first.
-func (r *Reader) snapshotIDs(ctx context.Context) ([]string, error) {
+func snapshotIDs(ctx context.Context, r *Reader) ([]string, error) {
 	items, err := r.bucket.List(ctx, r.key(snapshotDir)+"/")
 	var ids []string
 	for _, item := range slices.Backward(items) {
@@ -63,7 +63,7 @@ func (r *Reader) snapshotIDs(ctx context.Context) ([]string, error) {
 
 // Snapshots returns the newest first. One whose description does not read is listed as rejected.
 func (r *Reader) Snapshots(ctx context.Context) ([]Snapshot, error) {
-	ids, err := r.snapshotIDs(ctx)
+	ids, err := snapshotIDs(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -87,14 +87,15 @@ func (r *Reader) Snapshots(ctx context.Context) ([]Snapshot, error) {
 func describe(id string, sealed []byte) Snapshot {
 	snapshot := Snapshot{ID: id}
 	if err := seal.ReadMeta(sealed, snapshotFormat(), &snapshot); err != nil {
-		snapshot.Rejected, snapshot.Reason = true, "unreadable: "+err.Error()
+		snapshot.Rejected = true
+		snapshot.Reason = "unreadable: " + err.Error()
 	}
 	return snapshot
 }
 
 // lastGood returns the newest snapshot that is whole and was not rejected, or the zero value.
 func (r *Reader) lastGood(ctx context.Context, except ...string) (Snapshot, error) {
-	ids, err := r.snapshotIDs(ctx)
+	ids, err := snapshotIDs(ctx, r)
 	for _, id := range ids {
 		if slices.Contains(except, id) {
 			continue
@@ -177,7 +178,7 @@ func listThem(err *fault.Error) error {
 
 // save stores a state file, and returns its ID once it has been read back.
 func (w *Writer) save(ctx context.Context, key *seal.Key, snapshot Snapshot, content []byte) (string, error) {
-	ids, err := w.snapshotIDs(ctx)
+	ids, err := snapshotIDs(ctx, w.Reader)
 	if err != nil {
 		return "", err
 	}
@@ -208,8 +209,11 @@ func snapshotOf(records stored.Stack, reason string) Snapshot {
 // snapshot saves the state of the records, unless this run has just done so.
 func (w *Writer) snapshot(ctx context.Context, records stored.Stack, reason string) (string, error) {
 	snapshot := snapshotOf(records, reason)
-	if n := len(w.taken); n > 0 && w.taken[n-1].Digest == snapshot.Digest && w.taken[n-1].Cluster == snapshot.Cluster {
-		return w.taken[n-1].ID, nil
+	if len(w.taken) > 0 {
+		last := w.taken[len(w.taken)-1]
+		if last.Digest == snapshot.Digest && last.Cluster == snapshot.Cluster {
+			return last.ID, nil
+		}
 	}
 
 	id, err := w.save(ctx, records.Key, snapshot, records.State.Bytes())
@@ -217,7 +221,8 @@ func (w *Writer) snapshot(ctx context.Context, records stored.Stack, reason stri
 		return "", err
 	}
 	snapshot.ID = id
-	w.taken, w.before = append(w.taken, snapshot), cmp.Or(w.before, id)
+	w.taken = append(w.taken, snapshot)
+	w.before = cmp.Or(w.before, id)
 	return id, nil
 }
 
@@ -237,13 +242,14 @@ func (w *Writer) Reject(ctx context.Context, key *seal.Key, reason string) (stri
 		return "", nil
 	}
 
-	ids, err := w.snapshotIDs(ctx)
+	ids, err := snapshotIDs(ctx, w.Reader)
 	if err != nil {
 		return "", err
 	}
 	if len(ids) > 0 {
 		last, described, err := w.Snapshot(ctx, ids[0])
-		if err == nil && described.Rejected && last.Equivalent(ctx, w.stored.State, key, w.settings.External) {
+		wasRejected := err == nil && described.Rejected
+		if wasRejected && last.Equivalent(ctx, w.stored.State, key, w.settings.External) {
 			return ids[0], nil
 		}
 	}
@@ -256,7 +262,8 @@ func (w *Writer) Reject(ctx context.Context, key *seal.Key, reason string) (stri
 // discardIdle removes the snapshots of a run that changed nothing, if an earlier one is as good. They were needed
 // only in case the run died, and would push out the points that are worth going back to.
 func (w *Writer) discardIdle(ctx context.Context) error {
-	if len(w.taken) == 0 || w.eventful || w.stored.Journal != nil {
+	wasIdle := !w.eventful && w.stored.Journal == nil
+	if len(w.taken) == 0 || !wasIdle {
 		return nil
 	}
 
@@ -265,8 +272,11 @@ func (w *Writer) discardIdle(ctx context.Context) error {
 		own = append(own, snapshot.ID)
 	}
 	earlier, err := w.lastGood(ctx, own...)
-	if err != nil || earlier.ID == "" || earlier.Cluster != w.stored.Identity.UID {
+	if err != nil {
 		return err
+	}
+	if earlier.ID == "" || earlier.Cluster != w.stored.Identity.UID {
+		return nil
 	}
 	saved, _, err := w.Snapshot(ctx, earlier.ID)
 	if err != nil || !saved.Equivalent(ctx, w.stored.State, w.stored.Key, w.settings.External) {
@@ -282,7 +292,7 @@ func (w *Writer) discardIdle(ctx context.Context) error {
 
 // prune keeps the newest snapshots, the last good one whatever its age, and those that are still named.
 func (w *Writer) prune(ctx context.Context) error {
-	if ids, err := w.snapshotIDs(ctx); err != nil || len(ids) <= w.settings.Keep {
+	if ids, err := snapshotIDs(ctx, w.Reader); err != nil || len(ids) <= w.settings.Keep {
 		return err
 	}
 	snapshots, err := w.Snapshots(ctx)

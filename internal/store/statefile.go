@@ -94,7 +94,8 @@ var (
 // checkLayout keeps a stack in Pulumi's old layout from passing for a new one.
 func (s StateFile) checkLayout(ctx context.Context) error {
 	meta, err := s.Bucket.Read(ctx, metaKey)
-	if errors.Is(err, bucket.ErrNotFound) || err == nil && !anyLayout.Match(meta) {
+	namesNone := err == nil && !anyLayout.Match(meta)
+	if errors.Is(err, bucket.ErrNotFound) || namesNone {
 		var items []bucket.Item
 		items, err = s.Bucket.List(ctx, ".pulumi/stacks/")
 		if !slices.ContainsFunc(items, func(i bucket.Item) bool { return path.Dir(i.Key) == ".pulumi/stacks" }) {
@@ -111,7 +112,8 @@ func (s StateFile) checkLayout(ctx context.Context) error {
 // mendLayout writes the file that tells the engine of the layout, if that is missing or names no version.
 func (s StateFile) mendLayout(ctx context.Context) error {
 	meta, err := s.Bucket.Read(ctx, metaKey)
-	if err != nil && !errors.Is(err, bucket.ErrNotFound) || anyLayout.Match(meta) {
+	failed := err != nil && !errors.Is(err, bucket.ErrNotFound)
+	if failed || anyLayout.Match(meta) {
 		return err
 	}
 	return s.Bucket.Write(ctx, metaKey, []byte("version: 1\n"))
@@ -151,7 +153,8 @@ func (s StateFile) Write(ctx context.Context, next *checkpoint.State) error {
 	}
 
 	stored, err := s.Bucket.Read(ctx, key)
-	if err == nil && !bytes.Equal(stored, data) || errors.Is(err, bucket.ErrNotFound) {
+	differs := err == nil && !bytes.Equal(stored, data)
+	if differs || errors.Is(err, bucket.ErrNotFound) {
 		return fault.New(fault.Backend, "the state that was read back is not the one that was written")
 	}
 	return err

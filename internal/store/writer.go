@@ -136,11 +136,13 @@ func (w *Writer) Salvage(ctx context.Context) (stored.Stack, error) {
 
 func (w *Writer) remember(ctx context.Context, records stored.Stack) (stored.Stack, error) {
 	var err error
-	if w.identityRecord, err = readRecord[stored.Identity](ctx, w.Reader, identityFile); err != nil && !errors.Is(err, seal.ErrDamaged) {
+	w.identityRecord, err = readRecord[stored.Identity](ctx, w.Reader, identityFile)
+	if err != nil && !errors.Is(err, seal.ErrDamaged) {
 		return stored.Stack{}, err
 	}
 
-	w.stored, w.base = records, records.State
+	w.stored = records
+	w.base = records.State
 	if records.Journal.IsRefresh() {
 		w.before = records.Journal.Snapshot
 	}
@@ -155,7 +157,9 @@ func (w *Writer) Reread(ctx context.Context) (*checkpoint.State, error) {
 		return nil, err
 	}
 
-	w.stored.State, w.stored.Stored, w.damaged = current, current.Digest(), damaged
+	w.stored.State = current
+	w.stored.Stored = current.Digest()
+	w.damaged = damaged
 	return current, w.stateFile().sync(ctx)
 }
 

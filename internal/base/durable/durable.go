@@ -57,7 +57,9 @@ func Sync(name string) error {
 		return err
 	}
 	// Some network file systems cannot sync a folder.
-	if err := f.Sync(); err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.EINVAL) {
+	err = f.Sync()
+	unsupported := errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL)
+	if err != nil && !unsupported {
 		return errors.Join(err, f.Close())
 	}
 	return f.Close()

@@ -62,7 +62,9 @@ func systemUID(ctx context.Context, client *cluster.Client) (string, error) {
 
 // identifyIndirectly goes by anchors and objects. One match is proof. An anchor that differs is no disproof while an
 // object matches, since it may have been made again.
-func identifyIndirectly(ctx context.Context, client *cluster.Client, expect cluster.Expectation, cluster Cluster) (Cluster, error) {
+func identifyIndirectly(
+	ctx context.Context, client *cluster.Client, expect cluster.Expectation, cluster Cluster,
+) (Cluster, error) {
 	same, differing := compareAnchors(expect.Anchors, cluster.Anchors)
 	if same {
 		return cluster, nil

@@ -95,7 +95,9 @@ func subject(question authorization.ResourceAttributes) string {
 }
 
 // allowedOnAll asks name by name if it must, since a role may list resourceNames.
-func allowedOnAll(ctx context.Context, client *cluster.Client, key authorization.ResourceAttributes, names []string) (bool, error) {
+func allowedOnAll(
+	ctx context.Context, client *cluster.Client, key authorization.ResourceAttributes, names []string,
+) (bool, error) {
 	onAny, err := allowed(ctx, client, key)
 	if err != nil {
 		return false, err

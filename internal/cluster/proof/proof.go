@@ -18,10 +18,12 @@ import (
 )
 
 const (
-	probeTimeout, leastProbeTime = 10 * time.Second, 3 * time.Second
+	probeTimeout   = 10 * time.Second
+	leastProbeTime = 3 * time.Second
 	// A cluster that has just failed must answer more often, and over a longer time, to count as steady.
-	steadyAtOnce, steadyAfterFault = 2, 3
-	steadyPause                    = 300 * time.Millisecond
+	steadyAtOnce     = 2
+	steadyAfterFault = 3
+	steadyPause      = 300 * time.Millisecond
 )
 
 // Cluster is what a proof has seen.
@@ -100,7 +102,9 @@ func curable(err error) bool {
 }
 
 // probe is strict if another can follow it: then its first request is not sent again, so that a flaky way shows.
-func probe(ctx context.Context, client *cluster.Client, expect cluster.Expectation, limit time.Duration, strict bool) (Cluster, error) {
+func probe(
+	ctx context.Context, client *cluster.Client, expect cluster.Expectation, limit time.Duration, strict bool,
+) (Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	first := ctx

@@ -67,7 +67,8 @@ func (n Name) resourceFor(ref object.Ref, version string) resource {
 }
 
 func (r resource) bare(ref object.Ref, version, uid string) resource {
-	r.Inputs, r.Outputs = object.Bare(ref, version, "").Object, object.Bare(ref, version, uid).Object
+	r.Inputs = object.Bare(ref, version, "").Object
+	r.Outputs = object.Bare(ref, version, uid).Object
 	r.Outputs["__inputs"] = r.Inputs
 	return r
 }
@@ -95,10 +96,12 @@ func (s *State) InWaves(n Name, waves [][]Entry) *State {
 	for i, wave := range waves {
 		urns := slices.Clone(marker)
 		for _, e := range wave {
-			entries, urns = append(entries, e.After(marker)), append(urns, e.URN)
+			entries = append(entries, e.After(marker))
+			urns = append(urns, e.URN)
 		}
 		e := entryOf(resource{URN: n.URN("belay:index:Wave", fmt.Sprint(i)), Type: "belay:index:Wave", Parent: n.root()})
-		entries, marker = append(entries, e.After(urns)), []string{e.URN}
+		entries = append(entries, e.After(urns))
+		marker = []string{e.URN}
 	}
 	return s.With(entries...)
 }

@@ -52,7 +52,8 @@ func successorsOf(s *State, after *State) map[string]Entry {
 
 	for _, e := range s.Entries {
 		if _, found := successors[e.Key()]; !found && len(renumbered[e.URN]) > 0 {
-			successors[e.Key()], renumbered[e.URN] = renumbered[e.URN][0], renumbered[e.URN][1:]
+			successors[e.Key()] = renumbered[e.URN][0]
+			renumbered[e.URN] = renumbered[e.URN][1:]
 		}
 	}
 	return successors

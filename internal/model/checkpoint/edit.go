@@ -66,7 +66,10 @@ func (s *State) WithManagersOf(later *State) *State {
 	}
 
 	return s.Map(func(e Entry) Entry {
-		if now := current[twins.thing(e)]; e.Claims() && e.Manager != "" && now.Manager != "" && now.Manager != e.Manager {
+		now := current[twins.thing(e)]
+		bothKnown := e.Manager != "" && now.Manager != ""
+		hasChanged := bothKnown && now.Manager != e.Manager
+		if e.Claims() && hasChanged {
 			return e.WithManager(now.Manager)
 		}
 		return e
@@ -116,7 +119,8 @@ func (e Entry) Inheriting(earlier Entry) Entry {
 		return e
 	}
 	return e.edit(func(f fields) {
-		f["protect"], f["retainOnDelete"] = mustJSON(earlier.Protect), mustJSON(earlier.RetainOnDelete)
+		f["protect"] = mustJSON(earlier.Protect)
+		f["retainOnDelete"] = mustJSON(earlier.RetainOnDelete)
 	})
 }
 
@@ -211,7 +215,8 @@ func (s *State) Without(drop func(Entry) bool) *State {
 			}
 			continue
 		}
-		if parent != e.Parent || len(parentOf) > 0 && mentionsOthers(e) {
+		mayLinkToDropped := len(parentOf) > 0 && mentionsOthers(e)
+		if parent != e.Parent || mayLinkToDropped {
 			e = e.edit(func(f fields) { unlink(f, parent, dropped) })
 		}
 		delete(parentOf, e.URN)

@@ -99,13 +99,17 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 	e.Ref, e.Version = Identify(e.URN, e.Type, e.ID)
 	e.Relayed = e.Type == ProviderType && parsed.Inputs.Context == Pinned && parsed.Inputs.Cluster == Pinned
 	if e.IsRecord() {
-		e.Ref, e.Version = releaseAt(e.URN), "v3"
+		e.Ref = releaseAt(e.URN)
+		e.Version = "v3"
 		return nil
 	}
 	if e.IsKubernetes() {
-		e.Bare, e.Release = strings.HasPrefix(qualifiedType(e.URN), recordType+"$"), releaseAt(e.Parent)
-		e.UID, e.Backend = parsed.Outputs.Metadata.UID, parsed.Outputs.Metadata.Annotations.Backend
-		e.Manager, e.ResourceVersion = parsed.Outputs.Manager, parsed.Outputs.Metadata.ResourceVersion
+		e.Bare = strings.HasPrefix(qualifiedType(e.URN), recordType+"$")
+		e.Release = releaseAt(e.Parent)
+		e.UID = parsed.Outputs.Metadata.UID
+		e.Backend = parsed.Outputs.Metadata.Annotations.Backend
+		e.Manager = parsed.Outputs.Manager
+		e.ResourceVersion = parsed.Outputs.Metadata.ResourceVersion
 		e.SelfDeleting = e.Ref.Is("batch", "Job") && parsed.Outputs.Spec.TTL != nil
 		e.Marking = e.Ref.IsRelease() && object.MarkIn(strings.Trim(string(parsed.Inputs.Description), `"`)).Manager != ""
 		if v := parsed.Outputs.APIVersion; v != "" {
@@ -136,7 +140,8 @@ func Identify(urn, token, id string) (object.Ref, string) {
 		ref.Kind = strings.TrimSuffix(ref.Kind, "Patch")
 	}
 	if namespace, name, ok := strings.Cut(id, "/"); ok {
-		ref.Namespace, ref.Name = namespace, name
+		ref.Namespace = namespace
+		ref.Name = name
 	}
 	return ref, version
 }
@@ -148,7 +153,8 @@ func NameOf(urn string) string {
 }
 
 // IsPatch reports whether resources of a Pulumi type own some fields of an object, not the object.
-// A custom kind may have such a name too, so this goes only for the groups of Kubernetes itself.
+// A custom kind may have such a name too, so this goes only for the groups that the Kubernetes project names. Those include
+// custom ones, such as Gateway API's, whose generated SDKs have Patch types as well.
 func IsPatch(token string) bool {
 	group, _, _ := strings.Cut(token, "/")
 	return strings.HasPrefix(token, "kubernetes:") && strings.HasSuffix(token, "Patch") &&

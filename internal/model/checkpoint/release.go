@@ -34,7 +34,8 @@ func (s *State) Holding(n Name, release object.Ref, members ...Member) *State {
 	}
 	for _, m := range members {
 		r := n.resourceFor(m.Ref, m.Version).bare(m.Ref, m.Version, m.UID)
-		r.URN, r.Parent = n.URN(recordType+"$"+r.Type, m.Ref.ID()), parent
+		r.URN = n.URN(recordType+"$"+r.Type, m.Ref.ID())
+		r.Parent = parent
 		replaced[m.Ref] = true
 		entries = append(entries, entryOf(r).Hiding(m.Hidden).Inheriting(earlier[m.Ref]))
 	}

@@ -95,7 +95,8 @@ func (s *State) Verify() error {
 		if !e.Delete && current[e.URN] {
 			return fmt.Errorf("%s is there twice", e.URN)
 		}
-		seen[e.URN], current[e.URN] = true, current[e.URN] || !e.Delete
+		seen[e.URN] = true
+		current[e.URN] = current[e.URN] || !e.Delete
 	}
 	return nil
 }
@@ -167,7 +168,12 @@ func (s *State) Resources() map[object.Ref]Entry {
 	all := map[object.Ref]Entry{}
 	if s != nil {
 		for _, e := range s.Entries {
-			if _, taken := all[e.Ref]; e.IsResource() && (!taken || !e.Delete && !e.Borrowed()) {
+			if !e.IsResource() {
+				continue
+			}
+			_, taken := all[e.Ref]
+			isOwner := !e.Delete && !e.Borrowed()
+			if !taken || isOwner {
 				all[e.Ref] = e
 			}
 		}

@@ -9,7 +9,8 @@ import (
 
 // Between returns every field on which two versions of an object differ: old's as Live and next's as Want.
 func Between(old, next *object.Object) []Diff {
-	old, next = old.DeepCopy(), next.DeepCopy()
+	old = old.DeepCopy()
+	next = next.DeepCopy()
 	object.Clean(old)
 	object.Clean(next)
 	return between(old.Object, next.Object, nil)

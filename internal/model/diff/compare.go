@@ -97,10 +97,12 @@ func (w walker) walkList(want, live []any, keys []string, path object.Path, owne
 		step := object.Step{Element: true, Index: i, Value: element}
 		at := i
 		if keys != nil {
-			step.Key, at = keys[0], -1
+			step.Key = keys[0]
+			at = -1
 			for j := range live {
 				if !matched[j] && sameKey(keys, element, live[j]) {
-					at, matched[j] = j, true
+					at = j
+					matched[j] = true
 					break
 				}
 			}

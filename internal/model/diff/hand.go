@@ -210,7 +210,8 @@ func put(v any, path object.Path, value any) any {
 		for _, key := range step.Keys {
 			identity[key] = fieldOf(step.Value, key)
 		}
-		i, list = len(list), append(list, identity)
+		i = len(list)
+		list = append(list, identity)
 	}
 	list[i] = put(list[i], path[1:], value)
 	return list

@@ -161,7 +161,8 @@ func (s *steering) delete(request *http.Request, ref object.Ref) (*http.Response
 
 // refusal is an answer that no client sends its request again for.
 func refusal(request *http.Request, err error) *http.Response {
-	return cluster.Answer(request, cluster.FailureStatus(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, err.Error()))
+	status := cluster.FailureStatus(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, err.Error())
+	return cluster.Answer(request, status)
 }
 
 func isApply(request *http.Request) bool {

@@ -121,7 +121,9 @@ func answer(w http.ResponseWriter, code int32, reason metav1.StatusReason, messa
 
 // AddContext adds a context that leads through the relay to a kubeconfig.
 func (r *Relay) AddContext(kubeconfig *clientcmdapi.Config, name, namespace string) {
-	kubeconfig.Clusters[name] = &clientcmdapi.Cluster{Server: r.address, TLSServerName: serverName, CertificateAuthorityData: r.caPEM}
+	kubeconfig.Clusters[name] = &clientcmdapi.Cluster{
+		Server: r.address, TLSServerName: serverName, CertificateAuthorityData: r.caPEM,
+	}
 	kubeconfig.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: r.token}
 	kubeconfig.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name, Namespace: namespace}
 }

@@ -77,7 +77,11 @@ func pidSpace() string {
 
 // knownDead spares the wait for expiry when the holder ran on this machine.
 func (c claim) knownDead() bool {
-	return c.Space != "" && c.Space == pidSpace() && c.PID > 0 && errors.Is(syscall.Kill(c.PID, 0), syscall.ESRCH)
+	isLocal := c.Space != "" && c.Space == pidSpace()
+	if !isLocal || c.PID <= 0 {
+		return false
+	}
+	return errors.Is(syscall.Kill(c.PID, 0), syscall.ESRCH)
 }
 
 func (d Desk) claims(ctx context.Context) ([]claim, error) {
@@ -95,7 +99,8 @@ func (d Desk) claims(ctx context.Context) ([]claim, error) {
 		}
 		c := claim{item: item}
 		if json.Unmarshal(data, &c) != nil {
-			c.Held, c.Who = true, "an unknown run" // What cannot be read counts until it expires.
+			c.Held = true // What cannot be read counts until it expires.
+			c.Who = "an unknown run"
 		}
 		claims = append(claims, c)
 	}
@@ -119,7 +124,8 @@ func (d Desk) Acquire(ctx context.Context, who, command string, wait time.Durati
 			return nil, err
 		}
 		// A rival that only claims may withdraw too, so that is no reason to give up yet.
-		if time.Now().After(deadline) && (rival.Held || attempt > 12) {
+		staysInTheWay := rival.Held || attempt > 12
+		if staysInTheWay && time.Now().After(deadline) {
 			return nil, fault.New(fault.Lease, "the stack is held by %s", rival.Holder)
 		}
 		select {
@@ -133,7 +139,8 @@ func (d Desk) Acquire(ctx context.Context, who, command string, wait time.Durati
 // try returns the claim that is in the way, or nil once the lease is held.
 func (l *Lease) try(ctx context.Context) (*claim, error) {
 	started := time.Now()
-	l.claim.Held, l.claim.Since = false, started.UTC().Truncate(time.Second)
+	l.claim.Held = false
+	l.claim.Since = started.UTC().Truncate(time.Second)
 	if err := l.write(ctx); err != nil {
 		return nil, err
 	}

@@ -56,7 +56,8 @@ func Settings(p seal.Provider) workspace.ProjectStack {
 func ProviderOf(settings workspace.ProjectStack) seal.Provider {
 	kind, s := TypePassphrase, providerState{Salt: settings.EncryptionSalt}
 	if settings.EncryptedKey != "" {
-		kind, s = cloud.Type, providerState{URL: settings.SecretsProvider}
+		kind = cloud.Type
+		s = providerState{URL: settings.SecretsProvider}
 		s.EncryptedKey, _ = base64.StdEncoding.DecodeString(settings.EncryptedKey) // What is damaged fails in Open.
 	}
 	state, _ := json.Marshal(s) // It holds only strings.
