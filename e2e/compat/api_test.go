@@ -1,42 +1,18 @@
 package compat_test
 
-// goBlock matches a Go snippet in Markdown.
-var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
-
-// snippetFrames puts each Go snippet of the release's docs/library.md into a function, with what it takes for granted.
-func snippetFrames() []string {
-	return []string{`
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
-	"k8s.io/client-go/rest"
 )
 
-func _(ctx context.Context, program pulumi.RunFunc) error {
-%s
-	return nil
-}`, `
-import (
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	"k8s.io/client-go/rest"
-
-	"github.com/belay/belay/preflight"
-	"github.com/belay/belay/programs"
-)
-
-func _(ctx *pulumi.Context, restConfig *rest.Config, prodUID string) error {
-%s
-	_ = provider
-	return err
-}`}
-}
+// goBlock matches a Go snippet in Markdown.
+var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
 
 // The packages are compiled as if they were part of today's tree. That links nothing, and changes no source.
 func TestWhatTheReleaseShowsOfTheGoAPICompiles(t *testing.T) {
@@ -55,9 +31,11 @@ func TestWhatTheReleaseShowsOfTheGoAPICompiles(t *testing.T) {
 	}
 
 	snippets := goBlock.FindAllStringSubmatch(released.read(t, "docs/library.md"), -1)
-	require.Len(t, snippets, len(snippetFrames()), "each snippet needs a frame")
-	for i, frame := range snippetFrames() {
-		files[fmt.Sprintf("snippets/%d.go", i)] = "package snippets\n" + fmt.Sprintf(frame, snippets[i][1])
+	require.NotEmpty(t, snippets)
+	for i, snippet := range snippets {
+		// A frame puts a snippet into a function, with what that takes for granted.
+		frame := current.read(t, fmt.Sprintf("e2e/compat/testdata/snippets/%d.frame", i))
+		files[fmt.Sprintf("snippets/%d.go", i)] = strings.Replace(frame, "SNIPPET", snippet[1], 1)
 	}
 
 	const dir = "e2e/compat/released/"
