@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -28,12 +27,20 @@ type Drop struct {
 
 // mayHaveDropped holds for a failed update too: the refresh of `up --refresh` has saved its drops by then.
 func (u Update) mayHaveDropped() bool {
-	return !u.byBelay() && (u.Result == "failed" || u.Kind == "refresh" && u.Changes.Deleted > 0)
+	if u.byBelay() {
+		return false
+	}
+	refreshDropped := u.Kind == "refresh" && u.Changes.Deleted > 0
+	return refreshDropped || u.Result == "failed"
 }
 
 // mayDrop reports whether the loss of an entry in this update could be a refresh's doing.
 func (u Update) mayDrop(e checkpoint.Entry) bool {
-	return e.IsKubernetes() && e.Claims() && !e.SelfDeleting && (u.Kind == "refresh" || !e.RetainOnDelete)
+	ownsObject := e.IsKubernetes() && e.Claims()
+	if !ownsObject || e.SelfDeleting {
+		return false
+	}
+	return u.Kind == "refresh" || !e.RetainOnDelete
 }
 
 // Drops returns what the owner's latest runs have dropped and the state still lacks, each with the last run that did.
@@ -41,14 +48,18 @@ func (u Update) mayDrop(e checkpoint.Entry) bool {
 // an update has followed.
 func (r *Reader) Drops(ctx context.Context, current *checkpoint.State) ([]Drop, error) {
 	backups, err := r.stateFile().backups(ctx)
+	if err != nil {
+		return nil, err
+	}
 	backups = backups[:min(len(backups), watchedUpdates)]
-	if err := cmp.Or(err, r.stateFile().fillIn(ctx, backups)); err != nil {
+	if err := r.stateFile().fillIn(ctx, backups); err != nil {
 		return nil, err
 	}
 
 	providers, seen := map[string]bool{}, map[object.Ref][]checkpoint.Entry{}
 	for _, e := range current.Entries {
-		providers[e.URN], seen[e.Ref] = true, append(seen[e.Ref], e)
+		providers[e.URN] = true
+		seen[e.Ref] = append(seen[e.Ref], e)
 	}
 
 	var drops []Drop
@@ -56,21 +67,22 @@ func (r *Reader) Drops(ctx context.Context, current *checkpoint.State) ([]Drop, 
 		if !backup.mayHaveDropped() {
 			continue
 		}
-		dropped, err := r.dropsOf(ctx, backup, backups[i+1:])
+		dropped, err := dropsOf(ctx, r, backup, backups[i+1:])
 		if err != nil {
 			return nil, err
 		}
 		for _, drop := range dropped {
 			if e := drop.Entry; providers[e.ProviderURN()] && !slices.ContainsFunc(seen[e.Ref], drop.isOf) {
-				seen[e.Ref], drops = append(seen[e.Ref], e), append(drops, drop)
+				seen[e.Ref] = append(seen[e.Ref], e)
+				drops = append(drops, drop)
 			}
 		}
 	}
 	return drops, nil
 }
 
-func (r *Reader) dropsOf(ctx context.Context, run Backup, earlier []Backup) ([]Drop, error) {
-	ids, err := r.copiesBefore(ctx, run, earlier)
+func dropsOf(ctx context.Context, r *Reader, run Backup, earlier []Backup) ([]Drop, error) {
+	ids, err := copiesBefore(ctx, r, run, earlier)
 	if err != nil {
 		return nil, err
 	}
@@ -80,8 +92,8 @@ func (r *Reader) dropsOf(ctx context.Context, run Backup, earlier []Backup) ([]D
 
 	var drops []Drop
 	for _, id := range ids {
-		before, beforeErr := r.evidence(ctx, id)
-		after, afterErr := r.evidence(ctx, run.ID())
+		before, beforeErr := evidence(ctx, r, id)
+		after, afterErr := evidence(ctx, r, run.ID())
 		if err := errors.Join(beforeErr, afterErr); err != nil {
 			return nil, err
 		}
@@ -97,7 +109,7 @@ func (r *Reader) dropsOf(ctx context.Context, run Backup, earlier []Backup) ([]D
 
 // evidence returns nil for a copy that is damaged, or under a key of the past. That will not mend, and must not stop each
 // scan for as long as the history has it.
-func (r *Reader) evidence(ctx context.Context, id string) (*checkpoint.State, error) {
+func evidence(ctx context.Context, r *Reader, id string) (*checkpoint.State, error) {
 	saved, _, err := r.Snapshot(ctx, id)
 	if fault.Is(err, fault.Failed) || fault.Is(err, fault.Passphrase) {
 		r.log.Warn("could not look for dropped entries in a copy of the state: %v", err)
@@ -109,11 +121,12 @@ func (r *Reader) evidence(ctx context.Context, id string) (*checkpoint.State, er
 // copiesBefore returns the IDs of what may be the state that a run began with, newest first. That is the backup of the
 // owner's run before it, or a snapshot since, as a rollback leaves. The engine's backup of a run of belay's is
 // from before the judgement.
-func (r *Reader) copiesBefore(ctx context.Context, run Backup, earlier []Backup) ([]string, error) {
+func copiesBefore(ctx context.Context, r *Reader, run Backup, earlier []Backup) ([]string, error) {
 	var ids []string
 	var since time.Time
 	if i := slices.IndexFunc(earlier, func(b Backup) bool { return !b.byBelay() }); i >= 0 {
-		ids, since = []string{earlier[i].ID()}, earlier[i].Time.Truncate(time.Second)
+		ids = []string{earlier[i].ID()}
+		since = earlier[i].Time.Truncate(time.Second)
 	}
 
 	snapshots, err := r.Snapshots(ctx)
@@ -148,7 +161,7 @@ func (r *Reader) Unmended(ctx context.Context, drops []Drop) ([]Drop, error) {
 		if later.Rejected || !slices.ContainsFunc(drops, follows) {
 			continue
 		}
-		saved, err := r.evidence(ctx, later.ID)
+		saved, err := evidence(ctx, r, later.ID)
 		if err != nil {
 			return nil, err
 		}

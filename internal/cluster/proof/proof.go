@@ -18,10 +18,12 @@ import (
 )
 
 const (
-	probeTimeout, leastProbeTime = 10 * time.Second, 3 * time.Second
+	probeTimeout   = 10 * time.Second
+	leastProbeTime = 3 * time.Second
 	// A cluster that has just failed must answer more often, and over a longer time, to count as steady.
-	steadyAtOnce, steadyAfterFault = 2, 3
-	steadyPause                    = 300 * time.Millisecond
+	steadyAtOnce     = 2
+	steadyAfterFault = 3
+	steadyPause      = 300 * time.Millisecond
 )
 
 // Cluster is what a proof has seen.
@@ -50,7 +52,7 @@ func Run(
 			pause = streak.pass()
 		case !curable(client.Explain(err)):
 			return cluster, client.Explain(err)
-		case time.Now().After(deadline):
+		case !time.Now().Before(deadline):
 			return cluster, fault.New(client.Explain(err).Reason, "%w; gave up after %s", client.Explain(err), timeout)
 		case ctx.Err() == nil:
 			progress("waiting: " + client.Explain(err).Error())
@@ -100,7 +102,9 @@ func curable(err error) bool {
 }
 
 // probe is strict if another can follow it: then its first request is not sent again, so that a flaky way shows.
-func probe(ctx context.Context, client *cluster.Client, expect cluster.Expectation, limit time.Duration, strict bool) (Cluster, error) {
+func probe(
+	ctx context.Context, client *cluster.Client, expect cluster.Expectation, limit time.Duration, strict bool,
+) (Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	first := ctx
@@ -112,7 +116,8 @@ func probe(ctx context.Context, client *cluster.Client, expect cluster.Expectati
 	}
 
 	cluster, err := identify(ctx, client, expect)
-	cluster.Server, cluster.Version = client.Config.Host, client.API().Version.GitVersion
+	cluster.Server = client.Config.Host
+	cluster.Version = client.API().Version.GitVersion
 	if err != nil {
 		return cluster, err
 	}

@@ -156,8 +156,11 @@ func (s *steering) delete(request *http.Request, ref object.Ref) (*http.Response
 	}
 
 	response, err := s.next.RoundTrip(request)
-	if err != nil || response.StatusCode >= 300 || s.AfterDelete == nil {
-		return response, err
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode >= 300 || s.AfterDelete == nil {
+		return response, nil
 	}
 	if _, err := cluster.ReadAnswer(response); err != nil {
 		return nil, err
@@ -175,7 +178,8 @@ func (s *steering) delete(request *http.Request, ref object.Ref) (*http.Response
 
 // refusal is an answer that no client sends its request again for.
 func refusal(request *http.Request, err error) *http.Response {
-	return cluster.Answer(request, cluster.FailureStatus(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, err.Error()))
+	status := cluster.FailureStatus(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, err.Error())
+	return cluster.Answer(request, status)
 }
 
 func isApply(request *http.Request) bool {
