@@ -39,12 +39,18 @@ func faultKinds() []*faultKind {
 		{name: "backend outage", weight: 3, only: request.toBackend, strike: failBackend},
 		{name: "cluster outage", weight: 3, only: request.toCluster, strike: failCluster},
 		{name: "another cluster", weight: 2, only: request.toCluster, strike: swapCluster},
+		misleadingTheEngine(),
 		{name: "lossy network", weight: 2, only: request.toCluster, strike: loseRequests, isHarmless: true},
 		{name: "edit by hand", weight: 2, only: request.toCluster, strike: editDuring},
 		{name: "second deploy", weight: 2, only: request.writes, strike: deployBeside, isHarmless: true, pauses: true},
 		{name: "pause", weight: 2, only: request.writes, strike: pause, isHarmless: true, pauses: true},
 		{name: "pause and takeover", weight: 2, only: request.writes, strike: takeOver, pauses: true},
 	}
+}
+
+// misleadingTheEngine has it take objects for gone that belay can see.
+func misleadingTheEngine() *faultKind {
+	return &faultKind{name: "another cluster for the engine", weight: 1, only: request.fromProvider, strike: swapCluster}
 }
 
 // trap holds the nth of a run's requests that count, until a fault has struck. A nil trap does nothing.
@@ -71,36 +77,46 @@ type trap struct {
 	isJudged bool
 }
 
-// layTrap decides whether a fault is to meet the next run, which, and where.
+func (h *history) newTrap(kind *faultKind, counts matcher, nth int) *trap {
+	return &trap{kind: kind, counts: counts, nth: nth, lands: h.oneIn(2), held: make(chan struct{}), released: make(chan struct{})}
+}
+
+// layTrap lays the one that a step has prepared for the next run, or else decides whether a fault is to meet that.
 func (h *history) layTrap(t *trial) *trap {
 	odds := 6
 	if t.intent != nil || t.verb == "refresh" {
 		odds = 2
 	}
-	if h.isCalm || !h.oneIn(odds) {
-		return nil
+	laid := t.trap
+	if laid == nil && !h.isCalm && h.oneIn(odds) {
+		laid = h.drawTrap()
 	}
 
-	kind := draw(h.random, faultKinds(), func(kind *faultKind) int { return kind.weight })
-	laid := &trap{kind: kind, trial: t, lands: h.oneIn(2), held: make(chan struct{}), released: make(chan struct{})}
-	laid.aim(h)
-	h.project.fault = laid.intercept
+	if laid != nil {
+		laid.trial = t
+		h.project.fault = laid.intercept
+	}
 	return laid
 }
 
-// aim goes for a write half of the time: there are few, and what is left depends on them alone. The bounds are about what a
+func (h *history) drawFault() *faultKind {
+	return draw(h.random, faultKinds(), func(kind *faultKind) int { return kind.weight })
+}
+
+// drawTrap goes for a write half of the time: there are few, and what is left depends on them alone. The bounds are about what a
 // deploy sends, and an earlier request is the likelier, so that shorter runs are struck too.
-func (t *trap) aim(h *history) {
+func (h *history) drawTrap() *trap {
+	kind := h.drawFault()
 	among, bound := matcher(func(request) bool { return true }), 150
-	if t.kind.only != nil {
-		among, bound = t.kind.only, 75
+	if kind.only != nil {
+		among, bound = kind.only, 75
 	}
-	t.counts = among
-	if t.kind.pauses || h.oneIn(2) {
-		t.counts = func(r request) bool { return r.writes() && among(r) }
+	counts := among
+	if kind.pauses || h.oneIn(2) {
+		counts = func(r request) bool { return r.writes() && among(r) }
 		bound /= 5
 	}
-	t.nth = 1 + h.random.IntN(1+h.random.IntN(2*bound))
+	return h.newTrap(kind, counts, 1+h.random.IntN(1+h.random.IntN(2*bound)))
 }
 
 func (t *trap) intercept(r request, send func()) answer {
@@ -211,7 +227,7 @@ func failCluster(h *history, t *trap) {
 // client can see the switch in time.
 func swapCluster(h *history, t *trap) {
 	other := newAdmin(h.t).cluster
-	t.then = answering(request.toCluster, func(r *http.Request) (*http.Response, error) {
+	t.then = answering(t.kind.only, func(r *http.Request) (*http.Response, error) {
 		if r.Method != http.MethodGet {
 			return clustertest.Dropped(r)
 		}
@@ -245,7 +261,7 @@ type editMeanwhile struct {
 }
 
 func editDuring(h *history, t *trap) {
-	short := pick(h.random, "anchor", "a", "b", "c")
+	short := pick(h.random, "anchor", "anchor", "a", "b", "c")
 	t.trial.edit.name = "ConfigMap/" + short
 	h.say("    of %s", t.trial.edit.name)
 	setByHand(h.project.cluster, t.trial.edit.name, "by-hand-"+h.newTag())

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	stepsInAHistory = 8
+	stepsInAHistory = 5
 	// sourceCycle is the number of seeds in a row of which one has a program, and the others workloads.
 	sourceCycle = 3
 )
@@ -72,6 +72,8 @@ func (h *history) live() {
 			steps()[dealt].take(h)
 		})
 	}
+	h.breakADeploy(faultKinds()[h.seed%len(faultKinds())])
+
 	for n := range stepsInAHistory {
 		h.reseed(n + 1)
 		draw(h.random, steps(), func(s step) int { return s.weight }).take(h)
@@ -115,12 +117,14 @@ type trial struct {
 	// isExcused is set if it may meet one of belay's known faults.
 	isExcused bool
 
-	// fault is the one that has struck, if any.
+	// trap, if set, is laid for it. fault is the one that has struck, if any.
+	trap  *trap
 	fault *faultKind
 	died  bool
 	edit  editMeanwhile
 
 	before, after liveCluster
+	books         books
 	outcome       outcome
 	// revisions holds those that it has stored, oldest first.
 	revisions []result.Revision
@@ -172,6 +176,7 @@ func (h *history) try(t *trial) *trial {
 // judge also clears away the lease that a fault may have left.
 func (h *history) judge(t *trial) {
 	t.after = h.project.look()
+	t.books = h.project.books()
 	if !t.died {
 		h.say("    %s", strings.ReplaceAll(t.outcome.String(), "\n", "\n    "))
 	}

@@ -47,7 +47,7 @@ func replacesBesideALeftover(t *trial) bool {
 // forgiveLostCreates doubts what a program has made during an outage of the cluster. If the answer to a create is lost for good,
 // its object gets no entry.
 func (h *history) forgiveLostCreates(t *trial) {
-	if !h.files.isProgram || t.fault == nil || !slices.Contains([]string{"cluster outage", "another cluster"}, t.fault.name) {
+	if !h.files.isProgram || t.fault == nil || t.isOK() || !strings.Contains(t.fault.name, "cluster") {
 		return
 	}
 	for name, o := range t.after.objects {

@@ -81,6 +81,22 @@ func (l liveCluster) isSame(other liveCluster) bool {
 	return maps.Equal(l.objects, other.objects) && maps.Equal(l.generated, other.generated)
 }
 
+// books is what the backend says of the objects at one moment.
+type books struct {
+	state string
+	// isJudged is set unless a run has left its journal.
+	isJudged bool
+}
+
+func (p *project) books() books {
+	return books{state: p.stored(stateFile), isJudged: p.stored(recordsDir+"intent.json") == ""}
+}
+
+func (b books) tracks(name string) bool {
+	_, short, _ := strings.Cut(name, "/")
+	return strings.Contains(b.state, `"id":"`+namespace+"/"+short+`"`)
+}
+
 // plantBystanders makes objects whose names are much like the stack's, some of them another stack's.
 func (h *history) plantBystanders() {
 	h.project.create(configMap("anchor-by-hand", "theirs") + secret("login-by-hand", "theirs"))

@@ -19,6 +19,7 @@ func rules() []rule {
 	return []rule{
 		{"exit 0 is a judgement", successIsTrue},
 		{"no UID is lost unasked", uidsSurvive},
+		{"state is never lost", entriesStay},
 		{"only what is declared is written", onlyDeclaredIsWritten},
 		{"bystanders are untouched", bystandersAreUntouched},
 		{"auto-named objects follow their values", generatedFollowsItsValue},
@@ -69,6 +70,22 @@ func uidsSurvive(m *model, t *trial) error {
 		mayLose := func(i *intent) bool { return i.mayLose(name, was) }
 		if t.after.objects[name].uid != was.uid && !slices.ContainsFunc(t.intents(), mayLose) {
 			return fmt.Errorf("%s, which is %s, was deleted", name, m.owners[name])
+		}
+	}
+	return nil
+}
+
+func entriesStay(m *model, t *trial) error {
+	mayDrop := slices.Contains([]string{"forget", "rebind", "rollback"}, t.verb)
+	if mayDrop || !t.books.isJudged {
+		return nil
+	}
+
+	for name, was := range t.before.objects {
+		isOpen := func(i *intent) bool { _, found := i.open[name]; return found }
+		isStillOurs := m.owners[name] == ours && t.after.objects[name].uid == was.uid && !slices.ContainsFunc(t.intents(), isOpen)
+		if isStillOurs && !t.books.tracks(name) {
+			return fmt.Errorf("%s is live, and has no entry", name)
 		}
 	}
 	return nil

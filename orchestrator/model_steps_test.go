@@ -21,8 +21,8 @@ type step struct {
 
 func steps() []step {
 	return []step{
-		{22, deployStep}, {4, failingDeployStep}, {6, savedPlanStep}, {12, undoStep}, {5, destroyStep}, {5, refusalStep},
-		{4, refreshStep}, {4, forgetStep}, {3, rollbackStep}, {2, rebindStep}, {2, adoptStep},
+		{16, deployStep}, {10, brokenDeployStep}, {4, failingDeployStep}, {6, savedPlanStep}, {12, undoStep}, {5, destroyStep},
+		{4, refusalStep}, {5, refreshStep}, {4, forgetStep}, {3, rollbackStep}, {2, rebindStep}, {2, adoptStep},
 		{5, (*history).editByHand}, {3, (*history).deleteByHand}, {5, (*history).createByHand},
 		{5, planStep}, {6, driftStep}, {2, offlineStep}, {3, recordsStep},
 	}
@@ -111,6 +111,29 @@ func deployStep(h *history) {
 	}
 	h.editFiles(h.random.IntN(4))
 	h.try(h.deploying(h.chooseForDeploy()))
+}
+
+func brokenDeployStep(h *history) { h.breakADeploy(h.drawFault()) }
+
+// breakADeploy has a fault strike in the middle of a deploy that makes, changes and deletes objects. Half of the time the files
+// then go back, so that what the broken run has made must go.
+func (h *history) breakADeploy(kind *faultKind) {
+	h.mendFiles()
+	earlier := h.files.clone()
+	for range 5 {
+		h.move()
+	}
+	h.editFiles(2)
+	h.mendFiles()
+
+	t := h.deploying(choice{allowance: allowance{adopt: true, deleteClaim: true}})
+	t.trap = h.newTrap(kind, request.writesCluster, 1+h.random.IntN(3))
+	if h.try(t); h.oneIn(2) {
+		h.say("take the files back")
+		h.files = earlier
+		h.files.writeTo(h.project)
+	}
+	h.deployPlainly()
 }
 
 // refusalStep asks for all that the gate refuses, and then allows one thing after another.
@@ -214,15 +237,10 @@ func refreshStep(h *history) {
 	if h.oneIn(2) {
 		h.deleteByHand()
 	}
-	t := h.run("refresh", prediction{})
-	if !t.isOK() {
-		return
+	if h.oneIn(2) || h.isCalm {
+		h.try(&trial{command: "refresh", trap: h.newTrap(misleadingTheEngine(), request.fromProvider, 1)})
 	}
-	for _, c := range t.outcome.Changes {
-		if name := c.Kind + "/" + c.Name; h.model.owners[name] == ours {
-			h.t.Fatalf("the refresh has dropped %s, which is live", name)
-		}
-	}
+	h.run("refresh", prediction{})
 }
 
 // needsState is the prediction for a verb that refuses a stack which has never been deployed.

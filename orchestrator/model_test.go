@@ -32,7 +32,7 @@ import (
 
 const (
 	// defaultSeeds is enough for each step to be dealt out.
-	defaultSeeds = 54
+	defaultSeeds = 57
 	// replays is how often a named seed is run. A seed fixes the steps and the number of the request that a fault strikes,
 	// but not the order of requests that are sent side by side.
 	replays = 20
