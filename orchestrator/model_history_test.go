@@ -61,16 +61,13 @@ func (h *history) live() {
 		h.move()
 	}
 	h.files.writeTo(h.project)
-	first := h.deployPlainly()
+	h.deployPlainly()
 
-	// The first seeds deal out each step on each source, with nothing in its way.
-	if dealt := h.seed / sourceCycle; dealt < len(steps()) {
-		h.calmly(func() {
-			if !first.isOK() {
-				h.deployPlainly()
-			}
-			steps()[dealt].take(h)
-		})
+	// The first seeds deal out each step on each source, and each kind of fault.
+	for n, dealt := range steps() {
+		if n%(defaultSeeds/sourceCycle) == h.seed/sourceCycle {
+			h.takeCalmly(dealt)
+		}
 	}
 	h.breakADeploy(faultKinds()[h.seed%len(faultKinds())])
 
@@ -82,6 +79,17 @@ func (h *history) live() {
 	h.reseed(stepsInAHistory + 1)
 	h.converge()
 	time.Sleep(time.Hour) // A goroutine that is still there afterwards has leaked, which fails the test.
+}
+
+// takeCalmly takes a step on a stack that is deployed, with nothing in its way.
+func (h *history) takeCalmly(s step) {
+	h.calmly(func() {
+		if h.model.owners[anchor] != ours || !h.model.isSettled {
+			h.mendFiles()
+			h.deployPlainly()
+		}
+		s.take(h)
+	})
 }
 
 // reseed keeps a step that goes another way in a replay from shifting the draws of all later ones.

@@ -136,7 +136,7 @@ func (h *history) breakADeploy(kind *faultKind) {
 	h.deployPlainly()
 }
 
-// refusalStep asks for all that the gate refuses, and then allows one thing after another.
+// refusalStep asks for all that the gate refuses, allows one thing after another, and then takes the adoption back.
 func refusalStep(h *history) {
 	h.mendFiles()
 	h.declare(theClaim, declared{workload: baseWorkload, content: content{value: h.newTag()}})
@@ -152,6 +152,10 @@ func refusalStep(h *history) {
 		h.try(h.deploying(choice{allowance: allowed}))
 	}
 	h.deployPlainly()
+
+	if !h.files.isProgram {
+		h.undo(0, choice{allowance: allowance{deleteClaim: true}})
+	}
 }
 
 // failingDeployStep has a deploy fail, and for workloads be undone at once.
@@ -202,9 +206,16 @@ func undoStep(h *history) {
 
 	named := 1 + h.random.IntN(len(m.revisions))
 	c := h.choose(m.revisions[named-1].objects)
-	command, id := fmt.Sprintf("undo --to %d %s", named, c), named
-	if h.oneIn(2) {
-		command, id = "undo "+c.String(), m.previous(c.only)
+	h.undo(pick(h.random, 0, named), c)
+}
+
+// undo goes back to a revision, or with 0 to the one that belay chooses.
+func (h *history) undo(id int, c choice) {
+	m := h.model
+	command := fmt.Sprintf("undo --to %d %s", id, c)
+	if id == 0 {
+		command = "undo " + c.String()
+		id = m.previous(c.only)
 	}
 	if id == 0 || m.revisions[id-1].isWholeDestroy() {
 		h.run(command, mustFail(result.ReasonNoRevision))
@@ -215,7 +226,7 @@ func undoStep(h *history) {
 	lacksWorkload := len(c.only) > 0 && !slices.Contains(m.revisions[id-1].objects.workloads(), c.only[0])
 	others := mayFail(result.ReasonInput, lacksWorkload).and(mayFail(result.ReasonNoRevision, m.revisions[id-1].isElsewhere))
 	t.prediction = t.prediction.and(others)
-	if h.oneIn(4) {
+	if h.oneIn(3) {
 		gate := h.gate(t.intent, c.allowance)
 		h.checkPlan(h.run(command+" --dry-run", gate.and(others)), t.intent)
 	}

@@ -31,8 +31,7 @@ import (
 //	model_history_test.go  one history, and one run in it
 
 const (
-	// defaultSeeds is enough for each step to be dealt out.
-	defaultSeeds = 57
+	defaultSeeds = 36
 	// replays is how often a named seed is run. A seed fixes the steps and the number of the request that a fault strikes,
 	// but not the order of requests that are sent side by side.
 	replays = 20
