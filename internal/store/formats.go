@@ -44,11 +44,12 @@ type storedIntent struct {
 }
 
 type storedPending struct {
-	Op         plan.Op       `json:"op"`
+	Action     plan.Action   `json:"op"`
 	Ref        object.Ref    `json:"ref"`
 	Version    string        `json:"version,omitempty"`
 	UID        string        `json:"uid,omitempty"`
 	Revision   int           `json:"revision,omitempty"`
+	Workload   string        `json:"workload,omitempty"`
 	Release    object.Ref    `json:"release,omitzero"`
 	Marks      bool          `json:"marks,omitempty"`
 	Hidden     []string      `json:"hidden,omitempty"`

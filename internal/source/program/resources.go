@@ -42,7 +42,7 @@ func (r *resource) isPatch() bool { return checkpoint.IsPatch(r.token) }
 
 // changes reports whether the engine would do anything to the resource.
 func (r *resource) changes() bool {
-	return r.op != apitype.OpSame && r.op != apitype.OpRead && r.op != apitype.OpReadDiscard
+	return !slices.Contains([]apitype.OpType{apitype.OpSame, apitype.OpRead, apitype.OpReadDiscard}, r.op)
 }
 
 func (r *resource) sides() []*side {
@@ -59,12 +59,7 @@ func (r *resource) placeBlindly() {
 }
 
 func (s *side) autoNamed() bool {
-	return s.ref.IsRelease() || object.String(s.shown, "metadata", "annotations", "pulumi.com/autonamed") == "true"
-}
-
-// isGeneratedConfig reports whether the object is a ConfigMap or Secret that gets a new name with each new content.
-func (s *side) isGeneratedConfig() bool {
-	return s.autoNamed() && s.ref.IsConfig()
+	return s.ref.IsRelease() || object.String(s.shown, "metadata", "annotations", object.AnnotationAutoNamed) == "true"
 }
 
 // teardown returns the resources of a state, each to be deleted.
@@ -81,10 +76,14 @@ func teardown(s *checkpoint.State) []*resource {
 
 func collect(steps []apitype.StepEventMetadata) []*resource {
 	var resources []*resource
-	deleted, replaced, imported := map[string]bool{}, map[string]bool{}, map[string]*resource{}
+	deleted := map[string]bool{}
+	// A resource may have several entries, of which all but the last wait to be deleted. So replaced has their keys too.
+	replaced := map[string]bool{}
+	imported := map[string]*resource{}
 	for _, s := range steps {
 		if s.Op == apitype.OpReplace {
-			replaced[s.URN], replaced[formerURN(s)] = true, true
+			replaced[s.URN] = true
+			replaced[formerKey(s)] = true
 		}
 	}
 
@@ -97,11 +96,14 @@ func collect(steps []apitype.StepEventMetadata) []*resource {
 			old: sideOf(s.Old), new: sideOf(s.New)}
 		switch {
 		case s.Op == apitype.OpImport || s.Op == apitype.OpImportReplacement:
-			r.op, r.old, imported[s.URN] = apitype.OpImport, nil, r
+			r.op = apitype.OpImport
+			r.old = nil
+			imported[s.URN] = r
 		case imported[s.URN] != nil && s.Op == apitype.OpUpdate:
-			imported[s.URN].old, imported[s.URN].new = r.old, r.new
+			imported[s.URN].old = r.old
+			imported[s.URN].new = r.new
 			continue
-		case s.Op == apitype.OpDeleteReplaced && !replaced[s.URN]:
+		case s.Op == apitype.OpDeleteReplaced && !replaced[formerKey(s)]:
 			r.op = apitype.OpDelete // Left over from a replacement that an earlier run did not finish.
 		case s.Op == apitype.OpCreateReplacement && !replaced[s.URN]:
 			r.op = apitype.OpCreate
@@ -123,6 +125,14 @@ func formerURN(s apitype.StepEventMetadata) string {
 		return s.URN
 	}
 	return s.Old.URN
+}
+
+// formerKey is that of the entry that a step starts from.
+func formerKey(s apitype.StepEventMetadata) string {
+	if s.Old == nil {
+		return s.URN
+	}
+	return checkpoint.KeyOf(s.Old.URN, s.Old.ID)
 }
 
 func sideOf(m *apitype.StepEventStateMetadata) *side {
