@@ -20,21 +20,12 @@ type inventory map[string]liveObject
 
 func (p *project) inventory() inventory {
 	p.t.Helper()
-	live, err := p.readInventory()
-	require.NoError(p.t, err)
-	return live
-}
-
-// readInventory is inventory for goroutines other than the test's own.
-func (p *project) readInventory() (inventory, error) {
 	ctx, client, all := p.t.Context(), world.first.Client, metav1.ListOptions{}
 	configMaps, configMapsErr := client.CoreV1().ConfigMaps(p.ns).List(ctx, all)
 	secrets, secretsErr := client.CoreV1().Secrets(p.ns).List(ctx, all)
 	deployments, deploymentsErr := client.AppsV1().Deployments(p.ns).List(ctx, all)
 	jobs, jobsErr := client.BatchV1().Jobs(p.ns).List(ctx, all)
-	if err := errors.Join(configMapsErr, secretsErr, deploymentsErr, jobsErr); err != nil {
-		return nil, err
-	}
+	require.NoError(p.t, errors.Join(configMapsErr, secretsErr, deploymentsErr, jobsErr))
 
 	live := inventory{}
 	add := func(kind string, meta metav1.ObjectMeta, value string) {
@@ -55,5 +46,5 @@ func (p *project) readInventory() (inventory, error) {
 
 	// The cluster adds this one in its own time.
 	delete(live, "ConfigMap/kube-root-ca.crt")
-	return live, nil
+	return live
 }

@@ -96,7 +96,7 @@ func rejectsWith(message string) answer {
 		recorded := httptest.NewRecorder()
 		recorded.Header().Set("Content-Type", "application/json")
 		recorded.WriteHeader(http.StatusForbidden)
-		fmt.Fprintf(recorded, `{"kind":"Status","apiVersion":"v1","status":"Failure","code":403,"message":%q}`, message)
+		_, _ = fmt.Fprintf(recorded, `{"kind":"Status","apiVersion":"v1","status":"Failure","code":403,"message":%q}`, message)
 		return recorded.Result(), nil
 	}
 }

@@ -48,7 +48,8 @@ func TestKindsThatHoldDataGoOnlyWhenNamed(t *testing.T) {
 		p.create(secret("precious, namespace: shop-data", "a"))
 
 		p.remove("k8s/crd.yaml")
-		p.fails(4, result.ReasonStillDeclared, "deploy --allow-delete CustomResourceDefinition/widgets.shop.example", "Widget/shop/ours")
+		p.fails(4, result.ReasonStillDeclared, "deploy --allow-delete CustomResourceDefinition/widgets.shop.example",
+			"Widget/shop/ours")
 		p.remove("k8s/widget.yaml")
 		p.remove("k8s/data.yaml")
 		p.fails(4, result.ReasonProtected, "destroy", "StatefulSet/shop/db")

@@ -76,7 +76,8 @@ func TestAHookThatADeadRunLeftDoesNotBlockTheNext(t *testing.T) {
 
 func TestReleasesMayShareTheNameOfAHook(t *testing.T) {
 	scenario(t, func(t *testing.T, p *project) {
-		p.workloads("a: {helm: {chart: charts/app}}", "b: {helm: {chart: charts/app}}", "c: {dependsOn: [a], helm: {chart: charts/app}}")
+		p.workloads("a: {helm: {chart: charts/app}}", "b: {helm: {chart: charts/app}}",
+			"c: {dependsOn: [a], helm: {chart: charts/app}}")
 		for _, value := range []string{"a", "b"} {
 			p.chart("app", configMap("{{ .Release.Name }}", value)+hookConfigMap("shared", "pre-install,pre-upgrade", ""))
 			p.belay(0, "deploy")

@@ -77,19 +77,19 @@ type trap struct {
 	isJudged bool
 }
 
-func (h *history) newTrap(kind *faultKind, counts matcher, nth int) *trap {
+func newTrap(h *history, kind *faultKind, counts matcher, nth int) *trap {
 	return &trap{kind: kind, counts: counts, nth: nth, lands: h.oneIn(2), held: make(chan struct{}), released: make(chan struct{})}
 }
 
 // layTrap lays the one that a step has prepared for the next run, or else decides whether a fault is to meet that.
-func (h *history) layTrap(t *trial) *trap {
+func layTrap(h *history, t *trial) *trap {
 	odds := 6
 	if t.intent != nil || t.verb == "refresh" {
 		odds = 2
 	}
 	laid := t.trap
 	if laid == nil && !h.isCalm && h.oneIn(odds) {
-		laid = h.drawTrap()
+		laid = drawTrap(h)
 	}
 
 	if laid != nil {
@@ -99,14 +99,14 @@ func (h *history) layTrap(t *trial) *trap {
 	return laid
 }
 
-func (h *history) drawFault() *faultKind {
+func drawFault(h *history) *faultKind {
 	return draw(h.random, faultKinds(), func(kind *faultKind) int { return kind.weight })
 }
 
 // drawTrap goes for a write half of the time: there are few, and what is left depends on them alone. The bounds are about what a
 // deploy sends, and an earlier request is the likelier, so that shorter runs are struck too.
-func (h *history) drawTrap() *trap {
-	kind := h.drawFault()
+func drawTrap(h *history) *trap {
+	kind := drawFault(h)
 	among, bound := matcher(func(request) bool { return true }), 150
 	if kind.only != nil {
 		among, bound = kind.only, 75
@@ -116,7 +116,7 @@ func (h *history) drawTrap() *trap {
 		counts = func(r request) bool { return r.writes() && among(r) }
 		bound /= 5
 	}
-	return h.newTrap(kind, counts, 1+h.random.IntN(1+h.random.IntN(2*bound)))
+	return newTrap(h, kind, counts, 1+h.random.IntN(1+h.random.IntN(2*bound)))
 }
 
 func (t *trap) intercept(r request, send func()) answer {
@@ -301,7 +301,7 @@ func takeOver(h *history, t *trap) {
 	t.trial.outcome = outcome{Report: &result.Report{}, requests: t.run.wire.sent()}
 	h.judge(t.trial)
 	if t.trial.intent != nil {
-		h.editFiles(2)
+		h.author.editFiles(2)
 		h.calmly(func() { h.deployPlainly() })
 	} else {
 		h.calmly(func() { h.run("snapshot", h.model.needsState()) })
@@ -319,7 +319,9 @@ func takeOver(h *history, t *trap) {
 
 	now := h.project.backend.Contents("")
 	for _, contents := range []map[string]string{records, now} {
-		maps.DeleteFunc(contents, func(key, _ string) bool { return strings.Contains(key, "/lease") || strings.Contains(key, "/locks/") })
+		maps.DeleteFunc(contents, func(key, _ string) bool {
+			return strings.Contains(key, "/lease") || strings.Contains(key, "/locks/")
+		})
 	}
 	require.True(h.t, maps.Equal(records, now), "a run that has lost its lease stores nothing: %q", woken.sent(request.writes))
 	time.Sleep(leaseTime)

@@ -1,7 +1,6 @@
 package orchestrator_test
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -187,102 +186,103 @@ func (f files) program(p *project) pulumi.RunFunc {
 	}
 }
 
+// author edits the files.
+type author struct {
+	*story
+	files   *files
+	project *project
+}
+
 // editFiles makes some edits, and has the project's files follow.
-func (h *history) editFiles(count int) {
+func (a *author) editFiles(count int) {
 	for range count {
-		edits := []func(){h.editValue, h.editValue, h.editField, h.move, h.move, h.editServer, h.editHook}
-		if h.files.isProgram {
-			edits = []func(){h.editValue, h.editField, h.move, h.editServer, h.editGenerated, h.renameResources}
+		edits := []func(){a.editValue, a.editValue, a.editField, a.move, a.move, a.editServer, a.editHook}
+		if a.files.isProgram {
+			edits = []func(){a.editValue, a.editField, a.move, a.editServer, a.editGenerated, a.renameResources}
 		}
-		pick(h.random, edits...)()
+		pick(a.random, edits...)()
 	}
-	h.files.writeTo(h.project)
+	a.files.writeTo(a.project)
 }
 
-func (h *history) declare(name string, o declared) {
-	h.files.objects[name] = o
-	h.say("declare %s in %s: %+v", name, o.workload, o.content)
+func (a *author) declare(name string, o declared) {
+	a.files.objects[name] = o
+	a.say("declare %s in %s: %+v", name, o.workload, o.content)
 }
 
-// newTag returns a text that no value has had.
-func (h *history) newTag() string {
-	h.tags++
-	return fmt.Sprint("v", h.tags)
+func (a *author) editValue() {
+	name := pickKey(a.random, a.files.objects)
+	o := a.files.objects[name]
+	o.value = valueFor(name, a.newTag())
+	a.declare(name, o)
 }
 
-func (h *history) editValue() {
-	name := pickKey(h.random, h.files.objects)
-	o := h.files.objects[name]
-	o.value = valueFor(name, h.newTag())
-	h.declare(name, o)
-}
-
-func (h *history) editField() {
-	name := pickKey(h.random, h.files.objects)
-	o := h.files.objects[name]
+func (a *author) editField() {
+	name := pickKey(a.random, a.files.objects)
+	o := a.files.objects[name]
 	o.hasExtra = !o.hasExtra
-	h.declare(name, o)
+	a.declare(name, o)
 }
 
 // move adds an object, takes it out, or gives it to another workload.
-func (h *history) move() {
-	name := pick(h.random, movableObjects()...)
-	o, isDeclared := h.files.objects[name]
-	if isDeclared && h.oneIn(2) {
-		delete(h.files.objects, name)
-		h.say("take %s out of the files", name)
+func (a *author) move() {
+	name := pick(a.random, movableObjects()...)
+	o, isDeclared := a.files.objects[name]
+	if isDeclared && a.oneIn(2) {
+		delete(a.files.objects, name)
+		a.say("take %s out of the files", name)
 		return
 	}
 
 	if !isDeclared {
-		o.value = valueFor(name, h.newTag())
+		o.value = valueFor(name, a.newTag())
 	}
 	o.workload = baseWorkload
-	if !h.files.isProgram {
-		o.workload = pick(h.random, baseWorkload, appWorkload, chartWorkload, chartWorkload)
+	if !a.files.isProgram {
+		o.workload = pick(a.random, baseWorkload, appWorkload, chartWorkload, chartWorkload)
 	}
-	h.declare(name, o)
+	a.declare(name, o)
 }
 
 // editServer mends the Deployment if it never gets ready, and else breaks it or has it replaced.
-func (h *history) editServer() {
-	o, isDeclared := h.files.objects[theServer]
+func (a *author) editServer() {
+	o, isDeclared := a.files.objects[theServer]
 	switch {
 	case !isDeclared:
-		o = declared{workload: baseWorkload, content: content{value: valueFor(theServer, h.newTag())}}
+		o = declared{workload: baseWorkload, content: content{value: valueFor(theServer, a.newTag())}}
 	case o.isBroken():
-		o.value = valueFor(theServer, h.newTag())
-	case h.oneIn(2):
+		o.value = valueFor(theServer, a.newTag())
+	case a.oneIn(2):
 		o.value = valueFor(theServer, clustertest.ImageNeverPulled)
 	default:
 		o.reselected = !o.reselected
 	}
-	h.declare(theServer, o)
+	a.declare(theServer, o)
 }
 
-func (h *history) editHook() {
-	h.files.hook = pick(h.random, noHook, passingHook, passingHook, failingPreHook, failingPostHook)
-	h.say("give the chart %s", h.files.hook)
+func (a *author) editHook() {
+	a.files.hook = pick(a.random, noHook, passingHook, passingHook, failingPreHook, failingPostHook)
+	a.say("give the chart %s", a.files.hook)
 }
 
-func (h *history) editGenerated() {
-	h.files.generated = pick(h.random, "", h.newTag(), h.newTag())
-	h.say("give the auto-named ConfigMap the value %q", h.files.generated)
+func (a *author) editGenerated() {
+	a.files.generated = pick(a.random, "", a.newTag(), a.newTag())
+	a.say("give the auto-named ConfigMap the value %q", a.files.generated)
 }
 
-func (h *history) renameResources() {
-	h.files.suffix = "-" + h.newTag()
-	h.say("rename the program's resources")
+func (a *author) renameResources() {
+	a.files.suffix = "-" + a.newTag()
+	a.say("rename the program's resources")
 }
 
 // mendFiles takes out whatever would make a deploy fail.
-func (h *history) mendFiles() {
-	if h.files.objects[theServer].isBroken() {
-		h.editServer()
+func (a *author) mendFiles() {
+	if a.files.objects[theServer].isBroken() {
+		a.editServer()
 	}
-	if h.files.hook.fails() {
-		h.files.hook = passingHook
-		h.say("give the chart %s", h.files.hook)
+	if a.files.hook.fails() {
+		a.files.hook = passingHook
+		a.say("give the chart %s", a.files.hook)
 	}
-	h.files.writeTo(h.project)
+	a.files.writeTo(a.project)
 }

@@ -2,8 +2,6 @@ package orchestrator_test
 
 import (
 	"fmt"
-	"maps"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -22,26 +20,28 @@ const (
 
 // history is the life of one stack.
 type history struct {
+	*story
 	t       *testing.T
-	seed    int
-	random  *rand.Rand
 	project *project
-	files   files
+	files   *files
 	model   *model
-	tags    int
+	author  *author
+	hands   *hands
+
 	// rebound is when the stack was last bound to a cluster or a provider. Earlier snapshots would take that back.
 	rebound time.Time
 	// isCalm is set while no fault is to strike.
 	isCalm bool
 
 	reached *tally
-	words   []string
 }
 
 func newHistory(t *testing.T, seed int, reached *tally) *history {
-	h := &history{t: t, seed: seed, project: newProject(t, newAdmin(t)), model: newModel(), reached: reached}
-	h.files = files{isProgram: seed%sourceCycle == 0, hook: passingHook,
+	h := &history{story: &story{seed: seed}, t: t, project: newProject(t, newAdmin(t)), model: newModel(), reached: reached}
+	h.files = &files{isProgram: seed%sourceCycle == 0, hook: passingHook,
 		objects: declaration{anchor: {workload: baseWorkload, content: content{value: "v0"}}}}
+	h.author = &author{story: h.story, files: h.files, project: h.project}
+	h.hands = &hands{story: h.story, files: h.files, project: h.project, author: h.author, model: h.model}
 	h.project.options.WaitTimeout = 20 * time.Second
 	h.project.options.PreflightTimeout = 5 * time.Second
 
@@ -56,9 +56,9 @@ func newHistory(t *testing.T, seed int, reached *tally) *history {
 // live takes some steps, and then requires that one plain deploy puts everything right.
 func (h *history) live() {
 	h.reseed(0)
-	h.plantBystanders()
+	h.hands.plantBystanders()
 	for range 5 {
-		h.move()
+		h.author.move()
 	}
 	h.files.writeTo(h.project)
 	h.deployPlainly()
@@ -85,34 +85,11 @@ func (h *history) live() {
 func (h *history) takeCalmly(s step) {
 	h.calmly(func() {
 		if h.model.owners[anchor] != ours || !h.model.isSettled {
-			h.mendFiles()
+			h.author.mendFiles()
 			h.deployPlainly()
 		}
 		s.take(h)
 	})
-}
-
-// reseed keeps a step that goes another way in a replay from shifting the draws of all later ones.
-func (h *history) reseed(step int) { h.random = rand.New(rand.NewPCG(uint64(h.seed), uint64(step))) }
-
-func (h *history) oneIn(n int) bool { return h.random.IntN(n) == 0 }
-
-func (h *history) say(format string, args ...any) {
-	h.words = append(h.words, fmt.Sprintf(format, args...))
-}
-
-func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
-
-func draw[T any](random *rand.Rand, choices []T, weight func(T) int) T {
-	var lots []T
-	for _, choice := range choices {
-		lots = append(lots, slices.Repeat([]T{choice}, weight(choice))...)
-	}
-	return pick(random, lots...)
-}
-
-func pickKey[M ~map[string]V, V any](random *rand.Rand, from M) string {
-	return pick(random, slices.Sorted(maps.Keys(from))...)
 }
 
 // trial is one run of a verb: what is expected of it, and what has come of it.
@@ -122,8 +99,6 @@ type trial struct {
 	intent, fallback *intent
 	prediction       prediction
 	mustBeRefused    bool
-	// isExcused is set if it may meet one of belay's known faults.
-	isExcused bool
 
 	// trap, if set, is laid for it. fault is the one that has struck, if any.
 	trap  *trap
@@ -131,9 +106,9 @@ type trial struct {
 	died  bool
 	edit  editMeanwhile
 
-	before, after liveCluster
-	books         books
-	outcome       outcome
+	before, after           liveCluster
+	booksBefore, booksAfter books
+	outcome                 outcome
 	// revisions holds those that it has stored, oldest first.
 	revisions []result.Revision
 }
@@ -142,7 +117,7 @@ func (t *trial) intents() []*intent {
 	return slices.DeleteFunc([]*intent{t.intent, t.fallback}, func(i *intent) bool { return i == nil })
 }
 
-func (t *trial) isUndisturbed() bool { return !t.isExcused && (t.fault == nil || t.fault.isHarmless) }
+func (t *trial) isUndisturbed() bool { return t.fault == nil || t.fault.isHarmless }
 
 // isOK reports whether the run has lived to exit 0 or 2.
 func (t *trial) isOK() bool { return !t.died && t.outcome.Error == nil }
@@ -168,10 +143,10 @@ func (h *history) try(t *trial) *trial {
 	words := strings.Fields(t.command)
 	t.verb = words[0]
 	t.before = h.project.look()
-	t.isExcused = h.mayMeetKnownFault(t)
+	t.booksBefore = h.project.books()
 	h.say("belay %s", strings.Join(words, " "))
 
-	trap := h.layTrap(t)
+	trap := layTrap(h, t)
 	run := h.project.launch(t.verb, words[1:]...)
 	h.project.fault = nil
 	if isJudged := trap.spring(h, run); !isJudged {
@@ -183,8 +158,9 @@ func (h *history) try(t *trial) *trial {
 
 // judge also clears away the lease that a fault may have left.
 func (h *history) judge(t *trial) {
+	forgive(h, t)
 	t.after = h.project.look()
-	t.books = h.project.books()
+	t.booksAfter = h.project.books()
 	if !t.died {
 		h.say("    %s", strings.ReplaceAll(t.outcome.String(), "\n", "\n    "))
 	}
@@ -198,11 +174,9 @@ func (h *history) judge(t *trial) {
 		}
 	}
 	h.model.learn(t)
-	h.forgiveLostCreates(t)
-	h.forgiveLostWorkloads(t)
 	h.count(t)
 
-	if t.fault != nil && !t.fault.isHarmless {
+	if !t.isUndisturbed() {
 		h.model.isSettled = h.model.isSettled && isReadOnly(t.verb)
 		h.clearLease()
 	}
@@ -214,7 +188,8 @@ func (h *history) newRevisions() []result.Revision {
 	slices.Reverse(stored)
 	require.GreaterOrEqual(h.t, len(stored), len(h.model.revisions), "revisions have gone")
 	for n, known := range h.model.revisions {
-		require.Equal(h.t, fmt.Sprint(n+1, known.command, known.outcome), fmt.Sprint(stored[n].ID, stored[n].Command, stored[n].Outcome))
+		require.Equal(h.t, fmt.Sprint(n+1, known.command, known.outcome),
+			fmt.Sprint(stored[n].ID, stored[n].Command, stored[n].Outcome))
 	}
 
 	added := stored[len(h.model.revisions):]

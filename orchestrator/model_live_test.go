@@ -97,8 +97,17 @@ func (b books) tracks(name string) bool {
 	return strings.Contains(b.state, `"id":"`+namespace+"/"+short+`"`)
 }
 
+// hands changes the cluster behind belay's back, and tells the model.
+type hands struct {
+	*story
+	files   *files
+	project *project
+	author  *author
+	model   *model
+}
+
 // plantBystanders makes objects whose names are much like the stack's, some of them another stack's.
-func (h *history) plantBystanders() {
+func (h *hands) plantBystanders() {
 	h.project.create(configMap("anchor-by-hand", "theirs") + secret("login-by-hand", "theirs"))
 	if h.files.isProgram || !h.oneIn(4) {
 		return
@@ -135,7 +144,7 @@ func setByHand(cluster *clustertest.Server, name, value string) {
 	})
 }
 
-func (h *history) editByHand() {
+func (h *hands) editByHand() {
 	live := h.project.look()
 	if len(live.objects) == 0 {
 		return
@@ -144,10 +153,10 @@ func (h *history) editByHand() {
 	value := valueFor(name, "by-hand-"+h.newTag())
 	h.say("by hand: set %s to %s", name, value)
 	setByHand(h.project.cluster, name, value)
-	require.Equal(h.t, value, h.project.look().objects[name].value)
+	require.Equal(h.project.t, value, h.project.look().objects[name].value)
 }
 
-func (h *history) deleteByHand() {
+func (h *hands) deleteByHand() {
 	live := h.project.look()
 	if len(live.objects) == 0 {
 		return
@@ -155,14 +164,14 @@ func (h *history) deleteByHand() {
 	h.deleteNamed(pickKey(h.random, live.objects))
 }
 
-func (h *history) deleteNamed(name string) {
+func (h *hands) deleteNamed(name string) {
 	h.say("by hand: delete %s", name)
 	h.project.delete(name)
 	h.model.noteGone(name)
 }
 
 // makeByHand makes an object under a name that the stack may have had.
-func (h *history) makeByHand() (name string) {
+func (h *hands) makeByHand() (name string) {
 	name = pick(h.random, "ConfigMap/a", "ConfigMap/b", "ConfigMap/c", theSecret)
 	if _, exists := h.project.look().objects[name]; exists {
 		h.deleteNamed(name)
@@ -174,11 +183,11 @@ func (h *history) makeByHand() (name string) {
 }
 
 // createByHand often declares the object next.
-func (h *history) createByHand() {
+func (h *hands) createByHand() {
 	name := h.makeByHand()
 	if _, isDeclared := h.files.objects[name]; !isDeclared && !h.oneIn(3) {
 		workload := h.files.objects[pickKey(h.random, h.files.objects)].workload
-		h.declare(name, declared{workload: workload, content: content{value: valueFor(name, h.newTag())}})
+		h.author.declare(name, declared{workload: workload, content: content{value: valueFor(name, h.newTag())}})
 		h.files.writeTo(h.project)
 	}
 }

@@ -1,7 +1,6 @@
 package orchestrator_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -31,9 +30,9 @@ func (t *trial) opsOn(name string) (ops []result.Op) {
 }
 
 func planStep(h *history) {
-	h.editFiles(h.random.IntN(3))
+	h.author.editFiles(h.random.IntN(3))
 	c := h.chooseForDeploy()
-	h.plan("plan "+c.String(), h.model.deploying(h.files, c.only, c.image), c.allowance)
+	h.plan("plan "+c.String(), h.model.deploying(*h.files, c.only, c.image), c.allowance)
 }
 
 func (h *history) plan(command string, i *intent, allowed allowance) *trial {
@@ -56,7 +55,7 @@ func (h *history) checkPlan(t *trial, i *intent) {
 		switch {
 		case i.remove[name]:
 			require.Contains(h.t, ops, result.Delete, name)
-		case i.replaces(name, live) && !h.cannotReplace(i, t.before):
+		case i.replaces(name, live):
 			require.Contains(h.t, ops, result.Replace, name)
 		case isWanted && wanted.content != live.content:
 			require.NotEmpty(h.t, ops, "the plan changes %s", name)
@@ -72,7 +71,7 @@ func (h *history) checkPlan(t *trial, i *intent) {
 func driftStep(h *history) {
 	m := h.model
 	if h.oneIn(2) {
-		pick(h.random, h.editByHand, h.deleteByHand)()
+		pick(h.random, h.hands.editByHand, h.hands.deleteByHand)()
 	}
 	t := h.run(pick(h.random, "drift", "drift --health"), m.needsState())
 	if !t.isReliable() {
@@ -107,7 +106,7 @@ func (h *history) render() *trial {
 	t := h.run("render --show-secrets "+c.String(), prediction{})
 
 	wanted, shown := map[string]content{}, map[string]content{}
-	for name, o := range h.model.deploying(h.files, c.only, c.image).want {
+	for name, o := range h.model.deploying(*h.files, c.only, c.image).want {
 		wanted[name] = o.content
 	}
 	for _, o := range parse(h.t, t.outcome.Manifest) {
@@ -139,8 +138,9 @@ func recordsStep(h *history) {
 		h.checkState(exported)
 	}
 	if h.files.isProgram && m.output != "" && outputs.isOK() && secrets.isOK() {
-		require.Equal(h.t, fmt.Sprintf(`%q "[secret]" "CANARY-%[1]s"`, m.output),
-			fmt.Sprintf("%s %s %s", outputs.outcome.Outputs["plain"], outputs.outcome.Outputs["hidden"], secrets.outcome.Outputs["hidden"]))
+		require.JSONEq(h.t, `"`+m.output+`"`, string(outputs.outcome.Outputs["plain"]))
+		require.JSONEq(h.t, `"[secret]"`, string(outputs.outcome.Outputs["hidden"]))
+		require.JSONEq(h.t, `"CANARY-`+m.output+`"`, string(secrets.outcome.Outputs["hidden"]))
 	}
 }
 

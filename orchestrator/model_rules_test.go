@@ -1,6 +1,7 @@
 package orchestrator_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -77,14 +78,15 @@ func uidsSurvive(m *model, t *trial) error {
 
 func entriesStay(m *model, t *trial) error {
 	mayDrop := slices.Contains([]string{"forget", "rebind", "rollback"}, t.verb)
-	if mayDrop || !t.books.isJudged {
+	if mayDrop || !t.booksAfter.isJudged {
 		return nil
 	}
 
 	for name, was := range t.before.objects {
 		isOpen := func(i *intent) bool { _, found := i.open[name]; return found }
 		isStillOurs := m.owners[name] == ours && t.after.objects[name].uid == was.uid && !slices.ContainsFunc(t.intents(), isOpen)
-		if isStillOurs && !t.books.tracks(name) {
+		needsEntry := t.booksBefore.tracks(name) || t.hasSucceeded()
+		if isStillOurs && needsEntry && !t.booksAfter.tracks(name) {
 			return fmt.Errorf("%s is live, and has no entry", name)
 		}
 	}
@@ -158,14 +160,14 @@ func hooksRun(_ *model, t *trial) error {
 		}
 	}
 	if hasRun && t.intent.hook == "" {
-		return fmt.Errorf("the hook has run, and its chart was not deployed")
+		return errors.New("the hook has run, and its chart was not deployed")
 	}
 	return nil
 }
 
 func secretsStaySecret(_ *model, t *trial) error {
 	if leak := t.outcome.leak(strings.Contains(t.command, "--show-secrets")); leak != "" {
-		return fmt.Errorf("%s", leak)
+		return errors.New(leak)
 	}
 	return nil
 }
@@ -175,7 +177,7 @@ func endsAsPredicted(_ *model, t *trial) error {
 	case t.died:
 		return nil
 	case failure != nil && failure.Hint == "":
-		return fmt.Errorf("the error has no hint")
+		return errors.New("the error has no hint")
 	case t.isUndisturbed() && !t.prediction.allows(failure):
 		return fmt.Errorf("it must fail with one of %q, and may with %q", t.prediction.must, t.prediction.may)
 	default:
@@ -222,7 +224,7 @@ func changesHaveRevisions(m *model, t *trial) error {
 	case count > len(t.intents()), count > 0 && t.wasTurnedDown():
 		return fmt.Errorf("it has stored %d", count)
 	case count == 0 && hasChanged:
-		return fmt.Errorf("it has changed the cluster, and stored none")
+		return errors.New("it has changed the cluster, and stored none")
 	case count == 0 || !t.isUndisturbed():
 		return nil
 	case t.revisions[0].Command != t.verb || t.revisions[0].Outcome != t.outcome.Outcome:

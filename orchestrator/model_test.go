@@ -25,10 +25,12 @@ import (
 //	model_intent_test.go   what a run must, may and may not do, given those three
 //	model_rules_test.go    the rules that every run is held to; add a rule here
 //	model_steps_test.go    the steps that a history is drawn from; add a verb or a flag here
+//	model_records_test.go  the steps that change only what belay has stored
 //	model_reports_test.go  the steps that only look, and what each must report
 //	model_faults_test.go   what can happen to a run; add a fault here
 //	model_known_test.go    the faults of belay's that the rules put up with for now
 //	model_history_test.go  one history, and one run in it
+//	model_story_test.go    its chance, and its account in words
 
 const (
 	defaultSeeds = 36
@@ -105,7 +107,7 @@ func (t *tally) missing() []string {
 		"--adopt", "--allow-delete", "--dry-run", "--health", "--image", "--max-deletes", "--only", "--out", "--plan",
 		"--show-secrets", "--to", "--undo", "--undo-on-failure",
 		"a hook has run", "a failed deploy was undone", "an object was adopted", "an object was replaced",
-		"max-deletes", "no-revision", "not-owned", "not-ready", "protected", "stale-plan", "wrong-cluster",
+		"max-deletes", "no-revision", "not-owned", "not-ready", "protected", "wrong-cluster",
 		"a fault before its request", "a fault after its request", "a fault at the cluster", "a fault at the backend",
 	}
 	for _, verb := range []string{"adopt", "deploy", "destroy", "drift", "export", "forget", "history", "lock", "outputs", "plan",

@@ -75,7 +75,8 @@ func (c codec) open(ctx context.Context, sealed map[string]any) (value any, err 
 			return nil, err
 		}
 	}
-	return value, json.Unmarshal([]byte(text), &value)
+	err = json.Unmarshal([]byte(text), &value)
+	return value, err
 }
 
 func (c codec) encode(ctx context.Context, r *record) (entry checkpoint.Entry, err error) {
@@ -94,7 +95,8 @@ func (c codec) encode(ctx context.Context, r *record) (entry checkpoint.Entry, e
 	if err := errors.Join(append(errs, err)...); err != nil {
 		return entry, err
 	}
-	return entry, entry.UnmarshalJSON(raw)
+	err = entry.UnmarshalJSON(raw)
+	return entry, err
 }
 
 // serialized returns properties as checkpoints and events have them.
