@@ -10,10 +10,7 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-const (
-	imagePath = ".spec.template.spec.containers[0].image"
-	records   = ".belay/state/belay/$NS/dev/"
-)
+const imagePath = ".spec.template.spec.containers[0].image"
 
 // history lists the revisions as "ID command outcome", oldest first.
 func (p *project) history() []string {
