@@ -102,7 +102,7 @@ func TestAnUnforeseenReplacementIsGatedAsItComes(t *testing.T) {
 	p.program("idioms:late-replacement:2")
 	refusal := p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0", "Deployment/$NS/unforeseen")
 	require.Equal(t, uid, p.liveUID("deployment/unforeseen"))
-	require.Contains(t, refusal.Error.Hint, `MaxDeletes: "1"`)
+	require.Contains(t, refusal.Error.Hint, "--max-deletes 1")
 
 	require.Equal(t, []string{"replace Deployment/unforeseen"}, p.belay(0, "deploy", "--max-deletes", "1").changes())
 	require.NotEqual(t, uid, p.liveUID("deployment/unforeseen"))
@@ -206,7 +206,7 @@ func TestTargetsAndForcedReplacement(t *testing.T) {
 	require.Equal(t, []string{"changed ConfigMap/c"}, p.belay(2, "drift").changes())
 
 	uid, replace := p.liveUID("configmap/a"), "--replace "+p.urn("core/v1:ConfigMap", "a")
-	p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0 "+replace, "Scope: scope")
+	p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0 "+replace, "in the same Scope")
 	require.Contains(t, p.belay(0, "deploy", strings.Fields(replace)...).changes(), "replace ConfigMap/a")
 	require.NotContains(t, []string{"", uid}, p.liveUID("configmap/a"))
 }

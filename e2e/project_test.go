@@ -183,24 +183,16 @@ func (p *project) fails(code int, reason result.Reason, command string, texts ..
 // follow runs the last command in a refusal's hint, as it is written.
 func (p *project) follow(refusal outcome) {
 	p.t.Helper()
-	parts := strings.Split(refusal.Error.Hint, "`")
-	p.start(p.binary, argumentsIn(parts[len(parts)-2])...).expect(0)
+	p.start(p.binary, argumentsIn(refusal.Error.Hint)...).expect(0)
 }
 
-// argumentsIn also reads a call in Go, as the flags that testdata/library turns into that call.
-func argumentsIn(command string) []string {
-	method, options, isCall := strings.Cut(command, "(ctx")
-	if !isCall {
-		return strings.Fields(command)[1:]
+// argumentsIn also reads a verb of the library, as the flags that testdata/library turns into its options.
+func argumentsIn(hint string) []string {
+	if call := regexp.MustCompile("`([A-Z]\\w+)`[^`]* with the options for `([^`]+)`").FindStringSubmatch(hint); call != nil {
+		return append([]string{strings.ToLower(call[1]), "dev"}, strings.Fields(call[2])...)
 	}
-
-	args := []string{strings.ToLower(method), "dev"}
-	flags := map[string]string{"MaxDeletes": "--max-deletes", "Delete": "--allow-delete", "AllowDelete": "--allow-delete",
-		"Adopt": "--adopt", "ForceConflicts": "--force-conflicts"}
-	for _, field := range regexp.MustCompile(`(\w+): (?:true|"([^"]*)"|\[\]string\{([^}]*)\})`).FindAllStringSubmatch(options, -1) {
-		args = append(args, flags[field[1]], strings.NewReplacer(`"`, "", ",", "").Replace(field[2]+field[3]))
-	}
-	return args
+	parts := strings.Split(hint, "`")
+	return strings.Fields(parts[len(parts)-2])[1:]
 }
 
 // changes lists the changes as "op Kind/name".

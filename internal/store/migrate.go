@@ -51,7 +51,7 @@ func withPendingUIDs(records stored.Stack) stored.Stack {
 	journal.Pending = slices.Clone(journal.Pending)
 	entries := records.State.Resources()
 	for i, pending := range journal.Pending {
-		if pending.Op != plan.Create {
+		if pending.Action != plan.Create {
 			journal.Pending[i].UID = cmp.Or(pending.UID, records.Baseline.Items[pending.Ref].UID, entries[pending.Ref].UID)
 		}
 	}

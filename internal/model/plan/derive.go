@@ -266,7 +266,7 @@ func (d deriver) describe(a *Apply) {
 	deployed := d.inv.Baseline.Items[a.Ref]
 	former := deployed.Object()
 	if former != nil && !deployed.Release.IsZero() {
-		former = object.Stamped(former, deployed.Release) // The first version of the baseline left the marks out.
+		former = object.Stamped(former, deployed.Release) // A program's are as its release's manifest has them, without the marks.
 	}
 
 	removed := d.rules.Leaving(a.Declared, a.Live, append(d.recorded(a.Ref), former, formerHook(a.Live))...)

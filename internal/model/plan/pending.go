@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
@@ -44,11 +46,15 @@ func (p *Part) Journaled(changes []*Change) []Pending {
 		if !c.Origin.Successor.IsZero() {
 			action = Delete // Of the old identity, nothing is left.
 		}
+		uid := object.UID(c.Live)
+		if c.Removes() {
+			uid = cmp.Or(uid, p.Inventory.RecordedUID(c.Ref)) // If that has gone, a newcomer must not pass for it.
+		}
 		pending = append(pending, Pending{
 			Action:     action,
 			Ref:        c.Ref,
 			Version:    c.Version,
-			UID:        object.UID(c.Live),
+			UID:        uid,
 			Revision:   p.Inventory.Releases[c.Ref].Revision,
 			Workload:   c.Origin.Workload,
 			Release:    c.Origin.Release,

@@ -36,9 +36,7 @@ func (j *Judgement) judgePending(applied map[object.Ref]bool) {
 
 // isGone reports whether the very object that a change was to remove no longer exists.
 func (j *Judgement) isGone(p plan.Pending) bool {
-	after := j.apply.After
-	// The first version of the journal held no UIDs.
-	return after.Presence(p.Ref, cmp.Or(p.UID, after.RecordedUID(p.Ref))).IsGone()
+	return j.apply.After.Presence(p.Ref, p.UID).IsGone()
 }
 
 // judgeStaying keeps track of an object that was to be deleted, and has not gone.

@@ -37,7 +37,7 @@ func deployedContent(r *round) (_ *plan.Content, isWhole bool, _ error) {
 	return new(plan.ContentOf(workloads, object.Sorted(r.part.Inventory.Entries))), isWhole, nil
 }
 
-// deployed sorts a baseline into workloads. Its first version has no names for them, only their depth.
+// deployed sorts a baseline into workloads. An item may have no name for its own, only the depth.
 type deployed struct {
 	*round
 	workloads map[string]*plan.Workload
