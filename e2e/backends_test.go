@@ -178,7 +178,7 @@ func requireLeasesExpireByTheBackendsClock(t *testing.T, url string) {
 	require.NoError(t, err)
 	defer bucket.Close()
 	timing := lease.Timing{Heartbeat: time.Second, GiveUp: time.Minute, Expiry: 3 * time.Second}
-	desk := lease.Desk{Bucket: bucket, Dir: "lease", Timing: timing}
+	desk := lease.Lock{Bucket: bucket, Dir: "lease", Timing: timing}
 	// The holder is on another machine, whose clock is decades off.
 	for _, clock := range []string{"1999-01-01T00:00:00Z", "2099-01-01T00:00:00Z"} {
 		theirs := fmt.Appendf(nil, `{"held":true,"who":"elsewhere","since":%q,"heartbeat":%q}`, clock, clock)

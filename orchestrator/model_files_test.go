@@ -275,8 +275,8 @@ func (a *author) renameResources() {
 	a.say("rename the program's resources")
 }
 
-// mendFiles takes out whatever would make a deploy fail.
-func (a *author) mendFiles() {
+// repairFiles takes out whatever would make a deploy fail.
+func (a *author) repairFiles() {
 	if a.files.objects[theServer].isBroken() {
 		a.editServer()
 	}

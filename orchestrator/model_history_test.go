@@ -85,7 +85,7 @@ func (h *history) live() {
 func (h *history) takeCalmly(s step) {
 	h.calmly(func() {
 		if h.model.owners[anchor] != ours || !h.model.isSettled {
-			h.author.mendFiles()
+			h.author.repairFiles()
 			h.deployPlainly()
 		}
 		s.take(h)

@@ -139,7 +139,7 @@ func (m *model) undoLeavesOpen(i *intent, to revision, name string) bool {
 	case isWanted && isLive && owner != ours:
 		return true // What has been forgotten since is left alone.
 	default:
-		return isWanted && wanted.workload == chartWorkload && m.releaseIsUnsure
+		return isWanted && wanted.workload == chartWorkload && m.releaseIsTainted
 	}
 }
 

@@ -45,8 +45,8 @@ type model struct {
 	// hasState is set once there surely is one, isBound while it surely names the cluster, and isSettled while no run is left
 	// to be judged.
 	hasState, isBound, isSettled bool
-	// releaseIsUnsure is set while the chart may have a release that the state lacks.
-	releaseIsUnsure bool
+	// releaseIsTainted is set while the chart may have a release that the state lacks.
+	releaseIsTainted bool
 }
 
 // revision is one deploy, undo or destroy that has changed something. Its ID is its place, from 1.
@@ -147,7 +147,7 @@ func (m *model) learnAttempt(i *intent) {
 			m.doubt()
 		}
 	}
-	m.releaseIsUnsure = m.releaseIsUnsure || i.mayDropRelease
+	m.releaseIsTainted = m.releaseIsTainted || i.mayDropRelease
 }
 
 func (m *model) learnSuccess(t *trial) {
@@ -157,7 +157,7 @@ func (m *model) learnSuccess(t *trial) {
 	m.isBound = m.isBound || len(i.want) > 0
 	m.output = i.want[anchor].value
 	if slices.Contains(i.want.workloads(), chartWorkload) || t.after.releaseStatus == "" {
-		m.releaseIsUnsure = false
+		m.releaseIsTainted = false
 	}
 
 	for name, o := range i.want {
@@ -177,7 +177,7 @@ func (m *model) learnSuccess(t *trial) {
 func (m *model) letGoOfAllBut(kept declaration) {
 	for name := range maps.Clone(m.homes) {
 		_, isKept := kept[name]
-		if isKept || m.releaseIsUnsure && m.mayBeInRelease(name) {
+		if isKept || m.releaseIsTainted && m.mayBeInRelease(name) {
 			continue
 		}
 		delete(m.homes, name)
@@ -194,7 +194,7 @@ func (m *model) noteForgotten(names []string, succeeded bool) {
 	for _, name := range names {
 		delete(m.deployed, name)
 		delete(m.adopted, name)
-		m.releaseIsUnsure = m.releaseIsUnsure || m.mayBeInRelease(name)
+		m.releaseIsTainted = m.releaseIsTainted || m.mayBeInRelease(name)
 		if m.owners[name] != ours {
 			continue
 		}
@@ -213,7 +213,7 @@ func (m *model) noteRolledBack(live liveCluster) {
 	m.noteUntracked(live)
 	m.output = ""
 	m.isBound = false
-	m.releaseIsUnsure = true
+	m.releaseIsTainted = true
 	clear(m.deployed)
 	clear(m.adopted)
 
@@ -237,7 +237,7 @@ func (m *model) noteUntracked(live liveCluster) {
 // noteNewCluster follows a move to an empty one.
 func (m *model) noteNewCluster() {
 	m.doubt()
-	m.releaseIsUnsure = false
+	m.releaseIsTainted = false
 	clear(m.owners)
 	clear(m.deployed)
 	clear(m.adopted)

@@ -99,7 +99,7 @@ func (h *history) deployPlainly() *trial {
 func (h *history) converge() {
 	h.isCalm = true
 	h.author.editFiles(h.random.IntN(2) * 2)
-	h.author.mendFiles()
+	h.author.repairFiles()
 	require.True(h.t, h.deployPlainly().isOK(), "the last deploy succeeds")
 	require.Equal(h.t, result.OK, h.run("plan", prediction{}).outcome.Outcome, "there is nothing left to do")
 	require.Equal(h.t, result.OK, h.run("drift", prediction{}).outcome.Outcome, "there is no drift")
@@ -107,7 +107,7 @@ func (h *history) converge() {
 
 func deployStep(h *history) {
 	if !h.oneIn(3) {
-		h.author.mendFiles()
+		h.author.repairFiles()
 	}
 	h.author.editFiles(h.random.IntN(4))
 	h.try(h.deploying(h.chooseForDeploy()))
@@ -118,13 +118,13 @@ func brokenDeployStep(h *history) { h.breakADeploy(drawFault(h)) }
 // breakADeploy has a fault strike in the middle of a deploy that makes, changes and deletes objects. Half of the time the files
 // then go back, so that what the broken run has made must go.
 func (h *history) breakADeploy(kind *faultKind) {
-	h.author.mendFiles()
+	h.author.repairFiles()
 	earlier := h.files.clone()
 	for range 5 {
 		h.author.move()
 	}
 	h.author.editFiles(2)
-	h.author.mendFiles()
+	h.author.repairFiles()
 
 	t := h.deploying(choice{allowance: allowance{adopt: true, deleteClaim: true}})
 	t.trap = newTrap(h, kind, request.writesCluster, 1+h.random.IntN(3))
@@ -138,7 +138,7 @@ func (h *history) breakADeploy(kind *faultKind) {
 
 // refusalStep asks for all that the gate refuses, allows one thing after another, and then takes the adoption back.
 func refusalStep(h *history) {
-	h.author.mendFiles()
+	h.author.repairFiles()
 	h.author.declare(theClaim, declared{workload: baseWorkload, content: content{value: h.newTag()}})
 	h.files.writeTo(h.project)
 	h.deployPlainly()
@@ -175,12 +175,12 @@ func failingDeployStep(h *history) {
 		t.fallback = h.model.undoing(good, nil)
 	}
 	h.try(t)
-	h.author.mendFiles()
+	h.author.repairFiles()
 }
 
 // savedPlanStep requires that a saved plan deploys what it was made of, or nothing.
 func savedPlanStep(h *history) {
-	h.author.mendFiles()
+	h.author.repairFiles()
 	h.author.editFiles(1 + h.random.IntN(3))
 	c := h.chooseForDeploy()
 	t := h.deploying(c)

@@ -23,7 +23,7 @@ func status(ctx context.Context, s *session) error {
 	runs, runsErr := reader.Runs(ctx)
 	holder, leaseErr := reader.Holder(ctx)
 	identity, identityErr := reader.Identity(ctx)
-	journal, journalErr := reader.Intent(ctx)
+	journal, journalErr := reader.Journal(ctx)
 	locks, locksErr := reader.Locks(ctx)
 	if err := cmp.Or(runsErr, leaseErr, identityErr, journalErr, locksErr); err != nil {
 		return err

@@ -28,7 +28,7 @@ func unlock(ctx context.Context, s *session, options UnlockOptions) error {
 		return err
 	}
 	holder, holderErr := reader.Holder(ctx)
-	journal, journalErr := reader.Intent(ctx)
+	journal, journalErr := reader.Journal(ctx)
 	locks, locksErr := reader.Locks(ctx)
 	if err := cmp.Or(holderErr, journalErr, locksErr); err != nil {
 		return err

@@ -45,7 +45,7 @@ type Client struct {
 	metadata  metadata.Interface
 	discovery *discovery.DiscoveryClient
 
-	licence Licence
+	access Access
 	*connection
 }
 
@@ -73,22 +73,22 @@ func New(config *rest.Config, options Options) (*Client, error) {
 		shared.bare.Transport = options.Network
 	}
 	shared.bare.UserAgent = object.OwnManager + "/" + version.Belay()
-	return shared.client(Licence{}, newTraffic())
+	return shared.client(Access{}, newTraffic())
 }
 
 // With returns a client of the same cluster that may do what the licence says.
-func (c *Client) With(licence Licence) (*Client, error) { return c.client(licence, newTraffic()) }
+func (c *Client) With(access Access) (*Client, error) { return c.client(access, newTraffic()) }
 
 // Beside returns a client with c's credentials, and with the licence and the traffic of another of the same cluster.
 func (c *Client) Beside(other *Client) (*Client, error) {
-	return c.client(other.licence, other.Traffic)
+	return c.client(other.access, other.Traffic)
 }
 
-func (shared *connection) client(licence Licence, traffic *Traffic) (*Client, error) {
-	c := &Client{Traffic: traffic, licence: licence, connection: shared}
+func (shared *connection) client(access Access, traffic *Traffic) (*Client, error) {
+	c := &Client{Traffic: traffic, access: access, connection: shared}
 	credentials := rest.CopyConfig(shared.bare)
 	credentials.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return wire{next: next, lease: licence.Lease, logger: shared.options.Logger}
+		return wire{next: next, lease: access.Lease, logger: shared.options.Logger}
 	})
 	authenticated, err := rest.TransportFor(credentials)
 	if err != nil {
@@ -98,7 +98,7 @@ func (shared *connection) client(licence Licence, traffic *Traffic) (*Client, er
 	c.Config = &rest.Config{
 		Host: shared.server.String(), UserAgent: shared.bare.UserAgent, WarningHandler: rest.NoWarnings{},
 		QPS: float32(shared.options.QPS), Burst: 2 * shared.options.QPS,
-		Transport: &transport{next: authenticated, permit: licence.Permit, reader: c, traffic: c.Traffic},
+		Transport: &transport{next: authenticated, permit: access.Permit, reader: c, traffic: c.Traffic},
 	}
 	httpClient, err := rest.HTTPClientFor(c.Config)
 	if err != nil {

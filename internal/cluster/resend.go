@@ -60,14 +60,14 @@ func (t *transport) send(request *http.Request) (*http.Response, error) {
 	case err != nil:
 		return nil, fmt.Errorf("%w (sent %d times)", err, tries)
 	case isRepeatedCreate && response.StatusCode == http.StatusConflict:
-		return t.settleCreate(request, body, response, started)
+		return t.resolveCreate(request, body, response, started)
 	default:
 		return withoutEcho(request, body, response), nil
 	}
 }
 
 // repeatable reports whether a request does the same when the server gets it twice. A delete names its object's UID.
-// A second create of one name is refused, which settleCreate looks into.
+// A second create of one name is refused, which resolveCreate looks into.
 func repeatable(request *http.Request, body []byte) bool {
 	switch {
 	case !Writes(request):
@@ -106,9 +106,9 @@ func (t *transport) passing(response *http.Response, err error) bool {
 	}
 }
 
-// settleCreate reads the object that a repeated create has found in its way. If an earlier attempt made it, that is the
+// resolveCreate reads the object that a repeated create has found in its way. If an earlier attempt made it, that is the
 // answer which was lost.
-func (t *transport) settleCreate(
+func (t *transport) resolveCreate(
 	create *http.Request, body []byte, conflict *http.Response, started time.Time,
 ) (*http.Response, error) {
 	address := create.URL.JoinPath(metadataIn(body).GetName())

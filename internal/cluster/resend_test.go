@@ -51,7 +51,7 @@ func scripted(t *testing.T, lease func(context.Context) error, steps ...roundTri
 
 	client, err := New(&rest.Config{Host: "http://127.0.0.1:1", Transport: server}, Options{Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
-	client, err = client.With(Licence{Lease: lease})
+	client, err = client.With(Access{Lease: lease})
 	require.NoError(t, err)
 	return client.Config.Transport.(*transport), &seen
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/belay/belay/internal/model/policy"
 )
 
-// Licence is what lets a client do more than read.
-type Licence struct {
+// Access is what lets a client do more than read.
+type Access struct {
 	// Permit is nil if nothing may be written.
 	Permit *policy.Permit
 	// Lease returns nil if the stack's lease is surely still held. It is asked before every request.

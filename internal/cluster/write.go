@@ -32,8 +32,8 @@ func (c *Client) DryRun(ctx context.Context, o *object.Object, manager string, f
 	return c.resourceOf(o).Apply(ctx, o.GetName(), o, options)
 }
 
-// RehearseReplacement returns nil if the server would create next once old has gone, and else the server's answer.
-func (c *Client) RehearseReplacement(ctx context.Context, old, next *object.Object) error {
+// DryRunReplacement returns nil if the server would create next once old has gone, and else the server's answer.
+func (c *Client) DryRunReplacement(ctx context.Context, old, next *object.Object) error {
 	options := metav1.CreateOptions{FieldManager: object.OwnManager, DryRun: []string{metav1.DryRunAll}}
 	_, err := c.resourceOf(next).Create(ctx, next, options)
 	if !plan.CreateWouldPass(err, old) {
@@ -107,10 +107,10 @@ func editManagers(
 	})
 }
 
-// Cede has manager give up fields, so that they stay when its next apply leaves them out.
-func (c *Client) Cede(ctx context.Context, seen *object.Object, fields []object.Path, manager string) error {
+// ReleaseFields has manager give up fields, so that they stay when its next apply leaves them out.
+func (c *Client) ReleaseFields(ctx context.Context, seen *object.Object, fields []object.Path, manager string) error {
 	return editManagers(ctx, c, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
-		return diff.Cede(live, fields, manager)
+		return diff.ReleaseFields(live, fields, manager)
 	})
 }
 

@@ -56,8 +56,8 @@ func (b *Builder) Unmask(refs ...object.Ref) {
 	for i, ref := range refs {
 		names[i] = ref.String()
 	}
-	b.Redactor.Spare(names...)
-	b.ChartValues.Spare(names...)
+	b.Redactor.Exempt(names...)
+	b.ChartValues.Exempt(names...)
 }
 
 // Phase ends the current phase, and starts the named one.

@@ -150,12 +150,12 @@ func first(lines item, room int) (kept item, left int) {
 // condense is for more deletes than there is room for lines. It gives each kind one, with its count and as many names as fit.
 // What holds data gets its names in first.
 func condense(entries []entry, room int) []string {
-	names, precious := map[string]item{}, map[string]bool{}
+	names, protected := map[string]item{}, map[string]bool{}
 	for _, e := range entries {
 		c := e.changes[0]
 		ref := object.Ref{Group: c.Group, Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}
 		key := fmt.Sprintf("  %-7s %s", c.Op, Plain(c.Kind))
-		names[key], precious[key] = append(names[key], Plain(ref.ID())), ref.HoldsData()
+		names[key], protected[key] = append(names[key], Plain(ref.ID())), ref.HoldsData()
 	}
 
 	keys := slices.Sorted(maps.Keys(names))
@@ -167,7 +167,7 @@ func condense(entries []entry, room int) []string {
 	for _, turn := range []bool{true, false} {
 		needs := make([]int, len(keys))
 		for i, key := range keys {
-			if precious[key] == turn {
+			if protected[key] == turn {
 				needs[i] = names[key].size()
 			}
 		}

@@ -81,7 +81,7 @@ func (c *comparison) compare(ctx context.Context, stack stored.Stack) (err error
 func tainted(stack stored.Stack) map[object.Ref]bool {
 	refs := map[object.Ref]bool{}
 	for ref, item := range stack.Baseline.Items {
-		refs[ref] = item.Unsure
+		refs[ref] = item.Tainted
 	}
 	if stack.Journal != nil {
 		for _, pending := range stack.Journal.Pending {
@@ -192,7 +192,7 @@ func (c *comparison) compareRelease(
 		return nil
 	case stack.Journal != nil && slices.ContainsFunc(stack.Journal.Pending, isRelease):
 		return nil
-	case deployed.Unsure && !stack.State.HasRecords():
+	case deployed.Tainted && !stack.State.HasRecords():
 		return nil
 	}
 

@@ -103,7 +103,7 @@ func (c *comparison) findLost(ctx context.Context, drops []store.Drop) (err erro
 			lost = append(lost, drop)
 		}
 	}
-	c.lost, err = c.reader.Unmended(ctx, lost)
+	c.lost, err = c.reader.Unrepaired(ctx, lost)
 	return err
 }
 

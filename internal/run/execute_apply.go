@@ -124,7 +124,7 @@ func (a *applies) lookAgain(ctx context.Context, sent *plan.Apply) error {
 	}
 
 	isGone := inventory.PresenceOf(live, object.UID(sent.Live)).IsGone()
-	if !isGone || a.part.Inventory.OwnerOf(sent.Ref, live).Whose == inventory.AnotherStacks {
+	if !isGone || a.part.Inventory.OwnerOf(sent.Ref, live).Ownership == inventory.AnotherStacks {
 		return nil
 	}
 	sent.Live = live
@@ -207,7 +207,7 @@ func (a *applies) writeAhead(ctx context.Context, ref object.Ref) error {
 	if len(sent.Released) == 0 {
 		return nil
 	}
-	return a.client.Cede(ctx, sent.Live, sent.Released, manager)
+	return a.client.ReleaseFields(ctx, sent.Live, sent.Released, manager)
 }
 
 func (a *applies) isFirstPass(ref object.Ref) bool {

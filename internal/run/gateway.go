@@ -48,7 +48,7 @@ func newGateway(e *executor, on *target.Cluster, part *plan.Part) (_ *gateway, e
 	g.expectRemovals(part.Now())
 
 	if on.Client != nil {
-		g.client, err = on.Client.With(cluster.Licence{Permit: g.permit, Lease: e.writer.Hold})
+		g.client, err = on.Client.With(cluster.Access{Permit: g.permit, Lease: e.writer.Hold})
 	}
 	return g, err
 }
@@ -109,7 +109,7 @@ func (g *gateway) isStillToGo(ctx context.Context, c *plan.Change) (bool, error)
 
 // tryReplacement returns nil if the server would create next in the place of the object that a change replaces.
 func tryReplacement(ctx context.Context, client *cluster.Client, c *plan.Change, next *object.Object) error {
-	if err := client.RehearseReplacement(ctx, c.Live, next); err != nil {
+	if err := client.DryRunReplacement(ctx, c.Live, next); err != nil {
 		return fault.New(fault.Failed, "%s was not replaced, and is still there, since the new one fails a dry run: %w", c.Ref, err)
 	}
 	return nil

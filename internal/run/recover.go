@@ -44,7 +44,7 @@ func (r *Run) recoverInMemory(ctx context.Context, reader *store.Reader, stack s
 		r.User.Warn("a %s is under way, so this plan may be out of date at once: the stack is held by %s", running.Command, running)
 	} else if r.isUnfinished(stack) {
 		// The run may have ended since its journal was read.
-		switch journal, err := reader.Intent(ctx); {
+		switch journal, err := reader.Journal(ctx); {
 		case err != nil:
 			return stack, err
 		case journal == nil && stack.Journal != nil:

@@ -17,7 +17,7 @@ func deleting(size int, refs ...object.Ref) *plan.Plan {
 	part := &plan.Part{Set: plan.Set{Size: size}}
 	for _, ref := range refs {
 		part.Changes = append(part.Changes, &plan.Change{Action: plan.Delete, Ref: ref, Live: ot.Live(ref, "uid").Build(),
-			Owner: inventory.Owner{Whose: inventory.Ours}})
+			Owner: inventory.Owner{Ownership: inventory.Ours}})
 	}
 	return &plan.Plan{Parts: []*plan.Part{part}}
 }

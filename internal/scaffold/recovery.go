@@ -149,7 +149,7 @@ func (r *recovery) values() (_ helm.Values, isChecked bool, _ error) {
 
 	guess, open := r.guess()
 	if start := r.start(guess); start != nil {
-		values, err := r.settle(start)
+		values, err := r.narrow(start)
 		return values, true, err
 	}
 

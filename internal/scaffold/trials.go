@@ -76,7 +76,7 @@ func (r *recovery) start(guess integers) *trial {
 }
 
 // settle improves on a trial. It refuses if a field that depends on what the record leaves open is still not as deployed.
-func (r *recovery) settle(best *trial) (helm.Values, error) {
+func (r *recovery) narrow(best *trial) (helm.Values, error) {
 	if len(best.misses) == 0 {
 		return r.valuesWith(best.chosen), nil
 	}
@@ -87,7 +87,7 @@ func (r *recovery) settle(best *trial) (helm.Values, error) {
 	r.random = best.rendered.differences(again)
 
 	// In the usual case the chart only has something random, which is not worth a rendering for each number.
-	if r.mayMend(best, r.try(integers{})) || r.mayMend(best, r.try(r.allIntegers())) {
+	if r.mayRepair(best, r.try(integers{})) || r.mayRepair(best, r.try(r.allIntegers())) {
 		for _, path := range r.wholePaths() {
 			best = better(best, r.try(best.chosen.flipped(path)))
 		}
@@ -103,8 +103,8 @@ func (r *recovery) settle(best *trial) (helm.Values, error) {
 
 const noValuesFit = "no values that belay can write render what is deployed"
 
-// mayMend reports whether another trial fails, or differs from the best in a field that this misses.
-func (r *recovery) mayMend(best, other *trial) bool {
+// mayRepair reports whether another trial fails, or differs from the best in a field that this misses.
+func (r *recovery) mayRepair(best, other *trial) bool {
 	return other == nil || r.affects(best, other.rendered)
 }
 

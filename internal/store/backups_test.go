@@ -61,7 +61,7 @@ func (s *stack) drops() string {
 	s.t.Helper()
 	drops, err := s.reader().Drops(s.t.Context(), s.load().State)
 	require.NoError(s.t, err)
-	drops, err = s.reader().Unmended(s.t.Context(), drops)
+	drops, err = s.reader().Unrepaired(s.t.Context(), drops)
 	require.NoError(s.t, err)
 
 	var words []string

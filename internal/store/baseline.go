@@ -33,12 +33,12 @@ type storedItem struct {
 	Workload     string          `json:"workload,omitempty"`
 	Release      object.Ref      `json:"release,omitzero"`
 	NamedRelease object.Ref      `json:"namedRelease,omitzero"`
-	Folder       bool            `json:"folder,omitempty"`
+	InCRDs       bool            `json:"folder,omitempty"`
 	Provider     string          `json:"provider,omitempty"`
 	Wave         int             `json:"wave,omitempty"`
 	Secret       bool            `json:"secret,omitempty"`
 	HeldSecret   redact.Places   `json:"heldSecret,omitempty"`
-	Unsure       bool            `json:"unsure,omitempty"`
+	Tainted      bool            `json:"unsure,omitempty"`
 	Deleting     bool            `json:"deleting,omitempty"`
 	Salt         string          `json:"salt,omitempty"`
 	Chart        string          `json:"chart,omitempty"`

@@ -11,7 +11,7 @@ import (
 
 // Journal makes it safe for a run to die in the step that follows: the stack and its cluster are on record, the state is
 // in a snapshot, and the journal says what is about to happen. next.State is the state that the step starts from, and
-// next.Intent says what it is. The records are returned as they are stored.
+// next.Journal says what it is. The stack is returned as it is stored.
 func (w *Writer) Journal(ctx context.Context, next stored.Stack, reason string) (stored.Stack, error) {
 	if err := w.lease.Verify(ctx); err != nil {
 		return next, err
@@ -23,36 +23,36 @@ func (w *Writer) Journal(ctx context.Context, next stored.Stack, reason string) 
 			return next, err
 		}
 	}
-	if err := errors.Join(w.stateFile().mendLayout(ctx), w.writeIdentity(ctx, next.Identity)); err != nil {
+	if err := errors.Join(w.stateFile().repairLayout(ctx), w.writeIdentity(ctx, next.Identity)); err != nil {
 		return next, err
 	}
 
 	w.base = w.stored.State
 	w.stored.Key = next.Key
-	intent, err := announce(ctx, w, *next.Journal, reason)
+	journal, err := announce(ctx, w, *next.Journal, reason)
 	if err != nil {
 		return next, err
 	}
-	if err := w.writeIntent(ctx, intent); err != nil {
+	if err := w.writeJournal(ctx, journal); err != nil {
 		return next, err
 	}
 
 	err = w.writeState(ctx, next.State)
-	next.Journal = intent
+	next.Journal = journal
 	next.Stored = w.stored.Stored
 	return next, err
 }
 
-// announce completes an intent with what a later run needs to judge it: above all, a snapshot of the stored state.
-func announce(ctx context.Context, w *Writer, intent stored.Journal, reason string) (_ *stored.Journal, err error) {
-	intent.Run = w.lease.ID
-	if intent.Refresh == nil {
-		intent.Snapshot, err = w.snapshot(ctx, w.stored, reason)
-		return &intent, err
+// announce completes a journal with what a later run needs to judge it: above all, a snapshot of the stored state.
+func announce(ctx context.Context, w *Writer, journal stored.Journal, reason string) (_ *stored.Journal, err error) {
+	journal.Run = w.lease.ID
+	if journal.Refresh == nil {
+		journal.Snapshot, err = w.snapshot(ctx, w.stored, reason)
+		return &journal, err
 	}
 
-	refresh := *intent.Refresh
-	intent.Refresh = &refresh
+	refresh := *journal.Refresh
+	journal.Refresh = &refresh
 	if refresh.Updates, err = w.stateFile().updates(ctx); err != nil {
 		return nil, err
 	}
@@ -63,12 +63,12 @@ func announce(ctx context.Context, w *Writer, intent stored.Journal, reason stri
 		return nil, err
 	}
 	if good.Digest == w.stored.Stored && good.Cluster == w.stored.Identity.UID {
-		intent.Snapshot = good.ID
+		journal.Snapshot = good.ID
 		w.before = cmp.Or(w.before, good.ID)
-		return &intent, nil
+		return &journal, nil
 	}
-	intent.Snapshot, err = w.snapshot(ctx, w.stored, reason)
-	return &intent, err
+	journal.Snapshot, err = w.snapshot(ctx, w.stored, reason)
+	return &journal, err
 }
 
 // Amend stores a state between Journal and Commit, for the judgement to start from.
@@ -79,7 +79,7 @@ func (w *Writer) Amend(ctx context.Context, state *checkpoint.State) error {
 	return w.writeState(ctx, state)
 }
 
-// Commit is the records that are to be stored, and the snapshots to take around that.
+// Commit is the stack that is to be stored, and the snapshots to take around that.
 type Commit struct {
 	stored.Stack
 	// Before, if set, is the reason of a snapshot of the state as it is stored.
@@ -90,7 +90,7 @@ type Commit struct {
 	After string
 }
 
-// Commit stores whatever differs, and returns the records as they are stored. A run may die between any two writes:
+// Commit stores whatever differs, and returns the stack as it is stored. A run may die between any two writes:
 //
 //   - The journal goes last, so the next run judges again whatever a deploy or refresh was about to store.
 //   - The baseline goes before the state, and the identity after it, so a verb that edits them can be run again: it
@@ -125,7 +125,7 @@ func (w *Writer) Commit(ctx context.Context, c Commit) (stored.Stack, error) {
 		}
 	}
 
-	err := w.writeIntent(ctx, next.Journal)
+	err := w.writeJournal(ctx, next.Journal)
 	w.base = next.State
 	next.Stored = w.stored.Stored
 	next.BaselineLost = w.stored.BaselineLost
@@ -142,7 +142,7 @@ func snapshotBefore(ctx context.Context, w *Writer, c Commit) (err error) {
 	return err
 }
 
-// matters reports whether the records differ from what the step began with in more than what a refresh reads anew.
+// matters reports whether a stack differs from what the step began with in more than what a refresh reads anew.
 func (w *Writer) matters(ctx context.Context, next stored.Stack) bool {
 	if next.Identity.UID != w.stored.Identity.UID || !next.Baseline.SameItems(w.stored.Baseline) {
 		return true
@@ -199,14 +199,14 @@ func (w *Writer) writeIdentity(ctx context.Context, next stored.Identity) error 
 	return nil
 }
 
-// writeIntent writes the journal, or with nil, clears it.
-func (w *Writer) writeIntent(ctx context.Context, next *stored.Journal) (err error) {
+// writeJournal writes the journal, or with nil, clears it.
+func (w *Writer) writeJournal(ctx context.Context, next *stored.Journal) (err error) {
 	switch next {
 	case w.stored.Journal:
 	case nil:
-		err = w.bucket.Delete(ctx, w.key(intentFile))
+		err = w.bucket.Delete(ctx, w.key(journalFile))
 	default:
-		err = writeRecord(ctx, w, intentFile, encodeJournal(next))
+		err = writeRecord(ctx, w, journalFile, encodeJournal(next))
 	}
 	if err == nil {
 		w.stored.Journal = next
@@ -217,20 +217,20 @@ func (w *Writer) writeIntent(ctx context.Context, next *stored.Journal) (err err
 // NoteRefreshed adds to the journal which state the refresh has left, so that a later run can tell whether someone
 // else has written since.
 func (w *Writer) NoteRefreshed(ctx context.Context) error {
-	intent, refresh := *w.stored.Journal, *w.stored.Journal.Refresh
-	intent.Refresh = &refresh
+	journal, refresh := *w.stored.Journal, *w.stored.Journal.Refresh
+	journal.Refresh = &refresh
 	refresh.After = w.stored.Stored
-	return w.writeIntent(ctx, &intent)
+	return w.writeJournal(ctx, &journal)
 }
 
 // WrittenByOthers reports whether the stored state, which is not nil, has more in it than the refresh in the journal.
 // The engine's history shows an update. An import or a `pulumi state` edit shows only in the entries.
 func (w *Writer) WrittenByOthers(ctx context.Context, before *checkpoint.State) (bool, error) {
-	intent := w.stored.Journal
-	noted := intent.Refresh.After
+	journal := w.stored.Journal
+	noted := journal.Refresh.After
 	hasChanged := noted != "" && noted != w.stored.Stored
 	if hasChanged || len(w.stored.State.Lost(before)) > 0 {
 		return true, nil
 	}
-	return w.stateFile().updatedByOthers(ctx, intent.Refresh.Updates, historyMessage(intent.Run))
+	return w.stateFile().updatedByOthers(ctx, journal.Refresh.Updates, historyMessage(journal.Run))
 }

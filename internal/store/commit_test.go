@@ -61,8 +61,8 @@ func TestACommitCutShortAtAnyWriteRecovers(t *testing.T) {
 		eachCut(t, func(t *testing.T, cut *buckettest.Cut) {
 			s := newStack(t, ab, damageState)
 			s.runCut(cut, rollback("2"))
-			if records, err := s.reader().Load(t.Context()); !fault.Is(err, fault.DamagedState) {
-				require.Equal(t, atAB, summarize(records))
+			if stack, err := s.reader().Load(t.Context()); !fault.Is(err, fault.DamagedState) {
+				require.Equal(t, atAB, summarize(stack))
 			}
 
 			s.must(rollback("2"))
@@ -205,13 +205,13 @@ func TestTheBackendIDSurvives(t *testing.T) {
 
 func TestNothingIsWrittenOnceTheLeaseIsLost(t *testing.T) {
 	for name, step := range map[string]func(session, stored.Stack) error{
-		"journal": func(s session, records stored.Stack) error {
-			records.Journal = &stored.Journal{}
-			_, err := s.w.Journal(s.ctx, records, "before deploy")
+		"journal": func(s session, stack stored.Stack) error {
+			stack.Journal = &stored.Journal{}
+			_, err := s.w.Journal(s.ctx, stack, "before deploy")
 			return err
 		},
-		"commit": func(s session, records stored.Stack) error {
-			_, err := s.w.Commit(s.ctx, store.Commit{Stack: records.Without(refs("a")), Before: "before forget"})
+		"commit": func(s session, stack stored.Stack) error {
+			_, err := s.w.Commit(s.ctx, store.Commit{Stack: stack.Without(refs("a")), Before: "before forget"})
 			return err
 		},
 		"reclaim": func(s session, _ stored.Stack) error {
@@ -224,15 +224,15 @@ func TestNothingIsWrittenOnceTheLeaseIsLost(t *testing.T) {
 			var theirs map[string]string
 
 			s.must(func(loser session) error {
-				records, err := loser.w.Load(loser.ctx)
+				stack, err := loser.w.Load(loser.ctx)
 				require.NoError(t, err)
 				require.NoError(t, s.reader().BreakLease(loser.ctx))
 				s.must(deploy("a", "b"))
 				theirs = s.memory.Contents("")
 
-				require.True(t, fault.Is(step(loser, records), fault.Lease))
+				require.True(t, fault.Is(step(loser, stack), fault.Lease))
 				require.True(t, fault.Is(loser.w.Hold(loser.ctx), fault.Lease))
-				_, err = loser.w.Reject(loser.ctx, records.Key, "rejected refresh")
+				_, err = loser.w.Reject(loser.ctx, stack.Key, "rejected refresh")
 				require.True(t, fault.Is(err, fault.Lease))
 				return nil
 			})

@@ -137,9 +137,9 @@ func copiesBefore(ctx context.Context, r *Reader, run Backup, earlier []Backup) 
 	return ids, err
 }
 
-// Unmended returns the drops whose entry no later snapshot or backup has. One that came back has since been taken out on
+// Unrepaired returns the drops whose entry no later snapshot or backup has. One that came back has since been taken out on
 // purpose, as by `pulumi state delete`.
-func (r *Reader) Unmended(ctx context.Context, drops []Drop) ([]Drop, error) {
+func (r *Reader) Unrepaired(ctx context.Context, drops []Drop) ([]Drop, error) {
 	if len(drops) == 0 {
 		return nil, nil
 	}

@@ -67,11 +67,11 @@ func (r *Reader) Locks(ctx context.Context) ([]Lock, error) {
 func (r *Reader) Unlock(ctx context.Context, lock Lock) error { return r.bucket.Delete(ctx, lock.key) }
 
 // IsBelays reports whether l is provably belay's, or that of the engine which the journal names.
-func (l Lock) IsBelays(intent *stored.Journal) bool {
+func (l Lock) IsBelays(journal *stored.Journal) bool {
 	if l.TakenByBelay() {
 		return true
 	}
-	return intent != nil && intent.Engine.PID != 0 && (l.Process == intent.Engine || l.unfinished())
+	return journal != nil && journal.Engine.PID != 0 && (l.Process == journal.Engine || l.unfinished())
 }
 
 // lockEngine keeps plain pulumi off the stack. It clears belay's own locks: the lease shows that their run is over.
@@ -124,9 +124,9 @@ func (w *Writer) unlockEngine(ctx context.Context) error {
 // Lend hands the engine's lock over. The journal must be there. Reclaim takes it back.
 func (w *Writer) Lend(ctx context.Context) (stored.Loan, error) {
 	started := func(process stored.Process) error {
-		intent := *w.stored.Journal
-		intent.Engine = process
-		return w.writeIntent(ctx, &intent)
+		journal := *w.stored.Journal
+		journal.Engine = process
+		return w.writeJournal(ctx, &journal)
 	}
 	return stored.Loan{Message: historyMessage(w.lease.ID), Started: started}, w.unlockEngine(ctx)
 }

@@ -19,7 +19,7 @@ import (
 // The names of belay's records, below the stack's folder in the backend.
 const (
 	identityFile = "identity.json"
-	intentFile   = "intent.json"
+	journalFile  = "intent.json"
 	runsFile     = "runs.json"
 	baselineFile = "baseline"
 )
@@ -29,18 +29,18 @@ const planFile = "plan"
 
 func formatOf(file string) seal.Format {
 	format := seal.Format{Name: "belay-" + strings.TrimSuffix(file, ".json"), Version: 1}
-	if file == baselineFile || file == intentFile || file == planFile {
+	if file == baselineFile || file == journalFile || file == planFile {
 		format.Version = 2
 	}
 	return format
 }
 
-type storedIntent struct {
+type storedJournal struct {
 	Run      string          `json:"run"`
 	Snapshot string          `json:"snapshot"`
 	Engine   stored.Process  `json:"engine,omitzero"`
 	Refresh  *stored.Refresh `json:"refresh,omitempty"`
-	Touches  []storedPending `json:"touches,omitempty"`
+	Pending  []storedPending `json:"touches,omitempty"`
 }
 
 type storedPending struct {
@@ -54,26 +54,26 @@ type storedPending struct {
 	Marks      bool          `json:"marks,omitempty"`
 	Hidden     []string      `json:"hidden,omitempty"`
 	HeldSecret redact.Places `json:"heldSecret,omitempty"`
-	Site       string        `json:"site,omitempty"`
+	Cluster    string        `json:"site,omitempty"`
 }
 
-func encodeJournal(i *stored.Journal) storedIntent {
-	encoded := storedIntent{Run: i.Run, Snapshot: i.Snapshot, Engine: i.Engine, Refresh: i.Refresh}
+func encodeJournal(i *stored.Journal) storedJournal {
+	encoded := storedJournal{Run: i.Run, Snapshot: i.Snapshot, Engine: i.Engine, Refresh: i.Refresh}
 	for _, pending := range i.Pending {
-		encoded.Touches = append(encoded.Touches, storedPending(pending))
+		encoded.Pending = append(encoded.Pending, storedPending(pending))
 	}
 	return encoded
 }
 
-func (s *storedIntent) intent() *stored.Journal {
+func (s *storedJournal) journal() *stored.Journal {
 	if s == nil {
 		return nil
 	}
-	intent := &stored.Journal{Run: s.Run, Snapshot: s.Snapshot, Engine: s.Engine, Refresh: s.Refresh}
-	for _, pending := range s.Touches {
-		intent.Pending = append(intent.Pending, plan.Pending(pending))
+	journal := &stored.Journal{Run: s.Run, Snapshot: s.Snapshot, Engine: s.Engine, Refresh: s.Refresh}
+	for _, pending := range s.Pending {
+		journal.Pending = append(journal.Pending, plan.Pending(pending))
 	}
-	return intent
+	return journal
 }
 
 // Run is one past run that held the lease.

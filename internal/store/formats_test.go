@@ -51,11 +51,11 @@ func TestVersionOneOpens(t *testing.T) {
 	s, ctx := openSample(t, "v1"), t.Context()
 	settings := object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "settings"}
 
-	intent, err := s.Intent(ctx)
+	journal, err := s.Journal(ctx)
 	require.NoError(t, err)
-	require.Equal(t, []plan.Pending{{Action: plan.Update, Ref: settings, Version: "v1"}}, intent.Pending)
+	require.Equal(t, []plan.Pending{{Action: plan.Update, Ref: settings, Version: "v1"}}, journal.Pending)
 
-	saved, snapshot, err := s.Snapshot(ctx, intent.Snapshot)
+	saved, snapshot, err := s.Snapshot(ctx, journal.Snapshot)
 	require.NoError(t, err)
 	require.Equal(t, "before deploy", snapshot.Reason)
 
@@ -64,12 +64,12 @@ func TestVersionOneOpens(t *testing.T) {
 	require.Contains(t, fault.Of(err).Hint(word), "`rollback --to 3`")
 	require.NoError(t, s.state.Write(ctx, saved))
 
-	records, err := s.Load(ctx)
+	stack, err := s.Load(ctx)
 	require.NoError(t, err)
-	require.Equal(t, "one", object.String(records.Baseline.Items[settings].Object(), "data", "key"))
-	require.Equal(t, saved.Resources()[settings].UID, records.Baseline.Items[settings].UID)
-	require.NotEmpty(t, records.Journal.Pending[0].UID, "the journal gets the UIDs that it did not hold")
-	require.Equal(t, records.Baseline.Items[settings].UID, records.Journal.Pending[0].UID)
+	require.Equal(t, "one", object.String(stack.Baseline.Items[settings].Object(), "data", "key"))
+	require.Equal(t, saved.Resources()[settings].UID, stack.Baseline.Items[settings].UID)
+	require.NotEmpty(t, stack.Journal.Pending[0].UID, "the journal gets the UIDs that it did not hold")
+	require.Equal(t, stack.Baseline.Items[settings].UID, stack.Journal.Pending[0].UID)
 
 	identity, err := s.Identity(ctx)
 	require.NoError(t, err)
@@ -109,11 +109,11 @@ func TestVersionOneOfTheBaselineIsMigrated(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, s.state.Bucket.Write(ctx, "belay/sample/dev/baseline", sealed))
 
-	records, err := s.Load(ctx)
+	stack, err := s.Load(ctx)
 	require.NoError(t, err)
-	plain := records.Baseline.Items[object.Ref{Kind: "ConfigMap", Name: "plain"}]
+	plain := stack.Baseline.Items[object.Ref{Kind: "ConfigMap", Name: "plain"}]
 	require.Equal(t, map[string]any{"metadata": map[string]any{"name": "plain"}}, plain.Fields)
-	inside := records.Baseline.Items[object.Ref{Kind: "ConfigMap", Name: "inside"}]
+	inside := stack.Baseline.Items[object.Ref{Kind: "ConfigMap", Name: "inside"}]
 	require.Equal(t, object.ReleaseRef("default", "shop"), object.ReleaseOf(inside.Object()))
 }
 
@@ -122,21 +122,21 @@ func TestVersionTwoOpens(t *testing.T) {
 	s, ctx := openSample(t, "v2"), t.Context()
 	shop, inside := object.ReleaseRef("default", "shop"), object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "inside"}
 
-	intent, err := s.Intent(ctx)
+	journal, err := s.Journal(ctx)
 	require.NoError(t, err)
-	require.Contains(t, intent.Pending, plan.Pending{Action: plan.Update, Ref: shop, Version: "v3", Revision: 1, Marks: true})
-	require.Contains(t, intent.Pending, plan.Pending{Action: plan.Update, Ref: inside, Version: "v1", Release: shop,
+	require.Contains(t, journal.Pending, plan.Pending{Action: plan.Update, Ref: shop, Version: "v3", Revision: 1, Marks: true})
+	require.Contains(t, journal.Pending, plan.Pending{Action: plan.Update, Ref: inside, Version: "v1", Release: shop,
 		UID: "8863b53c-9a45-4f81-ae10-7db384bb21a2", Hidden: []string{"data"}})
 
-	saved, _, err := s.Snapshot(ctx, intent.Snapshot)
+	saved, _, err := s.Snapshot(ctx, journal.Snapshot)
 	require.NoError(t, err)
 	require.Equal(t, shop, saved.Resources()[inside].Release)
 	require.NoError(t, s.state.Write(ctx, saved))
 
-	records, err := s.Load(ctx)
+	stack, err := s.Load(ctx)
 	require.NoError(t, err)
-	require.Equal(t, "one", object.String(records.Baseline.Items[inside].Object(), "data", "key"))
-	deployed, err := helm.ParseRendering(records.Baseline.Items[shop].Rendering)
+	require.Equal(t, "one", object.String(stack.Baseline.Items[inside].Object(), "data", "key"))
+	deployed, err := helm.ParseRendering(stack.Baseline.Items[shop].Rendering)
 	require.NoError(t, err)
 	require.Contains(t, deployed.Manifest, "key: one")
 
@@ -189,7 +189,7 @@ func TestALaterVersionIsRefused(t *testing.T) {
 	later := []byte(`{"format":"belay-intent","version":3,"data":{}}`)
 	require.NoError(t, s.state.Bucket.Write(t.Context(), "belay/sample/dev/intent.json", later))
 
-	_, err := s.Intent(t.Context())
+	_, err := s.Journal(t.Context())
 	require.ErrorContains(t, err, "use a later belay")
 }
 
@@ -204,7 +204,7 @@ func TestABaselineWithADamagedHeaderMendsItself(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, s.state.Bucket.Write(ctx, key, bytes.Replace(sealed, []byte(`"salt":"v1`), []byte(`"salt":"w1`), 1)))
 
-	records, err := s.Load(ctx)
+	stack, err := s.Load(ctx)
 	require.NoError(t, err)
-	require.True(t, records.BaselineLost)
+	require.True(t, stack.BaselineLost)
 }

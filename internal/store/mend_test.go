@@ -57,9 +57,9 @@ func TestEachDamagedRecordMendsItselfOrNamesACommand(t *testing.T) {
 		"the last snapshot": {nil, snapshotKey(2), false},
 		"the layout":        {nil, ".pulumi/meta.yaml", false},
 
-		"a deploy's journal":                {[]verb{deadDeploy("a", "b", "c")}, intentKey, false},
-		"the journal of an idle refresh":    {[]verb{deadRefresh()}, intentKey, false},
-		"the journal of one that dropped":   {[]verb{deadRefresh("a")}, intentKey, true},
+		"a deploy's journal":                {[]verb{deadDeploy("a", "b", "c")}, journalKey, false},
+		"the journal of an idle refresh":    {[]verb{deadRefresh()}, journalKey, false},
+		"the journal of one that dropped":   {[]verb{deadRefresh("a")}, journalKey, true},
 		"the snapshot that a refresh needs": {[]verb{deadRefresh("a")}, snapshotKey(2), true},
 	} {
 		start := newStack(t, deploy("a", "b"))
@@ -94,7 +94,7 @@ func TestALostBaselineIsSureOfNothing(t *testing.T) {
 
 	records := s.load()
 	require.True(t, records.BaselineLost)
-	require.True(t, records.Baseline.Items[ot.ConfigMap("a")].Unsure)
+	require.True(t, records.Baseline.Items[ot.ConfigMap("a")].Tainted)
 	require.Len(t, s.log, 1)
 }
 
@@ -107,7 +107,7 @@ func TestAWrongPassphraseIsNoDamage(t *testing.T) {
 
 func TestABackendThatDoesNotAnswerIsNeitherDamageNorANewStack(t *testing.T) {
 	s := newStack(t, deploy("a"), deadDeploy("b"))
-	for _, down := range []string{stateKey, baselineKey, identityKey, intentKey} {
+	for _, down := range []string{stateKey, baselineKey, identityKey, journalKey} {
 		flaky := buckettest.Hooked{Bucket: s.memory, Before: func(request, key string) error {
 			if request == "read" && key == down {
 				return buckettest.ErrDown
@@ -122,7 +122,7 @@ func TestABackendThatDoesNotAnswerIsNeitherDamageNorANewStack(t *testing.T) {
 }
 
 func TestALaterFormatIsRefusedAndLeftAlone(t *testing.T) {
-	for _, key := range []string{intentKey, identityKey, baselineKey} {
+	for _, key := range []string{journalKey, identityKey, baselineKey} {
 		t.Run(key, func(t *testing.T) {
 			s := newStack(t, deploy("a"), deadDeploy("b"))
 			later := regexp.MustCompile(`"version":\d+`).ReplaceAllString(s.get(key), `"version":99`)

@@ -42,19 +42,19 @@ func dropEmptyMaps(v any) {
 
 // withPendingUIDs gives each change in the journal that has no UID the one on record for its object. Version 1 of the
 // journal held none.
-func withPendingUIDs(records stored.Stack) stored.Stack {
-	if records.Journal == nil {
-		return records
+func withPendingUIDs(stack stored.Stack) stored.Stack {
+	if stack.Journal == nil {
+		return stack
 	}
 
-	journal := *records.Journal
+	journal := *stack.Journal
 	journal.Pending = slices.Clone(journal.Pending)
-	entries := records.State.Resources()
+	entries := stack.State.Resources()
 	for i, pending := range journal.Pending {
 		if pending.Action != plan.Create {
-			journal.Pending[i].UID = cmp.Or(pending.UID, records.Baseline.Items[pending.Ref].UID, entries[pending.Ref].UID)
+			journal.Pending[i].UID = cmp.Or(pending.UID, stack.Baseline.Items[pending.Ref].UID, entries[pending.Ref].UID)
 		}
 	}
-	records.Journal = &journal
-	return records
+	stack.Journal = &journal
+	return stack
 }

@@ -52,8 +52,8 @@ func (r *Reader) key(file string) string {
 
 func (r *Reader) stateFile() StateFile { return StateFile{Bucket: r.bucket, Name: r.settings.Name} }
 
-func (r *Reader) desk() lease.Desk {
-	return lease.Desk{Bucket: r.bucket, Dir: r.key("lease"), Timing: r.settings.Timing}
+func (r *Reader) lock() lease.Lock {
+	return lease.Lock{Bucket: r.bucket, Dir: r.key("lease"), Timing: r.settings.Timing}
 }
 
 // WarnIfUnused is for a stack that has no state. A misspelt prefix, folder or table reads just like a new backend.
@@ -74,60 +74,60 @@ func (r *Reader) Load(ctx context.Context) (stored.Stack, error) {
 	var baseline inventory.Baseline
 	var baselineErr error
 	loading.Go(func() { baseline, baselineErr = readBaseline(ctx, r) })
-	records, err := r.loadState(ctx)
+	stack, err := r.loadState(ctx)
 	loading.Wait()
 	if err != nil {
 		return stored.Stack{}, err
 	}
 
-	if records.State != nil && records.State.Secrets.Type != "" {
-		if records.Key, err = r.keyring.Open(ctx, records.State.Secrets); err != nil {
+	if stack.State != nil && stack.State.Secrets.Type != "" {
+		if stack.Key, err = r.keyring.Open(ctx, stack.State.Secrets); err != nil {
 			return stored.Stack{}, err
 		}
 	}
 
-	records.Name = r.settings.Name
-	records.Baseline = baseline
-	if records, err = mendBaseline(r, records, baselineErr); err != nil {
+	stack.Name = r.settings.Name
+	stack.Baseline = baseline
+	if stack, err = repairBaseline(r, stack, baselineErr); err != nil {
 		return stored.Stack{}, err
 	}
-	if records.Identity, err = readIdentity(ctx, r, records.State); err != nil {
+	if stack.Identity, err = readIdentity(ctx, r, stack.State); err != nil {
 		return stored.Stack{}, err
 	}
-	return mendIntent(r, withPendingUIDs(records)), nil
+	return repairJournal(r, withPendingUIDs(stack)), nil
 }
 
 // loadState reads the journal, and the state to go by.
 func (r *Reader) loadState(ctx context.Context) (stored.Stack, error) {
-	intent, err := r.Intent(ctx)
+	journal, err := r.Journal(ctx)
 	if err != nil {
 		return stored.Stack{}, err
 	}
-	if intent.IsRefresh() {
+	if journal.IsRefresh() {
 		// Until that refresh has been judged, the state from before it is the one to go by.
-		before, err := stateBefore(ctx, r, intent)
-		return stored.Stack{State: before, Journal: intent}, err
+		before, err := stateBefore(ctx, r, journal)
+		return stored.Stack{State: before, Journal: journal}, err
 	}
 
-	current, err := readState(ctx, r, intent)
-	if err == nil && intent.IsDamaged() {
+	current, err := readState(ctx, r, journal)
+	if err == nil && journal.IsDamaged() {
 		err = checkUnshrunk(ctx, r, current)
 	}
-	return stored.Stack{State: current, Journal: intent, Stored: current.Digest()}, err
+	return stored.Stack{State: current, Journal: journal, Stored: current.Digest()}, err
 }
 
 // WithKey returns the records with the stack's key, which it makes if there is none yet.
-func (r *Reader) WithKey(ctx context.Context, records stored.Stack) (_ stored.Stack, err error) {
+func (r *Reader) WithKey(ctx context.Context, stack stored.Stack) (_ stored.Stack, err error) {
 	switch {
-	case records.Key != nil:
-	case records.State != nil && records.State.Secrets.Type != "":
-		records.Key, err = r.keyring.Open(ctx, records.State.Secrets)
+	case stack.Key != nil:
+	case stack.State != nil && stack.State.Secrets.Type != "":
+		stack.Key, err = r.keyring.Open(ctx, stack.State.Secrets)
 	case r.settings.Given.Type != "":
-		records.Key, err = r.keyring.Open(ctx, r.settings.Given)
+		stack.Key, err = r.keyring.Open(ctx, r.settings.Given)
 	default:
-		records.Key, err = r.keyring.Create(ctx, r.settings.SecretsProvider)
+		stack.Key, err = r.keyring.Create(ctx, r.settings.SecretsProvider)
 	}
-	return records, err
+	return stack, err
 }
 
 // KeyOf opens the key of a state that an engine has left, which in a project goes by the stack file. It returns the given
@@ -141,20 +141,20 @@ func (r *Reader) KeyOf(ctx context.Context, s *checkpoint.State, given *seal.Key
 
 // State returns the state as it is stored. It needs no key, and returns nil only if the backend has no trace of the stack.
 func (r *Reader) State(ctx context.Context) (*checkpoint.State, error) {
-	intent, err := r.Intent(ctx)
+	journal, err := r.Journal(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return readState(ctx, r, intent)
+	return readState(ctx, r, journal)
 }
 
-// Intent returns the journal, or nil. For one that is damaged it returns an Intent that says only that.
-func (r *Reader) Intent(ctx context.Context) (*stored.Journal, error) {
-	encoded, err := readRecord[*storedIntent](ctx, r, intentFile)
+// Journal returns the journal, or nil. For one that is damaged it returns one that says only that.
+func (r *Reader) Journal(ctx context.Context) (*stored.Journal, error) {
+	encoded, err := readRecord[*storedJournal](ctx, r, journalFile)
 	if errors.Is(err, seal.ErrDamaged) {
 		return &stored.Journal{Damaged: true}, nil
 	}
-	return encoded.intent(), err
+	return encoded.journal(), err
 }
 
 // Identity returns the recorded cluster, which is empty before the first deploy.
@@ -173,7 +173,7 @@ func (r *Reader) Runs(ctx context.Context) ([]Run, error) {
 }
 
 // Holder returns who holds the lease, or nil. It cannot tell that a lease has expired; Running can.
-func (r *Reader) Holder(ctx context.Context) (*lease.Holder, error) { return r.desk().Holder(ctx) }
+func (r *Reader) Holder(ctx context.Context) (*lease.Holder, error) { return r.lock().Holder(ctx) }
 
 // Running returns the holder of the lease, if that is alive and runs one of the commands. It may take some heartbeats.
 func (r *Reader) Running(ctx context.Context, commands ...string) (*lease.Holder, error) {
@@ -182,7 +182,7 @@ func (r *Reader) Running(ctx context.Context, commands ...string) (*lease.Holder
 		return nil, err
 	}
 
-	alive, err := r.desk().Alive(ctx, *holder)
+	alive, err := r.lock().Alive(ctx, *holder)
 	if !alive {
 		return nil, err
 	}
@@ -190,4 +190,4 @@ func (r *Reader) Running(ctx context.Context, commands ...string) (*lease.Holder
 }
 
 // BreakLease takes the lease from whoever holds it.
-func (r *Reader) BreakLease(ctx context.Context) error { return r.desk().Break(ctx) }
+func (r *Reader) BreakLease(ctx context.Context) error { return r.lock().Break(ctx) }

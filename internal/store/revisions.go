@@ -149,11 +149,11 @@ func (r *Reader) unseal(ctx context.Context, key string, format seal.Format) ([]
 
 // opensState tells a passphrase that has been changed from one that is wrong.
 func (r *Reader) opensState(ctx context.Context) bool {
-	records, err := r.loadState(ctx)
-	if err != nil || records.State == nil {
+	stack, err := r.loadState(ctx)
+	if err != nil || stack.State == nil {
 		return false
 	}
-	_, err = r.keyring.Open(ctx, records.State.Secrets)
+	_, err = r.keyring.Open(ctx, stack.State.Secrets)
 	return err == nil
 }
 

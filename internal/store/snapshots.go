@@ -201,14 +201,14 @@ func (w *Writer) save(ctx context.Context, key *seal.Key, snapshot Snapshot, con
 	return id, nil
 }
 
-func snapshotOf(records stored.Stack, reason string) Snapshot {
-	return Snapshot{Reason: reason, Entries: len(records.State.Resources()), Digest: records.State.Digest(),
-		Cluster: records.Identity.UID, Backend: records.Identity.Backend}
+func snapshotOf(stack stored.Stack, reason string) Snapshot {
+	return Snapshot{Reason: reason, Entries: len(stack.State.Resources()), Digest: stack.State.Digest(),
+		Cluster: stack.Identity.UID, Backend: stack.Identity.Backend}
 }
 
 // snapshot saves the state of the records, unless this run has just done so.
-func (w *Writer) snapshot(ctx context.Context, records stored.Stack, reason string) (string, error) {
-	snapshot := snapshotOf(records, reason)
+func (w *Writer) snapshot(ctx context.Context, stack stored.Stack, reason string) (string, error) {
+	snapshot := snapshotOf(stack, reason)
 	if len(w.taken) > 0 {
 		last := w.taken[len(w.taken)-1]
 		if last.Digest == snapshot.Digest && last.Cluster == snapshot.Cluster {
@@ -216,7 +216,7 @@ func (w *Writer) snapshot(ctx context.Context, records stored.Stack, reason stri
 		}
 	}
 
-	id, err := w.save(ctx, records.Key, snapshot, records.State.Bytes())
+	id, err := w.save(ctx, stack.Key, snapshot, stack.State.Bytes())
 	if err != nil {
 		return "", err
 	}

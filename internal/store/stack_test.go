@@ -29,7 +29,7 @@ import (
 const (
 	folder      = "belay/shop/dev/"
 	stateKey    = ".pulumi/stacks/shop/dev.json"
-	intentKey   = folder + "intent.json"
+	journalKey  = folder + "intent.json"
 	identityKey = folder + "identity.json"
 	baselineKey = folder + "baseline"
 	runsKey     = folder + "runs.json"
@@ -93,9 +93,9 @@ func (s *stack) reader() *store.Reader { return s.open(s.memory) }
 
 func (s *stack) load() stored.Stack {
 	s.t.Helper()
-	records, err := s.reader().Load(s.t.Context())
+	stack, err := s.reader().Load(s.t.Context())
 	require.NoError(s.t, err)
-	return records
+	return stack
 }
 
 func (s *stack) snapshots() []store.Snapshot {
@@ -153,11 +153,11 @@ func refs(names ...string) map[object.Ref]bool {
 
 func deploy(names ...string) verb {
 	return func(s session) error {
-		records, err := s.apply(names)
+		stack, err := s.apply(names)
 		if err != nil {
 			return err
 		}
-		_, err = s.w.Commit(s.ctx, store.Commit{Stack: s.settle(records), After: "after deploy"})
+		_, err = s.w.Commit(s.ctx, store.Commit{Stack: s.settle(stack), After: "after deploy"})
 		return err
 	}
 }
@@ -171,37 +171,37 @@ func deadDeploy(names ...string) verb {
 }
 
 func (s session) apply(names []string) (stored.Stack, error) {
-	records, err := s.recovered()
+	stack, err := s.recovered()
 	if err == nil {
-		records, err = s.w.WithKey(s.ctx, records)
+		stack, err = s.w.WithKey(s.ctx, stack)
 	}
 	if err != nil {
-		return records, err
+		return stack, err
 	}
 
-	records.State, records.Identity.UID = cmp.Or(records.State, checkpointtest.New()), s.cluster
-	records.Journal = &stored.Journal{Pending: changesTo(records, refs(names...))}
-	if records, err = s.w.Journal(s.ctx, records, "before deploy"); err != nil {
-		return records, err
+	stack.State, stack.Identity.UID = cmp.Or(stack.State, checkpointtest.New()), s.cluster
+	stack.Journal = &stored.Journal{Pending: changesTo(stack, refs(names...))}
+	if stack, err = s.w.Journal(s.ctx, stack, "before deploy"); err != nil {
+		return stack, err
 	}
 
-	for _, p := range records.Journal.Pending {
+	for _, p := range stack.Journal.Pending {
 		s.live[p.Ref] = s.cluster + "-" + p.Ref.Name
 		if p.Action == plan.Delete {
 			delete(s.live, p.Ref)
 		}
 	}
-	return records, nil
+	return stack, nil
 }
 
-func changesTo(records stored.Stack, declared map[object.Ref]bool) []plan.Pending {
+func changesTo(stack stored.Stack, declared map[object.Ref]bool) []plan.Pending {
 	var pending []plan.Pending
 	for _, ref := range object.Sorted(declared) {
-		if item, known := records.Baseline.Items[ref]; !known || item.Unsure {
+		if item, known := stack.Baseline.Items[ref]; !known || item.Tainted {
 			pending = append(pending, plan.Pending{Action: plan.Update, Ref: ref})
 		}
 	}
-	for _, ref := range object.Sorted(records.State.Resources()) {
+	for _, ref := range object.Sorted(stack.State.Resources()) {
 		if !declared[ref] {
 			pending = append(pending, plan.Pending{Action: plan.Delete, Ref: ref})
 		}
@@ -210,61 +210,61 @@ func changesTo(records stored.Stack, declared map[object.Ref]bool) []plan.Pendin
 }
 
 // settle records what has become of the objects that the journal names, and of no other.
-func (s session) settle(records stored.Stack) stored.Stack {
-	pending := records.Journal.Pending
-	records.Journal = nil
+func (s session) settle(stack stored.Stack) stored.Stack {
+	pending := stack.Journal.Pending
+	stack.Journal = nil
 	for _, p := range pending {
-		records = s.asLive(records, p.Ref)
+		stack = s.asLive(stack, p.Ref)
 	}
-	return records
+	return stack
 }
 
-func (s session) asLive(records stored.Stack, ref object.Ref) stored.Stack {
-	records = records.Without(map[object.Ref]bool{ref: true})
+func (s session) asLive(stack stored.Stack, ref object.Ref) stored.Stack {
+	stack = stack.Without(map[object.Ref]bool{ref: true})
 	if uid := s.live[ref]; uid != "" {
-		marked := ot.Live(ref, uid).Annotated(object.AnnotationBackend, records.Identity.Backend).Build()
+		marked := ot.Live(ref, uid).Annotated(object.AnnotationBackend, stack.Identity.Backend).Build()
 		outputs, _ := marked.MarshalJSON()
-		records.State = records.State.With(checkpointtest.With(checkpointtest.Entry(ref, uid), "outputs", string(outputs)))
-		records.Baseline.Items[ref] = inventory.Item{Ref: ref, UID: uid}
+		stack.State = stack.State.With(checkpointtest.With(checkpointtest.Entry(ref, uid), "outputs", string(outputs)))
+		stack.Baseline.Items[ref] = inventory.Item{Ref: ref, UID: uid}
 	}
-	return records
+	return stack
 }
 
 func (s session) withRefreshJudged() (stored.Stack, error) {
-	records, err := s.w.Load(s.ctx)
-	if err != nil || !records.Journal.IsRefresh() {
-		return records, err
+	stack, err := s.w.Load(s.ctx)
+	if err != nil || !stack.Journal.IsRefresh() {
+		return stack, err
 	}
 
 	after, err := s.w.Reread(s.ctx)
 	if err != nil {
-		return records, err
+		return stack, err
 	}
-	return s.judgeRefresh(records, after)
+	return s.judgeRefresh(stack, after)
 }
 
 func (s session) recovered() (stored.Stack, error) {
-	records, err := s.withRefreshJudged()
-	if err != nil || !records.Journal.IsApply() {
-		return records, err
+	stack, err := s.withRefreshJudged()
+	if err != nil || !stack.Journal.IsApply() {
+		return stack, err
 	}
-	return s.w.Commit(s.ctx, store.Commit{Stack: s.settle(records), Before: "before recovery", After: "after recovery"})
+	return s.w.Commit(s.ctx, store.Commit{Stack: s.settle(stack), Before: "before recovery", After: "after recovery"})
 }
 
 // refresh has the engine drop the named entries. It is rolled back if any of their objects is there.
 func refresh(dropped ...string) verb {
 	return func(s session) error {
-		records, err := s.runRefresh(dropped)
+		stack, err := s.runRefresh(dropped)
 		if err != nil {
 			return err
 		}
 
 		after, err := s.w.Reclaim(s.ctx)
-		if err == nil && len(records.State.Lost(after)) > 0 {
+		if err == nil && len(stack.State.Lost(after)) > 0 {
 			err = s.w.NoteRefreshed(s.ctx)
 		}
 		if err == nil {
-			_, err = s.judgeRefresh(records, after)
+			_, err = s.judgeRefresh(stack, after)
 		}
 		return err
 	}
@@ -279,13 +279,13 @@ func deadRefresh(dropped ...string) verb {
 }
 
 func (s session) runRefresh(dropped []string) (stored.Stack, error) {
-	records, err := s.recovered()
+	stack, err := s.recovered()
 	if err != nil {
-		return records, err
+		return stack, err
 	}
-	records.Journal = &stored.Journal{Refresh: &stored.Refresh{MaxShrink: 9}}
-	if records, err = s.w.Journal(s.ctx, records, "before refresh"); err != nil {
-		return records, err
+	stack.Journal = &stored.Journal{Refresh: &stored.Refresh{MaxShrink: 9}}
+	if stack, err = s.w.Journal(s.ctx, stack, "before refresh"); err != nil {
+		return stack, err
 	}
 
 	loan, err := s.w.Lend(s.ctx)
@@ -293,14 +293,14 @@ func (s session) runRefresh(dropped []string) (stored.Stack, error) {
 		err = loan.Started(stored.Process{PID: 7, Hostname: "runner"})
 	}
 	if err != nil {
-		return records, err
+		return stack, err
 	}
 
 	// The engine notes the time in each entry that it has read.
-	read := records.State.WithoutResources(refs(dropped...)).Map(func(e checkpoint.Entry) checkpoint.Entry {
+	read := stack.State.WithoutResources(refs(dropped...)).Map(func(e checkpoint.Entry) checkpoint.Entry {
 		return checkpointtest.With(e, "modified", fmt.Sprintf("%q", loan.Message))
 	})
-	return records, store.StateFile{Bucket: s.bucket, Name: records.Name}.Write(s.ctx, read)
+	return stack, store.StateFile{Bucket: s.bucket, Name: stack.Name}.Write(s.ctx, read)
 }
 
 func (s session) judgeRefresh(before stored.Stack, after *checkpoint.State) (stored.Stack, error) {
@@ -321,17 +321,17 @@ func (s session) judgeRefresh(before stored.Stack, after *checkpoint.State) (sto
 // forget with no names drops all. A name that has no entry leaves nothing to do.
 func forget(names ...string) verb {
 	return func(s session) error {
-		records, err := s.withRefreshJudged()
+		stack, err := s.withRefreshJudged()
 		if err != nil {
 			return err
 		}
 
 		known := map[object.Ref]bool{}
-		for _, ref := range slices.Concat(object.Sorted(records.State.Resources()), object.Sorted(records.Baseline.Items)) {
+		for _, ref := range slices.Concat(object.Sorted(stack.State.Resources()), object.Sorted(stack.Baseline.Items)) {
 			known[ref] = true
 		}
-		if records.Journal != nil {
-			for _, pending := range records.Journal.Pending {
+		if stack.Journal != nil {
+			for _, pending := range stack.Journal.Pending {
 				known[pending.Ref] = true
 			}
 		}
@@ -339,9 +339,9 @@ func forget(names ...string) verb {
 			return nil
 		}
 
-		next := records.Without(refs(names...))
+		next := stack.Without(refs(names...))
 		if len(names) == 0 {
-			next = records.Without(known)
+			next = stack.Without(known)
 			next.Journal, next.Identity = nil, next.Identity.Unbound()
 		}
 		_, err = s.w.Commit(s.ctx, store.Commit{Stack: next, Before: "before forget", After: "after forget"})
@@ -416,12 +416,12 @@ type summary struct {
 	Journal                  bool
 }
 
-func summarize(records stored.Stack) summary {
+func summarize(stack stored.Stack) summary {
 	var items []string
-	for _, ref := range object.Sorted(records.Baseline.Items) {
-		items = append(items, records.Baseline.Items[ref].UID)
+	for _, ref := range object.Sorted(stack.Baseline.Items) {
+		items = append(items, stack.Baseline.Items[ref].UID)
 	}
-	return summary{uids(records.State), strings.Join(items, " "), records.Identity.UID, records.Journal != nil}
+	return summary{uids(stack.State), strings.Join(items, " "), stack.Identity.UID, stack.Journal != nil}
 }
 
 func uids(s *checkpoint.State) string {

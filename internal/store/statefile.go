@@ -109,8 +109,8 @@ func (s StateFile) checkLayout(ctx context.Context) error {
 		WithHint("Run `pulumi state upgrade` on it.")
 }
 
-// mendLayout writes the file that tells the engine of the layout, if that is missing or names no version.
-func (s StateFile) mendLayout(ctx context.Context) error {
+// repairLayout writes the file that tells the engine of the layout, if that is missing or names no version.
+func (s StateFile) repairLayout(ctx context.Context) error {
 	meta, err := s.Bucket.Read(ctx, metaKey)
 	failed := err != nil && !errors.Is(err, bucket.ErrNotFound)
 	if failed || anyLayout.Match(meta) {
@@ -133,7 +133,7 @@ func (s StateFile) Write(ctx context.Context, next *checkpoint.State) error {
 	if err := next.Verify(); err != nil {
 		return fmt.Errorf("refusing to write a state that does not hold together: %w", err)
 	}
-	if err := s.mendLayout(ctx); err != nil {
+	if err := s.repairLayout(ctx); err != nil {
 		return err
 	}
 

@@ -59,7 +59,7 @@ type Writer struct {
 // pulumi cannot write between two steps. A Writer that is returned must be released, even with an error.
 func (r *Reader) Acquire(ctx context.Context, claim Claim) (*Writer, error) {
 	deadline := time.Now().Add(claim.Wait)
-	held, err := r.desk().Acquire(ctx, claim.Who, claim.Command, claim.Wait, claim.Lost)
+	held, err := r.lock().Acquire(ctx, claim.Who, claim.Command, claim.Wait, claim.Lost)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (r *Reader) Acquire(ctx context.Context, claim Claim) (*Writer, error) {
 	guarded := *r
 	guarded.bucket = leased{r.bucket, held}
 	w := &Writer{Reader: &guarded, lease: held, unguarded: r.bucket}
-	if w.stored.Journal, err = r.Intent(ctx); err != nil {
+	if w.stored.Journal, err = r.Journal(ctx); err != nil {
 		return w, err
 	}
 
@@ -104,20 +104,20 @@ func (w *Writer) Hold(ctx context.Context) error { return w.lease.Hold(ctx) }
 
 // Load is the Reader's, and gives a stack that has no backend ID one. That is stored before any object is marked with it.
 func (w *Writer) Load(ctx context.Context) (stored.Stack, error) {
-	records, err := w.Reader.Load(ctx)
+	stack, err := w.Reader.Load(ctx)
 	if err != nil {
-		return records, err
+		return stack, err
 	}
-	if records.State != nil {
-		if records, err = w.WithKey(ctx, records); err != nil {
-			return records, err
+	if stack.State != nil {
+		if stack, err = w.WithKey(ctx, stack); err != nil {
+			return stack, err
 		}
 	}
 
-	if records.Identity.Backend == "" {
-		records.Identity.Backend = strings.ToLower(rand.Text()[:16])
+	if stack.Identity.Backend == "" {
+		stack.Identity.Backend = strings.ToLower(rand.Text()[:16])
 	}
-	return w.remember(ctx, records)
+	return w.remember(ctx, stack)
 }
 
 // Salvage reads what it can of a stack whose state is to be replaced: a state that is damaged comes as nil.
@@ -127,26 +127,26 @@ func (w *Writer) Salvage(ctx context.Context) (stored.Stack, error) {
 		return stored.Stack{}, err
 	}
 
-	records := stored.Stack{Name: w.settings.Name, State: current, Journal: w.stored.Journal, Stored: current.Digest()}
-	if records.Identity, err = readIdentity(ctx, w.Reader, current); err != nil {
+	stack := stored.Stack{Name: w.settings.Name, State: current, Journal: w.stored.Journal, Stored: current.Digest()}
+	if stack.Identity, err = readIdentity(ctx, w.Reader, current); err != nil {
 		return stored.Stack{}, err
 	}
-	return w.remember(ctx, records)
+	return w.remember(ctx, stack)
 }
 
-func (w *Writer) remember(ctx context.Context, records stored.Stack) (stored.Stack, error) {
+func (w *Writer) remember(ctx context.Context, stack stored.Stack) (stored.Stack, error) {
 	var err error
 	w.identityRecord, err = readRecord[stored.Identity](ctx, w.Reader, identityFile)
 	if err != nil && !errors.Is(err, seal.ErrDamaged) {
 		return stored.Stack{}, err
 	}
 
-	w.stored = records
-	w.base = records.State
-	if records.Journal.IsRefresh() {
-		w.before = records.Journal.Snapshot
+	w.stored = stack
+	w.base = stack.State
+	if stack.Journal.IsRefresh() {
+		w.before = stack.Journal.Snapshot
 	}
-	return records, nil
+	return stack, nil
 }
 
 // Reread returns the state as the engine has left it, or nil if that is missing or damaged.

@@ -135,15 +135,15 @@ func copyField(to, from *object.Object, name string) {
 
 // intentOf returns the part of an object whose change makes a new generation.
 func intentOf(k kind, o *object.Object) map[string]any {
-	intent := maps.Clone(o.Object)
-	delete(intent, "metadata")
+	journal := maps.Clone(o.Object)
+	delete(journal, "metadata")
 	if k.hasStatus {
-		delete(intent, "status")
+		delete(journal, "status")
 	}
 	if object.RefOf(o).Is("apps", "Deployment") {
-		intent["annotations"] = o.GetAnnotations()
+		journal["annotations"] = o.GetAnnotations()
 	}
-	return intent
+	return journal
 }
 
 // withoutWriteTimes is for comparing: the API server does not store a write that changes only the times in managedFields.

@@ -70,7 +70,7 @@ func (c *cascade) listCandidates(ctx context.Context, namespace string, thorough
 
 			mu.Lock()
 			defer mu.Unlock()
-			if c.isPrecious(kind) {
+			if c.isProtected(kind) {
 				unlisted = append(unlisted, kind.Resource)
 			}
 			return nil
@@ -94,7 +94,7 @@ func mayDoWithout(kind cluster.Kind, err error) bool {
 
 func exampleOf(kind cluster.Kind) object.Ref { return object.Ref{Group: kind.Group, Kind: kind.Kind} }
 
-func (c *cascade) isPrecious(kind cluster.Kind) bool {
+func (c *cascade) isProtected(kind cluster.Kind) bool {
 	return exampleOf(kind).HoldsData() || c.inv.ProtectsKind(exampleOf(kind))
 }
 
@@ -102,7 +102,7 @@ func (c *cascade) kindsIn(namespace string, thorough bool) []cluster.Kind {
 	var kinds []cluster.Kind
 	for _, kind := range c.client.API().Kinds {
 		inReach := kind.Namespaced || namespace == ""
-		wanted := thorough || c.isPrecious(kind)
+		wanted := thorough || c.isProtected(kind)
 		if inReach && wanted {
 			kinds = append(kinds, kind)
 		}
@@ -114,7 +114,7 @@ func (c *cascade) consider(ref object.Ref, o metav1.Object) {
 	if inventory.IsScratch(o) || o.GetDeletionTimestamp() != nil {
 		return
 	}
-	if c.inv.IsPrecious(ref) {
+	if c.inv.IsProtected(ref) {
 		c.candidates[ref] = o
 	}
 	if len(o.GetOwnerReferences()) == 0 {

@@ -187,7 +187,7 @@ func (c *cascade) noteRetention(cause *plan.Change) {
 		claims = retention.Claims()
 	}
 	for _, claim := range claims {
-		if retention.Takes(claim) {
+		if retention.DeletesClaim(claim) {
 			cause.Cascade.Deletes = append(cause.Cascade.Deletes, claim)
 		}
 	}

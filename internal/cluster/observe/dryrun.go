@@ -82,7 +82,7 @@ func (d DryRun) Apply(ctx context.Context, a *plan.Apply) (*object.Object, error
 	outcome, conflicts, err := d.serverSide(ctx, a, d.Inventory.Mark.Manager)
 	if conflicts != nil {
 		a.Force = true
-		a.Contend(conflicts, d.Inventory.Mark.Manager, d.Inventory.Mark.FolderManager())
+		a.Contend(conflicts, d.Inventory.Mark.Manager, d.Inventory.Mark.CRDManager())
 	}
 
 	writer := cluster.Writer{Manager: d.Inventory.Mark.Manager, DryRun: true}
@@ -198,7 +198,7 @@ func (d DryRun) tryReplacement(ctx context.Context, a *plan.Apply) error {
 
 // Replacement tries the create of the object that is to take the place of one. It returns a Rejection if that is wrong in itself.
 func (d DryRun) Replacement(ctx context.Context, c *plan.Change, next *object.Object) error {
-	refusal := d.Client.RehearseReplacement(ctx, c.Live, next)
+	refusal := d.Client.DryRunReplacement(ctx, c.Live, next)
 	if refusal == nil {
 		return nil
 	}

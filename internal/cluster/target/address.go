@@ -19,8 +19,8 @@ func settingsOf(ctx context.Context, provider checkpoint.Entry, key *seal.Key) (
 	return settings, err
 }
 
-func recordedAddress(ctx context.Context, provider checkpoint.Entry, records stored.Stack) (cluster.Address, error) {
-	settings, err := settingsOf(ctx, provider, records.Key)
+func recordedAddress(ctx context.Context, provider checkpoint.Entry, stack stored.Stack) (cluster.Address, error) {
+	settings, err := settingsOf(ctx, provider, stack.Key)
 	if err == nil && settings["renderYamlToDirectory"] != "" {
 		err = fault.New(fault.ForeignProvider, "it has renderYamlToDirectory, and belay only deploys").
 			WithHint("Deploy the stack with Pulumi. For belay to watch it, set external: true in the place of program.")

@@ -89,19 +89,19 @@ func (s *Cluster) Entries(of *checkpoint.State) []checkpoint.Entry {
 }
 
 // View returns the records as a stack would have them that is on this cluster alone. They are to be read.
-func (s *Cluster) View(records stored.Stack) stored.Stack {
+func (s *Cluster) View(stack stored.Stack) stored.Stack {
 	if s.project == nil {
-		return records
+		return stack
 	}
 
-	records.State = records.State.Only(s.Has)
-	records.Baseline = records.Baseline.On(s.key)
-	if records.Journal != nil {
-		intent := *records.Journal
-		intent.Pending = slices.DeleteFunc(slices.Clone(intent.Pending), func(p plan.Pending) bool { return p.Site != s.key })
-		records.Journal = &intent
+	stack.State = stack.State.Only(s.Has)
+	stack.Baseline = stack.Baseline.On(s.key)
+	if stack.Journal != nil {
+		journal := *stack.Journal
+		journal.Pending = slices.DeleteFunc(slices.Clone(journal.Pending), func(p plan.Pending) bool { return p.Cluster != s.key })
+		stack.Journal = &journal
 	}
-	return records
+	return stack
 }
 
 // ClusterOf returns the cluster of an entry's object, or nil if belay has no way to it.

@@ -17,12 +17,12 @@ import (
 // defaultContext is the current context of the engine's kubeconfig, for an external stack's providers that name none.
 const defaultContext = "belay-default"
 
-func (t *Target) connect(ctx context.Context, records stored.Stack) error {
+func (t *Target) connect(ctx context.Context, stack stored.Stack) error {
 	if t.clusters != nil {
 		return nil
 	}
 	if t.settings.ByProvider {
-		return t.connectProviders(ctx, records)
+		return t.connectProviders(ctx, stack)
 	}
 
 	client, err := t.configuredClient(ctx)
@@ -55,23 +55,23 @@ func (t *Target) configuredClient(ctx context.Context) (*cluster.Client, error) 
 }
 
 // connectProviders reaches the cluster of each provider in an external stack the way that the provider will.
-func (t *Target) connectProviders(ctx context.Context, records stored.Stack) error {
-	if err := records.RequireState(); err != nil {
+func (t *Target) connectProviders(ctx context.Context, stack stored.Stack) error {
+	if err := stack.RequireState(); err != nil {
 		return err
 	}
 	used := map[string]bool{}
-	for _, e := range records.State.Entries {
+	for _, e := range stack.State.Entries {
 		used[e.ProviderURN()] = true
 	}
 
 	clusters := []*Cluster{}
-	for _, provider := range records.State.Entries {
+	for _, provider := range stack.State.Entries {
 		if provider.Type != checkpoint.ProviderType || !used[provider.URN] {
 			continue
 		}
 		used[provider.URN] = false
 
-		on, err := t.providerCluster(ctx, provider, records.Key)
+		on, err := t.providerCluster(ctx, provider, stack.Key)
 		if err != nil {
 			return err
 		}

@@ -59,7 +59,7 @@ func (t *Target) gkeConfig(ctx context.Context) (*rest.Config, error) {
 
 // proveGKE is the proof of a stack that owns a cluster: the API must answer, and the cluster, if it is there, must be
 // the one that the stack made.
-func (t *Target) proveGKE(ctx context.Context, records stored.Stack, timeout time.Duration) error {
+func (t *Target) proveGKE(ctx context.Context, stack stored.Stack, timeout time.Duration) error {
 	name := config.GKECluster{Project: t.stack.GKE.Project, Location: t.stack.GKE.Location, Name: t.stack.GKE.Name}
 	found := proof.Cluster{Server: gke.Path(name)}
 	cluster, err := t.askGKE(ctx, name, timeout)
@@ -72,8 +72,8 @@ func (t *Target) proveGKE(ctx context.Context, records stored.Stack, timeout tim
 	}
 
 	// An apply that has not been judged may have made the cluster anew.
-	made := records.Identity.UID
-	if stored.MatchCluster(made, found.UID) == stored.Other && !records.Journal.IsApply() {
+	made := stack.Identity.UID
+	if stored.MatchCluster(made, found.UID) == stored.Other && !stack.Journal.IsApply() {
 		return fault.New(fault.WrongCluster, "wrong cluster: %s has the ID %s, and the stack made %s", found.Server, found.UID, made)
 	}
 	t.proved = &found

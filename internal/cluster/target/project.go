@@ -29,7 +29,7 @@ type Project struct {
 	// discovered holds the addresses that the program gives its providers, once it has been asked.
 	discovered map[string]cluster.Address
 	// records are those of the last proof.
-	records stored.Stack
+	stack stored.Stack
 }
 
 func newProject(t *Target) *Project {
@@ -40,23 +40,23 @@ func newProject(t *Target) *Project {
 }
 
 // prove finds the cluster of each provider that has objects, and from then on holds each to the one it was.
-func (p *Project) prove(ctx context.Context, records stored.Stack, timeout time.Duration) error {
-	p.records = records
+func (p *Project) prove(ctx context.Context, stack stored.Stack, timeout time.Duration) error {
+	p.stack = stack
 	if err := p.connectHome(ctx, timeout); err != nil {
 		return err
 	}
 
-	for _, provider := range providersInUse(records.State) {
+	for _, provider := range providersInUse(stack.State) {
 		if p.clusterOf[provider.URN] != nil {
 			continue
 		}
-		if err := p.locate(ctx, provider, records, timeout); err != nil {
+		if err := p.locate(ctx, provider, stack, timeout); err != nil {
 			return fmt.Errorf("the provider %s: %w", checkpoint.NameOf(provider.URN), err)
 		}
 	}
 
 	for _, on := range p.target.clusters {
-		if _, err := p.target.proveCluster(ctx, on, records, timeout); err != nil {
+		if _, err := p.target.proveCluster(ctx, on, stack, timeout); err != nil {
 			return err
 		}
 	}
@@ -104,15 +104,15 @@ func providersInUse(s *checkpoint.State) []checkpoint.Entry {
 }
 
 // Strays returns the URNs of the providers whose objects are not where the program, or else the state, now leads them.
-func (p *Project) Strays(ctx context.Context, records stored.Stack) ([]string, error) {
-	p.records = records
+func (p *Project) Strays(ctx context.Context, stack stored.Stack) ([]string, error) {
+	p.stack = stack
 	if err := p.connectHome(ctx, p.target.settings.Timeout); err != nil {
 		return nil, err
 	}
 
 	var strays []string
-	for _, provider := range providersInUse(records.State) {
-		address, err := recordedAddress(ctx, provider, records)
+	for _, provider := range providersInUse(stack.State) {
+		address, err := recordedAddress(ctx, provider, stack)
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +120,7 @@ func (p *Project) Strays(ctx context.Context, records stored.Stack) ([]string, e
 			address = declared
 		}
 
-		s := search{Project: p, expect: witnessesOf(provider, records)}
+		s := search{Project: p, expect: witnessesOf(provider, stack)}
 		s.try(ctx, address, p.target.settings.Timeout)
 		if fault.Is(s.failure, fault.WrongCluster) {
 			strays = append(strays, provider.URN)

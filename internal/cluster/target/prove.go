@@ -22,8 +22,8 @@ import (
 const anchorNamespaces = 3
 
 // Prove returns nil if each cluster answers, and is the stack's own by the records. It waits for one that does not answer.
-func (t *Target) Prove(ctx context.Context, records stored.Stack) error {
-	err := t.ProveWithin(ctx, records, t.settings.Timeout)
+func (t *Target) Prove(ctx context.Context, stack stored.Stack) error {
+	err := t.ProveWithin(ctx, stack, t.settings.Timeout)
 	if err != nil && t.gkeBusy != "" {
 		return fmt.Errorf("%w\n%s", err, t.gkeBusy)
 	}
@@ -31,19 +31,19 @@ func (t *Target) Prove(ctx context.Context, records stored.Stack) error {
 }
 
 // ProveWithin is Prove with another bound on the wait. With none, each cluster gets one full try.
-func (t *Target) ProveWithin(ctx context.Context, records stored.Stack, timeout time.Duration) error {
+func (t *Target) ProveWithin(ctx context.Context, stack stored.Stack, timeout time.Duration) error {
 	if t.stack.GKE != nil {
-		return t.proveGKE(ctx, records, timeout)
+		return t.proveGKE(ctx, stack, timeout)
 	}
 	if t.project != nil {
-		return t.project.prove(ctx, records, timeout)
+		return t.project.prove(ctx, stack, timeout)
 	}
-	if err := t.connect(ctx, records); err != nil {
+	if err := t.connect(ctx, stack); err != nil {
 		return err
 	}
 
 	for i, on := range t.clusters {
-		cluster, err := t.proveCluster(ctx, on, records, timeout)
+		cluster, err := t.proveCluster(ctx, on, stack, timeout)
 		if i == 0 && (err == nil || t.proved == nil) {
 			t.settings.Seen(cluster)
 		}
@@ -59,9 +59,9 @@ func (t *Target) ProveWithin(ctx context.Context, records stored.Stack, timeout 
 
 // ProveProviders asks of each provider alone whether its objects are on the configured cluster: one match would not
 // show that a second provider is on it too.
-func (t *Target) ProveProviders(ctx context.Context, records stored.Stack, urns []string) error {
+func (t *Target) ProveProviders(ctx context.Context, stack stored.Stack, urns []string) error {
 	for _, urn := range urns {
-		if _, err := t.proveCluster(ctx, &Cluster{Client: t.Client(), Provider: urn}, records, t.settings.Timeout); err != nil {
+		if _, err := t.proveCluster(ctx, &Cluster{Client: t.Client(), Provider: urn}, stack, t.settings.Timeout); err != nil {
 			return err
 		}
 	}
@@ -69,9 +69,9 @@ func (t *Target) ProveProviders(ctx context.Context, records stored.Stack, urns 
 }
 
 func (t *Target) proveCluster(
-	ctx context.Context, on *Cluster, records stored.Stack, timeout time.Duration,
+	ctx context.Context, on *Cluster, stack stored.Stack, timeout time.Duration,
 ) (proof.Cluster, error) {
-	cluster, err := t.identify(ctx, on.Client, t.expectation(on, records), timeout)
+	cluster, err := t.identify(ctx, on.Client, t.expectation(on, stack), timeout)
 	if err != nil && on.Provider != "" {
 		return cluster, fmt.Errorf("the provider %s: %w", checkpoint.NameOf(on.Provider), err)
 	}
@@ -83,24 +83,24 @@ func (t *Target) proveCluster(
 	return cluster, err
 }
 
-func (t *Target) expectation(on *Cluster, records stored.Stack) cluster.Expectation {
+func (t *Target) expectation(on *Cluster, stack stored.Stack) cluster.Expectation {
 	expect := cluster.Expectation{Kinds: map[schema.GroupKind]bool{}}
 	namespaces := map[string]bool{}
-	for _, ref := range t.usedAt(on, records) {
+	for _, ref := range t.usedAt(on, stack) {
 		expect.Kinds[ref.GroupKind()], namespaces[ref.Namespace] = true, true
 	}
 	if on.configured {
 		expect.Pinned = t.stack.Cluster.UID
 	}
-	addWitnesses(&expect, on, on.View(records), t.proved != nil)
+	addWitnesses(&expect, on, on.View(stack), t.proved != nil)
 	if on.Provider != "" || t.project != nil {
 		expect.Recorded = on.proved.UID
 		return expect
 	}
 
 	// Within a run the cluster must stay the same, even before anything is on record.
-	expect.Recorded = cmp.Or(records.Identity.UID, t.Proved().UID)
-	expect.Anchors = t.Bind(records.Identity).Anchors
+	expect.Recorded = cmp.Or(stack.Identity.UID, t.Proved().UID)
+	expect.Anchors = t.Bind(stack.Identity).Anchors
 
 	own := cmp.Or(t.stack.Namespace, "default")
 	delete(namespaces, "")
@@ -111,12 +111,12 @@ func (t *Target) expectation(on *Cluster, records stored.Stack) cluster.Expectat
 }
 
 // usedAt returns all that the stack has, had or is to have on a cluster's cluster.
-func (t *Target) usedAt(on *Cluster, records stored.Stack) []object.Ref {
+func (t *Target) usedAt(on *Cluster, stack stored.Stack) []object.Ref {
 	refs := slices.Clone(t.declared)
-	for _, e := range on.Entries(records.State) {
+	for _, e := range on.Entries(stack.State) {
 		refs = append(refs, e.Ref)
 	}
-	for _, item := range records.Baseline.Items {
+	for _, item := range stack.Baseline.Items {
 		if item.Provider == on.Key() {
 			refs = append(refs, item.Ref)
 		}
@@ -126,14 +126,14 @@ func (t *Target) usedAt(on *Cluster, records stored.Stack) []object.Ref {
 
 // addWitnesses lists the objects that prove a cluster. That all of them are meant to go is an excuse only for the run
 // that has proved the cluster and then deleted them: to any other, a cluster without them is not the stack's.
-func addWitnesses(expect *cluster.Expectation, on *Cluster, records stored.Stack, provedBefore bool) {
+func addWitnesses(expect *cluster.Expectation, on *Cluster, stack stored.Stack, provedBefore bool) {
 	expect.Objects = map[object.Ref]string{}
-	for ref, item := range records.Baseline.Items {
-		if item.UID != "" && on.Provider == "" && on.project == nil && !item.SelfDeleting() && !item.Folder {
+	for ref, item := range stack.Baseline.Items {
+		if item.UID != "" && on.Provider == "" && on.project == nil && !item.SelfDeleting() && !item.InCRDs {
 			expect.Objects[ref] = item.UID
 		}
 	}
-	for _, e := range on.Entries(records.State) {
+	for _, e := range on.Entries(stack.State) {
 		switch {
 		case e.Ref.IsRelease():
 			expect.Releases = append(expect.Releases, e.Ref)
@@ -142,15 +142,15 @@ func addWitnesses(expect *cluster.Expectation, on *Cluster, records stored.Stack
 		}
 	}
 
-	if !provedBefore || !records.Journal.IsApply() {
+	if !provedBefore || !stack.Journal.IsApply() {
 		return
 	}
 	leaving := map[object.Ref]bool{}
-	for _, p := range records.Journal.Pending {
+	for _, p := range stack.Journal.Pending {
 		leaving[p.Ref] = p.Action == plan.Delete || p.Action == plan.Replace || p.Ref.IsRelease()
 	}
 	expect.Emptied = !slices.ContainsFunc(slices.Concat(object.Sorted(expect.Objects), expect.Releases), func(ref object.Ref) bool {
-		return !leaving[ref] && !leaving[records.Baseline.Items[ref].Release]
+		return !leaving[ref] && !leaving[stack.Baseline.Items[ref].Release]
 	})
 }
 
@@ -173,9 +173,9 @@ func (t *Target) CheckPermissions(ctx context.Context, tracked *checkpoint.State
 }
 
 // WarnOfLostChecks warns of each missing permission that a run can do without, at the cost of a check.
-func (t *Target) WarnOfLostChecks(ctx context.Context, records stored.Stack) error {
+func (t *Target) WarnOfLostChecks(ctx context.Context, stack stored.Stack) error {
 	for _, on := range t.clusters {
-		lost, err := proof.LostChecks(ctx, on.Client, t.usedAt(on, records))
+		lost, err := proof.LostChecks(ctx, on.Client, t.usedAt(on, stack))
 		if err != nil {
 			return err
 		}

@@ -124,7 +124,7 @@ func (p *Project) discover(ctx context.Context) map[string]cluster.Address {
 
 	settings := p.target.settings
 	settings.Log.Progress("asking the program where its providers lead")
-	addresses, err := settings.Program.Addresses(ctx, p.records)
+	addresses, err := settings.Program.Addresses(ctx, p.stack)
 	if err != nil && len(addresses) == 0 {
 		settings.Log.Warn("could not ask the program where its providers lead: %v", err)
 	}

@@ -32,13 +32,13 @@ type sighting struct {
 
 // locate finds a provider's cluster by its objects. The address in the state may be one of the past, so the config's
 // comes first, and the program's after it.
-func (p *Project) locate(ctx context.Context, provider checkpoint.Entry, records stored.Stack, timeout time.Duration) error {
-	address, err := recordedAddress(ctx, provider, records)
+func (p *Project) locate(ctx context.Context, provider checkpoint.Entry, stack stored.Stack, timeout time.Duration) error {
+	address, err := recordedAddress(ctx, provider, stack)
 	if err != nil {
 		return err
 	}
 
-	s := search{Project: p, expect: witnessesOf(provider, records), known: records.Identity.Clusters[provider.URN]}
+	s := search{Project: p, expect: witnessesOf(provider, stack), known: stack.Identity.Clusters[provider.URN]}
 	if len(s.expect.Objects) == 0 {
 		s.expect.Recorded = s.known
 	}
@@ -104,9 +104,9 @@ func (s *search) askProgram(ctx context.Context, urn string, recorded cluster.Ad
 	return recorded
 }
 
-func witnessesOf(provider checkpoint.Entry, records stored.Stack) cluster.Expectation {
+func witnessesOf(provider checkpoint.Entry, stack stored.Stack) cluster.Expectation {
 	var expect cluster.Expectation
-	addWitnesses(&expect, &Cluster{Provider: provider.URN}, records, false)
+	addWitnesses(&expect, &Cluster{Provider: provider.URN}, stack, false)
 	return expect
 }
 
@@ -133,7 +133,7 @@ func (p *Project) isAt(ctx context.Context, on *Cluster, seen sighting) bool {
 	}
 
 	var expect cluster.Expectation
-	if addWitnesses(&expect, on, p.records, false); len(expect.Objects) == 0 {
+	if addWitnesses(&expect, on, p.stack, false); len(expect.Objects) == 0 {
 		return false
 	}
 	_, err := p.target.identify(ctx, seen.Client, expect, 0)

@@ -51,12 +51,12 @@ func TestWhichJobsHaveRunAndGone(t *testing.T) {
 	job := func(name, outputs string) checkpoint.Entry {
 		return st.With(st.Entry(ot.Job(name), ""), "outputs", `{"apiVersion": "batch/v1", "kind": "Job", "__inputs": {}, `+outputs+`}`)
 	}
-	const fleeting = `"spec": {"ttlSecondsAfterFinished": 0}`
+	const autoDeleted = `"spec": {"ttlSecondsAfterFinished": 0}`
 	s := st.New(
-		job("done", fleeting),
+		job("done", autoDeleted),
 		job("lasting", `"spec": {}`),
-		job("failed", fleeting+`, "status": {"conditions": [{"type": "Failed", "status": "True"}]}`),
-		st.With(job("unseen", fleeting), "initErrors", `["timed out"]`),
+		job("failed", autoDeleted+`, "status": {"conditions": [{"type": "Failed", "status": "True"}]}`),
+		st.With(job("unseen", autoDeleted), "initErrors", `["timed out"]`),
 	)
 
 	jobs, err := s.FinishedJobs(t.Context(), st.Keyring.Key())

@@ -144,7 +144,7 @@ func (f finder) walkMap(s spot, live map[string]any) []Diff {
 	}
 
 	// What a person has brought goes as one, since its shell may well be invalid: a probe with no handler, say.
-	if s.old == nil && len(s.path) > 0 && !isBag(s.name()) && !f.spares(s) && (len(edits) > 0 || len(live) == 0) {
+	if s.old == nil && len(s.path) > 0 && !isBag(s.name()) && !f.retains(s) && (len(edits) > 0 || len(live) == 0) {
 		if whole := f.whole(s); whole != nil {
 			return whole
 		}
@@ -153,13 +153,13 @@ func (f finder) walkMap(s spot, live map[string]any) []Diff {
 }
 
 // spares reports whether an ignore rule covers a field, or any below it.
-func (f finder) spares(s spot) bool {
+func (f finder) retains(s spot) bool {
 	if f.rules.Yields(f.object, s.diff()) {
 		return true
 	}
 	fields, _ := s.live.(map[string]any)
 	for name := range fields {
-		if f.spares(s.field(name)) {
+		if f.retains(s.field(name)) {
 			return true
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/belay/belay/internal/model/object"
 )
 
-// Leaving returns the live fields that a first install of declared would not give, and that are the stack's to remove:
+// RemovedFields returns the live fields that a first install of declared would not give, and that are the stack's to remove:
 // those that a former version declared, and those that the server has derived from them. What others have added stays,
 // and so does a value that a controller has taken over.
-func (r Rules) Leaving(declared, live *object.Object, former ...*object.Object) []Diff {
+func (r Rules) RemovedFields(declared, live *object.Object, former ...*object.Object) []Diff {
 	if declared == nil || live == nil {
 		return nil
 	}

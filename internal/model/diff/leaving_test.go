@@ -68,7 +68,7 @@ func TestLeaving(t *testing.T) {
 		"one that it has": {"", "c: {image: 'a:2'}", "c: {image: a, imagePullPolicy: Always}" + applied("imagePullPolicy"), nil},
 	} {
 		declared, live := parse(t, c.declared), parse(t, c.live)
-		leaving := diff.Rules{Manager: "us"}.Leaving(declared, live, parse(t, c.former), nil, parse(t, c.former))
+		leaving := diff.Rules{Manager: "us"}.RemovedFields(declared, live, parse(t, c.former), nil, parse(t, c.former))
 		require.Equal(t, c.want, paths(leaving), name)
 
 		overlaid := diff.Overlay(declared, live, leaving)

@@ -44,12 +44,12 @@ func TakeOver(live *object.Object, leaving []Diff, manager string) ([]metav1.Man
 	return appendEntry(entries, own, owned)
 }
 
-// Cede returns the managed fields of live with some fields taken from the manager named, so that its next apply
+// ReleaseFields returns the managed fields of live with some fields taken from the manager named, so that its next apply
 // leaves them as they are. The result is nil if it has none of them.
-func Cede(live *object.Object, fields []object.Path, manager string) ([]metav1.ManagedFieldsEntry, error) {
-	var ceded []Diff
+func ReleaseFields(live *object.Object, fields []object.Path, manager string) ([]metav1.ManagedFieldsEntry, error) {
+	var released []Diff
 	for _, path := range fields {
-		ceded = append(ceded, Diff{Path: path})
+		released = append(released, Diff{Path: path})
 	}
 
 	entries := live.GetManagedFields()
@@ -58,10 +58,10 @@ func Cede(live *object.Object, fields []object.Path, manager string) ([]metav1.M
 			continue
 		}
 		set, err := fieldsOf(entry)
-		if err != nil || under(set, ceded).Empty() {
+		if err != nil || under(set, released).Empty() {
 			return nil, err
 		}
-		return appendEntry(slices.Delete(entries, i, i+1), entry, set.Difference(under(set, ceded)))
+		return appendEntry(slices.Delete(entries, i, i+1), entry, set.Difference(under(set, released)))
 	}
 	return nil, nil
 }

@@ -65,7 +65,7 @@ func TestCompareAndBetweenAgree(t *testing.T) {
 		require.Equal(t, len(diffs) == 0, diff.Contains(live, want))
 		require.ElementsMatch(t, paths(diff.Between(live, want)), slices.Compact(slices.Sorted(slices.Values(
 			append(diffs, paths(diff.Compare(live, want))...)))))
-		require.Empty(t, diff.Between(want, diff.Overlay(want, live, diff.Rules{}.Leaving(want, live, live))))
+		require.Empty(t, diff.Between(want, diff.Overlay(want, live, diff.Rules{}.RemovedFields(want, live, live))))
 
 		require.Empty(t, diff.Compare(diff.Accept(want, live, func(diff.Diff) bool { return true }), live))
 		require.Empty(t, diff.Between(want, diff.Accept(want, live, func(diff.Diff) bool { return false })))
@@ -91,7 +91,7 @@ metadata:
   - manager: them
     operation: Update
     fieldsV1: {"f:stays": {}, "f:env": {'k:{"name":"old"}': {}, 'k:{"name":"theirs"}': {}}}`)
-	leaving := diff.Rules{}.Leaving(parse(t, "stays: 1"), live, deployed)
+	leaving := diff.Rules{}.RemovedFields(parse(t, "stays: 1"), live, deployed)
 	require.True(t, diff.Shared(live, leaving[0]))
 
 	entries, err := diff.TakeOver(live, leaving, manager)
@@ -130,11 +130,11 @@ func TestAManagerGivesUpFields(t *testing.T) {
 	require.Equal(t, []string{"us", "us"}, diff.Writers(live))
 
 	replicas := []object.Path{{{Field: "spec"}, {Field: "replicas"}}}
-	entries, err := diff.Cede(live, replicas, "us")
+	entries, err := diff.ReleaseFields(live, replicas, "us")
 	require.NoError(t, err)
 	require.JSONEq(t, `{"f:spec":{"f:image":{}}}`, string(entries[2].FieldsV1.Raw))
 	live.SetManagedFields(entries)
-	entries, err = diff.Cede(live, replicas, "us")
+	entries, err = diff.ReleaseFields(live, replicas, "us")
 	require.NoError(t, err)
 	require.Nil(t, entries)
 

@@ -37,8 +37,8 @@ type Item struct {
 	Release object.Ref
 	// NamedRelease is another that the live object named when it was deployed, as one that was taken from Helm does.
 	NamedRelease object.Ref
-	// Folder marks what is from the crds folder of the release's chart, and so is never deleted.
-	Folder bool
+	// InCRDs marks what is from the crds folder of the release's chart, and so is never deleted.
+	InCRDs bool
 	// Provider tells clusters apart. It is the URN of the provider in an external stack, and the cluster's key in a project.
 	Provider string
 	// Wave orders deletes: the highest goes first.
@@ -46,8 +46,8 @@ type Item struct {
 	Secret bool
 	// HeldSecret holds the fields that have ever had a secret in them.
 	HeldSecret redact.Places
-	// Unsure marks an item that a failed or dead run may have changed. The next deploy applies it again.
-	Unsure bool
+	// Tainted marks an item that a failed or dead run may have changed. The next deploy applies it again.
+	Tainted bool
 	// Deleting marks an object that the stack has deleted, and that had not gone yet when it was last seen.
 	Deleting bool
 	// Salt is the key of the checksum in the object's pod template, if it has one.
@@ -79,7 +79,7 @@ func (i Item) Object() *object.Object {
 
 // Drift returns how a live object differs from the item, which must have fields.
 func (i Item) Drift(rules diff.Rules, live *object.Object) []diff.Diff {
-	if i.Folder && len(OtherWriters(live, object.Mark{Manager: rules.Manager})) > 0 {
+	if i.InCRDs && len(OtherWriters(live, object.Mark{Manager: rules.Manager})) > 0 {
 		return nil
 	}
 
@@ -95,7 +95,7 @@ func (i Item) Drift(rules diff.Rules, live *object.Object) []diff.Diff {
 
 // HandEdits returns what people have added to the item's object, and a declaration of it does not have.
 func (i Item) HandEdits(rules diff.Rules, declared, live *object.Object) []diff.Diff {
-	if i.Folder || i.Fields == nil {
+	if i.InCRDs || i.Fields == nil {
 		return nil
 	}
 	return rules.HandEdits(declared, live, i.UndeclaredOf(live))
@@ -112,7 +112,7 @@ func (i Item) UndeclaredOf(live *object.Object) diff.Undeclared {
 // OtherWriters returns the managers, other than a stack's, that have written the spec of a definition.
 func OtherWriters(live *object.Object, own object.Mark) []string {
 	return slices.DeleteFunc(diff.Writers(live), func(manager string) bool {
-		return manager == own.Manager || manager == own.FolderManager()
+		return manager == own.Manager || manager == own.CRDManager()
 	})
 }
 

@@ -93,8 +93,8 @@ func (r Retention) Deletes() bool {
 	return shrinks && retentionPolicy(r.Next, "whenScaled") == "Delete"
 }
 
-// Takes reports whether the retention policy would take a claim.
-func (r Retention) Takes(claim object.Ref) bool {
+// DeletesClaim reports whether the retention policy would take a claim.
+func (r Retention) DeletesClaim(claim object.Ref) bool {
 	if !r.Deletes() || !claim.IsClaim() || claim.Namespace != r.Live.GetNamespace() {
 		return false
 	}

@@ -80,7 +80,7 @@ func TestWhichClaimsARetentionPolicyTakes(t *testing.T) {
 
 		var taken []string
 		for _, claim := range append(retention.Claims(), elsewhere, ot.Claim("data-db-old-2"), ot.Claim("2")) {
-			if retention.Takes(claim) {
+			if retention.DeletesClaim(claim) {
 				taken = append(taken, claim.Name)
 			}
 		}

@@ -73,8 +73,8 @@ func (inv Inventory) Tracks(ref object.Ref) bool {
 // InStep reports whether a release's last revision is the one that the stack deployed, and went well.
 func (inv Inventory) InStep(ref object.Ref) bool {
 	deployed, found := inv.Baseline.Items[ref], inv.Releases[ref]
-	return found.Exists && found.Trouble == "" && !deployed.Unsure && deployed.Revision == found.Revision &&
-		inv.Owner(ref).Whose == Ours
+	return found.Exists && found.Trouble == "" && !deployed.Tainted && deployed.Revision == found.Revision &&
+		inv.Owner(ref).Ownership == Ours
 }
 
 // RecordedUID returns the UID under which the stack knows an object, or "". A refresh puts the UID of a namesake in
@@ -97,7 +97,7 @@ func (inv Inventory) Missing() []checkpoint.Entry {
 // Drifted returns how a live object differs from what was last deployed.
 func (inv Inventory) Drifted(ref object.Ref, rules diff.Rules) []diff.Diff {
 	deployed, live := inv.Baseline.Items[ref], inv.Live[ref]
-	if deployed.Fields == nil || deployed.Unsure || live == nil {
+	if deployed.Fields == nil || deployed.Tainted || live == nil {
 		return nil
 	}
 	return deployed.Drift(rules, live)
@@ -122,7 +122,7 @@ func (inv Inventory) Stale(rules diff.Rules) bool {
 func (inv Inventory) Unmoved(rules diff.Rules) bool {
 	for ref, entry := range inv.Entries {
 		live, deployed := inv.Live[ref], inv.Baseline.Items[ref]
-		if live == nil || live.GetResourceVersion() != entry.ResourceVersion || deployed.Fields == nil || deployed.Unsure {
+		if live == nil || live.GetResourceVersion() != entry.ResourceVersion || deployed.Fields == nil || deployed.Tainted {
 			return false
 		}
 	}

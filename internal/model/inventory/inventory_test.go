@@ -30,13 +30,13 @@ func TestTheOwnershipRuleForObjects(t *testing.T) {
 		Releases: map[object.Ref]inventory.Release{web: {Exists: true, Mark: ot.OwnMark()}},
 	}
 
-	ours, someones := inventory.Owner{Whose: inventory.Ours}, inventory.Owner{Whose: inventory.SomeoneElses}
-	twins := inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/dev", Twin: true}
-	others := inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/prod"}
+	ours, someones := inventory.Owner{Ownership: inventory.Ours}, inventory.Owner{Ownership: inventory.Unmanaged}
+	twins := inventory.Owner{Ownership: inventory.AnotherStacks, Stack: "shop/dev", OtherBackend: true}
+	others := inventory.Owner{Ownership: inventory.AnotherStacks, Stack: "shop/prod"}
 	space := func(name string) ot.Builder {
 		return ot.New(object.NamespaceRef(name)).Written(object.OwnManager, "spec", 1)
 	}
-	inDB := inventory.Owner{Whose: inventory.SomeoneElses, Release: ot.Release("db")}
+	inDB := inventory.Owner{Ownership: inventory.Unmanaged, Release: ot.Release("db")}
 	claimedAt := func(second int64) ot.Builder {
 		b := ot.Live(tracked, "uid").Marked(ot.OwnMark()).In(ot.Release("db")).Written("helm", "metadata", second)
 		fields := b.Build().GetManagedFields()
@@ -54,7 +54,7 @@ func TestTheOwnershipRuleForObjects(t *testing.T) {
 	}{
 		"our mark, with no entry":     {ot.New(stray).Marked(ot.OwnMark()), ours},
 		"our mark from before IDs":    {ot.New(stray).Marked(ot.OldMark()), ours},
-		"on record, taken by a twin":  {ot.Live(tracked, "uid").Marked(ot.TwinMark()), twins},
+		"on record, taken by a twin":  {ot.Live(tracked, "uid").Marked(ot.OtherBackendMark()), twins},
 		"taken by another stack":      {ot.Live(tracked, "uid").Marked(ot.OtherMark()), others},
 		"deployed, with no mark left": {ot.Live(refreshed, "uid"), ours},
 		"on record, by plain Pulumi":  {ot.Live(tracked, "uid").Written("pulumi-kubernetes", "data", 1), ours},
@@ -81,7 +81,7 @@ func TestTheOwnershipRuleForObjects(t *testing.T) {
 		require.Equal(t, c.want, inv.OwnerOf(object.RefOf(c.live.Build()), c.live.Build()), name)
 	}
 
-	require.Equal(t, inventory.Gone, inv.Owner(tracked).Whose)
+	require.Equal(t, inventory.Gone, inv.Owner(tracked).Ownership)
 }
 
 func TestTheOwnershipRuleForReleases(t *testing.T) {
@@ -90,17 +90,17 @@ func TestTheOwnershipRuleForReleases(t *testing.T) {
 	for name, c := range map[string]struct {
 		ref     object.Ref
 		release inventory.Release
-		want    inventory.Whose
+		want    inventory.Ownership
 	}{
 		"absent":                {tracked, inventory.Release{}, inventory.Gone},
 		"tracked, with no mark": {tracked, inventory.Release{Exists: true}, inventory.Ours},
-		"taken by a twin":       {tracked, inventory.Release{Exists: true, Mark: ot.TwinMark()}, inventory.AnotherStacks},
-		"installed by hand":     {stray, inventory.Release{Exists: true}, inventory.SomeoneElses},
+		"taken by a twin":       {tracked, inventory.Release{Exists: true, Mark: ot.OtherBackendMark()}, inventory.AnotherStacks},
+		"installed by hand":     {stray, inventory.Release{Exists: true}, inventory.Unmanaged},
 		"marked, with no entry": {stray, inventory.Release{Exists: true, Mark: ot.OwnMark()}, inventory.Ours},
 	} {
 		inv := inventory.Inventory{Mark: ot.OwnMark(), Entries: st.ByRef(st.Entry(tracked, "")),
 			Releases: map[object.Ref]inventory.Release{c.ref: c.release}}
-		require.Equal(t, c.want, inv.Owner(c.ref).Whose, name)
+		require.Equal(t, c.want, inv.Owner(c.ref).Ownership, name)
 	}
 }
 
@@ -159,16 +159,16 @@ func TestAReleaseInThePlaceOfOursIsSomeoneElsesWithItsObjects(t *testing.T) {
 		Releases: map[object.Ref]inventory.Release{web: {Exists: true}},
 		Live:     map[object.Ref]*object.Object{a: ot.Live(a, "theirs").In(web).Build()}}
 
-	require.Equal(t, inventory.SomeoneElses, inv.Owner(web).Whose)
-	require.Equal(t, inventory.SomeoneElses, inv.Owner(a).Whose)
+	require.Equal(t, inventory.Unmanaged, inv.Owner(web).Ownership)
+	require.Equal(t, inventory.Unmanaged, inv.Owner(a).Ownership)
 
 	inv.Baseline = baselineOf()
 	inv.Entries[web] = st.With(inv.Entries[web], "inputs", `{"description":"`+ot.OwnMark().Manager+` digest"}`)
-	require.Equal(t, inventory.SomeoneElses, inv.Owner(web).Whose, "with no baseline, as after a rollback")
+	require.Equal(t, inventory.Unmanaged, inv.Owner(web).Ownership, "with no baseline, as after a rollback")
 
 	taking := inv.Declaring(map[object.Ref]bool{web: true})
-	require.Equal(t, inventory.SomeoneElses, taking.Owner(web).Whose)
-	require.Equal(t, inventory.Ours, taking.Owner(a).Whose, "the gate asks once, of the release")
+	require.Equal(t, inventory.Unmanaged, taking.Owner(web).Ownership)
+	require.Equal(t, inventory.Ours, taking.Owner(a).Ownership, "the gate asks once, of the release")
 }
 
 func TestBaselineKeepsClustersApart(t *testing.T) {
@@ -216,7 +216,7 @@ func TestWhoElseDeclaresAnObject(t *testing.T) {
 	}{
 		"this stack":        {ot.New(stray).Marked(ot.OwnMark()), ""},
 		"another":           {ot.New(stray).Marked(ot.OtherMark()), "the stack shop/prod"},
-		"a twin":            {ot.New(stray).Marked(ot.TwinMark()), "the stack shop/dev"},
+		"a twin":            {ot.New(stray).Marked(ot.OtherBackendMark()), "the stack shop/dev"},
 		"another project":   {ot.New(stray).Written("pulumi-kubernetes-1a2b", "data", 1), "another Pulumi stack"},
 		"this project":      {ot.New(tracked).Written("pulumi-kubernetes-1a2b", "data", 1), ""},
 		"only a controller": {ot.New(stray).Written("operator", "data", 1), ""},

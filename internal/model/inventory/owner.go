@@ -9,12 +9,12 @@ import (
 	"github.com/belay/belay/internal/model/object"
 )
 
-// Whose is one of the four answers of the ownership rule.
-type Whose int
+// Ownership is one of the four answers of the ownership rule.
+type Ownership int
 
 // The zero value is the one that lets the stack do least.
 const (
-	SomeoneElses Whose = iota
+	Unmanaged Ownership = iota
 	AnotherStacks
 	Ours
 	Gone
@@ -22,11 +22,11 @@ const (
 
 // Owner says whose an object or release is.
 type Owner struct {
-	Whose Whose
+	Ownership Ownership
 	// Stack is the project/stack of another stack.
 	Stack string
-	// Twin is set if that stack has this one's names, and another backend.
-	Twin bool
+	// OtherBackend is set if that stack has this one's names, and another backend.
+	OtherBackend bool
 	// Release is set if the object is in a Helm release that is not the stack's.
 	Release object.Ref
 }
@@ -45,18 +45,18 @@ func (inv Inventory) Owner(ref object.Ref) Owner {
 // release's, or else the stack's if it is the very one on record.
 func (inv Inventory) OwnerOf(ref object.Ref, live *object.Object) Owner {
 	if live == nil {
-		return Owner{Whose: Gone}
+		return Owner{Ownership: Gone}
 	}
 
 	owner := inv.ownerByRecords(ref, live)
 	release := inv.foreignRelease(ref, live)
 	switch {
-	case release.IsZero(), owner.Whose == AnotherStacks:
+	case release.IsZero(), owner.Ownership == AnotherStacks:
 		return owner
-	case owner.Whose == Ours && !inv.takenByRelease(ref, live):
+	case owner.Ownership == Ours && !inv.takenByRelease(ref, live):
 		return owner
 	default:
-		return Owner{Whose: SomeoneElses, Release: release}
+		return Owner{Ownership: Unmanaged, Release: release}
 	}
 }
 
@@ -65,7 +65,7 @@ func (inv Inventory) ownerByRecords(ref object.Ref, live *object.Object) Owner {
 	if mark.Manager != "" {
 		owner := inv.ownerByMark(mark)
 		// An object that has moved into one of the stack's releases keeps the mark that it had before.
-		if owner.Whose == Ours || !inv.movedIntoRelease(ref, live) {
+		if owner.Ownership == Ours || !inv.movedIntoRelease(ref, live) {
 			return owner
 		}
 	}
@@ -74,15 +74,15 @@ func (inv Inventory) ownerByRecords(ref object.Ref, live *object.Object) Owner {
 		return inv.memberOwner(object.ReleaseOf(live))
 	}
 	if inv.isOnRecord(ref, live) || inv.madeOnTheWay(ref, live) {
-		return Owner{Whose: Ours}
+		return Owner{Ownership: Ours}
 	}
-	return Owner{Whose: SomeoneElses}
+	return Owner{Ownership: Unmanaged}
 }
 
 // OtherDeclarer names the stack that has applied an object, or returns "" if that is this one, or none.
 func (inv Inventory) OtherDeclarer(ref object.Ref, o metav1.Object) string {
 	if mark := object.MarkOf(o); mark.Manager != "" {
-		if owner := inv.ownerByMark(mark); owner.Whose == AnotherStacks {
+		if owner := inv.ownerByMark(mark); owner.Ownership == AnotherStacks {
 			return "the stack " + owner.Stack
 		}
 		return ""
@@ -108,10 +108,10 @@ func writtenByPulumi(o metav1.Object) bool {
 // IsOwnHook reports whether a live object is a hook that an earlier run of a release has left. Helm marks no hooks.
 func (inv Inventory) IsOwnHook(live *object.Object, release object.Ref) bool {
 	owner, named := inv.OwnerOf(object.RefOf(live), live), object.ReleaseNamedIn(live)
-	if !object.IsHook(live) || owner.Whose == AnotherStacks && !owner.Twin {
+	if !object.IsHook(live) || owner.Ownership == AnotherStacks && !owner.OtherBackend {
 		return false
 	}
-	return named.IsZero() || named == release || owner.Whose == Ours
+	return named.IsZero() || named == release || owner.Ownership == Ours
 }
 
 // Declaring returns the inventory for a run that declares the given objects and releases.
@@ -123,23 +123,23 @@ func (inv Inventory) Declaring(declared map[object.Ref]bool) Inventory {
 // memberOwner says whose a release's objects are. To take a release over is to take them, so for one that is declared
 // the question is asked once, of the release.
 func (inv Inventory) memberOwner(release object.Ref) Owner {
-	if owner := inv.releaseOwner(release); owner.Whose != Gone && !inv.declared[release] {
+	if owner := inv.releaseOwner(release); owner.Ownership != Gone && !inv.declared[release] {
 		return owner
 	}
-	return Owner{Whose: Ours}
+	return Owner{Ownership: Ours}
 }
 
 // IsOwnMark reports whether a mark is the stack's.
-func (inv Inventory) IsOwnMark(mark object.Mark) bool { return inv.ownerByMark(mark).Whose == Ours }
+func (inv Inventory) IsOwnMark(mark object.Mark) bool { return inv.ownerByMark(mark).Ownership == Ours }
 
 func (inv Inventory) ownerByMark(mark object.Mark) Owner {
 	switch {
 	case mark.Manager != inv.Mark.Manager:
-		return Owner{Whose: AnotherStacks, Stack: object.StackOf(mark.Manager)}
+		return Owner{Ownership: AnotherStacks, Stack: object.StackOf(mark.Manager)}
 	case mark.Backend != "" && mark.Backend != inv.Mark.Backend:
-		return Owner{Whose: AnotherStacks, Stack: object.StackOf(mark.Manager), Twin: true}
+		return Owner{Ownership: AnotherStacks, Stack: object.StackOf(mark.Manager), OtherBackend: true}
 	default:
-		return Owner{Whose: Ours}
+		return Owner{Ownership: Ours}
 	}
 }
 
@@ -204,13 +204,13 @@ func (inv Inventory) madeOnTheWay(ref object.Ref, live *object.Object) bool {
 func (inv Inventory) releaseOwner(ref object.Ref) Owner {
 	switch release := inv.Releases[ref]; {
 	case !release.Exists:
-		return Owner{Whose: Gone}
+		return Owner{Ownership: Gone}
 	case release.Mark.Manager != "":
 		return inv.ownerByMark(release.Mark)
 	case inv.Entries[ref].Claims() && !inv.leftMark(ref):
-		return Owner{Whose: Ours}
+		return Owner{Ownership: Ours}
 	default:
-		return Owner{Whose: SomeoneElses}
+		return Owner{Ownership: Unmanaged}
 	}
 }
 
@@ -221,5 +221,5 @@ func (inv Inventory) leftMark(release object.Ref) bool {
 	if entry.IsRecord() {
 		return true // Each of its revisions has the mark, however that ended.
 	}
-	return deployed.Digest != "" && !deployed.Unsure || entry.Marking && inv.Releases[release].Trouble == ""
+	return deployed.Digest != "" && !deployed.Tainted || entry.Marking && inv.Releases[release].Trouble == ""
 }

@@ -43,8 +43,8 @@ func (inv Inventory) ProtectsKind(ref object.Ref) bool {
 	return slices.ContainsFunc(inv.Protections, func(p Protection) bool { return p.Kind != "" && ref.IsOfKind(p.Kind) })
 }
 
-// IsPrecious reports whether an object goes, or is replaced, only when it is named.
-func (inv Inventory) IsPrecious(ref object.Ref) bool { return ref.HoldsData() || inv.Protects(ref) }
+// IsProtected reports whether an object goes, or is replaced, only when it is named.
+func (inv Inventory) IsProtected(ref object.Ref) bool { return ref.HoldsData() || inv.Protects(ref) }
 
 // mayBeOf is true of any of the stack's objects whose workload is not on record.
 func (inv Inventory) mayBeOf(ref object.Ref, workload string) bool {

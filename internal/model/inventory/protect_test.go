@@ -22,7 +22,7 @@ func TestWhatARuleProtects(t *testing.T) {
 		{Workload: "db"}: true, {Workload: "d*"}: true, {Workload: "web"}: false,
 	} {
 		inv.Protections = []inventory.Protection{rule}
-		require.Equal(t, want, inv.IsPrecious(db), rule)
+		require.Equal(t, want, inv.IsProtected(db), rule)
 		require.Equal(t, want && rule.Kind != "", inv.ProtectsKind(db), rule)
 	}
 

@@ -43,9 +43,9 @@ func (m Mark) Annotations() map[string]string {
 	return annotations
 }
 
-// FolderManager is the field manager under which the stack writes what is in a chart's crds folder. It is no mark,
+// CRDManager is the field manager under which the stack writes what is in a chart's crds folder. It is no mark,
 // since several stacks may bring one definition.
-func (m Mark) FolderManager() string { return OwnManager + "-crds/" + StackOf(m.Manager) }
+func (m Mark) CRDManager() string { return OwnManager + "-crds/" + StackOf(m.Manager) }
 
 // Manager is the field manager under which a stack applies its objects.
 func Manager(project, stack string) string { return managerPrefix + project + "/" + stack }

@@ -126,7 +126,7 @@ func TestADryRunGivesTheDiffs(t *testing.T) {
 		Written("operator", "data.key", 1).Written("operator", "data.shared", 1).Build()
 	declared := valued(a, "new").Build()
 	c := &plan.Apply{Change: &plan.Change{Action: plan.Update, Live: live}}
-	c.Diff.Fields, c.Diff.Removed = diff.Compare(declared, live), diff.Rules{}.Leaving(declared, live, live)
+	c.Diff.Fields, c.Diff.Removed = diff.Compare(declared, live), diff.Rules{}.RemovedFields(declared, live, live)
 
 	require.True(t, c.Lingers(live))
 	require.False(t, c.Lingers(declared))
@@ -206,7 +206,7 @@ func TestAHeadlessServiceGetsAnAddressOnlyAnew(t *testing.T) {
 		"it has an address":             {with(""), with(""), with("10.0.0.1"), with("10.0.0.1"), false},
 	} {
 		update := &plan.Change{Ref: ref, Live: c.live, Desired: c.sent}
-		update.Diff.Removed = diff.Rules{}.Leaving(c.sent, c.live, c.former)
+		update.Diff.Removed = diff.Rules{}.RemovedFields(c.sent, c.live, c.former)
 		require.Equal(t, c.stays, update.StaysHeadless(c.outcome), name)
 	}
 }
@@ -218,7 +218,7 @@ func TestAMapThatIsDeclaredEmptyMustOutlastItsLastField(t *testing.T) {
 	hollow := ot.New(ref).With("spec.other", "c").Build()
 	require.False(t, c.Hollows(hollow), "with nothing leaving, it is the server that does not store it")
 
-	c.Diff.Removed = diff.Rules{}.Leaving(sent, former, former)
+	c.Diff.Removed = diff.Rules{}.RemovedFields(sent, former, former)
 	require.True(t, c.Hollows(hollow))
 	require.False(t, c.Hollows(sent))
 }

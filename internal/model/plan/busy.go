@@ -45,6 +45,6 @@ func isLeftByOwnRun(release object.Ref, inv inventory.Inventory) bool {
 	case deployed.Revision == 0:
 		return inv.Tracks(release) // The run died before its generated name was known.
 	default:
-		return deployed.Unsure && deployed.Revision == inv.Releases[release].Revision
+		return deployed.Tainted && deployed.Revision == inv.Releases[release].Revision
 	}
 }

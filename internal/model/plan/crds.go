@@ -61,13 +61,13 @@ func DecideCRD(o Object, policy Policy, inv inventory.Inventory, rules diff.Rule
 	}
 
 	deployed := inv.Baseline.Items[o.Ref]
-	deployedHere := deployed.Folder && deployed.Release == o.Release
+	deployedHere := deployed.InCRDs && deployed.Release == o.Release
 	unedited := deployed.Digest == o.Digest && len(inv.Drifted(o.Ref, rules)) == 0
 	if deployedHere && unedited {
 		return CRD{Watched: true}
 	}
 	write.Ahead = Merge
-	write.Diff.Removed = rules.Leaving(o.Object, live, deployed.Object())
+	write.Diff.Removed = rules.RemovedFields(o.Object, live, deployed.Object())
 	return CRD{Write: write, Watched: true}
 }
 

@@ -95,7 +95,7 @@ func (d deriver) maskCharts(set Set) {
 func heldObjects(inv inventory.Inventory) map[object.Ref]object.Ref {
 	held := map[object.Ref]object.Ref{}
 	for ref, item := range inv.Baseline.Items {
-		if _, lookedFor := inv.Releases[item.Release]; lookedFor && !item.Folder {
+		if _, lookedFor := inv.Releases[item.Release]; lookedFor && !item.InCRDs {
 			held[ref] = item.Release
 		}
 	}
@@ -189,10 +189,10 @@ func (d deriver) objectChanges() []*Change {
 // isSettled reports whether an object is as it should be.
 func (d deriver) isSettled(o Object) bool {
 	deployed, live := d.inv.Baseline.Items[o.Ref], d.inv.Live[o.Ref]
-	if deployed.Digest != o.Digest || deployed.Unsure {
+	if deployed.Digest != o.Digest || deployed.Tainted {
 		return false
 	}
-	if deployed.Release != o.Release || deployed.Folder {
+	if deployed.Release != o.Release || deployed.InCRDs {
 		return false // It has moved.
 	}
 	if live == nil {
@@ -202,13 +202,13 @@ func (d deriver) isSettled(o Object) bool {
 		return false
 	}
 	lacksEntry := o.Release.IsZero() && !d.inv.Tracks(o.Ref)
-	if lacksEntry || d.inv.Owner(o.Ref).Whose != inventory.Ours {
+	if lacksEntry || d.inv.Owner(o.Ref).Ownership != inventory.Ours {
 		return false
 	}
 
 	// A revision that failed, or was made by hand, may have added fields.
 	recorded := d.recorded(o.Ref)
-	if len(recorded) > 0 && len(d.rules.Leaving(o.Object, live, recorded...)) > 0 {
+	if len(recorded) > 0 && len(d.rules.RemovedFields(o.Object, live, recorded...)) > 0 {
 		return false
 	}
 	return len(d.inv.Drifted(o.Ref, d.rules)) == 0
@@ -269,7 +269,7 @@ func (d deriver) describe(a *Apply) {
 		former = object.Stamped(former, deployed.Release) // A program's are as its release's manifest has them, without the marks.
 	}
 
-	removed := d.rules.Leaving(a.Declared, a.Live, append(d.recorded(a.Ref), former, formerHook(a.Live))...)
+	removed := d.rules.RemovedFields(a.Declared, a.Live, append(d.recorded(a.Ref), former, formerHook(a.Live))...)
 	if d.rules.Revert {
 		edits := slices.DeleteFunc(deployed.HandEdits(d.rules, a.Declared, a.Live), func(edit diff.Diff) bool {
 			return slices.ContainsFunc(removed, func(field diff.Diff) bool { return diff.Overlap(edit.Path, field.Path) })
@@ -319,12 +319,12 @@ func Claim(c *Change, inv inventory.Inventory) {
 	known := inv.Entries[c.Ref].Claims() || !inv.Baseline.Items[c.Ref].Release.IsZero()
 
 	switch {
-	case c.Owner.Whose == inventory.AnotherStacks, !c.Owner.Release.IsZero():
+	case c.Owner.Ownership == inventory.AnotherStacks, !c.Owner.Release.IsZero():
 		c.Action = Adopt
-	case c.Owner.Whose == inventory.SomeoneElses && c.Ref.IsRelease():
+	case c.Owner.Ownership == inventory.Unmanaged && c.Ref.IsRelease():
 		c.Action = Adopt // An upgrade would delete whatever else that release has.
 	case known:
-	case c.Owner.Whose == inventory.SomeoneElses:
+	case c.Owner.Ownership == inventory.Unmanaged:
 		c.Action = Adopt
 	case !c.InRelease():
 		c.Action = Adopt

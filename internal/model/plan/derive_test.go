@@ -109,7 +109,7 @@ func TestDerive(t *testing.T) {
 		"an edit by hand":  {func(s *stack) { s.put(valued(a, "edited").Marked(ot.OwnMark())) }, "[update:a]"},
 		"a delete by hand": {func(s *stack) { delete(s.Live, a) }, "[create:a]"},
 		"a namesake":       {func(s *stack) { s.put(valued(a, "v")) }, "[update:a]"},
-		"taken by a twin":  {func(s *stack) { s.put(valued(a, "v").Marked(ot.TwinMark())) }, "[adopt:a]"},
+		"taken by a twin":  {func(s *stack) { s.put(valued(a, "v").Marked(ot.OtherBackendMark())) }, "[adopt:a]"},
 		"a lost entry":     {func(s *stack) { delete(s.Entries, a) }, "[adopt:a]"},
 		"someone else's": {func(s *stack) {
 			s.declare(valued(b, "v"), none)
@@ -121,7 +121,7 @@ func TestDerive(t *testing.T) {
 			delete(s.Live, ot.Job("j"))
 		}, "[]"},
 		"what a dead run may have changed": {func(s *stack) {
-			s.Baseline.Items[a] = inventory.Item{Ref: a, Digest: s.objects[a].Digest, Unsure: true}
+			s.Baseline.Items[a] = inventory.Item{Ref: a, Digest: s.objects[a].Digest, Tainted: true}
 		}, "[update:a]"},
 
 		"new values":       {func(s *stack) { s.releases[0].Unchanged = false }, "[update:web]"},
@@ -146,7 +146,7 @@ func TestDerive(t *testing.T) {
 		}, "[delete:web]"},
 		"of a twin's release": {func(s *stack) {
 			s.removeRelease()
-			s.editRelease(func(r *inventory.Release) { r.Mark = ot.TwinMark() })
+			s.editRelease(func(r *inventory.Release) { r.Mark = ot.OtherBackendMark() })
 		}, "[drop:web]"},
 		"a field that a failed revision has added, though not the last": {func(s *stack) {
 			versions := []*object.Object{valued(m, "v").With("data.more", "x").Build(), valued(m, "v").Build()}
@@ -198,7 +198,7 @@ func TestAnEntryIsDeletedOnlyIfItsObjectIsTheStacksOwn(t *testing.T) {
 		"ours":              {nil, own, plan.Delete, false},
 		"gone":              {nil, nil, plan.Drop, false},
 		"a namesake":        {nil, ot.Live(a, "other").Build(), plan.Drop, false},
-		"a twin's":          {nil, ot.Live(a, "uid").Marked(ot.TwinMark()).Build(), plan.Drop, false},
+		"a twin's":          {nil, ot.Live(a, "uid").Marked(ot.OtherBackendMark()).Build(), plan.Drop, false},
 		"only read":         {[]string{"external"}, own, plan.Drop, false},
 		"retainOnDelete":    {[]string{"retainOnDelete"}, own, plan.Drop, false},
 		"protect":           {[]string{"protect"}, own, plan.Delete, true},

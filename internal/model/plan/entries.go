@@ -28,9 +28,9 @@ func (p *Part) LacksEntries() bool {
 func (p *Part) lacksEntry(member Expected) bool {
 	inv := p.Inventory
 	switch {
-	case member.Folder, inv.Baseline.Items[member.Ref].Release != member.Release:
+	case member.InCRDs, inv.Baseline.Items[member.Ref].Release != member.Release:
 		return false
-	case inv.Owner(member.Ref).Whose != inventory.Ours:
+	case inv.Owner(member.Ref).Ownership != inventory.Ours:
 		return false
 	default:
 		return inv.Entries[member.Ref].Release != member.Release

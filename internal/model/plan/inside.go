@@ -95,13 +95,13 @@ func (d deriver) memberWrite(o, again *object.Object, release object.Ref) *Chang
 	}
 
 	c.Action = Update
-	if c.Owner.Twin || !c.Owner.Release.IsZero() {
+	if c.Owner.OtherBackend || !c.Owner.Release.IsZero() {
 		c.Action = Adopt
 	}
-	if deployed := d.inv.Baseline.Items[ref]; deployed.Digest == object.Digest(o.Object) && !deployed.Unsure {
+	if deployed := d.inv.Baseline.Items[ref]; deployed.Digest == object.Digest(o.Object) && !deployed.Tainted {
 		c.Diff.Fields = d.inv.Drifted(ref, d.rules)
 	} else {
-		removed := d.rules.Leaving(o, c.Live, d.inv.Releases[release].Objects[ref])
+		removed := d.rules.RemovedFields(o, c.Live, d.inv.Releases[release].Objects[ref])
 		c.Diff.Fields = append(diff.WithoutZeros(d.rules.Drift(object.Stamped(o, release), c.Live)), removed...)
 	}
 	if len(c.Diff.Fields) == 0 {
@@ -188,7 +188,7 @@ func WhyUpgrade(release object.Ref, inv inventory.Inventory) string {
 		return ""
 	case found.Trouble != "":
 		return "mends a release that is " + found.Trouble
-	case deployed.Unsure || len(entry.InitErrors) > 0:
+	case deployed.Tainted || len(entry.InitErrors) > 0:
 		return "its last upgrade did not succeed"
 	case revisedSince && len(entry.IgnoreChanges) == 0:
 		return "its last revision was made by hand"

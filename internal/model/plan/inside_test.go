@@ -94,21 +94,21 @@ func TestWhyAReleaseIsUpgradedWithTheSameInputs(t *testing.T) {
 	web := ot.Release("web")
 	for name, c := range map[string]struct {
 		found        inventory.Release
-		unsure       bool
+		tainted      bool
 		field, value string
 		upgrade      bool
 	}{
 		"as deployed":           {found: inventory.Release{Exists: true, Revision: 2}},
 		"gone":                  {found: inventory.Release{Trouble: "uninstalled"}},
 		"failed":                {found: inventory.Release{Exists: true, Revision: 2, Trouble: "failed"}, upgrade: true},
-		"rolled back by itself": {found: inventory.Release{Exists: true, Revision: 2}, unsure: true, upgrade: true},
+		"rolled back by itself": {found: inventory.Release{Exists: true, Revision: 2}, tainted: true, upgrade: true},
 		"failed under Pulumi":   {inventory.Release{Exists: true, Revision: 2}, false, "initErrors", `["failed"]`, true},
 		"revised by hand":       {found: inventory.Release{Exists: true, Revision: 3}, upgrade: true},
 		"and meant to be":       {inventory.Release{Exists: true, Revision: 3}, false, "ignoreChanges", `["values"]`, false},
 		"failed, and only read": {inventory.Release{Exists: true, Trouble: "failed"}, false, "external", "true", false},
 	} {
 		inv := programRelease()
-		inv.Releases[web], inv.Baseline.Items[web] = c.found, inventory.Item{Ref: web, Revision: 2, Unsure: c.unsure}
+		inv.Releases[web], inv.Baseline.Items[web] = c.found, inventory.Item{Ref: web, Revision: 2, Tainted: c.tainted}
 		if c.field != "" {
 			inv.Entries[web] = st.With(inv.Entries[web], c.field, c.value)
 		}

@@ -73,8 +73,8 @@ func TestWhatIsSparedJustBeforeItsDelete(t *testing.T) {
 	kept := func(uid string) ot.Builder { return member(uid).Annotated("helm.sh/resource-policy", "keep") }
 
 	for name, c := range map[string]struct {
-		now    ot.Builder
-		spared bool
+		now      ot.Builder
+		retained bool
 	}{
 		"as it was":                {member("uid"), false},
 		"marked to be kept":        {kept("uid"), true},
@@ -83,7 +83,7 @@ func TestWhatIsSparedJustBeforeItsDelete(t *testing.T) {
 		"a namesake":               {kept("other"), false},
 	} {
 		removal := &plan.Change{Action: plan.Delete, Ref: m, Origin: plan.Origin{Release: web}, Live: member("uid").Build()}
-		require.Equal(t, c.spared, removal.WhyRetained(c.now.Build(), s.Inventory) != "", name)
+		require.Equal(t, c.retained, removal.WhyRetained(c.now.Build(), s.Inventory) != "", name)
 	}
 }
 

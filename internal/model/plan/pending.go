@@ -25,8 +25,8 @@ type Pending struct {
 	Hidden []string
 	// HeldSecret holds the fields that have one, or ever had.
 	HeldSecret redact.Places
-	// Site is the key of its cluster.
-	Site string
+	// Cluster is the key of its cluster.
+	Cluster string
 }
 
 // Member returns the object as the state knows one of a release.
@@ -61,7 +61,7 @@ func (p *Part) Journaled(changes []*Change) []Pending {
 			Marks:      c.Ref.IsRelease() && c.Origin.URN == "",
 			Hidden:     c.Secrets.Hidden,
 			HeldSecret: c.Secrets.Held,
-			Site:       p.Cluster,
+			Cluster:    p.Cluster,
 		})
 	}
 	return pending

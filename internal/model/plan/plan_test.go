@@ -78,7 +78,7 @@ func TestAPlanOverTwoClusters(t *testing.T) {
 	require.Equal(t, 2, p.Whole().Size)
 	require.Same(t, p.Parts[1], p.Part("east"))
 	require.Nil(t, p.Part("west"))
-	require.Equal(t, plan.Pending{Action: plan.Create, Ref: ot.ConfigMap("a"), Workload: "w", Site: "east"}, p.Pending()[1])
+	require.Equal(t, plan.Pending{Action: plan.Create, Ref: ot.ConfigMap("a"), Workload: "w", Cluster: "east"}, p.Pending()[1])
 
 	before := p.Digest()
 	p.Parts[1].Cluster = "west"
@@ -127,8 +127,8 @@ func TestAPendingRevisionIsTakenOverOnlyIfItIsOursOrOld(t *testing.T) {
 	}{
 		"Helm has begun it since the deploy":   {deployed: inventory.Item{Revision: 1}, refused: true},
 		"a baseline from the state has it":     {deployed: inventory.Item{Revision: 2}, refused: true},
-		"a run of the stack has died in it":    {deployed: inventory.Item{Revision: 2, Unsure: true}},
-		"it has died in an earlier one":        {deployed: inventory.Item{Revision: 1, Unsure: true}, refused: true},
+		"a run of the stack has died in it":    {deployed: inventory.Item{Revision: 2, Tainted: true}},
+		"it has died in an earlier one":        {deployed: inventory.Item{Revision: 1, Tainted: true}, refused: true},
 		"it is old":                            {deployed: inventory.Item{Revision: 1}, age: 11 * time.Minute},
 		"but not older than a deploy may take": {inventory.Item{Revision: 1}, 11 * time.Minute, time.Hour, plan.Update, true},
 		"the release is to be deleted":         {deployed: inventory.Item{Revision: 1}, action: plan.Delete, refused: true},

@@ -152,7 +152,7 @@ func (d deriver) hookChange(hook object.Hook, release *Change) *Change {
 		return c
 	}
 
-	c.Owner = inventory.Owner{Whose: inventory.Ours}
+	c.Owner = inventory.Owner{Ownership: inventory.Ours}
 	if !ref.HoldsData() {
 		c.Exempt |= OwnHook
 	}

@@ -70,16 +70,16 @@ func names(hooks []object.Hook) (all []string) {
 func TestOnlyAHooksOwnObjectIsReplacedForFree(t *testing.T) {
 	job, claim := ot.Job("migrate"), ot.Claim("data")
 	for name, c := range map[string]struct {
-		live    ot.Builder
-		whose   inventory.Whose
-		routine bool
+		live      ot.Builder
+		ownership inventory.Ownership
+		routine   bool
 	}{
 		"left by Helm":      {ot.Live(job, "a").Hook(), inventory.Ours, true},
 		"left by the stack": {ot.Live(job, "a").Hook().Marked(ot.OwnMark()), inventory.Ours, true},
 		"a claim":           {ot.Live(claim, "a").Hook(), inventory.Ours, false},
-		"no hook":           {ot.Live(job, "a"), inventory.SomeoneElses, false},
+		"no hook":           {ot.Live(job, "a"), inventory.Unmanaged, false},
 		"another stack's":   {ot.Live(job, "a").Hook().Marked(ot.OtherMark()), inventory.AnotherStacks, false},
-		"another release's": {ot.Live(job, "a").Hook().In(ot.Release("db")), inventory.SomeoneElses, false},
+		"another release's": {ot.Live(job, "a").Hook().In(ot.Release("db")), inventory.Unmanaged, false},
 	} {
 		s, ref := newStack(), object.RefOf(c.live.Build())
 		s.releases[0].Unchanged, s.releases[0].Hooks = false, []object.Hook{hook(ref, 0, "pre-install")}
@@ -87,7 +87,7 @@ func TestOnlyAHooksOwnObjectIsReplacedForFree(t *testing.T) {
 
 		changes := s.derive().Changes
 		planned := changes[slices.IndexFunc(changes, func(c *plan.Change) bool { return c.Ref == ref })]
-		require.Equal(t, []any{plan.Replace, c.whose, c.routine}, []any{planned.Action, planned.Owner.Whose, planned.Is(plan.OwnHook)}, name)
+		require.Equal(t, []any{plan.Replace, c.ownership, c.routine}, []any{planned.Action, planned.Owner.Ownership, planned.Is(plan.OwnHook)}, name)
 		require.Contains(t, steps(changes), "update:m", "the hook may delete it")
 	}
 }
@@ -98,7 +98,7 @@ func TestWhatBecomesOfACRDsFolder(t *testing.T) {
 		return ot.New(ref).With("spec.scope", scope).With("spec.versions", []any{map[string]any{"name": "v1"}})
 	}
 	installed := func(scope string) ot.Builder {
-		return crd(scope).Annotated(object.AnnotationInstalledBy, own.Manager).Written(own.FolderManager(), "spec.versions", 1)
+		return crd(scope).Annotated(object.AnnotationInstalledBy, own.Manager).Written(own.CRDManager(), "spec.versions", 1)
 	}
 	for name, c := range map[string]struct {
 		policy   plan.Policy
@@ -125,7 +125,7 @@ func TestWhatBecomesOfACRDsFolder(t *testing.T) {
 		s := newStack()
 		s.Live[ref] = c.live
 		if c.deployed != "" {
-			s.Baseline.Items[ref] = inventory.Item{Ref: ref, Digest: c.deployed, Fields: crd(c.deployed).Build().Object, Folder: true}
+			s.Baseline.Items[ref] = inventory.Item{Ref: ref, Digest: c.deployed, Fields: crd(c.deployed).Build().Object, InCRDs: true}
 		}
 
 		brought := plan.DecideCRD(plan.Object{Object: crd("new").Build(), Ref: ref, Digest: "new"}, c.policy, s.Inventory,

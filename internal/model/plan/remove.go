@@ -21,12 +21,12 @@ func Removal(entry checkpoint.Entry, inv inventory.Inventory) *Change {
 		c.Version = c.Live.GroupVersionKind().Version // The entry's may no longer be served.
 	}
 	if ref.IsCloud() {
-		c.Owner = inventory.Owner{Whose: inventory.Ours} // There is only the state to go by.
+		c.Owner = inventory.Owner{Ownership: inventory.Ours} // There is only the state to go by.
 	}
 
-	isOwn := c.Owner.Whose == inventory.Ours
+	isOwn := c.Owner.Ownership == inventory.Ours
 	switch {
-	case c.Owner.Whose == inventory.Gone:
+	case c.Owner.Ownership == inventory.Gone:
 		c.Diff = Diff{Note: "it is already gone", Quiet: inv.Baseline.Expected(entry)}
 	case entry.Protect && (c.IsPatch() || isOwn):
 		c.Action = Delete
@@ -84,7 +84,7 @@ func (c *Change) WhyRetained(live *object.Object, inv inventory.Inventory) strin
 // memberRemoval is for an object with no entry. It returns nil unless that is still its release's.
 func memberRemoval(ref, release object.Ref, inv inventory.Inventory) *Change {
 	live := inv.Live[ref]
-	if object.ReleaseOf(live) != release || inv.Owner(ref).Whose != inventory.Ours {
+	if object.ReleaseOf(live) != release || inv.Owner(ref).Ownership != inventory.Ours {
 		return nil
 	}
 	c := &Change{Action: Delete, Ref: ref, Version: live.GroupVersionKind().Version, Live: live, Owner: inv.Owner(ref)}
@@ -154,7 +154,7 @@ func (d deriver) uninstalls(declared map[object.Ref]bool) (changes []*Change, em
 			c.Origin.Chart = &Chart{Name: name, From: d.inv.Releases[ref].ChartVersion}
 		}
 		changes = append(changes, c)
-		uninstalledByHand := c.Owner.Whose == inventory.Gone && !entry.Borrowed()
+		uninstalledByHand := c.Owner.Ownership == inventory.Gone && !entry.Borrowed()
 		emptying[ref] = c.Action == Delete || uninstalledByHand
 		if c.Action != Delete {
 			continue

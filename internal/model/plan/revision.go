@@ -61,7 +61,7 @@ func (p *Plan) Content(lastGood Content) Content {
 	for _, part := range p.Parts {
 		deployed := part.Inventory.Baseline.Items
 		for _, ref := range slices.Concat(object.Sorted(part.Inventory.Entries), object.Sorted(deployed)) {
-			if part.Declared[ref] && !deployed[ref].Folder {
+			if part.Declared[ref] && !deployed[ref].InCRDs {
 				held = append(held, ref)
 			}
 		}

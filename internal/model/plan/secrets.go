@@ -75,7 +75,7 @@ func (c *Change) hideCopies(known *redact.Redactor) {
 // isAsRendered reports whether an object is just as a workload's chart last left it. The baseline has that chart's secrets.
 func isAsRendered(ref object.Ref, inv inventory.Inventory, rules diff.Rules) bool {
 	deployed := inv.Baseline.Items[ref]
-	if deployed.Unsure || inv.Baseline.Items[deployed.Release].Rendering == nil {
+	if deployed.Tainted || inv.Baseline.Items[deployed.Release].Rendering == nil {
 		return false
 	}
 	return inv.InStep(deployed.Release) && len(inv.Drifted(ref, rules)) == 0

@@ -47,7 +47,7 @@ func TakesOver(c *Change, inv inventory.Inventory) bool {
 	switch {
 	case c.Action == Adopt:
 		return true
-	case c.Action == Replace && c.Owner.Whose != inventory.Ours:
+	case c.Action == Replace && c.Owner.Ownership != inventory.Ours:
 		return true
 	default:
 		isKnown := deployed || inv.Tracks(c.Ref)

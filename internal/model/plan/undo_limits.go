@@ -44,7 +44,7 @@ func (u *Undo) needsName(removal *Change, inv inventory.Inventory) bool {
 	if removal.Action != Delete && removal.Ref.Matches(u.Named...) {
 		return false
 	}
-	return inv.IsPrecious(removal.Ref) || removal.Cascade.DependentsUnknown != ""
+	return inv.IsProtected(removal.Ref) || removal.Cascade.DependentsUnknown != ""
 }
 
 func (u *Undo) keepScale(c *Change) {

@@ -250,10 +250,10 @@ func (g *gate) judgeOwner(c *plan.Change) {
 		return
 	}
 
-	ofOtherStack := c.Owner.Whose == inventory.AnotherStacks && !c.Owner.Twin
+	ofOtherStack := c.Owner.Ownership == inventory.AnotherStacks && !c.Owner.OtherBackend
 	mayMove := g.allow.Adopt && g.allow.ForceConflicts
 	switch {
-	case c.IsPatch(), c.Owner.Whose == inventory.Ours, c.Owner.Whose == inventory.Gone:
+	case c.IsPatch(), c.Owner.Ownership == inventory.Ours, c.Owner.Ownership == inventory.Gone:
 	case c.Action == plan.Delete:
 		g.forbid(fault.NotOwned, "%s, which would be deleted", c.Ref)
 	case ofOtherStack && !mayMove:
@@ -262,7 +262,7 @@ func (g *gate) judgeOwner(c *plan.Change) {
 		return
 	case needsAdoption(c) && !g.allow.Adopt:
 		g.Needs.Adopt = true
-		g.note(fault.NotOwned, "%s%s", c.Ref, whose(c.Owner))
+		g.note(fault.NotOwned, "%s%s", c.Ref, ownership(c.Owner))
 	}
 	g.judgeConflicts(c)
 }
@@ -274,16 +274,16 @@ func needsAdoption(c *plan.Change) bool {
 	case plan.Replace:
 		return true
 	case plan.Adopt:
-		return !c.Is(plan.Imported) || c.Owner.Twin
+		return !c.Is(plan.Imported) || c.Owner.OtherBackend
 	default:
 		return false
 	}
 }
 
 // whose says what is known of an owner that is not another stack by name.
-func whose(owner inventory.Owner) string {
+func ownership(owner inventory.Owner) string {
 	switch {
-	case owner.Twin:
+	case owner.OtherBackend:
 		return ", which a stack of the same names in another backend applied last. " +
 			"Check backend in the config, and that the state is kept between runs"
 	case !owner.Release.IsZero():

@@ -25,7 +25,7 @@ func planned(action plan.Action, ref object.Ref, c plan.Change) *plan.Change {
 func cascading(cascade plan.Cascade) plan.Change { return own(plan.Change{Cascade: cascade}) }
 
 func own(c plan.Change) plan.Change {
-	c.Owner = inventory.Owner{Whose: inventory.Ours}
+	c.Owner = inventory.Owner{Ownership: inventory.Ours}
 	return c
 }
 
@@ -36,8 +36,8 @@ func TestGate(t *testing.T) {
 	inv.Entries = checkpointtest.ByRef(checkpointtest.Entry(protected, "", "protect"), checkpointtest.Entry(retained, "", "retainOnDelete"))
 
 	ours, unowned := own(plan.Change{}), plan.Change{}
-	twins := plan.Change{Owner: inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/dev", Twin: true}}
-	others := plan.Change{Owner: inventory.Owner{Whose: inventory.AnotherStacks, Stack: "shop/prod"}}
+	twins := plan.Change{Owner: inventory.Owner{Ownership: inventory.AnotherStacks, Stack: "shop/dev", OtherBackend: true}}
+	others := plan.Change{Owner: inventory.Owner{Ownership: inventory.AnotherStacks, Stack: "shop/prod"}}
 	inRelease := plan.Change{Owner: inventory.Owner{Release: ot.Release("db")}}
 	takingOthers := cascading(plan.Cascade{Deletes: []object.Ref{claim}, DeclaredBy: map[object.Ref]string{claim: "the stack shop/prod"}})
 	holdingOthers := cascading(plan.Cascade{Contents: []object.Ref{plain}, DeclaredBy: map[object.Ref]string{plain: "shop/prod"}})

@@ -201,7 +201,7 @@ func (p *Permit) expectsAbsent(w Write) bool {
 
 // admitsNewcomer is for an object that has been made since the plan, under the name of one that is to be created.
 func (p *Permit) admitsNewcomer(w Write) bool {
-	switch p.inv.OwnerOf(w.Ref, w.Live).Whose {
+	switch p.inv.OwnerOf(w.Ref, w.Live).Ownership {
 	case inventory.Ours:
 		return true
 	case inventory.AnotherStacks:
@@ -272,13 +272,13 @@ func (p *Permit) admitsRecord(w Write) bool {
 
 // admitsUpdate is for an object that the permit does not name.
 func (p *Permit) admitsUpdate(w Write) bool {
-	owner := p.inv.OwnerOf(w.Ref, w.Live).Whose
+	owner := p.inv.OwnerOf(w.Ref, w.Live).Ownership
 	switch {
 	case owner == inventory.AnotherStacks:
 		return false
 	case p.releases[object.ReleaseOf(w.Live)]:
 		return true
-	case owner != inventory.SomeoneElses, p.allow.Adopt:
+	case owner != inventory.Unmanaged, p.allow.Adopt:
 		return true
 	default:
 		// A program's Release may be told to take over objects that are not its own yet.
@@ -313,7 +313,7 @@ func (p *Permit) helmMayDelete(ref object.Ref, live *object.Object) bool {
 	if !p.open || len(p.releases) == 0 {
 		return false
 	}
-	if p.declared[ref] || p.inv.OwnerOf(ref, live).Whose == inventory.AnotherStacks {
+	if p.declared[ref] || p.inv.OwnerOf(ref, live).Ownership == inventory.AnotherStacks {
 		return false
 	}
 
@@ -324,7 +324,7 @@ func (p *Permit) helmMayDelete(ref object.Ref, live *object.Object) bool {
 	if !p.isHookOfChange(live) {
 		return false
 	}
-	return !p.inv.IsPrecious(ref) || ref.Matches(p.allow.Delete...)
+	return !p.inv.IsProtected(ref) || ref.Matches(p.allow.Delete...)
 }
 
 func (p *Permit) isHookOfChange(live *object.Object) bool {

@@ -21,7 +21,7 @@ import (
 // which a Namespace takes its contents with it, and an owner its dependents.
 func TestNoPermitDeletesWhatIsDeclaredOrNotOwned(t *testing.T) {
 	const seeds = 2000
-	var played, final, mended, deletes int
+	var played, final, repaired, deletes int
 
 	ot.ForSeeds(t, seeds, func(t *testing.T, dice ot.Dice) {
 		played++
@@ -36,7 +36,7 @@ func TestNoPermitDeletesWhatIsDeclaredOrNotOwned(t *testing.T) {
 				return
 			}
 
-			mended++
+			repaired++
 			allow = widen(allow, refusal.Needs)
 			permit, refusal = policy.Gate(set, w.inv, allow)
 			require.Nil(t, refusal, "the flags in the hint are enough")
@@ -46,7 +46,7 @@ func TestNoPermitDeletesWhatIsDeclaredOrNotOwned(t *testing.T) {
 	})
 
 	if played == seeds {
-		require.Greater(t, min(final, mended, seeds-final-mended, deletes), seeds/20, "the seeds reach every outcome")
+		require.Greater(t, min(final, repaired, seeds-final-repaired, deletes), seeds/20, "the seeds reach every outcome")
 	}
 }
 
@@ -87,7 +87,7 @@ func randomWorld(dice ot.Dice) *world {
 
 func (w *world) randomMark() object.Mark {
 	own := ot.OwnMark()
-	return ot.Pick(w.dice, own, own, own, ot.OldMark(), ot.TwinMark(), ot.OtherMark(), object.Mark{}, object.Mark{})
+	return ot.Pick(w.dice, own, own, own, ot.OldMark(), ot.OtherBackendMark(), ot.OtherMark(), object.Mark{}, object.Mark{})
 }
 
 func isOwn(mark object.Mark) bool { return mark == ot.OwnMark() || mark == ot.OldMark() }

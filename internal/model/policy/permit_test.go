@@ -78,7 +78,7 @@ func TestPermit(t *testing.T) {
 		"a hook that holds data": {openUpgrade, policy.Delete, live(ot.Claim("data")).Hook(), false},
 		"one that is named":      {openUpgrade, policy.Delete, live(ot.Claim("named")).Hook(), true},
 		"one that is declared":   {openUpgrade, policy.Delete, live(ot.Job("declared")).Hook(), false},
-		"one that is a twin's":   {openUpgrade, policy.Delete, live(a).Hook().Marked(ot.TwinMark()), false},
+		"one that is a twin's":   {openUpgrade, policy.Delete, live(a).Hook().Marked(ot.OtherBackendMark()), false},
 
 		"a program's unforeseen create": {open, policy.Create, live(a), true},
 		"its update of its own":         {open, policy.Update, live(a).Marked(ot.OwnMark()), true},
@@ -188,7 +188,7 @@ func TestAPlannedCreateMustFindTheNameFree(t *testing.T) {
 		"someone's":              {newcomer: ot.Live(a, "uid").Written("kubectl-create", "data", 1)},
 		"someone's, adopted":     {newcomer: ot.Live(a, "uid"), adopt: true, admitted: true},
 		"another stack's":        {newcomer: ot.Live(a, "uid").Marked(ot.OtherMark()), adopt: true},
-		"a twin's":               {newcomer: ot.Live(a, "uid").Marked(ot.TwinMark())},
+		"a twin's":               {newcomer: ot.Live(a, "uid").Marked(ot.OtherBackendMark())},
 		"the stack's own":        {newcomer: ot.Live(a, "uid").Marked(ot.OwnMark()), admitted: true},
 		"made by an earlier try": {newcomer: ot.Live(a, "uid").Written("applier", "data", 1), admitted: true},
 		"made by Kubernetes":     {newcomer: ot.Live(account, "uid"), admitted: true},

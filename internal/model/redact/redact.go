@@ -74,8 +74,8 @@ func (r *Redactor) AddEchoes(values ...string) {
 	}
 }
 
-// Spare registers names that stay readable even if a secret is part of them.
-func (r *Redactor) Spare(names ...string) {
+// Exempt registers names that stay readable even if a secret is part of them.
+func (r *Redactor) Exempt(names ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, name := range names {

@@ -29,7 +29,7 @@ func TestRedact(t *testing.T) {
 	} {
 		var r redact.Redactor
 		r.Add(c.secrets...)
-		r.Spare("Service/postgres")
+		r.Exempt("Service/postgres")
 		require.Equal(t, c.want, r.Redact(c.text), name)
 	}
 }

@@ -223,7 +223,7 @@ func (r *run) checkBaseline(t *testing.T, judgement verify.Judgement) {
 			require.NotEqual(t, "namesake", deployed.UID, ref)
 		}
 		if r.Done[ref] && ref.IsJob() {
-			require.Equal(t, !r.Succeeded[ref], deployed.Unsure, "whether %s runs again", ref)
+			require.Equal(t, !r.Succeeded[ref], deployed.Tainted, "whether %s runs again", ref)
 		}
 	}
 }
@@ -239,7 +239,7 @@ func TestASkippedDeleteKeepsTheFieldsThatOnlyHelmHasSent(t *testing.T) {
 
 	require.Equal(t, "recorded", valueIn(baseline, a))
 	require.True(t, baseline.Items[a].Secret, "it may hold a chart's values")
-	require.True(t, baseline.Items[a].Unsure, "the next deploy that declares it must apply it")
+	require.True(t, baseline.Items[a].Tainted, "the next deploy that declares it must apply it")
 }
 
 func TestJudgeAWrite(t *testing.T) {
@@ -332,7 +332,7 @@ func TestADeadRunIsJudgedFromItsJournal(t *testing.T) {
 	require.Equal(t, refSet{halfReplaced: true}, judgement.Gone)
 	require.Equal(t, []object.Ref{halfReplaced, made, web}, object.Sorted(judgement.Baseline.Items))
 	for ref, deployed := range judgement.Baseline.Items {
-		require.True(t, deployed.Unsure, "%s is applied again", ref)
+		require.True(t, deployed.Tainted, "%s is applied again", ref)
 	}
 }
 

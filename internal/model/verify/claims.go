@@ -72,7 +72,7 @@ func Planned(part *plan.PartOutcome, complete bool, applied map[object.Ref]check
 	for _, expected := range part.Expected {
 		declared := Declared{Item: expected.Item, MustSucceed: expected.MustSucceed}
 		_, declared.Applied = applied[expected.Ref]
-		if expected.Ref.IsRelease() || expected.Folder {
+		if expected.Ref.IsRelease() || expected.InCRDs {
 			declared.Applied = part.Done[expected.Ref] // belay writes these itself.
 		}
 		if !declared.Applied && !expected.Unchanged {

@@ -29,7 +29,7 @@ func (j *Judgement) judgeDeclared(d Declared) {
 		if named := object.ReleaseOf(j.apply.After.Live[d.Ref]); named != d.Release {
 			item.NamedRelease = named
 		}
-	case !known, item.Digest != d.Digest, item.Unsure:
+	case !known, item.Digest != d.Digest, item.Tainted:
 		// The work did not get to it.
 		if j.apply.Complete {
 			j.Faults[d.Ref] = "was not applied"
@@ -41,7 +41,7 @@ func (j *Judgement) judgeDeclared(d Declared) {
 	mayVanish := d.MustSucceed && d.SelfDeleting()
 	inDoubt := j.mayHaveRun(d) && !j.apply.Succeeded[d.Ref]
 	if mayVanish && inDoubt {
-		item.Unsure = true
+		item.Tainted = true
 	}
 	item.Workload = d.Workload
 	j.Baseline.Items[d.Ref] = item
@@ -88,7 +88,7 @@ func (j *Judgement) asDeployed(d Declared) inventory.Item {
 	live, before := after.Live[d.Ref], after.Baseline.Items[d.Ref]
 
 	item.UID = object.UID(live)
-	if live != nil && after.Owner(d.Ref).Whose != inventory.Ours {
+	if live != nil && after.Owner(d.Ref).Ownership != inventory.Ours {
 		item.UID = cmp.Or(object.UID(j.answer(d.Ref)), before.UID, item.UID)
 	}
 	if live != nil && diff.Contains(live, d.Object()) {
@@ -155,7 +155,7 @@ func (j *Judgement) byHook(release object.Ref, field diff.Diff) bool {
 // fault says how an object is not as it was deployed, or "" if it is.
 func (j *Judgement) fault(d Declared, deployed inventory.Item) string {
 	live := j.apply.After.Live[d.Ref]
-	notSeenToSucceed := d.MustSucceed && deployed.Unsure
+	notSeenToSucceed := d.MustSucceed && deployed.Tainted
 	switch presence := inventory.PresenceOf(live, ""); {
 	case notSeenToSucceed && j.apply.Complete:
 		return "was not seen to succeed"
@@ -195,7 +195,7 @@ func (j *Judgement) putBack(d Declared) []diff.Diff {
 		return nil
 	}
 
-	removed := rules.Leaving(d.Object(), after.Live[d.Ref], before.Object())
+	removed := rules.RemovedFields(d.Object(), after.Live[d.Ref], before.Object())
 	if len(removed) == 0 || j.answer(d.Ref) == nil {
 		return nil
 	}

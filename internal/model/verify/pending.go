@@ -51,7 +51,7 @@ func (j *Judgement) judgeStaying(p plan.Pending) {
 	item.Ref = p.Ref
 	item.UID = cmp.Or(object.UID(live), item.UID)
 	if j.sent(p.Ref) {
-		item.Unsure = true
+		item.Tainted = true
 		item.Deleting = object.Terminating(live)
 	}
 
@@ -65,10 +65,10 @@ func (j *Judgement) judgeStaying(p plan.Pending) {
 		if recorded := j.apply.Recorded[p.Ref]; recorded != nil && item.Fields == nil {
 			item.Fields = recorded.Object
 			item.Secret = true
-			item.Unsure = true
+			item.Tainted = true
 		}
 	}
-	if known || item.Unsure {
+	if known || item.Tainted {
 		j.Baseline.Items[p.Ref] = item
 	}
 }
@@ -110,7 +110,7 @@ func (j *Judgement) judgeUnseenWrite(p plan.Pending) {
 	isHeld := known || found
 	if isHeld && !j.apply.Whole {
 		item.Ref = p.Ref
-		item.Unsure = true
+		item.Tainted = true
 		item.Workload = cmp.Or(p.Workload, item.Workload)
 		// A chart's objects are all hidden in the state, so that says nothing of them.
 		if len(p.Hidden) > 0 && p.Release.IsZero() {
@@ -129,5 +129,5 @@ func (j *Judgement) isOurs(p plan.Pending) bool {
 		isMarked := !p.Marks || after.IsOwnMark(found.Mark)
 		return isNewer && isMarked
 	}
-	return after.Owner(p.Ref).Whose == inventory.Ours
+	return after.Owner(p.Ref).Ownership == inventory.Ours
 }

@@ -69,20 +69,20 @@ func redirect(project *target.Project, connect Connect) engine.Redirect {
 	admit := func(ctx context.Context, provider engine.Provider) error {
 		return project.Admit(ctx, provider.URN, provider.Address, provider.Former)
 	}
-	lead := func(ctx context.Context, address cluster.Address) (engine.Lead, error) {
+	connection := func(ctx context.Context, address cluster.Address) (engine.Connection, error) {
 		connection, err := project.Follow(ctx, address)
 		if err != nil {
-			return engine.Lead{}, fmt.Errorf("a provider of the stack: %w", err)
+			return engine.Connection{}, fmt.Errorf("a provider of the stack: %w", err)
 		}
 		permitted, policy, err := connect(connection.Cluster)
 		if err != nil {
-			return engine.Lead{}, err
+			return engine.Connection{}, err
 		}
 
 		client, err := connection.Client.Beside(permitted)
-		return engine.Lead{Client: client, Policy: policy, Namespace: connection.Namespace}, err
+		return engine.Connection{Client: client, Policy: policy, Namespace: connection.Namespace}, err
 	}
-	return engine.Redirect{Admit: admit, Stays: project.Stays, Lead: lead}
+	return engine.Redirect{Admit: admit, Stays: project.Stays, Connection: connection}
 }
 
 // GuardDeletes returns a policy that tells a gateway of each delete. next returns the object that is to take a name, or nil.
@@ -92,7 +92,7 @@ func GuardDeletes(policy relay.Policy, gateway target.Gateway, next func(object.
 	policy.BeforeDelete = func(ctx context.Context, ref object.Ref) error {
 		send, err := gateway.BeforeDelete(ctx, ref, next(ref))
 		if err == nil && !send {
-			return relay.ErrSpared
+			return relay.ErrRetained
 		}
 		return err
 	}
@@ -115,8 +115,8 @@ func (p Previewer) Addresses(ctx context.Context, stack stored.Stack) (map[strin
 			}
 			return nil
 		},
-		Stays: func(cluster.Address, string) bool { return true },
-		Lead:  func(context.Context, cluster.Address) (engine.Lead, error) { return engine.Lead{}, nil },
+		Stays:      func(cluster.Address, string) bool { return true },
+		Connection: func(context.Context, cluster.Address) (engine.Connection, error) { return engine.Connection{}, nil },
 	}
 
 	_, err := p.Runner.Preview(ctx, engine.Operation{Key: cmp.Or(stack.Key, &seal.Key{}), Redirect: nowhere}, false)

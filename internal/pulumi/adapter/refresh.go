@@ -21,7 +21,7 @@ func (e Engine) Refresh(ctx context.Context, stack stored.Stack, loan stored.Loa
 		if err != nil {
 			return nil, policy, err
 		}
-		client, err := on.Client.With(cluster.Licence{Lease: lease})
+		client, err := on.Client.With(cluster.Access{Lease: lease})
 		return client, policy, err
 	})
 	if err != nil {
@@ -58,7 +58,7 @@ func (e Engine) refreshPolicy(ctx context.Context, stack stored.Stack) (policy r
 func secretsOfFailedWrites(baseline inventory.Baseline) map[object.Ref]func(*object.Object) {
 	conceal := map[object.Ref]func(*object.Object){}
 	for ref, item := range baseline.Items {
-		if item.Unsure && len(item.HeldSecret) > 0 {
+		if item.Tainted && len(item.HeldSecret) > 0 {
 			conceal[ref] = func(live *object.Object) {
 				live.Object, _ = item.HeldSecret.Hide(nil, live.Object, item.Fields).(map[string]any)
 			}

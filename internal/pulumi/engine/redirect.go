@@ -31,11 +31,11 @@ type Redirect struct {
 	Admit func(context.Context, Provider) error
 	// Stays reports whether the objects at an address are on the cluster of an admitted provider.
 	Stays func(from cluster.Address, urn string) bool
-	// Lead returns the way to the cluster at an address.
-	Lead func(context.Context, cluster.Address) (Lead, error)
-	// Spared holds the keys of the entries that leave the state while their objects stay, and Outdated those to update
+	// Connection returns the way to the cluster at an address.
+	Connection func(context.Context, cluster.Address) (Connection, error)
+	// Retained holds the keys of the entries that leave the state while their objects stay, and Outdated those to update
 	// even with the same inputs.
-	Spared, Outdated map[string]bool
+	Retained, Outdated map[string]bool
 }
 
 // Provider is one that a project declares.
@@ -47,8 +47,8 @@ type Provider struct {
 	Former *cluster.Address
 }
 
-// Lead is the way of a provider to its cluster.
-type Lead struct {
+// Connection is the way of a provider to its cluster.
+type Connection struct {
 	// Client is nil if there is to be none.
 	Client *cluster.Client
 	Policy relay.Policy
@@ -224,19 +224,19 @@ const noCluster = "{ no cluster"
 
 // relayTo returns the text of a kubeconfig that leads through a new relay.
 func (r *redirection) relayTo(ctx context.Context, address cluster.Address) (string, error) {
-	lead, err := r.Lead(ctx, address)
+	connection, err := r.Connection(ctx, address)
 	if err != nil {
 		return "", err
 	}
 
-	if lead.Client == nil {
+	if connection.Client == nil {
 		return noCluster, nil
 	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
-	started, err := relay.Start(lead.Client, lead.Policy)
+	started, err := relay.Start(connection.Client, connection.Policy)
 	if err != nil {
 		return "", err
 	}
@@ -244,7 +244,7 @@ func (r *redirection) relayTo(ctx context.Context, address cluster.Address) (str
 
 	kubeconfig := clientcmdapi.NewConfig()
 	kubeconfig.CurrentContext = checkpoint.Pinned
-	started.AddContext(kubeconfig, checkpoint.Pinned, lead.Namespace)
+	started.AddContext(kubeconfig, checkpoint.Pinned, connection.Namespace)
 	text, err := clientcmd.Write(*kubeconfig)
 	return string(text), err
 }
@@ -262,7 +262,7 @@ func (r *redirection) diff(
 func (r *redirection) delete(
 	_ context.Context, request *pulumirpc.DeleteRequest, ask func() (*emptypb.Empty, error),
 ) (*emptypb.Empty, error) {
-	if r.Spared[checkpoint.KeyOf(request.GetUrn(), request.GetId())] {
+	if r.Retained[checkpoint.KeyOf(request.GetUrn(), request.GetId())] {
 		return &emptypb.Empty{}, nil
 	}
 	return ask()

@@ -30,7 +30,7 @@ const (
 )
 
 // answer passes a request on, and gives the provider what it is to know of the object.
-func (s *steering) answer(request *http.Request, target cluster.Target) (*http.Response, error) {
+func (s *interceptor) answer(request *http.Request, target cluster.Target) (*http.Response, error) {
 	if target.Ref.Name == "" || target.Ref.Kind == "" {
 		return s.next.RoundTrip(request)
 	}
@@ -55,7 +55,7 @@ func (s *steering) answer(request *http.Request, target cluster.Target) (*http.R
 	}
 }
 
-func (s *steering) notFound(request *http.Request, response *http.Response, ref object.Ref) (*http.Response, error) {
+func (s *interceptor) notFound(request *http.Request, response *http.Response, ref object.Ref) (*http.Response, error) {
 	if _, written := s.written.Load(ref); s.Finished[ref] != nil && !written {
 		response.StatusCode = http.StatusOK
 		response.Status = ""
@@ -68,7 +68,7 @@ func (s *steering) notFound(request *http.Request, response *http.Response, ref 
 	return response, nil
 }
 
-func (s *steering) withhold(response *http.Response, target cluster.Target, secrecy Secrecy) error {
+func (s *interceptor) withhold(response *http.Response, target cluster.Target, secrecy Secrecy) error {
 	body, err := cluster.ReadAnswer(response)
 	if err != nil {
 		return err

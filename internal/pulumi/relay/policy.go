@@ -42,19 +42,19 @@ type Policy struct {
 	// NoSchema gives the provider an empty OpenAPI document in place of the cluster's, which takes long to fetch and to
 	// parse. It only validates with that, so this is for objects that the server has seen already.
 	NoSchema bool
-	// Rehearsed is told of each object that the provider sends as a dry run.
-	Rehearsed func(*object.Object)
+	// SentAsDryRun is told of each object that the provider sends as a dry run.
+	SentAsDryRun func(*object.Object)
 	// Patch is asked about each apply under another field manager than Manager. It says whether that may take fields by force.
 	Patch   func(ctx context.Context, ref object.Ref, sent *object.Object) (force bool)
 	Manager string
-	// BeforeDelete can hold a delete back with an error. With ErrSpared, the provider takes it for done.
+	// BeforeDelete can hold a delete back with an error. With ErrRetained, the provider takes it for done.
 	BeforeDelete func(context.Context, object.Ref) error
 	// AfterDelete can wait for an object to go in the provider's place, and then returns true.
 	AfterDelete func(context.Context, object.Ref) (waited bool, err error)
 }
 
-// ErrSpared says that an object is to stay, and its entry to go.
-var ErrSpared = errors.New("the object is spared")
+// ErrRetained says that an object is to stay, and its entry to go.
+var ErrRetained = errors.New("the object is spared")
 
 // Apply is one server-side apply.
 type Apply struct {
@@ -63,7 +63,7 @@ type Apply struct {
 }
 
 // steering applies a policy to the engine's requests, on their way to the client's transport.
-type steering struct {
+type interceptor struct {
 	Policy
 	client *cluster.Client
 	next   http.RoundTripper
@@ -71,7 +71,7 @@ type steering struct {
 	written sync.Map
 }
 
-func (s *steering) RoundTrip(request *http.Request) (*http.Response, error) {
+func (s *interceptor) RoundTrip(request *http.Request) (*http.Response, error) {
 	if s.NoSchema && asksForSchema(request) {
 		return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody, Request: request}, nil
 	}
@@ -97,7 +97,7 @@ func (s *steering) RoundTrip(request *http.Request) (*http.Response, error) {
 	return s.answer(request, target)
 }
 
-func (s *steering) beforeWrite(request *http.Request, ref object.Ref) error {
+func (s *interceptor) beforeWrite(request *http.Request, ref object.Ref) error {
 	switch {
 	case !cluster.Writes(request):
 		return nil
@@ -112,7 +112,7 @@ func (s *steering) beforeWrite(request *http.Request, ref object.Ref) error {
 	}
 }
 
-func (s *steering) inspect(request *http.Request, ref object.Ref) error {
+func (s *interceptor) inspect(request *http.Request, ref object.Ref) error {
 	sent, err := cluster.ReadApply(request)
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func (s *steering) inspect(request *http.Request, ref object.Ref) error {
 	return cluster.SetBody(request, sent.Object)
 }
 
-func (s *steering) edit(request *http.Request, ref object.Ref) error {
+func (s *interceptor) edit(request *http.Request, ref object.Ref) error {
 	sent, err := cluster.ReadObject(request)
 	if sent == nil {
 		return err
@@ -145,10 +145,10 @@ func asksForSchema(request *http.Request) bool {
 	return strings.HasSuffix(request.URL.Path, "/openapi/v2") && strings.Contains(request.Header.Get("Accept"), "protobuf")
 }
 
-func (s *steering) delete(request *http.Request, ref object.Ref) (*http.Response, error) {
+func (s *interceptor) delete(request *http.Request, ref object.Ref) (*http.Response, error) {
 	if s.BeforeDelete != nil {
 		switch err := s.BeforeDelete(request.Context(), ref); {
-		case errors.Is(err, ErrSpared):
+		case errors.Is(err, ErrRetained):
 			return cluster.Answer(request, cluster.NotFoundStatus(ref)), nil
 		case err != nil:
 			return refusal(request, err), nil
@@ -186,20 +186,20 @@ func isApply(request *http.Request) bool {
 	return types.PatchType(request.Header.Get("Content-Type")) == types.ApplyYAMLPatchType
 }
 
-func (s *steering) patch(request *http.Request, ref object.Ref) error {
+func (s *interceptor) patch(request *http.Request, ref object.Ref) error {
 	switch {
 	case !isApply(request):
 		return nil
 	case !cluster.Writes(request):
-		return s.noteRehearsal(request)
+		return s.noteDryRun(request)
 	case s.Patch != nil && request.URL.Query().Get("fieldManager") != s.Manager:
-		return s.steerPatch(request, ref)
+		return s.interceptPatch(request, ref)
 	default:
 		return s.makeExact(request, ref)
 	}
 }
 
-func (s *steering) steerPatch(request *http.Request, ref object.Ref) error {
+func (s *interceptor) interceptPatch(request *http.Request, ref object.Ref) error {
 	body, err := cluster.ReadBody(request)
 	if err != nil {
 		return err
@@ -218,8 +218,8 @@ func setForce(request *http.Request, force bool) {
 	request.URL.RawQuery = query.Encode()
 }
 
-func (s *steering) noteRehearsal(request *http.Request) error {
-	if s.Rehearsed == nil {
+func (s *interceptor) noteDryRun(request *http.Request) error {
+	if s.SentAsDryRun == nil {
 		return nil
 	}
 	body, err := cluster.ReadBody(request)
@@ -229,12 +229,12 @@ func (s *steering) noteRehearsal(request *http.Request) error {
 
 	sent := &object.Object{}
 	if yaml.Unmarshal(body, sent) == nil {
-		s.Rehearsed(sent)
+		s.SentAsDryRun(sent)
 	}
 	return nil
 }
 
-func (s *steering) makeExact(request *http.Request, ref object.Ref) error {
+func (s *interceptor) makeExact(request *http.Request, ref object.Ref) error {
 	if s.Exact == nil {
 		return nil
 	}

@@ -19,40 +19,40 @@ import (
 )
 
 // steered is a provider's view of a cluster through a policy. No permit is in its way.
-type steered struct {
+type intercepted struct {
 	dynamic.ResourceInterface
 	server  *clustertest.Server
 	network *clustertest.Faults
 }
 
-func steer(t *testing.T, policy Policy) steered {
+func intercept(t *testing.T, policy Policy) intercepted {
 	server := clustertest.New()
 	network := clustertest.NewFaults(server)
 	config := server.Config()
-	config.Transport = &steering{Policy: policy, client: connect(t, server), next: network}
-	return steered{configMaps(config), server, network}
+	config.Transport = &interceptor{Policy: policy, client: connect(t, server), next: network}
+	return intercepted{configMaps(config), server, network}
 }
 
 func holding(value string) *object.Object {
 	return objecttest.New(settings()).With("data.k", value).Build()
 }
 
-func (s steered) apply(t *testing.T, manager, value string, dryRun ...string) error {
+func (s intercepted) apply(t *testing.T, manager, value string, dryRun ...string) error {
 	_, err := s.Apply(t.Context(), settings().Name, holding(value), metav1.ApplyOptions{FieldManager: manager, DryRun: dryRun})
 	return err
 }
 
-func (s steered) get(t *testing.T) (*object.Object, error) {
+func (s intercepted) get(t *testing.T) (*object.Object, error) {
 	return s.Get(t.Context(), settings().Name, metav1.GetOptions{})
 }
 
-func (s steered) stored() string { return object.String(s.server.Get(settings()), "data", "k") }
+func (s intercepted) stored() string { return object.String(s.server.Get(settings()), "data", "k") }
 
 func TestExactTakesThePlaceOfAnApplyButNotOfADryRun(t *testing.T) {
 	var rehearsed []*object.Object
-	s := steer(t, Policy{
-		Exact:     func(object.Ref) (Apply, bool) { return Apply{Object: holding("exact"), Force: true}, true },
-		Rehearsed: func(o *object.Object) { rehearsed = append(rehearsed, o) },
+	s := intercept(t, Policy{
+		Exact:        func(object.Ref) (Apply, bool) { return Apply{Object: holding("exact"), Force: true}, true },
+		SentAsDryRun: func(o *object.Object) { rehearsed = append(rehearsed, o) },
 	})
 	require.NoError(t, s.apply(t, "stack", "tried", metav1.DryRunAll))
 	require.Equal(t, []*object.Object{holding("tried")}, rehearsed)
@@ -63,7 +63,7 @@ func TestExactTakesThePlaceOfAnApplyButNotOfADryRun(t *testing.T) {
 }
 
 func TestAPatchTakesFieldsOnlyIfThePolicySaysSo(t *testing.T) {
-	s := steer(t, Policy{Manager: "stack", Patch: func(_ context.Context, _ object.Ref, sent *object.Object) bool {
+	s := intercept(t, Policy{Manager: "stack", Patch: func(_ context.Context, _ object.Ref, sent *object.Object) bool {
 		return object.String(sent, "data", "k") == "allowed"
 	}})
 	require.NoError(t, s.server.Apply("someone", holding("theirs")))
@@ -74,7 +74,7 @@ func TestAPatchTakesFieldsOnlyIfThePolicySaysSo(t *testing.T) {
 }
 
 func TestWritesCanBeHeldBackOrEdited(t *testing.T) {
-	s := steer(t, Policy{
+	s := intercept(t, Policy{
 		BeforeApply: func(context.Context, object.Ref) error { return errors.New("not yet") },
 		Edit: func(_ context.Context, ref object.Ref, sent *object.Object) (bool, error) {
 			sent.Object["data"] = map[string]any{"k": "for " + ref.Name}
@@ -100,11 +100,11 @@ func TestDeletes(t *testing.T) {
 		stays  bool
 	}{
 		"plain":      {Policy{}, func(err error) bool { return err == nil }, false},
-		"spared":     {before(ErrSpared), apierrors.IsNotFound, true},
+		"spared":     {before(ErrRetained), apierrors.IsNotFound, true},
 		"held back":  {before(errors.New("no")), apierrors.IsMethodNotSupported, true},
 		"waited for": {Policy{AfterDelete: waited}, apierrors.IsNotFound, false},
 	} {
-		s := steer(t, c.policy)
+		s := intercept(t, c.policy)
 		require.NoError(t, s.server.Apply("stack", holding("v")))
 
 		err := s.Delete(t.Context(), settings().Name, metav1.DeleteOptions{})
@@ -117,7 +117,7 @@ func TestSecrecy(t *testing.T) {
 	for secrecy, want := range map[Secrecy][]string{
 		Whole: {"in-a-copy", "in-a-note", "in-data"}, NoCopies: {"in-a-note", "in-data"}, NoNotes: {"in-data"}, Bare: nil,
 	} {
-		s := steer(t, Policy{Secrecy: map[object.Ref]Secrecy{settings(): secrecy}})
+		s := intercept(t, Policy{Secrecy: map[object.Ref]Secrecy{settings(): secrecy}})
 		require.NoError(t, s.server.Create("kubectl", objecttest.New(settings()).With("data.k", "in-data").
 			Annotated(corev1.LastAppliedConfigAnnotation, `{"data": {"k": "in-a-copy"}}`).Annotated("note", "in-a-note").Build()))
 
@@ -129,7 +129,7 @@ func TestSecrecy(t *testing.T) {
 }
 
 func TestWhatHasFinishedIsThereUntilItIsWritten(t *testing.T) {
-	s := steer(t, Policy{Finished: map[object.Ref]*object.Object{settings(): holding("as it was")}})
+	s := intercept(t, Policy{Finished: map[object.Ref]*object.Object{settings(): holding("as it was")}})
 	told, err := s.get(t)
 	require.NoError(t, err)
 	require.Equal(t, holding("as it was"), told)
@@ -141,7 +141,7 @@ func TestWhatHasFinishedIsThereUntilItIsWritten(t *testing.T) {
 }
 
 func TestOnlyTheServersOwn404IsConfirmed(t *testing.T) {
-	s := steer(t, Policy{ConfirmAbsence: true})
+	s := intercept(t, Policy{ConfirmAbsence: true})
 	_, err := s.get(t)
 	require.True(t, apierrors.IsNotFound(err))
 

@@ -96,7 +96,7 @@ func Transport(client *cluster.Client, policy Policy) (http.RoundTripper, error)
 	if err != nil {
 		return nil, err
 	}
-	return &steering{Policy: policy, client: client, next: next}, nil
+	return &interceptor{Policy: policy, client: client, next: next}, nil
 }
 
 func forward(p *httputil.ProxyRequest, target *url.URL) {

@@ -22,8 +22,8 @@ type Cluster struct {
 	Client *cluster.Client
 	// Version, if set, stands in for that of a cluster where there is none.
 	Version *chartutil.KubeVersion
-	// Brought holds the definitions in the chart's crds folder, which are there by the time that Helm renders.
-	Brought []*object.Object
+	// CRDs holds the definitions in the chart's crds folder, which are there by the time that Helm renders.
+	CRDs []*object.Object
 	// Found is told of each object that a lookup finds.
 	Found func(*object.Object)
 }
@@ -73,7 +73,7 @@ func (c Cluster) apis() chartutil.VersionSet {
 			}
 		}
 	}
-	for _, crd := range c.Brought {
+	for _, crd := range c.CRDs {
 		for version, served := range object.VersionsOf(crd) {
 			if served {
 				add(object.Defines(crd), version)

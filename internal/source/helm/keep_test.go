@@ -45,7 +45,7 @@ func TestARenderingIsKeptWhileWhatItAskedIsTheSame(t *testing.T) {
 		stored, err := helm.ParseRendering(first.Encode())
 		require.NoError(t, err)
 
-		renewed, err := chart.Renew(t.Context(), helm.Cluster{Brought: []*object.Object{crd}}, stored, nil,
+		renewed, err := chart.Renew(t.Context(), helm.Cluster{CRDs: []*object.Object{crd}}, stored, nil,
 			helm.Revision{Number: 2, Upgrade: true}, helm.Deployed{})
 		require.NoError(t, err)
 		require.Equal(t, kept, first.Same(renewed), template)

@@ -30,7 +30,7 @@ type Pending struct {
 // has the stack's mark.
 func (r *Records) Begin(client *cluster.Client, chart *Chart, rendering *Rendering, mark object.Mark) (*Pending, error) {
 	isUpgrade := r.Upgradable() // Failing a revision that was left uninstalling would make it look so.
-	if err := r.Mend(client); err != nil {
+	if err := r.Repair(client); err != nil {
 		return nil, err
 	}
 
@@ -81,8 +81,8 @@ func (r *Records) set(store *storage.Storage, revision *release.Release, status 
 	return nil
 }
 
-// Mend marks a revision that was left pending as failed, which Helm can go on from.
-func (r *Records) Mend(client *cluster.Client) error {
+// Repair marks a revision that was left pending as failed, which Helm can go on from.
+func (r *Records) Repair(client *cluster.Client) error {
 	if !r.isBusy() {
 		return nil
 	}

@@ -120,8 +120,8 @@ func (l leftOn) findRetained(ctx context.Context) error {
 	}
 	live, err := l.client.Scan(ctx, leaving)
 	for i, c := range l.told.Made {
-		_, wasLeaving := leaving[c.Ref]
-		if !wasLeaving || inventory.PresenceOf(live[c.Ref], object.UID(c.Live)) != inventory.Present {
+		_, wasRemoved := leaving[c.Ref]
+		if !wasRemoved || inventory.PresenceOf(live[c.Ref], object.UID(c.Live)) != inventory.Present {
 			continue
 		}
 

@@ -226,7 +226,7 @@ func (t *translation) removal(r *resource) *plan.Change {
 	switch {
 	case wouldGo && isStillUsed:
 		c = c.Dropped("the program still reads or patches it, and it stays")
-	case c.IsPatch() && c.Owner.Whose == inventory.Gone: // To take a patch back is an apply, which would make the object again.
+	case c.IsPatch() && c.Owner.Ownership == inventory.Gone: // To take a patch back is an apply, which would make the object again.
 	case takesPatchBack && t.goes(c.Ref):
 		t.hints.stale[r.old.key] = true
 		return nil

@@ -170,7 +170,7 @@ func generate(
 	}
 	at := helm.Cluster{Client: client}
 	for _, crd := range crds {
-		at.Brought = append(at.Brought, crd.Object)
+		at.CRDs = append(at.CRDs, crd.Object)
 	}
 
 	rendering, err := chart.Generate(ctx, at, revision, deployed)

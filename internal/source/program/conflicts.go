@@ -124,7 +124,7 @@ func (t *translation) compare(c *plan.Change, r *resource) {
 	t.contend(c, r)
 	// Against shown, a secret or unknown value does not pass for one that was removed.
 	deployed := t.inv.Baseline.Items[c.Ref].Object()
-	c.Diff.Removed = slices.DeleteFunc(t.rules.Leaving(r.new.shown, c.Live, deployed), isIdentity)
+	c.Diff.Removed = slices.DeleteFunc(t.rules.RemovedFields(r.new.shown, c.Live, deployed), isIdentity)
 }
 
 // compareReplacement holds a replacement to the rules of an update, since it takes others' values just as well.

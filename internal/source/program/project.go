@@ -26,7 +26,7 @@ func (w *work) route(op engine.Operation, connect adapter.Connect) (engine.Opera
 		return op, err
 	}
 
-	op.Redirect.Spared = w.hints.stale
+	op.Redirect.Retained = w.hints.stale
 	op.Redirect.Outdated = w.hints.outdated
 	prove := op.Redirect.Admit
 	op.Redirect.Admit = func(ctx context.Context, provider engine.Provider) error {

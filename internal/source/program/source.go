@@ -102,7 +102,7 @@ func (w *work) preview(ctx context.Context, state *checkpoint.State) ([]*resourc
 
 	op, err := w.route(engine.Operation{Key: w.key}, func(on *target.Cluster) (*cluster.Client, relay.Policy, error) {
 		jobs, err := on.View(w.Stack).State.FinishedJobs(ctx, w.key)
-		return on.Client, relay.Policy{Rehearsed: w.on(on).noteDryRun, Finished: jobs}, err
+		return on.Client, relay.Policy{SentAsDryRun: w.on(on).noteDryRun, Finished: jobs}, err
 	})
 	if err != nil {
 		return nil, err

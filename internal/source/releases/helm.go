@@ -129,7 +129,7 @@ func handOver(client *cluster.Client, records *helm.Records, step plan.Record) e
 			return step.Staying[object.RefOf(catalog.Place(o.Object, step.Release.Namespace))]
 		})
 	}
-	if err := errors.Join(records.Mend(client), records.Disown(client, stays)); err != nil {
+	if err := errors.Join(records.Repair(client), records.Disown(client, stays)); err != nil {
 		return fmt.Errorf("cannot prepare %s: %w", step.Release, err)
 	}
 	return nil

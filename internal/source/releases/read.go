@@ -57,7 +57,7 @@ func CatalogOf(target helm.Cluster) observe.Catalog {
 	if target.Client != nil {
 		catalog.API = target.Client.API()
 	}
-	for _, crd := range target.Brought {
+	for _, crd := range target.CRDs {
 		catalog.Defined[object.Defines(crd)] = crd
 	}
 	return catalog

@@ -183,7 +183,7 @@ func (r charts) renderAnew(ctx context.Context, at helm.Cluster, u *unit) error 
 	u.failure = err
 	u.dropRendering()
 	for _, item := range r.part.Inventory.Baseline.Items {
-		isMember := item.Release == u.release() && !item.Folder
+		isMember := item.Release == u.release() && !item.InCRDs
 		if isMember && item.Fields != nil {
 			u.objects = append(u.objects, plan.Object{Object: item.Object(), Ref: item.Ref, Digest: item.Digest,
 				Workload: u.Name, Release: item.Release})

@@ -83,7 +83,7 @@ func (c *chartCRD) decide(ctx context.Context, r *round, policy plan.Policy) err
 		return nil
 	}
 
-	writer := cluster.Writer{Manager: r.part.Inventory.Mark.FolderManager(), DryRun: true}
+	writer := cluster.Writer{Manager: r.part.Inventory.Mark.CRDManager(), DryRun: true}
 	switch outcome, err := r.client.Rewrite(ctx, c.Write.Live, c.Write.Target, writer); {
 	case err == nil:
 		c.Write.TakeDiff(outcome)

@@ -19,13 +19,13 @@ func deployedContent(r *round) (_ *plan.Content, isWhole bool, _ error) {
 	items := r.part.Inventory.Baseline.Items
 	isWhole = true
 	for _, ref := range object.Sorted(items) {
-		isWhole = isWhole && !items[ref].Unsure
+		isWhole = isWhole && !items[ref].Tainted
 		if err := d.addRelease(items[ref]); err != nil {
 			return nil, false, err
 		}
 	}
 	for _, ref := range object.Sorted(items) {
-		if !ref.IsRelease() && !items[ref].Folder {
+		if !ref.IsRelease() && !items[ref].InCRDs {
 			d.addObject(items[ref])
 		}
 	}

@@ -59,7 +59,7 @@ func (u *unit) expectedRelease(next helm.Revision) []plan.Expected {
 	for _, crd := range u.fromCRDs {
 		if crd.Watched {
 			item := u.item(crd.Object)
-			item.Folder = true
+			item.InCRDs = true
 			all = append(all, plan.Expected{Item: item})
 		}
 	}

@@ -144,7 +144,7 @@ func (o order) releaseSteps(u *unit, members []*plan.Change) []plan.Step {
 
 // crdSteps writes what is in a chart's crds folder, as belay's own requests: with an entry, the engine could delete it.
 func (o order) crdSteps(u *unit) []plan.Step {
-	patches := plan.Patches{Manager: o.part.Inventory.Mark.FolderManager()}
+	patches := plan.Patches{Manager: o.part.Inventory.Mark.CRDManager()}
 	for _, crd := range u.fromCRDs {
 		if crd.Write != nil {
 			patches.Objects = append(patches.Objects, crd.Write)

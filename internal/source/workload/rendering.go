@@ -21,7 +21,7 @@ func (u *unit) readCRDs() (at helm.Cluster, err error) {
 		return at, u.chartFault(err)
 	}
 	for _, crd := range u.crds {
-		at.Brought = append(at.Brought, crd.Object)
+		at.CRDs = append(at.CRDs, crd.Object)
 	}
 	return at, nil
 }

@@ -99,7 +99,7 @@ func (r *round) readReleases() (err error) {
 				return err
 			}
 		}
-		if r.places[ref].unit == nil && r.part.Inventory.Owner(ref).Whose == inventory.Ours {
+		if r.places[ref].unit == nil && r.part.Inventory.Owner(ref).Ownership == inventory.Ours {
 			if release.Hooks, err = releases.Hooks(r.catalog, ref, records.Hooks()); err != nil {
 				return err
 			}
@@ -142,7 +142,7 @@ func (r *round) foreseeAutoscalers(wanted map[object.Ref]*object.Object) {
 	for ref, live := range r.part.Inventory.Live {
 		isLeftOut := wanted[ref] == nil && !r.untouched[ref]
 		goes := isLeftOut && cluster.IsAutoscaler(ref)
-		if goes && r.part.Inventory.Owner(ref).Whose == inventory.Ours {
+		if goes && r.part.Inventory.Owner(ref).Ownership == inventory.Ours {
 			r.unscaled[cluster.ScaleTarget(live)] = true
 		}
 	}
@@ -167,7 +167,7 @@ func (r *round) readObjects(ctx context.Context, wanted map[object.Ref]*object.O
 	inv := r.part.Inventory
 	targets := observe.Entries(inv)
 	for ref, item := range inv.Baseline.Items {
-		isObject := item.Fields != nil && !item.Folder
+		isObject := item.Fields != nil && !item.InCRDs
 		if _, lookedFor := inv.Releases[item.Release]; lookedFor && isObject {
 			targets[ref] = item.Object().GroupVersionKind().Version
 		}

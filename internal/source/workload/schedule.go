@@ -152,7 +152,7 @@ func (s *scheduler) checkQuestions(u *unit) error {
 		// It has no change as things stand, and this one only brings on the round in which it is rendered again.
 		i = len(s.set.Changes)
 		s.set.Changes = append(s.set.Changes, &plan.Change{Action: plan.Update, Ref: u.release(),
-			Origin: plan.Origin{Workload: u.Name}, Diff: plan.Diff{Quiet: true}, Owner: inventory.Owner{Whose: inventory.Ours}})
+			Origin: plan.Origin{Workload: u.Name}, Diff: plan.Diff{Quiet: true}, Owner: inventory.Owner{Ownership: inventory.Ours}})
 	}
 	s.set.Changes[i].Diff.Note += "; rendered again once " + awaited + " is in"
 	s.waiting[u] = true

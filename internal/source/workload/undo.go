@@ -39,7 +39,7 @@ func (r undoing) setAside() {
 		wasLeft := slices.Contains(r.Undo.Left, ref)
 		switch {
 		case r.places[ref].unit != nil, r.untouched[ref], r.Undo.Adopted[ref]:
-		case item.Folder:
+		case item.InCRDs:
 			r.untouched[ref] = r.places[item.Release].unit != nil
 		case ref.IsCRD() && r.part.Inventory.Exists(ref):
 			r.untouched[ref] = true

@@ -20,21 +20,21 @@ import (
 	"github.com/belay/belay/internal/store/lease"
 )
 
-func newDesk(t *testing.T, timing lease.Timing) (lease.Desk, string) {
+func newLock(t *testing.T, timing lease.Timing) (lease.Lock, string) {
 	dir := t.TempDir()
 	bucket, err := backend.Open(t.Context(), backend.FileURL(dir), true)
 	require.NoError(t, err)
-	return lease.Desk{Bucket: bucket, Dir: "lease", Timing: timing}, filepath.Join(dir, "lease")
+	return lease.Lock{Bucket: bucket, Dir: "lease", Timing: timing}, filepath.Join(dir, "lease")
 }
 
 func TestOfRunsThatStartTogetherExactlyOneWins(t *testing.T) {
 	for range 10 {
-		desk, _ := newDesk(t, lease.DefaultTiming())
+		lock, _ := newLock(t, lease.DefaultTiming())
 		won := make(chan *lease.Lease, 8)
 		var all sync.WaitGroup
 		for range 8 {
 			all.Go(func() {
-				if held, err := desk.Acquire(t.Context(), "me", "test", 0, func(error) {}); err == nil {
+				if held, err := lock.Acquire(t.Context(), "me", "test", 0, func(error) {}); err == nil {
 					won <- held
 				} else {
 					assert.True(t, fault.Is(err, fault.Lease), err)
@@ -48,20 +48,20 @@ func TestOfRunsThatStartTogetherExactlyOneWins(t *testing.T) {
 }
 
 func TestHeartbeatOutlastsTheExpiry(t *testing.T) {
-	desk, _ := newDesk(t, lease.Timing{Heartbeat: 20 * time.Millisecond, GiveUp: time.Minute, Expiry: 2 * time.Second})
+	lock, _ := newLock(t, lease.Timing{Heartbeat: 20 * time.Millisecond, GiveUp: time.Minute, Expiry: 2 * time.Second})
 	var lost atomic.Bool
-	held, err := desk.Acquire(t.Context(), "first", "test", 0, func(error) { lost.Store(true) })
+	held, err := lock.Acquire(t.Context(), "first", "test", 0, func(error) { lost.Store(true) })
 	require.NoError(t, err)
-	_, err = desk.Acquire(t.Context(), "second", "test", 3*time.Second, nil)
+	_, err = lock.Acquire(t.Context(), "second", "test", 3*time.Second, nil)
 	require.ErrorContains(t, err, "held by first")
 	require.False(t, lost.Load())
 	require.NoError(t, held.Release(t.Context()))
 }
 
 func TestHolderGivesUpWhenItCannotRenew(t *testing.T) {
-	desk, dir := newDesk(t, lease.Timing{Heartbeat: 20 * time.Millisecond, GiveUp: 200 * time.Millisecond, Expiry: time.Minute})
+	lock, dir := newLock(t, lease.Timing{Heartbeat: 20 * time.Millisecond, GiveUp: 200 * time.Millisecond, Expiry: time.Minute})
 	lost := make(chan error, 1)
-	held, err := desk.Acquire(t.Context(), "me", "test", 0, func(err error) { lost <- err })
+	held, err := lock.Acquire(t.Context(), "me", "test", 0, func(err error) { lost <- err })
 	require.NoError(t, err)
 	// The driver cannot read a file whose attributes are garbage.
 	require.NoError(t, os.WriteFile(filepath.Join(dir, held.ID+".json.attrs"), []byte("{"), 0o600))

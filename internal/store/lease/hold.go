@@ -19,7 +19,7 @@ type Lease struct {
 	// ID is unique to the run.
 	ID string
 
-	desk   Desk
+	lock   Lock
 	stop   func()
 	onLost func(error)
 
@@ -33,13 +33,13 @@ type Lease struct {
 	err     error
 }
 
-func (l *Lease) key() string { return l.desk.Dir + "/" + l.ID + ".json" }
+func (l *Lease) key() string { return l.lock.Dir + "/" + l.ID + ".json" }
 
 func (l *Lease) owns(c claim) bool { return c.item.Key == l.key() }
 
 // lastKey names the run that took the lease last, and stays when that run ends. A claim cannot show that: a run
 // that was paused in the middle of a renewal writes its claim again, whoever has had the stack meanwhile.
-func (l *Lease) lastKey() string { return l.desk.Dir + "-last.json" }
+func (l *Lease) lastKey() string { return l.lock.Dir + "-last.json" }
 
 func (l *Lease) lastRecord() []byte {
 	return fmt.Appendf(nil, `{"format":"belay-lease-last","version":1,"data":{"run":%q}}`, l.ID)
@@ -51,13 +51,13 @@ func (l *Lease) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return l.desk.Bucket.Write(ctx, l.key(), data)
+	return l.lock.Bucket.Write(ctx, l.key(), data)
 }
 
 func (l *Lease) withdraw(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	return l.desk.Bucket.Delete(ctx, l.key())
+	return l.lock.Bucket.Delete(ctx, l.key())
 }
 
 func (l *Lease) keep(ctx context.Context) {
@@ -69,7 +69,7 @@ func (l *Lease) keep(ctx context.Context) {
 			select {
 			case <-quit:
 				return
-			case <-time.After(l.desk.Timing.Heartbeat):
+			case <-time.After(l.lock.Timing.Heartbeat):
 				_ = l.renew(ctx, 0) // A renewal that merely fails is tried again.
 			}
 		}
@@ -79,7 +79,7 @@ func (l *Lease) keep(ctx context.Context) {
 // Hold returns nil if the lease was renewed within the last two heartbeats, and else waits for a renewal. It costs
 // nothing while all is well, so it can come right before each write.
 func (l *Lease) Hold(ctx context.Context) error {
-	fresh := 2 * l.desk.Timing.Heartbeat
+	fresh := 2 * l.lock.Timing.Heartbeat
 	for {
 		if err := l.Lost(); err != nil {
 			return err
@@ -94,7 +94,7 @@ func (l *Lease) Hold(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(l.desk.Timing.Heartbeat / 10):
+		case <-time.After(l.lock.Timing.Heartbeat / 10):
 		}
 	}
 }
@@ -126,13 +126,13 @@ func (l *Lease) renew(ctx context.Context, within time.Duration) error {
 	}
 
 	started := time.Now()
-	giveUp := l.renewed.Add(l.desk.Timing.GiveUp) // Only renew writes it.
+	giveUp := l.renewed.Add(l.lock.Timing.GiveUp) // Only renew writes it.
 	ctx, cancel := context.WithDeadline(ctx, giveUp)
 	defer cancel()
 
 	err := l.extend(ctx)
 	if time.Now().After(giveUp) {
-		err = l.lose(fmt.Sprintf("it could not renew it for %s", l.desk.Timing.GiveUp))
+		err = l.lose(fmt.Sprintf("it could not renew it for %s", l.lock.Timing.GiveUp))
 	}
 	if l.Lost() != nil {
 		_ = l.withdraw(ctx) // The claim that it may just have written again would stop its successor. Release tries too.
@@ -158,7 +158,7 @@ func (l *Lease) extend(ctx context.Context) error {
 }
 
 func (l *Lease) checkClaims(ctx context.Context) error {
-	claims, err := l.desk.claims(ctx)
+	claims, err := l.lock.claims(ctx)
 	if err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func (l *Lease) checkClaims(ctx context.Context) error {
 }
 
 func (l *Lease) checkLast(ctx context.Context) error {
-	last, err := l.desk.Bucket.Read(ctx, l.lastKey())
+	last, err := l.lock.Bucket.Read(ctx, l.lastKey())
 	if err != nil && !errors.Is(err, bucket.ErrNotFound) {
 		return err
 	}

@@ -33,8 +33,8 @@ type Timing struct {
 // DefaultTiming lets a dead holder's lease expire within a minute.
 func DefaultTiming() Timing { return Timing{3 * time.Second, 30 * time.Second, 45 * time.Second} }
 
-// Desk hands out the lease of one stack.
-type Desk struct {
+// Lock hands out the lease of one stack.
+type Lock struct {
 	Bucket bucket.Bucket
 	Dir    string
 	Timing Timing
@@ -84,7 +84,7 @@ func (c claim) knownDead() bool {
 	return errors.Is(syscall.Kill(c.PID, 0), syscall.ESRCH)
 }
 
-func (d Desk) claims(ctx context.Context) ([]claim, error) {
+func (d Lock) claims(ctx context.Context) ([]claim, error) {
 	items, err := d.Bucket.List(ctx, d.Dir+"/")
 	var claims []claim
 	for _, item := range items {
@@ -108,8 +108,8 @@ func (d Desk) claims(ctx context.Context) ([]claim, error) {
 }
 
 // Acquire takes the lease, waiting at most wait for it. lost is called if the lease is lost before Release.
-func (d Desk) Acquire(ctx context.Context, who, command string, wait time.Duration, lost func(error)) (*Lease, error) {
-	l := &Lease{ID: rand.Text()[:12], desk: d, onLost: lost}
+func (d Lock) Acquire(ctx context.Context, who, command string, wait time.Duration, lost func(error)) (*Lease, error) {
+	l := &Lease{ID: rand.Text()[:12], lock: d, onLost: lost}
 	l.claim = claim{Format: "belay-lease", Version: 1, Space: pidSpace(),
 		Holder: Holder{Who: who, PID: os.Getpid(), Command: command}}
 
@@ -144,7 +144,7 @@ func (l *Lease) try(ctx context.Context) (*claim, error) {
 	if err := l.write(ctx); err != nil {
 		return nil, err
 	}
-	claims, err := l.desk.claims(ctx)
+	claims, err := l.lock.claims(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -156,8 +156,8 @@ func (l *Lease) try(ctx context.Context) (*claim, error) {
 	for i, c := range claims {
 		switch {
 		case i == own:
-		case c.knownDead() || claims[own].item.Written.Sub(c.item.Written) > l.desk.Timing.Expiry:
-			if err := l.desk.Bucket.Delete(ctx, c.item.Key); err != nil {
+		case c.knownDead() || claims[own].item.Written.Sub(c.item.Written) > l.lock.Timing.Expiry:
+			if err := l.lock.Bucket.Delete(ctx, c.item.Key); err != nil {
 				return nil, err
 			}
 		case rival == nil || c.Held:
@@ -173,11 +173,11 @@ func (l *Lease) try(ctx context.Context) (*claim, error) {
 		return nil, err
 	}
 	l.renewed = started
-	return nil, l.desk.Bucket.Write(ctx, l.lastKey(), l.lastRecord())
+	return nil, l.lock.Bucket.Write(ctx, l.lastKey(), l.lastRecord())
 }
 
 // Holder returns who holds the lease, or nil. It writes nothing, so it cannot tell that a lease has expired.
-func (d Desk) Holder(ctx context.Context) (*Holder, error) {
+func (d Lock) Holder(ctx context.Context) (*Holder, error) {
 	claims, err := d.claims(ctx)
 	for _, c := range claims {
 		if c.Held && !c.knownDead() {
@@ -188,7 +188,7 @@ func (d Desk) Holder(ctx context.Context) (*Holder, error) {
 }
 
 // Alive reports whether the given holder's heartbeat goes on, or its run comes to an end. It writes nothing.
-func (d Desk) Alive(ctx context.Context, holder Holder) (bool, error) {
+func (d Lock) Alive(ctx context.Context, holder Holder) (bool, error) {
 	deadline := time.Now().Add(3 * d.Timing.Heartbeat)
 	for time.Now().Before(deadline) {
 		now, err := d.Holder(ctx)
@@ -201,7 +201,7 @@ func (d Desk) Alive(ctx context.Context, holder Holder) (bool, error) {
 }
 
 // Break removes every claim. A holder that is still alive stops at its next heartbeat.
-func (d Desk) Break(ctx context.Context) error {
+func (d Lock) Break(ctx context.Context) error {
 	items, err := d.Bucket.List(ctx, d.Dir+"/")
 	for _, item := range items {
 		err = errors.Join(err, d.Bucket.Delete(ctx, item.Key))

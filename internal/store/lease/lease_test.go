@@ -23,13 +23,13 @@ import (
 
 // These tests run on synctest's clock, so the default timing costs no time.
 
-func deskOn(b bucket.Bucket) lease.Desk {
-	return lease.Desk{Bucket: b, Dir: "lease", Timing: lease.DefaultTiming()}
+func lockOn(b bucket.Bucket) lease.Lock {
+	return lease.Lock{Bucket: b, Dir: "lease", Timing: lease.DefaultTiming()}
 }
 
 func acquire(t *testing.T, b bucket.Bucket, who string, wait time.Duration) *lease.Lease {
 	t.Helper()
-	held, err := deskOn(b).Acquire(t.Context(), who, "deploy", wait, func(error) {})
+	held, err := lockOn(b).Acquire(t.Context(), who, "deploy", wait, func(error) {})
 	require.NoError(t, err)
 	return held
 }
@@ -78,7 +78,7 @@ func TestTwoRunsNeverHoldAStackAtOnce(t *testing.T) {
 }
 
 func holdAlone(t *testing.T, b bucket.Bucket, holders *atomic.Int64, work time.Duration) {
-	held, err := deskOn(b).Acquire(t.Context(), "run", "deploy", time.Hour, func(err error) { t.Error(err) })
+	held, err := lockOn(b).Acquire(t.Context(), "run", "deploy", time.Hour, func(err error) { t.Error(err) })
 	if !assert.NoError(t, err) {
 		return
 	}
@@ -95,13 +95,13 @@ func TestALiveHolderKeepsTheStack(t *testing.T) {
 		memory := &buckettest.Memory{}
 		held := acquire(t, memory, "ann", 0)
 
-		_, err := deskOn(memory).Acquire(t.Context(), "bob", "deploy", time.Minute, nil)
+		_, err := lockOn(memory).Acquire(t.Context(), "bob", "deploy", time.Minute, nil)
 		require.True(t, fault.Is(err, fault.Lease))
 		require.ErrorContains(t, err, "held by ann")
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		_, err = deskOn(memory).Acquire(ctx, "bob", "deploy", time.Minute, nil)
+		_, err = lockOn(memory).Acquire(ctx, "bob", "deploy", time.Minute, nil)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 
 		require.NoError(t, held.Hold(t.Context()))
@@ -167,7 +167,7 @@ func TestAHolderThatCannotRenewStopsBeforeItsLeaseExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var down atomic.Bool
 		lost, started := make(chan error, 2), time.Now()
-		held, err := deskOn(failing(&buckettest.Memory{}, &down)).Acquire(t.Context(), "ann", "deploy", 0, func(e error) { lost <- e })
+		held, err := lockOn(failing(&buckettest.Memory{}, &down)).Acquire(t.Context(), "ann", "deploy", 0, func(e error) { lost <- e })
 		require.NoError(t, err)
 		down.Store(true)
 
@@ -186,7 +186,7 @@ func TestABrokenLeaseIsLostAtTheNextHeartbeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		memory := &buckettest.Memory{}
 		held := acquire(t, memory, "ann", 0)
-		require.NoError(t, deskOn(memory).Break(t.Context()))
+		require.NoError(t, lockOn(memory).Break(t.Context()))
 
 		time.Sleep(lease.DefaultTiming().Heartbeat + time.Second)
 		require.ErrorContains(t, held.Lost(), "broken, or taken over")
@@ -225,7 +225,7 @@ func TestAHolderThatWritesItsClaimBackNoticesTheRunInBetween(t *testing.T) {
 		var armed atomic.Bool
 		held := acquire(t, buckettest.Hooked{Bucket: memory, Before: func(request, _ string) error {
 			if request == "write" && armed.Swap(false) {
-				assert.NoError(t, deskOn(memory).Break(t.Context()))
+				assert.NoError(t, lockOn(memory).Break(t.Context()))
 				holdAlone(t, memory, &atomic.Int64{}, 0)
 			}
 			return nil
@@ -247,10 +247,10 @@ func TestAliveGoesByTheHeartbeat(t *testing.T) {
 		for _, beating := range []bool{true, false} {
 			down.Store(!beating)
 			synctest.Wait()
-			holder, err := deskOn(memory).Holder(t.Context())
+			holder, err := lockOn(memory).Holder(t.Context())
 			require.NoError(t, err)
 
-			alive, err := deskOn(memory).Alive(t.Context(), *holder)
+			alive, err := lockOn(memory).Alive(t.Context(), *holder)
 			require.NoError(t, err)
 			require.Equal(t, beating, alive)
 		}

@@ -47,8 +47,10 @@ func OwnMark() object.Mark { return object.Mark{Manager: "belay/shop/dev", Backe
 // OldMark is what that stack left before there were backend IDs.
 func OldMark() object.Mark { return object.Mark{Manager: "belay/shop/dev"} }
 
-// TwinMark is that of a stack of the same names in another backend.
-func TwinMark() object.Mark { return object.Mark{Manager: "belay/shop/dev", Backend: "elsewhere"} }
+// OtherBackendMark is that of a stack of the same names in another backend.
+func OtherBackendMark() object.Mark {
+	return object.Mark{Manager: "belay/shop/dev", Backend: "elsewhere"}
+}
 
 // OtherMark is that of another stack in the same backend.
 func OtherMark() object.Mark { return object.Mark{Manager: "belay/shop/prod", Backend: "here"} }

@@ -38,13 +38,13 @@ func newAPI(op engine.Operation) (*api, error) {
 	}
 
 	client := op.Routes[0].Client
-	steered, err := relay.Transport(client, op.Policy)
+	intercepted, err := relay.Transport(client, op.Policy)
 	if err != nil {
 		return nil, err
 	}
 	a := &api{client: client}
 	a.dynamic, err = dynamic.NewForConfig(&rest.Config{Host: client.Config.Host, UserAgent: UserAgent, QPS: -1,
-		WarningHandler: rest.NoWarnings{}, Transport: relayed{next: steered, client: client}})
+		WarningHandler: rest.NoWarnings{}, Transport: relayed{next: intercepted, client: client}})
 	return a, err
 }
 

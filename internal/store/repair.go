@@ -17,7 +17,7 @@ import (
 )
 
 // readState never takes a state that is missing, empty or damaged for that of a new stack, while anything says otherwise.
-func readState(ctx context.Context, r *Reader, intent *stored.Journal) (*checkpoint.State, error) {
+func readState(ctx context.Context, r *Reader, journal *stored.Journal) (*checkpoint.State, error) {
 	current, err := r.stateFile().Read(ctx)
 	damaged, isDamaged := errors.AsType[*DamagedError](err)
 	switch {
@@ -33,7 +33,7 @@ func readState(ctx context.Context, r *Reader, intent *stored.Journal) (*checkpo
 
 	// The owner of an external stack may well have destroyed it. So may a run of belay's that then died.
 	good, err := r.lastGood(ctx)
-	if err != nil || good.Entries == 0 || r.settings.External || intent != nil {
+	if err != nil || good.Entries == 0 || r.settings.External || journal != nil {
 		return current, err
 	}
 	return nil, notNew("the state is empty", good)
@@ -81,8 +81,8 @@ func refuseState(ctx context.Context, r *Reader, problem string, damaged bool) e
 }
 
 // stateBefore opens the snapshot that the journal of a refresh names.
-func stateBefore(ctx context.Context, r *Reader, intent *stored.Journal) (*checkpoint.State, error) {
-	before, _, err := r.Snapshot(ctx, intent.Snapshot)
+func stateBefore(ctx context.Context, r *Reader, journal *stored.Journal) (*checkpoint.State, error) {
+	before, _, err := r.Snapshot(ctx, journal.Snapshot)
 	if errors.Is(err, seal.ErrDamaged) || fault.Is(err, fault.Input) {
 		return nil, refuseState(ctx, r, fmt.Sprintf("a refresh was never judged, and the state from before it is lost (%v)", err), true)
 	}
@@ -105,45 +105,45 @@ func checkUnshrunk(ctx context.Context, r *Reader, current *checkpoint.State) er
 		return nil
 	}
 	return fault.New(fault.DamagedState, "%s is damaged, and the state lacks %s that snapshot %s has, which nobody has judged",
-		r.key(intentFile), text.Count(len(lost), "entry"), good.ID).
+		r.key(journalFile), text.Count(len(lost), "entry"), good.ID).
 		WithHint("To go back to that snapshot, run %s.", fault.Run("rollback", "--to", good.ID))
 }
 
-// mendIntent takes a damaged journal for that of an apply which may have written anything that the stack has.
-func mendIntent(r *Reader, records stored.Stack) stored.Stack {
-	if !records.Journal.IsDamaged() {
-		return records
+// repairJournal takes a damaged journal for that of an apply which may have written anything that the stack has.
+func repairJournal(r *Reader, stack stored.Stack) stored.Stack {
+	if !stack.Journal.IsDamaged() {
+		return stack
 	}
-	r.log.Warn("%s is damaged, so the next deploy applies every object again", r.key(intentFile))
+	r.log.Warn("%s is damaged, so the next deploy applies every object again", r.key(journalFile))
 
-	mended := &stored.Journal{Damaged: true}
-	entries := records.State.Resources()
+	repaired := &stored.Journal{Damaged: true}
+	entries := stack.State.Resources()
 	for _, ref := range object.Sorted(entries) {
 		// A Job that has run and gone must not run again for this.
 		if entry := entries[ref]; entry.IsKubernetes() && !entry.SelfDeleting && !entry.External && !checkpoint.IsPatch(entry.Type) {
-			mended.Pending = append(mended.Pending, plan.Pending{Action: plan.Update, Ref: ref, Version: entry.Version})
+			repaired.Pending = append(repaired.Pending, plan.Pending{Action: plan.Update, Ref: ref, Version: entry.Version})
 		}
 	}
-	records.Journal = mended
-	return records
+	stack.Journal = repaired
+	return stack
 }
 
-// mendBaseline puts one in the place of a damaged baseline that has the next deploy apply everything again.
-func mendBaseline(r *Reader, records stored.Stack, readErr error) (stored.Stack, error) {
+// repairBaseline puts one in the place of a damaged baseline that has the next deploy apply everything again.
+func repairBaseline(r *Reader, stack stored.Stack, readErr error) (stored.Stack, error) {
 	// With the stack's own key open, a key that does not open is the file's fault.
-	wrongKey := records.Key != nil && (fault.Is(readErr, fault.Passphrase) || errors.Is(readErr, seal.ErrNoKey))
+	wrongKey := stack.Key != nil && (fault.Is(readErr, fault.Passphrase) || errors.Is(readErr, seal.ErrNoKey))
 	if !wrongKey && !errors.Is(readErr, seal.ErrDamaged) {
-		return records, readErr
+		return stack, readErr
 	}
 	r.log.Warn("%s is damaged, so what was last deployed is not known until the next deploy", r.key(baselineFile))
 
-	records.BaselineLost = true
-	for ref, entry := range records.State.Resources() {
+	stack.BaselineLost = true
+	for ref, entry := range stack.State.Resources() {
 		if entry.IsKubernetes() && !r.settings.External {
-			records.Baseline.Items[ref] = inventory.Item{Ref: ref, Unsure: true}
+			stack.Baseline.Items[ref] = inventory.Item{Ref: ref, Tainted: true}
 		}
 	}
-	return records, nil
+	return stack, nil
 }
 
 // readIdentity finds a lost or damaged identity again in the last snapshot, or its backend ID in the state's entries.
