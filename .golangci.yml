@@ -67,6 +67,17 @@ linters:
             - {pkg: os, desc: rules do no I/O}
             - {pkg: net$, desc: rules do no I/O}
             - {pkg: net/http, desc: rules do no I/O}
+        cluster:
+          files: ["**/internal/cluster/**", "**/internal/cluster/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/store}
+            - {pkg: github.com/belay/belay/internal/pulumi}
+            - {pkg: github.com/belay/belay/internal/source}
+            - {pkg: github.com/belay/belay/internal/run}
+            - {pkg: github.com/belay/belay/internal/report}
+            - {pkg: github.com/belay/belay/internal/scaffold}
+            - {pkg: github.com/belay/belay/orchestrator}
+            - {pkg: github.com/belay/belay/preflight}
         store:
           files: ["**/internal/store/**", "**/internal/store/*.go", "!$test"]
           deny:
@@ -78,6 +89,35 @@ linters:
             - {pkg: github.com/belay/belay/internal/scaffold}
             - {pkg: github.com/belay/belay/orchestrator}
             - {pkg: github.com/belay/belay/preflight}
+        pulumi:
+          files: ["**/internal/pulumi/**", "**/internal/pulumi/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/source}
+            - {pkg: github.com/belay/belay/internal/run}
+            - {pkg: github.com/belay/belay/internal/report}
+            - {pkg: github.com/belay/belay/internal/scaffold}
+            - {pkg: github.com/belay/belay/orchestrator}
+            - {pkg: github.com/belay/belay/preflight}
+        source:
+          files: ["**/internal/source/**", "**/internal/source/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/store}
+            - {pkg: github.com/belay/belay/internal/run}
+            - {pkg: github.com/belay/belay/internal/report}
+            - {pkg: github.com/belay/belay/internal/scaffold}
+            - {pkg: github.com/belay/belay/orchestrator}
+            - {pkg: github.com/belay/belay/preflight}
+        run:
+          files: ["**/internal/run/**", "**/internal/run/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/pulumi}
+            - {pkg: github.com/belay/belay/internal/source}
+            - {pkg: github.com/belay/belay/internal/report}
+            - {pkg: github.com/belay/belay/internal/scaffold}
+            - {pkg: github.com/belay/belay/orchestrator}
+            - {pkg: github.com/belay/belay/preflight}
+            - {pkg: github.com/pulumi}
+            - {pkg: helm.sh}
         cli-uses-the-api:
           files: ["**/cmd/belay/*.go"]
           list-mode: strict
