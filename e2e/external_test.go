@@ -147,6 +147,7 @@ func TestExternalStackOverTwoClustersAndACloud(t *testing.T) {
 	p.edit(p.expand(stateFile), `"version":"3.246.0"`, `"version":"3.999.0","fromTheFuture":true`)
 	state := p.read(stateFile)
 	p.fails(4, result.ReasonNewerState, "refresh", "3.999.0", "engine.pulumi")
+	p.fails(4, result.ReasonNewerState, "preflight")
 	p.belay(0, "drift")
 	require.Equal(t, state, p.read(stateFile))
 }
@@ -160,6 +161,7 @@ func TestAdoptFromExplicitProvidersIntoWorkloads(t *testing.T) {
 	p.cli()
 	p.workloads("app: {manifests: [k8s/]}")
 	p.write("k8s/all.yaml", configMap("first", "a")+configMap("second", "b"))
+	p.fails(4, result.ReasonNotAdopted, "preflight")
 	p.follow(p.fails(4, result.ReasonNotAdopted, "deploy"))
 	requireNoCanary(t, "the adopted state", p.read(stateFile))
 	require.Equal(t, []string{"update ConfigMap/second"}, p.belay(0, "deploy", "--max-deletes", "0").changes())

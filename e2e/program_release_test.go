@@ -24,7 +24,8 @@ func newReleases(t *testing.T, releases, templates string) *project {
 
 func refusePatchOf(path string) proxy.Fault {
 	return func(w http.ResponseWriter, r *http.Request) bool {
-		return r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, path) && proxy.Page(http.StatusForbidden)(w, r)
+		patches := r.Method == http.MethodPatch && !r.URL.Query().Has("dryRun")
+		return patches && strings.HasSuffix(r.URL.Path, path) && proxy.Page(http.StatusForbidden)(w, r)
 	}
 }
 
@@ -124,7 +125,7 @@ func TestThePlanAndTheGateSeeInsideARelease(t *testing.T) {
 		"{{ if .Values.disk }}\n"+database+"{{ end }}\n")
 	p.helm("install", "app", "charts/app", "--set", "v=old,disk=true")
 	uids := p.uids("configmaps,statefulsets")
-	p.follow(p.fails(4, result.ReasonNotOwned, "deploy", "Release/$NS/app", "orchestrator.Allow{Adopt: true}"))
+	p.follow(p.fails(4, result.ReasonNotOwned, "deploy", "Release/$NS/app", "--adopt"))
 	require.Equal(t, uids, p.uids("configmaps,statefulsets"))
 	require.Equal(t, "a", p.get("configmap/cm", ".data.key"))
 	p.belay(0, "plan")

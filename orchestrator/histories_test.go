@@ -4,12 +4,15 @@ package orchestrator_test
 
 import (
 	"net/http"
+	"path"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/cluster/clustertest"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/orchestrator/result"
 )
 
 func TestASavedPlanMayReplaceAnAutoNamedObject(t *testing.T) {
@@ -102,5 +105,33 @@ func TestOnlyCoversWhatADeadRunHasMade(t *testing.T) {
 
 		p.belay(0, "destroy", "--only", "a")
 		require.Empty(t, p.uids("configmaps"))
+	})
+}
+
+func TestADestroyKeepsItsOrderOnceTheWorkloadsHaveLeftTheConfig(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.workloads("m: {manifests: [m.yaml]}", "z: {manifests: [z.yaml], dependsOn: [m]}", "a: {manifests: [a.yaml], dependsOn: [z]}")
+		for _, name := range []string{"a", "m", "z"} {
+			p.write(name+".yaml", configMap(name, "1"))
+		}
+		p.belay(0, "deploy")
+
+		p.stack("")
+		var order []string
+		for _, sent := range p.belay(0, "destroy").sent(deletes("/configmaps/")) {
+			order = append(order, path.Base(sent))
+		}
+		require.Equal(t, []string{"a", "z", "m"}, order)
+	})
+}
+
+func TestADeployWaitsForWhatItHasNotChanged(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(deployment("web", "shop"))
+		p.belay(0, "deploy")
+
+		web := object.Ref{Group: "apps", Kind: "Deployment", Namespace: namespace, Name: "web"}
+		require.NoError(t, p.cluster.SetStatus(web, map[string]any{"observedGeneration": int64(1), "replicas": int64(1)}))
+		p.fails(1, result.ReasonNotReady, "deploy", "Deployment/shop/web")
 	})
 }

@@ -99,6 +99,9 @@ func TestPermit(t *testing.T) {
 			if c.admitted && c.verb == policy.Delete {
 				want.UID = "uid"
 			}
+			if name == "a planned update" {
+				want.UID = object.UID(c.set.Changes[0].Live) // Whatever has the name now, only the one that was seen is written.
+			}
 
 			require.Equal(t, want, rule(permitFor(t, c.set), policy.Write{Verb: c.verb, Ref: object.RefOf(o), Body: o}, o))
 		})

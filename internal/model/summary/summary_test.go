@@ -63,7 +63,7 @@ func TestANewSecretShowsItsKeysAndNoValue(t *testing.T) {
 
 	require.JSONEq(t, `{"data": {"password": "[secret]"}}`, string(describe("", create)[0].Object))
 
-	shown, err := json.Marshal(summary.Masked(plan.Object{Object: secret, Ref: create.Ref}, redact.Masks{}))
+	shown, err := json.Marshal(summary.Masked(plan.Object{Object: secret, Ref: create.Ref}, redact.Masks{Known: &redact.Redactor{}}))
 	require.NoError(t, err)
 	require.NotContains(t, string(shown), "aHVudGVyMjI=")
 	require.Contains(t, string(shown), `"name":"s"`)

@@ -62,3 +62,17 @@ func TestWhatAProgramIsTakenToHaveApplied(t *testing.T) {
 	claims := verify.Recorded(outcome, true, false, items, nil)
 	require.Same(t, part.Inventory.Live[same], claims.Declared[2].Seen, "what changes after the plan is not taken for deployed")
 }
+
+func TestAnEditAfterThePlanIsNotTakenForWhatWasDeployed(t *testing.T) {
+	a, r := ot.ConfigMap("a"), newRun()
+	r.After.Entries[a] = checkpointtest.Entry(a, "a")
+	declared := r.declare(a)
+	declared.Applied = true // The engine has found it as declared, and there is no baseline yet.
+	declared.Seen = asApplied(a, "new").Build()
+	r.After.Live[a] = ot.Live(a, "a").Marked(ot.OwnMark()).With("data.other", "x").Build()
+
+	judgement := verify.JudgeApply(r.Apply)
+
+	require.Equal(t, "new", valueIn(judgement.Baseline, a))
+	require.ErrorContains(t, judgement.Err(), "data.key")
+}
