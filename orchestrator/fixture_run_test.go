@@ -46,7 +46,6 @@ func (p *project) launch(verb string, flags ...string) *running {
 	ctx, cancel := context.WithCancel(context.Background())
 	r := &running{t: p.t, command: strings.Join(append([]string{verb}, flags...), " "), interrupt: cancel,
 		wire: newWire(p.cluster, p.backend, p.fault), ended: make(chan struct{})}
-	p.t.Cleanup(r.die)
 
 	var progress strings.Builder
 	command := p.parseCommand(verb, flags)
@@ -58,6 +57,12 @@ func (p *project) launch(verb string, flags ...string) *running {
 		r.outcome.stderr = progress.String()
 		r.outcome.requests = r.wire.sent()
 	}()
+
+	// A bubble that ends with a run under way would take the other tests with it.
+	p.t.Cleanup(func() {
+		r.die()
+		r.wait()
+	})
 	return r
 }
 

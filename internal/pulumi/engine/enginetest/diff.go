@@ -27,7 +27,7 @@ func compare(old, next *record) (d difference) {
 		}
 		d.any = true
 
-		isImmutable := covers(immutableFields(wanted), path)
+		isImmutable := touchesImmutable(wanted, path)
 		byProvider = byProvider || isImmutable
 		if isImmutable || covers(next.ReplaceOnChanges, path) {
 			d.replaces = append(d.replaces, path.String())
@@ -37,6 +37,14 @@ func compare(old, next *record) (d difference) {
 	keepsItsName := idOf(wanted) == idOf(live) && !isAutoNamed(wanted)
 	d.deleteFirst = byProvider && keepsItsName
 	return d
+}
+
+// touchesImmutable is also true of a part that is added whole and has such a field in it, whatever its live value.
+func touchesImmutable(wanted resource.PropertyMap, changed resource.PropertyPath) bool {
+	return slices.ContainsFunc(immutableFields(wanted), func(field string) bool {
+		path, _ := resource.ParsePropertyPath(field) // Each of them parses.
+		return path.Contains(changed) || changed.Contains(path) && !valueAt(wanted, path...).IsNull()
+	})
 }
 
 // immutableFields is the provider's list, for the kinds that tests use. belay lets it edit ConfigMaps and Secrets in place.
