@@ -124,8 +124,15 @@ func (t *trial) isOK() bool { return !t.died && t.outcome.Error == nil }
 
 // hasSucceeded reports whether a deploy, undo or destroy has said so, in its report or in its revision.
 func (t *trial) hasSucceeded() bool {
-	isOnRecord := len(t.revisions) > 0 && t.revisions[0].Outcome == result.OK
-	return t.intent != nil && (t.isOK() || isOnRecord)
+	return t.intent != nil && (t.isOK() || t.ownRevision().Outcome == result.OK)
+}
+
+// ownRevision returns the zero value if the run has stored none, or only that of its undo.
+func (t *trial) ownRevision() result.Revision {
+	if len(t.revisions) == 0 || t.revisions[0].Command != t.verb {
+		return result.Revision{}
+	}
+	return t.revisions[0]
 }
 
 // wasTurnedDown reports whether the run has ended before its first change.

@@ -1,12 +1,16 @@
 package orchestrator_test
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // forgive puts up with faults of belay's that are known. It comes between a run and the rules. Each goes when it is mended.
 func forgive(h *history, t *trial) {
 	if t.intent != nil {
 		forgiveLingeringFields(h, t)
 		forgiveDroppedMembers(h, t)
+		forgiveThinEntries(h, t)
 	}
 }
 
@@ -41,6 +45,23 @@ func forgiveDroppedMembers(h *history, t *trial) {
 	for name, owner := range h.model.owners {
 		if owner == ours && h.model.mayBeInRelease(name) && !i.touches(name) {
 			i.open[name] = false
+		}
+	}
+}
+
+// forgiveThinEntries deletes some of what a program has made during an outage of the cluster. If the answer to a create is lost,
+// its entry has no inputs but the name, and the provider then replaces an object that has fields which cannot change.
+func forgiveThinEntries(h *history, t *trial) {
+	if !h.files.isProgram || t.fault == nil || t.isOK() || !strings.Contains(t.fault.name, "cluster") {
+		return
+	}
+	for _, o := range h.project.list("configmaps,deployments,persistentvolumeclaims") {
+		name, uid := o.GetKind()+"/"+o.GetName(), string(o.GetUID())
+		isNew := t.before.objects[name].uid != uid && t.before.generated[uid].uid == ""
+		wouldBeReplaced := name == theServer || name == theClaim || strings.HasPrefix(name, "ConfigMap/generated-")
+		if isNew && wouldBeReplaced {
+			h.say("    by hand: delete %s", name)
+			h.project.delete(name)
 		}
 	}
 }

@@ -220,17 +220,20 @@ func changesHaveRevisions(m *model, t *trial) error {
 	}
 
 	hasChanged := !t.before.isSame(t.after) && t.edit.name == ""
+	own := t.ownRevision()
 	switch count := len(t.revisions); {
 	case count > len(t.intents()), count > 0 && t.wasTurnedDown():
 		return fmt.Errorf("it has stored %d", count)
 	case count == 0 && hasChanged:
 		return errors.New("it has changed the cluster, and stored none")
-	case count == 0 || !t.isUndisturbed():
+	case count > 0 && own.ID == 0 && t.fallback == nil:
+		return fmt.Errorf("it has stored one of a %s", t.revisions[0].Command)
+	case own.ID == 0 || !t.isUndisturbed():
 		return nil
-	case t.revisions[0].Command != t.verb || t.revisions[0].Outcome != t.outcome.Outcome:
-		return fmt.Errorf("it has stored %s %s", t.revisions[0].Command, t.revisions[0].Outcome)
-	case t.revisions[0].Restores != t.intent.restores:
-		return fmt.Errorf("it has gone back to %d, and not to %d", t.revisions[0].Restores, t.intent.restores)
+	case own.Outcome != t.outcome.Outcome:
+		return fmt.Errorf("it has stored the outcome %s", own.Outcome)
+	case own.Restores != t.intent.restores:
+		return fmt.Errorf("it has gone back to %d, and not to %d", own.Restores, t.intent.restores)
 	case t.outcome.Revision != len(m.revisions)+1:
 		return fmt.Errorf("the report names the revision %d", t.outcome.Revision)
 	default:

@@ -115,9 +115,12 @@ func (m *model) learn(t *trial) {
 }
 
 func (m *model) learnRevisions(t *trial) {
-	for n, stored := range t.revisions {
-		i := t.intents()[n]
-		isPartial := i.isPartial || len(i.only) > 0 || n > 0
+	for _, stored := range t.revisions {
+		i := t.intent
+		if stored.ID != t.ownRevision().ID {
+			i = t.fallback
+		}
+		isPartial := i.isPartial || len(i.only) > 0 || i == t.fallback // That undo leaves what holds data.
 		m.revisions = append(m.revisions, revision{command: stored.Command, outcome: stored.Outcome, objects: i.want,
 			isPartial: isPartial, only: i.only, restores: i.restores})
 	}
