@@ -7,6 +7,7 @@ import (
 
 // forgive puts up with faults of belay's that are known. It comes between a run and the rules. Each goes when it is mended.
 func forgive(h *history, t *trial) {
+	forgiveLingeringSelector(h, t)
 	if t.intent != nil {
 		forgiveLingeringFields(h, t)
 		forgiveDroppedMembers(h, t)
@@ -49,19 +50,33 @@ func forgiveDroppedMembers(h *history, t *trial) {
 	}
 }
 
-// forgiveThinEntries deletes some of what a program has made during an outage of the cluster. If the answer to a create is lost,
-// its entry has no inputs but the name, and the provider then replaces an object that has fields which cannot change.
+// forgiveThinEntries deletes what a broken run of a program may have given an entry with no inputs but the name: an object whose
+// create has lost its answer, or one that was to be adopted. The provider would replace it if it has fields that cannot change.
 func forgiveThinEntries(h *history, t *trial) {
-	if !h.files.isProgram || t.fault == nil || t.isOK() || !strings.Contains(t.fault.name, "cluster") {
+	if !h.files.isProgram || t.fault == nil || t.isOK() {
 		return
 	}
 	for _, o := range h.project.list("configmaps,deployments,persistentvolumeclaims") {
 		name, uid := o.GetKind()+"/"+o.GetName(), string(o.GetUID())
-		isNew := t.before.objects[name].uid != uid && t.before.generated[uid].uid == ""
-		wouldBeReplaced := name == theServer || name == theClaim || strings.HasPrefix(name, "ConfigMap/generated-")
-		if isNew && wouldBeReplaced {
-			h.say("    by hand: delete %s", name)
-			h.project.delete(name)
+		wasThere := t.before.objects[name].uid == uid
+		isNew := !wasThere && t.before.generated[uid].uid == ""
+		mayBeThin := isNew && strings.Contains(t.fault.name, "cluster") || wasThere && h.model.owners[name] != ours
+		hasFixedFields := name == theServer || name == theClaim || strings.HasPrefix(name, "ConfigMap/generated-")
+		if mayBeThin && hasFixedFields {
+			deleteUnjudged(h, t, name)
 		}
 	}
+}
+
+// forgiveLingeringSelector is forgiveLingeringFields for a field that only a replacement takes out.
+func forgiveLingeringSelector(h *history, t *trial) {
+	if h.files.isProgram && t.verb == "rollback" && t.before.objects[theServer].reselected {
+		deleteUnjudged(h, t, theServer)
+	}
+}
+
+// deleteUnjudged deletes an object by hand, and keeps the rules from blaming the run for that.
+func deleteUnjudged(h *history, t *trial, name string) {
+	h.hands.deleteNamed(name)
+	delete(t.before.objects, name)
 }

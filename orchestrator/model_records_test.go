@@ -67,7 +67,9 @@ func rollbackStep(h *history) {
 	anchorIsPlain := m.owners[anchor] == ours && m.isSettled
 	if anchorIsPlain && h.oneIn(2) {
 		h.calmly(func() { h.run("forget ConfigMap/shop/anchor", prediction{}) })
+		// A rollback brings back the entry, and not the baseline, which says whose workload it is.
 		delete(m.deployed, anchor)
+		m.homes[anchor] = append(m.homes[anchor], "")
 		m.doubt()
 		if t := h.run("rollback --to "+saved.outcome.Snapshot, prediction{}); !t.isOK() {
 			m.noteForgotten([]string{anchor}, false)
