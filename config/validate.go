@@ -160,7 +160,7 @@ func (v *validator) stack(setting string, s Stack) {
 		v.fault(setting+".cluster", "a gke stack takes no cluster; put the workloads in a stack of their own")
 	case s.GKE != nil:
 		v.gke(setting+".gke", s.GKE)
-	case !s.External && s.Program == "" || s.Cluster != Cluster{}:
+	case s.Cluster != Cluster{}, !s.External && s.Program == "":
 		v.cluster(setting+".cluster", s.Cluster)
 	}
 	v.namespace(setting+".namespace", s.Namespace)
@@ -195,7 +195,8 @@ func (v *validator) onFailure(setting string, s Stack) {
 	if s.OnFailure != "" {
 		v.oneOf(setting, s.OnFailure, "keep", "undo")
 	}
-	if s.OnFailure == "undo" && (s.Program != "" || s.External || s.GKE != nil) {
+	hasNoWorkloads := s.Program != "" || s.External || s.GKE != nil
+	if s.OnFailure == "undo" && hasNoWorkloads {
 		v.fault(setting, "only a stack with workloads can be undone; use keep")
 	}
 }
@@ -259,7 +260,8 @@ func (v *validator) workload(setting, name string, w Workload) {
 }
 
 func (v *validator) gkeName(setting string, c GKECluster) {
-	if c.Project == "" || c.Location == "" || c.Name == "" || strings.Contains(c.Project+c.Location+c.Name, "/") {
+	parts := []string{c.Project, c.Location, c.Name}
+	if slices.Contains(parts, "") || strings.Contains(strings.Join(parts, ""), "/") {
 		v.fault(setting, "gke needs project, location and name, none with a slash")
 	}
 }
@@ -284,7 +286,12 @@ func (v *validator) gke(setting string, g *GKE) {
 		}
 		v.notNegative(at+".nodes", pool.Nodes)
 		v.notNegative(at+".diskSizeGB", pool.DiskSizeGB)
-		if a := pool.Autoscaling; a != nil && (pool.Nodes != 0 || a.Min < 0 || a.Max < max(a.Min, 1)) {
+		a := pool.Autoscaling
+		if a == nil {
+			continue
+		}
+		isRange := a.Min >= 0 && a.Max >= max(a.Min, 1)
+		if pool.Nodes != 0 || !isRange {
 			v.fault(at+".autoscaling", "autoscaling needs 0 <= min <= max and max >= 1, and takes the place of nodes")
 		}
 	}

@@ -104,7 +104,7 @@ func (o Options) check(stack config.Stack, where string) error {
 	configuresProgram := o.Dir != "" || len(o.Config)+len(o.SecretConfig) > 0
 	hasProgram := o.Program != nil || isProject
 	switch {
-	case o.Program != nil && (declaresItself || isProject):
+	case o.Program != nil && declaresItself, o.Program != nil && isProject:
 		return invalid("%s: a stack that a Go program deploys has no workloads, no program and no gke", where)
 	case !hasProgram && len(o.PolicyPacks) > 0:
 		return invalid("policy packs are for a Go program, and there is none")

@@ -35,7 +35,8 @@ func (k Kind) IsCalled(word string) bool {
 		rest = group
 	}
 	named := name == k.Resource || name == strings.ToLower(k.Kind) || slices.Contains(k.ShortNames, name)
-	return named && (rest == "" || rest == k.Group)
+	inGroup := rest == "" || rest == k.Group
+	return named && inGroup
 }
 
 // Serves reports whether the kind is served at a version.

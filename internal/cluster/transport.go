@@ -162,7 +162,8 @@ func (t *transport) rule(ctx context.Context, write policy.Write, target Target)
 	if target.Unserved {
 		return policy.Ruling{Decision: policy.Absent}, nil // As the server would say. The provider then tries a create again.
 	}
-	if write.Ref.Kind == "" || write.Ref.Name == "" && write.Verb != policy.Create {
+	isOfCollection := write.Ref.Name == "" && write.Verb != policy.Create
+	if write.Ref.Kind == "" || isOfCollection {
 		return policy.Ruling{Decision: policy.Refuse}, nil
 	}
 

@@ -105,7 +105,8 @@ func (t *thread) own(ctx context.Context, mark string) (map[string]int64, error)
 		}
 
 		for _, c := range comments {
-			isOwn := c.User.Login == self.Login || self.Login == "" && c.User.Type == "Bot"
+			mayBeOwnBot := self.Login == "" && c.User.Type == "Bot"
+			isOwn := c.User.Login == self.Login || mayBeOwnBot
 			if heading, _, _ := strings.Cut(c.Body, "\n"); isOwn && strings.HasPrefix(heading, mark) {
 				ids[strings.TrimSpace(heading)] = c.ID
 			}

@@ -93,7 +93,8 @@ func revisionRows(revisions []result.Revision) (rows [][]string) {
 }
 
 func showsCluster(r *result.Report) bool {
-	return r.Error == nil && (r.Command == "preflight" || r.Command == "status")
+	isAboutCluster := r.Command == "preflight" || r.Command == "status"
+	return r.Error == nil && isAboutCluster
 }
 
 // leaseLine words who holds the stack, for status alone.

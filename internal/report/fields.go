@@ -48,7 +48,8 @@ func fieldLines(f result.Field, style Style) []line {
 
 func needsDiff(raw json.RawMessage) bool {
 	if s, isText := decode(raw).(string); isText {
-		return strings.Contains(strings.TrimSuffix(s, "\n"), "\n") || len(s) > maxValue && strings.ContainsAny(s, separators)
+		isLongList := len(s) > maxValue && strings.ContainsAny(s, separators)
+		return strings.Contains(strings.TrimSuffix(s, "\n"), "\n") || isLongList
 	}
 	return len(raw) > maxInline
 }
@@ -70,7 +71,8 @@ func remarks(f result.Field) (s string) {
 // contentLines shows a new object until it has been made, with its metadata last.
 func contentLines(c result.Change, style Style) []line {
 	fields, _ := decode(c.Object).(map[string]any)
-	routine := c.Result != "" || c.Kind == "CustomResourceDefinition" || c.Hook != "" && !style.foldable
+	isUnfoldedHook := c.Hook != "" && !style.foldable
+	routine := c.Result != "" || c.Kind == "CustomResourceDefinition" || isUnfoldedHook
 	if routine && !style.Full {
 		return nil
 	}

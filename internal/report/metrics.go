@@ -32,7 +32,8 @@ func Metrics(d Document, now time.Time) string {
 	}
 	gauge("belay_drifted_objects", "Objects that have drifted. Absent if the run was no scan, or failed.")
 	for _, r := range stacks {
-		if d.Command == "drift" && (r.Outcome == result.OK || r.Outcome == result.Drifted) {
+		hasScanned := r.Outcome == result.OK || r.Outcome == result.Drifted
+		if d.Command == "drift" && hasScanned {
 			sample("belay_drifted_objects", r, "", float64(len(r.Changes)))
 		}
 	}

@@ -101,7 +101,7 @@ func UndoNote(r *result.Report) string {
 }
 
 func destructive(op result.Op) bool {
-	return op == result.Delete || op == result.Replace || op == result.Missing || op == result.Lost
+	return slices.Contains([]result.Op{result.Delete, result.Replace, result.Missing, result.Lost}, op)
 }
 
 func entryOf(r *result.Report, c result.Change, style Style) entry {
@@ -111,7 +111,8 @@ func entryOf(r *result.Report, c result.Change, style Style) entry {
 
 func detailsOf(c result.Change, style Style) (details []line) {
 	fields := slices.Clone(c.Fields)
-	if !style.Full && (c.Op == result.Update || c.Op == result.Replace) {
+	isEdit := c.Op == result.Update || c.Op == result.Replace
+	if !style.Full && isEdit {
 		fields = slices.DeleteFunc(fields, func(f result.Field) bool { return isVersionLabel(f) && !matters(c, f) })
 	}
 	if !style.Full && c.Schema != nil && slices.ContainsFunc(fields, isSchema) {
@@ -156,13 +157,16 @@ func inTemplate(f result.Field) bool { return strings.HasPrefix(f.Path, "spec.te
 
 // matters reports whether a version label is why an object is replaced, or all that changes in pods which restart.
 func matters(c result.Change, label result.Field) bool {
-	return (label.ForcesReplace || c.Restarts && inTemplate(label)) &&
+	restartsPods := c.Restarts && inTemplate(label)
+	hasEffect := label.ForcesReplace || restartsPods
+	return hasEffect &&
 		!slices.ContainsFunc(c.Fields, func(other result.Field) bool { return inTemplate(other) && !isVersionLabel(other) })
 }
 
 // isRelabelled reports whether a change is of version labels alone.
 func isRelabelled(c result.Change) bool {
-	return c.Op == result.Update && c.Note == "" && len(c.Fields) > 0 &&
+	isPlainUpdate := c.Op == result.Update && c.Note == ""
+	return isPlainUpdate && len(c.Fields) > 0 &&
 		!slices.ContainsFunc(c.Fields, func(f result.Field) bool { return !isVersionLabel(f) })
 }
 
@@ -188,7 +192,8 @@ func foldRelabelled(r *result.Report, changes []result.Change) []entry {
 
 func isSchema(f result.Field) bool {
 	inValue := strings.Contains(string(f.Old)+string(f.New), `"openAPIV3Schema"`)
-	return strings.Contains(f.Path, ".openAPIV3Schema") || inValue && strings.HasPrefix(f.Path, "spec.versions[")
+	isWholeVersion := inValue && strings.HasPrefix(f.Path, "spec.versions[")
+	return strings.Contains(f.Path, ".openAPIV3Schema") || isWholeVersion
 }
 
 // schemaLine names what is removed first, since that is what breaks.

@@ -78,7 +78,7 @@ func inertJSON(data []byte) []byte {
 
 // hidden reports whether r moves the cursor, starts an escape, breaks the line or reorders the text.
 func hidden(r rune) bool {
-	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029'
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // Plain makes s one line that a terminal or a CI runner only shows.

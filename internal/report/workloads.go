@@ -76,7 +76,8 @@ func count(changes []result.Change, counts func(result.Change) bool) (n int) {
 func hooksOf(changes []result.Change) string {
 	var hooks []string
 	for _, c := range changes {
-		if c.Hook != "" && (c.Kind == "Job" || c.Kind == "Pod") {
+		runs := c.Kind == "Job" || c.Kind == "Pod"
+		if c.Hook != "" && runs {
 			hooks = append(hooks, c.Name+" ("+strings.Join(append([]string{c.Hook}, imagesIn("", c.Object)...), " ")+")")
 		}
 	}

@@ -177,7 +177,8 @@ func checkHandBack(r *Run, stack stored.Stack) (string, error) {
 
 	ofWorkloads := func(e checkpoint.Entry) bool {
 		isNamedByObject := e.IsKubernetes() && e.URN == r.Name.URN(e.Type, e.Ref.ID())
-		return e.IsRecord() || r.Traits.Rendered && isNamedByObject
+		isWorkloadsObject := r.Traits.Rendered && isNamedByObject
+		return e.IsRecord() || isWorkloadsObject
 	}
 	if slices.ContainsFunc(stack.State.Entries, ofWorkloads) {
 		return "", fault.New(fault.Input, "workloads have deployed the stack, and no program has their names for its objects").

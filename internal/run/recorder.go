@@ -53,7 +53,10 @@ func (r *recorder) begin(ctx context.Context, p *plan.Plan, stack stored.Stack) 
 	}
 
 	// Even a quiet write changes the content.
-	isRevision := func(c *plan.Change) bool { return !c.Diff.Quiet || c.Writes() && p.Revision != nil }
+	isRevision := func(c *plan.Change) bool {
+		changesContent := c.Writes() && p.Revision != nil
+		return !c.Diff.Quiet || changesContent
+	}
 	if r.entry.ID == 0 && !slices.ContainsFunc(p.Whole().Changes, isRevision) {
 		return nil
 	}

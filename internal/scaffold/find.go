@@ -67,7 +67,8 @@ func find(root, configFile string) (found []candidate, projects []string, err er
 // besideKustomization reports whether a file is in the folder of a kustomization or, except at the root, below it.
 func (f *finder) besideKustomization(file string) bool {
 	return slices.ContainsFunc(f.kustomization, func(dir string) bool {
-		return filepath.Dir(file) == dir || dir != "." && under(file, dir)
+		isBelow := dir != "." && under(file, dir)
+		return filepath.Dir(file) == dir || isBelow
 	})
 }
 

@@ -71,7 +71,10 @@ func (l Lock) IsBelays(journal *stored.Journal) bool {
 	if l.TakenByBelay() {
 		return true
 	}
-	return journal != nil && journal.Engine.PID != 0 && (l.Process == journal.Engine || l.unfinished())
+	if journal == nil || journal.Engine.PID == 0 {
+		return false
+	}
+	return l.Process == journal.Engine || l.unfinished()
 }
 
 // lockEngine keeps plain pulumi off the stack. It clears belay's own locks: the lease shows that their run is over.

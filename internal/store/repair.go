@@ -33,7 +33,8 @@ func readState(ctx context.Context, r *Reader, journal *stored.Journal) (*checkp
 
 	// The owner of an external stack may well have destroyed it. So may a run of belay's that then died.
 	good, err := r.lastGood(ctx)
-	if err != nil || good.Entries == 0 || r.settings.External || journal != nil {
+	mayBeDestroyed := r.settings.External || journal != nil
+	if err != nil || good.Entries == 0 || mayBeDestroyed {
 		return current, err
 	}
 	return nil, notNew("the state is empty", good)
@@ -120,7 +121,9 @@ func repairJournal(r *Reader, stack stored.Stack) stored.Stack {
 	entries := stack.State.Resources()
 	for _, ref := range object.Sorted(entries) {
 		// A Job that has run and gone must not run again for this.
-		if entry := entries[ref]; entry.IsKubernetes() && !entry.SelfDeleting && !entry.External && !checkpoint.IsPatch(entry.Type) {
+		entry := entries[ref]
+		isWhole := !entry.External && !checkpoint.IsPatch(entry.Type)
+		if entry.IsKubernetes() && isWhole && !entry.SelfDeleting {
 			repaired.Pending = append(repaired.Pending, plan.Pending{Action: plan.Update, Ref: ref, Version: entry.Version})
 		}
 	}
@@ -131,7 +134,8 @@ func repairJournal(r *Reader, stack stored.Stack) stored.Stack {
 // repairBaseline puts one in the place of a damaged baseline that has the next deploy apply everything again.
 func repairBaseline(r *Reader, stack stored.Stack, readErr error) (stored.Stack, error) {
 	// With the stack's own key open, a key that does not open is the file's fault.
-	wrongKey := stack.Key != nil && (fault.Is(readErr, fault.Passphrase) || errors.Is(readErr, seal.ErrNoKey))
+	isShut := fault.Is(readErr, fault.Passphrase) || errors.Is(readErr, seal.ErrNoKey)
+	wrongKey := stack.Key != nil && isShut
 	if !wrongKey && !errors.Is(readErr, seal.ErrDamaged) {
 		return stack, readErr
 	}

@@ -200,6 +200,9 @@ func (c *cascade) goesAnyway(ref object.Ref) bool {
 		return false
 	}
 	return slices.ContainsFunc(c.causes, func(cause *plan.Change) bool {
-		return cause.Removes() && (cause.Ref == ref || holds(cause.Live, ref))
+		if !cause.Removes() {
+			return false
+		}
+		return cause.Ref == ref || holds(cause.Live, ref)
 	})
 }

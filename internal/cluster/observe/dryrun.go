@@ -97,7 +97,9 @@ func (d DryRun) Apply(ctx context.Context, a *plan.Apply) (*object.Object, error
 		applied := outcome
 		isOnlyWay := err != nil || a.Ahead != plan.Nothing
 		outcome, err = d.Client.Rewrite(ctx, a.Live, a.Target, writer)
-		if err == nil && (isOnlyWay || len(plan.Differences(applied, outcome)) > 0) {
+		switch {
+		case err != nil:
+		case isOnlyWay, len(plan.Differences(applied, outcome)) > 0:
 			a.Ahead = plan.Merge
 		}
 	}

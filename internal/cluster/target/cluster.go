@@ -69,7 +69,8 @@ func (s *Cluster) holds(e checkpoint.Entry) bool {
 	if s.project != nil {
 		return e.IsKubernetes() && s.project.clusterOf[e.ProviderURN()] == s
 	}
-	return e.IsKubernetes() && (s.Provider == "" || s.Provider == e.ProviderURN())
+	onProvider := s.Provider == "" || s.Provider == e.ProviderURN()
+	return e.IsKubernetes() && onProvider
 }
 
 // Has reports whether an entry is in the cluster's part of a deploy.
@@ -130,7 +131,8 @@ func (t *Target) ClientOfProvider(urn string) *cluster.Client {
 	defer t.project.mu.Unlock()
 
 	for known, on := range t.project.clusterOf {
-		if isWanted := urn == "" && checkpoint.IsDefaultProvider(checkpoint.NameOf(known)); isWanted || known == urn {
+		isDefault := urn == "" && checkpoint.IsDefaultProvider(checkpoint.NameOf(known))
+		if isDefault || known == urn {
 			return on.Client
 		}
 	}

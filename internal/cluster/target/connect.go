@@ -37,7 +37,7 @@ func (t *Target) configuredClient(ctx context.Context) (*cluster.Client, error) 
 	var err error
 	switch cluster := t.stack.Cluster; {
 	case cluster.GKE != nil:
-		if config, err = t.gkeConfig(ctx); err != nil {
+		if config, err = t.gke.restConfig(ctx); err != nil {
 			return nil, err
 		}
 	case cluster.InCluster:

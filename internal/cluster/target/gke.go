@@ -15,26 +15,34 @@ import (
 	"github.com/belay/belay/internal/model/stored"
 )
 
-// askGKE waits for the GKE API as a proof waits for a cluster. The result is nil if there is no such cluster.
-func (t *Target) askGKE(ctx context.Context, name config.GKECluster, timeout time.Duration) (_ *gke.Cluster, err error) {
-	if t.gke == nil {
-		if t.gke, err = gke.New(ctx, t.settings.Getenv(gke.EndpointVariable)); err != nil {
+// gkeAPI asks GKE about a stack's cluster. It connects at the first question.
+type gkeAPI struct {
+	kubeconfigs
+	client *gke.Client
+	// busy says what GKE is doing to the cluster, if anything.
+	busy string
+}
+
+// ask waits for the GKE API as a proof waits for a cluster. The result is nil if there is no such cluster.
+func (g *gkeAPI) ask(ctx context.Context, name config.GKECluster, timeout time.Duration) (_ *gke.Cluster, err error) {
+	if g.client == nil {
+		if g.client, err = gke.New(ctx, g.settings.Getenv(gke.EndpointVariable)); err != nil {
 			return nil, err
 		}
 	}
 
 	deadline := time.Now().Add(timeout)
 	for {
-		cluster, err := t.gke.Get(ctx, gke.Path(name))
+		cluster, err := g.client.Get(ctx, gke.Path(name))
 		if cluster != nil && cluster.Busy != "" {
-			t.settings.Log.Warn("%s", cluster.Busy)
-			t.gkeBusy = cluster.Busy
+			g.settings.Log.Warn("%s", cluster.Busy)
+			g.busy = cluster.Busy
 		}
 		if !fault.Is(err, fault.Unavailable, fault.Connection) || time.Now().After(deadline) {
 			return cluster, err
 		}
 
-		t.settings.Log.Progress("waiting: " + err.Error())
+		g.settings.Log.Progress("waiting: " + err.Error())
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
@@ -43,18 +51,18 @@ func (t *Target) askGKE(ctx context.Context, name config.GKECluster, timeout tim
 	}
 }
 
-// gkeConfig finds the API server of the GKE cluster that a stack deploys to.
-func (t *Target) gkeConfig(ctx context.Context) (*rest.Config, error) {
-	name := *t.stack.Cluster.GKE
-	cluster, err := t.askGKE(ctx, name, t.settings.Timeout)
+// restConfig finds the API server of the GKE cluster that a stack deploys to.
+func (g *gkeAPI) restConfig(ctx context.Context) (*rest.Config, error) {
+	name := *g.stack.Cluster.GKE
+	cluster, err := g.ask(ctx, name, g.settings.Timeout)
 	if err != nil {
 		return nil, err
 	}
 	if cluster == nil {
 		return nil, fault.New(fault.WrongCluster, "GKE has no cluster %s", gke.Path(name)).
-			WithHint("Check the project, location and name in %s.", t.where(".cluster.gke"))
+			WithHint("Check the project, location and name in %s.", g.where(".cluster.gke"))
 	}
-	return t.gke.RESTConfig(cluster)
+	return g.client.RESTConfig(cluster)
 }
 
 // proveGKE is the proof of a stack that owns a cluster: the API must answer, and the cluster, if it is there, must be
@@ -62,7 +70,7 @@ func (t *Target) gkeConfig(ctx context.Context) (*rest.Config, error) {
 func (t *Target) proveGKE(ctx context.Context, stack stored.Stack, timeout time.Duration) error {
 	name := config.GKECluster{Project: t.stack.GKE.Project, Location: t.stack.GKE.Location, Name: t.stack.GKE.Name}
 	found := proof.Cluster{Server: gke.Path(name)}
-	cluster, err := t.askGKE(ctx, name, timeout)
+	cluster, err := t.gke.ask(ctx, name, timeout)
 	if cluster != nil {
 		found.UID, found.Version = cluster.ID, cluster.Version
 	}
@@ -93,6 +101,6 @@ func gkeID(kind string, inputs *object.Object) string {
 	return gke.Path(name) + "/nodePools/" + pool
 }
 
-func (t *Target) ownsInGKE(e checkpoint.Entry) bool {
-	return t.stack.GKE != nil && e.Ref.Group == "gcp:container"
+func (g *gkeAPI) owns(e checkpoint.Entry) bool {
+	return g.stack.GKE != nil && e.Ref.Group == "gcp:container"
 }

@@ -24,8 +24,8 @@ const anchorNamespaces = 3
 // Prove returns nil if each cluster answers, and is the stack's own by the records. It waits for one that does not answer.
 func (t *Target) Prove(ctx context.Context, stack stored.Stack) error {
 	err := t.ProveWithin(ctx, stack, t.settings.Timeout)
-	if err != nil && t.gkeBusy != "" {
-		return fmt.Errorf("%w\n%s", err, t.gkeBusy)
+	if err != nil && t.gke.busy != "" {
+		return fmt.Errorf("%w\n%s", err, t.gke.busy)
 	}
 	return err
 }
@@ -44,7 +44,8 @@ func (t *Target) ProveWithin(ctx context.Context, stack stored.Stack, timeout ti
 
 	for i, on := range t.clusters {
 		cluster, err := t.proveCluster(ctx, on, stack, timeout)
-		if i == 0 && (err == nil || t.proved == nil) {
+		isNews := err == nil || t.proved == nil
+		if i == 0 && isNews {
 			t.settings.Seen(cluster)
 		}
 		if err != nil {
@@ -129,7 +130,9 @@ func (t *Target) usedAt(on *Cluster, stack stored.Stack) []object.Ref {
 func addWitnesses(expect *cluster.Expectation, on *Cluster, stack stored.Stack, provedBefore bool) {
 	expect.Objects = map[object.Ref]string{}
 	for ref, item := range stack.Baseline.Items {
-		if item.UID != "" && on.Provider == "" && on.project == nil && !item.SelfDeleting() && !item.InCRDs {
+		isOnlyCluster := on.Provider == "" && on.project == nil
+		lasts := !item.SelfDeleting() && !item.InCRDs
+		if isOnlyCluster && lasts && item.UID != "" {
 			expect.Objects[ref] = item.UID
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/cluster"
-	"github.com/belay/belay/internal/cluster/gke"
 	"github.com/belay/belay/internal/cluster/observe"
 	"github.com/belay/belay/internal/cluster/proof"
 	"github.com/belay/belay/internal/model/checkpoint"
@@ -49,9 +48,7 @@ type Target struct {
 	clusters []*Cluster
 	// project is set if the stack is of a Pulumi project.
 	project *Project
-	gke     *gke.Client
-	// gkeBusy says what GKE is doing to the cluster, if anything.
-	gkeBusy string
+	gke     gkeAPI
 	// proved is what the last good proof saw.
 	proved *proof.Cluster
 }
@@ -59,6 +56,7 @@ type Target struct {
 // New connects to nothing yet.
 func New(settings Settings) *Target {
 	t := &Target{kubeconfigs: kubeconfigs{settings: settings, stack: settings.Config.Stacks[settings.Stack]}}
+	t.gke.kubeconfigs = t.kubeconfigs
 	if t.isProject() {
 		t.project = newProject(t)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Knows reports whether belay has a way to ask about an entry's resource.
-func (t *Target) Knows(e checkpoint.Entry) bool { return t.ownsInGKE(e) || t.ClusterOf(e) != nil }
+func (t *Target) Knows(e checkpoint.Entry) bool { return t.gke.owns(e) || t.ClusterOf(e) != nil }
 
 // Presence asks whether the resource of an entry is there: the very one with a UID, or with none any of its name. It is absent only
 // on the word of the API server, or of GKE. The target must know the entry.
@@ -19,8 +19,8 @@ func (t *Target) Presence(ctx context.Context, e checkpoint.Entry, uid string) (
 	var exists bool
 	var err error
 	switch {
-	case t.ownsInGKE(e):
-		exists, err = t.gke.Exists(ctx, e.ID)
+	case t.gke.owns(e):
+		exists, err = t.gke.client.Exists(ctx, e.ID)
 	case e.Ref.IsRelease():
 		exists, err = t.settings.Releases.Exists(ctx, t.ClusterOf(e).Client, e.Ref)
 	default:
@@ -43,7 +43,7 @@ func (t *Target) PendingID(ctx context.Context, e checkpoint.Entry, key *seal.Ke
 	switch {
 	case err != nil:
 		return "", err
-	case t.ownsInGKE(e):
+	case t.gke.owns(e):
 		return gkeID(e.Ref.Kind, inputs), nil
 	case e.Ref.IsRelease():
 		return object.ReleaseRef(object.String(inputs, "namespace"), object.String(inputs, "name")).ID(), nil

@@ -231,7 +231,10 @@ func mentionsOthers(e Entry) bool {
 		return true
 	}
 	var links struct{ DeletedWith, ReplaceWith json.RawMessage }
-	return json.Unmarshal(e.raw, &links) == nil && (links.DeletedWith != nil || links.ReplaceWith != nil)
+	if json.Unmarshal(e.raw, &links) != nil {
+		return false
+	}
+	return links.DeletedWith != nil || links.ReplaceWith != nil
 }
 
 func unlink(f fields, parent string, dropped func(string) bool) {

@@ -169,12 +169,18 @@ func KeyOf(urn, id string) string { return urn + "\x00" + id }
 
 // IsResource reports whether e stands for something real: it is not a provider, a program's component or the stack.
 func (e Entry) IsResource() bool {
-	return e.IsRecord() || e.Custom && !strings.HasPrefix(e.Type, "pulumi:")
+	if e.IsRecord() {
+		return true
+	}
+	return e.Custom && !strings.HasPrefix(e.Type, "pulumi:")
 }
 
 // IsKubernetes reports whether e is a Kubernetes object or a Helm release.
 func (e Entry) IsKubernetes() bool {
-	return e.IsRecord() || e.Custom && strings.HasPrefix(e.Type, "kubernetes:")
+	if e.IsRecord() {
+		return true
+	}
+	return e.Custom && strings.HasPrefix(e.Type, "kubernetes:")
 }
 
 // Claims reports whether the stack has written e's object as a whole, and not only read or patched it.
@@ -182,7 +188,9 @@ func (e Entry) Claims() bool { return e.URN != "" && !e.External && !IsPatch(e.T
 
 // IsPlain reports whether e is no more than an object as it was at one version: all of it the stack's, and settled.
 func (e Entry) IsPlain() bool {
-	return e.Claims() && e.ResourceVersion != "" && !e.Ref.IsRelease() && !e.Delete && len(e.InitErrors) == 0
+	isObject := e.ResourceVersion != "" && !e.Ref.IsRelease()
+	isSettled := !e.Delete && len(e.InitErrors) == 0
+	return e.Claims() && isObject && isSettled
 }
 
 // Borrowed reports whether removing e leaves its object in place.

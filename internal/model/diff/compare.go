@@ -51,12 +51,17 @@ func rewrite(want, live *object.Object, choose func(Diff) choice) *object.Object
 type walker func(Diff) choice
 
 func (w walker) walk(want, live any, path object.Path, owners claims) any {
-	if contains(live, want) || isQuantity(path) && sameQuantity(want, live) {
+	if contains(live, want) {
+		return want
+	}
+	if isQuantity(path) && sameQuantity(want, live) {
 		return want
 	}
 	switch want := want.(type) {
 	case map[string]any:
-		if liveMap, ok := live.(map[string]any); ok || live == nil && len(want) > 0 {
+		liveMap, isMap := live.(map[string]any)
+		isMissing := live == nil && len(want) > 0
+		if isMap || isMissing {
 			return w.walkMap(want, liveMap, path, owners)
 		}
 	case []any:
@@ -65,7 +70,8 @@ func (w walker) walk(want, live any, path object.Path, owners claims) any {
 		if set && !slices.ContainsFunc(want, func(v any) bool { return !slices.ContainsFunc(liveList, equalTo(v)) }) {
 			return want
 		}
-		if keys != nil || len(want) == len(liveList) && !scalars(want) {
+		pairsByIndex := len(want) == len(liveList) && !scalars(want)
+		if keys != nil || pairsByIndex {
 			return w.walkList(want, liveList, keys, path, owners)
 		}
 	}

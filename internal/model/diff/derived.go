@@ -14,14 +14,16 @@ import (
 // isOutdated reports whether the server has derived a field from another of the same map, which is about to change.
 // It derives a field only where there is none, so the old value would stay, and would win or be in the way.
 func (l leaver) isOutdated(parent, field spot) bool {
-	if declared := field.next; declared != nil && declared != "" || object.RefOf(l.object).IsCustom() {
+	isDeclared := field.next != nil && field.next != ""
+	if isDeclared || object.RefOf(l.object).IsCustom() {
 		return false
 	}
 
 	switch field.name() {
 	case "serviceAccount", "serviceAccountName":
 		was, is := accountIn(parent.old), accountIn(parent.next)
-		return (was != "" || is != "") && is != accountIn(parent.live)
+		isNamed := was != "" || is != ""
+		return isNamed && is != accountIn(parent.live)
 	case "rollingUpdate":
 		strategy := textOf(parent.next, "type")
 		return strategy != "" && strategy != "RollingUpdate"
@@ -51,7 +53,8 @@ func outlivesItsImage(policy any, container spot) bool {
 	if next == "" || next == live || policy == defaultPullPolicy(next) {
 		return false
 	}
-	return policy == defaultPullPolicy(live) || old != "" && policy == defaultPullPolicy(old)
+	followsFromOld := old != "" && policy == defaultPullPolicy(old)
+	return policy == defaultPullPolicy(live) || followsFromOld
 }
 
 func textOf(fields any, name string) string {
@@ -66,7 +69,8 @@ func accountIn(pod any) string {
 func defaultPullPolicy(image string) string {
 	name, _, pinned := strings.Cut(image, "@")
 	_, tag, tagged := strings.Cut(name[strings.LastIndex(name, "/")+1:], ":")
-	if tag == "latest" || !tagged && !pinned {
+	isBare := !tagged && !pinned
+	if tag == "latest" || isBare {
 		return "Always"
 	}
 	return "IfNotPresent"

@@ -62,7 +62,10 @@ func replicasPath() object.Path { return object.Path{{Field: "spec"}, {Field: "r
 // scaled goes by the value, since a scale may leave no manager.
 func (r Rules) scaled(declared, live *object.Object, known Undeclared) (Diff, bool) {
 	d := Diff{Path: replicasPath(), Want: replicasOf(known), Live: replicasOf(live.Object)}
-	if d.Want == nil || d.Live == nil || replicasOf(declared.Object) != nil || sameScalar(d.Want, d.Live) {
+	if d.Want == nil || d.Live == nil {
+		return Diff{}, false
+	}
+	if replicasOf(declared.Object) != nil || sameScalar(d.Want, d.Live) {
 		return Diff{}, false
 	}
 
@@ -144,7 +147,10 @@ func (f finder) walkMap(s spot, live map[string]any) []Diff {
 	}
 
 	// What a person has brought goes as one, since its shell may well be invalid: a probe with no handler, say.
-	if s.old == nil && len(s.path) > 0 && !isBag(s.name()) && !f.retains(s) && (len(edits) > 0 || len(live) == 0) {
+	isBrought := s.old == nil && len(s.path) > 0
+	isByHand := len(edits) > 0 || len(live) == 0
+	mayGoAsOne := isBrought && isByHand && !isBag(s.name())
+	if mayGoAsOne && !f.retains(s) {
 		if whole := f.whole(s); whole != nil {
 			return whole
 		}
@@ -183,8 +189,11 @@ func (f finder) walkList(s spot, live []any, keys []string) []Diff {
 func isKubectlsOwn(path object.Path) bool {
 	notes := []string{corev1.LastAppliedConfigAnnotation, "kubectl.kubernetes.io/restartedAt", "kubernetes.io/change-cause",
 		"deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"}
-	return len(path) > 0 && (path[0].Field == "status" || slices.Contains(notes, path[len(path)-1].Field) ||
-		object.IsBookkeeping(path))
+	if len(path) == 0 {
+		return false
+	}
+	isNote := slices.Contains(notes, path[len(path)-1].Field)
+	return isNote || path[0].Field == "status" || object.IsBookkeeping(path)
 }
 
 // put sets a field in v, with whatever leads to it, and returns v.

@@ -152,7 +152,8 @@ func (l leaver) walkList(s spot, live []any) []Diff {
 	keys, set := s.owners.listType()
 	if keys == nil && !set {
 		// Nobody owns a list that has gone by patch, so no apply would take an element out of it.
-		if len(s.owners) == 0 && s.old != nil && s.next != nil && !contains(live, s.next) {
+		staysDeclared := s.old != nil && s.next != nil
+		if len(s.owners) == 0 && staysDeclared && !contains(live, s.next) {
 			return l.whole(s)
 		}
 		return l.value(s)

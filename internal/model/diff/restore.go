@@ -34,7 +34,10 @@ type restorer struct {
 }
 
 func (r restorer) walk(s spot) []Diff {
-	if isKubectlsOwn(s.path) || belongsToTheOld(s.path) || object.RefOf(r.object).IsClaim() && bindsAClaim(s.path) {
+	if isKubectlsOwn(s.path) || belongsToTheOld(s.path) {
+		return nil
+	}
+	if object.RefOf(r.object).IsClaim() && bindsAClaim(s.path) {
 		return nil
 	}
 
@@ -55,7 +58,10 @@ func (r restorer) walk(s spot) []Diff {
 
 // belongsToTheOld is true of what would tie a new object to controllers and owners that may be gone.
 func belongsToTheOld(path object.Path) bool {
-	return len(path) == 2 && path[0].Field == "metadata" && path[1].Field != "labels" && path[1].Field != "annotations"
+	if len(path) != 2 || path[0].Field != "metadata" {
+		return false
+	}
+	return path[1].Field != "labels" && path[1].Field != "annotations"
 }
 
 // bindsAClaim is true of what ties a claim to its volume and node. With that, a new claim would wait for ever.
@@ -86,7 +92,9 @@ func (r restorer) whole(s spot) []Diff {
 	// A declared value gives way only where the rules leave the field to others, and none of them has set it yet.
 	lacks := s.old == nil
 	if s.next != nil {
-		lacks = r.rules.Yields(r.object, s.diff()) && !contains(s.next, s.live) && (s.old == nil || contains(s.old, s.next))
+		isLeftToOthers := r.rules.Yields(r.object, s.diff()) && !contains(s.next, s.live)
+		isUnset := s.old == nil || contains(s.old, s.next)
+		lacks = isLeftToOthers && isUnset
 	}
 	if !lacks {
 		return nil
@@ -105,6 +113,7 @@ func (r restorer) wasAdded(s spot) bool {
 
 	return !slices.ContainsFunc(owners, deploys) && slices.ContainsFunc(owners, func(c claim) bool {
 		builtIn := c.Manager == "kube-controller-manager" || c.Manager == "kube-scheduler"
-		return c.Subresource == "scale" || c.Subresource == "" && !builtIn
+		byOperator := c.Subresource == "" && !builtIn
+		return c.Subresource == "scale" || byOperator
 	})
 }

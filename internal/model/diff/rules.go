@@ -130,7 +130,8 @@ func (r Rules) AsStored(declared, live *object.Object) Stored {
 // free to fill it in. A person is not.
 func (r Rules) Since(stored Stored, live *object.Object) []Diff {
 	return slices.DeleteFunc(r.Drift(stored.Object, live), func(d Diff) bool {
-		return slices.Contains(stored.Unstored, placeOf(d.Path)) && (d.Live == nil || !byHand(d.Owners))
+		setByHand := d.Live != nil && byHand(d.Owners)
+		return slices.Contains(stored.Unstored, placeOf(d.Path)) && !setByHand
 	})
 }
 
@@ -199,5 +200,9 @@ func WithoutZeros(diffs []Diff) []Diff {
 // IsUnstored reports whether a difference is such a one.
 func IsUnstored(d Diff) bool {
 	fields, isMap := d.Want.(map[string]any)
-	return d.Live == nil && (isMap && len(fields) == 0 || reflect.ValueOf(d.Want).IsZero())
+	if d.Live != nil {
+		return false
+	}
+	isEmptyMap := isMap && len(fields) == 0
+	return isEmptyMap || reflect.ValueOf(d.Want).IsZero()
 }

@@ -160,7 +160,9 @@ func (b Baseline) SameItems(other Baseline) bool {
 // Of a release it is the loss of the whole that counts, once that has been installed.
 func (b Baseline) Expected(e checkpoint.Entry) bool {
 	item, deployed := b.Items[e.Ref]
-	return e.SelfDeleting || item.Deleting || e.Bare || e.IsRecord() && !deployed
+	goesByItself := e.SelfDeleting || item.Deleting
+	neverInstalled := e.IsRecord() && !deployed
+	return goesByItself || neverInstalled || e.Bare
 }
 
 // Workloads returns the names of those that have declared any of the items.

@@ -73,8 +73,9 @@ func (inv Inventory) Tracks(ref object.Ref) bool {
 // InStep reports whether a release's last revision is the one that the stack deployed, and went well.
 func (inv Inventory) InStep(ref object.Ref) bool {
 	deployed, found := inv.Baseline.Items[ref], inv.Releases[ref]
-	return found.Exists && found.Trouble == "" && !deployed.Tainted && deployed.Revision == found.Revision &&
-		inv.Owner(ref).Ownership == Ours
+	wentWell := found.Exists && found.Trouble == ""
+	isDeployed := !deployed.Tainted && deployed.Revision == found.Revision
+	return wentWell && isDeployed && inv.Owner(ref).Ownership == Ours
 }
 
 // RecordedUID returns the UID under which the stack knows an object, or "". A refresh puts the UID of a namesake in
@@ -110,8 +111,10 @@ func (inv Inventory) Stale(rules diff.Rules) bool {
 	}
 
 	for ref, entry := range inv.Entries {
-		namesake := entry.UID != "" && inv.Live[ref] != nil && entry.UID != object.UID(inv.Live[ref])
-		if !entry.Bare && (namesake || len(inv.Drifted(ref, rules)) > 0) {
+		if entry.Bare {
+			continue
+		}
+		if PresenceOf(inv.Live[ref], entry.UID) == Replaced || len(inv.Drifted(ref, rules)) > 0 {
 			return true
 		}
 	}
@@ -122,7 +125,10 @@ func (inv Inventory) Stale(rules diff.Rules) bool {
 func (inv Inventory) Unmoved(rules diff.Rules) bool {
 	for ref, entry := range inv.Entries {
 		live, deployed := inv.Live[ref], inv.Baseline.Items[ref]
-		if live == nil || live.GetResourceVersion() != entry.ResourceVersion || deployed.Fields == nil || deployed.Tainted {
+		if live == nil || live.GetResourceVersion() != entry.ResourceVersion {
+			return false
+		}
+		if deployed.Fields == nil || deployed.Tainted {
 			return false
 		}
 	}

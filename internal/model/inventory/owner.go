@@ -108,7 +108,8 @@ func writtenByPulumi(o metav1.Object) bool {
 // IsOwnHook reports whether a live object is a hook that an earlier run of a release has left. Helm marks no hooks.
 func (inv Inventory) IsOwnHook(live *object.Object, release object.Ref) bool {
 	owner, named := inv.OwnerOf(object.RefOf(live), live), object.ReleaseNamedIn(live)
-	if !object.IsHook(live) || owner.Ownership == AnotherStacks && !owner.OtherBackend {
+	ofOtherStack := owner.Ownership == AnotherStacks && !owner.OtherBackend
+	if !object.IsHook(live) || ofOtherStack {
 		return false
 	}
 	return named.IsZero() || named == release || owner.Ownership == Ours
@@ -221,5 +222,8 @@ func (inv Inventory) leftMark(release object.Ref) bool {
 	if entry.IsRecord() {
 		return true // Each of its revisions has the mark, however that ended.
 	}
-	return deployed.Digest != "" && !deployed.Tainted || entry.Marking && inv.Releases[release].Trouble == ""
+	if deployed.Digest != "" && !deployed.Tainted {
+		return true
+	}
+	return entry.Marking && inv.Releases[release].Trouble == ""
 }

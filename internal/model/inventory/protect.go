@@ -33,8 +33,10 @@ func WithRenames(rules []Protection, declared, deployed []string) []Protection {
 func (inv Inventory) Protects(ref object.Ref) bool {
 	return slices.ContainsFunc(inv.Protections, func(p Protection) bool {
 		glob := func(pattern, text string) bool { return pattern == "" || pattern == "*" || object.Glob(pattern, text) }
-		return (p.Kind == "" || ref.IsOfKind(p.Kind)) && glob(p.Namespace, ref.Namespace) && glob(p.Name, ref.Name) &&
-			(p.Workload == "" || inv.mayBeOf(ref, p.Workload))
+		byKind := p.Kind == "" || ref.IsOfKind(p.Kind)
+		byName := glob(p.Namespace, ref.Namespace) && glob(p.Name, ref.Name)
+		byWorkload := p.Workload == "" || inv.mayBeOf(ref, p.Workload)
+		return byKind && byName && byWorkload
 	})
 }
 
@@ -50,5 +52,9 @@ func (inv Inventory) IsProtected(ref object.Ref) bool { return ref.HoldsData() |
 func (inv Inventory) mayBeOf(ref object.Ref, workload string) bool {
 	item, deployed := inv.Baseline.Items[ref]
 	known := cmp.Or(item.Workload, inv.Baseline.Items[cmp.Or(item.Release, inv.Entries[ref].Release)].Workload)
-	return object.Glob(workload, known) || known == "" && (deployed || inv.Tracks(ref))
+	if object.Glob(workload, known) {
+		return true
+	}
+	isTheStacks := deployed || inv.Tracks(ref)
+	return known == "" && isTheStacks
 }

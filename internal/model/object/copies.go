@@ -43,7 +43,8 @@ func DropCopies(o *Object, declared func(annotation string) bool) (dropped bool)
 		if !repeats && !copies {
 			continue
 		}
-		if copiesSecret := isSecret && IsCopy(annotation); copiesSecret || !declared(name) {
+		copiesSecret := isSecret && IsCopy(annotation)
+		if copiesSecret || !declared(name) {
 			unstructured.RemoveNestedField(o.Object, "metadata", "annotations", name)
 			dropped = true
 		}

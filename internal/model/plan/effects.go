@@ -30,7 +30,10 @@ func blames(field string, path object.Path) bool {
 		return false
 	}
 	rest, ok := strings.CutPrefix(path.String(), field)
-	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+	if !ok {
+		return false
+	}
+	return rest == "" || strings.ContainsAny(rest[:1], ".[")
 }
 
 func mutableInStatefulSet(field string) bool {

@@ -80,7 +80,8 @@ func (o *PartOutcome) newMembers(applied map[object.Ref]checkpoint.Entry) map[ob
 
 	inEffect := map[object.Ref]bool{}
 	for _, expected := range o.Expected {
-		if expected.Ref.IsRelease() && (expected.Unchanged || o.Done[expected.Ref]) {
+		isDeployed := expected.Unchanged || o.Done[expected.Ref]
+		if expected.Ref.IsRelease() && isDeployed {
 			inEffect[expected.Ref] = true
 			members[expected.Ref] = nil
 		}

@@ -69,7 +69,8 @@ func (c *Change) mayChange(d diff.Diff) bool {
 	case "Service":
 		return d.Live == nil || d.Want == nil || d.Want == ""
 	case "PersistentVolumeClaim":
-		return (path == "spec.storageClassName" || path == "spec.volumeName") && d.Live == nil
+		isSetOnce := path == "spec.storageClassName" || path == "spec.volumeName"
+		return isSetOnce && d.Live == nil
 	default:
 		return false
 	}

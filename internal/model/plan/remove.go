@@ -28,7 +28,7 @@ func Removal(entry checkpoint.Entry, inv inventory.Inventory) *Change {
 	switch {
 	case c.Owner.Ownership == inventory.Gone:
 		c.Diff = Diff{Note: "it is already gone", Quiet: inv.Baseline.Expected(entry)}
-	case entry.Protect && (c.IsPatch() || isOwn):
+	case entry.Protect && c.IsPatch(), entry.Protect && isOwn:
 		c.Action = Delete
 		c.Origin.Protected = true
 	case entry.RetainOnDelete:

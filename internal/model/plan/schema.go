@@ -66,13 +66,16 @@ func propertyOf(node any) property {
 	keywords, _ := node.(map[string]any)
 	for keyword, value := range keywords {
 		inner, isMap := value.(map[string]any)
+		isZero := value == nil || value == false
+		isOfElements := keyword == "items" || keyword == "additionalProperties"
 		switch {
-		case keyword == "description" || keyword != "default" && (value == nil || value == false): // The server stores no such zero.
+		case keyword == "description":
+		case keyword != "default" && isZero: // The server stores no such zero.
 		case keyword == "properties":
 			for name, field := range inner {
 				p.fields[name] = propertyOf(field)
 			}
-		case isMap && (keyword == "items" || keyword == "additionalProperties"):
+		case isMap && isOfElements:
 			element := propertyOf(inner)
 			p.rules[keyword] = element.rules
 			maps.Copy(p.fields, element.fields)

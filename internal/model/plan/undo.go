@@ -96,7 +96,8 @@ func Irreversible(o Object, inv inventory.Inventory) (left bool, why string) {
 		return false, ""
 	}
 
-	if deployed.Digest == o.Digest && (live != nil || object.SelfDeleting(o.Object)) {
+	isInEffect := live != nil || object.SelfDeleting(o.Object)
+	if deployed.Digest == o.Digest && isInEffect {
 		why = ""
 	}
 	return true, why

@@ -51,7 +51,7 @@ func (r *Redactor) add(anywhereFrom int, values []string) {
 		encoded := base64.StdEncoding.EncodeToString([]byte(value))
 		switch {
 		case value == "":
-		case len(value) >= anywhereFrom || word.FindString(value) != value && len(value) >= shortestAnywhere:
+		case len(value) >= anywhereFrom, word.FindString(value) != value && len(value) >= shortestAnywhere:
 			quoted := strconv.Quote(value)
 			r.known.add(value)
 			r.known.add(quoted[1 : len(quoted)-1])
@@ -114,7 +114,9 @@ func (r *Redactor) Redact(s string) string {
 
 func (r *Redactor) maskEcho(found string) string {
 	parts := echo.FindStringSubmatch(found)
-	if unquoted, err := strconv.Unquote(parts[2]); r.echoes[parts[2]] || err == nil && r.echoes[unquoted] {
+	unquoted, err := strconv.Unquote(parts[2])
+	isQuotedEcho := err == nil && r.echoes[unquoted]
+	if r.echoes[parts[2]] || isQuotedEcho {
 		return parts[1] + Mask
 	}
 	return found

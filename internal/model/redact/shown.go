@@ -16,8 +16,10 @@ func isPublic(path object.Path, value any) bool {
 	if !isText || len(path) < 2 {
 		return false
 	}
-	return object.IsVersionLabel(path) || path[0].Field == "spec" && path[len(path)-1].Field == "image" &&
-		imageReference.MatchString(text)
+	if path[0].Field == "spec" && path[len(path)-1].Field == "image" {
+		return imageReference.MatchString(text)
+	}
+	return object.IsVersionLabel(path)
 }
 
 // isName reports whether a field names an element of a list, which its path shows in any case.

@@ -39,8 +39,14 @@ func Telltale(values any, rendered []*object.Object) []string {
 	found := namedSecrets(values, false)
 	for _, value := range Scalars(values) {
 		// A short word is in any config file by chance.
-		lands := func(held string) bool { return held == value || len(value) >= 8 && strings.Contains(held, value) }
-		if len(value) >= shortestAnywhere && value != "true" && value != "false" && slices.ContainsFunc(inSecrets, lands) {
+		lands := func(held string) bool {
+			if len(value) < 8 {
+				return held == value
+			}
+			return strings.Contains(held, value)
+		}
+		isBoolean := value == "true" || value == "false"
+		if len(value) >= shortestAnywhere && !isBoolean && slices.ContainsFunc(inSecrets, lands) {
 			found = append(found, value)
 		}
 		found = append(found, InText(value)...)
@@ -88,7 +94,8 @@ func namedSecrets(v any, named bool) []string {
 		variable, _ := v["name"].(string) // An environment variable has its key there.
 		for key, value := range v {
 			inherits := named && !pointerKey.MatchString(key)
-			found = append(found, namedSecrets(value, inherits || namesSecret(key) || key == "value" && namesSecret(variable))...)
+			ofSecretVariable := key == "value" && namesSecret(variable)
+			found = append(found, namedSecrets(value, inherits || namesSecret(key) || ofSecretVariable)...)
 		}
 	case bool:
 	default:

@@ -25,7 +25,8 @@ func Candidates(v any, sensitive bool) []string {
 	var found []string
 	switch v := v.(type) {
 	case string:
-		if sensitive && len(v) >= shortestAnywhere || len(v) >= 8 {
+		isSensitiveEnough := sensitive && len(v) >= shortestAnywhere
+		if isSensitiveEnough || len(v) >= 8 {
 			found = append(found, v)
 		}
 	case []any:

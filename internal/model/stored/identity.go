@@ -19,8 +19,8 @@ func (i Identity) Unbound() Identity { return Identity{Backend: i.Backend} }
 
 // Equal reports whether two identities say the same.
 func (i Identity) Equal(other Identity) bool {
-	return i.UID == other.UID && i.Backend == other.Backend && maps.Equal(i.Anchors, other.Anchors) &&
-		maps.Equal(i.Clusters, other.Clusters)
+	sameCluster := i.UID == other.UID && maps.Equal(i.Anchors, other.Anchors)
+	return sameCluster && i.Backend == other.Backend && maps.Equal(i.Clusters, other.Clusters)
 }
 
 // Match answers whether a cluster is the one that it should be.

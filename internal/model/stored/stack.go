@@ -40,7 +40,10 @@ func (s Stack) RequireState() error {
 
 // Without returns the stack with no trace of some objects, releases or cloud resources. Its baseline is a clone.
 func (s Stack) Without(refs map[object.Ref]bool) Stack {
-	s.State = s.State.Without(func(e checkpoint.Entry) bool { return e.IsResource() && (refs[e.Ref] || refs[e.Release]) })
+	s.State = s.State.Without(func(e checkpoint.Entry) bool {
+		isNamed := refs[e.Ref] || refs[e.Release]
+		return e.IsResource() && isNamed
+	})
 	s.Baseline = s.Baseline.Clone()
 	s.Baseline.Remove(refs)
 

@@ -149,7 +149,8 @@ func (j *Judgement) byHook(release object.Ref, field diff.Diff) bool {
 		return false
 	}
 	since, ran := j.apply.Traffic.PostHooks(release.Namespace)
-	return ran && (len(field.Owners) == 0 || !field.Owners[0].Time.Before(since))
+	isEarlier := len(field.Owners) > 0 && field.Owners[0].Time.Before(since)
+	return ran && !isEarlier
 }
 
 // fault says how an object is not as it was deployed, or "" if it is.

@@ -39,7 +39,8 @@ func ExitWithParent() {
 	parent := os.Getppid()
 	belay, _ := strconv.Atoi(os.Getenv(parentVariable)) // It is not set for a provider under plain pulumi.
 	go func() {
-		for os.Getppid() == parent && (belay == 0 || !errors.Is(syscall.Kill(belay, 0), syscall.ESRCH)) {
+		belayHasEnded := func() bool { return belay != 0 && errors.Is(syscall.Kill(belay, 0), syscall.ESRCH) }
+		for os.Getppid() == parent && !belayHasEnded() {
 			time.Sleep(100 * time.Millisecond)
 		}
 		os.Exit(1)

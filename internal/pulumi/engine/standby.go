@@ -80,7 +80,10 @@ func (e *Engine) StandBy(ctx context.Context) {
 func (e *Engine) takeStandby() *standby {
 	s := e.standby
 	e.standby = nil
-	if s != nil && (s.engine.hasEnded() || s.provider.hasEnded()) {
+	if s == nil {
+		return nil
+	}
+	if s.engine.hasEnded() || s.provider.hasEnded() {
 		s.close()
 		return nil
 	}

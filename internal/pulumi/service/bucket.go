@@ -102,7 +102,8 @@ func (v *view) Sync(ctx context.Context, key string) error {
 // running returns the stack, with a current operation only if that may write the state.
 func (v *view) running(ctx context.Context) (apitype.Stack, error) {
 	stack, err := v.stack.client.GetStack(ctx, v.stack.ID)
-	if isAbsent(err) || stack.CurrentOperation != nil && stack.CurrentOperation.Kind == apitype.PreviewUpdate {
+	isPreview := stack.CurrentOperation != nil && stack.CurrentOperation.Kind == apitype.PreviewUpdate
+	if isAbsent(err) || isPreview {
 		return apitype.Stack{}, nil
 	}
 	return stack, failure("read the stack", err)

@@ -52,7 +52,8 @@ func Send(ctx context.Context, receivers []config.Notify, getenv func(string) st
 	name := event(r)
 	var errs []error
 	for _, receiver := range receivers {
-		if name == "" || len(receiver.On) > 0 && !slices.Contains(receiver.On, name) {
+		isWanted := len(receiver.On) == 0 || slices.Contains(receiver.On, name)
+		if name == "" || !isWanted {
 			continue
 		}
 		var payload any = struct {

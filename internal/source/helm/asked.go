@@ -105,9 +105,9 @@ type Lookup struct {
 
 // Finds reports whether the lookup would find an object.
 func (l Lookup) Finds(ref object.Ref) bool {
-	return l.Ref.GroupKind() == ref.GroupKind() &&
-		(l.Ref.Namespace == "" || ref.Namespace == "" || l.Ref.Namespace == ref.Namespace) &&
-		(l.Ref.Name == "" || l.Ref.Name == ref.Name)
+	inNamespace := l.Ref.Namespace == "" || ref.Namespace == "" || l.Ref.Namespace == ref.Namespace
+	hasName := l.Ref.Name == "" || l.Ref.Name == ref.Name
+	return l.Ref.GroupKind() == ref.GroupKind() && inNamespace && hasName
 }
 
 // Outside returns what was asked about anything but a release's own objects and the kinds that they define. Those come
@@ -136,7 +136,10 @@ func (a Asked) Concerns(ref object.Ref) bool {
 			return true
 		}
 	}
-	return a.AllAPIs != "" && ref.IsCRD() || slices.ContainsFunc(a.Lookups, func(l Lookup) bool { return l.Finds(ref) })
+	if a.AllAPIs != "" && ref.IsCRD() {
+		return true
+	}
+	return slices.ContainsFunc(a.Lookups, func(l Lookup) bool { return l.Finds(ref) })
 }
 
 // Open reports whether anything that an operator does may change an answer.

@@ -35,7 +35,8 @@ func storedLogin(repository string) (login, error) {
 	}
 	for _, entry := range file.Repositories {
 		sameURL := strings.TrimSuffix(entry.URL, "/") == strings.TrimSuffix(repository, "/")
-		if sameURL || byName && entry.Name == name {
+		sameName := byName && entry.Name == name
+		if sameURL || sameName {
 			return *entry, nil
 		}
 	}

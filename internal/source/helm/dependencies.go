@@ -20,7 +20,10 @@ func (s Source) complete(c *chart.Chart, depth int) (*chart.Chart, error) {
 	for i, wanted := range c.Metadata.Dependencies {
 		version, several := lockedVersion(c, i), wantedSeveralWays(c, wanted)
 		if slices.ContainsFunc(c.Dependencies(), func(d *chart.Chart) bool {
-			return d.Name() == wanted.Name && (!several || versionMatches(wanted.Version, d.Metadata.Version))
+			if d.Name() != wanted.Name {
+				return false
+			}
+			return !several || versionMatches(wanted.Version, d.Metadata.Version)
 		}) {
 			continue
 		}

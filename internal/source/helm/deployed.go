@@ -155,7 +155,8 @@ func (h *history) byTemplate(doc *document) version {
 		return version{}
 	}
 	last := versions[0].rendering
-	if runsOnce := doc.ref.IsJob() || doc.ref.Is("", "Pod"); runsOnce && !last.IsOf(h.chart) {
+	runsOnce := doc.ref.IsJob() || doc.ref.Is("", "Pod")
+	if runsOnce && !last.IsOf(h.chart) {
 		return version{}
 	}
 

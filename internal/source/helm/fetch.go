@@ -68,7 +68,8 @@ func (s Source) Floats() bool { return s.Version == "" && s.takesVersion() }
 
 // takesVersion is false for an address that says all by itself: that of an archive, or a reference with a tag or digest.
 func (s Source) takesVersion() bool {
-	return s.Repo != "" || registry.IsOCI(s.Chart) && !strings.ContainsAny(path.Base(s.Chart), ":@")
+	isUntagged := registry.IsOCI(s.Chart) && !strings.ContainsAny(path.Base(s.Chart), ":@")
+	return s.Repo != "" || isUntagged
 }
 
 func (s Source) fetch() (*chart.Chart, error) {
@@ -115,7 +116,9 @@ func isOutage(err error) bool {
 	_, onTheWay := errors.AsType[*net.OpError](err)
 	timeout, isNet := errors.AsType[net.Error](err)
 	dropped := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-	return onTheWay || dropped || isNet && timeout.Timeout() || err != nil && serverFault.MatchString(err.Error())
+	timedOut := isNet && timeout.Timeout()
+	byServer := err != nil && serverFault.MatchString(err.Error())
+	return onTheWay || dropped || timedOut || byServer
 }
 
 // get sends credentials only to the host of the login's URL.

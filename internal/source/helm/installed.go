@@ -32,7 +32,8 @@ func InstalledIn(ctx context.Context, client *cluster.Client, namespace string) 
 	}
 	for _, kind := range []string{"Secret", "ConfigMap"} {
 		err := client.EachMetadata(ctx, client.API().Kinds[schema.GroupKind{Kind: kind}], namespace, "owner=helm", note)
-		if err != nil && (kind == "Secret" || !cluster.Forbidden(err)) {
+		isOptional := kind != "Secret" && cluster.Forbidden(err)
+		if err != nil && !isOptional {
 			return nil, client.ReadFailure("the releases in "+namespace, err)
 		}
 	}

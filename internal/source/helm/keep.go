@@ -31,8 +31,11 @@ func (c *Chart) Renew(
 			return nil, err
 		}
 	}
-	if doubted && (err != nil || !earlier.Original().Same(fresh)) {
-		return nil, nil // The next rendering gives the error, if there was one.
+	if doubted && err != nil {
+		return nil, nil // The next rendering gives the error.
+	}
+	if doubted && !earlier.Original().Same(fresh) {
+		return nil, nil
 	}
 
 	renewed := *earlier

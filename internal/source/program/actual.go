@@ -55,7 +55,8 @@ func correct(planned []*plan.Change, steps []*resource) (made []*plan.Change, re
 func plannedFor(r *resource, candidates []*plan.Change) *plan.Change {
 	for _, c := range slices.Backward(candidates) {
 		isOfOld := r.old != nil && c.Ref == r.old.ref
-		if c.Writes() || c.Action == plan.Delete && isOfOld {
+		deletesOld := c.Action == plan.Delete && isOfOld
+		if c.Writes() || deletesOld {
 			return c
 		}
 	}

@@ -61,8 +61,10 @@ func (w *clusterWork) translate(resources []*resource, s *checkpoint.State) *tra
 	for _, r := range resources {
 		switch r.op {
 		case apitype.OpSame:
-			isInRun := w.covers(r.urn) && r.old != nil
-			if isInRun && (w.edited[r.urn] || t.isOutdated(r)) {
+			if !w.covers(r.urn) || r.old == nil {
+				continue
+			}
+			if w.edited[r.urn] || t.isOutdated(r) {
 				t.outdate(r)
 			}
 		case apitype.OpCreate:
@@ -124,7 +126,8 @@ func (t *translation) add(r *resource, c *plan.Change) {
 		c.Diff.Content = r.new.shown
 	}
 	adoptsRelease := c.Action == plan.Adopt && c.Ref.IsRelease()
-	hasDiff := r.old != nil && (r.new != nil || r.isPatch())
+	leavesObject := r.new != nil || r.isPatch()
+	hasDiff := r.old != nil && leavesObject
 	if hasDiff && !adoptsRelease {
 		describe(c, r)
 	}
@@ -175,7 +178,7 @@ func (t *translation) write(r *resource, action plan.Action) *plan.Change {
 
 	exists := t.inv.Exists(ref)
 	switch {
-	case r.isPatch() && (exists || t.set.Declared[ref]):
+	case r.isPatch() && exists, r.isPatch() && t.set.Declared[ref]:
 		c.Action = plan.Update
 		c.Diff.Note = "a patch"
 		t.comparePatch(c, r)
@@ -205,7 +208,8 @@ func (t *translation) adopt(release object.Ref) {
 
 	t.hints.adopted[release] = true
 	for key, entry := range t.entries {
-		if entry.Release == release || entry.IsRecord() && entry.Ref == release {
+		isItsRecord := entry.IsRecord() && entry.Ref == release
+		if entry.Release == release || isItsRecord {
 			t.hints.stale[key] = true
 		}
 	}

@@ -65,7 +65,8 @@ func (w *work) loadChart(
 		dropNulls(values)
 	}
 	// Helm takes an upgrade with no values at all for one that reuses them.
-	if earlier != nil && !spec.ResetValues && (spec.ReuseValues || len(values) == 0) {
+	reuses := spec.ReuseValues || len(values) == 0
+	if earlier != nil && reuses && !spec.ResetValues {
 		values = helm.Merge(earlier, values)
 	}
 

@@ -27,7 +27,7 @@ func unwrap(v pulumi.PropertyValue) pulumi.PropertyValue {
 func plain(v pulumi.PropertyValue) any {
 	return v.MapRepl(nil, func(inner pulumi.PropertyValue) (any, bool) {
 		switch {
-		case inner.IsComputed() || inner.IsOutput() && !inner.OutputValue().Known:
+		case inner.IsComputed(), inner.IsOutput() && !inner.OutputValue().Known:
 			return nil, true
 		case inner.IsSecret() || inner.IsOutput():
 			return plain(unwrap(inner)), true
@@ -71,7 +71,10 @@ func with(v pulumi.PropertyValue, value string, path ...pulumi.PropertyKey) pulu
 // isUnnamed reports whether an object is sure to get a generated name.
 func isUnnamed(inputs pulumi.PropertyMap) bool {
 	metadata := unwrap(inputs["metadata"])
-	return metadata.IsNull() || metadata.IsObject() && unwrap(metadata.ObjectValue()["name"]).IsNull()
+	if !metadata.IsObject() {
+		return metadata.IsNull()
+	}
+	return unwrap(metadata.ObjectValue()["name"]).IsNull()
 }
 
 // withField returns inputs in which a field has another value, and is as secret as it was. It adds no field.

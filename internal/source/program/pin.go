@@ -202,8 +202,9 @@ func (p *pinner) applyHints(r *engine.Registration) {
 	if p.hints.deleteFirst[r.URN] {
 		r.Options.DeleteBeforeReplace = new(true)
 	}
+	hasChart := r.Type == checkpoint.ReleaseType || r.Type == checkpoint.ChartV4Type
 	// The provider registers a Chart a second time, with no inputs.
-	if (r.Type == checkpoint.ReleaseType || r.Type == checkpoint.ChartV4Type) && len(r.Inputs) > 0 {
+	if hasChart && len(r.Inputs) > 0 {
 		p.charts[r.URN] = maps.Clone(r.Inputs)
 	}
 }

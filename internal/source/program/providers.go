@@ -111,9 +111,11 @@ func (w *work) admit(ctx context.Context, name string, given settings, recorded 
 	}
 
 	kept := given.behaviour()
+	hadNone := recorded != nil && *recorded == ""
+	impliesAnother := implied != "" && implied != w.Cluster.Namespace
 	switch {
 	case kept["namespace"].ContainsUnknowns() || kept.text("namespace") != "":
-	case recorded != nil && *recorded == "" && implied != "" && implied != w.Cluster.Namespace:
+	case hadNone && impliesAnother:
 		w.Log.Warn("%s has its objects in the namespace %s, and they stay there although its context has %s; "+
 			"set its namespace to choose", name, w.Cluster.Namespace, implied)
 	default:

@@ -93,7 +93,8 @@ func byFieldManager(r *resource, s *side) any {
 func doubles(resources []*resource) map[string]bool {
 	kept := map[object.Ref]string{}
 	for _, r := range resources {
-		if (r.op == apitype.OpSame || r.op == apitype.OpUpdate) && r.isKubernetes() && !r.isPatch() {
+		stays := r.op == apitype.OpSame || r.op == apitype.OpUpdate
+		if stays && r.isKubernetes() && !r.isPatch() {
 			kept[r.old.ref] = r.urn
 		}
 	}

@@ -185,7 +185,8 @@ func (d document) explain(err error) error {
 	number := d.start
 	for line := range bytes.Lines(d.text) {
 		// A template elsewhere, perhaps inside a string, does not explain an error that has a line.
-		near := fault.Line == d.start || number >= fault.Line-1 && number <= fault.Line+1
+		isBeside := number >= fault.Line-1 && number <= fault.Line+1
+		near := fault.Line == d.start || isBeside
 		if near && bytes.Contains(line, []byte("{{")) {
 			const cause = "this is an unrendered template ({{ ... }}); render it first, or deploy its chart as a helm workload"
 			return &text.LineError{Line: number, Cause: cause}

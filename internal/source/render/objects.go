@@ -71,7 +71,9 @@ func (p parser) collect(objects []Object, d document, value any) ([]Object, erro
 		return nil, d.fault("this is not a Kubernetes object: it is not a mapping")
 	}
 	o := &object.Object{Object: fields}
-	if _, hasItems := fields["items"].([]any); o.GetKind() == "List" || strings.HasSuffix(o.GetKind(), "List") && hasItems {
+	_, hasItems := fields["items"].([]any)
+	isTypedList := strings.HasSuffix(o.GetKind(), "List") && hasItems
+	if o.GetKind() == "List" || isTypedList {
 		return p.collectList(objects, d, o)
 	}
 
@@ -97,7 +99,9 @@ func (p parser) collect(objects []Object, d document, value any) ([]Object, erro
 func (p parser) collectList(objects []Object, d document, list *object.Object) (_ []Object, err error) {
 	declared, named := list.Object["items"]
 	items, isList := declared.([]any)
-	if p.declares && (!named || declared != nil && !isList) {
+	isOfOtherType := declared != nil && !isList
+	lacksItems := !named || isOfOtherType
+	if p.declares && lacksItems {
 		return nil, d.fault("a List needs items, as a list")
 	}
 
@@ -166,7 +170,7 @@ func check(o *object.Object) error {
 		return fmt.Errorf("the %s has generateName, and belay needs a fixed metadata.name to track it", o.GetKind())
 	case !object.Has(o, "metadata", "name"):
 		return fmt.Errorf("the %s has no metadata.name", o.GetKind())
-	case o.GetName() == "" || object.Has(o, "metadata", "namespace") && !isString(o, "metadata", "namespace"):
+	case o.GetName() == "", object.Has(o, "metadata", "namespace") && !isString(o, "metadata", "namespace"):
 		return fmt.Errorf("the name and namespace of this %s must be strings, and the name not empty; quote them", o.GetKind())
 	case strings.ContainsAny(o.GetName()+o.GetNamespace(), "/%") || o.GetName() == "." || o.GetName() == "..":
 		return fmt.Errorf("the name and namespace of this %s may not hold / or %%", o.GetKind())
@@ -188,7 +192,9 @@ func checkData(o *object.Object) error {
 
 	for _, field := range []string{"data", "stringData"} {
 		values, isMap := o.Object[field].(map[string]any)
-		if list, isList := o.Object[field].([]any); isList && len(list) == 0 || o.Object[field] == "" {
+		list, isList := o.Object[field].([]any)
+		isEmptyList := isList && len(list) == 0
+		if isEmptyList || o.Object[field] == "" {
 			delete(o.Object, field) // Charts render these for no values.
 		}
 		if !isMap && o.Object[field] != nil {

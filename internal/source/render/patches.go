@@ -75,8 +75,9 @@ func pluginFor(d document, target *config.Target) (*builtins.PatchTransformerPlu
 
 	fields, isMerge := value.(map[string]any)
 	named := &object.Object{Object: fields}
+	namesObject := isMerge && named.GetKind() != "" && named.GetName() != ""
 	switch {
-	case target == nil && (!isMerge || named.GetKind() == "" || named.GetName() == ""):
+	case target == nil && !namesObject:
 		return nil, d.fault("it needs a target, or else the kind and metadata.name of one object")
 	case target == nil:
 		target = &config.Target{Group: regexp.QuoteMeta(named.GroupVersionKind().Group), Kind: regexp.QuoteMeta(named.GetKind()),

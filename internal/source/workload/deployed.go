@@ -82,7 +82,10 @@ func (d deployed) addObject(item inventory.Item) {
 
 // workload returns the one of a name. A release has one to itself, so it takes another name where that is in use.
 func (d deployed) workload(name string, item inventory.Item, forRelease bool) *plan.Workload {
-	for w := d.workloads[name]; w != nil && (forRelease || w.Release != nil); w = d.workloads[name] {
+	for w := d.workloads[name]; w != nil; w = d.workloads[name] {
+		if !forRelease && w.Release == nil {
+			break
+		}
 		name += "-earlier"
 	}
 	if d.workloads[name] == nil {

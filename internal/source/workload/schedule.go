@@ -262,7 +262,10 @@ func (s *scheduler) heldUp(u *unit) bool {
 
 func (s *scheduler) dependsOnWaiting(u *unit) bool {
 	return slices.ContainsFunc(s.units, func(needed *unit) bool {
-		return slices.Contains(u.DependsOn, needed.Name) && (s.waiting[needed] || s.dependsOnWaiting(needed))
+		if !slices.Contains(u.DependsOn, needed.Name) {
+			return false
+		}
+		return s.waiting[needed] || s.dependsOnWaiting(needed)
 	})
 }
 

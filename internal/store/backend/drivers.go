@@ -3,6 +3,7 @@ package backend
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,7 +24,7 @@ func absentFromGCS(err error) bool { return errors.Is(err, storage.ErrObjectNotE
 
 func absentFromS3(err error) bool {
 	answer, ok := errors.AsType[smithy.APIError](err)
-	return ok && (answer.ErrorCode() == "NoSuchKey" || answer.ErrorCode() == "NotFound")
+	return ok && slices.Contains([]string{"NoSuchKey", "NotFound"}, answer.ErrorCode())
 }
 
 func absentFromAzure(err error) bool { return bloberror.HasCode(err, bloberror.BlobNotFound) }

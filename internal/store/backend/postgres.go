@@ -99,7 +99,8 @@ func (p postgresReader) List(ctx context.Context, prefix string) (items []bucket
 // noRow counts a missing table too: it is made by the first run that writes.
 func noRow(err error) bool {
 	refusal, ok := errors.AsType[*pq.Error](err)
-	return errors.Is(err, sql.ErrNoRows) || ok && refusal.Code == "42P01"
+	noTable := ok && refusal.Code == "42P01"
+	return errors.Is(err, sql.ErrNoRows) || noTable
 }
 
 var errReadOnly = errors.New("it was opened only to be read")
