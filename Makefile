@@ -50,7 +50,7 @@ test-long:
 unit:
 	$(GOTEST) $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '/e2e(/compat)?$$')
 
-# The pure packages, the ledger and the lease: with the race detector, and each covered by its own tests. Their tests that
+# The pure packages, the store and the lease: with the race detector, and each covered by its own tests. Their tests that
 # link a cloud's SDK are tagged !race, and run in `unit`.
 RULES := base/fault base/seal $(addprefix model/,object redact checkpoint diff inventory plan policy verify stored summary) store store/lease
 MIN_COVERAGE := 85

@@ -76,10 +76,10 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	return shared.client(Access{}, newTraffic())
 }
 
-// With returns a client of the same cluster that may do what the licence says.
+// With returns a client of the same cluster that may do what an Access says.
 func (c *Client) With(access Access) (*Client, error) { return c.client(access, newTraffic()) }
 
-// Beside returns a client with c's credentials, and with the licence and the traffic of another of the same cluster.
+// Beside returns a client with c's credentials, and with the access and the traffic of another of the same cluster.
 func (c *Client) Beside(other *Client) (*Client, error) {
 	return c.client(other.access, other.Traffic)
 }

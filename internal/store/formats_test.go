@@ -117,7 +117,7 @@ func TestVersionOneOfTheBaselineIsMigrated(t *testing.T) {
 	require.Equal(t, object.ReleaseRef("default", "shop"), object.ReleaseOf(inside.Object()))
 }
 
-// TestVersionTwoOpens is for the baseline, intent and plan, which have a chart's objects and rendering in them.
+// TestVersionTwoOpens is for the baseline, journal and plan, which have a chart's objects and rendering in them.
 func TestVersionTwoOpens(t *testing.T) {
 	s, ctx := openSample(t, "v2"), t.Context()
 	shop, inside := object.ReleaseRef("default", "shop"), object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "inside"}

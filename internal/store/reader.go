@@ -19,7 +19,7 @@ import (
 	"github.com/belay/belay/internal/store/lease"
 )
 
-// Settings says which stack a ledger is of, and how it is kept.
+// Settings says which stack a store is of, and how it is kept.
 type Settings struct {
 	Name checkpoint.Name
 	// SecretsProvider makes the key of a new stack.

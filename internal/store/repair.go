@@ -169,7 +169,7 @@ func readIdentity(ctx context.Context, r *Reader, current *checkpoint.State) (st
 	return stored.Identity{UID: good.Cluster, Backend: cmp.Or(good.Backend, backendIn(current))}, err
 }
 
-// backendIn returns the ID that most entries were marked with. A refresh may have read a twin's into some.
+// backendIn returns the ID that most entries were marked with. A refresh may have read that of another backend into some.
 func backendIn(current *checkpoint.State) string {
 	counts, commonest := map[string]int{}, ""
 	if current == nil {

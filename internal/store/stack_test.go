@@ -133,7 +133,7 @@ func (s *stack) run(b bucket.Bucket, v verb) error {
 	return v(session{stack: s, ctx: ctx, bucket: b, w: w})
 }
 
-// A verb uses the ledger as the orchestrator's of the same name does.
+// A verb uses the store as the orchestrator's of the same name does.
 type verb func(session) error
 
 type session struct {

@@ -158,7 +158,7 @@ func (f finder) walkMap(s spot, live map[string]any) []Diff {
 	return edits
 }
 
-// spares reports whether an ignore rule covers a field, or any below it.
+// retains reports whether an ignore rule covers a field, or any below it.
 func (f finder) retains(s spot) bool {
 	if f.rules.Yields(f.object, s.diff()) {
 		return true

@@ -28,7 +28,7 @@ func IsCopy(annotation string) bool {
 const shortestTelling = 8
 
 // DropCopies removes the annotations of a live object that may hold its secrets, or did once: those that are a copy of it, and
-// those that repeat a Secret's data. It spares those that declared reports, unless they copy a Secret. It returns whether it has
+// those that repeat a Secret's data. It keeps those that declared reports, unless they copy a Secret. It returns whether it has
 // removed any.
 func DropCopies(o *Object, declared func(annotation string) bool) (dropped bool) {
 	isSecret := RefOf(o).IsSecret()

@@ -171,7 +171,7 @@ func (w *world) addLive(ref object.Ref) {
 	w.inv.Live[ref] = live.Marked(mark).Build()
 }
 
-// plan derives the changes, and adds what a rehearsal, a program's preview and a look for dependents would.
+// plan derives the changes, and adds what a dry run, a program's preview and a look for dependents would.
 func (w *world) plan() plan.Set {
 	draft := plan.Derive(w.declared, w.inv, diff.Rules{Manager: w.inv.Mark.Manager})
 	set := draft.Set
