@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/belay/belay/internal/model/checkpoint"
 )
 
 // The provider's keys among the outputs, and its annotations.
@@ -184,6 +186,9 @@ func (p *provider) delete(ctx context.Context, old *record) error {
 	}
 	if old.RetainOnDelete || old.PendingReplacement {
 		return nil
+	}
+	if old.Type == checkpoint.ReleaseType {
+		return unsupported("the delete of a Helm release")
 	}
 
 	object := inClear(old.inputs)

@@ -173,7 +173,8 @@ func (u *update) up(ctx context.Context) {
 func (u *update) refresh(ctx context.Context) {
 	var reads sync.WaitGroup
 	for _, old := range u.snapshot.unregistered() {
-		if !old.isObject() || old.PendingReplacement {
+		// A recovery can leave the entry of a whole Helm release. That is taken to be there still.
+		if !old.isObject() || old.PendingReplacement || old.Type == checkpoint.ReleaseType {
 			continue
 		}
 		reads.Go(func() {
