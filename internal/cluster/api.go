@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/grace"
+	"github.com/belay/belay/internal/model/object"
 )
 
 // Kind is one kind that the cluster serves.
@@ -62,6 +63,25 @@ type API struct {
 	byResource map[schema.GroupResource]Kind
 }
 
+// served looks a kind up. That it is absent is believed only if nothing suggests that discovery was incomplete.
+func (a *API) served(key schema.GroupKind) (Kind, bool, error) {
+	if kind, ok := a.Kinds[key]; ok {
+		return kind, true, nil
+	}
+	if err := a.Failing[key.Group]; err != nil {
+		return Kind{}, false, fault.New(fault.APIGroup, "the API group %s is failing: %w", key.Group, err)
+	}
+	if !object.EveryClusterServes(key.Group) {
+		return Kind{}, false, nil
+	}
+	for other := range a.Kinds {
+		if other.Group == key.Group {
+			return Kind{}, false, nil
+		}
+	}
+	return Kind{}, false, fault.New(fault.APIGroup, "the API group %s, which is part of Kubernetes, is not served", key.Group)
+}
+
 // API returns the result of the last Discover.
 func (c *Client) API() *API { return c.api.Load() }
 
@@ -72,14 +92,13 @@ func (c *Client) GetPath(ctx context.Context, path string, into any) error {
 		return err
 	}
 	if body, _ := response.Raw(); json.Unmarshal(body, into) != nil {
-		return c.notKubernetes(path)
+		return notKubernetes(c.Config.Host, path)
 	}
 	return nil
 }
 
-func (c *Client) notKubernetes(path string) error {
-	return fault.New(fault.NotKubernetes, "%s is not a Kubernetes API: its answer to GET %s is not the API server's",
-		c.Config.Host, path)
+func notKubernetes(host, path string) error {
+	return fault.New(fault.NotKubernetes, "%s is not a Kubernetes API: its answer to GET %s is not the API server's", host, path)
 }
 
 // Discover asks the cluster what it serves.
@@ -90,7 +109,7 @@ func (c *Client) Discover(ctx context.Context) error {
 		return err
 	}
 	if api.Version.GitVersion == "" {
-		return c.notKubernetes("/version")
+		return notKubernetes(c.Config.Host, "/version")
 	}
 	if _, err := grace.Await(ctx, func() (*API, error) { return api, api.fill(c.discovery) }); err != nil {
 		return err
@@ -101,7 +120,7 @@ func (c *Client) Discover(ctx context.Context) error {
 		if err := api.Failing[""]; err != nil {
 			return err
 		}
-		return c.notKubernetes("/api")
+		return notKubernetes(c.Config.Host, "/api")
 	}
 	c.api.Store(api)
 	return nil

@@ -46,9 +46,12 @@ func (t *transport) send(request *http.Request) (*http.Response, error) {
 		var sent bool
 		tries++
 		response, sent, err = t.attempt(request, deadline) //nolint:bodyclose // It is read already, or returned.
-		return !sent || !t.passing(response, err) || !time.Now().Before(deadline), nil
+		mayPass := sent && t.passing(response, err)
+		return !mayPass || !time.Now().Before(deadline), nil
 	})
 
+	isCreate := request.Method == http.MethodPost && Writes(request)
+	isRepeatedCreate := isCreate && tries > 1
 	switch {
 	case tries == 0:
 		return nil, waitErr
@@ -56,15 +59,15 @@ func (t *transport) send(request *http.Request) (*http.Response, error) {
 		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("%w (sent %d times)", err, tries)
-	case tries > 1 && request.Method == http.MethodPost && response.StatusCode == http.StatusConflict && Writes(request):
-		return t.settleCreate(request, body, response, started)
+	case isRepeatedCreate && response.StatusCode == http.StatusConflict:
+		return t.resolveCreate(request, body, response, started)
 	default:
 		return withoutEcho(request, body, response), nil
 	}
 }
 
 // repeatable reports whether a request does the same when the server gets it twice. A delete names its object's UID.
-// A second create of one name is refused, which settleCreate looks into.
+// A second create of one name is refused, which resolveCreate looks into.
 func repeatable(request *http.Request, body []byte) bool {
 	switch {
 	case !Writes(request):
@@ -103,9 +106,9 @@ func (t *transport) passing(response *http.Response, err error) bool {
 	}
 }
 
-// settleCreate reads the object that a repeated create has found in its way. If an earlier attempt made it, that is the
+// resolveCreate reads the object that a repeated create has found in its way. If an earlier attempt made it, that is the
 // answer which was lost.
-func (t *transport) settleCreate(
+func (t *transport) resolveCreate(
 	create *http.Request, body []byte, conflict *http.Response, started time.Time,
 ) (*http.Response, error) {
 	address := create.URL.JoinPath(metadataIn(body).GetName())
@@ -129,7 +132,9 @@ func (t *transport) settleCreate(
 	if !madeBy(metadataIn(live), managerOf(create), serverTime.Add(-time.Since(started))) {
 		return conflict, nil
 	}
-	found.StatusCode, found.Status, found.Request = http.StatusCreated, "", create
+	found.StatusCode = http.StatusCreated
+	found.Status = ""
+	found.Request = create
 	return found, nil
 }
 

@@ -95,7 +95,8 @@ func (s *State) Verify() error {
 		if !e.Delete && current[e.URN] {
 			return fmt.Errorf("%s is there twice", e.URN)
 		}
-		seen[e.URN], current[e.URN] = true, current[e.URN] || !e.Delete
+		seen[e.URN] = true
+		current[e.URN] = current[e.URN] || !e.Delete
 	}
 	return nil
 }
@@ -109,7 +110,7 @@ func (s *State) Bytes() []byte {
 		b.WriteByte(',')
 	}
 	b.WriteString(`"latest":`)
-	s.writeDeployment(&b)
+	writeDeployment(s, &b)
 	b.WriteString("}}")
 	return b.Bytes()
 }
@@ -117,7 +118,7 @@ func (s *State) Bytes() []byte {
 // Export returns the state as `pulumi stack export` prints it.
 func (s *State) Export() []byte {
 	var b, indented bytes.Buffer
-	s.writeDeployment(&b)
+	writeDeployment(s, &b)
 	_ = json.Indent(&indented, mustJSON(struct {
 		Version    int             `json:"version"`
 		Features   []string        `json:"features,omitempty"`
@@ -127,7 +128,7 @@ func (s *State) Export() []byte {
 }
 
 // writeDeployment copies the entries in by hand: encoding/json would scan each of them again at every level.
-func (s *State) writeDeployment(b *bytes.Buffer) {
+func writeDeployment(s *State, b *bytes.Buffer) {
 	rest := fields{"manifest": json.RawMessage(`{"time":"0001-01-01T00:00:00Z","magic":"","version":""}`)}
 	maps.Copy(rest, s.latest)
 	if s.Secrets.Type != "" {
@@ -167,7 +168,12 @@ func (s *State) Resources() map[object.Ref]Entry {
 	all := map[object.Ref]Entry{}
 	if s != nil {
 		for _, e := range s.Entries {
-			if _, taken := all[e.Ref]; e.IsResource() && (!taken || !e.Delete && !e.Borrowed()) {
+			if !e.IsResource() {
+				continue
+			}
+			_, taken := all[e.Ref]
+			isOwner := !e.Delete && !e.Borrowed()
+			if !taken || isOwner {
 				all[e.Ref] = e
 			}
 		}

@@ -25,12 +25,14 @@ func TakeOver(live *object.Object, leaving []Diff, manager string) ([]metav1.Man
 			return nil, err
 		}
 		if entry.Manager == manager && entry.Operation == own.Operation {
-			own, owned = entry, owned.Union(set)
+			own = entry
+			owned = owned.Union(set)
 			continue
 		}
 
 		taken := under(set, leaving)
-		owned, moved = owned.Union(taken), moved || !taken.Empty()
+		owned = owned.Union(taken)
+		moved = moved || !taken.Empty()
 		if entries, err = appendEntry(entries, entry, set.Difference(taken)); err != nil {
 			return nil, err
 		}
@@ -42,12 +44,12 @@ func TakeOver(live *object.Object, leaving []Diff, manager string) ([]metav1.Man
 	return appendEntry(entries, own, owned)
 }
 
-// Cede returns the managed fields of live with some fields taken from the manager named, so that its next apply
+// ReleaseFields returns the managed fields of live with some fields taken from the manager named, so that its next apply
 // leaves them as they are. The result is nil if it has none of them.
-func Cede(live *object.Object, fields []object.Path, manager string) ([]metav1.ManagedFieldsEntry, error) {
-	var ceded []Diff
+func ReleaseFields(live *object.Object, fields []object.Path, manager string) ([]metav1.ManagedFieldsEntry, error) {
+	var released []Diff
 	for _, path := range fields {
-		ceded = append(ceded, Diff{Path: path})
+		released = append(released, Diff{Path: path})
 	}
 
 	entries := live.GetManagedFields()
@@ -56,10 +58,10 @@ func Cede(live *object.Object, fields []object.Path, manager string) ([]metav1.M
 			continue
 		}
 		set, err := fieldsOf(entry)
-		if err != nil || under(set, ceded).Empty() {
+		if err != nil || under(set, released).Empty() {
 			return nil, err
 		}
-		return appendEntry(slices.Delete(entries, i, i+1), entry, set.Difference(under(set, ceded)))
+		return appendEntry(slices.Delete(entries, i, i+1), entry, set.Difference(under(set, released)))
 	}
 	return nil, nil
 }
@@ -91,10 +93,9 @@ func Shared(live *object.Object, leaving Diff) bool {
 // controller puts its certificate there.
 func Writers(live *object.Object) []string {
 	var managers []string
+	counts := func(step fieldpath.PathElement) bool { return !sameStep(object.Step{Field: "conversion"}, step) }
 	for _, c := range claimsOf(live).field("spec") {
-		delete(c.fields, "f:conversion")
-		delete(c.fields, ".")
-		if len(c.fields) > 0 {
+		if slices.ContainsFunc(stepsIn(c.below), counts) {
 			managers = append(managers, c.Manager)
 		}
 	}
@@ -158,9 +159,6 @@ func sameStep(step object.Step, element fieldpath.PathElement) bool {
 		return element.Value != nil && sameScalar(step.Value, (*element.Value).Unstructured())
 	}
 
-	names, key := []string{}, map[string]any{}
-	for _, field := range *element.Key {
-		names, key[field.Name] = append(names, field.Name), field.Value.Unstructured()
-	}
+	names, key := keyOf(element)
 	return sameKey(names, step.Value, key)
 }

@@ -78,7 +78,7 @@ func (s *stack) removeRelease() {
 	delete(s.objects, ot.ConfigMap("m"))
 }
 
-func (s *stack) derive() plan.Set {
+func (s *stack) derive() plan.Draft {
 	declared := s.asked
 	declared.Releases = s.releases
 	for _, o := range s.objects {
@@ -109,7 +109,7 @@ func TestDerive(t *testing.T) {
 		"an edit by hand":  {func(s *stack) { s.put(valued(a, "edited").Marked(ot.OwnMark())) }, "[update:a]"},
 		"a delete by hand": {func(s *stack) { delete(s.Live, a) }, "[create:a]"},
 		"a namesake":       {func(s *stack) { s.put(valued(a, "v")) }, "[update:a]"},
-		"taken by a twin":  {func(s *stack) { s.put(valued(a, "v").Marked(ot.TwinMark())) }, "[adopt:a]"},
+		"taken by a twin":  {func(s *stack) { s.put(valued(a, "v").Marked(ot.OtherBackendMark())) }, "[adopt:a]"},
 		"a lost entry":     {func(s *stack) { delete(s.Entries, a) }, "[adopt:a]"},
 		"someone else's": {func(s *stack) {
 			s.declare(valued(b, "v"), none)
@@ -121,7 +121,7 @@ func TestDerive(t *testing.T) {
 			delete(s.Live, ot.Job("j"))
 		}, "[]"},
 		"what a dead run may have changed": {func(s *stack) {
-			s.Baseline.Items[a] = inventory.Item{Ref: a, Digest: s.objects[a].Digest, Unsure: true}
+			s.Baseline.Items[a] = inventory.Item{Ref: a, Digest: s.objects[a].Digest, Tainted: true}
 		}, "[update:a]"},
 
 		"new values":       {func(s *stack) { s.releases[0].Unchanged = false }, "[update:web]"},
@@ -146,7 +146,7 @@ func TestDerive(t *testing.T) {
 		}, "[delete:web]"},
 		"of a twin's release": {func(s *stack) {
 			s.removeRelease()
-			s.editRelease(func(r *inventory.Release) { r.Mark = ot.TwinMark() })
+			s.editRelease(func(r *inventory.Release) { r.Mark = ot.OtherBackendMark() })
 		}, "[drop:web]"},
 		"a field that a failed revision has added, though not the last": {func(s *stack) {
 			versions := []*object.Object{valued(m, "v").With("data.more", "x").Build(), valued(m, "v").Build()}
@@ -171,7 +171,7 @@ func TestDerive(t *testing.T) {
 		}, "[drop:web drop:m]"},
 		"a move into a crds folder": {func(s *stack) {
 			delete(s.objects, a)
-			s.releases[0].Brought = []object.Ref{a}
+			s.releases[0].CRDs = []object.Ref{a}
 		}, "[drop:a]"},
 		"a move into a release": {func(s *stack) { s.declare(valued(a, "v"), web) }, "[update:web update:a]"},
 		"a move out of one": {func(s *stack) {
@@ -198,7 +198,7 @@ func TestAnEntryIsDeletedOnlyIfItsObjectIsTheStacksOwn(t *testing.T) {
 		"ours":              {nil, own, plan.Delete, false},
 		"gone":              {nil, nil, plan.Drop, false},
 		"a namesake":        {nil, ot.Live(a, "other").Build(), plan.Drop, false},
-		"a twin's":          {nil, ot.Live(a, "uid").Marked(ot.TwinMark()).Build(), plan.Drop, false},
+		"a twin's":          {nil, ot.Live(a, "uid").Marked(ot.OtherBackendMark()).Build(), plan.Drop, false},
 		"only read":         {[]string{"external"}, own, plan.Drop, false},
 		"retainOnDelete":    {[]string{"retainOnDelete"}, own, plan.Drop, false},
 		"protect":           {[]string{"protect"}, own, plan.Delete, true},
@@ -211,8 +211,8 @@ func TestAnEntryIsDeletedOnlyIfItsObjectIsTheStacksOwn(t *testing.T) {
 	}
 
 	patch := st.With(st.Entry(a, "uid"), "type", `"kubernetes:core/v1:ConfigMapPatch"`)
-	require.Equal(t, plan.Update, plan.Removal(patch, newStack().Inventory).Op, "it is taken back")
-	require.Equal(t, plan.Delete, plan.Removal(st.Cloud("logs", "1"), inventory.Inventory{}).Op)
+	require.Equal(t, plan.Update, plan.Removal(patch, newStack().Inventory).Action, "it is taken back")
+	require.Equal(t, plan.Delete, plan.Removal(st.Cloud("logs", "1"), inventory.Inventory{}).Action)
 }
 
 func TestARenamedWorkloadIsRecognized(t *testing.T) {
@@ -250,10 +250,10 @@ func TestAPlanDependsOnNothingButItsInputs(t *testing.T) {
 		}
 
 		set := s.derive()
-		require.Len(t, set.Pending(), changed)
+		require.Len(t, planOf(set.Set).Pending(), changed)
 		require.Equal(t, 7, set.Size)
-		require.Equal(t, set.Digest(), s.derive().Digest())
-		require.Equal(t, changed == 0, set.Digest() == newStack().derive().Digest())
+		require.Equal(t, planOf(set.Set).Digest(), planOf(s.derive().Set).Digest())
+		require.Equal(t, changed == 0, planOf(set.Set).Digest() == planOf(newStack().derive().Set).Digest())
 		for ref := range set.Removals() {
 			require.NotContains(t, s.objects, ref)
 		}
@@ -262,13 +262,13 @@ func TestAPlanDependsOnNothingButItsInputs(t *testing.T) {
 
 func TestWhatASetJournalsAndRemoves(t *testing.T) {
 	named, web := ot.ConfigMap, ot.Release("web")
-	renamed := &plan.Change{Action: plan.Replace, Ref: named("old"), Successor: named("new")}
-	renamed.Live, renamed.Takes = ot.Live(named("old"), "uid").Build(), []object.Ref{ot.Claim("data")}
+	renamed := &plan.Change{Action: plan.Replace, Ref: named("old"), Origin: plan.Origin{Successor: named("new")}}
+	renamed.Live, renamed.Cascade.Deletes = ot.Live(named("old"), "uid").Build(), []object.Ref{ot.Claim("data")}
 	set := plan.Set{Changes: []*plan.Change{
 		renamed,
-		{Action: plan.Delete, Ref: named("member"), Release: web},
-		{Action: plan.Create, Ref: named("hook"), Release: web, Hook: "pre-install"},
-		{Action: plan.Create, Ref: named("definition"), Release: web, Folder: true},
+		{Action: plan.Delete, Ref: named("member"), Origin: plan.Origin{Release: web}},
+		{Action: plan.Create, Ref: named("hook"), Origin: plan.Origin{Release: web, Hook: plan.Hook{Events: "pre-install"}}},
+		{Action: plan.Create, Ref: named("definition"), Origin: plan.Origin{Release: web, Role: plan.InCRDs}},
 		{Action: plan.Drop, Ref: named("dropped")},
 		{Action: plan.Create, Ref: named(object.UnknownName)},
 		{Action: plan.Create, Ref: named("later"), Deferred: true},
@@ -276,7 +276,7 @@ func TestWhatASetJournalsAndRemoves(t *testing.T) {
 
 	require.Equal(t, []plan.Pending{
 		{Action: plan.Delete, Ref: named("old"), UID: "uid"}, {Action: plan.Delete, Ref: named("member"), Release: web},
-	}, set.Pending())
+	}, planOf(set).Pending())
 	require.Equal(t, map[object.Ref]string{named("old"): "uid", named("member"): "", ot.Claim("data"): ""}, set.Removals())
 	require.True(t, set.Deferred())
 	require.True(t, plan.Set{Changes: set.Changes[6:]}.Empty())
@@ -286,6 +286,10 @@ func TestOrder(t *testing.T) {
 	kinds := []string{"Namespace", "Secret", "Service", "Deployment", "Ingress", "MutatingWebhookConfiguration"}
 	for tier, kind := range kinds {
 		require.Equal(t, tier, plan.Tier(object.Ref{Kind: kind}), kind)
+
+		custom := object.Ref{Group: "serving.knative.dev", Kind: kind}
+		require.Greater(t, plan.Tier(custom), plan.Tier(ot.StatefulSet("operator")), "a custom %s needs its operator", kind)
+		require.Positive(t, plan.Wave(custom, 0), "and goes before its definition")
 	}
 
 	require.Greater(t, plan.Wave(ot.Secret("a"), 1), plan.Wave(object.Ref{Kind: "APIService"}, 0), "a dependent goes first")

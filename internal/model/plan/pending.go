@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
@@ -23,8 +25,8 @@ type Pending struct {
 	Hidden []string
 	// HeldSecret holds the fields that have one, or ever had.
 	HeldSecret redact.Places
-	// Site is the key of its cluster.
-	Site string
+	// Cluster is the key of its cluster.
+	Cluster string
 }
 
 // Member returns the object as the state knows one of a release.
@@ -44,18 +46,22 @@ func (p *Part) Journaled(changes []*Change) []Pending {
 		if !c.Origin.Successor.IsZero() {
 			action = Delete // Of the old identity, nothing is left.
 		}
+		uid := object.UID(c.Live)
+		if c.Removes() {
+			uid = cmp.Or(uid, p.Inventory.RecordedUID(c.Ref)) // If that has gone, a newcomer must not pass for it.
+		}
 		pending = append(pending, Pending{
 			Action:     action,
 			Ref:        c.Ref,
 			Version:    c.Version,
-			UID:        object.UID(c.Live),
+			UID:        uid,
 			Revision:   p.Inventory.Releases[c.Ref].Revision,
 			Workload:   c.Origin.Workload,
 			Release:    c.Origin.Release,
 			Marks:      c.Ref.IsRelease() && c.Origin.URN == "",
 			Hidden:     c.Secrets.Hidden,
 			HeldSecret: c.Secrets.Held,
-			Site:       p.Cluster,
+			Cluster:    p.Cluster,
 		})
 	}
 	return pending

@@ -25,7 +25,7 @@ func permitFor(t *testing.T, set plan.Set) *policy.Permit {
 }
 
 func only(op plan.Action, ref object.Ref) plan.Set {
-	return plan.Set{Changes: []*plan.Change{planned(op, ref, own(plan.Risk{}))}, Declared: refSet{ot.Job("declared"): true}}
+	return plan.Set{Changes: []*plan.Change{planned(op, ref, own(plan.Change{}))}, Declared: refSet{ot.Job("declared"): true}}
 }
 
 func TestPermit(t *testing.T) {
@@ -36,7 +36,9 @@ func TestPermit(t *testing.T) {
 	upgrade, open, openUpgrade := only(plan.Update, web), plan.Set{Open: true}, only(plan.Update, web)
 	openUpgrade.Open = true
 	deferred, patch, unnamedPatch := only(plan.Delete, a), only(plan.Update, a), only(plan.Update, ot.Job(object.UnknownName))
-	deferred.Changes[0].Deferred, patch.Changes[0].Patch, unnamedPatch.Changes[0].Patch = true, true, true
+	deferred.Changes[0].Deferred = true
+	patch.Changes[0].Origin.Role = plan.Patched
+	unnamedPatch.Changes[0].Origin.Role = plan.Patched
 
 	for name, c := range map[string]struct {
 		set      plan.Set
@@ -76,7 +78,7 @@ func TestPermit(t *testing.T) {
 		"a hook that holds data": {openUpgrade, policy.Delete, live(ot.Claim("data")).Hook(), false},
 		"one that is named":      {openUpgrade, policy.Delete, live(ot.Claim("named")).Hook(), true},
 		"one that is declared":   {openUpgrade, policy.Delete, live(ot.Job("declared")).Hook(), false},
-		"one that is a twin's":   {openUpgrade, policy.Delete, live(a).Hook().Marked(ot.TwinMark()), false},
+		"one that is a twin's":   {openUpgrade, policy.Delete, live(a).Hook().Marked(ot.OtherBackendMark()), false},
 
 		"a program's unforeseen create": {open, policy.Create, live(a), true},
 		"its update of its own":         {open, policy.Update, live(a).Marked(ot.OwnMark()), true},
@@ -96,6 +98,9 @@ func TestPermit(t *testing.T) {
 			}
 			if c.admitted && c.verb == policy.Delete {
 				want.UID = "uid"
+			}
+			if name == "a planned update" {
+				want.UID = object.UID(c.set.Changes[0].Live) // Whatever has the name now, only the one that was seen is written.
 			}
 
 			require.Equal(t, want, rule(permitFor(t, c.set), policy.Write{Verb: c.verb, Ref: object.RefOf(o), Body: o}, o))
@@ -151,7 +156,7 @@ func TestAnObjectOfAnotherStacksReleaseIsNotDeleted(t *testing.T) {
 	inv.Releases[web] = inventory.Release{Exists: true, Mark: ot.OtherMark()}
 	inv.Live[a] = ot.Live(a, "theirs").In(web).Build()
 
-	permit, _ := policy.Gate(plan.Derive(plan.Declaration{}, inv, diff.Rules{}), inv, policy.Allow{MaxDeletes: 9})
+	permit, _ := policy.Gate(plan.Derive(plan.Declaration{}, inv, diff.Rules{}).Set, inv, policy.Allow{MaxDeletes: 9})
 	require.Equal(t, policy.Ruling{}, rule(permit, policy.Write{Verb: policy.Delete, Ref: a}, inv.Live[a]))
 }
 
@@ -167,7 +172,7 @@ func TestAHookOfAnotherReleaseIsNotDeleted(t *testing.T) {
 func TestAPlannedHookMayDeleteOnlyWhatItHasMade(t *testing.T) {
 	job := ot.Job("migrate")
 	set := only(plan.Create, job)
-	set.Changes[0].Hook, set.Changes[0].Live = "pre-upgrade", nil
+	set.Changes[0].Origin.Hook.Events, set.Changes[0].Live = "pre-upgrade", nil
 	permit, remove := permitFor(t, set), policy.Write{Verb: policy.Delete, Ref: job}
 
 	require.Equal(t, policy.Refuse, rule(permit, remove, ot.Live(job, "made").Hook().Build()).Decision)
@@ -186,7 +191,7 @@ func TestAPlannedCreateMustFindTheNameFree(t *testing.T) {
 		"someone's":              {newcomer: ot.Live(a, "uid").Written("kubectl-create", "data", 1)},
 		"someone's, adopted":     {newcomer: ot.Live(a, "uid"), adopt: true, admitted: true},
 		"another stack's":        {newcomer: ot.Live(a, "uid").Marked(ot.OtherMark()), adopt: true},
-		"a twin's":               {newcomer: ot.Live(a, "uid").Marked(ot.TwinMark())},
+		"a twin's":               {newcomer: ot.Live(a, "uid").Marked(ot.OtherBackendMark())},
 		"the stack's own":        {newcomer: ot.Live(a, "uid").Marked(ot.OwnMark()), admitted: true},
 		"made by an earlier try": {newcomer: ot.Live(a, "uid").Written("applier", "data", 1), admitted: true},
 		"made by Kubernetes":     {newcomer: ot.Live(account, "uid"), admitted: true},

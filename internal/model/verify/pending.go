@@ -36,9 +36,7 @@ func (j *Judgement) judgePending(applied map[object.Ref]bool) {
 
 // isGone reports whether the very object that a change was to remove no longer exists.
 func (j *Judgement) isGone(p plan.Pending) bool {
-	after := j.apply.After
-	// The first version of the journal held no UIDs.
-	return after.Presence(p.Ref, cmp.Or(p.UID, after.RecordedUID(p.Ref))).IsGone()
+	return j.apply.After.Presence(p.Ref, p.UID).IsGone()
 }
 
 // judgeStaying keeps track of an object that was to be deleted, and has not gone.
@@ -53,7 +51,7 @@ func (j *Judgement) judgeStaying(p plan.Pending) {
 	item.Ref = p.Ref
 	item.UID = cmp.Or(object.UID(live), item.UID)
 	if j.sent(p.Ref) {
-		item.Unsure = true
+		item.Tainted = true
 		item.Deleting = object.Terminating(live)
 	}
 
@@ -67,10 +65,10 @@ func (j *Judgement) judgeStaying(p plan.Pending) {
 		if recorded := j.apply.Recorded[p.Ref]; recorded != nil && item.Fields == nil {
 			item.Fields = recorded.Object
 			item.Secret = true
-			item.Unsure = true
+			item.Tainted = true
 		}
 	}
-	if known || item.Unsure {
+	if known || item.Tainted {
 		j.Baseline.Items[p.Ref] = item
 	}
 }
@@ -112,7 +110,7 @@ func (j *Judgement) judgeUnseenWrite(p plan.Pending) {
 	isHeld := known || found
 	if isHeld && !j.apply.Whole {
 		item.Ref = p.Ref
-		item.Unsure = true
+		item.Tainted = true
 		item.Workload = cmp.Or(p.Workload, item.Workload)
 		// A chart's objects are all hidden in the state, so that says nothing of them.
 		if len(p.Hidden) > 0 && p.Release.IsZero() {
@@ -131,5 +129,5 @@ func (j *Judgement) isOurs(p plan.Pending) bool {
 		isMarked := !p.Marks || after.IsOwnMark(found.Mark)
 		return isNewer && isMarked
 	}
-	return after.Owner(p.Ref).Whose == inventory.Ours
+	return after.Owner(p.Ref).Ownership == inventory.Ours
 }

@@ -30,7 +30,7 @@ const (
 )
 
 // answer passes a request on, and gives the provider what it is to know of the object.
-func (s *steering) answer(request *http.Request, target cluster.Target) (*http.Response, error) {
+func (s *interceptor) answer(request *http.Request, target cluster.Target) (*http.Response, error) {
 	if target.Ref.Name == "" || target.Ref.Kind == "" {
 		return s.next.RoundTrip(request)
 	}
@@ -55,9 +55,10 @@ func (s *steering) answer(request *http.Request, target cluster.Target) (*http.R
 	}
 }
 
-func (s *steering) notFound(request *http.Request, response *http.Response, ref object.Ref) (*http.Response, error) {
+func (s *interceptor) notFound(request *http.Request, response *http.Response, ref object.Ref) (*http.Response, error) {
 	if _, written := s.written.Load(ref); s.Finished[ref] != nil && !written {
-		response.StatusCode, response.Status = http.StatusOK, ""
+		response.StatusCode = http.StatusOK
+		response.Status = ""
 		response.Header = http.Header{"Content-Type": {"application/json"}}
 		return response, answerWith(response, s.Finished[ref])
 	}
@@ -67,7 +68,7 @@ func (s *steering) notFound(request *http.Request, response *http.Response, ref 
 	return response, nil
 }
 
-func (s *steering) withhold(response *http.Response, target cluster.Target, secrecy Secrecy) error {
+func (s *interceptor) withhold(response *http.Response, target cluster.Target, secrecy Secrecy) error {
 	body, err := cluster.ReadAnswer(response)
 	if err != nil {
 		return err
@@ -108,7 +109,8 @@ func appliedByProvider(live *object.Object, annotation string) bool {
 
 func answerWith(response *http.Response, o *object.Object) error {
 	body, err := o.MarshalJSON()
-	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	response.ContentLength = int64(len(body))
 	response.Header.Del("Content-Length")
 	return err
 }

@@ -16,24 +16,24 @@ import (
 	"github.com/belay/belay/internal/model/stored"
 )
 
-// state never takes a state that is missing, empty or damaged for that of a new stack, while anything says otherwise.
-func (r *Reader) state(ctx context.Context, intent *stored.Journal) (*checkpoint.State, error) {
+// readState never takes a state that is missing, empty or damaged for that of a new stack, while anything says otherwise.
+func readState(ctx context.Context, r *Reader, journal *stored.Journal) (*checkpoint.State, error) {
 	current, err := r.stateFile().Read(ctx)
 	damaged, isDamaged := errors.AsType[*DamagedError](err)
 	switch {
 	case isDamaged:
-		return nil, r.refuseState(ctx, damaged.Error(), true)
+		return nil, refuseState(ctx, r, damaged.Error(), true)
 	case err != nil:
 		return nil, err
 	case current == nil:
-		return nil, r.refuseState(ctx, "the state is missing", false)
+		return nil, refuseState(ctx, r, "the state is missing", false)
 	case len(current.Entries) > 0:
 		return current, nil
 	}
 
 	// The owner of an external stack may well have destroyed it. So may a run of belay's that then died.
 	good, err := r.lastGood(ctx)
-	if err != nil || good.Entries == 0 || r.settings.External || intent != nil {
+	if err != nil || good.Entries == 0 || r.settings.External || journal != nil {
 		return current, err
 	}
 	return nil, notNew("the state is empty", good)
@@ -46,7 +46,7 @@ func notNew(problem string, good Snapshot) error {
 }
 
 // refuseState names the way back to a state. It returns nil if there is none, and no damage either.
-func (r *Reader) refuseState(ctx context.Context, problem string, damaged bool) error {
+func refuseState(ctx context.Context, r *Reader, problem string, damaged bool) error {
 	good, err := r.lastGood(ctx)
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func (r *Reader) refuseState(ctx context.Context, problem string, damaged bool) 
 			WithHint("To restore it, run %s.", fault.Run("rollback", "--to", BackupID))
 	}
 
-	ids, err := r.snapshotIDs(ctx)
+	ids, err := snapshotIDs(ctx, r)
 	switch {
 	case err != nil:
 		return err
@@ -81,16 +81,16 @@ func (r *Reader) refuseState(ctx context.Context, problem string, damaged bool) 
 }
 
 // stateBefore opens the snapshot that the journal of a refresh names.
-func (r *Reader) stateBefore(ctx context.Context, intent *stored.Journal) (*checkpoint.State, error) {
-	before, _, err := r.Snapshot(ctx, intent.Snapshot)
+func stateBefore(ctx context.Context, r *Reader, journal *stored.Journal) (*checkpoint.State, error) {
+	before, _, err := r.Snapshot(ctx, journal.Snapshot)
 	if errors.Is(err, seal.ErrDamaged) || fault.Is(err, fault.Input) {
-		return nil, r.refuseState(ctx, fmt.Sprintf("a refresh was never judged, and the state from before it is lost (%v)", err), true)
+		return nil, refuseState(ctx, r, fmt.Sprintf("a refresh was never judged, and the state from before it is lost (%v)", err), true)
 	}
 	return before, err
 }
 
 // checkUnshrunk is for a journal that is damaged. If it was a refresh's, nobody has judged what that dropped.
-func (r *Reader) checkUnshrunk(ctx context.Context, current *checkpoint.State) error {
+func checkUnshrunk(ctx context.Context, r *Reader, current *checkpoint.State) error {
 	good, err := r.lastGood(ctx)
 	if err != nil || good.ID == "" {
 		return err
@@ -105,49 +105,49 @@ func (r *Reader) checkUnshrunk(ctx context.Context, current *checkpoint.State) e
 		return nil
 	}
 	return fault.New(fault.DamagedState, "%s is damaged, and the state lacks %s that snapshot %s has, which nobody has judged",
-		r.key(intentFile), text.Count(len(lost), "entry"), good.ID).
+		r.key(journalFile), text.Count(len(lost), "entry"), good.ID).
 		WithHint("To go back to that snapshot, run %s.", fault.Run("rollback", "--to", good.ID))
 }
 
-// mendIntent takes a damaged journal for that of an apply which may have written anything that the stack has.
-func (r *Reader) mendIntent(records stored.Stack) stored.Stack {
-	if !records.Journal.IsDamaged() {
-		return records
+// repairJournal takes a damaged journal for that of an apply which may have written anything that the stack has.
+func repairJournal(r *Reader, stack stored.Stack) stored.Stack {
+	if !stack.Journal.IsDamaged() {
+		return stack
 	}
-	r.log.Warn("%s is damaged, so the next deploy applies every object again", r.key(intentFile))
+	r.log.Warn("%s is damaged, so the next deploy applies every object again", r.key(journalFile))
 
-	mended := &stored.Journal{Damaged: true}
-	entries := records.State.Resources()
+	repaired := &stored.Journal{Damaged: true}
+	entries := stack.State.Resources()
 	for _, ref := range object.Sorted(entries) {
 		// A Job that has run and gone must not run again for this.
 		if entry := entries[ref]; entry.IsKubernetes() && !entry.SelfDeleting && !entry.External && !checkpoint.IsPatch(entry.Type) {
-			mended.Pending = append(mended.Pending, plan.Pending{Action: plan.Update, Ref: ref, Version: entry.Version})
+			repaired.Pending = append(repaired.Pending, plan.Pending{Action: plan.Update, Ref: ref, Version: entry.Version})
 		}
 	}
-	records.Journal = mended
-	return records
+	stack.Journal = repaired
+	return stack
 }
 
-// mendBaseline puts one in the place of a damaged baseline that has the next deploy apply everything again.
-func (r *Reader) mendBaseline(records stored.Stack, readErr error) (stored.Stack, error) {
+// repairBaseline puts one in the place of a damaged baseline that has the next deploy apply everything again.
+func repairBaseline(r *Reader, stack stored.Stack, readErr error) (stored.Stack, error) {
 	// With the stack's own key open, a key that does not open is the file's fault.
-	wrongKey := records.Key != nil && (fault.Is(readErr, fault.Passphrase) || errors.Is(readErr, seal.ErrNoKey))
+	wrongKey := stack.Key != nil && (fault.Is(readErr, fault.Passphrase) || errors.Is(readErr, seal.ErrNoKey))
 	if !wrongKey && !errors.Is(readErr, seal.ErrDamaged) {
-		return records, readErr
+		return stack, readErr
 	}
 	r.log.Warn("%s is damaged, so what was last deployed is not known until the next deploy", r.key(baselineFile))
 
-	records.BaselineLost = true
-	for ref, entry := range records.State.Resources() {
+	stack.BaselineLost = true
+	for ref, entry := range stack.State.Resources() {
 		if entry.IsKubernetes() && !r.settings.External {
-			records.Baseline.Items[ref] = inventory.Item{Ref: ref, Unsure: true}
+			stack.Baseline.Items[ref] = inventory.Item{Ref: ref, Tainted: true}
 		}
 	}
-	return records, nil
+	return stack, nil
 }
 
-// identity finds a lost or damaged identity again in the last snapshot, or its backend ID in the state's entries.
-func (r *Reader) identity(ctx context.Context, current *checkpoint.State) (stored.Identity, error) {
+// readIdentity finds a lost or damaged identity again in the last snapshot, or its backend ID in the state's entries.
+func readIdentity(ctx context.Context, r *Reader, current *checkpoint.State) (stored.Identity, error) {
 	identity, err := readRecord[*stored.Identity](ctx, r, identityFile)
 	damaged := errors.Is(err, seal.ErrDamaged)
 	if err != nil && !damaged {
