@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/cluster/clustertest"
-	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -127,11 +126,11 @@ func TestADestroyKeepsItsOrderOnceTheWorkloadsHaveLeftTheConfig(t *testing.T) {
 
 func TestADeployWaitsForWhatItHasNotChanged(t *testing.T) {
 	forSources(t, everySource(), func(t *testing.T, p *project) {
-		p.declare(deployment("web", "shop"))
+		p.create(crd("v1")) // The fake cluster's controllers would give a built-in kind its status back.
+		p.declare(widget("w", "v1"))
 		p.belay(0, "deploy")
 
-		web := object.Ref{Group: "apps", Kind: "Deployment", Namespace: namespace, Name: "web"}
-		require.NoError(t, p.cluster.SetStatus(web, map[string]any{"observedGeneration": int64(1), "replicas": int64(1)}))
-		p.fails(1, result.ReasonNotReady, "deploy", "Deployment/shop/web")
+		p.patchAs("operator", "widget/w", "status: {conditions: [{type: Reconciling, status: 'True', message: lost}]}")
+		p.fails(1, result.ReasonNotReady, "deploy --timeout 20s", "Widget/shop/w")
 	})
 }
