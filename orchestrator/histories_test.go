@@ -5,6 +5,8 @@ package orchestrator_test
 import (
 	"net/http"
 	"path"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -132,5 +134,90 @@ func TestADeployWaitsForWhatItHasNotChanged(t *testing.T) {
 
 		p.patchAs("operator", "widget/w", "status: {conditions: [{type: Reconciling, status: 'True', message: lost}]}")
 		p.fails(1, result.ReasonNotReady, "deploy --timeout 20s", "Widget/shop/w")
+	})
+}
+
+func TestAConditionWithoutAMessageIsNotReady(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.create(crd("v1"))
+		p.declare(widget("w", "v1"))
+		p.belay(0, "deploy")
+
+		for _, condition := range []string{"Reconciling", "Stalled"} {
+			p.patchAs("operator", "widget/w", "status: {conditions: [{type: "+condition+", status: 'True', reason: Lost}]}")
+			p.fails(1, result.ReasonNotReady, "deploy --timeout 20s", "Widget/shop/w")
+		}
+	})
+}
+
+func TestAFieldOfAnUpdateWhoseAnswerIsLostLeavesAgain(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(configMap("cm", "a"))
+		p.belay(0, "deploy")
+
+		p.declare(strings.Replace(configMap("cm", "a"), "{key", "{extra: b, key", 1))
+		var isDown atomic.Bool
+		p.fault = func(r request, send func()) answer {
+			if providerWrites("/configmaps/cm")(r) && r.http.URL.Query().Has("fieldManager") && !isDown.Swap(true) {
+				send()
+			}
+			if r.toCluster() && isDown.Load() {
+				return clustertest.Dropped
+			}
+			return nil
+		}
+		p.belay(1, "deploy")
+		require.Equal(t, "b", p.get("configmap/cm", ".data.extra"))
+
+		p.fault = nil
+		p.declare(configMap("cm", "a"))
+		p.belay(0, "deploy")
+		require.Empty(t, p.get("configmap/cm", ".data.extra"))
+	})
+}
+
+func TestWhatHasMovedOutOfADestroyedReleaseKeepsItsEntry(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.workloads("files: {manifests: [k8s/]}", "chart: {helm: {chart: charts/app}}")
+		p.declare(configMap("a", "1"))
+		p.chart("app", configMap("b", "1")+configMap("moves", "1"))
+		p.belay(0, "deploy")
+
+		p.declare(configMap("a", "1") + configMap("moves", "1"))
+		p.chart("app", configMap("b", "1"))
+		p.belay(0, "destroy", "--only", "chart")
+		p.belay(0, "destroy")
+		require.Empty(t, p.uids("configmaps"))
+	})
+}
+
+func TestAClaimWhoseCreateLostItsAnswerIsNotReplaced(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(claim)
+		p.fault = func(r request, send func()) answer {
+			if !providerWrites("/persistentvolumeclaims/data")(r) {
+				return nil
+			}
+			send()
+			return clustertest.Status(http.StatusInternalServerError)
+		}
+		p.belay(1, "deploy")
+		uids := p.uids("persistentvolumeclaims")
+		require.Len(t, uids, 1)
+
+		p.fault = nil
+		p.belay(0, "deploy")
+		require.Equal(t, uids, p.uids("persistentvolumeclaims"))
+	})
+}
+
+func TestAPausedDeploymentIsNotWaitedFor(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		stuck := deployment("web", clustertest.ImageNeverPulled)
+		p.declare(stuck)
+		p.fails(1, result.ReasonNotReady, "deploy --timeout 20s")
+
+		p.declare(strings.Replace(stuck, "spec:\n", "spec:\n  paused: true\n", 1))
+		p.belay(0, "deploy")
 	})
 }

@@ -1,17 +1,10 @@
 package orchestrator_test
 
-import (
-	"slices"
-	"strings"
-)
-
 // forgive puts up with faults of belay's that are known. It comes between a run and the rules. Each goes when it is mended.
 func forgive(h *history, t *trial) {
 	forgiveLingeringSelector(h, t)
 	if t.intent != nil {
 		forgiveLingeringFields(h, t)
-		forgiveDroppedMembers(h, t)
-		forgiveThinEntries(h, t)
 	}
 }
 
@@ -35,37 +28,6 @@ func withoutExtra(name string) string {
 		return "metadata: {labels: {extra: null}}"
 	}
 	return "data: {extra: null}"
-}
-
-// forgiveDroppedMembers doubts what has moved out of a release that --only uninstalls. Its entry goes with the release's.
-func forgiveDroppedMembers(h *history, t *trial) {
-	i := t.intent
-	if !slices.Contains(i.only, chartWorkload) || len(i.want) > 0 {
-		return
-	}
-	for name, owner := range h.model.owners {
-		if owner == ours && h.model.mayBeInRelease(name) && !i.touches(name) {
-			i.open[name] = false
-		}
-	}
-}
-
-// forgiveThinEntries deletes what a broken run of a program may have given an entry with no inputs but the name: an object whose
-// create has lost its answer, or one that was to be adopted. The provider would replace it if it has fields that cannot change.
-func forgiveThinEntries(h *history, t *trial) {
-	if !h.files.isProgram || t.fault == nil || t.isOK() {
-		return
-	}
-	for _, o := range h.project.list("configmaps,deployments,persistentvolumeclaims") {
-		name, uid := o.GetKind()+"/"+o.GetName(), string(o.GetUID())
-		wasThere := t.before.objects[name].uid == uid
-		isNew := !wasThere && t.before.generated[uid].uid == ""
-		mayBeThin := isNew && strings.Contains(t.fault.name, "cluster") || wasThere && h.model.owners[name] != ours
-		hasFixedFields := name == theServer || name == theClaim || strings.HasPrefix(name, "ConfigMap/generated-")
-		if mayBeThin && hasFixedFields {
-			deleteUnjudged(h, t, name)
-		}
-	}
 }
 
 // forgiveLingeringSelector is forgiveLingeringFields for a field that only a replacement takes out.

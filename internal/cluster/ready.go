@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	batchv1 "k8s.io/api/batch/v1"
@@ -27,7 +29,7 @@ func Exists(_ object.Ref, live *object.Object) (string, bool) {
 	}
 }
 
-// Ready is kstatus's Condition, except that a Job is ready only once it is complete.
+// Ready is kstatus's Condition. But a Job is ready only once it is complete, and a paused Deployment always, as for Helm.
 func Ready(ref object.Ref, live *object.Object) (string, bool) {
 	if why, final := Exists(ref, live); why != "" {
 		return why, final
@@ -35,13 +37,16 @@ func Ready(ref object.Ref, live *object.Object) (string, bool) {
 	if ref.IsJob() {
 		return jobStateOf(live)
 	}
+	if paused, _, _ := unstructured.NestedBool(live.Object, "spec", "paused"); paused && ref.Is("apps", "Deployment") {
+		return "", false
+	}
 
 	computed, err := status.Compute(live)
 	if err != nil || computed.Status == status.CurrentStatus {
 		return "", false // A status in no known form says nothing against the object.
 	}
 	// Only Kubernetes' own kinds are known not to recover from a failure by themselves.
-	return computed.Message, computed.Status == status.FailedStatus && !ref.IsCustom()
+	return cmp.Or(computed.Message, "is "+computed.Status.String()), computed.Status == status.FailedStatus && !ref.IsCustom()
 }
 
 func jobStateOf(live *object.Object) (string, bool) {

@@ -79,6 +79,7 @@ func (t *Traffic) noteHook(ref object.Ref, created *object.Object) {
 func (t *Traffic) block(write policy.Write) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	delete(t.unrefused, write.Ref) // What has the name is not the run's, whatever became of an earlier try.
 	t.blocked = append(t.blocked, policy.Write{Verb: write.Verb, Ref: write.Ref, Live: write.Live})
 }
 

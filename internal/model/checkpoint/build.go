@@ -51,10 +51,10 @@ func (n Name) Handle(ctx context.Context, key *seal.Key, ref object.Ref, version
 	}
 
 	// A refresh copies the release's values into the entry, and encrypts them only if the inputs have them secret.
-	values, valuesErr := encrypt(ctx, key, properties{})
+	values, valuesErr := Encrypt(ctx, key, properties{})
 	r.Inputs = properties{"name": ref.Name, "namespace": ref.Namespace, "values": values}
 	// Inside a secret, another is written out in plain.
-	inputs, inputsErr := encrypt(ctx, key, properties{"name": ref.Name, "namespace": ref.Namespace,
+	inputs, inputsErr := Encrypt(ctx, key, properties{"name": ref.Name, "namespace": ref.Namespace,
 		"values": properties{signatureKey: secretSignature, "plaintext": "{}"}})
 	r.Outputs = properties{"name": ref.Name, "namespace": ref.Namespace, "skipAwait": true, "__inputs": inputs}
 	return entryOf(r), errors.Join(valuesErr, inputsErr)
@@ -73,7 +73,8 @@ func (r resource) bare(ref object.Ref, version, uid string) resource {
 	return r
 }
 
-func encrypt(ctx context.Context, key *seal.Key, v properties) (properties, error) {
+// Encrypt returns a value as the state holds a secret.
+func Encrypt(ctx context.Context, key *seal.Key, v any) (map[string]any, error) {
 	ciphertext, err := key.EncryptValue(ctx, string(mustJSON(v)))
 	return properties{signatureKey: secretSignature, "ciphertext": ciphertext}, err
 }
@@ -83,11 +84,10 @@ func (e Entry) Hiding(outputs []string) Entry {
 	return e.edit(func(f fields) { f["additionalSecretOutputs"] = mustJSON(outputs) })
 }
 
-// Creating returns the pending create of a program's object, with the least inputs that name it. hidden lists the top-level
-// fields that hold secrets.
-func Creating(urn, token, parent, provider string, named *object.Object, hidden []string) Operation {
-	entry := entryOf(resource{URN: urn, Custom: true, Type: token, Inputs: named.Object, Parent: parent, Provider: provider})
-	return Operation{Type: "creating", Resource: entry.Hiding(hidden)}
+// Creating returns the pending create of a program's object, as the engine would have recorded it.
+func Creating(urn, token, parent, provider string, inputs map[string]any) Operation {
+	entry := entryOf(resource{URN: urn, Custom: true, Type: token, Inputs: inputs, Parent: parent, Provider: provider})
+	return Operation{Type: "creating", Resource: entry}
 }
 
 // Created returns the entry of a pending create whose object turned out to exist. The next refresh fills it in.

@@ -76,10 +76,10 @@ func (s *State) WithManagersOf(later *State) *State {
 	})
 }
 
-// Outdated returns the entry of a Release or Patch so that the engine applies that, even with the same inputs.
+// Outdated returns e so that the engine applies its resource, even with the same inputs.
 func (e Entry) Outdated() Entry {
-	if IsPatch(e.Type) {
-		return e.edit(func(f fields) { f["initErrors"] = mustJSON([]string{"its object is replaced"}) })
+	if !e.Ref.IsRelease() {
+		return e.edit(func(f fields) { f["initErrors"] = mustJSON([]string{"it is to be applied again"}) })
 	}
 	// A refresh keeps the chart on record, and would take Pulumi's own mark of a failure away.
 	return e.edit(func(f fields) { set(f, "(to be upgraded)", "outputs", "chart") })

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
@@ -20,6 +21,8 @@ type Draft struct {
 	// Applies says how each object is written that is no hook, and Hooks what runs around each release.
 	Applies map[*Change]*Apply
 	Hooks   map[object.Ref]Hooks
+	// Detached holds the entries of the objects that stay in the stack while their release goes. Each needs one of its own.
+	Detached map[object.Ref]checkpoint.Entry
 }
 
 // Derive returns the changes that would make the cluster as declared.
@@ -31,7 +34,7 @@ func Derive(declared Declaration, inv inventory.Inventory, rules diff.Rules) Dra
 	inv = inv.Declaring(releases)
 
 	d := deriver{declared: declared, inv: inv, rules: rules, held: heldObjects(inv), masks: masksOf(declared, inv),
-		applies: map[*Change]*Apply{}, hooks: map[object.Ref]Hooks{}}
+		applies: map[*Change]*Apply{}, hooks: map[object.Ref]Hooks{}, detached: map[object.Ref]checkpoint.Entry{}}
 	set := Set{Declared: maps.Clone(releases), Size: d.size(), Changes: d.objectChanges()}
 	var objects []*object.Object
 	for _, o := range declared.Objects {
@@ -56,7 +59,7 @@ func Derive(declared Declaration, inv inventory.Inventory, rules diff.Rules) Dra
 		}
 		d.takeBack(c, set)
 	}
-	return Draft{Set: set, Applies: d.applies, Hooks: d.hooks}
+	return Draft{Set: set, Applies: d.applies, Hooks: d.hooks, Detached: d.detached}
 }
 
 type deriver struct {
@@ -68,9 +71,10 @@ type deriver struct {
 	// masks hides each release's values.
 	masks map[object.Ref]*redact.Redactor
 
-	// applies and hooks are filled for the Draft.
-	applies map[*Change]*Apply
-	hooks   map[object.Ref]Hooks
+	// These are filled for the Draft.
+	detached map[object.Ref]checkpoint.Entry
+	applies  map[*Change]*Apply
+	hooks    map[object.Ref]Hooks
 }
 
 // maskCharts keeps each release's values out of what is shown of its changes.

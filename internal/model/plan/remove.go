@@ -110,7 +110,10 @@ func (d deriver) removals(set Set) []*Change {
 		case set.Declared[ref]:
 		case !d.declared.Untouched[ref]:
 			changes = append(changes, d.asMember(d.removal(entry), entry.Release, emptying))
-		case d.loses(entry.Release, set.Declared):
+		case !d.loses(entry.Release, set.Declared):
+		case d.declared.Undo == nil:
+			d.detached[ref] = entry
+		default:
 			changes = append(changes, &Change{Action: Drop, Ref: ref, Origin: Origin{Release: entry.Release},
 				Diff: Diff{Note: "it stays in the cluster, without its release"}})
 		}

@@ -278,6 +278,8 @@ func (p *Permit) admitsUpdate(w Write) bool {
 		return false
 	case p.releases[object.ReleaseOf(w.Live)]:
 		return true
+	case p.written[w.Ref] && object.WrittenBy(w.Live, w.Manager):
+		return true // An earlier try has made it, and lost the answer.
 	case owner != inventory.Unmanaged, p.allow.Adopt:
 		return true
 	default:

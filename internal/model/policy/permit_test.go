@@ -211,3 +211,14 @@ func TestAPlannedCreateMustFindTheNameFree(t *testing.T) {
 		require.False(t, ruling.IfAbsent, name)
 	}
 }
+
+func TestAnUnforeseenCreateMayBeTriedAgainOnlyOverItsOwnObject(t *testing.T) {
+	a := ot.ConfigMap("generated")
+	for writer, want := range map[string]policy.Decision{"applier": policy.Admit, "someone": policy.Refuse} {
+		permit := permitFor(t, plan.Set{Open: true})
+		apply := policy.Write{Verb: policy.Update, Ref: a, Manager: "applier", Body: object.Stub(a, "v1")}
+		require.Equal(t, policy.Admit, rule(permit, apply, nil).Decision)
+
+		require.Equal(t, want, rule(permit, apply, ot.Live(a, "uid").Written(writer, "data", 1).Build()).Decision, writer)
+	}
+}

@@ -21,8 +21,7 @@ func (w *clusterWork) findSuperseded(ctx context.Context) (map[string]*plan.Chan
 	dryRun := observe.DryRun{Client: w.cluster.Client, Inventory: w.part.Inventory}
 	for _, t := range w.trials {
 		c := t.change
-		adoptsAnew := c.Action == plan.Adopt && !w.part.Inventory.Tracks(c.Ref)
-		if !adoptsAnew || c.Is(plan.Imported) || t.whole == nil {
+		if t.whole == nil || c.IsPatch() {
 			continue
 		}
 
@@ -36,6 +35,30 @@ func (w *clusterWork) findSuperseded(ctx context.Context) (map[string]*plan.Chan
 		}
 	}
 	return superseded, nil
+}
+
+// dropHandles has an object applied afresh that an earlier run has left with only a handle, unless it is to be replaced. The
+// provider would compare the program's inputs with none, and replace the object for each field that cannot change.
+func (w *clusterWork) dropHandles(shown hints) {
+	byURN := map[string]*resource{}
+	for _, r := range w.resources {
+		byURN[r.urn] = r
+	}
+
+	for urn, former := range shown.aliases {
+		old := byURN[former].old
+		isHandle := former == w.Name.URN(byURN[former].token, old.ref.ID()) && old.isStub()
+		isReplaced := shown.superseded[urn] != nil || w.hints.superseded[urn] != nil
+		if isHandle && !isReplaced && !byURN[urn].new.isStub() {
+			delete(shown.aliases, urn)
+			shown.stale[old.key] = true
+		}
+	}
+}
+
+// isStub reports whether an object's inputs do no more than name it.
+func (s *side) isStub() bool {
+	return s.ref.IsObject() && len(plan.ConfidentialFields(s.shown)) == 0
 }
 
 // makeHandles gives an entry to each adopted release, and to each object that is adopted by replacing it. The next preview finds
@@ -54,6 +77,9 @@ func (w *work) makeHandles(ctx context.Context) (err error) {
 		}
 	}
 	for _, c := range w.hints.superseded {
+		if _, hasEntry := w.Stack.State.Resources()[c.Ref]; hasEntry {
+			continue
+		}
 		handle, err := w.Name.Handle(ctx, w.key, c.Ref, c.Version, object.UID(c.Live))
 		if err != nil {
 			return err

@@ -90,12 +90,22 @@ func (t *translation) isOutdated(r *resource) bool {
 	if r.isPatch() {
 		return t.uses.replaced[r.old.ref]
 	}
-	return plan.WhyUpgrade(r.old.ref, t.inv) != ""
+	if r.old.ref.IsRelease() {
+		return plan.WhyUpgrade(r.old.ref, t.inv) != ""
+	}
+	return t.isTainted(r.old.ref)
+}
+
+// isTainted reports whether a run may have written an object without the engine's hearing of it.
+func (t *translation) isTainted(ref object.Ref) bool {
+	item := t.inv.Baseline.Items[ref]
+	isApplied := t.inv.Entries[ref].Claims() && t.inv.Live[ref] != nil
+	return item.Tainted && isApplied && !item.SelfDeleting()
 }
 
 func (t *translation) outdate(r *resource) {
 	t.hints.outdated[r.old.key] = true
-	if r.isPatch() {
+	if !r.old.ref.IsRelease() {
 		t.add(r, t.write(r, plan.Update)) // A plan's own refresh takes the mark away, so its preview never shows this.
 	}
 }
@@ -130,6 +140,9 @@ func (t *translation) add(r *resource, c *plan.Change) {
 	hasDiff := r.old != nil && leavesObject
 	if hasDiff && !adoptsRelease {
 		describe(c, r)
+	}
+	if c.Action == plan.Update && len(c.Diff.Fields) == 0 && t.isTainted(c.Ref) {
+		c.Diff.Note = "a run that failed may have changed it"
 	}
 	t.set.Changes = append(t.set.Changes, c)
 
@@ -193,6 +206,9 @@ func (t *translation) write(r *resource, action plan.Action) *plan.Change {
 		}
 	default:
 		plan.Claim(c, t.inv)
+		if c.Action == plan.Create {
+			c.Action = plan.Update // The engine has been given no entry for it.
+		}
 		c.Desired = r.new.known
 		t.compare(c, r)
 	}

@@ -56,6 +56,7 @@ func (w *clusterWork) scan(ctx context.Context, resources []*resource, state *ch
 
 	var err error
 	t.hints.superseded, err = w.findSuperseded(ctx)
+	w.dropHandles(t.hints)
 	return t.hints, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/internal/cluster"
@@ -22,7 +23,7 @@ type trial struct {
 	change *plan.Change
 	// sent is as much of the object as is known, and not left to others.
 	sent *object.Object
-	// whole has nothing left out. It is nil unless all values are known.
+	// whole has nothing left out. It is set only where the engine creates, and all values are known.
 	whole *object.Object
 	// managers holds the stack's field managers of the object, the one that writes first.
 	managers []string
@@ -59,14 +60,15 @@ func asksForForce(o *object.Object) bool {
 }
 
 // revealed returns a resource's inputs with the secrets that the engine's events hide. Nothing of it may be shown.
-func (t *translation) revealed(r *resource) *object.Object {
-	declared := t.declared[r.urn]
-	inClear := objectIn(declared.inputs)
-	if r.new.ref.IsSecret() {
-		inClear.SetGroupVersionKind(r.new.ref.GroupKind().WithVersion(r.new.version))
+func (t *translation) revealed(r *resource) *object.Object { return t.declared[r.urn].revealed(r.new) }
+
+func (d declaration) revealed(s *side) *object.Object {
+	inClear := objectIn(d.inputs)
+	if s.ref.IsSecret() {
+		inClear.SetGroupVersionKind(s.ref.GroupKind().WithVersion(s.version))
 		object.Clean(inClear) // As the provider does, this folds stringData into data.
 	}
-	fields, _ := reveal(r.new.shown.Object, inClear.Object).(map[string]any)
+	fields, _ := reveal(s.shown.Object, inClear.Object).(map[string]any)
 	revealed := &object.Object{Object: fields}
 	object.Clean(revealed)
 	return revealed
@@ -157,7 +159,7 @@ func (t *translation) contend(c *plan.Change, r *resource) {
 		return true
 	})
 	attempt := trial{change: c, sent: sent, managers: managersOf(c.Ref, t.inv, t.rules)}
-	if c.Action == plan.Adopt && !t.declared[r.urn].inputs.ContainsUnknowns() {
+	if r.op == apitype.OpCreate && !t.declared[r.urn].inputs.ContainsUnknowns() {
 		attempt.whole = asSent(t.revealed(r), c.Ref, r.new.version)
 	}
 	t.trials = append(t.trials, attempt)

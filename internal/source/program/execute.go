@@ -41,8 +41,9 @@ func (s *Source) Run(ctx context.Context, stack stored.Stack, execution target.E
 		return outcome, err
 	}
 
-	outcome.Lost = u.lostCreates(told, left)
-	return outcome, err
+	var lostErr error
+	outcome.Lost, lostErr = u.lostCreates(ctx, told, left, key)
+	return outcome, errors.Join(err, lostErr)
 }
 
 // update is one run of the engine on the stack's own state.

@@ -21,7 +21,7 @@ type hints struct {
 	deleteFirst map[string]bool
 
 	// stale holds the keys of the entries that must leave the state without the engine deleting their objects, and
-	// outdated those of the releases to upgrade.
+	// outdated those to apply again.
 	stale, outdated map[string]bool
 	// adopted holds the releases that exist, and need an entry so that Helm upgrades them.
 	adopted map[object.Ref]bool

@@ -1,36 +1,53 @@
 package program
 
 import (
+	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/pulumi/engine"
 )
 
 // lostCreates returns the creates that the engine takes for failed, although the server may have made their objects. The
 // engine keeps no trace of those, so they are treated as the pending operations of a run that has died.
-func (u *update) lostCreates(told engine.Outcome, left *checkpoint.State) []checkpoint.Operation {
+func (u *update) lostCreates(
+	ctx context.Context, told engine.Outcome, left *checkpoint.State, key *seal.Key,
+) ([]checkpoint.Operation, error) {
 	var lost []checkpoint.Operation
 	for _, step := range told.Steps {
 		if !createsObject(step) {
 			continue
 		}
 		made := sideOf(step.New)
-		op := u.pendingCreate(step, made)
-		on := u.Target.ClusterOf(op.Resource)
-		if on == nil || isTracked(left, step.URN, made.ref) {
+		if isTracked(left, step.URN, made.ref) || !u.mayHaveWritten(made) {
 			continue
 		}
 
-		// A cluster that has no gateway has had no write.
-		if gateway, err := u.execution.On(on); err == nil && gateway.Client().Traffic.MayHaveWritten(made.ref) {
-			lost = append(lost, op)
+		// With less than all its inputs, the provider would take the object for one that has to be replaced.
+		inClear := asSent(u.program.declared[step.URN].revealed(made), made.ref, made.version)
+		inputs, err := encrypted(ctx, key, inClear.Object, made.shown.Object)
+		if err != nil {
+			return lost, fmt.Errorf("cannot record that %s may have been created: %w", made.ref, err)
 		}
+		lost = append(lost, checkpoint.Creating(step.URN, step.Type, step.New.Parent, step.New.Provider, inputs))
 	}
-	return lost
+	return lost, nil
+}
+
+func (u *update) mayHaveWritten(made *side) bool {
+	on := u.Target.OfProvider(made.provider)
+	if on.Client == nil {
+		return false
+	}
+	gateway, err := u.execution.On(on)
+	return err == nil && gateway.Client().Traffic.MayHaveWritten(made.ref) // A cluster with no gateway has had no write.
 }
 
 func createsObject(step apitype.StepEventMetadata) bool {
@@ -48,18 +65,25 @@ func isTracked(s *checkpoint.State, urn string, ref object.Ref) bool {
 	return isPending || hasEntry
 }
 
-func (u *update) pendingCreate(step apitype.StepEventMetadata, made *side) checkpoint.Operation {
-	named := object.Stub(made.ref, made.version)
-	if made.autoNamed() {
-		object.Annotate(named, map[string]string{object.AnnotationAutoNamed: "true"})
-	}
+// encrypted returns inputs for the state. Each field that the engine's events have masked, or anything in a list of it, is secret.
+func encrypted(ctx context.Context, key *seal.Key, inClear, shown map[string]any) (map[string]any, error) {
+	inputs := map[string]any{}
+	for name, value := range inClear {
+		fields, isMap := value.(map[string]any)
+		shownFields, isShownAsMap := shown[name].(map[string]any)
 
-	var hidden []string
-	for field, value := range u.program.declared[step.URN].inputs {
-		if value.ContainsSecrets() {
-			hidden = append(hidden, string(field))
+		var err error
+		switch {
+		case isMap && isShownAsMap:
+			inputs[name], err = encrypted(ctx, key, fields, shownFields)
+		case strings.Contains(fmt.Sprint(shown[name]), redact.Mask):
+			inputs[name], err = checkpoint.Encrypt(ctx, key, value)
+		default:
+			inputs[name] = value
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	slices.Sort(hidden)
-	return checkpoint.Creating(step.URN, step.Type, step.New.Parent, step.New.Provider, named, hidden)
+	return inputs, nil
 }

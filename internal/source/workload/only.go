@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 )
@@ -140,4 +142,23 @@ func (r *round) workloadOf(ref object.Ref) string {
 		return item.Workload
 	}
 	return cmp.Or(r.workloadOf(release), item.Workload)
+}
+
+// detaching gives the objects that have moved out of a release entries of their own, before that goes with all that it holds.
+func detaching(ctx context.Context, r *round, members map[object.Ref]checkpoint.Entry) (plan.Edit, error) {
+	edit := plan.Edit{Dropped: map[string]bool{}}
+	for _, ref := range object.Sorted(members) {
+		member, live := members[ref], r.part.Inventory.Live[ref]
+		edit.Dropped[member.Key()] = true
+		if live == nil {
+			continue
+		}
+
+		handle, err := r.Stack.Name.Handle(ctx, r.Stack.Key, ref, member.Version, member.UID)
+		if err != nil {
+			return edit, err
+		}
+		edit.Added = append(edit.Added, handle.Hiding(plan.ConfidentialFields(live)).Inheriting(member))
+	}
+	return edit, nil
 }

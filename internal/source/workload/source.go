@@ -94,7 +94,7 @@ func (s *Source) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error)
 	if err := r.dryRun(ctx, draft, absent); err != nil {
 		return nil, err
 	}
-	return r.plan(draft)
+	return r.plan(ctx, draft)
 }
 
 // round is the making of one plan: the declared objects beside the live ones.
@@ -110,7 +110,7 @@ type round struct {
 	unscaled map[object.Ref]bool
 }
 
-func (r *round) plan(draft plan.Draft) (_ *plan.Plan, err error) {
+func (r *round) plan(ctx context.Context, draft plan.Draft) (_ *plan.Plan, err error) {
 	part := r.part
 	part.Set = draft.Set
 	part.Untouched = r.untouched
@@ -127,6 +127,9 @@ func (r *round) plan(draft plan.Draft) (_ *plan.Plan, err error) {
 		Finished:      finishedBy(part.Set, r.units),
 		Inputs:        part.Inventory.Digest(part.Rules),
 		Generated:     plan.Generated{Renderings: renderingsOf(r.units), Salt: r.Generated.Salt},
+	}
+	if p.Edit, err = detaching(ctx, r, draft.Detached); err != nil {
+		return nil, err
 	}
 	if p.Revision, err = revisionOf(r); err != nil {
 		return nil, err
