@@ -119,7 +119,7 @@ linters:
             - {pkg: github.com/pulumi}
             - {pkg: helm.sh}
         cli-uses-the-api:
-          files: ["**/cmd/belay/*.go"]
+          files: ["**/cmd/belay/*.go", "!$test"]
           list-mode: strict
           allow:
             - $gostd

@@ -107,7 +107,7 @@ func TestBackendConformance(t *testing.T) {
 			url, env := start(p)
 			p.env = append(append(p.env, env...), "BACKEND="+url)
 			p.setTop("backend: ${BACKEND}\nsnapshots: {keep: 3}")
-			p.write("k8s/all.yaml", configMaps(0, 5, "a")+secret("s", "CANARY-data"))
+			p.write("k8s/all.yaml", configMaps(5, "a")+secret("s", "CANARY-data"))
 			p.requireEightDeploysTakeTurns()
 			p.requireRollbacks()
 			for _, variable := range env {
@@ -217,7 +217,7 @@ func TestReadingFromPostgresNeedsOnlySelect(t *testing.T) {
 	p := newProject(t)
 	url, _ := p.postgres()
 	p.setTop("backend: ${BACKEND}")
-	p.write("k8s/all.yaml", configMaps(0, 2, "a"))
+	p.write("k8s/all.yaml", configMaps(2, "a"))
 	p.env = append(p.env, "BACKEND="+url)
 	require.Contains(t, p.belay(2, "plan").warnings(), "nothing has ever been deployed with this backend")
 	p.belay(0, "deploy")

@@ -140,7 +140,7 @@ func TestKilledDeployOrphansNothing(t *testing.T) {
 	require.Contains(t, p.belay(0, "drift").Warnings[0], "did not finish")
 
 	p.write("k8s/more.yaml", configMap("kept", "a"))
-	p.write("k8s/all.yaml", configMaps(0, 10, "a"))
+	p.write("k8s/all.yaml", configMaps(10, "a"))
 	want := []string{"delete ConfigMap/abandoned", "update ConfigMap/cm-0"}
 	require.Equal(t, want, p.belay(2, "plan").changes())
 	require.Equal(t, want, p.belay(0, "deploy").changes())

@@ -168,7 +168,7 @@ func TestStatusNotificationsAndMetrics(t *testing.T) {
 	p.env = append(p.env, "HOOK="+hooks.URL+"/hook", "SLACK="+hooks.URL+"/slack", "BROKEN="+hooks.URL+"/CANARY",
 		"GITHUB_ACTOR=robot", "GITHUB_SHA=abc123")
 	p.setTop("notify: [{webhookEnv: HOOK}, {slackEnv: SLACK, on: [drift]}, {webhookEnv: BROKEN, on: [drift]}]")
-	p.write("k8s/all.yaml", configMaps(0, 3, "a"))
+	p.write("k8s/all.yaml", configMaps(3, "a"))
 	uid := p.belay(0, "deploy").Cluster.UID
 
 	p.kubectl("patch", "configmap/cm-0", "-p", `{"data":{"key":"<!channel>"}}`)
@@ -176,7 +176,7 @@ func TestStatusNotificationsAndMetrics(t *testing.T) {
 	require.Equal(t, []string{"could not notify the URL in BROKEN: it answered 502"}, drift.Warnings)
 	require.Contains(t, p.read("belay.prom"), p.expand(`belay_drifted_objects{project="$NS",stack="dev",command="drift"} 1`))
 	require.Contains(t, p.read("belay.prom"), `outcome="drifted"} 1`)
-	p.write("k8s/all.yaml", configMaps(0, 1, "a"))
+	p.write("k8s/all.yaml", configMaps(1, "a"))
 	p.belay(4, "deploy")
 	p.proxy.Inject(proxy.ToProvider("/cm-1", proxy.NotFound))
 	p.belay(5, "refresh")

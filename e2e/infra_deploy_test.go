@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"syscall"
@@ -300,4 +301,28 @@ func TestAwkwardRenamesInAProject(t *testing.T) {
 	require.Equal(t, []string{"replace ConfigMap/a"}, p.belay(0, "deploy").changes())
 	require.Equal(t, "2", p.get("configmap/a", ".data.key"))
 	p.settled()
+}
+
+func TestACreateWhoseAnswerIsLostIsKeptByEitherTool(t *testing.T) {
+	p := newInfra(t)
+	p.declare(mapOn("", "a", "${password}"), "config: {password: {type: string, secret: true}}")
+	p.pulumi("config", "set", "--secret", "password", "CANARY-one")
+	p.proxy.Inject(proxy.ToProvider("/configmaps/a", func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Method != http.MethodPatch || r.URL.Query().Has("dryRun") {
+			return false
+		}
+		p.proxy.Forward(httptest.NewRecorder(), r)
+		return proxy.Page(http.StatusInternalServerError)(w, r)
+	}))
+	p.belay(1, "deploy")
+	uid := p.liveUID("configmap/a")
+	require.NotEmpty(t, uid)
+	p.proxy.Inject(nil)
+	requireNoCanary(t, "the state", p.belay(0, "export").stdout)
+
+	p.up()
+	p.belay(0, "deploy", "--max-deletes", "0")
+	require.Equal(t, uid, p.liveUID("configmap/a"))
+	p.belay(0, "destroy")
+	require.Empty(t, p.liveUID("configmap/a"))
 }

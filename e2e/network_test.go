@@ -78,7 +78,7 @@ func TestAScanGivesUpAListOfOthersObjects(t *testing.T) {
 func TestACancelledActionIsOnRecordWithinTenSeconds(t *testing.T) {
 	p := deployed(t, 1)
 	p.env = append(p.env, "GITHUB_ACTIONS=true")
-	p.write("k8s/all.yaml", configMaps(0, 1, "b"))
+	p.write("k8s/all.yaml", configMaps(1, "b"))
 	var silent atomic.Bool
 	reached := make(chan struct{})
 	p.proxy.Inject(func(w http.ResponseWriter, r *http.Request) bool {

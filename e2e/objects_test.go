@@ -22,9 +22,9 @@ func configMap(name, value string) string {
 }
 
 // configMaps returns cm-from up to, but not including, cm-to.
-func configMaps(from, to int, value string) string {
+func configMaps(count int, value string) string {
 	var b strings.Builder
-	for i := from; i < to; i++ {
+	for i := range count {
 		b.WriteString(configMap(fmt.Sprint("cm-", i), value))
 	}
 	return b.String()

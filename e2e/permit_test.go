@@ -129,7 +129,7 @@ func TestARunThatWakesWithoutItsLeaseStartsNoWrite(t *testing.T) {
 	const objects, parallel = 30, 2
 	p := deployed(t, 1)
 	p.setTop("engine: {parallel: 2}")
-	p.write("k8s/all.yaml", configMaps(0, objects, "stale"))
+	p.write("k8s/all.yaml", configMaps(objects, "stale"))
 
 	reached, release := p.holdAt(providerWrites("/configmaps"))
 	sleeper := p.launch("deploy")
@@ -139,7 +139,7 @@ func TestARunThatWakesWithoutItsLeaseStartsNoWrite(t *testing.T) {
 	release()
 
 	p.belay(0, "unlock")
-	p.write("k8s/all.yaml", configMaps(0, objects, "fresh"))
+	p.write("k8s/all.yaml", configMaps(objects, "fresh"))
 	p.belay(0, "deploy")
 	<-unrenewed
 

@@ -18,7 +18,7 @@ import (
 func TestOutagesAreRefusedWithNothingChanged(t *testing.T) {
 	p := newProject(t)
 	p.env = append(p.env, "PULUMI_K8S_DELETE_UNREACHABLE=true")
-	p.write("k8s/all.yaml", configMaps(0, 3, "a")+deployment("web", "shop"))
+	p.write("k8s/all.yaml", configMaps(3, "a")+deployment("web", "shop"))
 	p.belay(0, "deploy")
 	p.edit("k8s/all.yaml", `"a"`, `"b"`)
 	state := p.read(stateFile)
@@ -108,7 +108,7 @@ exec unshare --map-root-user --mount sh -ec '
 
 func TestInClusterWithOneNamespaceAndAReadOnlyRoot(t *testing.T) {
 	p := newProject(t)
-	p.write("k8s/all.yaml", configMaps(0, 5, "a")+secret("s", "hunter22"))
+	p.write("k8s/all.yaml", configMaps(5, "a")+secret("s", "hunter22"))
 	p.chart("cache", configMap("cached", "a"))
 	p.workloads("app: {manifests: [k8s/]}", "cache: {helm: {chart: charts/cache}}")
 	p.inPod(p.account("[{apiGroups: [''], resources: [configmaps], verbs: [get]}]"))
@@ -132,7 +132,7 @@ func TestInClusterWithOneNamespaceAndAReadOnlyRoot(t *testing.T) {
 func TestAnAccountThatMayNotReadKubeSystemStillKnowsItsCluster(t *testing.T) {
 	p := newProject(t)
 	p.useServer(p.proxy.URL, p.account("[{apiGroups: [''], resources: [configmaps], verbs: ['*']}]"))
-	p.write("k8s/all.yaml", configMaps(0, 3, "a"))
+	p.write("k8s/all.yaml", configMaps(3, "a"))
 	eventually(t, "the namespace has its certificate", func() bool { return p.liveUID("configmap/kube-root-ca.crt") != "" })
 	p.belay(0, "deploy")
 

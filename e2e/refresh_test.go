@@ -14,7 +14,7 @@ import (
 
 func deployed(t *testing.T, objects int) *project {
 	p := newProject(t)
-	p.write("k8s/all.yaml", configMaps(0, objects, "a"))
+	p.write("k8s/all.yaml", configMaps(objects, "a"))
 	p.belay(0, "deploy")
 	return p
 }

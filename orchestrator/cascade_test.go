@@ -120,10 +120,10 @@ func TestACustomResourceWhoseDependentsCannotBeListedMustBeNamed(t *testing.T) {
 	scenario(t, func(t *testing.T, p *project) {
 		p.create(crd("v1"))
 		p.cluster.Deny("list", "persistentvolumeclaims")
-		p.declare(configMaps(0, 2, "a") + widget("w", "v1"))
+		p.declare(configMaps(0, 2, "a") + widget("w"))
 		p.belay(0, "deploy")
 
-		p.declare(configMaps(0, 1, "a") + widget("w", "v1"))
+		p.declare(configMaps(0, 1, "a") + widget("w"))
 		p.belay(0, "deploy")
 		p.declare(configMaps(0, 1, "a"))
 		p.follow(p.fails(4, result.ReasonProtected, "deploy", "Widget/shop/w", "persistentvolumeclaims"))

@@ -84,8 +84,8 @@ func crd(versions ...string) string {
 	return text
 }
 
-func widget(name, version string) string {
-	return fmt.Sprintf("---\napiVersion: shop.example/%s\nkind: Widget\nmetadata: {name: %s}\nspec: {size: 1}\n", version, name)
+func widget(name string) string {
+	return fmt.Sprintf("---\napiVersion: shop.example/v1\nkind: Widget\nmetadata: {name: %s}\nspec: {size: 1}\n", name)
 }
 
 const (

@@ -148,12 +148,12 @@ func (p *project) doesNotPass(verb string, flags ...string) outcome {
 }
 
 // follow runs the last command in a refusal's hint.
-func (p *project) follow(refusal outcome) outcome {
+func (p *project) follow(refusal outcome) {
 	p.t.Helper()
 	parts := strings.Split(p.plainly(refusal.Error.Hint), "`")
 	words := strings.Fields(parts[len(parts)-2])
 	require.Equal(p.t, "belay", words[0], refusal.Error.Hint)
-	return p.belay(0, words[1], words[3:]...)
+	p.belay(0, words[1], words[3:]...)
 }
 
 // plainly returns a text as it would be had belay run in the project's folder.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/belay/belay/internal/cluster/clustertest"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -75,7 +76,7 @@ func deletes(part string) matcher {
 }
 
 // answer takes the cluster's place, as those of clustertest do. For the backend, any answer is an error.
-type answer func(*http.Request) (*http.Response, error)
+type answer = clustertest.Answer
 
 // interceptor sees each request of a run. It returns nil to let that through, and may call send to have it take effect first.
 type interceptor func(r request, send func()) answer

@@ -39,12 +39,12 @@ func TestKindsThatHoldDataGoOnlyWhenNamed(t *testing.T) {
 			"spec: {storageClassName: none, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /none}}}\n"
 		p.write("k8s/data.yaml", claim+statefulSet("db")+volume+"---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop-data}}\n")
 		p.write("k8s/crd.yaml", crd("v1"))
-		p.write("k8s/widget.yaml", widget("ours", "v1"))
+		p.write("k8s/widget.yaml", widget("ours"))
 		p.write("k8s/keep.yaml", configMap("keep", "a"))
 		p.workloads("app: {manifests: [k8s/], wait: false}")
 		p.set("guards: {maxDeletes: 100%}")
 		p.belay(0, "deploy")
-		p.create(widget("theirs", "v1"))
+		p.create(widget("theirs"))
 		p.create(secret("precious, namespace: shop-data", "a"))
 
 		p.remove("k8s/crd.yaml")
@@ -151,7 +151,7 @@ func TestAnOperatorsDataGoesOnlyWhenNamed(t *testing.T) {
 	forSources(t, everySource(), func(t *testing.T, p *project) {
 		asQueue := strings.NewReplacer("Widget", "WorkQueue", "widgets", "workqueues").Replace
 		p.create(asQueue(crd("v1")))
-		p.declare(configMap("cm", "a") + asQueue(widget("orders", "v1")))
+		p.declare(configMap("cm", "a") + asQueue(widget("orders")))
 		p.belay(0, "deploy")
 
 		p.declare(configMap("cm", "a"))
@@ -170,7 +170,7 @@ func TestASchemaLosesAFieldInUseOnlyWhenNamed(t *testing.T) {
 		}
 		p.declare(withFields("size: {type: integer}, unused: {type: string}, other: {type: string}"))
 		p.belay(0, "deploy")
-		p.create(widget("theirs", "v1"))
+		p.create(widget("theirs"))
 
 		p.declare(withFields("size: {type: integer}, other: {type: string}"))
 		p.belay(0, "deploy")

@@ -129,7 +129,7 @@ func TestADestroyKeepsItsOrderOnceTheWorkloadsHaveLeftTheConfig(t *testing.T) {
 func TestADeployWaitsForWhatItHasNotChanged(t *testing.T) {
 	forSources(t, everySource(), func(t *testing.T, p *project) {
 		p.create(crd("v1")) // The fake cluster's controllers would give a built-in kind its status back.
-		p.declare(widget("w", "v1"))
+		p.declare(widget("w"))
 		p.belay(0, "deploy")
 
 		p.patchAs("operator", "widget/w", "status: {conditions: [{type: Reconciling, status: 'True', message: lost}]}")
@@ -140,7 +140,7 @@ func TestADeployWaitsForWhatItHasNotChanged(t *testing.T) {
 func TestAConditionWithoutAMessageIsNotReady(t *testing.T) {
 	forSources(t, everySource(), func(t *testing.T, p *project) {
 		p.create(crd("v1"))
-		p.declare(widget("w", "v1"))
+		p.declare(widget("w"))
 		p.belay(0, "deploy")
 
 		for _, condition := range []string{"Reconciling", "Stalled"} {

@@ -76,7 +76,7 @@ func TestAKindThatIsNotServedIsNotGone(t *testing.T) {
 	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p *project) {
 		p.set("guards: {maxShrink: 9, maxDeletes: 9}")
 		p.serveWidgets(true)
-		p.declare(widget("hidden", "v1") + configMap("settings", "a"))
+		p.declare(widget("hidden") + configMap("settings", "a"))
 		p.belay(0, "deploy")
 
 		p.serveWidgets(false)
@@ -135,7 +135,7 @@ func TestReadyWhenJudgesACustomResource(t *testing.T) {
 	scenario(t, func(t *testing.T, p *project) {
 		p.workloads(`app: {manifests: [k8s/], readyWhen: [{kind: Widget, ready: "status.phase == 'Up'",
   failed: "status.phase == 'Broken'"}]}`)
-		p.declare(crd("v1") + widget("w", "v1"))
+		p.declare(crd("v1") + widget("w"))
 		phase := func(name string) {
 			p.patch("widget/w", `{"status":{"phase":"`+name+`"}}`)
 		}

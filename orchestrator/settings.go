@@ -24,6 +24,7 @@ import (
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/source/vars"
 )
 
@@ -53,7 +54,9 @@ func (s settings) resolved(planned map[string]string) (_ *settings, err error) {
 
 	s.vars.stack = s.name.Stack
 	if s.vars.Resolved, err = vars.Resolve(s.written, s.name.Stack, given, s.getenv); err != nil {
-		return nil, err
+		worded := invalid("%s", err)
+		worded.Hint = fault.Of(err).Hint(report.Command{}.Word)
+		return nil, worded
 	}
 	s.config = s.vars.Config
 	s.stack = s.config.Stacks[s.name.Stack]

@@ -25,7 +25,8 @@ type sources struct {
 	asked request
 }
 
-// toDeploy wires a run, and returns the source that the stack declares. It finds the mistakes that need neither cluster nor backend.
+// toDeploy wires a run, and returns the source that the stack declares. It finds the mistakes that need neither cluster nor
+// backend.
 func (s *session) toDeploy(ctx context.Context, asked request) (sources, run.Source, error) {
 	if err := s.checkDeployable(asked); err != nil {
 		return sources{}, nil, err

@@ -115,7 +115,7 @@ func TestADeployThatOnlyWaitsMakesItsRevisionGood(t *testing.T) {
 		p.declare(configMap("cm", "a"))
 		p.belay(0, "deploy")
 
-		p.declare(configMap("cm", "b") + widget("w", "v1"))
+		p.declare(configMap("cm", "b") + widget("w"))
 		p.fails(1, result.ReasonNotReady, "deploy --timeout 1s", "To go back to revision 1, run `belay undo dev --yes`")
 		p.patch("widget/w", "status: {phase: Up}")
 		p.belay(0, "deploy")

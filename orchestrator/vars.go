@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/source/vars"
 )
@@ -19,11 +18,7 @@ type variables struct {
 // require returns an error if a variable has no value that one of the settings uses. needed gets a setting of the stack without
 // the stack's own path, and any other in full.
 func (v variables) require(needed func(setting string) bool) error {
-	err := v.Require(func(setting string) bool { return needed(strings.TrimPrefix(setting, "stacks."+v.stack)) })
-	if err != nil {
-		return fault.New(fault.Input, "%w", err)
-	}
-	return nil
+	return v.Require(func(setting string) bool { return needed(strings.TrimPrefix(setting, "stacks."+v.stack)) })
 }
 
 // isRendered reports whether only rendering needs a setting. The verbs that do without need no value for it either.

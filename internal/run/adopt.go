@@ -119,8 +119,8 @@ func pinned(ctx context.Context, r *Run, stack stored.Stack) (stored.Stack, erro
 	return next, nil
 }
 
-// HandBack is the reverse of Adopt. The entries keep belay's field manager, so plain Pulumi goes on applying under that, and meets
-// no conflict.
+// HandBack is the reverse of Adopt. The entries keep belay's field manager, so plain Pulumi goes on applying under that, and
+// meets no conflict.
 func (r *Run) HandBack(ctx context.Context) error {
 	held, stack, err := r.acquire(ctx)
 	if err != nil {

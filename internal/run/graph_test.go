@@ -52,7 +52,8 @@ func (l *timeline) perform(ctx context.Context, op plan.Operation) error {
 }
 
 func taking(seconds int, name string, release object.Ref, after ...int) plan.Operation {
-	return plan.Operation{Cluster: name, Release: release, After: after, Step: plan.Wait{Timeout: time.Duration(seconds) * time.Second}}
+	wait := plan.Wait{Timeout: time.Duration(seconds) * time.Second}
+	return plan.Operation{Cluster: name, Release: release, After: after, Step: wait}
 }
 
 func TestAnOperationStartsAsSoonAsThoseBeforeItHaveSucceeded(t *testing.T) {

@@ -68,7 +68,8 @@ func (l leased) rebindCluster(ctx context.Context, stack stored.Stack) error {
 	if err := l.commitEdit(ctx, next); err != nil {
 		return err
 	}
-	l.Result.Summarize("bound the stack to %s, and dropped %s; the next deploy creates what is missing", proved.Server, dropped)
+	l.Result.Summarize("bound the stack to %s, and dropped %s; "+
+		"the next deploy creates what is missing", proved.Server, dropped)
 	return nil
 }
 
@@ -134,7 +135,8 @@ func (l leased) rebindProviders(ctx context.Context, project *target.Project, st
 	}
 
 	astray := func(e checkpoint.Entry) bool { return e.IsKubernetes() && slices.Contains(strays, e.ProviderURN()) }
-	pending := slices.DeleteFunc(slices.Clone(stack.State.Pending), func(op checkpoint.Operation) bool { return astray(op.Resource) })
+	isAstray := func(op checkpoint.Operation) bool { return astray(op.Resource) }
+	pending := slices.DeleteFunc(slices.Clone(stack.State.Pending), isAstray)
 	next := stack
 	next.State = stack.State.Without(astray).WithPending(pending)
 	next.Identity = stack.Identity.Unbound()
@@ -150,7 +152,7 @@ func (l leased) rebindProviders(ctx context.Context, project *target.Project, st
 	if err := l.commitEdit(ctx, next); err != nil {
 		return err
 	}
-	l.Result.Summarize("accepted the clusters that the providers now lead to, and dropped %s; the next deploy creates what is missing",
-		dropped)
+	l.Result.Summarize("accepted the clusters that the providers now lead to, and dropped %s; "+
+		"the next deploy creates what is missing", dropped)
 	return nil
 }

@@ -143,7 +143,9 @@ func loadRevision(ctx context.Context, reader *store.Reader, history store.Histo
 	return found, err
 }
 
-func openRevision(ctx context.Context, reader *store.Reader, history store.History, to store.Revision) (found earlier, err error) {
+func openRevision(
+	ctx context.Context, reader *store.Reader, history store.History, to store.Revision,
+) (found earlier, err error) {
 	if found.Entry, err = reader.Entry(ctx, to); err != nil {
 		return found, err
 	}

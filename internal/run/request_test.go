@@ -52,7 +52,8 @@ func TestAnUndoKnowsWhatTheLaterRevisionsHaveDone(t *testing.T) {
 	require.True(t, to.undo.Dropped[back])
 
 	gone := ot.New(ot.Claim("gone")).Build()
-	to.takeIn(store.Entry{Steps: []store.Step{{Action: plan.Update, Ref: made}, {Action: plan.Adopt, Ref: back}}}, []*object.Object{gone})
+	later := store.Entry{Steps: []store.Step{{Action: plan.Update, Ref: made}, {Action: plan.Adopt, Ref: back}}}
+	to.takeIn(later, []*object.Object{gone})
 	require.Equal(t, map[object.Ref]bool{made: true}, to.undo.Made)
 	require.False(t, to.undo.Dropped[back], "the stack has taken it back since")
 	require.Same(t, gone, to.undo.Deleted[ot.Claim("gone")])

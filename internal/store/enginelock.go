@@ -93,7 +93,8 @@ func (w *Writer) lockEngine(ctx context.Context) error {
 	}
 
 	hostname, _ := os.Hostname() // Only for messages.
-	own := Lock{stored.Process{os.Getpid(), hostname}, "belay", time.Now(), w.stateFile().lockDir() + "belay-" + w.lease.ID + ".json"}
+	key := w.stateFile().lockDir() + "belay-" + w.lease.ID + ".json"
+	own := Lock{stored.Process{PID: os.Getpid(), Hostname: hostname}, "belay", time.Now(), key}
 	data, err := json.Marshal(own)
 	if err != nil {
 		return err

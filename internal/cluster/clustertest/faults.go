@@ -23,7 +23,7 @@ type Fault struct {
 	// After has the first request that is struck take effect, so that only its answer is lost.
 	After bool
 	// Answer takes the server's place: Dropped, which is the default, ForeignNotFound, a Status, or another Server's RoundTrip.
-	Answer func(*http.Request) (*http.Response, error)
+	Answer Answer
 }
 
 // Faults is a network that fails as scripted. It is an http.RoundTripper, and safe for concurrent use.
@@ -124,8 +124,11 @@ func ForeignNotFound(request *http.Request) (*http.Response, error) {
 	return page(request, http.StatusNotFound, "text/html", []byte("<html><body><h1>404 Not Found</h1></body></html>")), nil
 }
 
+// Answer takes the place of the server's.
+type Answer func(*http.Request) (*http.Response, error)
+
 // Status returns an answer that is a failure of the API server, such as 503.
-func Status(code int32) func(*http.Request) (*http.Response, error) {
+func Status(code int32) Answer {
 	return func(request *http.Request) (*http.Response, error) {
 		status := metav1.Status{Status: metav1.StatusFailure, Code: code, Message: "scripted: " + http.StatusText(int(code))}
 		return failure(request, &apierrors.StatusError{ErrStatus: status}), nil

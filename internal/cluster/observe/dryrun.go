@@ -173,9 +173,25 @@ func (d DryRun) serverSide(
 			d.Log.Warn("%s has the field %s, which the API server does not know; it is left out", a.Ref, path)
 		}
 		if !changed {
-			return outcome, conflicts, err
+			return outcome, append(conflicts, d.unseenConflicts(a.Change)...), err
 		}
 	}
+}
+
+func (d DryRun) unseenConflicts(c *plan.Change) []plan.Conflict {
+	if !c.Ref.IsSecret() {
+		return nil
+	}
+
+	// A chart's may have stringData.
+	cleaned := func(o *object.Object) *object.Object {
+		if o != nil {
+			o = o.DeepCopy()
+			object.Clean(o)
+		}
+		return o
+	}
+	return plan.StringDataConflicts(cleaned(c.Desired), c.Live, cleaned(d.Inventory.Baseline.Items[c.Ref].Object()))
 }
 
 // bodyOf adds the stack's marks only to what belay itself hands to the provider.

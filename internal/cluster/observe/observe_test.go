@@ -31,7 +31,7 @@ func settings() object.Ref {
 	return object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "settings"}
 }
 
-func valued(value string) ot.Builder { return ot.New(settings()).With("data.key", value) }
+func valued() ot.Builder { return ot.New(settings()).With("data.key", "a") }
 
 // behindAProxy answers for the objects with a page of its own.
 type behindAProxy struct{ server http.RoundTripper }
@@ -52,7 +52,7 @@ func TestAnObjectIsAbsentOnlyOnTheServersWord(t *testing.T) {
 	}
 	require.Equal(t, inventory.Absent, presence(server, ""))
 
-	require.NoError(t, server.Create("someone", valued("a").Build()))
+	require.NoError(t, server.Create("someone", valued().Build()))
 	require.Equal(t, inventory.Present, presence(server, object.UID(server.Get(settings()))))
 	require.Equal(t, inventory.Replaced, presence(server, "earlier"))
 	require.Equal(t, inventory.Unknown, presence(behindAProxy{server}, ""))
@@ -65,9 +65,9 @@ func TestWhatADryRunFinds(t *testing.T) {
 		action    plan.Action
 		conflicts []plan.Conflict
 	}{
-		"an update of its own field": {live: valued("a"), writer: ot.OwnMark().Manager, action: plan.Update},
-		"of an operator's":           {valued("a"), "operator", plan.Update, []plan.Conflict{{Path: "data.key", Manager: "operator"}}},
-		"of one that cannot change":  {live: valued("a").With("immutable", true), writer: ot.OwnMark().Manager, action: plan.Replace},
+		"an update of its own field": {live: valued(), writer: ot.OwnMark().Manager, action: plan.Update},
+		"of an operator's":           {valued(), "operator", plan.Update, []plan.Conflict{{Path: "data.key", Manager: "operator"}}},
+		"of one that cannot change":  {live: valued().With("immutable", true), writer: ot.OwnMark().Manager, action: plan.Replace},
 	} {
 		server := clustertest.New()
 		require.NoError(t, server.Apply(c.writer, c.live.Build()))

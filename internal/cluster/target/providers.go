@@ -84,7 +84,8 @@ func (p *Project) Admit(ctx context.Context, urn string, address cluster.Address
 	case isHomeProvider && found.Cluster != p.target.home:
 		err = fault.New(fault.ForeignProvider, "the configuration leads it to %s, and the stack's cluster is %s",
 			found.Cluster.proved.Server, p.target.home.proved.Server).
-			WithHint("Make kubernetes:kubeconfig and kubernetes:context agree with %s, then run %s.", p.target.where(".cluster"), fault.Retry())
+			WithHint("Make kubernetes:kubeconfig and kubernetes:context agree with %s, then run %s.",
+				p.target.where(".cluster"), fault.Retry())
 	default:
 		p.clusterOf[urn] = found.Cluster
 		return nil

@@ -13,8 +13,8 @@ import (
 // Knows reports whether belay has a way to ask about an entry's resource.
 func (t *Target) Knows(e checkpoint.Entry) bool { return t.gke.owns(e) || t.ClusterOf(e) != nil }
 
-// Presence asks whether the resource of an entry is there: the very one with a UID, or with none any of its name. It is absent only
-// on the word of the API server, or of GKE. The target must know the entry.
+// Presence asks whether the resource of an entry is there: the very one with a UID, or with none any of its name. It is absent
+// only on the word of the API server, or of GKE. The target must know the entry.
 func (t *Target) Presence(ctx context.Context, e checkpoint.Entry, uid string) (inventory.Presence, error) {
 	var exists bool
 	var err error

@@ -84,15 +84,35 @@ func (e Entry) Hiding(outputs []string) Entry {
 	return e.edit(func(f fields) { f["additionalSecretOutputs"] = mustJSON(outputs) })
 }
 
-// Creating returns the pending create of a program's object, as the engine would have recorded it.
-func Creating(urn, token, parent, provider string, inputs map[string]any) Operation {
-	entry := entryOf(resource{URN: urn, Custom: true, Type: token, Inputs: inputs, Parent: parent, Provider: provider})
-	return Operation{Type: "creating", Resource: entry}
+// Creating is the create of a program's object that the engine has begun.
+type Creating struct {
+	URN, Type, Parent, Provider string
+	// Inputs has its secrets encrypted.
+	Inputs                  map[string]any
+	Protect, RetainOnDelete bool
+}
+
+// Pending returns the operation as the engine would have recorded it.
+func (c Creating) Pending() Operation {
+	entry := entryOf(resource{URN: c.URN, Custom: true, Type: c.Type, Inputs: c.Inputs, Parent: c.Parent, Provider: c.Provider})
+	var options Entry
+	options.Protect = c.Protect
+	options.RetainOnDelete = c.RetainOnDelete
+	return Operation{Type: "creating", Resource: entry.Inheriting(options)}
 }
 
 // Created returns the entry of a pending create whose object turned out to exist. The next refresh fills it in.
 func (op Operation) Created(id string) Entry {
-	return op.Resource.edit(func(f fields) { f["id"], f["outputs"] = mustJSON(id), f["inputs"] })
+	return op.Resource.edit(func(f fields) {
+		f["id"] = mustJSON(id)
+		f["outputs"] = f["inputs"]
+
+		// The provider compares a program's inputs with these alone. With none, each field that cannot change would force a
+		// replacement.
+		if op.Resource.IsKubernetes() && op.Resource.Type != ReleaseType {
+			set(f, f["inputs"], "outputs", "__inputs")
+		}
+	})
 }
 
 // InWaves returns s with the entries added so that the engine deletes each wave before the one before it.

@@ -110,7 +110,8 @@ func TestIdentify(t *testing.T) {
 func TestPinMovesEveryObjectAndNothingElse(t *testing.T) {
 	name := st.Name()
 	providerURN := name.URN(checkpoint.ProviderType, "default")
-	provider := st.With(st.With(st.Cloud("p", "1"), "type", strconv.Quote(checkpoint.ProviderType)), "urn", strconv.Quote(providerURN))
+	provider := st.With(st.Cloud("p", "1"), "type", strconv.Quote(checkpoint.ProviderType))
+	provider = st.With(provider, "urn", strconv.Quote(providerURN))
 	cloud := st.Cloud("logs", "1")
 	plain := checkpoint.New(name, st.Keyring.Key().Provider).
 		With(provider, st.With(entry("a"), "provider", strconv.Quote(providerURN+"::1")), cloud)
@@ -240,4 +241,17 @@ func TestDroppingAReplacedEntryKeepsTheReferencesToItsSuccessor(t *testing.T) {
 	s := st.New(entry("a"), entry("a", "delete"), dependent).Without(func(e checkpoint.Entry) bool { return e.Delete })
 
 	require.Equal(t, dependent.Dependencies, s.Resources()[dependent.Ref].Dependencies)
+}
+
+func TestACreateThatNobodySawEndKeepsItsInputsAndProtection(t *testing.T) {
+	inputs := map[string]any{"data": map[string]any{"key": "value"}}
+	creating := checkpoint.Creating{URN: st.Name().URN("kubernetes:core/v1:ConfigMap", "a"), Type: "kubernetes:core/v1:ConfigMap",
+		Inputs: inputs, Protect: true}
+
+	entry := creating.Pending().Created("ns/a")
+
+	encoded, err := json.Marshal(entry)
+	require.NoError(t, err)
+	require.Contains(t, string(encoded), `"__inputs":{"data":{"key":"value"}}`)
+	require.True(t, entry.Protect)
 }

@@ -222,3 +222,15 @@ func TestAMapThatIsDeclaredEmptyMustOutlastItsLastField(t *testing.T) {
 	require.True(t, c.Hollows(hollow))
 	require.False(t, c.Hollows(sent))
 }
+
+func TestAKeyThatAnotherHasAppliedAsStringDataIsTheirs(t *testing.T) {
+	holding := func(value string) ot.Builder { return ot.New(ot.Secret("s")).With("data.key", value) }
+	live := holding("theirs").Written("operator", "stringData.key", 1).Build()
+	theirs := []plan.Conflict{{Path: "data.key", Manager: "operator"}}
+
+	require.Equal(t, theirs, plan.StringDataConflicts(holding("ours").Build(), live, holding("ours").Build()))
+	require.Equal(t, theirs, plan.StringDataConflicts(holding("ours").Build(), live, nil))
+	require.Empty(t, plan.StringDataConflicts(holding("theirs").Build(), live, nil), "nothing changes")
+	require.Empty(t, plan.StringDataConflicts(holding("next").Build(), live, holding("theirs").Build()), "it has been taken since")
+	require.Empty(t, plan.StringDataConflicts(ot.New(ot.Secret("s")).Build(), live, nil), "it is not declared")
+}

@@ -35,8 +35,8 @@ func (p *Part) RefuseBusy(now time.Time, timeout time.Duration) error {
 	return nil
 }
 
-// isLeftByOwnRun is for a revision that a program has had Helm begin, which leaves no mark on it. That the baseline has its number
-// is not enough: a baseline that was taken from the state has that of whatever revision was the last.
+// isLeftByOwnRun is for a revision that a program has had Helm begin, which leaves no mark on it. That the baseline has its
+// number is not enough: a baseline that was taken from the state has that of whatever revision was the last.
 func isLeftByOwnRun(release object.Ref, inv inventory.Inventory) bool {
 	deployed := inv.Baseline.Items[release]
 	switch {

@@ -2,11 +2,15 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/object"
@@ -45,6 +49,45 @@ func Conflicts(refusal error) []Conflict {
 		found = append(found, Conflict{Path: strings.TrimPrefix(cause.Field, "."), Manager: manager})
 	}
 	return found
+}
+
+// StringDataConflicts returns those that the server does not see. A manager that applies a Secret's key as stringData comes to
+// own that spelling only, and keeps it for good. So it counts only while the live value is not the deployed one, which may be
+// nil.
+func StringDataConflicts(desired, live, deployed *object.Object) []Conflict {
+	if live == nil || !object.RefOf(live).IsSecret() {
+		return nil
+	}
+
+	var found []Conflict
+	for _, entry := range live.GetManagedFields() {
+		for _, key := range stringDataKeys(entry) {
+			value := object.String(live, "data", key)
+			changes := object.Has(desired, "data", key) && object.String(desired, "data", key) != value
+			isDeployed := deployed != nil && object.String(deployed, "data", key) == value
+			if value != "" && changes && !isDeployed {
+				found = append(found, Conflict{Path: "data." + key, Manager: entry.Manager})
+			}
+		}
+	}
+	return found
+}
+
+func stringDataKeys(entry metav1.ManagedFieldsEntry) []string {
+	var owned struct {
+		StringData map[string]json.RawMessage `json:"f:stringData"`
+	}
+	if entry.FieldsV1 != nil {
+		_ = json.Unmarshal(entry.FieldsV1.Raw, &owned) // The server has written it.
+	}
+
+	var keys []string
+	for _, field := range slices.Sorted(maps.Keys(owned.StringData)) {
+		if key, isField := strings.CutPrefix(field, "f:"); isField {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // Contend gives a change those of a dry run's conflicts that the gate is to judge. own holds the stack's field managers.

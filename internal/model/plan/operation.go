@@ -84,7 +84,8 @@ type Patches struct {
 	Manager string
 }
 
-// TakeFields makes a manager the only owner of the fields that are to be removed from an object, since its apply removes no other.
+// TakeFields makes a manager the only owner of the fields that are to be removed from an object, since its apply removes no
+// other.
 type TakeFields struct {
 	Change  *Change
 	Manager string

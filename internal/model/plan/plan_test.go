@@ -71,7 +71,8 @@ func TestStepsOfAGraphFollowEachOther(t *testing.T) {
 
 func TestAPlanOverTwoClusters(t *testing.T) {
 	create := func() plan.Set {
-		return plan.Set{Size: 1, Changes: []*plan.Change{{Action: plan.Create, Ref: ot.ConfigMap("a"), Origin: plan.Origin{Workload: "w"}}}}
+		change := &plan.Change{Action: plan.Create, Ref: ot.ConfigMap("a"), Origin: plan.Origin{Workload: "w"}}
+		return plan.Set{Size: 1, Changes: []*plan.Change{change}}
 	}
 	p := &plan.Plan{Parts: []*plan.Part{{Set: create()}, {Cluster: "east", Set: create()}}}
 

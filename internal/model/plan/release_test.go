@@ -87,7 +87,8 @@ func TestOnlyAHooksOwnObjectIsReplacedForFree(t *testing.T) {
 
 		changes := s.derive().Changes
 		planned := changes[slices.IndexFunc(changes, func(c *plan.Change) bool { return c.Ref == ref })]
-		require.Equal(t, []any{plan.Replace, c.ownership, c.routine}, []any{planned.Action, planned.Owner.Ownership, planned.Is(plan.OwnHook)}, name)
+		require.Equal(t, []any{plan.Replace, c.ownership, c.routine},
+			[]any{planned.Action, planned.Owner.Ownership, planned.Is(plan.OwnHook)}, name)
 		require.Contains(t, steps(changes), "update:m", "the hook may delete it")
 	}
 }

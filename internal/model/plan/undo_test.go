@@ -136,7 +136,8 @@ func TestAnUndoSaysWhatItOnlyForgets(t *testing.T) {
 
 	require.Contains(t, undo.GivenBack(&plan.Change{Action: plan.Drop, Ref: a}), "stays as the deploy left it")
 	require.Contains(t, undo.GivenBack(&plan.Change{Action: plan.Drop, Ref: web}), "helm rollback")
-	require.Empty(t, undo.GivenBack(&plan.Change{Action: plan.Drop, Ref: m, Origin: plan.Origin{Release: web}}), "its release speaks for it")
+	require.Empty(t, undo.GivenBack(&plan.Change{Action: plan.Drop, Ref: m, Origin: plan.Origin{Release: web}}),
+		"its release speaks for it")
 	require.Empty(t, undo.GivenBack(&plan.Change{Action: plan.Update, Ref: a}))
 }
 

@@ -33,15 +33,18 @@ func TestGate(t *testing.T) {
 	plain, claim, space := ot.ConfigMap("a"), ot.Claim("data"), object.NamespaceRef("ns")
 	declared, protected, retained := ot.ConfigMap("declared"), ot.ConfigMap("protected"), ot.ConfigMap("retained")
 	named, inv := ot.ConfigMap("named"), emptyInventory()
-	inv.Entries = checkpointtest.ByRef(checkpointtest.Entry(protected, "", "protect"), checkpointtest.Entry(retained, "", "retainOnDelete"))
+	inv.Entries = checkpointtest.ByRef(checkpointtest.Entry(protected, "", "protect"),
+		checkpointtest.Entry(retained, "", "retainOnDelete"))
 
 	ours, unowned := own(plan.Change{}), plan.Change{}
 	twins := plan.Change{Owner: inventory.Owner{Ownership: inventory.AnotherStacks, Stack: "shop/dev", OtherBackend: true}}
 	others := plan.Change{Owner: inventory.Owner{Ownership: inventory.AnotherStacks, Stack: "shop/prod"}}
 	inRelease := plan.Change{Owner: inventory.Owner{Release: ot.Release("db")}}
-	takingOthers := cascading(plan.Cascade{Deletes: []object.Ref{claim}, DeclaredBy: map[object.Ref]string{claim: "the stack shop/prod"}})
+	takingOthers := cascading(plan.Cascade{Deletes: []object.Ref{claim},
+		DeclaredBy: map[object.Ref]string{claim: "the stack shop/prod"}})
 	holdingOthers := cascading(plan.Cascade{Contents: []object.Ref{plain}, DeclaredBy: map[object.Ref]string{plain: "shop/prod"}})
-	blind, pruning := cascading(plan.Cascade{DependentsUnknown: "forbidden"}), cascading(plan.Cascade{Prunes: []string{"A/ns/a: spec.size"}})
+	blind := cascading(plan.Cascade{DependentsUnknown: "forbidden"})
+	pruning := cascading(plan.Cascade{Prunes: []string{"A/ns/a: spec.size"}})
 	taking := func(refs ...object.Ref) plan.Change { return cascading(plan.Cascade{Deletes: refs}) }
 	holding := func(refs ...object.Ref) plan.Change { return cascading(plan.Cascade{Contents: refs}) }
 	against := func(manager string) plan.Change {

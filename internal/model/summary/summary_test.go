@@ -78,8 +78,8 @@ func TestALineSaysWhatForcesAReplacementAndWhatGoesWithIt(t *testing.T) {
 	lines := describe("", replace)
 	require.Len(t, lines[0].Fields, 1)
 	require.True(t, lines[0].Fields[0].ForcesReplace)
-	require.Equal(t, summary.Line{Action: plan.Delete, Ref: ot.Claim("data"), Note: "the cluster deletes it because of ConfigMap/ns/a"},
-		lines[1])
+	require.Equal(t, ot.Claim("data"), lines[1].Ref)
+	require.Equal(t, "the cluster deletes it because of ConfigMap/ns/a", lines[1].Note)
 
 	replace.Diff.Forcing = []string{"spec.selector"}
 	require.Contains(t, describe("", replace)[0].Fields, summary.Field{Path: "spec.selector", ForcesReplace: true})

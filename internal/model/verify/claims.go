@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/inventory"
@@ -99,7 +100,16 @@ func Recorded(
 		}
 	}
 
+	// Once such a Job has gone, nothing else tells that it has to run again.
+	unfinished := map[object.Ref]bool{}
+	for _, c := range part.Made {
+		if !complete && slices.Contains(part.Jobs, c.Ref) && !part.Succeeded[c.Ref] {
+			unfinished[c.Origin.Release] = true
+		}
+	}
+
 	for _, item := range items {
+		item.Tainted = item.Tainted || unfinished[item.Ref]
 		unit := cmp.Or(item.Release, item.Ref)
 		repaired := !item.Release.IsZero() && part.Done[item.Ref]
 		done := part.Done[unit] && !part.Failed[unit]

@@ -76,3 +76,18 @@ func TestAnEditAfterThePlanIsNotTakenForWhatWasDeployed(t *testing.T) {
 	require.Equal(t, "new", valueIn(judgement.Baseline, a))
 	require.ErrorContains(t, judgement.Err(), "data.key")
 }
+
+func TestAReleaseIsTaintedUntilItsVanishingJobIsSeenToSucceed(t *testing.T) {
+	web, job := ot.Release("web"), ot.Job("migrate")
+	for _, succeeded := range []bool{false, true} {
+		outcome := &plan.PartOutcome{
+			Part:      &plan.Part{Inventory: emptyInventory(), Jobs: []object.Ref{job}},
+			Made:      []*plan.Change{{Action: plan.Create, Ref: job, Origin: plan.Origin{Release: web}}},
+			Done:      refSet{web: true},
+			Succeeded: refSet{job: succeeded},
+		}
+
+		claims := verify.Recorded(outcome, false, false, []inventory.Item{{Ref: web}}, nil)
+		require.Equal(t, !succeeded, claims.Declared[0].Tainted)
+	}
+}

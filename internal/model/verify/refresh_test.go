@@ -11,6 +11,7 @@ import (
 )
 
 func TestJudgeRefresh(t *testing.T) {
+	const gone, there = inventory.Absent, inventory.Present
 	drops := func(found ...inventory.Presence) (all []verify.Drop) {
 		for _, e := range found {
 			all = append(all, verify.Drop{Presence: e})
@@ -28,13 +29,13 @@ func TestJudgeRefresh(t *testing.T) {
 		needed  int
 	}{
 		"nothing dropped":            {verify.Refresh{Doubt: "down"}, "", 0},
-		"gone, within budget":        {verify.Refresh{Drops: drops(inventory.Absent), MaxShrink: 1}, "", 0},
-		"gone, over budget":          {verify.Refresh{Drops: drops(inventory.Absent, inventory.Absent), MaxShrink: 1}, fault.MaxShrink, 2},
-		"a Job that removed itself":  {verify.Refresh{Drops: expected(inventory.Absent)}, "", 0},
-		"such a Job, still there":    {verify.Refresh{Drops: expected(inventory.Present)}, fault.Unconfirmed, 0},
-		"alive, whatever the flag":   {allowing(9, drops(inventory.Absent, inventory.Present)), fault.Unconfirmed, 0},
+		"gone, within budget":        {verify.Refresh{Drops: drops(gone), MaxShrink: 1}, "", 0},
+		"gone, over budget":          {verify.Refresh{Drops: drops(gone, gone), MaxShrink: 1}, fault.MaxShrink, 2},
+		"a Job that removed itself":  {verify.Refresh{Drops: expected(gone)}, "", 0},
+		"such a Job, still there":    {verify.Refresh{Drops: expected(there)}, fault.Unconfirmed, 0},
+		"alive, whatever the flag":   {allowing(9, drops(gone, there)), fault.Unconfirmed, 0},
 		"no evidence":                {allowing(9, []verify.Drop{{}}), fault.Unconfirmed, 0},
-		"gone, on a doubted cluster": {verify.Refresh{Drops: drops(inventory.Absent), MaxShrink: 9, Doubt: "other"}, fault.Unconfirmed, 0},
+		"gone, on a doubted cluster": {verify.Refresh{Drops: drops(gone), MaxShrink: 9, Doubt: "other"}, fault.Unconfirmed, 0},
 		"rebound, on one too":        {verify.Refresh{Rebound: 1, Doubt: "other"}, fault.Unconfirmed, 0},
 		"another cloud's":            {verify.Refresh{Drops: []verify.Drop{{Unwitnessed: true}}, MaxShrink: 9}, fault.Unconfirmed, 1},
 		"another cloud's, allowed":   {allowing(1, []verify.Drop{{Unwitnessed: true}}), "", 0},

@@ -63,5 +63,6 @@ func TestAProgramStartsOnceItsProviderIsKnown(t *testing.T) {
 	}, pinning))
 
 	require.NoError(t, err)
-	require.Equal(t, []string{"provider urn:pulumi:dev::shop::" + checkpoint.ProviderType + "::" + checkpoint.Pinned + "::id"}, exports)
+	urn := "urn:pulumi:dev::shop::" + checkpoint.ProviderType + "::" + checkpoint.Pinned
+	require.Equal(t, []string{"provider " + urn + "::id"}, exports)
 }

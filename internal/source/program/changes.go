@@ -178,7 +178,7 @@ func describe(c *plan.Change, r *resource) {
 	switch {
 	case c.Diff.Note != "":
 	case len(all) == 0 && !c.Ref.IsRelease():
-		c.Diff.Note = "in a secret value, or one that the provider compares in its own way"
+		c.Diff.Note = "in a secret value or one that the provider compares in its own way, or it is not ready"
 	case len(all) > 0 && len(c.Diff.Fields) == 0:
 		c.Diff.Note = "takes the stack's field manager"
 	}

@@ -142,8 +142,8 @@ func (p *pinner) namespaceOf(provider string) string {
 	return firstOf(given["namespace"], p.Cluster.Namespace)
 }
 
-// repair gives an object of the Chart its deployed values, and marks the secrets in it. asRendered is the inputs as an object, and
-// previewed that of the last preview, or nil. A field that is the same in both is not drawn: a transform has set it.
+// repair gives an object of the Chart its deployed values, and marks the secrets in it. asRendered is the inputs as an object,
+// and previewed that of the last preview, or nil. A field that is the same in both is not drawn: a transform has set it.
 func (c *component) repair(inputs pulumi.PropertyMap, asRendered, previewed *object.Object) pulumi.PropertyMap {
 	if c.rendering != nil {
 		ref := object.RefOf(asRendered)

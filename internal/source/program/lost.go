@@ -36,7 +36,10 @@ func (u *update) lostCreates(
 		if err != nil {
 			return lost, fmt.Errorf("cannot record that %s may have been created: %w", made.ref, err)
 		}
-		lost = append(lost, checkpoint.Creating(step.URN, step.Type, step.New.Parent, step.New.Provider, inputs))
+		lost = append(lost, checkpoint.Creating{
+			URN: step.URN, Type: step.Type, Parent: step.New.Parent, Provider: step.New.Provider,
+			Inputs: inputs, Protect: step.New.Protect, RetainOnDelete: step.New.RetainOnDelete,
+		}.Pending())
 	}
 	return lost, nil
 }
@@ -65,7 +68,8 @@ func isTracked(s *checkpoint.State, urn string, ref object.Ref) bool {
 	return isPending || hasEntry
 }
 
-// encrypted returns inputs for the state. Each field that the engine's events have masked, or anything in a list of it, is secret.
+// encrypted returns inputs for the state. Each field that the engine's events have masked, or anything in a list of it, is
+// secret.
 func encrypted(ctx context.Context, key *seal.Key, inClear, shown map[string]any) (map[string]any, error) {
 	inputs := map[string]any{}
 	for name, value := range inClear {

@@ -158,7 +158,8 @@ func (p *pinner) relay(ctx context.Context, r *engine.Registration) error {
 		return err
 	}
 
-	r.Inputs = pulumi.PropertyMap{"context": pulumi.NewProperty(checkpoint.Pinned), "clusterIdentifier": pulumi.NewProperty(checkpoint.Pinned)}
+	pinned := pulumi.NewProperty(checkpoint.Pinned)
+	r.Inputs = pulumi.PropertyMap{"context": pinned, "clusterIdentifier": pinned}
 	maps.Copy(r.Inputs, kept)
 	p.locked(func() { p.providers[r.URN] = kept })
 	return nil

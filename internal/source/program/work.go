@@ -85,7 +85,7 @@ func (w *work) run(
 	op.Program = w.Program
 	op.Config = w.config
 	op.Scope = w.Scope
-	op.Scope.Replace = slices.Concat(w.Scope.Replace, slices.Sorted(maps.Keys(w.hints.superseded)))
+	op.Replace = slices.Concat(w.Scope.Replace, slices.Sorted(maps.Keys(w.hints.superseded)))
 	op.Listener = w.Log
 	op.Bound = w.bound
 	op.Outputs = w.previewed.exports

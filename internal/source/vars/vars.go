@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/setting"
 	"github.com/belay/belay/internal/base/text"
-	"github.com/belay/belay/orchestrator/result"
 )
 
 // Resolved is a config with its variables filled in.
@@ -40,11 +40,8 @@ func Resolve(c *config.Config, stack string, given map[string]string, getenv fun
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if _, known := declared[name]; !known {
 			meant := text.DidYouMean(name, slices.Sorted(maps.Keys(declared)))
-			return Resolved{}, &result.Error{
-				Reason:  result.ReasonInput,
-				Message: fmt.Sprintf("%s: there is no variable %q%s", c.Where("vars"), name, meant),
-				Hint:    "Declare it under vars, or correct its name.",
-			}
+			return Resolved{}, fault.New(fault.Input, "%s: there is no variable %q%s", c.Where("vars"), name, meant).
+				WithHint("Declare it under vars, or correct its name.")
 		}
 	}
 	if !declaresAny(c) {
@@ -111,7 +108,7 @@ func (r Resolved) validate() error {
 	for _, use := range r.unset() {
 		open[use.Setting] = true
 	}
-	return errorOf(slices.DeleteFunc(faults, func(fault setting.Fault) bool { return open[fault.Setting] }))
+	return errorOf(slices.DeleteFunc(faults, func(f setting.Fault) bool { return open[f.Setting] }))
 }
 
 // unset returns the uses of variables that have no value.
@@ -144,5 +141,5 @@ func errorOf(faults setting.Faults) error {
 	if len(faults) == 0 {
 		return nil
 	}
-	return &result.Error{Reason: result.ReasonInput, Message: faults.Error()}
+	return fault.New(fault.Input, "%w", faults)
 }

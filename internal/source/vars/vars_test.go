@@ -9,8 +9,8 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/source/vars"
-	"github.com/belay/belay/orchestrator/result"
 )
 
 const head = "project: shop\nstacks:\n  prod:\n    cluster: {context: prod}\n"
@@ -74,12 +74,12 @@ func TestAMissingValueIsAnErrorOnlyWhereItIsNeeded(t *testing.T) {
 
 	require.NoError(t, resolved.Require(func(setting string) bool { return setting == "backend" }))
 	err = resolved.Require(func(setting string) bool { return setting == "stacks.prod.namespace" })
-	require.ErrorIs(t, err, result.ErrInvalid)
+	require.True(t, fault.Is(err, fault.Input))
 	require.ErrorContains(t, err, "the variable v has no value; set V, or give it with --var v=VALUE")
 }
 
 func TestAnUndeclaredVariableIsRefused(t *testing.T) {
 	_, err := vars.Resolve(load(t, head+"vars: {tag: a}"), "prod", map[string]string{"tga": "b"}, noEnv)
-	require.ErrorIs(t, err, result.ErrInvalid)
+	require.True(t, fault.Is(err, fault.Input))
 	require.ErrorContains(t, err, `did you mean "tag"?`)
 }
