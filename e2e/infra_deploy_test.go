@@ -320,9 +320,10 @@ func TestACreateWhoseAnswerIsLostIsKeptByEitherTool(t *testing.T) {
 	p.proxy.Inject(nil)
 	requireNoCanary(t, "the state", p.belay(0, "export").stdout)
 
-	p.up()
+	require.NotContains(t, p.pulumi("preview").stdout, "replace")
 	p.belay(0, "deploy", "--max-deletes", "0")
 	require.Equal(t, uid, p.liveUID("configmap/a"))
+	requireNoCanary(t, "the state", p.belay(0, "export").stdout)
 	p.belay(0, "destroy")
 	require.Empty(t, p.liveUID("configmap/a"))
 }

@@ -25,7 +25,9 @@ func TestWhatAnUndoOrANarrowedDeploySpares(t *testing.T) {
 		"an adopted member":  {plan.Declaration{Undo: &plan.Undo{Adopted: refSet{m: true}}}, "[delete:a delete:web drop:m]"},
 		"all untouched":      {plan.Declaration{Untouched: refSet{a: true, web: true, m: true}}, "[]"},
 		"an untouched member of a release that goes": {
-			plan.Declaration{Untouched: refSet{m: true}}, "[delete:a delete:web drop:m]"},
+			plan.Declaration{Untouched: refSet{m: true}}, "[delete:a delete:web]"},
+		"one that an undo leaves": {
+			plan.Declaration{Untouched: refSet{m: true}, Undo: &plan.Undo{}}, "[delete:a delete:web drop:m]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStack()
@@ -40,6 +42,8 @@ func TestWhatAnUndoOrANarrowedDeploySpares(t *testing.T) {
 			for ref := range c.asked.Untouched {
 				require.True(t, set.Declared[ref], "%s may not go with anything else", ref)
 			}
+			_, isDetached := set.Detached[m]
+			require.Equal(t, c.want == "[delete:a delete:web]", isDetached, "what stays in the stack keeps an entry")
 		})
 	}
 }

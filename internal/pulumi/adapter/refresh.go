@@ -5,7 +5,6 @@ import (
 
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/target"
-	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/pulumi/engine"
@@ -48,17 +47,20 @@ func (e Engine) refreshPolicy(ctx context.Context, stack stored.Stack) (policy r
 		return policy, nil // It is the baseline that remembers a Job, and that makes an entry secret.
 	}
 
-	policy.Conceal = secretsOfFailedWrites(stack.Baseline)
+	policy.Conceal = secretsOfFailedWrites(stack)
 	policy.Finished, err = stack.State.FinishedJobs(ctx, stack.Key)
 	return policy, err
 }
 
 // secretsOfFailedWrites is for a program. The engine keeps the earlier inputs of an update that fails, and goes by those for what
 // is secret in the object.
-func secretsOfFailedWrites(baseline inventory.Baseline) map[object.Ref]func(*object.Object) {
+func secretsOfFailedWrites(stack stored.Stack) map[object.Ref]func(*object.Object) {
 	conceal := map[object.Ref]func(*object.Object){}
-	for ref, item := range baseline.Items {
-		if item.Tainted && len(item.HeldSecret) > 0 {
+	entries := stack.State.Resources()
+	for ref, item := range stack.Baseline.Items {
+		// An entry that no provider has filled in yet is that of a create, and has its very inputs.
+		knowsSecrets := entries[ref].UID == "" && entries[ref].HasSecrets()
+		if item.Tainted && len(item.HeldSecret) > 0 && !knowsSecrets {
 			conceal[ref] = func(live *object.Object) {
 				live.Object, _ = item.HeldSecret.Hide(nil, live.Object, item.Fields).(map[string]any)
 			}
