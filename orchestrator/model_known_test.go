@@ -8,14 +8,15 @@ func forgive(h *history, t *trial) {
 	}
 }
 
-// forgiveLingeringFields takes out a field that a program has applied and its state does not know of, after a failure or a
-// rollback. The engine sees no reason to write that object.
+// forgiveLingeringFields takes out a field that a program has applied and its state does not know of, after a rollback.
+// The engine sees no reason to write that object.
 func forgiveLingeringFields(h *history, t *trial) {
 	for name, live := range h.project.look().objects {
 		wanted, isWanted := t.intent.want[name]
 		_, isSure := h.model.deployed[name]
 		lingers := isWanted && !wanted.hasExtra && live.hasExtra && live == t.before.objects[name]
-		if lingers && h.files.isProgram && !isSure {
+		mayBeUnknown := h.model.wasRolledBack && !isSure
+		if lingers && h.files.isProgram && mayBeUnknown {
 			h.say("    by hand: take the extra field out of %s", name)
 			h.project.patch(name, withoutExtra(name))
 			t.before.objects[name] = h.project.look().objects[name]

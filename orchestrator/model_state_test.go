@@ -31,6 +31,8 @@ type model struct {
 	homes map[string][]string
 	// deployed holds what drift is measured from, as far as that is sure.
 	deployed declaration
+	// wasRolledBack is set once the state has gone back to any earlier one.
+	wasRolledBack bool
 	// untracked holds the UIDs of the auto-named objects that may have left the state.
 	untracked map[string]bool
 	// output is the program's, or "" if that is not sure.
@@ -212,6 +214,7 @@ func (m *model) noteForgotten(names []string, succeeded bool) {
 
 // noteRolledBack follows a rollback to any earlier state.
 func (m *model) noteRolledBack(live liveCluster) {
+	m.wasRolledBack = true
 	m.doubt()
 	m.noteUntracked(live)
 	m.output = ""
