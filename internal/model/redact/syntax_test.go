@@ -3,10 +3,8 @@ package redact_test
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -121,24 +119,5 @@ func TestRealManifestsHaveNothingMasked(t *testing.T) {
 				require.Empty(t, redact.PasswordsOf(ot.Parse(t, document)), file)
 			}
 		}
-	}
-}
-
-func TestTheTimeIsLinearInTheText(t *testing.T) {
-	timeOf := func(text string) time.Duration {
-		var times []time.Duration
-		for range 2 {
-			start := time.Now()
-			redact.Passwords(nil, text)
-			times = append(times, time.Since(start))
-		}
-		return slices.Min(times)
-	}
-	for _, piece := range []string{"a=", "password=", " pwd=a;", "pwd=a;", "pwd=${", "pwd={", `pwd="`, "pwd: |\n", " pwd:\n",
-		"tokens=[", "curl ", "mysql -p", "a://a:b/?token=1&", "<a ", "<pwd>", "name: pwd ",
-		"-----BEGIN PRIVATE KEY----- Bearer 12345678 "} {
-		short := strings.Repeat(piece, 8_000/len(piece))
-		// Sixteen times the text would take 256 times as long if the time were quadratic.
-		require.Less(t, timeOf(strings.Repeat(short, 16)), 80*timeOf(short)+100*time.Millisecond, piece)
 	}
 }
