@@ -222,7 +222,11 @@ func (p *project) corpus() (ingress, boutique string) {
 	}
 	p.t.Log("there is no corpus beside the checkout; using stand-ins")
 	const selfDeleting = "ttlSecondsAfterFinished: 0"
-	return job("$NS-admission-create", "certs", selfDeleting) + job("$NS-admission-patch", "certs", selfDeleting),
+	jobs := job("$NS-admission-create", "certs", selfDeleting) + job("$NS-admission-patch", "certs", selfDeleting)
+	// Tests edit the pods line by line, as they do the real ones.
+	inBlockStyle := strings.NewReplacer("{spec: {restartPolicy: Never, ", "\n    spec:\n      restartPolicy: Never\n      ",
+		"]}}", "]")
+	return inBlockStyle.Replace(jobs),
 		strings.ReplaceAll(deployment("frontend", "shop"), "name: main", "name: server") +
 			"---\napiVersion: v1\nkind: Service\nmetadata: {name: frontend-external}\n" +
 			"spec: {type: LoadBalancer, selector: {app: frontend}, ports: [{port: 80}]}\n"
