@@ -76,8 +76,9 @@ func (w *work) makeHandles(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	entries := w.Stack.State.Resources()
 	for _, c := range w.hints.superseded {
-		if _, hasEntry := w.Stack.State.Resources()[c.Ref]; hasEntry {
+		if _, hasEntry := entries[c.Ref]; hasEntry {
 			continue
 		}
 		handle, err := w.Name.Handle(ctx, w.key, c.Ref, c.Version, object.UID(c.Live))

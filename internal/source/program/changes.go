@@ -141,7 +141,8 @@ func (t *translation) add(r *resource, c *plan.Change) {
 	if hasDiff && !adoptsRelease {
 		describe(c, r)
 	}
-	if c.Action == plan.Update && len(c.Diff.Fields) == 0 && t.isTainted(c.Ref) {
+	showsNoReason := c.Action == plan.Update && len(c.Diff.Fields) == 0
+	if showsNoReason && t.isTainted(c.Ref) {
 		c.Diff.Note = "a run that failed may have changed it"
 	}
 	t.set.Changes = append(t.set.Changes, c)
