@@ -44,7 +44,18 @@ type Var struct {
 	Env string `yaml:"env"`
 	// Secret keeps the value out of reports, and encrypts what it lands in.
 	Secret bool `yaml:"secret"`
+	// Type is what a value is where it is all of one of a chart's values, or of one in a patch. In a file, the default gives it.
+	Type VarType `yaml:"-"`
 }
+
+// VarType is the type of a variable. The zero value is text.
+type VarType string
+
+// The other types.
+const (
+	Boolean VarType = "boolean"
+	Number  VarType = "number"
+)
 
 // Engine tunes the Pulumi engine.
 type Engine struct {
@@ -92,9 +103,10 @@ type Stack struct {
 	Guards Guards `yaml:"guards"`
 	// Ignore lists fields that drift does not report and deploy does not overwrite.
 	Ignore []Ignore `yaml:"ignore"`
-	// HandEdits says what becomes of fields that a person has added with kubectl: report (the default) has drift warn of
-	// them, revert makes them drift and has deploy take them back, and ignore does nothing.
-	HandEdits string `yaml:"handEdits" jsonschema:"enum=report,enum=revert,enum=ignore"`
+	// HandEdits says what becomes of fields that a person has added with kubectl: alarm (the default) makes them drift,
+	// but for labels and annotations, report only has drift warn of them, revert makes all of them drift and has deploy take them
+	// back, and ignore does nothing.
+	HandEdits string `yaml:"handEdits" jsonschema:"enum=alarm,enum=report,enum=revert,enum=ignore"`
 	// OnFailure says what becomes of a deploy that fails: keep (the default) leaves what it has applied, and undo goes back
 	// to the last good revision at once.
 	OnFailure string `yaml:"onFailure" jsonschema:"enum=keep,enum=undo"`

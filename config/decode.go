@@ -29,7 +29,7 @@ func (d *decoder) decode(n *yaml.Node, into reflect.Value, setting string) {
 		return
 	}
 	if into.Type() == reflect.TypeFor[Var]() && n.Kind == yaml.ScalarNode {
-		into.Set(reflect.ValueOf(Var{Default: &n.Value}))
+		into.Set(reflect.ValueOf(Var{Default: &n.Value, Type: typeOf(n)}))
 		return
 	}
 	if wanted := shapeOf(into.Type()); wanted.kind != n.Kind {
@@ -74,9 +74,25 @@ func (d *decoder) decodeStruct(n *yaml.Node, into reflect.Value, setting string)
 		key := pair[0].Value
 		if field, ok := fields[key]; ok {
 			d.decode(pair[1], field, d.below(setting, key, pair[0]))
+			if v, isVar := into.Addr().Interface().(*Var); isVar && key == "default" {
+				v.Type = typeOf(pair[1])
+			}
 		} else if setting != "" || !strings.HasPrefix(key, "x-") { // Top-level x- keys are a place for anchors.
 			d.fault(pair[0], "unknown key %q%s", key, suggestKey(key, into.Type(), keys(fields)))
 		}
+	}
+}
+
+// typeOf takes a number for text if it would not print as it is written, as the version 1.10 would not.
+func typeOf(n *yaml.Node) VarType {
+	_, isNumber := setting.Number(n.Value)
+	switch tag := n.ShortTag(); {
+	case tag == "!!bool":
+		return Boolean
+	case isNumber && tag != "!!str":
+		return Number
+	default:
+		return ""
 	}
 }
 

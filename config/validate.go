@@ -184,10 +184,10 @@ func (v *validator) stack(setting string, s Stack) {
 
 func (v *validator) handEdits(setting string, s Stack) {
 	if s.HandEdits != "" {
-		v.oneOf(setting, s.HandEdits, "report", "revert", "ignore")
+		v.oneOf(setting, s.HandEdits, "alarm", "report", "revert", "ignore")
 	}
 	if s.HandEdits == "revert" && len(s.Workloads) == 0 {
-		v.fault(setting, "only a stack with workloads can revert hand edits; use report or ignore")
+		v.fault(setting, "only a stack with workloads can revert hand edits; use alarm, report or ignore")
 	}
 }
 

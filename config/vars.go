@@ -27,7 +27,13 @@ func (c *Config) VarsOf(stack string) map[string]Var {
 	maps.Copy(vars, c.Vars)
 	for name, own := range c.Stacks[stack].Vars {
 		top := vars[name]
-		vars[name] = Var{Default: cmp.Or(own.Default, top.Default), Env: cmp.Or(own.Env, top.Env), Secret: own.Secret || top.Secret}
+		if own.Default == nil {
+			own.Default = top.Default
+			own.Type = cmp.Or(own.Type, top.Type)
+		}
+		own.Env = cmp.Or(own.Env, top.Env)
+		own.Secret = own.Secret || top.Secret
+		vars[name] = own
 	}
 	return vars
 }

@@ -53,6 +53,9 @@ func (b *backend) Open(ctx context.Context) (*store.Reader, error) { return b.op
 
 // Lease holds the lease until the verb ends. Losing it stops the verb.
 func (b *backend) Lease(ctx context.Context) (*store.Writer, error) {
+	if b.writer != nil {
+		return b.writer, nil
+	}
 	b.Phase("lease")
 	reader, err := b.open(ctx, true)
 	if err != nil {

@@ -3,7 +3,9 @@ package orchestrator
 import (
 	"context"
 
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/report"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source/workload"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -19,8 +21,11 @@ type DeployOptions struct {
 
 	// Only, if set, names the workloads to deploy. The others are neither changed nor pruned.
 	Only []string
-	// Images gives the reference to use for each image of a name, over the stack's own.
+	// Images gives the reference to use for each image of a name, over the stack's own. It stays through later deploys,
+	// until the files' own value for it changes.
 	Images map[string]string
+	// Reset drops what the Images and Options.Vars of earlier deploys have set.
+	Reset bool
 	// RerunFailed makes again each Job that has failed.
 	RerunFailed bool
 	// Regenerate names the objects and releases whose charts are to draw their generated values anew, each as
@@ -37,7 +42,7 @@ type DeployOptions struct {
 // An apply that fails is not taken back unless that is asked for: the state records what it did.
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
 	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
-		rerunFailed: options.RerunFailed, regenerate: options.Regenerate, failFast: options.FailFast,
+		reset: options.Reset, rerunFailed: options.RerunFailed, regenerate: options.Regenerate, failFast: options.FailFast,
 		undoOnFailure: options.UndoOnFailure}
 
 	return o.do(ctx, asked.typed("deploy").WithFlag("--plan", options.Plan), func(ctx context.Context, s *session) error {
@@ -45,19 +50,59 @@ func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*resu
 		if err != nil {
 			return err
 		}
-		prepared, err := s.forRun(ctx, asked)
-		if err != nil {
-			return err
-		}
-		r, source, err := s.toDeploy(ctx, asked)
-		if err != nil {
-			return err
-		}
-
-		prepared.UndoOnFailure = asked.undoOnFailure || s.stack.OnFailure == "undo"
-		prepared.Revisions = r
-		return r.Deploy(ctx, source, prepared)
+		return deploy(ctx, s, asked)
 	})
+}
+
+func deploy(ctx context.Context, s *session, asked request) error {
+	d, err := prepare(ctx, s, asked)
+	if err != nil {
+		return err
+	}
+
+	// The files are read before the lease, so another run's flags may have set something since.
+	writer, err := s.backend.Lease(ctx)
+	if err != nil {
+		return err
+	}
+	current, err := readOverrides(ctx, writer.Reader, asked)
+	if err == nil && !current.Equal(d.earlier) {
+		d, err = prepare(ctx, s, asked)
+	}
+	if err != nil {
+		return err
+	}
+
+	d.request.UndoOnFailure = asked.undoOnFailure || s.stack.OnFailure == "undo"
+	d.request.Revisions = d.sources
+	return d.Deploy(ctx, d.source, d.request)
+}
+
+// deployment is all that a plan or a deploy starts from.
+type deployment struct {
+	sources
+	source  run.Source
+	request run.Request
+	// earlier is what other runs' flags had set when the files were read.
+	earlier override.Record
+}
+
+func prepare(ctx context.Context, s *session, asked request) (d deployment, err error) {
+	if err := s.checkDeployable(asked); err != nil {
+		return d, err
+	}
+	if s.hasWorkloads() {
+		s.backend.deriveAhead(ctx)
+	}
+	if d.earlier, err = s.recall(ctx, asked); err != nil {
+		return d, err
+	}
+	if d.request, err = s.forRun(ctx, asked); err != nil {
+		return d, err
+	}
+	d.request.Overrides = new(s.overrides)
+	d.sources, d.source, err = s.toDeploy(ctx, asked)
+	return d, err
 }
 
 // PlanOptions tunes Plan.
@@ -69,6 +114,7 @@ type PlanOptions struct {
 	Scope Scope
 	// The rest is as in DeployOptions. A saved plan carries it, and the variables.
 	Images      map[string]string
+	Reset       bool
 	Only        []string
 	RerunFailed bool
 	Regenerate  []string
@@ -77,28 +123,27 @@ type PlanOptions struct {
 // Plan shows what Deploy would do, and refuses where Deploy would. It takes no lease and writes no state.
 func (o *Orchestrator) Plan(ctx context.Context, options PlanOptions) (*result.Report, error) {
 	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
-		rerunFailed: options.RerunFailed, regenerate: options.Regenerate}
+		reset: options.Reset, rerunFailed: options.RerunFailed, regenerate: options.Regenerate}
 	typed := asked.typed("plan").WithFlag("--out", options.Out)
 	typed.ReadOnly = true
 
 	return o.do(ctx, typed, func(ctx context.Context, s *session) error {
-		prepared, err := s.forRun(ctx, asked)
+		d, err := prepare(ctx, s, asked)
 		if err != nil {
 			return err
 		}
-		r, source, err := s.toDeploy(ctx, asked)
-		if err != nil {
-			return err
-		}
-		prepared.Save = s.toSave(asked, options.Out)
-		return r.Plan(ctx, source, prepared)
+		d.request.Save = s.toSave(asked, options.Out)
+		return d.Plan(ctx, d.source, d.request)
 	})
 }
 
 // Preflight runs the checks that come before a deploy, and nothing else.
 func (o *Orchestrator) Preflight(ctx context.Context) (*result.Report, error) {
 	return o.do(ctx, report.Command{Verb: "preflight", ReadOnly: true}, func(ctx context.Context, s *session) error {
-		workloads, err := s.render(ctx, s.config, nil)
+		if _, err := s.recall(ctx, request{}); err != nil {
+			return err
+		}
+		workloads, err := s.render(ctx, nil)
 		if err != nil {
 			return err
 		}

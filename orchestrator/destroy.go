@@ -2,10 +2,12 @@ package orchestrator
 
 import (
 	"context"
+	"github.com/belay/belay/internal/source/workload"
 	"maps"
 	"slices"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source/render"
 	"github.com/belay/belay/orchestrator/result"
@@ -48,7 +50,17 @@ func destroy(ctx context.Context, s *session, asked request) error {
 
 	byEngine := r.bareProgram()
 	byEngine.Destroy = true
-	return r.Destroy(ctx, run.Teardown{Workloads: r.workloads(rest), Program: &byEngine}, prepared)
+	declared := func() []object.Ref { return declaredIfKnown(ctx, s) }
+	return r.Destroy(ctx, run.Teardown{Workloads: r.workloads(rest), Program: &byEngine, Declared: declared}, prepared)
+}
+
+// declaredIfKnown returns nothing if the files cannot be read, since a destroy needs none.
+func declaredIfKnown(ctx context.Context, s *session) []object.Ref {
+	workloads, err := s.render(ctx, nil)
+	if err != nil {
+		return nil
+	}
+	return workload.Declares(workloads)
 }
 
 // staying returns the workloads that a destroy of some others leaves. What those have deployed may have moved there since.
@@ -56,23 +68,25 @@ func staying(ctx context.Context, s *session, going []string) ([]*render.Workloa
 	if len(going) == 0 {
 		return nil, nil
 	}
-
-	goes := func(workload string) bool { return slices.Contains(going, workload) }
-	rest := s.stack
-	rest.Workloads = map[string]config.Workload{}
-	for _, name := range slices.Sorted(maps.Keys(s.stack.Workloads)) {
-		if goes(name) {
-			continue
-		}
-		w := s.stack.Workloads[name]
-		if slices.ContainsFunc(w.DependsOn, goes) {
-			s.Warn("the workload %s stays, and depends on one that goes", name)
-			w.DependsOn = slices.DeleteFunc(slices.Clone(w.DependsOn), goes)
-		}
-		rest.Workloads[name] = w
+	if _, err := s.recall(ctx, request{}); err != nil {
+		return nil, err
 	}
 
-	cfg := *s.config
-	cfg.Stacks = map[string]config.Stack{s.name.Stack: rest}
-	return s.render(ctx, &cfg, nil)
+	goes := func(workload string) bool { return slices.Contains(going, workload) }
+	return s.render(ctx, func(whole *config.Config) *config.Config {
+		rest := whole.Stacks[s.name.Stack]
+		rest.Workloads = maps.Clone(rest.Workloads)
+		maps.DeleteFunc(rest.Workloads, func(name string, _ config.Workload) bool { return goes(name) })
+		for _, name := range slices.Sorted(maps.Keys(rest.Workloads)) {
+			if w := rest.Workloads[name]; slices.ContainsFunc(w.DependsOn, goes) {
+				s.Warn("the workload %s stays, and depends on one that goes", name)
+				w.DependsOn = slices.DeleteFunc(slices.Clone(w.DependsOn), goes)
+				rest.Workloads[name] = w
+			}
+		}
+
+		narrowed := *whole
+		narrowed.Stacks = map[string]config.Stack{s.name.Stack: rest}
+		return &narrowed
+	})
 }

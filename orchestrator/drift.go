@@ -33,7 +33,7 @@ func drift(ctx context.Context, s *session, health bool) error {
 	if err != nil {
 		return err
 	}
-	return r.Drift(ctx, run.DriftCheck{Health: health, ReadyWhen: readyWhen, IgnoreHandEdits: s.stack.HandEdits == "ignore"})
+	return r.Drift(ctx, run.DriftCheck{Health: health, ReadyWhen: readyWhen, HandEdits: run.HandEdits(s.stack.HandEdits)})
 }
 
 // RefreshOptions tunes Refresh.

@@ -6,8 +6,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/internal/source/render"
@@ -21,6 +24,7 @@ type LockOptions struct {
 }
 
 // Lock writes the version and digest of each of the stack's remote charts to the config's lock file, and caches the charts.
+// A chart with no version gets the one that is deployed, for which Lock reads the backend.
 // Where that file exists, every verb renders just those charts, or refuses.
 func (o *Orchestrator) Lock(ctx context.Context, options LockOptions) (*result.Report, error) {
 	typed := report.Command{Verb: "lock", ReadOnly: true}.WithSwitch("--update", options.Update)
@@ -49,17 +53,18 @@ func lock(ctx context.Context, s *session, update bool) error {
 	}
 
 	s.Phase("fetch")
-	in := s.renderInput()
+	in := s.renderInput(s.Redactor)
 	before := stacks[s.name.Stack]
 	in.Lock = &helm.Lock{File: path, Open: true}
+	deployed := func(string) (string, error) { return "", nil }
 	if !update {
-		// A stack that is new to the file starts at the versions that the others have.
-		in.Lock.Pins = slices.Clone(before)
+		in.Lock.Pins = before
 		for _, name := range slices.Sorted(maps.Keys(stacks)) {
-			in.Lock.Pins = append(in.Lock.Pins, stacks[name]...)
+			in.Lock.Others = append(in.Lock.Others, stacks[name]...)
 		}
+		deployed = deployedVersions(ctx, s)
 	}
-	if err := render.FetchCharts(ctx, in); err != nil {
+	if err := render.FetchCharts(ctx, in, deployed); err != nil {
 		return err
 	}
 
@@ -70,6 +75,38 @@ func lock(ctx context.Context, s *session, update bool) error {
 	})
 	s.result.Summarize("%s in %s%s", text.Count(len(in.Lock.Used()), "remote chart"), path, newPins(before, in.Lock.Used()))
 	return render.WriteLock(path, stacks)
+}
+
+// deployedVersions opens the backend only once it is asked, which it is of a chart that has no version and no pin.
+func deployedVersions(ctx context.Context, s *session) func(workload string) (string, error) {
+	load := sync.OnceValues(func() (stored.Stack, error) {
+		reader, err := s.backend.Open(ctx)
+		if err != nil {
+			return stored.Stack{}, err
+		}
+		return reader.Load(ctx)
+	})
+
+	return func(workload string) (string, error) {
+		const hint = "Set helm.version, or to take the newest, run %s."
+		stack, err := load()
+		if err != nil {
+			return "", fault.New(fault.Of(err).Reason, "the chart of %s has no version, and belay cannot read which one is deployed: %w",
+				workload, err).WithHint(hint, fault.Run("lock", "--update"))
+		}
+
+		for _, item := range stack.Baseline.Items {
+			switch {
+			case !item.Ref.IsRelease(), item.Workload != workload:
+			case item.ChartVersion == "":
+				return "", fault.New(fault.Input, "the chart of %s has no version, and no deploy has recorded which one is live yet",
+					workload).WithHint("Deploy once, which keeps that version. "+hint, fault.Run("lock", "--update"))
+			default:
+				return item.ChartVersion, nil
+			}
+		}
+		return "", nil
+	}
 }
 
 func newPins(before, after []helm.Pin) string {

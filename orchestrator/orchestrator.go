@@ -18,6 +18,7 @@ import (
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -37,7 +38,8 @@ type Options struct {
 	// Env stands in for the process's environment: for the passphrase, KUBECONFIG, the variables that the config
 	// names, and the engine. Cloud SDKs and credential helpers inside this process still read the real one.
 	Env []string
-	// Vars gives values to the config's variables. One that it does not declare is an error.
+	// Vars gives values to the config's variables. One that it does not declare is an error. Those that say what is
+	// deployed stay so after a Deploy, as its Images do.
 	Vars map[string]string
 	// PreflightTimeout bounds the wait for a cluster. The default is a minute.
 	PreflightTimeout time.Duration
@@ -90,7 +92,7 @@ func New(cfg *config.Config, stack string, options Options) (*Orchestrator, erro
 	}
 	options.PreflightTimeout = cmp.Or(options.PreflightTimeout, time.Minute)
 	written := settings{written: cfg, name: checkpoint.Name{Project: cfg.Project, Stack: stack}, options: options}
-	resolved, err := written.resolved(nil)
+	resolved, err := written.resolved(nil, override.Set{})
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ type request struct {
 	images     map[string]string
 	regenerate []string
 
-	rerunFailed, failFast, undoOnFailure bool
+	reset, rerunFailed, failFast, undoOnFailure bool
 	// saved is the plan that it is bound to, once that has been read.
 	saved *run.SavedPlan
 }
@@ -31,6 +31,7 @@ func (q request) typed(verb string) report.Command {
 		typed = typed.With("--image", name+"="+q.images[name])
 	}
 	return typed.WithEach("--regenerate", q.regenerate).
+		WithSwitch("--reset", q.reset).
 		WithSwitch("--rerun-failed", q.rerunFailed).
 		WithSwitch("--fail-fast", q.failFast).
 		WithSwitch("--undo-on-failure", q.undoOnFailure)
@@ -45,21 +46,10 @@ func (s *session) forRun(ctx context.Context, q request) (run.Request, error) {
 
 	s.only = q.only
 	prepared := run.Request{Limits: limits, Saved: q.saved, KindTimeout: s.options.WaitTimeout, UndoOnFailure: q.undoOnFailure}
-	prepared.Revision.Inputs = store.Inputs{Vars: s.vars.shown(), Images: overlaid(s.stack.Images, q.images), Only: q.only}
+	prepared.Revision.Inputs = store.Inputs{Vars: s.vars.shown(), Images: object.OverlaidImages(s.stack.Images, q.images), Only: q.only}
 	if !s.Command.ReadOnly {
 		prepared.Revision.Run = s.describe(ctx)
 		prepared.Revision.Batch = s.share().id
 	}
 	return prepared, nil
-}
-
-// overlaid returns images with others over them. Two names may be spellings of one.
-func overlaid(base, over map[string]string) map[string]string {
-	images := map[string]string{}
-	maps.Copy(images, base)
-	for name, reference := range over {
-		maps.DeleteFunc(images, func(other, _ string) bool { return object.ImageName(other) == object.ImageName(name) })
-		images[name] = reference
-	}
-	return images
 }

@@ -3,11 +3,14 @@ package orchestrator
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"slices"
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/store"
 )
@@ -20,7 +23,9 @@ func (s *session) toSave(q request, file string) *run.SavedPlan {
 	return &run.SavedPlan{File: file, Plan: store.Plan{
 		Allow: store.PlanAllow{MaxShrink: string(q.allow.MaxShrink), MaxDeletes: string(q.allow.MaxDeletes), Delete: q.allow.Delete,
 			Adopt: q.allow.Adopt, ForceConflicts: q.allow.ForceConflicts},
-		Vars:        s.vars.planned(),
+		Vars:        s.vars.carried(s.options.Vars),
+		Flagged:     slices.Sorted(maps.Keys(s.options.Vars)),
+		Reset:       q.reset,
 		Images:      q.images,
 		Only:        q.only,
 		RerunFailed: q.rerunFailed,
@@ -39,7 +44,7 @@ func (s *session) bind(ctx context.Context, q request, file string) (request, er
 	}
 
 	if len(saved.Vars) > 0 {
-		resolved, err := s.resolved(saved.Vars)
+		resolved, err := s.resolved(saved.Vars, override.Set{})
 		if err != nil {
 			return q, fault.New(fault.Input, "%w", err)
 		}
@@ -90,8 +95,9 @@ func (q request) widenedBy(saved store.Plan) request {
 	if len(q.only) == 0 {
 		q.only = saved.Only
 	}
-	q.images = overlaid(saved.Images, q.images)
+	q.images = object.OverlaidImages(saved.Images, q.images)
 	q.regenerate = slices.Concat(q.regenerate, saved.Regenerate)
+	q.reset = q.reset || saved.Reset
 	q.rerunFailed = q.rerunFailed || saved.RerunFailed
 	return q
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/grace"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/report/notify"
 	"github.com/belay/belay/internal/run"
@@ -27,6 +28,8 @@ type session struct {
 	leaseLost chan struct{}
 	// closers run last to first, once the outcome is known.
 	closers []func(context.Context)
+	// overrides is what flags set for this run, its own and earlier ones.
+	overrides override.Record
 	// only is what an undo by hand must be narrowed to, if the one that follows a failure fails too.
 	only []string
 	// described is the run as the history has it, once that has been asked for.
@@ -107,6 +110,12 @@ func (s *session) end(ctx context.Context, err error) {
 func (s *session) show() {
 	s.Report.Summary = s.result.Summary
 	s.Report.Changes = report.Changes(s.result.Changes)
+	s.Report.OutputChanges = report.Fields(s.result.OutputChanges)
+	s.Report.Overrides = nil
+	for _, line := range s.result.Overrides {
+		line.Value = s.Redactor.Redact(line.Value)
+		s.Report.Overrides = append(s.Report.Overrides, result.Override(line))
+	}
 	s.Report.RemovedWorkloads = s.result.RemovedWorkloads
 	s.Report.Revision = s.result.Revision
 	s.Report.Outputs = s.result.Outputs

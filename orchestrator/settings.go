@@ -21,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/pulumi/engine"
@@ -42,12 +43,19 @@ type settings struct {
 	fleet *fleetShare
 }
 
-// resolved returns settings whose config has its variables filled in. Those of a saved plan go before the environment's.
-func (s settings) resolved(planned map[string]string) (_ *settings, err error) {
+// resolved returns settings whose config has its variables filled in. This run's flags go first, then what earlier ones have set,
+// then the values of a saved plan, and then the environment's.
+func (s settings) resolved(planned map[string]string, set override.Set) (_ *settings, err error) {
+	s.vars.planned = planned
+	s.vars.kept = map[string]string{}
 	given := map[string]string{}
 	for name := range s.written.VarsOf(s.name.Stack) {
 		if value, isPlanned := planned[name]; isPlanned {
 			given[name] = value
+		}
+		if v, isSet := set.Vars[name]; isSet {
+			given[name] = v.Value
+			s.vars.kept[name] = v.Value
 		}
 	}
 	maps.Copy(given, s.options.Vars)

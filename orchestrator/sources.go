@@ -28,18 +28,12 @@ type sources struct {
 // toDeploy wires a run, and returns the source that the stack declares. It finds the mistakes that need neither cluster nor
 // backend.
 func (s *session) toDeploy(ctx context.Context, asked request) (sources, run.Source, error) {
-	if err := s.checkDeployable(asked); err != nil {
-		return sources{}, nil, err
-	}
 	regenerate, err := parseRefs(asked.regenerate)
 	if err != nil {
 		return sources{}, nil, err
 	}
 
-	if s.hasWorkloads() {
-		s.backend.deriveAhead(ctx)
-	}
-	workloads, err := s.render(ctx, s.config, asked.images)
+	workloads, err := s.render(ctx, nil)
 	if err != nil {
 		return sources{}, nil, err
 	}
@@ -103,7 +97,7 @@ func (s *settings) failsFast(asked request) bool { return asked.failFast || s.st
 func (s *settings) choice(asked request) workload.Choice {
 	return workload.Choice{
 		Only:   asked.only,
-		Images: slices.Sorted(maps.Keys(overlaid(s.stack.Images, asked.images))),
+		Images: slices.Sorted(maps.Keys(object.OverlaidImages(s.stack.Images, asked.images))),
 		Given:  slices.Collect(maps.Keys(asked.images)),
 	}
 }
@@ -173,6 +167,7 @@ func (s sources) program(ctx context.Context, regenerate []object.Ref) (_ *progr
 	source.Cluster = &program.Cluster{Namespace: cmp.Or(s.stack.Namespace, "default"), Check: s.Target.CheckProvider}
 	source.ForceConflicts = s.asked.allow.ForceConflicts
 	source.Regenerate = regenerate
+	source.Saved = s.asked.saved != nil
 	source.Scope = engine.Scope{
 		Targets:           s.asked.scope.Targets,
 		TargetDependents:  s.asked.scope.TargetDependents,

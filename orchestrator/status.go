@@ -10,7 +10,8 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// Status reports the last runs, the cluster on record and the lease. It needs neither the cluster nor the passphrase.
+// Status reports the last runs, the cluster on record and the lease. It needs no cluster, and the passphrase only for the
+// values that flags have set.
 func (o *Orchestrator) Status(ctx context.Context) (*result.Report, error) {
 	return o.do(ctx, report.Command{Verb: "status", ReadOnly: true}, status)
 }
@@ -29,6 +30,7 @@ func status(ctx context.Context, s *session) error {
 		return err
 	}
 
+	showOverrides(ctx, s, reader)
 	s.Report.Lease = (*result.Lease)(holder)
 	for _, past := range runs {
 		s.Report.Runs = append(s.Report.Runs, result.Run{Command: past.Command, Who: past.Who, Time: past.Time, Commit: past.Commit,

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/source/vars"
 )
@@ -13,6 +15,8 @@ import (
 type variables struct {
 	vars.Resolved
 	stack string
+	// planned holds those of a saved plan, and kept those that an earlier run's flags have set.
+	planned, kept map[string]string
 }
 
 // require returns an error if a variable has no value that one of the settings uses. needed gets a setting of the stack without
@@ -26,14 +30,22 @@ func isRendered(setting string) bool {
 	return strings.HasPrefix(setting, ".workloads.") || strings.HasPrefix(setting, ".images.")
 }
 
-// neededToRender leaves out an image that the run is given in another way.
-func neededToRender(images map[string]string) func(setting string) bool {
+// neededToRender leaves out the other workloads, and each of the stack's images that a flag stands in for.
+func neededToRender(workloads []string, images map[string]string, set map[string]override.Image) func(setting string) bool {
 	return func(setting string) bool {
 		if name, isImage := strings.CutPrefix(setting, ".images."); isImage {
-			return images[name] == ""
+			image, isSet := set[object.ImageName(name)]
+			return !isSet || !image.Replaces(images[name])
 		}
-		return isRendered(setting) || setting == ".namespace"
+		isOf := func(workload string) bool { return strings.HasPrefix(setting, ".workloads."+workload+".") }
+		return slices.ContainsFunc(workloads, isOf) || setting == ".namespace"
 	}
+}
+
+// isContent reports whether a setting says what is deployed, and not where to, with which backend, or under which guards.
+func isContent(setting string) bool {
+	isOfProgram := strings.HasPrefix(setting, ".config.") || strings.HasPrefix(setting, ".gke.")
+	return isRendered(setting) || isOfProgram || setting == ".namespace"
 }
 
 // teach tells a redactor of the secret ones.
@@ -68,15 +80,17 @@ func (v variables) shown() map[string]string {
 	return shown
 }
 
-// planned returns the values that a saved plan carries. A default that has changed since is to make it stale.
-func (v variables) planned() map[string]string {
-	planned := map[string]string{}
+// carried returns the values that a saved plan carries. A default that has changed since is to make it stale, and so is what
+// another run's flags have set.
+func (v variables) carried(flags map[string]string) map[string]string {
+	carried := map[string]string{}
+	maps.Copy(carried, flags)
 	for name, value := range v.Values {
-		if !value.Default {
-			planned[name] = value.Text
+		if _, isKept := v.kept[name]; !value.Default && !isKept {
+			carried[name] = value.Text
 		}
 	}
-	return planned
+	return carried
 }
 
 // flags returns those that a suggested command needs to mean the same config as some given values, with no secret.

@@ -4,56 +4,95 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/fault"
-	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/internal/source/render"
 	"github.com/belay/belay/internal/source/workload"
 )
 
-// render reads the stack's workloads in a config, once for the whole run. images goes over the stack's own.
-func (s *session) render(ctx context.Context, cfg *config.Config, images map[string]string) ([]*render.Workload, error) {
-	if len(cfg.Stacks[s.name.Stack].Workloads) == 0 {
+// render reads the stack's workloads, once for the whole run, each with what flags have set for it. narrow, if set, edits the
+// config first.
+func (s *session) render(ctx context.Context, narrow func(*config.Config) *config.Config) ([]*render.Workload, error) {
+	if narrow == nil {
+		narrow = func(cfg *config.Config) *config.Config { return cfg }
+	}
+	names := slices.Sorted(maps.Keys(narrow(s.config).Stacks[s.name.Stack].Workloads))
+	if len(names) == 0 {
 		return nil, nil
 	}
 
 	s.Phase("render")
-	if err := s.vars.require(neededToRender(images)); err != nil {
-		return nil, err
-	}
-	if err := object.CheckImages(images); err != nil {
-		return nil, fault.New(fault.Input, "--image: %w", err)
-	}
-	in := s.renderInput()
-	in.Config = cfg
-	in.Images = overlaid(s.stack.Images, images)
-	var err error
-	if in.Lock, err = s.readLock(); err != nil {
-		return nil, err
-	}
-
-	workloads, err := render.Stack(ctx, in)
+	lock, err := s.readLock()
 	if err != nil {
 		return nil, err
 	}
-	for _, w := range workloads {
-		if w.Floats {
-			s.Warn("%s: the chart %s has no version, so each run takes the latest, now %s. Set helm.version, or run %s",
-				w.Source, w.Chart.Name, w.Chart.Version, fault.Run("lock"))
+
+	var workloads []*render.Workload
+	for _, group := range byOverrides(s.overrides, names) {
+		in, err := s.inputFor(group)
+		if err != nil {
+			return nil, err
 		}
+		in.Config = narrow(in.Config)
+		in.Lock = lock
+		rendered, err := render.Stack(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		workloads = append(workloads, rendered...)
 	}
+
+	slices.SortFunc(workloads, func(a, b *render.Workload) int { return strings.Compare(a.Name, b.Name) })
 	s.takeIn(workloads)
 	return workloads, nil
 }
 
+// byOverrides returns the workloads that have the stack's own set together, and each other by itself.
+func byOverrides(record override.Record, workloads []string) (groups [][]string) {
+	var usual []string
+	for _, name := range workloads {
+		if _, hasOwn := record.Workloads[name]; hasOwn {
+			groups = append(groups, []string{name})
+		} else {
+			usual = append(usual, name)
+		}
+	}
+	if len(usual) > 0 {
+		groups = append(groups, usual)
+	}
+	return groups
+}
+
+// inputFor is for workloads that have the same overrides.
+func (s *session) inputFor(workloads []string) (render.Input, error) {
+	set := s.overrides.Of(workloads[0])
+	own, err := s.resolved(s.vars.planned, set)
+	if err != nil {
+		return render.Input{}, fault.New(fault.Input, "%w", err)
+	}
+	own.vars.teach(s.Redactor)
+
+	in := own.renderInput(s.Redactor)
+	in.Only = workloads
+	in.Overrides = set.Images
+	return in, own.vars.require(neededToRender(workloads, own.stack.Images, set.Images))
+}
+
 // renderOffline also renders the charts, as for a first install.
 func (s *session) renderOffline(ctx context.Context, asked request, at helm.Cluster) ([]workload.Rendered, error) {
-	workloads, err := s.render(ctx, s.config, asked.images)
+	if err := s.setOverrides(override.Record{}, asked); err != nil {
+		return nil, err
+	}
+	workloads, err := s.render(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +111,8 @@ func (s *session) takeIn(workloads []*render.Workload) {
 	}
 }
 
-func (s *session) renderInput() render.Input {
-	return render.Input{Config: s.config, Stack: s.name.Stack, Getenv: s.getenv, Redactor: s.Redactor,
+func (s *settings) renderInput(redactor *redact.Redactor) render.Input {
+	return render.Input{Config: s.config, Stack: s.name.Stack, Getenv: s.getenv, Redactor: redactor,
 		Secrets: s.vars.secretsBySetting(), Indexes: &s.share().indexes, Cache: s.chartCache()}
 }
 

@@ -2,12 +2,14 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/orchestrator"
@@ -59,6 +61,10 @@ func addRegenerate(command *cobra.Command, names *[]string) {
 		"have a chart draw the generated values of this `Kind/[namespace/]name` anew (repeatable)")
 }
 
+func addReset(command *cobra.Command, reset *bool) {
+	command.Flags().BoolVar(reset, "reset", false, "drop what --image and --var have set in earlier deploys")
+}
+
 func addRerunFailed(command *cobra.Command, rerun *bool) {
 	command.Flags().BoolVar(rerun, "rerun-failed", false, "make again each Job that has failed")
 }
@@ -100,6 +106,9 @@ func (a assignments) Set(argument string) error {
 	if *a.values == nil {
 		*a.values = map[string]string{}
 	}
+	if earlier, isGiven := (*a.values)[name]; isGiven && earlier != value {
+		return fmt.Errorf("%s has been given another value already", name)
+	}
 	(*a.values)[name] = value
 	return nil
 }
@@ -121,3 +130,29 @@ func (r revision) Set(value string) (err error) {
 func (revision) String() string { return "" }
 
 func (revision) Type() string { return "int" }
+
+// once is the value of a flag that takes only one. pflag would keep the last, and drop the others without a word.
+type once struct {
+	pflag.Value
+	given *string
+}
+
+func (o *once) Set(value string) error {
+	if o.given != nil && *o.given != value {
+		return fmt.Errorf("it takes one value, and has been given %q already", *o.given)
+	}
+	o.given = &value
+	return o.Value.Set(value)
+}
+
+// refuseRepeats makes each flag of a command and those below it take one value, unless it is repeatable.
+func refuseRepeats(command *cobra.Command) {
+	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		if slices.Contains([]string{"string", "int", "duration"}, flag.Value.Type()) {
+			flag.Value = &once{Value: flag.Value}
+		}
+	})
+	for _, below := range command.Commands() {
+		refuseRepeats(below)
+	}
+}

@@ -59,6 +59,7 @@ func exitCode(outcome result.Outcome) int {
 // run takes one command line to its one report and its exit code.
 func run(ctx context.Context, app *app, args []string) int {
 	root := newRootCommand(app)
+	refuseRepeats(root)
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil && !app.reports {

@@ -16,8 +16,6 @@ import (
 
 // JobWatch remembers how Jobs ended. One that deletes itself may be gone before anyone can ask.
 type JobWatch struct {
-	watching map[string]bool
-
 	mu   sync.Mutex
 	jobs map[object.Ref]Sighting
 }
@@ -34,16 +32,12 @@ func (s Sighting) ended() bool { return s.Why == "" || s.Final }
 
 // WatchJobs watches the namespaces until ctx ends. Where the account may not, it knows only what it is told by See.
 func (c *Client) WatchJobs(ctx context.Context, namespaces []string) *JobWatch {
-	w := &JobWatch{watching: map[string]bool{}, jobs: map[object.Ref]Sighting{}}
+	w := &JobWatch{jobs: map[object.Ref]Sighting{}}
 	for _, namespace := range namespaces {
 		watcher, err := watchJobs(ctx, c.Typed.BatchV1().Jobs(namespace))
 		if err != nil {
-			// Any other fault leaves the Jobs unseen, which fails the deploy.
-			w.watching[namespace] = !Forbidden(err)
-			continue
+			continue // That leaves the Jobs unseen, which fails the deploy.
 		}
-
-		w.watching[namespace] = true
 		go w.follow(watcher)
 	}
 	return w
@@ -88,9 +82,6 @@ func (w *JobWatch) See(live *object.Object) {
 	w.note(object.RefOf(live), seen)
 }
 
-// Assume takes a Job for one that has succeeded, where there is no way to know.
-func (w *JobWatch) Assume(ref object.Ref, uid string) { w.note(ref, Sighting{UID: uid}) }
-
 // note keeps how a Job ended, since the watch and the reads may each be behind the other.
 func (w *JobWatch) note(ref object.Ref, seen Sighting) {
 	w.mu.Lock()
@@ -109,6 +100,3 @@ func (w *JobWatch) Last(ref object.Ref) (Sighting, bool) {
 	seen, known := w.jobs[ref]
 	return seen, known
 }
-
-// Blind reports whether the account may not watch the Jobs of a namespace.
-func (w *JobWatch) Blind(namespace string) bool { return !w.watching[namespace] }

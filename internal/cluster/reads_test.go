@@ -156,8 +156,5 @@ func TestAWatchSeesHowJobsEndThatDeleteThemselves(t *testing.T) {
 		require.Empty(t, seen.Why)
 		seen, _ = watch.Last(bad)
 		require.Contains(t, seen.Why, "has failed")
-
-		w.Deny("watch", "jobs")
-		require.True(t, w.client.WatchJobs(t.Context(), []string{"default"}).Blind("default"))
 	})
 }

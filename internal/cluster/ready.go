@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	batchv1 "k8s.io/api/batch/v1"
@@ -29,7 +29,62 @@ func Exists(_ object.Ref, live *object.Object) (string, bool) {
 	}
 }
 
-// Ready is kstatus's Condition. But a Job is ready only once it is complete, and a paused Deployment always, as for Helm.
+// WhyNotReady is the rule of readiness, for the objects of every source. declared is the standstill that the files ask for, and
+// any other is a reason. A rule of the user's for the kind has the last word.
+func (c *Client) WhyNotReady(
+	ctx context.Context, live *object.Object, declared object.Standstill, own Readiness,
+) (why string, final bool) {
+	if why, final := Exists(object.Ref{}, live); why != "" {
+		return why, final
+	}
+	ref := object.RefOf(live)
+	if rule, found := own.of(ref); found {
+		return rule.whyNotReady(live)
+	}
+
+	switch found := object.StandstillOf(live); {
+	case found == object.NoPods && declared != object.NoPods:
+		return whyNoPods(ctx, c, live)
+	case found == object.Suspended && declared == found, found == object.Paused && declared == found:
+		return "", false
+	case found == object.Paused:
+		return whyPaused(live), false
+	}
+
+	why, final = Ready(ref, live)
+	isPendingClaim := why != "" && ref.IsClaim()
+	if isPendingClaim && c.AwaitsConsumer(ctx, live) {
+		return "", false // It cannot be waited for before the pod that uses it, which waits for it in its turn.
+	}
+	return why, final
+}
+
+func whyNoPods(ctx context.Context, c *Client, live *object.Object) (why string, final bool) {
+	ref := object.RefOf(live)
+	switch scaled, err := c.Autoscaled(ctx, Live{ref: live}); {
+	case err != nil:
+		return "has no pods, and belay cannot tell why: " + err.Error(), false
+	case scaled[ref]:
+		return Ready(ref, live)
+	default:
+		return fmt.Sprintf("someone has scaled it to no pods. Declare replicas, or run `kubectl scale %s/%s -n %s --replicas=1`",
+			strings.ToLower(ref.Kind), ref.Name, ref.Namespace), true
+	}
+}
+
+// whyPaused is for a Deployment that someone else has paused. That is no fault as long as it has nothing to roll out.
+func whyPaused(live *object.Object) string {
+	replicas := count(live, "spec", "replicas")
+	isRolledOut := count(live, "status", "updatedReplicas") == replicas && count(live, "status", "availableReplicas") == replicas
+	if isRolledOut && whyOutdated(live) == "" {
+		return ""
+	}
+	return fmt.Sprintf("someone has paused its rollout. To go on, run `kubectl rollout resume deployment/%s -n %s`",
+		live.GetName(), live.GetNamespace())
+}
+
+// Ready is the Condition that an object's status says so, of this generation. It is kstatus's, but for what that lets pass
+// unseen.
 func Ready(ref object.Ref, live *object.Object) (string, bool) {
 	if why, final := Exists(ref, live); why != "" {
 		return why, final
@@ -37,16 +92,24 @@ func Ready(ref object.Ref, live *object.Object) (string, bool) {
 	if ref.IsJob() {
 		return jobStateOf(live)
 	}
-	if paused, _, _ := unstructured.NestedBool(live.Object, "spec", "paused"); paused && ref.Is("apps", "Deployment") {
-		return "", false
+	live = withNumericGeneration(live)
+	if why := whyOutdated(live); why != "" {
+		return why, false
+	}
+	if updatesOnDelete(live) {
+		return whyPodsAreNotReady(live), false
 	}
 
 	computed, err := status.Compute(live)
-	if err != nil || computed.Status == status.CurrentStatus {
-		return "", false // A status in no known form says nothing against the object.
+	switch {
+	case err != nil:
+		return fmt.Sprintf("its status cannot be read: %v. Give its kind a readyWhen, or do not wait for it", err), false
+	case computed.Status == status.CurrentStatus:
+		return whyConditionIsUnclear(live), false
+	default:
+		// Only Kubernetes' own kinds are known not to recover from a failure by themselves.
+		return cmp.Or(computed.Message, "is "+computed.Status.String()), computed.Status == status.FailedStatus && !ref.IsCustom()
 	}
-	// Only Kubernetes' own kinds are known not to recover from a failure by themselves.
-	return cmp.Or(computed.Message, "is "+computed.Status.String()), computed.Status == status.FailedStatus && !ref.IsCustom()
 }
 
 func jobStateOf(live *object.Object) (string, bool) {
@@ -63,23 +126,22 @@ func jobState(job *batchv1.Job) (string, bool) {
 		case c.Status != corev1.ConditionTrue:
 		case c.Type == batchv1.JobFailed:
 			return fmt.Sprintf("has failed: %s: %s", c.Reason, c.Message), true
-		case c.Type == batchv1.JobComplete, c.Type == batchv1.JobSuspended:
+		case c.Type == batchv1.JobComplete:
 			return "", false
 		}
+	}
+	if ptr.Deref(job.Spec.Suspend, false) {
+		return "is suspended, and has not finished", false
 	}
 	return "has not finished", false
 }
 
 // WhyUnhealthy says why an object that exists is not ready, or returns "". A Job that is still running is no fault.
-func (c *Client) WhyUnhealthy(ctx context.Context, live *object.Object, own Readiness) string {
-	ref := object.RefOf(live)
-	why, final := own.Ready(ref, live)
-	switch {
+func (c *Client) WhyUnhealthy(ctx context.Context, live *object.Object, declared object.Standstill, own Readiness) string {
+	switch why, final := c.WhyNotReady(ctx, live, declared, own); {
 	case why == "", object.Terminating(live):
 		return ""
-	case ref.IsJob() && !final:
-		return ""
-	case ref.IsClaim() && c.AwaitsConsumer(ctx, live):
+	case object.RefOf(live).IsJob() && !final:
 		return ""
 	default:
 		return diagnoser{c}.diagnose(ctx, live).after(why)

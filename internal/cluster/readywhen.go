@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/google/cel-go/cel"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
@@ -85,30 +84,31 @@ func compile(expression string) (cel.Program, error) {
 	return env.Program(checked, cel.CostLimit(1_000_000))
 }
 
-// Ready is the Condition of the first rule for an object's kind, or else the usual one.
-func (r Readiness) Ready(ref object.Ref, live *object.Object) (why string, final bool) {
-	i := slices.IndexFunc(r, func(rule compiledRule) bool { return ref.IsOfKind(rule.Kind) })
-	if i < 0 || live == nil || object.Terminating(live) {
-		return Ready(ref, live)
-	}
-
-	// Until then the status is that of the object as it was, for better or worse.
-	seen, found, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
-	if found && seen < live.GetGeneration() {
-		return "its controller has not seen the change yet", false
-	}
-
-	rule := r[i]
-	if rule.failed != nil {
-		if failed, _ := holds(rule.failed, live); failed { // What it reads may well be there only after a failure.
-			return "has failed: " + rule.Failed, true
+// of returns the first rule for an object's kind.
+func (r Readiness) of(ref object.Ref) (compiledRule, bool) {
+	for _, rule := range r {
+		if ref.IsOfKind(rule.Kind) {
+			return rule, true
 		}
 	}
-	switch ready, err := holds(rule.ready, live); {
+	return compiledRule{}, false
+}
+
+func (r compiledRule) whyNotReady(live *object.Object) (why string, final bool) {
+	if why := whyOutdated(withNumericGeneration(live)); why != "" {
+		return why, false
+	}
+	if r.failed != nil {
+		if failed, _ := holds(r.failed, live); failed { // What it reads may well be there only after a failure.
+			return "has failed: " + r.Failed, true
+		}
+	}
+
+	switch ready, err := holds(r.ready, live); {
 	case err != nil:
-		return fmt.Sprintf("not yet %s: %v", rule.Ready, err), false
+		return fmt.Sprintf("not yet %s: %v", r.Ready, err), false
 	case !ready:
-		return "not yet " + rule.Ready, false
+		return "not yet " + r.Ready, false
 	default:
 		return "", false
 	}

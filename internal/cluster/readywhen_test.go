@@ -30,7 +30,7 @@ func TestReadyWhen(t *testing.T) {
 		require.NoError(t, yaml.Unmarshal(
 			[]byte("{kind: Widget, metadata: {generation: 2}, spec: {size: 2}, status: "+status+"}"), live))
 
-		why, final := rules.Ready(object.RefOf(live), live)
+		why, final := (&cluster.Client{}).WhyNotReady(t.Context(), live, object.Running, rules)
 		require.Regexp(t, want.why, why, status)
 		require.Equal(t, want.final, final, status)
 	}

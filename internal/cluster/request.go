@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -33,15 +34,15 @@ func Writes(r *http.Request) bool {
 	case http.MethodDelete:
 		return true // With options in its body, the server does not look at the query.
 	default:
-		return r.URL.Query().Get("dryRun") != metav1.DryRunAll && !asksAboutItself(r)
+		return r.URL.Query().Get("dryRun") != metav1.DryRunAll && !isReview(r)
 	}
 }
 
-// asksAboutItself reports whether a POST only asks who the account is, or what it may do.
-func asksAboutItself(r *http.Request) bool {
-	return strings.HasSuffix(r.URL.Path, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews") ||
-		strings.HasSuffix(r.URL.Path, "/apis/authentication.k8s.io/v1/selfsubjectreviews")
-}
+// isReview reports whether a POST only asks who the account is, or what an account may do.
+func isReview(r *http.Request) bool { return reviewPath.MatchString(r.URL.Path) }
+
+var reviewPath = regexp.MustCompile(`/apis/(authentication\.k8s\.io/v1/selfsubjectreviews|` +
+	`authorization\.k8s\.io/v1/(self|namespaces/[^/]+/local)?subjectaccessreviews)$`)
 
 // Target is what a request is about. Ref has no Name for a collection, and no Kind for anything but objects themselves.
 type Target struct {

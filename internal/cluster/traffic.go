@@ -3,7 +3,6 @@ package cluster
 import (
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,9 +17,11 @@ type Traffic struct {
 	// unrefused holds the objects of the writes that the server has taken, or may have.
 	unrefused map[object.Ref]bool
 	// answers are parsed only on demand: few objects are stored as anything but what was declared.
-	answers   map[object.Ref][]byte
-	postHooks map[string]time.Time
-	blocked   []policy.Write
+	answers map[object.Ref][]byte
+	hooks   []*object.Object
+	// recorded holds the server's time of the last write to each release's records.
+	recorded map[object.Ref]time.Time
+	blocked  []policy.Write
 }
 
 func newTraffic() *Traffic {
@@ -28,7 +29,7 @@ func newTraffic() *Traffic {
 		sent:      map[object.Ref]bool{},
 		unrefused: map[object.Ref]bool{},
 		answers:   map[object.Ref][]byte{},
-		postHooks: map[string]time.Time{},
+		recorded:  map[object.Ref]time.Time{},
 	}
 }
 
@@ -64,16 +65,20 @@ func (t *Traffic) answer(ref object.Ref, body []byte) {
 	t.answers[ref] = body
 }
 
-func (t *Traffic) noteHook(ref object.Ref, created *object.Object) {
-	if !strings.Contains(object.HookEvents(created), "post-") {
+func (t *Traffic) noteCreated(created *object.Object) {
+	if object.HookEvents(created) == "" {
 		return
 	}
-
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if _, ran := t.postHooks[ref.Namespace]; !ran {
-		t.postHooks[ref.Namespace] = created.GetCreationTimestamp().Time
-	}
+	t.hooks = append(t.hooks, created)
+}
+
+func (t *Traffic) noteRecord(release object.Ref, response *http.Response) {
+	at, _ := http.ParseTime(response.Header.Get("Date")) // Without one, the time is not known.
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.recorded[release] = at
 }
 
 func (t *Traffic) block(write policy.Write) {
@@ -115,12 +120,18 @@ func (t *Traffic) Answer(ref object.Ref) *object.Object {
 	return stored
 }
 
-// PostHooks returns the server's time of the first hook that ran in a namespace after a release's objects were in.
-func (t *Traffic) PostHooks(namespace string) (time.Time, bool) {
+// Hooks returns those that were made, in that order and as the server stored them.
+func (t *Traffic) Hooks() []*object.Object {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	since, ran := t.postHooks[namespace]
-	return since, ran
+	return slices.Clone(t.hooks)
+}
+
+// Recorded returns the server's time of the last write to a release's records, or the zero time.
+func (t *Traffic) Recorded(release object.Ref) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.recorded[release]
 }
 
 // Blocked returns the writes that the permit refused.

@@ -254,7 +254,11 @@ func explainSwap(request *http.Request, response *http.Response, ref object.Ref)
 }
 
 func (t *transport) keepAnswer(response *http.Response, write policy.Write) error {
-	if record, _ := object.RecordOf(write.Ref); response.StatusCode >= 300 || !record.IsZero() {
+	if response.StatusCode >= 300 {
+		return nil
+	}
+	if release, _ := object.RecordOf(write.Ref); !release.IsZero() {
+		t.traffic.noteRecord(release, response)
 		return nil
 	}
 
@@ -267,7 +271,7 @@ func (t *transport) keepAnswer(response *http.Response, write policy.Write) erro
 	if write.Verb == policy.Create {
 		created := t.traffic.Answer(write.Ref)
 		t.permit.Created(write.Ref, object.UID(created))
-		t.traffic.noteHook(write.Ref, created)
+		t.traffic.noteCreated(created)
 	}
 	return nil
 }

@@ -51,8 +51,8 @@ func writeDetails(b *strings.Builder, r *result.Report) {
 		row(s.ID, taken, fmt.Sprint(s.Entries), fmt.Sprintf("%+d", s.Change), s.Reason)
 	}
 
-	for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
-		row("output " + name + ": " + value(r.Outputs[name]))
+	for _, line := range slices.Concat(outputLines(r), overrideLines(r.Overrides)) {
+		row(line)
 	}
 	if timing := timingLine(r); timing != "" {
 		row(timing)
@@ -125,4 +125,35 @@ func timingLine(r *result.Report) string {
 		return ""
 	}
 	return fmt.Sprintf("took %.1fs: %s", r.Seconds, strings.Join(phases, ", "))
+}
+
+// outputLines has the outputs as they are, or until they are known, how they change.
+func outputLines(r *result.Report) (lines []string) {
+	for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
+		lines = append(lines, "output "+name+": "+value(r.Outputs[name]))
+	}
+	if len(r.Outputs) > 0 {
+		return lines
+	}
+	for _, change := range r.OutputChanges {
+		lines = append(lines, "output "+change.Path+": "+value(change.Old)+" -> "+value(change.New))
+	}
+	return lines
+}
+
+func overrideLines(overrides []result.Override) (lines []string) {
+	for _, o := range overrides {
+		line := "  --" + o.Flag + " " + o.Name + "=" + o.Value
+		if len(o.Workloads) > 0 {
+			line += ", for " + strings.Join(o.Workloads, ", ")
+		}
+		if len(o.Except) > 0 {
+			line += ", but not for " + strings.Join(o.Except, ", ")
+		}
+		lines = append(lines, line)
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return append([]string{"set by flags, until the files' own value changes or a deploy has --reset:"}, lines...)
 }

@@ -14,6 +14,14 @@ func Changes(lines summary.Lines) []result.Change {
 	return changes
 }
 
+// Fields returns nil for none.
+func Fields(fields []summary.Field) (converted []result.Field) {
+	for _, field := range fields {
+		converted = append(converted, result.Field(field))
+	}
+	return converted
+}
+
 func changeOf(line summary.Line) result.Change {
 	c := result.Change{
 		Op:        result.Op(line.Action),

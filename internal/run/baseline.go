@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/cluster/observe"
 	"github.com/belay/belay/internal/cluster/target"
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/stored"
@@ -19,14 +20,41 @@ func aligned(ctx context.Context, r *Run, stack stored.Stack) (_ stored.Stack, e
 	return stack, err
 }
 
-// baselineOfState takes the baseline from the state's inputs, unless the stored one goes with this very state.
+// baselineOfState takes the baseline from the state's inputs, unless the stored one goes with this very state. A refresh by plain
+// Pulumi has put live values among those, so what was deployed before that stays the measure.
 func baselineOfState(ctx context.Context, r *Run, stack stored.Stack) (inventory.Baseline, error) {
-	digest := stack.State.Digest()
-	if stack.Baseline.State == digest && knowsClustersOf(r, stack) {
+	if stack.Baseline.State == stack.State.Digest() && knowsClustersOf(r, stack) {
 		return stack.Baseline, nil
 	}
+	baseline, err := recorded(ctx, r, stack)
+	if err != nil || !r.Traits.SharesState {
+		return baseline, err
+	}
 
-	baseline := inventory.Baseline{Items: map[object.Ref]inventory.Item{}, State: digest}
+	reader, err := r.Store.Open(ctx)
+	if err != nil {
+		return baseline, err
+	}
+	refreshed, err := reader.Refreshed(ctx)
+	if refreshed == nil || err != nil {
+		return baseline, err
+	}
+
+	deployed := stack.Baseline
+	isOnRecord := refreshed.FollowsBelay && len(deployed.Items) > 0 && knowsClustersOf(r, stack)
+	if !isOnRecord {
+		earlier := stack
+		earlier.State = refreshed.From
+		if deployed, err = recorded(ctx, r, earlier); err != nil {
+			return baseline, err
+		}
+	}
+	return baseline.Unrefreshed(deployed, refreshed.Left), nil
+}
+
+// recorded returns the baseline that a state's inputs give.
+func recorded(ctx context.Context, r *Run, stack stored.Stack) (_ inventory.Baseline, err error) {
+	baseline := inventory.Baseline{Items: map[object.Ref]inventory.Item{}, State: stack.State.Digest()}
 	for _, on := range r.Target.Clusters() {
 		part, err := recordedOn(ctx, r, on, stack)
 		if err != nil {
@@ -34,7 +62,8 @@ func baselineOfState(ctx context.Context, r *Run, stack stored.Stack) (inventory
 		}
 		baseline.Add(on.Key(), part)
 	}
-	return baseline, nil
+	baseline.Patches, err = observe.RecordedPatches(ctx, checkpoint.Select(stack.State, checkpoint.Entry.IsLivePatch), stack.Key)
+	return baseline, err
 }
 
 // knowsClustersOf is false once the config names another cluster than it did, or none.
@@ -74,6 +103,9 @@ func recordedOn(ctx context.Context, r *Run, on *target.Cluster, stack stored.St
 
 		item.Digest = "" // It has not been through a judgement, so nothing may take it for what the server stored.
 		item.HeldSecret = judged.HeldSecret
+		if judged.Revision == item.Revision {
+			item.ChartFiles = judged.ChartFiles
+		}
 		part.Items[item.Ref] = item
 	}
 	return part, err

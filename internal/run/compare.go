@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/belay/belay/internal/base/fault"
@@ -31,8 +32,10 @@ type comparison struct {
 	drifted, handEdits, unready []finding
 	// lost holds the objects that exist, although a run of plain Pulumi has dropped their entries. The newest come first.
 	lost []store.Drop
-	// checked is the number of objects compared, and leftOut that of those which a deploy has not finished with.
-	checked, leftOut int
+	// checked is the number of objects compared, and unfinished that of those which a deploy has not finished with.
+	checked, unfinished int
+	// staysAfterDeploy is set if any of the drift is a hand edit that no deploy takes back.
+	staysAfterDeploy bool
 }
 
 // finding is one object that is not as it was deployed. Its fields are worded last, once all of the stack's secrets are known.
@@ -64,6 +67,9 @@ func (c *comparison) compare(ctx context.Context, stack stored.Stack) (err error
 		if err := c.compareCluster(ctx, on, on.View(stack)); err != nil {
 			return err
 		}
+		if err := c.comparePatches(ctx, on, stack); err != nil {
+			return err
+		}
 		if !c.Health {
 			continue
 		}
@@ -75,20 +81,6 @@ func (c *comparison) compare(ctx context.Context, stack stored.Stack) (err error
 		return err
 	}
 	return c.Target.Prove(ctx, stack) // What is missing from another cluster is no drift.
-}
-
-// tainted returns what a deploy that failed, died or is still running may have changed.
-func tainted(stack stored.Stack) map[object.Ref]bool {
-	refs := map[object.Ref]bool{}
-	for ref, item := range stack.Baseline.Items {
-		refs[ref] = item.Tainted
-	}
-	if stack.Journal != nil {
-		for _, pending := range stack.Journal.Pending {
-			refs[pending.Ref] = true
-		}
-	}
-	return refs
 }
 
 func (c *comparison) compareCluster(ctx context.Context, on *target.Cluster, stack stored.Stack) error {
@@ -126,27 +118,68 @@ func (c *comparison) compareCluster(ctx context.Context, on *target.Cluster, sta
 
 // itemsOn compares the releases, and returns the objects to compare.
 func (c *comparison) itemsOn(ctx context.Context, on *target.Cluster, stack stored.Stack) ([]inventory.Item, error) {
-	entries := stack.State.Resources()
-	skip := tainted(stack)
-
 	var items []inventory.Item
-	for _, key := range object.Sorted(stack.Baseline.Items) {
-		item := stack.Baseline.Items[key]
-		// Nothing is known of what Helm has done in a release that failed. belay's own writes are known one by one.
-		inFailedRelease := skip[item.Release] && !entries[item.Release].IsRecord()
-		switch {
-		case item.Provider != on.Provider:
-		case item.Ref.IsRelease():
+	watched := stack.Watched(on.Provider)
+	for _, key := range object.Sorted(watched) {
+		item := watched[key]
+		if item.Ref.IsRelease() {
 			if err := c.compareRelease(ctx, on.Client, item, stack); err != nil {
 				return nil, err
 			}
-		case skip[item.Ref], inFailedRelease:
-			c.leftOut++
-		case item.Fields != nil:
+			continue
+		}
+
+		if item.Tainted {
+			c.unfinished++
+		}
+		if item.Fields != nil {
 			items = append(items, item)
 		}
 	}
 	return items, nil
+}
+
+// comparePatches compares the fields of a program's Patch resources. One that the patch's own manager holds is as the server
+// has stored it.
+func (c *comparison) comparePatches(ctx context.Context, on *target.Cluster, stack stored.Stack) error {
+	patches := slices.DeleteFunc(on.Entries(stack.State), func(e checkpoint.Entry) bool { return !e.IsLivePatch() })
+	deployed, err := observe.RecordedPatches(ctx, patches, stack.Key)
+	if len(deployed) == 0 || err != nil {
+		return err
+	}
+	maps.Copy(deployed, stack.Baseline.Patches)
+
+	targets := cluster.Targets{}
+	for _, entry := range patches {
+		targets[entry.Ref] = entry.Version
+	}
+	live, err := on.Client.Scan(ctx, targets)
+	if err != nil {
+		return err
+	}
+
+	for _, entry := range patches {
+		item := deployed[entry.URN]
+		rules := on.View(stack).Rules(c.Guards)
+		rules.IgnoreChanges[entry.Ref] = stored.Patterns(entry.IgnoreChanges)
+		if rules, err = observe.Autoscaled(ctx, on.Client, rules, cluster.Live{entry.Ref: item.Object()}, live); err != nil {
+			return err
+		}
+
+		found := finding{Line: c.lineOf(on, item), deployed: item.Object(), live: live[entry.Ref]}
+		found.Note = "the patch " + checkpoint.NameOf(entry.URN)
+		found.secrets.Withheld = item.Secret
+		c.checked++
+		if found.live == nil {
+			found.Action = summary.Missing
+		} else {
+			found.fields = item.Drift(rules, found.live)
+		}
+		if found.live == nil || len(found.fields) > 0 {
+			c.drifted = append(c.drifted, found)
+		}
+	}
+	return nil
 }
 
 // masksOn returns what hides the values of each release.
@@ -216,21 +249,43 @@ func (c *comparison) compareObject(deployed inventory.Item, rules diff.Rules, fo
 		if presence == inventory.Terminating {
 			found.Note = "it is being deleted"
 		}
-		if !deployed.SelfDeleting() {
+		if !deployed.SelfDeleting() && !deployed.Deleting {
 			c.drifted = append(c.drifted, found)
 		}
 		return
 	}
 
-	if found.fields = deployed.Drift(rules, found.live); len(found.fields) > 0 {
+	found.fields = deployed.Drift(rules, found.live)
+	if deployed.Tainted {
+		found.fields = deployed.OthersDrift(rules, found.live)
+	}
+	if !rules.Revert && c.HandEdits != IgnoreHandEdits {
+		found = c.withHandEdits(found, deployed.HandEdits(rules, deployed.Object(), found.live))
+	}
+	if len(found.fields) > 0 {
 		c.drifted = append(c.drifted, found)
 	}
-	if rules.Revert || c.IgnoreHandEdits {
-		return
+}
+
+// withHandEdits adds those that change what an object does to its drift, and keeps the rest to be reported.
+func (c *comparison) withHandEdits(found finding, edits []diff.Diff) finding {
+	reported := found
+	reported.fields = nil
+	for _, edit := range edits {
+		switch {
+		case slices.ContainsFunc(found.fields, func(d diff.Diff) bool { return d.Path.String() == edit.Path.String() }):
+		case c.HandEdits == ReportHandEdits, diff.IsNote(edit):
+			reported.fields = append(reported.fields, edit)
+		default:
+			found.fields = append(found.fields, edit)
+			c.staysAfterDeploy = true
+		}
 	}
-	if found.fields = deployed.HandEdits(rules, deployed.Object(), found.live); len(found.fields) > 0 {
-		c.handEdits = append(c.handEdits, found)
+
+	if len(reported.fields) > 0 {
+		c.handEdits = append(c.handEdits, reported)
 	}
+	return found
 }
 
 // compareCloud knows only whether a GKE cluster and its pools exist. Their settings are compared by plan.
@@ -273,10 +328,17 @@ func (c *comparison) findUnready(ctx context.Context, on *target.Cluster, stack 
 	live, err := on.Client.Scan(ctx, targets)
 	for _, ref := range object.Sorted(live) {
 		line := c.lineOf(on, items[ref])
-		line.Note = c.Redactor.Redact(on.Client.WhyUnhealthy(ctx, live[ref], c.ReadyWhen[items[ref].Workload]))
+		line.Note = c.Redactor.Redact(on.Client.WhyUnhealthy(ctx, live[ref], standstillOf(items[ref]), c.ReadyWhen[items[ref].Workload]))
 		if line.Note != "" {
 			c.unready = append(c.unready, finding{Line: line})
 		}
 	}
 	return err
+}
+
+func standstillOf(deployed inventory.Item) object.Standstill {
+	if deployed.Fields == nil {
+		return object.Running
+	}
+	return object.StandstillOf(deployed.Object())
 }

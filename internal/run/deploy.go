@@ -73,7 +73,7 @@ func (d *deployment) deploy(ctx context.Context, loaded stored.Stack) error {
 		err = fault.AfterChanges(err)
 	}
 
-	d.Result.Summary = d.Result.Changes.Tally(true)
+	d.Result.Summary = d.Result.tally(true)
 	return d.history.end(ctx, err)
 }
 
@@ -82,6 +82,7 @@ func (d *deployment) round(ctx context.Context, p *plan.Plan, stack stored.Stack
 	// Gate.
 	earlier := d.Result.Changes
 	d.showPlan(p)
+	d.Result.Overrides = d.overridesAfter(p).Lines()
 	permits, err := gate(p, limits)
 	if err != nil {
 		return stack, err
@@ -95,6 +96,9 @@ func (d *deployment) round(ctx context.Context, p *plan.Plan, stack stored.Stack
 
 	// Journal. From here on the run may die at any point, and the next one judges what it has left.
 	if stack, err = d.journal(ctx, p, stack); err != nil {
+		return stack, err
+	}
+	if err := d.keepOverrides(ctx, p, stack); err != nil {
 		return stack, err
 	}
 	if err := d.history.begin(ctx, p, stack); err != nil {
@@ -134,10 +138,11 @@ func (d *deployment) round(ctx context.Context, p *plan.Plan, stack stored.Stack
 func (d *deployment) ask(ctx context.Context, p *plan.Plan, stack stored.Stack) error {
 	agreed := d.agreed
 	d.agreed = true
-	if agreed || len(p.Whole().Visible()) == 0 {
+	changesNothing := len(p.Whole().Visible()) == 0 && !p.ChangesState()
+	if agreed || changesNothing {
 		return nil
 	}
-	return d.confirmAndProve(ctx, stack, d.heading+d.Result.Changes.Tally(false))
+	return d.confirmAndProve(ctx, stack, d.heading+d.Result.tally(false))
 }
 
 // journal stores what a later run needs to judge this one, and returns the stack that the operations start from.

@@ -5,6 +5,9 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
 )
@@ -13,6 +16,8 @@ import (
 type Teardown struct {
 	// Workloads keeps the order of the baseline, and uninstalls releases. Program leaves both to the engine.
 	Workloads, Program Source
+	// Declared returns what the files have, as far as they can be read. It is asked only if the stack has no state.
+	Declared func() []object.Ref
 }
 
 // Destroy deletes the stack's objects, or with request.Revision.Only those of some workloads. It returns nil only if it has
@@ -26,8 +31,7 @@ func (r *Run) Destroy(ctx context.Context, teardown Teardown, request Request) e
 		return err
 	}
 	if stack.State == nil {
-		r.Result.Summary = "nothing to destroy"
-		return nil
+		return r.refuseIfLive(ctx, stack, teardown.Declared())
 	}
 	if err := r.check(ctx, stack); err != nil {
 		return err
@@ -46,12 +50,38 @@ func (r *Run) Destroy(ctx context.Context, teardown Teardown, request Request) e
 		return err
 	}
 
+	if isWhole {
+		if err := held.writer.WriteOverrides(ctx, stack, override.Record{}); err != nil {
+			return fault.AfterChanges(err)
+		}
+	}
+
 	r.Result.Summary = r.Result.Changes.Tally(true)
 	if left := len(stack.State.Resources()); left > 0 && isWhole {
 		r.User.Warn("the state still has %s of other providers; to destroy them, run %s again with no workloads in the config",
 			text.Count(left, "resource"), fault.Run("destroy"))
 	}
 	return nil
+}
+
+// refuseIfLive is the destroy of a stack that has no state. A backend that is misspelt reads just the same.
+func (r *Run) refuseIfLive(ctx context.Context, stack stored.Stack, declared []object.Ref) error {
+	var live []object.Ref
+	if client := r.Target.Client(); client != nil {
+		var err error
+		if live, err = observe.Marked(ctx, client, r.Helm, stack.Mark(), declared); err != nil {
+			return err
+		}
+	}
+	if len(live) == 0 {
+		r.Result.Summary = "nothing to destroy"
+		return nil
+	}
+
+	return fault.New(fault.NotOwned, "the backend has no state of this stack, but these are live with its names on them:%s",
+		text.Bullets(live)).
+		WithHint("Check backend in the config. If the state is lost, take them back with %s, and destroy them then.",
+			fault.Run("deploy", "--adopt"))
 }
 
 // of goes by what has deployed the stack, whatever its config says now: the state of workloads holds no order.

@@ -21,9 +21,18 @@ type DriftCheck struct {
 	// Health also looks for what is not ready, by each workload's own rules.
 	Health    bool
 	ReadyWhen map[string]cluster.Readiness
-	// IgnoreHandEdits leaves out what people have added by hand.
-	IgnoreHandEdits bool
+	HandEdits HandEdits
 }
+
+// HandEdits says what becomes of the fields that people have added. The values are those of handEdits in the config. By default
+// each is drift that changes what its object does.
+type HandEdits string
+
+// The other choices that make a difference to a check.
+const (
+	ReportHandEdits HandEdits = "report"
+	IgnoreHandEdits HandEdits = "ignore"
+)
 
 // Drift compares the clusters with what was last deployed. It takes no lease, and writes nothing.
 func (r *Run) Drift(ctx context.Context, check DriftCheck) error {
@@ -115,13 +124,14 @@ func (c *comparison) checkOverlap(ctx context.Context, runsBefore []store.Run) e
 	switch {
 	case err != nil:
 		return err
-	case other != "" && c.alarms()+c.leftOut > 0:
+	case other != "" && c.alarms()+c.unfinished > 0:
 		return fault.New(fault.Lease, "the scan overlapped a deploy, so it says nothing about drift: %s", other).
 			WithHint("Once that has ended, run %s.", fault.Retry())
 	case other != "":
 		c.User.Warn("the scan overlapped a deploy: %s", other)
-	case c.leftOut > 0:
-		c.User.Warn("left out %s that a deploy did not finish with; run %s", text.Count(c.leftOut, "object"), fault.Run("deploy"))
+	case c.unfinished > 0:
+		c.User.Warn("a deploy did not finish with %s, so only what others have done to those counts as drift; run %s",
+			text.Count(c.unfinished, "object"), fault.Run("deploy"))
 	}
 	return nil
 }
@@ -186,6 +196,13 @@ func (c *comparison) show() {
 }
 
 func (c *comparison) showHandEdits() {
+	remedy := "Declare them, or ignore them"
+	if c.Traits.Rendered {
+		remedy = "Declare them, ignore them, or set handEdits: revert to have a deploy take them back"
+	}
+	if c.staysAfterDeploy {
+		c.User.Warn("some of these fields are not declared, and were set by hand, so no deploy changes them. %s", remedy)
+	}
 	if len(c.handEdits) == 0 {
 		return
 	}
@@ -196,10 +213,6 @@ func (c *comparison) showHandEdits() {
 		for _, field := range line.Fields {
 			places = append(places, line.Ref.String()+" "+field.Path)
 		}
-	}
-	remedy := "Declare them, or ignore them"
-	if c.Traits.Rendered {
-		remedy = "Declare them, ignore them, or set handEdits: revert to have a deploy take them back"
 	}
 	c.User.Warn("these were set by hand, and no deploy changes them. %s:%s", remedy, text.Bullets(places))
 }

@@ -136,7 +136,7 @@ func (a *applies) lookAgain(ctx context.Context, sent *plan.Apply) error {
 }
 
 // dryRunLate is for what the server could not judge at the time of the plan, for want of a namespace, a definition or
-// a conversion webhook. It waits for the last. Any other refusal is left for the apply itself to meet.
+// a conversion webhook. It waits for the last two. Any other refusal is left for the apply itself to meet.
 func (a *applies) dryRunLate(ctx context.Context, sent *plan.Apply, timeout time.Duration) error {
 	if sent.Passed {
 		return nil
@@ -152,11 +152,19 @@ func (a *applies) dryRunLate(ctx context.Context, sent *plan.Apply, timeout time
 			*sent = *tried
 		}
 
-		if refusal == nil || !strings.Contains(refusal.Error(), "conversion webhook") {
+		switch {
+		case refusal == nil:
+			return true, nil
+		case len(tried.Outgrown(refusal)) > 0:
+			refusal = observe.Outgrown(tried, refusal)
+			a.User.Progress("waiting for the new definition of " + sent.Ref.GroupKind().String())
+			return false, nil
+		case strings.Contains(refusal.Error(), "conversion webhook"):
+			a.User.Progress("waiting for the conversion webhook of " + sent.Ref.GroupKind().String())
+			return false, nil
+		default:
 			return true, nil
 		}
-		a.User.Progress("waiting for the conversion webhook of " + sent.Ref.GroupKind().String())
-		return false, nil
 	})
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()

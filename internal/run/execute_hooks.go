@@ -140,6 +140,8 @@ func (h *hooks) await(ctx context.Context, step plan.RunHooks, hook plan.HookRun
 	switch {
 	case c.Ref.IsCRD():
 		return h.client.AwaitServed(ctx, []*object.Object{hook.Object}, definitionTime)
+	case object.StandstillOf(hook.Object) == object.Suspended:
+		return nil
 	case object.SelfDeleting(hook.Object):
 		until = h.jobCondition
 	case !c.Ref.IsJob() && !c.Ref.Is("", "Pod"):

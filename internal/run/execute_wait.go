@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -17,7 +16,7 @@ import (
 // definitionTime bounds the wait for a CustomResourceDefinition to be established.
 const definitionTime = time.Minute
 
-// await is the rule of readiness, for the objects of every source.
+// await waits for the objects of every source.
 func await(ctx context.Context, g *gateway, step plan.Wait) error {
 	rules, err := cluster.Compile(step.Rules)
 	if err != nil {
@@ -32,12 +31,7 @@ func await(ctx context.Context, g *gateway, step plan.Wait) error {
 		waiting.Known = g.part.Inventory.Live
 	}
 	waiting.Until = func(ref object.Ref, live *object.Object) (why string, final bool) {
-		why, final = conditionOf(g, step, ref, rules)(ref, live)
-		isPendingClaim := why != "" && ref.IsClaim()
-		if isPendingClaim && live != nil && g.client.AwaitsConsumer(ctx, live) {
-			return "", false // It cannot be waited for before the pod that uses it, which waits for it in its turn.
-		}
-		if why != "" {
+		if why, final = whyAwaited(ctx, g, step, rules, ref, live); why != "" {
 			g.waited.Store(true)
 		}
 		return why, final
@@ -45,17 +39,28 @@ func await(ctx context.Context, g *gateway, step plan.Wait) error {
 	return withRerunHint(ctx, g, g.client.Wait(ctx, waiting))
 }
 
-func conditionOf(g *gateway, step plan.Wait, ref object.Ref, rules cluster.Readiness) cluster.Condition {
-	switch selfDeleting := step.Objects[ref].SelfDeleting; {
-	case selfDeleting && step.Ready:
-		return g.jobCondition
-	case selfDeleting:
-		return func(object.Ref, *object.Object) (string, bool) { return "", false }
-	case step.Ready:
-		return rules.Ready
-	default:
-		return cluster.Exists
+// whyAwaited returns "" once the wait for an object is over.
+func whyAwaited(
+	ctx context.Context, g *gateway, step plan.Wait, rules cluster.Readiness, ref object.Ref, live *object.Object,
+) (why string, final bool) {
+	awaited := step.Objects[ref]
+	mustEnd := step.Ready && awaited.Standstill != object.Suspended
+	switch {
+	case awaited.SelfDeleting && mustEnd:
+		return g.jobCondition(ref, live)
+	case awaited.SelfDeleting:
+		return "", false
+	case !step.Ready:
+		return cluster.Exists(ref, live)
 	}
+
+	if why, final = g.client.WhyNotReady(ctx, live, awaited.Standstill, rules); why != "" {
+		return why, final
+	}
+	if old := g.client.OldPods(ctx, live); old != "" {
+		g.User.Warn("%s", old)
+	}
+	return "", false
 }
 
 func withRerunHint(ctx context.Context, g *gateway, err error) error {
@@ -119,10 +124,6 @@ func (g *gateway) jobCondition(ref object.Ref, live *object.Object) (why string,
 		return "", false
 	case seen.Final || live != nil:
 		return seen.Why, seen.Final
-	case g.jobs.Blind(ref.Namespace):
-		g.User.Warn("%s was gone before it was seen to succeed, and is taken to have: the account may not list and watch Jobs", ref)
-		g.jobs.Assume(ref, cmp.Or(object.UID(g.client.Traffic.Answer(ref)), seen.UID))
-		return "", false
 	default:
 		return "is gone, and has not been seen to finish", false // The watch may be a moment behind.
 	}

@@ -3,15 +3,18 @@ package run
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/model/summary"
 )
 
 // Forget drops the entries that are named or are of some workloads, or with neither all, and leaves their objects alone.
@@ -36,10 +39,9 @@ func (r *Run) Forget(ctx context.Context, names []object.Ref, workloads []string
 	if err != nil {
 		return err
 	}
-	for _, ref := range object.Sorted(chosen) {
-		r.Result.addEntry(plan.Drop, ref, "")
-	}
-	if err := r.confirm(ctx, "drop %s from the state, and leave the objects", text.Count(len(chosen), "entry")); err != nil {
+	r.Result.Changes = dropsOf(stack.State, chosen)
+	dropped := text.Count(len(r.Result.Changes), "entry")
+	if err := r.confirm(ctx, "drop %s from the state, and leave the objects", dropped); err != nil {
 		return err
 	}
 
@@ -52,8 +54,29 @@ func (r *Run) Forget(ctx context.Context, names []object.Ref, workloads []string
 	if err := held.commitEdit(ctx, next); err != nil {
 		return err
 	}
-	r.Result.Summarize("dropped %s; the cluster was not changed", text.Count(len(chosen), "entry"))
+	r.Result.Summarize("dropped %s; the cluster was not changed", dropped)
 	return nil
+}
+
+// dropsOf has a line for each entry of the chosen names. A program may have several: on two clusters, or a patch beside its object.
+func dropsOf(state *checkpoint.State, chosen map[object.Ref]bool) summary.Lines {
+	entries := map[object.Ref][]checkpoint.Entry{}
+	for _, e := range checkpoint.Select(state, checkpoint.Entry.IsResource) {
+		entries[e.Ref] = append(entries[e.Ref], e)
+	}
+
+	var lines summary.Lines
+	for _, ref := range object.Sorted(chosen) {
+		if len(entries[ref]) <= 1 {
+			lines = append(lines, summary.Line{Action: plan.Drop, Ref: ref})
+			continue
+		}
+		for _, e := range entries[ref] {
+			note := fmt.Sprintf("the resource %s, of the provider %s", checkpoint.NameOf(e.URN), checkpoint.NameOf(e.ProviderURN()))
+			lines = append(lines, summary.Line{Action: plan.Drop, Ref: ref, Note: note})
+		}
+	}
+	return lines
 }
 
 // entriesOf returns the objects and releases that some workloads have deployed. It has at least one for each.

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/proof"
@@ -48,19 +49,22 @@ func (d *deployment) checkPermissions(ctx context.Context, p *plan.Plan) error {
 		if client == nil {
 			continue
 		}
-		if err := proof.Permissions(ctx, client, needsOf(part.Set)); err != nil {
+		if err := proof.Permissions(ctx, client, needsOf(part)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func needsOf(set plan.Set) []cluster.Need {
+func needsOf(part *plan.Part) []cluster.Need {
 	var needs []cluster.Need
-	for _, c := range set.Changes {
+	for _, c := range part.Changes {
 		needs = append(needs, cluster.Needs(c.Ref, verbsFor(c)...)...)
+		if c.Writes() && slices.Contains(part.Jobs, c.Ref) {
+			needs = append(needs, cluster.Needs(c.Ref, "list", "watch")...) // It may be gone before a read could see it succeed.
+		}
 	}
-	for _, name := range set.Namespaces {
+	for _, name := range part.Namespaces {
 		needs = append(needs, cluster.Needs(object.NamespaceRef(name), "create")...)
 	}
 	return needs

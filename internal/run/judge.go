@@ -33,12 +33,15 @@ type observed struct {
 	engineHadState bool
 	// applies goes by the key of the cluster.
 	applies map[string]verify.Apply
+	// patches holds those of a program as they are deployed, by URN.
+	patches map[string]inventory.Item
 	// outputs holds a program's, with secrets masked.
 	outputs map[string]json.RawMessage
 }
 
 func newObserved(r *Run, stack stored.Stack) *observed {
-	return &observed{Run: r, before: stack, state: stack.State, applies: map[string]verify.Apply{}}
+	return &observed{Run: r, before: stack, state: stack.State, patches: stack.Baseline.Patches,
+		applies: map[string]verify.Apply{}}
 }
 
 // observeAfter looks at the clusters after a plan's operations.
@@ -59,7 +62,26 @@ func (d *deployment) observeAfter(ctx context.Context, p *plan.Plan, stack store
 	} else if err := seen.takeRecorded(ctx, p, done); err != nil {
 		return nil, err
 	}
-	return seen, seen.look(ctx)
+	if err := seen.look(ctx); err != nil {
+		return nil, err
+	}
+	return seen, seen.lookAtHooks(ctx, done)
+}
+
+// lookAtHooks finds out which edits may be those of the hooks that the run has made.
+func (o *observed) lookAtHooks(ctx context.Context, done executed) (err error) {
+	for key, traffic := range done.traffic {
+		apply := o.applies[key]
+		client := o.Target.Part(key).Client
+		if client == nil {
+			continue
+		}
+		if apply.Hooked, err = observe.HookWindows(ctx, client, traffic, apply.Declared, apply.After.Live); err != nil {
+			return err
+		}
+		o.applies[key] = apply
+	}
+	return nil
 }
 
 // takePlanned goes by what the plan has said must exist, and merges the engine's entries into the state.
@@ -98,11 +120,34 @@ func (o *observed) takeRecorded(ctx context.Context, p *plan.Plan, done executed
 		}
 		for i, item := range items {
 			items[i].HeldSecret = program.Parts[part.Cluster].Held[item.Ref]
+			items[i].ChartFiles = program.Parts[part.Cluster].ChartFiles[item.Ref]
 		}
 
 		claims := verify.Recorded(part, done.Err == nil, p.Partial, items, left.Resources())
 		o.applies[part.Cluster] = verify.Apply{Claims: claims, Traffic: done.trafficOn(part.Cluster)}
 	}
+	return o.takePatches(ctx, done.Err == nil && !p.Partial, done)
+}
+
+// takePatches goes by the state for those that the run has applied. For any other, that has what the refresh has read.
+func (o *observed) takePatches(ctx context.Context, isWhole bool, done executed) error {
+	recorded, err := observe.RecordedPatches(ctx, o.state.Entries, o.before.Key)
+	if err != nil {
+		return err
+	}
+
+	applied := map[string]bool{}
+	for _, part := range done.Parts {
+		for _, c := range part.Made {
+			applied[c.Origin.URN] = part.Done[c.Ref]
+		}
+	}
+	for urn, earlier := range o.patches {
+		if _, stays := recorded[urn]; stays && !isWhole && !applied[urn] {
+			recorded[urn] = earlier
+		}
+	}
+	o.patches = recorded
 	return nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
@@ -107,8 +106,6 @@ type noTraffic struct{}
 func (noTraffic) Sent(object.Ref) bool { return false }
 
 func (noTraffic) Answer(object.Ref) *object.Object { return nil }
-
-func (noTraffic) PostHooks(string) (time.Time, bool) { return time.Time{}, false }
 
 // blocked returns the refusal for writes that the permit has not admitted.
 func blocked(writes []policy.Write) error {

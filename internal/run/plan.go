@@ -39,6 +39,7 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 		return err
 	}
 	r.showPlan(p)
+	r.Result.Overrides = request.overridesAfter(p).Lines()
 	r.warnOfOrphans(ctx, p)
 	if err := foreseeRefresh(ctx, r.Target, stack, p.Missing, request.Limits.forRefresh(stack)); err != nil {
 		return err
@@ -47,8 +48,8 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 		return err
 	}
 
-	r.Result.Summary = r.Result.Changes.Tally(false)
-	r.Result.HasChanges = len(r.Result.Changes) > 0
+	r.Result.Summary = r.Result.tally(false)
+	r.Result.HasChanges = len(r.Result.Changes)+len(r.Result.OutputChanges) > 0
 	if request.Save == nil {
 		return nil
 	}

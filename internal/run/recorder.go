@@ -57,7 +57,8 @@ func (r *recorder) begin(ctx context.Context, p *plan.Plan, stack stored.Stack) 
 		changesContent := c.Writes() && p.Revision != nil
 		return !c.Diff.Quiet || changesContent
 	}
-	if r.entry.ID == 0 && !slices.ContainsFunc(p.Whole().Changes, isRevision) {
+	changesAny := p.ChangesState() || slices.ContainsFunc(p.Whole().Changes, isRevision)
+	if r.entry.ID == 0 && !changesAny {
 		return nil
 	}
 	r.entry.Steps = slices.Concat(r.steps, stepsOf(p.Whole().Changes))
@@ -149,6 +150,7 @@ func (r *recorder) write(ctx context.Context, outcome string, lines summary.Line
 	entry.Outcome = outcome
 	entry.Changes = lines
 	entry.Program = r.plan.Revision == nil
+	entry.Images = withKeptImages(entry)
 	if entry.ID == 0 {
 		entry.ID = r.before.Newest().ID + 1
 		if entry.Adopted, err = r.inherit(ctx); err != nil {
@@ -169,6 +171,18 @@ func (r *recorder) write(ctx context.Context, outcome string, lines summary.Line
 	}
 	r.entry = entry
 	return r.writer.WriteEntry(ctx, r.key, entry)
+}
+
+// withKeptImages returns a revision's images with those that earlier flags have set.
+func withKeptImages(entry store.Entry) map[string]string {
+	kept := map[string]string{}
+	for name, image := range entry.Overrides.All.Images {
+		kept[name] = image.Reference
+	}
+	if len(entry.Only) > 0 {
+		return object.OverlaidImages(kept, entry.Images)
+	}
+	return object.OverlaidImages(entry.Images, kept)
 }
 
 // inherit returns what had been adopted before, and notes the content that is the likeliest to be there again.

@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/setting"
 	"github.com/belay/belay/internal/cluster/proof"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/policy"
 	"github.com/belay/belay/internal/model/stored"
@@ -22,6 +23,8 @@ type Request struct {
 	Save *SavedPlan
 	// Revision describes the one that the run is to store.
 	Revision store.Entry
+	// Overrides, if set, is what flags have set once the run has passed the gate.
+	Overrides *override.Record
 	// KindTimeout is how long an operator gets to install a kind that a later workload uses. The default is a minute.
 	KindTimeout time.Duration
 	// UndoOnFailure takes a run back if it fails. It needs Revisions, as an undo does.

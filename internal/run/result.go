@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/summary"
 	"github.com/belay/belay/internal/model/verify"
@@ -24,6 +26,8 @@ type Result struct {
 	// Outputs holds a program's stack outputs, with secrets masked.
 	Outputs map[string]json.RawMessage
 
+	// Overrides holds what flags have set, and stays so.
+	Overrides []override.Line
 	// Wrote is set once a change may have reached a cluster or a cloud.
 	Wrote bool
 	// WayBack is the revision that an undo would go back to, once a deploy has failed, or 0.
@@ -35,6 +39,8 @@ type Result struct {
 // Attempt is what each of two deploys in one run has to itself.
 type Attempt struct {
 	Changes summary.Lines
+	// OutputChanges holds those of a program's stack outputs.
+	OutputChanges []summary.Field
 	// RemovedWorkloads names those that the config no longer has, and whose objects go.
 	RemovedWorkloads []string
 	// Revision is the one that it has stored, if it has changed anything.
@@ -52,6 +58,23 @@ type Undone struct {
 
 // Summarize sets the summary.
 func (r *Result) Summarize(format string, args ...any) { r.Summary = fmt.Sprintf(format, args...) }
+
+// tally counts the changes, as planned or as done.
+func (r *Result) tally(done bool) string {
+	outputs := text.Count(len(r.OutputChanges), "output") + " to change"
+	if done {
+		outputs = text.Count(len(r.OutputChanges), "output") + " changed"
+	}
+
+	switch {
+	case len(r.Changes) == 0 && len(r.OutputChanges) > 0:
+		return outputs
+	case len(r.OutputChanges) == 0, done:
+		return r.Changes.Tally(done) // Beside other changes, a plan only foresees which outputs follow.
+	default:
+		return r.Changes.Tally(done) + ", " + outputs
+	}
+}
 
 // addEntry adds a change to the state alone.
 func (r *Result) addEntry(action summary.Action, ref object.Ref, note string) {
@@ -90,6 +113,7 @@ func (r *Run) showPlan(p *plan.Plan) {
 		}
 	}
 	r.Result.Changes = r.Result.Changes.Then(byCluster(lines))
+	r.Result.OutputChanges = summary.Fields(p.Outputs, plan.Secrets{}, r.Redactor)
 }
 
 // showOutcome puts what has become of a plan's changes in their place. earlier holds the lines from before that plan.

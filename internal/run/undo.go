@@ -61,6 +61,7 @@ func (r *Run) PlanUndo(ctx context.Context, id int, request Request) error {
 func (e earlier) deployedBy(request Request) (Source, Request, error) {
 	request.cluster = e.Cluster
 	request.undo = e.undo
+	request.Overrides = &e.Overrides
 	request.Revision.Command = "undo"
 	request.Revision.Restores = e.ID
 	request.Revision.Vars = e.Vars

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -19,8 +20,9 @@ import (
 )
 
 type storedBaseline struct {
-	Items []storedItem `json:"items"`
-	State string       `json:"state,omitempty"`
+	Items   []storedItem          `json:"items"`
+	Patches map[string]storedItem `json:"patches,omitempty"`
+	State   string                `json:"state,omitempty"`
 }
 
 type storedItem struct {
@@ -30,6 +32,7 @@ type storedItem struct {
 	Unstored     []string        `json:"unstored,omitempty"`
 	Undeclared   diff.Undeclared `json:"undeclared,omitzero"`
 	UID          string          `json:"uid,omitempty"`
+	AppliedAt    time.Time       `json:"appliedAt,omitzero"`
 	Workload     string          `json:"workload,omitempty"`
 	Release      object.Ref      `json:"release,omitzero"`
 	NamedRelease object.Ref      `json:"namedRelease,omitzero"`
@@ -42,13 +45,18 @@ type storedItem struct {
 	Deleting     bool            `json:"deleting,omitempty"`
 	Salt         string          `json:"salt,omitempty"`
 	Chart        string          `json:"chart,omitempty"`
+	ChartVersion string          `json:"chartVersion,omitempty"`
+	ChartFiles   string          `json:"chartFiles,omitempty"`
 	Revision     int             `json:"revision,omitempty"`
 	Masks        []string        `json:"masks,omitempty"`
 	Rendering    json.RawMessage `json:"rendering,omitempty"`
 }
 
 func sealBaseline(ctx context.Context, key *seal.Key, baseline inventory.Baseline) ([]byte, error) {
-	stored := storedBaseline{State: baseline.State}
+	stored := storedBaseline{State: baseline.State, Patches: map[string]storedItem{}}
+	for urn, patch := range baseline.Patches {
+		stored.Patches[urn] = storedItem(patch)
+	}
 	for _, ref := range object.Sorted(baseline.Items) {
 		stored.Items = append(stored.Items, storedItem(baseline.Items[ref]))
 	}
@@ -90,6 +98,10 @@ func readBaseline(ctx context.Context, r *Reader) (inventory.Baseline, error) {
 			loaded = migrateItem(loaded)
 		}
 		baseline.Items[loaded.Key()] = loaded
+	}
+	baseline.Patches = map[string]inventory.Item{}
+	for urn, patch := range stored.Patches {
+		baseline.Patches[urn] = inventory.Item(patch)
 	}
 	baseline.State = stored.State
 	return baseline, nil

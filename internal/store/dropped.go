@@ -173,3 +173,43 @@ func (r *Reader) Unrepaired(ctx context.Context, drops []Drop) ([]Drop, error) {
 	}
 	return drops, nil
 }
+
+// Refreshed is one or more refreshes by plain Pulumi, after which nothing has run.
+type Refreshed struct {
+	// From is the state as the last deploy has left it, and Left as the last refresh has.
+	From, Left *checkpoint.State
+	// FollowsBelay is set if belay has run between that deploy and the first of those refreshes, or has made the deploy.
+	FollowsBelay bool
+}
+
+// Refreshed returns nil unless the engine's last run was such a refresh, and its history has the states around that.
+func (r *Reader) Refreshed(ctx context.Context) (*Refreshed, error) {
+	backups, err := r.stateFile().backups(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	var refreshed Refreshed
+	for i := range backups[:min(len(backups), watchedUpdates)] {
+		if err := r.stateFile().fillIn(ctx, backups[i:i+1]); err != nil {
+			return nil, err
+		}
+		isPlainRefresh := backups[i].Kind == "refresh" && !backups[i].byBelay()
+		if i == 0 && !isPlainRefresh {
+			return nil, nil
+		}
+		refreshed.FollowsBelay = refreshed.FollowsBelay || backups[i].byBelay()
+		if backups[i].Kind == "refresh" {
+			continue
+		}
+
+		var fromErr, leftErr error
+		refreshed.From, fromErr = evidence(ctx, r, backups[i].ID())
+		refreshed.Left, leftErr = evidence(ctx, r, backups[0].ID())
+		if refreshed.From == nil || refreshed.Left == nil {
+			return nil, errors.Join(fromErr, leftErr)
+		}
+		return &refreshed, nil
+	}
+	return nil, nil
+}

@@ -25,7 +25,10 @@ type Plan struct {
 	Salt string `json:"salt,omitempty"`
 
 	// Vars holds the values that were not defaults, secret ones too.
-	Vars        map[string]string `json:"vars,omitempty"`
+	Vars map[string]string `json:"vars,omitempty"`
+	// Flagged names those among them that flags gave, and that so stay. Reset drops what earlier flags have set.
+	Flagged     []string          `json:"flagged,omitempty"`
+	Reset       bool              `json:"reset,omitempty"`
 	Images      map[string]string `json:"images,omitempty"`
 	Only        []string          `json:"only,omitempty"`
 	RerunFailed bool              `json:"rerunFailed,omitempty"`

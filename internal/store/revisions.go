@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/summary"
 	"github.com/belay/belay/internal/store/bucket"
@@ -36,6 +37,8 @@ type Entry struct {
 	// Changes is what the history shows. Steps is what an undo goes by.
 	Changes summary.Lines `json:"changes,omitempty"`
 	Steps   []Step        `json:"steps,omitempty"`
+	// Overrides is what flags had set when it was deployed. It may have secrets.
+	Overrides override.Record `json:"overrides,omitzero"`
 	// Adopted holds what the stack has taken over, in this revision or any before, and has not made since.
 	Adopted []Adoption `json:"adopted,omitempty"`
 	// Declared holds the workloads as they were rendered, and Deleted the live objects that the run was to delete.
@@ -139,7 +142,10 @@ func (r *Reader) unseal(ctx context.Context, key string, format seal.Format) ([]
 	if err != nil {
 		return nil, err
 	}
+	return r.open(ctx, sealed, format)
+}
 
+func (r *Reader) open(ctx context.Context, sealed []byte, format seal.Format) ([]byte, error) {
 	data, err := seal.Open(ctx, r.keyring, sealed, format)
 	if fault.Is(err, fault.Passphrase) && r.opensState(ctx) {
 		return nil, fmt.Errorf("%w: it is sealed with a passphrase that the stack no longer has", seal.ErrDamaged)

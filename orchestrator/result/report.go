@@ -71,6 +71,10 @@ type Report struct {
 	Phases   []Phase   `json:"phases,omitempty"`
 	// RemovedWorkloads names those that the config no longer has, and whose objects go.
 	RemovedWorkloads []string `json:"removedWorkloads,omitempty"`
+	// OutputChanges holds a program's stack outputs that the plan changes, each under its name.
+	OutputChanges []Field `json:"outputChanges,omitempty"`
+	// Overrides is what the flags --image and --var have set, and stays so.
+	Overrides []Override `json:"overrides,omitempty"`
 	// HandEdits is what drift has found set by hand and not declared, where that does not count as drift.
 	HandEdits []Change `json:"handEdits,omitempty"`
 	// Revision is the one that the run has stored, if it has changed anything.
@@ -147,6 +151,18 @@ type Field struct {
 	// Manager and Time say who wrote the live value and when, where the server records it.
 	Manager string    `json:"manager,omitempty"`
 	Time    time.Time `json:"time,omitzero"`
+}
+
+// Override is an image or a variable that a flag has set. It stays until the files' own value for it changes, or a deploy has Reset.
+type Override struct {
+	// Flag is "image" or "var".
+	Flag string `json:"flag"`
+	Name string `json:"name"`
+	// Value is masked if it is secret, and empty if Status has no passphrase.
+	Value string `json:"value,omitempty"`
+	// Workloads names those that it is for, unless it is for the whole stack. Except names those that it is then not for.
+	Workloads []string `json:"workloads,omitempty"`
+	Except    []string `json:"except,omitempty"`
 }
 
 // Cluster identifies the cluster of a stack.

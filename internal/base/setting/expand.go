@@ -5,7 +5,9 @@ package setting
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"math"
 	"reflect"
 	"regexp"
 	"slices"
@@ -21,16 +23,35 @@ var reference = regexp.MustCompile(`\$?\$\{var\.([^}]*)\}`)
 // Use is a setting that has a variable in it.
 type Use struct{ Setting, Var string }
 
+// Value is that of a variable.
+type Value struct {
+	Text string
+	// Typed, if set, is the boolean or the number that stands where the variable is a whole value that may be of any type.
+	// Misfit says why there is none, for a variable that should have one.
+	Typed  any
+	Misfit string
+}
+
+// Number returns the int64 or float64 that prints as a text.
+func Number(text string) (_ any, isNumber bool) {
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return whole, strconv.FormatInt(whole, 10) == text
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	isFinite := !math.IsInf(number, 0) && !math.IsNaN(number)
+	return number, err == nil && isFinite && fmt.Sprint(number) == text
+}
+
 // Expand fills variables into a struct that has been decoded from YAML, so that no value is ever read as YAML. A variable
 // that has no value is left as it is written. The faults do not say where they are.
-func Expand[T any](written T, values map[string]string) (T, []Use, Faults) {
+func Expand[T any](written T, values map[string]Value) (T, []Use, Faults) {
 	e := expander{values: values}
 	expanded := e.expand(reflect.ValueOf(written), "").Interface().(T)
 	return expanded, e.uses, e.faults
 }
 
 type expander struct {
-	values map[string]string
+	values map[string]Value
 
 	uses   []Use
 	faults Faults
@@ -49,6 +70,11 @@ func (e *expander) expand(v reflect.Value, setting string) reflect.Value {
 	case v.IsZero():
 	case kind == reflect.Interface:
 		out.Set(e.expand(v.Elem(), setting))
+		if written, isText := v.Interface().(string); isText {
+			if typed := e.typed(written, setting); typed != nil {
+				out.Set(reflect.ValueOf(typed))
+			}
+		}
 	case kind == reflect.Pointer:
 		out.Set(e.expand(v.Elem(), setting).Addr())
 	case kind == reflect.Slice:
@@ -100,10 +126,24 @@ func (e *expander) text(written, setting string) string {
 		name := reference.FindStringSubmatch(found)[1]
 		e.uses = append(e.uses, Use{Setting: setting, Var: name})
 		if value, set := e.values[name]; set {
-			return value
+			return value.Text
 		}
 		return found
 	})
+}
+
+// typed returns nil unless a text is one variable and nothing else, and that has a type.
+func (e *expander) typed(written, setting string) any {
+	match := reference.FindStringSubmatch(written)
+	if match == nil || match[0] != written || strings.HasPrefix(written, "$$") {
+		return nil
+	}
+
+	value := e.values[match[1]]
+	if value.Misfit != "" {
+		e.faults = append(e.faults, Fault{Setting: setting, Message: value.Misfit})
+	}
+	return value.Typed
 }
 
 // patch is for a text that is YAML itself. A variable goes into one of its strings.
@@ -135,11 +175,22 @@ func (e *expander) patch(written, setting string) string {
 
 func (e *expander) expandNode(n *yaml.Node, setting string) {
 	if n.Kind == yaml.ScalarNode && reference.MatchString(n.Value) {
-		n.Value = e.text(n.Value, setting)
-		n.Tag = "!!str"
-		n.Style = yaml.DoubleQuotedStyle
+		e.expandScalar(n, setting)
 	}
 	for _, child := range n.Content {
 		e.expandNode(child, setting)
+	}
+}
+
+func (e *expander) expandScalar(n *yaml.Node, setting string) {
+	var typed any
+	if isMarkedAsText := n.Style&yaml.TaggedStyle != 0; !isMarkedAsText {
+		typed = e.typed(n.Value, setting)
+	}
+
+	text := e.text(n.Value, setting)
+	*n = yaml.Node{Kind: yaml.ScalarNode, Value: text, Tag: "!!str", Style: yaml.DoubleQuotedStyle}
+	if typed != nil {
+		*n = yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(typed)}
 	}
 }

@@ -34,7 +34,7 @@ func TestExpand(t *testing.T) {
 	}
 	written := settings{Name: "${var.a}-${var.b}", Labels: map[string]string{"${var.a}": "$${var.a}"}, File: "${var.a}"}
 
-	expanded, uses, faults := setting.Expand(written, map[string]string{"a": "1"})
+	expanded, uses, faults := setting.Expand(written, map[string]setting.Value{"a": {Text: "1"}})
 	require.Equal(t, settings{Name: "1-${var.b}", Labels: map[string]string{"${var.a}": "${var.a}"}, File: "${var.a}"}, expanded)
 	require.Equal(t, []setting.Use{{Setting: "name", Var: "a"}, {Setting: "name", Var: "b"}}, uses)
 	require.Equal(t, setting.Faults{{Setting: "labels.${var.a}", Message: "a key takes no variable"}}, faults)

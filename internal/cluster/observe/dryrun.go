@@ -10,7 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/inventory"
@@ -68,6 +70,8 @@ func (d DryRun) Try(ctx context.Context, a *plan.Apply) error {
 			a.MustReplace(forcing, d.Inventory.Entries[a.Ref], d.Rules)
 		}
 		return nil
+	case len(a.Outgrown(err)) > 0:
+		return Outgrown(a, err)
 	case err != nil:
 		return d.classify(err)
 	case a.Live != nil:
@@ -75,6 +79,15 @@ func (d DryRun) Try(ctx context.Context, a *plan.Apply) error {
 	}
 	a.Passed = true
 	return nil
+}
+
+// Outgrown words the refusal of an object with fields that only the stack's own copy of its definition has.
+func Outgrown(a *plan.Apply, refusal error) error {
+	crd := object.RefOf(a.Definition)
+	return fault.New(fault.Input, "%s has fields that the chart's copy of %s defines, and the one in the cluster does not:%s",
+		a.Ref, crd, text.Bullets(a.Outgrown(refusal))).
+		WithHint("Update that definition: set `crds: upgrade` in a workload's helm settings, or apply the chart's crds folder "+
+			"with `kubectl apply --server-side`. Then run %s.", fault.Retry())
 }
 
 // Apply finds the way to send an object, and returns what the server would make of it.
@@ -132,14 +145,19 @@ func needsPatch(a *plan.Apply, outcome *object.Object, refusal error) bool {
 }
 
 // Conflicts gives its conflicts to a change that a provider or Helm is to make by force. sent is as much of the object as is
-// known, and own holds the stack's field managers of it, the one that writes first.
-func (d DryRun) Conflicts(ctx context.Context, c *plan.Change, sent *object.Object, own ...string) error {
+// known, and own holds the stack's field managers of it, the one that writes first. definition, if set, is the copy in
+// its chart's crds folder.
+func (d DryRun) Conflicts(ctx context.Context, c *plan.Change, sent, definition *object.Object, own ...string) error {
 	d.Log = runlog.Silent{} // What is left out here is still sent.
 	trial := *c
 	trial.Desired = sent
-	_, conflicts, err := d.serverSide(ctx, &plan.Apply{Change: &trial}, own[0])
+	apply := &plan.Apply{Change: &trial, Definition: definition}
+	_, conflicts, err := d.serverSide(ctx, apply, own[0])
 	if err != nil && !Answered(err) {
 		return d.Client.Explain(err)
+	}
+	if len(apply.Outgrown(err)) > 0 {
+		return Outgrown(apply, err)
 	}
 
 	c.Contend(conflicts, own...)

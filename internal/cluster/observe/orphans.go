@@ -53,6 +53,38 @@ func Orphans(
 	return s.orphans, err
 }
 
+// Marked returns all that carries a stack's names, whatever its backend, in the namespaces of what it declares and among what has
+// none. If nothing is declared it looks in every namespace. What is declared it finds without the permission to list.
+func Marked(
+	ctx context.Context, client *cluster.Client, helm Releases, mark object.Mark, declared []object.Ref,
+) ([]object.Ref, error) {
+	s := &search{client: client, inv: inventory.Inventory{Mark: mark}, everywhere: len(declared) == 0,
+		known: map[object.Ref]bool{}, unlisted: map[object.Ref]bool{}}
+	used := map[object.Ref]bool{}
+	targets := cluster.Targets{}
+	for _, ref := range declared {
+		used[ref] = true
+		if kind, isServed := client.API().Kinds[ref.GroupKind()]; isServed && kind.Namespaced {
+			targets[ref] = kind.Versions[0]
+		}
+	}
+
+	if err := s.listAll(ctx, namespacesOf(used)); err != nil {
+		return nil, err
+	}
+	live, err := client.Scan(ctx, targets)
+	if err != nil {
+		return nil, err
+	}
+	for ref, o := range live {
+		s.check(ref, o)
+	}
+
+	err = s.checkReleases(ctx, helm)
+	slices.SortFunc(s.orphans, object.Compare)
+	return slices.Compact(s.orphans), err
+}
+
 func namespacesOf(refs map[object.Ref]bool) map[string]bool {
 	namespaces := map[string]bool{"": true}
 	for ref := range refs {
@@ -65,6 +97,8 @@ type search struct {
 	client *cluster.Client
 	inv    inventory.Inventory
 	known  map[object.Ref]bool
+	// everywhere has it look in all namespaces at once.
+	everywhere bool
 
 	mu       sync.Mutex
 	orphans  []object.Ref
@@ -78,7 +112,8 @@ func (s *search) listAll(ctx context.Context, namespaces map[string]bool) error 
 	lists.SetLimit(cluster.Workers)
 	for namespace := range namespaces {
 		for _, kind := range s.client.API().Kinds {
-			if kind.Browsable() && kind.Namespaced == (namespace != "") {
+			isThere := kind.Namespaced == (namespace != "") || s.everywhere
+			if kind.Browsable() && isThere {
 				lists.Go(func() error { s.list(ctx, kind, namespace); return ctx.Err() })
 			}
 		}

@@ -56,6 +56,20 @@ func Recorded(
 	return items, err
 }
 
+// RecordedPatches returns the fields that some entries have for each of a program's Patch resources, by URN.
+func RecordedPatches(ctx context.Context, entries []checkpoint.Entry, key *seal.Key) (_ map[string]inventory.Item, err error) {
+	patches := map[string]inventory.Item{}
+	for _, entry := range entries {
+		if !entry.IsLivePatch() {
+			continue
+		}
+		if patches[entry.URN], err = recordedObject(ctx, entry, key); err != nil {
+			return nil, err
+		}
+	}
+	return patches, nil
+}
+
 func recordedObject(ctx context.Context, entry checkpoint.Entry, key *seal.Key) (inventory.Item, error) {
 	inputs, secret, err := entry.Inputs(ctx, key)
 	if err != nil {

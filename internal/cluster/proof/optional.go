@@ -38,7 +38,7 @@ func optionalFor(ref object.Ref) []optional {
 	case ref.Is("apps", "StatefulSet"), ref.Is("apps", "DaemonSet"):
 		wanted = append(wanted, optional{cause, beside("", "Pod", "list")})
 	case ref.IsJob():
-		wanted = append(wanted, optional{"tell whether a Job that deletes itself has succeeded",
+		wanted = append(wanted, optional{"deploy a Job that deletes itself",
 			beside("batch", "Job", "list", "watch")})
 	}
 	return wanted

@@ -179,6 +179,6 @@ func TestLostChecks(t *testing.T) {
 	lost, err := proof.LostChecks(t.Context(), w.client, []object.Ref{settings(), job})
 	require.NoError(t, err)
 	require.Equal(t, []string{
-		"without watch on jobs.batch in the namespace default, belay cannot tell whether a Job that deletes itself has succeeded",
+		"without watch on jobs.batch in the namespace default, belay cannot deploy a Job that deletes itself",
 	}, lost)
 }

@@ -268,3 +268,11 @@ func (s *State) Superseded(by Entry) *State {
 		return e.edit(func(f fields) { f["delete"] = mustJSON(true) })
 	})
 }
+
+// Select returns the entries of a state, which may be nil, that pass a test.
+func Select(s *State, test func(Entry) bool) []Entry {
+	if s == nil {
+		return nil
+	}
+	return s.Only(test).Entries
+}

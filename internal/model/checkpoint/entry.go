@@ -63,6 +63,9 @@ type header struct {
 	Dependencies   []string `json:"dependencies"`
 	IgnoreChanges  []string `json:"ignoreChanges"`
 	InitErrors     []string `json:"initErrors"`
+
+	DeletedWith             string   `json:"deletedWith"`
+	AdditionalSecretOutputs []string `json:"additionalSecretOutputs"`
 }
 
 // UnmarshalJSON keeps the entry's text, and reads what belay needs from it.
@@ -185,6 +188,9 @@ func (e Entry) IsKubernetes() bool {
 
 // Claims reports whether the stack has written e's object as a whole, and not only read or patched it.
 func (e Entry) Claims() bool { return e.URN != "" && !e.External && !IsPatch(e.Type) }
+
+// IsLivePatch reports whether e is a Patch that is not waiting to be taken back.
+func (e Entry) IsLivePatch() bool { return IsPatch(e.Type) && !e.Delete }
 
 // IsPlain reports whether e is no more than an object as it was at one version: all of it the stack's, and settled.
 func (e Entry) IsPlain() bool {

@@ -203,6 +203,9 @@ func (s *State) Patchers() map[object.Ref][]string {
 
 // Outputs returns the stack's outputs, with secrets masked.
 func (s *State) Outputs() map[string]json.RawMessage {
+	if s == nil {
+		return nil
+	}
 	i := slices.IndexFunc(s.Entries, func(e Entry) bool { return e.Type == stackType })
 	if i < 0 {
 		return nil

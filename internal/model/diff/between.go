@@ -13,7 +13,18 @@ func Between(old, next *object.Object) []Diff {
 	next = next.DeepCopy()
 	object.Clean(old)
 	object.Clean(next)
+	markNulls(old)
+	markNulls(next)
 	return between(old.Object, next.Object, nil)
+}
+
+// markNulls tells an object's nulls from the fields that it lacks.
+func markNulls(o *object.Object) {
+	for _, path := range Nulls(o) {
+		if fields, isMap := At(o, path[:len(path)-1]).(map[string]any); isMap && path[0].Field != "metadata" {
+			fields[path[len(path)-1].Field] = Null{}
+		}
+	}
 }
 
 func between(old, next any, path object.Path) []Diff {
@@ -105,4 +116,18 @@ func byName(list []any) map[string]any {
 		named[name] = element
 	}
 	return named
+}
+
+// Values returns the keys on which a ConfigMap or Secret differs from the live one, also those that only one of them has.
+func Values(want, live *object.Object) []Diff {
+	owners := claimsOf(live)
+	var diffs []Diff
+	for _, d := range Between(live, want) {
+		isKey := len(d.Path) == 2 && slices.Contains([]string{"data", "binaryData"}, d.Path[0].Field)
+		if isKey {
+			d.Owners = owners.field(d.Path[0].Field).field(d.Path[1].Field).owners()
+			diffs = append(diffs, d)
+		}
+	}
+	return diffs
 }

@@ -2,10 +2,12 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -97,23 +99,24 @@ func (w walker) walkMap(want, live map[string]any, path object.Path, owners clai
 }
 
 func (w walker) walkList(want, live []any, keys []string, path object.Path, owners claims) any {
+	places := placesIn(live, want, keys)
+	order := make([]int, len(want))
+	for i := range order {
+		order[i] = i
+	}
+	if isReordered(path, want, places) && w(Diff{Path: path, Want: want, Live: live, Owners: owners.owners()}) != keepWant {
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(places[a], places[b]) })
+	}
+
 	out := make([]any, 0, len(want))
-	matched := make([]bool, len(live))
-	for i, element := range want {
+	for _, i := range order {
+		element := want[i]
 		step := object.Step{Element: true, Index: i, Value: element}
-		at := i
 		if keys != nil {
 			step.Key = keys[0]
-			at = -1
-			for j := range live {
-				if !matched[j] && sameKey(keys, element, live[j]) {
-					at = j
-					matched[j] = true
-					break
-				}
-			}
 		}
-		if at < 0 {
+
+		if at := places[i]; at < 0 {
 			element = w.differ(element, nil, extend(path, step), nil)
 		} else {
 			element = w.walk(element, live[at], extend(path, step), owners.element(live[at]))
@@ -123,6 +126,46 @@ func (w walker) walkList(want, live []any, keys []string, path object.Path, owne
 		}
 	}
 	return out
+}
+
+// placesIn returns the index in a live list of each wanted element, or -1. With no keys, elements go by their places.
+func placesIn(live, want []any, keys []string) []int {
+	places := make([]int, len(want))
+	matched := make([]bool, len(live))
+	for i, element := range want {
+		if keys == nil {
+			places[i] = i
+			continue
+		}
+		places[i] = -1
+		for j := range live {
+			if !matched[j] && sameKey(keys, element, live[j]) {
+				places[i] = j
+				matched[j] = true
+				break
+			}
+		}
+	}
+	return places
+}
+
+// isReordered reports whether the wanted elements of a list whose order has a meaning are live in another.
+func isReordered(list object.Path, want []any, places []int) bool {
+	found := slices.DeleteFunc(slices.Clone(places), func(at int) bool { return at < 0 })
+	return !slices.IsSorted(found) && isOrdered(list, want)
+}
+
+// isOrdered is for the lists that the server merges by key. Any other is one value, with its order.
+func isOrdered(list object.Path, elements []any) bool {
+	switch list[len(list)-1].Field {
+	case "initContainers", "containers", "webhooks":
+		return true // They start, or are called, one after the other.
+	case "env":
+		refers := func(variable any) bool { return strings.Contains(textOf(variable, "value"), "$(") }
+		return slices.ContainsFunc(elements, refers) // A reference expands only to a variable before it.
+	default:
+		return false
+	}
 }
 
 func (w walker) differ(want, live any, path object.Path, owners claims) any {

@@ -16,6 +16,9 @@ import (
 // these values. Those are what people had set when the stack took the object, and the replicas. It is nil if nobody looked.
 type Undeclared map[string]any
 
+// Add takes a hand edit in, so that it is none any more.
+func (u Undeclared) Add(edit Diff) { put(map[string]any(u), edit.Path, edit.Live) }
+
 // HandEdits returns the fields that a person has set with kubectl, and that are not declared. Want is the value that one had
 // before, if it had any.
 func (r Rules) HandEdits(declared, live *object.Object, known Undeclared) []Diff {
@@ -40,7 +43,7 @@ func (r Rules) Undeclared(declared, live *object.Object, before Undeclared) Unde
 	if before == nil {
 		known = Undeclared{}
 		for _, found := range (Rules{Manager: r.Manager}).HandEdits(declared, live, known) {
-			put(map[string]any(known), found.Path, found.Live)
+			known.Add(found)
 		}
 	}
 
@@ -59,18 +62,38 @@ func replicasOf(fields map[string]any) any { return fieldOf(fields["spec"], "rep
 
 func replicasPath() object.Path { return object.Path{{Field: "spec"}, {Field: "replicas"}} }
 
-// scaled goes by the value, since a scale may leave no manager.
+// scaled goes by the value, since a scale may leave no manager. To have no pods counts whoever has done it, and whatever the
+// number was.
 func (r Rules) scaled(declared, live *object.Object, known Undeclared) (Diff, bool) {
 	d := Diff{Path: replicasPath(), Want: replicasOf(known), Live: replicasOf(live.Object)}
-	if d.Want == nil || d.Live == nil {
+	if d.Live == nil || replicasOf(declared.Object) != nil {
 		return Diff{}, false
 	}
-	if replicasOf(declared.Object) != nil || sameScalar(d.Want, d.Live) {
+	hasNoPods := object.StandstillOf(live) == object.NoPods
+	isUnrecorded := d.Want == nil && !hasNoPods
+	if isUnrecorded || sameScalar(d.Want, d.Live) {
 		return Diff{}, false
 	}
 
-	d.Owners = claimsOf(live).field("spec").field("replicas").owners()
-	return d, onlyPeople(d.Owners) && !r.Yields(live, d)
+	d.Owners = ReplicaOwners(live)
+	counts := hasNoPods || onlyPeople(d.Owners)
+	return d, counts && !r.Yields(live, d)
+}
+
+// ReplicaOwners returns the managers of spec.replicas.
+func ReplicaOwners(live *object.Object) []Owner {
+	return claimsOf(live).field("spec").field("replicas").owners()
+}
+
+// IsNote reports whether a field is a label or an annotation, or all of those, on an object or in a template.
+func IsNote(d Diff) bool {
+	for i, step := range d.Path {
+		isNotes := step.Field == "labels" || step.Field == "annotations"
+		if isNotes && i > 0 && d.Path[i-1].Field == "metadata" {
+			return true
+		}
+	}
+	return false
 }
 
 // IsTouched reports whether any person has set a field of an object. It is quick.

@@ -107,7 +107,7 @@ func (l leaver) whole(s spot) []Diff {
 
 // foreign reports whether anyone owns a field who does not deploy the object. Helm 3 owns the server's defaults too.
 func (l leaver) foreign(s spot) bool {
-	return slices.ContainsFunc(s.owners, func(c claim) bool { return !l.rules.ours(c.Manager) && !object.IsHelm(c.Manager) })
+	return slices.ContainsFunc(s.owners, func(c claim) bool { return !l.rules.Deploys(c.Manager) })
 }
 
 func (l leaver) walkMap(s spot, live map[string]any) []Diff {

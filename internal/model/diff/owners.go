@@ -81,6 +81,18 @@ func (cs claims) element(live any) claims {
 	})
 }
 
+// at returns the claims on a field of the live object. Elements go by their index.
+func (cs claims) at(live *object.Object, path object.Path) claims {
+	for i, step := range path {
+		if step.Element {
+			cs = cs.element(At(live, path[:i+1]))
+		} else {
+			cs = cs.field(step.Field)
+		}
+	}
+	return cs
+}
+
 // stepsIn returns the first step of each path in a set, which may be nil.
 func stepsIn(set *fieldpath.Set) []fieldpath.PathElement {
 	if set == nil {

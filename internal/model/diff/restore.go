@@ -104,7 +104,7 @@ func (r restorer) whole(s spot) []Diff {
 
 // wasAdded leaves out what Kubernetes' own controllers wrote: they do so again, and for the new object.
 func (r restorer) wasAdded(s spot) bool {
-	deploys := func(c claim) bool { return r.rules.ours(c.Manager) || object.IsHelm(c.Manager) }
+	deploys := func(c claim) bool { return r.rules.Deploys(c.Manager) }
 	owners := slices.DeleteFunc(slices.Clone(s.owners), func(c claim) bool { return deploys(c) && c.inherited })
 	if len(owners) == 0 {
 		// The keys that an apply has sent as stringData belong to nobody.

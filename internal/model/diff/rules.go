@@ -76,6 +76,9 @@ func IsReplicas(d Diff) bool {
 
 func (r Rules) ours(manager string) bool { return manager == r.Manager || object.IsProvider(manager) }
 
+// Deploys reports whether a field manager is one under which an object is deployed: the stack's, a provider's or Helm's.
+func (r Rules) Deploys(manager string) bool { return r.ours(manager) || object.IsHelm(manager) }
+
 func (r Rules) onlyOthersOwn(d Diff) bool {
 	return len(d.Owners) > 0 && !slices.ContainsFunc(d.Owners, func(o Owner) bool { return r.ours(o.Manager) })
 }
@@ -98,6 +101,7 @@ func (r Rules) Yield(want, live *object.Object) *object.Object {
 			return takeLive
 		}
 	})
+	yielded = withoutNulls(yielded, live, func(d Diff) bool { return r.Yields(live, d) })
 	return r.withAssigned(yielded, live)
 }
 
@@ -112,6 +116,7 @@ type Stored struct {
 // did to the declared fields, so that none of it is drift later.
 func (r Rules) AsStored(declared, live *object.Object) Stored {
 	var stored Stored
+	declared = withoutNulls(declared, live, func(Diff) bool { return true })
 	stored.Object = rewrite(declared, live, func(d Diff) choice {
 		switch {
 		case IsUnstored(d):
@@ -129,7 +134,8 @@ func (r Rules) AsStored(declared, live *object.Object) Stored {
 // Since returns the drift from what was stored. To the server an unstored zero means "not set", so a controller is
 // free to fill it in. A person is not.
 func (r Rules) Since(stored Stored, live *object.Object) []Diff {
-	return slices.DeleteFunc(r.Drift(stored.Object, live), func(d Diff) bool {
+	nulls := slices.DeleteFunc(lostNulls(stored.Object, live), func(d Diff) bool { return r.Yields(live, d) })
+	return slices.DeleteFunc(append(r.Drift(stored.Object, live), nulls...), func(d Diff) bool {
 		setByHand := d.Live != nil && byHand(d.Owners)
 		return slices.Contains(stored.Unstored, placeOf(d.Path)) && !setByHand
 	})
@@ -189,7 +195,9 @@ func replacing(v, other any, text string) any {
 }
 
 // Contains reports whether live has every field of want, with the very same value.
-func Contains(live, want *object.Object) bool { return contains(live.Object, want.Object) }
+func Contains(live, want *object.Object) bool {
+	return contains(live.Object, want.Object) && len(lostNulls(want, live)) == 0
+}
 
 // WithoutZeros drops the differences that are only the server leaving out a false, a 0, or an empty string or map.
 // It is for declared objects that have not been through AsStored.

@@ -1,10 +1,12 @@
 package inventory
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/diff"
@@ -15,6 +17,8 @@ import (
 // Baseline is what was last deployed.
 type Baseline struct {
 	Items map[object.Ref]Item
+	// Patches holds the fields of a program's Patch resources, by URN. It is only in the baseline of a whole stack.
+	Patches map[string]Item
 	// State, for a stack that plain Pulumi may deploy, is the digest of the state that the baseline goes with.
 	State string
 }
@@ -31,6 +35,8 @@ type Item struct {
 	// Undeclared tells hand edits from what was there before.
 	Undeclared diff.Undeclared
 	UID        string
+	// AppliedAt is the server's time of the stack's last apply, if that has been seen. Only a workload's object has one.
+	AppliedAt time.Time
 	// Workload is the one that declared it last, if that is known.
 	Workload string
 	// Release is the one that holds the object.
@@ -54,8 +60,11 @@ type Item struct {
 	Salt string
 
 	// The rest is for releases.
-	Chart    string
-	Revision int
+	Chart        string
+	ChartVersion string
+	// ChartFiles identifies all files of a program's chart.
+	ChartFiles string
+	Revision   int
 	// Masks holds the values to keep out of reports.
 	Masks []string
 	// Rendering is what a workload's chart was rendered to. Only package helm reads it.
@@ -93,6 +102,18 @@ func (i Item) Drift(rules diff.Rules, live *object.Object) []diff.Diff {
 	return diffs
 }
 
+// OthersDrift is Drift for an item that a run may have written, with values that nothing has recorded. Those are the stack's own
+// manager's, so what counts is a field that someone else has set since.
+func (i Item) OthersDrift(rules diff.Rules, live *object.Object) []diff.Diff {
+	return slices.DeleteFunc(i.Drift(rules, live), func(d diff.Diff) bool {
+		if len(d.Owners) == 0 {
+			hasNoPods := object.StandstillOf(live) == object.NoPods
+			return !diff.IsReplicas(d) || !hasNoPods // A scale to none leaves no manager.
+		}
+		return slices.ContainsFunc(d.Owners, func(o diff.Owner) bool { return rules.Deploys(o.Manager) })
+	})
+}
+
 // HandEdits returns what people have added to the item's object, and a declaration of it does not have.
 func (i Item) HandEdits(rules diff.Rules, declared, live *object.Object) []diff.Diff {
 	if i.InCRDs || i.Fields == nil {
@@ -121,7 +142,7 @@ func (i Item) SelfDeleting() bool { return i.Fields != nil && object.SelfDeletin
 
 // Clone returns a baseline whose set of items can be changed freely.
 func (b Baseline) Clone() Baseline {
-	out := Baseline{Items: make(map[object.Ref]Item, len(b.Items)), State: b.State}
+	out := Baseline{Items: make(map[object.Ref]Item, len(b.Items)), Patches: b.Patches, State: b.State}
 	maps.Copy(out.Items, b.Items)
 	return out
 }
@@ -146,6 +167,25 @@ func (b Baseline) Add(cluster string, part Baseline) {
 	}
 }
 
+// Unrefreshed takes the baseline of a state that has been refreshed, and returns it with what was deployed in the place of what the
+// refresh has read. left is the state as the refresh left it: what has gone from that since was taken out on purpose.
+func (b Baseline) Unrefreshed(deployed Baseline, left *checkpoint.State) Baseline {
+	out := b.Clone()
+	entries := left.Resources()
+	for key, item := range deployed.Items {
+		_, isTracked := b.Items[key]
+		_, hasSurvived := entries[cmp.Or(item.Release, item.Ref)]
+		if isTracked || !hasSurvived {
+			out.Items[key] = item
+		}
+	}
+
+	out.Patches = map[string]Item{}
+	maps.Copy(out.Patches, b.Patches)
+	maps.Copy(out.Patches, deployed.Patches)
+	return out
+}
+
 // Remove takes out the given items, and the objects of the releases among them.
 func (b Baseline) Remove(refs map[object.Ref]bool) {
 	maps.DeleteFunc(b.Items, func(_ object.Ref, item Item) bool { return refs[item.Ref] || refs[item.Release] })
@@ -153,7 +193,8 @@ func (b Baseline) Remove(refs map[object.Ref]bool) {
 
 // SameItems reports whether two baselines record the same. It is quick for a clone.
 func (b Baseline) SameItems(other Baseline) bool {
-	return maps.EqualFunc(b.Items, other.Items, func(x, y Item) bool { return reflect.DeepEqual(x, y) })
+	same := func(x, y Item) bool { return reflect.DeepEqual(x, y) }
+	return maps.EqualFunc(b.Items, other.Items, same) && maps.EqualFunc(b.Patches, other.Patches, same)
 }
 
 // Expected reports whether an entry's object is one that goes without anyone's fault, and so costs no budget.

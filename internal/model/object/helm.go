@@ -2,12 +2,14 @@ package object
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // The marks by which Helm knows a release's objects.
@@ -95,4 +97,38 @@ func RecordOf(record Ref) (release Ref, revision string) {
 		return Ref{}, ""
 	}
 	return ReleaseRef(record.Namespace, match[1]), match[2]
+}
+
+// AccountOf returns the service account that a Job's or a Pod's containers have a token of. It is the zero Ref if they have none,
+// and for any other kind.
+func AccountOf(o *Object) Ref {
+	pod := []string{"spec"}
+	if RefOf(o).IsJob() {
+		pod = []string{"spec", "template", "spec"}
+	} else if !RefOf(o).Is("", "Pod") {
+		return Ref{}
+	}
+
+	mounts, isSaid, _ := unstructured.NestedBool(o.Object, append(pod, "automountServiceAccountToken")...)
+	volumes, _, _ := unstructured.NestedFieldNoCopy(o.Object, append(pod, "volumes")...)
+	isProjected := strings.Contains(fmt.Sprint(volumes), "serviceAccountToken")
+	if isSaid && !mounts && !isProjected {
+		return Ref{}
+	}
+
+	name := cmp.Or(String(o, append(pod, "serviceAccountName")...), String(o, append(pod, "serviceAccount")...), "default")
+	return Ref{Kind: "ServiceAccount", Namespace: o.GetNamespace(), Name: name}
+}
+
+// HasOwnAccount reports whether a Job or Pod runs with another account than the default one, which has no rights unless
+// someone has given it some.
+func HasOwnAccount(o *Object) bool { return !AccountOf(o).IsZero() && AccountOf(o).Name != "default" }
+
+// Binds reports whether an object is a binding of a role to a service account.
+func Binds(binding *Object, account Ref) bool {
+	subjects, _, _ := unstructured.NestedSlice(binding.Object, "subjects")
+	return strings.HasSuffix(binding.GetKind(), "RoleBinding") && slices.ContainsFunc(subjects, func(subject any) bool {
+		fields, _ := subject.(map[string]any)
+		return fields["kind"] == account.Kind && fields["name"] == account.Name
+	})
 }

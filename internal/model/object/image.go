@@ -74,3 +74,14 @@ func editImages(v any, edit func(string) string) {
 		}
 	}
 }
+
+// OverlaidImages returns images with others over them. Two names may be spellings of one.
+func OverlaidImages(base, over map[string]string) map[string]string {
+	images := map[string]string{}
+	maps.Copy(images, base)
+	for name, reference := range over {
+		maps.DeleteFunc(images, func(other, _ string) bool { return ImageName(other) == ImageName(name) })
+		images[name] = reference
+	}
+	return images
+}

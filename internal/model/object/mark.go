@@ -88,9 +88,16 @@ func WrittenBy(o metav1.Object, manager string) bool {
 	return slices.ContainsFunc(o.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == manager })
 }
 
-// IsPerson reports whether a field manager stands for someone at a command line.
+// IsPerson reports whether a field manager stands for someone at a command line or a console.
 func IsPerson(manager string) bool {
-	return strings.HasPrefix(manager, "kubectl") || manager == "before-first-apply"
+	switch manager {
+	case "before-first-apply", "oc", "k9s", "dashboard", "GoogleCloudConsole":
+		return true
+	case "Mozilla": // The server names a manager after the User-Agent, which is this for each console in a browser.
+		return true
+	default:
+		return strings.HasPrefix(manager, "kubectl")
+	}
 }
 
 // IsHelm reports whether a field manager is that of Helm's own command.

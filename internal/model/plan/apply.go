@@ -15,6 +15,8 @@ type Apply struct {
 	*Change
 	// Declared is the object as the files have it, with the fields that others are left to set.
 	Declared *object.Object
+	// Definition is the stack's own copy of the one of its kind, if it has any.
+	Definition *object.Object
 	// Force takes fields from other managers.
 	Force bool
 	// Ahead says what must be written before the apply, where that alone would not do.

@@ -74,6 +74,8 @@ const (
 	InCRDs
 	// Patched is an object of which a program owns only some fields.
 	Patched
+	// InState is a program's resource of which only the entry changes.
+	InState
 )
 
 // Hook is the zero value unless the object is one of Helm's hooks.

@@ -1,11 +1,17 @@
 package plan
 
-import "github.com/belay/belay/internal/model/object"
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay/belay/internal/model/object"
+)
 
 // Declaration is all that a stack's workloads declare.
 type Declaration struct {
 	Objects  []Object
 	Releases []Release
+	// Definitions holds the stack's own CustomResourceDefinitions, whether or not it may update the live ones.
+	Definitions map[schema.GroupKind]*object.Object
 	// Untouched holds the objects and releases that are to stay as they are, and the stack's. None of them is declared.
 	Untouched map[object.Ref]bool
 	// RerunFailed makes again each Job that has failed.
@@ -42,6 +48,8 @@ type Release struct {
 	// Unchanged is set if the last revision is the baseline's, of the same rendering.
 	Unchanged bool
 	Hooks     []object.Hook
+	// StaleHooks names those among them that are not live as they are declared.
+	StaleHooks []object.Ref
 	// CRDs names all that is in the chart's crds folder, and CRDWrites holds the writes of that.
 	CRDs      []object.Ref
 	CRDWrites []*Apply

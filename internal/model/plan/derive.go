@@ -215,13 +215,39 @@ func (d deriver) isSettled(o Object) bool {
 	if len(recorded) > 0 && len(d.rules.RemovedFields(o.Object, live, recorded...)) > 0 {
 		return false
 	}
+	if d.isAppliedSince(o, live) || d.lacksDefinedFields(o, live) {
+		return false
+	}
 	return len(d.inv.Drifted(o.Ref, d.rules)) == 0
+}
+
+// isAppliedSince reports whether the stack's own manager has applied something that the baseline does not know, as it has if
+// the backend is an older copy. Inside a list or map that is one value, only the time tells.
+func (d deriver) isAppliedSince(o Object, live *object.Object) bool {
+	recorded := d.inv.Baseline.Items[o.Ref].AppliedAt
+	applied := diff.AppliedAt(live, d.inv.Mark.Manager)
+	if !recorded.IsZero() && applied.After(recorded) {
+		return true
+	}
+	return len(d.rules.Leftovers(o.Object, live, d.inv.Mark.Manager)) > 0
+}
+
+// lacksDefinedFields reports whether an earlier deploy has left out a field that the chart's own definition has.
+func (d deriver) lacksDefinedFields(o Object, live *object.Object) bool {
+	definition := d.declared.Definitions[o.Ref.GroupKind()]
+	if definition == nil || o.Release.IsZero() {
+		return false
+	}
+	return slices.ContainsFunc(diff.WithoutZeros(d.rules.Drift(o.Object, live)), func(field diff.Diff) bool {
+		wasNeverSent := field.Live == nil && len(field.Owners) == 0
+		return wasNeverSent && defines(definition, o.Version(), field.Path)
+	})
 }
 
 // write returns the change that applies an object.
 func (d deriver) write(o Object) *Change {
 	c := d.start(o)
-	apply := &Apply{Change: c, Declared: o.Object}
+	apply := &Apply{Change: c, Declared: o.Object, Definition: d.declared.Definitions[o.Ref.GroupKind()]}
 	d.applies[c] = apply
 	if c.Live == nil {
 		c.Action = Create
@@ -273,7 +299,8 @@ func (d deriver) describe(a *Apply) {
 		former = object.Stamped(former, deployed.Release) // A program's are as its release's manifest has them, without the marks.
 	}
 
-	removed := d.rules.RemovedFields(a.Declared, a.Live, append(d.recorded(a.Ref), former, formerHook(a.Live))...)
+	versions := append(d.recorded(a.Ref), former, formerHook(a.Live), diff.Applied(a.Live, d.inv.Mark.Manager))
+	removed := d.rules.RemovedFields(a.Declared, a.Live, versions...)
 	if d.rules.Revert {
 		edits := slices.DeleteFunc(deployed.HandEdits(d.rules, a.Declared, a.Live), func(edit diff.Diff) bool {
 			return slices.ContainsFunc(removed, func(field diff.Diff) bool { return diff.Overlap(edit.Path, field.Path) })

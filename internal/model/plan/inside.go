@@ -18,6 +18,8 @@ type Rendered struct {
 	// Again holds the objects of a second rendering, which tells what is drawn at random.
 	Again map[object.Ref]*object.Object
 	Hooks []object.Hook
+	// CRDs holds its crds folder.
+	CRDs []*object.Object
 	// Masks holds the values to keep out of reports. If Secret is set, some are secrets, and no value is shown at all.
 	Masks  []string
 	Secret bool

@@ -112,6 +112,17 @@ type Awaited struct {
 	Version string
 	// SelfDeleting is set on a Job that the cluster removes once it has finished.
 	SelfDeleting bool
+	// Standstill is the one that it is declared with.
+	Standstill object.Standstill
+}
+
+// Await returns how a declared object is waited for.
+func Await(declared *object.Object) Awaited {
+	return Awaited{
+		Version:      declared.GroupVersionKind().Version,
+		SelfDeleting: object.SelfDeleting(declared),
+		Standstill:   object.StandstillOf(declared),
+	}
 }
 
 // ReadyRule judges the objects of one kind by CEL expressions. It is stored in revisions.

@@ -57,6 +57,8 @@ type ProgramPart struct {
 	Done, Failed, Retained map[object.Ref]bool
 	// Held holds the fields of the releases' objects that have a secret in them, or anything that a chart has made of one.
 	Held map[object.Ref]redact.Places
+	// ChartFiles identifies the files of each release's chart.
+	ChartFiles map[object.Ref]string
 }
 
 // Dropped returns the entries that the changes let go of.

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 )
 
 // Plan is one round of a run. A source makes it, the gate judges its changes, and the executor runs its operations.
@@ -26,6 +27,11 @@ type Plan struct {
 	DeleteTimeout time.Duration
 	// Partial is set if a program's targets leave out some of what it declares.
 	Partial bool
+
+	// Outputs holds the stack's outputs that change, each under a path of its name. Secrets are masked.
+	Outputs []diff.Diff
+	// Images holds what the workloads' files give each image that a flag sets. It is nil unless all of them have been rendered.
+	Images override.Seen
 
 	// Missing holds the entries that a refresh would drop. Stale is set if the state is due for one.
 	Missing []checkpoint.Entry
@@ -49,6 +55,9 @@ type Part struct {
 	Set
 	Inventory inventory.Inventory
 	Rules     diff.Rules
+	// InState holds the changes to a program's resources that reach only the state: of an option, or of a name. They need no
+	// permit, and no look at the cluster could judge them.
+	InState []*Change
 	// Expected holds what must exist afterwards, where that is known beforehand. Of a program only its state tells.
 	Expected []Expected
 	// Untouched holds what the stack keeps as it is, although it is not among that.
@@ -138,12 +147,12 @@ func (p *Plan) Pending() []Pending {
 func (p *Plan) Digest() string {
 	var facts []any
 	for _, part := range p.Parts {
-		for _, c := range part.Visible() {
+		for _, c := range slices.Concat(part.Visible(), part.InState) {
 			facts = append(facts, c.Action, cmp.Or(c.Origin.URN, c.Ref.String())+part.Cluster)
 			for _, d := range c.Diff.Fields {
 				facts = append(facts, d.Path.String())
 				// A program's values may hold names that each preview draws anew. Inputs binds them without those.
-				if c.Origin.URN == "" {
+				if c.Origin.URN == "" || c.Origin.Role == InState {
 					facts = append(facts, d.Want, d.Live)
 				}
 			}
@@ -152,7 +161,18 @@ func (p *Plan) Digest() string {
 			}
 		}
 	}
+	for _, d := range p.Outputs {
+		facts = append(facts, d.Path.String())
+		if len(p.Whole().Visible()) == 0 { // Otherwise its value may follow from what each preview draws anew.
+			facts = append(facts, d.Want)
+		}
+	}
 	return object.Digest(facts)
+}
+
+// ChangesState reports whether the plan changes outputs, options or names, whatever it does to objects.
+func (p *Plan) ChangesState() bool {
+	return len(p.Outputs) > 0 || slices.ContainsFunc(p.Parts, func(part *Part) bool { return len(part.InState) > 0 })
 }
 
 // WorkloadOf returns the workload that declares the object of a change, or did last.

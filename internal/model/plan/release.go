@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -72,6 +73,8 @@ func (d deriver) releaseChange(r Release, objectsChange bool) *Change {
 	case c.Action == Adopt:
 	case found.Trouble != "":
 		c.Diff.Note += "; mends a release that is " + found.Trouble
+	case len(r.StaleHooks) > 0:
+		c.Diff.Note += fmt.Sprintf("; its hook %s is not as the chart has it", r.StaleHooks[0])
 	case r.Unchanged && !objectsChange:
 		return nil
 	}

@@ -93,3 +93,25 @@ func below(v any, names ...string) any {
 	}
 	return v
 }
+
+// defines reports whether a definition, which may be nil, keeps a field of its objects.
+func defines(crd *object.Object, version string, field object.Path) bool {
+	if crd == nil || field[0].Field == "metadata" {
+		return false
+	}
+	at, found := versionsOf(crd)[version]
+	for _, step := range field {
+		switch next, isNamed := at.fields[step.Field]; {
+		case step.Element:
+		case isNamed:
+			at = next
+		case at.rules["x-kubernetes-preserve-unknown-fields"] == true:
+			return true
+		case at.rules["additionalProperties"] != nil:
+			at.rules, _ = at.rules["additionalProperties"].(map[string]any) // The step is to any key.
+		default:
+			return false
+		}
+	}
+	return found
+}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/object"
 )
@@ -19,7 +21,8 @@ var misfit = regexp.MustCompile(
 	`(?m)(?:\): |^\s+)(\.\S.*?): (field not declared in schema|duplicate entries for key|element \d+: assoc)`)
 
 // Tolerate reads the server's refusal of an apply, and changes how the object is sent so that it may pass. A list with a
-// key twice, or with none, goes by patch. In a chart's object, a field that the server does not know is left out, and returned.
+// key twice, or with none, goes by patch, and a null that it does not take is left out. So is a field that it does not know, in a
+// chart's object and unless the chart's own definition has it. Those are returned.
 func (a *Apply) Tolerate(refusal error) (unknown []object.Path, changed bool) {
 	for _, match := range misfit.FindAllStringSubmatch(statusOf(refusal).Message, -1) {
 		byPatch := !strings.HasPrefix(match[2], "field")
@@ -28,7 +31,9 @@ func (a *Apply) Tolerate(refusal error) (unknown []object.Path, changed bool) {
 			case byPatch:
 				a.Released = append(a.Released, path)
 				a.Ahead = Merge
-			case a.InRelease():
+			case diff.IsNull(a.Desired, path):
+				a.Desired = diff.Without(a.Desired, path)
+			case a.InRelease() && !defines(a.Definition, a.Version, path):
 				a.Desired = diff.Without(a.Desired, path)
 				unknown = append(unknown, path)
 			default:
@@ -37,7 +42,39 @@ func (a *Apply) Tolerate(refusal error) (unknown []object.Path, changed bool) {
 			changed = true
 		}
 	}
-	return unknown, changed
+	return unknown, a.dropRefusedNulls(refusal) || changed
+}
+
+// dropRefusedNulls leaves out what a create would have taken for absent, and an apply does not.
+func (a *Apply) dropRefusedNulls(refusal error) (changed bool) {
+	if refusal == nil {
+		return false
+	}
+	for _, path := range diff.Nulls(a.Desired) {
+		isBlamed := func(cause metav1.StatusCause) bool {
+			return slices.ContainsFunc(pathsTo(a.Desired.Object, "."+cause.Field, nil), func(blamed object.Path) bool {
+				return blamed.String() == path.String()
+			})
+		}
+		if slices.ContainsFunc(statusOf(refusal).Details.Causes, isBlamed) {
+			a.Desired = diff.Without(a.Desired, path)
+			changed = true
+		}
+	}
+	return changed
+}
+
+// Outgrown returns the fields in the server's refusal of an apply that the live definition lacks, and the stack's own has.
+func (a *Apply) Outgrown(refusal error) []object.Path {
+	var fields []object.Path
+	for _, match := range misfit.FindAllStringSubmatch(statusOf(refusal).Message, -1) {
+		for _, path := range pathsTo(a.Desired.Object, match[1], nil) {
+			if strings.HasPrefix(match[2], "field") && defines(a.Definition, a.Version, path) {
+				fields = append(fields, path)
+			}
+		}
+	}
+	return fields
 }
 
 var (

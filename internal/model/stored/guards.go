@@ -41,12 +41,18 @@ func (s Stack) Rules(guards Guards) diff.Rules {
 		Revert:        guards.RevertsHandEdits,
 	}
 	for ref, entry := range s.State.Resources() {
-		for _, path := range entry.IgnoreChanges {
-			// The engine has a few forms more. Fields that are named in those are simply not exempt.
-			if pattern, err := object.ParsePattern(path); err == nil {
-				rules.IgnoreChanges[ref] = append(rules.IgnoreChanges[ref], pattern)
-			}
-		}
+		rules.IgnoreChanges[ref] = Patterns(entry.IgnoreChanges)
 	}
 	return rules
+}
+
+// Patterns reads a resource's ignoreChanges. The engine has a few forms more, and fields that are named in those are simply not
+// exempt.
+func Patterns(ignoreChanges []string) (patterns []object.Pattern) {
+	for _, path := range ignoreChanges {
+		if pattern, err := object.ParsePattern(path); err == nil {
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns
 }

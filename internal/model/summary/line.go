@@ -90,7 +90,25 @@ func Describe(
 				Note: "the cluster deletes it because of " + c.Ref.String(), Result: result})
 		}
 	}
+
+	for _, c := range part.InState {
+		line := lineOf(part, c, known)
+		if resultOf != nil {
+			line.Result = resultOf(c)
+		}
+		lines = lines.merged(line)
+	}
 	return lines
+}
+
+// merged adds a line's fields to the line of the same object, or else the line itself.
+func (l Lines) merged(line Line) Lines {
+	i := slices.IndexFunc(l, func(other Line) bool { return other.Ref == line.Ref })
+	if i < 0 {
+		return append(l, line)
+	}
+	l[i].Fields = append(l[i].Fields, line.Fields...)
+	return l
 }
 
 func lineOf(part *plan.Part, c *plan.Change, known *redact.Redactor) Line {

@@ -25,6 +25,16 @@ type Apply struct {
 	Claims
 	// Traffic is nil if nobody saw the requests.
 	Traffic Traffic
+	// Hooked holds the objects that a hook of their release could have edited, and when.
+	Hooked map[object.Ref]Window
+}
+
+// Window is a time by the server's clock, in whole seconds. Until is zero if that is not known.
+type Window struct{ From, Until time.Time }
+
+func (w Window) has(t time.Time) bool {
+	isLate := !w.Until.IsZero() && t.After(w.Until)
+	return !t.Before(w.From) && !isLate
 }
 
 // Traffic is what the permit's transport has seen.
@@ -33,8 +43,6 @@ type Traffic interface {
 	Sent(object.Ref) bool
 	// Answer returns the object as the server stored it in the last write that succeeded, or nil.
 	Answer(object.Ref) *object.Object
-	// PostHooks returns the server's time of the first hook that ran in a namespace after a release's objects were in.
-	PostHooks(namespace string) (time.Time, bool)
 }
 
 // Judgement is what is true after an apply.
@@ -132,7 +140,9 @@ const (
 func (j Judgement) Result(c *plan.Change) Result {
 	a := j.apply
 	switch {
-	case c.Deferred:
+	case c.Origin.Role == plan.InState && a.Complete:
+		return Applied
+	case c.Deferred, c.Origin.Role == plan.InState:
 		return Skipped
 	case a.Failed[c.Ref] || j.Faults[c.Ref] != "":
 		return Failed

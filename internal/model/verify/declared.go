@@ -44,6 +44,9 @@ func (j *Judgement) judgeDeclared(d Declared) {
 		item.Tainted = true
 	}
 	item.Workload = d.Workload
+	if d.Workload != "" && j.apply.Complete {
+		item.AppliedAt = diff.AppliedAt(j.apply.After.Live[d.Ref], j.apply.Rules.Manager)
+	}
 	j.Baseline.Items[d.Ref] = item
 
 	mustHold := d.Applied || j.apply.Complete
@@ -58,6 +61,7 @@ func (j *Judgement) judgeRelease(d Declared) {
 	} else if known && d.Rendering != nil {
 		// The release is as it was, and more is known of it.
 		item.Rendering = d.Rendering
+		item.ChartVersion = d.ChartVersion
 		item.Masks = d.Masks
 		item.Workload = d.Workload
 		j.Baseline.Items[d.Ref] = item
@@ -118,24 +122,34 @@ func (j *Judgement) asDeployed(d Declared) inventory.Item {
 	releaseIsIn := !d.Release.IsZero() && j.apply.Done[d.Release]
 	if live != nil && releaseIsIn {
 		item.Fields = diff.Accept(item.Object(), live, func(field diff.Diff) bool {
-			return !diff.IsUnstored(field) && j.byHook(d.Release, field)
+			return !diff.IsUnstored(field) && j.byHook(d.Ref, field)
 		}).Object
 	}
 	return item
 }
 
-// undeclared goes by the write's own answer where it can, since an edit may have followed at once.
+// undeclared goes by the write's own answer where it can, since an edit may have followed at once. What the release's hooks
+// have added is no hand edit.
 func (j *Judgement) undeclared(d Declared) diff.Undeclared {
 	live, before := j.apply.After.Live[d.Ref], j.apply.After.Baseline.Items[d.Ref]
 	if live == nil {
 		return nil
 	}
 
-	known := before.UndeclaredOf(live)
+	known, written := before.UndeclaredOf(live), live
 	if known == nil && diff.IsTouched(live) {
-		live = cmp.Or(j.answer(d.Ref), live)
+		written = cmp.Or(j.answer(d.Ref), live)
 	}
-	return j.apply.Rules.Undeclared(d.Object(), live, known)
+	known = j.apply.Rules.Undeclared(d.Object(), written, known)
+
+	if _, isHooked := j.apply.Hooked[d.Ref]; isHooked {
+		for _, edit := range j.apply.Rules.HandEdits(d.Object(), live, known) {
+			if j.byHook(d.Ref, edit) {
+				known.Add(edit)
+			}
+		}
+	}
+	return known
 }
 
 // neverSent reports whether the journal announced a write for which no request was seen.
@@ -143,14 +157,13 @@ func (j *Judgement) neverSent(ref object.Ref) bool {
 	return !j.sent(ref) && slices.ContainsFunc(j.apply.Pending, func(p plan.Pending) bool { return p.Ref == ref })
 }
 
-// byHook reports whether a field was last written once the release's own hooks had begun to run.
-func (j *Judgement) byHook(release object.Ref, field diff.Diff) bool {
-	if j.apply.Traffic == nil {
+// byHook reports whether a field was last written while a hook ran that could have done so.
+func (j *Judgement) byHook(ref object.Ref, field diff.Diff) bool {
+	window, could := j.apply.Hooked[ref]
+	if !could {
 		return false
 	}
-	since, ran := j.apply.Traffic.PostHooks(release.Namespace)
-	isEarlier := len(field.Owners) > 0 && field.Owners[0].Time.Before(since)
-	return ran && !isEarlier
+	return len(field.Owners) == 0 || window.has(field.Owners[0].Time)
 }
 
 // fault says how an object is not as it was deployed, or "" if it is.
@@ -203,7 +216,6 @@ func (j *Judgement) putBack(d Declared) []diff.Diff {
 
 	answer := j.answer(d.Ref)
 	return slices.DeleteFunc(removed, func(field diff.Diff) bool {
-		byOwnHook := !d.Release.IsZero() && j.byHook(d.Release, field)
-		return byOwnHook || diff.Has(answer, field.Path)
+		return j.byHook(d.Ref, field) || diff.Has(answer, field.Path)
 	})
 }

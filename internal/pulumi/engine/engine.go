@@ -66,7 +66,7 @@ type Operation struct {
 	Invoking func(context.Context, Invocation) error
 	Config   Config
 	Scope
-	// Bound has Preview save its plan, and Up stop at any step that the last Preview did not have. Outputs names the
+	// Bound has Up stop at any step that the last Preview did not have. Outputs names the
 	// stack's outputs, of which a preview leaves out those that it has no value for.
 	Bound   bool
 	Outputs []string
@@ -114,6 +114,8 @@ type Outcome struct {
 	Steps []apitype.StepEventMetadata
 	// Done and Failed hold URNs.
 	Done, Failed map[string]bool
+	// Outputs is what a preview has found to change in the stack's. Secrets are encrypted.
+	Outputs apitype.PlanDiffV1
 	// Scratch is that state as the engine has left it, or nil if the engine did not write it.
 	Scratch *checkpoint.State
 }
@@ -170,15 +172,12 @@ const planFile = "plan.json"
 // Preview finds the steps that Up would take.
 func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outcome, error) {
 	op.previews = true
-	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
+	outcome, err := e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
 		options := []optpreview.Option{optpreview.Parallel(e.settings.Parallel), optpreview.EventStreams(stream),
-			optpreview.SuppressProgress(), optpreview.Target(op.Targets), optpreview.Replace(op.Replace),
+			optpreview.SuppressProgress(), optpreview.Plan(e.work.join(planFile)), optpreview.Target(op.Targets), optpreview.Replace(op.Replace),
 			optpreview.PolicyPacks(op.PolicyPacks...), optpreview.PolicyPackConfigs(op.PolicyPackConfigs...)}
 		if op.TargetDependents {
 			options = append(options, optpreview.TargetDependents())
-		}
-		if op.Bound {
-			options = append(options, optpreview.Plan(e.work.join(planFile)))
 		}
 		if refresh {
 			options = append(options, optpreview.Refresh())
@@ -186,6 +185,10 @@ func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outco
 		_, err := s.Preview(ctx, options...)
 		return err
 	})
+	if err == nil {
+		outcome.Outputs, err = plannedOutputs(e.work.join(planFile))
+	}
+	return outcome, err
 }
 
 // Up runs the program.

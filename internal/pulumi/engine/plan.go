@@ -12,16 +12,34 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
 )
 
-// loosen makes the engine's plan bind the steps and the inputs that they change, but not the values. A preview takes
-// values such as a UID or a cluster IP from a dry run, and the real ones always differ.
-func loosen(file string, outputs []string) error {
-	var plan apitype.DeploymentPlanV1
+func readPlan(file string) (plan apitype.DeploymentPlanV1, err error) {
 	data, err := os.ReadFile(file)
 	if err == nil {
 		err = json.Unmarshal(data, &plan)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read the engine's plan: %w", err)
+		return plan, fmt.Errorf("cannot read the engine's plan: %w", err)
+	}
+	return plan, nil
+}
+
+// plannedOutputs reads the change of the stack's outputs from the engine's plan. Its events would not show that of a secret.
+func plannedOutputs(file string) (apitype.PlanDiffV1, error) {
+	plan, err := readPlan(file)
+	for _, planned := range plan.ResourcePlans {
+		if planned.Goal != nil && planned.Goal.Type == resource.RootStackType {
+			return planned.Goal.OutputDiff, nil
+		}
+	}
+	return apitype.PlanDiffV1{}, err
+}
+
+// loosen makes the engine's plan bind the steps and the inputs that they change, but not the values. A preview takes
+// values such as a UID or a cluster IP from a dry run, and the real ones always differ.
+func loosen(file string, outputs []string) error {
+	plan, err := readPlan(file)
+	if err != nil {
+		return err
 	}
 
 	for _, planned := range plan.ResourcePlans {
@@ -43,7 +61,8 @@ func loosen(file string, outputs []string) error {
 		}
 	}
 
-	if data, err = json.Marshal(plan); err != nil {
+	data, err := json.Marshal(plan)
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(file, data, 0o600)

@@ -41,6 +41,12 @@ type Chart struct {
 
 	// loaded has only the subcharts that the values turn on.
 	loaded *chart.Chart
+	// files is what Files returns, and hasSubcharts counts those that are off too.
+	files        string
+	hasSubcharts bool
+	// source and given are what it was loaded from.
+	source Source
+	given  Values
 }
 
 // Load fetches a chart and any dependencies that it lacks. It writes nothing to the chart's folder.
@@ -64,7 +70,48 @@ func Load(ctx context.Context, source Source, ref object.Ref, values Values) (*C
 	}
 	c.Digest = object.Digest(digested)
 	c.loaded = loaded
+	c.files = allFiles(loaded)
+	c.hasSubcharts = len(loaded.Dependencies()) > 0
+	c.source = source
+	c.given = values
 	return c, chartutil.ProcessDependenciesWithMerge(loaded, runtime.DeepCopyJSON(c.Values))
+}
+
+// At returns another version of a remote chart, with the same values.
+func (c *Chart) At(ctx context.Context, version string) (*Chart, error) {
+	source := c.source
+	source.Version = version
+	other, err := Load(ctx, source, c.Ref, c.given)
+	if err != nil {
+		return nil, err
+	}
+	other.Secrets = c.Secrets
+	other.SaysSecrets = c.SaysSecrets
+	other.NamedByWorkload = c.NamedByWorkload
+	return other, nil
+}
+
+// Files identifies all that the chart and its subcharts hold, however those are packed.
+func (c *Chart) Files() string { return c.files }
+
+// HasSubcharts reports whether the chart has any, on or off.
+func (c *Chart) HasSubcharts() bool { return c.hasSubcharts }
+
+func allFiles(c *chart.Chart) string {
+	var subcharts []string
+	for _, subchart := range c.Dependencies() {
+		subcharts = append(subcharts, allFiles(subchart))
+	}
+	return object.Digest([]any{ownFiles(c), c.Metadata, c.Values, sorted(subcharts)})
+}
+
+// ownFiles covers what Helm's record has of a chart just as it was loaded.
+func ownFiles(c *chart.Chart) string {
+	contents := map[string][]byte{}
+	for _, file := range slices.Concat(c.Templates, c.Files) {
+		contents[file.Name] = append([]byte{}, file.Data...)
+	}
+	return object.Digest([]any{contents, c.AppVersion()})
 }
 
 // Fetch fetches a chart and its dependencies for the sake of its source's Lock and Cache.

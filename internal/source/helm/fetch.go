@@ -45,6 +45,9 @@ type Source struct {
 	Cache   Cache
 	Lock    *Lock
 
+	// Deployed, if set, is the version to pin a chart at that has neither a version nor a pin.
+	Deployed string
+
 	// borrowed is set on a dependency: the credentials are those of the chart that needs it.
 	borrowed bool
 }

@@ -44,12 +44,12 @@ func InstalledIn(ctx context.Context, client *cluster.Client, namespace string) 
 		if err != nil {
 			return nil, err
 		}
-		if !records.Exists() || records.ChartVersion() == "" {
+		if !records.Exists() || records.Chart().Version == "" {
 			continue
 		}
 
 		revision := records.inEffect()[0]
-		installed = append(installed, Installed{Name: ref.Name, Chart: revision.Chart.Name(), Version: records.ChartVersion(),
+		installed = append(installed, Installed{Name: ref.Name, Chart: revision.Chart.Name(), Version: records.Chart().Version,
 			Values: revision.Config, Manifest: records.Files()[0], Stack: object.StackOf(records.Mark().Manager)})
 	}
 	return installed, nil

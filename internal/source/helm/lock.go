@@ -30,6 +30,8 @@ type Lock struct {
 	// File is for messages.
 	File string
 	Pins []Pin
+	// Others holds the pins of other stacks, at which a chart starts that is new to this one.
+	Others []Pin
 	// Open lets in a chart that has no pin.
 	Open bool
 
@@ -54,14 +56,8 @@ func (l *Lock) use(pin Pin) {
 
 var credentialsInURL = regexp.MustCompile(`(://)[^/]*@|\?.*`)
 
-// pinned returns a remote chart's archive: the one that the lock names, if there is a lock.
-func (s Source) pinned() ([]byte, error) {
-	if s.Lock == nil {
-		archive, _, err := s.download()
-		return archive, err
-	}
-
-	// The lock is meant for version control.
+// pin returns what the source's pin is found by. It has no secret, since the lock is meant for version control.
+func (s Source) pin() Pin {
 	pin := Pin{Chart: credentialsInURL.ReplaceAllString(s.Chart, "$1"), Wanted: s.Version,
 		Repo: strings.TrimSuffix(credentialsInURL.ReplaceAllString(s.Repo, "$1"), "/")}
 	for _, secret := range s.Secrets {
@@ -69,15 +65,38 @@ func (s Source) pinned() ([]byte, error) {
 			pin.Repo = strings.ReplaceAll(pin.Repo, secret, redact.Mask)
 		}
 	}
-	if i := slices.IndexFunc(s.Lock.Pins, pin.isFor); i >= 0 {
-		s.Lock.use(s.Lock.Pins[i])
-		return s.exactly(s.Lock.Pins[i])
+	return pin
+}
+
+// NeedsVersion reports whether neither the source nor its lock says which version the chart is.
+func (s Source) NeedsVersion() bool {
+	return s.Floats() && !slices.ContainsFunc(s.Lock.Pins, s.pin().isFor)
+}
+
+// pinned returns a remote chart's archive: the one that the lock names, if there is a lock.
+func (s Source) pinned() ([]byte, error) {
+	if s.Lock == nil {
+		archive, _, err := s.download()
+		return archive, err
+	}
+
+	pin := s.pin()
+	pins := s.Lock.Pins
+	if s.Deployed == "" {
+		pins = slices.Concat(pins, s.Lock.Others)
+	}
+	if i := slices.IndexFunc(pins, pin.isFor); i >= 0 {
+		s.Lock.use(pins[i])
+		return s.exactly(pins[i])
 	}
 	if !s.Lock.Open {
 		return nil, fault.New(fault.LockMismatch, "%s does not have it as the config asks for it", s.Lock.File).
 			WithHint("To add it, run %s.", fault.Run("lock"))
 	}
 
+	if s.Floats() {
+		s.Version = s.Deployed
+	}
 	archive, version, err := s.download()
 	if err != nil {
 		return nil, err

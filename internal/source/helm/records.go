@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"helm.sh/helm/v3/pkg/storage"
@@ -262,12 +263,12 @@ func (r *Records) Values() []any {
 	return values
 }
 
-// ChartVersion returns that of the oldest revision in effect, or "".
-func (r *Records) ChartVersion() string {
+// Chart returns the name and version of that of the oldest revision in effect, or the zero value.
+func (r *Records) Chart() chart.Metadata {
 	if revisions := r.inEffect(); len(revisions) > 0 && revisions[0].Chart != nil && revisions[0].Chart.Metadata != nil {
-		return revisions[0].Chart.Metadata.Version
+		return *revisions[0].Chart.Metadata
 	}
-	return ""
+	return chart.Metadata{}
 }
 
 // LastValues returns those of the last revision, or nil if the release does not exist.
@@ -321,14 +322,15 @@ func LastRevision(ctx context.Context, client *cluster.Client, ref object.Ref) (
 	return last, err
 }
 
-// HasTemplatesOf reports whether the last revision has a chart's templates and default values. A record holds no subcharts.
-func (r *Records) HasTemplatesOf(c *Chart) bool {
+// HasFilesOf reports whether the last revision has a chart's own files. A record holds no subcharts.
+func (r *Records) HasFilesOf(c *Chart) bool {
 	recorded := r.last().Chart
 	if recorded == nil {
 		return false
 	}
+
 	// With subcharts, Helm has merged their values into the chart's.
-	sameValues := len(c.loaded.Metadata.Dependencies) > 0 || len(recorded.Values)+len(c.loaded.Values) == 0 ||
-		object.Digest(recorded.Values) == object.Digest(c.loaded.Values)
-	return sameValues && object.Digest(recorded.Templates) == object.Digest(c.loaded.Templates)
+	hasNoValues := len(recorded.Values)+len(c.loaded.Values) == 0
+	sameValues := c.HasSubcharts() || hasNoValues || object.Digest(recorded.Values) == object.Digest(c.loaded.Values)
+	return sameValues && ownFiles(recorded) == ownFiles(c.loaded)
 }

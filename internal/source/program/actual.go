@@ -74,11 +74,11 @@ func correctOne(c *plan.Change, r *resource) {
 		c.Action = plan.Replace
 		c.Ref = r.old.ref
 		c.Diff.Forcing = r.keys
-		describe(c, r)
+		describe(c, r, c.Diff.Fields)
 	default:
 		keepInPlace(c)
 		c.Ref = r.new.ref
-		describe(c, r)
+		describe(c, r, c.Diff.Fields)
 	}
 }
 

@@ -93,7 +93,29 @@ func (t *translation) isOutdated(r *resource) bool {
 	if r.old.ref.IsRelease() {
 		return plan.WhyUpgrade(r.old.ref, t.inv) != ""
 	}
-	return t.isTainted(r.old.ref)
+	return t.isTainted(r.old.ref) || len(t.leftovers(r)) > 0
+}
+
+// leftovers returns the live fields that the stack has applied, and that the program lacks. The engine sees no reason to write an
+// object for those if its state is an older one.
+func (t *translation) leftovers(r *resource) []diff.Diff {
+	ref, declared := r.new.ref, t.declared[r.urn]
+	live, entry := t.inv.Live[ref], t.inv.Entries[ref]
+	switch {
+	case live == nil, !entry.Claims(), t.inv.Owner(ref).Ownership != inventory.Ours:
+		return nil
+	case declared.inputs == nil, declared.inputs.ContainsUnknowns():
+		return nil
+	case ref.IsSecret() && len(declared.ignored) > 0:
+		return nil // The engine keeps keys there that nothing shows.
+	}
+
+	inputs := t.revealed(r)
+	removed := t.rules.Leftovers(inputs, live, entry.Manager)
+	if deployed := t.inv.Baseline.Items[ref]; len(removed) == 0 && deployed.UID == object.UID(live) {
+		removed = t.rules.RemovedFields(inputs, live, deployed.Object())
+	}
+	return slices.DeleteFunc(removed, isIdentity)
 }
 
 // isTainted reports whether a run may have written an object without the engine's hearing of it.
@@ -139,7 +161,11 @@ func (t *translation) add(r *resource, c *plan.Change) {
 	leavesObject := r.new != nil || r.isPatch()
 	hasDiff := r.old != nil && leavesObject
 	if hasDiff && !adoptsRelease {
-		describe(c, r)
+		describe(c, r, t.behindMasks(c, r))
+	}
+	if r.op == apitype.OpSame && len(c.Diff.Removed) > 0 {
+		c.Diff.Fields = append(c.Diff.Fields, c.Diff.Removed...)
+		c.Diff.Note = "the stack has applied fields that its state does not know"
 	}
 	showsNoReason := c.Action == plan.Update && len(c.Diff.Fields) == 0
 	if showsNoReason && t.isTainted(c.Ref) {
@@ -167,14 +193,15 @@ func (r *resource) originate(c *plan.Change) {
 	}
 }
 
-// describe gives a change the diffs between two sides. A patch that is taken back has only one.
-func describe(c *plan.Change, r *resource) {
+// describe gives a change the diffs between two sides. A patch that is taken back has only one. finer holds what is known of
+// the fields that the engine's events mask.
+func describe(c *plan.Change, r *resource, finer []diff.Diff) {
 	if r.new == nil {
 		c.Diff.Fields = slices.DeleteFunc(diff.Between(r.old.shown, &object.Object{}), isIdentity)
 		return
 	}
 
-	all := diff.Between(r.old.shown, r.new.shown)
+	all := refined(diff.Between(r.old.shown, r.new.shown), finer, r)
 	c.Diff.Fields = slices.DeleteFunc(slices.Clone(all), func(d diff.Diff) bool { return object.IsBookkeeping(d.Path) })
 	switch {
 	case c.Diff.Note != "":

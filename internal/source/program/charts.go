@@ -155,6 +155,7 @@ type renderedChart struct {
 	rendering *helm.Rendering
 	objects   []*object.Object
 	hooks     []object.Hook
+	crds      []*object.Object
 }
 
 // secretsOf returns the chart's values that are surely secret, and what it has made of them.
@@ -185,6 +186,7 @@ func generate(
 
 	catalog := releases.CatalogOf(at)
 	rendered.rendering = rendering
+	rendered.crds = at.CRDs
 	for _, o := range objects {
 		rendered.objects = append(rendered.objects, catalog.Place(o.Object, chart.Ref.Namespace))
 	}
@@ -221,6 +223,7 @@ func (w *clusterWork) renderRelease(ctx context.Context, client *cluster.Client,
 	if err != nil {
 		return plan.Rendered{}, err
 	}
+	w.chartFiles[c.Origin.URN] = chart.Files()
 	revision := helm.Revision{Number: w.records[c.Ref].Revision() + 1, Upgrade: c.Action != plan.Create}
 	first, err := generate(ctx, client, chart, revision, deployed)
 	if err != nil {
@@ -229,7 +232,7 @@ func (w *clusterWork) renderRelease(ctx context.Context, client *cluster.Client,
 	again, err := generate(ctx, client, chart, revision, deployed)
 	w.renewable = append(w.renewable, first.rendering.Renewable(c.Ref)...)
 
-	rendered := plan.Rendered{Objects: first.objects, Hooks: first.hooks, Again: map[object.Ref]*object.Object{}}
+	rendered := plan.Rendered{Objects: first.objects, Hooks: first.hooks, CRDs: first.crds, Again: map[object.Ref]*object.Object{}}
 	for _, o := range again.objects {
 		rendered.Again[object.RefOf(o)] = o
 	}
@@ -258,38 +261,4 @@ func (w *work) checkRegenerated() error {
 		}
 	}
 	return helm.CheckRegenerate(w.Regenerate, renewable)
-}
-
-// noteEditedCharts finds the releases whose chart is a folder that has been edited, since the provider goes by its version alone,
-// and those whose values are to be generated anew.
-func (w *clusterWork) noteEditedCharts(ctx context.Context, resources []*resource) {
-	for _, r := range resources {
-		if r.changes() || r.new == nil {
-			continue
-		}
-		if !w.part.Inventory.Releases[r.new.ref].Exists {
-			continue
-		}
-		if w.regenerates(r.new.ref) {
-			w.edited[r.urn] = true
-			continue
-		}
-		inputs := w.previewed.charts[r.urn]
-		spec, err := parseChartInputs(inputs)
-		local := spec.RepositoryOpts.Repo == "" && !strings.Contains(spec.Chart, "://")
-		ignoresChanges := len(w.part.Inventory.Entries[r.new.ref].IgnoreChanges) > 0
-		mayBeEdited := local && !ignoresChanges
-		if err != nil || !mayBeEdited {
-			continue
-		}
-		// A chart that belay cannot load is left to the provider.
-		if chart, err := w.loadChart(ctx, r.new.ref, inputs, nil); err == nil && !w.records[r.new.ref].HasTemplatesOf(chart) {
-			w.edited[r.urn] = true
-		}
-	}
-}
-
-func (w *clusterWork) regenerates(release object.Ref) bool {
-	refs := append(object.Sorted(w.part.Inventory.Releases[release].Objects), release)
-	return slices.ContainsFunc(refs, func(ref object.Ref) bool { return ref.Matches(w.Regenerate...) })
 }

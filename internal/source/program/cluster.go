@@ -48,7 +48,9 @@ func (w *clusterWork) scan(ctx context.Context, resources []*resource, state *ch
 		}
 	}
 
-	w.noteEditedCharts(ctx, resources)
+	if err := w.noteEditedCharts(ctx, resources); err != nil {
+		return hints{}, err
+	}
 	t := w.translate(resources, state)
 	w.part.Set = t.set
 	w.dropped = append(w.dropped, t.dropped...)
@@ -115,6 +117,7 @@ func wantedBy(resources []*resource) (cluster.Targets, map[object.Ref]*object.Ob
 func (w *clusterWork) complete(ctx context.Context) error {
 	w.part.Label = w.Target.Label(w.cluster)
 	w.part.Changes = append(w.part.Changes, w.dropped...)
+	w.part.InState = w.optionChanges()
 	defer func() { w.part.Sort() }()
 	client := w.cluster.Client
 	if w.Destroy || client == nil {
@@ -125,7 +128,7 @@ func (w *clusterWork) complete(ctx context.Context) error {
 		return err
 	}
 	w.part.ExemptSuperseded(w.declaredObjects())
-	w.part.Jobs = w.selfDeletingJobs()
+	w.part.Jobs = w.watchedJobs()
 	if err := w.findConflicts(ctx, client, w.trials...); err != nil {
 		return err
 	}
@@ -153,12 +156,16 @@ func (w *clusterWork) declaredObjects() []*object.Object {
 	return slices.Collect(maps.Values(objects))
 }
 
-// selfDeletingJobs returns those inside releases that Helm makes. The provider sees the program's own Jobs to their end.
-func (w *clusterWork) selfDeletingJobs() []object.Ref {
+// watchedJobs returns those that Helm makes, and that may be gone by the time it has ended. The provider sees the program's own
+// Jobs to their end.
+func (w *clusterWork) watchedJobs() []object.Ref {
 	var jobs []object.Ref
 	for _, c := range w.part.Changes {
-		isWritten := c.IsMember() && c.Writes()
-		if isWritten && object.SelfDeleting(c.Desired) {
+		isMade := c.ByHelm() && c.Writes()
+		if !isMade || !object.RunsToEnd(c.Desired) {
+			continue
+		}
+		if c.IsHook() || object.SelfDeleting(c.Desired) {
 			jobs = append(jobs, c.Ref)
 		}
 	}

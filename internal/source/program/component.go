@@ -24,6 +24,8 @@ type component struct {
 	renderedChart
 	release object.Ref
 	secrets *redact.Redactor
+	// files identifies those of the chart.
+	files string
 	// failure is why there is no rendering.
 	failure error
 }
@@ -110,6 +112,7 @@ func (p *pinner) renderComponent(ctx context.Context, use chartUse) *component {
 	if chart, c.failure = p.loadChart(ctx, c.release, use.inputs, nil); c.failure != nil {
 		return c
 	}
+	c.files = chart.Files()
 	deployed := helm.Deployed{Regenerate: p.Regenerate, Blind: use.blind}
 	c.renderedChart, c.failure = generate(ctx, client, chart, helm.Revision{Number: 1}, deployed)
 	if c.failure == nil {

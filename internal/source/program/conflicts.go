@@ -23,8 +23,10 @@ type trial struct {
 	change *plan.Change
 	// sent is as much of the object as is known, and not left to others.
 	sent *object.Object
-	// whole has nothing left out. It is set only where the engine creates, and all values are known.
+	// whole has nothing left out. It is set only where the provider has compared nothing, and all values are known.
 	whole *object.Object
+	// definition is that of the object's kind in its chart's crds folder, which Helm never updates.
+	definition *object.Object
 	// managers holds the stack's field managers of the object, the one that writes first.
 	managers []string
 }
@@ -39,7 +41,7 @@ func (w *clusterWork) findConflicts(ctx context.Context, client *cluster.Client,
 		if t.change.Is(plan.Forced) || !client.API().Kinds[kind.GroupKind()].Serves(kind.Version) {
 			continue
 		}
-		tries.Go(func() error { return dryRun.Conflicts(ctx, t.change, t.sent, t.managers...) })
+		tries.Go(func() error { return dryRun.Conflicts(ctx, t.change, t.sent, t.definition, t.managers...) })
 	}
 	return tries.Wait()
 }
@@ -127,6 +129,9 @@ func (t *translation) compare(c *plan.Change, r *resource) {
 	// Against shown, a secret or unknown value does not pass for one that was removed.
 	deployed := t.inv.Baseline.Items[c.Ref].Object()
 	c.Diff.Removed = slices.DeleteFunc(t.rules.RemovedFields(r.new.shown, c.Live, deployed), isIdentity)
+	if r.op == apitype.OpSame {
+		c.Diff.Removed = t.leftovers(r)
+	}
 }
 
 // compareReplacement holds a replacement to the rules of an update, since it takes others' values just as well.
@@ -159,7 +164,8 @@ func (t *translation) contend(c *plan.Change, r *resource) {
 		return true
 	})
 	attempt := trial{change: c, sent: sent, managers: managersOf(c.Ref, t.inv, t.rules)}
-	if r.op == apitype.OpCreate && !t.declared[r.urn].inputs.ContainsUnknowns() {
+	isBeyondTheEngine := r.op == apitype.OpCreate || r.op == apitype.OpSame
+	if isBeyondTheEngine && !t.declared[r.urn].inputs.ContainsUnknowns() {
 		attempt.whole = asSent(t.revealed(r), c.Ref, r.new.version)
 	}
 	t.trials = append(t.trials, attempt)

@@ -89,6 +89,7 @@ func (u *update) partsOf(told engine.Outcome, succeeded bool) map[string]plan.Pr
 	parts := map[string]plan.ProgramPart{}
 	for _, on := range u.Target.Parts() {
 		part := plan.ProgramPart{Done: map[object.Ref]bool{}, Failed: map[object.Ref]bool{}, Held: u.on(on).upgrades.heldSecret}
+		part.ChartFiles = u.chartFilesOf(steps[on])
 		part.Made, part.Retained = correct(planned[on], steps[on])
 		for _, c := range part.Made {
 			hasLeftState := succeeded && c.Action == plan.Drop

@@ -42,20 +42,31 @@ func (w *clusterWork) lookInside(ctx context.Context, client *cluster.Client) er
 				repair.Secrets.Withheld = true
 			}
 			w.repairs = append(w.repairs, repair)
-			w.addInside(repair.Change)
+			w.addInside(nil, repair.Change)
 		}
 	}
 	return nil
 }
 
-// addInside adds changes that Helm or a repair makes, which ask no other manager.
-func (w *clusterWork) addInside(changes ...*plan.Change) {
+// addInside adds changes that Helm or a repair makes, which ask no other manager. crds holds their chart's crds folder.
+func (w *clusterWork) addInside(crds []*object.Object, changes ...*plan.Change) {
 	for _, c := range changes {
 		w.part.Changes = append(w.part.Changes, c)
-		updatesMember := c.IsMember() && c.Writes()
-		if updatesMember && c.Live != nil {
-			sent := w.part.Rules.Yield(c.Desired, c.Live)
-			w.trials = append(w.trials, trial{change: c, sent: sent, managers: []string{w.mark.Manager}})
+		if !c.IsMember() || !c.Writes() {
+			continue
+		}
+
+		attempt := trial{change: c, sent: c.Desired, managers: []string{w.mark.Manager}}
+		for _, crd := range crds {
+			if object.Defines(crd) == c.Ref.GroupKind() && !w.part.Writes(object.RefOf(crd)) {
+				attempt.definition = crd
+			}
+		}
+		if c.Live != nil {
+			attempt.sent = w.part.Rules.Yield(c.Desired, c.Live)
+		}
+		if c.Live != nil || attempt.definition != nil {
+			w.trials = append(w.trials, attempt)
 		}
 	}
 }
@@ -89,7 +100,7 @@ func (w *clusterWork) foresee(ctx context.Context, client *cluster.Client, relea
 	maps.Copy(p.Inventory.Live, live)
 
 	inside, patches := plan.Inside(release, rendered, p.Declared, p.Inventory, p.Rules)
-	w.addInside(inside...)
+	w.addInside(rendered.CRDs, inside...)
 	w.repairs = append(w.repairs, patches...)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
@@ -68,9 +69,11 @@ type pinner struct {
 	charts    map[string]pulumi.PropertyMap
 	// forced holds the URNs of the resources whose provider has enablePatchForce.
 	forced map[string]bool
-	// inputs holds a digest of each resource's, by its URN, and names has the resources' own.
-	inputs map[string]string
-	names  map[string]bool
+	// inputs holds each resource's as JSON, and options its options, by its URN.
+	inputs  map[string]string
+	options map[string]options
+	// outputs is what a preview has found to change in the stack's.
+	outputs apitype.PlanDiffV1
 	// declared holds each object as the program has it, by URN, and asRendered those of Charts as the provider has rendered them.
 	declared   map[string]declaration
 	asRendered map[string]*object.Object
@@ -87,7 +90,8 @@ type declaration struct {
 
 func newPinner(w *work) *pinner {
 	return &pinner{work: w, providers: map[string]settings{}, movedFrom: map[string]string{},
-		charts: map[string]pulumi.PropertyMap{}, forced: map[string]bool{}, inputs: map[string]string{}, names: map[string]bool{},
+		charts: map[string]pulumi.PropertyMap{}, forced: map[string]bool{}, inputs: map[string]string{},
+		options:  map[string]options{},
 		declared: map[string]declaration{}, asRendered: map[string]*object.Object{},
 		components: components{v4: map[string]*component{}, v3: map[string]*component{}}}
 }
@@ -101,6 +105,10 @@ func (p *pinner) locked(do func()) {
 func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 	p.learnSecrets(r.Inputs)
 	p.noteInputs(r)
+	p.noteOptions(r)
+	if err := p.refuseUnshown(r); err != nil {
+		return p.refusals.Add(err)
+	}
 	if err := p.followChart(ctx, r); err != nil {
 		return p.refusals.Add(err)
 	}

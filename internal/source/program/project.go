@@ -94,7 +94,7 @@ func (r *resource) arriving() *resource {
 	return &resource{urn: r.urn, token: r.token, op: apitype.OpCreate, new: r.new}
 }
 
-// warnOfRenames tells of what changes no object, and so is in no plan.
+// warnOfRenames is for a project, which plain Pulumi may deploy next.
 func warnOfRenames(log runlog.Log, aliases map[string]string) {
 	var lines []string
 	for _, urn := range slices.Sorted(maps.Keys(aliases)) {

@@ -34,6 +34,8 @@ type side struct {
 	version  string
 	// shown has words in place of secret and unknown inputs. known leaves them out.
 	shown, known *object.Object
+
+	protect, retainOnDelete bool
 }
 
 func (r *resource) isKubernetes() bool { return strings.HasPrefix(r.token, "kubernetes:") }
@@ -140,7 +142,7 @@ func sideOf(m *apitype.StepEventStateMetadata) *side {
 		return nil
 	}
 	s := &side{key: checkpoint.KeyOf(m.URN, m.ID), provider: checkpoint.ProviderIn(m.Provider),
-		shown: &object.Object{}, known: &object.Object{}}
+		shown: &object.Object{}, known: &object.Object{}, protect: m.Protect, retainOnDelete: m.RetainOnDelete}
 	s.shown.Object, _ = blind(m.Inputs, redact.Mask, object.UnknownName).(map[string]any)
 	s.known.Object, _ = blind(m.Inputs, nil, nil).(map[string]any)
 	s.ref, s.version = checkpoint.Identify(m.URN, m.Type, m.ID)

@@ -41,6 +41,8 @@ type Source struct {
 	Dir    string
 	Scope  engine.Scope
 	Engine adapter.Engine
+	// Saved is set if the run is held to a saved plan, and so may make nothing that its preview has not shown.
+	Saved bool
 	// ForceConflicts lets a Patch take the fields that no preview could tell it would.
 	ForceConflicts bool
 	// Regenerate names the objects and releases whose generated values are to be drawn anew.
@@ -119,6 +121,7 @@ func (w *work) preview(ctx context.Context, state *checkpoint.State) ([]*resourc
 		w.earlier = w.previewed
 	}
 	previewed.hasRun = true
+	previewed.outputs = outcome.Outputs
 	w.previewed = previewed
 	return w.withoutDropped(collect(outcome.Steps)), err
 }
@@ -166,7 +169,9 @@ func (w *work) plan(ctx context.Context, shown hints) (*plan.Plan, error) {
 	}
 
 	p.Operations = operationsOf(parts)
-	p.Inputs = w.previewed.digestOfInputs(p)
+	p.Inputs = w.digestOfInputs(p, parts)
+	p.Outputs = w.outputChanges(p)
+	w.isPlanned = true
 	return p, nil
 }
 

@@ -130,8 +130,13 @@ func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Dr
 		objects[object.RefOf(placed)] = placed
 	}
 
+	step, _ := g.await(ctx, release, func(step apitype.StepEventMetadata) bool { return step.New != nil })
+	if err := g.refuseUnshownMembers(release, step.URN, objects); err != nil {
+		return err
+	}
+
 	begun := &upgrade{number: draft.Revision().Number, yielded: g.yielded(objects)}
-	if begun.generated, err = g.generated(ctx, release, draft.Revision(), objects); err != nil {
+	if begun.generated, err = g.generated(ctx, release, step.URN, draft.Revision(), objects); err != nil {
 		return err
 	}
 	if late := slices.Concat(g.lateSchemas(release, objects), g.lateDeletes(release, objects)); len(late) > 0 {
@@ -170,11 +175,10 @@ func (g *lateGate) lateDeletes(release object.Ref, staying map[object.Ref]*objec
 
 // generated returns the fields that the release's chart draws, with their deployed values. drafted is Helm's own rendering.
 func (g *lateGate) generated(
-	ctx context.Context, release object.Ref, revision helm.Revision, drafted map[object.Ref]*object.Object,
+	ctx context.Context, release object.Ref, urn string, revision helm.Revision, drafted map[object.Ref]*object.Object,
 ) (map[object.Ref][]object.Field, error) {
-	step, _ := g.await(ctx, release, func(step apitype.StepEventMetadata) bool { return step.New != nil })
 	var inputs pulumi.PropertyMap
-	g.running.locked(func() { inputs = g.running.charts[step.URN] })
+	g.running.locked(func() { inputs = g.running.charts[urn] })
 
 	chart, deployed, err := g.releaseChart(ctx, release, inputs)
 	if err != nil {

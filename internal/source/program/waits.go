@@ -21,7 +21,7 @@ const defaultTimeout = 5 * time.Minute
 // and not for custom resources or for a release's Jobs.
 func (l leftOn) waits(ctx context.Context) ([]plan.Wait, error) {
 	byTimeout := map[time.Duration]plan.Wait{}
-	add := func(ref object.Ref, o *object.Object, version string, timeout time.Duration) {
+	add := func(ref object.Ref, o *object.Object, timeout time.Duration) {
 		if !l.isAwaited(ref, o) {
 			return
 		}
@@ -29,7 +29,7 @@ func (l leftOn) waits(ctx context.Context) ([]plan.Wait, error) {
 		if byTimeout[timeout].Objects == nil {
 			byTimeout[timeout] = plan.Wait{Objects: map[object.Ref]plan.Awaited{}, Ready: true, Timeout: timeout}
 		}
-		byTimeout[timeout].Objects[ref] = plan.Awaited{Version: version, SelfDeleting: object.SelfDeleting(o)}
+		byTimeout[timeout].Objects[ref] = plan.Await(o)
 	}
 
 	for _, entry := range l.entries {
@@ -46,7 +46,7 @@ func (l leftOn) waits(ctx context.Context) ([]plan.Wait, error) {
 		}
 		if !entry.Ref.IsRelease() {
 			inputs.SetGroupVersionKind(entry.Ref.GroupKind().WithVersion(entry.Version))
-			add(entry.Ref, inputs, entry.Version, 0)
+			add(entry.Ref, inputs, 0)
 			continue
 		}
 
@@ -55,10 +55,22 @@ func (l leftOn) waits(ctx context.Context) ([]plan.Wait, error) {
 			return nil, err
 		}
 		for ref, member := range members {
-			add(ref, member, member.GroupVersionKind().Version, seconds(inputs.Object["timeout"]))
+			add(ref, member, seconds(inputs.Object["timeout"]))
 		}
 	}
-	return slices.Collect(maps.Values(byTimeout)), nil
+	return append(slices.Collect(maps.Values(byTimeout)), l.hooksWait()), nil
+}
+
+// hooksWait is for the Jobs that Helm has run as hooks. It takes one that is deleted for one that has succeeded.
+func (l leftOn) hooksWait() plan.Wait {
+	wait := plan.Wait{Objects: map[object.Ref]plan.Awaited{}, Ready: true, Timeout: eventTime}
+	for _, c := range l.told.Made {
+		hasRun := c.IsHook() && l.told.Done[c.Origin.Release]
+		if hasRun && slices.Contains(l.part.Jobs, c.Ref) {
+			wait.Objects[c.Ref] = plan.Awaited{Version: c.Version, SelfDeleting: true}
+		}
+	}
+	return wait
 }
 
 func (l leftOn) awaitedMembers(

@@ -34,6 +34,10 @@ type work struct {
 	handles map[object.Ref]checkpoint.Entry
 	// edited holds the URNs of the releases whose chart, in a folder, is no longer the one that Helm has.
 	edited map[string]bool
+	// chartFiles holds the digest of the files of each Release's chart that has been loaded, by its URN.
+	chartFiles map[string]string
+	// isPlanned is set once the previews are over.
+	isPlanned bool
 	// renewable holds what Regenerate may name in the Releases that change.
 	renewable []object.Ref
 	// previewed is what the last preview has shown of the program, and running what the last run of any kind has. earlier is
@@ -50,8 +54,9 @@ type work struct {
 
 func newWork(ctx context.Context, s *Source, in target.Inputs) (_ *work, err error) {
 	w := &work{Source: s, Inputs: in, key: in.Stack.Key, mark: in.Stack.Mark(), config: s.Config, hints: newHints(),
-		handles: map[object.Ref]checkpoint.Entry{},
-		edited:  map[string]bool{}, parts: map[*target.Cluster]*clusterWork{}}
+		handles:    map[object.Ref]checkpoint.Entry{},
+		chartFiles: map[string]string{},
+		edited:     map[string]bool{}, parts: map[*target.Cluster]*clusterWork{}}
 	isOnNoCluster := s.Target.Client() == nil && !s.Project
 	w.bound = isOnNoCluster || in.Stack.State.HoldsCloud()
 	w.previewed = newPinner(w)

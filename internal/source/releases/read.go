@@ -42,7 +42,7 @@ func Summary(records *helm.Records) inventory.Release {
 		Exists:       records.Exists(),
 		Upgradable:   records.Upgradable(),
 		Revision:     records.Revision(),
-		ChartVersion: records.ChartVersion(),
+		ChartVersion: records.Chart().Version,
 		Trouble:      records.Trouble(),
 		BusySince:    records.BusySince(),
 		RecordKind:   records.Kind(),

@@ -1,7 +1,9 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,20 +11,22 @@ import (
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/source/helm"
 )
 
-// Edits is what becomes of a workload's objects once they are rendered: its patches, and then the stack's images.
+// Edits is what becomes of a workload's objects once they are rendered: its patches, the stack's images, and then those of flags.
 type Edits struct {
 	patches []patch
 	// images goes by object.ImageName.
 	images    map[string]string
+	overrides map[string]override.Image
 	namespace string
 }
 
 func (r renderer) edits(spec config.Workload, namespace, setting string) (Edits, error) {
-	edits := Edits{images: map[string]string{}, namespace: namespace}
-	for name, reference := range r.Images {
+	edits := Edits{images: map[string]string{}, overrides: r.Overrides, namespace: namespace}
+	for name, reference := range r.Config.Stacks[r.Stack].Images {
 		edits.images[object.ImageName(name)] = reference
 	}
 
@@ -36,10 +40,15 @@ func (r renderer) edits(spec config.Workload, namespace, setting string) (Edits,
 	return edits, nil
 }
 
-func (e Edits) isEmpty() bool { return len(e.patches)+len(e.images) == 0 }
+func (e Edits) isEmpty() bool { return len(e.patches)+len(e.images)+len(e.overrides) == 0 }
 
 func (e Edits) digest() string {
-	parts := []any{e.images}
+	images := maps.Clone(e.images)
+	for name, image := range e.overrides {
+		images[name] = image.Reference + strings.Join(image.Over, " ")
+	}
+
+	parts := []any{images}
 	for _, p := range e.patches {
 		parts = append(parts, p.plugin.Patch, p.plugin.Target)
 	}
@@ -57,13 +66,13 @@ func (e Edits) secrets() (secrets []string) {
 type Editor struct {
 	edits   Edits
 	matched []bool
-	// Images holds the names of those that the objects had, if any is to be set.
-	Images map[string]bool
+	// Images holds those that the objects would have without any flag, if any is to be set.
+	Images override.Seen
 }
 
 // Editor returns one that has met nothing yet.
 func (e Edits) Editor() *Editor {
-	return &Editor{edits: e, matched: make([]bool, len(e.patches)), Images: map[string]bool{}}
+	return &Editor{edits: e, matched: make([]bool, len(e.patches)), Images: override.Seen{}}
 }
 
 // Edit returns the very same object if nothing changes, and none if a patch deletes it.
@@ -78,20 +87,29 @@ func (e *Editor) Edit(o Object) (_ Object, err error) {
 			return o, nil
 		}
 	}
-	if len(e.edits.images) == 0 {
+	if len(e.edits.images)+len(e.edits.overrides) == 0 {
 		return o, nil
 	}
 
 	edited := o.DeepCopy()
 	object.EditImages(edited, func(reference string) string {
-		name := object.ImageName(reference)
-		e.Images[name] = true
-		if next := e.edits.images[name]; next != "" && next != reference {
-			o.Object, reference = edited, next
+		next := e.image(reference)
+		if next != reference {
+			o.Object = edited
 		}
-		return reference
+		return next
 	})
 	return o, nil
+}
+
+func (e *Editor) image(reference string) string {
+	name := object.ImageName(reference)
+	own := cmp.Or(e.edits.images[name], reference)
+	e.Images.Add(name, own)
+	if set, isSet := e.edits.overrides[name]; isSet && set.Replaces(own) {
+		return set.Reference
+	}
+	return own
 }
 
 // Rendering returns a chart's with the edits made, hooks included.

@@ -81,8 +81,9 @@ func WriteLock(path string, stacks map[string][]helm.Pin) error {
 	return nil
 }
 
-// FetchCharts fetches a stack's charts, so that the input's Lock learns of them. It reads no values.
-func FetchCharts(ctx context.Context, in Input) error {
+// FetchCharts fetches a stack's charts, so that the input's Lock learns of them. It reads no values. deployed
+// gives the version at which to leave each workload's chart if that has none.
+func FetchCharts(ctx context.Context, in Input, deployed func(workload string) (string, error)) error {
 	workloads := in.Config.Stacks[in.Stack].Workloads
 	for _, name := range slices.Sorted(maps.Keys(workloads)) {
 		if workloads[name].Helm == nil {
@@ -93,6 +94,11 @@ func FetchCharts(ctx context.Context, in Input) error {
 		source, err := renderer{in}.source(*workloads[name].Helm, setting)
 		if err != nil {
 			return classify(err)
+		}
+		if source.NeedsVersion() {
+			if source.Deployed, err = deployed(name); err != nil {
+				return err
+			}
 		}
 		if err := helm.Fetch(ctx, source); err != nil {
 			return classify(fmt.Errorf("%s: %w", in.Config.Where(setting+".chart"), err))

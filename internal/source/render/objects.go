@@ -77,7 +77,7 @@ func (p parser) collect(objects []Object, d document, value any) ([]Object, erro
 		return p.collectList(objects, d, o)
 	}
 
-	dropNulls(fields)
+	p.dropNulls(o)
 	err := check(o)
 	if err == nil && p.declares {
 		err = cmp.Or(checkData(o), checkDecrypted(o))
@@ -133,6 +133,16 @@ func (d document) itemLines() []int {
 		}
 	}
 	return lines
+}
+
+// dropNulls leaves those in the content of a declared custom resource, where the server may store one as a value.
+func (p parser) dropNulls(o *object.Object) {
+	if !p.declares || !object.RefOf(o).IsCustom() {
+		dropNulls(o.Object)
+		return
+	}
+	maps.DeleteFunc(o.Object, func(_ string, value any) bool { return value == nil })
+	dropNulls(o.Object["metadata"])
 }
 
 // dropNulls removes keys without a value, which mean nothing to a create but upset a server-side apply.

@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/source/helm"
@@ -36,8 +37,8 @@ type Workload struct {
 	Wait    bool
 	Timeout time.Duration
 	Objects []Object
-	// Images holds the names of those that Objects had before their edits.
-	Images map[string]bool
+	// Images holds those that Objects would have without any flag, if any is to be set.
+	Images override.Seen
 	Chart  *helm.Chart
 	// CRDs says what becomes of the chart's crds folder.
 	CRDs plan.Policy
@@ -62,8 +63,10 @@ type Input struct {
 	Redactor *redact.Redactor
 	// Secrets holds the values of the secret variables in each setting that has any.
 	Secrets map[string][]string
-	// Images gives the reference to use for each name.
-	Images map[string]string
+	// Overrides holds the images that flags set, over the stack's own.
+	Overrides map[string]override.Image
+	// Only, if set, names the workloads to read.
+	Only []string
 
 	Indexes *helm.Indexes
 	Cache   helm.Cache
@@ -92,6 +95,9 @@ func readStack(ctx context.Context, in Input) ([]*Workload, error) {
 	fetches.SetLimit(8)
 	faults, total := make([]error, len(stack.Workloads)), 0
 	for i, name := range slices.Sorted(maps.Keys(stack.Workloads)) {
+		if len(in.Only) > 0 && !slices.Contains(in.Only, name) {
+			continue
+		}
 		spec, setting := stack.Workloads[name], settingOf(in.Stack, name)
 		w := &Workload{
 			Name: name, Source: in.Config.Where(setting), Namespace: cmp.Or(spec.Namespace, stack.Namespace, "default"),

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/setting"
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/source/helm"
 )
 
 // Resolved is a config with its variables filled in.
@@ -49,16 +51,48 @@ func Resolve(c *config.Config, stack string, given map[string]string, getenv fun
 	}
 
 	resolved := Resolved{Values: valuesOf(declared, given, getenv), declared: declared}
-	texts := map[string]string{}
+	values := map[string]setting.Value{}
 	for name, value := range resolved.Values {
-		texts[name] = value.Text
+		values[name] = typed(name, declared[name], value.Text)
 	}
 
-	expanded, uses, _ := setting.Expand(narrow(c, stack), texts) // Validate has found its faults.
+	expanded, uses, faults := setting.Expand(narrow(c, stack), values)
+	for i := range faults {
+		faults[i].Where = c.Where(faults[i].Setting)
+	}
+	if len(faults) > 0 {
+		return Resolved{}, errorOf(faults)
+	}
 	resolved.Config = &expanded
 	resolved.Uses = uses
 	return resolved, resolved.validate()
 }
+
+// typed leaves a secret as text, which is what the masks go by.
+func typed(name string, v config.Var, text string) setting.Value {
+	value := setting.Value{Text: text}
+	number, isNumber := setting.Number(text)
+	whole, isWhole := number.(int64)
+	isBoolean := strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
+
+	switch {
+	case v.Type == "", v.Secret:
+	case v.Type == config.Boolean && isBoolean:
+		value.Typed = strings.EqualFold(text, "true")
+	case v.Type == config.Number && isNumber && isWhole:
+		value.Typed = helm.Int64(whole) // As a float, a million would print as 1e+06.
+	case v.Type == config.Number && isNumber:
+		value.Typed = number
+	case v.Type == config.Boolean:
+		value.Misfit = fmt.Sprintf("the variable %s takes true or false, as its default does, and is %q. "+asText, name, text)
+	default:
+		value.Misfit = fmt.Sprintf("the variable %s takes a number that prints as it is written, as its default does, and is %q. "+
+			asText, name, text)
+	}
+	return value
+}
+
+const asText = "To make it text, put the default in quotes"
 
 // declaresAny is false of a file in which ${var.x} is only text.
 func declaresAny(c *config.Config) bool {

@@ -31,7 +31,35 @@ func (r charts) renderAll(ctx context.Context, units []*unit) error {
 	return renderings.Wait()
 }
 
+// holdVersion keeps a chart that has no version at the one that is deployed.
+func (r charts) holdVersion(ctx context.Context, u *unit) error {
+	deployed := r.records[u.release()].Chart()
+	isDeployed := r.records[u.release()].Exists() && deployed.Name == u.Chart.Name
+	if !u.Floats || !isDeployed || deployed.Version == u.Chart.Version {
+		return nil
+	}
+
+	held := *u.Workload
+	update := fault.Run("lock", "--update")
+	var err error
+	if held.Chart, err = u.Chart.At(ctx, deployed.Version); fault.Is(err, fault.Failed) {
+		return fault.New(fault.Input, "%s: the chart has no version, so it is to stay at %s: %w", u.Source, deployed.Version, err).
+			WithHint("To go to %s, set helm.version, or run %s.", u.Chart.Version, update)
+	}
+	if err != nil {
+		return err
+	}
+
+	r.Log.Warn("%s: the chart %s has no version, so it stays at %s. To go to %s, set helm.version, or run %s",
+		u.Source, u.Chart.Name, deployed.Version, u.Chart.Version, update)
+	u.Workload = &held
+	return nil
+}
+
 func (r charts) render(ctx context.Context, u *unit) error {
+	if err := r.holdVersion(ctx, u); err != nil {
+		return err
+	}
 	at, err := u.readCRDs()
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/internal/source/render"
@@ -28,14 +29,16 @@ type unit struct {
 	// aside holds the objects that an undo has taken out of those, to leave them as they are.
 	aside []plan.Object
 
-	// images holds the names of those that it had before its edits.
-	images map[string]bool
+	// images holds those that it would have without any flag.
+	images override.Seen
 
 	// The rest is for charts.
 	rendering *helm.Rendering
 	// deployed is where the values that the chart generates come from.
 	deployed helm.Deployed
 	hooks    []object.Hook
+	// staleHooks is looked for only in a release that is unchanged.
+	staleHooks []object.Ref
 	// fromCRDs is crds in their namespaces, each with what becomes of it.
 	fromCRDs []*chartCRD
 	// asked is what the rendering owes to the cluster outside the release.
@@ -235,7 +238,7 @@ func (d declaration) sourceOf(c *plan.Change) string {
 }
 
 func (d declaration) forChanges() plan.Declaration {
-	declared := plan.Declaration{Untouched: d.untouched}
+	declared := plan.Declaration{Definitions: d.catalog.Defined, Untouched: d.untouched}
 	for _, u := range d.units {
 		declared.Objects = append(declared.Objects, u.objects...)
 		if u.Chart != nil {
@@ -247,7 +250,7 @@ func (d declaration) forChanges() plan.Declaration {
 
 func (u *unit) forChanges() plan.Release {
 	release := plan.Release{Ref: u.Chart.Ref, Workload: u.Name, Chart: u.Chart.Name, Version: u.Chart.Version,
-		Unchanged: u.unchanged, Hooks: u.hooks, NamedByWorkload: u.Chart.NamedByWorkload}
+		Unchanged: u.unchanged, Hooks: u.hooks, StaleHooks: u.staleHooks, NamedByWorkload: u.Chart.NamedByWorkload}
 	release.Masks, release.Plain = u.masks()
 	release.Secrets = append(u.Chart.Telltale(u.contents()), u.derived()...)
 	for _, b := range u.fromCRDs {

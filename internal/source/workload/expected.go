@@ -32,7 +32,7 @@ func expectedOf(r *round) []plan.Expected {
 			if deferred[o.Ref] {
 				continue
 			}
-			expected := plan.Expected{Item: u.item(o), MustSucceed: u.Wait && o.Ref.IsJob()}
+			expected := plan.Expected{Item: u.item(o), MustSucceed: u.Wait && object.RunsToEnd(o.Object)}
 			if object.Has(o.Object, checksumPath()...) {
 				expected.Salt = r.Generated.Salt
 			}
@@ -45,13 +45,14 @@ func expectedOf(r *round) []plan.Expected {
 // expectedRelease returns the release, and what the stack watches of its crds folder.
 func (u *unit) expectedRelease(next helm.Revision) []plan.Expected {
 	release := plan.Expected{Unchanged: u.unchanged, Item: inventory.Item{
-		Ref:       u.release(),
-		Digest:    u.Chart.Digest,
-		Chart:     u.Chart.Name,
-		Revision:  next.Number,
-		Rendering: u.rendering.Encode(),
-		Wave:      plan.Wave(u.release(), u.Depth),
-		Workload:  u.Name,
+		Ref:          u.release(),
+		Digest:       u.Chart.Digest,
+		Chart:        u.Chart.Name,
+		ChartVersion: u.Chart.Version,
+		Revision:     next.Number,
+		Rendering:    u.rendering.Encode(),
+		Wave:         plan.Wave(u.release(), u.Depth),
+		Workload:     u.Name,
 	}}
 	release.Masks, _ = u.masks()
 
@@ -77,7 +78,7 @@ func watchedJobs(r *round) []object.Ref {
 	for _, u := range r.units {
 		for _, o := range u.objects {
 			isAwaited := u.Wait && object.SelfDeleting(o.Object)
-			if isAwaited && r.part.Inventory.Exists(o.Ref) {
+			if isAwaited && object.RunsToEnd(o.Object) && r.part.Inventory.Exists(o.Ref) {
 				jobs[o.Ref] = true
 			}
 		}
@@ -87,7 +88,8 @@ func watchedJobs(r *round) []object.Ref {
 		if c.Desired == nil || !object.SelfDeleting(c.Desired) {
 			continue
 		}
-		if c.IsHook() || r.unitOf(c).Wait {
+		isAwaited := c.IsHook() || r.unitOf(c).Wait
+		if isAwaited && object.RunsToEnd(c.Desired) {
 			jobs[c.Ref] = true
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
 )
 
@@ -34,8 +35,8 @@ func (c Choice) check(d declaration, log runlog.Log) error {
 		return nil // It is not known yet what the workloads have.
 	}
 
-	all := map[string]bool{}
-	selected := map[string]bool{}
+	all := override.Seen{}
+	selected := override.Seen{}
 	for _, u := range d.units {
 		maps.Copy(all, u.images)
 		if c.selects(u.Name) {
@@ -49,12 +50,26 @@ func (c Choice) check(d declaration, log runlog.Log) error {
 		if len(c.Only) > 0 && slices.Contains(c.Given, name) {
 			found, which = selected, "no selected workload"
 		}
-		if known := slices.Sorted(maps.Keys(found)); !found[object.ImageName(name)] {
+		if known := slices.Sorted(maps.Keys(found)); found[object.ImageName(name)] == nil {
 			return fault.New(fault.Input, "%s has an image called %s%s", which, name,
 				cmp.Or(text.DidYouMean(name, known), ". They have:"+text.Bullets(known)))
 		}
 	}
 	return nil
+}
+
+// imagesSeen returns those that all workloads would have without any flag, or nil while that is not known.
+func (d declaration) imagesSeen() override.Seen {
+	seen := override.Seen{}
+	for _, u := range d.named {
+		if u.failure != nil {
+			return nil
+		}
+		for name, references := range u.images {
+			seen.Add(name, references...)
+		}
+	}
+	return seen
 }
 
 func (u *unit) warnOfIdleRules(log runlog.Log) {

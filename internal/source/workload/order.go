@@ -230,7 +230,7 @@ func (o order) wait(u *unit) plan.Wait {
 		FailFast: o.FailFast}
 	for _, declared := range u.objects {
 		if !o.deferred[declared.Ref] {
-			wait.Objects[declared.Ref] = plan.Awaited{Version: declared.Version(), SelfDeleting: object.SelfDeleting(declared.Object)}
+			wait.Objects[declared.Ref] = plan.Await(declared.Object)
 		}
 	}
 	return wait

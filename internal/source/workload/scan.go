@@ -51,7 +51,23 @@ func (r *round) scan(ctx context.Context) (err error) {
 
 	r.setAside()
 	r.foreseeAutoscalers(wanted)
+	if err := r.findStaleHooks(ctx); err != nil {
+		return err
+	}
 	return r.decideCRDs(ctx)
+}
+
+// findStaleHooks is not for an undo, which runs other hooks.
+func (r *round) findStaleHooks(ctx context.Context) (err error) {
+	for _, u := range r.units {
+		if !u.unchanged || r.Undo != nil || slices.Contains(r.Finished, u.Name) {
+			continue
+		}
+		if u.staleHooks, err = observe.StaleHooks(ctx, r.client, u.hooks, r.part.Rules); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // render reads the releases' records first, since a chart keeps what it has generated before.
@@ -152,7 +168,10 @@ func (r *round) foreseeAutoscalers(wanted map[object.Ref]*object.Object) {
 		}
 		scaled := cluster.ScaleTarget(o)
 		delete(r.unscaled, scaled)
-		if wanted[scaled] != nil && !object.Has(wanted[scaled], "spec", "replicas") {
+		if wanted[scaled] == nil || object.Has(wanted[scaled], "spec", "replicas") {
+			continue
+		}
+		if live := r.part.Inventory.Live[scaled]; live == nil || cluster.MayHaveScaled(o, live) {
 			r.part.Rules.Autoscaled[scaled] = true
 		}
 	}

@@ -123,6 +123,7 @@ func (r *round) plan(ctx context.Context, draft plan.Draft) (_ *plan.Plan, err e
 		DeleteTimeout: r.DeleteTimeout,
 		Missing:       part.Inventory.Missing(),
 		Stale:         part.Inventory.Stale(part.Rules),
+		Images:        r.imagesSeen(),
 		Workloads:     slices.Sorted(maps.Keys(r.named)),
 		Finished:      finishedBy(part.Set, r.units),
 		Inputs:        part.Inventory.Digest(part.Rules),

@@ -148,3 +148,25 @@ func failure(messages []string) error {
 		return fault.New(fault.Failed, "the engine failed:%s", text.Bullets(messages))
 	}
 }
+
+// planOutputs notes how the stack's outputs change, as the engine's plan has it.
+func (l *eventLog) planOutputs(old, next resource.PropertyMap) {
+	changed := old.Diff(next)
+	if changed == nil {
+		return
+	}
+
+	values := serialized(next, func(resource.PropertyValue) string { return blank })
+	planned := apitype.PlanDiffV1{Updates: map[string]any{}}
+	for _, name := range changed.ChangedKeys() {
+		if _, stays := next[name]; stays {
+			planned.Updates[string(name)] = values[string(name)]
+		} else {
+			planned.Deletes = append(planned.Deletes, string(name))
+		}
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.outcome.Outputs = planned
+}

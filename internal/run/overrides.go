@@ -1,0 +1,46 @@
+package run
+
+import (
+	"context"
+	"errors"
+
+	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/override"
+	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/stored"
+)
+
+// overridesAfter returns what flags have set once a plan is under way.
+func (q Request) overridesAfter(p *plan.Plan) override.Record {
+	switch {
+	case q.Overrides == nil:
+		return override.Record{}
+	case p.Images == nil, q.undo != nil:
+		return *q.Overrides
+	default:
+		return q.Overrides.Settled(p.Images)
+	}
+}
+
+// keepOverrides stores them before the first change, so that the next deploy carries on with those of one that has failed or died.
+func (d *deployment) keepOverrides(ctx context.Context, p *plan.Plan, stack stored.Stack) error {
+	if stack.Key == nil {
+		return nil // The stack has nothing, and gets nothing.
+	}
+	next := d.overridesAfter(p)
+	if d.Overrides == nil || d.undo != nil {
+		current, err := d.writer.Overrides(ctx)
+		if err != nil && !errors.Is(err, seal.ErrDamaged) {
+			return err
+		}
+		if d.Overrides == nil {
+			d.history.entry.Overrides = current
+			return nil
+		}
+		next = current.Restored(next, d.Revision.Only)
+	}
+
+	d.history.entry.Overrides = next
+	d.Result.Overrides = next.Lines()
+	return d.writer.WriteOverrides(ctx, stack, next)
+}
