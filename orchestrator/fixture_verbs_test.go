@@ -25,8 +25,8 @@ type typed struct {
 	out, plan, to, snapshot string
 	revision                int
 
-	dryRun, undo, health, engine, showSecrets bool
-	rerunFailed, failFast, undoOnFailure      bool
+	dryRun, undo, update, health, engine, showSecrets bool
+	reset, rerunFailed, failFast, undoOnFailure       bool
 }
 
 func (p *project) parseCommand(verb string, args []string) typed {
@@ -53,7 +53,8 @@ func (p *project) parseCommand(verb string, args []string) typed {
 	for name, on := range map[string]*bool{
 		"adopt": &c.allow.Adopt, "force-conflicts": &c.allow.ForceConflicts, "dry-run": &c.dryRun, "undo": &c.undo,
 		"health": &c.health, "engine": &c.engine, "show-secrets": &c.showSecrets, "rerun-failed": &c.rerunFailed,
-		"fail-fast": &c.failFast, "undo-on-failure": &c.undoOnFailure, "yes": new(false),
+		"fail-fast": &c.failFast, "undo-on-failure": &c.undoOnFailure, "reset": &c.reset, "update": &c.update,
+		"yes": new(false),
 	} {
 		flags.BoolVar(on, name, false, "")
 	}
@@ -87,7 +88,7 @@ func (c typed) callOn(ctx context.Context, stack *orchestrator.Orchestrator) (*r
 		return stack.Adopt(ctx, orchestrator.AdoptOptions{DryRun: c.dryRun, Undo: c.undo})
 	case "deploy":
 		return stack.Deploy(ctx, orchestrator.DeployOptions{Allow: c.allow, Plan: c.plan, Scope: c.scope, Only: c.only,
-			Images: c.images, RerunFailed: c.rerunFailed, Regenerate: c.regenerate, FailFast: c.failFast,
+			Images: c.images, Reset: c.reset, RerunFailed: c.rerunFailed, Regenerate: c.regenerate, FailFast: c.failFast,
 			UndoOnFailure: c.undoOnFailure})
 	case "destroy":
 		return stack.Destroy(ctx, orchestrator.DestroyOptions{AllowDelete: c.allow.Delete, Only: c.only})
@@ -103,12 +104,12 @@ func (c typed) callOn(ctx context.Context, stack *orchestrator.Orchestrator) (*r
 	case "history":
 		return stack.History(ctx, orchestrator.HistoryOptions{Revision: c.revision})
 	case "lock":
-		return stack.Lock(ctx, orchestrator.LockOptions{})
+		return stack.Lock(ctx, orchestrator.LockOptions{Update: c.update})
 	case "outputs":
 		return stack.Outputs(ctx, orchestrator.OutputsOptions{ShowSecrets: c.showSecrets})
 	case "plan":
 		return stack.Plan(ctx, orchestrator.PlanOptions{Allow: c.allow, Out: c.out, Scope: c.scope, Only: c.only,
-			Images: c.images, RerunFailed: c.rerunFailed, Regenerate: c.regenerate})
+			Images: c.images, Reset: c.reset, RerunFailed: c.rerunFailed, Regenerate: c.regenerate})
 	case "preflight":
 		return stack.Preflight(ctx)
 	case "rebind":

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/belay/belay/internal/cluster/clustertest"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/cluster/clustertest"
 	"github.com/belay/belay/internal/store/bucket"
 	"github.com/belay/belay/internal/store/bucket/buckettest"
 )
@@ -51,7 +51,7 @@ func (r request) writes() bool {
 	if r.method == http.MethodGet || r.isAboutLease() {
 		return false
 	}
-	return r.toBackend() || !r.http.URL.Query().Has("dryRun") && !strings.Contains(r.path, "/selfsubject")
+	return r.toBackend() || !r.http.URL.Query().Has("dryRun") && !strings.HasSuffix(r.path, "reviews")
 }
 
 func (r request) writesCluster() bool { return r.toCluster() && r.writes() }

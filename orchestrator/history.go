@@ -71,6 +71,9 @@ func addRevision(ctx context.Context, s *session, reader *store.Reader, revision
 		return entry, err
 	}
 
+	for name, value := range entry.Vars {
+		entry.Vars[name] = s.shownVar(name, value)
+	}
 	s.Report.Revisions = append(s.Report.Revisions, result.Revision{ID: entry.ID, Command: entry.Command, Time: entry.Time,
 		Who: entry.Who, Commit: entry.Commit, Outcome: result.Outcome(entry.Outcome), Restores: entry.Restores,
 		Vars: entry.Vars, Images: entry.Images, Only: entry.Only, Changes: report.Changes(entry.Changes)})

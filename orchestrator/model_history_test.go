@@ -108,7 +108,9 @@ type trial struct {
 
 	before, after           liveCluster
 	booksBefore, booksAfter books
-	outcome                 outcome
+	// flagsAfter is what status says afterwards that flags have set.
+	flagsAfter flags
+	outcome    outcome
 	// revisions holds those that it has stored, oldest first.
 	revisions []result.Revision
 }
@@ -165,7 +167,6 @@ func (h *history) try(t *trial) *trial {
 
 // judge also clears away the lease that a fault may have left.
 func (h *history) judge(t *trial) {
-	forgive(h, t)
 	t.after = h.project.look()
 	t.booksAfter = h.project.books()
 	if !t.died {
@@ -174,6 +175,7 @@ func (h *history) judge(t *trial) {
 	if t.intent != nil {
 		t.revisions = h.newRevisions()
 	}
+	t.flagsAfter = h.flagsOnRecord()
 
 	for _, r := range rules() {
 		if err := r.check(h.model, t); err != nil {
@@ -231,6 +233,9 @@ func (h *history) count(t *trial) {
 	}
 	if t.outcome.Undone {
 		h.reached.add("a failed deploy was undone")
+	}
+	if t.hasSucceeded() && t.intent.keepsImage {
+		h.reached.add("an image has stayed")
 	}
 	if t.after.hookUID != t.before.hookUID {
 		h.reached.add("a hook has run")

@@ -22,6 +22,12 @@ type intent struct {
 	generated string
 	hook      hookKind
 
+	// suffix ends the names of a program's resources.
+	suffix string
+	// flagged is the Deployment's image, if a flag sets that. keepsImage is set if the flag is an earlier run's.
+	flagged    string
+	keepsImage bool
+
 	only     []string
 	restores int
 	// isPartial is set if the stack may end up with more than want.
@@ -77,17 +83,14 @@ func (m *model) towards(target declaration, only []string) *intent {
 	return i
 }
 
-// deploying takes the image that the run is given, if any. That holds for one run.
-func (m *model) deploying(f files, only []string, image string) *intent {
-	i := m.towards(f.objects, only)
+func (m *model) deploying(f files, c choice) *intent {
+	i := m.towards(f.objects, c.only)
+	i.suffix = f.suffix
 	i.generated = f.generated
 	if slices.Contains(i.want.workloads(), chartWorkload) {
 		i.hook = f.hook
 	}
-	if server, isWanted := i.want[theServer]; isWanted && image != "" {
-		server.value = image
-		i.want[theServer] = server
-	}
+	m.withImage(i, c)
 	return i
 }
 

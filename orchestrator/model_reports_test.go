@@ -32,7 +32,7 @@ func (t *trial) opsOn(name string) (ops []result.Op) {
 func planStep(h *history) {
 	h.author.editFiles(h.random.IntN(3))
 	c := h.chooseForDeploy()
-	h.plan("plan "+c.String(), h.model.deploying(*h.files, c.only, c.image), c.allowance)
+	h.plan("plan "+c.String(), h.model.deploying(*h.files, c), c.allowance)
 }
 
 func (h *history) plan(command string, i *intent, allowed allowance) *trial {
@@ -47,6 +47,9 @@ func (h *history) checkPlan(t *trial, i *intent) {
 		return
 	}
 	require.Empty(h.t, t.outcome.sent(request.writes), "a plan writes nothing")
+	if h.files.isProgram && h.model.output != "" {
+		require.Equal(h.t, h.model.output != i.want[anchor].value, len(t.outcome.OutputChanges) == 2, "whether both outputs change")
+	}
 
 	for _, name := range append(movableObjects(), anchor) {
 		live := t.before.objects[name]
@@ -60,7 +63,7 @@ func (h *history) checkPlan(t *trial, i *intent) {
 		case isWanted && wanted.content != live.content:
 			require.NotEmpty(h.t, ops, "the plan changes %s", name)
 		case isWanted && wanted == h.model.deployed[name] && h.model.isSettled:
-			require.Empty(h.t, ops, "%s is as declared", name)
+			require.Equal(h.t, i.suffix != h.model.suffix, len(ops) > 0, "whether %s, which is as declared, has a new name", name)
 		case live.uid != "" && !i.mayLose(name, live):
 			require.NotContains(h.t, ops, result.Delete, name)
 		}
@@ -83,9 +86,34 @@ func driftStep(h *history) {
 		ops := slices.DeleteFunc(t.opsOn(name), func(op result.Op) bool { return op == result.Unready })
 		require.Equal(h.t, hasDrifted, len(ops) > 0, "whether %s has drifted", name)
 	}
+	for name := range m.unfinished {
+		if m.owners[name] == ours && strings.Contains(t.before.objects[name].value, "by-hand") {
+			h.reached.add("drift after a failure")
+			require.Contains(h.t, t.opsOn(name), result.Changed, "%s has a value that no deploy has given it", name)
+		}
+	}
 	if server := t.before.objects[theServer]; server.uid != "" && !server.isBroken() {
 		require.NotContains(h.t, t.opsOn(theServer), result.Unready)
 	}
+}
+
+// addedByHandStep requires that a field which a person adds is drift if it changes what the object does, and that a deploy
+// leaves it either way.
+func addedByHandStep(h *history) {
+	h.calmly(func() {
+		h.author.repairFiles()
+		h.deployPlainly()
+
+		h.say("by hand: give %s a note", anchor)
+		h.project.patch(anchor, "metadata: {annotations: {note: seen}}")
+		require.Equal(h.t, result.OK, h.run("drift", prediction{}).outcome.Outcome)
+
+		h.say("by hand: give %s a key", anchor)
+		h.project.patch(anchor, "data: {debug: 'on'}")
+		h.deployPlainly()
+		require.Equal(h.t, []result.Op{result.Changed}, h.run("drift", prediction{}).opsOn(anchor))
+		h.project.patch(anchor, "{data: {debug: null}, metadata: {annotations: {note: null}}}")
+	})
 }
 
 // offlineStep runs the verbs that need only the files.
@@ -103,10 +131,12 @@ func offlineStep(h *history) {
 func (h *history) render() *trial {
 	c := h.chooseForDeploy()
 	c.allowance = allowance{}
+	c.reset = false
 	t := h.run("render --show-secrets "+c.String(), prediction{})
 
 	wanted, shown := map[string]content{}, map[string]content{}
-	for name, o := range h.model.deploying(*h.files, c.only, c.image).want {
+	c.reset = true // It reads no backend.
+	for name, o := range h.model.deploying(*h.files, c).want {
 		wanted[name] = o.content
 	}
 	for _, o := range parse(h.t, t.outcome.Manifest) {

@@ -25,6 +25,7 @@ func rules() []rule {
 		{"bystanders are untouched", bystandersAreUntouched},
 		{"auto-named objects follow their values", generatedFollowsItsValue},
 		{"hooks run with their release", hooksRun},
+		{"what a flag has set stays until something ends it", flagsStay},
 		{"secrets stay secret", secretsStaySecret},
 		{"a run ends as the manual says", endsAsPredicted},
 		{"only a deploy, undo or destroy that passes the gate writes to the cluster", onlyChangesWrite},

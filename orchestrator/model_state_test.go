@@ -31,8 +31,13 @@ type model struct {
 	homes map[string][]string
 	// deployed holds what drift is measured from, as far as that is sure.
 	deployed declaration
-	// wasRolledBack is set once the state has gone back to any earlier one.
-	wasRolledBack bool
+	// unfinished holds the objects that were deployed, and that a run has since set out to change without success.
+	unfinished map[string]bool
+	// flags is what they have set, and flaggedOver gives the files' value that each image was given in the place of.
+	flags       flags
+	flaggedOver map[string]string
+	// suffix is that of the program's resources as they were last deployed.
+	suffix string
 	// untracked holds the UIDs of the auto-named objects that may have left the state.
 	untracked map[string]bool
 	// output is the program's, or "" if that is not sure.
@@ -66,11 +71,13 @@ type revision struct {
 
 func newModel() *model {
 	return &model{owners: map[string]ownership{}, homes: map[string][]string{}, deployed: declaration{},
+		unfinished: map[string]bool{}, flaggedOver: map[string]string{},
 		untracked: map[string]bool{}, adopted: map[string]int{}, isSettled: true}
 }
 
 func (m *model) noteGone(name string) {
 	delete(m.owners, name)
+	delete(m.unfinished, name)
 	delete(m.adopted, name)
 }
 
@@ -83,7 +90,10 @@ func (m *model) noteMadeByHand(name string) {
 	m.doubt()
 }
 
-func (m *model) doubt() { m.doubtBefore = len(m.revisions) + 1 }
+func (m *model) doubt() {
+	m.doubtBefore = len(m.revisions) + 1
+	clear(m.unfinished)
+}
 
 // mayBeInRelease reports whether an object may be in the manifest of the chart's release.
 func (m *model) mayBeInRelease(name string) bool {
@@ -92,6 +102,7 @@ func (m *model) mayBeInRelease(name string) bool {
 
 // learn takes in what a run has done.
 func (m *model) learn(t *trial) {
+	m.flags = t.flagsAfter
 	for name := range t.before.objects {
 		if _, stays := t.after.objects[name]; !stays {
 			m.noteGone(name)
@@ -136,6 +147,9 @@ func (m *model) learnAttempt(i *intent) {
 	maps.DeleteFunc(m.deployed, func(name string, _ declared) bool { return i.remove[name] || m.owners[name] == "" })
 
 	for name, o := range i.want {
+		if _, wasDeployed := m.deployed[name]; wasDeployed {
+			m.unfinished[name] = true
+		}
 		delete(m.deployed, name)
 		m.homes[name] = append(m.homes[name], o.workload)
 		if owner, isLive := m.owners[name]; isLive && owner != ours {
@@ -161,6 +175,8 @@ func (m *model) learnSuccess(t *trial) {
 	m.hasState = m.hasState || len(i.want) > 0
 	m.isBound = m.isBound || len(i.want) > 0
 	m.output = i.want[anchor].value
+	m.suffix = i.suffix
+	clear(m.unfinished)
 	if slices.Contains(i.want.workloads(), chartWorkload) || t.after.releaseStatus == "" {
 		m.releaseIsTainted = false
 	}
@@ -214,7 +230,6 @@ func (m *model) noteForgotten(names []string, succeeded bool) {
 
 // noteRolledBack follows a rollback to any earlier state.
 func (m *model) noteRolledBack(live liveCluster) {
-	m.wasRolledBack = true
 	m.doubt()
 	m.noteUntracked(live)
 	m.output = ""

@@ -22,6 +22,7 @@ func steps() []step {
 		{16, deployStep}, {10, brokenDeployStep}, {4, failingDeployStep}, {6, savedPlanStep}, {12, undoStep}, {5, destroyStep},
 		{4, refusalStep}, {5, refreshStep}, {4, forgetStep}, {3, rollbackStep}, {2, rebindStep}, {2, adoptStep},
 		{5, planStep}, {6, driftStep}, {2, offlineStep}, {3, recordsStep},
+		{4, imageStep}, {3, addedByHandStep},
 		{5, func(h *history) { h.hands.editByHand() }},
 		{3, func(h *history) { h.hands.deleteByHand() }},
 		{5, func(h *history) { h.hands.createByHand() }},
@@ -33,12 +34,14 @@ type choice struct {
 	allowance
 	only  []string
 	image string
+	reset bool
 }
 
 func (c choice) String() string {
 	var flags []string
 	for flag, isGiven := range map[string]bool{
 		"--adopt":         c.adopt,
+		"--reset":         c.reset,
 		"--max-deletes 0": c.noDeletes,
 		"--allow-delete PersistentVolumeClaim/shop/data": c.deleteClaim,
 		"--only " + strings.Join(c.only, ","):            len(c.only) > 0,
@@ -68,6 +71,7 @@ func (h *history) chooseForDeploy() choice {
 	if isSelected && !h.files.isProgram && h.oneIn(4) {
 		c.image = valueFor(theServer, "flag-"+h.newTag())
 	}
+	c.reset = h.oneIn(8)
 	return c
 }
 
@@ -83,7 +87,7 @@ func (h *history) changing(command string, i *intent, allowed allowance) *trial 
 }
 
 func (h *history) deploying(c choice) *trial {
-	return h.changing("deploy "+c.String(), h.model.deploying(*h.files, c.only, c.image), c.allowance)
+	return h.changing("deploy "+c.String(), h.model.deploying(*h.files, c), c.allowance)
 }
 
 // deployPlainly has only the flags without which the gate may refuse.
@@ -128,7 +132,10 @@ func (h *history) breakADeploy(kind *faultKind) {
 
 	t := h.deploying(choice{allowance: allowance{adopt: true, deleteClaim: true}})
 	t.trap = newTrap(h, kind, request.writesCluster, 1+h.random.IntN(3))
-	if h.try(t); h.oneIn(2) {
+	if h.try(t); h.oneIn(3) {
+		driftStep(h)
+	}
+	if h.oneIn(2) {
 		h.say("take the files back")
 		*h.files = earlier
 		h.files.writeTo(h.project)
@@ -191,6 +198,9 @@ func savedPlanStep(h *history) {
 	isStale := h.oneIn(2)
 	if isStale {
 		pick(h.random, h.hands.editByHand, func() { h.author.editValue(); h.files.writeTo(h.project) })()
+	}
+	if c.image != "" {
+		h.model.flaggedOver[c.image] = h.files.objects[theServer].value // What counts is the files' value at the deploy.
 	}
 	t.command = "deploy --plan saved"
 	t.prediction = t.prediction.and(mayFail(result.ReasonStalePlan, isStale || !h.model.isSettled))

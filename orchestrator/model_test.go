@@ -28,7 +28,7 @@ import (
 //	model_records_test.go  the steps that change only what belay has stored
 //	model_reports_test.go  the steps that only look, and what each must report
 //	model_faults_test.go   what can happen to a run; add a fault here
-//	model_known_test.go    the faults of belay's that the rules put up with for now
+//	model_flags_test.go    what --image has set, and when that ends
 //	model_history_test.go  one history, and one run in it
 //	model_story_test.go    its chance, and its account in words
 
@@ -105,8 +105,8 @@ func (t *tally) missing() []string {
 	wanted := []string{
 		"workloads: undo", "workloads: render",
 		"--adopt", "--allow-delete", "--dry-run", "--health", "--image", "--max-deletes", "--only", "--out", "--plan",
-		"--show-secrets", "--to", "--undo", "--undo-on-failure",
-		"a hook has run", "a failed deploy was undone", "an object was adopted", "an object was replaced",
+		"--reset", "--show-secrets", "--to", "--undo", "--undo-on-failure",
+		"an image has stayed", "drift after a failure", "a hook has run", "a failed deploy was undone", "an object was adopted", "an object was replaced",
 		"max-deletes", "no-revision", "not-owned", "not-ready", "protected", "wrong-cluster",
 		"a fault before its request", "a fault after its request", "a fault at the cluster", "a fault at the backend",
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/override"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -97,7 +98,7 @@ func (s *settings) ownValues(asked request) map[string]override.Own {
 		if asked.saved != nil && !slices.Contains(asked.saved.Flagged, use.Var) {
 			env = cmp.Or(asked.saved.Vars[use.Var], env) // The plan carries its own environment.
 		}
-		own[use.Var] = override.Own{Default: v.Default, Env: env, Secret: v.Secret}
+		own[use.Var] = override.Own{Default: v.Default, Env: env}
 	}
 	return own
 }
@@ -106,9 +107,22 @@ func (s *settings) ownValues(asked request) map[string]override.Own {
 func showOverrides(ctx context.Context, s *session, reader *store.Reader) {
 	record, err := reader.Overrides(ctx)
 	s.result.Overrides = record.Lines()
+	for i, line := range s.result.Overrides {
+		if line.Flag == "var" {
+			s.result.Overrides[i].Value = s.shownVar(line.Name, line.Value)
+		}
+	}
 	if err == nil {
 		return
 	}
 	s.result.Overrides = reader.OverrideNames(ctx)
 	s.Warn("cannot show the values that flags have set: %v", err)
+}
+
+// shownVar is for a value on record, whose variable may have been declared secret since.
+func (s *session) shownVar(name, value string) string {
+	if s.written.VarsOf(s.name.Stack)[name].Secret || s.Redactor.IsSecretVar(name, value) {
+		return redact.Mask
+	}
+	return value
 }

@@ -7,18 +7,19 @@ import (
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/stored"
 )
 
 // overridesAfter returns what flags have set once a plan is under way.
-func (q Request) overridesAfter(p *plan.Plan) override.Record {
+func (q Request) overridesAfter(p *plan.Plan, secrets *redact.Redactor) override.Record {
 	switch {
 	case q.Overrides == nil:
 		return override.Record{}
 	case p.Images == nil, q.undo != nil:
-		return *q.Overrides
+		return q.Overrides.WithSecrets(secrets)
 	default:
-		return q.Overrides.Settled(p.Images)
+		return q.Overrides.Settled(p.Images).WithSecrets(secrets)
 	}
 }
 
@@ -27,7 +28,7 @@ func (d *deployment) keepOverrides(ctx context.Context, p *plan.Plan, stack stor
 	if stack.Key == nil {
 		return nil // The stack has nothing, and gets nothing.
 	}
-	next := d.overridesAfter(p)
+	next := d.overridesAfter(p, d.Redactor)
 	if d.Overrides == nil || d.undo != nil {
 		current, err := d.writer.Overrides(ctx)
 		if err != nil && !errors.Is(err, seal.ErrDamaged) {

@@ -39,7 +39,7 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 		return err
 	}
 	r.showPlan(p)
-	r.Result.Overrides = request.overridesAfter(p).Lines()
+	r.Result.Overrides = request.overridesAfter(p, r.Redactor).Lines()
 	r.warnOfOrphans(ctx, p)
 	if err := foreseeRefresh(ctx, r.Target, stack, p.Missing, request.Limits.forRefresh(stack)); err != nil {
 		return err

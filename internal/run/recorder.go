@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/model/summary"
 	"github.com/belay/belay/internal/model/verify"
@@ -46,6 +47,11 @@ func (r *recorder) begin(ctx context.Context, p *plan.Plan, stack stored.Stack) 
 	r.key = stack.Key
 	r.plan = p
 	r.entry.Cluster = r.Target.Proved().UID
+	for name, value := range r.entry.Vars {
+		if r.Redactor.IsSecretVar(name, value) {
+			r.entry.Vars[name] = redact.Mask
+		}
+	}
 	if p.Revision != nil && p.Revision.Before != nil {
 		if err := r.startHistory(ctx, *p.Revision); err != nil {
 			return err

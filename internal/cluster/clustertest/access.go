@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apirequest "k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/belay/belay/internal/model/object"
 )
 
 // user is who every client is taken for.
@@ -49,4 +52,16 @@ func reviewSelf(request *http.Request) *http.Response {
 	review.SetGroupVersionKind(authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"))
 	review.Status.UserInfo = authenticationv1.UserInfo{Username: user, UID: user}
 	return respond(request, http.StatusCreated, review)
+}
+
+// reviewAccount takes a service account to have every right if any RoleBinding names it, and else none.
+func reviewAccount(s *state, request *http.Request, body []byte) (*http.Response, error) {
+	var review authorizationv1.LocalSubjectAccessReview
+	if err := decodeInto(request, body, &review); err != nil {
+		return nil, err
+	}
+
+	account := object.Ref{Kind: "ServiceAccount", Name: review.Spec.User[strings.LastIndex(review.Spec.User, ":")+1:]}
+	review.Status.Allowed = len(s.find(func(_ object.Ref, o *object.Object) bool { return object.Binds(o, account) })) > 0
+	return respond(request, http.StatusCreated, review), nil
 }

@@ -34,6 +34,9 @@ func (s *Server) route(request *http.Request, body []byte) (*http.Response, erro
 	if err := authorize(s.denials, info); err != nil {
 		return nil, err
 	}
+	if strings.HasSuffix(info.Resource, "subjectaccessreviews") {
+		return reviewAccount(s.state, request, body)
+	}
 
 	kind, served := kindAt(s.state, info)
 	if !served {

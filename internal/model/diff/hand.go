@@ -13,7 +13,8 @@ import (
 )
 
 // Undeclared is a part of an object: the fields that the stack does not declare, and that are no hand edits while they keep
-// these values. Those are what people had set when the stack took the object, and the replicas. It is nil if nobody looked.
+// these values. Those are what people had set when the stack took the object, the server's defaults, and the replicas. It is nil
+// if nobody looked.
 type Undeclared map[string]any
 
 // Add takes a hand edit in, so that it is none any more.
@@ -47,6 +48,13 @@ func (r Rules) Undeclared(declared, live *object.Object, before Undeclared) Unde
 		}
 	}
 
+	if object.Has(live, "spec") {
+		root := spot{next: declared.Object, live: live.Object, owners: claimsOf(live)}
+		for _, found := range r.defaults(root.field("spec")) {
+			known.Add(found)
+		}
+	}
+
 	// A scale by hand stays one through a deploy that leaves it alone.
 	if _, byHand := r.scaled(declared, live, known); byHand {
 		return known
@@ -56,6 +64,34 @@ func (r Rules) Undeclared(declared, live *object.Object, before Undeclared) Unde
 		put(map[string]any(known), replicasPath(), replicas)
 	}
 	return known
+}
+
+// defaults returns the values that the server has filled in. Who changes one and sets it back goes on owning it, as after a
+// CronJob was suspended for a while.
+func (r Rules) defaults(s spot) (found []Diff) {
+	isOthers := slices.ContainsFunc(s.owners, func(c claim) bool { return !r.ours(c.Manager) })
+	if s.next == nil && isOthers {
+		return nil
+	}
+
+	switch live := s.live.(type) {
+	case nil:
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(live)) {
+			found = append(found, r.defaults(s.field(name))...)
+		}
+	case []any:
+		if keys, _ := s.owners.listType(); keys != nil {
+			for i, element := range live {
+				found = append(found, r.defaults(s.element(i, element, keys))...)
+			}
+		}
+	default:
+		if d := s.diff(); s.next == nil && !IsReplicas(d) {
+			found = append(found, d)
+		}
+	}
+	return found
 }
 
 func replicasOf(fields map[string]any) any { return fieldOf(fields["spec"], "replicas") }

@@ -33,6 +33,11 @@ func TestHandEdits(t *testing.T) {
 			live: "spec: {b: 2}" + owned("kubectl", b)},
 		"changed since": {"spec: {}", "spec: {b: 2}" + owned("kubectl", b), "spec: {b: 3}" + owned("kubectl-edit", b),
 			[]string{"spec.b"}, "spec: {b: 2}"},
+		"a default":            {"spec: {}", "spec: {b: 1}", "spec: {b: 2}" + owned("kubectl-patch", b), []string{"spec.b"}, "spec: {b: 1}"},
+		"one that is set back": {declared: "spec: {}", taken: "spec: {b: 1}", live: "spec: {b: 1}" + owned("kubectl-patch", b)},
+		"one in an element": {declared: "spec: {e: [{name: b}]}",
+			taken: "spec: {e: [{name: b, v: 1}]}" + owned("us", `{"f:spec": {"f:e": {'k:{"name":"b"}': {"f:name": {}}}}}`),
+			live:  "spec: {e: [{name: b, v: 1}]}" + owned("kubectl-set", `{"f:spec": {"f:e": {'k:{"name":"b"}': {"f:v": {}}}}}`)},
 		"an element": {"e: [{name: a}]", "", "e: [{name: a}, {name: b, v: 1}]" + owned("kubectl-set", added),
 			[]string{"e[name=b]"}, "e: [{name: a}]"},
 		"an adopted element": {"e: [{name: a}]", "e: [{name: b, v: 1}]" + owned("kubectl", added),
@@ -94,4 +99,13 @@ func TestHandEditsWithNoRecordGoByTime(t *testing.T) {
 func TestReplacing(t *testing.T) {
 	one, other := ot.Parse(t, "{kind: Thing, a: 1, l: [{b: x}, {b: z}]}"), ot.Parse(t, "{kind: Thing, a: 1, l: [{b: w}]}")
 	require.Equal(t, ot.Parse(t, "{kind: Thing, a: 1, l: [{b: drawn}, {b: z}]}"), diff.Replacing(one, other, "drawn"))
+}
+
+func TestIsNote(t *testing.T) {
+	for text, want := range map[string]bool{
+		"metadata: {labels: {a: b}}": true, "spec: {template: {metadata: {annotations: {a: b}}}}": true,
+		"metadata: {finalizers: [a]}": false, "spec: {labels: {a: b}}": false,
+	} {
+		require.Equal(t, want, diff.IsNote(diff.Compare(parse(t, text), parse(t, ""))[0]), text)
+	}
 }

@@ -123,6 +123,10 @@ func (l leaver) walkMap(s spot, live map[string]any) []Diff {
 		if l.isOutdated(s, below) {
 			found = l.whole(below)
 		}
+		if l.isFormerNull(s, name) {
+			below.live = Null{}
+			found = l.whole(below)
+		}
 		leaving = append(leaving, found...)
 		stays = stays || l.remains(below, found)
 	}
@@ -131,6 +135,17 @@ func (l leaver) walkMap(s spot, live map[string]any) []Diff {
 		return leaving
 	}
 	return l.whole(s)
+}
+
+// isFormerNull reports whether a field of a map is a null that was declared, and is not any more.
+func (l leaver) isFormerNull(s spot, name string) bool {
+	isNullIn := func(v any) bool {
+		fields, _ := v.(map[string]any)
+		value, isThere := fields[name]
+		return isThere && value == nil
+	}
+	isDeclared := isNullIn(s.next) || fieldOf(s.next, name) != nil
+	return isNullIn(s.live) && isNullIn(s.old) && !isDeclared && object.RefOf(l.object).IsCustom()
 }
 
 // remains reports whether a field keeps the map that holds it alive. The server's defaults do not.

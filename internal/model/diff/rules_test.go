@@ -143,3 +143,16 @@ func TestAManagerGivesUpFields(t *testing.T) {
 	require.False(t, diff.Patched(live, "us"))
 	require.Len(t, live.GetManagedFields(), 2)
 }
+
+func TestAnOrderCountsWhereItHasAMeaning(t *testing.T) {
+	for _, c := range []struct {
+		list, value string
+		counts      bool
+	}{{"initContainers", "x", true}, {"env", "$(a)", true}, {"env", "x", false}, {"volumes", "x", false}} {
+		a, b := "{name: a}", "{name: b, value: '"+c.value+"'}"
+		keyed := owned("us", `{"f:`+c.list+`": {'k:{"name":"a"}': {".": {}}}}`)
+		want := parse(t, c.list+": ["+a+", "+b+"]")
+		require.Empty(t, diff.Compare(want, parse(t, c.list+": ["+a+", {name: injected}, "+b+"]"+keyed)), c)
+		require.Equal(t, c.counts, len(diff.Compare(want, parse(t, c.list+": ["+b+", "+a+"]"+keyed))) > 0, c)
+	}
+}

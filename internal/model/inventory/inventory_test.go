@@ -224,3 +224,33 @@ func TestWhoElseDeclaresAnObject(t *testing.T) {
 		require.Equal(t, c.want, inv.OtherDeclarer(object.RefOf(c.live.Build()), c.live.Build()), name)
 	}
 }
+
+func TestAfterAFailedDeployOnlyOthersValuesAreDrift(t *testing.T) {
+	ref := ot.StatefulSet("db")
+	item := inventory.Item{Ref: ref, Fields: ot.New(ref).With("spec.replicas", int64(2)).Build().Object}
+	replicas := func(n int64) ot.Builder { return ot.New(ref).With("spec.replicas", n) }
+
+	for name, c := range map[string]struct {
+		live    ot.Builder
+		isDrift bool
+	}{
+		"the deploy's own value": {replicas(3).Written("us", "spec.replicas", 1), false},
+		"a person's":             {replicas(3).Written("kubectl", "spec.replicas", 1), true},
+		"one that it took out":   {replicas(1), false},
+		"a scale to none":        {replicas(0), true},
+	} {
+		require.Equal(t, c.isDrift, len(item.OthersDrift(diff.Rules{Manager: "us"}, c.live.Build())) > 0, name)
+	}
+}
+
+func TestARefreshDoesNotChangeWhatWasDeployed(t *testing.T) {
+	item := func(name, digest string) inventory.Item {
+		return inventory.Item{Ref: ot.ConfigMap(name), Digest: digest}
+	}
+	deployed := baselineOf(item("edited", "deployed"), item("dropped", "deployed"), item("removed", "deployed"))
+	left := st.New(st.Entry(ot.ConfigMap("edited"), "uid"), st.Entry(ot.ConfigMap("removed"), "uid"))
+	now := baselineOf(item("edited", "read"), item("imported", "read"))
+
+	want := baselineOf(item("edited", "deployed"), item("dropped", "deployed"), item("imported", "read"))
+	require.Equal(t, want.Items, now.Unrefreshed(deployed, left).Items)
+}

@@ -43,3 +43,29 @@ func TestWhatADefinitionAndAServiceName(t *testing.T) {
 	require.Equal(t, map[string]bool{"v1": true, "v0": false}, object.VersionsOf(o))
 	require.Equal(t, []int64{30001}, object.NodePorts(o))
 }
+
+func TestAccountOf(t *testing.T) {
+	const pod, noToken = "apiVersion: v1\nkind: Pod\nspec: ", "serviceAccountName: a, automountServiceAccountToken: false"
+	for text, want := range map[string]string{
+		pod + "{}":                  "default",
+		pod + "{serviceAccount: a}": "a",
+		pod + "{" + noToken + "}":   "",
+		pod + "{" + noToken + ", volumes: [{projected: {sources: [{serviceAccountToken: {}}]}}]}": "a",
+		"{apiVersion: batch/v1, kind: Job, spec: {template: {spec: {serviceAccountName: a}}}}":    "a",
+		"{apiVersion: v1, kind: ConfigMap}":                                                       "",
+	} {
+		require.Equal(t, want, object.AccountOf(ot.Parse(t, text)).Name, text)
+		require.Equal(t, want == "a", object.HasOwnAccount(ot.Parse(t, text)), text)
+	}
+}
+
+func TestBinds(t *testing.T) {
+	for text, want := range map[string]bool{
+		"{kind: ClusterRoleBinding, subjects: [{kind: ServiceAccount, name: a}]}": true,
+		"{kind: RoleBinding, subjects: [{kind: ServiceAccount, name: b}]}":        false,
+		"{kind: RoleBinding, subjects: [{kind: User, name: a}]}":                  false,
+		"{kind: Widget, subjects: [{kind: ServiceAccount, name: a}]}":             false,
+	} {
+		require.Equal(t, want, object.Binds(ot.Parse(t, text), object.Ref{Kind: "ServiceAccount", Name: "a"}), text)
+	}
+}

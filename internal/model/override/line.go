@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
 )
 
@@ -45,6 +44,24 @@ func (r Record) Lines() []Line {
 	return lines
 }
 
+// WithSecrets returns the record with each variable marked whose value is a secret.
+func (r Record) WithSecrets(secrets *redact.Redactor) Record {
+	next := Record{All: r.All.withSecrets(secrets), Workloads: map[string]Set{}}
+	for name, set := range r.Workloads {
+		next.Workloads[name] = set.withSecrets(secrets)
+	}
+	return next.compact()
+}
+
+func (s Set) withSecrets(secrets *redact.Redactor) Set {
+	next := Set{Vars: map[string]Var{}, Images: s.Images}
+	for name, v := range s.Vars {
+		v.Secret = v.Secret || secrets.IsSecretVar(name, v.Value)
+		next.Vars[name] = v
+	}
+	return next
+}
+
 func (l Line) setsSame(other Line) bool {
 	return l.Flag == other.Flag && l.Name == other.Name && l.Value == other.Value
 }
@@ -56,7 +73,7 @@ func (s Set) lines() []Line {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Vars)) {
 		line := Line{Flag: "var", Name: name, Value: s.Vars[name].Value}
-		if s.Vars[name].Over.Secret || len(redact.Passwords(object.Path{{Field: name}}, line.Value)) > 0 {
+		if s.Vars[name].Secret {
 			line.Value = redact.Mask
 		}
 		lines = append(lines, line)

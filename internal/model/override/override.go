@@ -31,6 +31,8 @@ type Var struct {
 	Value string `json:"value"`
 	// Over is what the variable would have been without the flag.
 	Over Own `json:"over,omitzero"`
+	// Secret is set once a run has taken the value for a secret. One that renders nothing could not tell.
+	Secret bool `json:"secret,omitempty"`
 }
 
 // Own is what a variable is apart from any flag.
@@ -38,7 +40,6 @@ type Own struct {
 	// Default is the files', and nil if they have none. Env is the environment's, or "".
 	Default *string `json:"default,omitempty"`
 	Env     string  `json:"env,omitempty"`
-	Secret  bool    `json:"secret,omitempty"`
 }
 
 // Image is the reference of the images of one name.

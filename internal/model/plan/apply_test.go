@@ -234,3 +234,36 @@ func TestAKeyThatAnotherHasAppliedAsStringDataIsTheirs(t *testing.T) {
 	require.Empty(t, plan.StringDataConflicts(holding("next").Build(), live, holding("theirs").Build()), "it has been taken since")
 	require.Empty(t, plan.StringDataConflicts(ot.New(ot.Secret("s")).Build(), live, nil), "it is not declared")
 }
+
+func TestAFieldThatTheChartDefinesIsNeverLeftOut(t *testing.T) {
+	definition := ot.Parse(t, `{kind: CustomResourceDefinition, spec: {versions: [{name: v1, schema: {openAPIV3Schema: {properties: {
+  spec: {properties: {new: {}, free: {x-kubernetes-preserve-unknown-fields: true}, list: {items: {properties: {new: {}}}},
+    map: {additionalProperties: {type: string}}}}}}}}]}}`)
+	declared := ot.Parse(t, `{apiVersion: example.com/v1, kind: Widget,
+  spec: {new: 1, typo: 1, free: {any: 1}, list: [{new: 1, typo: 1}], map: {any: x}}}`)
+
+	for field, isDefined := range map[string]bool{
+		"spec.new": true, "spec.free.any": true, "spec.list[0].new": true, "spec.map.any": true,
+		"spec.typo": false, "spec.list[0].typo": false,
+	} {
+		answer := refusal(metav1.StatusReasonInternalError, "failed to create typed patch object (a): ."+field+": field not declared in schema")
+		change := &plan.Change{Origin: plan.Origin{Release: ot.Release("web")}, Desired: declared, Version: "v1"}
+		apply := &plan.Apply{Change: change, Definition: definition}
+
+		require.Equal(t, isDefined, len(apply.Outgrown(answer)) == 1, field)
+		_, isLeftOut := apply.Tolerate(answer)
+		require.Equal(t, !isDefined, isLeftOut, field)
+	}
+}
+
+func TestOnlyANullThatTheServerRefusesIsLeftOut(t *testing.T) {
+	const widget = "apiVersion: example.com/v1\nkind: Widget\n"
+	apply := &plan.Apply{Change: &plan.Change{Desired: ot.Parse(t, widget+"spec: {typed: null, free: null}")}}
+
+	_, changed := apply.Tolerate(invalid(cause("spec.typed", "must be of type string")))
+	require.True(t, changed)
+	require.Equal(t, ot.Parse(t, widget+"spec: {free: null}"), apply.Desired)
+
+	_, changed = apply.Tolerate(invalid(cause("spec.other", "is required")))
+	require.False(t, changed)
+}

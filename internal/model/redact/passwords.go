@@ -148,3 +148,8 @@ func wordsOf(v any) []string {
 	}
 	return words
 }
+
+// IsSecretVar reports whether the value of a variable holds a known secret, or gives itself away as a password.
+func (r *Redactor) IsSecretVar(name, value string) bool {
+	return r.Redact(value) != value || len(Passwords(object.Path{{Field: name}}, value)) > 0
+}

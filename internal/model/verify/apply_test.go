@@ -245,9 +245,11 @@ func TestASkippedDeleteKeepsTheFieldsThatOnlyHelmHasSent(t *testing.T) {
 func TestJudgeAWrite(t *testing.T) {
 	a, web := ot.ConfigMap("a"), ot.Release("web")
 	edit := func(r *run) { r.After.Live[a] = stored(a, "edited", "operator").Build() }
-	hooksAt := func(second int64) func(*run) {
+	hooksAt := func(from, until int64) func(*run) {
 		return func(r *run) {
-			r.Declared[0].Release, r.Done[web], r.seen.hooks = web, true, time.Unix(second, 0)
+			r.Declared[0].Release = web
+			r.Done[web] = true
+			r.Hooked = map[object.Ref]verify.Window{a: {From: time.Unix(from, 0), Until: time.Unix(until, 0)}}
 			edit(r)
 		}
 	}
@@ -264,8 +266,9 @@ func TestJudgeAWrite(t *testing.T) {
 		"deleted at once":   {func(r *run) { delete(r.After.Live, a) }, "does not exist", "new"},
 		"being deleted":     {func(r *run) { r.answer(asApplied(a, "new").Terminating()) }, "is being deleted", "new"},
 
-		"edited by its hook":     {hooksAt(200), "", "edited"},
-		"edited before the hook": {hooksAt(201), "data.key is not the declared value (last written by operator)", "new"},
+		"edited by its hook":     {hooksAt(200, 200), "", "edited"},
+		"edited before the hook": {hooksAt(201, 300), "data.key is not the declared value (last written by operator)", "new"},
+		"edited after the hook":  {hooksAt(100, 199), "data.key is not the declared value (last written by operator)", "new"},
 
 		"a removed field is put back": {func(r *run) { r.After.Live[a] = withExtra(asApplied(a, "new")).Build() },
 			"data.extra was removed, and is back", "new"},

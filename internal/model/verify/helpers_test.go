@@ -1,8 +1,6 @@
 package verify_test
 
 import (
-	"time"
-
 	"github.com/belay/belay/internal/model/checkpoint/checkpointtest"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
@@ -19,7 +17,6 @@ func emptyInventory() inventory.Inventory {
 // traffic is what a transport has seen. A write that failed has a nil answer.
 type traffic struct {
 	answers map[object.Ref]*object.Object
-	hooks   time.Time
 }
 
 func (t *traffic) Sent(ref object.Ref) bool {
@@ -28,5 +25,3 @@ func (t *traffic) Sent(ref object.Ref) bool {
 }
 
 func (t *traffic) Answer(ref object.Ref) *object.Object { return t.answers[ref] }
-
-func (t *traffic) PostHooks(string) (time.Time, bool) { return t.hooks, !t.hooks.IsZero() }

@@ -1,0 +1,46 @@
+package orchestrator_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAHandEditIsDriftIfItChangesWhatAnObjectDoes(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(deployment("web", "shop:1"))
+		p.belay(0, "deploy")
+
+		p.patch("deployment/web", "{metadata: {labels: {a: b}}, spec: {template: {metadata: {annotations: {note: seen}}}}}")
+		require.Len(t, p.belay(0, "drift").HandEdits, 1)
+
+		p.patch("deployment/web", "spec: {template: {spec: {containers: [{name: main, image: 'shop:1', command: [sleep]}]}}}")
+		drifted := p.belay(2, "drift")
+		require.Contains(t, drifted.fields("Deployment", "web"), "spec.template.spec.containers[name=main].command")
+		require.Contains(t, drifted.warnings(), "no deploy changes them")
+		p.belay(0, "deploy")
+		p.belay(2, "drift")
+
+		p.set("handEdits: report")
+		require.Len(t, p.belay(0, "drift").HandEdits[0].Fields, 3)
+	})
+}
+
+func TestDriftKeepsWatchingAfterADeployHasDied(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(configMap("old", "1") + configMap("kept", "1") + configMap("leaving", "1"))
+		p.belay(0, "deploy")
+		p.declare(configMap("old", "2") + configMap("kept", "2") + configMap("new", "2"))
+		p.killAt(deletes("/configmaps/leaving"), "deploy")
+		p.fault = nil
+
+		p.delete("configmap/leaving")
+		require.Contains(t, p.belay(0, "drift").warnings(), "did not finish")
+
+		p.patch("configmap/old", "data: {key: edited}")
+		p.patch("configmap/new", "data: {key: edited}")
+		p.delete("configmap/kept")
+		require.Equal(t, []string{"changed ConfigMap/new", "changed ConfigMap/old", "missing ConfigMap/kept"},
+			p.belay(2, "drift").changes())
+	})
+}
