@@ -122,6 +122,11 @@ func TestProjectOverTwoClusters(t *testing.T) {
 	p.fails(3, result.ReasonWrongCluster, "deploy", "provider two")
 	second.Switch(world.second.URL)
 
+	forgotten := p.belay(0, "forget", "ConfigMap/"+p.ns+"/twin")
+	require.Len(t, forgotten.Changes, 2, "the name stands for the object on each cluster")
+	require.False(t, p.tracks("twin"))
+	p.belay(0, "rollback", "--to", forgotten.Snapshot)
+
 	p.declare(one, two, mapOn("one", "twin", "1"), mapOn("two", "twin", "2"), mapOn("one", "pair", "1"))
 	p.belay(0, "deploy")
 	before := p.belay(0, "snapshot").Snapshot

@@ -101,6 +101,9 @@ func prepare(ctx context.Context, s *session, asked request) (d deployment, err 
 		return d, err
 	}
 	d.request.Overrides = new(s.overrides)
+	if !asked.reset {
+		d.request.Lasting = d.earlier.Lines()
+	}
 	d.sources, d.source, err = s.toDeploy(ctx, asked)
 	return d, err
 }

@@ -106,7 +106,8 @@ func (t *tally) missing() []string {
 		"workloads: undo", "workloads: render",
 		"--adopt", "--allow-delete", "--dry-run", "--health", "--image", "--max-deletes", "--only", "--out", "--plan",
 		"--reset", "--show-secrets", "--to", "--undo", "--undo-on-failure",
-		"an image has stayed", "drift after a failure", "a hook has run", "a failed deploy was undone", "an object was adopted", "an object was replaced",
+		"an image has stayed", "drift after a failure", "a hook has run", "a failed deploy was undone",
+		"an object was adopted", "an object was replaced",
 		"max-deletes", "no-revision", "not-owned", "not-ready", "protected", "wrong-cluster",
 		"a fault before its request", "a fault after its request", "a fault at the cluster", "a fault at the backend",
 	}

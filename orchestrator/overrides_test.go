@@ -62,11 +62,13 @@ func TestAVariableStaysUntilItHasAnotherValueOfItsOwn(t *testing.T) {
 		deploys("one one", "--var", "v=one")
 		deploys("two one", "--var", "v=two", "--only", "a")
 		require.Equal(t, []result.Override{
-			{Flag: "var", Name: "v", Value: "one", Except: []string{"a"}}, {Flag: "var", Name: "v", Value: "two", Workloads: []string{"a"}},
+			{Flag: "var", Name: "v", Value: "one", Except: []string{"a"}},
+			{Flag: "var", Name: "v", Value: "two", Workloads: []string{"a"}},
 		}, p.belay(0, "status").Overrides)
 		p.fails(7, result.ReasonInput, "deploy --reset", "has no value")
 
 		p.useVariable("{default: files, env: V}")
+		require.Contains(t, p.belay(2, "plan").warnings(), "`--var v` has set ends")
 		deploys("files files")
 		p.belay(2, "plan", "--var", "v=planned", "--out", "saved")
 		deploys("planned planned", "--plan", "saved")
@@ -146,6 +148,15 @@ func TestAVariableThatGoesIntoASecretIsShownNowhere(t *testing.T) {
 		require.Equal(t, []result.Override{{Flag: "var", Name: "v", Value: "[secret]"}}, p.belay(0, "status").Overrides)
 		require.Equal(t, map[string]string{"v": "[secret]"}, p.belay(0, "history").Revisions[0].Vars)
 		p.deploysAndSettles()
+	})
+}
+
+func TestASuggestedCommandHasNoPassword(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.declare(claim)
+		p.setTop("vars: {dbPassword: {}}")
+		p.belay(0, "deploy")
+		p.fails(4, result.ReasonProtected, "destroy --var dbPassword=CANARY-given", "dbPassword=[secret]")
 	})
 }
 

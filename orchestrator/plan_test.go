@@ -130,3 +130,19 @@ func TestNothingIsMadeUnderASavedPlanThatItDidNotShow(t *testing.T) {
 		require.NotEmpty(t, p.liveUID("configmap/unseen"))
 	})
 }
+
+func TestASavedPlanIsBoundToTheValueOfASecretOutput(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		declare := func(key string) { p.options.Program = exporting(t, "a", pulumi.Map{"key": pulumi.ToSecret(key)}) }
+		p.use(asProgram)
+		declare("CANARY-first")
+		p.belay(0, "deploy")
+
+		declare("CANARY-planned")
+		p.belay(2, "plan", "--out", "saved")
+		declare("CANARY-other")
+		p.fails(4, result.ReasonStalePlan, "deploy --plan saved")
+		declare("CANARY-planned")
+		p.belay(0, "deploy", "--plan", "saved")
+	})
+}

@@ -29,6 +29,7 @@ func TestAWorkloadThatSomeoneHasScaledToNoPodsIsDriftAndNotReady(t *testing.T) {
 
 		p.patch("deployment/web", "spec: {replicas: 0}")
 		require.Contains(t, p.belay(2, "drift").fields("Deployment", "web"), "spec.replicas")
+		require.Contains(t, p.belay(0, "plan").warnings(), "to no pods")
 		p.fails(1, result.ReasonNotReady, "deploy", "scaled it to no pods", "kubectl scale deployment/web")
 		require.Equal(t, "0", p.get("deployment/web", ".spec.replicas"), "a deploy leaves a hand edit")
 
@@ -86,10 +87,11 @@ func TestAnEditIsTheHooksOnlyIfTheHookCouldHaveMadeIt(t *testing.T) {
 		mayNotAsk   bool
 		code        int
 	}{
-		"the default account":            {code: 1},
-		"an account with no rights":      {pod: "serviceAccountName: hook, ", code: 1},
-		"an account with rights":         {pod: "serviceAccountName: hook, ", rights: binding},
-		"no token":                       {pod: "serviceAccountName: hook, automountServiceAccountToken: false, ", rights: binding, code: 1},
+		"the default account":       {code: 1},
+		"an account with no rights": {pod: "serviceAccountName: hook, ", code: 1},
+		"an account with rights":    {pod: "serviceAccountName: hook, ", rights: binding},
+		"no token": {pod: "serviceAccountName: hook, automountServiceAccountToken: false, ",
+			rights: binding, code: 1},
 		"an own account, and no answer":  {pod: "serviceAccountName: hook, ", mayNotAsk: true},
 		"the default one, and no answer": {mayNotAsk: true, code: 1},
 	} {
@@ -109,4 +111,15 @@ func TestAnEditIsTheHooksOnlyIfTheHookCouldHaveMadeIt(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAWorkloadThatLosesItsPodsWhileAHookRunsFailsTheDeploy(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.declare(unnumbered("web", "shop:1") + hookJob("smoke", "tool", "post-install", ""))
+
+		readsHook := func(r request) bool { return on("/jobs/smoke")(r) && p.liveUID("job/smoke") != "" }
+		p.beforeFirst(readsHook, func() { p.patch("deployment/web", "spec: {replicas: 0}") })
+		require.Contains(t, p.belay(1, "deploy").Error.Message, "scaled it to no pods")
+	})
 }

@@ -46,7 +46,8 @@ func (s *session) forRun(ctx context.Context, q request) (run.Request, error) {
 
 	s.only = q.only
 	prepared := run.Request{Limits: limits, Saved: q.saved, KindTimeout: s.options.WaitTimeout, UndoOnFailure: q.undoOnFailure}
-	prepared.Revision.Inputs = store.Inputs{Vars: s.vars.shown(), Images: object.OverlaidImages(s.stack.Images, q.images), Only: q.only}
+	images := object.OverlaidImages(s.stack.Images, q.images)
+	prepared.Revision.Inputs = store.Inputs{Vars: s.vars.shown(), Images: images, Only: q.only}
 	if !s.Command.ReadOnly {
 		prepared.Revision.Run = s.describe(ctx)
 		prepared.Revision.Batch = s.share().id

@@ -73,7 +73,7 @@ func (v variables) shown() map[string]string {
 	shown := map[string]string{}
 	for name, value := range v.Values {
 		shown[name] = value.Text
-		if value.Secret {
+		if value.Secret || new(redact.Redactor).IsSecretVar(name, value.Text) {
 			shown[name] = redact.Mask
 		}
 	}

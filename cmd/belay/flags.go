@@ -151,6 +151,9 @@ func refuseRepeats(command *cobra.Command) {
 		if slices.Contains([]string{"string", "int", "duration"}, flag.Value.Type()) {
 			flag.Value = &once{Value: flag.Value}
 		}
+		if flag.DefValue == "0s" {
+			flag.DefValue = "0" // pflag's help would name it as the default, for a type that is not its own.
+		}
 	})
 	for _, below := range command.Commands() {
 		refuseRepeats(below)

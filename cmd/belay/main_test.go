@@ -70,21 +70,23 @@ func TestEachOutcomeHasItsExitCode(t *testing.T) {
 func TestMistakesExitWith7AndSayWhatToDo(t *testing.T) {
 	inProject(t)
 	for line, want := range map[string]string{
-		"depoly dev":                    `did you mean "deploy"?`,
-		"upgrade dev":                   "belay has `belay deploy`",
-		"deploy dev --atomic":           "belay has --undo-on-failure",
-		"validate dve":                  `did you mean "dev"?`,
-		"plan":                          "give a stack's name, or --all",
-		"plan dev --all":                "not both",
-		"plan dev prod":                 "takes one stack",
-		"plan --all --out file":         "--out is for one stack",
-		"plan --all --parallel 0":       "at least 1",
-		"drift dev --shard 0/2":         "--shard goes with --all",
-		"undo dev --to 0":               "a number from 1 on",
-		"validate dev -o yaml":          "--output takes",
-		"validate dev -f other.yaml":    "belay init",
-		"validate dev --var nmespace=a": `did you mean "namespace"?`,
-		"deploy dev":                    "Run it again with --yes",
+		"depoly dev":                       `did you mean "deploy"?`,
+		"upgrade dev":                      "belay has `belay deploy`",
+		"deploy dev --atomic":              "belay has --undo-on-failure",
+		"validate dve":                     `did you mean "dev"?`,
+		"plan":                             "give a stack's name, or --all",
+		"plan dev --all":                   "not both",
+		"plan dev prod":                    "takes one stack",
+		"plan --all --out file":            "--out is for one stack",
+		"plan --all --parallel 0":          "at least 1",
+		"drift dev --shard 0/2":            "--shard goes with --all",
+		"undo dev --to 0":                  "a number from 1 on",
+		"validate dev -o yaml":             "--output takes",
+		"validate dev -f other.yaml":       "belay init",
+		"validate dev --var nmespace=a":    `did you mean "namespace"?`,
+		"init -n a -n b":                   "takes one value",
+		"validate dev --var a=1 --var a=2": "another value already",
+		"deploy dev":                       "Run it again with --yes",
 	} {
 		got := belay(t, strings.Fields(line)...)
 		require.Equal(t, 7, got.code, line)

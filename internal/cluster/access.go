@@ -31,7 +31,8 @@ func review(ctx context.Context, c *Client, question authorization.SubjectAccess
 	reviews := c.Typed.AuthorizationV1()
 	namespace := question.ResourceAttributes.Namespace
 	if namespace == "" {
-		answer, err := reviews.SubjectAccessReviews().Create(ctx, &authorization.SubjectAccessReview{Spec: question}, metav1.CreateOptions{})
+		review := &authorization.SubjectAccessReview{Spec: question}
+		answer, err := reviews.SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 		return err == nil && answer.Status.Allowed, err
 	}
 

@@ -72,7 +72,8 @@ func (c *Client) OldPods(ctx context.Context, live *object.Object) string {
 	if isPartitioned {
 		return fmt.Sprintf("%s has a partition, which keeps an earlier template running in %s", object.RefOf(live), which)
 	}
-	return fmt.Sprintf("%s updates a pod only once you delete it, so an earlier template still runs in %s", object.RefOf(live), which)
+	return fmt.Sprintf("%s updates a pod only once you delete it, so an earlier template still runs in %s",
+		object.RefOf(live), which)
 }
 
 // namesOfOldPods returns none if the pods cannot be listed.

@@ -67,8 +67,8 @@ func whyNoPods(ctx context.Context, c *Client, live *object.Object) (why string,
 	case scaled[ref]:
 		return Ready(ref, live)
 	default:
-		return fmt.Sprintf("someone has scaled it to no pods. Declare replicas, or run `kubectl scale %s/%s -n %s --replicas=1`",
-			strings.ToLower(ref.Kind), ref.Name, ref.Namespace), true
+		return fmt.Sprintf("someone has scaled it to no pods. Run `kubectl scale %s/%s -n %s --replicas=1`, "+
+			"or if that is meant, declare `replicas: 0`", strings.ToLower(ref.Kind), ref.Name, ref.Namespace), true
 	}
 }
 

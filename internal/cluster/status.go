@@ -62,8 +62,8 @@ func whyOutdated(live *object.Object) string {
 
 func minKnown(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
-// conditionsGeneration returns that of the condition Ready. Without one it returns the latest of any, since a controller may leave
-// those that no longer matter as they are.
+// conditionsGeneration returns that of the condition Ready. Without one it returns the latest of any, since a controller may
+// leave those that no longer matter as they are.
 func conditionsGeneration(live *object.Object) int64 {
 	var latest int64
 	for _, c := range conditionsOf(live) {

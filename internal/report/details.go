@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -130,7 +133,11 @@ func timingLine(r *result.Report) string {
 // outputLines has the outputs as they are, or until they are known, how they change.
 func outputLines(r *result.Report) (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
-		lines = append(lines, "output "+name+": "+value(r.Outputs[name]))
+		shown := value(r.Outputs[name])
+		if r.Command != "outputs" {
+			shown = withoutPasswords(name, r.Outputs[name])
+		}
+		lines = append(lines, "output "+name+": "+shown)
 	}
 	if len(r.Outputs) > 0 {
 		return lines
@@ -139,6 +146,15 @@ func outputLines(r *result.Report) (lines []string) {
 		lines = append(lines, "output "+change.Path+": "+value(change.Old)+" -> "+value(change.New))
 	}
 	return lines
+}
+
+// withoutPasswords is for an output that the program has not marked as a secret, in a log that nobody has asked to show it.
+func withoutPasswords(name string, output json.RawMessage) string {
+	var parsed any
+	_ = json.Unmarshal(output, &parsed) // What does not parse is not shown.
+	passwords := &redact.Redactor{}
+	passwords.Add(redact.Passwords(object.Path{{Field: name}}, parsed)...)
+	return passwords.Redact(value(output))
 }
 
 func overrideLines(overrides []result.Override) (lines []string) {

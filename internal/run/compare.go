@@ -328,7 +328,8 @@ func (c *comparison) findUnready(ctx context.Context, on *target.Cluster, stack 
 	live, err := on.Client.Scan(ctx, targets)
 	for _, ref := range object.Sorted(live) {
 		line := c.lineOf(on, items[ref])
-		line.Note = c.Redactor.Redact(on.Client.WhyUnhealthy(ctx, live[ref], standstillOf(items[ref]), c.ReadyWhen[items[ref].Workload]))
+		why := on.Client.WhyUnhealthy(ctx, live[ref], standstillOf(items[ref]), c.ReadyWhen[items[ref].Workload])
+		line.Note = c.Redactor.Redact(why)
 		if line.Note != "" {
 			c.unready = append(c.unready, finding{Line: line})
 		}

@@ -82,7 +82,7 @@ func (d *deployment) round(ctx context.Context, p *plan.Plan, stack stored.Stack
 	// Gate.
 	earlier := d.Result.Changes
 	d.showPlan(p)
-	d.Result.Overrides = d.overridesAfter(p, d.Redactor).Lines()
+	d.showOverrides(d.Request, p)
 	permits, err := gate(p, limits)
 	if err != nil {
 		return stack, err

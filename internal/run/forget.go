@@ -58,7 +58,8 @@ func (r *Run) Forget(ctx context.Context, names []object.Ref, workloads []string
 	return nil
 }
 
-// dropsOf has a line for each entry of the chosen names. A program may have several: on two clusters, or a patch beside its object.
+// dropsOf has a line for each entry of the chosen names. A program may have several: on two clusters, or a patch beside its
+// object.
 func dropsOf(state *checkpoint.State, chosen map[object.Ref]bool) summary.Lines {
 	entries := map[object.Ref][]checkpoint.Entry{}
 	for _, e := range checkpoint.Select(state, checkpoint.Entry.IsResource) {

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/override"
@@ -23,7 +24,19 @@ func (q Request) overridesAfter(p *plan.Plan, secrets *redact.Redactor) override
 	}
 }
 
-// keepOverrides stores them before the first change, so that the next deploy carries on with those of one that has failed or died.
+// showOverrides also names each that the files put an end to.
+func (r *Run) showOverrides(q Request, p *plan.Plan) {
+	r.Result.Overrides = q.overridesAfter(p, r.Redactor).Lines()
+	for _, earlier := range q.Lasting {
+		setsSame := func(l override.Line) bool { return l.Flag == earlier.Flag && l.Name == earlier.Name }
+		if !slices.ContainsFunc(r.Result.Overrides, setsSame) {
+			r.User.Warn("what `--%s %s` has set ends, since its own value has changed", earlier.Flag, earlier.Name)
+		}
+	}
+}
+
+// keepOverrides stores them before the first change, so that the next deploy carries on with those of one that has failed or
+// died.
 func (d *deployment) keepOverrides(ctx context.Context, p *plan.Plan, stack stored.Stack) error {
 	if stack.Key == nil {
 		return nil // The stack has nothing, and gets nothing.

@@ -2,8 +2,11 @@ package run
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay/belay/internal/cluster/target"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/store"
 )
@@ -39,7 +42,8 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 		return err
 	}
 	r.showPlan(p)
-	r.Result.Overrides = request.overridesAfter(p, r.Redactor).Lines()
+	r.showOverrides(request, p)
+	r.warnOfNoPods(p)
 	r.warnOfOrphans(ctx, p)
 	if err := foreseeRefresh(ctx, r.Target, stack, p.Missing, request.Limits.forRefresh(stack)); err != nil {
 		return err
@@ -57,4 +61,20 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 		return err
 	}
 	return request.Save.from(source, loaded, r.Target.Proved()).save(ctx, stack.Key, p)
+}
+
+// warnOfNoPods names the workloads that a deploy would leave alone, and then find not ready.
+func (r *Run) warnOfNoPods(p *plan.Plan) {
+	for _, part := range p.Parts {
+		for _, ref := range object.Sorted(part.Inventory.Baseline.Items) {
+			deployed, live := part.Inventory.Baseline.Items[ref].Object(), part.Inventory.Live[ref]
+			isChanged := func(c *plan.Change) bool { return c.Ref == ref }
+			switch {
+			case deployed == nil, live == nil, object.StandstillOf(live) != object.NoPods:
+			case object.StandstillOf(deployed) == object.NoPods, part.Rules.Autoscaled[ref]:
+			case !slices.ContainsFunc(part.Changes, isChanged):
+				r.User.Warn("someone has scaled %s to no pods. A deploy leaves that as it is, and fails since it is not ready", ref)
+			}
+		}
+	}
 }

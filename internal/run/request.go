@@ -25,6 +25,8 @@ type Request struct {
 	Revision store.Entry
 	// Overrides, if set, is what flags have set once the run has passed the gate.
 	Overrides *override.Record
+	// Lasting holds those of earlier runs that nobody has asked to drop.
+	Lasting []override.Line
 	// KindTimeout is how long an operator gets to install a kind that a later workload uses. The default is a minute.
 	KindTimeout time.Duration
 	// UndoOnFailure takes a run back if it fails. It needs Revisions, as an undo does.

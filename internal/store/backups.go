@@ -35,6 +35,14 @@ type Update struct {
 	Changes struct {
 		Deleted int `json:"delete"`
 	} `json:"resourceChanges"`
+	// Environment names the flags of the command, among other things.
+	Environment map[string]string `json:"environment"`
+}
+
+// isTargeted reports whether plain Pulumi has deployed only a part of the stack.
+func (u Update) isTargeted() bool {
+	hasFlag := u.Environment["pulumi.flag.target"] != "" || u.Environment["pulumi.flag.exclude"] != ""
+	return hasFlag && u.Kind != "refresh" && !u.byBelay()
 }
 
 func (u Update) byBelay() bool { return strings.Contains(u.Message, historyMessage("")) }

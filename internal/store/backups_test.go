@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/checkpoint/checkpointtest"
+	"github.com/belay/belay/internal/model/object"
 	ot "github.com/belay/belay/internal/model/object/objecttest"
 	"github.com/belay/belay/internal/store"
 )
@@ -176,4 +177,31 @@ func TestADamagedBackupHidesNoOtherDrop(t *testing.T) {
 	s.put(".pulumi/history/shop/dev/dev-1.checkpoint.json", "{")
 	require.Equal(t, "b@backup-2", s.drops())
 	require.Len(t, s.log, 1)
+}
+
+func TestWhatWasDeployedBeforeARefresh(t *testing.T) {
+	const targetedUp = `{"kind":"update","result":"succeeded","environment":{"pulumi.flag.target":"set"}}`
+	for name, c := range map[string]struct {
+		runs []ownersRun
+		want string
+	}{
+		"one refresh":      {[]ownersRun{{up, "a b"}, {lossyRefresh, "a"}}, "a b"},
+		"two":              {[]ownersRun{{up, "a b"}, {lossyRefresh, "a"}, {idleRefresh, "a"}}, "a b"},
+		"a whole deploy":   {[]ownersRun{{up, "a b"}, {lossyRefresh, "a"}, {up, "a c"}}, ""},
+		"that of a part":   {[]ownersRun{{up, "a b c"}, {lossyRefresh, "a c"}, {targetedUp, "a d"}}, "a b d"},
+		"and no refresh":   {[]ownersRun{{up, "a b"}, {targetedUp, "a"}}, ""},
+		"belay's own":      {[]ownersRun{{up, "a b"}, {belaysRefresh, "a"}}, ""},
+		"no deploy at all": {[]ownersRun{{idleRefresh, "a"}}, ""},
+	} {
+		refreshed, err := ownedBy(t, c.runs...).reader().Refreshed(t.Context())
+		require.NoError(t, err)
+
+		var names []string
+		if refreshed != nil {
+			for _, ref := range object.Sorted(refreshed.From.Resources()) {
+				names = append(names, ref.Name)
+			}
+		}
+		require.Equal(t, c.want, strings.Join(names, " "), name)
+	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/source/helm"
@@ -182,6 +183,20 @@ func TestRevisionsOfVersionOneOpen(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, workloads[0].Objects, 2)
 	require.Contains(t, workloads[1].Rendering.Manifest, "name: inside")
+}
+
+func TestOverridesOfVersionOneOpen(t *testing.T) {
+	s := openSample(t, "overrides-v1")
+	record, err := s.Overrides(t.Context())
+	require.NoError(t, err)
+
+	require.Equal(t, override.Record{
+		All: override.Set{Images: map[string]override.Image{"shop": {Reference: "shop:42", Over: []string{"shop:1"}}}},
+		Workloads: map[string]override.Set{"db": {Vars: map[string]override.Var{
+			"token": {Value: "given", Secret: true, Over: override.Own{Default: new("files"), Env: "env"}},
+		}}},
+	}, record)
+	require.Len(t, s.OverrideNames(t.Context()), 2)
 }
 
 func TestALaterVersionIsRefused(t *testing.T) {

@@ -153,7 +153,8 @@ type Field struct {
 	Time    time.Time `json:"time,omitzero"`
 }
 
-// Override is an image or a variable that a flag has set. It stays until the files' own value for it changes, or a deploy has Reset.
+// Override is an image or a variable that a flag has set. It stays until the files' own value for it changes, or a deploy has
+// Reset.
 type Override struct {
 	// Flag is "image" or "var".
 	Flag string `json:"flag"`

@@ -21,15 +21,17 @@ import (
 var reference = regexp.MustCompile(`\$?\$\{var\.([^}]*)\}`)
 
 // Use is a setting that has a variable in it.
-type Use struct{ Setting, Var string }
+type Use struct {
+	Setting, Var string
+	// Whole is set if the variable is all of a value that may be of any type.
+	Whole bool
+}
 
 // Value is that of a variable.
 type Value struct {
 	Text string
 	// Typed, if set, is the boolean or the number that stands where the variable is a whole value that may be of any type.
-	// Misfit says why there is none, for a variable that should have one.
-	Typed  any
-	Misfit string
+	Typed any
 }
 
 // Number returns the int64 or float64 that prints as a text.
@@ -139,11 +141,8 @@ func (e *expander) typed(written, setting string) any {
 		return nil
 	}
 
-	value := e.values[match[1]]
-	if value.Misfit != "" {
-		e.faults = append(e.faults, Fault{Setting: setting, Message: value.Misfit})
-	}
-	return value.Typed
+	e.uses = append(e.uses, Use{Setting: setting, Var: match[1], Whole: true})
+	return e.values[match[1]].Typed
 }
 
 // patch is for a text that is YAML itself. A variable goes into one of its strings.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/verify"
@@ -19,9 +20,9 @@ import (
 // that of the run which has made the hooks.
 func HookWindows(
 	ctx context.Context, client *cluster.Client, traffic *cluster.Traffic, declared []verify.Declared, live cluster.Live,
-) (map[object.Ref]verify.Window, error) {
+) (map[object.Ref]inventory.Window, error) {
 	made := traffic.Hooks()
-	windows := map[object.Ref]verify.Window{}
+	windows := map[object.Ref]inventory.Window{}
 	for _, d := range declared {
 		for _, hook := range made {
 			since := hook.GetCreationTimestamp().Time
@@ -33,7 +34,7 @@ func HookWindows(
 				return nil, err
 			}
 			if could {
-				windows[d.Ref] = verify.Window{From: since, Until: traffic.Recorded(d.Release)}
+				windows[d.Ref] = inventory.Window{From: since, Until: traffic.Recorded(d.Release)}
 				break
 			}
 		}
@@ -84,6 +85,50 @@ func couldEdit(
 		return false, client.ReadFailure("the rights of "+account.String(), err)
 	}
 	return allowed, nil
+}
+
+// withHooksEdits is for a release whose deploy belay may not have seen. It returns the objects that were edited while a hook
+// ran which could have done so, with those values.
+func withHooksEdits(ctx context.Context, client *cluster.Client, release inventory.Release) (cluster.Live, error) {
+	var made, editors []*object.Object
+	for _, hook := range release.Afterwards.Hooks {
+		made = append(made, hook.Object)
+		if strings.Contains(object.HookEvents(hook.Object), "post-") && object.HasOwnAccount(hook.Object) {
+			editors = append(editors, hook.Object)
+		}
+	}
+	if len(editors) == 0 {
+		return nil, nil
+	}
+
+	targets := cluster.Targets{}
+	for ref, o := range release.Objects {
+		targets[ref] = o.GroupVersionKind().Version
+	}
+	live, err := client.Scan(ctx, targets)
+	if err != nil {
+		return nil, err
+	}
+
+	ranMeanwhile := func(d diff.Diff) bool {
+		return len(d.Owners) > 0 && !object.IsProvider(d.Owners[0].Manager) && release.Afterwards.Has(d.Owners[0].Time)
+	}
+	edited := cluster.Live{}
+	for ref, declared := range release.Objects {
+		if live[ref] == nil || !slices.ContainsFunc(diff.Compare(declared, live[ref]), ranMeanwhile) {
+			continue
+		}
+		for _, hook := range editors {
+			could, err := couldEdit(ctx, client, hook, made, ref)
+			if err != nil {
+				return nil, err
+			}
+			if could {
+				edited[ref] = diff.Accept(declared, live[ref], ranMeanwhile)
+			}
+		}
+	}
+	return edited, nil
 }
 
 // StaleHooks returns the ConfigMaps and Secrets among a release's hooks that an upgrade would make anew, and that are not as the

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/belay/belay/internal/base/seal"
@@ -45,15 +46,22 @@ func Recorded(
 	}
 
 	releases, err := helm.Read(ctx, client, refs)
+	if err != nil {
+		return nil, err
+	}
 	for _, ref := range object.Sorted(releases) {
 		release := releases[ref]
+		edited, err := withHooksEdits(ctx, client, release)
+		if err != nil {
+			return nil, err
+		}
 		items = append(items, inventory.Item{Ref: ref, Revision: release.Revision, Masks: release.Masks})
 		for member, o := range release.Objects {
-			items = append(items, inventory.Item{Ref: member, Digest: object.Digest(o.Object), Fields: o.Object, Release: ref,
-				Secret: member.IsSecret()})
+			items = append(items, inventory.Item{Ref: member, Digest: object.Digest(o.Object), Release: ref,
+				Fields: cmp.Or(edited[member], o).Object, Secret: member.IsSecret()})
 		}
 	}
-	return items, err
+	return items, nil
 }
 
 // RecordedPatches returns the fields that some entries have for each of a program's Patch resources, by URN.

@@ -276,3 +276,22 @@ func Select(s *State, test func(Entry) bool) []Entry {
 	}
 	return s.Only(test).Entries
 }
+
+// WithChanges returns s with what a run has made, changed and deleted between two other states. The order of entries is lost.
+func (s *State) WithChanges(before, after *State) *State {
+	earlier, later := modifiedTimes(before), modifiedTimes(after)
+	isChanged := func(e Entry) bool {
+		old, wasThere := earlier[e.URN]
+		next, isThere := later[e.URN]
+		return wasThere != isThere || old != next
+	}
+	return s.Only(func(e Entry) bool { return !isChanged(e) }).With(after.Only(isChanged).Entries...)
+}
+
+func modifiedTimes(s *State) map[string]string {
+	times := map[string]string{}
+	for _, e := range s.Entries {
+		times[e.URN] = e.Modified
+	}
+	return times
+}

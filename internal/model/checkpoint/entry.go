@@ -63,6 +63,7 @@ type header struct {
 	Dependencies   []string `json:"dependencies"`
 	IgnoreChanges  []string `json:"ignoreChanges"`
 	InitErrors     []string `json:"initErrors"`
+	Modified       string   `json:"modified"`
 
 	DeletedWith             string   `json:"deletedWith"`
 	AdditionalSecretOutputs []string `json:"additionalSecretOutputs"`

@@ -133,3 +133,12 @@ func (r *revelation) open(ctx context.Context, key *seal.Key, sealed properties)
 	}
 	return r.decrypt(ctx, key, value)
 }
+
+// Revealed returns a JSON value as the engine stores it, with its secrets decrypted.
+func Revealed(ctx context.Context, key *seal.Key, stored any) (any, error) {
+	var copied any
+	if err := kjson.Unmarshal(mustJSON(stored), &copied); err != nil {
+		return nil, err
+	}
+	return new(revelation).decrypt(ctx, key, copied)
+}

@@ -192,6 +192,8 @@ func (f finder) whole(s spot) []Diff {
 		return nil
 	case s.path.String() == "immutable": // Only a replacement could take it back, and would lose what others have added.
 		return nil
+	case s.path.String() == "spec.suspend" && s.old == nil && s.live == false: // It was resumed before anything was on record.
+		return nil
 	case !slices.ContainsFunc(d.Owners, f.counts), f.rules.Yields(f.object, d):
 		return nil
 	default:

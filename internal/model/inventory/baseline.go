@@ -167,8 +167,8 @@ func (b Baseline) Add(cluster string, part Baseline) {
 	}
 }
 
-// Unrefreshed takes the baseline of a state that has been refreshed, and returns it with what was deployed in the place of what the
-// refresh has read. left is the state as the refresh left it: what has gone from that since was taken out on purpose.
+// Unrefreshed takes the baseline of a state that has been refreshed, and returns it with what was deployed in the place of what
+// the refresh has read. left is the state as the refresh left it: what has gone from that since was taken out on purpose.
 func (b Baseline) Unrefreshed(deployed Baseline, left *checkpoint.State) Baseline {
 	out := b.Clone()
 	entries := left.Resources()

@@ -52,8 +52,26 @@ type Release struct {
 	Versions map[object.Ref][]*object.Object
 	// Hooks holds those of the last revision, if Objects is there.
 	Hooks []object.Hook
+	// Afterwards is what Helm has recorded of the hooks that followed the objects of that revision, if any did.
+	Afterwards HookRun
 	// Masks holds the values to keep out of reports.
 	Masks []string
+}
+
+// HookRun is when some hooks ran.
+type HookRun struct {
+	Window
+	// Hooks has the revision's others too, which may have given them rights.
+	Hooks []object.Hook
+}
+
+// Window is a stretch of time. Until is zero if that is not known.
+type Window struct{ From, Until time.Time }
+
+// Has takes a time as the server records it, in whole seconds.
+func (w Window) Has(t time.Time) bool {
+	isLate := !w.Until.IsZero() && t.After(w.Until)
+	return !t.Before(w.From.Truncate(time.Second)) && !isLate
 }
 
 // Exists reports whether an object or release was found.

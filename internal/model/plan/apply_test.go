@@ -246,7 +246,8 @@ func TestAFieldThatTheChartDefinesIsNeverLeftOut(t *testing.T) {
 		"spec.new": true, "spec.free.any": true, "spec.list[0].new": true, "spec.map.any": true,
 		"spec.typo": false, "spec.list[0].typo": false,
 	} {
-		answer := refusal(metav1.StatusReasonInternalError, "failed to create typed patch object (a): ."+field+": field not declared in schema")
+		answer := refusal(metav1.StatusReasonInternalError,
+			"failed to create typed patch object (a): ."+field+": field not declared in schema")
 		change := &plan.Change{Origin: plan.Origin{Release: ot.Release("web")}, Desired: declared, Version: "v1"}
 		apply := &plan.Apply{Change: change, Definition: definition}
 

@@ -20,8 +20,8 @@ func runsAround(hook object.Hook, operation string) bool {
 	return slices.Contains(hook.Events, "pre-"+operation) || slices.Contains(hook.Events, "post-"+operation)
 }
 
-// IsStaleHook reports whether such a hook's live object, which may be nil, has other values than the chart gives it. all holds the
-// release's hooks. What a controller has put there is its own, and so is what one of those may have done with kubectl.
+// IsStaleHook reports whether such a hook's live object, which may be nil, has other values than the chart gives it. all holds
+// the release's hooks. What a controller has put there is its own, and so is what one of those may have done with kubectl.
 func IsStaleHook(hook object.Hook, live *object.Object, all []object.Hook, rules diff.Rules) bool {
 	hooksMayEdit := slices.ContainsFunc(all, func(other object.Hook) bool { return object.HasOwnAccount(other.Object) })
 	if live == nil {

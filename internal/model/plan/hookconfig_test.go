@@ -18,7 +18,8 @@ func hookAt(b ot.Builder, events ...string) object.Hook {
 func TestLastingConfig(t *testing.T) {
 	lasting, passing := hookAt(ot.New(ot.Secret("a")), "post-upgrade"), hookAt(ot.New(ot.Secret("b")), "pre-upgrade")
 	passing.GoesOnSuccess = true
-	hooks := []object.Hook{passing, lasting, hookAt(ot.New(ot.Secret("c")), "pre-install"), hookAt(ot.New(ot.Job("d")), "pre-upgrade")}
+	hooks := []object.Hook{passing, lasting, hookAt(ot.New(ot.Secret("c")), "pre-install"),
+		hookAt(ot.New(ot.Job("d")), "pre-upgrade")}
 	require.Equal(t, []object.Hook{lasting}, plan.LastingConfig(hooks))
 }
 

@@ -163,9 +163,6 @@ func (p *Plan) Digest() string {
 	}
 	for _, d := range p.Outputs {
 		facts = append(facts, d.Path.String())
-		if len(p.Whole().Visible()) == 0 { // Otherwise its value may follow from what each preview draws anew.
-			facts = append(facts, d.Want)
-		}
 	}
 	return object.Digest(facts)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/belay/belay/internal/model/plan"
 )
 
-// Watched returns what drift is measured from on one provider's cluster. Each item is tainted that a deploy may have changed which
-// has failed, died or is still running. It is Deleting too if that may have deleted it.
+// Watched returns what drift is measured from on one provider's cluster. Each item is tainted that a deploy may have changed
+// which has failed, died or is still running. It is Deleting too if that may have deleted it.
 func (s Stack) Watched(provider string) map[object.Ref]inventory.Item {
 	items := map[object.Ref]inventory.Item{}
 	for _, item := range s.Baseline.Items {

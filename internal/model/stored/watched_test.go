@@ -34,7 +34,8 @@ func TestWhatIsWatchedAfterADeployThatHasNotFinished(t *testing.T) {
 		doubts[ref.Name] = doubt{item.Tainted, item.Deleting}
 	}
 	require.Equal(t, map[string]doubt{
-		"calm": {}, "updated": {true, false}, "deleted": {true, true}, "created": {true, true}, "member": {true, true}, "web": {true, false},
+		"calm": {}, "updated": {true, false}, "deleted": {true, true}, "created": {true, true},
+		"member": {true, true}, "web": {true, false},
 	}, doubts)
 	require.True(t, watched[ot.ConfigMap("created")].Secret, "nothing says that its values may be shown")
 }

@@ -3,7 +3,6 @@ package verify
 
 import (
 	"maps"
-	"time"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
@@ -26,15 +25,7 @@ type Apply struct {
 	// Traffic is nil if nobody saw the requests.
 	Traffic Traffic
 	// Hooked holds the objects that a hook of their release could have edited, and when.
-	Hooked map[object.Ref]Window
-}
-
-// Window is a time by the server's clock, in whole seconds. Until is zero if that is not known.
-type Window struct{ From, Until time.Time }
-
-func (w Window) has(t time.Time) bool {
-	isLate := !w.Until.IsZero() && t.After(w.Until)
-	return !t.Before(w.From) && !isLate
+	Hooked map[object.Ref]inventory.Window
 }
 
 // Traffic is what the permit's transport has seen.

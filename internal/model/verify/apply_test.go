@@ -249,7 +249,7 @@ func TestJudgeAWrite(t *testing.T) {
 		return func(r *run) {
 			r.Declared[0].Release = web
 			r.Done[web] = true
-			r.Hooked = map[object.Ref]verify.Window{a: {From: time.Unix(from, 0), Until: time.Unix(until, 0)}}
+			r.Hooked = map[object.Ref]inventory.Window{a: {From: time.Unix(from, 0), Until: time.Unix(until, 0)}}
 			edit(r)
 		}
 	}

@@ -163,7 +163,7 @@ func (j *Judgement) byHook(ref object.Ref, field diff.Diff) bool {
 	if !could {
 		return false
 	}
-	return len(field.Owners) == 0 || window.has(field.Owners[0].Time)
+	return len(field.Owners) == 0 || window.Has(field.Owners[0].Time)
 }
 
 // fault says how an object is not as it was deployed, or "" if it is.
@@ -185,6 +185,9 @@ func (j *Judgement) fault(d Declared, deployed inventory.Item) string {
 	for _, field := range deployed.Drift(j.apply.Rules, live) {
 		lines = append(lines, field.Path.String()+" is not the declared value"+writer(field))
 	}
+	if j.hasLostItsPods(d) {
+		lines = append(lines, "someone has scaled it to no pods")
+	}
 	for _, field := range j.putBack(d) {
 		lines = append(lines, field.Path.String()+" was removed, and is back")
 	}
@@ -192,6 +195,18 @@ func (j *Judgement) fault(d Declared, deployed inventory.Item) string {
 		lines = append(lines[:3], fmt.Sprintf("and %d more", len(lines)-3))
 	}
 	return strings.Join(lines, "; ")
+}
+
+// hasLostItsPods is for a workload that declares no number of them. It may have been scaled after it was seen ready.
+func (j *Judgement) hasLostItsPods(d Declared) bool {
+	live := j.apply.After.Live[d.Ref]
+	if object.StandstillOf(live) != object.NoPods || object.Has(d.Object(), "spec", "replicas") {
+		return false
+	}
+	if written := j.answer(d.Ref); written == nil || object.StandstillOf(written) == object.NoPods {
+		return false // The wait has judged that.
+	}
+	return !j.apply.Rules.Yields(live, diff.Diff{Path: object.Path{{Field: "spec"}, {Field: "replicas"}}})
 }
 
 func writer(field diff.Diff) string {

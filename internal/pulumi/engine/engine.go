@@ -174,7 +174,8 @@ func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outco
 	op.previews = true
 	outcome, err := e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
 		options := []optpreview.Option{optpreview.Parallel(e.settings.Parallel), optpreview.EventStreams(stream),
-			optpreview.SuppressProgress(), optpreview.Plan(e.work.join(planFile)), optpreview.Target(op.Targets), optpreview.Replace(op.Replace),
+			optpreview.SuppressProgress(), optpreview.Plan(e.work.join(planFile)),
+			optpreview.Target(op.Targets), optpreview.Replace(op.Replace),
 			optpreview.PolicyPacks(op.PolicyPacks...), optpreview.PolicyPackConfigs(op.PolicyPackConfigs...)}
 		if op.TargetDependents {
 			options = append(options, optpreview.TargetDependents())

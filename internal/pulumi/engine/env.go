@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
@@ -154,12 +155,22 @@ func (j job) projectEnvironment(w *workDir) []string {
 		}
 	}
 
-	if j.ForceApply {
-		env = append(env, shim.OnlyFor(ProviderRole, "PULUMI_K8S_ENABLE_PATCH_FORCE=true")) // Older plugins have no such setting.
-	}
-
+	env = append(env, shim.OnlyFor(ProviderRole, j.providerEnvironment(w)))
 	path := "PATH=" + w.join("bin") + string(filepath.ListSeparator) + j.getenv("PATH")
 	return append(append(env, path, noDownloads+"=true"), j.commonEnvironment(w)...)
+}
+
+// providerEnvironment is what a project's Kubernetes provider gets besides. That leaves copies of its kubeconfig in TMPDIR.
+func (j job) providerEnvironment(w *workDir) []string {
+	env := []string{
+		"TMPDIR=" + w.join("tmp"),
+		"PULUMI_K8S_CLIENT_QPS=" + cmp.Or(j.getenv("PULUMI_K8S_CLIENT_QPS"), strconv.Itoa(j.QPS)),
+		"PULUMI_K8S_CLIENT_BURST=" + cmp.Or(j.getenv("PULUMI_K8S_CLIENT_BURST"), strconv.Itoa(2*j.QPS)),
+	}
+	if j.ForceApply {
+		env = append(env, "PULUMI_K8S_ENABLE_PATCH_FORCE=true") // Older plugins have no such setting.
+	}
+	return env
 }
 
 func (s Settings) getenv(name string) string {

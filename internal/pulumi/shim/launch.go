@@ -21,7 +21,7 @@ import (
 const (
 	// serverVariable holds the address of the Server and its token.
 	serverVariable = "BELAY_SHIM"
-	// ownVariable holds the name of a plugin, and a variable for that alone.
+	// ownVariable holds the name of a plugin, and the variables for that alone, each on a line.
 	ownVariable = "BELAY_SHIM_VARIABLE"
 	// realSuffix makes the name of the link to the real plugin, which is beside the shim.
 	realSuffix = ".real"
@@ -46,8 +46,10 @@ func init() {
 	os.Exit(code)
 }
 
-// OnlyFor returns what the engine's environment must hold for one plugin to get a variable, and the program not to.
-func OnlyFor(plugin, variable string) string { return ownVariable + "=" + plugin + " " + variable }
+// OnlyFor returns what the engine's environment must hold for one plugin to get some variables, and the program not to.
+func OnlyFor(plugin string, variables []string) string {
+	return ownVariable + "=" + plugin + "\n" + strings.Join(variables, "\n")
+}
 
 // launch runs a plugin until it ends, or belay does, and returns its exit code.
 func launch(plugin, server string) (int, error) {
@@ -60,8 +62,8 @@ func launch(plugin, server string) (int, error) {
 
 	command := exec.Command(plugin, os.Args[1:]...)
 	command.Stdin, command.Stderr = os.Stdin, os.Stderr
-	if variable, isOwn := strings.CutPrefix(os.Getenv(ownVariable), filepath.Base(plugin)+" "); isOwn {
-		command.Env = append(os.Environ(), variable)
+	if variables, areOwn := strings.CutPrefix(os.Getenv(ownVariable), filepath.Base(plugin)+"\n"); areOwn {
+		command.Env = append(os.Environ(), strings.Split(variables, "\n")...)
 	}
 
 	stdout, err := command.StdoutPipe()

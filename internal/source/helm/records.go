@@ -233,6 +233,25 @@ func (r *Records) Hooks() []Hook {
 	return hooksOf(r.last().Hooks)
 }
 
+// PostHooksRan returns when the hooks ran that followed the objects of the last revision, by Helm's clock. With none, from is
+// zero.
+func (r *Records) PostHooksRan() (from, until time.Time) {
+	if !r.Exists() {
+		return from, until
+	}
+	isPost := func(event release.HookEvent) bool { return strings.HasPrefix(event.String(), "post-") }
+	var times []time.Time
+	for _, hook := range r.last().Hooks {
+		if slices.ContainsFunc(hook.Events, isPost) && !hook.LastRun.CompletedAt.IsZero() {
+			times = append(times, hook.LastRun.StartedAt.Time, hook.LastRun.CompletedAt.Time)
+		}
+	}
+	if len(times) == 0 {
+		return from, until
+	}
+	return slices.MinFunc(times, time.Time.Compare), slices.MaxFunc(times, time.Time.Compare)
+}
+
 // inEffect returns the revisions whose objects may be in the cluster: the last deployed, and the failed ones since.
 func (r *Records) inEffect() []*release.Release {
 	life := r.life()

@@ -47,7 +47,8 @@ func (c chartInputs) isLocal() bool {
 	return c.RepositoryOpts.Repo == "" && !strings.Contains(c.Chart, "://")
 }
 
-// isEdited reports whether any file of a Release's local chart has changed. A chart that belay cannot load is left to the provider.
+// isEdited reports whether any file of a Release's local chart has changed. A chart that belay cannot load is left to the
+// provider.
 func (w *clusterWork) isEdited(ctx context.Context, r *resource, spec chartInputs) bool {
 	release := r.new.ref
 	chart, deployed, err := w.releaseChart(ctx, release, w.previewed.charts[r.urn])

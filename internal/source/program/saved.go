@@ -1,6 +1,7 @@
 package program
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -65,8 +66,21 @@ func (w *work) digestOfInputs(planned *plan.Plan, parts []*clusterWork) string {
 	return object.Digest(digests)
 }
 
-// drawnNames returns those that a provider has put among a new resource's inputs: they begin with the resource's own name, and the
-// program has not given them. given is its inputs as JSON.
+// digestOfOutputs identifies the values of the outputs that change, secrets included. It is empty if any resource changes, since
+// they may then follow from what each preview draws anew.
+func (w *work) digestOfOutputs(ctx context.Context, planned *plan.Plan) (string, error) {
+	if len(planned.Outputs) == 0 || len(planned.Whole().Visible()) > 0 || w.Stack.State.Secrets.Type == "" {
+		return "", nil
+	}
+	values, err := checkpoint.Revealed(ctx, w.key, w.previewed.outputs)
+	if err != nil {
+		return "", fmt.Errorf("cannot decrypt the planned outputs: %w", err)
+	}
+	return object.Digest(values), nil
+}
+
+// drawnNames returns those that a provider has put among a new resource's inputs: they begin with the resource's own name, and
+// the program has not given them. given is its inputs as JSON.
 func drawnNames(r *resource, given string) []string {
 	if r.op != apitype.OpCreate && r.op != apitype.OpReplace {
 		return nil

@@ -169,8 +169,12 @@ func (w *work) plan(ctx context.Context, shown hints) (*plan.Plan, error) {
 	}
 
 	p.Operations = operationsOf(parts)
-	p.Inputs = w.digestOfInputs(p, parts)
 	p.Outputs = w.outputChanges(p)
+	outputs, err := w.digestOfOutputs(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	p.Inputs = w.digestOfInputs(p, parts) + outputs
 	w.isPlanned = true
 	return p, nil
 }

@@ -76,6 +76,12 @@ func Whole(c observe.Catalog, ref object.Ref, records *helm.Records) (inventory.
 		release.Objects[member] = placed
 		release.Versions[member] = append(release.Versions[member], placed)
 	}
+
+	run := &release.Afterwards
+	run.From, run.Until = records.PostHooksRan()
+	if err == nil && !run.From.IsZero() {
+		run.Hooks, err = Hooks(c, ref, records.Hooks())
+	}
 	return release, err
 }
 

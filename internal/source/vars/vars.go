@@ -2,6 +2,7 @@
 package vars
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -53,7 +54,7 @@ func Resolve(c *config.Config, stack string, given map[string]string, getenv fun
 	resolved := Resolved{Values: valuesOf(declared, given, getenv), declared: declared}
 	values := map[string]setting.Value{}
 	for name, value := range resolved.Values {
-		values[name] = typed(name, declared[name], value.Text)
+		values[name] = typed(declared[name], value.Text)
 	}
 
 	expanded, uses, faults := setting.Expand(narrow(c, stack), values)
@@ -69,7 +70,7 @@ func Resolve(c *config.Config, stack string, given map[string]string, getenv fun
 }
 
 // typed leaves a secret as text, which is what the masks go by.
-func typed(name string, v config.Var, text string) setting.Value {
+func typed(v config.Var, text string) setting.Value {
 	value := setting.Value{Text: text}
 	number, isNumber := setting.Number(text)
 	whole, isWhole := number.(int64)
@@ -83,16 +84,24 @@ func typed(name string, v config.Var, text string) setting.Value {
 		value.Typed = helm.Int64(whole) // As a float, a million would print as 1e+06.
 	case v.Type == config.Number && isNumber:
 		value.Typed = number
-	case v.Type == config.Boolean:
-		value.Misfit = fmt.Sprintf("the variable %s takes true or false, as its default does, and is %q. "+asText, name, text)
-	default:
-		value.Misfit = fmt.Sprintf("the variable %s takes a number that prints as it is written, as its default does, and is %q. "+
-			asText, name, text)
 	}
 	return value
 }
 
-const asText = "To make it text, put the default in quotes"
+// whyMisfit returns "" unless a variable stands where it keeps its type, and its value has another. It quotes no value, which may
+// be a password.
+func (r Resolved) whyMisfit(use setting.Use) string {
+	v := r.declared[use.Var]
+	if !use.Whole || v.Type == "" || v.Secret || typed(v, r.Values[use.Var].Text).Typed != nil {
+		return ""
+	}
+
+	takes := "a number that prints as it is written"
+	if v.Type == config.Boolean {
+		takes = "true or false"
+	}
+	return fmt.Sprintf("the variable %s takes %s, as its default does. To make it text, put the default in quotes", use.Var, takes)
+}
 
 // declaresAny is false of a file in which ${var.x} is only text.
 func declaresAny(c *config.Config) bool {
@@ -153,22 +162,27 @@ func (r Resolved) unset() []setting.Use {
 	})
 }
 
-// Require returns an error if a variable has no value that any of the needed settings uses.
+// Require returns an error if a variable has no value that any of the needed settings uses, or one of the wrong type.
 func (r Resolved) Require(needed func(setting string) bool) error {
-	var missing setting.Faults
-	for _, use := range r.unset() {
-		if !needed(use.Setting) {
-			continue
+	var faults setting.Faults
+	for _, use := range r.Uses {
+		why := cmp.Or(r.whyUnset(use.Var), r.whyMisfit(use))
+		if why != "" && needed(use.Setting) {
+			faults = append(faults, setting.Fault{Setting: use.Setting, Where: r.Config.Where(use.Setting), Message: why})
 		}
-
-		how := "give it with --var " + use.Var + "=VALUE"
-		if env := r.declared[use.Var].Env; env != "" {
-			how = "set " + env + ", or " + how
-		}
-		missing = append(missing, setting.Fault{Setting: use.Setting, Where: r.Config.Where(use.Setting),
-			Message: fmt.Sprintf("the variable %s has no value; %s", use.Var, how)})
 	}
-	return errorOf(missing)
+	return errorOf(slices.Compact(faults))
+}
+
+func (r Resolved) whyUnset(name string) string {
+	if _, isSet := r.Values[name]; isSet {
+		return ""
+	}
+	how := "give it with --var " + name + "=VALUE"
+	if env := r.declared[name].Env; env != "" {
+		how = "set " + env + ", or " + how
+	}
+	return fmt.Sprintf("the variable %s has no value; %s", name, how)
 }
 
 func errorOf(faults setting.Faults) error {

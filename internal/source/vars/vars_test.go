@@ -1,6 +1,7 @@
 package vars_test
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"testing"
@@ -82,4 +83,40 @@ func TestAnUndeclaredVariableIsRefused(t *testing.T) {
 	_, err := vars.Resolve(load(t, head+"vars: {tag: a}"), "prod", map[string]string{"tga": "b"}, noEnv)
 	require.True(t, fault.Is(err, fault.Input))
 	require.ErrorContains(t, err, `did you mean "tag"?`)
+}
+
+func TestAWholeValueHasTheTypeOfItsDefault(t *testing.T) {
+	for _, c := range []struct{ written, given, want string }{
+		{"false", "true", "true"},
+		{"{default: false}", "False", "false"},
+		{"2", "1000000", "1000000"},
+		{"2", "0.5", "0.5"},
+		{`"2"`, "3", `"3"`},
+		{"1.10", "1.20", `"1.20"`},
+		{"{default: 2, secret: true}", "3", `"3"`},
+		{"false", "yes", ""},
+		{"2", "010", ""},
+	} {
+		loaded := load(t, head+`    workloads:
+      a:
+        helm: {chart: c, values: {whole: "${var.v}", part: "v${var.v}"}}
+        patches: [{target: {kind: K}, patch: '{whole: "${var.v}", text: !!str "${var.v}"}'}]
+vars: {v: `+c.written+"}")
+
+		resolved, err := vars.Resolve(loaded, "prod", map[string]string{"v": c.given}, noEnv)
+		require.NoError(t, err, c)
+		require.NoError(t, resolved.Require(func(string) bool { return false }), "a drift check needs no such value")
+		err = resolved.Require(func(string) bool { return true })
+		if c.want == "" {
+			require.ErrorContains(t, err, "put the default in quotes", c)
+			continue
+		}
+		require.NoError(t, err, c)
+
+		workload := resolved.Config.Stacks["prod"].Workloads["a"]
+		values, err := json.Marshal(workload.Helm.Values)
+		require.NoError(t, err)
+		require.JSONEq(t, `{"whole": `+c.want+`, "part": "v`+c.given+`"}`, string(values), c)
+		require.YAMLEq(t, "{whole: "+c.want+", text: '"+c.given+"'}", workload.Patches[0].Patch, c)
+	}
 }

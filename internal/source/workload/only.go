@@ -50,12 +50,19 @@ func (c Choice) check(d declaration, log runlog.Log) error {
 		if len(c.Only) > 0 && slices.Contains(c.Given, name) {
 			found, which = selected, "no selected workload"
 		}
-		if known := slices.Sorted(maps.Keys(found)); found[object.ImageName(name)] == nil {
-			return fault.New(fault.Input, "%s has an image called %s%s", which, name,
-				cmp.Or(text.DidYouMean(name, known), ". They have:"+text.Bullets(known)))
+		if found[object.ImageName(name)] == nil {
+			return fault.New(fault.Input, "%s has an image called %s%s", which, name, otherImages(name, found))
 		}
 	}
 	return nil
+}
+
+func otherImages(name string, found override.Seen) string {
+	if len(found) == 0 {
+		return ", nor any other"
+	}
+	known := slices.Sorted(maps.Keys(found))
+	return cmp.Or(text.DidYouMean(name, known), ". They have:"+text.Bullets(known))
 }
 
 // imagesSeen returns those that all workloads would have without any flag, or nil while that is not known.

@@ -1,6 +1,8 @@
 package enginetest
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -150,13 +152,17 @@ func failure(messages []string) error {
 }
 
 // planOutputs notes how the stack's outputs change, as the engine's plan has it.
-func (l *eventLog) planOutputs(old, next resource.PropertyMap) {
+func (l *eventLog) planOutputs(ctx context.Context, old, next resource.PropertyMap) {
 	changed := old.Diff(next)
 	if changed == nil {
 		return
 	}
 
-	values := serialized(next, func(resource.PropertyValue) string { return blank })
+	values := serialized(next, func(secret resource.PropertyValue) string {
+		text, _ := json.Marshal(revealed(secret).Mappable())
+		ciphertext, _ := l.op.Key.EncryptValue(ctx, string(text)) // Without, it would not decrypt.
+		return ciphertext
+	})
 	planned := apitype.PlanDiffV1{Updates: map[string]any{}}
 	for _, name := range changed.ChangedKeys() {
 		if _, stays := next[name]; stays {

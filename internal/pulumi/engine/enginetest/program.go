@@ -53,7 +53,7 @@ func (u *update) runProgram(ctx context.Context) {
 	case err != nil:
 		u.events.failed("", err)
 	default:
-		u.events.planOutputs(stack.outputs, m.outputs)
+		u.events.planOutputs(ctx, stack.outputs, m.outputs)
 		u.snapshot.swap(stack, stack.with(func(r *record) { r.outputs = m.outputs }))
 	}
 }

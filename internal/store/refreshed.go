@@ -1,0 +1,73 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/belay/belay/internal/model/checkpoint"
+)
+
+// Refreshed is one or more refreshes, after which nothing has deployed the whole stack.
+type Refreshed struct {
+	// From is the state as it was deployed, and Left as the last refresh has left it.
+	From, Left *checkpoint.State
+	// FollowsBelay is set if belay has run since the last deploy of any part, or has made that.
+	FollowsBelay bool
+}
+
+// Refreshed returns nil unless the engine's last run was plain Pulumi's, and its history has the states around such refreshes.
+func (r *Reader) Refreshed(ctx context.Context) (*Refreshed, error) {
+	runs, err := r.sinceWholeDeploy(ctx)
+	isRefresh := func(b Backup) bool { return b.Kind == "refresh" }
+	last := slices.IndexFunc(runs, isRefresh)
+	if last < 0 || runs[0].byBelay() {
+		return nil, err
+	}
+
+	from, fromErr := r.deployedBy(ctx, runs)
+	left, leftErr := evidence(ctx, r, runs[last].ID())
+	if from == nil || left == nil {
+		return nil, errors.Join(fromErr, leftErr)
+	}
+	lastDeploy := slices.IndexFunc(runs, func(b Backup) bool { return !isRefresh(b) })
+	return &Refreshed{From: from, Left: left, FollowsBelay: slices.ContainsFunc(runs[:lastDeploy+1], Backup.byBelay)}, nil
+}
+
+// sinceWholeDeploy returns the engine's runs, newest first, up to and with the last that has deployed all. It returns none if the
+// history does not reach that far.
+func (r *Reader) sinceWholeDeploy(ctx context.Context) ([]Backup, error) {
+	backups, err := r.stateFile().backups(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i := range backups[:min(len(backups), watchedUpdates)] {
+		if err := r.stateFile().fillIn(ctx, backups[i:i+1]); err != nil {
+			return nil, err
+		}
+		if backups[i].Kind != "refresh" && !backups[i].isTargeted() {
+			return backups[:i+1], nil
+		}
+	}
+	return nil, nil
+}
+
+// deployedBy returns the state of the oldest run, with what each later one has deployed. It is nil if a copy does not read.
+func (r *Reader) deployedBy(ctx context.Context, runs []Backup) (*checkpoint.State, error) {
+	deployed, err := evidence(ctx, r, runs[len(runs)-1].ID())
+	if deployed == nil {
+		return nil, err
+	}
+	for i, run := range slices.Backward(runs) {
+		if !run.isTargeted() {
+			continue
+		}
+		before, beforeErr := evidence(ctx, r, runs[i+1].ID())
+		after, afterErr := evidence(ctx, r, run.ID())
+		if before == nil || after == nil {
+			return nil, errors.Join(beforeErr, afterErr)
+		}
+		deployed = deployed.WithChanges(before, after)
+	}
+	return deployed, nil
+}
