@@ -65,6 +65,9 @@ type header struct {
 	InitErrors     []string `json:"initErrors"`
 	Modified       string   `json:"modified"`
 
+	// PendingReplacement is set if the engine has deleted the object, and has not heard that its replacement was made.
+	PendingReplacement bool `json:"pendingReplacement"`
+
 	DeletedWith             string   `json:"deletedWith"`
 	AdditionalSecretOutputs []string `json:"additionalSecretOutputs"`
 }

@@ -312,6 +312,10 @@ func (t *translation) replacement(r *resource) *plan.Change {
 	if entry.External {
 		return t.write(r, plan.Create) // To have read an object gives no right to it.
 	}
+	if entry.PendingReplacement {
+		t.hints.deleteFirst[r.urn] = true
+		return t.write(r, plan.Create) // The delete has been made.
+	}
 
 	c := &plan.Change{Action: plan.Replace, Ref: ref, Version: r.old.version, Live: t.inv.Live[ref]}
 	c.Owner = t.inv.Owner(ref)

@@ -64,7 +64,9 @@ func createsObject(step apitype.StepEventMetadata) bool {
 // isTracked reports whether a state has an entry or a pending operation for a resource's object.
 func isTracked(s *checkpoint.State, urn string, ref object.Ref) bool {
 	isPending := slices.ContainsFunc(s.Pending, func(op checkpoint.Operation) bool { return op.Resource.URN == urn })
-	hasEntry := slices.ContainsFunc(s.Entries, func(e checkpoint.Entry) bool { return e.URN == urn && e.Ref == ref })
+	hasEntry := slices.ContainsFunc(s.Entries, func(e checkpoint.Entry) bool {
+		return e.URN == urn && e.Ref == ref && !e.PendingReplacement
+	})
 	return isPending || hasEntry
 }
 
