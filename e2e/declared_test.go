@@ -61,7 +61,8 @@ func TestAFieldThatOnlyTheChartsOwnDefinitionHas(t *testing.T) {
 func TestThePodsThatOnDeleteLeavesAreNamed(t *testing.T) {
 	p := newProject(t)
 	declare := func(image string) {
-		p.write("k8s/all.yaml", strings.Replace(statefulSet(image), "replicas: 1", "replicas: 1\n  updateStrategy: {type: OnDelete}", 1))
+		const onDelete = "replicas: 1\n  updateStrategy: {type: OnDelete}"
+		p.write("k8s/all.yaml", strings.Replace(statefulSet(image), "replicas: 1", onDelete, 1))
 	}
 	declare("shop:1")
 	require.Empty(t, p.belay(0, "deploy").Warnings)

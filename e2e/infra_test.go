@@ -135,7 +135,8 @@ func trimSchema(whole []byte) ([]byte, error) {
 	}
 
 	declared := regexp.MustCompile(
-		`:(ConfigMap|ConfigMapPatch|Secret|ServiceAccount|Deployment|Namespace|Service|Release|ConfigGroup)$|/v4:Chart$`)
+		`:(ConfigMap|ConfigMapPatch|Secret|ServiceAccount|Deployment|StatefulSet|Namespace|Service|ClusterRole|` +
+			`Release|ConfigGroup)$|/v4:Chart$`)
 	maps.DeleteFunc(schema.Resources, func(token string, _ json.RawMessage) bool { return !declared.MatchString(token) })
 
 	types, reference := map[string]json.RawMessage{}, regexp.MustCompile(`"#/types/([^"]+)"`)

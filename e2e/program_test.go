@@ -206,7 +206,7 @@ func TestTargetsAndForcedReplacement(t *testing.T) {
 	require.Equal(t, []string{"changed ConfigMap/c"}, p.belay(2, "drift").changes())
 
 	uid, replace := p.liveUID("configmap/a"), "--replace "+p.urn("core/v1:ConfigMap", "a")
-	p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0 "+replace, "in the same Scope")
+	p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0 "+replace, "--replace")
 	require.Contains(t, p.belay(0, "deploy", strings.Fields(replace)...).changes(), "replace ConfigMap/a")
 	require.NotContains(t, []string{"", uid}, p.liveUID("configmap/a"))
 }

@@ -66,14 +66,18 @@ func parseRefs(names []string) ([]object.Ref, error) {
 	return refs, nil
 }
 
-// Scope says which of a program's resources a plan or deploy acts on, by URN, as the Automation API's options do.
-// The zero value is all of them, each as its diff calls for.
+// Scope says which of a program's resources a plan or deploy acts on. Each is given by its name in the program, as
+// Kind/[namespace/]name or by its URN. The zero value is all of them, each as its diff calls for.
 type Scope struct {
 	// Targets, if set, are the only ones to change, with TargetDependents also what depends on them.
 	Targets          []string
 	TargetDependents bool
+	// Excludes stay as they are. A Scope has either these or Targets.
+	Excludes []string
 	// Replace forces replacements, which pass the gate like any other.
 	Replace []string
 }
 
-func (s Scope) isZero() bool { return len(s.Targets)+len(s.Replace) == 0 && !s.TargetDependents }
+func (s Scope) isZero() bool {
+	return len(s.Targets)+len(s.Excludes)+len(s.Replace) == 0 && !s.TargetDependents
+}

@@ -16,8 +16,9 @@ type DeployOptions struct {
 	// Plan, if set, is a file that Plan saved. The deploy is refused unless it would do just that.
 	// What the plan was allowed, the deploy is allowed.
 	Plan string
-	// Scope is for a program. A saved plan does not carry it.
-	Scope Scope
+	// Scope is for a program, and so is Message, which goes into Pulumi's history.
+	Scope   Scope
+	Message string
 
 	// Only, if set, names the workloads to deploy. The others are neither changed nor pruned.
 	Only []string
@@ -43,7 +44,7 @@ type DeployOptions struct {
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
 	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
 		reset: options.Reset, rerunFailed: options.RerunFailed, regenerate: options.Regenerate, failFast: options.FailFast,
-		undoOnFailure: options.UndoOnFailure}
+		undoOnFailure: options.UndoOnFailure, message: options.Message}
 
 	return o.do(ctx, asked.typed("deploy").WithFlag("--plan", options.Plan), func(ctx context.Context, s *session) error {
 		asked, err := s.bind(ctx, asked, options.Plan)
@@ -113,9 +114,8 @@ type PlanOptions struct {
 	Allow Allow
 	// Out, if set, is a file to save the plan in, if the gate passes it.
 	Out string
-	// Scope is for a program.
-	Scope Scope
 	// The rest is as in DeployOptions. A saved plan carries it, and the variables.
+	Scope       Scope
 	Images      map[string]string
 	Reset       bool
 	Only        []string

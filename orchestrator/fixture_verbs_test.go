@@ -40,7 +40,7 @@ func (p *project) parseCommand(verb string, args []string) typed {
 	flags.IntVar(&c.revision, "revision", 0, "")
 	for name, list := range map[string]*[]string{
 		"allow-delete": &c.allow.Delete, "only": &c.only, "regenerate": &c.regenerate,
-		"target": &c.scope.Targets, "replace": &c.scope.Replace,
+		"target": &c.scope.Targets, "exclude": &c.scope.Excludes, "replace": &c.scope.Replace,
 	} {
 		flags.StringSliceVar(list, name, nil, "")
 	}

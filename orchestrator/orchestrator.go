@@ -109,7 +109,7 @@ func (o Options) check(stack config.Stack, where string) error {
 	case o.Program != nil && declaresItself, o.Program != nil && isProject:
 		return invalid("%s: a stack that a Go program deploys has no workloads, no program and no gke", where)
 	case !hasProgram && len(o.PolicyPacks) > 0:
-		return invalid("policy packs are for a Go program, and there is none")
+		return invalid("policy packs are for a program, and there is none")
 	case isProject && configuresProgram:
 		return invalid("%s: a project has its own folder and configuration, and takes no Dir, Config or SecretConfig", where)
 	default:

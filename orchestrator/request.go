@@ -18,6 +18,7 @@ type request struct {
 	only       []string
 	images     map[string]string
 	regenerate []string
+	message    string
 
 	reset, rerunFailed, failFast, undoOnFailure bool
 	// saved is the plan that it is bound to, once that has been read.
@@ -26,7 +27,13 @@ type request struct {
 
 // typed returns the request as a command line.
 func (q request) typed(verb string) report.Command {
-	typed := report.Command{Verb: verb, Args: q.allow.flags(), Scoped: !q.scope.isZero()}.WithEach("--only", q.only)
+	typed := report.Command{Verb: verb, Args: q.allow.flags()}.
+		WithEach("--only", q.only).
+		WithEach("--target", q.scope.Targets).
+		WithSwitch("--target-dependents", q.scope.TargetDependents).
+		WithEach("--exclude", q.scope.Excludes).
+		WithEach("--replace", q.scope.Replace).
+		WithFlag("--message", q.message)
 	for _, name := range slices.Sorted(maps.Keys(q.images)) {
 		typed = typed.With("--image", name+"="+q.images[name])
 	}

@@ -30,6 +30,7 @@ func (s *session) toSave(q request, file string) *run.SavedPlan {
 		Only:        q.only,
 		RerunFailed: q.rerunFailed,
 		Regenerate:  q.regenerate,
+		Scope:       store.PlanScope(q.scope),
 	}}
 }
 
@@ -94,6 +95,9 @@ func (q request) widenedBy(saved store.Plan) request {
 	}
 	if len(q.only) == 0 {
 		q.only = saved.Only
+	}
+	if q.scope.isZero() {
+		q.scope = Scope(saved.Scope)
 	}
 	q.images = object.OverlaidImages(saved.Images, q.images)
 	q.regenerate = slices.Concat(q.regenerate, saved.Regenerate)

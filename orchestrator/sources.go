@@ -72,7 +72,14 @@ func (s *session) checkDeployable(asked request) error {
 			WithHint("Add one. To remove everything that the stack has, run %s.", fault.Run("destroy"))
 	}
 	if !s.hasProgram() && !asked.scope.isZero() {
-		return fault.New(fault.Input, "%s: a Scope is for a Go program, and the stack has none", s.where(""))
+		return fault.New(fault.Input, "%s: --target, --exclude and --replace are for a program, and the stack has none", s.where("")).
+			WithHint("To deploy some of its workloads, use --only.")
+	}
+	if !s.hasProgram() && asked.message != "" {
+		return fault.New(fault.Input, "%s: --message is for a program, and the stack has none", s.where(""))
+	}
+	if len(asked.scope.Targets) > 0 && len(asked.scope.Excludes) > 0 {
+		return fault.New(fault.Input, "give --target or --exclude, not both")
 	}
 	return s.checkWorkloadsOnly(asked)
 }
@@ -167,10 +174,12 @@ func (s sources) program(ctx context.Context, regenerate []object.Ref) (_ *progr
 	source.Cluster = &program.Cluster{Namespace: cmp.Or(s.stack.Namespace, "default"), Check: s.Target.CheckProvider}
 	source.ForceConflicts = s.asked.allow.ForceConflicts
 	source.Regenerate = regenerate
+	source.Message = s.asked.message
 	source.Saved = s.asked.saved != nil
 	source.Scope = engine.Scope{
 		Targets:           s.asked.scope.Targets,
 		TargetDependents:  s.asked.scope.TargetDependents,
+		Excludes:          s.asked.scope.Excludes,
 		Replace:           s.asked.scope.Replace,
 		PolicyPacks:       s.inDir(s.options.PolicyPacks),
 		PolicyPackConfigs: s.inDir(s.options.PolicyPackConfigs),

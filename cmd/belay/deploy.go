@@ -22,12 +22,14 @@ func newPlanCommand(a *app) *cobra.Command {
 		use: "plan STACK", short: "Show what deploy would do",
 		long:    "Writes no state. Exits 2 if there are changes, and 4 where a guard would stop the deploy.",
 		example: "  belay plan prod\n  belay plan prod --out prod.plan --output markdown",
-		run:     with((*orchestrator.Orchestrator).Plan, &options), order: orchestrator.Independently, oneStack: []string{"out"},
+		run:     with((*orchestrator.Orchestrator).Plan, &options), order: orchestrator.Independently,
+		oneStack: []string{"out", "target", "exclude", "replace"}, policies: true,
 	}.build(a)
 	addAllow(command, &options.Allow)
 	addOnly(a, command, &options.Only)
 	addImages(a, command, &options.Images)
 	addReset(command, &options.Reset)
+	addScope(command, &options.Scope)
 	addRerunFailed(command, &options.RerunFailed)
 	addRegenerate(command, &options.Regenerate)
 	command.Flags().StringVar(&options.Out, "out", "", "save the plan in this `file`, for deploy --plan")
@@ -43,15 +45,18 @@ func newDeployCommand(a *app) *cobra.Command {
 			"and each object is ready unless its workload has wait: false.\n" +
 			"What a failed deploy has applied stays: the next deploy carries on, and undo goes back.",
 		example: "  belay deploy prod\n  belay deploy prod --plan prod.plan --yes\n  belay deploy --all --parallel 4 --yes",
-		run:     with((*orchestrator.Orchestrator).Deploy, &options), changes: always, oneStack: []string{"plan"}, waits: true,
+		run:     with((*orchestrator.Orchestrator).Deploy, &options), changes: always, waits: true,
+		oneStack: []string{"plan", "target", "exclude", "replace"}, policies: true,
 	}.build(a)
 	addAllow(command, &options.Allow)
 	addOnly(a, command, &options.Only)
 	addImages(a, command, &options.Images)
 	addReset(command, &options.Reset)
+	addScope(command, &options.Scope)
 	addRerunFailed(command, &options.RerunFailed)
 	addRegenerate(command, &options.Regenerate)
 	addOnFailure(command, &options.FailFast, &options.UndoOnFailure)
+	command.Flags().StringVarP(&options.Message, "message", "m", "", "put this `text` in Pulumi's history of a program")
 	command.Flags().StringVar(&options.Plan, "plan", "", "do what plan --out saved in this `file`, or refuse")
 	return command
 }

@@ -61,6 +61,15 @@ func addRegenerate(command *cobra.Command, names *[]string) {
 		"have a chart draw the generated values of this `Kind/[namespace/]name` anew (repeatable)")
 }
 
+func addScope(command *cobra.Command, scope *orchestrator.Scope) {
+	flags := command.Flags()
+	flags.StringArrayVar(&scope.Targets, "target", nil,
+		"change only this `RESOURCE` of a program: its name, Kind/[namespace/]name or URN; repeatable")
+	flags.BoolVar(&scope.TargetDependents, "target-dependents", false, "with --target, also change what depends on that")
+	flags.StringArrayVar(&scope.Excludes, "exclude", nil, "leave this `RESOURCE` of a program as it is; repeatable")
+	flags.StringArrayVar(&scope.Replace, "replace", nil, "make this `RESOURCE` of a program again; repeatable")
+}
+
 func addReset(command *cobra.Command, reset *bool) {
 	command.Flags().BoolVar(reset, "reset", false, "drop what --image and --var have set in earlier deploys")
 }

@@ -36,6 +36,7 @@ type stackCommand struct {
 	oneStack []string
 	shards   bool
 	waits    bool
+	policies bool
 }
 
 func always() bool { return true }
@@ -71,6 +72,12 @@ func (s stackCommand) build(a *app) *cobra.Command {
 	}
 	if s.shards {
 		flags.StringVar(&options.shard, "shard", "", "with --all, only this share of the stacks, as `I/N` with I from 0")
+	}
+	if s.policies {
+		flags.StringArrayVar(&options.library.PolicyPacks, "policy-pack", nil,
+			"hold a program to the policy pack in this `folder`, from the program's own; repeatable")
+		flags.StringArrayVar(&options.library.PolicyPackConfigs, "policy-pack-config", nil,
+			"the settings `file` of each policy pack, in their order; repeatable")
 	}
 	if s.waits {
 		flags.DurationVar(&options.library.WaitTimeout, "timeout", 0,

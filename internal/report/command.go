@@ -24,8 +24,8 @@ type Command struct {
 	Vars []string
 	// Asks is set if a verb that changes something asks first.
 	Asks bool
-	// Program is set if the stack has one, which the command line cannot plan or deploy, and Scoped if a Scope narrows that.
-	Program, Scoped bool
+	// Program is set if the stack has one, which the command line cannot plan or deploy.
+	Program bool
 }
 
 // With adds arguments.
@@ -77,7 +77,7 @@ func (c Command) Word(command fault.Command) string {
 
 	runsProgram := c.Program && slices.Contains([]string{"plan", "deploy", "undo"}, verb)
 	if c.File == "" || runsProgram {
-		return inLibrary(verb, args, runsProgram && c.Scoped)
+		return inLibrary(verb, args)
 	}
 
 	words := []string{"belay"}
@@ -92,11 +92,8 @@ func (c Command) Word(command fault.Command) string {
 }
 
 // inLibrary leaves it to docs/library.md to say which option a flag stands for.
-func inLibrary(verb string, args []string, scoped bool) string {
+func inLibrary(verb string, args []string) string {
 	call := "`" + strings.ToUpper(verb[:1]) + verb[1:] + "`"
-	if scoped {
-		call += " in the same Scope"
-	}
 	if len(args) > 0 {
 		call += " with the options for " + quoted(args)
 	}

@@ -11,8 +11,6 @@ import (
 
 func TestHintsNameTheLibraryWhereTheCommandLineCannotHelp(t *testing.T) {
 	program := report.Command{Verb: "deploy", Args: []string{"--max-deletes", "1"}, File: "belay.yaml", Stack: "dev", Program: true}
-	scoped := program
-	scoped.Scoped = true
 	inCode := report.Command{Verb: "destroy", Stack: "dev"}
 
 	for _, c := range []struct {
@@ -22,7 +20,6 @@ func TestHintsNameTheLibraryWhereTheCommandLineCannotHelp(t *testing.T) {
 	}{
 		{program, fault.Retry("--max-deletes", "3", "--adopt"), "`Deploy` with the options for `--max-deletes 3 --adopt`"},
 		{program, fault.Run("plan", "--out", "a b"), "`Plan` with the options for `--out 'a b'`"},
-		{scoped, fault.Run("plan"), "`Plan` in the same Scope"},
 		{program, fault.Run("rebind"), "`belay rebind dev --yes`"},
 		{program, fault.Run("destroy"), "`belay destroy dev`"},
 		{inCode, fault.Run("rebind"), "`Rebind`"},

@@ -23,7 +23,7 @@ func aligned(ctx context.Context, r *Run, stack stored.Stack) (_ stored.Stack, e
 // baselineOfState takes the baseline from the state's inputs, unless the stored one goes with this very state. A refresh by plain
 // Pulumi has put live values among those, so what was deployed before that stays the measure.
 func baselineOfState(ctx context.Context, r *Run, stack stored.Stack) (inventory.Baseline, error) {
-	if stack.Baseline.State == stack.State.Digest() && knowsClustersOf(r, stack) {
+	if isBaselineCurrent(r, stack) {
 		return stack.Baseline, nil
 	}
 	baseline, err := recorded(ctx, r, stack)
@@ -50,6 +50,11 @@ func baselineOfState(ctx context.Context, r *Run, stack stored.Stack) (inventory
 		}
 	}
 	return baseline.Unrefreshed(deployed, refreshed.Left), nil
+}
+
+// isBaselineCurrent reports whether the stored baseline goes with this very state.
+func isBaselineCurrent(r *Run, stack stored.Stack) bool {
+	return stack.Baseline.State == stack.State.Digest() && knowsClustersOf(r, stack)
 }
 
 // recorded returns the baseline that a state's inputs give.

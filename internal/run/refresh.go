@@ -50,18 +50,29 @@ func (r *Run) Refresh(ctx context.Context, limits Limits) error {
 // isFresh reports whether a scan shows that a refresh would find nothing, which spares starting an engine. In doubt it is false.
 func (l leased) isFresh(ctx context.Context, stack stored.Stack) bool {
 	switch {
-	case l.Traits.SharesState, l.Target.Client() == nil:
-		return false
 	case stack.State == nil, len(stack.State.Pending) > 0:
+		return false
+	case l.Traits.SharesState && !isBaselineCurrent(l.Run, stack):
 		return false
 	case slices.ContainsFunc(stack.State.Entries, func(e checkpoint.Entry) bool { return e.IsResource() && !e.IsPlain() }):
 		return false
 	}
 
 	l.User.Phase("scan")
-	inv := stack.Inventory(l.Guards)
-	inv, err := observe.Objects(ctx, l.Target.Client(), inv, observe.Entries(inv))
-	return err == nil && inv.Unmoved(stack.Rules(l.Guards))
+	scanned := 0
+	for _, on := range l.Target.Clusters() {
+		if on.Client == nil {
+			return false
+		}
+		view := on.View(stack)
+		inv := view.Inventory(l.Guards)
+		inv, err := observe.Objects(ctx, on.Client, inv, observe.Entries(inv))
+		if err != nil || !inv.Unmoved(view.Rules(l.Guards)) {
+			return false
+		}
+		scanned += len(inv.Entries)
+	}
+	return scanned == len(checkpoint.Select(stack.State, checkpoint.Entry.IsResource))
 }
 
 // refresh is journal, execute, observe, judge and commit. It starts no engine for a stack that has nothing to read.

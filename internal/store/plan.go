@@ -33,6 +33,7 @@ type Plan struct {
 	Only        []string          `json:"only,omitempty"`
 	RerunFailed bool              `json:"rerunFailed,omitempty"`
 	Regenerate  []string          `json:"regenerate,omitempty"`
+	Scope       PlanScope         `json:"scope,omitzero"`
 	// Restores is set on the plan of an undo.
 	Restores int `json:"restores,omitempty"`
 }
@@ -44,6 +45,14 @@ type PlanAllow struct {
 	Delete         []string `json:"delete,omitempty"`
 	Adopt          bool     `json:"adopt,omitempty"`
 	ForceConflicts bool     `json:"forceConflicts,omitempty"`
+}
+
+// PlanScope is the resources of a program that a plan was made for, as they were named.
+type PlanScope struct {
+	Targets          []string `json:"targets,omitempty"`
+	TargetDependents bool     `json:"targetDependents,omitempty"`
+	Excludes         []string `json:"excludes,omitempty"`
+	Replace          []string `json:"replace,omitempty"`
 }
 
 // Seal encrypts even the digests, since a weak secret could be guessed from one.

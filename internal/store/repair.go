@@ -122,7 +122,7 @@ func repairJournal(r *Reader, stack stored.Stack) stored.Stack {
 	for _, ref := range object.Sorted(entries) {
 		// A Job that has run and gone must not run again for this.
 		entry := entries[ref]
-		isWhole := !entry.External && !checkpoint.IsPatch(entry.Type)
+		isWhole := !entry.External && !entry.IsPatch()
 		if entry.IsKubernetes() && isWhole && !entry.SelfDeleting {
 			repaired.Pending = append(repaired.Pending, plan.Pending{Action: plan.Update, Ref: ref, Version: entry.Version})
 		}

@@ -21,7 +21,7 @@ type command struct {
 	client, eventLog             string
 	execKind, execAgent          string
 	plan, savePlan               string
-	targets, replace             []string
+	targets, excludes, replace   []string
 	policyPacks, policyPackFiles []string
 	parallel                     int32
 	refresh, targetDependents    bool
@@ -38,7 +38,8 @@ func parseCommand(args []string) (command, error) {
 		c.flags.StringVar(value, name, "", "")
 	}
 	for name, values := range map[string]*[]string{
-		"target": &c.targets, "replace": &c.replace, "policy-pack": &c.policyPacks, "policy-pack-config": &c.policyPackFiles,
+		"target": &c.targets, "exclude": &c.excludes, "replace": &c.replace,
+		"policy-pack": &c.policyPacks, "policy-pack-config": &c.policyPackFiles,
 	} {
 		c.flags.StringArrayVar(values, name, nil, "")
 	}

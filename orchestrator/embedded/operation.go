@@ -100,7 +100,8 @@ func (c command) options(stack backend.Stack, op backend.UpdateOperation) (optio
 	}
 	options = engine.UpdateOptions{
 		Parallel: c.parallel, Refresh: c.refresh, ExecKind: c.execKind,
-		Targets: deploy.NewUrnTargets(c.targets), TargetDependents: c.targetDependents, ReplaceTargets: deploy.NewUrnTargets(c.replace),
+		Targets: deploy.NewUrnTargets(c.targets), TargetDependents: c.targetDependents,
+		Excludes: deploy.NewUrnTargets(c.excludes), ReplaceTargets: deploy.NewUrnTargets(c.replace),
 		LocalPolicyPacks: engine.MakeLocalPolicyPacks(c.policyPacks, c.policyPackFiles),
 		GeneratePlan:     c.savePlan != "",
 

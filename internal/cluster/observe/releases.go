@@ -32,7 +32,7 @@ func Recorded(
 	var refs []object.Ref
 	for _, entry := range entries {
 		switch {
-		case !entry.IsKubernetes(), checkpoint.IsPatch(entry.Type):
+		case !entry.IsKubernetes(), entry.IsPatch():
 		case entry.Delete, entry.External, entry.Bare:
 		case entry.Ref.IsRelease():
 			refs = append(refs, entry.Ref)

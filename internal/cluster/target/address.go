@@ -14,7 +14,7 @@ func settingsOf(ctx context.Context, provider checkpoint.Entry, key *seal.Key) (
 	inputs, _, err := provider.Inputs(ctx, key)
 	settings := map[string]string{}
 	for name, value := range inputs.Object {
-		settings[name], _ = value.(string)
+		settings[name] = cluster.SettingText(value)
 	}
 	return settings, err
 }

@@ -102,7 +102,7 @@ func TestIdentify(t *testing.T) {
 		"gcp:container/cluster:Cluster":       {Group: "gcp:container", Kind: "Cluster", Name: "my::name"},
 		"odd":                                 {Group: ":", Kind: "odd", Name: "my::name"},
 	} {
-		ref, _ := checkpoint.Identify(st.Name().URN(token, "my::name"), token, "ns/a")
+		ref, _ := checkpoint.TypeOf(token, nil).Identify(st.Name().URN(token, "my::name"), "ns/a")
 		require.Equal(t, want, ref, token)
 	}
 }
@@ -254,4 +254,22 @@ func TestACreateThatNobodySawEndKeepsItsInputsAndProtection(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(encoded), `"__inputs":{"data":{"key":"value"}}`)
 	require.True(t, entry.Protect)
+}
+
+func TestTheInputsTellWhatAResourceIs(t *testing.T) {
+	for _, c := range []struct {
+		token, kind, want string
+		isPatch           bool
+	}{
+		{"kubernetes:example.com/v1:WidgetPatch", "Widget", "Widget", true},
+		{"kubernetes:example.com/v1:WidgetPatch", "WidgetPatch", "WidgetPatch", false},
+		{"widgets:example.com/v1:Widget", "Widget", "Widget", false},
+		{"widgets:example.com/v1:WidgetPatch", "Widget", "Widget", true},
+	} {
+		typed := checkpoint.TypeOf(c.token, map[string]any{"apiVersion": "example.com/v1", "kind": c.kind})
+		ref, _ := typed.Identify("", "ns/a")
+		require.Equal(t, object.Ref{Group: "example.com", Kind: c.want, Namespace: "ns", Name: "a"}, ref, c)
+		require.Equal(t, c.isPatch, typed.IsPatch(), c)
+	}
+	require.False(t, checkpoint.TypeOf("azure:storage/v1:Account", map[string]any{"kind": "Account"}).IsKubernetes())
 }

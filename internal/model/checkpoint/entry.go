@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ const (
 // Entry is one resource in the state.
 type Entry struct {
 	header
+	ResourceType ResourceType
 	// Ref is the identity of the object. For a resource of another provider, the group is package:module and the
 	// name is the program's.
 	Ref object.Ref
@@ -80,11 +82,14 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 			Description json.RawMessage `json:"description"`
 			Context     any             `json:"context"`
 			Cluster     any             `json:"clusterIdentifier"`
+			APIVersion  any             `json:"apiVersion"`
+			Kind        any             `json:"kind"`
 		} `json:"inputs"`
 		Outputs struct {
 			APIVersion string `json:"apiVersion"`
 			Manager    string `json:"__fieldManager"`
 			Metadata   struct {
+				Namespace       string `json:"namespace"`
 				UID             string `json:"uid"`
 				ResourceVersion string `json:"resourceVersion"`
 				Annotations     struct {
@@ -103,7 +108,8 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 		}
 	}
 	*e = Entry{header: parsed.header, raw: slices.Clone(data)}
-	e.Ref, e.Version = Identify(e.URN, e.Type, e.ID)
+	e.ResourceType = TypeOf(e.Type, map[string]any{"apiVersion": parsed.Inputs.APIVersion, "kind": parsed.Inputs.Kind})
+	e.Ref, e.Version = e.ResourceType.Identify(e.URN, e.ID)
 	e.Relayed = e.Type == ProviderType && parsed.Inputs.Context == Pinned && parsed.Inputs.Cluster == Pinned
 	if e.IsRecord() {
 		e.Ref = releaseAt(e.URN)
@@ -111,6 +117,7 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	if e.IsKubernetes() {
+		e.Ref.Namespace = cmp.Or(e.Ref.Namespace, parsed.Outputs.Metadata.Namespace) // A program may read an object by its bare name.
 		e.Bare = strings.HasPrefix(qualifiedType(e.URN), recordType+"$")
 		e.Release = releaseAt(e.Parent)
 		e.UID = parsed.Outputs.Metadata.UID
@@ -129,44 +136,14 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 // MarshalJSON returns the entry as it was read.
 func (e Entry) MarshalJSON() ([]byte, error) { return e.raw, nil }
 
-// Identify returns the identity and API version of a resource of the given URN, Pulumi type and ID.
-func Identify(urn, token, id string) (object.Ref, string) {
-	parts := strings.Split(token, ":")
-	if len(parts) != 3 {
-		return object.Ref{Group: ":", Kind: token, Name: NameOf(urn)}, ""
-	}
-	group, version, _ := strings.Cut(parts[1], "/")
-	if parts[0] != "kubernetes" {
-		return object.Ref{Group: parts[0] + ":" + group, Kind: parts[2], Name: NameOf(urn)}, ""
-	}
-	if group == "core" {
-		group = ""
-	}
-	ref := object.Ref{Group: group, Kind: parts[2], Name: id}
-	if IsPatch(token) {
-		ref.Kind = strings.TrimSuffix(ref.Kind, "Patch")
-	}
-	if namespace, name, ok := strings.Cut(id, "/"); ok {
-		ref.Namespace = namespace
-		ref.Name = name
-	}
-	return ref, version
-}
-
 // NameOf returns the name that the program gave a resource.
 func NameOf(urn string) string {
 	parts := strings.SplitN(urn, "::", 4)
 	return parts[len(parts)-1]
 }
 
-// IsPatch reports whether resources of a Pulumi type own some fields of an object, not the object.
-// A custom kind may have such a name too, so this goes only for the groups that the Kubernetes project names. Those include
-// custom ones, such as Gateway API's, whose generated SDKs have Patch types as well.
-func IsPatch(token string) bool {
-	group, _, _ := strings.Cut(token, "/")
-	return strings.HasPrefix(token, "kubernetes:") && strings.HasSuffix(token, "Patch") &&
-		(!strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io"))
-}
+// IsPatch reports whether e owns some fields of an object, not the object.
+func (e Entry) IsPatch() bool { return e.ResourceType.IsPatch() }
 
 // Key tells e from every other entry. A URN does not: an entry that waits to be deleted shares it with its successor.
 func (e Entry) Key() string { return KeyOf(e.URN, e.ID) }
@@ -187,14 +164,14 @@ func (e Entry) IsKubernetes() bool {
 	if e.IsRecord() {
 		return true
 	}
-	return e.Custom && strings.HasPrefix(e.Type, "kubernetes:")
+	return e.Custom && e.ResourceType.IsKubernetes()
 }
 
 // Claims reports whether the stack has written e's object as a whole, and not only read or patched it.
-func (e Entry) Claims() bool { return e.URN != "" && !e.External && !IsPatch(e.Type) }
+func (e Entry) Claims() bool { return e.URN != "" && !e.External && !e.IsPatch() }
 
 // IsLivePatch reports whether e is a Patch that is not waiting to be taken back.
-func (e Entry) IsLivePatch() bool { return IsPatch(e.Type) && !e.Delete }
+func (e Entry) IsLivePatch() bool { return e.IsPatch() && !e.Delete }
 
 // IsPlain reports whether e is no more than an object as it was at one version: all of it the stack's, and settled.
 func (e Entry) IsPlain() bool {
@@ -204,7 +181,7 @@ func (e Entry) IsPlain() bool {
 }
 
 // Borrowed reports whether removing e leaves its object in place.
-func (e Entry) Borrowed() bool { return e.External || e.RetainOnDelete || IsPatch(e.Type) }
+func (e Entry) Borrowed() bool { return e.External || e.RetainOnDelete || e.IsPatch() }
 
 // ProviderURN returns the URN of e's provider.
 func (e Entry) ProviderURN() string { return ProviderIn(e.Provider) }

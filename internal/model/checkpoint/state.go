@@ -193,7 +193,7 @@ func (s *State) Patchers() map[object.Ref][]string {
 	patchers := map[object.Ref][]string{}
 	if s != nil {
 		for _, e := range s.Entries {
-			if IsPatch(e.Type) && e.Manager != "" {
+			if e.IsPatch() && e.Manager != "" {
 				patchers[e.Ref] = append(patchers[e.Ref], e.Manager)
 			}
 		}

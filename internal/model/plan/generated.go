@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/model/object"
 )
@@ -49,7 +50,7 @@ func (s Set) ExemptSuperseded(declared []*object.Object) {
 	}
 
 	for _, c := range s.Changes {
-		if c.Action == Replace && isAutoNamedConfig(c) {
+		if c.Action == Replace && (isAutoNamedConfig(c) || isNewVersionOfConfig(c)) {
 			c.Exempt |= Uncounted
 		}
 		if c.Action != Delete {
@@ -70,6 +71,17 @@ func isAutoNamedConfig(c *Change) bool {
 		return false
 	}
 	return c.Live != nil && c.Live.GetAnnotations()[object.AnnotationAutoNamed] == "true"
+}
+
+// isNewVersionOfConfig reports whether a ConfigMap or Secret is made again under its name, only because its data cannot be
+// edited.
+func isNewVersionOfConfig(c *Change) bool {
+	isOtherField := func(field string) bool {
+		holds := func(data string) bool { return strings.HasPrefix(strings.TrimPrefix(field, "."), data) }
+		return !slices.ContainsFunc([]string{"data", "binaryData", "stringData"}, holds)
+	}
+	keepsName := c.Origin.Successor.IsZero()
+	return c.Ref.IsConfig() && keepsName && len(c.Diff.Forcing) > 0 && !slices.ContainsFunc(c.Diff.Forcing, isOtherField)
 }
 
 func mentions(v any, name string) bool {

@@ -14,7 +14,7 @@ import (
 func Removal(entry checkpoint.Entry, inv inventory.Inventory) *Change {
 	ref := entry.Ref
 	c := &Change{Action: Drop, Ref: ref, Version: entry.Version, Live: inv.Live[ref], Owner: inv.Owner(ref)}
-	if checkpoint.IsPatch(entry.Type) {
+	if entry.IsPatch() {
 		c.Origin.Role = Patched
 	}
 	if c.Live != nil {

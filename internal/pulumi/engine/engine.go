@@ -94,7 +94,7 @@ type Operation struct {
 
 // Scope holds the options of the same names in the Automation API.
 type Scope struct {
-	Targets, Replace               []string
+	Targets, Excludes, Replace     []string
 	TargetDependents               bool
 	PolicyPacks, PolicyPackConfigs []string
 }
@@ -114,6 +114,8 @@ type Outcome struct {
 	Steps []apitype.StepEventMetadata
 	// Done and Failed hold URNs.
 	Done, Failed map[string]bool
+	// Assigned holds the values that a preview's dry runs have given new objects. The update will get others.
+	Assigned []string
 	// Outputs is what a preview has found to change in the stack's. Secrets are encrypted.
 	Outputs apitype.PlanDiffV1
 	// Scratch is that state as the engine has left it, or nil if the engine did not write it.
@@ -175,7 +177,7 @@ func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outco
 	outcome, err := e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
 		options := []optpreview.Option{optpreview.Parallel(e.settings.Parallel), optpreview.EventStreams(stream),
 			optpreview.SuppressProgress(), optpreview.Plan(e.work.join(planFile)),
-			optpreview.Target(op.Targets), optpreview.Replace(op.Replace),
+			optpreview.Target(op.Targets), optpreview.Exclude(op.Excludes), optpreview.Replace(op.Replace),
 			optpreview.PolicyPacks(op.PolicyPacks...), optpreview.PolicyPackConfigs(op.PolicyPackConfigs...)}
 		if op.TargetDependents {
 			options = append(options, optpreview.TargetDependents())
@@ -196,7 +198,7 @@ func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outco
 func (e *Engine) Up(ctx context.Context, op Operation) (Outcome, error) {
 	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
 		options := []optup.Option{optup.Parallel(e.settings.Parallel), optup.EventStreams(stream), optup.Message(op.Loan.Message),
-			optup.SuppressProgress(), optup.Target(op.Targets), optup.Replace(op.Replace),
+			optup.SuppressProgress(), optup.Target(op.Targets), optup.Exclude(op.Excludes), optup.Replace(op.Replace),
 			optup.PolicyPacks(op.PolicyPacks...), optup.PolicyPackConfigs(op.PolicyPackConfigs...)}
 		if op.TargetDependents {
 			options = append(options, optup.TargetDependents())

@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/events"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
@@ -71,6 +72,7 @@ func (l *eventLog) record(event events.EngineEvent) {
 		}
 	case event.ResOutputsEvent != nil:
 		l.recordStep(event.ResOutputsEvent.Metadata)
+		l.recordAssigned(event.ResOutputsEvent.Metadata)
 	case event.ResOpFailedEvent != nil:
 		l.Failed[event.ResOpFailedEvent.Metadata.URN] = true
 	case event.DiagnosticEvent != nil:
@@ -90,6 +92,18 @@ func (l *eventLog) recordStep(step apitype.StepEventMetadata) {
 	l.Done[step.URN] = true
 	if l.job.Progress != nil {
 		l.job.Progress(verb + " " + describe(step.URN))
+	}
+}
+
+func (l *eventLog) recordAssigned(step apitype.StepEventMetadata) {
+	creates := step.Op == apitype.OpCreate || step.Op == apitype.OpCreateReplacement
+	if !l.job.previews || !creates || step.New == nil {
+		return
+	}
+	for _, field := range []string{"uid", "creationTimestamp"} {
+		if value, _, _ := unstructured.NestedString(step.New.Outputs, "metadata", field); value != "" {
+			l.Assigned = append(l.Assigned, value)
+		}
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/pulumi/shim"
 )
 
@@ -30,6 +31,11 @@ type Registration struct {
 	// Inputs may hold secrets, unknowns and output values.
 	Inputs  resource.PropertyMap
 	Options *pulumirpc.TransformResourceOptions
+}
+
+// ResourceType tells what the resource is.
+func (r *Registration) ResourceType() checkpoint.ResourceType {
+	return checkpoint.TypeOf(r.Type, map[string]any{"apiVersion": r.Inputs["apiVersion"].V, "kind": r.Inputs["kind"].V})
 }
 
 // Transform edits a registration before the engine acts on it. It sees the children of remote components too.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,26 +35,40 @@ type Project struct {
 	packages  map[string]workspace.PackageSpec
 }
 
+// projectSettings is what belay needs of a Pulumi.yaml. The rest is for the user's CLI to check, which may be newer.
+type projectSettings struct {
+	Name    string                       `yaml:"name"`
+	Runtime workspace.ProjectRuntimeInfo `yaml:"runtime"`
+	Backend workspace.ProjectBackend     `yaml:"backend"`
+	// Config is the earlier spelling of StackConfigDir, if it is text.
+	Config         any                              `yaml:"config"`
+	StackConfigDir string                           `yaml:"stackConfigDir"`
+	Plugins        workspace.Plugins                `yaml:"plugins"`
+	Packages       map[string]workspace.PackageSpec `yaml:"packages"`
+}
+
 // LoadProject reads the Pulumi.yaml in a folder, which is absolute. Without one, the error matches fs.ErrNotExist.
 func LoadProject(dir string) (*Project, error) {
 	file := projectFile(dir)
-	loaded, err := workspace.LoadProject(file)
+	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Because(err, fault.Input, "there is no Pulumi.yaml in %s", dir)
+	}
+	var loaded projectSettings
+	if err == nil {
+		err = encoding.YAML.Unmarshal(data, &loaded)
 	}
 	if err != nil {
 		return nil, fault.New(fault.Input, "%s", text.Where(file, err))
 	}
+	if loaded.Name == "" || loaded.Runtime.Name() == "" {
+		return nil, fault.New(fault.Input, "%s: a project needs a name and a runtime", file)
+	}
 
-	p := &Project{Dir: dir, File: file, Name: loaded.Name.String(), Runtime: loaded.Runtime.Name(),
-		StackDir: filepath.Join(dir, loaded.StackConfigDir), packages: loaded.Packages}
-	if loaded.Backend != nil {
-		p.Backend = loaded.Backend.URL
-	}
-	if loaded.Plugins != nil {
-		p.providers = loaded.Plugins.Providers
-	}
-	return p, nil
+	stackDir, _ := loaded.Config.(string)
+	return &Project{Dir: dir, File: file, Name: loaded.Name, Runtime: loaded.Runtime.Name(), Backend: loaded.Backend.URL,
+		StackDir:  filepath.Join(dir, cmp.Or(loaded.StackConfigDir, stackDir)),
+		providers: loaded.Plugins.Providers, packages: loaded.Packages}, nil
 }
 
 // projectFile returns the one that the engine reads, if a folder has several.

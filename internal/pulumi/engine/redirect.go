@@ -281,7 +281,7 @@ func addressOf(settings resource.PropertyMap) cluster.Address {
 
 	given := map[string]string{}
 	for name, value := range settings {
-		given[string(name)], _ = value.V.(string)
+		given[string(name)] = cluster.SettingText(value.Mappable())
 	}
 	return cluster.AddressIn(given)
 }

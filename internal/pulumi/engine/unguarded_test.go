@@ -3,6 +3,7 @@ package engine
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"testing"
 	"testing/fstest"
 
@@ -75,4 +76,17 @@ func TestAPreviewRefusesMappingsThatChooseTheCluster(t *testing.T) {
 		err := r.verdict(Outcome{Steps: []apitype.StepEventMetadata{step}}, nil)
 		require.Equal(t, c.refused, fault.Is(err, fault.ForeignProvider), c)
 	}
+}
+
+func TestAProjectMayBeNewerThanBelay(t *testing.T) {
+	dir := t.TempDir()
+	const file = "\ufeffname: shop\nruntime: {name: nodejs}\nconfig: stacks\n" +
+		"packages: {widgets: {source: kubernetes, extensions: [a]}}"
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "Pulumi.yaml"), []byte(file), 0o600))
+
+	project, err := LoadProject(dir)
+	require.NoError(t, err)
+	require.NoError(t, project.Check())
+	require.Equal(t, []string{"shop", "nodejs", filepath.Join(dir, "stacks")},
+		[]string{project.Name, project.Runtime, project.StackDir})
 }

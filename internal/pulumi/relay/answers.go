@@ -8,10 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/plan"
 )
 
 // Secrecy is how much of an object the provider is told. It puts all that in the state, and metadata in clear.
@@ -48,11 +51,29 @@ func (s *interceptor) answer(request *http.Request, target cluster.Target) (*htt
 		return nil, err
 	case response.StatusCode == http.StatusNotFound && request.Method == http.MethodGet:
 		return s.notFound(request, response, target.Ref)
+	case response.StatusCode == http.StatusUnprocessableEntity && request.URL.Query().Has("dryRun"):
+		return response, sayImmutable(response)
 	case response.StatusCode >= 300 || secrecy == Whole:
 		return response, nil
 	default:
 		return response, s.withhold(response, target, secrecy)
 	}
+}
+
+// sayImmutable adds the words by which the provider tells that a preview of a replacement has met the old object. The server has
+// others for some kinds, such as a StatefulSet.
+func sayImmutable(response *http.Response) error {
+	body, err := cluster.ReadAnswer(response)
+	var refusal apierrors.StatusError
+	if err != nil || json.Unmarshal(body, &refusal.ErrStatus) != nil {
+		return err
+	}
+	isSaid := strings.Contains(refusal.Error(), validation.FieldImmutableErrorMsg)
+	if isSaid || len(plan.ImmutableFields(&refusal)) == 0 {
+		return nil
+	}
+	refusal.ErrStatus.Message += " (" + validation.FieldImmutableErrorMsg + ")"
+	return answerWith(response, refusal.ErrStatus)
 }
 
 func (s *interceptor) notFound(request *http.Request, response *http.Response, ref object.Ref) (*http.Response, error) {
@@ -107,8 +128,8 @@ func appliedByProvider(live *object.Object, annotation string) bool {
 	})
 }
 
-func answerWith(response *http.Response, o *object.Object) error {
-	body, err := o.MarshalJSON()
+func answerWith(response *http.Response, value any) error {
+	body, err := json.Marshal(value)
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	response.ContentLength = int64(len(body))
 	response.Header.Del("Content-Length")

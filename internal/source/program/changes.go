@@ -25,6 +25,8 @@ type translation struct {
 	renamed map[string]bool
 	// forced holds the URNs of the resources that take fields from any manager.
 	forced map[string]bool
+	// replaced holds the URNs of those that are to be replaced whatever has changed.
+	replaced []string
 	// declared holds each object as the program has it, by URN.
 	declared map[string]declaration
 	// uses says what the program does with objects besides declaring them.
@@ -44,7 +46,7 @@ type translation struct {
 func (w *clusterWork) translate(resources []*resource, s *checkpoint.State) *translation {
 	inv := w.part.Inventory
 	t := &translation{inv: inv, rules: w.part.Rules, entries: map[string]checkpoint.Entry{}, hints: newHints(),
-		forced: w.forced(resources), secrets: w.Redactor, declared: w.previewed.declared,
+		forced: w.forced(resources), secrets: w.Redactor, declared: w.previewed.declared, replaced: w.scope.Replace,
 		set: plan.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
 	for _, e := range s.Entries {
 		t.entries[e.Key()] = e
@@ -300,6 +302,10 @@ func (t *translation) goes(ref object.Ref) bool {
 func (t *translation) replacement(r *resource) *plan.Change {
 	if r.isPatch() {
 		return t.write(r, plan.Update)
+	}
+	isForced := slices.Contains(t.replaced, r.urn)
+	if unknown := r.unknownForcing(); len(unknown) > 0 && !isForced && t.entries[r.old.key].Claims() {
+		return t.possibleReplacement(r, unknown)
 	}
 	mayKeepName := r.new.ref.Name == object.UnknownName && r.deleteFirst
 	keepsIdentity := r.new.ref == r.old.ref || mayKeepName

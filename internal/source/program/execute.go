@@ -56,7 +56,7 @@ type update struct {
 }
 
 func (u *update) start(ctx context.Context) (told engine.Outcome, err error) {
-	steps := &begun{steps: map[object.Ref][]apitype.StepEventMetadata{}}
+	steps := &begun{sideOf: u.sideOf, steps: map[object.Ref][]apitype.StepEventMetadata{}}
 	op := engine.Operation{Key: u.stack.Key, Progress: u.Log.Progress, Starting: steps.add, Listener: u.Log}
 	op, err = u.route(op, func(on *target.Cluster) (*cluster.Client, relay.Policy, error) {
 		gateway, err := u.execution.On(on)
@@ -73,6 +73,9 @@ func (u *update) start(ctx context.Context) (told engine.Outcome, err error) {
 	if op.Loan, err = u.execution.Lend(ctx); err != nil {
 		return told, err
 	}
+	if u.Message != "" {
+		op.Loan.Message = u.Message + " (" + op.Loan.Message + ")"
+	}
 
 	if u.Destroy {
 		return u.Engine.Runner.Destroy(ctx, op)
@@ -83,7 +86,7 @@ func (u *update) start(ctx context.Context) (told engine.Outcome, err error) {
 
 // partsOf says what the engine has really done, and where. A change is done only if the engine has said so.
 func (u *update) partsOf(told engine.Outcome, succeeded bool) map[string]plan.ProgramPart {
-	steps := split(u.Target, u.withoutDropped(collect(told.Steps)))
+	steps := split(u.Target, u.withoutDropped(u.collect(told.Steps)))
 	planned := u.placeUnknown(steps)
 
 	parts := map[string]plan.ProgramPart{}

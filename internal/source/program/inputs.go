@@ -1,12 +1,12 @@
 package program
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
 	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
 )
@@ -39,10 +39,7 @@ func plain(v pulumi.PropertyValue) any {
 
 // textOf returns "" for an input that is not set, or not known.
 func textOf(v pulumi.PropertyValue) string {
-	if value := plain(v); value != nil {
-		return fmt.Sprint(value)
-	}
-	return ""
+	return cluster.SettingText(plain(v))
 }
 
 // with returns v with a nested field set, and as secret as it was. What is not known stays so.

@@ -7,7 +7,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/belay/belay/internal/cluster/target"
-	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
@@ -65,6 +64,11 @@ func (g *lateGate) admitReplacement(ctx context.Context, ref object.Ref) error {
 
 	c.Action = plan.Replace
 	c.Origin.URN = step.URN
+	for _, r := range g.resources {
+		if r.urn == step.URN {
+			c.Diff.Forcing = r.keys
+		}
+	}
 	plan.Set{Changes: []*plan.Change{c}}.ExemptSuperseded(nil)
 	return g.gateway.Admit(ctx, nil, c)
 }
@@ -159,8 +163,10 @@ func (g *lateGate) admitApply(ctx context.Context, ref object.Ref, sent *object.
 		return true
 	}
 
-	step, found := g.await(ctx, ref, func(apitype.StepEventMetadata) bool { return true })
-	if found && checkpoint.IsPatch(step.Type) {
+	// An object whose name no preview knew has its own apply first.
+	isMadeAlready := g.gateway.Client().Traffic.Answer(ref) != nil
+	step, found := g.await(ctx, ref, func(step apitype.StepEventMetadata) bool { return isPatch(step) || !isMadeAlready })
+	if found && isPatch(step) {
 		return g.admitPatch(ctx, ref, sent)
 	}
 	return g.ForceConflicts || asksForForce(sent)
@@ -183,7 +189,7 @@ func (g *lateGate) admitPatch(ctx context.Context, ref object.Ref, sent *object.
 		return force
 	}
 
-	if _, found := g.await(ctx, ref, func(step apitype.StepEventMetadata) bool { return checkpoint.IsPatch(step.Type) }); found {
+	if _, found := g.await(ctx, ref, isPatch); found {
 		patch := &plan.Change{Action: plan.Update, Ref: ref, Origin: plan.Origin{Role: plan.Patched}}
 		_ = g.gateway.Admit(ctx, nil, patch) // If the gate refuses, so does the permit.
 	}

@@ -22,10 +22,10 @@ func (u *update) lostCreates(
 ) ([]checkpoint.Operation, error) {
 	var lost []checkpoint.Operation
 	for _, step := range told.Steps {
-		if !createsObject(step) {
+		made := u.sideOf(step.New)
+		if !isCreate(step) || !made.ref.IsObject() {
 			continue
 		}
-		made := sideOf(step.New)
 		if isTracked(left, step.URN, made.ref) || !u.mayHaveWritten(made) {
 			continue
 		}
@@ -53,12 +53,9 @@ func (u *update) mayHaveWritten(made *side) bool {
 	return err == nil && gateway.Client().Traffic.MayHaveWritten(made.ref) // A cluster with no gateway has had no write.
 }
 
-func createsObject(step apitype.StepEventMetadata) bool {
+func isCreate(step apitype.StepEventMetadata) bool {
 	creates := step.Op == apitype.OpCreate || step.Op == apitype.OpCreateReplacement
-	if !creates || step.New == nil || checkpoint.IsPatch(step.Type) {
-		return false
-	}
-	return step.New.Custom && sideOf(step.New).ref.IsObject()
+	return creates && step.New != nil && step.New.Custom && !isPatch(step)
 }
 
 // isTracked reports whether a state has an entry or a pending operation for a resource's object.

@@ -50,7 +50,7 @@ func (u uses) patchesField(ref object.Ref, path object.Path) bool {
 func (l leftOn) checkPatches(ctx context.Context) error {
 	for _, entry := range l.entries {
 		switch {
-		case !checkpoint.IsPatch(entry.Type), entry.Delete:
+		case !entry.IsPatch(), entry.Delete:
 			continue
 		case len(entry.IgnoreChanges) > 0, !l.covers(entry.URN):
 			continue

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
@@ -72,8 +71,8 @@ type pinner struct {
 	// inputs holds each resource's as JSON, and options its options, by its URN.
 	inputs  map[string]string
 	options map[string]options
-	// outputs is what a preview has found to change in the stack's.
-	outputs apitype.PlanDiffV1
+	// outcome is what the engine has told of a preview.
+	outcome engine.Outcome
 	// declared holds each object as the program has it, by URN, and asRendered those of Charts as the provider has rendered them.
 	declared   map[string]declaration
 	asRendered map[string]*object.Object
@@ -124,7 +123,7 @@ func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 		p.locked(func() { p.applyHints(r) })
 	case r.Type == checkpoint.ProviderType && r.URN != p.Name.PinnedURN():
 		return p.refusals.Add(p.relay(ctx, r))
-	case strings.HasPrefix(r.Type, "kubernetes:"):
+	case r.ResourceType().IsKubernetes():
 		p.locked(func() { p.stamp(r, p.place(r)) })
 	}
 	return nil
@@ -203,7 +202,7 @@ func (p *pinner) applyHints(r *engine.Registration) {
 	if live := p.hints.live[r.URN]; live != nil {
 		r.Inputs = overwritten(r.Inputs, object.Ref{Kind: "Secret"}, live)
 	}
-	if r.Custom && strings.HasPrefix(r.Type, "kubernetes:") {
+	if r.Custom && r.ResourceType().IsKubernetes() {
 		p.declared[r.URN] = declaration{inputs: maps.Clone(r.Inputs), ignored: slices.Clone(r.Options.IgnoreChanges)}
 	}
 
@@ -223,7 +222,7 @@ func (p *pinner) stamp(r *engine.Registration, provider settings) {
 	p.forced[r.URN] = provider.isOn("enablePatchForce")
 
 	switch {
-	case !r.Custom || checkpoint.IsPatch(r.Type):
+	case !r.Custom || r.ResourceType().IsPatch():
 	case r.Type == checkpoint.ReleaseType:
 		if values := r.Inputs["values"]; !values.IsNull() && !values.IsSecret() {
 			r.Inputs["values"] = pulumi.MakeSecret(values)

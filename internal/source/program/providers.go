@@ -2,6 +2,7 @@ package program
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -49,12 +50,13 @@ func (s settings) refuseUnsafe() error {
 
 // refuseUnseen refuses the settings with which a provider keeps its work where belay does not look.
 func (s settings) refuseUnseen() error {
-	driver, _ := plain(s["helmReleaseSettings"]).(map[string]any)
+	var helm struct{ Driver string }
+	_ = json.Unmarshal([]byte(s.text("helmReleaseSettings")), &helm) // The provider refuses what does not parse.
 	switch {
 	case s.text("renderYamlToDirectory") != "":
 		return errors.New("has renderYamlToDirectory, and belay only deploys")
-	case !slices.Contains([]any{nil, "", "secret", "secrets", "configmap", "configmaps"}, driver["driver"]):
-		return fmt.Errorf("has the Helm driver %v, and belay reads records only from the cluster", driver["driver"])
+	case !slices.Contains([]string{"", "secret", "secrets", "configmap", "configmaps"}, helm.Driver):
+		return fmt.Errorf("has the Helm driver %v, and belay reads records only from the cluster", helm.Driver)
 	default:
 		return nil
 	}

@@ -29,18 +29,19 @@ type side struct {
 	// key is that of the state's entry.
 	key string
 	// provider is the URN of the resource's.
-	provider string
-	ref      object.Ref
-	version  string
+	provider     string
+	resourceType checkpoint.ResourceType
+	ref          object.Ref
+	version      string
 	// shown has words in place of secret and unknown inputs. known leaves them out.
 	shown, known *object.Object
 
 	protect, retainOnDelete bool
 }
 
-func (r *resource) isKubernetes() bool { return strings.HasPrefix(r.token, "kubernetes:") }
+func (r *resource) isKubernetes() bool { return r.sides()[0].resourceType.IsKubernetes() }
 
-func (r *resource) isPatch() bool { return checkpoint.IsPatch(r.token) }
+func (r *resource) isPatch() bool { return r.sides()[0].resourceType.IsPatch() }
 
 // changes reports whether the engine would do anything to the resource.
 func (r *resource) changes() bool {
@@ -69,14 +70,15 @@ func teardown(s *checkpoint.State) []*resource {
 	var resources []*resource
 	for _, e := range s.Entries {
 		if e.IsResource() {
-			old := &side{key: e.Key(), provider: e.ProviderURN(), ref: e.Ref, version: e.Version, shown: &object.Object{}}
+			old := &side{key: e.Key(), provider: e.ProviderURN(), resourceType: e.ResourceType, ref: e.Ref, version: e.Version,
+				shown: &object.Object{}}
 			resources = append(resources, &resource{urn: e.URN, token: e.Type, op: apitype.OpDelete, old: old})
 		}
 	}
 	return resources
 }
 
-func collect(steps []apitype.StepEventMetadata) []*resource {
+func (w *work) collect(steps []apitype.StepEventMetadata) []*resource {
 	var resources []*resource
 	deleted := map[string]bool{}
 	// A resource may have several entries, of which all but the last wait to be deleted. So replaced has their keys too.
@@ -95,16 +97,19 @@ func collect(steps []apitype.StepEventMetadata) []*resource {
 		}
 
 		r := &resource{urn: s.URN, token: s.Type, op: s.Op, keys: s.Keys, deleteFirst: deleted[s.URN] || deleted[formerURN(s)],
-			old: sideOf(s.Old), new: sideOf(s.New)}
+			old: w.sideOf(s.Old), new: w.sideOf(s.New)}
 		switch {
 		case s.Op == apitype.OpImport || s.Op == apitype.OpImportReplacement:
 			r.op = apitype.OpImport
 			r.old = nil
+			w.placeByID(r.new)
 			imported[s.URN] = r
 		case imported[s.URN] != nil && s.Op == apitype.OpUpdate:
 			imported[s.URN].old = r.old
 			imported[s.URN].new = r.new
 			continue
+		case s.Op == apitype.OpRead, s.Op == apitype.OpReadReplacement:
+			w.placeByID(r.new)
 		case s.Op == apitype.OpDeleteReplaced && !replaced[formerKey(s)]:
 			r.op = apitype.OpDelete // Left over from a replacement that an earlier run did not finish.
 		case s.Op == apitype.OpCreateReplacement && !replaced[s.URN]:
@@ -137,35 +142,6 @@ func formerKey(s apitype.StepEventMetadata) string {
 	return checkpoint.KeyOf(s.Old.URN, s.Old.ID)
 }
 
-func sideOf(m *apitype.StepEventStateMetadata) *side {
-	if m == nil {
-		return nil
-	}
-	s := &side{key: checkpoint.KeyOf(m.URN, m.ID), provider: checkpoint.ProviderIn(m.Provider),
-		shown: &object.Object{}, known: &object.Object{}, protect: m.Protect, retainOnDelete: m.RetainOnDelete}
-	s.shown.Object, _ = blind(m.Inputs, redact.Mask, object.UnknownName).(map[string]any)
-	s.known.Object, _ = blind(m.Inputs, nil, nil).(map[string]any)
-	s.ref, s.version = checkpoint.Identify(m.URN, m.Type, m.ID)
-	if !strings.HasPrefix(m.Type, "kubernetes:") {
-		return s
-	}
-	// A new object has no ID yet, and a replacement may have another name.
-	at := []string{"metadata"}
-	if m.Type == checkpoint.ReleaseType {
-		at = nil
-	}
-	if name := object.String(s.shown, append(at, "name")...); name != "" && name != redact.Mask {
-		s.ref.Name = name
-		if m.ID == "" || s.ref.Namespace != "" {
-			s.ref.Namespace = object.String(s.shown, append(at, "namespace")...)
-		}
-	}
-	if s.ref.Name == "" || s.ref.Namespace == object.UnknownName {
-		s.ref.Name = object.UnknownName
-	}
-	return s
-}
-
 func blind(v, secret, unknown any) any {
 	switch v := v.(type) {
 	case map[string]any:
@@ -186,11 +162,11 @@ func blind(v, secret, unknown any) any {
 		}
 		return out
 	case string:
-		switch v {
-		case unknownValue:
+		switch {
+		case v == unknownValue:
 			return unknown
-		case redact.Mask:
-			return secret
+		case secret == nil && strings.Contains(v, redact.Mask): // The engine blanks a secret setting wherever it occurs.
+			return nil
 		}
 	}
 	return v

@@ -34,8 +34,8 @@ func (p *pinner) noteInputs(r *engine.Registration) {
 	}
 }
 
-// digestOfInputs identifies what the program has given the resources that a plan changes, less the names that this preview has
-// drawn.
+// digestOfInputs identifies what the program has given the resources that a plan changes, less the names and values that
+// this preview has drawn.
 func (w *work) digestOfInputs(planned *plan.Plan, parts []*clusterWork) string {
 	changing := map[string]bool{}
 	for _, c := range planned.Whole().Changes {
@@ -49,6 +49,9 @@ func (w *work) digestOfInputs(planned *plan.Plan, parts []*clusterWork) string {
 				pairs = append(pairs, name, checkpoint.NameOf(r.urn))
 			}
 		}
+	}
+	for _, value := range w.previewed.outcome.Assigned {
+		pairs = append(pairs, value, "")
 	}
 	undrawn := strings.NewReplacer(pairs...)
 
@@ -72,7 +75,7 @@ func (w *work) digestOfOutputs(ctx context.Context, planned *plan.Plan) (string,
 	if len(planned.Outputs) == 0 || len(planned.Whole().Visible()) > 0 || w.Stack.State.Secrets.Type == "" {
 		return "", nil
 	}
-	values, err := checkpoint.Revealed(ctx, w.key, w.previewed.outputs)
+	values, err := checkpoint.Revealed(ctx, w.key, w.previewed.outcome.Outputs)
 	if err != nil {
 		return "", fmt.Errorf("cannot decrypt the planned outputs: %w", err)
 	}

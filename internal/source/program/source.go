@@ -6,7 +6,6 @@ package program
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -38,9 +37,11 @@ type Source struct {
 	Cluster *Cluster
 	Config  engine.Config
 	// Dir is where relative paths start.
-	Dir    string
-	Scope  engine.Scope
-	Engine adapter.Engine
+	Dir string
+	// Scope names resources as users do. Message, if set, goes into the engine's history.
+	Scope   engine.Scope
+	Message string
+	Engine  adapter.Engine
 	// Saved is set if the run is held to a saved plan, and so may make nothing that its preview has not shown.
 	Saved bool
 	// ForceConflicts lets a Patch take the fields that no preview could tell it would.
@@ -72,6 +73,9 @@ func (s *Source) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error)
 		return nil, err
 	}
 	s.planned = w
+	if err := w.resolveScope(ctx); err != nil {
+		return nil, err
+	}
 
 	for {
 		state := w.edit().Of(s.Target.ForEngine(in.Stack, w.key))
@@ -121,9 +125,9 @@ func (w *work) preview(ctx context.Context, state *checkpoint.State) ([]*resourc
 		w.earlier = w.previewed
 	}
 	previewed.hasRun = true
-	previewed.outputs = outcome.Outputs
+	previewed.outcome = outcome
 	w.previewed = previewed
-	return w.withoutDropped(collect(outcome.Steps)), err
+	return w.withoutDropped(w.collect(outcome.Steps)), err
 }
 
 // scan works out each cluster's part of a preview, and returns the hints that this has shown.
@@ -150,7 +154,7 @@ func (w *work) plan(ctx context.Context, shown hints) (*plan.Plan, error) {
 	}
 	w.previewed.warnOfSkippedHooks()
 
-	p := &plan.Plan{Edit: w.edit(), Partial: len(w.Scope.Targets) > 0, DeleteTimeout: w.Timeout}
+	p := &plan.Plan{Edit: w.edit(), Partial: len(w.scope.Targets)+len(w.scope.Excludes) > 0, DeleteTimeout: w.Timeout}
 	var parts []*clusterWork
 	for _, on := range w.Target.Parts() {
 		part := w.on(on)
@@ -190,9 +194,4 @@ func (w *work) edit() plan.Edit {
 		edit.Added = append(edit.Added, w.handles[ref])
 	}
 	return edit
-}
-
-// covers reports whether a run with targets is known to include a resource.
-func (s *Source) covers(urn string) bool {
-	return len(s.Scope.Targets) == 0 || slices.Contains(s.Scope.Targets, urn)
 }

@@ -24,7 +24,7 @@ import (
 // outputChanges returns how the stack's outputs change, given the plan's other changes. While resources change, an output that
 // a preview leaves out may only lack its value.
 func (w *work) outputChanges(p *plan.Plan) []diff.Diff {
-	planned := w.previewed.outputs
+	planned := w.previewed.outcome.Outputs
 	next := map[string]any{}
 	for _, name := range planned.Deletes {
 		next[name] = nil

@@ -17,14 +17,17 @@ const eventTime = 10 * time.Second
 
 // begun holds the steps that the engine has begun, by the objects that they concern.
 type begun struct {
+	sideOf func(*apitype.StepEventStateMetadata) *side
+
 	mu    sync.Mutex
 	steps map[object.Ref][]apitype.StepEventMetadata
 }
 
 func (b *begun) add(step apitype.StepEventMetadata) {
+	sides := []*side{b.sideOf(step.Old), b.sideOf(step.New)}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, s := range []*side{sideOf(step.Old), sideOf(step.New)} {
+	for _, s := range sides {
 		if s != nil && step.Op != apitype.OpSame {
 			b.steps[s.ref] = append(b.steps[s.ref], step)
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/source/releases"
@@ -36,7 +35,7 @@ func (l leftOn) waits(ctx context.Context) ([]plan.Wait, error) {
 		switch {
 		case entry.Delete, entry.External, entry.Bare:
 			continue
-		case checkpoint.IsPatch(entry.Type), !l.covers(entry.URN):
+		case entry.IsPatch(), !l.covers(entry.URN):
 			continue
 		}
 

@@ -26,6 +26,8 @@ type work struct {
 	// config has the default provider led through belay, and defaults is what that keeps of its settings.
 	config   engine.Config
 	defaults settings
+	// scope is the source's, with URNs.
+	scope engine.Scope
 	// bound is set if the engine's saved plan binds too, since another cloud's requests pass no permit.
 	bound bool
 
@@ -89,8 +91,8 @@ func (w *work) run(
 	w.running = p
 	op.Program = w.Program
 	op.Config = w.config
-	op.Scope = w.Scope
-	op.Replace = slices.Concat(w.Scope.Replace, slices.Sorted(maps.Keys(w.hints.superseded)))
+	op.Scope = w.scope
+	op.Replace = slices.Concat(w.scope.Replace, slices.Sorted(maps.Keys(w.hints.superseded)))
 	op.Listener = w.Log
 	op.Bound = w.bound
 	op.Outputs = w.previewed.exports

@@ -167,7 +167,7 @@ func optionsOf(request *pulumirpc.RegisterResourceRequest) *pulumirpc.TransformR
 }
 
 func checkSupported(r *engine.Registration, request *pulumirpc.RegisterResourceRequest) error {
-	isPlain := strings.HasPrefix(r.Type, "kubernetes:") && r.Type != checkpoint.ReleaseType && !checkpoint.IsPatch(r.Type)
+	isPlain := strings.HasPrefix(r.Type, "kubernetes:") && r.Type != checkpoint.ReleaseType && !r.ResourceType().IsPatch()
 	switch {
 	case request.GetRemote():
 		return unsupported("a remote component")

@@ -248,10 +248,10 @@ func (u *update) delete(ctx context.Context, old *record) error {
 	})
 }
 
-// isTarget is true of everything in an operation that has no targets.
+// isTarget is true of all that is not excluded, in an operation that has no targets.
 func (u *update) isTarget(r *record) bool {
 	if len(u.op.Targets) == 0 {
-		return true
+		return !slices.Contains(u.op.Excludes, string(r.URN))
 	}
 
 	isTargeted := func(urn resource.URN) bool {

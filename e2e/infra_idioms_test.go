@@ -1,0 +1,134 @@
+package e2e_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/belay/belay/e2e/proxy"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+const configMapType = "kubernetes:core/v1:ConfigMap"
+
+func withOptions(resource, options string) string {
+	return strings.Replace(resource, "options: {", "options: {"+options, 1)
+}
+
+func TestAnObjectIsKnownAsTheServerKnowsIt(t *testing.T) {
+	p := newInfra(t)
+	p.pulumi("config", "set", "--secret", "dbUser", "postgres")
+	p.kubectl("create", "configmap", p.ns, "--namespace", "default")
+	declare := func(value string) {
+		p.declare(
+			mapOn("", "postgres-settings", value),
+			resourceOf("postgres-drawn", configMapType, "", "metadata: {namespace: $NS}"),
+			resourceOf("label", configMapType+"Patch", "",
+				`metadata: {name: "${postgres-drawn.metadata.name}", namespace: $NS, labels: {patched: x}}`),
+			resourceOf("role", "kubernetes:rbac.authorization.k8s.io/v1:ClusterRole", "", "metadata: {name: $NS, namespace: $NS}"),
+			withOptions(resourceOf("old", configMapType, "", "metadata: {name: $NS}"), "import: $NS"),
+		)
+	}
+	declare("1")
+	p.belay(0, "deploy")
+	require.Contains(t, p.kubectl("get", "configmaps", "-l", "patched=x", "-o", "name"), "postgres-drawn-")
+
+	declare("2")
+	require.Equal(t, []string{"update ConfigMap/postgres-settings"}, p.belay(0, "deploy").changes())
+	p.settled()
+}
+
+func TestAProvidersSettingsAreReadAsItReadsThem(t *testing.T) {
+	p := newInfra(t)
+	p.write("belay.yaml", "project: $NS\nstacks: {dev: {program: infra}}\n")
+	kubeconfig, err := yaml.YAMLToJSON([]byte(p.read("kubeconfig")))
+	require.NoError(t, err)
+	p.write("infra/Pulumi.base.yaml", "{}")
+	p.declare("outputs: {kubeconfig: " + string(kubeconfig) + "}")
+	for _, args := range [][]string{{"stack", "init", "base"}, {"up", "--yes", "--skip-preview", "--stack", "base"}} {
+		p.start(p.path("bin/pulumi"), append(args, "--cwd", "infra", "--non-interactive")...).expect(0)
+	}
+
+	declare := func(settings string) {
+		p.declare(resourceOf("base", "pulumi:pulumi:StackReference", "", "name: organization/$NS/base"),
+			resourceOf("k8s", "pulumi:providers:kubernetes", "", `kubeconfig: '${base.outputs["kubeconfig"]}'`+settings),
+			mapOn("k8s", "a", "1"))
+	}
+	declare("")
+	p.belay(0, "deploy")
+	p.settled()
+
+	declare(", helmReleaseSettings: {driver: memory}")
+	p.fails(4, result.ReasonForeignProvider, "plan", "Helm driver memory")
+}
+
+func TestAReplacementForAnUnknownValueIsGatedWhenItComes(t *testing.T) {
+	p := newInfra(t)
+	p.chart("app", configMap("inner", "{{ .Values.v }}"))
+	declare := func(value, name string) {
+		p.declare(
+			resourceOf("r", "kubernetes:helm.sh/v3:Release", "",
+				fmt.Sprintf("name: app, namespace: $NS, chart: ../charts/app, values: {v: %s}", value)),
+			resourceOf("user", "kubernetes:core/v1:ServiceAccount", "", `metadata: {name: "`+name+`", namespace: $NS}`))
+	}
+	declare("a", "${r.status.name}")
+	p.belay(0, "deploy")
+	uid := p.liveUID("serviceaccount/app")
+
+	declare("b", "${r.status.name}")
+	p.belay(0, "deploy", "--max-deletes", "0")
+	require.Equal(t, uid, p.liveUID("serviceaccount/app"))
+
+	declare("c", "${r.status.name}-2")
+	p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0")
+	require.Equal(t, uid, p.liveUID("serviceaccount/app"))
+	p.belay(0, "deploy")
+	require.Empty(t, p.liveUID("serviceaccount/app"))
+	p.settled()
+}
+
+func TestAProjectsStatefulSetIsReplaced(t *testing.T) {
+	p := newInfra(t)
+	declare := func(service string) {
+		p.declare(
+			resourceOf("db", "kubernetes:apps/v1:StatefulSet", "", "metadata: {name: db, namespace: $NS}, spec: {replicas: 0, "+
+				"serviceName: "+service+", selector: {matchLabels: {a: b}}, "+
+				"template: {metadata: {labels: {a: b}}, spec: {containers: [{name: main, image: shop}]}}}"),
+			mapOn("", "user", "${db.metadata.uid}"))
+	}
+	declare("one")
+	p.belay(2, "plan", "--out", "saved")
+	p.belay(0, "deploy", "--plan", "saved") // Each dry run has made up another UID.
+
+	declare("two")
+	p.belay(0, "deploy", "--allow-delete", "StatefulSet/$NS/db", "--max-deletes", "1")
+	require.Equal(t, "two", p.get("statefulset/db", ".spec.serviceName"))
+	require.Equal(t, p.liveUID("statefulset/db"), p.get("configmap/user", ".data.key"))
+}
+
+func TestAPartOfAProject(t *testing.T) {
+	p := newInfra(t)
+	declare := func(value string) { p.declare(mapOn("", "a", value), mapOn("", "b", value), mapOn("", "c", value)) }
+	values := func() string { return p.get("configmaps", ".items[*].data.key") }
+	declare("1")
+	p.belay(0, "deploy")
+
+	var hasDropped atomic.Bool
+	p.proxy.Inject(func(w http.ResponseWriter, r *http.Request) bool {
+		return providerWrites("/configmaps/a")(r) && !hasDropped.Swap(true) && proxy.Drop(w, r)
+	})
+	declare("2")
+	targeted := p.belay(0, "deploy", "--target", "a", "--message", "a hot fix")
+	require.NotContains(t, targeted.stderr, "refresh", "a scan has shown that it would find nothing")
+	require.Equal(t, "2 1 1", values())
+	require.Contains(t, p.pulumi("stack", "history").stdout, "a hot fix")
+
+	p.belay(0, "deploy", "--exclude", "ConfigMap/$NS/c")
+	require.Equal(t, "2 2 1", values())
+	require.Equal(t, []string{"update ConfigMap/c"}, p.belay(2, "plan").changes())
+}
