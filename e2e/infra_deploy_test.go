@@ -298,7 +298,7 @@ func TestAwkwardRenamesInAProject(t *testing.T) {
 	p.fails(4, result.ReasonStillDeclared, "deploy --max-deletes 9", "names that neither has had")
 
 	p.declare(named("x", "a", "1"), named("y", "b", "1"), protected("kept"))
-	require.Contains(t, strings.Join(p.belay(0, "plan").Warnings, ""), "z is now kept")
+	require.Contains(t, strings.Join(p.belay(2, "plan").Warnings, ""), "z is now kept")
 	p.belay(0, "deploy")
 	require.Equal(t, uids, p.uids("configmaps"))
 

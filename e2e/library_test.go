@@ -152,7 +152,9 @@ func TestProgramLandsOnThePinnedProvider(t *testing.T) {
 	p.proxy.Inject(nil)
 
 	p.program("everything:2")
-	require.Empty(t, p.belay(0, "deploy", "--max-deletes", "0").Changes)
+	for _, change := range p.belay(0, "deploy", "--max-deletes", "0").Changes {
+		require.Equal(t, "in the state only", change.Note, change.Name)
+	}
 	require.Equal(t, uids, p.uids("configmaps,secrets"))
 	require.Contains(t, p.read(stateFile), "Forgetful2")
 

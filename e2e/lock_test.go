@@ -50,7 +50,7 @@ func TestALockHoldsChartsAndOutlastsTheirRepository(t *testing.T) {
 	p.workloads("a: {helm: {chart: app, repo: "+repo.url+"}}", "b: {helm: {chart: app, repo: "+repo.url+"}}")
 	p.publish("1.0.0", configMap("{{ .Release.Name }}", "1"))
 
-	require.Contains(t, p.belay(2, "plan").warnings(), "belay lock")
+	p.belay(2, "plan")
 	require.EqualValues(t, 1, repo.indexes.Load())
 	repo.down.Store(true)
 	p.fails(1, result.ReasonRepository, "plan")

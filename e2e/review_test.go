@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/orchestrator/result"
 )
 
 func (p *project) planAs(code int, format string, flags ...string) string {
@@ -155,15 +157,17 @@ func TestHandEdits(t *testing.T) {
 	edits := []string{"a metadata.labels.added", "backup spec.suspend", "web spec.replicas",
 		container + ".env[name=KEPT].value", container + ".env[name=API_TOKEN]"}
 
+	require.Equal(t, []string{"changed CronJob/backup", "changed Deployment/web"}, p.belay(2, "drift").changes())
+	p.set("handEdits: report")
 	reported := p.belay(0, "drift")
 	require.ElementsMatch(t, edits, reported.handEdits())
 	requireNoCanary(t, "the report", reported.stdout)
 	require.Contains(t, p.start(p.binary, "drift", "dev").expect(0).stdout, "spec.suspend: false -> true (by kubectl-patch at 20")
 	p.edit("k8s/all.yaml", "minReadySeconds: 0", "revisionHistoryLimit: 3")
-	p.belay(0, "deploy")
+	p.fails(1, result.ReasonNotReady, "deploy", "scaled it to no pods")
 	require.ElementsMatch(t, edits, p.belay(0, "drift").handEdits(), "a deploy neither reverts nor hides them")
 
-	p.set("handEdits: ignore")
+	p.edit("belay.yaml", "handEdits: report", "handEdits: ignore")
 	require.Empty(t, p.belay(0, "drift").Warnings)
 	p.edit("belay.yaml", "handEdits: ignore", "handEdits: revert")
 	require.Equal(t, []string{"changed ConfigMap/a", "changed CronJob/backup", "changed Deployment/web"},

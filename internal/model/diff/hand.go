@@ -23,6 +23,12 @@ func (u Undeclared) Add(edit Diff) { put(map[string]any(u), edit.Path, edit.Live
 // HandEdits returns the fields that a person has set with kubectl, and that are not declared. Want is the value that one had
 // before, if it had any.
 func (r Rules) HandEdits(declared, live *object.Object, known Undeclared) []Diff {
+	// A job may have been suspended for a while before anything was on record.
+	isResumed := func(d Diff) bool { return d.Path.String() == "spec.suspend" && d.Want == nil && d.Live == false }
+	return slices.DeleteFunc(r.setByPeople(declared, live, known), isResumed)
+}
+
+func (r Rules) setByPeople(declared, live *object.Object, known Undeclared) []Diff {
 	var edits []Diff
 	if IsTouched(live) {
 		f := finder{rules: r, object: live, counts: anyone}
@@ -43,7 +49,7 @@ func (r Rules) Undeclared(declared, live *object.Object, before Undeclared) Unde
 	known := Undeclared(runtime.DeepCopyJSON(before))
 	if before == nil {
 		known = Undeclared{}
-		for _, found := range (Rules{Manager: r.Manager}).HandEdits(declared, live, known) {
+		for _, found := range (Rules{Manager: r.Manager}).setByPeople(declared, live, known) {
 			known.Add(found)
 		}
 	}
@@ -191,8 +197,6 @@ func (f finder) whole(s spot) []Diff {
 	case s.next != nil, s.live == nil, sameScalar(s.old, s.live), len(d.Owners) == 0, !onlyPeople(d.Owners):
 		return nil
 	case s.path.String() == "immutable": // Only a replacement could take it back, and would lose what others have added.
-		return nil
-	case s.path.String() == "spec.suspend" && s.old == nil && s.live == false: // It was resumed before anything was on record.
 		return nil
 	case !slices.ContainsFunc(d.Owners, f.counts), f.rules.Yields(f.object, d):
 		return nil
