@@ -81,18 +81,11 @@ func TestAStatefulSetStuckOnItsOldPodSaysWhatToDo(t *testing.T) {
 	p.belay(0, "deploy")
 }
 
-func TestAJobThatCannotBeWatchedGetsAWarning(t *testing.T) {
+func TestAJobThatCannotBeWatchedIsRefused(t *testing.T) {
 	p := newProject(t)
 	p.useServer(p.proxy.URL, p.account("[{apiGroups: [batch], resources: [jobs], verbs: [get, create, patch]}]"))
-	p.write("k8s/all.yaml", job("once", cluster.ImageNeverPulled, "ttlSecondsAfterFinished: 0"))
-	reached, release := p.holdAt(func(r *http.Request) bool {
-		looks := proxy.FromBelay(r) && r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/jobs/once")
-		return looks && len(p.uids("jobs")) == 1
-	})
-	deploy := p.launch("deploy")
-	p.reach(reached)
-	p.kubectl("delete", "job/once")
-	release()
+	p.write("k8s/all.yaml", job("once", "tool", "ttlSecondsAfterFinished: 0"))
 
-	require.Contains(t, deploy.expect(0).warnings(), "may not list and watch Jobs")
+	require.Contains(t, p.doesNotPass("deploy").Error.Message, "watch")
+	require.Empty(t, p.takeWrites())
 }

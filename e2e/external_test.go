@@ -114,10 +114,10 @@ func TestOwnersRefreshDropsLiveEntries(t *testing.T) {
 	require.Equal(t, saved, p.belay(0, "snapshots").Snapshots[0].ID)
 	p.kubectl("delete", "configmap/first")
 	p.pulumi(0, "refresh", "--yes", "--skip-preview")
-	p.belay(0, "drift")
+	require.Equal(t, []string{"missing ConfigMap/first"}, p.belay(2, "drift").changes(), "no refresh hides it")
 
 	blindRefresh()
-	require.Equal(t, []string{"lost ConfigMap/second"}, p.belay(2, "drift").changes())
+	require.Contains(t, p.belay(2, "drift").changes(), "lost ConfigMap/second")
 }
 
 func TestExternalStackOverTwoClustersAndACloud(t *testing.T) {

@@ -25,7 +25,9 @@ type unit struct {
 	*render.Workload
 	// rendered and crds are as the files or the chart have them, and objects is the former in their namespaces.
 	rendered, crds []render.Object
-	objects        []plan.Object
+	// skippedCRDs is the crds folder of a chart that is not to install it.
+	skippedCRDs []render.Object
+	objects     []plan.Object
 	// aside holds the objects that an undo has taken out of those, to leave them as they are.
 	aside []plan.Object
 
@@ -237,8 +239,20 @@ func (d declaration) sourceOf(c *plan.Change) string {
 	return cmp.Or(d.places[c.Ref].source, d.unitOf(c).Source)
 }
 
+// definitions also has those that someone else installs, since they say which fields a chart means to set.
+func (d declaration) definitions() map[schema.GroupKind]*object.Object {
+	definitions := map[schema.GroupKind]*object.Object{}
+	for _, u := range d.units {
+		for _, crd := range u.skippedCRDs {
+			definitions[object.Defines(crd.Object)] = crd.Object
+		}
+	}
+	maps.Copy(definitions, d.catalog.Defined)
+	return definitions
+}
+
 func (d declaration) forChanges() plan.Declaration {
-	declared := plan.Declaration{Definitions: d.catalog.Defined, Untouched: d.untouched}
+	declared := plan.Declaration{Definitions: d.definitions(), Untouched: d.untouched}
 	for _, u := range d.units {
 		declared.Objects = append(declared.Objects, u.objects...)
 		if u.Chart != nil {

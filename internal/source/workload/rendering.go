@@ -15,6 +15,7 @@ import (
 // readCRDs reads the chart's crds folder, and returns a cluster that has nothing else.
 func (u *unit) readCRDs() (at helm.Cluster, err error) {
 	if u.CRDs == plan.Skip {
+		u.skippedCRDs, _ = render.ChartObjects(u.Chart.CRDs()) // That they do not parse may be why they are skipped.
 		return at, nil
 	}
 	if u.crds, err = render.ChartObjects(u.Chart.CRDs()); err != nil {
