@@ -158,7 +158,6 @@ func TestAHooksEditIsNoDriftAfterPlainPulumi(t *testing.T) {
 		p.kubectl("patch", "configmap", "a", "b", "--field-manager=setup", "-p", `{"data": {"key": "edited"}}`)
 	})
 	p.up()
-	t.Log(p.kubectl("get", "configmap/a", "job/setup", "-o", "yaml", "--show-managed-fields"), p.kubectl("auth", "can-i", "patch", "configmap/a", "--as", "system:serviceaccount:"+p.ns+":hook")) // DEBUG
 	require.Equal(t, []string{"changed ConfigMap/b"}, p.belay(2, "drift").changes(), "the hook has no right to that one")
 
 	p.belay(0, "deploy")

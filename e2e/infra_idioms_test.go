@@ -49,7 +49,7 @@ func TestAProvidersSettingsAreReadAsItReadsThem(t *testing.T) {
 	kubeconfig, err := yaml.YAMLToJSON([]byte(p.read("kubeconfig")))
 	require.NoError(t, err)
 	p.write("infra/Pulumi.base.yaml", "{}")
-	p.declare("outputs: {kubeconfig: " + string(kubeconfig) + "}")
+	p.write("infra/Pulumi.yaml", "name: $NS\nruntime: yaml\noutputs: {kubeconfig: "+string(kubeconfig)+"}")
 	for _, args := range [][]string{{"stack", "init", "base"}, {"up", "--yes", "--skip-preview", "--stack", "base"}} {
 		p.start(p.path("bin/pulumi"), append(args, "--cwd", "infra", "--non-interactive")...).expect(0)
 	}

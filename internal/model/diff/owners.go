@@ -45,10 +45,15 @@ func claimsOf(live *object.Object) claims {
 
 // descend returns the claims one step further down. find names that step in a manager's set, if the set has it.
 func (cs claims) descend(find func(*fieldpath.Set) (fieldpath.PathElement, bool)) claims {
+	// If anyone owns a part of it, this is no single value. Who has no part then only holds the map or list itself.
+	isOneValue := !slices.ContainsFunc(cs, func(c claim) bool { return c.below != nil })
+
 	var next claims
 	for _, c := range cs {
-		if c.below == nil {
+		if isOneValue {
 			next = append(next, claim{Owner: c.Owner, inherited: true})
+		}
+		if c.below == nil {
 			continue
 		}
 

@@ -13,9 +13,7 @@ import (
 // unknownForcing returns the fields for which a preview would replace an object, if it knows the value of none. They are likely to
 // turn out as they were, as the namespace of a release that is upgraded does.
 func (r *resource) unknownForcing() []string {
-	// Made first and under the same name, the new object would go with the old one.
-	mayComeLate := r.deleteFirst || r.old.autoNamed()
-	if !mayComeLate || !r.old.ref.IsObject() || r.old.provider != r.new.provider {
+	if !r.old.ref.IsObject() || r.old.provider != r.new.provider {
 		return nil
 	}
 
@@ -26,9 +24,11 @@ func (r *resource) unknownForcing() []string {
 			key = strings.TrimPrefix(key, ".")
 			return strings.HasPrefix(path, key) || strings.HasPrefix(key, path)
 		})
+		// Made first and under the same name, the new object would go with the old one.
+		mayComeLate := r.deleteFirst || r.old.autoNamed() || isIdentity(d)
 		switch {
 		case !forces:
-		case fmt.Sprint(d.Want) == object.UnknownName:
+		case fmt.Sprint(d.Want) == object.UnknownName && mayComeLate:
 			unknown = append(unknown, path)
 		default:
 			return nil
