@@ -136,7 +136,7 @@ func TestTheGravestOutcomeOfAFleetCounts(t *testing.T) {
 
 func TestAPasswordInAnOutputIsShownOnlyOnRequest(t *testing.T) {
 	outputs := map[string]json.RawMessage{"dsn": json.RawMessage(`"postgres://shop:s3cretpw99@db/shop"`)}
-	for command, want := range map[string]string{"deploy": "shop:[secret]@db", "outputs": "shop:s3cretpw99@db"} {
+	for command, want := range map[string]string{"deploy": `dsn: "[secret]"`, "outputs": "shop:s3cretpw99@db"} {
 		var b strings.Builder
 		report.Text(&b, []*result.Report{{Command: command, Outputs: outputs}}, report.Style{})
 		require.Contains(t, b.String(), want)
