@@ -131,6 +131,7 @@ linters:
             - github.com/belay/belay/internal/base/text
             - github.com/belay/belay/internal/base/version
             - github.com/spf13/cobra
+            - github.com/spf13/pflag
             - golang.org/x/term
             - k8s.io/klog/v2
   exclusions:

@@ -59,7 +59,7 @@ func TestAScopeThatCannotBeMeantIsRefused(t *testing.T) {
 
 		p.use(asProgram)
 		p.declareInGroup("1", "a")
-		p.fails(7, result.ReasonInput, "deploy --target teh-a", `did you mean "the-a"`)
+		p.fails(7, result.ReasonInput, "deploy --target the-ab", `did you mean "the-a"`)
 		p.fails(7, result.ReasonInput, "deploy --replace ConfigMap/other/a", "--replace")
 		p.fails(7, result.ReasonInput, "deploy --target the-a --exclude group", "not both")
 		require.Empty(t, p.liveUID("configmap/a"))

@@ -29,8 +29,8 @@ func (t ResourceType) IsKubernetes() bool {
 	return pkg == "kubernetes" || rest == named || rest == named+"Patch"
 }
 
-// IsPatch reports whether the resource owns some fields of an object, not the object. Where the inputs do not tell, that goes only
-// for the groups that the Kubernetes project names.
+// IsPatch reports whether the resource owns some fields of an object, not the object. Where the inputs do not tell, that goes
+// only for the groups that the Kubernetes project names.
 func (t ResourceType) IsPatch() bool {
 	switch {
 	case !t.IsKubernetes(), !strings.HasSuffix(t.token, "Patch"), strings.HasSuffix(t.token, ":"+t.kind):

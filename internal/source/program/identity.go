@@ -66,8 +66,8 @@ func identityIn(properties *object.Object, ref object.Ref) object.Ref {
 	return ref
 }
 
-// unblanked is for an identity with the text of a secret setting in it, which the engine's events blank wherever it occurs. A name
-// that is a secret itself stays masked.
+// unblanked is for an identity with the text of a secret setting in it, which the engine's events blank wherever it occurs.
+// A name that is a secret itself stays masked.
 func (w *work) unblanked(given object.Ref, urn, provider string) object.Ref {
 	var inputs pulumi.PropertyMap
 	w.running.locked(func() { inputs = w.running.declared[urn].inputs })

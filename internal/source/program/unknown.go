@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/internal/model/plan"
 )
 
-// unknownForcing returns the fields for which a preview would replace an object, if it knows the value of none. They are likely to
-// turn out as they were, as the namespace of a release that is upgraded does.
+// unknownForcing returns the fields for which a preview would replace an object, if it knows the value of none. They are
+// likely to turn out as they were, as the namespace of a release that is upgraded does.
 func (r *resource) unknownForcing() []string {
 	if !r.old.ref.IsObject() || r.old.provider != r.new.provider {
 		return nil
