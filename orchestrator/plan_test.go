@@ -146,3 +146,16 @@ func TestASavedPlanIsBoundToTheValueOfASecretOutput(t *testing.T) {
 		p.belay(0, "deploy", "--plan", "saved")
 	})
 }
+
+func TestAProgramMayHaveNothingButOutputs(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asProgram)
+		p.options.Program = func(ctx *pulumi.Context) error {
+			ctx.Export("key", pulumi.ToSecret("CANARY-only"))
+			return nil
+		}
+		p.belay(2, "plan", "--out", "saved")
+		require.Len(t, p.belay(0, "deploy", "--plan", "saved").Outputs, 1)
+		p.belay(0, "plan")
+	})
+}

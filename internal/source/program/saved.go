@@ -72,8 +72,11 @@ func (w *work) digestOfInputs(planned *plan.Plan, parts []*clusterWork) string {
 // digestOfOutputs identifies the values of the outputs that change, secrets included. It is empty if any resource changes, since
 // they may then follow from what each preview draws anew.
 func (w *work) digestOfOutputs(ctx context.Context, planned *plan.Plan) (string, error) {
-	if len(planned.Outputs) == 0 || len(planned.Whole().Visible()) > 0 || w.Stack.State.Secrets.Type == "" {
+	if len(planned.Outputs) == 0 || len(planned.Whole().Visible()) > 0 {
 		return "", nil
+	}
+	if w.Project && w.Stack.State.Outputs() == nil {
+		return "", nil // Only the engine knows the key of a project that has not been deployed.
 	}
 	values, err := checkpoint.Revealed(ctx, w.key, w.previewed.outcome.Outputs)
 	if err != nil {
