@@ -17,6 +17,9 @@ build:
 bin/pulumi: go.mod
 	go build -ldflags='$(LDFLAGS) -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=3.246.0' -o $@ github.com/pulumi/pulumi/pkg/v3/cmd/pulumi
 
+bin/hosts/pulumi-language-nodejs: $(wildcard e2e/pulumi-language-nodejs/*.go) go.mod
+	go build -ldflags='$(LDFLAGS)' -o $@ ./e2e/pulumi-language-nodejs
+
 # Each release's source and binary, from git history. The stamp is written last, so a build that was cut short starts again.
 # It gets today's go.mod, since a patch to any basic module would otherwise have the engine and provider compiled twice.
 released: $(RELEASES:%=bin/releases/%/.built)
@@ -66,7 +69,7 @@ compat: build released
 	$(GOTEST) -timeout 30m ./e2e/compat
 
 # RUN=pattern selects tests, and SKIP=pattern leaves some out.
-e2e: build bin/pulumi released
+e2e: build bin/pulumi bin/hosts/pulumi-language-nodejs released
 	$(GOTEST) -timeout 60m -parallel 3 -v -run '$(RUN)' -skip '$(SKIP)' ./e2e
 
 lint:
@@ -94,7 +97,7 @@ walks: build bin/pulumi
 
 # BENCH=-short leaves out the cases that take minutes. It runs a copy of belay, as users do: a file that the linker has just
 # written is mapped in larger pieces, which adds some 25 MB to each process.
-bench: build bin/pulumi
+bench: build bin/pulumi bin/hosts/pulumi-language-nodejs
 	go build -ldflags='$(LDFLAGS)' -o bin/bench/ ./e2e/bench/guarded ./e2e/bench/plain
 	rm -f bin/bench/belay && cp bin/belay bin/bench/belay
 	go run -ldflags='$(LDFLAGS)' ./e2e/bench $(BENCH)

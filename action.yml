@@ -73,17 +73,17 @@ runs:
         INPUT_OK: ${{ inputs.ok-exit-codes }}
       run: |
         if [ -n "$INPUT_KUBECONFIG" ]; then
-          KUBECONFIG=$(mktemp "$RUNNER_TEMP/kubeconfig.XXXXXX")
-          export KUBECONFIG
+          # The path is the same each time, since Pulumi's SDKs copy it into the settings of a project's providers.
+          export KUBECONFIG=$RUNNER_TEMP/belay-kubeconfig
           trap 'rm -f "$KUBECONFIG"' EXIT
-          printf '%s\n' "$INPUT_KUBECONFIG" > "$KUBECONFIG"
+          (umask 077 && printf '%s\n' "$INPUT_KUBECONFIG" > "$KUBECONFIG")
         fi
         read -r -d '' -a args <<< "$INPUT_ARGS" || true
         if [ "$INPUT_COMMENT" = true ]; then
           args+=(--comment)
           export GITHUB_TOKEN=$INPUT_TOKEN
         fi
-        unset INPUT_TOKEN
+        unset INPUT_TOKEN INPUT_KUBECONFIG
         report=$(mktemp "$RUNNER_TEMP/belay-report.XXXXXX")
         echo "report=$report" >> "$GITHUB_OUTPUT"
         # The runner signals only this shell when a job is cancelled, and belay must hear of it to stop gracefully.

@@ -50,8 +50,25 @@ func TestFleetExample(t *testing.T) {
 func (p *project) shell(code int, script string, env ...string) {
 	p.t.Helper()
 	other := *p
-	other.env = append(append(env, p.env...), "PATH="+filepath.Dir(built("belay"))+":/usr/bin:/bin")
+	other.env = append(append(env, p.env...), "PATH="+filepath.Dir(built("belay"))+":"+p.path("bin")+":/usr/bin:/bin")
 	other.start("/bin/bash", "-eo", "pipefail", "-c", script).expect(code)
+}
+
+// actionScripts returns those of the Action's steps: the one that installs belay, and the one that runs it.
+func actionScripts(t *testing.T) (install, run string) {
+	var action struct {
+		Runs struct{ Steps []struct{ Run string } }
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(example(t, "action.yml")), &action))
+	return action.Runs.Steps[0].Run, action.Runs.Steps[1].Run
+}
+
+func (p *project) runAction(code int, stack, command, args, ok string) {
+	_, run := actionScripts(p.t)
+	p.shell(code, run,
+		"GITHUB_ACTIONS=true", "GITHUB_OUTPUT=outputs", "RUNNER_TEMP="+p.path("tmp"), "INPUT_FILE=belay.yaml",
+		"INPUT_STACK="+stack, "INPUT_KUBECONFIG="+p.read("kubeconfig"),
+		"INPUT_COMMAND="+command, "INPUT_ARGS="+args, "INPUT_OK="+ok)
 }
 
 func TestCIExamplesRun(t *testing.T) {
@@ -60,17 +77,9 @@ func TestCIExamplesRun(t *testing.T) {
 	p.edit("belay.yaml", "  dev:", "  prod:")
 	p.edit("belay.yaml", "kubeconfig: kubeconfig, ", "")
 
-	var action struct {
-		Runs struct{ Steps []struct{ Run string } }
-	}
-	require.NoError(t, yaml.Unmarshal([]byte(example(t, "action.yml")), &action))
-	step := func(code int, command, args, ok string) {
-		p.shell(code, action.Runs.Steps[1].Run,
-			"GITHUB_ACTIONS=true", "GITHUB_OUTPUT=outputs", "RUNNER_TEMP="+p.path("tmp"), "INPUT_FILE=belay.yaml",
-			"INPUT_STACK=prod", "INPUT_KUBECONFIG="+p.read("kubeconfig"),
-			"INPUT_COMMAND="+command, "INPUT_ARGS="+args, "INPUT_OK="+ok)
-	}
-	p.shell(0, action.Runs.Steps[0].Run)
+	install, _ := actionScripts(t)
+	p.shell(0, install)
+	step := func(code int, command, args, ok string) { p.runAction(code, "prod", command, args, ok) }
 	step(0, "plan", "", "0 2")
 	require.Contains(t, p.read("outputs"), "exit-code=2")
 	step(2, "plan", "--max-deletes 3", "0")

@@ -60,6 +60,9 @@ func compareWithPlainPulumi(t *testing.T, names string) {
 
 	ours.belay(0, "destroy", "--allow-delete", "CustomResourceDefinition/widgets.$NS.example")
 	theirs.runPlain(0, "plain-destroy")
+	if strings.Contains(names, "hooks") {
+		require.Equal(t, theirs.read("farewell"), ours.read("farewell"))
+	}
 	eventually(t, "the garbage collector has been", func() bool { return theirs.liveUID("serviceaccount/owned") == "" })
 	require.Equal(t, theirs.idiomObjects(), ours.idiomObjects())
 }

@@ -1,9 +1,11 @@
 package e2e_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/belay/belay/e2e/proxy"
 	"github.com/belay/belay/e2e/pulumicloud"
@@ -11,7 +13,7 @@ import (
 )
 
 // newCloudInfra has two ConfigMaps, one with a secret, deployed by plain Pulumi.
-func newCloudInfra(t *testing.T) infra {
+func newCloudInfra(t *testing.T) (infra, *pulumicloud.Server) {
 	cloud := pulumicloud.Start()
 	t.Cleanup(cloud.Close)
 	p := newInfraOn(newProject(t), cloud.URL)
@@ -23,11 +25,11 @@ func newCloudInfra(t *testing.T) infra {
 	p.up()
 	p.remove("belay.yaml")
 	p.start(p.binary, "init").expect(0)
-	return p
+	return p, cloud
 }
 
 func TestProjectOnPulumiCloud(t *testing.T) {
-	p := newCloudInfra(t)
+	p, _ := newCloudInfra(t)
 	p.settled()
 	p.pulumi("config", "set", "--secret", "password", "CANARY-two")
 	deploy := p.belay(0, "deploy")
@@ -61,7 +63,7 @@ func TestProjectOnPulumiCloud(t *testing.T) {
 }
 
 func TestExternalStackOnPulumiCloud(t *testing.T) {
-	p := newCloudInfra(t)
+	p, _ := newCloudInfra(t)
 	p.edit("belay.yaml", "program: infra", "external: true")
 	p.belay(0, "drift")
 	p.belay(0, "refresh")
@@ -78,4 +80,25 @@ func TestExternalStackOnPulumiCloud(t *testing.T) {
 	p.belay(0, "rollback", "--to", backups[len(backups)-1].ID)
 	p.belay(0, "drift")
 	p.pulumi("preview", "--expect-no-changes")
+}
+
+func TestCredentialsFromESCOnPulumiCloud(t *testing.T) {
+	p, cloud := newCloudInfra(t)
+	p.write("login", "#!/bin/sh\n"+
+		`echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "'$CLUSTER_TOKEN'"}}'`)
+	p.logInWith(clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{Command: p.path("login"),
+		APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: clientcmdapi.NeverExecInteractiveMode}})
+	cloud.SetEnvironment(map[string]string{"CLUSTER_TOKEN": world.first.Token}, map[string]string{"KUBECONFIG": p.read("kubeconfig")})
+	p.remove("kubeconfig")
+	p.env = append(p.env, "KUBECONFIG=")
+	p.write("infra/Pulumi.dev.yaml", p.read("infra/Pulumi.dev.yaml")+"environment: [clusters/dev]\n")
+
+	p.edit("infra/Pulumi.yaml", `key: "1"`, `key: "2"`)
+	require.Equal(t, []string{"update ConfigMap/a"}, p.belay(0, "deploy").changes())
+	p.settled()
+	for file, content := range p.files("tmp") {
+		if strings.Contains(file, "belay-") {
+			require.NotContains(t, content, p.proxy.URL, file)
+		}
+	}
 }

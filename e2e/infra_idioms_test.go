@@ -6,10 +6,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
+	"github.com/belay/belay/e2e/cluster"
 	"github.com/belay/belay/e2e/proxy"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -131,4 +133,38 @@ func TestAPartOfAProject(t *testing.T) {
 	p.belay(0, "deploy", "--exclude", "ConfigMap/$NS/c")
 	require.Equal(t, "2 2 1", values())
 	require.Equal(t, []string{"update ConfigMap/c"}, p.belay(2, "plan").changes())
+}
+
+func TestAnEmptyPreviewNeedsNoUpdate(t *testing.T) {
+	p := newInfra(t)
+	updates := func() int { return strings.Count(p.pulumi("stack", "history", "--json").stdout, `"update"`) }
+	declare := func(options string) {
+		p.declare(mapOn("", "a", "1"), withOptions(mapOn("", "b", "1"), options), `outputs: {uid: "${a.metadata.uid}"}`)
+	}
+	declare("")
+	p.belay(0, "deploy")
+	before := updates()
+
+	unchanged := p.belay(0, "deploy")
+	require.Equal(t, before, updates())
+	require.JSONEq(t, `"`+p.liveUID("configmap/a")+`"`, string(unchanged.Outputs["uid"]))
+
+	declare(`dependsOn: ["${a}"]`)
+	p.belay(0, "deploy")
+	require.Equal(t, before+1, updates(), "the state has to record that")
+	p.belay(0, "drift")
+}
+
+func TestTheTimeoutReachesTheProvidersWaitInAProject(t *testing.T) {
+	spec := "spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, " +
+		"spec: {containers: [{name: main, image: " + cluster.ImageNeverPulled + "}]}}}"
+	p := newInfra(t)
+	p.chart("app", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: inner}, "+spec+"}")
+	p.declare(resourceOf("own", "kubernetes:apps/v1:Deployment", "", "metadata: {name: own, namespace: $NS}, "+spec),
+		resourceOf("r", "kubernetes:helm.sh/v3:Release", "", "name: app, namespace: $NS, chart: ../charts/app"))
+
+	started := time.Now()
+	p.fails(1, result.ReasonFailed, "deploy --timeout 3s", "Deployment/own", "Deployment/$NS/inner is not ready after 3s")
+	require.Less(t, time.Since(started), 4*time.Minute, "Helm waits for five minutes, and the provider for ten")
+	require.Contains(t, p.helm("status", "app"), "failed")
 }

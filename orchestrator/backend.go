@@ -163,10 +163,11 @@ func (b *backend) service(ctx context.Context) (*service.Stack, error) {
 		if address, b.cloudErr = b.url(); b.cloudErr != nil {
 			return
 		}
-		login := service.Login{Token: b.getenv("PULUMI_ACCESS_TOKEN"), Home: engine.Home(b.getenv)}
-		if b.cloud, b.cloudErr = service.Connect(ctx, address, b.name, login); b.cloudErr == nil {
-			b.Redactor.Add(b.cloud.Token)
+		login := service.Login{Environ: b.options.Env, Home: engine.Home(b.getenv), Learn: b.Redactor.Add}
+		if cli, err := b.findCLI(); err == nil { // Most logins need none.
+			login.CLI = cli.Path
 		}
+		b.cloud, b.cloudErr = service.Connect(ctx, address, b.name, login)
 	})
 	return b.cloud, b.cloudErr
 }

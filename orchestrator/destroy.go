@@ -2,14 +2,15 @@ package orchestrator
 
 import (
 	"context"
-	"github.com/belay/belay/internal/source/workload"
 	"maps"
 	"slices"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source/render"
+	"github.com/belay/belay/internal/source/workload"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -50,8 +51,25 @@ func destroy(ctx context.Context, s *session, asked request) error {
 
 	byEngine := r.bareProgram()
 	byEngine.Destroy = true
-	declared := func() []object.Ref { return declaredIfKnown(ctx, s) }
-	return r.Destroy(ctx, run.Teardown{Workloads: r.workloads(rest), Program: &byEngine, Declared: declared}, prepared)
+	return r.Destroy(ctx, run.Teardown{
+		Workloads: r.workloads(rest),
+		Program:   &byEngine,
+		WithHooks: func() (run.Source, error) { return withDeleteHooks(ctx, r) },
+		Declared:  func() []object.Ref { return declaredIfKnown(ctx, s) },
+	}, prepared)
+}
+
+func withDeleteHooks(ctx context.Context, of sources) (run.Source, error) {
+	if !of.hasProgram() {
+		return nil, fault.New(fault.Input, "the stack's resources have delete hooks, and only their program can run those").
+			WithHint("Destroy it with that program, or deploy it once without the hooks.")
+	}
+	source, err := of.program(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	source.Destroy = true
+	return source, nil
 }
 
 // declaredIfKnown returns nothing if the files cannot be read, since a destroy needs none.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/base/environ"
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/diff"
@@ -71,19 +72,9 @@ func (s settings) resolved(planned map[string]string, set override.Set) (_ *sett
 	return &s, nil
 }
 
-func (s *settings) lookupEnv(name string) (string, bool) {
-	for _, variable := range slices.Backward(s.options.Env) {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok && name != "" {
-			return value, true
-		}
-	}
-	return "", false
-}
+func (s *settings) lookupEnv(name string) (string, bool) { return environ.Lookup(s.options.Env, name) }
 
-func (s *settings) getenv(name string) string {
-	value, _ := s.lookupEnv(name)
-	return value
-}
+func (s *settings) getenv(name string) string { return environ.Get(s.options.Env, name) }
 
 func (s *settings) hasWorkloads() bool { return len(s.stack.Workloads) > 0 }
 

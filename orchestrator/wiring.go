@@ -49,7 +49,8 @@ func (s *session) storeOnly() *run.Run {
 func (s *session) wire() (wired, error) { return s.wireTo(s.stack.External) }
 
 func (s *session) wireTo(byProvider bool) (wired, error) {
-	runner, err := s.newEngine()
+	variables := &environment{session: s}
+	runner, err := s.newEngine(variables)
 	if err != nil {
 		return wired{}, err
 	}
@@ -58,17 +59,18 @@ func (s *session) wireTo(byProvider bool) (wired, error) {
 	r := s.storeOnly()
 	r.Helm = &releases.Helm{}
 	r.Target = target.New(target.Settings{
-		Config:     s.config,
-		Stack:      s.name.Stack,
-		ByProvider: byProvider,
-		Getenv:     s.getenv,
-		Program:    adapter.Previewer{Runner: runner},
-		Releases:   r.Helm,
-		Dir:        s.dir(),
-		Timeout:    s.options.PreflightTimeout,
-		Client:     cluster.Options{QPS: s.qps(), Logger: s.Logger, Warn: s.ServerWarns, Network: s.options.fakes.cluster},
-		Redactor:   s.Redactor,
-		Log:        s,
+		Config:          s.config,
+		Stack:           s.name.Stack,
+		ByProvider:      byProvider,
+		Getenv:          variables.getenv,
+		OpenEnvironment: variables.open,
+		Program:         adapter.Previewer{Runner: runner},
+		Releases:        r.Helm,
+		Dir:             s.dir(),
+		Timeout:         s.options.PreflightTimeout,
+		Client:          cluster.Options{QPS: s.qps(), Logger: s.Logger, Warn: s.ServerWarns, Network: s.options.fakes.cluster},
+		Redactor:        s.Redactor,
+		Log:             s,
 		Seen: func(seen proof.Cluster) {
 			s.Report.Cluster = &result.Cluster{Server: seen.Server, Version: seen.Version, UID: seen.UID}
 		},
@@ -80,7 +82,7 @@ func (s *session) wireTo(byProvider bool) (wired, error) {
 
 func (s *settings) qps() int { return cmp.Or(s.config.Engine.QPS, defaultQPS) }
 
-func (s *session) newEngine() (engine.Runner, error) {
+func (s *session) newEngine(variables *environment) (engine.Runner, error) {
 	address, err := s.backend.url()
 	if err != nil {
 		return nil, err
@@ -97,6 +99,7 @@ func (s *session) newEngine() (engine.Runner, error) {
 		Project:          project,
 		Namespace:        cmp.Or(s.stack.Namespace, "default"),
 		Environ:          s.options.Env,
+		Getenv:           variables.getenv,
 		PassEnv:          s.config.Engine.Env,
 		TempDir:          cmp.Or(s.getenv("TMPDIR"), os.TempDir()),
 		Home:             engine.Home(s.getenv),
@@ -124,17 +127,20 @@ func (b *backend) account(ctx context.Context) (engine.Account, error) {
 	if err != nil {
 		return engine.Account{}, err
 	}
-	return engine.Account{API: stack.API, Organization: stack.ID.Owner, Token: stack.Token}, nil
+	return engine.Account{API: stack.API, Organization: stack.ID.Owner, Token: stack.Token(), Logins: stack.Logins}, nil
 }
 
 // findEngine never gives a project the embedded engine, which has no language hosts.
 func (s *settings) findEngine() (engine.Binary, error) {
-	name := s.config.Engine.Pulumi
-	mayBeSupplied := name == "" && !s.isProject()
+	mayBeSupplied := s.config.Engine.Pulumi == "" && !s.isProject()
 	if mayBeSupplied && s.options.Engine != nil {
 		return s.options.Engine()
 	}
+	return s.findCLI()
+}
 
+func (s *settings) findCLI() (engine.Binary, error) {
+	name := s.config.Engine.Pulumi
 	file := cmp.Or(name, "pulumi")
 	folders := filepath.SplitList(s.getenv("PATH"))
 	if strings.Contains(name, "/") {

@@ -67,6 +67,9 @@ func (b *bench) cases(ctx context.Context) ([]benchCase, error) {
 			deploying("belay", []string{b.bin + "/bench/guarded"}, first, unchanged),
 			deploying("Pulumi", []string{plain, "up"}, first, unchanged)}},
 
+		{name: "A project of 300 ConfigMaps", stack: stack{objects: 300, project: true}, contenders: []contender{
+			deploying("belay", deploy, first, unchanged, changed),
+			deploying("Pulumi", []string{b.bin + "/pulumi", "up", "--yes", "--stack", "dev"}, first, unchanged, changed)}},
 		{name: "100 ConfigMaps, 30 ms away", stack: stack{objects: 100}, contenders: []contender{belay, kubectl},
 			latency: 30 * time.Millisecond, long: true},
 		{name: "300 ConfigMaps", stack: stack{objects: 300}, contenders: []contender{belay, pulumi}, long: true},

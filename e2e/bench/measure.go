@@ -33,7 +33,8 @@ func (b *bench) measure(ctx context.Context, s *site, words []string) (sample, e
 	var output bytes.Buffer
 	command.Dir, command.Stdout, command.Stderr = s.dir, &output, &output
 	command.Env = []string{
-		"PATH=" + b.dir + ":" + b.bin + ":/usr/bin:/bin", "HOME=" + b.dir, "USER=bench", "NS=" + s.namespace,
+		"PATH=" + strings.Join(append(s.path, b.dir, b.bin, b.bin+"/hosts", "/usr/bin", "/bin"), ":"),
+		"HOME=" + b.dir, "USER=bench", "NS=" + s.namespace,
 		"KUBECONFIG=" + filepath.Join(b.dir, "kubeconfig"), "PULUMI_CONFIG_PASSPHRASE=bench",
 		"PULUMI_BACKEND_URL=file://" + filepath.Join(s.dir, "state"),
 		"PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",

@@ -5,17 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/e2e/tools"
 )
 
 // stack is what a case deploys: ConfigMaps, or with releases, so many mixed objects in each.
 type stack struct {
 	objects, releases int
-	program           bool
+	// program is an inline one in Go, and project is one for Node.
+	program, project bool
 }
 
 // manifest returns the nth object. Ten in a row make one small service, with no replicas, so that the time is the
@@ -51,6 +55,8 @@ func manifest(n int, name string, mixed bool, version string) string {
 type site struct {
 	dir, namespace string
 	version        int
+	// path holds more folders for PATH.
+	path []string
 }
 
 func (b *bench) newSite(ctx context.Context, w stack) (*site, error) {
@@ -59,10 +65,29 @@ func (b *bench) newSite(ctx context.Context, w stack) (*site, error) {
 	s.dir = filepath.Join(b.dir, s.namespace)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}
 	_, err := b.cluster.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
-	return s, errors.Join(err,
+	err = errors.Join(err,
 		os.MkdirAll(filepath.Join(s.dir, "state"), 0o700),
 		os.MkdirAll(filepath.Join(s.dir, "chart", "templates"), 0o700),
 		s.write(w))
+	if err == nil && w.project {
+		err = b.initProject(ctx, s)
+	}
+	return s, err
+}
+
+// initProject gives a project its dependencies and its stack.
+func (b *bench) initProject(ctx context.Context, s *site) error {
+	modules, modulesErr := tools.Install(ctx, tools.NodeModules)
+	node, nodeErr := exec.LookPath("node")
+	if err := errors.Join(modulesErr, nodeErr); err != nil {
+		return err
+	}
+	s.path = []string{filepath.Dir(node)}
+	if err := os.Symlink(modules, filepath.Join(s.dir, tools.NodeModules)); err != nil {
+		return err
+	}
+	_, err := b.measure(ctx, s, []string{b.bin + "/pulumi", "stack", "init", "dev"})
+	return err
 }
 
 // write writes the sources, with one object different from the last time.
@@ -73,6 +98,8 @@ func (s *site) write(w stack) error {
 	switch {
 	case w.releases > 0:
 		s.addReleases(files, w)
+	case w.project:
+		s.addProject(files, w)
 	case w.program:
 		files["objects.yaml"] = objects(w, "o-", fmt.Sprint("v", s.version))
 	default:
@@ -112,4 +139,17 @@ func (s *site) addReleases(files map[string]string, w stack) {
 			name, s.namespace)
 	}
 	files["r0.yaml"] = fmt.Sprintf("version: v%d\n", s.version)
+}
+
+// addProject has the ConfigMaps be edited in place, as those of manifests are.
+func (s *site) addProject(files map[string]string, w stack) {
+	files["belay.yaml"] += "    program: .\n"
+	files["Pulumi.yaml"] = "name: " + s.namespace + "\nruntime: nodejs\nconfig: {'kubernetes:enableConfigMapMutable': {value: 'true'}}\n"
+	files["package.json"] = `{"main": "index.js"}`
+	files["index.js"] = fmt.Sprintf(`const k8s = require("@pulumi/kubernetes");
+for (let n = 0; n < %d; n++) {
+    const metadata = {name: "o-" + n, namespace: %q, labels: {app: "bench"}};
+    new k8s.core.v1.ConfigMap("o-" + n, {metadata, data: {version: n ? "v0" : "v%d", settings: "x".repeat(200)}});
+}
+`, w.objects, s.namespace, s.version)
 }

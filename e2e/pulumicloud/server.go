@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/pulumi/esc"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 )
 
@@ -30,6 +31,8 @@ type Server struct {
 	mu sync.Mutex
 	// stacks goes by organization/project/stack.
 	stacks map[string]*stack
+	// environment is what each ESC environment comes to.
+	environment esc.Environment
 }
 
 // Start returns a server with no stacks.
@@ -53,6 +56,10 @@ func Start() *Server {
 		return apitype.GetDefaultOrganizationResponse{GitHubLogin: Organization}, nil
 	})
 	route("GET /api/user/stacks", s.list)
+	route("POST /api/esc/environments/{organization}/yaml/open", func(*http.Request) (any, error) {
+		return map[string]string{"id": "opened"}, nil
+	})
+	route("GET /api/esc/environments/{organization}/yaml/open/opened", func(*http.Request) (any, error) { return s.environment, nil })
 	route("POST /api/stacks/{organization}/{project}", s.create)
 
 	onStack("GET", "", (*stack).get)
@@ -75,6 +82,21 @@ func Start() *Server {
 
 	s.Server = httptest.NewServer(mux)
 	return s
+}
+
+// SetEnvironment gives each ESC environment some secret variables and files.
+func (s *Server) SetEnvironment(variables, files map[string]string) {
+	secrets := func(texts map[string]string) esc.Value {
+		values := map[string]esc.Value{}
+		for name, text := range texts {
+			values[name] = esc.NewSecret(text)
+		}
+		return esc.NewValue(values)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.environment.Properties = map[string]esc.Value{"environmentVariables": secrets(variables), "files": secrets(files)}
 }
 
 func (s *Server) handler(answer func(*http.Request) (any, error)) http.HandlerFunc {

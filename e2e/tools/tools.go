@@ -41,6 +41,14 @@ func goSpec(program string) string {
 	}[program]
 }
 
+// NodeModules is no program, but the folder with Pulumi's SDK for TypeScript.
+const NodeModules = "node_modules"
+
+// npmSpec returns the packages that come from npm.
+func npmSpec(program string) []string {
+	return map[string][]string{NodeModules: {"@pulumi/pulumi@3.246.0", "@pulumi/kubernetes@4.25.0"}}[program]
+}
+
 // Find returns the path of a program on PATH, or else of the one that Install gives.
 func Find(ctx context.Context, program string) (string, error) {
 	if path, err := exec.LookPath(program); err == nil {
@@ -56,7 +64,7 @@ func Install(ctx context.Context, program string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	name := strings.NewReplacer("=", "-", "/", "-").Replace(condaSpec(program) + goSpec(program))
+	name := strings.NewReplacer("=", "-", "/", "-").Replace(condaSpec(program) + goSpec(program) + strings.Join(npmSpec(program), ""))
 	if name == "" {
 		name = program
 	}
@@ -96,6 +104,10 @@ func lock(path string) (unlock func(), err error) {
 func install(ctx context.Context, program, prefix string) error {
 	if module := goSpec(program); module != "" {
 		return run(ctx, []string{"GOBIN=" + filepath.Join(prefix, "bin")}, "go", "install", "-ldflags=-s -w", module)
+	}
+	if packages := npmSpec(program); packages != nil {
+		args := []string{"install", "--silent", "--ignore-scripts", "--prefix", filepath.Join(prefix, "bin")}
+		return run(ctx, nil, "npm", append(args, packages...)...)
 	}
 	if program == "azurite-blob" {
 		return run(ctx, nil, "npm", "install", "--global", "--silent", "--ignore-scripts", "--prefix", prefix, "azurite@3.35.0")

@@ -2,10 +2,12 @@ package run
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
@@ -16,6 +18,8 @@ import (
 type Teardown struct {
 	// Workloads keeps the order of the baseline, and uninstalls releases. Program leaves both to the engine.
 	Workloads, Program Source
+	// WithHooks is Program with the program running. It is asked only if the state has delete hooks, since that may take more.
+	WithHooks func() (Source, error)
 	// Declared returns what the files have, as far as they can be read. It is asked only if the stack has no state.
 	Declared func() []object.Ref
 }
@@ -40,7 +44,11 @@ func (r *Run) Destroy(ctx context.Context, teardown Teardown, request Request) e
 	isWhole := len(request.Revision.Only) == 0
 	request.Revision.Empty = isWhole
 	request.Limits.Deletes = unlimited
-	d := newDeployment(held, teardown.of(stack, r.Traits, isWhole), request)
+	source, err := teardown.of(stack, r.Traits, isWhole)
+	if err != nil {
+		return err
+	}
+	d := newDeployment(held, source, request)
 	p, err := d.planFirstRound(ctx, stack)
 	if err != nil {
 		return err
@@ -85,13 +93,15 @@ func (r *Run) refuseIfLive(ctx context.Context, stack stored.Stack, declared []o
 }
 
 // of goes by what has deployed the stack, whatever its config says now: the state of workloads holds no order.
-func (t Teardown) of(stack stored.Stack, traits plan.Traits, isWhole bool) Source {
+func (t Teardown) of(stack stored.Stack, traits plan.Traits, isWhole bool) (Source, error) {
 	switch {
 	case traits.Rendered, !isWhole:
-		return t.Workloads
+		return t.Workloads, nil
 	case stack.HasWorkloads():
-		return t.Workloads
+		return t.Workloads, nil
+	case slices.ContainsFunc(stack.State.Entries, checkpoint.Entry.HasDeleteHooks):
+		return t.WithHooks()
 	default:
-		return t.Program
+		return t.Program, nil
 	}
 }

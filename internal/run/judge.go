@@ -47,7 +47,7 @@ func newObserved(r *Run, stack stored.Stack) *observed {
 // observeAfter looks at the clusters after a plan's operations.
 func (d *deployment) observeAfter(ctx context.Context, p *plan.Plan, stack stored.Stack, done executed) (*observed, error) {
 	seen := newObserved(d.Run, stack)
-	if p.Idle && !done.Waited {
+	if p.Idle && !done.Waited && !p.RunsProgram() {
 		seen.takePlanned(p, done)
 		seen.takeScan(p) // Nothing has happened since.
 		return seen, nil

@@ -47,7 +47,7 @@ func (o Options) writeForProject(ctx context.Context, root string, project *engi
 		return nil, fault.New(fault.Input, "%s names the project %s", project.File, project.Name).WithHint("Leave --project out.")
 	}
 
-	address, err := o.backendOf(project)
+	address, err := o.backendOf(ctx, project)
 	if err != nil {
 		return nil, err
 	}
@@ -99,9 +99,13 @@ func (o Options) writeForProject(ctx context.Context, root string, project *engi
 const backendVariable = "PULUMI_BACKEND_URL"
 
 // backendOf chooses as Pulumi does.
-func (o Options) backendOf(project *engine.Project) (string, error) {
-	current, err := service.Login{Home: engine.Home(o.Getenv)}.Current()
-	address := cmp.Or(o.Getenv(backendVariable), project.Backend, current)
+func (o Options) backendOf(ctx context.Context, project *engine.Project) (string, error) {
+	if chosen := cmp.Or(o.Getenv(backendVariable), project.Backend); chosen != "" {
+		return chosen, nil
+	}
+
+	cli := engine.LookPath("pulumi", filepath.SplitList(o.Getenv("PATH")))
+	address, err := service.Login{Environ: o.Environ, Home: engine.Home(o.Getenv), CLI: cli}.Current(ctx)
 	if address == "" && o.Getenv("PULUMI_ACCESS_TOKEN") != "" {
 		address = "https://api.pulumi.com"
 	}

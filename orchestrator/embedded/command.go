@@ -17,15 +17,15 @@ import (
 // command is what the Automation API asks of the engine, as far as belay uses that. Pulumi's own commands would bring two
 // password dictionaries with them, whose loading was half of the start of every process.
 type command struct {
-	verb, stack, message         string
-	client, eventLog             string
-	execKind, execAgent          string
-	plan, savePlan               string
-	targets, excludes, replace   []string
-	policyPacks, policyPackFiles []string
-	parallel                     int32
-	refresh, targetDependents    bool
-	flags                        *pflag.FlagSet
+	verb, stack, message                  string
+	client, eventLog                      string
+	execKind, execAgent                   string
+	plan, savePlan                        string
+	targets, excludes, replace            []string
+	policyPacks, policyPackFiles          []string
+	parallel                              int32
+	refresh, targetDependents, runProgram bool
+	flags                                 *pflag.FlagSet
 }
 
 // parseCommand refuses a flag that it does not know, so that no option is ever dropped in silence.
@@ -45,6 +45,7 @@ func parseCommand(args []string) (command, error) {
 	}
 	c.flags.Int32Var(&c.parallel, "parallel", 1, "")
 	c.flags.BoolVar(&c.refresh, "refresh", false, "")
+	c.flags.BoolVar(&c.runProgram, "run-program", false, "")
 	c.flags.BoolVar(&c.targetDependents, "target-dependents", false, "")
 	for _, always := range []string{"yes", "skip-preview", "non-interactive", "suppress-progress"} {
 		c.flags.Bool(always, true, "")

@@ -99,7 +99,7 @@ func (c command) options(stack backend.Stack, op backend.UpdateOperation) (optio
 		return options, errors.New("if any policy pack has a config, each needs one")
 	}
 	options = engine.UpdateOptions{
-		Parallel: c.parallel, Refresh: c.refresh, ExecKind: c.execKind,
+		Parallel: c.parallel, Refresh: c.refresh, ExecKind: c.execKind, DestroyProgram: c.runProgram,
 		Targets: deploy.NewUrnTargets(c.targets), TargetDependents: c.targetDependents,
 		Excludes: deploy.NewUrnTargets(c.excludes), ReplaceTargets: deploy.NewUrnTargets(c.replace),
 		LocalPolicyPacks: engine.MakeLocalPolicyPacks(c.policyPacks, c.policyPackFiles),

@@ -200,7 +200,11 @@ func (i idioms) hooks() {
 	hook := must(i.ctx.RegisterResourceHook("note", func(args *pulumi.ResourceHookArgs) error {
 		return os.WriteFile("hooked", []byte(args.Name), 0o600)
 	}, nil))
-	i.account("hooked", pulumi.ResourceHooks(&pulumi.ResourceHookBinding{AfterCreate: []*pulumi.ResourceHook{hook}}))
+	farewell := must(i.ctx.RegisterResourceHook("farewell", func(args *pulumi.ResourceHookArgs) error {
+		return os.WriteFile("farewell", []byte(args.Name), 0o600)
+	}, nil))
+	i.account("hooked", pulumi.ResourceHooks(&pulumi.ResourceHookBinding{
+		AfterCreate: []*pulumi.ResourceHook{hook}, BeforeDelete: []*pulumi.ResourceHook{farewell}}))
 }
 
 func (i idioms) release() {

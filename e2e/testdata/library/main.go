@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optdestroy"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/belay/belay/config"
@@ -61,7 +62,7 @@ func runPlain(ctx context.Context, project, verb string) {
 	stack := must(auto.UpsertStackInlineSource(ctx, cmp.Or(os.Getenv("STACK"), "dev"), project, program(os.Getenv("SCENARIO")),
 		auto.WorkDir(must(os.Getwd()))))
 	if verb == "plain-destroy" {
-		must(stack.Destroy(ctx))
+		must(stack.Destroy(ctx, optdestroy.RunProgram(strings.Contains(os.Getenv("SCENARIO"), "hooks"))))
 		return
 	}
 

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/seal"
@@ -19,11 +20,27 @@ func settingsOf(ctx context.Context, provider checkpoint.Entry, key *seal.Key) (
 	return settings, err
 }
 
-func recordedAddress(ctx context.Context, provider checkpoint.Entry, stack stored.Stack) (cluster.Address, error) {
+func (k kubeconfigs) recordedAddress(ctx context.Context, provider checkpoint.Entry, stack stored.Stack) (cluster.Address, error) {
 	settings, err := settingsOf(ctx, provider, stack.Key)
 	if err == nil && settings["renderYamlToDirectory"] != "" {
 		err = fault.New(fault.ForeignProvider, "it has renderYamlToDirectory, and belay only deploys").
 			WithHint("Deploy the stack with Pulumi. For belay to watch it, set external: true in the place of program.")
 	}
-	return cluster.AddressIn(settings), err
+	return cluster.AddressIn(settings).WithVariables(k.mappedBy(settings)), err
+}
+
+// mappedBy returns the variables to which a provider's option envVarMappings gives other values here.
+func (k kubeconfigs) mappedBy(settings map[string]string) map[string]string {
+	var options struct{ EnvVarMappings map[string]string }
+	_ = json.Unmarshal([]byte(settings["__internal"]), &options) // Most providers have none.
+
+	mapped := map[string]string{}
+	for source, name := range options.EnvVarMappings {
+		value := k.settings.Getenv(source)
+		isOther := value != "" && value != k.settings.Getenv(name)
+		if isOther && cluster.IsMappable(name) {
+			mapped[name] = value
+		}
+	}
+	return mapped
 }

@@ -13,6 +13,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/base/environ"
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/checkpoint"
@@ -22,6 +23,8 @@ import (
 type kubeconfigs struct {
 	settings Settings
 	stack    config.Stack
+	// added holds the variables that a kubeconfig's commands get besides belay's own.
+	added []string
 }
 
 func (k kubeconfigs) isProject() bool { return k.stack.Program != "" }
@@ -33,11 +36,27 @@ func (k kubeconfigs) newClient(config *rest.Config) (*cluster.Client, error) {
 		k.settings.Redactor.Add(login.Config["id-token"], login.Config["refresh-token"], login.Config["client-secret"])
 	}
 
+	if config.ExecProvider != nil {
+		config.ExecProvider = withVariables(config.ExecProvider, k.added)
+	}
+
 	client, err := cluster.New(config, k.settings.Client)
 	if err != nil {
 		return nil, fault.New(fault.Input, "the settings for %s are not usable: %w", config.Host, err)
 	}
 	return client, nil
+}
+
+// withVariables has those that the kubeconfig gives a command count for more.
+func withVariables(command *clientcmdapi.ExecConfig, variables []string) *clientcmdapi.ExecConfig {
+	var added []clientcmdapi.ExecEnvVar
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		added = append(added, clientcmdapi.ExecEnvVar{Name: name, Value: value})
+	}
+	extended := *command
+	extended.Env = append(added, command.Env...)
+	return &extended
 }
 
 func (k kubeconfigs) contextConfig(name string) (*rest.Config, error) {
@@ -89,6 +108,7 @@ func (k kubeconfigs) providerClient(address cluster.Address) (*cluster.Client, e
 	if err != nil {
 		return nil, err
 	}
+	k.added = slices.Concat(k.added, address.Variables())
 	return k.newClient(config)
 }
 
@@ -133,6 +153,9 @@ func (k kubeconfigs) hasCluster() bool { return k.stack.Cluster != config.Cluste
 // isAmbient reports whether an address leaves the choice of a cluster to the surroundings, or makes the config's own.
 // An SDK fills the kubeconfig in from the environment, which is no choice of the program's.
 func (k kubeconfigs) isAmbient(address cluster.Address) bool {
+	if k.mappedFiles(address) != nil {
+		return false
+	}
 	return slices.Contains([]string{"", k.settings.Getenv("KUBECONFIG")}, address.Kubeconfig) && address.Cluster == "" &&
 		slices.Contains([]string{"", checkpoint.Pinned, k.stack.Cluster.Context}, address.Context)
 }
@@ -141,12 +164,30 @@ func (k kubeconfigs) isAmbient(address cluster.Address) bool {
 // also where plain Pulumi looks.
 func (k kubeconfigs) providerFiles(address cluster.Address) []string {
 	switch ambient := k.settings.Getenv("KUBECONFIG"); {
+	case k.mappedFiles(address) != nil:
+		return k.mappedFiles(address)
 	case !k.isProject():
 		return k.kubeconfigFiles()
 	case ambient != "" && address.Kubeconfig == ambient:
 		return filepath.SplitList(ambient)
 	default:
 		return slices.Compact(append(k.kubeconfigFiles(), k.ambientFiles()...))
+	}
+}
+
+// mappedFiles returns the kubeconfig to which a provider's own variables lead it, or nil. Its setting comes before those.
+func (k kubeconfigs) mappedFiles(address cluster.Address) []string {
+	files := environ.Get(address.Variables(), "KUBECONFIG")
+	home := environ.Get(address.Variables(), "HOME")
+	switch {
+	case address.Kubeconfig != "":
+		return nil
+	case files != "":
+		return filepath.SplitList(files)
+	case home != "" && k.settings.Getenv("KUBECONFIG") == "":
+		return []string{filepath.Join(home, ".kube", "config")}
+	default:
+		return nil
 	}
 }
 

@@ -41,8 +41,7 @@ func newProject(t *Target) *Project {
 
 // prove finds the cluster of each provider that has objects, and from then on holds each to the one it was.
 func (p *Project) prove(ctx context.Context, stack stored.Stack, timeout time.Duration) error {
-	p.stack = stack
-	if err := p.connectHome(ctx, timeout); err != nil {
+	if err := p.open(ctx, stack, timeout); err != nil {
 		return err
 	}
 
@@ -65,6 +64,15 @@ func (p *Project) prove(ctx context.Context, stack stored.Stack, timeout time.Du
 		p.target.settings.Seen(*p.target.proved)
 	}
 	return nil
+}
+
+// open comes before any search for a provider's objects.
+func (p *Project) open(ctx context.Context, stack stored.Stack, timeout time.Duration) (err error) {
+	p.stack = stack
+	if p.target.added, err = p.target.settings.OpenEnvironment(ctx); err != nil {
+		return err
+	}
+	return p.connectHome(ctx, timeout)
 }
 
 func (p *Project) connectHome(ctx context.Context, timeout time.Duration) error {
@@ -105,14 +113,13 @@ func providersInUse(s *checkpoint.State) []checkpoint.Entry {
 
 // Strays returns the URNs of the providers whose objects are not where the program, or else the state, now leads them.
 func (p *Project) Strays(ctx context.Context, stack stored.Stack) ([]string, error) {
-	p.stack = stack
-	if err := p.connectHome(ctx, p.target.settings.Timeout); err != nil {
+	if err := p.open(ctx, stack, p.target.settings.Timeout); err != nil {
 		return nil, err
 	}
 
 	var strays []string
 	for _, provider := range providersInUse(stack.State) {
-		address, err := recordedAddress(ctx, provider, stack)
+		address, err := p.target.recordedAddress(ctx, provider, stack)
 		if err != nil {
 			return nil, err
 		}

@@ -33,7 +33,7 @@ type sighting struct {
 // locate finds a provider's cluster by its objects. The address in the state may be one of the past, so the config's
 // comes first, and the program's after it.
 func (p *Project) locate(ctx context.Context, provider checkpoint.Entry, stack stored.Stack, timeout time.Duration) error {
-	address, err := recordedAddress(ctx, provider, stack)
+	address, err := p.target.recordedAddress(ctx, provider, stack)
 	if err != nil {
 		return err
 	}

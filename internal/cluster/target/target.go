@@ -3,6 +3,7 @@
 package target
 
 import (
+	"context"
 	"time"
 
 	"github.com/belay/belay/config"
@@ -23,6 +24,8 @@ type Settings struct {
 	// ByProvider reaches a cluster for each provider in the state, in place of the one in the config.
 	ByProvider bool
 	Getenv     func(string) string
+	// OpenEnvironment returns the variables that a project's stack adds, as NAME=VALUE. From then on Getenv has them too.
+	OpenEnvironment func(context.Context) ([]string, error)
 	// Program is asked for a project's cluster that can be found in no other way.
 	Program  Program
 	Releases observe.Releases

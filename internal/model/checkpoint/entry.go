@@ -72,6 +72,9 @@ type header struct {
 
 	DeletedWith             string   `json:"deletedWith"`
 	AdditionalSecretOutputs []string `json:"additionalSecretOutputs"`
+
+	// Hooks names the program's functions that the engine is to call.
+	Hooks struct{ BeforeDelete, AfterDelete []string } `json:"resourceHooks"`
 }
 
 // UnmarshalJSON keeps the entry's text, and reads what belay needs from it.
@@ -144,6 +147,9 @@ func NameOf(urn string) string {
 
 // IsPatch reports whether e owns some fields of an object, not the object.
 func (e Entry) IsPatch() bool { return e.ResourceType.IsPatch() }
+
+// HasDeleteHooks reports whether the engine needs the program running to delete e.
+func (e Entry) HasDeleteHooks() bool { return len(e.Hooks.BeforeDelete)+len(e.Hooks.AfterDelete) > 0 }
 
 // Key tells e from every other entry. A URN does not: an entry that waits to be deleted shares it with its successor.
 func (e Entry) Key() string { return KeyOf(e.URN, e.ID) }

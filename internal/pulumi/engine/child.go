@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -49,9 +50,9 @@ func ExitWithParent() {
 
 // child is an auto.PulumiCommand. The stock one passes on the whole environment, and kills too soon after a cancel.
 type child struct {
-	job    job
-	env    []string
-	stderr string
+	job            job
+	env            []string
+	stdout, stderr string
 	// version is set for a project, whose CLI may be older than any other that belay runs.
 	version *semver.Version
 }
@@ -100,8 +101,15 @@ func (c *child) Run(
 		engine.stop()
 	case <-engine.ended:
 	}
+	c.stdout = engine.stdout.String()
 	c.stderr = engine.stderr.String()
 	return "", "", engine.code, errors.Join(err, engine.err)
+}
+
+// lastWords returns the end of what the engine has printed, for a failure that it has told of in no other way.
+func (c *child) lastWords() string {
+	lines := strings.Split(tidy(c.stdout), "\n")
+	return strings.TrimRight("\n"+strings.Join(lines[max(len(lines)-maxPrinted, 0):], "\n"), "\n")
 }
 
 func (c *child) start(ctx context.Context, dir string, args []string) (*process, error) {

@@ -34,8 +34,8 @@ func TestThePluginsOfAStateAreInstalledBeforeTheEngineStarts(t *testing.T) {
 		"from git": {provider: "kubernetes", inputs: `{"__internal": {"pluginDownloadURL": "git://host/fork"}}`,
 			refusal: "comes from a git repository"},
 		"another plugin": {provider: "kubernetes", inputs: `{"__internal": {"name": "fork"}}`, refusal: "or another plugin"},
-		"mapped": {provider: "kubernetes", inputs: `{"__internal": {"envVarMappings": {"EDGE": "KUBECONFIG"}}}`,
-			refusal: "envVarMappings that set KUBECONFIG"},
+		"mapped": {provider: "kubernetes", inputs: `{"__internal": {"envVarMappings": {"EDGE": "PULUMI_K8S_HELM_DRIVER"}}}`,
+			refusal: "envVarMappings that set PULUMI_K8S_HELM_DRIVER"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			home := t.TempDir()

@@ -3,6 +3,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/blang/semver"
@@ -14,6 +15,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/belay/belay/internal/base/fault"
@@ -42,6 +44,8 @@ type Settings struct {
 	Dir string
 	// Environ is belay's environment, of which the engine gets an allow-listed part, and what PassEnv names.
 	Environ, PassEnv []string
+	// Getenv is for a project. It reads Environ with what the stack's ESC environment adds, as the engine opens that too.
+	Getenv func(string) string
 	// TempDir gets the work folder. Home is the user's PULUMI_HOME, if there is one.
 	TempDir, Home string
 	Parallel, QPS int
@@ -55,7 +59,11 @@ type Settings struct {
 }
 
 // Account is a login to Pulumi Cloud.
-type Account struct{ API, Organization, Token string }
+type Account struct {
+	API, Organization, Token string
+	// Logins is the folder with the user's, if their CLI renews the token by itself.
+	Logins string
+}
 
 // Operation is what one start of the engine works on.
 type Operation struct {
@@ -79,10 +87,14 @@ type Operation struct {
 	// Scratch, if set, is a state to work on in place of the stack's own. Writing the stack's own takes a Loan.
 	Scratch *checkpoint.State
 	Loan    stored.Loan
+	// Base, if set, is the state that a preview starts from, for it to tell whether an update would be Idle.
+	Base *checkpoint.State
 	// Slice is set for a Scratch of workloads. That has a single provider, so a standby can serve it.
 	Slice bool
 
 	SkipCheckpoints, ForceApply bool
+	// RunsProgram is for a Destroy, whose delete hooks are the program's functions.
+	RunsProgram bool
 	// Progress is told of each step that has been made. Listener, if set, gets what the program and the providers log.
 	Progress func(string)
 	Listener runlog.Log
@@ -90,6 +102,7 @@ type Operation struct {
 	Starting func(apitype.StepEventMetadata)
 
 	previews bool
+	declared *declared
 }
 
 // Scope holds the options of the same names in the Automation API.
@@ -118,6 +131,8 @@ type Outcome struct {
 	Assigned []string
 	// Outputs is what a preview has found to change in the stack's. Secrets are encrypted.
 	Outputs apitype.PlanDiffV1
+	// Idle is set if a preview has found that an update would leave even the state as it is.
+	Idle bool
 	// Scratch is that state as the engine has left it, or nil if the engine did not write it.
 	Scratch *checkpoint.State
 }
@@ -174,6 +189,9 @@ const planFile = "plan.json"
 // Preview finds the steps that Up would take.
 func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outcome, error) {
 	op.previews = true
+	if op.Base != nil {
+		op.declared = &declared{options: map[string]*pulumirpc.TransformResourceOptions{}}
+	}
 	outcome, err := e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
 		options := []optpreview.Option{optpreview.Parallel(e.settings.Parallel), optpreview.EventStreams(stream),
 			optpreview.SuppressProgress(), optpreview.Plan(e.work.join(planFile)),
@@ -188,14 +206,34 @@ func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outco
 		_, err := s.Preview(ctx, options...)
 		return err
 	})
-	if err == nil {
-		outcome.Outputs, err = plannedOutputs(e.work.join(planFile))
+	if err != nil {
+		return outcome, err
 	}
+
+	plan, err := readPlan(e.work.join(planFile))
+	outcome.Outputs = plannedOutputs(plan)
+	outcome.Idle = op.Base != nil && isIdle(op.Base, plan, outcome.Steps, op.declared)
 	return outcome, err
 }
 
 // Up runs the program.
 func (e *Engine) Up(ctx context.Context, op Operation) (Outcome, error) {
+	outcome, err := e.up(ctx, op)
+	if !errors.Is(err, errNeededLess) {
+		return outcome, err
+	}
+
+	// A value that was not known has turned out as it was. The engine has taken every step, but has not come to ask the
+	// policies about the stack as a whole. A preview does.
+	op.Progress = nil
+	op.Starting = nil
+	op.Listener = nil
+	op.Loan = stored.Loan{}
+	_, err = e.Preview(ctx, op, false)
+	return outcome, err
+}
+
+func (e *Engine) up(ctx context.Context, op Operation) (Outcome, error) {
 	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
 		options := []optup.Option{optup.Parallel(e.settings.Parallel), optup.EventStreams(stream), optup.Message(op.Loan.Message),
 			optup.SuppressProgress(), optup.Target(op.Targets), optup.Exclude(op.Excludes), optup.Replace(op.Replace),
@@ -217,8 +255,12 @@ func (e *Engine) Up(ctx context.Context, op Operation) (Outcome, error) {
 // Destroy deletes every resource.
 func (e *Engine) Destroy(ctx context.Context, op Operation) (Outcome, error) {
 	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
-		_, err := s.Destroy(ctx, optdestroy.Parallel(e.settings.Parallel), optdestroy.Message(op.Loan.Message),
-			optdestroy.EventStreams(stream), optdestroy.SuppressProgress())
+		options := []optdestroy.Option{optdestroy.Parallel(e.settings.Parallel), optdestroy.Message(op.Loan.Message),
+			optdestroy.EventStreams(stream), optdestroy.SuppressProgress()}
+		if op.RunsProgram {
+			options = append(options, optdestroy.RunProgram(true))
+		}
+		_, err := s.Destroy(ctx, options...)
 		return err
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 
+	"github.com/belay/belay/internal/base/environ"
 	"github.com/belay/belay/internal/pulumi/shim"
 )
 
@@ -125,7 +126,9 @@ func (j job) commonEnvironment(w *workDir) []string {
 	if password != "" {
 		env = append(env, "PGPASSWORD="+password)
 	}
-	if j.account.Token != "" {
+	if j.account.Logins != "" && j.Project != nil {
+		env = append(env, "PULUMI_CREDENTIALS_PATH="+j.account.Logins) // A copy would lose what the CLI renews.
+	} else if j.account.Token != "" {
 		env = append(env, "PULUMI_ACCESS_TOKEN="+j.account.Token)
 	}
 	if j.Key.Passphrase != nil {
@@ -173,13 +176,6 @@ func (j job) providerEnvironment(w *workDir) []string {
 	return env
 }
 
-func (s Settings) getenv(name string) string {
-	for _, variable := range slices.Backward(s.Environ) {
-		if value, found := strings.CutPrefix(variable, name+"="); found {
-			return value
-		}
-	}
-	return ""
-}
+func (s Settings) getenv(name string) string { return environ.Get(s.Environ, name) }
 
 func (s Settings) isOn(variable string) bool { return cmdutil.IsTruthy(s.getenv(variable)) }

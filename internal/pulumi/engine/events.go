@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -21,13 +24,18 @@ type eventLog struct {
 	stream     chan events.EngineEvent
 	quit, done chan struct{}
 	errors     []string
-	job        job
+	// sequels holds the errors that usually follow from another, and unread the first event that was needed and did not decode.
+	sequels []string
+	unread  error
+	job     job
 	Outcome
 
 	// printed holds the last of what a project's program has written to stderr, where a compiler or an interpreter says why it
 	// has failed. ofResource is set once an error has named a resource, which is then the cause.
 	printed    []string
 	ofResource bool
+
+	hasFailedStep bool
 }
 
 const maxPrinted = 30
@@ -58,6 +66,10 @@ func (l *eventLog) stop() {
 }
 
 func (l *eventLog) record(event events.EngineEvent) {
+	if event.Error != nil {
+		l.recordUnread(event.Error)
+		return
+	}
 	if l.job.Events != nil {
 		l.job.Events(withoutAdvice(event.EngineEvent))
 	}
@@ -75,11 +87,24 @@ func (l *eventLog) record(event events.EngineEvent) {
 		l.recordAssigned(event.ResOutputsEvent.Metadata)
 	case event.ResOpFailedEvent != nil:
 		l.Failed[event.ResOpFailedEvent.Metadata.URN] = true
+		l.hasFailedStep = true
 	case event.DiagnosticEvent != nil:
 		l.recordDiagnostic(event.DiagnosticEvent)
 	case event.PolicyEvent != nil:
 		l.recordViolation(event.PolicyEvent)
 	}
+}
+
+// recordUnread passes over an event of a later CLI's that says nothing of a step.
+func (l *eventLog) recordUnread(err error) {
+	if mistyped, isMistyped := errors.AsType[*json.UnmarshalTypeError](err); isMistyped {
+		kind, _, _ := strings.Cut(mistyped.Field, ".")
+		if !slices.Contains([]string{"resourcePreEvent", "resOutputsEvent", "resOpFailedEvent"}, kind) {
+			l.job.Logger.Debug("engine", "event", err)
+			return
+		}
+	}
+	l.unread = cmp.Or(l.unread, err)
 }
 
 func (l *eventLog) recordStep(step apitype.StepEventMetadata) {
@@ -112,6 +137,8 @@ func (l *eventLog) recordDiagnostic(diagnostic *apitype.DiagnosticEvent) {
 	message := about(diagnostic.URN, said)
 
 	switch {
+	case diagnostic.Severity == "error" && strings.HasSuffix(said, stepsNotSeen):
+		l.recordError(message) // The resource itself is well.
 	case diagnostic.Severity == "error":
 		l.Failed[diagnostic.URN] = true
 		l.ofResource = l.ofResource || message != said
@@ -140,7 +167,11 @@ func (l *eventLog) recordViolation(violation *apitype.PolicyEvent) {
 }
 
 func (l *eventLog) recordError(message string) {
-	if !isSummary.MatchString(message) && !slices.Contains(l.errors, message) {
+	switch {
+	case isSummary.MatchString(message), slices.Contains(l.errors, message):
+	case isSequel.MatchString(message):
+		l.sequels = append(l.sequels, message)
+	default:
 		l.errors = append(l.errors, message)
 	}
 }
@@ -161,9 +192,8 @@ func describe(urn string) string {
 }
 
 var (
-	// These only follow from another error.
-	isSummary = regexp.MustCompile(
-		`^((update|refresh|preview|destroy) (failed|canceled))?$|but none were seen$|the client connection is closing$`)
+	isSummary = regexp.MustCompile(`^((update|refresh|preview|destroy) (failed|canceled))?$`)
+	isSequel  = regexp.MustCompile(stepsNotSeen + `$|the client connection is closing$`)
 	// The provider's advice to use the Helm CLI does not hold: the next deploy mends the release.
 	noise = regexp.MustCompile(`\d+ errors? occurred:\s*\* |resource "urn:pulumi:[^"]*" |Use Helm CLI to investigate: |` +
 		`an unhandled error occurred: |failed to become available within allocated timeout. Error: `)
@@ -174,6 +204,12 @@ var (
 	// The engine itself stops at a resource with the option protect, before belay has a plan to judge.
 	isProtected = regexp.MustCompile(`because it is protected|marked for protection`)
 )
+
+// stepsNotSeen ends the engine's error for a step of its saved plan that the update had no need of.
+const stepsNotSeen = "but none were seen"
+
+// errNeededLess is the cause of a failure that has no other.
+var errNeededLess = errors.New("the update has needed fewer steps than its preview")
 
 func tidy(message string) string {
 	message = colors.Never.Colorize(message)
@@ -192,6 +228,32 @@ func withoutAdvice(event apitype.EngineEvent) apitype.EngineEvent {
 	return event
 }
 
+// verdict returns the error of an operation, given that of the Automation API.
+func (l *eventLog) verdict(err error, command *child) error {
+	switch {
+	case err != nil && l.hasOnlyNeededLess():
+		return errNeededLess
+	case err != nil:
+		return l.failure(err, command)
+	case l.unread != nil:
+		return fault.New(fault.Failed, "belay cannot read what %s has said of a step: %w", l.job.binary.Path, l.unread).
+			WithHint("That CLI may be newer than belay. Upgrade belay, or use an earlier CLI. Then run %s.", fault.Retry())
+	default:
+		return nil
+	}
+}
+
+// hasOnlyNeededLess goes by the engine's last check, which it makes only once the program has ended well.
+func (l *eventLog) hasOnlyNeededLess() bool {
+	isOther := func(message string) bool { return !strings.HasSuffix(message, stepsNotSeen) }
+	switch {
+	case len(l.errors) > 0, l.unread != nil, l.hasFailedStep:
+		return false
+	default:
+		return len(l.sequels) > 0 && !slices.ContainsFunc(l.sequels, isOther)
+	}
+}
+
 // failure words the Automation API's error, whose own text has the engine's whole output in it.
 func (l *eventLog) failure(err error, command *child) error {
 	switch stderr := tidy(command.stderr); {
@@ -204,8 +266,10 @@ func (l *eventLog) failure(err error, command *child) error {
 		return fault.Because(err, fault.Failed, "the engine failed:%s", text.Bullets(l.errors))
 	case stderr != "":
 		return fault.Because(err, fault.Failed, "the engine failed: %.4000s", stderr)
+	case len(l.sequels) > 0:
+		return fault.Because(err, fault.Failed, "the engine failed:%s", text.Bullets(l.sequels))
 	default:
 		cause, _, _ := strings.Cut(err.Error(), "\ncode: ")
-		return fault.Because(err, fault.Failed, "the engine failed: %s", cause)
+		return fault.Because(err, fault.Failed, "the engine failed: %s%s", cause, command.lastWords())
 	}
 }

@@ -101,6 +101,14 @@ func (j job) hookLanguage(hooks shim.Hooks) (stop func(), err error) {
 		if err := h.register(ctx, request); err != nil && status.Code(err) != codes.Unimplemented {
 			return nil, err
 		}
+		if j.declared != nil {
+			monitor, err := j.declared.watch(request.GetMonitorAddress())
+			if err != nil {
+				return nil, err
+			}
+			defer monitor.Close()
+			request.MonitorAddress = monitor.Address()
+		}
 		return run()
 	})
 	return h.serve()
@@ -209,6 +217,7 @@ func (h *host) transform(ctx context.Context, encoded []byte) (proto.Message, er
 		return nil, err
 	}
 
+	h.job.declared.note(r)
 	response := &pulumirpc.TransformResponse{Options: r.Options}
 	response.Properties, err = plugin.MarshalProperties(r.Inputs, whole())
 	return response, err

@@ -53,10 +53,7 @@ func (j job) perform(ctx context.Context, ws auto.Workspace, command *child, ope
 	err = operation(&stack, log.stream)
 	log.stop()
 
-	if err != nil {
-		return log.Outcome, log.failure(err, command)
-	}
-	return log.Outcome, nil
+	return log.Outcome, log.verdict(err, command)
 }
 
 func (w *workDir) open(ctx context.Context, j job, command *child) (auto.Workspace, error) {

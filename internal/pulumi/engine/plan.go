@@ -24,14 +24,13 @@ func readPlan(file string) (plan apitype.DeploymentPlanV1, err error) {
 }
 
 // plannedOutputs reads the change of the stack's outputs from the engine's plan. Its events would not show that of a secret.
-func plannedOutputs(file string) (apitype.PlanDiffV1, error) {
-	plan, err := readPlan(file)
+func plannedOutputs(plan apitype.DeploymentPlanV1) apitype.PlanDiffV1 {
 	for _, planned := range plan.ResourcePlans {
 		if planned.Goal != nil && planned.Goal.Type == resource.RootStackType {
-			return planned.Goal.OutputDiff, nil
+			return planned.Goal.OutputDiff
 		}
 	}
-	return apitype.PlanDiffV1{}, err
+	return apitype.PlanDiffV1{}
 }
 
 // loosen makes the engine's plan bind the steps and the inputs that they change, but not the values. A preview takes

@@ -29,10 +29,10 @@ type process struct {
 	interrupt context.CancelFunc
 
 	// ended is closed once the fields below it are set.
-	ended  chan struct{}
-	stderr bytes.Buffer
-	code   int
-	err    error
+	ended          chan struct{}
+	stdout, stderr bytes.Buffer
+	code           int
+	err            error
 }
 
 // start returns a process that is interrupted when ctx ends.
@@ -46,6 +46,9 @@ func (l launch) start(ctx context.Context) (*process, error) {
 	}
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = l.dir, l.env, processAttributes()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = l.stdin, l.stdout, &p.stderr
+	if l.stdout == nil {
+		cmd.Stdout = &p.stdout
+	}
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = grace.Period(ctx, grace.Engine)
 

@@ -91,7 +91,7 @@ func (e *Engine) runProject(ctx context.Context, j job, operation call) (Outcome
 		return Outcome{}, err
 	}
 
-	redirection := newRedirection(j)
+	redirection := newRedirection(j, j.projectEnvironment(e.work))
 	defer redirection.close()
 	hooks := redirection.hooks()
 	installer.hook(hooks, redirection.refuse)

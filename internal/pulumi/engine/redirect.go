@@ -59,6 +59,7 @@ type Connection struct {
 // redirection is a Redirect at work in one operation.
 type redirection struct {
 	Redirect
+	surroundings
 	force bool
 
 	mu     sync.Mutex
@@ -69,8 +70,9 @@ type redirection struct {
 	refusal error
 }
 
-func newRedirection(j job) *redirection {
-	return &redirection{Redirect: j.Redirect, force: j.ForceApply, checked: map[string]bool{}}
+func newRedirection(j job, given []string) *redirection {
+	return &redirection{Redirect: j.Redirect, surroundings: surroundings{given: given, getenv: j.Getenv}, force: j.ForceApply,
+		checked: map[string]bool{}}
 }
 
 func (r *redirection) hooks() shim.Hooks {
@@ -103,7 +105,7 @@ func (r *redirection) refuse(err error) error {
 }
 
 // verdict returns the error of an operation. Only its steps show a provider's envVarMappings, so it is the preview before
-// each update that refuses those. They would also show a provider that has got past Check and the installer with no shim.
+// each update that checks those. They would also show a provider that has got past Check and the installer with no shim.
 func (r *redirection) verdict(outcome Outcome, err error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -139,9 +141,9 @@ func (r *redirection) checkConfig(
 		return nil, err
 	}
 
-	provider := Provider{URN: request.GetUrn(), Settings: settings, Address: addressOf(settings)}
+	provider := Provider{URN: request.GetUrn(), Settings: settings, Address: r.addressOf(ctx, settings)}
 	if len(former) > 0 {
-		provider.Former = new(addressOf(former))
+		provider.Former = new(r.addressOf(ctx, former))
 	}
 
 	r.mu.Lock()
@@ -157,7 +159,7 @@ func (r *redirection) checkConfig(
 // diffConfig has the cluster alone decide on a replacement. The plugin goes by the text of two kubeconfigs, and the engine
 // replaces each object of a provider that is replaced.
 func (r *redirection) diffConfig(
-	_ context.Context, request *pulumirpc.DiffRequest, ask func() (*pulumirpc.DiffResponse, error),
+	ctx context.Context, request *pulumirpc.DiffRequest, ask func() (*pulumirpc.DiffResponse, error),
 ) (*pulumirpc.DiffResponse, error) {
 	former, err := settingsIn(request.GetOlds())
 	if err != nil {
@@ -170,7 +172,7 @@ func (r *redirection) diffConfig(
 	}
 
 	response.Replaces, response.DetailedDiff, response.HasDetailedDiff, response.DeleteBeforeReplace = nil, nil, false, false
-	if !r.Stays(addressOf(former), request.GetUrn()) {
+	if !r.Stays(r.addressOf(ctx, former), request.GetUrn()) {
 		response.Changes, response.Replaces = pulumirpc.DiffResponse_DIFF_SOME, []string{"kubeconfig"}
 	}
 	return response, nil
@@ -185,7 +187,7 @@ func (r *redirection) configure(
 	variable := func(name string) string { return variables[variablePrefix+name] }
 	address := cluster.Address{Kubeconfig: variable("kubeconfig"), Context: variable("context"), Cluster: variable("cluster")}
 
-	kubeconfig, err := r.relayTo(ctx, address)
+	kubeconfig, err := r.relayTo(ctx, r.addressUnder(shim.Environ(ctx), address))
 	if err != nil {
 		return nil, r.refuse(err)
 	}
@@ -273,7 +275,7 @@ func settingsIn(message *structpb.Struct) (resource.PropertyMap, error) {
 	return plugin.UnmarshalProperties(message, plugin.MarshalOptions{KeepUnknowns: true, SkipNulls: true})
 }
 
-func addressOf(settings resource.PropertyMap) cluster.Address {
+func (r *redirection) addressOf(ctx context.Context, settings resource.PropertyMap) cluster.Address {
 	unknown := func(name resource.PropertyKey) bool { return settings[name].ContainsUnknowns() }
 	if slices.ContainsFunc([]resource.PropertyKey{"kubeconfig", "context", "cluster"}, unknown) {
 		return cluster.Address{Unknown: true}
@@ -283,5 +285,5 @@ func addressOf(settings resource.PropertyMap) cluster.Address {
 	for name, value := range settings {
 		given[string(name)] = cluster.SettingText(value.Mappable())
 	}
-	return cluster.AddressIn(given)
+	return r.addressUnder(shim.Environ(ctx), cluster.AddressIn(given))
 }

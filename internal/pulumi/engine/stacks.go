@@ -119,6 +119,12 @@ func (p *Project) Key(stack string) seal.Provider {
 	return seal.Provider{}
 }
 
+// Environment returns the definition of the ESC environment in a stack's file, or nothing.
+func (p *Project) Environment(stack string) []byte {
+	settings := p.stackFile(stack)
+	return settings.EnvironmentBytes()
+}
+
 // HasKubeconfig reports whether a stack's file gives the default provider one.
 func (p *Project) HasKubeconfig(stack string) bool {
 	_, has := p.stackFile(stack).Config[config.MustMakeKey(kubernetes, "kubeconfig")]

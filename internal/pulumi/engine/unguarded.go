@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
@@ -136,26 +135,6 @@ func (p *Project) resolve(file string) string {
 func exists(file string) bool {
 	_, err := os.Stat(file)
 	return err == nil
-}
-
-// checkMappings refuses a Kubernetes provider whose option envVarMappings sets a variable that belay goes by. belay reads
-// its own environment, so it would guard another cluster than the one that is meant.
-func checkMappings(urn string, inputs map[string]any) error {
-	mappings, _, _ := unstructured.NestedStringMap(inputs, "__internal", "envVarMappings") // The engine refuses any other shape.
-
-	reserved := []string{"BELAY_*", "PULUMI_K8S_HELM_DRIVER"}
-	if inputs["kubeconfig"] == nil {
-		reserved = append(reserved, "KUBECONFIG", "HOME")
-	}
-	for _, variable := range slices.Sorted(maps.Values(mappings)) {
-		if matchesAny(reserved, variable) {
-			return fault.New(fault.ForeignProvider, "%s has envVarMappings that set %s, which belay does not follow",
-				providerNamed(urn), variable).
-				WithHint("Give it that as a setting, such as kubeconfig, and take the mapping out. "+
-					"If the stack has the provider already, deploy that once with Pulumi. Then run %s.", fault.Retry())
-		}
-	}
-	return nil
 }
 
 func providerNamed(urn string) string { return "the provider " + checkpoint.NameOf(urn) }

@@ -7,11 +7,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/require"
-
-	"github.com/belay/belay/internal/base/fault"
-	"github.com/belay/belay/internal/model/checkpoint"
 )
 
 func TestAProjectCannotStartKubernetesFromAPath(t *testing.T) {
@@ -55,26 +51,6 @@ func TestAProjectCannotStartKubernetesFromAPath(t *testing.T) {
 		} else {
 			require.ErrorContains(t, project.Check(), want, declared)
 		}
-	}
-}
-
-func TestAPreviewRefusesMappingsThatChooseTheCluster(t *testing.T) {
-	const urn = "urn:pulumi:s::p::pulumi:providers:kubernetes::edge"
-	for _, c := range []struct {
-		variable   string
-		kubeconfig any
-		refused    bool
-	}{
-		{"KUBECONFIG", nil, true}, {"HOME", nil, true}, {"BELAY_SHIM", "text", true}, {"PULUMI_K8S_HELM_DRIVER", "text", true},
-		{"KUBECONFIG", "text", false}, {"AWS_PROFILE", nil, false},
-	} {
-		inputs := map[string]any{"kubeconfig": c.kubeconfig,
-			"__internal": map[string]any{"envVarMappings": map[string]any{"EDGE": c.variable}}}
-		step := apitype.StepEventMetadata{URN: urn, Type: checkpoint.ProviderType, New: &apitype.StepEventStateMetadata{Inputs: inputs}}
-		r := &redirection{checked: map[string]bool{urn: true}}
-
-		err := r.verdict(Outcome{Steps: []apitype.StepEventMetadata{step}}, nil)
-		require.Equal(t, c.refused, fault.Is(err, fault.ForeignProvider), c)
 	}
 }
 

@@ -28,6 +28,8 @@ type Policy struct {
 	// Inspect sees what the provider sends in one, under which field manager. It can change that, and says whether it has, or hold
 	// it back with an error.
 	Inspect func(ctx context.Context, ref object.Ref, manager string, sent *object.Object) (edited bool, err error)
+	// BeforeRead can answer the read of an object with an error.
+	BeforeRead func(object.Ref) error
 	// Secrecy holds the objects of which the provider is not told all, to keep the rest out of the state.
 	Secrecy map[object.Ref]Secrecy
 	// Conceal can take secrets out of an object that is read, for which the state has no input that says they are any.
@@ -62,7 +64,7 @@ type Apply struct {
 	Force  bool
 }
 
-// steering applies a policy to the engine's requests, on their way to the client's transport.
+// interceptor applies a policy to the engine's requests, on their way to the client's transport.
 type interceptor struct {
 	Policy
 	client *cluster.Client
@@ -88,7 +90,7 @@ func (s *interceptor) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 
 	request = request.Clone(request.Context())
-	if err := s.beforeWrite(request, target.Ref); err != nil {
+	if err := s.before(request, target.Ref); err != nil {
 		return refusal(request, err), nil
 	}
 	if err := s.patch(request, target.Ref); err != nil {
@@ -97,8 +99,10 @@ func (s *interceptor) RoundTrip(request *http.Request) (*http.Response, error) {
 	return s.answer(request, target)
 }
 
-func (s *interceptor) beforeWrite(request *http.Request, ref object.Ref) error {
+func (s *interceptor) before(request *http.Request, ref object.Ref) error {
 	switch {
+	case request.Method == http.MethodGet && s.BeforeRead != nil:
+		return s.BeforeRead(ref)
 	case !cluster.Writes(request):
 		return nil
 	case isApply(request) && s.BeforeApply != nil:

@@ -1,131 +1,142 @@
-// Package service reaches a stack on Pulumi Cloud, with the engine's own client, and makes it look like one in a bucket.
 package service
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"io"
+	"fmt"
 	"io/fs"
-	"net/http"
-	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/pulumi/pulumi/pkg/v3/backend/httpstate/client"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
+	"github.com/belay/belay/internal/base/environ"
 	"github.com/belay/belay/internal/base/fault"
-	"github.com/belay/belay/internal/base/https"
-	"github.com/belay/belay/internal/model/checkpoint"
 )
 
-// Serves reports whether a backend's address is that of Pulumi Cloud, or of an installation of it.
-func Serves(address string) bool {
-	return strings.HasPrefix(address, "https://") || strings.HasPrefix(address, "http://")
-}
-
 // Login is where Pulumi itself finds an access token: in a variable, or else in its home.
-type Login struct{ Token, Home string }
-
-// Stack is one stack on the service.
-type Stack struct {
-	// API is the address of the service, and Token what it is asked with.
-	API, Token string
-	ID         client.StackIdentifier
-
-	client *client.Client
+type Login struct {
+	Environ []string
+	Home    string
+	// CLI, if set, is the path of the user's. Only that can open an encrypted login, ask a credential helper, or renew a token.
+	CLI string
+	// Learn, if set, is told of each token.
+	Learn func(...string)
 }
 
-// Connect finds the stack's organization: the one in the path of the address, or else the one that Pulumi would choose.
-func Connect(ctx context.Context, address string, name checkpoint.Name, login Login) (*Stack, error) {
-	u, urlErr := url.Parse(address)
-	stack, nameErr := tokens.ParseStackName(name.Stack)
-	if urlErr != nil || nameErr != nil {
-		return nil, fault.New(fault.Input, "the backend's URL or the stack's name is not one that Pulumi Cloud takes")
-	}
+// credentials is the file of logins. An encrypted one has only Envelope.
+type credentials struct {
+	Envelope     *int               `json:"$pulumiSecureStore"`
+	Current      string             `json:"current"`
+	AccessTokens map[string]string  `json:"accessTokens"`
+	Accounts     map[string]account `json:"accounts"`
+}
 
-	s := &Stack{API: u.Scheme + "://" + strings.Replace(u.Host, "app.pulumi.com", "api.pulumi.com", 1),
-		ID: client.StackIdentifier{Owner: strings.Trim(u.Path, "/"), Project: name.Project, Stack: stack}}
+type account struct {
+	AccessToken  string `json:"accessToken"`
+	RefreshToken string `json:"refreshToken"`
+	Insecure     bool   `json:"insecure"`
+}
 
-	var credentials workspace.Credentials
+func (l Login) given() string { return environ.Get(l.Environ, "PULUMI_ACCESS_TOKEN") }
+
+func (l Login) folder() string {
+	return cmp.Or(environ.Get(l.Environ, "PULUMI_CREDENTIALS_PATH"), l.Home)
+}
+
+func (l Login) credentials() (stored credentials, err error) {
+	err = read(l.folder(), "credentials.json", &stored)
+	return stored, err
+}
+
+func (l Login) accountAt(api string) (account, error) {
+	stored, err := l.credentials()
+	found := stored.Accounts[api]
+	found.AccessToken = cmp.Or(found.AccessToken, stored.AccessTokens[api])
+	return found, err
+}
+
+// organizationAt returns the default one that the user has chosen, or "".
+func (l Login) organizationAt(api string) (string, error) {
 	var config workspace.PulumiConfig
-	if err := errors.Join(login.read("credentials.json", &credentials), login.read("config.json", &config)); err != nil {
-		return nil, err
-	}
-
-	account := credentials.Accounts[s.API]
-	if s.Token = cmp.Or(login.Token, account.AccessToken, credentials.AccessTokens[s.API]); s.Token == "" {
-		return nil, fault.New(fault.Backend, "there is no access token for %s", s.API).
-			WithHint("Set PULUMI_ACCESS_TOKEN or run `pulumi login`, then run %s.", fault.Retry())
-	}
-
-	quiet := diag.DefaultSink(io.Discard, io.Discard, diag.FormatOptions{Color: colors.Never})
-	s.client = client.NewClient(s.API, s.Token, account.Insecure, quiet).WithHTTPClient(httpClient(account))
-
-	var err error
-	if s.ID.Owner = cmp.Or(s.ID.Owner, config.BackendConfig[s.API].DefaultOrg); s.ID.Owner == "" {
-		s.ID.Owner, err = s.defaultOwner(ctx)
-	}
-	return s, failure("find the organization", err)
-}
-
-// httpClient stands in for Pulumi's, which would follow a redirect from https to http with the token and the state.
-func httpClient(account workspace.Account) *http.Client {
-	transport := https.NewTransport()
-	if account.Insecure {
-		transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true} // The user has run `pulumi login --insecure`.
-	}
-	return &http.Client{Transport: transport}
+	err := read(l.folder(), "config.json", &config)
+	return cmp.Or(environ.Get(l.Environ, "PULUMI_DEFAULT_ORGANIZATION"), config.BackendConfig[api].DefaultOrg), err
 }
 
 // Current returns the backend that `pulumi login` has chosen, or "".
-func (l Login) Current() (string, error) {
-	var credentials workspace.Credentials
-	err := l.read("credentials.json", &credentials)
-	return credentials.Current, err
+func (l Login) Current(ctx context.Context) (string, error) {
+	stored, err := l.credentials()
+	if stored.Envelope == nil {
+		return stored.Current, err
+	}
+
+	printed, err := l.ask(ctx, "whoami", "--json")
+	if err != nil {
+		return "", err
+	}
+	var current struct{ URL string }
+	if err := json.Unmarshal(printed, &current); err != nil || !Serves(current.URL) {
+		return current.URL, err
+	}
+	return l.givenToTools(ctx, "PULUMI_API") // The other is the user's page.
 }
 
-func (l Login) read(name string, into any) error {
-	file := filepath.Join(l.Home, name)
+// tokenFromCLI has the CLI make a request, for which it renews its token if it must, and then hand that over.
+func (l Login) tokenFromCLI(ctx context.Context, api, project string) (string, error) {
+	l.Environ = append(slices.Clone(l.Environ), "PULUMI_BACKEND_URL="+api)
+	if _, err := l.ask(ctx, "stack", "ls", "--project", project); err != nil {
+		return "", err
+	}
+
+	token, err := l.givenToTools(ctx, "PULUMI_ACCESS_TOKEN")
+	if err == nil {
+		return token, nil
+	}
+	// The first CLIs that renew a token give it to no tool.
+	if renewed, _ := l.accountAt(api); renewed.AccessToken != "" {
+		return renewed.AccessToken, nil
+	}
+	return "", err
+}
+
+// givenToTools returns one of the variables by which the CLI shares its login with a tool that it runs.
+func (l Login) givenToTools(ctx context.Context, variable string) (string, error) {
+	printed, err := l.ask(ctx, "plugin", "run", "/usr/bin/printenv", variable)
+	return string(bytes.TrimSpace(printed)), err
+}
+
+func (l Login) ask(ctx context.Context, args ...string) ([]byte, error) {
+	if l.CLI == "" {
+		return nil, errors.New("there is no Pulumi CLI to ask")
+	}
+	command := exec.CommandContext(ctx, l.CLI, append([]string{"--non-interactive"}, args...)...)
+	command.Dir = string(filepath.Separator) // A project may name another backend.
+	command.Env = append(slices.Clone(l.Environ), "PULUMI_SKIP_UPDATE_CHECK=true")
+
+	printed, err := command.Output()
+	if failed, hasRun := errors.AsType[*exec.ExitError](err); hasRun {
+		return nil, fmt.Errorf("`pulumi %s` failed: %.500s", strings.Join(args, " "), bytes.TrimSpace(failed.Stderr))
+	}
+	return printed, err
+}
+
+func read(folder, name string, into any) error {
+	file := filepath.Join(folder, name)
 	data, err := os.ReadFile(file)
-	if l.Home == "" || errors.Is(err, fs.ErrNotExist) {
+	if folder == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err == nil {
+	if err == nil && len(data) > 0 {
 		err = json.Unmarshal(data, into)
 	}
 	if err != nil {
 		return fault.New(fault.Input, "cannot read %s: %w", file, err).WithHint("Run `pulumi login`, then %s.", fault.Retry())
 	}
 	return nil
-}
-
-func (s *Stack) defaultOwner(ctx context.Context) (string, error) {
-	organization, err := s.client.GetDefaultOrg(ctx)
-	if err != nil || organization.GitHubLogin != "" {
-		return organization.GitHubLogin, err
-	}
-
-	user, _, _, err := s.client.GetPulumiAccountDetails(ctx)
-	return user, err
-}
-
-func failure(doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fault.New(fault.Backend, "cannot %s on Pulumi Cloud: %w", doing, err)
-}
-
-func isAbsent(err error) bool {
-	answer, answered := errors.AsType[*apitype.ErrorResponse](err)
-	return answered && answer.Code == http.StatusNotFound
 }

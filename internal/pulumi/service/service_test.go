@@ -22,7 +22,8 @@ import (
 const stateKey = ".pulumi/stacks/shop/dev.json"
 
 func connect(t *testing.T, address string) *service.Stack {
-	stack, err := service.Connect(t.Context(), address, checkpointtest.Name(), service.Login{Token: pulumicloud.Token})
+	stack, err := service.Connect(t.Context(), address, checkpointtest.Name(),
+		service.Login{Environ: []string{"PULUMI_ACCESS_TOKEN=" + pulumicloud.Token}})
 	require.NoError(t, err)
 	return stack
 }

@@ -6,6 +6,7 @@ package shim
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -76,7 +78,7 @@ func launch(plugin, server string) (int, error) {
 
 	output := bufio.NewReader(stdout)
 	if port, err := output.ReadString('\n'); err == nil {
-		if err := announce(server, port, command.Process); err != nil {
+		if err := announce(server, port, command); err != nil {
 			return 1, errors.Join(err, command.Process.Kill())
 		}
 	}
@@ -86,28 +88,37 @@ func launch(plugin, server string) (int, error) {
 	return command.ProcessState.ExitCode(), nil
 }
 
+// announcement is what a shim tells belay of its plugin.
+type announcement struct {
+	Token   string
+	Port    int
+	Environ []string
+}
+
 // announce tells belay the plugin's port and the engine the proxy's. It has the plugin killed once belay hangs up.
-func announce(server, port string, plugin *os.Process) error {
+func announce(server, printed string, plugin *exec.Cmd) error {
+	port, err := strconv.Atoi(strings.TrimSpace(printed))
+	if err != nil {
+		return fmt.Errorf("it has printed %q in place of its port", strings.TrimSpace(printed))
+	}
+
 	address, token, _ := strings.Cut(server, " ")
 	connection, err := net.Dial("tcp", address)
 	if err != nil {
 		return err
 	}
-
-	if _, err := fmt.Fprint(connection, token, " ", port); err != nil {
+	if err := json.NewEncoder(connection).Encode(announcement{Token: token, Port: port, Environ: os.Environ()}); err != nil {
 		return err
 	}
 
 	var proxy int
 	if _, err := fmt.Fscanln(connection, &proxy); err != nil {
-		return fmt.Errorf("it has printed %q in place of its port: %w", strings.TrimSpace(port), err)
+		return fmt.Errorf("belay has not taken it on: %w", err)
 	}
-
 	go func() {
 		_, _ = io.Copy(io.Discard, connection) // Any end of the connection means the same.
-		_ = plugin.Kill()                      // It may have ended.
+		_ = plugin.Process.Kill()              // It may have ended.
 	}()
-
 	_, err = fmt.Println(proxy)
 	return err
 }

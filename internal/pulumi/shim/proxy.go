@@ -7,16 +7,34 @@ import (
 	"io"
 	"math"
 	"net"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
 // Hooks holds the calls that belay has a say in, by their full method names. All others are passed on as they are.
 type Hooks map[string]Hook
+
+// hasEarlierVersion reports whether a call, such as CheckConfig2, would lead past a hook. To the engine the plugin is then one
+// that lacks it, and it makes the earlier call.
+func (h Hooks) hasEarlierVersion(method string) bool {
+	unnumbered := strings.TrimRight(method, "0123456789")
+	return unnumbered != method && h[strings.TrimSuffix(unnumbered, "V")] != nil
+}
+
+type environKey struct{}
+
+// Environ returns the environment of the plugin that a hook's call is for.
+func Environ(ctx context.Context) []string {
+	environ, _ := ctx.Value(environKey{}).([]string)
+	return environ
+}
 
 // Hook answers one call.
 type Hook func(ctx context.Context, method string, engine grpc.ServerStream, plugin *grpc.ClientConn) error
@@ -49,14 +67,16 @@ func Dial(address string) (*grpc.ClientConn, error) {
 		rpcutil.GrpcChannelOptions())
 }
 
-type proxy struct {
+// Proxy stands on loopback in front of a gRPC server.
+type Proxy struct {
 	port   int
 	server *grpc.Server
 	plugin *grpc.ClientConn
 }
 
-func startProxy(pluginPort int, hooks Hooks) (*proxy, error) {
-	plugin, err := Dial(fmt.Sprint("127.0.0.1:", pluginPort))
+// StartProxy passes calls on to an address, until Close. environ is for Environ.
+func StartProxy(address string, hooks Hooks, environ []string) (*Proxy, error) {
+	plugin, err := Dial(address)
 	if err != nil {
 		return nil, err
 	}
@@ -72,17 +92,24 @@ func startProxy(pluginPort int, hooks Hooks) (*proxy, error) {
 
 		method, _ := grpc.MethodFromServerStream(engine)
 		if hook := hooks[method]; hook != nil {
-			return hook(ctx, method, engine, plugin)
+			return hook(context.WithValue(ctx, environKey{}, environ), method, engine, plugin)
+		}
+		if hooks.hasEarlierVersion(method) {
+			return status.Errorf(codes.Unimplemented, "belay does not know the call %s", method)
 		}
 		return passOn(ctx, method, engine, plugin)
 	}
 
 	server := grpc.NewServer(grpc.UnknownServiceHandler(dispatch), grpc.MaxRecvMsgSize(math.MaxInt32), grpc.WaitForHandlers(true))
 	go func() { _ = server.Serve(listener) }() // It ends with close.
-	return &proxy{port: listener.Addr().(*net.TCPAddr).Port, server: server, plugin: plugin}, nil
+	return &Proxy{port: listener.Addr().(*net.TCPAddr).Port, server: server, plugin: plugin}, nil
 }
 
-func (p *proxy) close() {
+// Address is where it listens.
+func (p *Proxy) Address() string { return fmt.Sprint("127.0.0.1:", p.port) }
+
+// Close returns once no hook runs.
+func (p *Proxy) Close() {
 	p.server.Stop()
 	_ = p.plugin.Close() // The plugin has ended.
 }

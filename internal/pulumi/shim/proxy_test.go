@@ -2,7 +2,6 @@ package shim
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"testing"
 
@@ -27,11 +26,11 @@ func echoThrough(t *testing.T, hooks Hooks) *grpc.ClientConn {
 	go func() { _ = plugin.Serve(listener) }()
 	t.Cleanup(plugin.Stop)
 
-	started, err := startProxy(listener.Addr().(*net.TCPAddr).Port, hooks)
+	started, err := StartProxy(listener.Addr().String(), hooks, nil)
 	require.NoError(t, err)
-	t.Cleanup(started.close)
+	t.Cleanup(started.Close)
 
-	connection, err := Dial(fmt.Sprint("127.0.0.1:", started.port))
+	connection, err := Dial(started.Address())
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = connection.Close() })
 	return connection
@@ -54,6 +53,8 @@ func TestWhatALaterProtocolAddsIsPassedOn(t *testing.T) {
 		require.Equal(t, later, []byte(response.ProtoReflect().GetUnknown()), method)
 	}
 
-	err := connection.Invoke(t.Context(), "/plugin/Absent", &message{}, &message{})
-	require.Equal(t, codes.Unimplemented, status.Code(err), "the engine goes by that code")
+	for _, method := range []string{"/plugin/Absent", "/plugin/Hooked2", "/plugin/HookedV2"} {
+		err := connection.Invoke(t.Context(), method, &message{}, &message{})
+		require.Equal(t, codes.Unimplemented, status.Code(err), "the engine goes by that code: %s", method)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -53,26 +54,28 @@ func (s *Server) Close() {
 	s.running.Wait()
 }
 
+// maxAnnouncement is more than any system lets an environment be.
+const maxAnnouncement = 16 << 20
+
 // attend keeps a proxy for as long as its shim lives. On a failure it hangs up, and the shim tells the engine.
 func (s *Server) attend(ctx context.Context, connection net.Conn) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	context.AfterFunc(ctx, func() { _ = connection.Close() })
 
-	var token string
-	var port int
-	if _, err := fmt.Fscanln(connection, &token, &port); err != nil {
+	var plugin announcement
+	if err := json.NewDecoder(io.LimitReader(connection, maxAnnouncement)).Decode(&plugin); err != nil {
 		return
 	}
-	if subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) != 1 {
+	if subtle.ConstantTimeCompare([]byte(plugin.Token), []byte(s.token)) != 1 {
 		return
 	}
 
-	proxy, err := startProxy(port, s.hooks)
+	proxy, err := StartProxy(fmt.Sprint("127.0.0.1:", plugin.Port), s.hooks, plugin.Environ)
 	if err != nil {
 		return
 	}
-	defer proxy.close()
+	defer proxy.Close()
 
 	if _, err := fmt.Fprintln(connection, proxy.port); err == nil {
 		_, _ = io.Copy(io.Discard, connection) // Any end of the connection means the same.

@@ -22,6 +22,12 @@ import (
 // Run lends the engine the stack's own state, and runs the program as the last plan has previewed it.
 func (s *Source) Run(ctx context.Context, stack stored.Stack, execution target.Execution) (plan.ProgramOutcome, error) {
 	u := &update{work: s.planned, stack: stack, execution: execution}
+	if u.isIdle {
+		outcome := plan.ProgramOutcome{State: stack.State, Key: stack.Key, Parts: u.partsOf(u.previewed.outcome, true)}
+		err := u.finish(ctx, &outcome)
+		return outcome, err
+	}
+
 	told, err := u.start(ctx)
 
 	ctx, cancel := grace.Through(ctx, grace.Judgement)
@@ -78,9 +84,22 @@ func (u *update) start(ctx context.Context) (told engine.Outcome, err error) {
 	}
 
 	if u.Destroy {
-		return u.Engine.Runner.Destroy(ctx, op)
+		return u.destroy(ctx, op)
 	}
 	u.program, told, err = u.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) { return u.Engine.Runner.Up(ctx, op) })
+	return told, err
+}
+
+func (u *update) destroy(ctx context.Context, op engine.Operation) (told engine.Outcome, err error) {
+	destroy := func(op engine.Operation) (engine.Outcome, error) { return u.Engine.Runner.Destroy(ctx, op) }
+	if u.Cluster == nil {
+		return destroy(op)
+	}
+
+	op.RunsProgram = true
+	_, told, err = u.run(ctx, op, destroy)
+	// What the program registers first has a step that changes nothing.
+	told.Steps = slices.DeleteFunc(told.Steps, func(step apitype.StepEventMetadata) bool { return step.New != nil })
 	return told, err
 }
 

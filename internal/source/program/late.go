@@ -27,6 +27,9 @@ func (g *lateGate) policy() relay.Policy {
 	if g.Project {
 		policy.Patch = g.admitApply
 	}
+	if g.Timeout > 0 {
+		policy.BeforeRead = g.refuseLateRead
+	}
 	policy.Secrecy = map[object.Ref]relay.Secrecy{}
 	for _, r := range g.resources {
 		if r.new != nil && g.previewed.declared[r.urn].inputs.ContainsSecrets() {

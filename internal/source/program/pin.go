@@ -105,6 +105,7 @@ func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 	p.learnSecrets(r.Inputs)
 	p.noteInputs(r)
 	p.noteOptions(r)
+	giveTimeout(r, p.Timeout)
 	if err := p.refuseUnshown(r); err != nil {
 		return p.refusals.Add(err)
 	}

@@ -29,7 +29,7 @@ type Source struct {
 	Program pulumi.RunFunc
 	// Project is set if the engine runs one in the place of Program. Its providers are redirected, and not pinned.
 	Project bool
-	// Destroy runs neither, and plans to delete all that the stack has.
+	// Destroy plans to delete all that the stack has. A program then runs only if it has a Cluster, for its delete hooks.
 	Destroy bool
 	Target  *target.Target
 	Name    checkpoint.Name
@@ -117,6 +117,11 @@ func (w *work) preview(ctx context.Context, state *checkpoint.State) ([]*resourc
 	if !w.Project && !isStored {
 		op.Scratch = state
 	}
+	// An inline program's caller may count on what it does outside a preview, as on any call of its own code.
+	isWhole := len(w.scope.Targets)+len(w.scope.Excludes) == 0
+	if w.Project && isWhole && !w.OnlyShown {
+		op.Base = w.Stack.State
+	}
 
 	previewed, outcome, err := w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) {
 		return w.Engine.Runner.Preview(ctx, op, w.OnlyShown)
@@ -179,6 +184,8 @@ func (w *work) plan(ctx context.Context, shown hints) (*plan.Plan, error) {
 		return nil, err
 	}
 	p.Inputs = w.digestOfInputs(p, parts) + outputs
+	p.Idle = w.previewed.outcome.Idle && len(p.Whole().Changes) == 0
+	w.isIdle = p.Idle
 	w.isPlanned = true
 	return p, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -34,6 +35,9 @@ type upgrade struct {
 	number int
 	// generated goes into the record too. yielded holds the live values of fields that are left to others.
 	generated, yielded map[object.Ref][]object.Field
+	// members holds the revision's objects until that has ended, and written is when Helm has last written its record or one of them.
+	members map[object.Ref]*object.Object
+	written time.Time
 }
 
 func (u *upgrades) of(release object.Ref) *upgrade {
@@ -49,6 +53,34 @@ func (u *upgrades) set(release object.Ref, begun *upgrade) {
 		u.byRelease = map[object.Ref]*upgrade{}
 	}
 	u.byRelease[release] = begun
+}
+
+func (u *upgrades) noteWrite(ref object.Ref) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, begun := range u.byRelease {
+		if begun != nil && begun.members[ref] != nil {
+			begun.written = time.Now()
+		}
+	}
+}
+
+func (u *upgrades) noteEnd(ended *upgrade) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	ended.members = nil
+}
+
+// awaitedSince returns false unless an object is of a revision that is under way.
+func (u *upgrades) awaitedSince(ref object.Ref) (time.Time, bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, begun := range u.byRelease {
+		if begun != nil && begun.members[ref] != nil {
+			return begun.written, true
+		}
+	}
+	return time.Time{}, false
 }
 
 func (u *upgrades) noteSecrets(chart *helm.Chart, rendered renderedChart) {
@@ -81,6 +113,7 @@ func (u *upgrades) fieldsOf(ref object.Ref) []object.Field {
 func (g *lateGate) edit(ctx context.Context, ref object.Ref, sent *object.Object) (edited bool, err error) {
 	release, _ := object.RecordOf(ref)
 	if release.IsZero() {
+		g.upgrades.noteWrite(ref)
 		fields := g.upgrades.fieldsOf(ref)
 		object.Overwrite(sent.Object, ref, fields)
 		return len(fields) > 0, nil
@@ -109,10 +142,13 @@ func (g *lateGate) editRecord(ctx context.Context, release object.Ref, record *o
 	}
 
 	begun := g.upgrades.of(release)
-	if begun == nil || len(begun.generated) == 0 {
+	if begun == nil || begun.number != draft.Revision().Number {
 		return false, nil
 	}
-	if begun.number != draft.Revision().Number {
+	if !draft.Begins() {
+		g.upgrades.noteEnd(begun)
+	}
+	if len(begun.generated) == 0 {
 		return false, nil
 	}
 	return true, draft.Overwrite(helm.Cluster{Client: g.gateway.Client()}, begun.generated)
@@ -135,7 +171,7 @@ func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Dr
 		return err
 	}
 
-	begun := &upgrade{number: draft.Revision().Number, yielded: g.yielded(objects)}
+	begun := &upgrade{number: draft.Revision().Number, yielded: g.yielded(objects), members: objects}
 	if begun.generated, err = g.generated(ctx, release, step.URN, draft.Revision(), objects); err != nil {
 		return err
 	}
@@ -144,6 +180,7 @@ func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Dr
 			return err
 		}
 	}
+	begun.written = time.Now()
 	g.upgrades.set(release, begun)
 	return nil
 }

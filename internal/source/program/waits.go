@@ -24,7 +24,7 @@ func (l leftOn) waits(ctx context.Context) ([]plan.Wait, error) {
 		if !l.isAwaited(ref, o) {
 			return
 		}
-		timeout = cmp.Or(seconds(o.GetAnnotations()["pulumi.com/timeoutSeconds"]), l.Timeout, timeout, defaultTimeout)
+		timeout = cmp.Or(seconds(o.GetAnnotations()[annotationTimeout]), l.Timeout, timeout, defaultTimeout)
 		if byTimeout[timeout].Objects == nil {
 			byTimeout[timeout] = plan.Wait{Objects: map[object.Ref]plan.Awaited{}, Ready: true, Timeout: timeout}
 		}

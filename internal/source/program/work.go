@@ -38,8 +38,8 @@ type work struct {
 	edited map[string]bool
 	// chartFiles holds the digest of the files of each Release's chart that has been loaded, by its URN.
 	chartFiles map[string]string
-	// isPlanned is set once the previews are over.
-	isPlanned bool
+	// isPlanned is set once the previews are over, and isIdle if they have shown that no update is needed.
+	isPlanned, isIdle bool
 	// renewable holds what Regenerate may name in the Releases that change.
 	renewable []object.Ref
 	// previewed is what the last preview has shown of the program, and running what the last run of any kind has. earlier is
