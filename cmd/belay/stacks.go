@@ -81,7 +81,7 @@ func (s stackCommand) build(a *app) *cobra.Command {
 	}
 	if s.waits {
 		flags.DurationVar(&options.library.WaitTimeout, "timeout", 0,
-			"how long to wait for each workload, and each delete, in place of timeout")
+			"how long to wait for each workload, program's object and delete, in place of timeout")
 	}
 	return command
 }

@@ -36,4 +36,4 @@ new k8s.apiextensions.CustomResourcePatch("owner", {...kind, metadata: {name: "g
     {provider, dependsOn: gadget});
 
 export const api = k8s.core.v1.Service.get("api", "kubernetes").metadata.name;
-export const connectionName = connection.metadata.name;
+export const whole = connection;

@@ -203,6 +203,17 @@ func (s *State) Patchers() map[object.Ref][]string {
 
 // Outputs returns the stack's outputs, with secrets masked.
 func (s *State) Outputs() map[string]json.RawMessage {
+	outputs := s.StoredOutputs()
+	for name, value := range outputs {
+		if strings.Contains(string(value), secretSignature) {
+			outputs[name] = mustJSON(redact.Mask)
+		}
+	}
+	return outputs
+}
+
+// StoredOutputs returns the stack's outputs, with secrets encrypted.
+func (s *State) StoredOutputs() map[string]json.RawMessage {
 	if s == nil {
 		return nil
 	}
@@ -212,11 +223,6 @@ func (s *State) Outputs() map[string]json.RawMessage {
 	}
 	var entry struct{ Outputs fields }
 	_ = json.Unmarshal(s.Entries[i].raw, &entry) // Outputs that are not a map are no outputs.
-	for name, value := range entry.Outputs {
-		if strings.Contains(string(value), secretSignature) {
-			entry.Outputs[name] = mustJSON(redact.Mask)
-		}
-	}
 	return entry.Outputs
 }
 

@@ -178,7 +178,7 @@ func (w *work) plan(ctx context.Context, shown hints) (*plan.Plan, error) {
 	}
 
 	p.Operations = operationsOf(parts)
-	p.Outputs = w.outputChanges(p)
+	p.Outputs = w.outputChanges(ctx, p)
 	outputs, err := w.digestOfOutputs(ctx, p)
 	if err != nil {
 		return nil, err

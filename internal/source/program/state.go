@@ -2,9 +2,12 @@ package program
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -23,7 +26,7 @@ import (
 
 // outputChanges returns how the stack's outputs change, given the plan's other changes. While resources change, an output that
 // a preview leaves out may only lack its value.
-func (w *work) outputChanges(p *plan.Plan) []diff.Diff {
+func (w *work) outputChanges(ctx context.Context, p *plan.Plan) []diff.Diff {
 	planned := w.previewed.outcome.Outputs
 	next := map[string]any{}
 	for _, name := range planned.Deletes {
@@ -31,7 +34,9 @@ func (w *work) outputChanges(p *plan.Plan) []diff.Diff {
 	}
 	for _, values := range []map[string]any{planned.Adds, planned.Updates} {
 		for name, value := range values {
-			next[name] = blind(value, redact.Mask, object.UnknownName)
+			if !w.isAsDeployed(ctx, name, value) {
+				next[name] = shownOutput(value)
+			}
 		}
 	}
 
@@ -53,6 +58,39 @@ func (w *work) outputChanges(p *plan.Plan) []diff.Diff {
 		diffs = append(diffs, d)
 	}
 	return diffs
+}
+
+// isAsDeployed reports whether a planned output differs from the state's in no more than a preview's marks.
+func (w *work) isAsDeployed(ctx context.Context, name string, planned any) bool {
+	var stored any
+	if json.Unmarshal(w.Stack.State.StoredOutputs()[name], &stored) != nil {
+		return false // It is new.
+	}
+	if !reflect.DeepEqual(shownOutput(stored), shownOutput(planned)) {
+		return false // Even with the same value, another part may be secret now.
+	}
+
+	deployed, deployedErr := checkpoint.Revealed(ctx, w.key, stored)
+	next, nextErr := checkpoint.Revealed(ctx, w.key, planned)
+	return errors.Join(deployedErr, nextErr) == nil && reflect.DeepEqual(deployed, withoutPreviewMarks(next))
+}
+
+func shownOutput(value any) any { return withoutPreviewMarks(blind(value, redact.Mask, object.UnknownName)) }
+
+// withoutPreviewMarks edits a value. The SDKs for Node and Python mark a resource that is exported whole, in a preview only.
+func withoutPreviewMarks(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		delete(value, "@isPulumiResource")
+		for _, field := range value {
+			withoutPreviewMarks(field)
+		}
+	case []any:
+		for _, element := range value {
+			withoutPreviewMarks(element)
+		}
+	}
+	return value
 }
 
 // options is those of a resource that the state keeps, and that matter to runs which have no program.
