@@ -168,3 +168,15 @@ func TestTheTimeoutReachesTheProvidersWaitInAProject(t *testing.T) {
 	require.Less(t, time.Since(started), 4*time.Minute, "Helm waits for five minutes, and the provider for ten")
 	require.Contains(t, p.helm("status", "app"), "failed")
 }
+
+func TestAnObjectMayBeDeclaredTwice(t *testing.T) {
+	p := newInfra(t)
+	p.declare(
+		resourceOf("drawn", configMapType, "", "metadata: {namespace: $NS}, data: {a: b}"),
+		withOptions(resourceOf("again", configMapType, "", `metadata: {name: "${drawn.metadata.name}", namespace: $NS}, data: {a: b}`),
+			"retainOnDelete: true"))
+	p.belay(0, "deploy")
+	p.settled()
+	p.belay(0, "destroy")
+	require.Empty(t, p.uids("configmaps"))
+}

@@ -268,9 +268,12 @@ func (t *transport) keepAnswer(response *http.Response, write policy.Write) erro
 	}
 	t.traffic.answer(write.Ref, body)
 
+	if write.Verb != policy.Create && response.StatusCode != http.StatusCreated {
+		return nil
+	}
+	created := t.traffic.Answer(write.Ref)
+	t.permit.Created(write.Ref, object.UID(created))
 	if write.Verb == policy.Create {
-		created := t.traffic.Answer(write.Ref)
-		t.permit.Created(write.Ref, object.UID(created))
 		t.traffic.noteCreated(created)
 	}
 	return nil

@@ -209,9 +209,12 @@ func (p *Permit) admitsNewcomer(w Write) bool {
 	default:
 		byEarlierTry := object.WrittenBy(w.Live, w.Manager)
 		mayAdopt := p.allow.Adopt || w.Ref.IsFixture()
-		return byEarlierTry || mayAdopt
+		return byEarlierTry || mayAdopt || p.hasMade(w)
 	}
 }
+
+// hasMade reports whether this run has made the very object. A program may declare one twice, under two field managers.
+func (p *Permit) hasMade(w Write) bool { return p.made[w.Ref] != "" && p.made[w.Ref] == object.UID(w.Live) }
 
 // isPlannedPatch tells a patch from the object's own apply. A patch is taken back before its object is deleted.
 func (p *Permit) isPlannedPatch(w Write) bool {
@@ -221,7 +224,7 @@ func (p *Permit) isPlannedPatch(w Write) bool {
 	return w.Body.GetAnnotations()[object.AnnotationManager] != p.inv.Mark.Manager
 }
 
-// Created tells the permit of an object that a create which it admitted has made.
+// Created tells the permit of an object that a write which it admitted has made.
 func (p *Permit) Created(ref object.Ref, uid string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -276,7 +279,7 @@ func (p *Permit) admitsUpdate(w Write) bool {
 	switch {
 	case owner == inventory.AnotherStacks:
 		return false
-	case p.releases[object.ReleaseOf(w.Live)]:
+	case p.releases[object.ReleaseOf(w.Live)], p.hasMade(w):
 		return true
 	case p.written[w.Ref] && object.WrittenBy(w.Live, w.Manager):
 		return true // An earlier try has made it, and lost the answer.

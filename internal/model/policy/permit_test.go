@@ -212,6 +212,19 @@ func TestAPlannedCreateMustFindTheNameFree(t *testing.T) {
 	}
 }
 
+func TestWhatTheRunHasMadeMayBeAppliedByAnotherManager(t *testing.T) {
+	a := ot.ConfigMap("a")
+	for _, set := range []plan.Set{{Open: true}, {Changes: []*plan.Change{{Action: plan.Create, Ref: a}}}} {
+		permit := permitFor(t, set)
+		permit.Created(a, "made")
+		for uid, want := range map[string]policy.Decision{"made": policy.Admit, "another": policy.Refuse} {
+			live := ot.Live(a, uid).Written("first", "data", 1).Build()
+			second := policy.Write{Verb: policy.Update, Ref: a, Manager: "second", Body: object.Stub(a, "v1"), Looked: true, Live: live}
+			require.Equal(t, want, permit.Rule(second).Decision, uid)
+		}
+	}
+}
+
 func TestAnUnforeseenCreateMayBeTriedAgainOnlyOverItsOwnObject(t *testing.T) {
 	a := ot.ConfigMap("generated")
 	for writer, want := range map[string]policy.Decision{"applier": policy.Admit, "someone": policy.Refuse} {

@@ -108,6 +108,8 @@ func (t *translation) leftovers(r *resource) []diff.Diff {
 		return nil
 	case declared.inputs == nil, declared.inputs.ContainsUnknowns():
 		return nil
+	case t.uses.declarations[ref] > 1:
+		return nil // What this resource lacks, the other may have.
 	case ref.IsSecret() && len(declared.ignored) > 0:
 		return nil // The engine keeps keys there that nothing shows.
 	}
@@ -137,10 +139,7 @@ func (t *translation) outdate(r *resource) {
 func declaredBy(resources []*resource) map[object.Ref]bool {
 	declared := map[object.Ref]bool{}
 	for _, r := range resources {
-		switch {
-		case r.new == nil, r.new.ref.Name == object.UnknownName:
-		case r.op == apitype.OpRead, r.isPatch():
-		default:
+		if r.declares() {
 			declared[r.new.ref] = true
 		}
 	}

@@ -18,11 +18,18 @@ type uses struct {
 	read    map[object.Ref]bool
 	// replaced and removed hold the objects whose own resources are.
 	replaced, removed map[object.Ref]bool
+	// declarations counts the resources that declare each object whole.
+	declarations map[object.Ref]int
 }
 
 func usesOf(resources []*resource) uses {
-	u := uses{map[object.Ref][]*object.Object{}, map[object.Ref]bool{}, map[object.Ref]bool{}, map[object.Ref]bool{}}
+	u := uses{patches: map[object.Ref][]*object.Object{}, read: map[object.Ref]bool{}, replaced: map[object.Ref]bool{},
+		removed: map[object.Ref]bool{}, declarations: map[object.Ref]int{}}
 	for _, r := range resources {
+		if r.declares() {
+			u.declarations[r.new.ref]++
+		}
+
 		switch {
 		case !r.isKubernetes():
 		case r.isPatch() && r.new != nil:

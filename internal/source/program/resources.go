@@ -48,6 +48,16 @@ func (r *resource) changes() bool {
 	return !slices.Contains([]apitype.OpType{apitype.OpSame, apitype.OpRead, apitype.OpReadDiscard}, r.op)
 }
 
+// declares reports whether the program has the whole of the resource's object, under a name that is known.
+func (r *resource) declares() bool {
+	switch {
+	case r.new == nil, r.new.ref.Name == object.UnknownName:
+		return false
+	default:
+		return r.op != apitype.OpRead && !r.isPatch()
+	}
+}
+
 func (r *resource) sides() []*side {
 	return slices.DeleteFunc([]*side{r.old, r.new}, func(s *side) bool { return s == nil })
 }
