@@ -180,3 +180,18 @@ func TestAnObjectMayBeDeclaredTwice(t *testing.T) {
 	p.belay(0, "destroy")
 	require.Empty(t, p.uids("configmaps"))
 }
+
+func TestAClusterScopedKindThatAnotherReleaseBrings(t *testing.T) {
+	p := newInfra(t)
+	p.chart("operator", strings.Replace(crd("v1"), "Namespaced", "Cluster", 1))
+	p.chart("user", "{apiVersion: $NS.example/v1, kind: Widget, metadata: {name: w}}")
+	release := func(name string) string {
+		return resourceOf(name, "kubernetes:helm.sh/v3:Release", "", "name: "+name+", namespace: $NS, chart: ../charts/"+name)
+	}
+	p.declare(release("operator"), withOptions(release("user"), `dependsOn: ["${operator}"]`))
+
+	p.belay(0, "deploy")
+	p.settled()
+	p.kubectl("delete", "widgets.$NS.example/w")
+	require.Equal(t, []string{"missing Widget/w"}, p.belay(2, "drift").changes())
+}

@@ -35,17 +35,17 @@ func TestTypeScriptInAProject(t *testing.T) {
 	p := newTypeScriptInfra(t, "shop.ts")
 	p.edit("belay.yaml", "program: infra", "program: infra\n    guards: {maxDeletes: 1}")
 	require.JSONEq(t, `"kubernetes"`, string(p.belay(0, "deploy").Outputs["api"]))
-	uids := p.uids("configmaps")
+	uids := p.uids("configmaps,serviceaccounts")
 
 	p.env = append(p.env, "SIZE=2", "OWNER=b")
 	p.runAction(0, "dev", "deploy", "", "0")
 	p.runAction(0, "dev", "drift", "", "0")
-	require.Equal(t, uids, p.uids("configmaps"), "the host has turned out the same")
+	require.Equal(t, uids, p.uids("configmaps,serviceaccounts"), "the host has turned out the same")
 	require.Equal(t, "b", p.get("gadgets.$NS.example/gadget", ".metadata.labels.owner"))
 	p.belay(0, "deploy") // The provider's kubeconfig has another path here.
 	p.settled()
 
-	p.belay(0, "destroy", "--allow-delete", "CustomResourceDefinition/gadgets.$NS.example")
+	p.belay(0, "destroy", "--allow-delete", "CustomResourceDefinition/*.$NS.example")
 	require.Empty(t, p.uids("configmaps"))
 	require.Equal(t, "connection", p.read("farewell"))
 }
@@ -68,4 +68,6 @@ func TestMappedVariablesInAProject(t *testing.T) {
 
 	p.env = append(p.env, "EDGE_KUBECONFIG="+p.path("kubeconfig"))
 	p.fails(3, result.ReasonWrongCluster, "deploy", "provider edge")
+	p.env = append(p.env, "EDGE_KUBECONFIG=")
+	p.fails(3, result.ReasonWrongCluster, "drift", "Set EDGE_KUBECONFIG")
 }

@@ -31,6 +31,9 @@ const (
 )
 
 func (c *Client) resource(kind Kind, version, namespace string) dynamic.ResourceInterface {
+	if !kind.Namespaced {
+		namespace = "" // An object is given one for as long as its kind is not known.
+	}
 	return c.dynamic.Resource(kind.resource(version)).Namespace(namespace)
 }
 

@@ -18,18 +18,25 @@ class Database extends pulumi.dynamic.Resource {
 }
 const database = new Database("orders", process.env.SIZE || "1");
 
+// Nor does it run this.
+database.host.apply(host => new k8s.core.v1.ServiceAccount("client", {metadata: {name: "client", labels: {host}}}, {provider}));
+
 const farewell = new pulumi.ResourceHook("farewell", async args => fs.writeFileSync("../farewell", args.name));
 const connection = new k8s.core.v1.ConfigMap("connection", {data: {host: database.host}},
     {provider, hooks: {beforeDelete: [farewell]}});
 
 const group = namespace + ".example";
-const definition = new k8s.apiextensions.v1.CustomResourceDefinition("gadgets", {
-    metadata: {name: "gadgets." + group},
+const define = (kind: string, scope: string) => new k8s.apiextensions.v1.CustomResourceDefinition(kind, {
+    metadata: {name: `${kind.toLowerCase()}s.${group}`},
     spec: {
-        group, scope: "Namespaced", names: {kind: "Gadget", plural: "gadgets"},
+        group, scope, names: {kind, plural: kind.toLowerCase() + "s"},
         versions: [{name: "v1", served: true, storage: true, schema: {openAPIV3Schema: {type: "object"}}}],
     },
 }, {provider});
+new k8s.apiextensions.CustomResource("issuer", {apiVersion: group + "/v1", kind: "Issuer"},
+    {provider, dependsOn: define("Issuer", "Cluster")});
+
+const definition = define("Gadget", "Namespaced");
 const kind = {apiVersion: group + "/v1", kind: "Gadget"};
 const gadget = new k8s.apiextensions.CustomResource("gadget", {...kind, metadata: {name: "gadget"}}, {provider, dependsOn: definition});
 new k8s.apiextensions.CustomResourcePatch("owner", {...kind, metadata: {name: "gadget", labels: {owner: process.env.OWNER || "a"}}},

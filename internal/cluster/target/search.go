@@ -56,7 +56,7 @@ func (p *Project) locate(ctx context.Context, provider checkpoint.Entry, stack s
 	// With all of its objects deleted by hand, a cluster is still the one that it was.
 	seen := cmp.Or(s.found, s.byUID)
 	if seen == nil {
-		return s.failure
+		return p.target.explainUnmapped(ctx, provider, stack, s.failure)
 	}
 
 	seen.Cluster = p.clusterAt(ctx, *seen)

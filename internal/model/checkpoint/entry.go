@@ -173,6 +173,9 @@ func (e Entry) IsKubernetes() bool {
 	return e.Custom && e.ResourceType.IsKubernetes()
 }
 
+// IsInCloud reports whether the stack has made e with another provider than Kubernetes.
+func (e Entry) IsInCloud() bool { return e.IsResource() && !e.IsKubernetes() && !e.External }
+
 // Claims reports whether the stack has written e's object as a whole, and not only read or patched it.
 func (e Entry) Claims() bool { return e.URN != "" && !e.External && !e.IsPatch() }
 

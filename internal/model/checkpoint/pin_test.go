@@ -64,6 +64,7 @@ func TestARefreshDoesNotHideAFailedRelease(t *testing.T) {
 }
 
 func TestAnotherCloudsResourceCountsUnlessItIsOnlyRead(t *testing.T) {
-	require.False(t, st.New(st.Entry(ot.ConfigMap("a"), ""), st.With(st.Cloud("read", "1"), "external", "true")).HoldsCloud())
-	require.True(t, st.New(st.Cloud("made", "1")).HoldsCloud())
+	require.False(t, st.Entry(ot.ConfigMap("a"), "").IsInCloud())
+	require.False(t, st.With(st.Cloud("read", "1"), "external", "true").IsInCloud())
+	require.True(t, st.Cloud("made", "1").IsInCloud())
 }

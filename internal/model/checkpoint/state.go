@@ -181,13 +181,6 @@ func (s *State) Resources() map[object.Ref]Entry {
 	return all
 }
 
-// HoldsCloud reports whether s has made a resource of another provider than Kubernetes.
-func (s *State) HoldsCloud() bool {
-	return s != nil && slices.ContainsFunc(s.Entries, func(e Entry) bool {
-		return e.IsResource() && !e.IsKubernetes() && !e.External
-	})
-}
-
 // Patchers returns the field managers of the Patch resources on each object.
 func (s *State) Patchers() map[object.Ref][]string {
 	patchers := map[object.Ref][]string{}

@@ -214,7 +214,9 @@ func (p *Permit) admitsNewcomer(w Write) bool {
 }
 
 // hasMade reports whether this run has made the very object. A program may declare one twice, under two field managers.
-func (p *Permit) hasMade(w Write) bool { return p.made[w.Ref] != "" && p.made[w.Ref] == object.UID(w.Live) }
+func (p *Permit) hasMade(w Write) bool {
+	return p.made[w.Ref] != "" && p.made[w.Ref] == object.UID(w.Live)
+}
 
 // isPlannedPatch tells a patch from the object's own apply. A patch is taken back before its object is deleted.
 func (p *Permit) isPlannedPatch(w Write) bool {

@@ -131,6 +131,8 @@ type Outcome struct {
 	Assigned []string
 	// Outputs is what a preview has found to change in the stack's. Secrets are encrypted.
 	Outputs apitype.PlanDiffV1
+	// Shimmed holds the types of the other clouds' providers that have run behind a shim.
+	Shimmed map[string]bool
 	// Idle is set if a preview has found that an update would leave even the state as it is.
 	Idle bool
 	// Scratch is that state as the engine has left it, or nil if the engine did not write it.

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"errors"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -34,13 +36,29 @@ func (w *workDir) placeShims(j job) error {
 	}
 
 	path := filepath.SplitList(j.getenv("PATH"))
-	places := map[string][]string{ProviderRole: path, j.Project.host(): append(slices.Clip(path), filepath.Dir(cli))}
+	places := map[string][]string{}
+	for _, name := range providersIn(path) {
+		places[name] = path
+	}
+	// These come with the CLI: the language host, and the provider of that language's dynamic resources.
+	for _, name := range []string{j.Project.host(), shim.ProviderPrefix + "pulumi-" + j.Project.Runtime} {
+		places[name] = append(slices.Clip(path), filepath.Dir(cli))
+	}
 	for name, folders := range places {
 		if plugin := LookPath(name, folders); plugin != "" {
 			err = errors.Join(err, shim.Place(plugin, w.join("bin")))
 		}
 	}
 	return err
+}
+
+func providersIn(folders []string) []string {
+	names := []string{ProviderRole} // That is found even in a folder which cannot be listed.
+	for _, folder := range folders {
+		files, _ := fs.Glob(os.DirFS(folder), shim.ProviderPrefix+"*") // The pattern is sound.
+		names = append(names, files...)
+	}
+	return names
 }
 
 // LookPath returns the absolute path of the first executable of a name in some folders, or "".

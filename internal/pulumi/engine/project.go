@@ -22,7 +22,7 @@ import (
 	"github.com/belay/belay/internal/pulumi/shim"
 )
 
-// Project is a folder with a Pulumi.yaml. It runs as it would under plain Pulumi, but that its Kubernetes provider and
+// Project is a folder with a Pulumi.yaml. It runs as it would under plain Pulumi, but that its providers and
 // its language host start through a shim.
 type Project struct {
 	Dir, File     string
@@ -96,7 +96,8 @@ func (e *Engine) runProject(ctx context.Context, j job, operation call) (Outcome
 	hooks := redirection.hooks()
 	installer.hook(hooks, redirection.refuse)
 
-	outcome, failure := e.runShimmed(ctx, j, hooks, operation)
+	outcome, failure := e.runShimmed(ctx, j, hooks, redirection.cloudHooks(), operation)
+	outcome.Shimmed = redirection.shimmed
 	// The engine downloads a language host that it does not come with, whatever it is told.
 	if err := installer.plugins.Keep(); err != nil {
 		return outcome, errors.Join(failure, fmt.Errorf("cannot keep the plugins that the engine has downloaded: %w", err))
@@ -116,14 +117,19 @@ func (e *Engine) runProject(ctx context.Context, j job, operation call) (Outcome
 	return outcome, redirection.verdict(outcome, failure)
 }
 
-func (e *Engine) runShimmed(ctx context.Context, j job, hooks shim.Hooks, operation call) (Outcome, error) {
+func (e *Engine) runShimmed(ctx context.Context, j job, hooks, cloudHooks shim.Hooks, operation call) (Outcome, error) {
 	stop, err := j.hookLanguage(hooks)
 	if err != nil {
 		return Outcome{}, err
 	}
 	defer stop()
 
-	server, err := shim.Serve(hooks)
+	server, err := shim.Serve(func(plugin string) shim.Hooks {
+		if isOtherProvider(plugin) {
+			return cloudHooks
+		}
+		return hooks
+	})
 	if err != nil {
 		return Outcome{}, err
 	}

@@ -91,6 +91,7 @@ func launch(plugin, server string) (int, error) {
 // announcement is what a shim tells belay of its plugin.
 type announcement struct {
 	Token   string
+	Name    string
 	Port    int
 	Environ []string
 }
@@ -107,7 +108,8 @@ func announce(server, printed string, plugin *exec.Cmd) error {
 	if err != nil {
 		return err
 	}
-	if err := json.NewEncoder(connection).Encode(announcement{Token: token, Port: port, Environ: os.Environ()}); err != nil {
+	told := announcement{Token: token, Name: filepath.Base(plugin.Path), Port: port, Environ: os.Environ()}
+	if err := json.NewEncoder(connection).Encode(told); err != nil {
 		return err
 	}
 

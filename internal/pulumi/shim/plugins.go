@@ -14,7 +14,7 @@ import (
 type Plugins struct {
 	// User is the folder that holds the user's plugins, and Private the one that the engine is given.
 	User, Private string
-	// Shimmed holds the names of the executables to stand in for.
+	// Shimmed holds the names of the executables to stand in for, besides each provider's.
 	Shimmed []string
 }
 
@@ -52,7 +52,7 @@ func (p Plugins) mirror(from, to string) error {
 
 	err = errors.Join(os.Mkdir(to, 0o700), os.WriteFile(filepath.Join(to, mirrorMark), nil, 0o600))
 	for _, file := range files {
-		if slices.Contains(p.Shimmed, file.Name()) {
+		if slices.Contains(p.Shimmed, file.Name()) || isProviderIn(from, file) {
 			err = errors.Join(err, Place(filepath.Join(from, file.Name()), to))
 		} else {
 			err = errors.Join(err, os.Symlink(filepath.Join(from, file.Name()), filepath.Join(to, file.Name())))
@@ -66,6 +66,15 @@ func (p Plugins) mirror(from, to string) error {
 		}
 	}
 	return err
+}
+
+// ProviderPrefix starts the name of each provider's executable.
+const ProviderPrefix = "pulumi-resource-"
+
+// isProviderIn tells a provider's executable from the files that come with it, which it may look for beside itself.
+func isProviderIn(folder string, file fs.DirEntry) bool {
+	isNamedSo := strings.HasPrefix("pulumi-"+filepath.Base(folder), file.Name()+"-v")
+	return isNamedSo && strings.HasPrefix(file.Name(), ProviderPrefix) && !file.IsDir()
 }
 
 // Keep gives the user the plugins that have been downloaded into the private folder, as plain Pulumi would, and mirrors them.

@@ -34,6 +34,16 @@ func TestPluginsAreMirroredAndDownloadsKept(t *testing.T) {
 	require.Equal(t, self, target("k2/kubernetes"))
 }
 
+func TestEachProviderGetsAShim(t *testing.T) {
+	p := Plugins{User: t.TempDir(), Private: t.TempDir()}
+	const executable = "resource-aws-v7.0.0/pulumi-resource-aws"
+	require.NoError(t, os.CopyFS(p.User, fstest.MapFS{executable: {}, executable + ".js": {}}))
+
+	require.NoError(t, p.Mirror())
+	require.FileExists(t, filepath.Join(p.Private, executable+realSuffix))
+	require.NoFileExists(t, filepath.Join(p.Private, executable+".js"+realSuffix))
+}
+
 func TestAPluginWithNoExecutableGetsAShim(t *testing.T) {
 	const name = "pulumi-resource-kubernetes"
 	p := Plugins{User: t.TempDir(), Private: t.TempDir(), Shimmed: []string{name}}

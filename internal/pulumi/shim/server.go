@@ -16,20 +16,20 @@ type Server struct {
 	listener net.Listener
 	// token keeps other users of the machine from passing for a plugin, which is given the way to a cluster.
 	token   string
-	hooks   Hooks
+	hooksOf func(plugin string) Hooks
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
-// Serve listens on a loopback port, until Close.
-func Serve(hooks Hooks) (*Server, error) {
+// Serve listens on a loopback port, until Close. hooksOf is given the name of each plugin's executable.
+func Serve(hooksOf func(plugin string) Hooks) (*Server, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{listener: listener, token: rand.Text(), hooks: hooks, stop: stop}
+	s := &Server{listener: listener, token: rand.Text(), hooksOf: hooksOf, stop: stop}
 	s.running.Go(func() {
 		for {
 			connection, err := listener.Accept()
@@ -71,7 +71,7 @@ func (s *Server) attend(ctx context.Context, connection net.Conn) {
 		return
 	}
 
-	proxy, err := StartProxy(fmt.Sprint("127.0.0.1:", plugin.Port), s.hooks, plugin.Environ)
+	proxy, err := StartProxy(fmt.Sprint("127.0.0.1:", plugin.Port), s.hooksOf(plugin.Name), plugin.Environ)
 	if err != nil {
 		return
 	}

@@ -64,6 +64,7 @@ func (w *clusterWork) scan(ctx context.Context, resources []*resource, state *ch
 
 // look reads all that the program has or is to have.
 func (w *clusterWork) look(ctx context.Context, client *cluster.Client) (err error) {
+	placeByDefinitions(w.resources)
 	for _, r := range w.resources {
 		if r.new == nil || r.new.ref.Namespace != "" {
 			continue

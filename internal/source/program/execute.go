@@ -76,6 +76,7 @@ func (u *update) start(ctx context.Context) (told engine.Outcome, err error) {
 	if err != nil {
 		return told, err
 	}
+	op.Redirect.Removing = newCloudGate(u, steps).admit
 	if op.Loan, err = u.execution.Lend(ctx); err != nil {
 		return told, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
@@ -90,6 +91,22 @@ func (w *work) unblanked(given object.Ref, urn, provider string) object.Ref {
 func (w *work) placeByID(s *side) {
 	if isNamespaced, _ := w.scopeOf(s); isNamespaced {
 		s.ref.Namespace = cmp.Or(s.ref.Namespace, "default")
+	}
+}
+
+// placeByDefinitions is for the cluster-scoped kinds that the program brings. The provider gives their objects a namespace
+// until the cluster knows them.
+func placeByDefinitions(resources []*resource) {
+	isClusterScoped := map[schema.GroupKind]bool{}
+	for _, r := range resources {
+		if r.new != nil && r.new.ref.IsCRD() && object.String(r.new.known, "spec", "scope") == "Cluster" {
+			isClusterScoped[object.Defines(r.new.known)] = true
+		}
+	}
+	for _, r := range resources {
+		if r.old == nil && isClusterScoped[r.new.ref.GroupKind()] {
+			r.new.ref.Namespace = ""
+		}
 	}
 }
 

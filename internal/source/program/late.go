@@ -53,9 +53,7 @@ func (g *lateGate) policy() relay.Policy {
 
 // admitReplacement leaves any other delete for the permit to refuse.
 func (g *lateGate) admitReplacement(ctx context.Context, ref object.Ref) error {
-	step, found := g.await(ctx, ref, func(step apitype.StepEventMetadata) bool {
-		return step.Op == apitype.OpDelete || step.Op == apitype.OpDeleteReplaced
-	})
+	step, found := g.await(ctx, ref, isDelete)
 	if !found || step.Op != apitype.OpDeleteReplaced {
 		return nil
 	}

@@ -75,7 +75,9 @@ func (w *work) isAsDeployed(ctx context.Context, name string, planned any) bool 
 	return errors.Join(deployedErr, nextErr) == nil && reflect.DeepEqual(deployed, withoutPreviewMarks(next))
 }
 
-func shownOutput(value any) any { return withoutPreviewMarks(blind(value, redact.Mask, object.UnknownName)) }
+func shownOutput(value any) any {
+	return withoutPreviewMarks(blind(value, redact.Mask, object.UnknownName))
+}
 
 // withoutPreviewMarks edits a value. The SDKs for Node and Python mark a resource that is exported whole, in a preview only.
 func withoutPreviewMarks(value any) any {

@@ -28,8 +28,6 @@ type work struct {
 	defaults settings
 	// scope is the source's, with URNs.
 	scope engine.Scope
-	// bound is set if the engine's saved plan binds too, since another cloud's requests pass no permit.
-	bound bool
 
 	hints hints
 	// handles holds the entries that adoptions need.
@@ -59,8 +57,6 @@ func newWork(ctx context.Context, s *Source, in target.Inputs) (_ *work, err err
 		handles:    map[object.Ref]checkpoint.Entry{},
 		chartFiles: map[string]string{},
 		edited:     map[string]bool{}, parts: map[*target.Cluster]*clusterWork{}}
-	isOnNoCluster := s.Target.Client() == nil && !s.Project
-	w.bound = isOnNoCluster || in.Stack.State.HoldsCloud()
 	w.previewed = newPinner(w)
 	w.running = w.previewed
 
@@ -94,7 +90,7 @@ func (w *work) run(
 	op.Scope = w.scope
 	op.Replace = slices.Concat(w.scope.Replace, slices.Sorted(maps.Keys(w.hints.superseded)))
 	op.Listener = w.Log
-	op.Bound = w.bound
+	op.Bound = w.needsEnginesPlan()
 	op.Outputs = w.previewed.exports
 
 	if w.Cluster != nil {
