@@ -88,7 +88,8 @@ func TestCredentialsFromESCOnPulumiCloud(t *testing.T) {
 		`echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "'$CLUSTER_TOKEN'"}}'`)
 	p.logInWith(clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{Command: p.path("login"),
 		APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: clientcmdapi.NeverExecInteractiveMode}})
-	cloud.SetEnvironment(map[string]string{"CLUSTER_TOKEN": world.first.Token}, map[string]string{"KUBECONFIG": p.read("kubeconfig")})
+	cloud.SetEnvironment(map[string]string{"CLUSTER_TOKEN": world.first.Token},
+		map[string]string{"KUBECONFIG": p.read("kubeconfig")})
 	p.remove("kubeconfig")
 	p.env = append(p.env, "KUBECONFIG=")
 	p.write("infra/Pulumi.dev.yaml", p.read("infra/Pulumi.dev.yaml")+"environment: [clusters/dev]\n")

@@ -216,7 +216,8 @@ func TestSavedPlanOfAProject(t *testing.T) {
 	p.chart("app", configMap("inner", "{{ .Values.v }}"))
 	for _, value := range []string{"a", "b"} {
 		p.declare(mapOn("", "a", "2"), inOcean("Tag", "red", "ams"),
-			resourceOf("r", "kubernetes:helm.sh/v3:Release", "", "name: app, namespace: $NS, chart: ../charts/app, values: {v: "+value+"}"),
+			resourceOf("r", "kubernetes:helm.sh/v3:Release", "",
+				"name: app, namespace: $NS, chart: ../charts/app, values: {v: "+value+"}"),
 			resourceOf("user", "kubernetes:core/v1:ServiceAccount", "", `metadata: {name: "${r.status.name}", namespace: $NS}`), byPath)
 		p.belay(0, "deploy")
 	}
@@ -246,7 +247,8 @@ func TestAnotherCloudLosesOnlyWhatPassesTheGateInAProject(t *testing.T) {
 	require.Equal(t, result.ReasonProtected, moved.Error.Reason)
 	require.NotContains(t, p.pulumi("stack", "export").stdout, `"fra"`, "the new one has not been made")
 
-	renamed := deployAs("4", strings.Replace(inOcean("Tag", "red", "ams"), "name: red", "name: pink", 1), inOcean("Volume", "data", "ams"))
+	pink := strings.Replace(inOcean("Tag", "red", "ams"), "name: red", "name: pink", 1)
+	renamed := deployAs("4", pink, inOcean("Volume", "data", "ams"))
 	require.Equal(t, []string{"replace Tag/red", "update ConfigMap/a"}, renamed.changes())
 	require.Zero(t, renamed.code)
 }

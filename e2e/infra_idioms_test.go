@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -194,4 +195,17 @@ func TestAClusterScopedKindThatAnotherReleaseBrings(t *testing.T) {
 	p.settled()
 	p.kubectl("delete", "widgets.$NS.example/w")
 	require.Equal(t, []string{"missing Widget/w"}, p.belay(2, "drift").changes())
+}
+
+func TestASavedPlanOfAReleaseWithDrawnNames(t *testing.T) {
+	p := newInfra(t)
+	p.chart("app", configMap("{{ .Release.Name }}-inner", "1"))
+	p.declare(resourceOf("$NS", "kubernetes:core/v1:Namespace", "", ""),
+		resourceOf("r", "kubernetes:helm.sh/v3:Release", "", `namespace: "${$NS.metadata.name}", chart: ../charts/app`))
+
+	p.belay(2, "plan", "--out", "saved")
+	changes := p.belay(0, "deploy", "--plan", "saved").Changes
+	require.Len(t, changes, 3)
+	member := changes[slices.IndexFunc(changes, func(c result.Change) bool { return c.Kind == "ConfigMap" })]
+	p.kubectl("get", "configmap", member.Name, "--namespace", member.Namespace)
 }

@@ -19,7 +19,8 @@ func newTypeScriptInfra(t *testing.T, program string) infra {
 	node, nodeErr := exec.LookPath("node")
 	require.NoError(t, nodeErr)
 	const host = "pulumi-language-nodejs"
-	for name, target := range map[string]string{"infra/node_modules": modules, "bin/node": node, "bin/" + host: built("hosts/" + host)} {
+	links := map[string]string{"infra/node_modules": modules, "bin/node": node, "bin/" + host: built("hosts/" + host)}
+	for name, target := range links {
 		require.NoError(t, os.Symlink(target, p.path(name)))
 	}
 

@@ -144,7 +144,8 @@ func (s *site) addReleases(files map[string]string, w stack) {
 // addProject has the ConfigMaps be edited in place, as those of manifests are.
 func (s *site) addProject(files map[string]string, w stack) {
 	files["belay.yaml"] += "    program: .\n"
-	files["Pulumi.yaml"] = "name: " + s.namespace + "\nruntime: nodejs\nconfig: {'kubernetes:enableConfigMapMutable': {value: 'true'}}\n"
+	files["Pulumi.yaml"] = "name: " + s.namespace + "\nruntime: nodejs\n" +
+		"config: {'kubernetes:enableConfigMapMutable': {value: 'true'}}\n"
 	files["package.json"] = `{"main": "index.js"}`
 	files["index.js"] = fmt.Sprintf(`const k8s = require("@pulumi/kubernetes");
 for (let n = 0; n < %d; n++) {

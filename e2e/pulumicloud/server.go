@@ -59,7 +59,9 @@ func Start() *Server {
 	route("POST /api/esc/environments/{organization}/yaml/open", func(*http.Request) (any, error) {
 		return map[string]string{"id": "opened"}, nil
 	})
-	route("GET /api/esc/environments/{organization}/yaml/open/opened", func(*http.Request) (any, error) { return s.environment, nil })
+	route("GET /api/esc/environments/{organization}/yaml/open/opened", func(*http.Request) (any, error) {
+		return s.environment, nil
+	})
 	route("POST /api/stacks/{organization}/{project}", s.create)
 
 	onStack("GET", "", (*stack).get)

@@ -64,7 +64,8 @@ func Install(ctx context.Context, program string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	name := strings.NewReplacer("=", "-", "/", "-").Replace(condaSpec(program) + goSpec(program) + strings.Join(npmSpec(program), ""))
+	spec := condaSpec(program) + goSpec(program) + strings.Join(npmSpec(program), "")
+	name := strings.NewReplacer("=", "-", "/", "-").Replace(spec)
 	if name == "" {
 		name = program
 	}

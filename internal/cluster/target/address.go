@@ -20,7 +20,9 @@ func settingsOf(ctx context.Context, provider checkpoint.Entry, key *seal.Key) (
 	return settings, err
 }
 
-func (k kubeconfigs) recordedAddress(ctx context.Context, provider checkpoint.Entry, stack stored.Stack) (cluster.Address, error) {
+func (k kubeconfigs) recordedAddress(
+	ctx context.Context, provider checkpoint.Entry, stack stored.Stack,
+) (cluster.Address, error) {
 	settings, err := settingsOf(ctx, provider, stack.Key)
 	if err == nil && settings["renderYamlToDirectory"] != "" {
 		err = fault.New(fault.ForeignProvider, "it has renderYamlToDirectory, and belay only deploys").

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/model/checkpoint"
@@ -148,7 +149,7 @@ func (p *Plan) Digest() string {
 	var facts []any
 	for _, part := range p.Parts {
 		for _, c := range slices.Concat(part.Visible(), part.InState) {
-			facts = append(facts, c.Action, cmp.Or(c.Origin.URN, c.Ref.String())+part.Cluster)
+			facts = append(facts, c.Action, c.lastingName()+part.Cluster)
 			for _, d := range c.Diff.Fields {
 				facts = append(facts, d.Path.String())
 				// A program's values may hold names that each preview draws anew. Inputs binds them without those.
@@ -165,6 +166,24 @@ func (p *Plan) Digest() string {
 		facts = append(facts, d.Path.String())
 	}
 	return object.Digest(facts)
+}
+
+// lastingName is the same in each preview, although a new release may have a name and a namespace that are drawn.
+func (c *Change) lastingName() string {
+	if c.ByHelm() && c.Action == Create {
+		return c.RefIn(object.Ref{}).String()
+	}
+	return cmp.Or(c.Origin.URN, c.Ref.String())
+}
+
+// RefIn returns what an object of a program's release is called if that gets another name or namespace.
+func (c *Change) RefIn(release object.Ref) object.Ref {
+	ref, previewed := c.Ref, c.Origin.Release
+	ref.Name = strings.ReplaceAll(ref.Name, previewed.Name, release.Name)
+	if ref.Namespace == previewed.Namespace {
+		ref.Namespace = release.Namespace
+	}
+	return ref
 }
 
 // ChangesState reports whether the plan changes outputs, options or names, whatever it does to objects.

@@ -46,7 +46,8 @@ func (d *declared) watch(monitor string) (*shim.Proxy, error) {
 		d.hasTransforms.Store(true)
 		return ask()
 	}
-	return shim.StartProxy(monitor, shim.Hooks{pulumirpc.ResourceMonitor_RegisterStackTransform_FullMethodName: shim.Unary(note)}, nil)
+	hooks := shim.Hooks{pulumirpc.ResourceMonitor_RegisterStackTransform_FullMethodName: shim.Unary(note)}
+	return shim.StartProxy(monitor, hooks, nil)
 }
 
 // isIdle reports whether the update that a preview has planned would leave a state as it is.

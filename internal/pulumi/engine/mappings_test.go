@@ -17,6 +17,9 @@ func TestAnAddressIsAsItsPluginMeansIt(t *testing.T) {
 	given := []string{"EDGE=/edge", "KUBECONFIG=/home", "PROD=prod", "WORKSPACE=/work", "CI=true"}
 	own := append(slices.Clone(given), "AWS_REGION=eu", "AWS_DEFAULT_REGION=eu")
 	s := surroundings{given: given, getenv: func(name string) string { return environ.Get(own, name) }}
+	with := func(name, value string) cluster.Address {
+		return cluster.Address{}.WithVariables(map[string]string{name: value})
+	}
 
 	for name, c := range map[string]struct {
 		added      []string
@@ -28,8 +31,8 @@ func TestAnAddressIsAsItsPluginMeansIt(t *testing.T) {
 		"a file of ESC's":   {added: []string{"KUBECONFIG=/tmp/esc-1"}, kubeconfig: "/tmp/esc-1"},
 		"another of ESC's":  {[]string{"KUBECONFIG=/tmp/esc-1"}, "/tmp/esc-2", cluster.Address{Kubeconfig: "/tmp/esc-2"}},
 		"the ambient file":  {nil, "/home", cluster.Address{Kubeconfig: "/home"}},
-		"a mapped variable": {[]string{"AWS_PROFILE=prod"}, "", cluster.Address{}.WithVariables(map[string]string{"AWS_PROFILE": "prod"})},
-		"a mapped file":     {[]string{"KUBECONFIG=/edge"}, "", cluster.Address{}.WithVariables(map[string]string{"KUBECONFIG": "/edge"})},
+		"a mapped variable": {[]string{"AWS_PROFILE=prod"}, "", with("AWS_PROFILE", "prod")},
+		"a mapped file":     {[]string{"KUBECONFIG=/edge"}, "", with("KUBECONFIG", "/edge")},
 	} {
 		plugin := slices.Concat(given, c.added)
 		require.Equal(t, c.want, s.addressUnder(plugin, cluster.Address{Kubeconfig: c.kubeconfig}), name)

@@ -29,7 +29,8 @@ func loginWith(t *testing.T, credentials string) service.Login {
 		`whoami) echo '{"url": "https://app.example.com/someone"}';;` + "\nesac\n"
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "pulumi"), []byte(script), 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "credentials.json"), []byte(credentials), 0o600))
-	return service.Login{Environ: []string{"PULUMI_CREDENTIALS_PATH=" + folder}, Home: t.TempDir(), CLI: filepath.Join(folder, "pulumi")}
+	return service.Login{Environ: []string{"PULUMI_CREDENTIALS_PATH=" + folder}, Home: t.TempDir(),
+		CLI: filepath.Join(folder, "pulumi")}
 }
 
 const encrypted = `{"$pulumiSecureStore": 1, "data": "c2VhbGVk"}`

@@ -3,7 +3,6 @@ package program
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -90,12 +89,12 @@ func keepInPlace(c *plan.Change) {
 	c.Cascade = plan.Cascade{}
 }
 
-// renameMembers is for a release with a generated name, which is not the one of the preview.
+// renameMembers is for a release with a generated name or namespace, which is not the one of the preview.
 func renameMembers(changes []*plan.Change, previewed, release object.Ref) {
 	for _, c := range changes {
 		if c.Origin.Release == previewed {
+			c.Ref = c.RefIn(release)
 			c.Origin.Release = release
-			c.Ref.Name = strings.ReplaceAll(c.Ref.Name, previewed.Name, release.Name)
 		}
 	}
 }

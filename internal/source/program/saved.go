@@ -129,9 +129,7 @@ func (g *lateGate) refuseUnshownMembers(release object.Ref, urn string, objects 
 	shown := map[object.Ref]bool{}
 	for _, c := range g.part.Changes {
 		if c.Origin.Release == previewed {
-			member := c.Ref
-			member.Name = strings.ReplaceAll(member.Name, previewed.Name, release.Name)
-			shown[member] = true
+			shown[c.RefIn(release)] = true
 		}
 	}
 

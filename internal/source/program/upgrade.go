@@ -35,7 +35,7 @@ type upgrade struct {
 	number int
 	// generated goes into the record too. yielded holds the live values of fields that are left to others.
 	generated, yielded map[object.Ref][]object.Field
-	// members holds the revision's objects until that has ended, and written is when Helm has last written its record or one of them.
+	// members holds the revision's objects until that has ended. written is when Helm has begun it, or last written one.
 	members map[object.Ref]*object.Object
 	written time.Time
 }
