@@ -40,9 +40,10 @@ bin/releases/%/.built:
 demo: build
 	go run -ldflags='$(LDFLAGS)' ./e2e/demo
 
-# The end-to-end tests that run other tools and servers beside belay, or many stacks. They take a third of the time.
+# The end-to-end tests that run other tools and servers beside belay, or many stacks. They take half of the time.
 LONG := TestIdioms|TestBackendConformance|TestUpgradeOfAProgram|TestPlainStackIsGuarded|TestProgramExample|TestFleetOfTwenty
-LONG := $(LONG)|TestProjectOverTwo|TestProjectMakesItsOwn|TestSavedPlanOfAProject|InAProject|OnPulumiCloud
+LONG := $(LONG)|TestProjectOverTwo|TestProjectMakesItsOwn|InAProject|OnPulumiCloud
+LONG := $(LONG)|TestEitherTool|TestProjectKeeps|TestCheckAndPin|OfAProject|TestAProjects|UnknownValue|DeclaredTwice|DrawnNames
 
 test: rules unit compat
 	$(MAKE) e2e SKIP='$(LONG)'

@@ -109,8 +109,7 @@ func readBaseline(ctx context.Context, r *Reader) (inventory.Baseline, error) {
 
 // BaselineKey returns the key that the baseline names, without opening it. It returns the zero Provider if there is no baseline.
 func BaselineKey(ctx context.Context, b bucket.Bucket, name checkpoint.Name) (seal.Provider, error) {
-	r := Reader{settings: Settings{Name: name}}
-	sealed, err := b.Read(ctx, r.key(baselineFile))
+	sealed, err := b.Read(ctx, layout{name}.key(baselineFile))
 	if errors.Is(err, bucket.ErrNotFound) {
 		return seal.Provider{}, nil
 	}

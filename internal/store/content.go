@@ -40,8 +40,6 @@ func (c Content) files() []string {
 	return files
 }
 
-func (r *Reader) contentKey(file string) string { return r.key(contentDir + "/" + file) }
-
 // Content puts a text together. If a part is damaged or gone, the error matches seal.ErrDamaged.
 func (r *Reader) Content(ctx context.Context, content Content) ([]byte, error) {
 	pieces := make([][]byte, len(content))

@@ -6,7 +6,6 @@ package store
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"sync"
 
@@ -35,6 +34,7 @@ type Settings struct {
 
 // Reader reads one stack's records.
 type Reader struct {
+	layout
 	settings Settings
 	bucket   bucket.Bucket
 	keyring  seal.Keyring
@@ -43,11 +43,7 @@ type Reader struct {
 
 // Open returns a reader. It reads nothing yet.
 func Open(b bucket.Bucket, keyring seal.Keyring, settings Settings, log runlog.Log) *Reader {
-	return &Reader{settings: settings, bucket: b, keyring: keyring, log: log}
-}
-
-func (r *Reader) key(file string) string {
-	return path.Join("belay", r.settings.Name.Project, r.settings.Name.Stack, file)
+	return &Reader{layout: layout{settings.Name}, settings: settings, bucket: b, keyring: keyring, log: log}
 }
 
 func (r *Reader) stateFile() StateFile { return StateFile{Bucket: r.bucket, Name: r.settings.Name} }

@@ -18,14 +18,14 @@ type Refreshed struct {
 
 // Refreshed returns nil unless the engine's last run was plain Pulumi's, and its history has the states around such refreshes.
 func (r *Reader) Refreshed(ctx context.Context) (*Refreshed, error) {
-	runs, err := r.sinceWholeDeploy(ctx)
+	runs, err := sinceWholeDeploy(ctx, r)
 	isRefresh := func(b Backup) bool { return b.Kind == "refresh" }
 	last := slices.IndexFunc(runs, isRefresh)
 	if last < 0 || runs[0].byBelay() {
 		return nil, err
 	}
 
-	from, fromErr := r.deployedBy(ctx, runs)
+	from, fromErr := deployedBy(ctx, r, runs)
 	left, leftErr := evidence(ctx, r, runs[last].ID())
 	if from == nil || left == nil {
 		return nil, errors.Join(fromErr, leftErr)
@@ -36,7 +36,7 @@ func (r *Reader) Refreshed(ctx context.Context) (*Refreshed, error) {
 
 // sinceWholeDeploy returns the engine's runs, newest first, up to and with the last that has deployed all. It returns none if the
 // history does not reach that far.
-func (r *Reader) sinceWholeDeploy(ctx context.Context) ([]Backup, error) {
+func sinceWholeDeploy(ctx context.Context, r *Reader) ([]Backup, error) {
 	backups, err := r.stateFile().backups(ctx)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (r *Reader) sinceWholeDeploy(ctx context.Context) ([]Backup, error) {
 }
 
 // deployedBy returns the state of the oldest run, with what each later one has deployed. It is nil if a copy does not read.
-func (r *Reader) deployedBy(ctx context.Context, runs []Backup) (*checkpoint.State, error) {
+func deployedBy(ctx context.Context, r *Reader, runs []Backup) (*checkpoint.State, error) {
 	deployed, err := evidence(ctx, r, runs[len(runs)-1].ID())
 	if deployed == nil {
 		return nil, err

@@ -75,10 +75,6 @@ type Adoption struct {
 	Revision int        `json:"revision"`
 }
 
-func (r *Reader) revisionKey(id int) string {
-	return r.key(fmt.Sprintf("%s/%08d%s", revisionDir, id, revisionSuffix))
-}
-
 // History describes the revisions. It needs no key.
 func (r *Reader) History(ctx context.Context) (History, error) {
 	items, err := r.bucket.List(ctx, r.key(revisionDir)+"/")

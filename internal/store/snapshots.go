@@ -44,11 +44,6 @@ type Snapshot struct {
 	Rejected bool   `json:"rejected,omitempty"`
 }
 
-func (r *Reader) snapshotKey(id string) string {
-	n, _ := strconv.Atoi(id) // What is no number names no snapshot, and neither does 0.
-	return r.key(fmt.Sprintf("%s/%08d%s", snapshotDir, n, snapshotSuffix))
-}
-
 // snapshotIDs returns the newest first.
 func snapshotIDs(ctx context.Context, r *Reader) ([]string, error) {
 	items, err := r.bucket.List(ctx, r.key(snapshotDir)+"/")
