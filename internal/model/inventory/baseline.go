@@ -122,6 +122,15 @@ func (i Item) HandEdits(rules diff.Rules, declared, live *object.Object) []diff.
 	return rules.HandEdits(declared, live, i.UndeclaredOf(live))
 }
 
+// Rebound returns the item for the object with a UID. What was known of the undeclared fields of another does not hold for it.
+func (i Item) Rebound(uid string) Item {
+	if uid != i.UID {
+		i.Undeclared = nil
+	}
+	i.UID = uid
+	return i
+}
+
 // UndeclaredOf returns nil for an object that has taken the place of the item's.
 func (i Item) UndeclaredOf(live *object.Object) diff.Undeclared {
 	if i.UID != object.UID(live) {

@@ -49,7 +49,7 @@ func (j *Judgement) judgeStaying(p plan.Pending) {
 
 	item, known := after.Baseline.Items[p.Ref]
 	item.Ref = p.Ref
-	item.UID = cmp.Or(object.UID(live), item.UID)
+	item = item.Rebound(cmp.Or(object.UID(live), item.UID))
 	if j.sent(p.Ref) {
 		item.Tainted = true
 		item.Deleting = object.Terminating(live)
@@ -95,7 +95,7 @@ func (j *Judgement) judgeUnseenWrite(p plan.Pending) {
 	switch {
 	case found:
 		p.UID = object.UID(after.Live[p.Ref])
-		item.UID = p.UID
+		item = item.Rebound(p.UID)
 		item.Revision = after.Releases[p.Ref].Revision
 		j.Found = append(j.Found, p)
 	case !j.sent(p.Ref):
