@@ -36,6 +36,8 @@ type DeployOptions struct {
 	FailFast bool
 	// UndoOnFailure goes back to the last good revision if the deploy fails. The error stays, and the report has Undone.
 	UndoOnFailure bool
+	// SkipClouds does not read the resources of other providers than Kubernetes first, and so mends no drift in them.
+	SkipClouds bool
 }
 
 // Deploy makes the cluster match the stack. A nil error means that belay has looked at the cluster afterwards, and found
@@ -44,7 +46,7 @@ type DeployOptions struct {
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
 	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
 		reset: options.Reset, rerunFailed: options.RerunFailed, regenerate: options.Regenerate, failFast: options.FailFast,
-		undoOnFailure: options.UndoOnFailure, message: options.Message}
+		undoOnFailure: options.UndoOnFailure, message: options.Message, skipClouds: options.SkipClouds}
 
 	return o.do(ctx, asked.typed("deploy").WithFlag("--plan", options.Plan), func(ctx context.Context, s *session) error {
 		asked, err := s.bind(ctx, asked, options.Plan)

@@ -14,18 +14,32 @@ import (
 // but to ask a project's program for an address that nothing else has.
 // Drift is an outcome, not an error. If a deploy overlaps the scan and might explain it, the error matches result.ErrLocked.
 func (o *Orchestrator) Drift(ctx context.Context) (*result.Report, error) {
-	typed := report.Command{Verb: "drift", ReadOnly: true}
-	return o.do(ctx, typed, func(ctx context.Context, s *session) error { return drift(ctx, s, false) })
+	return o.DriftWith(ctx, DriftOptions{})
 }
 
 // Health is Drift, with the outcome result.Drifted also if an object is not ready.
 func (o *Orchestrator) Health(ctx context.Context) (*result.Report, error) {
-	typed := report.Command{Verb: "drift", Args: []string{"--health"}, ReadOnly: true}
-	return o.do(ctx, typed, func(ctx context.Context, s *session) error { return drift(ctx, s, true) })
+	return o.DriftWith(ctx, DriftOptions{Health: true})
 }
 
-func drift(ctx context.Context, s *session, health bool) error {
-	r, err := s.wire()
+// DriftOptions tunes DriftWith.
+type DriftOptions struct {
+	// Health also counts an object that is not ready.
+	Health bool
+	// SkipClouds does not read the resources of other providers than Kubernetes.
+	SkipClouds bool
+}
+
+// DriftWith is Drift with options.
+func (o *Orchestrator) DriftWith(ctx context.Context, options DriftOptions) (*result.Report, error) {
+	typed := report.Command{Verb: "drift", ReadOnly: true}.
+		WithSwitch("--health", options.Health).
+		WithSwitch("--skip-clouds", options.SkipClouds)
+	return o.do(ctx, typed, func(ctx context.Context, s *session) error { return drift(ctx, s, options) })
+}
+
+func drift(ctx context.Context, s *session, options DriftOptions) error {
+	r, err := s.sourcesOf(request{skipClouds: options.SkipClouds})
 	if err != nil {
 		return err
 	}
@@ -33,7 +47,7 @@ func drift(ctx context.Context, s *session, health bool) error {
 	if err != nil {
 		return err
 	}
-	return r.Drift(ctx, run.DriftCheck{Health: health, ReadyWhen: readyWhen, HandEdits: run.HandEdits(s.stack.HandEdits)})
+	return r.Drift(ctx, run.DriftCheck{Health: options.Health, ReadyWhen: readyWhen, HandEdits: run.HandEdits(s.stack.HandEdits)})
 }
 
 // RefreshOptions tunes Refresh.

@@ -20,7 +20,7 @@ type request struct {
 	regenerate []string
 	message    string
 
-	reset, rerunFailed, failFast, undoOnFailure bool
+	reset, rerunFailed, failFast, undoOnFailure, skipClouds bool
 	// saved is the plan that it is bound to, once that has been read.
 	saved *run.SavedPlan
 }
@@ -40,6 +40,7 @@ func (q request) typed(verb string) report.Command {
 	return typed.WithEach("--regenerate", q.regenerate).
 		WithSwitch("--reset", q.reset).
 		WithSwitch("--rerun-failed", q.rerunFailed).
+		WithSwitch("--skip-clouds", q.skipClouds).
 		WithSwitch("--fail-fast", q.failFast).
 		WithSwitch("--undo-on-failure", q.undoOnFailure)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/source/program"
 	"github.com/belay/belay/internal/source/render"
 	"github.com/belay/belay/internal/source/workload"
+	"github.com/belay/belay/programs"
 )
 
 // sources makes those of one request. It is the run.Revisions.
@@ -60,6 +61,9 @@ func (s *session) toDeploy(ctx context.Context, asked request) (sources, run.Sou
 
 func (s *session) sourcesOf(asked request) (sources, error) {
 	r, err := s.wire()
+	if err == nil && asked.skipClouds {
+		r.Clouds = nil
+	}
 	return sources{session: s, wired: r, asked: asked}, err
 }
 
@@ -158,6 +162,20 @@ func (s sources) bareProgram() program.Source {
 		Timeout:  s.options.WaitTimeout,
 		Log:      s.Builder,
 		Redactor: s.Builder.Redactor,
+	}
+}
+
+// forClouds returns the source whose providers read other clouds. It has no program if the stack has none at hand.
+func (s sources) forClouds(ctx context.Context) (*program.Source, error) {
+	switch {
+	case s.hasProgram():
+		return s.program(ctx, nil)
+	case s.stack.GKE != nil:
+		source := s.gke()
+		source.Program = programs.GKE(source.Spec)
+		return &source.Source, nil
+	default:
+		return new(s.bareProgram()), nil
 	}
 }
 

@@ -56,11 +56,24 @@ func unlock(ctx context.Context, s *session, options UnlockOptions) error {
 		return err
 	}
 
+	hasSteps, err := store.HasSteps(ctx, reader, journal)
+	if err != nil {
+		return err
+	}
 	for _, lock := range remove {
+		if hasSteps && lock.TakenByBelay() {
+			continue
+		}
 		if err := reader.Unlock(ctx, lock); err != nil {
 			return err
 		}
 	}
 	s.result.Summarize("%s", done)
-	return reader.BreakLease(ctx)
+	if err := reader.BreakLease(ctx); err != nil || !hasSteps {
+		return err
+	}
+
+	// That lock keeps plain Pulumi off a state which lacks the run's last steps. Taking the lease puts them there, and clears it.
+	_, err = s.backend.Lease(ctx)
+	return err
 }

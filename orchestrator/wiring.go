@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/internal/pulumi/service"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/source/program"
 	"github.com/belay/belay/internal/source/releases"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -77,7 +78,9 @@ func (s *session) wireTo(byProvider bool) (wired, error) {
 	})
 	engine := adapter.Engine{Runner: runner, Target: r.Target, Traits: r.Traits, Log: s}
 	r.Engine = engine
-	return wired{Run: r, engine: engine}, nil
+	all := wired{Run: r, engine: engine}
+	r.Clouds = program.Clouds{Source: sources{session: s, wired: all}.forClouds}
+	return all, nil
 }
 
 func (s *settings) qps() int { return cmp.Or(s.config.Engine.QPS, defaultQPS) }

@@ -56,6 +56,7 @@ func newDeployCommand(a *app) *cobra.Command {
 	addRerunFailed(command, &options.RerunFailed)
 	addRegenerate(command, &options.Regenerate)
 	addOnFailure(command, &options.FailFast, &options.UndoOnFailure)
+	addSkipClouds(command, &options.SkipClouds)
 	command.Flags().StringVarP(&options.Message, "message", "m", "", "put this `text` in Pulumi's history of a program")
 	command.Flags().StringVar(&options.Plan, "plan", "", "do what plan --out saved in this `file`, or refuse")
 	return command

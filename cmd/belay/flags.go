@@ -74,6 +74,10 @@ func addReset(command *cobra.Command, reset *bool) {
 	command.Flags().BoolVar(reset, "reset", false, "drop what --image and --var have set in earlier deploys")
 }
 
+func addSkipClouds(command *cobra.Command, skip *bool) {
+	command.Flags().BoolVar(skip, "skip-clouds", false, "do not read the resources of other providers than Kubernetes")
+}
+
 func addRerunFailed(command *cobra.Command, rerun *bool) {
 	command.Flags().BoolVar(rerun, "rerun-failed", false, "make again each Job that has failed")
 }

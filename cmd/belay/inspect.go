@@ -1,12 +1,10 @@
 package main
 
 import (
-	"context"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/orchestrator"
-	"github.com/belay/belay/orchestrator/result"
 )
 
 func newValidateCommand(a *app) *cobra.Command {
@@ -56,22 +54,17 @@ func newPreflightCommand(a *app) *cobra.Command {
 }
 
 func newDriftCommand(a *app) *cobra.Command {
-	var health bool
-	drift := func(o *orchestrator.Orchestrator, ctx context.Context) (*result.Report, error) {
-		if health {
-			return o.Health(ctx)
-		}
-		return o.Drift(ctx)
-	}
+	var options orchestrator.DriftOptions
 
 	command := stackCommand{
 		use: "drift STACK", short: "Compare the cluster with what was last deployed",
 		long: "Needs only read access, takes no lease and writes nothing. Exits 2 if there is drift, and 6 if a deploy\n" +
 			"overlapped the scan and might explain it.",
 		example: "  belay drift prod\n  belay drift --all --shard 0/4 --metrics-file belay.prom",
-		run:     drift, order: orchestrator.Independently, shards: true,
+		run:     with((*orchestrator.Orchestrator).DriftWith, &options), order: orchestrator.Independently, shards: true,
 	}.build(a)
-	command.Flags().BoolVar(&health, "health", false, "exit 2 also if an object is not ready")
+	command.Flags().BoolVar(&options.Health, "health", false, "exit 2 also if an object is not ready")
+	addSkipClouds(command, &options.SkipClouds)
 	return command
 }
 

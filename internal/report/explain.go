@@ -118,6 +118,12 @@ func (e Ending) hint(reason fault.Reason, typed Command) string {
 	then := ", then run " + retry() + "."
 
 	switch reason {
+	case fault.Cloud:
+		if typed.Verb == "drift" || typed.Verb == "deploy" {
+			return "Check the providers' credentials and plugins" + then + " To leave their resources unread, run " +
+				retry("--skip-clouds") + "."
+		}
+		return "Check the providers' credentials and plugins" + then
 	case fault.DNS:
 		return "Check the server's name in the kubeconfig, and this machine's resolver" + then
 	case fault.Timeout, fault.Connection, fault.Unavailable:

@@ -134,7 +134,7 @@ func resultIn(r *result.Report, c result.Change) result.Result {
 }
 
 func label(c result.Change) string {
-	line := object.Ref{Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}.String()
+	line := object.Ref{Group: c.Group, Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}.Qualified()
 	if c.Release != "" {
 		line += " in the release " + c.Release
 	}

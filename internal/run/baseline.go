@@ -2,13 +2,16 @@ package run
 
 import (
 	"context"
+	"errors"
 
 	"github.com/belay/belay/internal/cluster/observe"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/cloud"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/store"
 )
 
 // aligned returns a stack with a baseline that takes in whatever plain Pulumi has deployed since belay did. Its clusters must
@@ -28,6 +31,7 @@ func baselineOfState(ctx context.Context, r *Run, stack stored.Stack) (inventory
 	}
 	baseline, err := recorded(ctx, r, stack)
 	if err != nil || !r.Traits.SharesState {
+		baseline.Clouds = stack.Baseline.Clouds
 		return baseline, err
 	}
 
@@ -40,6 +44,9 @@ func baselineOfState(ctx context.Context, r *Run, stack stored.Stack) (inventory
 		return baseline, err
 	}
 
+	if baseline.Clouds, err = cloudsBefore(ctx, reader, refreshed); err != nil {
+		return baseline, err
+	}
 	deployed := stack.Baseline
 	isOnRecord := refreshed.FollowsBelay && len(deployed.Items) > 0 && knowsClustersOf(r, stack)
 	if !isOnRecord {
@@ -50,6 +57,19 @@ func baselineOfState(ctx context.Context, r *Run, stack stored.Stack) (inventory
 		}
 	}
 	return baseline.Unrefreshed(deployed, refreshed.Left), nil
+}
+
+// cloudsBefore returns what plain Pulumi's refreshes have taken from the state of other clouds' resources.
+func cloudsBefore(ctx context.Context, reader *store.Reader, refreshed *store.Refreshed) (cloud.Baseline, error) {
+	if !cloud.Any(refreshed.From) {
+		return nil, nil
+	}
+	fromKey, fromErr := reader.KeyOf(ctx, refreshed.From, nil)
+	leftKey, leftErr := reader.KeyOf(ctx, refreshed.Left, nil)
+	if err := errors.Join(fromErr, leftErr); err != nil {
+		return nil, err
+	}
+	return cloud.Baseline{}.Refreshed(ctx, refreshed.From, refreshed.Left, fromKey, leftKey)
 }
 
 // isBaselineCurrent reports whether the stored baseline goes with this very state.

@@ -41,7 +41,8 @@ func (l leased) commitEdit(ctx context.Context, next stored.Stack) error {
 func (o *observed) next(ctx context.Context, judged judgements) (_ stored.Stack, err error) {
 	next := o.before
 	next.State = o.state
-	next.Baseline = inventory.Baseline{Items: map[object.Ref]inventory.Item{}, Patches: o.patches, State: next.Baseline.State}
+	next.Baseline = inventory.Baseline{Items: map[object.Ref]inventory.Item{}, Patches: o.patches, Clouds: o.clouds,
+		State: next.Baseline.State}
 	next.Identity = o.Target.Bind(next.Identity)
 	next.Journal = nil
 

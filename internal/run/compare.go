@@ -77,7 +77,7 @@ func (c *comparison) compare(ctx context.Context, stack stored.Stack) (err error
 			return err
 		}
 	}
-	if err := c.compareCloud(ctx, stack.State); err != nil || len(c.drifted) == 0 {
+	if err := c.compareClouds(ctx, stack); err != nil || len(c.drifted) == 0 {
 		return err
 	}
 	return c.Target.Prove(ctx, stack) // What is missing from another cluster is no drift.
@@ -286,26 +286,6 @@ func (c *comparison) withHandEdits(found finding, edits []diff.Diff) finding {
 		c.handEdits = append(c.handEdits, reported)
 	}
 	return found
-}
-
-// compareCloud knows only whether a GKE cluster and its pools exist. Their settings are compared by plan.
-func (c *comparison) compareCloud(ctx context.Context, state *checkpoint.State) error {
-	for _, e := range state.Entries {
-		inCloud := e.IsResource() && !e.IsKubernetes()
-		if !inCloud || !c.Target.Knows(e) {
-			continue
-		}
-
-		c.checked++
-		presence, err := c.Target.Presence(ctx, e, "")
-		if err != nil {
-			return err
-		}
-		if presence.IsGone() {
-			c.drifted = append(c.drifted, missing(e.Ref))
-		}
-	}
-	return nil
 }
 
 // findUnready looks at the objects that a failed deploy has left too, which are the likeliest.

@@ -41,6 +41,10 @@ func (r *Run) Destroy(ctx context.Context, teardown Teardown, request Request) e
 		return err
 	}
 
+	if stack, err = proveClouds(ctx, r, stack); err != nil {
+		return err
+	}
+
 	isWhole := len(request.Revision.Only) == 0
 	request.Revision.Empty = isWhole
 	request.Limits.Deletes = unlimited

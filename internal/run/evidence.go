@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -11,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/cloud"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/policy"
 	"github.com/belay/belay/internal/model/stored"
@@ -21,8 +23,10 @@ import (
 const evidenceTime = 45 * time.Second
 
 // gather asks about each entry that a refresh has dropped, or has given another UID, between two proofs that it is the same
-// cluster which answers.
-func gather(ctx context.Context, clusters *target.Target, stack stored.Stack, lost, rebound []checkpoint.Entry) verify.Refresh {
+// cluster which answers. Of another cloud's resource there is only its provider's word.
+func gather(
+	ctx context.Context, clusters *target.Target, stack stored.Stack, lost, rebound []checkpoint.Entry, accounts cloud.Accounts,
+) verify.Refresh {
 	evidence := verify.Refresh{Drops: make([]verify.Drop, len(lost)), Rebound: len(rebound)}
 	if len(lost)+len(rebound) == 0 {
 		return evidence
@@ -40,6 +44,9 @@ func gather(ctx context.Context, clusters *target.Target, stack stored.Stack, lo
 	for i, e := range lost {
 		questions.Go(func() error {
 			evidence.Drops[i] = witness(ctx, clusters, e)
+			if evidence.Drops[i].Unwitnessed && accounts[e.ProviderURN()].IsProved() {
+				evidence.Drops[i] = verify.Drop{Ref: e.Ref, Presence: inventory.Absent}
+			}
 			evidence.Drops[i].Expected = stack.Baseline.Expected(e)
 			return nil
 		})
@@ -49,6 +56,9 @@ func gather(ctx context.Context, clusters *target.Target, stack stored.Stack, lo
 	}
 	if err := errors.Join(questions.Wait(), clusters.ProveWithin(ctx, stack, 0)); err != nil {
 		evidence.Doubt = err.Error()
+	}
+	if slices.ContainsFunc(evidence.Drops, func(d verify.Drop) bool { return d.Unwitnessed }) {
+		evidence.WrongAccounts = wrongAccounts(accounts)
 	}
 	return evidence
 }
@@ -99,7 +109,7 @@ func judgeDrops(evidence verify.Refresh, budget stored.Refresh) *policy.Violatio
 func foreseeRefresh(
 	ctx context.Context, clusters *target.Target, stack stored.Stack, missing []checkpoint.Entry, budget stored.Refresh,
 ) error {
-	violation := judgeDrops(gather(ctx, clusters, stack, missing, nil), budget)
+	violation := judgeDrops(gather(ctx, clusters, stack, missing, nil, cloud.AccountsOf(stack.State, missing)), budget)
 	if violation == nil {
 		return nil
 	}

@@ -165,6 +165,14 @@ func (e *executor) On(on *target.Cluster) (target.Gateway, error) { return e.gat
 // Lend lets the engine write the stack's own state.
 func (e *executor) Lend(ctx context.Context) (stored.Loan, error) { return e.writer.Lend(ctx) }
 
+// Serve has belay store for the engine.
+func (e *executor) Serve(ctx context.Context) (stored.Loan, error) { return e.writer.Serve(ctx) }
+
+// Amend stores a state between two runs of the engine.
+func (e *executor) Amend(ctx context.Context, state *checkpoint.State) error {
+	return e.writer.Amend(ctx, state)
+}
+
 // Reclaim takes the state back from the engine.
 func (e *executor) Reclaim(ctx context.Context) (*checkpoint.State, *seal.Key, error) {
 	left, err := e.writer.Reclaim(ctx)

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/cloud"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
@@ -35,12 +36,14 @@ type observed struct {
 	applies map[string]verify.Apply
 	// patches holds those of a program as they are deployed, by URN.
 	patches map[string]inventory.Item
+	// clouds is what is left of that part of the baseline.
+	clouds cloud.Baseline
 	// outputs holds a program's, with secrets masked.
 	outputs map[string]json.RawMessage
 }
 
 func newObserved(r *Run, stack stored.Stack) *observed {
-	return &observed{Run: r, before: stack, state: stack.State, patches: stack.Baseline.Patches,
+	return &observed{Run: r, before: stack, state: stack.State, patches: stack.Baseline.Patches, clouds: stack.Baseline.Clouds,
 		applies: map[string]verify.Apply{}}
 }
 
@@ -126,11 +129,12 @@ func (o *observed) takeRecorded(ctx context.Context, p *plan.Plan, done executed
 		claims := verify.Recorded(part, done.Err == nil, p.Partial, items, left.Resources())
 		o.applies[part.Cluster] = verify.Apply{Claims: claims, Traffic: done.trafficOn(part.Cluster)}
 	}
-	return o.takePatches(ctx, done.Err == nil && !p.Partial, done)
+	return o.takeApplied(ctx, done.Err == nil && !p.Partial, done)
 }
 
-// takePatches goes by the state for those that the run has applied. For any other, that has what the refresh has read.
-func (o *observed) takePatches(ctx context.Context, isWhole bool, done executed) error {
+// takeApplied goes by the state for the patches and other clouds' resources that the run has applied. For any other, that has what
+// the refresh has read.
+func (o *observed) takeApplied(ctx context.Context, isWhole bool, done executed) error {
 	recorded, err := observe.RecordedPatches(ctx, o.state.Entries, o.before.Key)
 	if err != nil {
 		return err
@@ -148,6 +152,7 @@ func (o *observed) takePatches(ctx context.Context, isWhole bool, done executed)
 		}
 	}
 	o.patches = recorded
+	o.clouds = o.clouds.Without(func(urn string, _ cloud.Overwritten) bool { return isWhole || applied[urn] })
 	return nil
 }
 
@@ -232,7 +237,7 @@ func lookFor(apply verify.Apply) (cluster.Targets, map[object.Ref]*object.Object
 func (o *observed) withCreated(ctx context.Context, state *checkpoint.State) (*checkpoint.State, error) {
 	var undecided []checkpoint.Operation
 	for _, op := range state.Pending {
-		if op.Type != "creating" || !op.Resource.IsResource() {
+		if op.Type != checkpoint.OpCreating || !op.Resource.IsResource() {
 			continue
 		}
 		if !o.Target.Knows(op.Resource) {

@@ -99,6 +99,7 @@ func (d *deployment) planWithRefresh(ctx context.Context, stack stored.Stack) (p
 }
 
 func (d *deployment) refreshForPreview(ctx context.Context, stack stored.Stack) (stored.Stack, error) {
+	warnOfUnread(d.Run, stack.State)
 	stack, err := d.writer.WithKey(ctx, stack)
 	if err != nil || d.isFresh(ctx, stack) {
 		return stack, err

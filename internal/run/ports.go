@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/cluster/observe"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/cloud"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
@@ -42,14 +43,23 @@ type Engine interface {
 	// Check refuses a state that the engine could damage. Install gets the plugins that it needs for a stack.
 	Check(*checkpoint.State) error
 	Install(context.Context, stored.Stack) error
-	// Refresh reads every resource, and writes what it finds to the stack's own state. It asks lease before each request.
-	Refresh(ctx context.Context, stack stored.Stack, loan stored.Loan, lease func(context.Context) error) error
+	// Refresh reads every resource but those with the excluded URNs, and writes what it finds to the stack's own state. It asks
+	// lease before each request.
+	Refresh(ctx context.Context, stack stored.Stack, excluded []string, loan stored.Loan, lease func(context.Context) error) error
 	// Apply applies whatever work gives to apply, and makes the run's deletes once work has succeeded. It returns the engine's
 	// entries for what it has applied, or nil if it was killed.
 	Apply(
 		ctx context.Context, stack stored.Stack, run plan.EngineRun, gateway target.Gateway,
 		work func(ctx context.Context, apply func(*plan.Apply) error) error,
 	) (*checkpoint.State, error)
+}
+
+// Clouds reaches the resources of other providers than Kubernetes, with the settings that the stack's program gives those now. The
+// ones in the state may have expired. Neither method writes anything.
+type Clouds interface {
+	Read(context.Context, stored.Stack) (cloud.Readings, error)
+	// WithSettings returns the stack's state with those settings in it. With an error, it has none of them.
+	WithSettings(context.Context, stored.Stack) (*checkpoint.State, error)
 }
 
 // Helm keeps the records of releases.

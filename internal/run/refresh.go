@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -11,7 +12,9 @@ import (
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster/observe"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/cloud"
 	"github.com/belay/belay/internal/model/inventory"
+	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/policy"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/store"
@@ -54,7 +57,7 @@ func (l leased) isFresh(ctx context.Context, stack stored.Stack) bool {
 		return false
 	case l.Traits.SharesState && !isBaselineCurrent(l.Run, stack):
 		return false
-	case slices.ContainsFunc(stack.State.Entries, func(e checkpoint.Entry) bool { return e.IsResource() && !e.IsPlain() }):
+	case slices.ContainsFunc(stack.State.Entries, func(e checkpoint.Entry) bool { return e.IsKubernetes() && !e.IsPlain() }):
 		return false
 	}
 
@@ -66,13 +69,14 @@ func (l leased) isFresh(ctx context.Context, stack stored.Stack) bool {
 		}
 		view := on.View(stack)
 		inv := view.Inventory(l.Guards)
+		maps.DeleteFunc(inv.Entries, func(ref object.Ref, _ checkpoint.Entry) bool { return ref.IsCloud() })
 		inv, err := observe.Objects(ctx, on.Client, inv, observe.Entries(inv))
 		if err != nil || !inv.Unmoved(view.Rules(l.Guards)) {
 			return false
 		}
 		scanned += len(inv.Entries)
 	}
-	return scanned == len(checkpoint.Select(stack.State, checkpoint.Entry.IsResource))
+	return scanned == len(checkpoint.Select(stack.State, checkpoint.Entry.IsKubernetes)) && areCloudsFresh(ctx, l.Run, stack)
 }
 
 // refresh is journal, execute, observe, judge and commit. It starts no engine for a stack that has nothing to read.
@@ -80,6 +84,8 @@ func (l leased) refresh(ctx context.Context, stack stored.Stack, limits Limits) 
 	if len(stack.State.Resources()) == 0 {
 		return stack, nil
 	}
+
+	configured, programErr := withSettings(ctx, l.Run, stack)
 
 	l.User.Phase("snapshot")
 	baseline := stack.Baseline
@@ -90,7 +96,7 @@ func (l leased) refresh(ctx context.Context, stack stored.Stack, limits Limits) 
 		}
 	}
 	start := stack
-	start.State = l.Target.AtServedVersions(stack.State)
+	start.State = l.Target.AtServedVersions(configured)
 	start.Journal = &stored.Journal{Refresh: new(limits.forRefresh(stack))}
 	if start, err = l.writer.Journal(ctx, start, "before refresh"); err != nil {
 		return stack, err
@@ -99,7 +105,10 @@ func (l leased) refresh(ctx context.Context, stack stored.Stack, limits Limits) 
 	l.User.Phase("refresh")
 	loan, engineErr := l.writer.Lend(ctx)
 	if engineErr == nil {
-		engineErr = l.Engine.Refresh(ctx, stack, loan, l.writer.Hold)
+		engineErr = l.Engine.Refresh(ctx, stack, unread(l.Run, stack.State), loan, l.writer.Hold)
+	}
+	if engineErr != nil && programErr != nil {
+		l.User.Warn("the providers had the settings in the state, since the program did not tell its own: %v", programErr)
 	}
 
 	l.User.Phase("judge")
@@ -110,7 +119,7 @@ func (l leased) refresh(ctx context.Context, stack stored.Stack, limits Limits) 
 		return stack, errors.Join(err, engineErr)
 	}
 	stack.Journal = start.Journal
-	if stack, err = l.judgeRefresh(ctx, stack, after, baseline); err != nil {
+	if stack, err = l.judgeRefresh(ctx, stack, after, baseline, engineErr == nil); err != nil {
 		return stack, err
 	}
 	return stack, engineErr
@@ -141,7 +150,7 @@ func (l leased) finishRefresh(ctx context.Context, stack stored.Stack) (stored.S
 	if err != nil {
 		return stack, err
 	}
-	stack, err = l.judgeRefresh(ctx, stack, after, stack.Baseline)
+	stack, err = l.judgeRefresh(ctx, stack, after, stack.Baseline, false)
 	if fault.Is(err, fault.Unconfirmed, fault.MaxShrink) {
 		l.User.Warn("an earlier run died before it had judged its refresh: %v", err)
 		return stack, nil
@@ -149,9 +158,10 @@ func (l leased) finishRefresh(ctx context.Context, stack stored.Stack) (stored.S
 	return stack, err
 }
 
-// judgeRefresh commits the state that a refresh has left, with the given baseline, or puts back the one in before.
+// judgeRefresh commits the state that a refresh has left, with the given baseline, or puts back the one in before. Unless the
+// refresh is known to have read all, an entry that is still there proves nothing.
 func (l leased) judgeRefresh(
-	ctx context.Context, before stored.Stack, after *checkpoint.State, baseline inventory.Baseline,
+	ctx context.Context, before stored.Stack, after *checkpoint.State, baseline inventory.Baseline, hasReadAll bool,
 ) (_ stored.Stack, err error) {
 	if after == nil {
 		violation := &policy.Violation{Reason: fault.Unconfirmed, Message: "the refresh left no state that holds together"}
@@ -160,7 +170,11 @@ func (l leased) judgeRefresh(
 
 	refreshed := withoutUninstalled(ctx, l.Target, after).WithFailuresOf(before.State)
 	lost := before.State.Lost(refreshed)
-	evidence := gather(ctx, l.Target, before, lost, before.State.Rebound(after))
+	var accounts cloud.Accounts
+	if hasReadAll {
+		accounts = cloud.AccountsOf(before.State, lost)
+	}
+	evidence := gather(ctx, l.Target, before, lost, before.State.Rebound(after), accounts)
 	if violation := judgeDrops(evidence, *before.Journal.Refresh); violation != nil {
 		return l.rollBack(ctx, before, after, violation)
 	}
@@ -173,6 +187,9 @@ func (l leased) judgeRefresh(
 		next.Baseline.State = refreshed.Digest()
 	}
 	if next.Key, err = l.writer.KeyOf(ctx, refreshed, before.Key); err != nil {
+		return before, err
+	}
+	if next.Baseline.Clouds, err = baseline.Clouds.Refreshed(ctx, before.State, refreshed, before.Key, next.Key); err != nil {
 		return before, err
 	}
 	l.Result.addDropped(lost)

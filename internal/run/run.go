@@ -35,6 +35,8 @@ type Run struct {
 	Store  Store
 	Target *target.Target
 	Engine Engine
+	// Clouds is nil if they are not to be read.
+	Clouds Clouds
 	Helm   Helm
 	User   User
 	// Redactor knows the run's secrets.

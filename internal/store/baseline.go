@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/cloud"
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
@@ -22,6 +23,7 @@ import (
 type storedBaseline struct {
 	Items   []storedItem          `json:"items"`
 	Patches map[string]storedItem `json:"patches,omitempty"`
+	Clouds  cloud.Baseline        `json:"clouds,omitempty"`
 	State   string                `json:"state,omitempty"`
 }
 
@@ -53,7 +55,7 @@ type storedItem struct {
 }
 
 func sealBaseline(ctx context.Context, key *seal.Key, baseline inventory.Baseline) ([]byte, error) {
-	stored := storedBaseline{State: baseline.State, Patches: map[string]storedItem{}}
+	stored := storedBaseline{State: baseline.State, Clouds: baseline.Clouds, Patches: map[string]storedItem{}}
 	for urn, patch := range baseline.Patches {
 		stored.Patches[urn] = storedItem(patch)
 	}
@@ -103,6 +105,7 @@ func readBaseline(ctx context.Context, r *Reader) (inventory.Baseline, error) {
 	for urn, patch := range stored.Patches {
 		baseline.Patches[urn] = inventory.Item(patch)
 	}
+	baseline.Clouds = stored.Clouds
 	baseline.State = stored.State
 	return baseline, nil
 }

@@ -44,10 +44,15 @@ func (s StateFile) lockDir() string {
 }
 
 // Locks returns the engine's locks on the stack.
-func (r *Reader) Locks(ctx context.Context) ([]Lock, error) {
+func (r *Reader) Locks(ctx context.Context) ([]Lock, error) { return locksBut(ctx, r, "") }
+
+func locksBut(ctx context.Context, r *Reader, key string) ([]Lock, error) {
 	items, err := r.bucket.List(ctx, r.stateFile().lockDir())
 	var locks []Lock
 	for _, item := range items {
+		if item.Key == key {
+			continue
+		}
 		data, err := r.bucket.Read(ctx, item.Key)
 		if errors.Is(err, bucket.ErrNotFound) {
 			continue
@@ -77,21 +82,9 @@ func (l Lock) IsBelays(journal *stored.Journal) bool {
 	return l.Process == journal.Engine || l.unfinished()
 }
 
-// lockEngine keeps plain pulumi off the stack. It clears belay's own locks: the lease shows that their run is over.
+// lockEngine keeps plain pulumi off the stack. It clears belay's earlier locks, once its own is there: the lease shows that their
+// run is over.
 func (w *Writer) lockEngine(ctx context.Context) error {
-	locks, err := w.Locks(ctx)
-	if err != nil {
-		return err
-	}
-	for _, lock := range locks {
-		if lock.IsBelays(w.stored.Journal) {
-			err = errors.Join(err, w.Unlock(ctx, lock))
-		}
-	}
-	if err != nil {
-		return err
-	}
-
 	hostname, _ := os.Hostname() // Only for messages.
 	key := w.stateFile().lockDir() + "belay-" + w.lease.ID + ".json"
 	own := Lock{stored.Process{PID: os.Getpid(), Hostname: hostname}, "belay", time.Now(), key}
@@ -104,14 +97,18 @@ func (w *Writer) lockEngine(ctx context.Context) error {
 		return err
 	}
 
-	locks, err = w.Locks(ctx)
-	if i := slices.IndexFunc(locks, func(lock Lock) bool { return lock.key != own.key }); i >= 0 {
+	locks, err := locksBut(ctx, w.Reader, own.key)
+	isForeign := func(lock Lock) bool { return !lock.IsBelays(w.stored.Journal) }
+	if i := slices.IndexFunc(locks, isForeign); i >= 0 {
 		err = fault.New(fault.EngineLock, "the stack is locked by a pulumi run that is not belay's: %s", locks[i])
 	}
 	if err != nil {
 		return errors.Join(err, w.unlockEngine(ctx))
 	}
-	return nil
+	for _, lock := range locks {
+		err = errors.Join(err, w.Unlock(ctx, lock))
+	}
+	return err
 }
 
 func (w *Writer) unlockEngine(ctx context.Context) error {
@@ -127,19 +124,29 @@ func (w *Writer) unlockEngine(ctx context.Context) error {
 
 // Lend hands the engine's lock over. The journal must be there. Reclaim takes it back.
 func (w *Writer) Lend(ctx context.Context) (stored.Loan, error) {
-	started := func(process stored.Process) error {
-		journal := *w.stored.Journal
-		journal.Engine = process
-		return w.writeJournal(ctx, &journal)
-	}
+	started := func(process stored.Process) error { return noteEngine(ctx, w, process) }
 	return stored.Loan{Message: historyMessage(w.lease.ID), Started: started}, w.unlockEngine(ctx)
 }
 
-// Reclaim takes the engine's lock again, and returns the state as the engine has left it: nil if missing or damaged.
+func noteEngine(ctx context.Context, w *Writer, process stored.Process) error {
+	journal := *w.stored.Journal
+	journal.Engine = process
+	return w.writeJournal(ctx, &journal)
+}
+
+// Reclaim ends a loan, and returns the state as the engine has left it: nil if missing or damaged.
 func (w *Writer) Reclaim(ctx context.Context) (*checkpoint.State, error) {
 	if err := w.lease.Verify(ctx); err != nil {
 		return nil, err
 	}
+	if w.served != nil {
+		if err := w.served.fold(ctx); err != nil {
+			return nil, err
+		}
+		w.served = nil
+		return w.stored.State, nil
+	}
+
 	if err := w.lockEngine(ctx); err != nil {
 		return nil, err
 	}

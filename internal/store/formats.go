@@ -22,13 +22,15 @@ const (
 	journalFile  = "intent.json"
 	runsFile     = "runs.json"
 	baselineFile = "baseline"
+	stepsDir     = "steps"
 )
 
 // planFile names the format of a saved plan, which is not in the backend.
 const planFile = "plan"
 
 func formatOf(file string) seal.Format {
-	format := seal.Format{Name: "belay-" + strings.TrimSuffix(file, ".json"), Version: 1}
+	name, _, _ := strings.Cut(file, "/") // The files of a folder have one format.
+	format := seal.Format{Name: "belay-" + strings.TrimSuffix(name, ".json"), Version: 1}
 	if file == baselineFile || file == journalFile || file == planFile {
 		format.Version = 2
 	}

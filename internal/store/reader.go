@@ -105,11 +105,25 @@ func (r *Reader) loadState(ctx context.Context) (stored.Stack, error) {
 		return stored.Stack{State: before, Journal: journal}, err
 	}
 
-	current, err := readState(ctx, r, journal)
+	current, inBackend, err := withSteps(ctx, r, journal)
 	if err == nil && journal.IsDamaged() {
 		err = checkUnshrunk(ctx, r, current)
 	}
-	return stored.Stack{State: current, Journal: journal, Stored: current.Digest()}, err
+	return stored.Stack{State: current, Journal: journal, Stored: inBackend.Digest()}, err
+}
+
+// withSteps returns the state with the steps of an update that is under way or has died, and the one in the backend.
+func withSteps(ctx context.Context, r *Reader, journal *stored.Journal) (current, inBackend *checkpoint.State, _ error) {
+	// The steps come first. If they are folded meanwhile, the state that is read next has them.
+	done, err := replaySteps(ctx, r, journal)
+	if err != nil {
+		return nil, nil, err
+	}
+	if inBackend, err = readState(ctx, r, journal); err != nil || done == nil {
+		return inBackend, inBackend, err
+	}
+	current, _ = done.over(inBackend)
+	return current, inBackend, nil
 }
 
 // WithKey returns the records with the stack's key, which it makes if there is none yet.
@@ -141,7 +155,8 @@ func (r *Reader) State(ctx context.Context) (*checkpoint.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readState(ctx, r, journal)
+	current, _, err := withSteps(ctx, r, journal)
+	return current, err
 }
 
 // Journal returns the journal, or nil. For one that is damaged it returns one that says only that.

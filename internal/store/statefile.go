@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/store/bucket"
 )
 
@@ -141,12 +143,9 @@ func (s StateFile) Write(ctx context.Context, next *checkpoint.State) error {
 	if err != nil {
 		return err
 	}
-	data := next.Bytes()
-	compressions := map[string]encoding.Compression{".gz": encoding.CompressionGzip, ".zst": encoding.CompressionZstd}
-	if compression, ok := compressions[path.Ext(key)]; ok {
-		if data, err = encoding.Compress(encoding.JSON, compression).Marshal(json.RawMessage(data)); err != nil {
-			return err
-		}
+	data, err := encodeFor(key, next.Bytes())
+	if err != nil {
+		return err
 	}
 	if err := s.Bucket.Write(ctx, key, data); err != nil {
 		return err
@@ -158,6 +157,54 @@ func (s StateFile) Write(ctx context.Context, next *checkpoint.State) error {
 		return fault.New(fault.Backend, "the state that was read back is not the one that was written")
 	}
 	return err
+}
+
+// encodeFor compresses JSON as a key's extension says.
+func encodeFor(key string, data json.RawMessage) ([]byte, error) {
+	compressions := map[string]encoding.Compression{".gz": encoding.CompressionGzip, ".zst": encoding.CompressionZstd}
+	if compression, ok := compressions[path.Ext(key)]; ok {
+		return encoding.Compress(encoding.JSON, compression).Marshal(data)
+	}
+	return data, nil
+}
+
+const failedUpdate = "failed"
+
+// record writes what the engine does after an update: its record and its state in the history, and a backup.
+func (s StateFile) record(ctx context.Context, update stored.Update, state *checkpoint.State, end time.Time) error {
+	key, err := s.key(ctx)
+	if err != nil {
+		return err
+	}
+	update.EndTime = end.Unix()
+	described, describeErr := json.Marshal(update)
+	described, compressErr := encodeFor(key, described)
+	copied, err := encodeFor(key, state.Bytes())
+	if err := errors.Join(describeErr, compressErr, err); err != nil {
+		return err
+	}
+
+	extension := strings.TrimPrefix(key, s.dir("stacks"))
+	inHistory := fmt.Sprintf("%s/%s-%d", s.dir("history"), s.Name.Stack, end.UnixNano())
+	backup := fmt.Sprintf("%s/%s.%d", s.dir("backups"), s.Name.Stack, end.UnixNano())
+	var writes errgroup.Group
+	for name, data := range map[string][]byte{inHistory + ".history": described, inHistory + ".checkpoint": copied, backup: copied} {
+		writes.Go(func() error { return s.Bucket.Write(ctx, name+extension, data) })
+	}
+	return writes.Wait()
+}
+
+// Tags returns those that `pulumi stack tag` has set.
+func (s StateFile) Tags(ctx context.Context) (map[string]string, error) {
+	data, err := s.Bucket.Read(ctx, s.dir("stacks")+".pulumi-tags")
+	if errors.Is(err, bucket.ErrNotFound) {
+		return nil, nil
+	}
+	var file struct{ Tags map[string]string }
+	if err == nil {
+		err = json.Unmarshal(data, &file)
+	}
+	return file.Tags, err
 }
 
 // Backup returns the latest whole copy of the state that the engine has kept, or nil.

@@ -37,6 +37,9 @@ type Writer struct {
 	// unguarded is for giving up the engine's lock, which a run does even once it has lost the lease.
 	unguarded  bucket.Bucket
 	engineLock *Lock
+	// served is set while belay stores for an engine, and hasSteps while the state may lack some that are stored.
+	served   *served
+	hasSteps bool
 
 	// stored is what the backend holds, and damaged what is in the place of its state if that does not parse.
 	stored  stored.Stack
@@ -70,13 +73,17 @@ func (r *Reader) Acquire(ctx context.Context, claim Claim) (*Writer, error) {
 	if w.stored.Journal, err = r.Journal(ctx); err != nil {
 		return w, err
 	}
+	w.hasSteps = w.stored.Journal.IsApply() // Until it has looked.
 
 	// The caller gets the last try's error, which names the lock that is in the way.
 	_ = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		err = w.lockEngine(ctx)
 		return !fault.Is(err, fault.EngineLock) || time.Now().After(deadline), nil
 	})
-	return w, err
+	if err != nil {
+		return w, err
+	}
+	return w, foldSteps(ctx, w)
 }
 
 // leased is a bucket that only the holder of a lease can write to.
@@ -174,11 +181,17 @@ func (w *Writer) Unfinished() bool { return w.stored.Journal != nil }
 
 // Release records the run, tidies up, and gives the lease back.
 func (w *Writer) Release(ctx context.Context, run Run) error {
+	if w.served != nil {
+		w.served.halt()
+	}
 	var err error
 	if w.lease.Lost() == nil {
 		err = w.tidy(ctx, run)
 	}
-	return errors.Join(err, w.unlockEngine(ctx), w.lease.Release(ctx))
+	if !w.hasSteps { // Plain Pulumi must not start from a state that lacks them.
+		err = errors.Join(err, w.unlockEngine(ctx))
+	}
+	return errors.Join(err, w.lease.Release(ctx))
 }
 
 func (w *Writer) tidy(ctx context.Context, run Run) error {

@@ -20,11 +20,12 @@ type command struct {
 	verb, stack, message                  string
 	client, eventLog                      string
 	execKind, execAgent                   string
-	plan, savePlan                        string
+	savePlan                              string
 	targets, excludes, replace            []string
 	policyPacks, policyPackFiles          []string
 	parallel                              int32
 	refresh, targetDependents, runProgram bool
+	previewOnly                           bool
 	flags                                 *pflag.FlagSet
 }
 
@@ -33,7 +34,7 @@ func parseCommand(args []string) (command, error) {
 	c := command{flags: pflag.NewFlagSet("engine", pflag.ContinueOnError)}
 	for name, value := range map[string]*string{
 		"stack": &c.stack, "message": &c.message, "client": &c.client, "event-log": &c.eventLog,
-		"exec-kind": &c.execKind, "exec-agent": &c.execAgent, "plan": &c.plan, "save-plan": &c.savePlan,
+		"exec-kind": &c.execKind, "exec-agent": &c.execAgent, "save-plan": &c.savePlan,
 	} {
 		c.flags.StringVar(value, name, "", "")
 	}
@@ -45,6 +46,7 @@ func parseCommand(args []string) (command, error) {
 	}
 	c.flags.Int32Var(&c.parallel, "parallel", 1, "")
 	c.flags.BoolVar(&c.refresh, "refresh", false, "")
+	c.flags.BoolVar(&c.previewOnly, "preview-only", false, "")
 	c.flags.BoolVar(&c.runProgram, "run-program", false, "")
 	c.flags.BoolVar(&c.targetDependents, "target-dependents", false, "")
 	for _, always := range []string{"yes", "skip-preview", "non-interactive", "suppress-progress"} {

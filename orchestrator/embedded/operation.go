@@ -21,6 +21,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/belay/belay/internal/pulumi/shim"
 )
 
 func (c command) run(ctx context.Context) error {
@@ -32,11 +34,14 @@ func (c command) run(ctx context.Context) error {
 		return err
 	}
 
+	if err := shim.Restore(); err != nil { // It has logged in, and its plugins are not to know of that.
+		return err
+	}
 	op, err := c.operation(ctx, stack)
 	if err != nil {
 		return err
 	}
-	op.Opts = backend.UpdateOptions{Display: shown, AutoApprove: true, SkipPreview: true}
+	op.Opts = backend.UpdateOptions{Display: shown, AutoApprove: true, SkipPreview: true, PreviewOnly: c.previewOnly}
 	if op.Opts.Engine, err = c.options(stack, op); err != nil {
 		return err
 	}
@@ -89,7 +94,7 @@ func (c command) operation(ctx context.Context, stack backend.Stack) (op backend
 		return op, err
 	}
 
-	op.M, err = metadata.GetUpdateMetadata(c.message, op.Root, c.execKind, c.execAgent, c.plan != "", op.StackConfiguration, c.flags)
+	op.M, err = metadata.GetUpdateMetadata(c.message, op.Root, c.execKind, c.execAgent, false, op.StackConfiguration, c.flags)
 	return op, err
 }
 
@@ -99,7 +104,8 @@ func (c command) options(stack backend.Stack, op backend.UpdateOperation) (optio
 		return options, errors.New("if any policy pack has a config, each needs one")
 	}
 	options = engine.UpdateOptions{
-		Parallel: c.parallel, Refresh: c.refresh, ExecKind: c.execKind, DestroyProgram: c.runProgram,
+		Parallel: c.parallel, Refresh: c.refresh, ExecKind: c.execKind,
+		DestroyProgram: c.runProgram && c.verb == "destroy", RefreshProgram: c.runProgram && c.verb != "destroy",
 		Targets: deploy.NewUrnTargets(c.targets), TargetDependents: c.targetDependents,
 		Excludes: deploy.NewUrnTargets(c.excludes), ReplaceTargets: deploy.NewUrnTargets(c.replace),
 		LocalPolicyPacks: engine.MakeLocalPolicyPacks(c.policyPacks, c.policyPackFiles),
@@ -120,12 +126,6 @@ func (c command) options(stack backend.Stack, op backend.UpdateOperation) (optio
 		names.Organization = hosted.OrgName()
 	}
 	decrypter := op.SecretsManager.Decrypter()
-	if options.Autonamer, err = autonaming.ParseAutonamingConfig(names, op.StackConfiguration.Config, decrypter); err != nil {
-		return options, err
-	}
-
-	if c.plan != "" {
-		options.Plan, err = plan.Read(c.plan, decrypter)
-	}
+	options.Autonamer, err = autonaming.ParseAutonamingConfig(names, op.StackConfiguration.Config, decrypter)
 	return options, err
 }

@@ -30,6 +30,7 @@ const (
 	ReasonWrongCluster  Reason = "wrong-cluster"
 	ReasonAPIGroup      Reason = "api-group"
 	ReasonPermissions   Reason = "permissions"
+	ReasonCloud         Reason = "cloud"
 )
 
 // Reasons of the class ErrRefused.
@@ -120,7 +121,7 @@ func (e *Error) Outcome() Outcome {
 func (e *Error) classify() (Outcome, error) {
 	switch e.Reason {
 	case ReasonDNS, ReasonConnection, ReasonTimeout, ReasonTLS, ReasonCredentials, ReasonNotKubernetes,
-		ReasonUnavailable, ReasonWrongCluster, ReasonAPIGroup, ReasonPermissions:
+		ReasonUnavailable, ReasonWrongCluster, ReasonAPIGroup, ReasonPermissions, ReasonCloud:
 		return PreflightFailed, ErrPreflight
 	case ReasonMaxDeletes, ReasonProtected, ReasonStillDeclared, ReasonNotOwned, ReasonOtherStack, ReasonConflict,
 		ReasonReleaseRenamed, ReasonStalePlan, ReasonWouldShrink, ReasonDamagedState, ReasonForeignWrite,

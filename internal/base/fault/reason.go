@@ -15,10 +15,13 @@ const (
 	WrongCluster  Reason = "wrong-cluster"
 	APIGroup      Reason = "api-group"
 	Permissions   Reason = "permissions"
+	// Cloud is for another provider than Kubernetes.
+	Cloud Reason = "cloud"
 )
 
 func preflightReasons() []Reason {
-	return []Reason{DNS, Connection, Timeout, TLS, Credentials, NotKubernetes, Unavailable, WrongCluster, APIGroup, Permissions}
+	return []Reason{DNS, Connection, Timeout, TLS, Credentials, NotKubernetes, Unavailable, WrongCluster, APIGroup, Permissions,
+		Cloud}
 }
 
 // A guard refused.

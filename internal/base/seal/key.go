@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"reflect"
 )
 
 // ErrNoKey is the cause when a Provider describes no key that belay knows how to open, with any credentials.
@@ -14,6 +15,14 @@ var ErrNoKey = errors.New("is not one that belay can open")
 type Provider struct {
 	Type  string          `json:"type"`
 	State json.RawMessage `json:"state,omitempty"`
+}
+
+// Equal reports whether two providers give the same key, however their JSON is laid out.
+func (p Provider) Equal(other Provider) bool {
+	var own, others any
+	_ = json.Unmarshal(p.State, &own) // A state that is missing is nil.
+	_ = json.Unmarshal(other.State, &others)
+	return p.Type == other.Type && reflect.DeepEqual(own, others)
 }
 
 // ByService is the Type of a Provider that is Pulumi Cloud.

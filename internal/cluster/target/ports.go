@@ -39,10 +39,13 @@ type Program interface {
 type Execution interface {
 	// On is safe for concurrent use.
 	On(*Cluster) (Gateway, error)
-	// Lend lets the engine write the stack's own state. Reclaim returns that as the engine has left it, or nil if it is missing or
-	// damaged, and the key that opens it.
+	// Serve lets the engine change the stack's own state through belay, and Lend by itself. Reclaim returns that as the engine has
+	// left it, or nil if it is missing or damaged, and the key that opens it.
+	Serve(context.Context) (stored.Loan, error)
 	Lend(context.Context) (stored.Loan, error)
 	Reclaim(context.Context) (*checkpoint.State, *seal.Key, error)
+	// Amend stores a state for the next loan to start from.
+	Amend(context.Context, *checkpoint.State) error
 }
 
 // Gateway is the engine's way to one cluster. The run's rules stand behind it, and it is told of each write in time to stop it.

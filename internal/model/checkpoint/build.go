@@ -98,7 +98,7 @@ func (c Creating) Pending() Operation {
 	var options Entry
 	options.Protect = c.Protect
 	options.RetainOnDelete = c.RetainOnDelete
-	return Operation{Type: "creating", Resource: entry.Inheriting(options)}
+	return Operation{Type: OpCreating, Resource: entry.Inheriting(options)}
 }
 
 // Created returns the entry of a pending create whose object turned out to exist. The next refresh fills it in.

@@ -47,6 +47,8 @@ type Entry struct {
 	Manager string
 	// Relayed is set on a Kubernetes provider that leads to the stack's cluster through belay, and nowhere without it.
 	Relayed bool
+	// CloudID is set for a resource of another provider.
+	CloudID CloudID
 
 	raw json.RawMessage
 }
@@ -73,8 +75,18 @@ type header struct {
 	DeletedWith             string   `json:"deletedWith"`
 	AdditionalSecretOutputs []string `json:"additionalSecretOutputs"`
 
-	// Hooks names the program's functions that the engine is to call.
-	Hooks struct{ BeforeDelete, AfterDelete []string } `json:"resourceHooks"`
+	// Hooks names the program's functions that the engine is to call, by the occasion.
+	Hooks map[string][]string `json:"resourceHooks"`
+	// Aliases holds the URNs that the resource has had. Only the engine's journal has any.
+	Aliases []string `json:"aliases"`
+	// ViewOf is set if the entry only shows what the provider of that resource manages by itself.
+	ViewOf string `json:"viewOf"`
+
+	ReplaceWith         []string `json:"replaceWith"`
+	Taint               bool     `json:"taint"`
+	RefreshBeforeUpdate bool     `json:"refreshBeforeUpdate"`
+	ExtensionRef        string   `json:"extensionRef"`
+	SnippetID           string   `json:"snippetID"`
 }
 
 // UnmarshalJSON keeps the entry's text, and reads what belay needs from it.
@@ -89,6 +101,7 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 			Kind        any             `json:"kind"`
 		} `json:"inputs"`
 		Outputs struct {
+			ARN        string `json:"arn"`
 			APIVersion string `json:"apiVersion"`
 			Manager    string `json:"__fieldManager"`
 			Metadata   struct {
@@ -118,6 +131,9 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 		e.Ref = releaseAt(e.URN)
 		e.Version = "v3"
 		return nil
+	}
+	if e.IsResource() && !e.IsKubernetes() {
+		e.CloudID = CloudID{Type: e.Type, ID: e.ID, ARN: parsed.Outputs.ARN}
 	}
 	if e.IsKubernetes() {
 		e.Ref.Namespace = cmp.Or(e.Ref.Namespace, parsed.Outputs.Metadata.Namespace) // A program may read an object by its bare name.
@@ -149,13 +165,21 @@ func NameOf(urn string) string {
 func (e Entry) IsPatch() bool { return e.ResourceType.IsPatch() }
 
 // HasDeleteHooks reports whether the engine needs the program running to delete e.
-func (e Entry) HasDeleteHooks() bool { return len(e.Hooks.BeforeDelete)+len(e.Hooks.AfterDelete) > 0 }
+func (e Entry) HasDeleteHooks() bool {
+	return len(e.Hooks["BeforeDelete"])+len(e.Hooks["AfterDelete"]) > 0
+}
 
 // Key tells e from every other entry. A URN does not: an entry that waits to be deleted shares it with its successor.
 func (e Entry) Key() string { return KeyOf(e.URN, e.ID) }
 
 // KeyOf is the Key of the entry with the given URN and ID.
 func KeyOf(urn, id string) string { return urn + "\x00" + id }
+
+// URNOf returns the URN in a Key.
+func URNOf(key string) string {
+	urn, _, _ := strings.Cut(key, "\x00")
+	return urn
+}
 
 // IsResource reports whether e stands for something real: it is not a provider, a program's component or the stack.
 func (e Entry) IsResource() bool {

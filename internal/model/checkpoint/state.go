@@ -53,7 +53,11 @@ func Parse(data []byte) (*State, error) {
 	if err := json.Unmarshal(data, &f); err != nil {
 		return nil, fmt.Errorf("it is not whole JSON: %w", err)
 	}
-	if f.Version < 3 || f.Checkpoint == nil {
+	return parse(f)
+}
+
+func parse(f file) (*State, error) {
+	if f.Version < plainVersion || f.Checkpoint == nil {
 		return nil, errors.New("it is not a Pulumi checkpoint of version 3 or later")
 	}
 	s := &State{version: f.Version, features: f.Features, checkpoint: f.Checkpoint}
@@ -117,13 +121,8 @@ func (s *State) Bytes() []byte {
 
 // Export returns the state as `pulumi stack export` prints it.
 func (s *State) Export() []byte {
-	var b, indented bytes.Buffer
-	writeDeployment(s, &b)
-	_ = json.Indent(&indented, mustJSON(struct {
-		Version    int             `json:"version"`
-		Features   []string        `json:"features,omitempty"`
-		Deployment json.RawMessage `json:"deployment"`
-	}{s.version, s.features, b.Bytes()}), "", "    ") // What mustJSON returns is valid.
+	var indented bytes.Buffer
+	_ = json.Indent(&indented, mustJSON(s.Deployment()), "", "    ") // What mustJSON returns is valid.
 	return append(indented.Bytes(), '\n')
 }
 

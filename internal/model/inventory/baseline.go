@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/cloud"
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
@@ -19,6 +20,8 @@ type Baseline struct {
 	Items map[object.Ref]Item
 	// Patches holds the fields of a program's Patch resources, by URN. It is only in the baseline of a whole stack.
 	Patches map[string]Item
+	// Clouds holds what a refresh has taken from the state of other clouds' resources. It too is only in that of a whole stack.
+	Clouds cloud.Baseline
 	// State, for a stack that plain Pulumi may deploy, is the digest of the state that the baseline goes with.
 	State string
 }
@@ -151,7 +154,8 @@ func (i Item) SelfDeleting() bool { return i.Fields != nil && object.SelfDeletin
 
 // Clone returns a baseline whose set of items can be changed freely.
 func (b Baseline) Clone() Baseline {
-	out := Baseline{Items: make(map[object.Ref]Item, len(b.Items)), Patches: b.Patches, State: b.State}
+	out := Baseline{Items: make(map[object.Ref]Item, len(b.Items)), Patches: b.Patches, Clouds: maps.Clone(b.Clouds),
+		State: b.State}
 	maps.Copy(out.Items, b.Items)
 	return out
 }
@@ -198,12 +202,16 @@ func (b Baseline) Unrefreshed(deployed Baseline, left *checkpoint.State) Baselin
 // Remove takes out the given items, and the objects of the releases among them.
 func (b Baseline) Remove(refs map[object.Ref]bool) {
 	maps.DeleteFunc(b.Items, func(_ object.Ref, item Item) bool { return refs[item.Ref] || refs[item.Release] })
+	maps.DeleteFunc(b.Clouds, func(_ string, overwritten cloud.Overwritten) bool { return refs[overwritten.Ref] })
 }
 
 // SameItems reports whether two baselines record the same. It is quick for a clone.
 func (b Baseline) SameItems(other Baseline) bool {
 	same := func(x, y Item) bool { return reflect.DeepEqual(x, y) }
-	return maps.EqualFunc(b.Items, other.Items, same) && maps.EqualFunc(b.Patches, other.Patches, same)
+	sameInClouds := maps.EqualFunc(b.Clouds, other.Clouds, func(x, y cloud.Overwritten) bool {
+		return x.With == y.With && x.Deployed.Digest() == y.Deployed.Digest()
+	})
+	return sameInClouds && maps.EqualFunc(b.Items, other.Items, same) && maps.EqualFunc(b.Patches, other.Patches, same)
 }
 
 // Expected reports whether an entry's object is one that goes without anyone's fault, and so costs no budget.

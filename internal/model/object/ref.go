@@ -82,6 +82,16 @@ func (r Ref) ID() string {
 // String is Kind/[namespace/]name, the form that flags take.
 func (r Ref) String() string { return r.Kind + "/" + r.ID() }
 
+// Qualified is String with the package and module of another cloud's resource, as in aws:s3:Bucket/logs. Flags take that too.
+func (r Ref) Qualified() string { return r.qualifiedKind() + "/" + r.ID() }
+
+func (r Ref) qualifiedKind() string {
+	if !r.IsCloud() || r.Group == ":" {
+		return r.Kind
+	}
+	return strings.TrimSuffix(r.Group, ":index") + ":" + r.Kind
+}
+
 // ParseRef reads Kind/[namespace/]name. The result has no group; compare it with Named.
 func ParseRef(s string) (Ref, error) {
 	parts := strings.Split(s, "/")
@@ -98,21 +108,26 @@ func ParseRef(s string) (Ref, error) {
 // Named reports whether r is one of the names that ParseRef gave.
 func (r Ref) Named(names ...Ref) bool {
 	return slices.ContainsFunc(names, func(n Ref) bool {
-		return strings.EqualFold(n.Kind, r.Kind) && n.ID() == r.ID() // A cloud resource's name may have slashes in it.
+		isOfKind := strings.EqualFold(n.Kind, r.Kind) || strings.EqualFold(n.Kind, r.qualifiedKind())
+		return isOfKind && n.ID() == r.ID() // A cloud resource's name may have slashes in it.
 	})
 }
 
 // Matches is Named, with globs in the names. No star stands for a slash.
 func (r Ref) Matches(names ...Ref) bool {
 	return r.Named(names...) || slices.ContainsFunc(names, func(n Ref) bool {
-		return Glob(strings.ToLower(n.Kind), strings.ToLower(r.Kind)) && Glob(n.ID(), r.ID())
+		return r.hasKindLike(n.Kind) && Glob(n.ID(), r.ID())
 	})
 }
 
 // IsOfKind reports whether a glob matches r's kind, alone or as Kind.group, in any case.
 func (r Ref) IsOfKind(glob string) bool {
+	return r.hasKindLike(glob) || Glob(strings.ToLower(glob), strings.ToLower(r.GroupKind().String()))
+}
+
+func (r Ref) hasKindLike(glob string) bool {
 	glob = strings.ToLower(glob)
-	return Glob(glob, strings.ToLower(r.Kind)) || Glob(glob, strings.ToLower(r.GroupKind().String()))
+	return Glob(glob, strings.ToLower(r.Kind)) || Glob(glob, strings.ToLower(r.qualifiedKind()))
 }
 
 // Glob reports whether a text matches a pattern. One that is not valid matches nothing.

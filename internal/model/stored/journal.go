@@ -42,11 +42,3 @@ type Process struct {
 	PID      int    `json:"pid"`
 	Hostname string `json:"hostname"`
 }
-
-// Loan is what an engine needs to write the stack's own state.
-type Loan struct {
-	// Message goes in the engine's history.
-	Message string
-	// Started must be called before the engine can take its lock.
-	Started func(Process) error
-}

@@ -2,6 +2,8 @@ package verify
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
@@ -16,7 +18,7 @@ type Drop struct {
 	// Presence is what belay itself has found of anything with the name. Detail says why that is unknown.
 	Presence inventory.Presence
 	Detail   string
-	// Unwitnessed is set if belay has no way to ask about such a resource.
+	// Unwitnessed is set if belay has no way to ask about such a resource, and its provider has not proved its account.
 	Unwitnessed bool
 	// Expected marks an object that goes without anyone's fault, such as a Job that deletes itself.
 	Expected bool
@@ -27,6 +29,8 @@ type Refresh struct {
 	Drops []Drop
 	// Rebound is the number of entries that now record another UID.
 	Rebound int
+	// WrongAccounts names the other clouds' providers that have found none of their resources.
+	WrongAccounts []string
 	// Doubt is why the cluster, asked again, did not prove to be the same one. It is empty if it did.
 	Doubt     string
 	MaxShrink int
@@ -65,15 +69,26 @@ func JudgeRefresh(r Refresh) *policy.Violation {
 	case len(doubts) > 0:
 		return &policy.Violation{Reason: fault.Unconfirmed, Message: fmt.Sprintf(
 			"the refresh dropped %s that belay could not confirm as gone:%s", text.Count(len(doubts), "entry"), text.Bullets(doubts))}
+	case len(r.WrongAccounts) > 0 && !r.Explicit:
+		return &policy.Violation{Reason: fault.Unconfirmed, Needed: len(counted), Message: fmt.Sprintf(
+			"%s finds none of its resources, so its credentials or settings may lead to another account:%s",
+			strings.Join(r.WrongAccounts, " and "), text.Bullets(unwitnessed))}
 	case len(unwitnessed) > 0 && !r.Explicit:
 		return &policy.Violation{Reason: fault.Unconfirmed, Needed: len(counted), Message: fmt.Sprintf(
 			"the refresh dropped %s that belay has no way to check:%s",
 			text.Count(len(unwitnessed), "resource"), text.Bullets(unwitnessed))}
 	case len(counted) > r.MaxShrink:
 		return &policy.Violation{Reason: fault.MaxShrink, Needed: len(counted), Message: fmt.Sprintf(
-			"the cluster has lost %s, and maxShrink allows %d:%s",
-			text.Count(len(counted), "object"), r.MaxShrink, text.Bullets(counted))}
+			"%s lost %s, and maxShrink allows %d:%s",
+			placeOf(counted), text.Count(len(counted), "object"), r.MaxShrink, text.Bullets(counted))}
 	default:
 		return nil
 	}
+}
+
+func placeOf(lost []object.Ref) string {
+	if slices.ContainsFunc(lost, object.Ref.IsCloud) {
+		return "the stack has"
+	}
+	return "the cluster has"
 }

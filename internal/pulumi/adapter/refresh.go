@@ -2,19 +2,24 @@ package adapter
 
 import (
 	"context"
+	"slices"
 
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/target"
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/internal/pulumi/relay"
 )
 
-// Refresh has the engine read every resource, and write what it finds to the stack's own state. It may write to no cluster.
-func (e Engine) Refresh(ctx context.Context, stack stored.Stack, loan stored.Loan, lease func(context.Context) error) error {
+// Refresh has the engine read resources, and write what it finds to the stack's own state. It may write to no cluster.
+func (e Engine) Refresh(
+	ctx context.Context, stack stored.Stack, excluded []string, loan stored.Loan, lease func(context.Context) error,
+) error {
 	// The journal and the snapshot stand in for checkpoints.
-	op := engine.Operation{Key: stack.Key, Loan: loan, SkipCheckpoints: true}
+	op := engine.Operation{Key: stack.Key, Loan: loan, SkipCheckpoints: true, Scope: engine.Scope{Excludes: excluded}}
 	op, err := e.Route(op, func(on *target.Cluster) (*cluster.Client, relay.Policy, error) {
 		policy, err := e.refreshPolicy(ctx, on.View(stack))
 		if err != nil {
@@ -26,7 +31,24 @@ func (e Engine) Refresh(ctx context.Context, stack stored.Stack, loan stored.Loa
 	if err != nil {
 		return err
 	}
-	return e.Runner.Refresh(ctx, op)
+	outcome, err := e.Runner.Refresh(ctx, op)
+	if err != nil && HasFailedInCloud(outcome, stack.State) {
+		return Unread(err)
+	}
+	return err
+}
+
+// HasFailedInCloud reports whether an operation has had an error from another provider than Kubernetes.
+func HasFailedInCloud(outcome engine.Outcome, state *checkpoint.State) bool {
+	return slices.ContainsFunc(state.Entries, func(e checkpoint.Entry) bool {
+		isOthers := e.IsCloudProvider() || e.IsResource() && !e.IsKubernetes()
+		return isOthers && outcome.Failed[e.URN]
+	})
+}
+
+// Unread is the error of a run that cannot read other clouds' resources.
+func Unread(err error) error {
+	return fault.New(fault.Cloud, "cannot read the resources of other providers: %w", err)
 }
 
 func (e Engine) refreshPolicy(ctx context.Context, stack stored.Stack) (policy relay.Policy, err error) {

@@ -1,69 +1,128 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/pulumi/journal"
 	"github.com/belay/belay/internal/pulumi/shim"
 )
 
-// belay does not see another cloud's requests. But in a project its provider runs behind a shim, and so is asked for no delete
-// that belay has not let through.
+// cloudShims puts an operation's guard in front of a project's providers for other clouds. That is all that guards them where belay
+// does not serve the engine. And only a shim can answer for a delete that is to be left out: a refusal in the journal ends the update.
+type cloudShims struct {
+	// Guard is nil in an operation that changes nothing.
+	journal.Guard
 
-// Removal is the end of another cloud's resource, as its provider is about to hear of it.
-type Removal struct {
-	URN, ID string
-	// Forcing holds the fields for which the provider asks for a replacement. Nothing has then been made or deleted yet.
-	Forcing []string
+	mu sync.Mutex
+	// shimmed holds the URNs of the providers that have come by.
+	shimmed map[resource.URN]bool
+	refusal error
+}
+
+func newCloudShims(guard journal.Guard) *cloudShims {
+	return &cloudShims{Guard: guard, shimmed: map[resource.URN]bool{}}
 }
 
 func isOtherProvider(plugin string) bool {
 	return strings.HasPrefix(plugin, shim.ProviderPrefix) && plugin != ProviderRole
 }
 
-func (r *redirection) cloudHooks() shim.Hooks {
-	return shim.Hooks{
-		pulumirpc.ResourceProvider_CheckConfig_FullMethodName: shim.Unary(r.checkCloudConfig),
-		pulumirpc.ResourceProvider_Configure_FullMethodName:   shim.Unary(r.configureCloud),
-		pulumirpc.ResourceProvider_Diff_FullMethodName:        shim.Unary(r.diffInCloud),
-		pulumirpc.ResourceProvider_Delete_FullMethodName:      shim.Unary(r.deleteInCloud),
+func (c *cloudShims) hooks() shim.Hooks {
+	hooks := shim.Hooks{
+		pulumirpc.ResourceProvider_CheckConfig_FullMethodName: shim.Unary(c.checkConfig),
+		pulumirpc.ResourceProvider_Configure_FullMethodName:   shim.Unary(c.configure),
 	}
+	if c.Guard != nil {
+		hooks[pulumirpc.ResourceProvider_Diff_FullMethodName] = shim.Unary(c.diff)
+		hooks[pulumirpc.ResourceProvider_Create_FullMethodName] = shim.Unary(c.create)
+		hooks[pulumirpc.ResourceProvider_Read_FullMethodName] = shim.Unary(c.read)
+		hooks[pulumirpc.ResourceProvider_Update_FullMethodName] = shim.Unary(c.update)
+		hooks[pulumirpc.ResourceProvider_Delete_FullMethodName] = shim.Unary(c.delete)
+	}
+	return hooks
 }
 
-func (r *redirection) noteShimmed(provider string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// Admit is for the journal, and leaves it to a shim to retain a resource.
+func (c *cloudShims) Admit(ctx context.Context, step journal.Step) error {
+	err := c.Guard.Admit(ctx, step)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if errors.Is(err, journal.ErrRetained) && c.shimmed[resource.URN(step.Provider)] {
+		return nil
+	}
+	return err
+}
+
+// admit keeps the first refusal, of which the engine passes on only the text.
+func (c *cloudShims) admit(ctx context.Context, step journal.Step) error {
+	err := c.Guard.Admit(ctx, step)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !errors.Is(err, journal.ErrRetained) {
+		c.refusal = cmp.Or(c.refusal, err)
+	}
+	return err
+}
+
+func (c *cloudShims) refused() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.refusal
+}
+
+func (c *cloudShims) noteShimmed(provider string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if urn := resource.URN(provider); urn.IsValid() { // An older CLI does not say which it configures.
-		r.shimmed[string(urn.Type())] = true
+		c.shimmed[urn] = true
 	}
 }
 
-func (r *redirection) checkCloudConfig(
+func (c *cloudShims) shimmedTypes() map[string]bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	types := map[string]bool{}
+	for urn := range c.shimmed {
+		types[string(urn.Type())] = true
+	}
+	return types
+}
+
+func (c *cloudShims) checkConfig(
 	_ context.Context, request *pulumirpc.CheckRequest, ask func() (*pulumirpc.CheckResponse, error),
 ) (*pulumirpc.CheckResponse, error) {
-	r.noteShimmed(request.GetUrn())
+	c.noteShimmed(request.GetUrn())
 	return ask()
 }
 
-func (r *redirection) configureCloud(
+func (c *cloudShims) configure(
 	_ context.Context, request *pulumirpc.ConfigureRequest, ask func() (*pulumirpc.ConfigureResponse, error),
 ) (*pulumirpc.ConfigureResponse, error) {
-	r.noteShimmed(request.GetUrn())
+	c.noteShimmed(request.GetUrn())
 	return ask()
 }
 
-func (r *redirection) diffInCloud(
+// diff refuses a replacement before the engine can delete what depends on the resource.
+func (c *cloudShims) diff(
 	ctx context.Context, request *pulumirpc.DiffRequest, ask func() (*pulumirpc.DiffResponse, error),
 ) (*pulumirpc.DiffResponse, error) {
 	response, err := ask()
 	if forcing := forcingIn(response); err == nil && len(forcing) > 0 {
-		err = r.admitRemoval(ctx, Removal{URN: request.GetUrn(), ID: request.GetId(), Forcing: forcing})
+		err = c.admit(ctx, journal.Step{Type: checkpoint.OpDeleting, URN: request.GetUrn(), ID: request.GetId(), Forcing: forcing})
 	}
 	return response, err
 }
@@ -82,21 +141,52 @@ func forcingIn(diff *pulumirpc.DiffResponse) []string {
 	return forcing
 }
 
-func (r *redirection) deleteInCloud(
-	ctx context.Context, request *pulumirpc.DeleteRequest, ask func() (*emptypb.Empty, error),
-) (*emptypb.Empty, error) {
-	if err := r.admitRemoval(ctx, Removal{URN: request.GetUrn(), ID: request.GetId()}); err != nil {
+func (c *cloudShims) create(
+	ctx context.Context, request *pulumirpc.CreateRequest, ask func() (*pulumirpc.CreateResponse, error),
+) (*pulumirpc.CreateResponse, error) {
+	if err := c.admit(ctx, journal.Step{Type: checkpoint.OpCreating, URN: request.GetUrn()}); err != nil {
+		return nil, err
+	}
+	response, err := ask()
+	c.noteMade(request.GetUrn(), response.GetId(), response.GetProperties())
+	return response, err
+}
+
+// read is for an import or a get. One that has the resource's inputs is the refresh that some providers ask for before an update.
+func (c *cloudShims) read(
+	_ context.Context, request *pulumirpc.ReadRequest, ask func() (*pulumirpc.ReadResponse, error),
+) (*pulumirpc.ReadResponse, error) {
+	response, err := ask()
+	if len(request.GetInputs().GetFields()) == 0 {
+		c.noteMade(request.GetUrn(), response.GetId(), response.GetProperties())
+	}
+	return response, err
+}
+
+func (c *cloudShims) noteMade(urn, id string, outputs *structpb.Struct) {
+	if id != "" && resource.URN(urn).IsValid() {
+		c.Made(urn, checkpoint.CloudID{Type: string(resource.URN(urn).Type()), ID: id, ARN: outputs.GetFields()["arn"].GetStringValue()})
+	}
+}
+
+func (c *cloudShims) update(
+	ctx context.Context, request *pulumirpc.UpdateRequest, ask func() (*pulumirpc.UpdateResponse, error),
+) (*pulumirpc.UpdateResponse, error) {
+	if err := c.admit(ctx, journal.Step{Type: checkpoint.OpUpdating, URN: request.GetUrn(), ID: request.GetId()}); err != nil {
 		return nil, err
 	}
 	return ask()
 }
 
-func (r *redirection) admitRemoval(ctx context.Context, removal Removal) error {
-	if r.Removing == nil {
-		return nil
+func (c *cloudShims) delete(
+	ctx context.Context, request *pulumirpc.DeleteRequest, ask func() (*emptypb.Empty, error),
+) (*emptypb.Empty, error) {
+	switch err := c.admit(ctx, journal.Step{Type: checkpoint.OpDeleting, URN: request.GetUrn(), ID: request.GetId()}); {
+	case errors.Is(err, journal.ErrRetained):
+		return &emptypb.Empty{}, nil
+	case err != nil:
+		return nil, err
+	default:
+		return ask()
 	}
-	if err := r.Removing(ctx, removal); err != nil {
-		return r.refuse(err)
-	}
-	return nil
 }

@@ -3,7 +3,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 
 	"github.com/blang/semver"
@@ -25,6 +24,7 @@ import (
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/pulumi/journal"
 	"github.com/belay/belay/internal/pulumi/relay"
 )
 
@@ -74,10 +74,8 @@ type Operation struct {
 	Invoking func(context.Context, Invocation) error
 	Config   Config
 	Scope
-	// Bound has Up stop at any step that the last Preview did not have. Outputs names the
-	// stack's outputs, of which a preview leaves out those that it has no value for.
-	Bound   bool
-	Outputs []string
+	// Guard, if set, is asked before each step of an update. It hears of all that belay serves, and else of those that pass a shim.
+	Guard journal.Guard
 
 	// Routes lead to the clusters, each through a relay with the Policy.
 	Routes []Route
@@ -87,13 +85,16 @@ type Operation struct {
 	// Scratch, if set, is a state to work on in place of the stack's own. Writing the stack's own takes a Loan.
 	Scratch *checkpoint.State
 	Loan    stored.Loan
-	// Base, if set, is the state that a preview starts from, for it to tell whether an update would be Idle.
-	Base *checkpoint.State
+	// From is the state that a preview or a read starts from. An engine that belay does not serve takes the backend's.
+	From *checkpoint.State
+	// FindsIdle has a preview tell whether an update would be Idle.
+	FindsIdle bool
 	// Slice is set for a Scratch of workloads. That has a single provider, so a standby can serve it.
 	Slice bool
 
 	SkipCheckpoints, ForceApply bool
-	// RunsProgram is for a Destroy, whose delete hooks are the program's functions.
+	// RunsProgram is for a Destroy, whose delete hooks are the program's functions, and for a dry run that reads resources, whose
+	// providers then have the program's settings.
 	RunsProgram bool
 	// Progress is told of each step that has been made. Listener, if set, gets what the program and the providers log.
 	Progress func(string)
@@ -101,8 +102,8 @@ type Operation struct {
 	// Starting is told of each step before it is made, but may hear of it only after its first request.
 	Starting func(apitype.StepEventMetadata)
 
-	previews bool
-	declared *declared
+	previews, reads bool
+	declared        *declared
 }
 
 // Scope holds the options of the same names in the Automation API.
@@ -122,8 +123,8 @@ type Route struct {
 
 // Outcome is what the engine has told of an operation, whether or not that failed.
 type Outcome struct {
-	// Steps holds those that a preview has found, or that an update has begun. A slice has none: they are known already,
-	// and each holds a copy of its object.
+	// Steps holds those that a preview has found, or that an update has begun. A slice and a refresh have none: they are
+	// known already, and each holds a copy of its object.
 	Steps []apitype.StepEventMetadata
 	// Done and Failed hold URNs.
 	Done, Failed map[string]bool
@@ -131,12 +132,19 @@ type Outcome struct {
 	Assigned []string
 	// Outputs is what a preview has found to change in the stack's. Secrets are encrypted.
 	Outputs apitype.PlanDiffV1
+	// Settings is what it has found to change in each provider that is made or updated in place, by URN, in the same form.
+	Settings map[string]apitype.PlanDiffV1
+	// Read holds the end of each step of a refresh or a read on another cloud's resource.
+	Read []apitype.StepEventMetadata
 	// Shimmed holds the types of the other clouds' providers that have run behind a shim.
 	Shimmed map[string]bool
 	// Idle is set if a preview has found that an update would leave even the state as it is.
 	Idle bool
 	// Scratch is that state as the engine has left it, or nil if the engine did not write it.
 	Scratch *checkpoint.State
+
+	// changes counts the steps by their operation, as the engine's history does.
+	changes map[string]int
 }
 
 // Engine runs one operation at a time.
@@ -177,13 +185,33 @@ func (e *Engine) Check(s *checkpoint.State) error {
 }
 
 // Refresh reads every resource, and writes what it finds to the state.
-func (e *Engine) Refresh(ctx context.Context, op Operation) error {
-	_, err := e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
+func (e *Engine) Refresh(ctx context.Context, op Operation) (Outcome, error) {
+	op.reads = true
+	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
 		_, err := s.Refresh(ctx, optrefresh.Parallel(e.settings.Parallel), optrefresh.Message(op.Loan.Message),
-			optrefresh.EventStreams(stream), optrefresh.SuppressProgress())
+			optrefresh.Exclude(op.Excludes), optrefresh.EventStreams(stream), optrefresh.SuppressProgress())
 		return err
 	})
-	return err
+}
+
+// Read is a Refresh that writes nothing. A program that it runs sees a preview.
+func (e *Engine) Read(ctx context.Context, op Operation) (Outcome, error) {
+	op.reads = true
+	op.previews = true
+	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
+		options := []optrefresh.Option{optrefresh.Parallel(e.settings.Parallel), optrefresh.EventStreams(stream),
+			optrefresh.SuppressProgress()}
+		if op.RunsProgram && e.readsWithProgram() {
+			options = append(options, optrefresh.RunProgram(true))
+		}
+		_, err := s.PreviewRefresh(ctx, options...)
+		return err
+	})
+}
+
+// readsWithProgram is false for a project's CLI that is too old to. Its providers then have the settings in the state.
+func (e *Engine) readsWithProgram() bool {
+	return e.version == nil || e.version.GE(semver.Version{Major: 3, Minor: 181})
 }
 
 const planFile = "plan.json"
@@ -191,7 +219,7 @@ const planFile = "plan.json"
 // Preview finds the steps that Up would take.
 func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outcome, error) {
 	op.previews = true
-	if op.Base != nil {
+	if op.FindsIdle {
 		op.declared = &declared{options: map[string]*pulumirpc.TransformResourceOptions{}}
 	}
 	outcome, err := e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
@@ -205,6 +233,9 @@ func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outco
 		if refresh {
 			options = append(options, optpreview.Refresh())
 		}
+		if refresh && op.RunsProgram && e.readsWithProgram() {
+			options = append(options, optpreview.RunProgram(true))
+		}
 		_, err := s.Preview(ctx, options...)
 		return err
 	})
@@ -214,40 +245,19 @@ func (e *Engine) Preview(ctx context.Context, op Operation, refresh bool) (Outco
 
 	plan, err := readPlan(e.work.join(planFile))
 	outcome.Outputs = plannedOutputs(plan)
-	outcome.Idle = op.Base != nil && isIdle(op.Base, plan, outcome.Steps, op.declared)
+	outcome.Settings = plannedSettings(plan)
+	outcome.Idle = op.FindsIdle && isIdle(op.From, plan, outcome.Steps, op.declared)
 	return outcome, err
 }
 
 // Up runs the program.
 func (e *Engine) Up(ctx context.Context, op Operation) (Outcome, error) {
-	outcome, err := e.up(ctx, op)
-	if !errors.Is(err, errNeededLess) {
-		return outcome, err
-	}
-
-	// A value that was not known has turned out as it was. The engine has taken every step, but has not come to ask the
-	// policies about the stack as a whole. A preview does.
-	op.Progress = nil
-	op.Starting = nil
-	op.Listener = nil
-	op.Loan = stored.Loan{}
-	_, err = e.Preview(ctx, op, false)
-	return outcome, err
-}
-
-func (e *Engine) up(ctx context.Context, op Operation) (Outcome, error) {
 	return e.run(ctx, op, func(s *auto.Stack, stream chan<- events.EngineEvent) error {
 		options := []optup.Option{optup.Parallel(e.settings.Parallel), optup.EventStreams(stream), optup.Message(op.Loan.Message),
 			optup.SuppressProgress(), optup.Target(op.Targets), optup.Exclude(op.Excludes), optup.Replace(op.Replace),
 			optup.PolicyPacks(op.PolicyPacks...), optup.PolicyPackConfigs(op.PolicyPackConfigs...)}
 		if op.TargetDependents {
 			options = append(options, optup.TargetDependents())
-		}
-		if op.Bound {
-			if err := loosen(e.work.join(planFile), op.Outputs); err != nil {
-				return err
-			}
-			options = append(options, optup.Plan(e.work.join(planFile)))
 		}
 		_, err := s.Up(ctx, options...)
 		return err
@@ -275,7 +285,6 @@ func (e *Engine) newJob(op Operation) (j job, err error) {
 	return j, err
 }
 
-// run has a relay to each cluster for as long as the operation takes.
 func (e *Engine) run(ctx context.Context, op Operation, operation call) (Outcome, error) {
 	j, err := e.newJob(op)
 	if err != nil {
@@ -292,11 +301,28 @@ func (e *Engine) run(ctx context.Context, op Operation, operation call) (Outcome
 		}
 	}
 	if j.Project != nil {
+		j.clouds = newCloudShims(op.Guard)
+	}
+	if !e.isServed(op) {
+		return e.runJob(ctx, j, operation)
+	}
+
+	if err := j.serve(); err != nil {
+		return Outcome{}, err
+	}
+	outcome, err := e.runJob(ctx, j, operation)
+	j.server.Close(outcome.changes)
+	return outcome, j.servedVerdict(err)
+}
+
+// runJob has a relay to each cluster for as long as the operation takes.
+func (e *Engine) runJob(ctx context.Context, j job, operation call) (Outcome, error) {
+	if j.Project != nil {
 		return e.runProject(ctx, j, operation)
 	}
 
-	for _, route := range op.Routes {
-		started, err := relay.Start(route.Client, op.Policy)
+	for _, route := range j.Routes {
+		started, err := relay.Start(route.Client, j.Policy)
 		if err != nil {
 			return Outcome{}, err
 		}
@@ -308,7 +334,7 @@ func (e *Engine) run(ctx context.Context, op Operation, operation call) (Outcome
 		}
 	}
 
-	if op.Scratch == nil {
+	if j.Scratch == nil {
 		return e.work.run(ctx, j, operation)
 	}
 	return e.runOnScratch(ctx, j, operation)

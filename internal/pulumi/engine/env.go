@@ -26,7 +26,7 @@ func passed() []string {
 		"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 		"AWS_*", "GOOGLE_*", "CLOUDSDK_*", "GCE_*", "STORAGE_EMULATOR_HOST", "AZURE_*", "ARM_*", "IDENTITY_*", "MSI_*",
 		"VAULT_*", "PG*", "ACTIONS_ID_TOKEN_*", "PULUMI_DIY_BACKEND_GZIP", "PULUMI_DIY_BACKEND_ZSTD",
-		"PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", noDownloads,
+		"PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", noDownloads, noJournal,
 	}
 }
 

@@ -34,8 +34,6 @@ type eventLog struct {
 	// has failed. ofResource is set once an error has named a resource, which is then the cause.
 	printed    []string
 	ofResource bool
-
-	hasFailedStep bool
 }
 
 const maxPrinted = 30
@@ -76,7 +74,7 @@ func (l *eventLog) record(event events.EngineEvent) {
 
 	switch {
 	case event.ResourcePreEvent != nil:
-		if !l.job.Slice {
+		if !l.job.Slice && !l.job.reads {
 			l.Steps = append(l.Steps, event.ResourcePreEvent.Metadata)
 		}
 		if l.job.Starting != nil {
@@ -85,13 +83,18 @@ func (l *eventLog) record(event events.EngineEvent) {
 	case event.ResOutputsEvent != nil:
 		l.recordStep(event.ResOutputsEvent.Metadata)
 		l.recordAssigned(event.ResOutputsEvent.Metadata)
+		l.recordRead(event.ResOutputsEvent.Metadata)
 	case event.ResOpFailedEvent != nil:
 		l.Failed[event.ResOpFailedEvent.Metadata.URN] = true
-		l.hasFailedStep = true
 	case event.DiagnosticEvent != nil:
 		l.recordDiagnostic(event.DiagnosticEvent)
 	case event.PolicyEvent != nil:
 		l.recordViolation(event.PolicyEvent)
+	case event.SummaryEvent != nil:
+		l.changes = map[string]int{}
+		for operation, count := range event.SummaryEvent.ResourceChanges {
+			l.changes[string(operation)] = count
+		}
 	}
 }
 
@@ -132,13 +135,20 @@ func (l *eventLog) recordAssigned(step apitype.StepEventMetadata) {
 	}
 }
 
+func (l *eventLog) recordRead(step apitype.StepEventMetadata) {
+	if !l.job.reads || step.Old == nil || !step.Old.Custom {
+		return
+	}
+	if !checkpoint.TypeOf(step.Type, step.Old.Inputs).IsKubernetes() {
+		l.Read = append(l.Read, step)
+	}
+}
+
 func (l *eventLog) recordDiagnostic(diagnostic *apitype.DiagnosticEvent) {
 	said := tidy(diagnostic.Message)
 	message := about(diagnostic.URN, said)
 
 	switch {
-	case diagnostic.Severity == "error" && strings.HasSuffix(said, stepsNotSeen):
-		l.recordError(message) // The resource itself is well.
 	case diagnostic.Severity == "error":
 		l.Failed[diagnostic.URN] = true
 		l.ofResource = l.ofResource || message != said
@@ -193,7 +203,7 @@ func describe(urn string) string {
 
 var (
 	isSummary = regexp.MustCompile(`^((update|refresh|preview|destroy) (failed|canceled))?$`)
-	isSequel  = regexp.MustCompile(stepsNotSeen + `$|the client connection is closing$`)
+	isSequel  = regexp.MustCompile(`the client connection is closing$`)
 	// The provider's advice to use the Helm CLI does not hold: the next deploy mends the release.
 	noise = regexp.MustCompile(`\d+ errors? occurred:\s*\* |resource "urn:pulumi:[^"]*" |Use Helm CLI to investigate: |` +
 		`an unhandled error occurred: |failed to become available within allocated timeout. Error: `)
@@ -204,12 +214,6 @@ var (
 	// The engine itself stops at a resource with the option protect, before belay has a plan to judge.
 	isProtected = regexp.MustCompile(`because it is protected|marked for protection`)
 )
-
-// stepsNotSeen ends the engine's error for a step of its saved plan that the update had no need of.
-const stepsNotSeen = "but none were seen"
-
-// errNeededLess is the cause of a failure that has no other.
-var errNeededLess = errors.New("the update has needed fewer steps than its preview")
 
 func tidy(message string) string {
 	message = colors.Never.Colorize(message)
@@ -231,8 +235,6 @@ func withoutAdvice(event apitype.EngineEvent) apitype.EngineEvent {
 // verdict returns the error of an operation, given that of the Automation API.
 func (l *eventLog) verdict(err error, command *child) error {
 	switch {
-	case err != nil && l.hasOnlyNeededLess():
-		return errNeededLess
 	case err != nil:
 		return l.failure(err, command)
 	case l.unread != nil:
@@ -240,17 +242,6 @@ func (l *eventLog) verdict(err error, command *child) error {
 			WithHint("That CLI may be newer than belay. Upgrade belay, or use an earlier CLI. Then run %s.", fault.Retry())
 	default:
 		return nil
-	}
-}
-
-// hasOnlyNeededLess goes by the engine's last check, which it makes only once the program has ended well.
-func (l *eventLog) hasOnlyNeededLess() bool {
-	isOther := func(message string) bool { return !strings.HasSuffix(message, stepsNotSeen) }
-	switch {
-	case len(l.errors) > 0, l.unread != nil, l.hasFailedStep:
-		return false
-	default:
-		return len(l.sequels) > 0 && !slices.ContainsFunc(l.sequels, isOther)
 	}
 }
 

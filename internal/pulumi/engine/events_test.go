@@ -34,18 +34,6 @@ func TestAFailureOfTheEngineHasAReason(t *testing.T) {
 	require.ErrorContains(t, verdictOn(exit, "Updating (dev):\npanic: out of range\n"), "panic: out of range")
 }
 
-func TestAnUpdateMayNeedLessThanItsPlan(t *testing.T) {
-	exit := errors.New("exit status 1")
-	notSeen := errorEvent("expected resource operations for a but none were seen")
-	require.ErrorIs(t, verdictOn(exit, "", notSeen, errorEvent("update failed")), errNeededLess)
-
-	for _, other := range []string{errorEvent("no such chart"), `{"resOpFailedEvent": {}}`, `{"resOutputsEvent": 1}`} {
-		err := verdictOn(exit, "", notSeen, other)
-		require.Error(t, err, other)
-		require.NotErrorIs(t, err, errNeededLess, other)
-	}
-}
-
 func TestAStepThatCannotBeReadIsNotPassedOver(t *testing.T) {
 	require.ErrorContains(t, verdictOn(nil, "", `{"resourcePreEvent": {"metadata": {"keys": {}}}}`), "metadata.keys")
 	require.NoError(t, verdictOn(nil, "", `{"summaryEvent": {"durationSeconds": "1s"}}`, `{"laterEvent": {}}`))

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/belay/belay/internal/pulumi/journal"
 	"github.com/belay/belay/internal/store/secrets"
 )
 
@@ -26,12 +27,16 @@ type job struct {
 	account    Account
 	// standby, if set, has the processes that are to do it.
 	standby *standby
+	// server, if set, is the engine's backend.
+	server *journal.Server
+	// clouds is set for a project.
+	clouds *cloudShims
 }
 
 type call func(stack *auto.Stack, stream chan<- events.EngineEvent) error
 
 func (w *workDir) run(ctx context.Context, j job, operation call) (Outcome, error) {
-	command := &child{job: j, env: j.environment(w)}
+	command := &child{job: j, env: j.loggedIn(j.environment(w), w)}
 	ws, err := w.open(ctx, j, command)
 	if err != nil {
 		return Outcome{}, err

@@ -30,6 +30,7 @@ type Project struct {
 	// Backend is the one that the file names, if any, and StackDir is where each Pulumi.STACK.yaml is.
 	Backend, StackDir string
 
+	description string
 	// providers and packages are what the file has under plugins.providers and packages.
 	providers []workspace.PluginOptions
 	packages  map[string]workspace.PackageSpec
@@ -37,9 +38,10 @@ type Project struct {
 
 // projectSettings is what belay needs of a Pulumi.yaml. The rest is for the user's CLI to check, which may be newer.
 type projectSettings struct {
-	Name    string                       `yaml:"name"`
-	Runtime workspace.ProjectRuntimeInfo `yaml:"runtime"`
-	Backend workspace.ProjectBackend     `yaml:"backend"`
+	Name        string                       `yaml:"name"`
+	Runtime     workspace.ProjectRuntimeInfo `yaml:"runtime"`
+	Description string                       `yaml:"description"`
+	Backend     workspace.ProjectBackend     `yaml:"backend"`
 	// Config is the earlier spelling of StackConfigDir, if it is text.
 	Config         any                              `yaml:"config"`
 	StackConfigDir string                           `yaml:"stackConfigDir"`
@@ -67,8 +69,8 @@ func LoadProject(dir string) (*Project, error) {
 
 	stackDir, _ := loaded.Config.(string)
 	return &Project{Dir: dir, File: file, Name: loaded.Name, Runtime: loaded.Runtime.Name(), Backend: loaded.Backend.URL,
-		StackDir:  filepath.Join(dir, cmp.Or(loaded.StackConfigDir, stackDir)),
-		providers: loaded.Plugins.Providers, packages: loaded.Packages}, nil
+		StackDir:    filepath.Join(dir, cmp.Or(loaded.StackConfigDir, stackDir)),
+		description: loaded.Description, providers: loaded.Plugins.Providers, packages: loaded.Packages}, nil
 }
 
 // projectFile returns the one that the engine reads, if a folder has several.
@@ -96,8 +98,8 @@ func (e *Engine) runProject(ctx context.Context, j job, operation call) (Outcome
 	hooks := redirection.hooks()
 	installer.hook(hooks, redirection.refuse)
 
-	outcome, failure := e.runShimmed(ctx, j, hooks, redirection.cloudHooks(), operation)
-	outcome.Shimmed = redirection.shimmed
+	outcome, failure := e.runShimmed(ctx, j, hooks, j.clouds.hooks(), operation)
+	outcome.Shimmed = j.clouds.shimmedTypes()
 	// The engine downloads a language host that it does not come with, whatever it is told.
 	if err := installer.plugins.Keep(); err != nil {
 		return outcome, errors.Join(failure, fmt.Errorf("cannot keep the plugins that the engine has downloaded: %w", err))
@@ -114,7 +116,7 @@ func (e *Engine) runProject(ctx context.Context, j job, operation call) (Outcome
 	default:
 		failure = explainMissing(j.Project, failure)
 	}
-	return outcome, redirection.verdict(outcome, failure)
+	return outcome, redirection.verdict(outcome, cmp.Or(j.clouds.refused(), failure))
 }
 
 func (e *Engine) runShimmed(ctx context.Context, j job, hooks, cloudHooks shim.Hooks, operation call) (Outcome, error) {
@@ -141,7 +143,8 @@ func (e *Engine) runShimmed(ctx context.Context, j job, hooks, cloudHooks shim.H
 		}
 	}
 
-	command := &child{job: j, env: append(j.projectEnvironment(e.work), server.Variable()), version: e.version}
+	env := append(j.projectEnvironment(e.work), server.Variable())
+	command := &child{job: j, env: j.loggedIn(env, e.work), version: e.version}
 	ws, err := auto.NewLocalWorkspace(ctx, auto.WorkDir(j.Project.Dir), auto.Pulumi(command))
 	if err != nil {
 		return Outcome{}, err

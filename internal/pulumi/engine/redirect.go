@@ -36,8 +36,6 @@ type Redirect struct {
 	// Retained holds the keys of the entries that leave the state while their objects stay, and Outdated those to update
 	// even with the same inputs.
 	Retained, Outdated map[string]bool
-	// Removing, if set, can keep another cloud's resource with an error.
-	Removing func(context.Context, Removal) error
 }
 
 // Provider is one that a project declares.
@@ -66,15 +64,15 @@ type redirection struct {
 
 	mu     sync.Mutex
 	relays []*relay.Relay
-	// checked holds the URNs of the providers that have come by, and shimmed the types of those of other clouds.
-	checked, shimmed map[string]bool
+	// checked holds the URNs of the providers that have come by.
+	checked map[string]bool
 	// refusal is belay's first own error, of which the engine passes on only the text.
 	refusal error
 }
 
 func newRedirection(j job, given []string) *redirection {
 	return &redirection{Redirect: j.Redirect, surroundings: surroundings{given: given, getenv: j.Getenv}, force: j.ForceApply,
-		checked: map[string]bool{}, shimmed: map[string]bool{}}
+		checked: map[string]bool{}}
 }
 
 func (r *redirection) hooks() shim.Hooks {

@@ -15,12 +15,13 @@ type Runner interface {
 	EnsureProviders(context.Context, *checkpoint.State, *seal.Key) error
 	// ScratchKey makes a key for a preview of a stack that has none, since a plan must not leave one behind.
 	ScratchKey(context.Context) (*seal.Key, error)
+	// WhyNotServed returns "" if an update's loan is to have a journal.
+	WhyNotServed() string
 	// StandBy gets ready for the next Up of a slice.
 	StandBy(context.Context)
-	// Share lets the running operation, on a scratch state, refer to another stack.
-	Share(ctx context.Context, reference string) error
 
-	Refresh(context.Context, Operation) error
+	Refresh(context.Context, Operation) (Outcome, error)
+	Read(context.Context, Operation) (Outcome, error)
 	Preview(ctx context.Context, op Operation, refresh bool) (Outcome, error)
 	Up(context.Context, Operation) (Outcome, error)
 	Destroy(context.Context, Operation) (Outcome, error)

@@ -5,12 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
-	"strings"
-
-	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/belay/belay/internal/base/seal"
-	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/backend"
 	"github.com/belay/belay/internal/store/secrets"
@@ -37,36 +33,6 @@ func (e *Engine) runOnScratch(ctx context.Context, j job, operation call) (Outco
 		outcome.Scratch = left
 	}
 	return outcome, err
-}
-
-// Share copies the state of a stack that a program refers to beside the scratch state of the running operation.
-// If there is no such stack, the engine is the one to say so.
-func (e *Engine) Share(ctx context.Context, reference string) error {
-	parts := strings.Split(reference, "/")
-	name := checkpoint.Name{Project: e.settings.Name.Project, Stack: parts[len(parts)-1]}
-	if len(parts) == 3 {
-		name.Project = parts[1]
-	}
-	if name == e.settings.Name || !tokens.IsName(name.Project) || !tokens.IsName(name.Stack) {
-		return nil
-	}
-
-	from, err := backend.Open(ctx, e.settings.Backend, false)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	other, err := store.StateFile{Bucket: from, Name: name}.Read(ctx)
-	if other == nil {
-		return err
-	}
-
-	to, err := backend.Open(ctx, e.scratchURL(), true)
-	if err != nil {
-		return err
-	}
-	defer to.Close()
-	return store.StateFile{Bucket: to, Name: name}.Write(ctx, other)
 }
 
 // ScratchKey makes a key from a passphrase that nobody keeps.

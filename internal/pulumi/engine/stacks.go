@@ -119,6 +119,32 @@ func (p *Project) Key(stack string) seal.Provider {
 	return seal.Provider{}
 }
 
+// whyNotServed says what of a stack works only with a backend that the engine writes to itself, or returns "".
+func (p *Project) whyNotServed(stack string) string {
+	tags := map[string]string{"description": p.description}
+	if value, isSet := p.stackFile(stack).Config[config.MustMakeKey("pulumi", "tags")]; isSet {
+		text, _ := value.Value(config.NopDecrypter)
+		if json.Unmarshal([]byte(text), &tags) != nil {
+			return "pulumi:tags is not a map of texts"
+		}
+	}
+	for name, value := range tags {
+		if !tagName.MatchString(name) || len(value) > maxTag {
+			return fmt.Sprintf("the engine would refuse %q as a tag, whose value can have %d characters", name, maxTag)
+		}
+	}
+
+	if p.Key(stack).Type == "" {
+		return "the stack's file names no key"
+	}
+	return ""
+}
+
+// The engine holds a stack's tags to these rules if it has a service for its backend. The project's description is one of them.
+var tagName = regexp.MustCompile(`^[\w.:-]{1,40}$`)
+
+const maxTag = 256
+
 // Environment returns the definition of the ESC environment in a stack's file, or nothing.
 func (p *Project) Environment(stack string) []byte {
 	settings := p.stackFile(stack)

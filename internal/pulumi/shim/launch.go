@@ -59,6 +59,10 @@ func launch(plugin, server string) (int, error) {
 		return 1, errors.New(serverVariable + " does not reach it; take out what empties that variable, such as envVarMappings")
 	}
 
+	if err := Restore(); err != nil {
+		return 1, err
+	}
+
 	// The engine signals the whole process group, and the plugin is the one to answer.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM)
 

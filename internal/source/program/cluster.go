@@ -186,7 +186,8 @@ func (w *clusterWork) missing() []checkpoint.Entry {
 	for _, ref := range object.Sorted(w.part.Inventory.Entries) {
 		switch entry := w.part.Inventory.Entries[ref]; {
 		case known[ref], w.hints.stale[entry.Key()]:
-		case !entry.IsKubernetes(), entry.IsRecord(), entry.External:
+		case entry.IsRecord(), entry.External, entry.ViewOf != "":
+		case entry.IsInCloud() && !w.OnlyShown:
 		default:
 			missing = append(missing, entry)
 		}

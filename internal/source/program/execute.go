@@ -3,6 +3,7 @@ package program
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -16,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/pulumi/journal"
 	"github.com/belay/belay/internal/pulumi/relay"
 )
 
@@ -28,28 +30,29 @@ func (s *Source) Run(ctx context.Context, stack stored.Stack, execution target.E
 		return outcome, err
 	}
 
-	told, err := u.start(ctx)
+	u.steps = &begun{sideOf: u.sideOf, steps: map[object.Ref][]apitype.StepEventMetadata{}}
+	u.clouds = newCloudGate(u, u.steps)
+	ended := u.attempt(ctx)
+	for ended.hasRetained && ctx.Err() == nil {
+		ended = u.carryOn(ctx, ended)
+	}
 
 	ctx, cancel := grace.Through(ctx, grace.Judgement)
 	defer cancel()
-	left, key, reclaimErr := execution.Reclaim(ctx)
-	if left != nil && u.program != nil {
-		left = u.hints.forget(u.program.withProviderOrder(left))
+	outcome := plan.ProgramOutcome{State: ended.left, Key: ended.key, Parts: u.partsOf(ended.told, ended.err == nil)}
+	if ended.left == nil {
+		return outcome, ended.err
 	}
-	outcome := plan.ProgramOutcome{State: left, Key: key, Parts: u.partsOf(told, err == nil)}
-	if left == nil {
-		return outcome, errors.Join(reclaimErr, err)
-	}
+	u.clouds.report(outcome.Parts[u.Target.Home().Key()], u.Log)
 
-	outcome.Emptied = u.emptied(outcome, told)
-	if err == nil {
+	outcome.Emptied = u.emptied(outcome, ended.told)
+	var err error
+	if ended.err == nil {
 		err = u.finish(ctx, &outcome)
-		return outcome, err
+	} else {
+		outcome.Lost, err = u.lostCreates(ctx, ended.told, ended.left, ended.key)
 	}
-
-	var lostErr error
-	outcome.Lost, lostErr = u.lostCreates(ctx, told, left, key)
-	return outcome, errors.Join(err, lostErr)
+	return outcome, errors.Join(ended.err, err)
 }
 
 // update is one run of the engine on the stack's own state.
@@ -59,25 +62,88 @@ type update struct {
 	execution target.Execution
 	// program is what the program has shown of itself. It is nil in a destroy.
 	program *pinner
+	steps   *begun
+	clouds  *cloudGate
 }
 
-func (u *update) start(ctx context.Context) (told engine.Outcome, err error) {
-	steps := &begun{sideOf: u.sideOf, steps: map[object.Ref][]apitype.StepEventMetadata{}}
-	op := engine.Operation{Key: u.stack.Key, Progress: u.Log.Progress, Starting: steps.add, Listener: u.Log}
+// ending is how the engine has ended.
+type ending struct {
+	told engine.Outcome
+	err  error
+	// left is the state, or nil if that cannot be had. key opens it.
+	left *checkpoint.State
+	key  *seal.Key
+	// hasRetained is set if it was only stopped at the delete of what is in use, whose entry has left the state since.
+	hasRetained bool
+}
+
+// attempt runs the engine once, and takes the state back.
+func (u *update) attempt(ctx context.Context) (ended ending) {
+	ended.told, ended.err = u.runEngine(ctx)
+
+	ctx, cancel := grace.Through(ctx, grace.Judgement)
+	defer cancel()
+	left, key, err := u.execution.Reclaim(ctx)
+	if left == nil {
+		ended.err = errors.Join(err, ended.err)
+		return ended
+	}
+	if u.program != nil {
+		left = u.hints.forget(u.program.withProviderOrder(left))
+	}
+	ended.left = left
+	ended.key = key
+	if ended.err == nil {
+		return ended
+	}
+
+	ended.left, err = u.clouds.dropFrom(ctx, left)
+	hasDropped := len(ended.left.Entries) < len(left.Entries)
+	if hasDropped && err == nil {
+		err = u.execution.Amend(ctx, ended.left)
+	}
+	ended.hasRetained = hasDropped && err == nil && errors.Is(ended.err, journal.ErrRetained)
+	if err != nil {
+		ended.err = errors.Join(ended.err, err)
+	}
+	return ended
+}
+
+// carryOn runs the engine again for what an earlier attempt has left undone.
+func (u *update) carryOn(ctx context.Context, earlier ending) ending {
+	isDone := func(urn string) bool { return earlier.told.Done[urn] }
+	u.scope.Replace = slices.DeleteFunc(slices.Clone(u.scope.Replace), isDone)
+	maps.DeleteFunc(u.hints.superseded, func(urn string, _ *plan.Change) bool { return isDone(urn) })
+	maps.DeleteFunc(u.hints.outdated, func(key string, _ bool) bool { return isDone(checkpoint.URNOf(key)) })
+
+	ended := u.attempt(ctx)
+	later := slices.DeleteFunc(ended.told.Steps, func(step apitype.StepEventMetadata) bool { return isDone(step.URN) })
+	done := slices.DeleteFunc(earlier.told.Steps, func(step apitype.StepEventMetadata) bool { return !isDone(step.URN) })
+	ended.told.Steps = slices.Concat(done, later)
+	maps.Copy(earlier.told.Done, ended.told.Done)
+	ended.told.Done = earlier.told.Done
+	return ended
+}
+
+func (u *update) runEngine(ctx context.Context) (told engine.Outcome, err error) {
+	op := engine.Operation{Key: u.stack.Key, Progress: u.Log.Progress, Starting: u.steps.add, Listener: u.Log, Guard: u.clouds}
 	op, err = u.route(op, func(on *target.Cluster) (*cluster.Client, relay.Policy, error) {
 		gateway, err := u.execution.On(on)
 		if err != nil {
 			return nil, relay.Policy{}, err
 		}
-		policy := (&lateGate{clusterWork: u.on(on), gateway: gateway, begun: steps}).policy()
+		policy := (&lateGate{clusterWork: u.on(on), gateway: gateway, begun: u.steps}).policy()
 		policy.Finished, err = on.View(u.stack).State.FinishedJobs(ctx, u.stack.Key)
 		return gateway.Client(), policy, err
 	})
 	if err != nil {
 		return told, err
 	}
-	op.Redirect.Removing = newCloudGate(u, steps).admit
-	if op.Loan, err = u.execution.Lend(ctx); err != nil {
+	borrow := u.execution.Serve
+	if u.Engine.Runner.WhyNotServed() != "" {
+		borrow = u.execution.Lend
+	}
+	if op.Loan, err = borrow(ctx); err != nil {
 		return told, err
 	}
 	if u.Message != "" {

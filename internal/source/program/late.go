@@ -7,7 +7,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/belay/belay/internal/cluster/target"
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/pulumi/adapter"
@@ -42,7 +44,7 @@ func (g *lateGate) policy() relay.Policy {
 	guard := policy.BeforeDelete
 	policy.BeforeDelete = func(ctx context.Context, ref object.Ref) error {
 		if _, isPlanned := removals[ref]; !isPlanned && g.part.Inventory.Entries[ref].Claims() {
-			if err := g.admitReplacement(ctx, ref); err != nil {
+			if err := g.admitIfReplaced(ctx, ref); err != nil {
 				return g.gateway.Fail(err)
 			}
 		}
@@ -51,27 +53,35 @@ func (g *lateGate) policy() relay.Policy {
 	return policy
 }
 
-// admitReplacement leaves any other delete for the permit to refuse.
-func (g *lateGate) admitReplacement(ctx context.Context, ref object.Ref) error {
+// admitIfReplaced leaves any other delete for the permit to refuse.
+func (g *lateGate) admitIfReplaced(ctx context.Context, ref object.Ref) error {
 	step, found := g.await(ctx, ref, isDelete)
 	if !found || step.Op != apitype.OpDeleteReplaced {
 		return nil
 	}
-	inv := g.part.Inventory
-	c := plan.Removal(inv.Entries[ref], inv)
+	var forcing []string
+	for _, r := range g.resources {
+		if r.urn == step.URN {
+			forcing = r.keys
+		}
+	}
+	return admitReplacement(ctx, g.gateway, g.part.Inventory.Entries[ref], g.part.Inventory, step.URN, forcing)
+}
+
+// admitReplacement takes one that no preview foresaw to the gate. urn is the resource's in the program.
+func admitReplacement(
+	ctx context.Context, gateway target.Gateway, entry checkpoint.Entry, inv inventory.Inventory, urn string, forcing []string,
+) error {
+	c := plan.Removal(entry, inv)
 	if c.Action != plan.Delete {
 		return nil
 	}
 
 	c.Action = plan.Replace
-	c.Origin.URN = step.URN
-	for _, r := range g.resources {
-		if r.urn == step.URN {
-			c.Diff.Forcing = r.keys
-		}
-	}
+	c.Origin.URN = urn
+	c.Diff.Forcing = forcing
 	plan.Set{Changes: []*plan.Change{c}}.ExemptSuperseded(nil)
-	return g.gateway.Admit(ctx, nil, c)
+	return gateway.Admit(ctx, nil, c)
 }
 
 // inspect has the server try an apply that is about to go by force, since its values may not have been known, and others may

@@ -78,8 +78,11 @@ func (s *Source) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error)
 	}
 
 	for {
-		state := w.edit().Of(s.Target.ForEngine(in.Stack, w.key))
+		state := w.start()
 		resources, err := w.preview(ctx, state)
+		if w.OnlyShown && w.takeSettings(ctx, err) {
+			continue
+		}
 		if fault.Is(err, fault.Protected) && w.hints.add(hints{aliases: protectedRenames(resources, state)}) {
 			continue
 		}
@@ -100,28 +103,34 @@ func (s *Source) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error)
 	}
 }
 
+// start returns the state that the engine is to start from.
+func (w *work) start() *checkpoint.State {
+	return w.settings.in(w.edit().Of(w.Target.ForEngine(w.Stack, w.key)))
+}
+
+// dryRun returns an operation that writes nothing.
+func (w *work) dryRun(ctx context.Context, state *checkpoint.State) (engine.Operation, error) {
+	return w.route(engine.Operation{Key: w.key, From: state}, func(on *target.Cluster) (*cluster.Client, relay.Policy, error) {
+		jobs, err := on.View(w.Stack).State.FinishedJobs(ctx, w.key)
+		return on.Client, relay.Policy{SentAsDryRun: w.on(on).noteDryRun, Finished: jobs}, err
+	})
+}
+
 // preview returns what the engine would do to each resource, if it started from a state.
 func (w *work) preview(ctx context.Context, state *checkpoint.State) ([]*resource, error) {
 	if w.Destroy {
 		return w.withoutDropped(teardown(state)), nil
 	}
 
-	op, err := w.route(engine.Operation{Key: w.key}, func(on *target.Cluster) (*cluster.Client, relay.Policy, error) {
-		jobs, err := on.View(w.Stack).State.FinishedJobs(ctx, w.key)
-		return on.Client, relay.Policy{SentAsDryRun: w.on(on).noteDryRun, Finished: jobs}, err
-	})
+	op, err := w.dryRun(ctx, state)
 	if err != nil {
 		return nil, err
 	}
-	isStored := state.Digest() == w.Stack.Stored && w.Stack.State.Secrets.Type != ""
-	if !w.Project && !isStored {
-		op.Scratch = state
-	}
 	// An inline program's caller may count on what it does outside a preview, as on any call of its own code.
 	isWhole := len(w.scope.Targets)+len(w.scope.Excludes) == 0
-	if w.Project && isWhole && !w.OnlyShown {
-		op.Base = w.Stack.State
-	}
+	op.FindsIdle = w.Project && isWhole && !w.OnlyShown
+	// An engine that belay does not serve cannot be given a state with other settings.
+	op.RunsProgram = len(w.settings) > 0 && w.Engine.Runner.WhyNotServed() != ""
 
 	previewed, outcome, err := w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) {
 		return w.Engine.Runner.Preview(ctx, op, w.OnlyShown)
@@ -156,6 +165,9 @@ func (w *work) plan(ctx context.Context, shown hints) (*plan.Plan, error) {
 	}
 	if w.Project && len(w.hints.aliases) > 0 {
 		warnOfRenames(w.Log, w.hints.aliases)
+	}
+	if err := w.refuseUnguarded(); err != nil {
+		return nil, err
 	}
 	w.previewed.warnOfSkippedHooks()
 

@@ -30,6 +30,8 @@ type work struct {
 	scope engine.Scope
 
 	hints hints
+	// settings is what a plan's own refresh gives the providers for other clouds. It is nil until they have been asked for.
+	settings cloudSettings
 	// handles holds the entries that adoptions need.
 	handles map[object.Ref]checkpoint.Entry
 	// edited holds the URNs of the releases whose chart, in a folder, is no longer the one that Helm has.
@@ -90,8 +92,6 @@ func (w *work) run(
 	op.Scope = w.scope
 	op.Replace = slices.Concat(w.scope.Replace, slices.Sorted(maps.Keys(w.hints.superseded)))
 	op.Listener = w.Log
-	op.Bound = w.needsEnginesPlan()
-	op.Outputs = w.previewed.exports
 
 	if w.Cluster != nil {
 		op.Transform = p.transform
@@ -102,12 +102,6 @@ func (w *work) run(
 		op.Program = inline.Pinned(w.Program, inline.Pinning{
 			Registered: func(provider string) { p.locked(func() { p.pinned = provider }) },
 			Exports:    func(names []string) { p.locked(func() { p.exports = names }) },
-			Refers: func(stack string) error {
-				if op.Scratch == nil {
-					return nil
-				}
-				return p.refusals.Add(w.Engine.Runner.Share(ctx, stack))
-			},
 		})
 	}
 

@@ -9,13 +9,16 @@ import (
 // difference is what the provider, and the option replaceOnChanges, make of new inputs.
 type difference struct {
 	any bool
-	// replaces holds the changed fields that force a replacement.
-	replaces    []string
-	deleteFirst bool
+	// fields holds those of a cloud's resource that change, and replaces the changed fields that force a replacement.
+	fields, replaces []string
+	deleteFirst      bool
 }
 
 // compare goes by the object as it was last read, of which only the fields in the last inputs count.
 func compare(old, next *record) (d difference) {
+	if next.isRule() {
+		return compareRules(old, next)
+	}
 	live := inClear(old.outputs)
 	wanted := inClear(next.inputs)
 	applied := pruned(resource.NewProperty(live), live[inputsKey])

@@ -1,12 +1,13 @@
 // Package enginetest has an engine that needs no process and no socket, and so runs in a testing/synctest bubble.
 //
 // It runs the real program, works out the steps as Pulumi's engine does, and sends the Kubernetes provider's requests through
-// the real relay policy. It knows plain Kubernetes objects, providers and components. It refuses projects, Helm releases,
-// patches, reads, imports and other clouds. Unlike Pulumi's, it passes on no log of the program, keeps no outputs of a
+// the real relay policy. It knows plain Kubernetes objects, providers, components and one other cloud. It refuses projects, Helm
+// releases, patches, reads and imports. Unlike Pulumi's, it passes on no log of the program, keeps no outputs of a
 // component, and does not replace the dependents of what it replaces.
 package enginetest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -49,16 +50,20 @@ func (e *Engine) ScratchKey(context.Context) (*seal.Key, error) {
 // StandBy has no process to start.
 func (e *Engine) StandBy(context.Context) {}
 
-// Share refuses, since a stack reference is a read.
-func (e *Engine) Share(context.Context, string) error { return unsupported("a stack reference") }
+// WhyNotServed has no reason.
+func (e *Engine) WhyNotServed() string { return "" }
 
 // Close has nothing to end.
 func (e *Engine) Close() {}
 
 // Refresh reads every object, and writes what it finds to the state.
-func (e *Engine) Refresh(ctx context.Context, op engine.Operation) error {
-	_, err := e.run(ctx, op, refreshing, (*update).refresh)
-	return err
+func (e *Engine) Refresh(ctx context.Context, op engine.Operation) (engine.Outcome, error) {
+	return e.run(ctx, op, refreshing, (*update).refresh)
+}
+
+// Read is a Refresh that writes nothing.
+func (e *Engine) Read(ctx context.Context, op engine.Operation) (engine.Outcome, error) {
+	return e.run(ctx, op, previewing, (*update).read)
 }
 
 // Preview finds the steps that Up would take.
@@ -109,7 +114,7 @@ func (e *Engine) run(
 		return engine.Outcome{}, failure([]string{err.Error()})
 	}
 
-	u, err := newUpdate(ctx, e.settings, op, kind, file, base)
+	u, err := e.newUpdate(ctx, op, kind, file, base)
 	if err != nil {
 		return engine.Outcome{}, errors.Join(err, file.close(alive, false))
 	}
@@ -130,8 +135,11 @@ func (e *Engine) untilKilled(ctx context.Context) (context.Context, func()) {
 }
 
 func (e *Engine) stateFileOf(op engine.Operation, kind kind) stateFile {
-	if op.Scratch != nil {
-		return scratchFile{state: op.Scratch}
+	if state := cmp.Or(op.Scratch, op.From); state != nil {
+		return scratchFile{state: state}
+	}
+	if op.Loan.Journal != nil {
+		return newServedFile(op, kind)
 	}
 	own := store.StateFile{Bucket: e.backend, Name: e.settings.Name}
 	return &stackFile{StateFile: own, kind: kind, loan: op.Loan}

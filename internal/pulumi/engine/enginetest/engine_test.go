@@ -199,7 +199,8 @@ func TestARefreshDropsWhatIsGoneAndShowsWhatWasEdited(t *testing.T) {
 			o.Object["data"] = map[string]any{"key": "by hand"}
 		}))
 
-		require.NoError(t, s.Refresh(t.Context(), s.op))
+		_, refreshErr := s.Refresh(t.Context(), s.op)
+		require.NoError(t, refreshErr)
 		require.Len(t, s.state().Resources(), 1)
 		require.ElementsMatch(t, []string{"update edited", "create gone"}, s.up(maps...))
 		require.Equal(t, []string{"1", "2"}, s.values())

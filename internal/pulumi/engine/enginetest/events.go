@@ -38,7 +38,8 @@ func newEventLog(op engine.Operation, stream func(apitype.EngineEvent)) *eventLo
 	if stream == nil {
 		stream = func(apitype.EngineEvent) {}
 	}
-	return &eventLog{op: op, stream: stream, outcome: engine.Outcome{Done: map[string]bool{}, Failed: map[string]bool{}}}
+	return &eventLog{op: op, stream: stream, outcome: engine.Outcome{Done: map[string]bool{}, Failed: map[string]bool{},
+		Settings: map[string]apitype.PlanDiffV1{}}}
 }
 
 func (l *eventLog) starting(s step) {
@@ -64,13 +65,31 @@ func (l *eventLog) done(s step) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stream(apitype.EngineEvent{ResOutputsEvent: &apitype.ResOutputsEvent{Metadata: metadata}})
-	if verb == "" || !subject.isObject() {
+	if verb == "" || !subject.isResource() {
 		return
 	}
 	l.outcome.Done[metadata.URN] = true
 	if l.op.Progress != nil {
 		l.op.Progress(verb + " " + describe(subject.URN))
 	}
+}
+
+// read notes what a refresh has found of a cloud's resource. next is nil if that is gone.
+func (l *eventLog) read(old, next *record) {
+	if !old.isRule() {
+		return
+	}
+	metadata := l.metadataOf(step{op: apitype.OpSame, old: old, next: next})
+	if next == nil {
+		metadata.Op = apitype.OpDelete
+	} else if change := compareRules(next, old); change.any {
+		metadata.Op = apitype.OpUpdate
+		metadata.Diffs = change.fields
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.outcome.Read = append(l.outcome.Read, metadata)
 }
 
 // failed notes an error, which is about a resource unless the URN is empty.
@@ -103,16 +122,20 @@ func (l *eventLog) metadataOf(s step) apitype.StepEventMetadata {
 		Keys: s.keys, Old: l.sideOf(s.old), New: l.sideOf(s.next)}
 }
 
-// sideOf leaves out the outputs, which belay does not read from an event.
+// sideOf leaves out an object's outputs, which belay does not read from an event.
 func (l *eventLog) sideOf(r *record) *apitype.StepEventStateMetadata {
 	if r == nil {
 		return nil
 	}
 	inputs := serialized(r.inputs, func(resource.PropertyValue) string { return blank })
 	blankSecrets(inputs, l.op.Config.Secrets())
+	var outputs map[string]any
+	if r.isRule() {
+		outputs = serialized(r.outputs, func(resource.PropertyValue) string { return blank })
+	}
 	return &apitype.StepEventStateMetadata{Type: string(r.Type), URN: string(r.URN), Custom: r.Custom, Delete: r.Delete,
 		ID: string(r.ID), Parent: string(r.Parent), Provider: r.Provider, Protect: r.Protect, RetainOnDelete: r.RetainOnDelete,
-		InitErrors: r.InitErrors, Inputs: inputs}
+		InitErrors: r.InitErrors, Inputs: inputs, Outputs: outputs}
 }
 
 // blankSecrets edits a value in place. The engine blanks each secret of the configuration wherever it occurs in a text.
@@ -153,9 +176,24 @@ func failure(messages []string) error {
 
 // planOutputs notes how the stack's outputs change, as the engine's plan has it.
 func (l *eventLog) planOutputs(ctx context.Context, old, next resource.PropertyMap) {
+	planned := l.planned(ctx, old, next)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.outcome.Outputs = planned
+}
+
+// planSettings does the same for a provider's.
+func (l *eventLog) planSettings(ctx context.Context, old, next *record) {
+	planned := l.planned(ctx, old.inputs, next.inputs)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.outcome.Settings[string(next.URN)] = planned
+}
+
+func (l *eventLog) planned(ctx context.Context, old, next resource.PropertyMap) apitype.PlanDiffV1 {
 	changed := old.Diff(next)
 	if changed == nil {
-		return
+		return apitype.PlanDiffV1{}
 	}
 
 	values := serialized(next, func(secret resource.PropertyValue) string {
@@ -171,8 +209,5 @@ func (l *eventLog) planOutputs(ctx context.Context, old, next resource.PropertyM
 			planned.Deletes = append(planned.Deletes, string(name))
 		}
 	}
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.outcome.Outputs = planned
+	return planned
 }

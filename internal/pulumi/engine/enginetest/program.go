@@ -171,9 +171,9 @@ func checkSupported(r *engine.Registration, request *pulumirpc.RegisterResourceR
 	switch {
 	case request.GetRemote():
 		return unsupported("a remote component")
-	case !r.Custom || r.Type == checkpoint.ProviderType:
+	case !r.Custom, r.Type == checkpoint.ProviderType, r.Type == CloudProviderType:
 		return nil
-	case !isPlain:
+	case !isPlain && r.Type != RuleType:
 		return unsupported("the type " + r.Type)
 	case r.Options.GetImport() != "":
 		return unsupported("an import")

@@ -25,7 +25,14 @@ type record struct {
 
 func (r *record) isObject() bool { return r.Custom && strings.HasPrefix(string(r.Type), "kubernetes:") }
 
-func (r *record) isProvider() bool { return r.Type == checkpoint.ProviderType }
+func (r *record) isRule() bool { return r.Type == RuleType }
+
+// isResource reports whether a provider has anything for it.
+func (r *record) isResource() bool { return r.isObject() || r.isRule() }
+
+func (r *record) isProvider() bool {
+	return r.Type == checkpoint.ProviderType || r.Type == CloudProviderType
+}
 
 // with returns an edited copy.
 func (r *record) with(edit func(*record)) *record {

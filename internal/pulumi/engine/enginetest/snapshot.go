@@ -24,18 +24,21 @@ type snapshot struct {
 	// renamed gives the new URN of each resource that was found by an alias.
 	renamed map[resource.URN]resource.URN
 	encoded map[*record]checkpoint.Entry
+	outbox  outbox
 }
 
 func newSnapshot(ctx context.Context, c codec, base *checkpoint.State) (*snapshot, error) {
 	s := &snapshot{codec: c, base: base, pending: map[*record]apitype.OperationType{},
 		renamed: map[resource.URN]resource.URN{}, encoded: map[*record]checkpoint.Entry{}}
-	for _, entry := range base.Entries {
+	s.outbox = outbox{places: map[*record]place{}, operations: map[*record]int64{}}
+	for i, entry := range base.Entries {
 		r, err := c.decode(ctx, entry)
 		if err != nil {
 			return nil, err
 		}
 		s.rest = append(s.rest, r)
 		s.encoded[r] = entry
+		s.outbox.places[r] = place{old: new(int64(i))}
 	}
 	return s, nil
 }
@@ -63,10 +66,11 @@ func (s *snapshot) find(urns ...resource.URN) *record {
 
 // register puts next at the end of what is registered. old, which may be nil, leaves.
 func (s *snapshot) register(old, next *record) {
-	s.swap(old, nil)
-
 	s.mu.Lock()
 	defer s.mu.Unlock()
+
+	s.outbox.registered(old, next)
+	s.put(old, nil)
 	s.registered = append(s.registered, next)
 	if old != nil && old.URN != next.URN {
 		s.renamed[old.URN] = next.URN
@@ -77,7 +81,11 @@ func (s *snapshot) register(old, next *record) {
 func (s *snapshot) swap(old, next *record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.outbox.swapped(old, next)
+	s.put(old, next)
+}
 
+func (s *snapshot) put(old, next *record) {
 	for _, list := range []*[]*record{&s.registered, &s.rest} {
 		switch i := slices.Index(*list, old); {
 		case i < 0:
@@ -93,12 +101,14 @@ func (s *snapshot) begin(r *record, operation apitype.OperationType) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pending[r] = operation
+	s.outbox.begun(r, operation)
 }
 
 func (s *snapshot) end(r *record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.pending, r)
+	s.outbox.ended(r)
 }
 
 // state returns the checkpoint of this moment.

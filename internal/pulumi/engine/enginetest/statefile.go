@@ -13,14 +13,19 @@ import (
 
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/pulumi/journal"
 	"github.com/belay/belay/internal/store"
 )
 
 // stateFile is where an operation finds its state, and leaves its checkpoints.
 type stateFile interface {
 	open(context.Context) (*checkpoint.State, error)
-	write(context.Context, *checkpoint.State) error
+	// write returns the state that it has written, if that is how it stores.
+	write(context.Context, *snapshot) (*checkpoint.State, error)
 	close(ctx context.Context, succeeded bool) error
+	// refused returns the cause if belay has refused a step.
+	refused() error
 }
 
 // scratchFile stores nothing: the outcome carries the last checkpoint.
@@ -28,7 +33,15 @@ type scratchFile struct{ state *checkpoint.State }
 
 func (f scratchFile) open(context.Context) (*checkpoint.State, error) { return f.state, nil }
 
-func (scratchFile) write(_ context.Context, s *checkpoint.State) error { return s.Verify() }
+func (scratchFile) write(ctx context.Context, s *snapshot) (*checkpoint.State, error) {
+	state, err := s.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return state, state.Verify()
+}
+
+func (scratchFile) refused() error { return nil }
 
 func (scratchFile) close(context.Context, bool) error { return nil }
 
@@ -90,7 +103,15 @@ func (f *stackFile) unlock(ctx context.Context) error {
 	return f.Bucket.Delete(ctx, f.lockKey)
 }
 
-func (f *stackFile) write(ctx context.Context, s *checkpoint.State) error { return f.Write(ctx, s) }
+func (f *stackFile) write(ctx context.Context, s *snapshot) (*checkpoint.State, error) {
+	state, err := s.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return state, f.Write(ctx, state)
+}
+
+func (*stackFile) refused() error { return nil }
 
 func (f *stackFile) close(ctx context.Context, succeeded bool) error {
 	if f.kind == previewing {
@@ -116,3 +137,38 @@ func (f *stackFile) writeJSON(ctx context.Context, key string, value any) error 
 	}
 	return f.Bucket.Write(ctx, key, data)
 }
+
+// servedFile sends the entries of the journal, as the engine does that belay serves.
+type servedFile struct {
+	stored.EngineJournal
+	session *journal.Session
+	update  stored.Update
+}
+
+func newServedFile(op engine.Operation, kind kind) *servedFile {
+	return &servedFile{EngineJournal: op.Loan.Journal, session: journal.NewSession(op.Loan.Journal, op.Guard),
+		update: stored.Update{Kind: string(kind), Message: op.Loan.Message, StartTime: time.Now().Unix()}}
+}
+
+func (f *servedFile) open(context.Context) (*checkpoint.State, error) {
+	f.Describe(f.update)
+	return f.Base(), nil
+}
+
+func (f *servedFile) write(ctx context.Context, s *snapshot) (*checkpoint.State, error) {
+	entries, err := s.takeEntries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return nil, f.session.Append(ctx, entries)
+}
+
+func (f *servedFile) close(_ context.Context, succeeded bool) error {
+	if succeeded {
+		f.update.Result = string(apitype.SucceededResult)
+	}
+	f.Describe(f.update)
+	return nil
+}
+
+func (f *servedFile) refused() error { return f.session.Refused() }

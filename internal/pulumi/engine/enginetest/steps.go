@@ -24,8 +24,12 @@ type goal struct {
 // converge takes the steps from old, which may be nil, to a goal, and returns the resource as it then is.
 func (u *update) converge(ctx context.Context, old *record, g goal) (*record, error) {
 	switch isTarget := u.isTarget(g.record); {
-	case !g.isObject():
+	case !g.isResource():
 		return u.keepBooks(ctx, old, g.record)
+	case u.reads && old == nil:
+		return g.record, nil
+	case u.reads:
+		return old, nil
 	case old == nil && !isTarget:
 		return g.record, nil
 	case old == nil:
@@ -75,6 +79,9 @@ func ignoring(wanted, old *record) (*record, error) {
 
 // checked returns an object with the inputs that its provider makes of them. Without old, a generated name is drawn anew.
 func (u *update) checked(ctx context.Context, wanted, old *record) *record {
+	if wanted.isRule() {
+		return wanted.with(func(*record) {})
+	}
 	namespace := u.settings.Namespace
 	if provider := u.snapshot.find(resource.URN(checkpoint.ProviderIn(wanted.Provider))); provider != nil {
 		namespace = cmp.Or(textAt(provider.inputs, "namespace"), namespace)
@@ -98,6 +105,9 @@ func (u *update) keepBooks(ctx context.Context, old, next *record) (*record, err
 		next.ID = cmp.Or(next.ID, resource.ID(rand.Text()))
 		next.outputs = next.inputs
 	}
+	if next.isProvider() && old != nil {
+		u.events.planSettings(ctx, old, next)
+	}
 	return next, u.take(ctx, s, func() error {
 		u.snapshot.register(old, next)
 		return nil
@@ -116,7 +126,7 @@ func (u *update) same(ctx context.Context, old, next *record) (*record, error) {
 // create records an object that was made, even if it has then failed to become ready.
 func (u *update) create(ctx context.Context, s step) (made *record, _ error) {
 	err := u.take(ctx, s, func() (err error) {
-		made, err = u.provider.create(ctx, s.next)
+		made, err = u.providerOf(s.next).create(ctx, s.next)
 		switch {
 		case made == nil:
 		case s.old == nil || s.old.PendingReplacement:
@@ -133,7 +143,7 @@ func (u *update) create(ctx context.Context, s step) (made *record, _ error) {
 func (u *update) update(ctx context.Context, old, next *record) (updated *record, _ error) {
 	next.ID = old.ID
 	err := u.take(ctx, step{op: apitype.OpUpdate, old: old, next: next}, func() (err error) {
-		updated, err = u.provider.update(ctx, old, next)
+		updated, err = u.providerOf(next).update(ctx, old, next)
 		if updated == nil {
 			return err
 		}
@@ -181,7 +191,7 @@ func (u *update) deleteFirst(ctx context.Context, old *record) (*record, error) 
 
 	deleted := old.with(func(r *record) { r.PendingReplacement = true })
 	return deleted, u.take(ctx, step{op: apitype.OpDeleteReplaced, old: old}, func() error {
-		if err := u.provider.delete(ctx, old); err != nil {
+		if err := u.providerOf(old).delete(ctx, old); err != nil {
 			return err
 		}
 		u.snapshot.swap(old, deleted)

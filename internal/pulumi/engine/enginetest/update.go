@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/pulumi/engine"
+	"github.com/belay/belay/internal/store/bucket"
 )
 
 // errStopped is for what has failed or was never begun. The cause is in the event log.
@@ -23,12 +24,15 @@ type update struct {
 	settings engine.Settings
 	op       engine.Operation
 	preview  bool
+	// reads is set if the program runs only for its providers' settings.
+	reads bool
 	// interrupted returns an error once belay has asked the engine to stop.
 	interrupted func() error
 
 	snapshot *snapshot
 	events   *eventLog
 	provider *provider
+	backend  bucket.Bucket
 
 	file stateFile
 	// saving has room for one, and keeps checkpoints in order. A bubble's clock would stand still for a mutex.
@@ -37,11 +41,11 @@ type update struct {
 	targeted sync.Map
 }
 
-func newUpdate(
-	ctx context.Context, settings engine.Settings, op engine.Operation, kind kind, file stateFile, base *checkpoint.State,
+func (e *Engine) newUpdate(
+	ctx context.Context, op engine.Operation, kind kind, file stateFile, base *checkpoint.State,
 ) (_ *update, err error) {
-	u := &update{settings: settings, op: op, preview: kind == previewing, interrupted: ctx.Err,
-		events: newEventLog(op, settings.Events), file: file, saving: make(chan struct{}, 1)}
+	u := &update{settings: e.settings, op: op, preview: kind == previewing, interrupted: ctx.Err, backend: e.backend,
+		events: newEventLog(op, e.settings.Events), file: file, saving: make(chan struct{}, 1)}
 	if u.snapshot, err = newSnapshot(ctx, codec{key: op.Key}, base); err != nil {
 		return nil, err
 	}
@@ -49,6 +53,22 @@ func newUpdate(
 	api, err := newAPI(op)
 	u.provider = &provider{api: api, preview: u.preview, force: op.ForceApply, interrupt: ctx.Done()}
 	return u, err
+}
+
+// resourceProvider is the Kubernetes provider, or the cloud's.
+type resourceProvider interface {
+	create(ctx context.Context, next *record) (*record, error)
+	update(ctx context.Context, old, next *record) (*record, error)
+	read(ctx context.Context, old *record) (*record, error)
+	delete(ctx context.Context, old *record) error
+}
+
+func (u *update) providerOf(r *record) resourceProvider {
+	if !r.isRule() {
+		return u.provider
+	}
+	configured := u.snapshot.find(resource.URN(checkpoint.ProviderIn(r.Provider)))
+	return cloud{bucket: u.backend, settings: inClear(configured.inputs), preview: u.preview}
 }
 
 // step is one thing that the engine does to a resource. old or next may be nil.
@@ -63,7 +83,7 @@ func (s step) subject() *record { return cmp.Or(s.next, s.old) }
 
 // pendingAs returns "" for a step that asks nothing of a provider that could be left half done.
 func (s step) pendingAs() apitype.OperationType {
-	if !s.subject().isObject() {
+	if !s.subject().isResource() {
 		return ""
 	}
 	return map[apitype.OpType]apitype.OperationType{
@@ -97,13 +117,13 @@ func (u *update) between(ctx context.Context, s step, do func() error) error {
 		return do()
 	}
 
-	u.snapshot.begin(s.subject(), operation)
-	err := u.checkpoint(ctx)
-	if err == nil {
-		err = do()
+	err := u.checkpoint(ctx, func() { u.snapshot.begin(s.subject(), operation) })
+	if err != nil {
+		u.snapshot.end(s.subject())
+		return err
 	}
-	u.snapshot.end(s.subject())
-	return errors.Join(err, u.checkpoint(ctx))
+	err = do()
+	return errors.Join(err, u.checkpoint(ctx, func() { u.snapshot.end(s.subject()) }))
 }
 
 func (u *update) fail(urn resource.URN, err error) error {
@@ -113,7 +133,12 @@ func (u *update) fail(urn resource.URN, err error) error {
 	return errStopped
 }
 
-func (u *update) checkpoint(ctx context.Context) error {
+// checkpoint makes an edit of the snapshot and stores it in one turn, so that whoever has made it hears of the error.
+func (u *update) checkpoint(ctx context.Context, edit func()) error {
+	u.saving <- struct{}{}
+	defer func() { <-u.saving }()
+
+	edit()
 	if u.preview || u.op.SkipCheckpoints {
 		return nil
 	}
@@ -122,16 +147,10 @@ func (u *update) checkpoint(ctx context.Context) error {
 }
 
 func (u *update) save(ctx context.Context) (*checkpoint.State, error) {
-	u.saving <- struct{}{}
-	defer func() { <-u.saving }()
-
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	state, err := u.snapshot.state(ctx)
-	if err == nil {
-		err = u.file.write(ctx, state)
-	}
+	state, err := u.file.write(ctx, u.snapshot)
 	if err != nil {
 		return nil, fmt.Errorf("failed to save snapshot: %w", err)
 	}
@@ -155,7 +174,7 @@ func (u *update) finish(ctx context.Context) (engine.Outcome, error) {
 	if err := u.file.close(ctx, !u.events.hasFailed()); err != nil {
 		u.events.failed("", err)
 	}
-	return u.events.outcome, failure(u.events.errors)
+	return u.events.outcome, cmp.Or(u.file.refused(), failure(u.events.errors))
 }
 
 // up deletes only once the program has succeeded.
@@ -169,24 +188,39 @@ func (u *update) up(ctx context.Context) {
 	}
 }
 
+// read is a refresh that writes nothing, with the settings that the program gives its providers.
+func (u *update) read(ctx context.Context) {
+	if u.op.RunsProgram {
+		u.reads = true
+		u.runProgram(ctx)
+	}
+	if !u.events.hasFailed() {
+		u.refresh(ctx)
+	}
+}
+
 // refresh goes on after a read that fails, and keeps what the others have found.
 func (u *update) refresh(ctx context.Context) {
 	var reads sync.WaitGroup
 	for _, old := range u.snapshot.unregistered() {
 		// A recovery can leave the entry of a whole Helm release. That is taken to be there still.
-		if !old.isObject() || old.PendingReplacement || old.Type == checkpoint.ReleaseType {
+		if !old.isResource() || old.PendingReplacement || old.Type == checkpoint.ReleaseType {
+			continue
+		}
+		if !u.preview && slices.Contains(u.op.Excludes, string(old.URN)) {
 			continue
 		}
 		reads.Go(func() {
 			s := step{op: apitype.OpRefresh, old: old, next: old}
 			u.events.starting(s)
-			next, err := u.provider.read(ctx, old)
+			next, err := u.providerOf(old).read(ctx, old)
 			if err != nil {
 				u.events.failed(old.URN, err)
 				return
 			}
 			u.snapshot.swap(old, next)
 			u.events.done(s)
+			u.events.read(old, next)
 		})
 	}
 	reads.Wait()
@@ -240,7 +274,7 @@ func (u *update) delete(ctx context.Context, old *record) error {
 	}
 
 	return u.take(ctx, s, func() error {
-		if err := u.provider.delete(ctx, old); err != nil {
+		if err := u.providerOf(old).delete(ctx, old); err != nil {
 			return err
 		}
 		u.snapshot.swap(old, nil)

@@ -1,0 +1,83 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/base/seal"
+)
+
+// CloudID is what tells a resource of another provider than Kubernetes from the others.
+type CloudID struct {
+	Type, ID string
+	// ARN is empty unless the outputs have one. AWS gives the same ID to resources in different regions and buckets.
+	ARN string
+}
+
+// noID is what the provider random gives as that of a secret value.
+const noID = "none"
+
+// MayBe reports whether two entries may stand for one resource, so that to delete either would take the other's too.
+func (c CloudID) MayBe(other CloudID) bool {
+	switch {
+	case c.ID == "", c.ID == noID:
+		return false
+	case c.ARN != "" && other.ARN != "" && c.ARN != other.ARN:
+		return false
+	default:
+		return c.Type == other.Type && c.ID == other.ID
+	}
+}
+
+// SecretInputs returns the names of the inputs that have a secret in them.
+func (e Entry) SecretInputs() (names []string) {
+	var entry struct{ Inputs fields }
+	_ = json.Unmarshal(e.raw, &entry) // It has parsed before.
+	for name, value := range entry.Inputs {
+		if bytes.Contains(value, []byte(secretSignature)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// HasOutputsOf reports whether two entries say the same of their resources.
+func (e Entry) HasOutputsOf(ctx context.Context, other Entry, key *seal.Key) (bool, error) {
+	own, ownErr := e.reveal(ctx, key, "outputs")
+	others, otherErr := other.reveal(ctx, key, "outputs")
+	return sameProperties(own.properties, others.properties), errors.Join(ownErr, otherErr)
+}
+
+// IsCloudProvider reports whether e is that of another provider than Kubernetes.
+func (e Entry) IsCloudProvider() bool {
+	return strings.HasPrefix(e.Type, "pulumi:providers:") && e.Type != ProviderType
+}
+
+// WithSettings returns a provider's entry with some of its settings changed, and those that are nil taken out. Their secrets are
+// encrypted. What says which plugin to start stays as it is.
+func (e Entry) WithSettings(settings map[string]any) Entry {
+	return e.edit(func(f fields) {
+		for _, part := range []string{"inputs", "outputs"} {
+			values := fields{}
+			_ = json.Unmarshal(f[part], &values) // A provider with no settings has neither.
+			for name, value := range settings {
+				switch {
+				case namesPlugin(name):
+				case value == nil:
+					delete(values, name)
+				default:
+					values[name] = mustJSON(value)
+				}
+			}
+			f[part] = mustJSON(values)
+		}
+	})
+}
+
+func namesPlugin(setting string) bool {
+	return slices.Contains([]string{"version", "pluginDownloadURL", "__internal"}, setting)
+}
