@@ -225,7 +225,7 @@ func TestKilledProgramsPendingCreatesAreSettled(t *testing.T) {
 	require.NoError(t, deploy.Process.Kill())
 	deploy.wait()
 	p.proxy.Inject(nil)
-	require.Contains(t, p.read(stateFile), "pending_operations")
+	require.Contains(t, p.belay(0, "export").stdout, "pending_operations")
 	uids := p.uids("configmaps")
 
 	p.belay(0, "deploy")

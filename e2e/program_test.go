@@ -108,7 +108,7 @@ func TestAnUnforeseenReplacementIsGatedAsItComes(t *testing.T) {
 	require.NotEqual(t, uid, p.liveUID("deployment/unforeseen"))
 }
 
-func TestAnotherCloudIsBoundByTheSavedPlan(t *testing.T) {
+func TestAProgramWithAnotherCloudMayMakeWhatNoPreviewShows(t *testing.T) {
 	p := newProgram(t, "idioms:cloud:1")
 	cloud := p.google()
 	p.belay(0, "deploy")
@@ -116,8 +116,8 @@ func TestAnotherCloudIsBoundByTheSavedPlan(t *testing.T) {
 	require.NotEmpty(t, p.belay(0, "deploy").Outputs["address"])
 
 	p.program("idioms:cloud,late-values:11")
-	p.fails(1, result.ReasonFailed, "deploy --max-deletes 9", "not allowed by the plan")
-	cloud.update(func() { require.Len(t, cloud.clusters, 1) })
+	require.Contains(t, p.belay(0, "deploy", "--max-deletes", "9").changes(), "create Cluster/cloud-1")
+	cloud.update(func() { require.Len(t, cloud.clusters, 2) })
 }
 
 // TestAChangedKubeconfigAndAChartThatLosesItsProvider are two ways in which plain Pulumi deletes live objects.

@@ -25,8 +25,8 @@ type typed struct {
 	out, plan, to, snapshot string
 	revision                int
 
-	dryRun, undo, update, health, engine, showSecrets bool
-	reset, rerunFailed, failFast, undoOnFailure       bool
+	dryRun, undo, update, health, engine, showSecrets       bool
+	reset, rerunFailed, failFast, undoOnFailure, skipClouds bool
 }
 
 func (p *project) parseCommand(verb string, args []string) typed {
@@ -54,7 +54,7 @@ func (p *project) parseCommand(verb string, args []string) typed {
 		"adopt": &c.allow.Adopt, "force-conflicts": &c.allow.ForceConflicts, "dry-run": &c.dryRun, "undo": &c.undo,
 		"health": &c.health, "engine": &c.engine, "show-secrets": &c.showSecrets, "rerun-failed": &c.rerunFailed,
 		"fail-fast": &c.failFast, "undo-on-failure": &c.undoOnFailure, "reset": &c.reset, "update": &c.update,
-		"yes": new(false),
+		"skip-clouds": &c.skipClouds, "yes": new(false),
 	} {
 		flags.BoolVar(on, name, false, "")
 	}
@@ -89,14 +89,11 @@ func (c typed) callOn(ctx context.Context, stack *orchestrator.Orchestrator) (*r
 	case "deploy":
 		return stack.Deploy(ctx, orchestrator.DeployOptions{Allow: c.allow, Plan: c.plan, Scope: c.scope, Only: c.only,
 			Images: c.images, Reset: c.reset, RerunFailed: c.rerunFailed, Regenerate: c.regenerate, FailFast: c.failFast,
-			UndoOnFailure: c.undoOnFailure})
+			UndoOnFailure: c.undoOnFailure, SkipClouds: c.skipClouds})
 	case "destroy":
 		return stack.Destroy(ctx, orchestrator.DestroyOptions{AllowDelete: c.allow.Delete, Only: c.only})
 	case "drift":
-		if c.health {
-			return stack.Health(ctx)
-		}
-		return stack.Drift(ctx)
+		return stack.DriftWith(ctx, orchestrator.DriftOptions{Health: c.health, SkipClouds: c.skipClouds})
 	case "export":
 		return stack.Export(ctx, orchestrator.ExportOptions{Snapshot: c.snapshot})
 	case "forget":

@@ -1,6 +1,7 @@
 package orchestrator_test
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -92,10 +93,13 @@ type files struct {
 	generated string
 	// suffix ends the names of the program's other resources. A new one renames them, and none of their objects.
 	suffix string
+	// rules is nil unless the program also uses a cloud.
+	rules cloudRules
 }
 
 func (f files) clone() files {
 	f.objects = maps.Clone(f.objects)
+	f.rules = maps.Clone(f.rules)
 	return f
 }
 
@@ -182,7 +186,7 @@ func (f files) program(p *project) pulumi.RunFunc {
 		}
 		ctx.Export("plain", pulumi.String(f.objects[anchor].value))
 		ctx.Export("hidden", pulumi.ToSecret("CANARY-"+f.objects[anchor].value))
-		return err
+		return errors.Join(err, f.registerRules(ctx, p))
 	}
 }
 
@@ -198,7 +202,7 @@ func (a *author) editFiles(count int) {
 	for range count {
 		edits := []func(){a.editValue, a.editValue, a.editField, a.move, a.move, a.editServer, a.editHook}
 		if a.files.isProgram {
-			edits = []func(){a.editValue, a.editField, a.move, a.editServer, a.editGenerated, a.renameResources}
+			edits = []func(){a.editValue, a.editField, a.move, a.editServer, a.editGenerated, a.renameResources, a.editRule}
 		}
 		pick(a.random, edits...)()
 	}

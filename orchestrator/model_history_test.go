@@ -16,6 +16,8 @@ const (
 	stepsInAHistory = 5
 	// sourceCycle is the number of seeds in a row of which one has a program, and the others workloads.
 	sourceCycle = 3
+	// cloudCycle is the number of seeds in a row of which one has a program with no other cloud.
+	cloudCycle = 9
 )
 
 // history is the life of one stack.
@@ -40,6 +42,9 @@ func newHistory(t *testing.T, seed int, reached *tally) *history {
 	h := &history{story: &story{seed: seed}, t: t, project: newProject(t, newAdmin(t)), model: newModel(), reached: reached}
 	h.files = &files{isProgram: seed%sourceCycle == 0, hook: passingHook,
 		objects: declaration{anchor: {workload: baseWorkload, content: content{value: "v0"}}}}
+	if h.files.isProgram && seed%cloudCycle != 0 {
+		h.files.rules = cloudRules{"x": {"x", "small"}}
+	}
 	h.author = &author{story: h.story, files: h.files, project: h.project}
 	h.hands = &hands{story: h.story, files: h.files, project: h.project, author: h.author, model: h.model}
 	h.project.options.WaitTimeout = 20 * time.Second
@@ -108,6 +113,7 @@ type trial struct {
 
 	before, after           liveCluster
 	booksBefore, booksAfter books
+	cloudBefore, cloudAfter map[string]string
 	// flagsAfter is what status says afterwards that flags have set.
 	flagsAfter flags
 	outcome    outcome
@@ -139,7 +145,7 @@ func (t *trial) ownRevision() result.Revision {
 
 // wasTurnedDown reports whether the run has ended before its first change.
 func (t *trial) wasTurnedDown() bool {
-	return t.isUndisturbed() && slices.Contains([]int{3, 4, 6, 7}, t.outcome.code)
+	return t.isUndisturbed() && slices.Contains([]int{3, 4, 5, 6, 7}, t.outcome.code)
 }
 
 // run runs a verb that must leave the cluster as it is.
@@ -153,6 +159,8 @@ func (h *history) try(t *trial) *trial {
 	t.verb = words[0]
 	t.before = h.project.look()
 	t.booksBefore = h.project.books()
+	t.cloudBefore = h.project.inCloud()
+	t.prediction = t.prediction.and(h.cloudRefusals(t))
 	h.say("belay %s", strings.Join(words, " "))
 
 	trap := layTrap(h, t)
@@ -169,6 +177,7 @@ func (h *history) try(t *trial) *trial {
 func (h *history) judge(t *trial) {
 	t.after = h.project.look()
 	t.booksAfter = h.project.books()
+	t.cloudAfter = h.project.inCloud()
 	if !t.died {
 		h.say("    %s", strings.ReplaceAll(t.outcome.String(), "\n", "\n    "))
 	}
@@ -236,6 +245,9 @@ func (h *history) count(t *trial) {
 	}
 	if t.hasSucceeded() && t.intent.keepsImage {
 		h.reached.add("an image has stayed")
+	}
+	if strings.Contains(t.outcome.warnings(), "was not deleted") {
+		h.reached.add("a rule was made over itself")
 	}
 	if t.after.hookUID != t.before.hookUID {
 		h.reached.add("a hook has run")

@@ -22,6 +22,8 @@ type intent struct {
 	generated string
 	hook      hookKind
 
+	// rules gives the size of each that a cloud must have.
+	rules map[string]string
 	// suffix ends the names of a program's resources.
 	suffix string
 	// flagged is the Deployment's image, if a flag sets that. keepsImage is set if the flag is an earlier run's.
@@ -86,6 +88,7 @@ func (m *model) towards(target declaration, only []string) *intent {
 func (m *model) deploying(f files, c choice) *intent {
 	i := m.towards(f.objects, c.only)
 	i.suffix = f.suffix
+	i.rules = f.sizes()
 	i.generated = f.generated
 	if slices.Contains(i.want.workloads(), chartWorkload) {
 		i.hook = f.hook

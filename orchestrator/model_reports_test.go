@@ -81,6 +81,7 @@ func driftStep(h *history) {
 		return
 	}
 
+	h.checkCloudDrift(t)
 	for name, o := range m.deployed {
 		hasDrifted := t.before.objects[name].content != o.content
 		ops := slices.DeleteFunc(t.opsOn(name), func(op result.Op) bool { return op == result.Unready })

@@ -21,6 +21,8 @@ func rules() []rule {
 		{"exit 0 is a judgement", successIsTrue},
 		{"no UID is lost unasked", uidsSurvive},
 		{"state is never lost", entriesStay},
+		{"a cloud gets what is declared, and loses nothing of that", cloudFollowsTheFiles},
+		{"nor is the state of a cloud ever lost", cloudEntriesStay},
 		{"only what is declared is written", onlyDeclaredIsWritten},
 		{"bystanders are untouched", bystandersAreUntouched},
 		{"auto-named objects follow their values", generatedFollowsItsValue},

@@ -43,6 +43,8 @@ type model struct {
 	// output is the program's, or "" if that is not sure.
 	output string
 
+	cloud cloudModel
+
 	revisions []revision
 	// adopted gives the revision that has taken each object over.
 	adopted map[string]int
@@ -103,6 +105,7 @@ func (m *model) mayBeInRelease(name string) bool {
 // learn takes in what a run has done.
 func (m *model) learn(t *trial) {
 	m.flags = t.flagsAfter
+	m.cloud.learn(t)
 	for name := range t.before.objects {
 		if _, stays := t.after.objects[name]; !stays {
 			m.noteGone(name)

@@ -22,7 +22,7 @@ func steps() []step {
 		{16, deployStep}, {10, brokenDeployStep}, {4, failingDeployStep}, {6, savedPlanStep}, {12, undoStep}, {5, destroyStep},
 		{4, refusalStep}, {5, refreshStep}, {4, forgetStep}, {3, rollbackStep}, {2, rebindStep}, {2, adoptStep},
 		{5, planStep}, {6, driftStep}, {2, offlineStep}, {3, recordsStep},
-		{4, imageStep}, {3, addedByHandStep},
+		{4, imageStep}, {3, addedByHandStep}, {4, cloudStep},
 		{5, func(h *history) { h.hands.editByHand() }},
 		{3, func(h *history) { h.hands.deleteByHand() }},
 		{5, func(h *history) { h.hands.createByHand() }},
@@ -96,7 +96,11 @@ func (h *history) deployPlainly() *trial {
 	reasons := slices.Concat(refusals.must, refusals.may)
 	needed := allowance{adopt: slices.Contains(reasons, result.ReasonNotOwned),
 		deleteClaim: slices.Contains(reasons, result.ReasonProtected)}
-	return h.try(h.deploying(choice{allowance: needed}))
+	t := h.deploying(choice{allowance: needed})
+	if len(h.cloudRefusals(&trial{cloudBefore: h.project.inCloud(), booksBefore: h.project.books()}).may) > 0 {
+		t.command += " --max-shrink 99"
+	}
+	return h.try(t)
 }
 
 // converge requires that one deploy, half of the time of further edits, gives a stack with nothing left to do.
@@ -127,6 +131,7 @@ func (h *history) breakADeploy(kind *faultKind) {
 	for range 5 {
 		h.author.move()
 	}
+	h.author.editRule()
 	h.author.editFiles(2)
 	h.author.repairFiles()
 

@@ -29,6 +29,7 @@ import (
 //	model_reports_test.go  the steps that only look, and what each must report
 //	model_faults_test.go   what can happen to a run; add a fault here
 //	model_flags_test.go    what --image has set, and when that ends
+//	model_cloud_test.go    a program's second provider: its edits, its steps and its rules
 //	model_history_test.go  one history, and one run in it
 //	model_story_test.go    its chance, and its account in words
 
@@ -114,7 +115,7 @@ func (t *tally) missing() []string {
 		"--adopt", "--allow-delete", "--dry-run", "--health", "--image", "--max-deletes", "--only", "--out", "--plan",
 		"--reset", "--show-secrets", "--to", "--undo", "--undo-on-failure",
 		"an image has stayed", "drift after a failure", "a hook has run", "a failed deploy was undone",
-		"an object was adopted", "an object was replaced",
+		"an object was adopted", "an object was replaced", "drift in a cloud", "a rule was made over itself",
 		"max-deletes", "no-revision", "not-owned", "not-ready", "protected", "wrong-cluster",
 		"a fault before its request", "a fault after its request", "a fault at the cluster", "a fault at the backend",
 	}

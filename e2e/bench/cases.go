@@ -58,20 +58,31 @@ func (b *bench) cases(ctx context.Context) ([]benchCase, error) {
 		first, changed)
 	helmfile := deploying("helmfile", []string{helmfilePath, "sync", "--helm-binary", helmPath}, first, changed)
 
+	project := func(operations ...string) []contender {
+		return []contender{deploying("belay", deploy, operations...),
+			deploying("Pulumi", []string{b.bin + "/pulumi", "up", "--yes", "--stack", "dev"}, operations...)}
+	}
+	program := func(operations ...string) []contender {
+		return []contender{deploying("belay", []string{b.bin + "/bench/guarded"}, operations...),
+			deploying("Pulumi", []string{plain, "preview-up"}, operations...)}
+	}
+
 	return []benchCase{
 		{name: "100 ConfigMaps", stack: stack{objects: 100}, contenders: []contender{belay, kubectl}},
 		{name: "1,000 ConfigMaps", stack: stack{objects: 1000}, contenders: []contender{belay, kubectl}},
 		{name: "A chart of 30 objects", stack: stack{objects: 30, releases: 1}, contenders: []contender{charts, helm}},
 		{name: "20 releases of 10 objects", stack: stack{objects: 10, releases: 20}, contenders: []contender{charts, helmfile}},
-		{name: "A program of 300 objects", stack: stack{objects: 300, program: true}, contenders: []contender{
-			deploying("belay", []string{b.bin + "/bench/guarded"}, first, unchanged),
-			deploying("Pulumi", []string{plain, "up"}, first, unchanged)}},
+		{name: "A project of 300", stack: stack{objects: 300, project: true}, contenders: project(first, unchanged, changed)},
+		{name: "A project of 100, a bucket", stack: stack{objects: 100, project: true, inBucket: true},
+			contenders: project(first, unchanged, changed)},
+		{name: "A program of 300", stack: stack{objects: 300, program: true}, contenders: program(first, unchanged)},
+		{name: "A program of 100, a bucket", stack: stack{objects: 100, program: true, inBucket: true},
+			contenders: program(first, unchanged, changed)},
 
-		{name: "A project of 300 ConfigMaps", stack: stack{objects: 300, project: true}, contenders: []contender{
-			deploying("belay", deploy, first, unchanged, changed),
-			deploying("Pulumi", []string{b.bin + "/pulumi", "up", "--yes", "--stack", "dev"}, first, unchanged, changed)}},
+		{name: "A project of 1,000", stack: stack{objects: 1000, project: true}, contenders: project(first), long: true},
+		{name: "A project of 3,000", stack: stack{objects: 3000, project: true}, contenders: project(first)[:1], long: true},
 		{name: "100 ConfigMaps, 30 ms away", stack: stack{objects: 100}, contenders: []contender{belay, kubectl},
-			latency: 30 * time.Millisecond, long: true},
+			latency: farAway, long: true},
 		{name: "300 ConfigMaps", stack: stack{objects: 300}, contenders: []contender{belay, pulumi}, long: true},
 		{name: "10,000 ConfigMaps", stack: stack{objects: 10000}, contenders: []contender{belay}, long: true},
 	}, nil

@@ -25,11 +25,12 @@ type bench struct {
 	rounds         int
 	short, verbose bool
 
-	cluster    *cluster.Cluster
-	front      *proxy.Proxy
-	dir, bin   string
-	namespaces int
-	results    results
+	cluster *cluster.Cluster
+	// front leads to the cluster.
+	front, bucket *proxy.Proxy
+	dir, bin      string
+	namespaces    int
+	results       results
 }
 
 func main() {
@@ -81,6 +82,12 @@ func (b *bench) run(ctx context.Context) (err error) {
 	defer b.cluster.Stop()
 	b.front = proxy.Start(b.cluster.URL, b.cluster.TLS())
 	defer b.front.Close()
+	var stopBucket func()
+	if b.bucket, stopBucket, err = startBucket(); err != nil {
+		return err
+	}
+	defer stopBucket()
+
 	// The stock CLI gets the very provider that belay has.
 	if err := errors.Join(b.cluster.WriteKubeconfig(filepath.Join(b.dir, "kubeconfig"), b.front.URL, b.cluster.Token),
 		os.Symlink(filepath.Join(b.bin, "bench", "belay"), filepath.Join(b.dir, "pulumi-resource-kubernetes"))); err != nil {

@@ -36,7 +36,9 @@ func (b *bench) measure(ctx context.Context, s *site, words []string) (sample, e
 		"PATH=" + strings.Join(append(s.path, b.dir, b.bin, b.bin+"/hosts", "/usr/bin", "/bin"), ":"),
 		"HOME=" + b.dir, "USER=bench", "NS=" + s.namespace,
 		"KUBECONFIG=" + filepath.Join(b.dir, "kubeconfig"), "PULUMI_CONFIG_PASSPHRASE=bench",
-		"PULUMI_BACKEND_URL=file://" + filepath.Join(s.dir, "state"),
+		"PULUMI_BACKEND_URL=" + s.backend,
+		"AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy", "AWS_EC2_METADATA_DISABLED=true",
+		"AWS_REQUEST_CHECKSUM_CALCULATION=when_required", "AWS_RESPONSE_CHECKSUM_VALIDATION=when_required",
 		"PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
 		"PULUMI_DISABLE_REGISTRY_RESOLVE=true", "HELMFILE_UPGRADE_NOTICE_DISABLED=true",
 	}

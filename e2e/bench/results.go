@@ -10,9 +10,7 @@ import (
 // row is the samples of one operation in one case: belay's, and those of its peer.
 type row struct {
 	name, operation, peer string
-	// byCPU is set where the tools are compared by CPU time.
-	byCPU        bool
-	ours, theirs []sample
+	ours, theirs          []sample
 }
 
 type results []*row
@@ -21,7 +19,7 @@ func (all *results) add(c benchCase, tool, operation string, s sample) {
 	i := slices.IndexFunc(*all, func(r *row) bool { return r.name == c.name && r.operation == operation })
 	if i < 0 {
 		i = len(*all)
-		*all = append(*all, &row{name: c.name, operation: operation, byCPU: c.program})
+		*all = append(*all, &row{name: c.name, operation: operation})
 	}
 
 	if r := (*all)[i]; tool == "belay" {
@@ -49,23 +47,13 @@ func (s spread) String() string {
 	return fmt.Sprintf("%.2f (%.2f to %.2f)", s.median(), s[0], s[len(s)-1])
 }
 
-func (r *row) seconds(s sample) float64 {
-	if r.byCPU {
-		return s.cpu.Seconds()
-	}
-	return s.wall.Seconds()
-}
+func seconds(s sample) float64 { return s.wall.Seconds() }
 
 func (r *row) ratio() float64 {
-	return spreadOf(r.ours, r.seconds).median() / spreadOf(r.theirs, r.seconds).median()
+	return spreadOf(r.ours, seconds).median() / spreadOf(r.theirs, seconds).median()
 }
 
-func (r *row) label() string {
-	if r.byCPU {
-		return r.name + ": " + r.operation + ", CPU time"
-	}
-	return r.name + ": " + r.operation
-}
+func (r *row) label() string { return r.name + ": " + r.operation }
 
 func (all results) compared() results {
 	return slices.DeleteFunc(slices.Clone(all), func(r *row) bool { return len(r.theirs) == 0 })
@@ -75,7 +63,7 @@ func (all results) ratios() string {
 	table := "| Work | belay, s | Peer | Peer, s | belay / peer |\n| --- | --- | --- | --- | --- |\n"
 	for _, r := range all.compared() {
 		table += fmt.Sprintf("| %s | %s | %s | %s | %.2f |\n",
-			r.label(), spreadOf(r.ours, r.seconds), r.peer, spreadOf(r.theirs, r.seconds), r.ratio())
+			r.label(), spreadOf(r.ours, seconds), r.peer, spreadOf(r.theirs, seconds), r.ratio())
 	}
 	return table
 }
@@ -86,7 +74,7 @@ func (all results) costs() string {
 	for _, r := range all {
 		median := func(value func(sample) float64) float64 { return spreadOf(r.ours, value).median() }
 		table += fmt.Sprintf("| %s: %s | %.2f | %.2f | %.0f | %.0f |\n", r.name, r.operation,
-			median(func(s sample) float64 { return s.wall.Seconds() }), median(func(s sample) float64 { return s.cpu.Seconds() }),
+			median(seconds), median(func(s sample) float64 { return s.cpu.Seconds() }),
 			median(func(s sample) float64 { return float64(s.memory) / 1e6 }),
 			median(func(s sample) float64 { return float64(s.requests) }))
 	}

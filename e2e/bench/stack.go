@@ -20,6 +20,8 @@ type stack struct {
 	objects, releases int
 	// program is an inline one in Go, and project is one for Node.
 	program, project bool
+	// inBucket has the state in S3, some way off, and not in a folder.
+	inBucket bool
 }
 
 // manifest returns the nth object. Ten in a row make one small service, with no replicas, so that the time is the
@@ -54,6 +56,7 @@ func manifest(n int, name string, mixed bool, version string) string {
 // site is one stack: a folder and a namespace.
 type site struct {
 	dir, namespace string
+	backend        string
 	version        int
 	// path holds more folders for PATH.
 	path []string
@@ -63,6 +66,10 @@ func (b *bench) newSite(ctx context.Context, w stack) (*site, error) {
 	b.namespaces++
 	s := &site{namespace: fmt.Sprint("bench-", b.namespaces)}
 	s.dir = filepath.Join(b.dir, s.namespace)
+	s.backend = "file://" + filepath.Join(s.dir, "state")
+	if w.inBucket {
+		s.backend = "s3://" + bucketName + "/" + s.namespace + "?region=us-east-1&s3ForcePathStyle=true&endpoint=" + b.bucket.URL
+	}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}
 	_, err := b.cluster.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
 	err = errors.Join(err,
@@ -93,7 +100,7 @@ func (b *bench) initProject(ctx context.Context, s *site) error {
 // write writes the sources, with one object different from the last time.
 func (s *site) write(w stack) error {
 	s.version++
-	files := map[string]string{"belay.yaml": "project: " + s.namespace + "\nbackend: file://state\nstacks:\n  dev:\n" +
+	files := map[string]string{"belay.yaml": "project: " + s.namespace + "\nbackend: " + s.backend + "\nstacks:\n  dev:\n" +
 		"    cluster: {context: local}\n    namespace: " + s.namespace + "\n"}
 	switch {
 	case w.releases > 0:

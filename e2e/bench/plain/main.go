@@ -1,4 +1,4 @@
-// Command plain is what a user of the Automation API would write. Its argument is up, up-refresh or drift.
+// Command plain is what a user of the Automation API would write. Its argument is up, preview-up, up-refresh or drift.
 package main
 
 import (
@@ -19,6 +19,10 @@ func main() {
 	case err != nil:
 	case os.Args[1] == "up":
 		_, err = stack.Up(ctx)
+	case os.Args[1] == "preview-up": // As `pulumi up --yes` does.
+		if _, err = stack.Preview(ctx); err == nil {
+			_, err = stack.Up(ctx)
+		}
 	case os.Args[1] == "drift":
 		_, err = stack.PreviewRefresh(ctx)
 	default:

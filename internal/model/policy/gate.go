@@ -128,7 +128,9 @@ func (g *gate) judgeRemoval(c *plan.Change) {
 	}
 	g.judgeApproval(c.Ref, object.UID(c.Live))
 
-	if c.Action == plan.Delete && g.set.Declared[c.Ref] {
+	// The name of a cloud's resource is only the program's. What has the same ID is kept when the engine comes to its delete.
+	isDeclared := g.set.Declared[c.Ref] && !c.Ref.IsCloud()
+	if c.Action == plan.Delete && isDeclared {
 		g.forbid(fault.StillDeclared, "%s, under another resource name", c.Ref)
 	}
 	isSucceeded := c.Ref.IsObject() && !c.Origin.Successor.IsZero()
