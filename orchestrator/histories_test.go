@@ -221,3 +221,26 @@ func TestAPausedDeploymentIsNotWaitedFor(t *testing.T) {
 		p.belay(0, "deploy")
 	})
 }
+
+func TestAReplacementUnderANewResourceNameLeavesOneEntryIfItsRunDies(t *testing.T) {
+	forSources(t, []source{asProgram}, func(t *testing.T, p *project) {
+		declare := func(name, manifest string) {
+			p.options.Program = func(ctx *pulumi.Context) error {
+				_, err := register(ctx, name, parse(t, manifest)[0])
+				return err
+			}
+		}
+		declare("old", deployment("web", "shop"))
+		p.belay(0, "deploy")
+
+		declare("new", reselected("web", "shop"))
+		followsTheCreate := func(r request) bool {
+			return !r.isAboutLease() && p.get("deployment/web", ".spec.selector.matchLabels.tier") != ""
+		}
+		p.killAt(followsTheCreate, "deploy", "--max-deletes", "1")
+
+		p.fault = nil
+		declare("old", deployment("web", "shop"))
+		require.Equal(t, []string{"replace Deployment/web"}, p.belay(0, "deploy", "--max-deletes", "1").changes())
+	})
+}

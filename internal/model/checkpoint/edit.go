@@ -259,9 +259,13 @@ func unlink(f fields, parent string, dropped func(string) bool) {
 }
 
 // Superseded returns s ready to take an entry that replaces the one of the same URN. That one is marked to be
-// deleted, or if both stand for the same object, taken out.
+// deleted, or if both stand for the same object, taken out. So is one that has waited for this replacement under an earlier URN.
 func (s *State) Superseded(by Entry) *State {
-	return s.Without(func(e Entry) bool { return e.URN == by.URN && e.ID == by.ID }).Map(func(e Entry) Entry {
+	isPredecessor := func(e Entry) bool {
+		awaitsIt := e.PendingReplacement && e.Ref == by.Ref
+		return e.ID == by.ID && (e.URN == by.URN || awaitsIt)
+	}
+	return s.Without(isPredecessor).Map(func(e Entry) Entry {
 		if e.URN != by.URN {
 			return e
 		}
