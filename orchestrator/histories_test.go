@@ -222,6 +222,25 @@ func TestAPausedDeploymentIsNotWaitedFor(t *testing.T) {
 	})
 }
 
+func TestAFailedDestroyThatLeavesNoEntryFreesTheStack(t *testing.T) {
+	forSources(t, []source{asProgram}, func(t *testing.T, p *project) {
+		p.deployConfigMaps(2)
+		p.delete("configmap/cm-0")
+		p.belay(0, "refresh")
+
+		reached, release := p.holdAt(deletes("/configmaps/cm-1"))
+		destroy := p.launch("destroy")
+		p.reach(reached)
+		destroy.interrupt()
+		release()
+		destroy.expect(130)
+		require.Empty(t, p.uids("configmaps"))
+
+		p.fault = nil
+		p.deploysAndSettles()
+	})
+}
+
 func TestAReplacementUnderANewResourceNameLeavesOneEntryIfItsRunDies(t *testing.T) {
 	forSources(t, []source{asProgram}, func(t *testing.T, p *project) {
 		declare := func(name, manifest string) {

@@ -22,6 +22,8 @@ func (d *deployment) commit(ctx context.Context, seen *observed, judged judgemen
 	}
 	if d.Revision.Empty && len(next.State.Resources()) == 0 {
 		next.Identity = next.Identity.Unbound() // A stack that is destroyed is free to go to another cluster.
+		// After a failure this may still have objects that were deleted by hand, and their UIDs would be asked for as proof.
+		clear(next.Baseline.Items)
 	}
 	return d.writer.Commit(ctx, store.Commit{Stack: next, After: "after " + d.Verb})
 }
