@@ -222,6 +222,21 @@ func TestAPausedDeploymentIsNotWaitedFor(t *testing.T) {
 	})
 }
 
+func TestAnUndoOfOneChartKeepsTheEntriesOfOtherWorkloads(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.declare(configMap("a", "1") + configMap("moves", "1"))
+		p.belay(0, "deploy")
+		p.workloads("app: {manifests: [k8s/]}", "chart: {helm: {chart: charts/app}}")
+		p.declare(configMap("a", "1"))
+		p.chart("app", configMap("b", "1")+configMap("moves", "1"))
+		p.belay(0, "deploy")
+
+		require.Equal(t, []string{"delete ConfigMap/b", "delete Release/chart"}, p.belay(0, "undo", "--only", "chart").changes())
+		p.belay(0, "destroy")
+		require.Empty(t, p.uids("configmaps"))
+	})
+}
+
 func TestAFailedDestroyThatLeavesNoEntryFreesTheStack(t *testing.T) {
 	forSources(t, []source{asProgram}, func(t *testing.T, p *project) {
 		p.deployConfigMaps(2)

@@ -111,7 +111,7 @@ func (d deriver) removals(set Set) []*Change {
 		case !d.declared.Untouched[ref]:
 			changes = append(changes, d.asMember(d.removal(entry), entry.Release, emptying))
 		case !d.loses(entry.Release, set.Declared):
-		case d.declared.Undo == nil:
+		case !d.declared.Undo.leavesBehind(ref):
 			d.detached[ref] = entry
 		default:
 			changes = append(changes, &Change{Action: Drop, Ref: ref, Origin: Origin{Release: entry.Release},

@@ -117,6 +117,11 @@ func (u *Undo) Forgotten(ref, release object.Ref, inv inventory.Inventory) bool 
 	}
 }
 
+// leavesBehind reports whether an object stays although the undo takes back the revision that has made it. The undo may be nil.
+func (u *Undo) leavesBehind(ref object.Ref) bool {
+	return u != nil && u.Made[ref] && u.Retained[ref] != ""
+}
+
 // GivenBack says what becomes of an object or release that the undo only forgets, or returns "".
 func (u *Undo) GivenBack(c *Change) string {
 	switch {

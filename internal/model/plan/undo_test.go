@@ -26,8 +26,12 @@ func TestWhatAnUndoOrANarrowedDeploySpares(t *testing.T) {
 		"all untouched":      {plan.Declaration{Untouched: refSet{a: true, web: true, m: true}}, "[]"},
 		"an untouched member of a release that goes": {
 			plan.Declaration{Untouched: refSet{m: true}}, "[delete:a delete:web]"},
-		"one that an undo leaves": {
-			plan.Declaration{Untouched: refSet{m: true}, Undo: &plan.Undo{}}, "[delete:a delete:web drop:m]"},
+		"one that is another workload's in an undo": {
+			plan.Declaration{Untouched: refSet{m: true}, Undo: &plan.Undo{}}, "[delete:a delete:web]"},
+		"one that was made since, and that an undo has to leave": {
+			plan.Declaration{Untouched: refSet{m: true},
+				Undo: &plan.Undo{Made: refSet{m: true}, Retained: map[object.Ref]string{m: "it holds data"}}},
+			"[delete:a delete:web drop:m]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStack()
