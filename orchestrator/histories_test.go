@@ -237,6 +237,42 @@ func TestAnUndoOfOneChartKeepsTheEntriesOfOtherWorkloads(t *testing.T) {
 	})
 }
 
+// An update of a program's object begins with a patch that gives the stack's manager all that kubectl has set.
+func TestAHandEditIsDriftAfterADeployHasDiedOverIt(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		dieAtTheApply := func() {
+			p.killAt(func(r request) bool {
+				return providerWrites("/configmaps/cm")(r) && r.http.URL.Query().Has("fieldManager")
+			}, "deploy")
+			p.fault = nil
+		}
+		p.declare(configMap("cm", "1"))
+		p.belay(0, "deploy")
+
+		p.patch("configmap/cm", "data: {key: edited}")
+		p.declare(configMap("cm", "2"))
+		for range 2 {
+			dieAtTheApply()
+			require.Equal(t, []string{"changed ConfigMap/cm"}, p.belay(2, "drift").changes())
+			p.belay(0, "refresh")
+			require.Equal(t, []string{"changed ConfigMap/cm"}, p.belay(2, "drift").changes())
+		}
+	})
+}
+
+func TestAHandEditThatADeadDeployHasOverwrittenIsNoDrift(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(configMap("cm", "1") + configMap("leaving", "1"))
+		p.belay(0, "deploy")
+		p.patch("configmap/cm", "data: {key: edited}")
+
+		p.declare(configMap("cm", "2"))
+		p.killAt(deletes("/configmaps/leaving"), "deploy")
+		p.fault = nil
+		p.belay(0, "drift")
+	})
+}
+
 func TestAFailedDestroyThatLeavesNoEntryFreesTheStack(t *testing.T) {
 	forSources(t, []source{asProgram}, func(t *testing.T, p *project) {
 		p.deployConfigMaps(2)

@@ -44,6 +44,7 @@ type storedItem struct {
 	Secret       bool            `json:"secret,omitempty"`
 	HeldSecret   redact.Places   `json:"heldSecret,omitempty"`
 	Tainted      bool            `json:"unsure,omitempty"`
+	Edits        inventory.Edits `json:"edits,omitzero"`
 	Deleting     bool            `json:"deleting,omitempty"`
 	Salt         string          `json:"salt,omitempty"`
 	Chart        string          `json:"chart,omitempty"`

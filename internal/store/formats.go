@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/redact"
@@ -46,17 +47,18 @@ type storedJournal struct {
 }
 
 type storedPending struct {
-	Action     plan.Action   `json:"op"`
-	Ref        object.Ref    `json:"ref"`
-	Version    string        `json:"version,omitempty"`
-	UID        string        `json:"uid,omitempty"`
-	Revision   int           `json:"revision,omitempty"`
-	Workload   string        `json:"workload,omitempty"`
-	Release    object.Ref    `json:"release,omitzero"`
-	Marks      bool          `json:"marks,omitempty"`
-	Hidden     []string      `json:"hidden,omitempty"`
-	HeldSecret redact.Places `json:"heldSecret,omitempty"`
-	Cluster    string        `json:"site,omitempty"`
+	Action     plan.Action     `json:"op"`
+	Ref        object.Ref      `json:"ref"`
+	Version    string          `json:"version,omitempty"`
+	UID        string          `json:"uid,omitempty"`
+	Revision   int             `json:"revision,omitempty"`
+	Workload   string          `json:"workload,omitempty"`
+	Release    object.Ref      `json:"release,omitzero"`
+	Marks      bool            `json:"marks,omitempty"`
+	Hidden     []string        `json:"hidden,omitempty"`
+	HeldSecret redact.Places   `json:"heldSecret,omitempty"`
+	Edits      inventory.Edits `json:"edits,omitzero"`
+	Cluster    string          `json:"site,omitempty"`
 }
 
 func encodeJournal(i *stored.Journal) storedJournal {

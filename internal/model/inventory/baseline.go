@@ -57,6 +57,8 @@ type Item struct {
 	HeldSecret redact.Places
 	// Tainted marks an item that a failed or dead run may have changed. The next deploy applies it again.
 	Tainted bool
+	// Edits is what others had done to it before that run.
+	Edits Edits
 	// Deleting marks an object that the stack has deleted, and that had not gone yet when it was last seen.
 	Deleting bool
 	// Salt is the key of the checksum in the object's pod template, if it has one.
@@ -106,9 +108,12 @@ func (i Item) Drift(rules diff.Rules, live *object.Object) []diff.Diff {
 }
 
 // OthersDrift is Drift for an item that a run may have written, with values that nothing has recorded. Those are the stack's own
-// manager's, so what counts is a field that someone else has set since.
+// manager's, so what counts is a field that someone else has set since, or had set before and the run has not overwritten.
 func (i Item) OthersDrift(rules diff.Rules, live *object.Object) []diff.Diff {
 	return slices.DeleteFunc(i.Drift(rules, live), func(d diff.Diff) bool {
+		if i.Edits.stands(d, rules, live) {
+			return false
+		}
 		if len(d.Owners) == 0 {
 			hasNoPods := object.StandstillOf(live) == object.NoPods
 			return !diff.IsReplicas(d) || !hasNoPods // A scale to none leaves no manager.

@@ -243,6 +243,16 @@ func TestAfterAFailedDeployOnlyOthersValuesAreDrift(t *testing.T) {
 	}
 }
 
+func TestAnEditIsDriftUnderTheStacksManagerUntilThatWritesAgain(t *testing.T) {
+	ref, rules := ot.StatefulSet("db"), diff.Rules{Manager: "us"}
+	item := inventory.Item{Ref: ref, Fields: ot.New(ref).With("spec.replicas", int64(2)).Build().Object}
+	three := func() ot.Builder { return ot.New(ref).With("spec.replicas", int64(3)) }
+	item.Edits = item.EditsOf(rules, three().Written("us", "spec.template", 1).Written("kubectl", "spec.replicas", 2).Build())
+
+	require.Len(t, item.OthersDrift(rules, three().Written("us", "spec.replicas", 1).Build()), 1)
+	require.Empty(t, item.OthersDrift(rules, three().Written("us", "spec.replicas", 3).Build()))
+}
+
 func TestARefreshDoesNotChangeWhatWasDeployed(t *testing.T) {
 	item := func(name, digest string) inventory.Item {
 		return inventory.Item{Ref: ot.ConfigMap(name), Digest: digest}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
 )
@@ -25,6 +26,8 @@ type Pending struct {
 	Hidden []string
 	// HeldSecret holds the fields that have one, or ever had.
 	HeldSecret redact.Places
+	// Edits is what others have done to a program's object.
+	Edits inventory.Edits
 	// Cluster is the key of its cluster.
 	Cluster string
 }
@@ -61,10 +64,19 @@ func (p *Part) Journaled(changes []*Change) []Pending {
 			Marks:      c.Ref.IsRelease() && c.Origin.URN == "",
 			Hidden:     c.Secrets.Hidden,
 			HeldSecret: c.Secrets.Held,
+			Edits:      p.editsOf(c),
 			Cluster:    p.Cluster,
 		})
 	}
 	return pending
+}
+
+// editsOf has none for a workload's object, which the provider never updates: it only creates that, by an upsert.
+func (p *Part) editsOf(c *Change) inventory.Edits {
+	if c.Origin.URN == "" {
+		return inventory.Edits{}
+	}
+	return p.Inventory.Baseline.Items[c.Ref].EditsOf(p.Rules, c.Live)
 }
 
 func isJournaled(c *Change) bool {

@@ -41,6 +41,7 @@ func (s Stack) Watched(provider string) map[object.Ref]inventory.Item {
 func unfinished(item inventory.Item, pending plan.Pending) inventory.Item {
 	item.Ref = pending.Ref
 	item.Tainted = true
+	item.Edits = pending.Edits
 	item.Workload = cmp.Or(item.Workload, pending.Workload)
 	item.HeldSecret = item.HeldSecret.With(pending.HeldSecret)
 	item.Deleting = item.Deleting || pending.Action == plan.Delete

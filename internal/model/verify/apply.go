@@ -75,6 +75,7 @@ func JudgeApply(a Apply) Judgement {
 		j.judgeDeclared(d)
 	}
 	j.rememberSecrets()
+	j.rememberEdits()
 	return j
 }
 
@@ -91,6 +92,16 @@ func (j *Judgement) rememberSecrets() {
 	}
 	for _, p := range j.apply.Pending {
 		remember(p.Ref, p.HeldSecret)
+	}
+}
+
+// rememberEdits takes them over from the journal, for the objects that the run has left in doubt.
+func (j *Judgement) rememberEdits() {
+	for _, p := range j.apply.Pending {
+		if item := j.Baseline.Items[p.Ref]; item.Tainted {
+			item.Edits = p.Edits
+			j.Baseline.Items[p.Ref] = item
+		}
 	}
 }
 
