@@ -222,6 +222,68 @@ func TestAPausedDeploymentIsNotWaitedFor(t *testing.T) {
 	})
 }
 
+func TestAnOlderStateCostsNoUID(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(deployment("web", "shop:1"))
+		p.belay(0, "deploy")
+		older := p.belay(0, "snapshot").Snapshot
+		p.declare(reselected("web", "shop:1"))
+		p.belay(0, "deploy", "--max-deletes", "1")
+		uids := p.uids("deployments")
+
+		p.belay(0, "rollback", "--to", older)
+		p.declare(reselected("web", "shop:2"))
+		require.Contains(t, p.belay(2, "plan").changes(), "update Deployment/web")
+		p.deploysAndSettles()
+		require.Equal(t, uids, p.uids("deployments"))
+		require.Equal(t, "shop:2", p.get("deployment/web", imagePath))
+	})
+}
+
+func TestAnOlderStateRunsNoJobAgain(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(job("migrate", "tool", ""))
+		p.belay(0, "deploy")
+		older := p.belay(0, "snapshot").Snapshot
+		p.declare(job("migrate", "tool, env: [{name: STEP, value: two}]", ""))
+		p.belay(0, "deploy")
+		uids := p.uids("jobs")
+
+		p.belay(0, "rollback", "--to", older)
+		p.deploysAndSettles()
+		require.Equal(t, uids, p.uids("jobs"))
+	})
+}
+
+func TestDeclaringWhatTheClusterHasAssignedReplacesNothing(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		const service = "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}"
+		p.declare(service)
+		p.belay(0, "deploy")
+		uids := p.uids("services")
+
+		p.declare(strings.Replace(service, "spec: {", "spec: {clusterIP: "+p.get("service/web", ".spec.clusterIP")+", ", 1))
+		p.deploysAndSettles()
+		require.Equal(t, uids, p.uids("services"))
+	})
+}
+
+func TestASelectorThatIsOnlyPartlyLiveTakesAReplacement(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		labelled := func(manifest string) string { return strings.Replace(manifest, "tier: a}", "tier: a, zone: z}", 1) }
+		p.declare(deployment("web", "shop"))
+		p.belay(0, "deploy")
+		older := p.belay(0, "snapshot").Snapshot
+		p.declare(strings.Replace(labelled(reselected("web", "shop")), "matchLabels: {", "matchLabels: {zone: z, ", 1))
+		p.belay(0, "deploy", "--max-deletes", "1")
+
+		p.belay(0, "rollback", "--to", older)
+		p.declare(reselected("web", "shop"))
+		require.Contains(t, p.belay(0, "deploy", "--max-deletes", "1").changes(), "replace Deployment/web")
+		require.Empty(t, p.get("deployment/web", ".spec.selector.matchLabels.zone"))
+	})
+}
+
 func TestAnUndoOfOneChartKeepsTheEntriesOfOtherWorkloads(t *testing.T) {
 	scenario(t, func(t *testing.T, p *project) {
 		p.declare(configMap("a", "1") + configMap("moves", "1"))

@@ -46,6 +46,38 @@ func (e Entry) WithVersion(version string) Entry {
 	})
 }
 
+// WithInputs returns e with more fields among its inputs, so that the provider looks at those of the object too. It adds none
+// inside a secret.
+func (e Entry) WithInputs(more []object.Field) Entry {
+	if len(more) == 0 {
+		return e
+	}
+	return e.edit(func(f fields) {
+		for _, field := range more {
+			applied := slices.Concat(object.Path{{Field: "__inputs"}}, field.Path)
+			f["inputs"] = inserted(f["inputs"], field.Path, field.Value)
+			f["outputs"] = inserted(f["outputs"], applied, field.Value)
+		}
+	})
+}
+
+// inserted returns some JSON with a value at a path that leads through maps only. It makes those that are missing.
+func inserted(in json.RawMessage, path object.Path, value any) json.RawMessage {
+	if len(path) == 0 {
+		return mustJSON(value)
+	}
+
+	inner := fields{}
+	if in != nil && json.Unmarshal(in, &inner) != nil {
+		return in
+	}
+	if inner == nil || inner[signatureKey] != nil {
+		return in
+	}
+	inner[path[0].Field] = inserted(inner[path[0].Field], path[1:], value)
+	return mustJSON(inner)
+}
+
 // WithManager returns e as if the provider had applied it under the given field manager.
 func (e Entry) WithManager(manager string) Entry {
 	return e.edit(func(f fields) { set(f, manager, "outputs", "__fieldManager") })

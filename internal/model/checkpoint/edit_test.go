@@ -273,3 +273,17 @@ func TestTheInputsTellWhatAResourceIs(t *testing.T) {
 	}
 	require.False(t, checkpoint.TypeOf("azure:storage/v1:Account", map[string]any{"kind": "Account"}).IsKubernetes())
 }
+
+func TestAnEntryGetsMoreInputsButNoneInsideASecret(t *testing.T) {
+	const secret = `{"4dabf18193072939515e22adb298388d":"1b47061264138c4ac30d75fd1eb44270","ciphertext":"x"}`
+	const inputs = `{"data":` + secret + `,"spec":{"size":1}}`
+	e := st.With(st.With(entry("a"), "inputs", inputs), "outputs", `{"__inputs":`+inputs+`}`)
+
+	e = e.WithInputs([]object.Field{
+		{Path: object.Path{{Field: "spec"}, {Field: "selector"}, {Field: "tier"}}, Value: "a"},
+		{Path: object.Path{{Field: "data"}, {Field: "key"}}, Value: "b"},
+	})
+	const want = `{"data":` + secret + `,"spec":{"selector":{"tier":"a"},"size":1}}`
+	require.Contains(t, text(t, e), `"inputs":`+want)
+	require.Contains(t, text(t, e), `"__inputs":`+want)
+}

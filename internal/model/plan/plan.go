@@ -88,17 +88,20 @@ type Generated struct {
 type Edit struct {
 	// Dropped holds the keys of the entries that leave it, and Outdated of those to update even with the same inputs.
 	Dropped, Outdated map[string]bool
-	Added             []checkpoint.Entry
+	// Lacking holds live fields that the inputs of an entry are to have, by its key.
+	Lacking map[string][]object.Field
+	Added   []checkpoint.Entry
 }
 
 // Of returns a state with the edit made.
 func (e Edit) Of(state *checkpoint.State) *checkpoint.State {
-	if len(e.Dropped)+len(e.Outdated)+len(e.Added) == 0 {
+	if len(e.Dropped)+len(e.Outdated)+len(e.Lacking)+len(e.Added) == 0 {
 		return state
 	}
 
 	state = state.Without(func(entry checkpoint.Entry) bool { return e.Dropped[entry.Key()] })
 	state = state.Map(func(entry checkpoint.Entry) checkpoint.Entry {
+		entry = entry.WithInputs(e.Lacking[entry.Key()])
 		if e.Outdated[entry.Key()] {
 			return entry.Outdated()
 		}

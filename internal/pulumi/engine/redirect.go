@@ -36,6 +36,8 @@ type Redirect struct {
 	// Retained holds the keys of the entries that leave the state while their objects stay, and Outdated those to update
 	// even with the same inputs.
 	Retained, Outdated map[string]bool
+	// InPlace holds the keys of those to update, although their provider would replace them.
+	InPlace map[string]bool
 }
 
 // Provider is one that a project declares.
@@ -255,10 +257,18 @@ func (r *redirection) diff(
 	_ context.Context, request *pulumirpc.DiffRequest, ask func() (*pulumirpc.DiffResponse, error),
 ) (*pulumirpc.DiffResponse, error) {
 	response, err := ask()
-	if r.Outdated[checkpoint.KeyOf(request.GetUrn(), request.GetId())] {
+	if err != nil {
+		return response, err
+	}
+
+	key := checkpoint.KeyOf(request.GetUrn(), request.GetId())
+	if r.InPlace[key] {
+		return &pulumirpc.DiffResponse{Changes: pulumirpc.DiffResponse_DIFF_SOME}, nil
+	}
+	if r.Outdated[key] {
 		response.Changes = pulumirpc.DiffResponse_DIFF_SOME
 	}
-	return response, err
+	return response, nil
 }
 
 func (r *redirection) delete(

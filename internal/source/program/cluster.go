@@ -57,6 +57,9 @@ func (w *clusterWork) scan(ctx context.Context, resources []*resource, state *ch
 	w.trials = t.trials
 
 	var err error
+	if t.hints.needless, err = w.findNeedless(ctx); err != nil {
+		return hints{}, err
+	}
 	t.hints.superseded, err = w.findSuperseded(ctx)
 	w.dropHandles(t.hints)
 	return t.hints, err

@@ -27,6 +27,8 @@ type hints struct {
 	adopted map[object.Ref]bool
 	// superseded holds the adoptions that the server refuses as updates, by URN. Each needs an entry for the engine to replace.
 	superseded map[string]*plan.Change
+	// needless holds the replacements that are to be updates, by URN.
+	needless map[string]needless
 }
 
 func newHints() hints {
@@ -39,12 +41,13 @@ func newHints() hints {
 		outdated:    map[string]bool{},
 		adopted:     map[object.Ref]bool{},
 		superseded:  map[string]*plan.Change{},
+		needless:    map[string]needless{},
 	}
 }
 
 func (h hints) count() int {
 	ofResources := len(h.aliases) + len(h.ignore) + len(h.live) + len(h.deleteFirst)
-	ofEntries := len(h.stale) + len(h.outdated) + len(h.adopted) + len(h.superseded)
+	ofEntries := len(h.stale) + len(h.outdated) + len(h.adopted) + len(h.superseded) + len(h.needless)
 	return ofResources + ofEntries
 }
 
@@ -58,6 +61,7 @@ func (h hints) add(more hints) bool {
 	maps.Copy(h.outdated, more.outdated)
 	maps.Copy(h.adopted, more.adopted)
 	maps.Copy(h.superseded, more.superseded)
+	maps.Copy(h.needless, more.needless)
 	for urn, paths := range more.ignore {
 		if h.ignore[urn] == nil {
 			h.ignore[urn] = paths

@@ -28,6 +28,7 @@ func (w *work) route(op engine.Operation, connect adapter.Connect) (engine.Opera
 
 	op.Redirect.Retained = w.hints.stale
 	op.Redirect.Outdated = w.hints.outdated
+	op.Redirect.InPlace = w.hints.inPlace()
 	prove := op.Redirect.Admit
 	op.Redirect.Admit = func(ctx context.Context, provider engine.Provider) error {
 		given := settings(provider.Settings)

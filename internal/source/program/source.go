@@ -208,7 +208,7 @@ func (w *work) edit() plan.Edit {
 		return plan.Edit{} // The redirect has the same effect, and a preview can then work on the stack's own state.
 	}
 
-	edit := plan.Edit{Dropped: w.hints.stale, Outdated: w.hints.outdated}
+	edit := plan.Edit{Dropped: w.hints.stale, Outdated: w.hints.outdated, Lacking: w.hints.lacking()}
 	for _, ref := range object.Sorted(w.handles) {
 		edit.Added = append(edit.Added, w.handles[ref])
 	}

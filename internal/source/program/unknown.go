@@ -19,22 +19,24 @@ func (r *resource) unknownForcing() []string {
 
 	var unknown []string
 	for _, d := range diff.Between(r.old.shown, r.new.shown) {
-		path := d.Path.String()
-		forces := slices.ContainsFunc(r.keys, func(key string) bool {
-			key = strings.TrimPrefix(key, ".")
-			return strings.HasPrefix(path, key) || strings.HasPrefix(key, path)
-		})
+		forces := slices.ContainsFunc(r.keys, func(key string) bool { return overlaps(key, d.Path) })
 		// Made first and under the same name, the new object would go with the old one.
 		mayComeLate := r.deleteFirst || r.old.autoNamed() || isIdentity(d)
 		switch {
 		case !forces:
 		case fmt.Sprint(d.Want) == object.UnknownName && mayComeLate:
-			unknown = append(unknown, path)
+			unknown = append(unknown, d.Path.String())
 		default:
 			return nil
 		}
 	}
 	return unknown
+}
+
+// overlaps reports whether a key that forces a replacement is a field, a part of it, or what holds it.
+func overlaps(key string, field object.Path) bool {
+	key = strings.TrimPrefix(key, ".")
+	return strings.HasPrefix(field.String(), key) || strings.HasPrefix(key, field.String())
 }
 
 // possibleReplacement is an update as far as the plan goes. If the engine does replace the object, the gate judges that then.
