@@ -18,6 +18,9 @@ import (
 // longPause is more than a run may go without renewing its lease before it writes.
 const longPause = 7 * time.Second
 
+// anotherCluster names the fault in which belay itself is answered by one.
+const anotherCluster = "another cluster"
+
 // faultKind is something that happens to a run at one of its requests.
 type faultKind struct {
 	name   string
@@ -38,7 +41,7 @@ func faultKinds() []*faultKind {
 		{name: "interrupt", weight: 2, strike: func(_ *history, t *trap) { t.run.interrupt() }},
 		{name: "backend outage", weight: 3, only: request.toBackend, strike: failBackend},
 		{name: "cluster outage", weight: 3, only: request.toCluster, strike: failCluster},
-		{name: "another cluster", weight: 2, only: request.toCluster, strike: swapCluster},
+		{name: anotherCluster, weight: 2, only: request.toCluster, strike: swapCluster},
 		misleadingTheEngine(),
 		{name: "lossy network", weight: 2, only: request.toCluster, strike: loseRequests, isHarmless: true},
 		{name: "edit by hand", weight: 2, only: request.toCluster, strike: editDuring},

@@ -127,6 +127,8 @@ func (t *trial) intents() []*intent {
 
 func (t *trial) isUndisturbed() bool { return t.fault == nil || t.fault.isHarmless }
 
+func (t *trial) hasMetAnotherCluster() bool { return t.fault != nil && t.fault.name == anotherCluster }
+
 // isOK reports whether the run has lived to exit 0 or 2.
 func (t *trial) isOK() bool { return !t.died && t.outcome.Error == nil }
 

@@ -15,6 +15,8 @@ type intent struct {
 	// that may then have them.
 	open   map[string]bool
 	openTo []string
+	// drops names the strays that are no longer declared. Even a run that fails may take their entries out.
+	drops []string
 	// adopts names what surely enters the stack, and was there before.
 	adopts []string
 
@@ -80,6 +82,8 @@ func (m *model) towards(target declaration, only []string) *intent {
 			i.remove[name] = true
 		case owner == ours && slices.ContainsFunc(m.homes[name], i.selects), owner == unsure:
 			i.open[name] = true
+		case owner == stray && slices.ContainsFunc(m.homes[name], i.selects):
+			i.drops = append(i.drops, name)
 		}
 	}
 	return i

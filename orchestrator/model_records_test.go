@@ -93,7 +93,10 @@ func rebindStep(h *history) {
 	h.model.noteNewCluster()
 
 	h.run(pick(h.random, "deploy", "destroy", "refresh", "drift"), mustFail(result.ReasonWrongCluster))
-	h.insist("rebind")
+	// A rebind accepts whichever cluster answers. If that was a stand-in, the user has to ask again.
+	if t := h.run("rebind", prediction{}); !t.isOK() || t.hasMetAnotherCluster() {
+		h.calmly(func() { h.run("rebind", prediction{}) })
+	}
 	h.rebound = time.Now()
 }
 

@@ -148,6 +148,9 @@ func (m *model) learnAttempt(i *intent) {
 	m.output = ""
 	m.isBound = m.isBound && !i.destroysAll
 	maps.DeleteFunc(m.deployed, func(name string, _ declared) bool { return i.remove[name] || m.owners[name] == "" })
+	for _, name := range i.drops {
+		delete(m.deployed, name)
+	}
 
 	for name, o := range i.want {
 		if _, wasDeployed := m.deployed[name]; wasDeployed {
