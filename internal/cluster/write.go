@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
-	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 )
@@ -66,52 +64,6 @@ func checkAddress(ctx context.Context, c *Client, next *object.Object) error {
 		}
 	}
 	return nil
-}
-
-// TakeOver makes manager the only owner of the fields that are leaving an object, so that its next apply removes them.
-func (c *Client) TakeOver(ctx context.Context, seen *object.Object, leaving []diff.Diff, manager string) error {
-	return editManagers(ctx, c, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
-		return diff.TakeOver(live, leaving, manager)
-	})
-}
-
-type jsonPatchStep struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value"`
-}
-
-// editManagers replaces the managed fields of this very object with what edit makes of them, unless that is nil.
-func editManagers(
-	ctx context.Context, c *Client, seen *object.Object, edit func(live *object.Object) ([]metav1.ManagedFieldsEntry, error),
-) error {
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		live, err := c.Get(ctx, object.RefOf(seen), seen.GroupVersionKind().Version)
-		if err != nil || object.UID(live) != object.UID(seen) {
-			return err
-		}
-		entries, err := edit(live)
-		if err != nil || entries == nil {
-			return err
-		}
-
-		// Replacing the version, unlike testing it, gives a conflict if the object has changed.
-		patch, err := json.Marshal([]jsonPatchStep{
-			{"replace", "/metadata/managedFields", entries},
-			{"replace", "/metadata/resourceVersion", live.GetResourceVersion()},
-		})
-		if err == nil {
-			_, err = c.resourceOf(live).Patch(ctx, live.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{})
-		}
-		return err
-	})
-}
-
-// ReleaseFields has manager give up fields, so that they stay when its next apply leaves them out.
-func (c *Client) ReleaseFields(ctx context.Context, seen *object.Object, fields []object.Path, manager string) error {
-	return editManagers(ctx, c, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
-		return diff.ReleaseFields(live, fields, manager)
-	})
 }
 
 // Writer says who writes, and whether for real.
@@ -169,13 +121,6 @@ func mergePatch(live, target *object.Object) ([]byte, error) {
 		return nil, err
 	}
 	return jsonpatch.CreateMergePatch(from, to)
-}
-
-// Disown has a manager give up all that it has written in any other way than by an apply.
-func (c *Client) Disown(ctx context.Context, seen *object.Object, manager string) error {
-	return editManagers(ctx, c, seen, func(live *object.Object) ([]metav1.ManagedFieldsEntry, error) {
-		return diff.WithoutPatches(live, manager), nil
-	})
 }
 
 // Delete removes this very object, if it is still there, and no other of its name.

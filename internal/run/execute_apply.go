@@ -215,7 +215,7 @@ func (a *applies) writeAhead(ctx context.Context, ref object.Ref) error {
 	if len(sent.Released) == 0 {
 		return nil
 	}
-	return a.client.ReleaseFields(ctx, sent.Live, sent.Released, manager)
+	return cluster.ManagersOf(a.client, sent.Live).Release(ctx, sent.Released, manager)
 }
 
 func (a *applies) isFirstPass(ref object.Ref) bool {
@@ -253,7 +253,7 @@ func (a *applies) finish(ctx context.Context, sent *plan.Apply) error {
 	wasPatched := sent.Live != nil && diff.Patched(sent.Live, manager)
 	if sent.Ahead != plan.Nothing || wasPatched {
 		if applied := a.client.Traffic.Answer(sent.Ref); applied != nil {
-			if err := a.client.Disown(ctx, applied, manager); err != nil {
+			if err := cluster.ManagersOf(a.client, applied).Disown(ctx, manager); err != nil {
 				return err
 			}
 		}

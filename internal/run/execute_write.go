@@ -24,7 +24,7 @@ func createNamespaces(ctx context.Context, g *gateway, step plan.CreateNamespace
 
 func takeFields(ctx context.Context, g *gateway, step plan.TakeFields) error {
 	c := step.Change
-	if err := g.client.TakeOver(ctx, c.Live, c.Diff.Removed, step.Manager); err != nil {
+	if err := cluster.ManagersOf(g.client, c.Live).TakeOver(ctx, c.Diff.Removed, step.Manager); err != nil {
 		return fmt.Errorf("cannot take over the fields that leave %s: %w", c.Ref, err)
 	}
 	return nil

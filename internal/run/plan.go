@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
@@ -43,7 +44,7 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 	}
 	r.showPlan(p)
 	r.showOverrides(request, p)
-	r.warnOfNoPods(p)
+	warnOfNoPods(r.User, p)
 	r.warnOfOrphans(ctx, p)
 	if err := foreseeRefresh(ctx, r.Target, stack, p.Missing, request.Limits.forRefresh(stack)); err != nil {
 		return err
@@ -64,7 +65,7 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 }
 
 // warnOfNoPods names the workloads that a deploy would leave alone, and then find not ready.
-func (r *Run) warnOfNoPods(p *plan.Plan) {
+func warnOfNoPods(log runlog.Log, p *plan.Plan) {
 	for _, part := range p.Parts {
 		for _, ref := range object.Sorted(part.Inventory.Baseline.Items) {
 			deployed, live := part.Inventory.Baseline.Items[ref].Object(), part.Inventory.Live[ref]
@@ -73,7 +74,7 @@ func (r *Run) warnOfNoPods(p *plan.Plan) {
 			case deployed == nil, live == nil, object.StandstillOf(live) != object.NoPods:
 			case object.StandstillOf(deployed) == object.NoPods, part.Rules.Autoscaled[ref]:
 			case !slices.ContainsFunc(part.Changes, isChanged):
-				r.User.Warn("someone has scaled %s to no pods. A deploy leaves that as it is, and fails since it is not ready", ref)
+				log.Warn("someone has scaled %s to no pods. A deploy leaves that as it is, and fails since it is not ready", ref)
 			}
 		}
 	}
