@@ -50,6 +50,15 @@ func (k Kind) Version(wanted string) string {
 	return k.Versions[0]
 }
 
+// namespaceFor returns the one that an object has on the server, which ignores any that is given for a cluster-scoped kind.
+// The provider gives an object one for as long as its kind is not known.
+func (k Kind) namespaceFor(given string) string {
+	if !k.Namespaced {
+		return ""
+	}
+	return given
+}
+
 func (k Kind) resource(version string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: k.Group, Version: k.Version(version), Resource: k.Resource}
 }
@@ -62,6 +71,17 @@ type API struct {
 	Failing map[string]error
 
 	byResource map[schema.GroupResource]Kind
+}
+
+// Place returns ref without a namespace if its kind is known to be cluster-scoped. The API may be nil.
+func (a *API) Place(ref object.Ref) object.Ref {
+	if a == nil {
+		return ref
+	}
+	if kind, isKnown := a.Kinds[ref.GroupKind()]; isKnown {
+		ref.Namespace = kind.namespaceFor(ref.Namespace)
+	}
+	return ref
 }
 
 // served looks a kind up. That it is absent is believed only if nothing suggests that discovery was incomplete.

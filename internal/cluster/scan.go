@@ -31,10 +31,7 @@ const (
 )
 
 func (c *Client) resource(kind Kind, version, namespace string) dynamic.ResourceInterface {
-	if !kind.Namespaced {
-		namespace = "" // An object is given one for as long as its kind is not known.
-	}
-	return c.dynamic.Resource(kind.resource(version)).Namespace(namespace)
+	return c.dynamic.Resource(kind.resource(version)).Namespace(kind.namespaceFor(namespace))
 }
 
 // Get returns nil only if the API server says that the object does not exist, or does not serve its kind.

@@ -47,11 +47,7 @@ func (t *Target) PendingID(ctx context.Context, e checkpoint.Entry, key *seal.Ke
 		return gkeID(e.Ref.Kind, inputs), nil
 	case e.Ref.IsRelease():
 		return object.ReleaseRef(object.String(inputs, "namespace"), object.String(inputs, "name")).ID(), nil
+	default:
+		return t.ClusterOf(e).Client.API().Place(object.RefOf(inputs)).ID(), nil
 	}
-
-	ref := object.RefOf(inputs)
-	if kind, isKnown := t.ClusterOf(e).Client.API().Kinds[ref.GroupKind()]; isKnown && !kind.Namespaced {
-		ref.Namespace = ""
-	}
-	return ref.ID(), nil
 }

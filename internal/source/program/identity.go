@@ -8,6 +8,7 @@ import (
 	pulumi "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
@@ -47,9 +48,7 @@ func (w *work) sideOf(m *apitype.StepEventStateMetadata) *side {
 	if s.ref.Namespace == "" && !strings.Contains(stored.Namespace, redact.Mask) {
 		s.ref.Namespace = stored.Namespace
 	}
-	if isNamespaced, isKnown := w.scopeOf(s); isKnown && !isNamespaced {
-		s.ref.Namespace = "" // The server ignores one that is given.
-	}
+	s.ref = w.apiOf(s).Place(s.ref)
 	if s.ref.Name == "" || s.ref.Namespace == object.UnknownName {
 		s.ref.Name = object.UnknownName
 	}
@@ -89,7 +88,7 @@ func (w *work) unblanked(given object.Ref, urn, provider string) object.Ref {
 
 // placeByID is for an object that is read or imported. To the provider, an ID with no namespace means the default one.
 func (w *work) placeByID(s *side) {
-	if isNamespaced, _ := w.scopeOf(s); isNamespaced {
+	if api := w.apiOf(s); api != nil && api.Kinds[s.ref.GroupKind()].Namespaced {
 		s.ref.Namespace = cmp.Or(s.ref.Namespace, "default")
 	}
 }
@@ -97,27 +96,27 @@ func (w *work) placeByID(s *side) {
 // placeByDefinitions is for the cluster-scoped kinds that the program brings. The provider gives their objects a namespace
 // until the cluster knows them.
 func placeByDefinitions(resources []*resource) {
-	isClusterScoped := map[schema.GroupKind]bool{}
+	defined := cluster.API{Kinds: map[schema.GroupKind]cluster.Kind{}}
 	for _, r := range resources {
-		if r.new != nil && r.new.ref.IsCRD() && object.String(r.new.known, "spec", "scope") == "Cluster" {
-			isClusterScoped[object.Defines(r.new.known)] = true
+		if r.new != nil && r.new.ref.IsCRD() {
+			scope := object.String(r.new.known, "spec", "scope")
+			defined.Kinds[object.Defines(r.new.known)] = cluster.Kind{Namespaced: scope != "Cluster"}
 		}
 	}
 	for _, r := range resources {
-		if r.old == nil && isClusterScoped[r.new.ref.GroupKind()] {
-			r.new.ref.Namespace = ""
+		if r.old == nil {
+			r.new.ref = defined.Place(r.new.ref)
 		}
 	}
 }
 
-// scopeOf goes by the cluster's discovery.
-func (w *work) scopeOf(s *side) (isNamespaced, isKnown bool) {
+// apiOf returns the discovery of a resource's cluster, or nil if there has been none.
+func (w *work) apiOf(s *side) *cluster.API {
 	client := w.Target.ClientOfProvider(s.provider)
-	if client == nil || client.API() == nil {
-		return false, false
+	if client == nil {
+		return nil
 	}
-	kind, isKnown := client.API().Kinds[s.ref.GroupKind()]
-	return kind.Namespaced, isKnown
+	return client.API()
 }
 
 // isPatch reports whether a step is on a Patch.
