@@ -67,7 +67,7 @@ func deployedBy(ctx context.Context, r *Reader, runs []Backup) (*checkpoint.Stat
 		if before == nil || after == nil {
 			return nil, errors.Join(beforeErr, afterErr)
 		}
-		deployed = checkpoint.Replay(deployed, before, after)
+		deployed = checkpoint.WithChanges(deployed, before, after)
 	}
 	return deployed, nil
 }

@@ -313,8 +313,8 @@ func Select(s *State, test func(Entry) bool) []Entry {
 	return s.Only(test).Entries
 }
 
-// Replay returns s with what a run has made, changed and deleted between two other states. The order of entries is lost.
-func Replay(s, before, after *State) *State {
+// WithChanges returns s with what a run has made, changed and deleted between two other states. The order of entries is lost.
+func WithChanges(s, before, after *State) *State {
 	earlier, later := modifiedTimes(before), modifiedTimes(after)
 	isChanged := func(e Entry) bool {
 		old, wasThere := earlier[e.URN]
