@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -45,6 +47,7 @@ func compareWithPlainPulumi(t *testing.T, names string) {
 		require.Equal(t, theirs.idiomObjects(), ours.idiomObjects(), "step %d", step)
 		require.Equal(t, theirs.anonymous(plain.Outputs), ours.anonymous(deployed.Outputs), "step %d", step)
 		require.Equal(t, theirs.replacedSince(theirUIDs), ours.replacedSince(ourUIDs), "step %d", step)
+		require.Equal(t, theirs.linksInState(), ours.linksInState(), "step %d", step)
 		if step == 2 {
 			require.Empty(t, deployed.changes())
 		}
@@ -65,6 +68,28 @@ func compareWithPlainPulumi(t *testing.T, names string) {
 	}
 	eventually(t, "the garbage collector has been", func() bool { return theirs.liveUID("serviceaccount/owned") == "" })
 	require.Equal(t, theirs.idiomObjects(), ours.idiomObjects())
+}
+
+// linksInState returns all that the state says of each resource but its properties and its provider, which belay pins.
+func (p *project) linksInState() []string {
+	isProvider := func(urn string) bool { return strings.Contains(urn, "pulumi:providers:") }
+	var all []string
+	for _, raw := range p.entries() {
+		var entry apitype.ResourceV3
+		require.NoError(p.t, json.Unmarshal(raw, &entry))
+		if isProvider(string(entry.URN)) {
+			continue
+		}
+
+		entry.Dependencies = slices.DeleteFunc(entry.Dependencies, func(urn resource.URN) bool { return isProvider(string(urn)) })
+		slices.Sort(entry.Dependencies)
+		maps.DeleteFunc(entry.PropertyDependencies, func(_ resource.PropertyKey, urns []resource.URN) bool { return len(urns) == 0 })
+		entry.Inputs, entry.Outputs, entry.Provider, entry.ReplaceOnChanges = nil, nil, "", nil
+		entry.Created, entry.Modified, entry.SourcePosition, entry.StackTrace = nil, nil, "", nil
+		all = append(all, p.anonymous(entry))
+	}
+	slices.Sort(all)
+	return all
 }
 
 // prepareIdioms writes the files that the idioms read, and makes the objects that they expect to find.

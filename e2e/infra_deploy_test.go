@@ -197,60 +197,6 @@ func TestSavedPlanOfAProject(t *testing.T) {
 	p.belay(0, "deploy", "--plan", "saved")
 	p.declare(mapOn("", "a", "1"), inOcean("Tag", "red", "ams"))
 	p.belay(0, "deploy", "--max-deletes", "2")
-
-	// A plugin that a path names has no shim, so the engine's saved plan binds. The program changes between the preview and the
-	// update, as one does that reads the time or the network.
-	require.NoError(t, os.Mkdir(p.path("local"), 0o700))
-	require.NoError(t, os.Rename(p.path("bin/"+oceanPlugin), p.path("local/"+oceanPlugin)))
-	const byPath = "plugins: {providers: [{name: digitalocean, path: ../local}]}"
-	p.declare(mapOn("", "a", "2"), inOcean("Tag", "red", "ams"), byPath)
-	reached, release := p.holdAt(func(r *http.Request) bool { return !proxy.FromBelay(r) && r.URL.Query().Has("dryRun") })
-	run := p.launch("deploy")
-	p.reach(reached)
-	p.declare(mapOn("", "a", "2"), byPath)
-	release()
-	require.Contains(t, run.wait().stdout, "not allowed by the plan")
-	require.True(t, p.oceanHas("red"), "the plan had no delete")
-
-	// That plan has a replacement of the account, which the update has no need of.
-	p.chart("app", configMap("inner", "{{ .Values.v }}"))
-	for _, value := range []string{"a", "b"} {
-		p.declare(mapOn("", "a", "2"), inOcean("Tag", "red", "ams"),
-			resourceOf("r", "kubernetes:helm.sh/v3:Release", "",
-				"name: app, namespace: $NS, chart: ../charts/app, values: {v: "+value+"}"),
-			resourceOf("user", "kubernetes:core/v1:ServiceAccount", "", `metadata: {name: "${r.status.name}", namespace: $NS}`), byPath)
-		p.belay(0, "deploy")
-	}
-}
-
-func TestAnotherCloudLosesOnlyWhatPassesTheGateInAProject(t *testing.T) {
-	p := newInfra(t)
-	p.declare(mapOn("", "a", "1"), inOcean("Tag", "red", "ams"), inOcean("Volume", "data", "ams"))
-	p.belay(0, "deploy")
-
-	// The program changes between the preview and the update.
-	deployAs := func(value string, resources ...string) outcome {
-		p.declare(mapOn("", "a", value), inOcean("Tag", "red", "ams"), inOcean("Volume", "data", "ams"))
-		reached, release := p.holdAt(func(r *http.Request) bool { return !proxy.FromBelay(r) && r.URL.Query().Has("dryRun") })
-		run := p.launch("deploy")
-		p.reach(reached)
-		p.declare(append(resources, mapOn("", "a", value))...)
-		release()
-		return run.wait()
-	}
-
-	dropped := deployAs("2", inOcean("Volume", "data", "ams"))
-	require.Equal(t, result.ReasonStalePlan, dropped.Error.Reason)
-	require.True(t, p.oceanHas("red"))
-
-	moved := deployAs("3", inOcean("Tag", "red", "ams"), inOcean("Volume", "data", "fra"))
-	require.Equal(t, result.ReasonProtected, moved.Error.Reason)
-	require.NotContains(t, p.pulumi("stack", "export").stdout, `"fra"`, "the new one has not been made")
-
-	pink := strings.Replace(inOcean("Tag", "red", "ams"), "name: red", "name: pink", 1)
-	renamed := deployAs("4", pink, inOcean("Volume", "data", "ams"))
-	require.Equal(t, []string{"replace Tag/red", "update ConfigMap/a"}, renamed.changes())
-	require.Zero(t, renamed.code)
 }
 
 func TestChartsAndPatchesInAProject(t *testing.T) {

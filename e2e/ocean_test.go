@@ -2,6 +2,8 @@ package e2e_test
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -18,10 +20,11 @@ import (
 
 const oceanPlugin = "pulumi-resource-digitalocean"
 
-// ocean takes the place of another cloud's provider, in a project. Each resource is a file in the folder $OCEAN, and each
-// gives out the kubeconfig that is beside that folder.
+// ocean takes the place of another cloud's provider, in a project. Each resource is a file in the folder $OCEAN with its size
+// in it, and each gives out the kubeconfig that is beside that folder. If a token is there too, the provider needs that.
 type ocean struct {
 	pulumirpc.UnimplementedResourceProviderServer
+	token string
 }
 
 func serveOcean() {
@@ -46,7 +49,7 @@ func (*ocean) GetPluginInfo(context.Context, *emptypb.Empty) (*pulumirpc.PluginI
 }
 
 func (*ocean) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirpc.GetSchemaResponse, error) {
-	const resource = `{"inputProperties": {"name": {"type": "string"}, "region": {"type": "string"}},
+	const resource = `{"inputProperties": {"name": {"type": "string"}, "region": {"type": "string"}, "size": {"type": "string"}},
 		"properties": {"name": {"type": "string"}, "region": {"type": "string"}, "kubeconfig": {"type": "string", "secret": true}}}`
 	return &pulumirpc.GetSchemaResponse{Schema: `{"name": "digitalocean", "version": "4.0.0",
 		"meta": {"moduleFormat": "(.*)(?:/[^/]*)"}, "resources": {
@@ -54,8 +57,24 @@ func (*ocean) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirp
 		"digitalocean:index/volume:Volume": ` + resource + `, "digitalocean:index/tag:Tag": ` + resource + `}}`}, nil
 }
 
-func (*ocean) Configure(context.Context, *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
-	return &pulumirpc.ConfigureResponse{}, nil
+func besideOcean(file string) string { return filepath.Join(os.Getenv("OCEAN"), "..", file) }
+
+// Configure notes the login to Pulumi that a plugin gets.
+func (o *ocean) Configure(_ context.Context, r *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
+	o.token = r.GetArgs().GetFields()["token"].GetStringValue()
+	login := os.Getenv("PULUMI_BACKEND_URL") + " " + os.Getenv("PULUMI_ACCESS_TOKEN")
+	return &pulumirpc.ConfigureResponse{}, os.WriteFile(besideOcean("ocean-login"), []byte(login), 0o600)
+}
+
+func (o *ocean) login() error {
+	if token, err := os.ReadFile(besideOcean("ocean-token")); err == nil && string(token) != o.token {
+		return errors.New("401: the token has expired")
+	}
+	return nil
+}
+
+func sizeIn(properties *structpb.Struct) string {
+	return properties.GetFields()["size"].GetStringValue()
 }
 
 func (*ocean) Check(_ context.Context, r *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
@@ -70,28 +89,54 @@ func (*ocean) Diff(_ context.Context, r *pulumirpc.DiffRequest) (*pulumirpc.Diff
 			response.Changes, response.Replaces = pulumirpc.DiffResponse_DIFF_SOME, append(response.Replaces, field)
 		}
 	}
+	if sizeIn(r.GetOlds()) != sizeIn(r.GetNews()) {
+		response.Changes = pulumirpc.DiffResponse_DIFF_SOME
+		response.Diffs = []string{"size"}
+	}
 	return response, nil
 }
 
-func (*ocean) Create(_ context.Context, r *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
-	kubeconfig, err := os.ReadFile(filepath.Join(os.Getenv("OCEAN"), "..", "kubeconfig"))
-	if err != nil {
+func (o *ocean) Create(_ context.Context, r *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
+	kubeconfig, err := os.ReadFile(besideOcean("kubeconfig"))
+	if err := errors.Join(err, o.login()); err != nil {
 		return nil, err
 	}
 
 	properties := r.GetProperties()
 	id := properties.GetFields()["name"].GetStringValue()
 	properties.Fields["kubeconfig"] = structpb.NewStringValue(string(kubeconfig))
-	return &pulumirpc.CreateResponse{Id: id, Properties: properties}, os.WriteFile(filepath.Join(os.Getenv("OCEAN"), id), nil, 0o600)
+	err = os.WriteFile(filepath.Join(os.Getenv("OCEAN"), id), []byte(sizeIn(properties)), 0o600)
+	return &pulumirpc.CreateResponse{Id: id, Properties: properties}, err
 }
 
-func (*ocean) Read(_ context.Context, r *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
-	if _, err := os.Stat(filepath.Join(os.Getenv("OCEAN"), r.GetId())); os.IsNotExist(err) {
+func (o *ocean) Update(ctx context.Context, r *pulumirpc.UpdateRequest) (*pulumirpc.UpdateResponse, error) {
+	made, err := o.Create(ctx, &pulumirpc.CreateRequest{Properties: r.GetNews()})
+	return &pulumirpc.UpdateResponse{Properties: made.GetProperties()}, err
+}
+
+func (o *ocean) Read(_ context.Context, r *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
+	if err := o.login(); err != nil {
+		return nil, err
+	}
+	size, err := os.ReadFile(filepath.Join(os.Getenv("OCEAN"), r.GetId()))
+	if os.IsNotExist(err) {
 		return &pulumirpc.ReadResponse{}, nil
 	}
-	return &pulumirpc.ReadResponse{Id: r.GetId(), Properties: r.GetProperties(), Inputs: r.GetInputs()}, nil
+
+	asLive := func(known *structpb.Struct) *structpb.Struct {
+		live := &structpb.Struct{Fields: map[string]*structpb.Value{"name": structpb.NewStringValue(r.GetId())}}
+		maps.Copy(live.Fields, known.GetFields())
+		if len(size) > 0 {
+			live.Fields["size"] = structpb.NewStringValue(string(size))
+		}
+		return live
+	}
+	return &pulumirpc.ReadResponse{Id: r.GetId(), Properties: asLive(r.GetProperties()), Inputs: asLive(r.GetInputs())}, err
 }
 
-func (*ocean) Delete(_ context.Context, r *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {
+func (o *ocean) Delete(_ context.Context, r *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {
+	if err := o.login(); err != nil {
+		return nil, err
+	}
 	return &emptypb.Empty{}, os.RemoveAll(filepath.Join(os.Getenv("OCEAN"), r.GetId()))
 }

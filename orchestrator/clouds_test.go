@@ -156,7 +156,7 @@ func TestACloudThatCannotBeReadIsNotTakenForUnchanged(t *testing.T) {
 			return nil
 		}
 		p.fails(3, result.ReasonCloud, "drift", "drift dev --skip-clouds")
-		p.fails(3, result.ReasonCloud, "deploy", "deploy dev --skip-clouds")
+		p.fails(3, result.ReasonCloud, "deploy", "--skip-clouds")
 
 		require.Contains(t, p.belay(0, "deploy", "--skip-clouds").warnings(), "did not read 5 resources")
 		require.Contains(t, p.belay(0, "drift", "--skip-clouds").warnings(), "did not read 5 resources")

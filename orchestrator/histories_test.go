@@ -376,3 +376,20 @@ func TestAReplacementUnderANewResourceNameLeavesOneEntryIfItsRunDies(t *testing.
 		require.Equal(t, []string{"replace Deployment/web"}, p.belay(0, "deploy", "--max-deletes", "1").changes())
 	})
 }
+
+func TestADeadAdoptionLeavesNoAlarmForWhatItsObjectCameWith(t *testing.T) {
+	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p *project) {
+		p.declare(configMap("a", "1") + configMap("b", "1"))
+		p.belay(0, "deploy")
+		p.delete("configmap/a")
+		p.create(configMap("a", "theirs"))
+		p.patch("configmap/a", "data: {debug: 'on'}")
+
+		p.killAt(func(r request) bool {
+			return r.writes() && strings.HasSuffix(r.path, "/baseline") && p.get("configmap/a", ".data.key") == "1"
+		}, "deploy", "--adopt")
+		p.fault = nil
+		p.belay(0, "deploy", "--adopt")
+		p.belay(0, "drift")
+	})
+}

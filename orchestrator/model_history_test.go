@@ -42,7 +42,7 @@ func newHistory(t *testing.T, seed int, reached *tally) *history {
 	h := &history{story: &story{seed: seed}, t: t, project: newProject(t, newAdmin(t)), model: newModel(), reached: reached}
 	h.files = &files{isProgram: seed%sourceCycle == 0, hook: passingHook,
 		objects: declaration{anchor: {workload: baseWorkload, content: content{value: "v0"}}}}
-	if h.files.isProgram && seed%cloudCycle != 0 {
+	if h.files.isProgram && seed%cloudCycle != sourceCycle {
 		h.files.rules = cloudRules{"x": {"x", "small"}}
 	}
 	h.author = &author{story: h.story, files: h.files, project: h.project}

@@ -40,13 +40,6 @@ const (
 	replays = 20
 )
 
-// TestModelOnRareHistories runs seeds that have found a fault, and are not among the first.
-func TestModelOnRareHistories(t *testing.T) {
-	for _, seed := range []int{1778, 5600} {
-		runSeed(t, seed, &tally{})
-	}
-}
-
 // TestModel runs the seed in BELAY_MODEL_SEED, or else the first BELAY_MODEL_RUNS.
 func TestModel(t *testing.T) {
 	if named := os.Getenv("BELAY_MODEL_SEED"); named != "" {

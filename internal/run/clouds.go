@@ -72,8 +72,8 @@ func areCloudsFresh(ctx context.Context, r *Run, stack stored.Stack) bool {
 	if r.Clouds == nil || len(checkpoint.Select(stack.State, isOfCloud)) == 0 {
 		return true
 	}
-	readings, err := readClouds(ctx, r, stack)
-	return err == nil && readings.Unmoved()
+	r.User.Phase("clouds")
+	return r.Clouds.AreUnmoved(ctx, stack)
 }
 
 // withSettings returns the state that a refresh or a destroy starts from. If the program cannot tell its settings, those in the

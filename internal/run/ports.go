@@ -55,9 +55,11 @@ type Engine interface {
 }
 
 // Clouds reaches the resources of other providers than Kubernetes, with the settings that the stack's program gives those now. The
-// ones in the state may have expired. Neither method writes anything.
+// ones in the state may have expired. It writes nothing.
 type Clouds interface {
 	Read(context.Context, stored.Stack) (cloud.Readings, error)
+	// AreUnmoved reports whether a refresh would find nothing new. In doubt it is false.
+	AreUnmoved(context.Context, stored.Stack) bool
 	// WithSettings returns the stack's state with those settings in it. With an error, it has none of them.
 	WithSettings(context.Context, stored.Stack) (*checkpoint.State, error)
 }

@@ -85,6 +85,10 @@ func warnOfDeadRun(log runlog.Log, stack stored.Stack) {
 	if stack.Journal != nil {
 		operations = max(operations, len(stack.Journal.Pending))
 	}
+	if operations == 0 {
+		log.Warn("an earlier run did not finish")
+		return
+	}
 	log.Warn("an earlier run did not finish; checked its %s against the cluster", text.Count(operations, "operation"))
 }
 

@@ -223,3 +223,17 @@ func TestABaselineWithADamagedHeaderMendsItself(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, stack.BaselineLost)
 }
+
+func TestStepsOfVersion1(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "backend")
+	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", "steps-v1"))))
+	opened, err := backend.Open(t.Context(), backend.FileURL(dir), false)
+	require.NoError(t, err)
+	t.Cleanup(opened.Close)
+
+	state, err := store.Open(opened, nil, store.Settings{Name: checkpoint.Name{Project: "shop", Stack: "dev"}}, &warnings{}).
+		State(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, []string{"x", "y"}, cloudsIn(state))
+	require.Len(t, state.Pending, 1)
+}

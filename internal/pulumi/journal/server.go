@@ -185,6 +185,7 @@ func decode[T any](r *http.Request) (request T, err error) {
 	if err == nil {
 		err = json.NewDecoder(body).Decode(&request)
 	}
+	_, _ = io.Copy(io.Discard, r.Body) // Only after that does the request's context end with the engine.
 	if err != nil {
 		return request, failure(http.StatusBadRequest, err.Error())
 	}

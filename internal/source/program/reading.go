@@ -40,7 +40,22 @@ func (c Clouds) quietWork(ctx context.Context, stack stored.Stack) (_ *work, use
 	return w, user, err
 }
 
-// Read falls back on the settings in the state if the program itself fails. Whether that builds says nothing of the clouds.
+// AreUnmoved reports whether a refresh would find nothing new. In doubt it is false.
+func (c Clouds) AreUnmoved(ctx context.Context, stack stored.Stack) bool {
+	w, _, err := c.quietWork(ctx, stack)
+	if err != nil {
+		return false
+	}
+	outcome, err := w.read(ctx, w.hasProgram())
+	if err != nil {
+		return false
+	}
+	readings, err := readingsOf(outcome.Read, stack.State)
+	return err == nil && readings.Unmoved()
+}
+
+// Read does without the program if that itself fails, which says nothing of the clouds. It may fail only beside a refresh, which
+// gives its new resources no outputs. A preview then tells its settings.
 func (c Clouds) Read(ctx context.Context, stack stored.Stack) (cloud.Readings, error) {
 	w, user, err := c.quietWork(ctx, stack)
 	if err != nil {
@@ -50,10 +65,10 @@ func (c Clouds) Read(ctx context.Context, stack stored.Stack) (cloud.Readings, e
 	outcome, err := w.read(ctx, w.hasProgram())
 	programHasFailed := err != nil && w.hasProgram() && !adapter.HasFailedInCloud(outcome, stack.State)
 	if programHasFailed && ctx.Err() == nil {
-		programErr := err
-		if outcome, err = w.read(ctx, false); err == nil {
-			user.Warn("other clouds were read with the settings in the state, since the program did not tell its own: %v", programErr)
+		if w.settings, err = w.previewSettings(ctx); err != nil {
+			user.Warn("other clouds are read with the settings in the state, since the program did not tell its own: %v", err)
 		}
+		outcome, err = w.read(ctx, false)
 	}
 	if err != nil {
 		return nil, adapter.Unread(err)
@@ -147,7 +162,11 @@ func (w *work) takeSettings(ctx context.Context, err error) bool {
 		settings, _ := w.previewSettings(ctx) // The first error is the one to report.
 		maps.Copy(w.settings, settings)
 	}
-	return len(w.settings) > 0
+	if len(w.settings) == 0 {
+		return false
+	}
+	w.previewed = newPinner(w) // What that has shown is nothing to compare the next with.
+	return true
 }
 
 // cloudSettings holds what a program changes of the settings of providers for other clouds, by their URNs in the state. A value is
