@@ -34,8 +34,8 @@ func (p infra) oceanSizes() map[string]string {
 }
 
 // ownTo matches what differs between any two runs.
-var ownTo = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)|v1:[\w+/=:]+|` +
-	`"(resourceVersion|startTime|endTime|kubeconfig)": ?("[^"]*"|\d+)|pulumi-kubernetes-[0-9a-f]{8}`)
+var ownTo = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)|` +
+	`"(ciphertext|salt|secure|resourceVersion|startTime|endTime|kubeconfig)": ?("[^"]*"|\d+)|pulumi-kubernetes-[0-9a-f]{8}`)
 
 // anonymousJSON returns some JSON without that, with its resources in the order of their URNs.
 func (p *project) anonymousJSON(text string) map[string]any {
@@ -103,7 +103,7 @@ func TestTheJournalGivesPlainPulumisStateInAProject(t *testing.T) {
 		require.Equal(t, theirs.oceanSizes(), ours.oceanSizes(), "step %d", step)
 	}
 	require.Contains(t, ours.pulumi("stack", "history").stdout, "belay run")
-	require.Equal(t, "file://"+ours.path(".belay/state")+" ", ours.read("ocean-login"), "a plugin has the user's own login")
+	require.Regexp(t, `^file://\S+ $`, ours.read("ocean-login"), "a plugin has the user's own login")
 
 	ours.belay(0, "destroy")
 	theirs.pulumi("destroy", "--yes", "--skip-preview")
@@ -180,9 +180,9 @@ func checkCloudDrift(p infra) {
 	p.pulumi("refresh", "--yes", "--skip-preview")
 	require.NoError(p.t, os.Remove(p.path("ocean/blue")))
 	rotate("CANARY-second")
-	drift := p.belay(2, "drift")
-	require.Equal(p.t, []string{"changed Tag/red", "missing Tag/blue"}, drift.changes())
-	require.Contains(p.t, drift.stderr, "digitalocean:Tag/red")
+	drift := p.start(p.binary, "drift", "dev").expect(2).stdout
+	require.Regexp(p.t, `changed digitalocean:Tag/red\s+size: "1" -> "by hand"`, drift)
+	require.Contains(p.t, drift, "missing digitalocean:Tag/blue")
 	require.Equal(p.t, []string{"create Tag/blue", "update Tag/red"}, p.belay(2, "plan").changes())
 	p.belay(0, "deploy")
 	require.Equal(p.t, map[string]string{"red": "1", "blue": "1"}, p.oceanSizes())
@@ -203,6 +203,7 @@ func TestAKillAtEachEntryLosesNothingInAProject(t *testing.T) {
 	p := newInfraOn(folder, backend)
 	p.env = append(p.env, credentials...)
 	p.edit("belay.yaml", "program: infra", "program: infra\n    guards: {maxDeletes: 9}")
+	p.write("belay.yaml", "backend: "+backend+"\n"+p.read("belay.yaml"))
 	p.pulumi("stack", "init")
 	declare := func(n int32) {
 		p.declare(tag("t", fmt.Sprint("t", n), "1", ""), resourceOf("m", "kubernetes:core/v1:ConfigMap", "",

@@ -61,7 +61,7 @@ func besideOcean(file string) string { return filepath.Join(os.Getenv("OCEAN"), 
 
 // Configure notes the login to Pulumi that a plugin gets.
 func (o *ocean) Configure(_ context.Context, r *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
-	o.token = r.GetArgs().GetFields()["token"].GetStringValue()
+	o.token = r.GetVariables()["digitalocean:config:token"] //nolint:staticcheck // This form has a secret in clear.
 	login := os.Getenv("PULUMI_BACKEND_URL") + " " + os.Getenv("PULUMI_ACCESS_TOKEN")
 	return &pulumirpc.ConfigureResponse{}, os.WriteFile(besideOcean("ocean-login"), []byte(login), 0o600)
 }

@@ -220,3 +220,8 @@ func TestAProviderKeepsItsPluginWithOtherSettings(t *testing.T) {
 	require.JSONEq(t, `{"urn":"u","type":"pulumi:providers:aws","inputs":`+next+`,"outputs":`+next+`}`,
 		asJSON(t, provider.WithSettings(map[string]any{"token": "new", "zone": nil, "version": "2.0.0"})))
 }
+
+func TestAPendingCreateIsNotItsEntry(t *testing.T) {
+	pending := stateWith(t, `,"pending_operations":[{"type":"creating","resource":`+thing("a", "")+`}]`)
+	require.NotEqual(t, stateWith(t, "", thing("a", "")).Digest(), pending.Digest())
+}

@@ -157,6 +157,7 @@ func (s *State) Digest() string {
 		h.Write(e.raw)
 	}
 	for _, op := range s.Pending {
+		h.Write([]byte(op.Type)) // The last checkpoint before a create ends may have the very entry, as pending.
 		h.Write(op.Resource.raw)
 	}
 	return hex.EncodeToString(h.Sum(nil))

@@ -49,7 +49,10 @@ func serve(t *testing.T) *service {
 	return s
 }
 
-func (*service) Base() *checkpoint.State { return checkpointtest.New() }
+// Base has a create that an earlier run has left.
+func (*service) Base() *checkpoint.State {
+	return checkpointtest.New().WithPending([]checkpoint.Operation{{Type: "creating", Resource: checkpointtest.Cloud("a", "")}})
+}
 
 func (s *service) Describe(update stored.Update) { s.update = update }
 
@@ -171,15 +174,16 @@ func TestTheEngineMayTryAgainAfterAnOutage(t *testing.T) {
 func TestWholeStatesAreGuardedToo(t *testing.T) {
 	s := serve(t)
 	send := func(code int, resources string, pending ...string) *checkpoint.State {
+		pending = append(pending, operation("creating", "a"))
 		s.expect(code, http.MethodPatch, update+"/checkpoint",
 			`{"version":3,"deployment":{"resources":[`+resources+`],"pending_operations":[`+strings.Join(pending, ",")+`]}}`)
 		return s.checkpoints[len(s.checkpoints)-1]
 	}
 
-	require.Len(t, send(http.StatusOK, "", operation("creating", "a")).Pending, 1)
-	require.Len(t, send(http.StatusForbidden, "", operation("creating", "a"), operation("deleting", "precious")).Pending, 1)
+	require.Len(t, send(http.StatusOK, "", operation("creating", "a")).Pending, 2)
+	require.Len(t, send(http.StatusForbidden, "", operation("creating", "a"), operation("deleting", "precious")).Pending, 2)
 	last := send(http.StatusOK, resource("a", "a"), operation("deleting", "precious"))
-	require.Empty(t, last.Pending)
+	require.Len(t, last.Pending, 1)
 	require.Len(t, last.Entries, 1)
 	require.Equal(t, []string{"a"}, s.made)
 }

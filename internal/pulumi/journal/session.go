@@ -61,9 +61,16 @@ type Session struct {
 }
 
 // pendingKey tells a pending operation from the others.
-type pendingKey struct{ operation, entry string }
+type pendingKey struct{ operation, urn, id string }
 
-func keyOf(op checkpoint.Operation) pendingKey { return pendingKey{op.Type, op.Resource.Key()} }
+// keyOf has an ID only for a delete. Any other operation may get one while it is pending.
+func keyOf(op checkpoint.Operation) pendingKey {
+	key := pendingKey{operation: op.Type, urn: op.Resource.URN}
+	if op.Type == checkpoint.OpDeleting {
+		key.id = op.Resource.ID
+	}
+	return key
+}
 
 // NewSession takes a guard that may be nil.
 func NewSession(journal stored.EngineJournal, guard Guard) *Session {
@@ -151,17 +158,17 @@ func (s *Session) admit(ctx context.Context, op checkpoint.Operation) {
 // refused stays among those.
 func (s *Session) Checkpoint(ctx context.Context, state *checkpoint.State) error {
 	defer s.takeTurn()()
-	s.noteEnds(state)
+	own, pending := s.splitPending(state)
+	s.noteEnds(state, own)
 
 	isRefused := false
-	var pending []checkpoint.Operation
-	for _, op := range state.Pending {
-		if _, isKnown := s.admitted[keyOf(op)]; !isKnown && !s.isInherited(op) {
+	for _, op := range own {
+		if _, isKnown := s.admitted[keyOf(op)]; !isKnown {
 			s.admit(ctx, op)
 			s.admitted[keyOf(op)] = s.refusal == nil
 			isRefused = isRefused || s.refusal != nil
 		}
-		if s.admitted[keyOf(op)] || s.isInherited(op) {
+		if s.admitted[keyOf(op)] {
 			pending = append(pending, op)
 		}
 	}
@@ -173,22 +180,33 @@ func (s *Session) Checkpoint(ctx context.Context, state *checkpoint.State) error
 	return err
 }
 
-// isInherited reports whether an operation is one that an earlier engine has left.
-func (s *Session) isInherited(op checkpoint.Operation) bool {
-	return slices.ContainsFunc(s.journal.Base().Pending, func(earlier checkpoint.Operation) bool {
-		return keyOf(earlier) == keyOf(op)
-	})
+// splitPending tells the update's own operations from the creates that an earlier engine has left, which come last. The update may
+// create one of those again.
+func (s *Session) splitPending(state *checkpoint.State) (own, inherited []checkpoint.Operation) {
+	left := map[pendingKey]int{}
+	for _, op := range s.journal.Base().Pending {
+		if op.Type == checkpoint.OpCreating {
+			left[keyOf(op)]++
+		}
+	}
+	for _, op := range slices.Backward(state.Pending) {
+		if left[keyOf(op)]--; left[keyOf(op)] >= 0 {
+			inherited = append(inherited, op)
+		} else {
+			own = append(own, op)
+		}
+	}
+	return own, inherited
 }
 
-func (s *Session) noteEnds(state *checkpoint.State) {
+func (s *Session) noteEnds(state *checkpoint.State, own []checkpoint.Operation) {
 	for key := range s.admitted {
-		if slices.ContainsFunc(state.Pending, func(op checkpoint.Operation) bool { return keyOf(op) == key }) {
+		if slices.ContainsFunc(own, func(op checkpoint.Operation) bool { return keyOf(op) == key }) {
 			continue
 		}
 		delete(s.admitted, key)
 		for _, e := range state.Entries {
-			isOfIt := key.entry == e.Key() || key.entry == checkpoint.KeyOf(e.URN, "")
-			if isOfIt && !e.Delete {
+			if e.URN == key.urn && !e.Delete {
 				s.noteMade(key.operation, e)
 			}
 		}
