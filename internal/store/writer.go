@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/base/fault"
@@ -194,27 +195,28 @@ func (w *Writer) Release(ctx context.Context, run Run) error {
 	return errors.Join(err, w.lease.Release(ctx))
 }
 
+// tidy does its parts side by side, since each takes several requests in a row and has records of its own.
 func (w *Writer) tidy(ctx context.Context, run Run) error {
-	runs, err := w.Runs(ctx)
-	if err != nil {
-		return err
-	}
-	if err := writeRecord(ctx, w, runsFile, append([]Run{run}, runs[:min(len(runs), keptRuns-1)]...)); err != nil {
-		return err
-	}
-	if w.revised {
-		if err := w.pruneRevisions(ctx); err != nil {
+	var parts errgroup.Group
+	parts.Go(func() error {
+		runs, err := w.Runs(ctx)
+		if err != nil {
 			return err
 		}
-	}
-	if w.before == "" && len(w.taken) == 0 {
-		return nil
+		return writeRecord(ctx, w, runsFile, append([]Run{run}, runs[:min(len(runs), keptRuns-1)]...))
+	})
+	if w.revised {
+		parts.Go(func() error { return w.pruneRevisions(ctx) })
 	}
 
-	if err := errors.Join(w.discardIdle(ctx), w.prune(ctx)); err != nil || w.settings.External {
-		return err
+	hasSnapshot := w.before != "" || len(w.taken) > 0
+	if hasSnapshot {
+		parts.Go(func() error { return errors.Join(w.discardIdle(ctx), w.prune(ctx)) })
 	}
-	return w.stateFile().prune(ctx, w.settings.Keep)
+	if hasSnapshot && !w.settings.External {
+		parts.Go(func() error { return w.stateFile().prune(ctx, w.settings.Keep) })
+	}
+	return parts.Wait()
 }
 
 func writeRecord[T any](ctx context.Context, w *Writer, file string, value T) error {
