@@ -114,6 +114,38 @@ func TestAProjectsStatefulSetIsReplaced(t *testing.T) {
 	require.Equal(t, p.liveUID("statefulset/db"), p.get("configmap/user", ".data.key"))
 }
 
+func TestAProjectsUpdateTakesOnlyItsOwnFields(t *testing.T) {
+	p := newInfra(t)
+	declare := func(labels string) {
+		p.declare(resourceOf("cm", configMapType, "", "metadata: {name: cm, namespace: $NS, labels: {"+labels+"}}"))
+	}
+	declare("changing: a, leaving: a")
+	p.belay(0, "deploy")
+	p.kubectl("label", "configmap/cm", "--overwrite", "changing=b", "leaving=b", "added=b")
+	p.kubectl("label", "configmap/cm", "--field-manager", "pulumi-kubernetes", "client-side=b")
+
+	declare("changing: c")
+	p.belay(0, "deploy")
+	require.JSONEq(t, `{"changing": "c", "added": "b"}`, p.get("configmap/cm", ".metadata.labels"))
+}
+
+func TestDeclaringWhatTheClusterHasAssignedReplacesNothing(t *testing.T) {
+	p := newInfra(t)
+	declare := func(more string) {
+		p.declare(resourceOf("db", "kubernetes:apps/v1:StatefulSet", "", "metadata: {name: db, namespace: $NS}, spec: {replicas: 0, "+
+			more+"serviceName: db, selector: {matchLabels: {a: b}}, "+
+			"template: {metadata: {labels: {a: b}}, spec: {containers: [{name: main, image: shop}]}}}"))
+	}
+	declare("")
+	p.belay(0, "deploy")
+	uid := p.liveUID("statefulset/db")
+
+	declare("podManagementPolicy: OrderedReady, ")
+	p.belay(0, "deploy")
+	require.Equal(t, uid, p.liveUID("statefulset/db"))
+	p.settled()
+}
+
 func TestAPartOfAProject(t *testing.T) {
 	p := newInfra(t)
 	declare := func(value string) { p.declare(mapOn("", "a", value), mapOn("", "b", value), mapOn("", "c", value)) }

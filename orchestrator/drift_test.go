@@ -26,6 +26,19 @@ func TestAHandEditIsDriftIfItChangesWhatAnObjectDoes(t *testing.T) {
 	})
 }
 
+func TestAnUpdateLeavesWhatWasAddedByHand(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(configMap("cm", "1"))
+		p.belay(0, "deploy")
+		p.patch("configmap/cm", "data: {key: edited, added: by-hand}")
+
+		p.declare(configMap("cm", "2"))
+		p.belay(0, "deploy")
+		require.Equal(t, "2", p.get("configmap/cm", ".data.key"))
+		require.Equal(t, "by-hand", p.get("configmap/cm", ".data.added"))
+	})
+}
+
 func TestDriftKeepsWatchingAfterADeployHasDied(t *testing.T) {
 	forSources(t, everySource(), func(t *testing.T, p *project) {
 		p.declare(configMap("old", "1") + configMap("kept", "1") + configMap("leaving", "1"))

@@ -18,7 +18,7 @@ import (
 )
 
 // Policy makes up for the provider's ways. It admits nothing: that is for the permit of the relay's client.
-// The zero value passes each request on as it is.
+// With the zero value, only limitTakeover changes a request.
 type Policy struct {
 	// Exact returns what is sent for a server-side apply, in place of the provider's version of the object. The
 	// provider drops fields that are newer than its own types, and rounds large integers.
@@ -92,6 +92,9 @@ func (s *interceptor) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	if err := s.before(request, target.Ref); err != nil {
 		return refusal(request, err), nil
+	}
+	if err := s.limitTakeover(request, target); err != nil {
+		return nil, err
 	}
 	if err := s.patch(request, target.Ref); err != nil {
 		return nil, err

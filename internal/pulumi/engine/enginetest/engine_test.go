@@ -192,6 +192,7 @@ func TestSecretsAreEncryptedInTheStateAndBlankInEvents(t *testing.T) {
 
 func TestARefreshDropsWhatIsGoneAndShowsWhatWasEdited(t *testing.T) {
 	withStack(t, func(t *testing.T, s *stack) {
+		s.op.ForceApply = true
 		maps := []declared{named("edited", "1"), named("gone", "2")}
 		s.up(maps...)
 		require.NoError(t, s.server.Delete(configMap("gone")))
