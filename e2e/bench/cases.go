@@ -79,6 +79,8 @@ func (b *bench) cases(ctx context.Context) ([]benchCase, error) {
 		{name: "A program of 100, a bucket", stack: stack{objects: 100, program: true, inBucket: true},
 			contenders: program(first, unchanged, changed)},
 
+		{name: "A program of 1,000", stack: stack{objects: 1000, program: true}, contenders: program(first), long: true},
+		{name: "A program of 3,000", stack: stack{objects: 3000, program: true}, contenders: program(first)[:1], long: true},
 		{name: "A project of 1,000", stack: stack{objects: 1000, project: true}, contenders: project(first), long: true},
 		{name: "A project of 3,000", stack: stack{objects: 3000, project: true}, contenders: project(first)[:1], long: true},
 		{name: "100 ConfigMaps, 30 ms away", stack: stack{objects: 100}, contenders: []contender{belay, kubectl},

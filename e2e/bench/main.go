@@ -16,8 +16,6 @@ import (
 	"github.com/belay/belay/e2e/proxy"
 )
 
-const leastRounds = 3
-
 // bench is one run of the benchmark.
 type bench struct {
 	// only selects cases by name.
@@ -37,7 +35,7 @@ func main() {
 	b := &bench{}
 	only := flag.String("run", "", "run the cases whose names match this regular expression")
 	chart := flag.String("chart", "", "write the chart to this SVG file")
-	flag.IntVar(&b.rounds, "rounds", leastRounds, "how many samples to take of each operation")
+	flag.IntVar(&b.rounds, "rounds", 3, "how many samples to take of each operation")
 	flag.BoolVar(&b.short, "short", false, "leave out the cases that take minutes")
 	flag.BoolVar(&b.verbose, "v", false, "print belay's reports, which have the time of each phase")
 	flag.Parse()
@@ -46,8 +44,8 @@ func main() {
 	if b.only, err = regexp.Compile(*only); err != nil {
 		fail(err)
 	}
-	if b.rounds < leastRounds {
-		fail(fmt.Errorf("a median takes at least %d rounds", leastRounds))
+	if b.rounds < 1 {
+		fail(fmt.Errorf("%d rounds measure nothing", b.rounds))
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
