@@ -191,8 +191,10 @@ func checkCloudDrift(p infra) {
 	p.fails(3, result.ReasonCloud, "drift", "401", "--skip-clouds")
 	p.belay(0, "deploy", "--skip-clouds")
 
+	// The engine makes no default provider for a program that has lost its last resource.
 	rotate("CANARY-third")
-	p.belay(0, "destroy")
+	p.declare(mapOn("", "a", "1"))
+	p.belay(0, "deploy", "--max-deletes", "2")
 	require.Empty(p.t, p.oceanSizes())
 }
 

@@ -68,7 +68,7 @@ func (o *ocean) Configure(_ context.Context, r *pulumirpc.ConfigureRequest) (*pu
 
 func (o *ocean) login() error {
 	if token, err := os.ReadFile(besideOcean("ocean-token")); err == nil && string(token) != o.token {
-		return errors.New("401: the token has expired")
+		return errors.New("401: the token " + o.token + " has expired")
 	}
 	return nil
 }

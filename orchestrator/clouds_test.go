@@ -120,11 +120,27 @@ func TestAResourceThatIsMadeOverItselfStays(t *testing.T) {
 
 func TestOneOfTwoEntriesForAResourceGoesWithoutIt(t *testing.T) {
 	cloudScenario(t, func(t *testing.T, p *project, rules cloudRules) {
-		rules["again"] = rules["a"]
+		rules["again"] = cloudRule{"a", "large"}
 		p.belay(0, "deploy")
 		delete(rules, "a")
+		p.fails(4, result.ReasonStillDeclared, "deploy --skip-clouds", "has the ID of Rule/again")
 		require.Equal(t, []string{"drop Rule/a"}, p.belay(0, "deploy").changes())
 		require.Contains(t, p.inCloud(), "a")
+	})
+}
+
+func TestTheDeleteThatAReplacementHasLeftIsReported(t *testing.T) {
+	cloudScenario(t, func(t *testing.T, p *project, rules cloudRules) {
+		rules["a"] = cloudRule{"next", "small"}
+		p.fault = func(r request, _ func()) answer {
+			return map[bool]answer{true: clustertest.Dropped}[r.method == http.MethodDelete && r.path == ruleKey("a")]
+		}
+		p.belay(1, "deploy")
+		p.fault = nil
+
+		require.Equal(t, map[string]string{"Rule/a": "applied"}, p.belay(0, "deploy").results())
+		require.NotContains(t, p.inCloud(), "a")
+		require.Contains(t, p.inCloud(), "next")
 	})
 }
 
@@ -278,7 +294,8 @@ func TestADeathAtAnyStepLosesNoResource(t *testing.T) {
 
 			p.belay(0, "deploy")
 			require.Equal(t, map[string]string{"new": "small", "a": "large", "b2": "small", "c": "large"}, p.inCloud(), "at %d", nth)
-			p.belay(0, "drift")
+			require.Empty(t, p.belay(0, "drift").Warnings, "at %d", nth)
+			require.NotContains(t, p.stored(stateFile), "pending_operations", "at %d", nth)
 			time.Sleep(time.Hour)
 		})
 	}

@@ -155,13 +155,14 @@ func (s sources) Source(id int, content plan.Content, undo *plan.Undo) (run.Sour
 // bareProgram has no program yet.
 func (s sources) bareProgram() program.Source {
 	return program.Source{
-		Project:  s.isProject(),
-		Target:   s.Target,
-		Name:     s.name,
-		Engine:   s.engine,
-		Timeout:  s.options.WaitTimeout,
-		Log:      s.Builder,
-		Redactor: s.Builder.Redactor,
+		Project:     s.isProject(),
+		SkipsClouds: s.asked.skipClouds,
+		Target:      s.Target,
+		Name:        s.name,
+		Engine:      s.engine,
+		Timeout:     s.options.WaitTimeout,
+		Log:         s.Builder,
+		Redactor:    s.Builder.Redactor,
 	}
 }
 

@@ -74,6 +74,8 @@ func unlock(ctx context.Context, s *session, options UnlockOptions) error {
 	}
 
 	// That lock keeps plain Pulumi off a state which lacks the run's last steps. Taking the lease puts them there, and clears it.
-	_, err = s.backend.Lease(ctx)
+	if _, err = s.backend.Lease(ctx); err == nil {
+		s.result.Summarize("%s; put the last steps of a run that has died into the state", done)
+	}
 	return err
 }

@@ -2,12 +2,14 @@ package run
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/cloud"
@@ -115,32 +117,39 @@ func (c *comparison) compareClouds(ctx context.Context, stack stored.Stack) erro
 	if err := c.Engine.Install(ctx, stack); err != nil {
 		return err
 	}
-	readings, err := readClouds(ctx, c.Run, stack)
+	deployed := stack
+	deployed.State = stack.Baseline.Clouds.Restored(ctx, stack.State, stack.Key)
+	readings, err := readClouds(ctx, c.Run, deployed)
 	if err != nil {
 		return err
 	}
 
-	entries := cloud.Entries(stack.State)
+	entries, inBackend := cloud.Entries(deployed.State), cloud.Entries(stack.State)
 	for _, urn := range slices.Sorted(maps.Keys(entries)) {
-		if err := c.compareResource(ctx, stack, entries[urn], readings[entries[urn].Key()]); err != nil {
+		found, compared := readings[entries[urn].Key()], entries[urn]
+		if found.OfBackend {
+			compared = inBackend[urn]
+		}
+		if err := c.compareResource(ctx, stack.Key, entries[urn], compared, found); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *comparison) compareResource(ctx context.Context, stack stored.Stack, e checkpoint.Entry, found cloud.Reading) error {
+// compareResource takes a resource's entry as it was deployed, and the one that its provider has started from.
+func (c *comparison) compareResource(ctx context.Context, key *seal.Key, e, compared checkpoint.Entry, found cloud.Reading) error {
 	c.checked++
 	if found.Gone || e.PendingReplacement {
 		c.drifted = append(c.drifted, missing(e.Ref))
 		return nil
 	}
 
-	inState, err := cloud.InputsOf(ctx, e, stack.Key)
-	if err != nil {
+	deployed, deployedErr := cloud.InputsOf(ctx, e, key)
+	inState, err := cloud.InputsOf(ctx, compared, key)
+	if err := errors.Join(deployedErr, err); err != nil {
 		return err
 	}
-	deployed := stack.Baseline.Clouds.Deployed(e.URN, inState)
 	if fields := cloud.Drift(deployed, inState, found, stored.Patterns(e.IgnoreChanges)); len(fields) > 0 {
 		c.drifted = append(c.drifted, finding{Line: summary.Line{Ref: e.Ref}, fields: fields})
 	}

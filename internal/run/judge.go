@@ -240,8 +240,12 @@ func (o *observed) withCreated(ctx context.Context, state *checkpoint.State) (*c
 		if op.Type != checkpoint.OpCreating || !op.Resource.IsResource() {
 			continue
 		}
+		if slices.ContainsFunc(state.Entries, op.IsDoneBy) {
+			continue
+		}
 		if !o.Target.Knows(op.Resource) {
-			o.User.Warn("belay cannot tell whether %s was created; look for it, then clear it with `pulumi refresh`", op.Resource.URN)
+			o.User.Warn("belay cannot tell whether %s was created; look for it, then run `pulumi refresh --clear-pending-creates`",
+				op.Resource.URN)
 			undecided = append(undecided, op)
 			continue
 		}

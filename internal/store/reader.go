@@ -122,8 +122,7 @@ func withSteps(ctx context.Context, r *Reader, journal *stored.Journal) (current
 	if inBackend, err = readState(ctx, r, journal); err != nil || done == nil {
 		return inBackend, inBackend, err
 	}
-	current, _ = done.over(inBackend)
-	return current, inBackend, nil
+	return done.over(inBackend).State, inBackend, nil
 }
 
 // WithKey returns the records with the stack's key, which it makes if there is none yet.

@@ -135,30 +135,46 @@ func readSteps(ctx context.Context, r *Reader) (_ []*stepsRecord, damage, err er
 	return records, nil, nil
 }
 
-// over returns the state to go by, given the one in the backend, which is nil if it is missing or damaged. That is the replay,
-// unless someone has written since. Their state then stays, and gets the resources that only the journal knows.
-func (done *replayed) over(current *checkpoint.State) (_ *checkpoint.State, added []checkpoint.Entry) {
+// merged is the state to go by after a run has died.
+type merged struct {
+	*checkpoint.State
+	// added holds the URNs of the resources that it has got from the journal, and left those that it has no place for.
+	added, left []string
+}
+
+// over takes the state in the backend, which is nil if it is missing or damaged. The replay takes its place, unless someone has
+// written since. Their state then stays, and gets the resources that only the journal knows.
+func (done *replayed) over(current *checkpoint.State) merged {
 	if done.state == nil {
-		return current, nil
+		return merged{State: current}
 	}
 	isOwn := current == nil || slices.Contains(done.own, current.Digest())
 	if isOwn && done.state.Verify() == nil {
-		return done.state, nil
+		return merged{State: done.state}
 	}
 
-	current = cmp.Or(current, done.base)
-	isNew := map[string]bool{}
+	m := merged{State: cmp.Or(current, done.base)}
+	inBase, isNew := map[string]bool{}, map[string]bool{}
+	for _, e := range done.base.Entries {
+		inBase[e.Key()] = true
+	}
 	for _, e := range done.state.Untracked(done.base) {
 		isNew[e.Key()] = true
 	}
-	for _, e := range done.state.Untracked(current) {
-		canBeOpened := !e.HasSecrets() || done.state.Secrets.Equal(current.Secrets)
-		if isNew[e.Key()] && canBeOpened {
-			current = current.Readmitting(e, done.state)
-			added = append(added, e)
+
+	for _, e := range done.state.Untracked(m.State) {
+		isTheirs := func(other checkpoint.Entry) bool { return other.URN == e.URN && !other.Delete && !inBase[other.Key()] }
+		hasOtherKey := e.HasSecrets() && !done.state.Secrets.Equal(m.Secrets)
+		switch {
+		case !isNew[e.Key()]:
+		case hasOtherKey, slices.ContainsFunc(m.Entries, isTheirs):
+			m.left = append(m.left, e.URN+", with the ID "+e.ID)
+		default:
+			m.State = m.Superseded(e).Readmitting(e, done.state)
+			m.added = append(m.added, e.URN)
 		}
 	}
-	return current, added
+	return m
 }
 
 // HasSteps reports whether an update has left steps that are not in the state. Whoever takes the lease puts them there.
@@ -182,15 +198,16 @@ func foldSteps(ctx context.Context, w *Writer) error {
 	if err != nil {
 		return err
 	}
-	next, added := done.over(current)
-	if len(added) > 0 {
-		var urns []string
-		for _, e := range added {
-			urns = append(urns, e.URN)
-		}
-		w.log.Warn("the state was written after a run had died, and lacked what that had made. It has these now:%s", text.Bullets(urns))
+	m := done.over(current)
+	if len(m.added) > 0 {
+		w.log.Warn("the state was written after a run had died, and lacked what that had made. It has these now:%s", text.Bullets(m.added))
+	}
+	if len(m.left) > 0 {
+		w.log.Warn("the state was written after a run had died, and has no place for what that had made. Delete or import these:%s",
+			text.Bullets(m.left))
 	}
 
+	next := m.State
 	if next != nil {
 		if err := w.writeState(ctx, next); err != nil {
 			return err

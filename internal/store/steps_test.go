@@ -183,6 +183,30 @@ func TestStepsDoNotOverwriteSomeoneElsesState(t *testing.T) {
 	require.Contains(t, strings.Join(s.log, "\n"), "the state was written after a run had died")
 }
 
+func TestAReplacementOfADeadRunIsNeverTheOneToBeDeleted(t *testing.T) {
+	replace := func(ctx context.Context, journal stored.EngineJournal) error {
+		replacement := created(1, "x")
+		replacement.State = new(checkpointtest.Cloud("x", "new"))
+		replacement.DeleteOld = new(int64(len(journal.Base().Entries) - 1))
+		return journal.Append(ctx, []checkpoint.JournalEntry{replacement})
+	}
+	deletes := func(theirs string) map[string]bool {
+		s := diedMaking(t, "x")
+		s.must(served(replace, false))
+		written := s.inBackend().Without(checkpoint.Entry.IsInCloud)
+		s.put(stateKey, string(written.With(checkpointtest.Cloud("x", theirs), checkpointtest.Cloud("y", "y")).Bytes()))
+		s.must(nothing)
+
+		isToGo := map[string]bool{}
+		for _, e := range checkpoint.Select(s.inBackend(), checkpoint.Entry.IsInCloud) {
+			isToGo[e.ID] = e.Delete
+		}
+		return isToGo
+	}
+	require.Equal(t, map[string]bool{"x": true, "new": false, "y": false}, deletes("x"))
+	require.Equal(t, map[string]bool{"another": false, "y": false}, deletes("another"))
+}
+
 func TestStepsCountUpToTheFirstThatIsLost(t *testing.T) {
 	for name, lose := range map[string]func(*stack){
 		"damaged": func(s *stack) { s.put(stepsFolder+"00000001.json", `{"format`) },

@@ -33,6 +33,25 @@ func (c CloudID) MayBe(other CloudID) bool {
 	}
 }
 
+// IsDoneBy reports whether a pending create in another cloud can have made nothing but an entry's resource. That is so if the
+// resource has for its ID an input that both have, such as a name.
+func (op Operation) IsDoneBy(e Entry) bool {
+	if !e.IsInCloud() || e.Type != op.Resource.Type || e.URN != op.Resource.URN {
+		return false
+	}
+
+	var pending, made map[string]any
+	if errors.Join(json.Unmarshal(op.Resource.StoredInputs(), &pending), json.Unmarshal(e.StoredInputs(), &made)) != nil {
+		return false
+	}
+	for name, value := range pending {
+		if value == e.ID && made[name] == e.ID {
+			return true
+		}
+	}
+	return false
+}
+
 // SecretInputs returns the names of the inputs that have a secret in them.
 func (e Entry) SecretInputs() (names []string) {
 	var entry struct{ Inputs fields }
@@ -43,6 +62,22 @@ func (e Entry) SecretInputs() (names []string) {
 		}
 	}
 	return names
+}
+
+// StoredInputs returns them with their secrets encrypted.
+func (e Entry) StoredInputs() json.RawMessage {
+	var entry struct{ Inputs json.RawMessage }
+	_ = json.Unmarshal(e.raw, &entry) // It has parsed before.
+	return entry.Inputs
+}
+
+// WithStoredInputs takes what StoredInputs has given.
+func (e Entry) WithStoredInputs(inputs json.RawMessage) Entry {
+	return e.edit(func(f fields) {
+		if f["inputs"] = inputs; len(inputs) == 0 {
+			delete(f, "inputs")
+		}
+	})
 }
 
 // HasOutputsOf reports whether two entries say the same of their resources.

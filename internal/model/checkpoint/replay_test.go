@@ -225,3 +225,13 @@ func TestAPendingCreateIsNotItsEntry(t *testing.T) {
 	pending := stateWith(t, `,"pending_operations":[{"type":"creating","resource":`+thing("a", "")+`}]`)
 	require.NotEqual(t, stateWith(t, "", thing("a", "")).Digest(), pending.Digest())
 }
+
+func TestAPendingCreateIsDoneOnlyByAResourceThatItsInputsName(t *testing.T) {
+	named := func(id, name string) checkpoint.Entry {
+		return checkpointtest.Cloud("logs", id).WithStoredInputs(json.RawMessage(`{"bucket":"` + name + `"}`))
+	}
+	pending := checkpoint.Operation{Type: checkpoint.OpCreating, Resource: named("", "logs-1")}
+	require.True(t, pending.IsDoneBy(named("logs-1", "logs-1")))
+	require.False(t, pending.IsDoneBy(named("logs-2", "logs-2")), "its name was drawn anew")
+	require.False(t, pending.IsDoneBy(named("i-0123", "logs-1")), "the cloud gives the IDs")
+}

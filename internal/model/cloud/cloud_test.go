@@ -59,8 +59,10 @@ func TestDriftIsWhatTheProviderWouldChange(t *testing.T) {
 }
 
 func TestARefreshHidesNoDrift(t *testing.T) {
-	deployed, refreshed := given(`{"size": "small"}`), given(`{"size": "large", "zone": "computed"}`)
+	deployed, refreshed := given(`{"size": "small"}`), given(`{"size": "large"}`)
 	require.Equal(t, []string{"size: small -> large"}, driftOf(deployed, refreshed, cloud.Reading{Inputs: refreshed.Fields}))
+	require.Equal(t, []string{"open: <nil> -> true"},
+		driftOf(deployed, given(`{"size": "small", "open": true, "rules": []}`), cloud.Reading{}))
 	require.Empty(t, driftOf(deployed, refreshed, named(`{"size": "small"}`, `{}`, "size")), "someone has put it back")
 }
 
@@ -69,7 +71,7 @@ func TestAValueMayComeBackInAnotherForm(t *testing.T) {
 		{`[1, 2]`, `[2, 1]`}:                             true,
 		{`[1, 2]`, `[1, 2, 3]`}:                          false,
 		{`[1, 1]`, `[1, 2]`}:                             false,
-		{`[{"port": 1}]`, `[{"port": 1, "id": "x"}]`}:    true,
+		{`[{"port": 1}]`, `[{"port": 1, "id": ""}]`}:     true,
 		{`"{\"a\": 1}"`, `"{\n \"a\":1}"`}:               true,
 		{`"{\"a\": 1}"`, `"{\"a\": 1, \"open\": true}"`}: false,
 		{`8080`, `"8080"`}:                               true,
@@ -135,10 +137,8 @@ func TestTheBaselineKnowsTheLastDeployAfterAnyRefreshes(t *testing.T) {
 			state = next
 
 			require.Len(t, baseline.Dropped(state), 1-len(cloud.Entries(state)), "seed %d", seed)
-			for urn, e := range cloud.Entries(state) {
-				inputs, err := cloud.InputsOf(t.Context(), e, key)
-				require.NoError(t, err)
-				require.Equal(t, deployed, baseline.Deployed(urn, inputs).Fields["size"], "seed %d", seed)
+			for _, e := range cloud.Entries(baseline.Restored(t.Context(), state, key)) {
+				require.JSONEq(t, `{"size": "`+deployed+`"}`, string(e.StoredInputs()), "seed %d", seed)
 			}
 		}
 	}

@@ -2,6 +2,8 @@ package cloud
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"maps"
 
 	"github.com/belay/belay/internal/base/seal"
@@ -22,8 +24,9 @@ func InputsOf(ctx context.Context, e checkpoint.Entry, key *seal.Key) (Inputs, e
 
 // Overwritten is what was deployed of a resource whose inputs a refresh has overwritten, or whose entry it has dropped.
 type Overwritten struct {
-	Ref      object.Ref `json:"ref"`
-	Deployed Inputs     `json:"deployed"`
+	Ref object.Ref `json:"ref"`
+	// Inputs is as the state had them, with secrets encrypted.
+	Inputs json.RawMessage `json:"inputs,omitempty"`
 	// With is the digest of the inputs that the refresh has left, or "" if it has left no entry. Others have been deployed since.
 	With string `json:"with,omitempty"`
 }
@@ -31,12 +34,22 @@ type Overwritten struct {
 // Baseline holds them by URN. For any other resource, the state has what was deployed.
 type Baseline map[string]Overwritten
 
-// Deployed returns what was, given the inputs in the state.
-func (b Baseline) Deployed(urn string, inState Inputs) Inputs {
-	if overwritten, isKnown := b[urn]; isKnown && overwritten.With == inState.Digest() {
-		return overwritten.Deployed
-	}
-	return inState
+// Restored returns a state with the deployed inputs in the place of those that a refresh has left. Under a new key they no longer
+// open, and are left out.
+func (b Baseline) Restored(ctx context.Context, state *checkpoint.State, key *seal.Key) *checkpoint.State {
+	return state.Map(func(e checkpoint.Entry) checkpoint.Entry {
+		overwritten, isKnown := b[e.URN]
+		if !isKnown || e.Delete {
+			return e
+		}
+
+		deployed := e.WithStoredInputs(overwritten.Inputs)
+		inState, err := InputsOf(ctx, e, key)
+		if _, deployedErr := InputsOf(ctx, deployed, key); errors.Join(err, deployedErr) != nil || inState.Digest() != overwritten.With {
+			return e
+		}
+		return deployed
+	})
 }
 
 // Dropped returns the resources that a refresh has found gone, and that the state has not got back.
@@ -62,22 +75,24 @@ func (b Baseline) Refreshed(ctx context.Context, before, after *checkpoint.State
 	next := Baseline{}
 	maps.Copy(next, b.Dropped(before))
 	left := Entries(after)
-	for urn, e := range Entries(before) {
-		inputs, err := InputsOf(ctx, e, beforeKey)
-		if err != nil {
-			return b, err
-		}
-
-		overwritten := Overwritten{Ref: e.Ref, Deployed: b.Deployed(urn, inputs)}
+	for urn, e := range Entries(b.Restored(ctx, before, beforeKey)) {
+		overwritten := Overwritten{Ref: e.Ref, Inputs: e.StoredInputs()}
 		if refreshed, stays := left[urn]; stays {
-			if inputs, err = InputsOf(ctx, refreshed, afterKey); err != nil {
+			deployed, deployedErr := InputsOf(ctx, e, beforeKey)
+			inState, err := InputsOf(ctx, refreshed, afterKey)
+			if err := errors.Join(deployedErr, err); err != nil {
 				return b, err
 			}
-			overwritten.With = inputs.Digest()
+			if overwritten.With = inState.Digest(); overwritten.With == deployed.Digest() {
+				continue
+			}
 		}
 		next[urn] = overwritten
 	}
-	return next.Without(func(_ string, o Overwritten) bool { return o.With == o.Deployed.Digest() }), nil
+	if len(next) == 0 {
+		return nil, nil
+	}
+	return next, nil
 }
 
 // Entries returns those of the resources that a stack has in other clouds, and means to keep, by URN.

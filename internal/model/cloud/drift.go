@@ -3,6 +3,7 @@
 package cloud
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -32,6 +33,8 @@ type Reading struct {
 	Inputs, Outputs map[string]any
 	// Moved is set if a refresh would store anything new.
 	Moved bool
+	// OfBackend is set if the provider has started from the state in the backend, since it could not be given another.
+	OfBackend bool
 }
 
 // Readings holds them by the keys of the entries.
@@ -42,11 +45,16 @@ func (r Readings) Unmoved() bool {
 	return !slices.ContainsFunc(slices.Collect(maps.Values(r)), func(one Reading) bool { return one.Moved })
 }
 
-// Drift returns the fields in which a resource differs from what was deployed, with the deployed value as Want. inState is the
-// same as deployed, unless a refresh has put live values there.
+// MissesAny reports whether a resource was not found.
+func (r Readings) MissesAny() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(r)), func(one Reading) bool { return one.Gone })
+}
+
+// Drift returns the fields in which a resource differs from what was deployed, with the deployed value as Want. inState is
+// what the provider has started from. That is the same as deployed, unless it is the backend's and a refresh has put live values there.
 //
-// Only the provider knows which differences matter, and which fields its cloud computes. So a field counts if it says so, or if a
-// refresh has changed one that was deployed.
+// Only the provider knows which differences matter, and which fields its cloud computes. So a field counts if it says so, or if
+// such a refresh has changed it.
 func Drift(deployed, inState Inputs, found Reading, ignored []object.Pattern) []diff.Diff {
 	named := found.Fields
 	if found.Differs && len(named) == 0 {
@@ -54,7 +62,7 @@ func Drift(deployed, inState Inputs, found Reading, ignored []object.Pattern) []
 	}
 
 	var diffs []diff.Diff
-	for _, name := range sortedSet(named, deployed.names()) {
+	for _, name := range sortedSet(named, deployed.names(), inState.names()) {
 		isNamed := found.Differs && slices.Contains(named, name)
 		field := comparison{name: name, deployed: deployed, inState: inState}
 		switch {
@@ -64,7 +72,7 @@ func Drift(deployed, inState Inputs, found Reading, ignored []object.Pattern) []
 		case isNamed:
 			diffs = append(diffs, field.toLive(found)...)
 		default:
-			diffs = append(diffs, differences(field.path(), deployed.Fields[name], inState.Fields[name], false)...)
+			diffs = append(diffs, differences(field.path(), deployed.Fields[name], inState.Fields[name], true)...)
 		}
 	}
 
@@ -96,7 +104,7 @@ func (c comparison) isSecret(found Reading) bool {
 // secretly goes by the digests. A provider that cannot read a secret back may leave it out.
 func (c comparison) secretly(isNamed bool) []diff.Diff {
 	deployed, inState := c.deployed.Secrets[c.name], c.inState.Secrets[c.name]
-	isRefreshed := deployed != "" && inState != "" && deployed != inState
+	isRefreshed := inState != "" && inState != cmp.Or(deployed, object.Digest(c.deployed.Fields[c.name]))
 	if !isNamed && !isRefreshed {
 		return nil
 	}
@@ -113,5 +121,5 @@ func (c comparison) toLive(found Reading) []diff.Diff {
 	if live, isOutput := found.Outputs[c.name]; isOutput {
 		return differences(c.path(), deployed, live, isEmpty(deployed) && slices.Contains(found.Fields, c.name))
 	}
-	return differences(c.path(), deployed, c.inState.Fields[c.name], false)
+	return differences(c.path(), deployed, c.inState.Fields[c.name], true)
 }

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -214,7 +215,7 @@ func (b Baseline) Remove(refs map[object.Ref]bool) {
 func (b Baseline) SameItems(other Baseline) bool {
 	same := func(x, y Item) bool { return reflect.DeepEqual(x, y) }
 	sameInClouds := maps.EqualFunc(b.Clouds, other.Clouds, func(x, y cloud.Overwritten) bool {
-		return x.With == y.With && x.Deployed.Digest() == y.Deployed.Digest()
+		return x.With == y.With && bytes.Equal(x.Inputs, y.Inputs)
 	})
 	return sameInClouds && maps.EqualFunc(b.Items, other.Items, same) && maps.EqualFunc(b.Patches, other.Patches, same)
 }

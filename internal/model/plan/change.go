@@ -45,7 +45,10 @@ type Change struct {
 
 // Origin says where a change comes from.
 type Origin struct {
-	Role Role
+	// ID is that of the entry which a program's change removes. Superseded is set if an earlier replacement has left that.
+	ID         string
+	Superseded bool
+	Role       Role
 	// Workload declares the object. It is empty for a removal, and in a program.
 	Workload string
 	// Release holds the object, or will.

@@ -32,14 +32,14 @@ func (e Engine) Refresh(
 		return err
 	}
 	outcome, err := e.Runner.Refresh(ctx, op)
-	if err != nil && HasFailedInCloud(outcome, stack.State) {
+	if err != nil && hasFailedInCloud(outcome, stack.State) {
 		return Unread(err)
 	}
 	return err
 }
 
-// HasFailedInCloud reports whether an operation has had an error from another provider than Kubernetes.
-func HasFailedInCloud(outcome engine.Outcome, state *checkpoint.State) bool {
+// hasFailedInCloud reports whether an operation has had an error from another provider than Kubernetes.
+func hasFailedInCloud(outcome engine.Outcome, state *checkpoint.State) bool {
 	return slices.ContainsFunc(state.Entries, func(e checkpoint.Entry) bool {
 		isOthers := e.IsCloudProvider() || e.IsResource() && !e.IsKubernetes()
 		return isOthers && outcome.Failed[e.URN]

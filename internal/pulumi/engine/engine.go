@@ -72,7 +72,9 @@ type Operation struct {
 	Transform Transform
 	// Invoking goes with Transform. It is told of each invocation before the provider is, and can stop it.
 	Invoking func(context.Context, Invocation) error
-	Config   Config
+	// Configured goes with it too. It is told of the secrets in the stack's configuration, before the program starts.
+	Configured func(map[string]string)
+	Config     Config
 	Scope
 	// Guard, if set, is asked before each step of an update. It hears of all that belay serves, and else of those that pass a shim.
 	Guard journal.Guard

@@ -211,13 +211,15 @@ var (
 	advice = regexp.MustCompile(`\.? If the cluster was deleted, [^\n]*?PULUMI_K8S_DELETE_UNREACHABLE[^\n]*?"true\\?"`)
 	// Where belay has put its shims is nothing to warn of.
 	fromPath = regexp.MustCompile(`(?m)^(warning: )?using pulumi-[\w-]+ from \$PATH at .*` + workPrefix + `.*$`)
+	// Nor is it news that the engine logs in to belay.
+	loggingIn = regexp.MustCompile(`(?m)^Logging in using access token from .*$`)
 	// The engine itself stops at a resource with the option protect, before belay has a plan to judge.
 	isProtected = regexp.MustCompile(`because it is protected|marked for protection`)
 )
 
 func tidy(message string) string {
 	message = colors.Never.Colorize(message)
-	for _, pattern := range []*regexp.Regexp{advice, noise, fromPath} {
+	for _, pattern := range []*regexp.Regexp{advice, noise, fromPath, loggingIn} {
 		message = pattern.ReplaceAllString(message, "")
 	}
 	return strings.TrimSpace(message)

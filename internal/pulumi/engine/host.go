@@ -134,6 +134,14 @@ func (h *host) serve() (stop func(), err error) {
 }
 
 func (h *host) register(ctx context.Context, request *pulumirpc.RunRequest) error {
+	if h.job.Configured != nil {
+		secrets := map[string]string{}
+		for _, key := range request.GetConfigSecretKeys() {
+			secrets[key] = request.GetConfig()[key]
+		}
+		h.job.Configured(secrets)
+	}
+
 	monitor, err := shim.Dial(request.GetMonitorAddress())
 	if err != nil {
 		return err

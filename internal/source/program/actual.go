@@ -54,7 +54,7 @@ func correct(planned []*plan.Change, steps []*resource) (made []*plan.Change, re
 func plannedFor(r *resource, candidates []*plan.Change) *plan.Change {
 	for _, c := range slices.Backward(candidates) {
 		isOfOld := r.old != nil && c.Ref == r.old.ref
-		deletesOld := c.Action == plan.Delete && isOfOld
+		deletesOld := c.Action == plan.Delete && isOfOld && !c.Origin.Superseded
 		if c.Writes() || deletesOld {
 			return c
 		}

@@ -206,6 +206,8 @@ func describe(c *plan.Change, r *resource, finer []diff.Diff) {
 	c.Diff.Fields = slices.DeleteFunc(slices.Clone(all), func(d diff.Diff) bool { return object.IsBookkeeping(d.Path) })
 	switch {
 	case c.Diff.Note != "":
+	case len(all) == 0 && c.Ref.IsCloud():
+		c.Diff.Note = "in a secret value, in its provider, or in what that compares in its own way"
 	case len(all) == 0 && !c.Ref.IsRelease():
 		c.Diff.Note = "in a secret value or one that the provider compares in its own way, or it is not ready"
 	case len(all) > 0 && len(c.Diff.Fields) == 0:
@@ -269,6 +271,12 @@ func isIdentity(d diff.Diff) bool {
 func (t *translation) removal(r *resource) *plan.Change {
 	entry := t.entries[r.old.key]
 	c := plan.Removal(entry, t.inv)
+	c.Origin.ID = entry.ID
+	c.Origin.Superseded = entry.Delete && r.op == apitype.OpDelete
+	if c.Origin.Superseded && c.Ref.IsCloud() && c.Action == plan.Delete {
+		c.Diff.Note = "the old one, with the ID " + entry.ID + ", which an earlier replacement has left"
+	}
+
 	wouldGo := c.Action == plan.Delete && !c.Origin.Protected
 	isStillUsed := !t.set.Declared[c.Ref] && t.uses.needs(c.Ref)
 	takesPatchBack := c.IsPatch() && c.Action == plan.Update

@@ -73,6 +73,7 @@ func newCloudGate(u *update, steps *begun) *cloudGate {
 		}
 	}
 	g.twins = newTwins(u.stack, going)
+	g.isUnread = u.SkipsClouds
 	return g
 }
 

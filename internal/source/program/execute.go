@@ -24,13 +24,13 @@ import (
 // Run lends the engine the stack's own state, and runs the program as the last plan has previewed it.
 func (s *Source) Run(ctx context.Context, stack stored.Stack, execution target.Execution) (plan.ProgramOutcome, error) {
 	u := &update{work: s.planned, stack: stack, execution: execution}
+	u.steps = &begun{sideOf: u.sideOf, steps: map[object.Ref][]apitype.StepEventMetadata{}}
 	if u.isIdle {
 		outcome := plan.ProgramOutcome{State: stack.State, Key: stack.Key, Parts: u.partsOf(u.previewed.outcome, true)}
 		err := u.finish(ctx, &outcome)
 		return outcome, err
 	}
 
-	u.steps = &begun{sideOf: u.sideOf, steps: map[object.Ref][]apitype.StepEventMetadata{}}
 	u.clouds = newCloudGate(u, u.steps)
 	ended := u.attempt(ctx)
 	for ended.hasRetained && ctx.Err() == nil {
@@ -181,13 +181,15 @@ func (u *update) partsOf(told engine.Outcome, succeeded bool) map[string]plan.Pr
 		part.ChartFiles = u.chartFilesOf(steps[on])
 		part.Made, part.Retained = correct(planned[on], steps[on])
 		for _, c := range part.Made {
-			hasLeftState := succeeded && c.Action == plan.Drop
+			hasLeftState := succeeded && (c.Action == plan.Drop || c.Origin.Superseded)
 			switch urn := c.Origin.URN; {
 			case urn == "":
 			case told.Failed[urn]:
 				part.Failed[c.Ref] = true
 			case told.Done[urn], hasLeftState:
 				part.Done[c.Ref] = true
+			case c.Ref.IsCloud() && !succeeded && u.steps.hasAny(c.Ref):
+				part.Failed[c.Ref] = true // It may have taken effect, and belay has no way to look.
 			}
 		}
 		parts[on.Key()] = part

@@ -61,6 +61,8 @@ type pinner struct {
 	// pinned is the reference of the stack's provider.
 	pinned  string
 	exports []string
+	// secretConfig holds the stack's secret settings, in clear.
+	secretConfig map[string]string
 	// providers holds the settings that each of the program's own keeps, by its URN.
 	providers map[string]settings
 	// movedFrom gives the provider that a resource had named, and charts the inputs of each Release and Chart, by URN.

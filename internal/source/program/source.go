@@ -44,6 +44,8 @@ type Source struct {
 	Engine  adapter.Engine
 	// Saved is set if the run is held to a saved plan, and so may make nothing that its preview has not shown.
 	Saved bool
+	// SkipsClouds is set if the state's entries of other clouds have not been refreshed.
+	SkipsClouds bool
 	// ForceConflicts lets a Patch take the fields that no preview could tell it would.
 	ForceConflicts bool
 	// Regenerate names the objects and releases whose generated values are to be drawn anew.

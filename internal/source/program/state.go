@@ -103,6 +103,8 @@ type options struct {
 	IgnoreChanges           []string `json:"ignoreChanges,omitempty"`
 	DeletedWith             string   `json:"deletedWith,omitempty"`
 	AdditionalSecretOutputs []string `json:"additionalSecretOutputs,omitempty"`
+	// Provider is the name of that of another cloud's resource.
+	Provider string `json:"provider,omitempty"`
 }
 
 func (o options) asObject() *object.Object {
@@ -131,8 +133,14 @@ func (w *clusterWork) optionChanges() []*plan.Change {
 		}
 
 		old := options{entry.URN, entry.Protect, entry.RetainOnDelete, entry.IgnoreChanges, entry.DeletedWith,
-			entry.AdditionalSecretOutputs}
-		if fields := diff.Between(old.asObject(), w.optionsOf(r, old).asObject()); len(fields) > 0 {
+			entry.AdditionalSecretOutputs, ""}
+		next := w.optionsOf(r, old)
+		from, to := checkpoint.NameOf(r.old.provider), checkpoint.NameOf(r.new.provider)
+		if areDefaults := checkpoint.IsDefaultProvider(from) && checkpoint.IsDefaultProvider(to); entry.IsInCloud() && !areDefaults {
+			old.Provider = from
+			next.Provider = to
+		}
+		if fields := diff.Between(old.asObject(), next.asObject()); len(fields) > 0 {
 			changes = append(changes, &plan.Change{Action: plan.Update, Ref: r.new.ref, Version: r.new.version,
 				Origin: plan.Origin{Role: plan.InState, URN: r.urn}, Diff: plan.Diff{Fields: fields, Note: "in the state only"}})
 		}

@@ -34,6 +34,12 @@ func (b *begun) add(step apitype.StepEventMetadata) {
 	}
 }
 
+func (b *begun) hasAny(ref object.Ref) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.steps[ref]) > 0
+}
+
 // await returns the first step on an object that is of the wanted sort. It returns false if the engine begins none.
 func (b *begun) await(
 	ctx context.Context, ref object.Ref, wanted func(apitype.StepEventMetadata) bool,

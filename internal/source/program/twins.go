@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/checkpoint"
@@ -26,6 +27,8 @@ type twins struct {
 	going, had map[string]int
 	// staying holds the other clouds' entries that the plan keeps, by ID.
 	staying map[string][]checkpoint.Entry
+	// isUnread is set if their outputs may be out of date.
+	isUnread bool
 
 	mu sync.Mutex
 	// made holds what the update has, by ID.
@@ -96,6 +99,10 @@ func (t *twins) twinOf(ctx context.Context, e checkpoint.Entry) (string, error) 
 		if isSame, err := e.HasOutputsOf(ctx, other, t.key); isSame || err != nil {
 			return other.URN, err
 		}
+		if t.isUnread {
+			return "", fault.New(fault.StillDeclared, "%s has the ID of %s, which stays. Only a read tells whether those are two resources",
+				e.Ref, other.Ref).WithHint("Run %s, without --skip-clouds.", fault.Run("deploy"))
+		}
 	}
 	return "", nil
 }
@@ -127,7 +134,9 @@ func (t *twins) dropFrom(ctx context.Context, left *checkpoint.State) (*checkpoi
 		if errors.Is(err, journal.ErrRetained) {
 			return true
 		}
-		errs = append(errs, err)
+		if !fault.Is(err, fault.StillDeclared) {
+			errs = append(errs, err)
+		}
 		return false
 	})
 	return next, errors.Join(errs...)
@@ -141,11 +150,12 @@ func (t *twins) report(part plan.ProgramPart, log runlog.Log) {
 		if checkpoint.NameOf(kept.by) == kept.entry.Ref.Name {
 			why = "the new one has its ID, so it stays"
 		}
-		log.Warn("%s was not deleted: %s. If those are two resources after all, delete the old one by hand", kept.entry.Ref, why)
+		log.Warn("%s was not deleted: %s. If those are two resources after all, delete the old %q by hand",
+			kept.entry.Ref, why, kept.entry.ID)
 
 		for i, c := range part.Made {
 			switch {
-			case c.Ref != kept.entry.Ref:
+			case c.Ref != kept.entry.Ref, c.Origin.ID != "" && c.Origin.ID != kept.entry.ID:
 			case c.Action == plan.Delete:
 				part.Made[i] = c.Dropped(why)
 				part.Done[c.Ref] = true

@@ -61,6 +61,7 @@ func newWork(ctx context.Context, s *Source, in target.Inputs) (_ *work, err err
 		edited:     map[string]bool{}, parts: map[*target.Cluster]*clusterWork{}}
 	w.previewed = newPinner(w)
 	w.running = w.previewed
+	w.learnCloudSecrets(ctx)
 
 	if s.Project {
 		w.key = cmp.Or(w.key, &seal.Key{}) // The engine finds its own.
@@ -96,6 +97,7 @@ func (w *work) run(
 	if w.Cluster != nil {
 		op.Transform = p.transform
 		op.Invoking = p.followTemplate
+		op.Configured = func(secrets map[string]string) { p.locked(func() { p.secretConfig = secrets }) }
 		op.ForceApply = true // The gate judges the conflicts.
 	}
 	if w.Cluster != nil && !w.Project {
