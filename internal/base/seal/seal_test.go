@@ -77,3 +77,19 @@ func TestAWrongPassphraseIsToldFromDamage(t *testing.T) {
 	_, err = seal.Open(t.Context(), keyring, sealed(t, mislabelled, format(), nil), format())
 	require.ErrorIs(t, err, seal.ErrDamaged)
 }
+
+func TestAHeaderNamesItsKeyAndItsVersion(t *testing.T) {
+	file := sealed(t, keyring.Key(), seal.Format{Name: "note", Version: 1}, nil)
+	require.Equal(t, 1, seal.VersionOf(file))
+
+	provider, err := seal.ProviderOf(file, format())
+	require.NoError(t, err)
+	require.True(t, provider.Equal(keyring.Key().Provider))
+}
+
+func TestProvidersAreEqualWhateverTheirLayout(t *testing.T) {
+	salted := seal.Provider{Type: "passphrase", State: []byte(`{"salt":"a"}`)}
+	require.True(t, salted.Equal(seal.Provider{Type: "passphrase", State: []byte("{\n  \"salt\": \"a\"\n}")}))
+	require.False(t, salted.Equal(seal.Provider{Type: "passphrase", State: []byte(`{"salt":"b"}`)}))
+	require.False(t, salted.Equal(seal.Provider{Type: "cloud", State: salted.State}))
+}
