@@ -1,7 +1,9 @@
 package e2e_test
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -145,10 +147,12 @@ func TestExternalStackOverTwoClustersAndACloud(t *testing.T) {
 	p.plainUp()
 
 	p.edit(p.expand(stateFile), `"version":"3.246.0"`, `"version":"3.999.0","fromTheFuture":true`)
+	magic := func(version string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(version))) }
+	p.edit(p.expand(stateFile), magic("3.246.0"), magic("3.999.0"))
 	state := p.read(stateFile)
 	p.fails(4, result.ReasonNewerState, "refresh", "3.999.0", "engine.pulumi")
 	p.fails(4, result.ReasonNewerState, "preflight")
-	p.belay(0, "drift")
+	require.Contains(t, p.belay(2, "drift").stdout, "other-cloud")
 	require.Equal(t, state, p.read(stateFile))
 }
 

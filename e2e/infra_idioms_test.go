@@ -129,7 +129,7 @@ func TestAProjectsUpdateTakesOnlyItsOwnFields(t *testing.T) {
 	require.JSONEq(t, `{"changing": "c", "added": "b"}`, p.get("configmap/cm", ".metadata.labels"))
 }
 
-func TestDeclaringWhatTheClusterHasAssignedReplacesNothing(t *testing.T) {
+func TestDeclaringAnAssignedValueInAProjectReplacesNothing(t *testing.T) {
 	p := newInfra(t)
 	declare := func(more string) {
 		p.declare(resourceOf("db", "kubernetes:apps/v1:StatefulSet", "", "metadata: {name: db, namespace: $NS}, spec: {replicas: 0, "+

@@ -225,7 +225,7 @@ func TestKilledProgramsPendingCreatesAreSettled(t *testing.T) {
 	require.NoError(t, deploy.Process.Kill())
 	deploy.wait()
 	p.proxy.Inject(nil)
-	require.Contains(t, p.belay(0, "export").stdout, "pending_operations")
+	require.Contains(t, p.start(built("belay"), "export", "dev").expect(0).stdout, "pending_operations")
 	uids := p.uids("configmaps")
 
 	p.belay(0, "deploy")
