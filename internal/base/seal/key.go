@@ -43,6 +43,8 @@ type Key struct {
 	Encrypter
 	Decrypter
 	Provider Provider
+	// ForState is set if Pulumi cannot open what Encrypter makes. It encrypts the secrets that go into a state.
+	ForState Encrypter
 	// Passphrase is set for a key that is derived from one, and Derived is then that key.
 	Passphrase *string
 	Derived    []byte

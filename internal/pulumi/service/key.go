@@ -31,7 +31,18 @@ func (s *Stack) Provider() seal.Provider {
 // Key opens that provider. It asks this stack's service, whichever one a file names, so that the token goes nowhere else.
 func (s *Stack) Key() *seal.Key {
 	c := &crypter{stack: s}
-	return &seal.Key{Encrypter: c, Decrypter: c, Provider: s.Provider()}
+	return &seal.Key{Encrypter: c, Decrypter: c, ForState: direct{s}, Provider: s.Provider()}
+}
+
+// direct has the service encrypt a value itself, as the engine does.
+type direct struct{ stack *Stack }
+
+func (d direct) EncryptValue(ctx context.Context, plaintext string) (string, error) {
+	ciphertext, err := d.stack.client.EncryptValue(ctx, d.stack.ID, []byte(plaintext))
+	if err != nil {
+		return "", failure("encrypt", err)
+	}
+	return base64.StdEncoding.EncodeToString(ciphertext), nil
 }
 
 // crypter sends the service only keys to encrypt: a snapshot is far larger than the values that it is made for.
@@ -45,13 +56,13 @@ func (c *crypter) EncryptValue(ctx context.Context, plaintext string) (string, e
 	key := make([]byte, config.SymmetricCrypterKeyBytes)
 	_, _ = rand.Read(key) // It never fails.
 
-	wrapped, err := c.stack.client.EncryptValue(ctx, c.stack.ID, []byte(base64.StdEncoding.EncodeToString(key)))
+	wrapped, err := direct{c.stack}.EncryptValue(ctx, base64.StdEncoding.EncodeToString(key))
 	if err != nil {
-		return "", failure("encrypt", err)
+		return "", err
 	}
 
 	sealed, err := config.NewSymmetricCrypter(key).EncryptValue(ctx, plaintext)
-	return envelopePrefix + base64.StdEncoding.EncodeToString(wrapped) + ":" + sealed, err
+	return envelopePrefix + wrapped + ":" + sealed, err
 }
 
 // DecryptValue also opens the secrets in the state, which the service has encrypted itself.

@@ -1,6 +1,8 @@
 package service_test
 
 import (
+	"encoding/base64"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -81,4 +83,17 @@ func TestKeySealsMoreThanTheServiceTakes(t *testing.T) {
 
 	_, err = newStack(t).Key().DecryptValue(t.Context(), sealed)
 	require.Error(t, err, "another stack's key")
+}
+
+func TestASecretForTheStateIsOneThatTheServiceOpens(t *testing.T) {
+	key := newStack(t).Key()
+	secret, err := checkpoint.Encrypt(t.Context(), key, "CANARY")
+	require.NoError(t, err)
+	ciphertext := fmt.Sprint(secret["ciphertext"])
+	_, err = base64.StdEncoding.DecodeString(ciphertext)
+	require.NoError(t, err, "the engine decodes it before it asks the service")
+
+	opened, err := key.DecryptValue(t.Context(), ciphertext)
+	require.NoError(t, err)
+	require.JSONEq(t, `"CANARY"`, opened)
 }

@@ -132,7 +132,7 @@ func ofNextVersion(provider checkpoint.Entry, inState map[string]any, planned ma
 func (w *work) configured(
 	ctx context.Context, provider checkpoint.Entry, inState map[string]any, secrets map[string]string,
 ) map[string]any {
-	if !checkpoint.IsDefaultProvider(checkpoint.NameOf(provider.URN)) {
+	if w.key.Encrypter == nil || !checkpoint.IsDefaultProvider(checkpoint.NameOf(provider.URN)) {
 		return nil
 	}
 
