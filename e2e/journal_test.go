@@ -22,7 +22,8 @@ import (
 
 // tag declares one in the ocean, under a name in the program.
 func tag(resource, name, size, options string) string {
-	return fmt.Sprintf("  %s: {type: 'digitalocean:Tag', options: {%s}, properties: {name: %s, size: %q}}", resource, options, name, size)
+	return fmt.Sprintf("  %s: {type: 'digitalocean:Tag', options: {%s}, properties: {name: %s, size: %q}}",
+		resource, options, name, size)
 }
 
 func (p infra) oceanSizes() map[string]string {

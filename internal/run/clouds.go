@@ -138,7 +138,9 @@ func (c *comparison) compareClouds(ctx context.Context, stack stored.Stack) erro
 }
 
 // compareResource takes a resource's entry as it was deployed, and the one that its provider has started from.
-func (c *comparison) compareResource(ctx context.Context, key *seal.Key, e, compared checkpoint.Entry, found cloud.Reading) error {
+func (c *comparison) compareResource(
+	ctx context.Context, key *seal.Key, e, compared checkpoint.Entry, found cloud.Reading,
+) error {
 	c.checked++
 	if found.Gone || e.PendingReplacement {
 		c.drifted = append(c.drifted, missing(e.Ref))

@@ -132,8 +132,8 @@ func (o *observed) takeRecorded(ctx context.Context, p *plan.Plan, done executed
 	return o.takeApplied(ctx, done.Err == nil && !p.Partial, done)
 }
 
-// takeApplied goes by the state for the patches and other clouds' resources that the run has applied. For any other, that has what
-// the refresh has read.
+// takeApplied goes by the state for the patches and other clouds' resources that the run has applied. For any other, that has
+// what the refresh has read.
 func (o *observed) takeApplied(ctx context.Context, isWhole bool, done executed) error {
 	recorded, err := observe.RecordedPatches(ctx, o.state.Entries, o.before.Key)
 	if err != nil {

@@ -54,8 +54,8 @@ type Engine interface {
 	) (*checkpoint.State, error)
 }
 
-// Clouds reaches the resources of other providers than Kubernetes, with the settings that the stack's program gives those now. The
-// ones in the state may have expired. It writes nothing.
+// Clouds reaches the resources of other providers than Kubernetes, with the settings that the stack's program gives those now.
+// The ones in the state may have expired. It writes nothing.
 type Clouds interface {
 	Read(context.Context, stored.Stack) (cloud.Readings, error)
 	// AreUnmoved reports whether a refresh would find nothing new. In doubt it is false.

@@ -73,8 +73,8 @@ func (s *served) takeTurn() (giveBack func()) {
 	return func() { <-s.turn }
 }
 
-// Append keeps what has been done even if it cannot store that, for the next write to do so. The engine does not take a step whose
-// beginning gets an error.
+// Append keeps what has been done even if it cannot store that, for the next write to do so. The engine does not take a step
+// whose beginning gets an error.
 func (s *served) Append(ctx context.Context, entries []checkpoint.JournalEntry) error {
 	defer s.takeTurn()()
 	s.hasBegun = true

@@ -200,7 +200,8 @@ func foldSteps(ctx context.Context, w *Writer) error {
 	}
 	m := done.over(current)
 	if len(m.added) > 0 {
-		w.log.Warn("the state was written after a run had died, and lacked what that had made. It has these now:%s", text.Bullets(m.added))
+		w.log.Warn("the state was written after a run had died, and lacked what that had made. It has these now:%s",
+			text.Bullets(m.added))
 	}
 	if len(m.left) > 0 {
 		w.log.Warn("the state was written after a run had died, and has no place for what that had made. Delete or import these:%s",

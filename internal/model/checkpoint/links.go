@@ -91,16 +91,6 @@ func withoutDanglingLinks(entries []Entry) []Entry {
 
 // relink edits an entry's lists of URNs, and the given fields that hold one. A URN that follow gives "" for is taken out.
 func relink(f fields, follow func(string) string, single ...string) {
-	followAll := func(urns []string) []string {
-		followed := []string{}
-		for _, urn := range urns {
-			if to := follow(urn); to != "" {
-				followed = append(followed, to)
-			}
-		}
-		return followed
-	}
-
 	for _, name := range single {
 		var urn string
 		if json.Unmarshal(f[name], &urn) != nil {
@@ -115,7 +105,7 @@ func relink(f fields, follow func(string) string, single ...string) {
 		if json.Unmarshal(f[name], &urns) != nil {
 			continue
 		}
-		if f[name] = mustJSON(followAll(urns)); len(followAll(urns)) == 0 {
+		if f[name] = mustJSON(followAll(urns, follow)); len(followAll(urns, follow)) == 0 {
 			delete(f, name)
 		}
 	}
@@ -124,9 +114,19 @@ func relink(f fields, follow func(string) string, single ...string) {
 	if json.Unmarshal(f["propertyDependencies"], &byProperty) == nil {
 		for property, urns := range byProperty {
 			if len(urns) > 0 {
-				byProperty[property] = followAll(urns)
+				byProperty[property] = followAll(urns, follow)
 			}
 		}
 		f["propertyDependencies"] = mustJSON(byProperty)
 	}
+}
+
+func followAll(urns []string, follow func(string) string) []string {
+	followed := []string{}
+	for _, urn := range urns {
+		if to := follow(urn); to != "" {
+			followed = append(followed, to)
+		}
+	}
+	return followed
 }

@@ -81,8 +81,9 @@ func TestAReplayGivesTheEnginesState(t *testing.T) {
 			entries: []string{succeeded(1, `,"state":`+c), succeeded(2, `,"removeNew":1`), succeeded(3, `,"deleteNew":1`)},
 			want:    []string{a, b}},
 		"outputs keep their resource's place": {
-			entries: []string{succeeded(1, `,"state":`+thing("c", "")), journalEntry(checkpoint.OutputsRegistered, 2, `,"removeNew":1,"state":`+c)},
-			want:    []string{c, a, b}},
+			entries: []string{succeeded(1, `,"state":`+thing("c", "")),
+				journalEntry(checkpoint.OutputsRegistered, 2, `,"removeNew":1,"state":`+c)},
+			want: []string{c, a, b}},
 		"outputs of what was never recorded change nothing": {
 			entries: []string{succeeded(1, `,"state":`+c), journalEntry(checkpoint.OutputsRegistered, 2, `,"removeNew":0,"state":`+nextA)},
 			want:    []string{c, a, b}},
@@ -93,8 +94,9 @@ func TestAReplayGivesTheEnginesState(t *testing.T) {
 				succeeded(2, `,"pendingReplacementOld":0`)},
 			want: []string{thing("b", `,"propertyDependencies":{"p":[]},"pendingReplacement":true`)}},
 		"another base": {
-			entries: []string{journalEntry(checkpoint.BaseReplaced, 0, `,"newSnapshot":{"resources":[`+c+`,`+a+`]}`), succeeded(1, `,"removeOld":1`)},
-			want:    []string{c}},
+			entries: []string{journalEntry(checkpoint.BaseReplaced, 0, `,"newSnapshot":{"resources":[`+c+`,`+a+`]}`),
+				succeeded(1, `,"removeOld":1`)},
+			want: []string{c}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			base := stateWith(t, "", a, b)
@@ -124,7 +126,8 @@ func TestAChildFollowsItsParentToAnotherType(t *testing.T) {
 	base := stateWith(t, `,"snippets":[{"references":{"r":"`+name.URN("a:b:Old", "n")+`"}}]`,
 		entry("a:b:Old", ""), entry("a:b:Old$a:b:Child", `,"parent":"`+name.URN("a:b:Old", "n")+`"`))
 
-	state := replayed(t, base, succeeded(1, `,"removeOld":0,"state":`+entry("a:b:New", `,"aliases":["`+name.URN("a:b:Old", "n")+`"]`)))
+	state := replayed(t, base,
+		succeeded(1, `,"removeOld":0,"state":`+entry("a:b:New", `,"aliases":["`+name.URN("a:b:Old", "n")+`"]`)))
 	require.Equal(t, name.URN("a:b:New$a:b:Child", "n"), state.Entries[1].URN)
 	require.NotContains(t, string(state.Bytes()), "a:b:Old")
 }

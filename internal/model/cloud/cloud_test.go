@@ -41,9 +41,12 @@ func TestDriftIsWhatTheProviderWouldChange(t *testing.T) {
 		found cloud.Reading
 		want  []string
 	}{
-		"what the cloud computes":        {found: cloud.Reading{Inputs: fields(`{"size": "SMALL", "ip": "1"}`), Outputs: fields(`{"ip": "1"}`)}},
-		"a value":                        {named(`{"size": "large", "tags": {"team": "b"}}`, `{}`, "size"), []string{"size: small -> large"}},
-		"a tag that is added":            {named(`{"tags": {"team": "a", "by": "hand"}}`, `{}`, "tags"), []string{"tags.by: <nil> -> hand"}},
+		"what the cloud computes": {found: cloud.Reading{Inputs: fields(`{"size": "SMALL", "ip": "1"}`),
+			Outputs: fields(`{"ip": "1"}`)}},
+		"a value": {named(`{"size": "large", "tags": {"team": "b"}}`, `{}`, "size"),
+			[]string{"size: small -> large"}},
+		"a tag that is added": {named(`{"tags": {"team": "a", "by": "hand"}}`, `{}`, "tags"),
+			[]string{"tags.by: <nil> -> hand"}},
 		"a field that is added":          {named(`{"public": true}`, `{}`, "public"), []string{"public: <nil> -> true"}},
 		"a provider that names no field": {named(`{"size": "large", "tags": {"team": "a"}}`, `{}`), []string{"size: small -> large"}},
 		"a provider that reads only outputs": {named(inputs, `{"size": "large", "tags": {"team": "a", "id": "7"}}`, "size", "tags"),
@@ -153,7 +156,8 @@ func TestAProviderIsBelievedIfItFindsAnything(t *testing.T) {
 	onlyRead := checkpointtest.With(on(west, "image"), "external", "true")
 	unread := checkpointtest.With(on(west, "half"), "pendingReplacement", "true")
 
-	accounts := cloud.AccountsOf(&checkpoint.State{Entries: []checkpoint.Entry{a, b, c, d, onlyRead, unread}}, []checkpoint.Entry{a, c, d})
+	accounts := cloud.AccountsOf(&checkpoint.State{Entries: []checkpoint.Entry{a, b, c, d, onlyRead, unread}},
+		[]checkpoint.Entry{a, c, d})
 	require.True(t, accounts[east].IsProved())
 	require.False(t, accounts[west].IsProved())
 	require.Equal(t, []string{west}, accounts.Wrong())

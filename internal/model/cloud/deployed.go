@@ -45,7 +45,8 @@ func (b Baseline) Restored(ctx context.Context, state *checkpoint.State, key *se
 
 		deployed := e.WithStoredInputs(overwritten.Inputs)
 		inState, err := InputsOf(ctx, e, key)
-		if _, deployedErr := InputsOf(ctx, deployed, key); errors.Join(err, deployedErr) != nil || inState.Digest() != overwritten.With {
+		_, deployedErr := InputsOf(ctx, deployed, key)
+		if errors.Join(err, deployedErr) != nil || inState.Digest() != overwritten.With {
 			return e
 		}
 		return deployed
@@ -71,7 +72,9 @@ func (b Baseline) Without(drop func(urn string, overwritten Overwritten) bool) B
 }
 
 // Refreshed returns the baseline after a refresh has made one state of another. Each key opens its state.
-func (b Baseline) Refreshed(ctx context.Context, before, after *checkpoint.State, beforeKey, afterKey *seal.Key) (Baseline, error) {
+func (b Baseline) Refreshed(
+	ctx context.Context, before, after *checkpoint.State, beforeKey, afterKey *seal.Key,
+) (Baseline, error) {
 	next := Baseline{}
 	maps.Copy(next, b.Dropped(before))
 	left := Entries(after)

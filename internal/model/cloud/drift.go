@@ -50,8 +50,9 @@ func (r Readings) MissesAny() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(r)), func(one Reading) bool { return one.Gone })
 }
 
-// Drift returns the fields in which a resource differs from what was deployed, with the deployed value as Want. inState is
-// what the provider has started from. That is the same as deployed, unless it is the backend's and a refresh has put live values there.
+// Drift returns the fields in which a resource differs from what was deployed, with the deployed value as Want. inState is what
+// the provider has started from. That is the same as deployed, unless it is the backend's and a refresh has put live values
+// there.
 //
 // Only the provider knows which differences matter, and which fields its cloud computes. So a field counts if it says so, or if
 // such a refresh has changed it.

@@ -19,8 +19,9 @@ import (
 	"github.com/belay/belay/internal/pulumi/shim"
 )
 
-// cloudShims puts an operation's guard in front of a project's providers for other clouds. That is all that guards them where belay
-// does not serve the engine. And only a shim can answer for a delete that is to be left out: a refusal in the journal ends the update.
+// cloudShims puts an operation's guard in front of a project's providers for other clouds. That is all that guards them where
+// belay does not serve the engine. And only a shim can answer for a delete that is to be left out: a refusal in the journal
+// ends the update.
 type cloudShims struct {
 	// Guard is nil in an operation that changes nothing.
 	journal.Guard
@@ -165,7 +166,8 @@ func (c *cloudShims) read(
 
 func (c *cloudShims) noteMade(urn, id string, outputs *structpb.Struct) {
 	if id != "" && resource.URN(urn).IsValid() {
-		c.Made(urn, checkpoint.CloudID{Type: string(resource.URN(urn).Type()), ID: id, ARN: outputs.GetFields()["arn"].GetStringValue()})
+		arn := outputs.GetFields()["arn"].GetStringValue()
+		c.Made(urn, checkpoint.CloudID{Type: string(resource.URN(urn).Type()), ID: id, ARN: arn})
 	}
 }
 

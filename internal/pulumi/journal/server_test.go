@@ -117,7 +117,8 @@ func begins(sequence int, kind, name string) string {
 }
 
 func ends(sequence, operation int, name string) string {
-	return fmt.Sprintf(`{"version":1,"kind":1,"sequenceID":%d,"operationID":%d,"state":%s}`, sequence, operation, resource(name, name))
+	return fmt.Sprintf(`{"version":1,"kind":1,"sequenceID":%d,"operationID":%d,"state":%s}`,
+		sequence, operation, resource(name, name))
 }
 
 func TestOnlyTheRunsEngineIsServed(t *testing.T) {

@@ -180,8 +180,8 @@ func (s *Session) Checkpoint(ctx context.Context, state *checkpoint.State) error
 	return err
 }
 
-// splitPending tells the update's own operations from the creates that an earlier engine has left, which come last. The update may
-// create one of those again.
+// splitPending tells the update's own operations from the creates that an earlier engine has left, which come last. The update
+// may create one of those again.
 func (s *Session) splitPending(state *checkpoint.State) (own, inherited []checkpoint.Operation) {
 	left := map[pendingKey]int{}
 	for _, op := range s.journal.Base().Pending {

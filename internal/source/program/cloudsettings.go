@@ -31,7 +31,7 @@ func (w *work) previewSettings(ctx context.Context) (cloudSettings, error) {
 	if err != nil {
 		return nil, err
 	}
-	shown, outcome, err := w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) {
+	shown, outcome, err := w.run(op, func(op engine.Operation) (engine.Outcome, error) {
 		op.Listener = nil
 		op.Scope = engine.Scope{}
 		return w.Engine.Runner.Preview(ctx, op, false)
@@ -40,8 +40,8 @@ func (w *work) previewSettings(ctx context.Context) (cloudSettings, error) {
 	return w.settingsOf(ctx, shown), err
 }
 
-// takeSettings is for a plan, whose preview has read the clouds with the settings in the state, and has ended with err. It reports
-// whether the program has others, with which that is to be done again.
+// takeSettings is for a plan, whose preview has read the clouds with the settings in the state, and has ended with err. It
+// reports whether the program has others, with which that is to be done again.
 func (w *work) takeSettings(ctx context.Context, err error) bool {
 	if w.settings != nil || !cloud.Any(w.Stack.State) || ctx.Err() != nil {
 		return false
@@ -59,8 +59,8 @@ func (w *work) takeSettings(ctx context.Context, err error) bool {
 	return true
 }
 
-// cloudSettings holds what a program changes of the settings of providers for other clouds, by their URNs in the state. A value is
-// as the state would have it, or nil for a setting that goes.
+// cloudSettings holds what a program changes of the settings of providers for other clouds, by their URNs in the state. A value
+// is as the state would have it, or nil for a setting that goes.
 type cloudSettings map[string]map[string]any
 
 func (s cloudSettings) in(state *checkpoint.State) *checkpoint.State {
@@ -114,7 +114,9 @@ func changesOf(provider checkpoint.Entry, inState map[string]any, planned map[st
 
 // ofNextVersion is for a default provider, whose name has its plugin's version in it. That of another version has all of its
 // settings as new ones.
-func ofNextVersion(provider checkpoint.Entry, inState map[string]any, planned map[string]apitype.PlanDiffV1) (apitype.PlanDiffV1, bool) {
+func ofNextVersion(
+	provider checkpoint.Entry, inState map[string]any, planned map[string]apitype.PlanDiffV1,
+) (apitype.PlanDiffV1, bool) {
 	name := checkpoint.NameOf(provider.URN)
 	for _, urn := range slices.Sorted(maps.Keys(planned)) {
 		next := checkpoint.NameOf(urn)

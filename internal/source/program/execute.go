@@ -153,7 +153,7 @@ func (u *update) runEngine(ctx context.Context) (told engine.Outcome, err error)
 	if u.Destroy {
 		return u.destroy(ctx, op)
 	}
-	u.program, told, err = u.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) { return u.Engine.Runner.Up(ctx, op) })
+	u.program, told, err = u.run(op, func(op engine.Operation) (engine.Outcome, error) { return u.Engine.Runner.Up(ctx, op) })
 	return told, err
 }
 
@@ -164,7 +164,7 @@ func (u *update) destroy(ctx context.Context, op engine.Operation) (told engine.
 	}
 
 	op.RunsProgram = true
-	_, told, err = u.run(ctx, op, destroy)
+	_, told, err = u.run(op, destroy)
 	// What the program registers first has a step that changes nothing.
 	told.Steps = slices.DeleteFunc(told.Steps, func(step apitype.StepEventMetadata) bool { return step.New != nil })
 	return told, err

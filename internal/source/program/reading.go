@@ -108,7 +108,7 @@ func (w *work) runRead(ctx context.Context, withProgram bool) (engine.Outcome, e
 	}
 
 	op.RunsProgram = true
-	_, outcome, err := w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) { return w.Engine.Runner.Read(ctx, op) })
+	_, outcome, err := w.run(op, func(op engine.Operation) (engine.Outcome, error) { return w.Engine.Runner.Read(ctx, op) })
 	return outcome, err
 }
 

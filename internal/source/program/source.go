@@ -134,7 +134,7 @@ func (w *work) preview(ctx context.Context, state *checkpoint.State) ([]*resourc
 	// An engine that belay does not serve cannot be given a state with other settings.
 	op.RunsProgram = len(w.settings) > 0 && w.Engine.Runner.WhyNotServed() != ""
 
-	previewed, outcome, err := w.run(ctx, op, func(op engine.Operation) (engine.Outcome, error) {
+	previewed, outcome, err := w.run(op, func(op engine.Operation) (engine.Outcome, error) {
 		return w.Engine.Runner.Preview(ctx, op, w.OnlyShown)
 	})
 	if w.previewed.hasRun {

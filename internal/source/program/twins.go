@@ -16,8 +16,8 @@ import (
 	"github.com/belay/belay/internal/pulumi/journal"
 )
 
-// In many clouds a create of what exists succeeds. A resource that is renamed, moved to another provider or replaced under its own
-// name is then made over itself, and the delete of its old entry would take it.
+// In many clouds a create of what exists succeeds. A resource that is renamed, moved to another provider or replaced under its
+// own name is then made over itself, and the delete of its old entry would take it.
 
 // twins finds the entries whose resources another one stands for. It is safe for concurrent use.
 type twins struct {
@@ -78,8 +78,8 @@ func (t *twins) hasMade(urn, id string) bool {
 	return slices.ContainsFunc(t.made[id], func(made twin) bool { return made.urn == urn })
 }
 
-// twinOf returns the URN of a resource that stays and stands for an entry's, or "". Two that were declared side by side may well be
-// different ones with one name, unless the refresh has read the same of both.
+// twinOf returns the URN of a resource that stays and stands for an entry's, or "". Two that were declared side by side may
+// well be different ones with one name, unless the refresh has read the same of both.
 func (t *twins) twinOf(ctx context.Context, e checkpoint.Entry) (string, error) {
 	for _, other := range t.made[e.ID] {
 		if other.id.MayBe(e.CloudID) {
@@ -100,7 +100,8 @@ func (t *twins) twinOf(ctx context.Context, e checkpoint.Entry) (string, error) 
 			return other.URN, err
 		}
 		if t.isUnread {
-			return "", fault.New(fault.StillDeclared, "%s has the ID of %s, which stays. Only a read tells whether those are two resources",
+			return "", fault.New(fault.StillDeclared,
+				"%s has the ID of %s, which stays. Only a read tells whether those are two resources",
 				e.Ref, other.Ref).WithHint("Run %s, without --skip-clouds.", fault.Run("deploy"))
 		}
 	}

@@ -84,7 +84,7 @@ func newWork(ctx context.Context, s *Source, in target.Inputs) (_ *work, err err
 
 // run gives an operation the program, and returns what that has shown of itself.
 func (w *work) run(
-	ctx context.Context, op engine.Operation, operation func(engine.Operation) (engine.Outcome, error),
+	op engine.Operation, operation func(engine.Operation) (engine.Outcome, error),
 ) (*pinner, engine.Outcome, error) {
 	p := newPinner(w)
 	w.running = p
