@@ -69,9 +69,9 @@ rules:
 compat: build released
 	$(GOTEST) -timeout 30m ./e2e/compat
 
-# RUN=pattern selects tests, and SKIP=pattern leaves some out.
+# RUN=pattern selects tests, and SKIP=pattern leaves some out. V=1 lists each with its time, but parts a failure from its message.
 e2e: build bin/pulumi bin/hosts/pulumi-language-nodejs released
-	$(GOTEST) -timeout 60m -parallel 3 -v -run '$(RUN)' -skip '$(SKIP)' ./e2e
+	$(GOTEST) -timeout 60m -parallel 3 $(if $(V),-v) -run '$(RUN)' -skip '$(SKIP)' ./e2e
 
 lint:
 	go vet ./...

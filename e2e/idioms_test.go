@@ -84,6 +84,9 @@ func (p *project) linksInState() []string {
 		entry.Dependencies = slices.DeleteFunc(entry.Dependencies, func(urn resource.URN) bool { return isProvider(string(urn)) })
 		slices.Sort(entry.Dependencies)
 		maps.DeleteFunc(entry.PropertyDependencies, func(_ resource.PropertyKey, urns []resource.URN) bool { return len(urns) == 0 })
+		for _, urns := range entry.PropertyDependencies {
+			slices.Sort(urns) // The SDK for Go has them in a map.
+		}
 		entry.Inputs, entry.Outputs, entry.Provider, entry.ReplaceOnChanges = nil, nil, "", nil
 		entry.Created, entry.Modified, entry.SourcePosition, entry.StackTrace = nil, nil, "", nil
 		all = append(all, p.anonymous(entry))
