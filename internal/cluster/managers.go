@@ -73,3 +73,25 @@ func (m Managers) replace(ctx context.Context, edit func(live *object.Object) ([
 		return err
 	})
 }
+
+// ManagersIn reads the JSON patch with which the provider begins an update. only is set if that does nothing but replace the
+// managers. It often has no operation at all.
+func ManagersIn(patch []byte) (managers []metav1.ManagedFieldsEntry, only bool) {
+	var operations []struct {
+		Op, Path string
+		Value    json.RawMessage
+	}
+	if json.Unmarshal(patch, &operations) != nil {
+		return nil, false
+	}
+
+	only = true
+	for _, operation := range operations {
+		if operation.Op == "replace" && operation.Path == "/metadata/managedFields" {
+			_ = json.Unmarshal(operation.Value, &managers) // The server refuses any other shape.
+		} else {
+			only = false
+		}
+	}
+	return managers, only
+}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -77,20 +76,11 @@ func repeatable(request *http.Request, body []byte) bool {
 		sent := metadataIn(body)
 		return sent != nil && sent.GetName() != ""
 	case types.PatchType(request.Header.Get("Content-Type")) == types.JSONPatchType:
-		return bytes.Contains(body, []byte(`"/metadata/resourceVersion"`)) || setsOnlyManagers(body)
+		_, setsOnlyManagers := ManagersIn(body)
+		return setsOnlyManagers || bytes.Contains(body, []byte(`"/metadata/resourceVersion"`))
 	default:
 		return true
 	}
-}
-
-// setsOnlyManagers is for the JSON patch with which the provider begins an update. That often has no operation at all.
-func setsOnlyManagers(patch []byte) bool {
-	type operation struct{ Op, Path string }
-	var operations []operation
-	if json.Unmarshal(patch, &operations) != nil {
-		return false
-	}
-	return !slices.ContainsFunc(operations, func(o operation) bool { return o != operation{"replace", "/metadata/managedFields"} })
 }
 
 // passing reports whether an attempt met a fault of the way to the server, which the next may not.

@@ -201,7 +201,8 @@ func (c *comparison) lineOf(on *target.Cluster, item inventory.Item) summary.Lin
 // secretsOf takes the entry and the mask of the object's release, if it has one.
 func (c *comparison) secretsOf(item inventory.Item, release checkpoint.Entry, mask *redact.Redactor) plan.Secrets {
 	secrets := plan.Secrets{Withheld: item.Secret, Held: item.HeldSecret}
-	if c.Traits.SharesState && release.HasSecretValues() {
+	hasSecretValues := slices.Contains(checkpoint.SecretsAmong(release.StoredInputs()), "values")
+	if c.Traits.SharesState && hasSecretValues {
 		secrets.Withheld = true // What a chart has made of a secret under plain Pulumi, belay has never seen.
 	}
 	if mask == nil {

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"path"
 	"strings"
 
 	"github.com/restic/chunker"
@@ -123,14 +122,4 @@ func cut(text []byte) [][]byte {
 func digestOf(piece []byte) string {
 	sum := sha256.Sum256(piece)
 	return hex.EncodeToString(sum[:])
-}
-
-func (w *Writer) pruneContent(ctx context.Context, needed map[string]bool) error {
-	items, err := w.bucket.List(ctx, w.key(contentDir)+"/")
-	for _, item := range items {
-		if !needed[path.Base(item.Key)] {
-			err = errors.Join(err, w.bucket.Delete(ctx, item.Key))
-		}
-	}
-	return err
 }

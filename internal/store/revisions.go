@@ -174,26 +174,3 @@ func (w *Writer) WriteEntry(ctx context.Context, key *seal.Key, entry Entry) err
 	w.revised = true
 	return w.bucket.Write(ctx, w.revisionKey(entry.ID), sealed)
 }
-
-// pruneRevisions deletes a revision before its content, so that a run which dies leaves none that is not whole.
-func (w *Writer) pruneRevisions(ctx context.Context) error {
-	history, err := w.History(ctx)
-	if err != nil {
-		return err
-	}
-
-	kept, needed := history.Kept(w.settings.Keep), map[string]bool{}
-	for _, revision := range history {
-		if kept.Find(revision.ID).ID == 0 {
-			err = errors.Join(err, w.bucket.Delete(ctx, w.revisionKey(revision.ID)))
-			continue
-		}
-		for _, file := range revision.Files {
-			needed[file] = true
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return w.pruneContent(ctx, needed)
-}

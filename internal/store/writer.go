@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/base/fault"
@@ -17,9 +16,6 @@ import (
 	"github.com/belay/belay/internal/store/bucket"
 	"github.com/belay/belay/internal/store/lease"
 )
-
-// keptRuns is the length of the list of past runs.
-const keptRuns = 20
 
 // Claim says who wants the lease.
 type Claim struct {
@@ -187,36 +183,12 @@ func (w *Writer) Release(ctx context.Context, run Run) error {
 	}
 	var err error
 	if w.lease.Lost() == nil {
-		err = w.tidy(ctx, run)
+		err = tidier{w}.tidy(ctx, run)
 	}
 	if !w.hasSteps { // Plain Pulumi must not start from a state that lacks them.
 		err = errors.Join(err, w.unlockEngine(ctx))
 	}
 	return errors.Join(err, w.lease.Release(ctx))
-}
-
-// tidy does its parts side by side, since each takes several requests in a row and has records of its own.
-func (w *Writer) tidy(ctx context.Context, run Run) error {
-	var parts errgroup.Group
-	parts.Go(func() error {
-		runs, err := w.Runs(ctx)
-		if err != nil {
-			return err
-		}
-		return writeRecord(ctx, w, runsFile, append([]Run{run}, runs[:min(len(runs), keptRuns-1)]...))
-	})
-	if w.revised {
-		parts.Go(func() error { return w.pruneRevisions(ctx) })
-	}
-
-	hasSnapshot := w.before != "" || len(w.taken) > 0
-	if hasSnapshot {
-		parts.Go(func() error { return errors.Join(w.discardIdle(ctx), w.prune(ctx)) })
-	}
-	if hasSnapshot && !w.settings.External {
-		parts.Go(func() error { return w.stateFile().prune(ctx, w.settings.Keep) })
-	}
-	return parts.Wait()
 }
 
 func writeRecord[T any](ctx context.Context, w *Writer, file string, value T) error {

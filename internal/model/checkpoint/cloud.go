@@ -52,11 +52,11 @@ func (op Operation) IsDoneBy(e Entry) bool {
 	return false
 }
 
-// SecretInputs returns the names of the inputs that have a secret in them.
-func (e Entry) SecretInputs() (names []string) {
-	var entry struct{ Inputs fields }
-	_ = json.Unmarshal(e.raw, &entry) // It has parsed before.
-	for name, value := range entry.Inputs {
+// SecretsAmong returns the names of the stored inputs that have a secret in them.
+func SecretsAmong(inputs json.RawMessage) (names []string) {
+	var byName fields
+	_ = json.Unmarshal(inputs, &byName) // An entry may have none.
+	for name, value := range byName {
 		if bytes.Contains(value, []byte(secretSignature)) {
 			names = append(names, name)
 		}

@@ -100,12 +100,12 @@ func (s *State) Equivalent(ctx context.Context, other *State, key *seal.Key, wit
 	}
 	return !slices.ContainsFunc(s.Entries, func(e Entry) bool {
 		twin, found := others[e.Key()]
-		return !found || !e.equivalent(ctx, twin, key, withInputs)
+		return !found || !areEquivalent(ctx, e, twin, key, withInputs)
 	})
 }
 
-func (e Entry) equivalent(ctx context.Context, other Entry, key *seal.Key, withInputs bool) bool {
-	if e.UID != other.UID || e.standing() != other.standing() {
+func areEquivalent(ctx context.Context, e, other Entry, key *seal.Key, withInputs bool) bool {
+	if e.UID != other.UID || standingOf(e) != standingOf(other) {
 		return false
 	}
 	if e.IsKubernetes() && !withInputs {
@@ -131,6 +131,6 @@ type standing struct {
 	delete, external, protect, retain bool
 }
 
-func (e Entry) standing() standing {
+func standingOf(e Entry) standing {
 	return standing{e.Provider, e.Parent, e.Delete, e.External, e.Protect, e.RetainOnDelete}
 }

@@ -4,7 +4,7 @@ import "slices"
 
 // Hosts returns the other clouds' resources that the state shows to be the cluster of some objects: those that their providers'
 // settings come from, and the clusters that the objects depend on.
-func (s *State) Hosts(objects []Entry) []Entry {
+func Hosts(s *State, objects []Entry) []Entry {
 	var providers, dependencies []string
 	for _, e := range objects {
 		providers = append(providers, e.ProviderURN())

@@ -43,7 +43,7 @@ func TestWhichResourcesAreTheClusterOfAnObject(t *testing.T) {
 		"what its provider is made from":      {dependingOn(t, provider, component), object, []checkpoint.Entry{inside}},
 	} {
 		s := checkpoint.State{Entries: []checkpoint.Entry{bucket, cluster, component, inside, c.provider, c.object}}
-		require.ElementsMatch(t, c.want, s.Hosts([]checkpoint.Entry{c.object}), name)
+		require.ElementsMatch(t, c.want, checkpoint.Hosts(s, []checkpoint.Entry{c.object}), name)
 	}
 }
 
@@ -59,7 +59,7 @@ func TestWhichJobsHaveRunAndGone(t *testing.T) {
 		st.With(job("unseen", autoDeleted), "initErrors", `["timed out"]`),
 	)
 
-	jobs, err := s.FinishedJobs(t.Context(), st.Keyring.Key())
+	jobs, err := checkpoint.FinishedJobs(t.Context(), s, st.Keyring.Key())
 	require.NoError(t, err)
 	require.Len(t, jobs, 1)
 	require.NotContains(t, jobs[ot.Job("done")].Object, "__inputs")

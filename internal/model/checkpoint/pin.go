@@ -34,7 +34,7 @@ func (s *State) Pin(n Name) *State {
 		if others[e.ProviderURN()] {
 			used[e.ProviderURN()] = true
 		} else {
-			e = e.movedTo(provider.URN + "::" + pinnedID)
+			e = movedTo(e, provider.URN+"::"+pinnedID)
 		}
 		if e.URN != root.URN && e.URN != provider.URN {
 			out.Entries = append(out.Entries, e)
@@ -44,7 +44,7 @@ func (s *State) Pin(n Name) *State {
 }
 
 // movedTo returns a Kubernetes resource on a provider, and a component on none.
-func (e Entry) movedTo(reference string) Entry {
+func movedTo(e Entry, reference string) Entry {
 	switch {
 	case e.Custom && e.IsKubernetes() && e.Provider != reference:
 		return e.edit(func(f fields) { f["provider"] = mustJSON(reference) })

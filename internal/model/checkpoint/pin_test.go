@@ -49,7 +49,7 @@ func TestARestoredEntryKeepsTheLaterFieldManager(t *testing.T) {
 
 	restored := saved.WithManagersOf(later)
 	require.Equal(t, "belay", restored.Resources()[a].Manager)
-	require.Equal(t, map[object.Ref][]string{a: {"patcher"}}, restored.Patchers())
+	require.Equal(t, map[object.Ref][]string{a: {"patcher"}}, checkpoint.Patchers(restored))
 	require.Equal(t, saved.Digest(), saved.WithManagersOf(nil).Digest())
 }
 

@@ -24,17 +24,8 @@ func (e Entry) Inputs(ctx context.Context, key *seal.Key) (inputs *object.Object
 // HasSecrets reports whether any value of e is encrypted.
 func (e Entry) HasSecrets() bool { return bytes.Contains(e.raw, []byte(secretSignature)) }
 
-// HasSecretValues reports whether e is a program's Release with any value that is encrypted.
-func (e Entry) HasSecretValues() bool {
-	var release struct {
-		Inputs struct{ Values json.RawMessage }
-	}
-	_ = json.Unmarshal(e.raw, &release) // Inputs that are secret as a whole have no values.
-	return bytes.Contains(release.Inputs.Values, []byte(secretSignature))
-}
-
 // FinishedJobs returns the Jobs that delete themselves and are not known to have failed, as the provider last saw them.
-func (s *State) FinishedJobs(ctx context.Context, key *seal.Key) (map[object.Ref]*object.Object, error) {
+func FinishedJobs(ctx context.Context, s *State, key *seal.Key) (map[object.Ref]*object.Object, error) {
 	jobs := map[object.Ref]*object.Object{}
 	for ref, e := range s.Resources() {
 		if !e.SelfDeleting || !e.Claims() {

@@ -182,7 +182,7 @@ func (s *State) Resources() map[object.Ref]Entry {
 }
 
 // Patchers returns the field managers of the Patch resources on each object.
-func (s *State) Patchers() map[object.Ref][]string {
+func Patchers(s *State) map[object.Ref][]string {
 	patchers := map[object.Ref][]string{}
 	if s != nil {
 		for _, e := range s.Entries {

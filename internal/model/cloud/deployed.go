@@ -15,7 +15,7 @@ import (
 func InputsOf(ctx context.Context, e checkpoint.Entry, key *seal.Key) (Inputs, error) {
 	all, _, err := e.Inputs(ctx, key)
 	inputs := Inputs{Fields: all.Object, Secrets: map[string]string{}}
-	for _, name := range e.SecretInputs() {
+	for _, name := range checkpoint.SecretsAmong(e.StoredInputs()) {
 		inputs.Secrets[name] = object.Digest(inputs.Fields[name])
 		delete(inputs.Fields, name)
 	}

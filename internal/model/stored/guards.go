@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
@@ -37,7 +38,7 @@ func (s Stack) Rules(guards Guards) diff.Rules {
 		Manager:       s.Mark().Manager,
 		Ignore:        guards.Ignore,
 		IgnoreChanges: map[object.Ref][]object.Pattern{},
-		Patchers:      s.State.Patchers(),
+		Patchers:      checkpoint.Patchers(s.State),
 		Revert:        guards.RevertsHandEdits,
 	}
 	for ref, entry := range s.State.Resources() {

@@ -70,7 +70,7 @@ func (e Engine) refreshPolicy(ctx context.Context, stack stored.Stack) (policy r
 	}
 
 	policy.Conceal = secretsOfFailedWrites(stack)
-	policy.Finished, err = stack.State.FinishedJobs(ctx, stack.Key)
+	policy.Finished, err = checkpoint.FinishedJobs(ctx, stack.State, stack.Key)
 	return policy, err
 }
 

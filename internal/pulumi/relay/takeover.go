@@ -50,23 +50,6 @@ func proposedManagers(request *http.Request) ([]metav1.ManagedFieldsEntry, error
 		return nil, nil
 	}
 	body, err := cluster.ReadBody(request)
-	if err != nil {
-		return nil, err
-	}
-
-	var operations []struct {
-		Path  string
-		Value json.RawMessage
-	}
-	if err := json.Unmarshal(body, &operations); err != nil {
-		return nil, err
-	}
-	for _, operation := range operations {
-		if operation.Path == "/metadata/managedFields" {
-			var entries []metav1.ManagedFieldsEntry
-			err := json.Unmarshal(operation.Value, &entries)
-			return entries, err
-		}
-	}
-	return nil, nil
+	managers, _ := cluster.ManagersIn(body)
+	return managers, err
 }

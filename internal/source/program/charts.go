@@ -48,15 +48,18 @@ func parseChartInputs(inputs pulumi.PropertyMap) (parsed chartInputs, err error)
 	return parsed, err
 }
 
+// folder is where a program's relative paths start.
+type folder string
+
 // loadChart fetches a chart, with the values that the provider would give it on top of earlier ones.
-func (w *work) loadChart(
+func (f folder) loadChart(
 	ctx context.Context, ref object.Ref, inputs pulumi.PropertyMap, earlier helm.Values,
 ) (*helm.Chart, error) {
 	spec, err := parseChartInputs(inputs)
 	if err != nil {
 		return nil, err
 	}
-	values, err := w.valuesIn(unwrap(inputs["valueYamlFiles"]))
+	values, err := f.valuesIn(unwrap(inputs["valueYamlFiles"]))
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +73,7 @@ func (w *work) loadChart(
 		values = helm.Merge(earlier, values)
 	}
 
-	chart, err := helm.Load(ctx, w.sourceOf(spec), ref, values)
+	chart, err := helm.Load(ctx, f.sourceOf(spec), ref, values)
 	if err != nil {
 		return nil, err
 	}
@@ -78,35 +81,35 @@ func (w *work) loadChart(
 	return chart, nil
 }
 
-func (w *work) sourceOf(spec chartInputs) helm.Source {
+func (f folder) sourceOf(spec chartInputs) helm.Source {
 	repo := spec.RepositoryOpts
 	from := helm.Source{Chart: spec.Chart, Version: spec.Version, Repo: repo.Repo, Username: repo.Username, Password: repo.Password,
-		CAFile: w.path(repo.CAFile), CertFile: w.path(repo.CertFile), KeyFile: w.path(repo.KeyFile)}
+		CAFile: f.path(repo.CAFile), CertFile: f.path(repo.CertFile), KeyFile: f.path(repo.KeyFile)}
 	if from.IsRemote() {
 		return from
 	}
 
 	// As for Helm, what is no path may be a chart in a repository of `helm repo add`.
 	added, name, _ := strings.Cut(spec.Chart, "/")
-	if _, err := os.Stat(w.path(spec.Chart)); err != nil && addedChart.MatchString(spec.Chart) {
+	if _, err := os.Stat(f.path(spec.Chart)); err != nil && addedChart.MatchString(spec.Chart) {
 		from.Repo = "@" + added
 		from.Chart = name
 	} else {
-		from.Chart = w.path(spec.Chart)
+		from.Chart = f.path(spec.Chart)
 	}
 	return from
 }
 
 var addedChart = regexp.MustCompile(`^\w[^/]*/[^/]+$`)
 
-func (w *work) path(file string) string {
+func (f folder) path(file string) string {
 	if file == "" || filepath.IsAbs(file) {
 		return file
 	}
-	return filepath.Join(w.Dir, file)
+	return filepath.Join(string(f), file)
 }
 
-func (w *work) valuesIn(files pulumi.PropertyValue) (helm.Values, error) {
+func (f folder) valuesIn(files pulumi.PropertyValue) (helm.Values, error) {
 	values := helm.Values{}
 	if !files.IsArray() {
 		return values, nil
@@ -116,7 +119,7 @@ func (w *work) valuesIn(files pulumi.PropertyValue) (helm.Values, error) {
 		if file = unwrap(file); !file.IsAsset() {
 			continue
 		}
-		blob, err := file.AssetValue().ReadWithWD(w.Dir)
+		blob, err := file.AssetValue().ReadWithWD(string(f))
 		if err != nil {
 			return nil, err
 		}
@@ -199,7 +202,7 @@ func (w *clusterWork) releaseChart(
 	ctx context.Context, release object.Ref, inputs pulumi.PropertyMap,
 ) (*helm.Chart, helm.Deployed, error) {
 	records := cmp.Or(w.records[release], &helm.Records{}) // If no preview has known its name, it is new.
-	chart, err := w.loadChart(ctx, release, inputs, records.LastValues())
+	chart, err := folder(w.Dir).loadChart(ctx, release, inputs, records.LastValues())
 	if err != nil {
 		return nil, helm.Deployed{}, err
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // refuseUnguarded is for a provider of which belay would see no step: neither in the engine's journal, nor through a shim.
-func (w *work) refuseUnguarded() error {
+func (w cloudWork) refuseUnguarded() error {
 	why := w.Engine.Runner.WhyNotServed()
 	if why == "" || w.Destroy {
 		return nil

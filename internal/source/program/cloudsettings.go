@@ -26,7 +26,7 @@ func (c Clouds) WithSettings(ctx context.Context, stack stored.Stack) (*checkpoi
 	return settings.in(stack.State), err
 }
 
-func (w *work) previewSettings(ctx context.Context) (cloudSettings, error) {
+func (w cloudWork) previewSettings(ctx context.Context) (cloudSettings, error) {
 	op, err := w.dryRun(ctx, w.start())
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (w *work) previewSettings(ctx context.Context) (cloudSettings, error) {
 
 // takeSettings is for a plan, whose preview has read the clouds with the settings in the state, and has ended with err. It
 // reports whether the program has others, with which that is to be done again.
-func (w *work) takeSettings(ctx context.Context, err error) bool {
+func (w cloudWork) takeSettings(ctx context.Context, err error) bool {
 	if w.settings != nil || !cloud.Any(w.Stack.State) || ctx.Err() != nil {
 		return false
 	}
@@ -55,7 +55,7 @@ func (w *work) takeSettings(ctx context.Context, err error) bool {
 	if len(w.settings) == 0 {
 		return false
 	}
-	w.previewed = newPinner(w) // What that has shown is nothing to compare the next with.
+	w.previewed = newPinner(w.work) // What that has shown is nothing to compare the next with.
 	return true
 }
 
@@ -76,7 +76,7 @@ func (s cloudSettings) in(state *checkpoint.State) *checkpoint.State {
 }
 
 // settingsOf leaves out a provider with a setting that is not known yet, or that is encrypted with another key than the state's.
-func (w *work) settingsOf(ctx context.Context, previewed *pinner) cloudSettings {
+func (w cloudWork) settingsOf(ctx context.Context, previewed *pinner) cloudSettings {
 	settings := cloudSettings{}
 	for _, provider := range checkpoint.Select(w.Stack.State, checkpoint.Entry.IsCloudProvider) {
 		inState, _, err := provider.Inputs(ctx, w.key)
@@ -131,7 +131,7 @@ func ofNextVersion(
 
 // configured is for a default provider whose last resources leave the program, so that the engine makes it no more. The stack's
 // configuration still has its settings. Only the secret ones are taken: the others may say where its resources are.
-func (w *work) configured(
+func (w cloudWork) configured(
 	ctx context.Context, provider checkpoint.Entry, inState map[string]any, secrets map[string]string,
 ) map[string]any {
 	if w.key.Encrypter == nil || !checkpoint.IsDefaultProvider(checkpoint.NameOf(provider.URN)) {
@@ -152,13 +152,13 @@ func (w *work) configured(
 }
 
 // learnCloudSecrets is for those that only the state still has, such as an old token, which a provider's error may quote.
-func (w *work) learnCloudSecrets(ctx context.Context) {
+func (w cloudWork) learnCloudSecrets(ctx context.Context) {
 	for _, e := range checkpoint.Select(w.Stack.State, checkpoint.Entry.HasSecrets) {
 		if !e.IsCloudProvider() && !e.IsInCloud() {
 			continue
 		}
 		inputs, _, _ := e.Inputs(ctx, w.Stack.Key) // The engine is the one to say that they do not open.
-		for _, name := range e.SecretInputs() {
+		for _, name := range checkpoint.SecretsAmong(e.StoredInputs()) {
 			w.Redactor.Add(redact.Candidates(map[string]any{name: inputs.Object[name]}, e.IsCloudProvider())...)
 		}
 	}

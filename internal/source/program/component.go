@@ -109,7 +109,7 @@ func (p *pinner) renderComponent(ctx context.Context, use chartUse) *component {
 	}
 
 	var chart *helm.Chart
-	if chart, c.failure = p.loadChart(ctx, c.release, use.inputs, nil); c.failure != nil {
+	if chart, c.failure = folder(p.Dir).loadChart(ctx, c.release, use.inputs, nil); c.failure != nil {
 		return c
 	}
 	c.files = chart.Files()

@@ -133,7 +133,7 @@ func (u *update) runEngine(ctx context.Context) (told engine.Outcome, err error)
 			return nil, relay.Policy{}, err
 		}
 		policy := (&lateGate{clusterWork: u.on(on), gateway: gateway, begun: u.steps}).policy()
-		policy.Finished, err = on.View(u.stack).State.FinishedJobs(ctx, u.stack.Key)
+		policy.Finished, err = checkpoint.FinishedJobs(ctx, on.View(u.stack).State, u.stack.Key)
 		return gateway.Client(), policy, err
 	})
 	if err != nil {
@@ -241,7 +241,7 @@ func (u *update) emptied(outcome plan.ProgramOutcome, told engine.Outcome) []str
 
 	var keys []string
 	for _, on := range u.Target.Clusters() {
-		hosts := u.stack.State.Hosts(on.Entries(u.stack.State))
+		hosts := checkpoint.Hosts(u.stack.State, on.Entries(u.stack.State))
 		if len(on.Entries(outcome.State)) == 0 && slices.ContainsFunc(hosts, wasDeleted) {
 			keys = append(keys, on.Key())
 		}

@@ -26,16 +26,19 @@ type Clouds struct {
 	Source func(context.Context) (*Source, error)
 }
 
+// cloudWork is the part of the work that concerns other providers than Kubernetes.
+type cloudWork struct{ *work }
+
 // quietWork is for a run of the program that the user has not asked for. The plan's own passes on what it has to say.
-func (c Clouds) quietWork(ctx context.Context, stack stored.Stack) (_ *work, user runlog.Log, _ error) {
+func (c Clouds) quietWork(ctx context.Context, stack stored.Stack) (_ cloudWork, user runlog.Log, _ error) {
 	source, err := c.Source(ctx)
 	if err != nil {
-		return nil, nil, err
+		return cloudWork{}, nil, err
 	}
 	user = source.Log
 	source.Log = runlog.Silent{}
 	w, err := newWork(ctx, source, target.Inputs{Stack: stack})
-	return w, user, err
+	return cloudWork{w}, user, err
 }
 
 // AreUnmoved reports whether a refresh would find nothing new. In doubt it is false.
@@ -76,7 +79,7 @@ func (c Clouds) Read(ctx context.Context, stack stored.Stack) (cloud.Readings, e
 
 func (s *Source) hasProgram() bool { return s.Project || s.Program != nil }
 
-func (w *work) read(ctx context.Context, withProgram bool) (cloud.Readings, error) {
+func (w cloudWork) read(ctx context.Context, withProgram bool) (cloud.Readings, error) {
 	outcome, err := w.runRead(ctx, withProgram)
 	if err != nil {
 		return nil, adapter.Unread(err)
@@ -98,7 +101,7 @@ func (w *work) read(ctx context.Context, withProgram bool) (cloud.Readings, erro
 	return readings, nil
 }
 
-func (w *work) runRead(ctx context.Context, withProgram bool) (engine.Outcome, error) {
+func (w cloudWork) runRead(ctx context.Context, withProgram bool) (engine.Outcome, error) {
 	op, err := w.dryRun(ctx, w.start())
 	if err != nil {
 		return engine.Outcome{}, err

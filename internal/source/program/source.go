@@ -82,7 +82,7 @@ func (s *Source) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error)
 	for {
 		state := w.start()
 		resources, err := w.preview(ctx, state)
-		if w.OnlyShown && w.takeSettings(ctx, err) {
+		if w.OnlyShown && (cloudWork{w}).takeSettings(ctx, err) {
 			continue
 		}
 		if fault.Is(err, fault.Protected) && w.hints.add(hints{aliases: protectedRenames(resources, state)}) {
@@ -113,7 +113,7 @@ func (w *work) start() *checkpoint.State {
 // dryRun returns an operation that writes nothing.
 func (w *work) dryRun(ctx context.Context, state *checkpoint.State) (engine.Operation, error) {
 	return w.route(engine.Operation{Key: w.key, From: state}, func(on *target.Cluster) (*cluster.Client, relay.Policy, error) {
-		jobs, err := on.View(w.Stack).State.FinishedJobs(ctx, w.key)
+		jobs, err := checkpoint.FinishedJobs(ctx, on.View(w.Stack).State, w.key)
 		return on.Client, relay.Policy{SentAsDryRun: w.on(on).noteDryRun, Finished: jobs}, err
 	})
 }
@@ -168,7 +168,7 @@ func (w *work) plan(ctx context.Context, shown hints) (*plan.Plan, error) {
 	if w.Project && len(w.hints.aliases) > 0 {
 		warnOfRenames(w.Log, w.hints.aliases)
 	}
-	if err := w.refuseUnguarded(); err != nil {
+	if err := (cloudWork{w}).refuseUnguarded(); err != nil {
 		return nil, err
 	}
 	w.previewed.warnOfSkippedHooks()

@@ -61,7 +61,7 @@ func newWork(ctx context.Context, s *Source, in target.Inputs) (_ *work, err err
 		edited:     map[string]bool{}, parts: map[*target.Cluster]*clusterWork{}}
 	w.previewed = newPinner(w)
 	w.running = w.previewed
-	w.learnCloudSecrets(ctx)
+	cloudWork{w}.learnCloudSecrets(ctx)
 
 	if s.Project {
 		w.key = cmp.Or(w.key, &seal.Key{}) // The engine finds its own.
