@@ -195,9 +195,8 @@ func (v *validator) onFailure(setting string, s Stack) {
 	if s.OnFailure != "" {
 		v.oneOf(setting, s.OnFailure, "keep", "undo")
 	}
-	hasNoWorkloads := s.Program != "" || s.External || s.GKE != nil
-	if s.OnFailure == "undo" && hasNoWorkloads {
-		v.fault(setting, "only a stack with workloads can be undone; use keep")
+	if s.OnFailure == "undo" && s.External {
+		v.fault(setting, "belay does not deploy an external stack, so it undoes nothing there; use keep")
 	}
 }
 

@@ -102,6 +102,8 @@ func (b *backend) open(ctx context.Context, create bool) (*store.Reader, error) 
 		Name:            b.name,
 		SecretsProvider: b.config.SecretsProvider,
 		Given:           b.givenKey(ctx),
+		Former:          b.formerKeyring(),
+		KeepsKey:        !b.stack.External,
 		Keep:            cmp.Or(b.config.Snapshots.Keep, defaultKeep),
 		External:        b.traits().SharesState,
 		Timing:          lease.DefaultTiming(),

@@ -16,9 +16,12 @@ type DeployOptions struct {
 	// Plan, if set, is a file that Plan saved. The deploy is refused unless it would do just that.
 	// What the plan was allowed, the deploy is allowed.
 	Plan string
-	// Scope is for a program, and so is Message, which goes into Pulumi's history.
-	Scope   Scope
+	// Scope is for a program.
+	Scope Scope
+	// Message goes into the history, and for a program into Pulumi's too. The default is the subject of the commit.
 	Message string
+	// KeepVolumes retains the volume of each claim that is deleted, so that an undo can bind it again.
+	KeepVolumes bool
 
 	// Only, if set, names the workloads to deploy. The others are neither changed nor pruned.
 	Only []string
@@ -46,7 +49,8 @@ type DeployOptions struct {
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
 	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
 		reset: options.Reset, rerunFailed: options.RerunFailed, regenerate: options.Regenerate, failFast: options.FailFast,
-		undoOnFailure: options.UndoOnFailure, message: options.Message, skipClouds: options.SkipClouds}
+		undoOnFailure: options.UndoOnFailure, message: options.Message, skipClouds: options.SkipClouds,
+		keepVolumes: options.KeepVolumes}
 
 	return o.do(ctx, asked.typed("deploy").WithFlag("--plan", options.Plan), func(ctx context.Context, s *session) error {
 		asked, err := s.bind(ctx, asked, options.Plan)
@@ -123,12 +127,13 @@ type PlanOptions struct {
 	Only        []string
 	RerunFailed bool
 	Regenerate  []string
+	KeepVolumes bool
 }
 
 // Plan shows what Deploy would do, and refuses where Deploy would. It takes no lease and writes no state.
 func (o *Orchestrator) Plan(ctx context.Context, options PlanOptions) (*result.Report, error) {
 	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
-		reset: options.Reset, rerunFailed: options.RerunFailed, regenerate: options.Regenerate}
+		reset: options.Reset, rerunFailed: options.RerunFailed, regenerate: options.Regenerate, keepVolumes: options.KeepVolumes}
 	typed := asked.typed("plan").WithFlag("--out", options.Out)
 	typed.ReadOnly = true
 

@@ -20,12 +20,14 @@ type DestroyOptions struct {
 	AllowDelete []string
 	// Only, if set, names the workloads whose objects go. The others stay.
 	Only []string
+	// KeepVolumes is as in DeployOptions.
+	KeepVolumes bool
 }
 
 // Destroy deletes the stack's objects. A nil error means that belay has seen them gone. The stack's snapshots stay,
 // and it is free to go to another cluster.
 func (o *Orchestrator) Destroy(ctx context.Context, options DestroyOptions) (*result.Report, error) {
-	asked := request{allow: Allow{Delete: options.AllowDelete}, only: options.Only}
+	asked := request{allow: Allow{Delete: options.AllowDelete}, only: options.Only, keepVolumes: options.KeepVolumes}
 	return o.do(ctx, asked.typed("destroy"), func(ctx context.Context, s *session) error { return destroy(ctx, s, asked) })
 }
 

@@ -37,6 +37,15 @@ func keyringOf(b *backend) seal.Keyring {
 	return keyring
 }
 
+// formerKeyring returns nil unless the user has given the passphrase that the stack had before.
+func (b *backend) formerKeyring() seal.Keyring {
+	passphrase, isGiven := b.lookupEnv("BELAY_OLD_PASSPHRASE")
+	if !isGiven {
+		return nil
+	}
+	return &secrets.Keyring{Passphrase: func(bool) (string, error) { return passphrase, nil }}
+}
+
 // deriveAhead has the key derived from the passphrase while the workloads are read. It only fills the keyring: what goes wrong
 // is met again, and reported, by the load. It asks no backend but a folder, since the input has yet to be checked.
 func (b *backend) deriveAhead(ctx context.Context) {

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -20,7 +21,7 @@ type request struct {
 	regenerate []string
 	message    string
 
-	reset, rerunFailed, failFast, undoOnFailure, skipClouds bool
+	reset, rerunFailed, failFast, undoOnFailure, skipClouds, keepVolumes bool
 	// saved is the plan that it is bound to, once that has been read.
 	saved *run.SavedPlan
 }
@@ -28,6 +29,7 @@ type request struct {
 // typed returns the request as a command line.
 func (q request) typed(verb string) report.Command {
 	typed := report.Command{Verb: verb, Args: q.allow.flags()}.
+		WithSwitch("--keep-volumes", q.keepVolumes).
 		WithEach("--only", q.only).
 		WithEach("--target", q.scope.Targets).
 		WithSwitch("--target-dependents", q.scope.TargetDependents).
@@ -52,6 +54,8 @@ func (s *session) forRun(ctx context.Context, q request) (run.Request, error) {
 		return run.Request{}, err
 	}
 
+	limits.Allow.KeepVolumes = q.keepVolumes
+
 	s.only = q.only
 	prepared := run.Request{Limits: limits, Saved: q.saved, KindTimeout: s.options.WaitTimeout, UndoOnFailure: q.undoOnFailure}
 	images := object.OverlaidImages(s.stack.Images, q.images)
@@ -59,6 +63,7 @@ func (s *session) forRun(ctx context.Context, q request) (run.Request, error) {
 	if !s.Command.ReadOnly {
 		prepared.Revision.Run = s.describe(ctx)
 		prepared.Revision.Batch = s.share().id
+		prepared.Revision.Message = cmp.Or(q.message, s.subject(ctx, prepared.Revision.Commit))
 	}
 	return prepared, nil
 }

@@ -29,6 +29,7 @@ func (s *session) toSave(q request, file string) *run.SavedPlan {
 		Images:      q.images,
 		Only:        q.only,
 		RerunFailed: q.rerunFailed,
+		KeepVolumes: q.keepVolumes,
 		Regenerate:  q.regenerate,
 		Scope:       store.PlanScope(q.scope),
 	}}
@@ -101,6 +102,7 @@ func (q request) widenedBy(saved store.Plan) request {
 	}
 	q.images = object.OverlaidImages(saved.Images, q.images)
 	q.regenerate = slices.Concat(q.regenerate, saved.Regenerate)
+	q.keepVolumes = q.keepVolumes || saved.KeepVolumes
 	q.reset = q.reset || saved.Reset
 	q.rerunFailed = q.rerunFailed || saved.RerunFailed
 	return q

@@ -42,6 +42,8 @@ type settings struct {
 	options         Options
 	// fleet is set on one of a Fleet's.
 	fleet *fleetShare
+	// hasRecordedProgram is set for the undo of an inline program that is not at hand, as at the command line.
+	hasRecordedProgram bool
 }
 
 // resolved returns settings whose config has its variables filled in. This run's flags go first, then what earlier ones have set,
@@ -91,7 +93,7 @@ func (s *settings) isProject() bool { return s.stack.Program != "" }
 func (s *settings) traits() plan.Traits {
 	return plan.Traits{
 		Rendered:    s.hasWorkloads(),
-		Previewed:   s.hasProgram() || s.stack.GKE != nil,
+		Previewed:   s.hasProgram() || s.stack.GKE != nil || s.hasRecordedProgram,
 		SharesState: s.stack.External || s.isProject(),
 		External:    s.stack.External,
 	}
@@ -182,7 +184,19 @@ func (s *settings) commit(ctx context.Context) string {
 		return commit
 	}
 
-	git := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "HEAD")
+	return s.git(ctx, "rev-parse", "--verify", "--quiet", "HEAD")
+}
+
+// subject returns the first line of a commit's message, or "".
+func (s *settings) subject(ctx context.Context, commit string) string {
+	if commit == "" {
+		return ""
+	}
+	return s.git(ctx, "log", "-1", "--no-show-signature", "--format=%s", "--end-of-options", commit, "--")
+}
+
+func (s *settings) git(ctx context.Context, args ...string) string {
+	git := exec.CommandContext(ctx, "git", args...)
 	git.Dir = s.config.Path(".")
 	out, _ := git.Output() // There may be no git, or no repository.
 	return strings.TrimSpace(string(out))

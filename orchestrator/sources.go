@@ -79,9 +79,6 @@ func (s *session) checkDeployable(asked request) error {
 		return fault.New(fault.Input, "%s: --target, --exclude and --replace are for a program, and the stack has none", s.where("")).
 			WithHint("To deploy some of its workloads, use --only.")
 	}
-	if !s.hasProgram() && asked.message != "" {
-		return fault.New(fault.Input, "%s: --message is for a program, and the stack has none", s.where(""))
-	}
 	if len(asked.scope.Targets) > 0 && len(asked.scope.Excludes) > 0 {
 		return fault.New(fault.Input, "give --target or --exclude, not both")
 	}
@@ -97,8 +94,8 @@ func (s *session) checkWorkloadsOnly(asked request) error {
 	if len(asked.only)+len(asked.images) > 0 {
 		return fault.New(fault.Input, "%s: --only and --image are for workloads, and the stack has none", s.where(""))
 	}
-	if s.failsFast(asked) || asked.rerunFailed {
-		s.Warn("--fail-fast and --rerun-failed are for workloads; a program waits and replaces as its providers do")
+	if asked.rerunFailed {
+		s.Warn("--rerun-failed is for workloads; to make a program's Job again, use --replace")
 	}
 	return nil
 }
@@ -133,22 +130,61 @@ func (s sources) workloads(workloads []*render.Workload) *workload.Source {
 }
 
 // Source deploys the content of a revision again.
-func (s sources) Source(id int, content plan.Content, undo *plan.Undo) (run.Source, error) {
+func (s sources) Source(ctx context.Context, id int, content plan.Content, undo *plan.Undo) (run.Source, error) {
+	if was, is := s.wasDeployedAs(content), s.isDeployedAs(); was != is {
+		return nil, fault.New(fault.NoRevision, "cannot go back to revision %d: it is of %s, and the stack is now of %s", id, was, is).
+			WithHint("Check out the files of that revision, whose commit %s shows, and deploy them.", fault.Run("history"))
+	}
+	for _, deleted := range undo.Deleted {
+		s.Builder.Redactor.Add(redact.InSecret(deleted)...)
+	}
+
+	if undo.Automatic {
+		// The rest was meant for the deploy.
+		s.asked = request{only: s.asked.only, failFast: s.asked.failFast, skipClouds: s.asked.skipClouds}
+	}
+	if content.Program != nil {
+		return s.earlierProgram(ctx, id, &program.Earlier{Program: content.Program, Undo: undo, Today: s.forClouds})
+	}
+
 	workloads, err := workload.Decode(content, fmt.Sprint("revision ", id))
 	if err != nil {
 		return nil, err
 	}
 	s.takeIn(workloads)
 	render.LearnSecrets(s.Builder.Redactor, workloads)
-	for _, deleted := range undo.Deleted {
-		s.Builder.Redactor.Add(redact.InSecret(deleted)...)
-	}
 
-	if undo.Automatic {
-		s.asked = request{only: s.asked.only, failFast: s.asked.failFast} // The rest was meant for the deploy.
-	}
 	source := s.workloads(workloads)
+	source.Revision = content
 	source.Undo = undo
+	return source, nil
+}
+
+func (s sources) wasDeployedAs(content plan.Content) string {
+	return wayOfDeploying(content.Program != nil, content.Program != nil && content.Program.Project)
+}
+
+func (s sources) isDeployedAs() string { return wayOfDeploying(s.Traits.Previewed, s.isProject()) }
+
+func wayOfDeploying(isProgram, isProject bool) string {
+	switch {
+	case isProject:
+		return "a project"
+	case isProgram:
+		return "an inline program"
+	default:
+		return "workloads"
+	}
+}
+
+func (s sources) earlierProgram(ctx context.Context, id int, earlier *program.Earlier) (source *program.Source, err error) {
+	if s.stack.GKE != nil {
+		source = &s.gke().Source
+	} else if source, err = s.program(ctx, nil); err != nil {
+		return nil, err
+	}
+	source.Earlier = earlier
+	source.Message = fmt.Sprint("undo to revision ", id)
 	return source, nil
 }
 
@@ -160,7 +196,9 @@ func (s sources) bareProgram() program.Source {
 		Target:      s.Target,
 		Name:        s.name,
 		Engine:      s.engine,
+		Dir:         s.dir(),
 		Timeout:     s.options.WaitTimeout,
+		FailFast:    s.failsFast(s.asked),
 		Log:         s.Builder,
 		Redactor:    s.Builder.Redactor,
 	}
@@ -189,7 +227,6 @@ func (s sources) gke() *program.GKE {
 func (s sources) program(ctx context.Context, regenerate []object.Ref) (_ *program.Source, err error) {
 	source := s.bareProgram()
 	source.Program = s.options.Program
-	source.Dir = s.dir()
 	source.Cluster = &program.Cluster{Namespace: cmp.Or(s.stack.Namespace, "default"), Check: s.Target.CheckProvider}
 	source.ForceConflicts = s.asked.allow.ForceConflicts
 	source.Regenerate = regenerate

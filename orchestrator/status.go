@@ -7,11 +7,12 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/report"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// Status reports the last runs, the cluster on record and the lease. It needs no cluster, and the passphrase only for the
-// values that flags have set.
+// Status reports the last runs, the cluster on record, the lease and the kept volumes. It needs no cluster, and the passphrase
+// only for the values that flags have set.
 func (o *Orchestrator) Status(ctx context.Context) (*result.Report, error) {
 	return o.do(ctx, report.Command{Verb: "status", ReadOnly: true}, status)
 }
@@ -26,7 +27,8 @@ func status(ctx context.Context, s *session) error {
 	identity, identityErr := reader.Identity(ctx)
 	journal, journalErr := reader.Journal(ctx)
 	locks, locksErr := reader.Locks(ctx)
-	if err := cmp.Or(runsErr, leaseErr, identityErr, journalErr, locksErr); err != nil {
+	volumes, volumesErr := store.Volumes(ctx, reader)
+	if err := cmp.Or(runsErr, leaseErr, identityErr, journalErr, locksErr, volumesErr); err != nil {
 		return err
 	}
 
@@ -35,6 +37,10 @@ func status(ctx context.Context, s *session) error {
 	for _, past := range runs {
 		s.Report.Runs = append(s.Report.Runs, result.Run{Command: past.Command, Who: past.Who, Time: past.Time, Commit: past.Commit,
 			Outcome: result.Outcome(past.Outcome)})
+	}
+	for _, volume := range volumes {
+		s.Report.Volumes = append(s.Report.Volumes,
+			result.KeptVolume{Name: volume.Name, Claim: volume.Claim.String(), Revision: volume.Revision, Time: volume.Time})
 	}
 	if uid := cmp.Or(identity.UID, s.stack.Cluster.UID); uid != "" {
 		s.Report.Cluster = &result.Cluster{UID: uid}

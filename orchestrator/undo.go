@@ -14,7 +14,7 @@ import (
 
 // UndoOptions tunes Undo.
 type UndoOptions struct {
-	// To is the revision to deploy. The default is the last good one before the newest.
+	// To is the revision to deploy. The default is the last good one in which what is selected was different.
 	To int
 	// DryRun only shows the changes, as Plan does. Out, if set, is then a file to save them in, for Plan.
 	DryRun    bool
@@ -24,13 +24,15 @@ type UndoOptions struct {
 	Allow                                Allow
 	Only                                 []string
 	RerunFailed, FailFast, UndoOnFailure bool
+	KeepVolumes, SkipClouds              bool
 }
 
-// Undo deploys an earlier revision, with every guard of Deploy. It needs no source file and no chart repository. It does
-// not run Jobs again, take a definition back or bring back data, and the report's warnings say where that matters.
+// Undo deploys an earlier revision, with every guard of Deploy. It needs no source of that revision, a program's neither.
+// It does not run Jobs again, take a definition back or bring back data that was not kept, and the report's warnings say where
+// that matters.
 func (o *Orchestrator) Undo(ctx context.Context, options UndoOptions) (*result.Report, error) {
 	asked := request{allow: options.Allow, only: options.Only, rerunFailed: options.RerunFailed, failFast: options.FailFast,
-		undoOnFailure: options.UndoOnFailure}
+		undoOnFailure: options.UndoOnFailure, keepVolumes: options.KeepVolumes, skipClouds: options.SkipClouds}
 	typed := asked.typed("undo").
 		WithNumber("--to", options.To).
 		WithSwitch("--dry-run", options.DryRun).
@@ -74,6 +76,12 @@ func undo(ctx context.Context, s *session, asked request, options UndoOptions) e
 		s.result.Summarize("left as it is: %s", leftOut)
 		return nil
 	}
+	if err := noteRecordedProgram(ctx, s); err != nil {
+		return err
+	}
+	if err := s.checkWorkloadsOnly(asked); err != nil {
+		return err
+	}
 	r, err := s.sourcesOf(asked)
 	if err != nil {
 		return err
@@ -89,6 +97,22 @@ func undo(ctx context.Context, s *session, asked request, options UndoOptions) e
 		options.To = cmp.Or(options.To, asked.saved.Restores)
 	}
 	return r.Undo(ctx, options.To, prepared)
+}
+
+// noteRecordedProgram asks the history how a stack is deployed whose config does not say.
+func noteRecordedProgram(ctx context.Context, s *session) error {
+	if traits := s.traits(); traits.Rendered || traits.Previewed {
+		return nil
+	}
+	reader, err := s.backend.Open(ctx)
+	if err != nil {
+		return err
+	}
+	history, err := reader.History(ctx)
+	noted := *s.settings // Other verbs share these.
+	noted.hasRecordedProgram = history.Newest().Program
+	s.settings = &noted
+	return err
 }
 
 // earlierBatch is what an undo of all stacks takes back. It is read once, before any of them has changed.

@@ -80,6 +80,7 @@ func (s *session) wireTo(byProvider bool) (wired, error) {
 	r.Engine = engine
 	all := wired{Run: r, engine: engine}
 	r.Clouds = program.Clouds{Source: sources{session: s, wired: all}.forClouds}
+	r.Recording = new(sources{session: s, wired: all}.bareProgram())
 	return all, nil
 }
 

@@ -26,6 +26,7 @@ func newPlanCommand(a *app) *cobra.Command {
 		oneStack: []string{"out", "target", "exclude", "replace"}, policies: true,
 	}.build(a)
 	addAllow(command, &options.Allow)
+	addKeepVolumes(command, &options.KeepVolumes)
 	addOnly(a, command, &options.Only)
 	addImages(a, command, &options.Images)
 	addReset(command, &options.Reset)
@@ -49,6 +50,7 @@ func newDeployCommand(a *app) *cobra.Command {
 		oneStack: []string{"plan", "target", "exclude", "replace"}, policies: true,
 	}.build(a)
 	addAllow(command, &options.Allow)
+	addKeepVolumes(command, &options.KeepVolumes)
 	addOnly(a, command, &options.Only)
 	addImages(a, command, &options.Images)
 	addReset(command, &options.Reset)
@@ -57,7 +59,8 @@ func newDeployCommand(a *app) *cobra.Command {
 	addRegenerate(command, &options.Regenerate)
 	addOnFailure(command, &options.FailFast, &options.UndoOnFailure)
 	addSkipClouds(command, &options.SkipClouds)
-	command.Flags().StringVarP(&options.Message, "message", "m", "", "put this `text` in Pulumi's history of a program")
+	command.Flags().StringVarP(&options.Message, "message", "m", "",
+		"put this `text` in the history (default: the subject of the commit)")
 	command.Flags().StringVar(&options.Plan, "plan", "", "do what plan --out saved in this `file`, or refuse")
 	return command
 }
@@ -85,6 +88,7 @@ func newDestroyCommand(a *app) *cobra.Command {
 		waits: true,
 	}.build(a)
 	addAllowDelete(command, &options.AllowDelete)
+	addKeepVolumes(command, &options.KeepVolumes)
 	addOnly(a, command, &options.Only)
 	return command
 }

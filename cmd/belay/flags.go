@@ -24,6 +24,10 @@ func addAllowDelete(command *cobra.Command, names *[]string) {
 		"let this `Kind/[namespace/]name` go although it holds data or is protected; takes globs; repeatable")
 }
 
+func addKeepVolumes(command *cobra.Command, keep *bool) {
+	command.Flags().BoolVar(keep, "keep-volumes", false, "retain the volume of each claim that goes, so that undo can bind it again")
+}
+
 func addAllow(command *cobra.Command, allow *orchestrator.Allow) {
 	addMaxShrink(command, &allow.MaxShrink)
 	addAllowDelete(command, &allow.Delete)

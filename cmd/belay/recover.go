@@ -22,18 +22,20 @@ func newUndoCommand(a *app) *cobra.Command {
 	var options orchestrator.UndoOptions
 	command := stackCommand{
 		use: "undo STACK", short: "Deploy an earlier revision",
-		long: "It passes every guard of deploy, and needs no source file or chart repository. It does not run Jobs again, take a\n" +
-			"CustomResourceDefinition back, or bring back a volume's data. With --all, it takes back what the last\n" +
-			"run with --all changed, in the reverse order.",
+		long: "It passes every guard of deploy, and needs no source of that revision, a program's neither. It does not run Jobs\n" +
+			"again, take a CustomResourceDefinition back, or bring back data that --keep-volumes has not kept.\n" +
+			"With --all, it takes back what the last run with --all changed, in the reverse order.",
 		example: "  belay undo prod\n  belay undo prod --to 12 --dry-run",
 		run:     with((*orchestrator.Orchestrator).Undo, &options), changes: func() bool { return !options.DryRun },
 		order: orchestrator.InReverse, oneStack: []string{"to", "out", "plan"}, waits: true,
 	}.build(a)
 	addAllow(command, &options.Allow)
+	addKeepVolumes(command, &options.KeepVolumes)
+	addSkipClouds(command, &options.SkipClouds)
 	addOnly(a, command, &options.Only)
 	addRerunFailed(command, &options.RerunFailed)
 	addOnFailure(command, &options.FailFast, &options.UndoOnFailure)
-	command.Flags().Var(revision{&options.To}, "to", "deploy revision `N` (default: the last good one before the newest)")
+	command.Flags().Var(revision{&options.To}, "to", "deploy revision `N` (default: the last good one that differs)")
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the changes as plan does, and make none")
 	command.Flags().StringVar(&options.Out, "out", "", "with --dry-run, save the plan in this `file`")
 	command.Flags().StringVar(&options.Plan, "plan", "", "do what --dry-run --out saved in this `file`, or refuse")

@@ -57,8 +57,7 @@ func (u *Unready) Error() string { return u.message }
 
 // Wait returns once the condition holds for every target. Reads that fail are tried again until the time is up.
 func (c *Client) Wait(ctx context.Context, w Wait) error {
-	waiting := waiter{Wait: w, client: c, pending: maps.Clone(w.Targets), deadline: time.Now().Add(w.Timeout),
-		nextDiagnosis: time.Now().Add(diagnosisPause / 2), said: map[object.Ref]string{}, stuckSince: map[string]time.Time{}}
+	waiting := c.newWaiter(w)
 	defer waiting.show(nil)
 
 	if over, err := waiting.look(ctx, w.Known); over {
@@ -88,6 +87,11 @@ type waiter struct {
 	count int
 }
 
+func (c *Client) newWaiter(w Wait) *waiter {
+	return &waiter{Wait: w, client: c, pending: maps.Clone(w.Targets), deadline: time.Now().Add(w.Timeout),
+		nextDiagnosis: time.Now().Add(diagnosisPause / 2), said: map[object.Ref]string{}, stuckSince: map[string]time.Time{}}
+}
+
 // look checks the pending objects once, by the given scan or else by a new one.
 func (w *waiter) look(ctx context.Context, live Live) (over bool, err error) {
 	if live == nil {
@@ -107,16 +111,21 @@ func (w *waiter) look(ctx context.Context, live Live) (over bool, err error) {
 	case late:
 		return true, diagnoser{w.client}.notReady(ctx, fmt.Sprintf("not %s after %s", w.aim(), w.Timeout), reasons, live)
 	}
+	err = w.tell(ctx, reasons, live)
+	return err != nil, err
+}
 
+// tell shows why objects are not ready. It returns an error if that is to end the wait.
+func (w *waiter) tell(ctx context.Context, reasons map[object.Ref]string, live Live) error {
 	if time.Now().After(w.nextDiagnosis) {
 		w.troubles = diagnoser{w.client}.diagnoseAll(ctx, object.Sorted(reasons), live)
 		w.nextDiagnosis = time.Now().Add(diagnosisPause)
 		if stuck := w.stuck(reasons); w.FailFast && len(stuck) > 0 {
-			return true, diagnoser{w.client}.notReady(ctx, "stuck for "+stuckTime.String(), stuck, live)
+			return diagnoser{w.client}.notReady(ctx, "stuck for "+stuckTime.String(), stuck, live)
 		}
 	}
 	w.show(reasons)
-	return false, nil
+	return nil
 }
 
 func (w *waiter) aim() string { return cmp.Or(w.Aim, "ready") }

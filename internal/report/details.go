@@ -54,45 +54,14 @@ func writeDetails(b *strings.Builder, r *result.Report) {
 		row(s.ID, taken, fmt.Sprint(s.Entries), fmt.Sprintf("%+d", s.Change), s.Reason)
 	}
 
-	for _, line := range slices.Concat(outputLines(r), overrideLines(r.Overrides)) {
+	lines := slices.Concat(revisionLines(r.Revisions), outputLines(r), overrideLines(r.Overrides), volumeLines(r.Volumes))
+	for _, line := range lines {
 		row(line)
 	}
 	if timing := timingLine(r); timing != "" {
 		row(timing)
 	}
 	_ = table.Flush()
-}
-
-func revisionRows(revisions []result.Revision) (rows [][]string) {
-	for i, r := range revisions {
-		if i == 0 {
-			rows = append(rows, []string{"REVISION", "TIME", "COMMAND", "OUTCOME", "CHANGES", "WHO", "COMMIT"})
-		}
-		if r.Outcome == "" {
-			rows = append(rows, []string{fmt.Sprint(r.ID), "-", "-", "damaged", "-", "-", "-"})
-			continue
-		}
-
-		command := r.Command
-		if r.Restores != 0 {
-			command += fmt.Sprint(" to ", r.Restores)
-		}
-		if len(r.Only) > 0 {
-			command += " of " + some(r.Only, 2)
-		}
-		rows = append(rows, []string{fmt.Sprint(r.ID), r.Time.Format(time.RFC3339), command, string(r.Outcome),
-			fmt.Sprint(len(r.Changes)), r.Who, cmp.Or(fmt.Sprintf("%.12s", r.Commit), "-")})
-	}
-
-	if len(revisions) == 1 {
-		for _, name := range slices.Sorted(maps.Keys(revisions[0].Images)) {
-			rows = append(rows, []string{"image " + name + ": " + revisions[0].Images[name]})
-		}
-		for _, name := range slices.Sorted(maps.Keys(revisions[0].Vars)) {
-			rows = append(rows, []string{"var " + name + ": " + revisions[0].Vars[name]})
-		}
-	}
-	return rows
 }
 
 func showsCluster(r *result.Report) bool {
@@ -172,4 +141,14 @@ func overrideLines(overrides []result.Override) (lines []string) {
 		return nil
 	}
 	return append([]string{"set by flags, until the files' own value changes or a deploy has --reset:"}, lines...)
+}
+
+func volumeLines(volumes []result.KeptVolume) (lines []string) {
+	for _, v := range volumes {
+		lines = append(lines, fmt.Sprintf("  PersistentVolume/%s, of %s, since revision %d", v.Name, v.Claim, v.Revision))
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return append([]string{"kept volumes, which an undo binds again and only you can delete:"}, lines...)
 }

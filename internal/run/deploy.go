@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/grace"
+	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
 )
@@ -34,7 +35,9 @@ type deployment struct {
 }
 
 func newDeployment(held leased, source Source, request Request) *deployment {
-	return &deployment{leased: held, Request: request, source: source, history: &recorder{leased: held, entry: request.Revision}}
+	history := &recorder{leased: held, entry: request.Revision, failed: map[object.Ref]bool{}}
+	history.program, _ = source.(Program)
+	return &deployment{leased: held, Request: request, source: source, history: history}
 }
 
 // deploy is all that comes after open.
@@ -49,6 +52,9 @@ func (d *deployment) deploy(ctx context.Context, loaded stored.Stack) error {
 		return err
 	}
 	if err := d.check(ctx, stack, "get", "create", "patch"); err != nil {
+		return err
+	}
+	if err := d.readRecords(ctx, stack); err != nil {
 		return err
 	}
 
@@ -73,6 +79,9 @@ func (d *deployment) deploy(ctx context.Context, loaded stored.Stack) error {
 		err = fault.AfterChanges(err)
 	}
 
+	if err == nil {
+		err = d.checkUndone()
+	}
 	d.Result.Summary = d.Result.tally(true)
 	return d.history.end(ctx, err)
 }
@@ -128,6 +137,7 @@ func (d *deployment) round(ctx context.Context, p *plan.Plan, stack stored.Stack
 	if stack, err = d.commit(ctx, seen, judged); err != nil {
 		return stack, d.unrecorded(done, err)
 	}
+	d.history.noteCommit(stack, seen)
 	if done.Err != nil {
 		return stack, fault.AfterChanges(done.Err)
 	}

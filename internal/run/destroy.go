@@ -53,6 +53,9 @@ func (r *Run) Destroy(ctx context.Context, teardown Teardown, request Request) e
 		return err
 	}
 	d := newDeployment(held, source, request)
+	if err := d.readRecords(ctx, stack); err != nil {
+		return err
+	}
 	p, err := d.planFirstRound(ctx, stack)
 	if err != nil {
 		return err

@@ -25,6 +25,7 @@ type executor struct {
 	stack   stored.Stack
 	source  Source
 	permits permits
+	volumes *volumes
 
 	// errors holds belay's own, of which the engine would pass on only the text.
 	errors fault.List
@@ -47,9 +48,11 @@ func (d *deployment) execute(ctx context.Context, p *plan.Plan, stack stored.Sta
 	}
 
 	e := &executor{leased: d.leased, plan: p, stack: stack, source: d.source, permits: granted, gateways: map[string]*gateway{}}
+	e.volumes = &volumes{revision: d.history.entry.ID, kept: d.volumes}
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	done := e.outcome(ctx, e.run(running))
+	d.volumes = e.volumes.all()
 	if done.Err == nil {
 		e.awaitDeletes(ctx, done.Outcome)
 	}
@@ -57,21 +60,51 @@ func (d *deployment) execute(ctx context.Context, p *plan.Plan, stack stored.Sta
 }
 
 func (e *executor) run(ctx context.Context) error {
-	for _, part := range e.plan.Parts {
-		g, err := e.gateway(e.Target.Part(part.Cluster))
-		if err != nil {
-			return err
-		}
-		g.watchJobs(ctx) // Before any of them is applied.
+	if err := e.onEachCluster(ctx, prepare); err != nil {
+		return err
 	}
-
 	if err := e.runGraph(ctx, e.plan.Operations, nil); err != nil {
 		return err
 	}
-	if e.program == nil {
-		return nil
+	if e.program != nil {
+		if err := e.runGraph(ctx, e.program.Waits, nil); err != nil {
+			return err
+		}
 	}
-	return e.runGraph(ctx, e.program.Waits, nil)
+	return e.onEachCluster(ctx, conclude)
+}
+
+func (e *executor) onEachCluster(ctx context.Context, do func(context.Context, *gateway) error) error {
+	for _, part := range e.plan.Parts {
+		g, err := e.gateway(e.Target.Part(part.Cluster))
+		if err == nil && g.client != nil {
+			err = do(ctx, g)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// prepare comes before the first operation.
+func prepare(ctx context.Context, g *gateway) error {
+	g.watchJobs(ctx)
+	if err := g.volumes.keep(ctx, g, g.part.Now()); err != nil {
+		return err
+	}
+	return g.volumes.reserve(ctx, g)
+}
+
+// conclude comes after the last.
+func conclude(ctx context.Context, g *gateway) error {
+	if err := g.volumes.awaitBound(ctx, g); err != nil {
+		return err
+	}
+	if err := g.volumes.tidy(ctx, g); err != nil {
+		g.User.Warn("could not look after the kept volumes: %v", err)
+	}
+	return nil
 }
 
 // runGraph runs operations. apply hands an object to the engine, and is nil unless one is running.

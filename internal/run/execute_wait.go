@@ -85,10 +85,6 @@ func withRerunHint(ctx context.Context, g *gateway, err error) error {
 
 // watchJobs follows the Jobs that delete themselves, until ctx ends.
 func (g *gateway) watchJobs(ctx context.Context) {
-	if g.client == nil {
-		return
-	}
-
 	namespaces := map[string]bool{}
 	for _, ref := range g.part.Jobs {
 		namespaces[ref.Namespace] = true

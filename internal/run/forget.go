@@ -51,6 +51,9 @@ func (r *Run) Forget(ctx context.Context, names []object.Ref, workloads []string
 		next.Journal = nil
 		next.Identity = next.Identity.Unbound()
 	}
+	if err := recordForgotten(ctx, held, stack, chosen); err != nil {
+		return err
+	}
 	if err := held.commitEdit(ctx, next); err != nil {
 		return err
 	}

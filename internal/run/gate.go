@@ -49,15 +49,18 @@ func (d *deployment) checkPermissions(ctx context.Context, p *plan.Plan) error {
 		if client == nil {
 			continue
 		}
-		if err := proof.Permissions(ctx, client, needsOf(part)); err != nil {
+		if err := proof.Permissions(ctx, client, needsOf(part, d.Limits.Allow.KeepVolumes)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func needsOf(part *plan.Part) []cluster.Need {
+func needsOf(part *plan.Part, keepsVolumes bool) []cluster.Need {
 	var needs []cluster.Need
+	if len(part.Volumes) > 0 || keepsVolumes && len(plan.LostClaims(part.Changes)) > 0 {
+		needs = cluster.Needs(plan.VolumeRef(""), "get", "patch")
+	}
 	for _, c := range part.Changes {
 		needs = append(needs, cluster.Needs(c.Ref, verbsFor(c)...)...)
 		if c.Writes() && slices.Contains(part.Jobs, c.Ref) {

@@ -151,6 +151,9 @@ func (g *gateway) Admit(ctx context.Context, staying []object.Ref, changes ...*p
 	if refusal := g.permit.Extend(changes...); refusal != nil {
 		return refusal.Err()
 	}
+	if err := g.volumes.keep(ctx, g, changes); err != nil {
+		return err
+	}
 
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -38,8 +38,14 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 		return err
 	}
 
-	p, err := r.plan(ctx, source, target.Inputs{Stack: stack, OnlyShown: true}, request.undo)
+	if request.volumes, err = store.Volumes(ctx, reader); err != nil {
+		return err
+	}
+	p, err := r.plan(ctx, source, target.Inputs{Stack: stack, OnlyShown: true}, request)
 	if err != nil {
+		return err
+	}
+	if err := request.checkUndo(p); err != nil {
 		return err
 	}
 	r.showPlan(p)

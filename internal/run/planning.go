@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster"
@@ -14,14 +16,15 @@ import (
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/store"
 )
 
 // kindTime is how long an operator gets by default to install a kind that a later workload uses.
 const kindTime = time.Minute
 
 // plan has a source observe the clusters and work out its plan, and holds that to the rules that every source shares.
-// undo is nil unless the source is an earlier revision.
-func (r *Run) plan(ctx context.Context, source Source, in target.Inputs, undo *plan.Undo) (*plan.Plan, error) {
+func (r *Run) plan(ctx context.Context, source Source, in target.Inputs, request Request) (*plan.Plan, error) {
+	undo := request.undo
 	in.Guards = r.Guards
 	p, err := source.Plan(ctx, in)
 	if err != nil {
@@ -33,14 +36,18 @@ func (r *Run) plan(ctx context.Context, source Source, in target.Inputs, undo *p
 		if err := r.complete(ctx, part, in.Stack); err != nil {
 			return nil, err
 		}
-		if undo != nil && undo.RetainData(part) {
-			again = true
+		if undo != nil {
+			undo.Exempt(part)
+			again = undo.RetainData(part) || again
 		}
 	}
 	if again {
-		return r.plan(ctx, source, in, undo)
+		return r.plan(ctx, source, in, request)
 	}
 
+	if err := planVolumes(ctx, r, p, request); err != nil {
+		return nil, err
+	}
 	if undo != nil {
 		warnOfLimits(r.User, undo, p)
 	}
@@ -90,12 +97,32 @@ func (d *deployment) planWithRefresh(ctx context.Context, stack stored.Stack) (p
 	if err := d.Saved.checkChanges(p, d.Traits); err != nil {
 		return nil, stack, err
 	}
+	if err := d.checkUndo(p); err != nil {
+		return nil, stack, err
+	}
 
 	// Coming second, the refresh is not started for input that the server rejects.
 	if p.Stale {
 		stack, err = d.refresh(ctx, stack, d.Limits)
 	}
 	return p, stack, err
+}
+
+// readRecords reads the history and the list of kept volumes. A program's stack that has no revision gets one of what it has.
+func (d *deployment) readRecords(ctx context.Context, stack stored.Stack) error {
+	var reads errgroup.Group
+	reads.Go(func() (err error) {
+		d.history.past, err = readChronicle(ctx, d.writer.Reader)
+		return err
+	})
+	reads.Go(func() (err error) {
+		d.volumes, err = store.Volumes(ctx, d.writer.Reader)
+		return err
+	})
+	if err := reads.Wait(); err != nil || d.history.program == nil {
+		return err
+	}
+	return startProgramHistory(ctx, d.leased, d.history.past, stack)
 }
 
 func (d *deployment) refreshForPreview(ctx context.Context, stack stored.Stack) (stored.Stack, error) {
@@ -108,11 +135,8 @@ func (d *deployment) refreshForPreview(ctx context.Context, stack stored.Stack) 
 }
 
 func (d *deployment) planFirstRound(ctx context.Context, stack stored.Stack) (*plan.Plan, error) {
-	if err := d.history.read(ctx); err != nil {
-		return nil, err
-	}
 	hasDeployed := len(stack.Baseline.Items) > 0
-	return d.plan(ctx, d.source, target.Inputs{Stack: stack, StartsHistory: hasDeployed && d.history.isEmpty()}, d.undo)
+	return d.plan(ctx, d.source, target.Inputs{Stack: stack, StartsHistory: hasDeployed && d.history.isEmpty()}, d.Request)
 }
 
 // planNextRound gives an operator that the last round has installed some time to bring the kinds that this one needs.
@@ -124,7 +148,7 @@ func (d *deployment) planNextRound(ctx context.Context, stack stored.Stack, fini
 			return nil, err
 		}
 
-		p, err := d.plan(ctx, d.source, target.Inputs{Stack: stack, Finished: finished}, d.undo)
+		p, err := d.plan(ctx, d.source, target.Inputs{Stack: stack, Finished: finished}, d.Request)
 		if _, blocked := errors.AsType[*plan.Blocked](err); !blocked || time.Now().After(deadline) {
 			return p, err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/model/cloud"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/replay"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/store"
 )
@@ -28,6 +29,7 @@ type Source interface {
 
 // Program is a source whose plans have a plan.ProgramRun.
 type Program interface {
+	Recording
 	// Run carries out that operation of its last plan. The outcome counts even with an error.
 	Run(context.Context, stored.Stack, target.Execution) (plan.ProgramOutcome, error)
 }
@@ -35,7 +37,14 @@ type Program interface {
 // Revisions makes sources of what the history holds.
 type Revisions interface {
 	// Source deploys the content of a revision again.
-	Source(id int, content plan.Content, undo *plan.Undo) (Source, error)
+	Source(ctx context.Context, id int, content plan.Content, undo *plan.Undo) (Source, error)
+}
+
+// Recording makes the revisions of a program.
+type Recording interface {
+	// Record returns what a stack has, with the files that its resources name. earlier returns the last revision that may have
+	// some of those, or nil.
+	Record(ctx context.Context, stack stored.Stack, earlier func() *replay.Program) (*replay.Program, error)
 }
 
 // Engine is the Pulumi engine.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/belay/belay/internal/base/grace"
 	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/redact"
@@ -19,41 +19,44 @@ import (
 )
 
 // recorder keeps the revision of one deploy, undo or destroy. It writes that before the first change, since a run that dies
-// must be as easy to take back as one that fails.
+// must be as easy to take back as one that fails. At the end it writes what is live.
 type recorder struct {
 	leased
 	entry store.Entry
-	// before is the history from before the run, and shared the content that the revision may have in common with it.
-	before store.History
+	// program is nil unless the source is one.
+	program Recording
+	// past is the history from before the run, and shared the content that the revision may have in common with it.
+	past   *chronicle
 	shared store.Content
 
-	// deleted and steps are those of the rounds that have ended.
+	// deleted, steps and failed are those of the rounds that have ended.
 	deleted []*object.Object
 	steps   []store.Step
+	failed  map[object.Ref]bool
 	// key and plan are those of the last round. The latter is nil until one has passed the gate.
 	key  *seal.Key
 	plan *plan.Plan
+	// left is what the last round has committed, or nil. seen holds the objects that its judgement has looked at.
+	left *stored.Stack
+	seen map[object.Ref]*object.Object
 }
 
-func (r *recorder) read(ctx context.Context) (err error) {
-	r.before, err = r.writer.History(ctx)
-	return err
-}
-
-func (r *recorder) isEmpty() bool { return len(r.before) == 0 }
+func (r *recorder) isEmpty() bool { return len(r.past.History) == 0 }
 
 // begin comes between the journal and the execution of each round.
 func (r *recorder) begin(ctx context.Context, p *plan.Plan, stack stored.Stack) error {
 	r.key = stack.Key
 	r.plan = p
+	r.left = nil
 	r.entry.Cluster = r.Target.Proved().UID
+	r.entry.Message = r.Redactor.Redact(r.entry.Message)
 	for name, value := range r.entry.Vars {
 		if r.Redactor.IsSecretVar(name, value) {
 			r.entry.Vars[name] = redact.Mask
 		}
 	}
 	if p.Revision != nil && p.Revision.Before != nil {
-		if err := r.startHistory(ctx, *p.Revision); err != nil {
+		if err := r.startHistory(ctx, *p.Revision, stack); err != nil {
 			return err
 		}
 	}
@@ -67,22 +70,45 @@ func (r *recorder) begin(ctx context.Context, p *plan.Plan, stack stored.Stack) 
 	if r.entry.ID == 0 && !changesAny {
 		return nil
 	}
+
 	r.entry.Steps = slices.Concat(r.steps, stepsOf(p.Whole().Changes))
-	return r.write(ctx, store.Unfinished, r.Result.Changes)
+	if err := r.addPlan(ctx); err != nil {
+		return err
+	}
+	r.entry.Outcome = store.Unfinished
+	r.entry.Changes = r.Result.Changes
+	return r.writer.WriteEntry(ctx, r.key, r.entry)
 }
 
 // note takes the steps of a round as they turned out.
 func (r *recorder) note(outcome plan.Outcome) {
 	for _, part := range outcome.Parts {
 		r.steps = append(r.steps, stepsOf(part.Made)...)
+		for ref, hasFailed := range part.Failed {
+			r.failed[ref] = hasFailed && part.Done[ref]
+		}
 	}
 	r.entry.Steps = r.steps
+}
+
+func (r *recorder) noteCommit(left stored.Stack, seen *observed) {
+	r.left = &left
+	r.key = left.Key
+	r.seen = map[object.Ref]*object.Object{}
+	for cluster, apply := range seen.applies {
+		for ref, live := range apply.After.Live {
+			r.seen[inventory.Item{Ref: ref, Provider: cluster}.Key()] = live
+		}
+	}
 }
 
 func stepsOf(changes []*plan.Change) []store.Step {
 	var steps []store.Step
 	for _, c := range (plan.Set{Changes: changes}).Visible() {
 		steps = append(steps, store.Step{Action: c.Action, Ref: c.Ref})
+		if successor := c.Origin.Successor; !successor.IsZero() {
+			steps = append(steps, store.Step{Action: plan.Create, Ref: successor})
+		}
 		for _, ref := range c.Cascade.Deletes {
 			steps = append(steps, store.Step{Action: plan.Delete, Ref: ref})
 		}
@@ -116,67 +142,103 @@ func (r *recorder) end(ctx context.Context, ended error) error {
 // writeOutcome gives a run that has changed nothing a revision only if it finds well what the last left in doubt, since an undo
 // could not come back to that otherwise.
 func (r *recorder) writeOutcome(ctx context.Context, outcome string) error {
-	lines := r.Result.Changes.Resolved(verify.Skipped)
-	if r.entry.ID != 0 {
-		r.entry.Outcome = outcome
-		r.entry.Changes = lines
-		return r.writer.WriteEntry(ctx, r.key, r.entry)
+	if r.entry.ID == 0 {
+		lastIsInDoubt := !r.isEmpty() && !r.past.Newest().IsGood()
+		if outcome != store.Good || !lastIsInDoubt {
+			return nil
+		}
+		if r.key == nil {
+			return nil // The stack has no state.
+		}
+		if err := r.addPlan(ctx); err != nil {
+			return err
+		}
 	}
 
-	lastIsInDoubt := !r.isEmpty() && !r.before.Newest().IsGood()
-	if outcome != store.Good || !lastIsInDoubt {
-		return nil
+	r.entry.Outcome = outcome
+	r.entry.Changes = r.Result.Changes.Resolved(verify.Skipped)
+	if r.left != nil {
+		if err := r.addWhatIsLive(ctx); err != nil {
+			return err
+		}
 	}
-	if r.key == nil {
-		return nil // The stack has no state.
-	}
-	return r.write(ctx, outcome, lines)
+	return r.writer.WriteEntry(ctx, r.key, r.entry)
 }
 
-// startHistory makes a first revision of what is deployed.
-func (r *recorder) startHistory(ctx context.Context, revision plan.Revision) error {
-	runs, err := r.writer.Runs(ctx)
+// startHistory makes a first revision of the workloads that are deployed.
+func (r *recorder) startHistory(ctx context.Context, revision plan.Revision, stack stored.Stack) error {
+	first, err := firstEntry(ctx, r.writer)
 	if err != nil {
 		return err
 	}
-	first := store.Entry{Revision: store.Revision{ID: 1, Run: store.LastDeploy(runs), Cluster: r.entry.Cluster}}
+	first.Cluster = r.entry.Cluster
+	first.Live = true
+	first.Versions = summary.VersionsOf(stack.Baseline, nil, r.Redactor)
 	if !revision.BeforeIsWhole && first.IsGood() {
 		first.Outcome = store.Unfinished
 	}
 
-	if first.Declared, err = r.writeContent(ctx, revision.Before, nil); err != nil {
-		return err
-	}
-	r.before = store.History{first.Revision}
-	return r.writer.WriteEntry(ctx, r.key, first)
+	r.past.put(first, *revision.Before)
+	return storeNewest(ctx, r.leased, r.past, r.key)
 }
 
-func (r *recorder) write(ctx context.Context, outcome string, lines summary.Lines) (err error) {
-	entry := r.entry
-	entry.Outcome = outcome
-	entry.Changes = lines
-	entry.Program = r.plan.Revision == nil
-	entry.Images = withKeptImages(entry)
-	if entry.ID == 0 {
-		entry.ID = r.before.Newest().ID + 1
-		if entry.Adopted, err = r.inherit(ctx); err != nil {
+// addPlan completes the entry with what a round sets out to do.
+func (r *recorder) addPlan(ctx context.Context) (err error) {
+	r.entry.Program = r.program != nil
+	r.entry.Images = withKeptImages(r.entry)
+	if r.entry.ID == 0 {
+		if err := r.inherit(ctx); err != nil {
 			return err
 		}
+		r.entry.ID = r.past.Newest().ID + 1
+	}
+	r.entry.Adopted = adopted(r.entry, r.plan.Parts)
+	r.entry.Forgotten = stillForgotten(r.entry.Forgotten, r.plan.Parts)
+	if r.entry.Program {
+		return nil
 	}
 
-	if !entry.Program {
-		for _, part := range r.plan.Parts {
-			entry.Adopted = adopted(entry, part)
-		}
-		if entry.Declared, err = r.writeDeclared(ctx, entry.Declared); err != nil {
-			return err
-		}
-		if entry.Deleted, err = r.writeDeleted(ctx, entry.Deleted); err != nil {
-			return err
-		}
+	if r.entry.Declared, err = r.writeContent(ctx, r.attempted(), r.entry.Declared); err != nil {
+		return err
 	}
-	r.entry = entry
-	return r.writer.WriteEntry(ctx, r.key, entry)
+	r.entry.Deleted, err = r.writeDeleted(ctx, r.entry.Deleted)
+	return err
+}
+
+func (r *recorder) attempted() plan.Content {
+	return plan.Content{Workloads: r.plan.Revision.Workloads}
+}
+
+// addWhatIsLive gives a program's revision no content unless it is good. After a failure, the state has the earlier inputs of
+// an update that has taken effect.
+func (r *recorder) addWhatIsLive(ctx context.Context) (err error) {
+	r.entry.Versions = summary.VersionsOf(r.left.Baseline, r.seen, r.Redactor)
+
+	var content plan.Content
+	switch {
+	case r.entry.Program && !r.entry.IsGood():
+		return nil
+	case r.entry.Program:
+		content.Program, err = r.program.Record(ctx, *r.left, r.past.lastProgram(ctx))
+	case r.entry.IsGood() && r.plan.Revision.IsWhole:
+		r.entry.Live = true // It is what the run set out to deploy.
+		return nil
+	default:
+		content, err = r.liveWorkloads(ctx)
+	}
+	if err != nil {
+		return err
+	}
+
+	r.entry.Live = true
+	r.entry.Declared, err = r.writeContent(ctx, content, r.entry.Declared)
+	return err
+}
+
+func (r *recorder) liveWorkloads(ctx context.Context) (plan.Content, error) {
+	earlier, err := r.past.sinceLastGood(ctx)
+	live := plan.Live{Baseline: r.left.Baseline, Held: object.Sorted(r.left.State.Resources()), Failed: r.failed}
+	return live.Content(append([]plan.Content{r.attempted()}, earlier...)...), err
 }
 
 // withKeptImages returns a revision's images with those that earlier flags have set.
@@ -191,50 +253,50 @@ func withKeptImages(entry store.Entry) map[string]string {
 	return object.OverlaidImages(entry.Images, kept)
 }
 
-// inherit returns what had been adopted before, and notes the content that is the likeliest to be there again.
-func (r *recorder) inherit(ctx context.Context) (adopted []store.Adoption, _ error) {
-	if r.plan.Revision == nil {
-		return nil, nil
-	}
-
+// inherit takes over what had been adopted and forgotten before, and notes the content that is the likeliest to be there again.
+func (r *recorder) inherit(ctx context.Context) error {
 	hasNewest := false
-	for _, revision := range r.before {
-		isLikely := revision.ID == r.before.LastGood().ID || revision.ID == r.entry.Restores
+	for _, revision := range r.past.History {
+		isLikely := revision.ID == r.past.LastGood().ID || revision.ID == r.entry.Restores
 		if hasNewest && !isLikely {
 			continue
 		}
-		entry, err := r.writer.Entry(ctx, revision)
+		entry, err := r.past.entry(ctx, revision)
 		if errors.Is(err, seal.ErrDamaged) {
 			r.User.Warn("%v; no undo can go back past it", err)
 			continue
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 
 		if !hasNewest {
-			adopted = entry.Adopted
+			r.entry.Adopted = entry.Adopted
+			r.entry.Forgotten = entry.Forgotten
 			hasNewest = true
 		}
 		r.shared = slices.Concat(r.shared, entry.Declared, entry.Deleted)
 	}
-	return adopted, nil
+	return nil
 }
 
 // adopted returns the entry's adoptions after a round.
-func adopted(entry store.Entry, part *plan.Part) []store.Adoption {
+func adopted(entry store.Entry, parts []*plan.Part) []store.Adoption {
 	since := map[object.Ref]int{}
 	for _, adoption := range entry.Adopted {
-		if part.Inventory.Tracks(adoption.Ref) || adoption.Revision == entry.ID {
+		tracks := func(part *plan.Part) bool { return part.Inventory.Tracks(adoption.Ref) }
+		if slices.ContainsFunc(parts, tracks) || adoption.Revision == entry.ID {
 			since[adoption.Ref] = adoption.Revision
 		}
 	}
-	for _, c := range part.Now() {
-		switch {
-		case c.Action == plan.Create:
-			delete(since, c.Ref)
-		case plan.TakesOver(c, part.Inventory):
-			since[c.Ref] = entry.ID
+	for _, part := range parts {
+		for _, c := range part.Now() {
+			switch {
+			case c.Action == plan.Create:
+				delete(since, c.Ref)
+			case plan.TakesOver(c, part.Inventory):
+				since[c.Ref] = entry.ID
+			}
 		}
 	}
 
@@ -245,19 +307,11 @@ func adopted(entry store.Entry, part *plan.Part) []store.Adoption {
 	return adoptions
 }
 
-func (r *recorder) writeDeclared(ctx context.Context, earlier store.Content) (store.Content, error) {
-	var lastGood plan.Content
-	if good := r.before.LastGood(); good.ID != 0 && len(r.plan.Revision.Kept) > 0 {
-		entry, err := r.writer.Entry(ctx, good)
-		if err == nil {
-			err = readContent(ctx, r.writer.Reader, entry.Declared, &lastGood)
-		}
-		// Without one that is damaged, the new revision leaves the workloads alone that it lacks.
-		if err != nil && !errors.Is(err, seal.ErrDamaged) {
-			return nil, err
-		}
-	}
-	return r.writeContent(ctx, r.plan.Content(lastGood), earlier)
+// stillForgotten leaves out what the stack has again, or is about to.
+func stillForgotten(forgotten []object.Ref, parts []*plan.Part) []object.Ref {
+	return slices.DeleteFunc(slices.Clone(forgotten), func(ref object.Ref) bool {
+		return slices.ContainsFunc(parts, func(part *plan.Part) bool { return part.Inventory.Tracks(ref) || part.Writes(ref) })
+	})
 }
 
 func (r *recorder) writeDeleted(ctx context.Context, earlier store.Content) (store.Content, error) {
@@ -275,24 +329,13 @@ func (r *recorder) writeDeleted(ctx context.Context, earlier store.Content) (sto
 }
 
 func (r *recorder) writeContent(ctx context.Context, value any, earlier store.Content) (store.Content, error) {
+	return writeContent(ctx, r.writer, r.key, value, slices.Concat(r.shared, earlier))
+}
+
+func writeContent(ctx context.Context, w *store.Writer, key *seal.Key, value any, shared store.Content) (store.Content, error) {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}
-	return r.writer.WriteContent(ctx, r.key, encoded, slices.Concat(r.shared, earlier))
-}
-
-// readContent leaves into as it is if there is none.
-func readContent(ctx context.Context, reader *store.Reader, content store.Content, into any) error {
-	if len(content) == 0 {
-		return nil
-	}
-	encoded, err := reader.Content(ctx, content)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(encoded, into); err != nil {
-		return fmt.Errorf("the content of a revision cannot be read: %w", err)
-	}
-	return nil
+	return w.WriteContent(ctx, key, encoded, shared)
 }

@@ -18,6 +18,9 @@ func (l leased) proveAndRecover(ctx context.Context, stack stored.Stack) (stored
 	if err := l.prove(ctx, stack); err != nil {
 		return stack, err
 	}
+	if err := recordPlainDeploy(ctx, l, stack); err != nil {
+		return stack, err
+	}
 	if stack, err = aligned(ctx, l.Run, stack); err != nil {
 		return stack, err
 	}

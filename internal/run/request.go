@@ -37,6 +37,10 @@ type Request struct {
 	cluster string
 	// undo is set if the source is an earlier revision.
 	undo *plan.Undo
+	// idleUndo, if set, is the refusal for a plan that would change nothing.
+	idleUndo *fault.Error
+	// volumes holds those that are kept.
+	volumes []plan.KeptVolume
 }
 
 // Limits is what the guards allow in one run.

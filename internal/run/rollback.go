@@ -81,14 +81,15 @@ func pointToUndo(ctx context.Context, log runlog.Log, reader *store.Reader, curr
 		return nil
 	}
 
-	history, err := reader.History(ctx)
-	switch to := history.Previous(); {
-	case to.ID == 0, to.Empty:
-	case to.Program, history.Newest().Program:
-	default:
+	past, err := readChronicle(ctx, reader)
+	if err != nil {
+		return err
+	}
+	// A history that does not open is no reason against a rollback.
+	if to, _, err := previous(ctx, past, nil); err == nil && to.Live && !to.Empty {
 		log.Warn("a rollback changes only the state. To take the cluster back to revision %d, run %s", to.ID, fault.Run("undo"))
 	}
-	return err
+	return nil
 }
 
 // checkRollback refuses to lose track of more than the budget allows, in the cluster or in another cloud.

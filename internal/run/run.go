@@ -38,7 +38,9 @@ type Run struct {
 	// Clouds is nil if they are not to be read.
 	Clouds Clouds
 	Helm   Helm
-	User   User
+	// Recording is for what a program has deployed before this run.
+	Recording Recording
+	User      User
 	// Redactor knows the run's secrets.
 	Redactor *redact.Redactor
 

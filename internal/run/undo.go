@@ -5,23 +5,33 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/plan"
-	"github.com/belay/belay/internal/store"
 )
 
-// Undo deploys an earlier revision: the one with an ID, or with 0 the last good one before the newest.
+// Undo deploys an earlier revision: the one with an ID, or with 0 the last good one in which the selection differed.
 func (r *Run) Undo(ctx context.Context, id int, request Request) error {
 	held, loaded, err := r.acquire(ctx)
 	if err != nil {
 		return err
 	}
-	to, err := r.chooseRevision(ctx, held.writer.Reader, id, request.Revision.Only)
+	if r.Traits.TakesTurns() {
+		// What plain Pulumi has deployed last is what the undo takes back.
+		if loaded, err = held.proveAndRecover(ctx, loaded); err != nil {
+			return err
+		}
+	}
+	past, err := readChronicle(ctx, held.writer.Reader)
 	if err != nil {
 		return err
 	}
-	source, request, err := to.deployedBy(request)
+	to, err := r.chooseRevision(ctx, past, id, request.Revision.Only)
+	if err != nil {
+		return err
+	}
+	source, request, err := to.deployedBy(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -30,7 +40,7 @@ func (r *Run) Undo(ctx context.Context, id int, request Request) error {
 	d.heading = to.heading(request, "back to")
 	d.looksForOrphans = true
 	err = d.deploy(ctx, loaded)
-	r.Result.Summary = to.heading(request, "back at") + r.Result.Changes.Tally(true)
+	r.Result.Summary = to.heading(request, "back at") + r.Result.tally(true)
 	return d.undoIfFailed(ctx, err)
 }
 
@@ -40,11 +50,18 @@ func (r *Run) PlanUndo(ctx context.Context, id int, request Request) error {
 	if err != nil {
 		return err
 	}
-	to, err := r.chooseRevision(ctx, reader, id, request.Revision.Only)
+	past, err := readChronicle(ctx, reader)
 	if err != nil {
 		return err
 	}
-	source, request, err := to.deployedBy(request)
+	if err := foreseePlainDeploy(ctx, r, past, loaded); err != nil {
+		return err
+	}
+	to, err := r.chooseRevision(ctx, past, id, request.Revision.Only)
+	if err != nil {
+		return err
+	}
+	source, request, err := to.deployedBy(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -53,12 +70,12 @@ func (r *Run) PlanUndo(ctx context.Context, id int, request Request) error {
 	}
 
 	err = r.showOnly(ctx, reader, loaded, source, request)
-	r.Result.Summary = to.heading(request, "back to") + r.Result.Changes.Tally(false)
+	r.Result.Summary = to.heading(request, "back to") + r.Result.tally(false)
 	return err
 }
 
 // deployedBy returns the source of the revision, and a request made into one to go back to it.
-func (e earlier) deployedBy(request Request) (Source, Request, error) {
+func (e earlier) deployedBy(ctx context.Context, request Request) (Source, Request, error) {
 	request.cluster = e.Cluster
 	request.undo = e.undo
 	request.Overrides = &e.Overrides
@@ -66,8 +83,14 @@ func (e earlier) deployedBy(request Request) (Source, Request, error) {
 	request.Revision.Restores = e.ID
 	request.Revision.Vars = e.Vars
 	request.Revision.Images = e.Images
+	request.Revision.Automatic = e.undo.Automatic
+	request.Revision.Message = e.Message
+	request.idleUndo = nil
+	if e.mustChange {
+		request.idleUndo = e.refuseIdle()
+	}
 
-	source, err := request.Revisions.Source(e.ID, e.content, e.undo)
+	source, err := request.Revisions.Source(ctx, e.ID, e.content, e.undo)
 	return source, request, err
 }
 
@@ -81,8 +104,8 @@ func (d *deployment) undoIfFailed(ctx context.Context, failure error) error {
 	if failure == nil || d.history.plan == nil {
 		return failure
 	}
-	good := d.history.before.LastGood()
-	canGoBack := !good.Empty && !isProgram(d.Traits, store.History{good})
+	good := d.history.past.LastGood()
+	canGoBack := good.Live && !good.Empty
 	if d.history.entry.ID != 0 && canGoBack {
 		d.Result.WayBack = good.ID
 	}
@@ -91,7 +114,7 @@ func (d *deployment) undoIfFailed(ctx context.Context, failure error) error {
 		return failure
 	}
 
-	to, err := lastGoodRevision(ctx, d.writer.Reader, d.Traits)
+	to, err := lastGoodRevision(ctx, d.writer.Reader)
 	if err != nil {
 		d.User.Warn("nothing is undone: %s. %s", err, d.User.Hint(err))
 		return failure
@@ -115,7 +138,7 @@ func (d *deployment) undoAtOnce(ctx context.Context, to earlier) (partly bool, _
 	to.undo.Named = d.Limits.Allow.Delete
 	request := d.Request
 	request.Saved = nil
-	source, request, err := to.deployedBy(request)
+	source, request, err := to.deployedBy(ctx, request)
 	if err != nil {
 		return false, err
 	}
@@ -132,7 +155,7 @@ func (d *deployment) undoAtOnce(ctx context.Context, to earlier) (partly bool, _
 
 // warnOfLimits says what an undo does not take back, and what does not come back with the objects that it makes again.
 func warnOfLimits(log runlog.Log, undo *plan.Undo, p *plan.Plan) {
-	left, lost := undo.Limits(p.Whole())
+	left, lost := undo.Limits(p)
 	if len(left) > 0 {
 		undo.Partial = true
 		log.Warn("the undo leaves these as they are:%s", text.Bullets(left))
@@ -140,4 +163,28 @@ func warnOfLimits(log runlog.Log, undo *plan.Undo, p *plan.Plan) {
 	if len(lost) > 0 {
 		log.Warn("the undo makes these anew:%s", text.Bullets(lost))
 	}
+}
+
+// checkUndo refuses a person's undo that would not give what they have asked for.
+func (q Request) checkUndo(p *plan.Plan) error {
+	switch changesNothing := len(p.Whole().Visible()) == 0 && !p.ChangesState(); {
+	case q.undo == nil, q.undo.Automatic:
+		return nil
+	case len(q.undo.Missed) > 0:
+		return fault.New(fault.NoRevision, "the undo cannot take these back:%s", text.Bullets(q.undo.Misses())).
+			WithHint("Deploy the files of that time, or name another revision with --to. %s lists them.", fault.Run("history"))
+	case changesNothing && q.idleUndo != nil:
+		return q.idleUndo
+	default:
+		return nil
+	}
+}
+
+// checkUndone is the error of an automatic undo that has done what it could, and has left some of the failed version live.
+func (q Request) checkUndone() error {
+	if q.undo == nil || len(q.undo.Missed) == 0 {
+		return nil
+	}
+	return fault.New(fault.NotAsDeclared, "the rest is back, but these are not:%s", text.Bullets(q.undo.Misses())).
+		WithHint("See what it would cost to take them back with %s.", fault.Retry("--dry-run"))
 }

@@ -39,6 +39,9 @@ type Update struct {
 	Environment map[string]string `json:"environment"`
 }
 
+// Succeeded reports whether the engine has said so.
+func (u Update) Succeeded() bool { return u.Result == "succeeded" }
+
 // isTargeted reports whether plain Pulumi has deployed only a part of the stack.
 func (u Update) isTargeted() bool {
 	hasFlag := u.Environment["pulumi.flag.target"] != "" || u.Environment["pulumi.flag.exclude"] != ""

@@ -82,7 +82,7 @@ func readBaseline(ctx context.Context, r *Reader) (inventory.Baseline, error) {
 		return baseline, err
 	}
 
-	data, err := seal.Open(ctx, r.keyring, sealed, formatOf(baselineFile))
+	data, err := seal.Open(ctx, r.records, sealed, formatOf(baselineFile))
 	if fault.Is(err, fault.Passphrase) {
 		return baseline, err // It is not about this file.
 	}

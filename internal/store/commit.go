@@ -108,10 +108,14 @@ func (w *Writer) Commit(ctx context.Context, c Commit) (stored.Stack, error) {
 	}
 
 	matters := c.Before != "" || w.matters(ctx, next)
+	next, withKey, err := w.keeper.forCommit(ctx, w, next)
+	if err != nil {
+		return next, err
+	}
 	if err := w.writeBaseline(ctx, next); err != nil {
 		return next, err
 	}
-	if err := w.writeState(ctx, next.State); err != nil {
+	if err := writeStateWithKey(ctx, w, next.State, withKey); err != nil {
 		return next, err
 	}
 	w.eventful = w.eventful || matters
@@ -125,7 +129,7 @@ func (w *Writer) Commit(ctx context.Context, c Commit) (stored.Stack, error) {
 		}
 	}
 
-	err := w.writeJournal(ctx, next.Journal)
+	err = w.writeJournal(ctx, next.Journal)
 	w.base = next.State
 	next.Stored = w.stored.Stored
 	next.BaselineLost = w.stored.BaselineLost
@@ -178,6 +182,25 @@ func (w *Writer) writeState(ctx context.Context, next *checkpoint.State) error {
 		}
 		w.stored.Stored = digest
 		w.damaged = nil
+		w.keeper.isStored = false
+	}
+	w.stored.State = next
+	return nil
+}
+
+// writeStateWithKey writes withKey for a state, unless that is nil.
+func writeStateWithKey(ctx context.Context, w *Writer, next, withKey *checkpoint.State) error {
+	if withKey == nil {
+		return w.writeState(ctx, next)
+	}
+
+	if digest := next.Digest(); digest != w.stored.Stored || !w.keeper.isStored {
+		if err := w.stateFile().Write(ctx, withKey); err != nil {
+			return err
+		}
+		w.stored.Stored = digest
+		w.damaged = nil
+		w.keeper.isStored = true
 	}
 	w.stored.State = next
 	return nil

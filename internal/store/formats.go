@@ -30,12 +30,16 @@ const (
 const planFile = "plan"
 
 func formatOf(file string) seal.Format {
-	name, _, _ := strings.Cut(file, "/") // The files of a folder have one format.
-	format := seal.Format{Name: "belay-" + strings.TrimSuffix(name, ".json"), Version: 1}
-	if file == baselineFile || file == journalFile || file == planFile {
-		format.Version = 2
+	switch name, _, _ := strings.Cut(file, "/"); name { // The files of a folder have one format.
+	case snapshotDir:
+		return seal.Format{Name: "belay-snapshot", Version: 1}
+	case revisionDir:
+		return seal.Format{Name: "belay-revision", Version: 2}
+	case baselineFile, journalFile, planFile:
+		return seal.Format{Name: "belay-" + strings.TrimSuffix(name, ".json"), Version: 2}
+	default:
+		return seal.Format{Name: "belay-" + strings.TrimSuffix(name, ".json"), Version: 1}
 	}
-	return format
 }
 
 type storedJournal struct {

@@ -10,7 +10,8 @@ import (
 
 // The outcomes that the history goes by. The values are those of orchestrator/result.
 const (
-	Good = "ok"
+	Good   = "ok"
+	Failed = "failed"
 	// Unfinished is the outcome that a revision has from before the first change, and keeps if its run dies.
 	Unfinished = "interrupted"
 )
@@ -26,9 +27,13 @@ type Revision struct {
 	Restores int `json:"restores,omitempty"`
 	// Batch is the same for the revisions that one run has made in several stacks, and for those that take them back.
 	Batch string `json:"batch,omitempty"`
-	// Program is set if the revision has no objects since a program made them, and Empty if it is of a whole destroy.
+	// Automatic is set on an undo that has followed a failure at once.
+	Automatic bool `json:"automatic,omitempty"`
+	// Program is set if a program has deployed it, and Empty if it is of a whole destroy.
 	Program bool `json:"program,omitempty"`
 	Empty   bool `json:"empty,omitempty"`
+	// Live is set if its content is what was live when the run ended. Otherwise that is what the run set out to deploy, if anything.
+	Live bool `json:"live,omitempty"`
 	// Files names those of its content, so that what no revision needs can be found without a key.
 	Files []string `json:"files,omitempty"`
 	// Damage says why the description does not read.
@@ -76,24 +81,11 @@ func (h History) After(id int) History {
 	return slices.DeleteFunc(slices.Clone(h), func(r Revision) bool { return r.ID <= id })
 }
 
-// Previous returns what an undo goes back to by default: the last good revision before the newest. An undo that has not
-// succeeded is carried on instead, since the last good revision before it is the very one that it was taking back.
-func (h History) Previous() Revision {
-	switch newest := h.Newest(); {
-	case newest.ID == 0:
-		return newest
-	case newest.Restores != 0 && !newest.IsGood():
-		return h.Find(newest.Restores)
-	default:
-		return h[1:].LastGood()
-	}
-}
-
 // Kept returns the newest revisions, and whatever their age, the last good one and what an unfinished undo is deploying.
 func (h History) Kept(keep int) History {
 	needed := []int{h.LastGood().ID}
 	if !h.Newest().IsGood() {
-		needed = append(needed, h.Previous().ID)
+		needed = append(needed, h.Newest().Restores)
 	}
 
 	var kept History
@@ -105,18 +97,10 @@ func (h History) Kept(keep int) History {
 	return kept
 }
 
-// LastGoodDeploy returns the last of some runs that was a deploy and succeeded, or the zero Run.
-func LastGoodDeploy(runs []Run) Run {
-	if i := slices.IndexFunc(runs, func(run Run) bool { return run.Command == "deploy" && run.Outcome == Good }); i >= 0 {
-		return runs[i]
-	}
-	return Run{}
-}
-
 // LastDeploy returns the last of some runs that may have changed the cluster, for a stack that has no revisions.
 func LastDeploy(runs []Run) Run {
 	for _, run := range runs {
-		if run.Command == "deploy" && slices.Contains([]string{Good, Unfinished, "failed"}, run.Outcome) {
+		if run.Command == "deploy" && slices.Contains([]string{Good, Unfinished, Failed}, run.Outcome) {
 			return run
 		}
 	}

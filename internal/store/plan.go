@@ -32,6 +32,7 @@ type Plan struct {
 	Images      map[string]string `json:"images,omitempty"`
 	Only        []string          `json:"only,omitempty"`
 	RerunFailed bool              `json:"rerunFailed,omitempty"`
+	KeepVolumes bool              `json:"keepVolumes,omitempty"`
 	Regenerate  []string          `json:"regenerate,omitempty"`
 	Scope       PlanScope         `json:"scope,omitzero"`
 	// Restores is set on the plan of an undo.

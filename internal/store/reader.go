@@ -25,6 +25,10 @@ type Settings struct {
 	SecretsProvider string
 	// Given, if set, is the key that a project's stack file names, which goes before that.
 	Given seal.Provider
+	// Former, if set, has the passphrase that the stack had before.
+	Former seal.Keyring
+	// KeepsKey has the state hold the key of the records, so that they outlive a change of passphrase.
+	KeepsKey bool
 	// Keep is the number of snapshots to keep, and of revisions.
 	Keep int
 	// External is set if plain Pulumi deploys the stack, or may. Its history is then its owner's.
@@ -38,12 +42,15 @@ type Reader struct {
 	settings Settings
 	bucket   bucket.Bucket
 	keyring  seal.Keyring
+	records  *recordKeys
 	log      runlog.Log
 }
 
 // Open returns a reader. It reads nothing yet.
 func Open(b bucket.Bucket, keyring seal.Keyring, settings Settings, log runlog.Log) *Reader {
-	return &Reader{layout: layout{settings.Name}, settings: settings, bucket: b, keyring: keyring, log: log}
+	r := &Reader{layout: layout{settings.Name}, settings: settings, bucket: b, keyring: keyring, log: log}
+	r.records = &recordKeys{Keyring: keyring, former: settings.Former, state: r.stateFile()}
+	return r
 }
 
 func (r *Reader) stateFile() StateFile { return StateFile{Bucket: r.bucket, Name: r.settings.Name} }

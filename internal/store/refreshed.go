@@ -71,3 +71,15 @@ func deployedBy(ctx context.Context, r *Reader, runs []Backup) (*checkpoint.Stat
 	}
 	return deployed, nil
 }
+
+// PlainDeploy returns the engine's last run that was no refresh, and the state that it has left, if that was plain Pulumi's.
+// The state is nil otherwise.
+func PlainDeploy(ctx context.Context, r *Reader) (Backup, *checkpoint.State, error) {
+	runs, err := sinceWholeDeploy(ctx, r)
+	last := slices.IndexFunc(runs, func(b Backup) bool { return b.Kind != "refresh" })
+	if last < 0 || runs[last].Kind == "" || runs[last].byBelay() {
+		return Backup{}, nil, err
+	}
+	left, err := evidence(ctx, r, runs[last].ID())
+	return runs[last], left, err
+}

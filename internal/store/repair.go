@@ -134,12 +134,16 @@ func repairJournal(r *Reader, stack stored.Stack) stored.Stack {
 // repairBaseline puts one in the place of a damaged baseline that has the next deploy apply everything again.
 func repairBaseline(r *Reader, stack stored.Stack, readErr error) (stored.Stack, error) {
 	// With the stack's own key open, a key that does not open is the file's fault.
-	isShut := fault.Is(readErr, fault.Passphrase) || errors.Is(readErr, seal.ErrNoKey)
-	wrongKey := stack.Key != nil && isShut
+	wrongKey := stack.Key != nil && isShut(readErr)
 	if !wrongKey && !errors.Is(readErr, seal.ErrDamaged) {
 		return stack, readErr
 	}
-	r.log.Warn("%s is damaged, so what was last deployed is not known until the next deploy", r.key(baselineFile))
+	if wrongKey {
+		r.log.Warn("%s is damaged or has an earlier passphrase, which BELAY_OLD_PASSPHRASE can give. "+
+			"Without it, what was last deployed is not known until the next deploy", r.key(baselineFile))
+	} else {
+		r.log.Warn("%s is damaged, so what was last deployed is not known until the next deploy", r.key(baselineFile))
+	}
 
 	stack.BaselineLost = true
 	for ref, entry := range stack.State.Resources() {

@@ -28,7 +28,7 @@ const (
 	longestHeader = 256 << 10
 )
 
-func revisionFormat() seal.Format { return formatOf("revision") }
+func revisionFormat() seal.Format { return formatOf(revisionDir) }
 
 // Entry is a revision with all that is sealed in it.
 type Entry struct {
@@ -41,9 +41,14 @@ type Entry struct {
 	Overrides override.Record `json:"overrides,omitzero"`
 	// Adopted holds what the stack has taken over, in this revision or any before, and has not made since.
 	Adopted []Adoption `json:"adopted,omitempty"`
-	// Declared holds the workloads as they were rendered, and Deleted the live objects that the run was to delete.
+	// Forgotten holds what the user has taken out of the stack, up to the next revision, and has not deployed since.
+	Forgotten []object.Ref `json:"forgotten,omitempty"`
+	// Declared holds a plan.Content, and Deleted the live objects that the run was to delete.
 	Declared Content `json:"declared,omitempty"`
 	Deleted  Content `json:"deleted,omitempty"`
+	// Versions and Message are what a person chooses by.
+	Versions summary.Versions `json:"versions,omitzero"`
+	Message  string           `json:"message,omitempty"`
 }
 
 // Inputs is what a run was given besides the files, with no secret.
@@ -104,6 +109,9 @@ func (r *Reader) describeRevision(ctx context.Context, revision *Revision) error
 	if err == nil {
 		err = seal.ReadMeta(head, revisionFormat(), revision)
 	}
+	if err == nil && seal.VersionOf(head) == 1 {
+		revision.Live = revision.IsGood() && !revision.Program // A program's had no content, and no other was amended.
+	}
 
 	// Another run may have pruned it since the list.
 	if errors.Is(err, seal.ErrDamaged) || errors.Is(err, bucket.ErrNotFound) {
@@ -142,9 +150,10 @@ func (r *Reader) unseal(ctx context.Context, key string, format seal.Format) ([]
 }
 
 func (r *Reader) open(ctx context.Context, sealed []byte, format seal.Format) ([]byte, error) {
-	data, err := seal.Open(ctx, r.keyring, sealed, format)
+	data, err := seal.Open(ctx, r.records, sealed, format)
 	if fault.Is(err, fault.Passphrase) && r.opensState(ctx) {
-		return nil, fmt.Errorf("%w: it is sealed with a passphrase that the stack no longer has", seal.ErrDamaged)
+		return nil, fmt.Errorf("%w: it is sealed with a passphrase that the stack no longer has; "+
+			"BELAY_OLD_PASSPHRASE can give that", seal.ErrDamaged)
 	}
 	return data, err
 }

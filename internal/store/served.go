@@ -36,6 +36,7 @@ func (w *Writer) Serve(ctx context.Context) (stored.Loan, error) {
 	go s.keepCheckpoints(background)
 
 	w.served = s
+	w.keeper.isStored = false
 	return stored.Loan{Message: historyMessage(w.lease.ID), Journal: s}, nil
 }
 

@@ -28,7 +28,7 @@ const (
 	snapshotSuffix = ".snapshot"
 )
 
-func snapshotFormat() seal.Format { return formatOf("snapshot") }
+func snapshotFormat() seal.Format { return formatOf(snapshotDir) }
 
 // Snapshot describes a sealed copy of the state. The description is stored in clear.
 type Snapshot struct {
@@ -123,7 +123,7 @@ func (r *Reader) Snapshot(ctx context.Context, id string) (*checkpoint.State, Sn
 		return nil, Snapshot{}, err
 	}
 
-	content, err := seal.Open(ctx, r.keyring, sealed, snapshotFormat())
+	content, err := seal.Open(ctx, r.records, sealed, snapshotFormat())
 	if errors.Is(err, seal.ErrDamaged) {
 		return nil, Snapshot{}, listThem(fault.New(fault.Failed, "snapshot %s: %w", id, err))
 	}

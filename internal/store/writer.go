@@ -44,6 +44,8 @@ type Writer struct {
 	// identityRecord is the record as it is, where stored has it mended.
 	identityRecord stored.Identity
 
+	keeper keeper
+
 	// taken holds the good snapshots of this run, and before is the one with the state from before it.
 	taken  []Snapshot
 	before string
@@ -135,6 +137,7 @@ func (w *Writer) Salvage(ctx context.Context) (stored.Stack, error) {
 	if stack.Identity, err = readIdentity(ctx, w.Reader, current); err != nil {
 		return stored.Stack{}, err
 	}
+	_, _ = readBaseline(ctx, w.Reader) // Only its key matters here.
 	return w.remember(ctx, stack)
 }
 
@@ -145,6 +148,9 @@ func (w *Writer) remember(ctx context.Context, stack stored.Stack) (stored.Stack
 		return stored.Stack{}, err
 	}
 
+	if err := w.keeper.takeOver(ctx, w, stack); err != nil {
+		return stored.Stack{}, err
+	}
 	w.stored = stack
 	w.base = stack.State
 	if stack.Journal.IsRefresh() {
@@ -161,6 +167,7 @@ func (w *Writer) Reread(ctx context.Context) (*checkpoint.State, error) {
 		return nil, err
 	}
 
+	w.keeper.isStored = w.keeper.isStored && current != nil && current.KeptKey != nil
 	w.stored.State = current
 	w.stored.Stored = current.Digest()
 	w.damaged = damaged

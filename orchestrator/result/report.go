@@ -92,6 +92,7 @@ type Report struct {
 	Runs      []Run           `json:"runs,omitempty"`      // from Status, newest first
 	Revisions []Revision      `json:"revisions,omitempty"` // from History, newest first
 	Lease     *Lease          `json:"lease,omitempty"`     // from Status and Unlock
+	Volumes   []KeptVolume    `json:"volumes,omitempty"`   // from Status, oldest first
 	State     json.RawMessage `json:"state,omitempty"`     // from Export
 	Manifest  string          `json:"manifest,omitempty"`  // from Render
 }
@@ -217,6 +218,11 @@ type Revision struct {
 	Vars   map[string]string `json:"vars,omitempty"`
 	Images map[string]string `json:"images,omitempty"`
 	Only   []string          `json:"only,omitempty"`
+	// Message is the deploy's, or the subject of its commit. An undo has that of the revision which it has deployed.
+	Message string `json:"message,omitempty"`
+	// LiveImages and Charts are what the whole stack ran afterwards. A chart is given as name-version.
+	LiveImages []string `json:"liveImages,omitempty"`
+	Charts     []string `json:"charts,omitempty"`
 	// Changes have no Object, and no Result if the run has died.
 	Changes []Change `json:"changes"`
 }
@@ -227,6 +233,16 @@ type Undo struct {
 	To      int      `json:"to"`
 	Changes []Change `json:"changes"`
 	Error   *Error   `json:"error,omitempty"`
+}
+
+// KeptVolume is a PersistentVolume that was retained when its claim was deleted. belay never deletes it.
+type KeptVolume struct {
+	Name string `json:"name"`
+	// Claim is Kind/namespace/name.
+	Claim string `json:"claim"`
+	// Revision is the one that has deleted the claim. An undo to any before it binds the volume again.
+	Revision int       `json:"revision"`
+	Time     time.Time `json:"time"`
 }
 
 // Lease describes the run that holds a stack. The times are by the holder's clock.

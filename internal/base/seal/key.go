@@ -50,9 +50,19 @@ type Key struct {
 	Derived    []byte
 }
 
+// EncryptForState encrypts a secret that goes into a state.
+func (k *Key) EncryptForState(ctx context.Context, plaintext string) (string, error) {
+	if k.ForState != nil {
+		return k.ForState.EncryptValue(ctx, plaintext)
+	}
+	return k.EncryptValue(ctx, plaintext)
+}
+
 // Keyring opens and makes keys.
 type Keyring interface {
 	Open(ctx context.Context, p Provider) (*Key, error)
 	// Create makes a key from the passphrase, or under the key that a URL names.
 	Create(ctx context.Context, secretsProvider string) (*Key, error)
+	// Restore returns the key that had a Derived. It has no passphrase.
+	Restore(p Provider, derived []byte) *Key
 }

@@ -61,6 +61,15 @@ func Seal(ctx context.Context, key *Key, format Format, meta any, payload []byte
 	return append(append(line, '\n'), body...), errors.Join(writeErr, closeErr, encryptErr, metaErr, headerErr)
 }
 
+// Reseal returns a sealed file with the same header under another key, and with a new payload.
+func Reseal(ctx context.Context, key *Key, sealed, payload []byte) ([]byte, error) {
+	h, _, _ := split(sealed, Format{}) // It has opened.
+	if h.Meta == nil {
+		return Seal(ctx, key, h.Format, nil, payload)
+	}
+	return Seal(ctx, key, h.Format, h.Meta, payload)
+}
+
 // ReadMeta reads the meta of a sealed file, of which it needs only the first line.
 func ReadMeta(sealed []byte, format Format, meta any) error {
 	h, _, err := split(sealed, format)

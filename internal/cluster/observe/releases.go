@@ -55,7 +55,8 @@ func Recorded(
 		if err != nil {
 			return nil, err
 		}
-		items = append(items, inventory.Item{Ref: ref, Revision: release.Revision, Masks: release.Masks})
+		items = append(items, inventory.Item{Ref: ref, Revision: release.Revision, Masks: release.Masks,
+			Chart: release.Chart, ChartVersion: release.ChartVersion})
 		for member, o := range release.Objects {
 			items = append(items, inventory.Item{Ref: member, Digest: object.Digest(o.Object), Release: ref,
 				Fields: cmp.Or(edited[member], o).Object, Secret: member.IsSecret()})

@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,7 +75,7 @@ func (r resource) bare(ref object.Ref, version, uid string) resource {
 
 // Encrypt returns a value as the state holds a secret.
 func Encrypt(ctx context.Context, key *seal.Key, v any) (map[string]any, error) {
-	ciphertext, err := cmp.Or(key.ForState, key.Encrypter).EncryptValue(ctx, string(mustJSON(v)))
+	ciphertext, err := key.EncryptForState(ctx, string(mustJSON(v)))
 	return properties{signatureKey: secretSignature, "ciphertext": ciphertext}, err
 }
 

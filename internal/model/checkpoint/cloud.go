@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/belay/belay/internal/base/seal"
 )
@@ -21,10 +20,13 @@ type CloudID struct {
 // noID is what the provider random gives as that of a secret value.
 const noID = "none"
 
+// IsID reports whether an entry's ID tells its resource from any other.
+func IsID(id string) bool { return id != "" && id != noID }
+
 // MayBe reports whether two entries may stand for one resource, so that to delete either would take the other's too.
 func (c CloudID) MayBe(other CloudID) bool {
 	switch {
-	case c.ID == "", c.ID == noID:
+	case !IsID(c.ID):
 		return false
 	case c.ARN != "" && other.ARN != "" && c.ARN != other.ARN:
 		return false
@@ -89,7 +91,7 @@ func (e Entry) HasOutputsOf(ctx context.Context, other Entry, key *seal.Key) (bo
 
 // IsCloudProvider reports whether e is that of another provider than Kubernetes.
 func (e Entry) IsCloudProvider() bool {
-	return strings.HasPrefix(e.Type, "pulumi:providers:") && e.Type != ProviderType
+	return isProvider(e) && e.Type != ProviderType
 }
 
 // WithSettings returns a provider's entry with some of its settings changed, and those that are nil taken out. Their secrets are

@@ -11,11 +11,13 @@ import (
 
 // Pulumi's types and markers.
 const (
-	ProviderType = "pulumi:providers:kubernetes"
-	ReleaseType  = "kubernetes:helm.sh/v3:Release"
-	ChartV3Type  = "kubernetes:helm.sh/v3:Chart"
-	ChartV4Type  = "kubernetes:helm.sh/v4:Chart"
-	stackType    = "pulumi:pulumi:Stack"
+	// ProviderTypes starts the type of each provider.
+	ProviderTypes = "pulumi:providers:"
+	ProviderType  = "pulumi:providers:kubernetes"
+	ReleaseType   = "kubernetes:helm.sh/v3:Release"
+	ChartV3Type   = "kubernetes:helm.sh/v3:Chart"
+	ChartV4Type   = "kubernetes:helm.sh/v4:Chart"
+	stackType     = "pulumi:pulumi:Stack"
 	// recordType is that of the entry which stands for a workload's Helm release. No provider knows it.
 	recordType = "belay:helm:Record"
 

@@ -64,6 +64,8 @@ func (s *State) SecretOutputs(ctx context.Context, key *seal.Key) (map[string]js
 type revelation struct {
 	properties properties
 	secret     bool
+	// keepsMarks has it leave each secret marked as one.
+	keepsMarks bool
 }
 
 func (e Entry) reveal(ctx context.Context, key *seal.Key, part string) (revelation, error) {
@@ -122,7 +124,11 @@ func (r *revelation) open(ctx context.Context, key *seal.Key, sealed properties)
 	if err := kjson.Unmarshal([]byte(plain), &value); err != nil {
 		return nil, err
 	}
-	return r.decrypt(ctx, key, value)
+	value, err := r.decrypt(ctx, key, value)
+	if r.keepsMarks {
+		return Secret(value), err
+	}
+	return value, err
 }
 
 // Revealed returns a JSON value as the engine stores it, with its secrets decrypted.

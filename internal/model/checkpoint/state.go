@@ -28,6 +28,8 @@ type State struct {
 	Secrets seal.Provider
 	// Writer is the version of the engine that wrote the state.
 	Writer string
+	// KeptKey is the one that the state was read with, if any. Bytes leaves it out.
+	KeptKey *KeptKey
 
 	version  int
 	features []string
@@ -71,6 +73,7 @@ func parse(f file) (*State, error) {
 		return nil, fmt.Errorf("it is not a Pulumi checkpoint: %w", err)
 	}
 	s.Writer = manifest.Version
+	takeKeptKey(s)
 	return s, s.Verify()
 }
 

@@ -36,8 +36,8 @@ type Release struct {
 	// Upgradable is set if an install has ever finished.
 	Upgradable bool
 	Revision   int
-	// ChartVersion is that of the last revision which went well.
-	ChartVersion string
+	// Chart and ChartVersion are those of the last revision which went well.
+	Chart, ChartVersion string
 	// Trouble is the status of the last revision, or "" if that is deployed.
 	Trouble string
 	// BusySince is set while the last revision is pending or being uninstalled, unless a belay stack has marked it as its own.

@@ -40,7 +40,7 @@ type Plan struct {
 
 	// Workloads names those that are declared, and Finished those that have no change left once this round has succeeded.
 	Workloads, Finished []string
-	// Revision is nil unless the source can be deployed again from a revision.
+	// Revision is nil for a program, whose revision only its state tells.
 	Revision *Revision
 
 	// Inputs identifies what the changes rest on and do not show: the cluster's side for workloads, and a program's inputs.
@@ -65,6 +65,8 @@ type Part struct {
 	Untouched map[object.Ref]bool
 	// Jobs holds those that delete themselves, and whose end must be seen.
 	Jobs []object.Ref
+	// Volumes holds the kept ones that an undo binds again.
+	Volumes []KeptVolume
 }
 
 // Expected is one object or release that must exist, as the baseline is to have it.
@@ -91,14 +93,22 @@ type Edit struct {
 	// Lacking holds live fields that the inputs of an entry are to have, by its key.
 	Lacking map[string][]object.Field
 	Added   []checkpoint.Entry
+	// Replaced holds the entries that take the place of others, by the keys of those.
+	Replaced map[string]checkpoint.Entry
 }
 
 // Of returns a state with the edit made.
 func (e Edit) Of(state *checkpoint.State) *checkpoint.State {
-	if len(e.Dropped)+len(e.Outdated)+len(e.Lacking)+len(e.Added) == 0 {
+	if len(e.Dropped)+len(e.Outdated)+len(e.Lacking)+len(e.Added)+len(e.Replaced) == 0 {
 		return state
 	}
 
+	state = state.Map(func(entry checkpoint.Entry) checkpoint.Entry {
+		if other, isReplaced := e.Replaced[entry.Key()]; isReplaced {
+			return other
+		}
+		return entry
+	})
 	state = state.Without(func(entry checkpoint.Entry) bool { return e.Dropped[entry.Key()] })
 	state = state.Map(func(entry checkpoint.Entry) checkpoint.Entry {
 		entry = entry.WithInputs(e.Lacking[entry.Key()])

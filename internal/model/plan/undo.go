@@ -24,16 +24,24 @@ type Undo struct {
 	Dropped, Made map[object.Ref]bool
 	// Changed holds all that they had a change for.
 	Changed map[object.Ref]bool
+	// Forgotten holds what the user has taken out of the stack since.
+	Forgotten map[object.Ref]bool
+	// Volumes holds those that they have kept, oldest first.
+	Volumes []KeptVolume
 	// Automatic is set on the undo of a deploy that has just failed. What was made then goes without a budget.
 	// It does without each delete for which the gate would ask for a name. Named holds those that the deploy was given, which
 	// are good for putting an old object back, but not for deleting a new one.
 	Automatic bool
 	Named     []object.Ref
-	// Left holds what the stack had at the revision without declaring it.
+	// Left holds what the stack had at the revision, in a form that is not known.
 	Left []object.Ref
 
-	// Retained says why each object stays that would otherwise go or change.
+	// Followed is set once the first plan of an undo of some workloads has found what has moved.
+	Followed *Followed
+	// Retained says why each object stays that would otherwise go or change. Missed holds those among them for which the revision
+	// does not count as live. The others are what no undo takes back, or what stays besides.
 	Retained map[object.Ref]string
+	Missed   map[object.Ref]bool
 	// Unscaled holds the StatefulSets that go back in all but their number of pods, each with a claim that it would lose.
 	Unscaled map[object.Ref]object.Ref
 	// Partial is set once a plan of it has left anything as it is.
@@ -82,18 +90,28 @@ func WithIssuedValues(o Object, live *object.Object, own object.Mark) Object {
 	return o
 }
 
+// WhyIrreversible says why no undo takes an object back to an earlier version, or returns "". live may be nil.
+func WhyIrreversible(ref object.Ref, earlier, live *object.Object) string {
+	switch {
+	case ref.IsJob():
+		return "a Job is not run again"
+	case ref.IsCRD() && live != nil:
+		return "an earlier definition could lose what has been stored since"
+	case ref.IsClaim() && live != nil && hasGrown(earlier, live):
+		return "a claim cannot shrink"
+	default:
+		return ""
+	}
+}
+
+// DefinitionStays is why a CRD does that the revision lacks.
+const DefinitionStays = "a definition is never deleted by an undo"
+
 // Irreversible reports whether an undo leaves a declared object as it is. why is set if that is not as the revision has it.
 func Irreversible(o Object, inv inventory.Inventory) (left bool, why string) {
 	live, deployed := inv.Live[o.Ref], inv.Baseline.Items[o.Ref]
-	switch {
-	case o.Ref.IsJob():
-		why = "a Job is not run again"
-	case o.Ref.IsCRD() && live != nil:
-		why = "an earlier definition could lose what has been stored since"
-	case o.Ref.IsClaim() && live != nil && hasGrown(o.Object, live):
-		return true, "a claim cannot shrink"
-	default:
-		return false, ""
+	if why = WhyIrreversible(o.Ref, o.Object, live); why == "" || o.Ref.IsClaim() {
+		return why != "", why
 	}
 
 	isInEffect := live != nil || object.SelfDeleting(o.Object)
@@ -103,14 +121,19 @@ func Irreversible(o Object, inv inventory.Inventory) (left bool, why string) {
 	return true, why
 }
 
-// Forgotten reports whether the user has taken an object or release out of the stack since the revision. To take it in again
-// would have the next deploy delete it.
-func (u *Undo) Forgotten(ref, release object.Ref, inv inventory.Inventory) bool {
+// WasForgotten is why an undo leaves what the user has taken out of the stack.
+const WasForgotten = "it has been forgotten since"
+
+// IsForgotten reports whether the user has taken an object or release out of the stack since the revision. To take it in again
+// would have the next deploy delete it. One that is live and has left in no revision counts too, as it does after a rollback.
+func (u *Undo) IsForgotten(ref, release object.Ref, inv inventory.Inventory) bool {
 	_, deployed := inv.Baseline.Items[ref]
 	switch {
-	case !inv.Exists(ref), inv.Tracks(ref), deployed:
+	case inv.Tracks(ref), deployed:
 		return false
-	case u.Dropped[ref], u.Dropped[release]:
+	case u.Forgotten[ref]:
+		return true
+	case !inv.Exists(ref), u.Dropped[ref], u.Dropped[release]:
 		return false
 	default:
 		return u.Deleted[ref] == nil
@@ -154,6 +177,8 @@ func (u *Undo) Lost(c *Change) string {
 	switch {
 	case !c.Makes(), c.IsHook():
 		return ""
+	case c.Ref.IsCloud():
+		return "what it held, and maybe its ID"
 	case c.Ref.IsClaim() && volume != "":
 		return "its data; if that was retained, it is in the volume " + volume
 	case c.Ref.IsClaim(), c.Ref.Is("", "PersistentVolume"):
@@ -210,9 +235,6 @@ func (d deriver) takeBack(c *Change, set Set) {
 		return
 	}
 
-	if undo.Automatic && undo.Made[c.Ref] {
-		c.Exempt |= Uncounted
-	}
 	givenBack := c.Action == Drop && d.wasAdopted(c.Ref)
 	if givenBack && d.inv.Exists(c.Ref) {
 		set.Declared[c.Ref] = true // So that it does not go with anything else either.

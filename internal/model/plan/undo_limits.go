@@ -16,6 +16,32 @@ func (u *Undo) Retain(ref object.Ref, why string) {
 	u.Retained[ref] = why
 }
 
+// Miss is Retain for an object that so stays in the version which is being taken back.
+func (u *Undo) Miss(ref object.Ref, why string) {
+	u.Retain(ref, why)
+	if u.Missed == nil {
+		u.Missed = map[object.Ref]bool{}
+	}
+	u.Missed[ref] = true
+}
+
+// Misses says why each of those is not taken back.
+func (u *Undo) Misses() (lines []string) {
+	for _, ref := range object.Sorted(u.Missed) {
+		lines = append(lines, ref.String()+": "+u.Retained[ref])
+	}
+	return lines
+}
+
+// Exempt has what a failed deploy has made go without a budget.
+func (u *Undo) Exempt(part *Part) {
+	for _, c := range part.Changes {
+		if u.Automatic && u.Made[c.Ref] {
+			c.Exempt |= Uncounted
+		}
+	}
+}
+
 // RetainData has an automatic undo leave what a plan of it would cost. It reports whether it has found any more of that, and so
 // calls for another plan.
 func (u *Undo) RetainData(part *Part) bool {
@@ -56,7 +82,15 @@ func (u *Undo) keepScale(c *Change) {
 
 // retainWithNeeds also keeps what an object's pods could not start without, such as the Secret with a database's password.
 func (u *Undo) retainWithNeeds(retained *Change, set Set, why string) {
-	u.Retain(retained.Ref, why)
+	if retained.Action == Delete {
+		u.Retain(retained.Ref, why)
+	} else {
+		u.Miss(retained.Ref, why)
+	}
+	if retained.Live == nil {
+		return // It is in another cloud.
+	}
+
 	needs := object.NeededBy(retained.Live)
 	for _, c := range set.Changes {
 		if c.Action == Delete && slices.Contains(needs, c.Ref) {
@@ -66,7 +100,7 @@ func (u *Undo) retainWithNeeds(retained *Change, set Set, why string) {
 }
 
 // Limits says what an undo does not take back, and what does not come back with the objects that it makes again.
-func (u *Undo) Limits(set Set) (left, lost []string) {
+func (u *Undo) Limits(p *Plan) (left, lost []string) {
 	for _, ref := range object.Sorted(u.Retained) {
 		left = append(left, ref.String()+": "+u.Retained[ref])
 	}
@@ -76,11 +110,19 @@ func (u *Undo) Limits(set Set) (left, lost []string) {
 		}
 	}
 
-	for _, c := range set.Changes {
+	isBoundAgain := map[object.Ref]bool{}
+	for _, part := range p.Parts {
+		for _, volume := range part.Volumes {
+			isBoundAgain[volume.Claim] = true
+			isBoundAgain[volume.Cause] = !volume.Cause.IsNamespace()
+		}
+	}
+
+	for _, c := range p.Whole().Changes {
 		if why := u.GivenBack(c); why != "" {
 			left = append(left, c.Ref.String()+": "+why)
 		}
-		if what := u.Lost(c); what != "" {
+		if what := u.Lost(c); what != "" && !isBoundAgain[c.Ref] {
 			lost = append(lost, c.Ref.String()+", without "+what)
 		}
 	}

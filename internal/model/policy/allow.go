@@ -14,6 +14,8 @@ type Allow struct {
 	Delete         []object.Ref
 	Adopt          bool
 	ForceConflicts bool
+	// KeepVolumes retains the volume of each claim that is deleted.
+	KeepVolumes bool
 	// Namespaces, if not nil, has globs of the only ones to write to.
 	Namespaces []string
 	// Approved, if not nil, holds the removals of the run's first round. A later round may add none.

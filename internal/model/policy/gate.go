@@ -58,6 +58,10 @@ func (g *gate) judgePart(part *plan.Part) int {
 		g.judgePlace(object.NamespaceRef(name))
 	}
 
+	if !g.allow.KeepVolumes && len(plan.LostClaims(part.Changes)) > 0 {
+		g.losesVolumes = true
+	}
+
 	before := len(g.counted)
 	for _, ref := range object.Sorted(g.removed) {
 		g.counted = append(g.counted, slices.Repeat([]object.Ref{ref}, g.removed[ref])...)

@@ -135,6 +135,14 @@ func (p *Permit) bind(c *plan.Change) {
 	}
 }
 
+// AdmitVolume lets a PersistentVolume be updated, to keep it or to bind it again.
+func (p *Permit) AdmitVolume(name, uid string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.writes[plan.VolumeRef(name)] = true
+	p.updates[plan.VolumeRef(name)] = uid
+}
+
 // Saw holds an update to another object, or with nil to none. It is for one that a hook has deleted since the plan.
 func (p *Permit) Saw(ref object.Ref, live *object.Object) {
 	p.mu.Lock()

@@ -25,6 +25,8 @@ type Refusal struct {
 
 	// protected holds the entries that only the state's own protection keeps.
 	protected []string
+	// losesVolumes is set if claims would go, and their volumes are not to be kept.
+	losesVolumes bool
 }
 
 // Err words a refusal, with the next step.
@@ -37,6 +39,9 @@ func (r *Refusal) Err() *fault.Error {
 	reason := r.Violations[0].Reason
 	err := fault.New(reason, "%s", strings.Join(messages, "\n"))
 	switch {
+	case !r.Final && r.losesVolumes:
+		return err.WithHint("If that is meant, run %s. Add --keep-volumes, and an undo can bring the claims' data back.",
+			fault.Retry(r.Needs.Flags()...))
 	case !r.Final:
 		return err.WithHint("If that is meant, run %s.", fault.Retry(r.Needs.Flags()...))
 	case reason == fault.StalePlan:

@@ -71,14 +71,15 @@ func inURLs(text string) (found []string) {
 // Assigned returns what a text assigns to keys that name secrets, however short.
 func Assigned(text string) (found []string) {
 	for _, match := range inText.FindAllStringSubmatch(text, -1) {
-		if namesSecret(match[1]) {
+		if NamesSecret(match[1]) {
 			found = append(found, match[2])
 		}
 	}
 	return found
 }
 
-func namesSecret(key string) bool { return secretKey.MatchString(key) && !pointerKey.MatchString(key) }
+// NamesSecret reports whether what is under a key is likely to be one.
+func NamesSecret(key string) bool { return secretKey.MatchString(key) && !pointerKey.MatchString(key) }
 
 func namedSecrets(v any, named bool) []string {
 	var found []string
@@ -86,7 +87,7 @@ func namedSecrets(v any, named bool) []string {
 	case []any:
 		flag := ""
 		for _, element := range v {
-			afterFlag := strings.HasPrefix(flag, "--") && !strings.Contains(flag, "=") && namesSecret(flag)
+			afterFlag := strings.HasPrefix(flag, "--") && !strings.Contains(flag, "=") && NamesSecret(flag)
 			found = append(found, namedSecrets(element, named || afterFlag)...)
 			flag, _ = element.(string)
 		}
@@ -94,8 +95,8 @@ func namedSecrets(v any, named bool) []string {
 		variable, _ := v["name"].(string) // An environment variable has its key there.
 		for key, value := range v {
 			inherits := named && !pointerKey.MatchString(key)
-			ofSecretVariable := key == "value" && namesSecret(variable)
-			found = append(found, namedSecrets(value, inherits || namesSecret(key) || ofSecretVariable)...)
+			ofSecretVariable := key == "value" && NamesSecret(variable)
+			found = append(found, namedSecrets(value, inherits || NamesSecret(key) || ofSecretVariable)...)
 		}
 	case bool:
 	default:

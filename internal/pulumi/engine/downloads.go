@@ -76,7 +76,7 @@ func (e *Engine) EnsureProviders(ctx context.Context, s *checkpoint.State, key *
 		return err
 	}
 
-	for _, provider := range s.Only(func(e checkpoint.Entry) bool { return strings.HasPrefix(e.Type, providerTypes) }).Entries {
+	for _, provider := range s.Only(func(e checkpoint.Entry) bool { return strings.HasPrefix(e.Type, checkpoint.ProviderTypes) }).Entries {
 		inputs, _, err := provider.Inputs(ctx, key)
 		if err != nil {
 			return err
@@ -97,11 +97,9 @@ func (e *Engine) EnsureProviders(ctx context.Context, s *checkpoint.State, key *
 	return nil
 }
 
-const providerTypes = "pulumi:providers:"
-
 // pluginOf reads a provider's inputs as the engine does. A parameterized provider has its plugin's name and version apart.
 func pluginOf(providerType string, inputs *object.Object) workspace.PluginDescriptor {
-	name := cmp.Or(object.String(inputs, "__internal", "name"), strings.TrimPrefix(providerType, providerTypes))
+	name := cmp.Or(object.String(inputs, "__internal", "name"), strings.TrimPrefix(providerType, checkpoint.ProviderTypes))
 	server := cmp.Or(object.String(inputs, "__internal", "pluginDownloadURL"), object.String(inputs, "pluginDownloadURL"))
 	version := object.String(inputs, "version")
 	if object.Has(inputs, "__internal", "parameterization") {

@@ -55,7 +55,7 @@ func TestThePluginsOfAStateAreInstalledBeforeTheEngineStarts(t *testing.T) {
 
 			var provider checkpoint.Entry
 			entry := `{"urn": "urn:pulumi:s::p::TYPE::a", "type": "TYPE", "custom": true, "id": "1", "inputs": ` + c.inputs + `}`
-			require.NoError(t, json.Unmarshal([]byte(strings.ReplaceAll(entry, "TYPE", providerTypes+c.provider)), &provider))
+			require.NoError(t, json.Unmarshal([]byte(strings.ReplaceAll(entry, "TYPE", checkpoint.ProviderTypes+c.provider)), &provider))
 
 			err := engine.EnsureProviders(t.Context(), &checkpoint.State{Entries: []checkpoint.Entry{provider}}, nil)
 			if c.refusal == "" {

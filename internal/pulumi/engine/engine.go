@@ -4,6 +4,7 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/blang/semver"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
@@ -67,8 +68,10 @@ type Account struct {
 
 // Operation is what one start of the engine works on.
 type Operation struct {
-	Key       *seal.Key
-	Program   pulumi.RunFunc
+	Key     *seal.Key
+	Program pulumi.RunFunc
+	// Replay, if set, runs in the place of the program, also of a project's.
+	Replay    *Replay
 	Transform Transform
 	// Invoking goes with Transform. It is told of each invocation before the provider is, and can stop it.
 	Invoking func(context.Context, Invocation) error
@@ -103,6 +106,8 @@ type Operation struct {
 	Listener runlog.Log
 	// Starting is told of each step before it is made, but may hear of it only after its first request.
 	Starting func(apitype.StepEventMetadata)
+	// Ended is told of each that is over.
+	Ended func(step apitype.StepEventMetadata, succeeded bool)
 
 	previews, reads bool
 	declared        *declared
@@ -169,6 +174,14 @@ func (e *Engine) Close() {
 	if e.work != nil {
 		e.work.remove()
 	}
+}
+
+// Folder returns one for files that the providers are to read. It goes with Close.
+func (e *Engine) Folder() (string, error) {
+	if _, err := e.newJob(Operation{}); err != nil {
+		return "", err
+	}
+	return e.work.join("files"), nil
 }
 
 // Check refuses a state that the engine could damage.
@@ -280,7 +293,10 @@ func (e *Engine) Destroy(ctx context.Context, op Operation) (Outcome, error) {
 }
 
 func (e *Engine) newJob(op Operation) (j job, err error) {
-	j = job{Settings: e.settings, Operation: op, kubeconfig: clientcmdapi.NewConfig()}
+	j = job{Settings: e.settings, Operation: op, kubeconfig: clientcmdapi.NewConfig(), replayed: &atomic.Bool{}}
+	if op.Replay != nil {
+		j.Program = func(*pulumi.Context) error { return nil } // The Automation API takes a stack with none for a project.
+	}
 	if j.binary, err = e.settings.Find(); err == nil && e.work == nil {
 		e.work, err = newWorkDir(e.settings.TempDir)
 	}

@@ -84,8 +84,10 @@ func (l *eventLog) record(event events.EngineEvent) {
 		l.recordStep(event.ResOutputsEvent.Metadata)
 		l.recordAssigned(event.ResOutputsEvent.Metadata)
 		l.recordRead(event.ResOutputsEvent.Metadata)
+		l.tellEnd(event.ResOutputsEvent.Metadata, true)
 	case event.ResOpFailedEvent != nil:
 		l.Failed[event.ResOpFailedEvent.Metadata.URN] = true
+		l.tellEnd(event.ResOpFailedEvent.Metadata, false)
 	case event.DiagnosticEvent != nil:
 		l.recordDiagnostic(event.DiagnosticEvent)
 	case event.PolicyEvent != nil:
@@ -95,6 +97,12 @@ func (l *eventLog) record(event events.EngineEvent) {
 		for operation, count := range event.SummaryEvent.ResourceChanges {
 			l.changes[string(operation)] = count
 		}
+	}
+}
+
+func (l *eventLog) tellEnd(step apitype.StepEventMetadata, succeeded bool) {
+	if l.job.Ended != nil {
+		l.job.Ended(step, succeeded)
 	}
 }
 
@@ -203,7 +211,7 @@ func describe(urn string) string {
 
 var (
 	isSummary = regexp.MustCompile(`^((update|refresh|preview|destroy) (failed|canceled))?$`)
-	isSequel  = regexp.MustCompile(`the client connection is closing$`)
+	isSequel  = regexp.MustCompile(`the client connection is closing$|^` + rejected)
 	// The provider's advice to use the Helm CLI does not hold: the next deploy mends the release.
 	noise = regexp.MustCompile(`\d+ errors? occurred:\s*\* |resource "urn:pulumi:[^"]*" |Use Helm CLI to investigate: |` +
 		`an unhandled error occurred: |failed to become available within allocated timeout. Error: `)

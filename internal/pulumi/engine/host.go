@@ -49,8 +49,11 @@ type Invocation struct {
 	Args     resource.PropertyMap
 }
 
-// invocationToken tells the engine's calls about invocations from those about registrations.
-const invocationToken = "invocation"
+// These tokens tell the engine's calls about invocations, and of a replay's hooks, from those about registrations.
+const (
+	invocationToken = "invocation"
+	hookToken       = "hook"
+)
 
 // host stands between the engine and the inline program, to register a transform before that starts. One that is
 // registered through the SDK loses the options deletedWith, replaceWith, replacementTrigger and hideDiffs.
@@ -67,7 +70,7 @@ const clientFlag = "--client="
 // interpose returns the engine's arguments with a host in the place of the program, and the function that stops it.
 func (j job) interpose(args []string) (_ []string, stop func(), err error) {
 	i := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, clientFlag) })
-	if i < 0 || j.Transform == nil {
+	if i < 0 || !j.needsHost() {
 		return args, func() {}, nil
 	}
 
@@ -87,13 +90,19 @@ func (j job) interpose(args []string) (_ []string, stop func(), err error) {
 	}, nil
 }
 
+func (j job) needsHost() bool { return j.Transform != nil || j.Replay != nil }
+
 // hookLanguage does the same for a project, whose own language host runs behind a shim.
 func (j job) hookLanguage(hooks shim.Hooks) (stop func(), err error) {
-	if j.Transform == nil {
+	if !j.needsHost() {
 		return func() {}, nil
 	}
 
 	h := &host{job: j}
+	if j.Replay != nil {
+		h.standInForLanguage(hooks)
+		return h.serve()
+	}
 	hooks[pulumirpc.LanguageRuntime_Run_FullMethodName] = shim.Unary(func(
 		ctx context.Context, request *pulumirpc.RunRequest, run func() (*pulumirpc.RunResponse, error),
 	) (*pulumirpc.RunResponse, error) {
@@ -112,6 +121,43 @@ func (j job) hookLanguage(hooks shim.Hooks) (stop func(), err error) {
 		return run()
 	})
 	return h.serve()
+}
+
+// standInForLanguage answers all that the project's language host would need the source for.
+func (h *host) standInForLanguage(hooks shim.Hooks) {
+	hooks[pulumirpc.LanguageRuntime_GetRequiredPackages_FullMethodName] = shim.Answer(h.GetRequiredPackages)
+	hooks[pulumirpc.LanguageRuntime_GetRequiredPlugins_FullMethodName] = shim.Answer(
+		func(context.Context, *emptypb.Empty) (*emptypb.Empty, error) { return &emptypb.Empty{}, nil })
+	hooks[pulumirpc.LanguageRuntime_Run_FullMethodName] = shim.Answer(h.replay)
+}
+
+func (h *host) replay(ctx context.Context, request *pulumirpc.RunRequest) (*pulumirpc.RunResponse, error) {
+	h.job.replayed.Store(true)
+	if err := h.register(ctx, request); err != nil {
+		return nil, err
+	}
+	connection, err := shim.Dial(request.GetMonitorAddress())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = connection.Close() }() // Each call has been answered.
+
+	monitor := pulumirpc.NewResourceMonitorClient(connection)
+	if err := h.job.Replay.registerHooks(ctx, monitor, &pulumirpc.Callback{Target: h.address, Token: hookToken}); err != nil {
+		return nil, err
+	}
+	if err := h.job.Replay.Run(ctx, monitor, request.GetDryRun(), secretsOf(request)); err != nil {
+		return &pulumirpc.RunResponse{Error: err.Error()}, nil //nolint:nilerr // That is how a program fails.
+	}
+	return &pulumirpc.RunResponse{}, nil
+}
+
+func secretsOf(request *pulumirpc.RunRequest) map[string]string {
+	secrets := map[string]string{}
+	for _, key := range request.GetConfigSecretKeys() {
+		secrets[key] = request.GetConfig()[key]
+	}
+	return secrets
 }
 
 func (h *host) serve() (stop func(), err error) {
@@ -134,12 +180,11 @@ func (h *host) serve() (stop func(), err error) {
 }
 
 func (h *host) register(ctx context.Context, request *pulumirpc.RunRequest) error {
+	if h.job.Transform == nil {
+		return nil
+	}
 	if h.job.Configured != nil {
-		secrets := map[string]string{}
-		for _, key := range request.GetConfigSecretKeys() {
-			secrets[key] = request.GetConfig()[key]
-		}
-		h.job.Configured(secrets)
+		h.job.Configured(secretsOf(request))
 	}
 
 	monitor, err := shim.Dial(request.GetMonitorAddress())
@@ -167,6 +212,9 @@ func (h *host) GetRequiredPackages(
 }
 
 func (h *host) Run(ctx context.Context, request *pulumirpc.RunRequest) (*pulumirpc.RunResponse, error) {
+	if h.job.Replay != nil {
+		return h.replay(ctx, request)
+	}
 	if err := h.register(ctx, request); err != nil {
 		return nil, err
 	}
@@ -176,11 +224,14 @@ func (h *host) Run(ctx context.Context, request *pulumirpc.RunRequest) (*pulumir
 	return h.program.Run(ctx, request)
 }
 
-// Invoke is the engine's call of either transform.
+// Invoke is the engine's call of either transform, or of a hook.
 func (h *host) Invoke(ctx context.Context, call *pulumirpc.CallbackInvokeRequest) (*pulumirpc.CallbackInvokeResponse, error) {
 	answer := h.transform
-	if call.GetToken() == invocationToken {
+	switch call.GetToken() {
+	case invocationToken:
 		answer = h.observe
+	case hookToken:
+		return &pulumirpc.CallbackInvokeResponse{}, nil
 	}
 	response, err := answer(ctx, call.GetRequest())
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/events"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/pulumi/journal"
 	"github.com/belay/belay/internal/store/secrets"
 )
@@ -31,6 +33,8 @@ type job struct {
 	server *journal.Server
 	// clouds is set for a project.
 	clouds *cloudShims
+	// replayed is set once the engine has started the Replay.
+	replayed *atomic.Bool
 }
 
 type call func(stack *auto.Stack, stream chan<- events.EngineEvent) error
@@ -58,6 +62,10 @@ func (j job) perform(ctx context.Context, ws auto.Workspace, command *child, ope
 	err = operation(&stack, log.stream)
 	log.stop()
 
+	if err == nil && j.Replay != nil && !j.replayed.Load() {
+		return log.Outcome, fault.New(fault.Failed, "the engine has run the program, and not the revision: "+
+			"its language host did not start through belay")
+	}
 	return log.Outcome, log.verdict(err, command)
 }
 

@@ -17,6 +17,8 @@ type Runner interface {
 	ScratchKey(context.Context) (*seal.Key, error)
 	// WhyNotServed returns "" if an update's loan is to have a journal.
 	WhyNotServed() string
+	// Folder returns one for files that the providers are to read. It goes with Close.
+	Folder() (string, error)
 	// StandBy gets ready for the next Up of a slice.
 	StandBy(context.Context)
 

@@ -61,6 +61,13 @@ func Unary[Request, Response any](
 	}
 }
 
+// Answer makes a Hook of a function that answers in the plugin's place.
+func Answer[Request, Response any](answer func(context.Context, *Request) (*Response, error)) Hook {
+	return Unary(func(ctx context.Context, request *Request, _ func() (*Response, error)) (*Response, error) {
+		return answer(ctx, request)
+	})
+}
+
 // Dial connects to a gRPC server of the engine's, or of a plugin's.
 func Dial(address string) (*grpc.ClientConn, error) {
 	return grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),

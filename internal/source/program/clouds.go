@@ -84,6 +84,9 @@ func (g *cloudGate) Admit(ctx context.Context, step journal.Step) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 
+	if err := g.watch.stuck(); err != nil {
+		return err
+	}
 	entry, isGuarded := g.entryOf(step)
 	switch {
 	case step.Type == checkpoint.OpDeleting && g.isOnlyMade(step):

@@ -27,9 +27,15 @@ func (c Clouds) WithSettings(ctx context.Context, stack stored.Stack) (*checkpoi
 }
 
 func (w cloudWork) previewSettings(ctx context.Context) (cloudSettings, error) {
+	shown, err := w.previewProviders(ctx)
+	return w.settingsOf(ctx, shown), err
+}
+
+// previewProviders returns what the program has shown before any error.
+func (w cloudWork) previewProviders(ctx context.Context) (*pinner, error) {
 	op, err := w.dryRun(ctx, w.start())
 	if err != nil {
-		return nil, err
+		return newPinner(w.work), err
 	}
 	shown, outcome, err := w.run(op, func(op engine.Operation) (engine.Outcome, error) {
 		op.Listener = nil
@@ -37,7 +43,7 @@ func (w cloudWork) previewSettings(ctx context.Context) (cloudSettings, error) {
 		return w.Engine.Runner.Preview(ctx, op, false)
 	})
 	shown.outcome = outcome
-	return w.settingsOf(ctx, shown), err
+	return shown, err
 }
 
 // takeSettings is for a plan, whose preview has read the clouds with the settings in the state, and has ended with err. It
@@ -75,10 +81,14 @@ func (s cloudSettings) in(state *checkpoint.State) *checkpoint.State {
 	})
 }
 
-// settingsOf leaves out a provider with a setting that is not known yet, or that is encrypted with another key than the state's.
 func (w cloudWork) settingsOf(ctx context.Context, previewed *pinner) cloudSettings {
+	return w.settingsAmong(ctx, checkpoint.Select(w.Stack.State, checkpoint.Entry.IsCloudProvider), previewed)
+}
+
+// settingsAmong leaves out a provider with a setting that is not known yet, or that is encrypted with another key than the state's.
+func (w cloudWork) settingsAmong(ctx context.Context, providers []checkpoint.Entry, previewed *pinner) cloudSettings {
 	settings := cloudSettings{}
-	for _, provider := range checkpoint.Select(w.Stack.State, checkpoint.Entry.IsCloudProvider) {
+	for _, provider := range providers {
 		inState, _, err := provider.Inputs(ctx, w.key)
 		if err != nil {
 			continue
@@ -140,7 +150,7 @@ func (w cloudWork) configured(
 
 	changes := map[string]any{}
 	for key, value := range secrets {
-		name, isItsOwn := strings.CutPrefix(key, strings.TrimPrefix(provider.Type, "pulumi:providers:")+":")
+		name, isItsOwn := strings.CutPrefix(key, strings.TrimPrefix(provider.Type, checkpoint.ProviderTypes)+":")
 		if !isItsOwn || inState[name] == value {
 			continue
 		}

@@ -32,6 +32,9 @@ type component struct {
 
 // followChart renders a Chart v4 as it is registered, and repairs each object of any Chart as that is.
 func (p *pinner) followChart(ctx context.Context, r *engine.Registration) error {
+	if p.undoing != nil {
+		return nil // A revision has the objects as they were deployed.
+	}
 	// The provider registers a Chart a second time, with no inputs.
 	if r.Type == checkpoint.ChartV4Type && len(r.Inputs) > 0 {
 		provider := cmp.Or(r.Options.GetProvider(), r.Options.GetProviders()["kubernetes"])

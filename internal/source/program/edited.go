@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
 	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/internal/source/releases"
@@ -51,7 +53,7 @@ func (c chartInputs) isLocal() bool {
 // provider.
 func (w *clusterWork) isEdited(ctx context.Context, r *resource, spec chartInputs) bool {
 	release := r.new.ref
-	chart, deployed, err := w.releaseChart(ctx, release, w.previewed.charts[r.urn])
+	chart, _, err := w.releaseChart(ctx, release, w.previewed.charts[r.urn])
 	if err != nil {
 		return false
 	}
@@ -66,23 +68,27 @@ func (w *clusterWork) isEdited(ctx context.Context, r *resource, spec chartInput
 	case !chart.HasSubcharts(), spec.Postrender != "":
 		return false
 	default:
-		return w.rendersOtherwise(ctx, chart, deployed)
+		same, err := rendersAsRecorded(ctx, w.cluster.Client, chart, w.records[release], w.part.Inventory.Releases[release])
+		return !same && err == nil
 	}
 }
 
-// rendersOtherwise is for a release that plain Pulumi has deployed last. Helm's record holds no subcharts, only what they gave.
-func (w *clusterWork) rendersOtherwise(ctx context.Context, chart *helm.Chart, deployed helm.Deployed) bool {
-	last := w.records[chart.Ref].Revision()
-	rendered, err := generate(ctx, w.cluster.Client, chart, helm.Revision{Number: last, Upgrade: last > 1}, deployed)
+// rendersAsRecorded is for a release that plain Pulumi has deployed last. Helm's record holds no subcharts, only what they gave.
+func rendersAsRecorded(
+	ctx context.Context, client *cluster.Client, chart *helm.Chart, records *helm.Records, release inventory.Release,
+) (bool, error) {
+	last := records.Revision()
+	deployed := helm.Deployed{Renderings: records.Renderings(chart)}
+	rendered, err := generate(ctx, client, chart, helm.Revision{Number: last, Upgrade: last > 1}, deployed)
 	if err != nil {
-		return false
+		return false, err
 	}
 
-	recorded := w.part.Inventory.Releases[chart.Ref].Objects
-	return len(rendered.objects) != len(recorded) || slices.ContainsFunc(rendered.objects, func(o *object.Object) bool {
-		earlier := recorded[object.RefOf(o)]
+	differs := func(o *object.Object) bool {
+		earlier := release.Objects[object.RefOf(o)]
 		return earlier == nil || len(diff.Between(earlier, o)) > 0
-	})
+	}
+	return len(rendered.objects) == len(release.Objects) && !slices.ContainsFunc(rendered.objects, differs), nil
 }
 
 func (w *clusterWork) staleHooks(ctx context.Context, release object.Ref) ([]object.Ref, error) {

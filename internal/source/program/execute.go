@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -39,6 +40,11 @@ func (s *Source) Run(ctx context.Context, stack stored.Stack, execution target.E
 
 	ctx, cancel := grace.Through(ctx, grace.Judgement)
 	defer cancel()
+	if u.undoing != nil && ended.left != nil {
+		left, err := u.undoing.takeOut(ctx, ended.left, ended.key, ended.told.Done)
+		ended.left = left
+		ended.err = cmp.Or(ended.err, err)
+	}
 	outcome := plan.ProgramOutcome{State: ended.left, Key: ended.key, Parts: u.partsOf(ended.told, ended.err == nil)}
 	if ended.left == nil {
 		return outcome, ended.err
@@ -64,6 +70,7 @@ type update struct {
 	program *pinner
 	steps   *begun
 	clouds  *cloudGate
+	watch   *watch
 }
 
 // ending is how the engine has ended.
@@ -126,13 +133,18 @@ func (u *update) carryOn(ctx context.Context, earlier ending) ending {
 }
 
 func (u *update) runEngine(ctx context.Context) (told engine.Outcome, err error) {
-	op := engine.Operation{Key: u.stack.Key, Progress: u.Log.Progress, Starting: u.steps.add, Listener: u.Log, Guard: u.clouds}
+	u.watch = newWatch(u)
+	op := engine.Operation{Key: u.stack.Key, Progress: u.Log.Progress, Listener: u.Log, Guard: u.clouds, Ended: u.watch.end}
+	op.Starting = func(step apitype.StepEventMetadata) {
+		u.steps.add(step)
+		u.watch.begin(step)
+	}
 	op, err = u.route(op, func(on *target.Cluster) (*cluster.Client, relay.Policy, error) {
 		gateway, err := u.execution.On(on)
 		if err != nil {
 			return nil, relay.Policy{}, err
 		}
-		policy := (&lateGate{clusterWork: u.on(on), gateway: gateway, begun: u.steps}).policy()
+		policy := (&lateGate{clusterWork: u.on(on), gateway: gateway, begun: u.steps, watch: u.watch}).policy()
 		policy.Finished, err = checkpoint.FinishedJobs(ctx, on.View(u.stack).State, u.stack.Key)
 		return gateway.Client(), policy, err
 	})
@@ -153,7 +165,10 @@ func (u *update) runEngine(ctx context.Context) (told engine.Outcome, err error)
 	if u.Destroy {
 		return u.destroy(ctx, op)
 	}
-	u.program, told, err = u.run(op, func(op engine.Operation) (engine.Outcome, error) { return u.Engine.Runner.Up(ctx, op) })
+	err = u.watch.during(ctx, func(ctx context.Context) (err error) {
+		u.program, told, err = u.run(op, func(op engine.Operation) (engine.Outcome, error) { return u.Engine.Runner.Up(ctx, op) })
+		return err
+	})
 	return told, err
 }
 

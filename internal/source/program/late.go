@@ -21,6 +21,7 @@ type lateGate struct {
 	*clusterWork
 	*begun
 	gateway target.Gateway
+	watch   *watch
 }
 
 func (g *lateGate) policy() relay.Policy {
@@ -29,7 +30,7 @@ func (g *lateGate) policy() relay.Policy {
 	if g.Project {
 		policy.Patch = g.admitApply
 	}
-	if g.Timeout > 0 {
+	if g.Timeout > 0 || g.FailFast {
 		policy.BeforeRead = g.refuseLateRead
 	}
 	policy.Secrecy = map[object.Ref]relay.Secrecy{}

@@ -73,6 +73,8 @@ type pinner struct {
 	// inputs holds each resource's as JSON, and options its options, by its URN.
 	inputs  map[string]string
 	options map[string]options
+	// unstored holds the rest of them.
+	unstored map[string]unstored
 	// outcome is what the engine has told of a preview.
 	outcome engine.Outcome
 	// declared holds each object as the program has it, by URN, and asRendered those of Charts as the provider has rendered them.
@@ -92,7 +94,7 @@ type declaration struct {
 func newPinner(w *work) *pinner {
 	return &pinner{work: w, providers: map[string]settings{}, movedFrom: map[string]string{},
 		charts: map[string]pulumi.PropertyMap{}, forced: map[string]bool{}, inputs: map[string]string{},
-		options:  map[string]options{},
+		options: map[string]options{}, unstored: map[string]unstored{},
 		declared: map[string]declaration{}, asRendered: map[string]*object.Object{},
 		components: components{v4: map[string]*component{}, v3: map[string]*component{}}}
 }
@@ -124,6 +126,8 @@ func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 	switch {
 	case p.Project:
 		p.locked(func() { p.applyHints(r) })
+	case p.undoing != nil:
+		p.locked(func() { p.stampInPlace(r) })
 	case r.Type == checkpoint.ProviderType && r.URN != p.Name.PinnedURN():
 		return p.refusals.Add(p.relay(ctx, r))
 	case r.ResourceType().IsKubernetes():
@@ -200,6 +204,16 @@ func (p *pinner) place(r *engine.Registration) settings {
 	return nil
 }
 
+// stampInPlace is for an earlier revision, which has its providers relayed and its resources placed.
+func (p *pinner) stampInPlace(r *engine.Registration) {
+	switch {
+	case r.Type == checkpoint.ProviderType:
+		p.providers[r.URN] = settings(r.Inputs).behaviour()
+	case r.ResourceType().IsKubernetes():
+		p.stamp(r, p.providers[checkpoint.ProviderIn(r.Options.GetProvider())])
+	}
+}
+
 // applyHints changes no input but those that an ignore rule leaves to others.
 func (p *pinner) applyHints(r *engine.Registration) {
 	if live := p.hints.live[r.URN]; live != nil {
@@ -231,7 +245,11 @@ func (p *pinner) stamp(r *engine.Registration, provider settings) {
 			r.Inputs["values"] = pulumi.MakeSecret(values)
 		}
 	default:
-		r.Options.ReplaceOnChanges = append(r.Options.ReplaceOnChanges, rollsOn(r, provider)...)
+		for _, field := range rollsOn(r, provider) {
+			if !slices.Contains(r.Options.ReplaceOnChanges, field) {
+				r.Options.ReplaceOnChanges = append(r.Options.ReplaceOnChanges, field)
+			}
+		}
 		for name, value := range p.markOf(r.URN).Annotations() {
 			r.Inputs["metadata"] = with(r.Inputs["metadata"], value, "annotations", pulumi.PropertyKey(name))
 		}

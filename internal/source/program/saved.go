@@ -53,6 +53,11 @@ func (w *work) digestOfInputs(planned *plan.Plan, parts []*clusterWork) string {
 	for _, value := range w.previewed.outcome.Assigned {
 		pairs = append(pairs, value, "")
 	}
+	if w.undoing != nil {
+		for key, path := range w.undoing.staged {
+			pairs = append(pairs, path, key)
+		}
+	}
 	undrawn := strings.NewReplacer(pairs...)
 
 	digests := map[string]string{}

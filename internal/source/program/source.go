@@ -29,6 +29,8 @@ type Source struct {
 	Program pulumi.RunFunc
 	// Project is set if the engine runs one in the place of Program. Its providers are redirected, and not pinned.
 	Project bool
+	// Earlier, if set, takes the place of either.
+	Earlier *Earlier
 	// Destroy plans to delete all that the stack has. A program then runs only if it has a Cluster, for its delete hooks.
 	Destroy bool
 	Target  *target.Target
@@ -53,7 +55,9 @@ type Source struct {
 	// Timeout, if set, bounds the wait for each deleted object in the place of the provider's own rules, and that for each object
 	// to be ready unless it has a timeout of its own.
 	Timeout time.Duration
-	Log     runlog.Log
+	// FailFast ends the run once a pod has been stuck on a cause that seldom mends itself.
+	FailFast bool
+	Log      runlog.Log
 	// Redactor learns the secrets among the inputs, which the API server may quote.
 	Redactor *redact.Redactor
 
@@ -70,6 +74,14 @@ func (s *Source) Digest() string { return render.Digest(nil) }
 // Plan previews the program, and again with whatever a preview shows that it should be told.
 func (s *Source) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error) {
 	s.Log.Phase("plan")
+	if s.Earlier != nil {
+		return s.planUndo(ctx, in)
+	}
+	return s.plan(ctx, in, nil)
+}
+
+// plan is given an undoing if the source is an earlier revision.
+func (s *Source) plan(ctx context.Context, in target.Inputs, u *undoing) (*plan.Plan, error) {
 	w, err := newWork(ctx, s, in)
 	if err != nil {
 		return nil, err
@@ -77,6 +89,9 @@ func (s *Source) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error)
 	s.planned = w
 	if err := w.resolveScope(ctx); err != nil {
 		return nil, err
+	}
+	if w.undoing = u; u != nil {
+		w.scope.Excludes = u.Kept
 	}
 
 	for {
@@ -97,7 +112,7 @@ func (s *Source) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error)
 			return nil, err
 		}
 		if !w.hints.add(shown) && !w.needsSecondPreview(resources) {
-			return w.plan(ctx, shown)
+			return w.complete(ctx, shown)
 		}
 		if err := w.makeHandles(ctx); err != nil {
 			return nil, err
@@ -130,7 +145,7 @@ func (w *work) preview(ctx context.Context, state *checkpoint.State) ([]*resourc
 	}
 	// An inline program's caller may count on what it does outside a preview, as on any call of its own code.
 	isWhole := len(w.scope.Targets)+len(w.scope.Excludes) == 0
-	op.FindsIdle = w.Project && isWhole && !w.OnlyShown
+	op.FindsIdle = w.Project && isWhole && !w.OnlyShown && w.undoing == nil
 	// An engine that belay does not serve cannot be given a state with other settings.
 	op.RunsProgram = len(w.settings) > 0 && w.Engine.Runner.WhyNotServed() != ""
 
@@ -160,8 +175,8 @@ func (w *work) scan(ctx context.Context, resources []*resource, state *checkpoin
 	return shown, nil
 }
 
-// plan adds what only belay can foresee to the changes of the last preview.
-func (w *work) plan(ctx context.Context, shown hints) (*plan.Plan, error) {
+// complete adds what only belay can foresee to the changes of the last preview.
+func (w *work) complete(ctx context.Context, shown hints) (*plan.Plan, error) {
 	if w.Project && len(shown.aliases) > 0 {
 		return nil, askForAliases(shown.aliases)
 	}

@@ -166,6 +166,7 @@ func (w *clusterWork) optionsOf(r *resource, old options) options {
 func (p *pinner) noteOptions(r *engine.Registration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.unstored[r.URN] = unstoredOf(r)
 	p.options[r.URN] = options{
 		IgnoreChanges:           slices.Clone(r.Options.GetIgnoreChanges()),
 		DeletedWith:             cmp.Or(r.Options.GetDeletedWith(), p.options[r.Parent].DeletedWith), // The engine passes it down.

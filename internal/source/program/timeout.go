@@ -35,8 +35,12 @@ func giveTimeout(r *engine.Registration, timeout time.Duration) {
 // refuseLateRead ends Helm's wait for an object of a Release, which then fails as it would by its own timeout. That one is an
 // input, so to set it would be to upgrade the release.
 func (g *lateGate) refuseLateRead(ref object.Ref) error {
-	if since, isAwaited := g.upgrades.awaitedSince(ref); isAwaited && time.Since(since) > g.Timeout {
+	switch since, isAwaited := g.upgrades.awaitedSince(ref); {
+	case !isAwaited:
+		return nil
+	case g.Timeout > 0 && time.Since(since) > g.Timeout:
 		return fmt.Errorf("%s is not ready after %s", ref, g.Timeout)
+	default:
+		return g.watch.stuck()
 	}
-	return nil
 }

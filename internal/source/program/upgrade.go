@@ -71,6 +71,16 @@ func (u *upgrades) noteEnd(ended *upgrade) {
 	ended.members = nil
 }
 
+// membersOf returns the objects of a release's revision that is under way.
+func (u *upgrades) membersOf(release object.Ref) []object.Ref {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if begun := u.byRelease[release]; begun != nil {
+		return object.Sorted(begun.members)
+	}
+	return nil
+}
+
 // awaitedSince returns false unless an object is of a revision that is under way.
 func (u *upgrades) awaitedSince(ref object.Ref) (time.Time, bool) {
 	u.mu.Lock()

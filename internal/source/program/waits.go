@@ -21,12 +21,13 @@ const defaultTimeout = 5 * time.Minute
 func (l leftOn) waits(ctx context.Context) ([]plan.Wait, error) {
 	byTimeout := map[time.Duration]plan.Wait{}
 	add := func(ref object.Ref, o *object.Object, timeout time.Duration) {
-		if !l.isAwaited(ref, o) {
+		isWatched := !object.SelfDeleting(o) || slices.Contains(l.part.Jobs, ref) // Of any other, nothing has seen the end.
+		if !isAwaited(o) || !isWatched {
 			return
 		}
 		timeout = cmp.Or(seconds(o.GetAnnotations()[annotationTimeout]), l.Timeout, timeout, defaultTimeout)
 		if byTimeout[timeout].Objects == nil {
-			byTimeout[timeout] = plan.Wait{Objects: map[object.Ref]plan.Awaited{}, Ready: true, Timeout: timeout}
+			byTimeout[timeout] = plan.Wait{Objects: map[object.Ref]plan.Awaited{}, Ready: true, Timeout: timeout, FailFast: l.FailFast}
 		}
 		byTimeout[timeout].Objects[ref] = plan.Await(o)
 	}
@@ -86,7 +87,7 @@ func (l leftOn) awaitedMembers(
 	return found[release].Objects, err
 }
 
-func (l leftOn) isAwaited(ref object.Ref, o *object.Object) bool {
+func isAwaited(o *object.Object) bool {
 	annotations := o.GetAnnotations()
 	switch {
 	case !object.Has(o, "spec"):
@@ -95,8 +96,6 @@ func (l leftOn) isAwaited(ref object.Ref, o *object.Object) bool {
 		return false
 	case annotations["pulumi.com/waitFor"] != "":
 		return false // The program has a rule of its own, which the provider has gone by.
-	case object.SelfDeleting(o):
-		return slices.Contains(l.part.Jobs, ref) // Of any other, nothing has watched the end.
 	default:
 		return true
 	}

@@ -29,6 +29,9 @@ type work struct {
 	// scope is the source's, with URNs.
 	scope engine.Scope
 
+	// undoing is set if the source is an earlier revision.
+	undoing *undoing
+
 	hints hints
 	// settings is what a plan's own refresh gives the providers for other clouds. It is nil until they have been asked for.
 	settings cloudSettings
@@ -89,6 +92,7 @@ func (w *work) run(
 	p := newPinner(w)
 	w.running = p
 	op.Program = w.Program
+	op.Replay = w.undoing.replay()
 	op.Config = w.config
 	op.Scope = w.scope
 	op.Replace = slices.Concat(w.scope.Replace, slices.Sorted(maps.Keys(w.hints.superseded)))
@@ -100,7 +104,7 @@ func (w *work) run(
 		op.Configured = func(secrets map[string]string) { p.locked(func() { p.secretConfig = secrets }) }
 		op.ForceApply = true // The gate judges the conflicts.
 	}
-	if w.Cluster != nil && !w.Project {
+	if w.Cluster != nil && !w.Project && op.Replay == nil {
 		op.Program = inline.Pinned(w.Program, inline.Pinning{
 			Registered: func(provider string) { p.locked(func() { p.pinned = provider }) },
 			Exports:    func(names []string) { p.locked(func() { p.exports = names }) },

@@ -42,6 +42,7 @@ func Summary(records *helm.Records) inventory.Release {
 		Exists:       records.Exists(),
 		Upgradable:   records.Upgradable(),
 		Revision:     records.Revision(),
+		Chart:        records.Chart().Name,
 		ChartVersion: records.Chart().Version,
 		Trouble:      records.Trouble(),
 		BusySince:    records.BusySince(),

@@ -33,7 +33,7 @@ func expectedOf(r *round) []plan.Expected {
 				continue
 			}
 			expected := plan.Expected{Item: u.item(o), MustSucceed: u.Wait && object.RunsToEnd(o.Object)}
-			if object.Has(o.Object, checksumPath()...) {
+			if object.Has(o.Object, plan.ChecksumPath()...) {
 				expected.Salt = r.Generated.Salt
 			}
 			all = append(all, expected)

@@ -133,11 +133,15 @@ func (c Choice) checkNames(known []string) error {
 // selected workload is not deleted.
 func (r *round) setAsideOthers() {
 	for _, ref := range slices.Concat(r.tracked(), object.Sorted(r.places)) {
-		if !r.selects(r.workloadOf(ref)) {
+		if !r.selects(r.workloadOf(ref)) && !r.moved[ref] {
 			r.untouched[ref] = true
 		}
 	}
-	r.units = slices.DeleteFunc(slices.Clone(r.units), func(u *unit) bool { return !r.selects(u.Name) })
+
+	hasMoved := func(o plan.Object) bool { return r.moved[o.Ref] }
+	r.units = slices.DeleteFunc(slices.Clone(r.units), func(u *unit) bool {
+		return !r.selects(u.Name) && !slices.ContainsFunc(u.objects, hasMoved)
+	})
 }
 
 // tracked returns all that the state, the baseline or a release's records have. It may have some twice.

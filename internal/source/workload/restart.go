@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -22,28 +23,33 @@ func (r *round) addChecksums() error {
 	}
 
 	r.uses = map[object.Ref][]object.Ref{}
-	var configs map[object.Ref]*object.Object
+	configs := sync.OnceValue(r.configs)
 	for _, u := range r.units {
-		mayRestart := u.RestartOnChange || r.Undo != nil
-		if !mayRestart || !r.selects(u.Name) {
-			continue
-		}
-		if configs == nil {
-			configs = r.configs()
-		}
 		for i, o := range u.objects {
-			if r.uses[o.Ref] = usedBy(o, configs); len(r.uses[o.Ref]) == 0 || r.Undo != nil {
-				continue // A revision has the checksums already, and needs only their order.
+			if !r.restarts(u, o) {
+				continue
+			}
+			if r.uses[o.Ref] = usedBy(o, configs()); len(r.uses[o.Ref]) == 0 {
+				continue
 			}
 			if err := r.checkOrder(u, o.Ref); err != nil {
 				return err
 			}
 			r.Generated.Salt = cmp.Or(r.Generated.Salt, rand.Text())
-			u.objects[i] = withChecksum(o, checksum(r.Generated.Salt, r.uses[o.Ref], configs))
+			u.objects[i] = withChecksum(o, checksum(r.Generated.Salt, r.uses[o.Ref], configs()))
 		}
 	}
 	return nil
 }
+
+// restarts reports whether an object gets a checksum. One that a revision has is worked out anew: the configuration may have been
+// deployed without its pods, and those that the undo starts read it as it is then.
+func (r *round) restarts(u *unit, o plan.Object) bool {
+	asksFor := u.RestartOnChange || r.Undo != nil && object.Has(o.Object, plan.ChecksumPath()...)
+	return asksFor && r.deploys(u, o)
+}
+
+func (r *round) deploys(u *unit, o plan.Object) bool { return r.selects(u.Name) || r.moved[o.Ref] }
 
 // configs returns the stack's ConfigMaps and Secrets as they will be after this run.
 func (r *round) configs() map[object.Ref]*object.Object {
@@ -52,7 +58,7 @@ func (r *round) configs() map[object.Ref]*object.Object {
 		for _, o := range u.objects {
 			switch {
 			case !o.Ref.IsConfig():
-			case r.selects(u.Name):
+			case r.deploys(u, o):
 				configs[o.Ref] = o.Object
 			default:
 				configs[o.Ref] = r.part.Inventory.Baseline.Items[o.Ref].Object()
@@ -100,17 +106,16 @@ func checksum(salt string, used []object.Ref, configs map[object.Ref]*object.Obj
 	return hex.EncodeToString(sum.Sum(nil)[:10])
 }
 
-func checksumPath() []string {
-	return []string{"spec", "template", "metadata", "annotations", object.AnnotationChecksum}
-}
-
 func withChecksum(o plan.Object, sum string) plan.Object {
+	if object.String(o.Object, plan.ChecksumPath()...) == sum {
+		return o
+	}
 	o.Object = o.DeepCopy()
 	o.Digest = object.Digest([]string{o.Digest, sum})
-	_ = unstructured.SetNestedField(o.Object.Object, sum, checksumPath()...) // The server rejects metadata that is no map.
+	_ = unstructured.SetNestedField(o.Object.Object, sum, plan.ChecksumPath()...) // The server rejects metadata that is no map.
 	return o
 }
 
 func hasChecksum(c *plan.Change) bool {
-	return c.Desired != nil && object.Has(c.Desired, checksumPath()...)
+	return c.Desired != nil && object.Has(c.Desired, plan.ChecksumPath()...)
 }

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/belay/belay/internal/cluster"
@@ -13,7 +12,7 @@ import (
 
 // revisionOf returns what a round adds to the history.
 func revisionOf(r *round) (_ *plan.Revision, err error) {
-	revision := &plan.Revision{}
+	revision := &plan.Revision{IsWhole: len(r.untouched) == 0 && r.Undo == nil}
 	for _, u := range r.units {
 		if u.failure != nil {
 			continue
@@ -25,11 +24,6 @@ func revisionOf(r *round) (_ *plan.Revision, err error) {
 		revision.Workloads = append(revision.Workloads, encoded)
 	}
 
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(r.named)), r.part.Inventory.Baseline.Workloads()) {
-		if !r.selects(name) {
-			revision.Kept = append(revision.Kept, name)
-		}
-	}
 	if r.StartsHistory {
 		revision.Before, revision.BeforeIsWhole, err = deployedContent(r)
 	}

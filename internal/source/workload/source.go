@@ -43,6 +43,8 @@ type Source struct {
 	Regenerate []object.Ref
 	// Undo is set if the workloads are an earlier revision's.
 	Undo *plan.Undo
+	// Revision goes with it.
+	Revision plan.Content
 }
 
 // Declares returns the releases, and the objects outside them.
@@ -72,6 +74,9 @@ func (s *Source) Plan(ctx context.Context, in target.Inputs) (*plan.Plan, error)
 	s.Log.Phase("scan")
 	home := s.Target.Home()
 	r := &round{Source: s, Inputs: in, client: home.Client, part: in.PartOn(home)}
+	if err := (undoing{r}).follow(); err != nil {
+		return nil, err
+	}
 	if err := r.scan(ctx); err != nil {
 		return nil, err
 	}
@@ -108,6 +113,8 @@ type round struct {
 	records map[object.Ref]*helm.Records
 	// unscaled holds the workloads whose autoscalers the deploy deletes.
 	unscaled map[object.Ref]bool
+	// moved holds the objects that an undo takes back to workloads which it does not select.
+	moved map[object.Ref]bool
 }
 
 func (r *round) plan(ctx context.Context, draft plan.Draft) (_ *plan.Plan, err error) {

@@ -11,12 +11,30 @@ import (
 // undoing is a round of an undo.
 type undoing struct{ *round }
 
+// follow widens the selection by what has moved since the revision. Later rounds go by what the first has found.
+func (r undoing) follow() error {
+	if r.Undo == nil || len(r.Only) == 0 {
+		return nil
+	}
+	if r.Undo.Followed == nil {
+		followed, err := r.Revision.Follow(r.part.Inventory.Baseline, r.Only)
+		if err != nil {
+			return err
+		}
+		r.Undo.Followed = &followed
+	}
+	r.Only = r.Undo.Followed.Workloads
+	r.moved = r.Undo.Followed.Objects
+	return nil
+}
+
 // setAside leaves as it is what an undo does not take back.
 func (r undoing) setAside() {
 	r.leaveForgotten()
+	r.leaveUnknown()
 	for _, u := range r.units {
 		u.objects = slices.DeleteFunc(u.objects, func(o plan.Object) bool {
-			if r.leaves(o) {
+			if !r.untouched[o.Ref] && r.leaves(o) {
 				r.untouched[o.Ref] = true
 				u.aside = append(u.aside, o)
 			}
@@ -35,25 +53,32 @@ func (r undoing) setAside() {
 
 	for _, ref := range r.tracked() {
 		item := r.part.Inventory.Baseline.Items[ref]
-		isRetained := r.Undo.Retained[ref] != ""
-		wasLeft := slices.Contains(r.Undo.Left, ref)
 		switch {
 		case r.places[ref].unit != nil, r.untouched[ref], r.Undo.Adopted[ref]:
 		case item.InCRDs:
 			r.untouched[ref] = r.places[item.Release].unit != nil
 		case ref.IsCRD() && r.part.Inventory.Exists(ref):
 			r.untouched[ref] = true
-			r.Undo.Retain(ref, "a definition is never deleted by an undo")
-		case isRetained:
-			r.untouched[ref] = true
-		case wasLeft && r.Undo.Changed[ref]:
-			r.untouched[ref] = true
-			r.Undo.Retain(ref, "the revision has left it alone, and does not have its content")
+			r.Undo.Retain(ref, plan.DefinitionStays)
 		default:
-			r.untouched[ref] = wasLeft
+			r.untouched[ref] = r.Undo.Retained[ref] != "" || slices.Contains(r.Undo.Left, ref)
 		}
 	}
 	maps.DeleteFunc(r.untouched, func(_ object.Ref, untouched bool) bool { return !untouched })
+}
+
+// leaveUnknown is for what the revision had in a form that is not known, and has changed since.
+func (r undoing) leaveUnknown() {
+	for _, ref := range r.Undo.Left {
+		switch {
+		case !r.Undo.Changed[ref], r.Undo.Forgotten[ref], r.places[ref].unit != nil:
+		case !r.selects(r.workloadOf(ref)):
+		case ref.IsJob():
+			r.Undo.Retain(ref, plan.WhyIrreversible(ref, nil, nil))
+		default:
+			r.Undo.Miss(ref, "it has changed since, and the revision does not say what it was")
+		}
+	}
 }
 
 func (u *unit) looksUp(ref object.Ref) bool {
@@ -62,11 +87,11 @@ func (u *unit) looksUp(ref object.Ref) bool {
 
 func (r undoing) leaveForgotten() {
 	forgotten := func(ref, release object.Ref) bool {
-		if !r.Undo.Forgotten(ref, release, r.part.Inventory) {
+		if !r.Undo.IsForgotten(ref, release, r.part.Inventory) {
 			return false
 		}
 		r.untouched[ref] = true
-		r.Undo.Retain(ref, "it has been forgotten since")
+		r.Undo.Retain(ref, plan.WasForgotten)
 		return true
 	}
 

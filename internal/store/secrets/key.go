@@ -144,6 +144,12 @@ func derive(passphrase string, salt []byte) (*seal.Key, error) {
 	return &seal.Key{Encrypter: crypter, Decrypter: crypter, Passphrase: &passphrase, Derived: derived}, nil
 }
 
+// Restore is the reverse of a key's Derived.
+func (*Keyring) Restore(p seal.Provider, derived []byte) *seal.Key {
+	crypter := config.NewSymmetricCrypter(derived)
+	return &seal.Key{Encrypter: crypter, Decrypter: crypter, Provider: p}
+}
+
 // Create makes a new key, from the passphrase or under the key that a URL names.
 func (r *Keyring) Create(ctx context.Context, secretsProvider string) (*seal.Key, error) {
 	r.mu.Lock()

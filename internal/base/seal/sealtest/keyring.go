@@ -18,7 +18,7 @@ type Keyring string
 // Key returns the one key.
 func (k Keyring) Key() *seal.Key {
 	provider := seal.Provider{Type: "test", State: []byte(strconv.Quote(string(k)))}
-	return &seal.Key{Encrypter: k, Decrypter: k, Provider: provider}
+	return &seal.Key{Encrypter: k, Decrypter: k, Provider: provider, Derived: []byte(k)}
 }
 
 // Open refuses another keyring's key, as the real one does a wrong passphrase.
@@ -31,6 +31,9 @@ func (k Keyring) Open(_ context.Context, p seal.Provider) (*seal.Key, error) {
 
 // Create returns the one key.
 func (k Keyring) Create(context.Context, string) (*seal.Key, error) { return k.Key(), nil }
+
+// Restore returns the key of the keyring that a Derived names.
+func (Keyring) Restore(_ seal.Provider, derived []byte) *seal.Key { return Keyring(derived).Key() }
 
 // EncryptValue only encodes.
 func (k Keyring) EncryptValue(_ context.Context, plaintext string) (string, error) {

@@ -47,6 +47,9 @@ func (e *Engine) ScratchKey(context.Context) (*seal.Key, error) {
 	return sealtest.Keyring("scratch").Key(), nil
 }
 
+// Folder is of no use to providers that read no files.
+func (e *Engine) Folder() (string, error) { return "", unsupported("files") }
+
 // StandBy has no process to start.
 func (e *Engine) StandBy(context.Context) {}
 

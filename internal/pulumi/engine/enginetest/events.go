@@ -65,6 +65,9 @@ func (l *eventLog) done(s step) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stream(apitype.EngineEvent{ResOutputsEvent: &apitype.ResOutputsEvent{Metadata: metadata}})
+	if l.op.Ended != nil {
+		l.op.Ended(metadata, true)
+	}
 	if verb == "" || !subject.isResource() {
 		return
 	}
@@ -103,6 +106,9 @@ func (l *eventLog) failed(urn resource.URN, err error) {
 	defer l.mu.Unlock()
 	l.stream(apitype.EngineEvent{DiagnosticEvent: &apitype.DiagnosticEvent{URN: string(urn), Severity: "error", Message: message}})
 	l.outcome.Failed[string(urn)] = true
+	if l.op.Ended != nil {
+		l.op.Ended(apitype.StepEventMetadata{URN: string(urn)}, false)
+	}
 	if !slices.Contains(l.errors, message) {
 		l.errors = append(l.errors, message)
 	}

@@ -63,6 +63,14 @@ func (m *monitor) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if m.op.Replay != nil {
+		secrets := map[string]string{}
+		for _, key := range secretKeys {
+			secrets[key] = values[key]
+		}
+		return m.op.Replay.Run(ctx, replayMonitor{m}, m.preview, secrets)
+	}
+
 	program, err := pulumi.NewContext(ctx, pulumi.RunInfo{Organization: "organization", Project: m.settings.Name.Project,
 		Stack: m.settings.Name.Stack, Config: values, ConfigSecretKeys: secretKeys, DryRun: m.preview, Mocks: m})
 	if err != nil {
@@ -89,8 +97,11 @@ func (m *monitor) NewResource(args pulumi.MockResourceArgs) (id string, outputs 
 	if request == nil {
 		return "", nil, unsupported("the read of " + args.Name)
 	}
-	// The arguments' own inputs lack what is not known.
-	inputs, err := plugin.UnmarshalProperties(request.GetObject(), plugin.MarshalOptions{KeepUnknowns: true, KeepSecrets: true})
+	return m.take(request) // The arguments' own inputs lack what is not known.
+}
+
+func (m *monitor) take(request *pulumirpc.RegisterResourceRequest) (id string, outputs resource.PropertyMap, err error) {
+	inputs, err := plugin.UnmarshalProperties(request.GetObject(), wire())
 	if err != nil {
 		return "", nil, err
 	}

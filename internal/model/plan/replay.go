@@ -1,0 +1,194 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/replay"
+)
+
+// Replay is what the undo of a program has the engine do.
+type Replay struct {
+	// Resources is what is registered.
+	Resources []replay.Resource
+	// Kept holds the URNs of those among them that are to stay as the state has them.
+	Kept []string
+	// Abandoned holds the URNs of the entries that leave the state while their resources stay.
+	Abandoned []string
+}
+
+// Present is what a program's stack has before an undo.
+type Present struct {
+	replay.Program
+	// Live holds the objects that an earlier plan of the undo has seen.
+	Live map[object.Ref]*object.Object
+	// Lacking says what an earlier resource needs that is not on record, by its URN.
+	Lacking map[string]string
+	// IsEditable is set if the engine's preview starts from a state that belay gives it.
+	IsEditable bool
+}
+
+// Replay returns what takes a stack back to an earlier revision. It notes what it does not take back.
+func (u *Undo) Replay(earlier replay.Program, now Present) Replay {
+	r := &replayer{Undo: u, now: now, counterparts: earlier.Counterparts(now.Program), renamed: map[string]string{},
+		staying: map[string]bool{}}
+	for urn, counterpart := range r.counterparts {
+		r.renamed[counterpart.URN] = urn
+	}
+
+	for _, later := range slices.Backward(now.Resources) {
+		r.considerLater(later)
+	}
+	for _, wanted := range earlier.Resources {
+		r.addEarlier(wanted)
+	}
+	for _, later := range now.Resources {
+		if r.staying[later.URN] && r.renamed[later.URN] == "" {
+			r.keep(later)
+		}
+	}
+	r.replay.Resources = replay.Linked(r.replay.Resources, r.renamed)
+	return r.replay
+}
+
+type replayer struct {
+	*Undo
+	now Present
+	// counterparts goes by the earlier URNs, and renamed gives those by the later ones.
+	counterparts map[string]replay.Resource
+	renamed      map[string]string
+	// staying holds the later URNs of what stays although the revision lacks it, and of all that this needs.
+	staying map[string]bool
+	replay  Replay
+}
+
+// considerLater takes each resource before those that it needs.
+func (r *replayer) considerLater(later replay.Resource) {
+	if r.renamed[later.URN] != "" {
+		return
+	}
+
+	isAdopted := later.IsManaged() && (r.Adopted[later.Ref] || later.ImportID != "")
+	switch {
+	case !later.IsManaged():
+	case isAdopted && r.now.IsEditable && !r.staying[later.URN]:
+		r.Adopted[later.Ref] = true
+		r.replay.Abandoned = append(r.replay.Abandoned, later.URN)
+		return
+	case isAdopted:
+		r.Retain(later.Ref, "it was adopted, and stays in the stack as the deploy left it")
+	case later.Ref.IsCRD() && !later.IsPatch():
+		r.Retain(later.Ref, DefinitionStays)
+	case later.HasDeleteHooks():
+		r.Retain(later.Ref, "it has delete hooks, and only its program can run those")
+	case later.Protect && r.Automatic:
+		r.Retain(later.Ref, "it holds data, or is protected")
+	case r.staying[later.URN] && r.Retained[later.Ref] == "":
+		r.Retain(later.Ref, "a resource that stays depends on it")
+	}
+
+	if r.staying[later.URN] || later.IsManaged() && r.Retained[later.Ref] != "" {
+		r.staying[later.URN] = true
+		for _, urn := range later.Needs() {
+			r.staying[urn] = true
+		}
+	}
+}
+
+func (r *replayer) addEarlier(wanted replay.Resource) {
+	later, exists := r.counterparts[wanted.URN]
+	switch {
+	case wanted.IsProvider():
+		r.add(wanted.WithCredentialsOf(r.now.Program), later)
+	case !wanted.IsManaged():
+		r.add(wanted, later)
+	case !r.leaves(wanted, later, exists):
+		r.add(r.restored(wanted, later), later)
+	case exists:
+		r.keepInPlaceOf(wanted, later)
+	}
+}
+
+// leaves reports whether a resource of the revision is not registered as that has it.
+func (r *replayer) leaves(wanted, later replay.Resource, exists bool) bool {
+	isSame := exists && wanted.HasInputsOf(later)
+	var live *object.Object
+	if exists {
+		live = later.Object()
+	}
+	irreversible := WhyIrreversible(wanted.Ref, wanted.Object(), live)
+
+	switch lacking := r.now.Lacking[wanted.URN]; {
+	case exists && r.Retained[later.Ref] != "":
+	case !exists && r.Forgotten[wanted.Ref]:
+		r.Retain(wanted.Ref, WasForgotten)
+	case irreversible != "" && !isSame && !wanted.IsPatch():
+		r.Retain(wanted.Ref, irreversible)
+	case wanted.IsOpaque && !isSame:
+		r.Miss(wanted.Ref, "the engine has it from something that only the program can register")
+	case lacking != "" && (!isSame || !wanted.IsRevisionOf(later)):
+		r.Miss(wanted.Ref, lacking)
+	default:
+		return lacking != "" || wanted.IsOpaque
+	}
+	return true
+}
+
+// restored returns a resource so that the engine finds what is left of it.
+func (r *replayer) restored(wanted, later replay.Resource) replay.Resource {
+	hasVolume := slices.ContainsFunc(r.Volumes, func(v KeptVolume) bool { return v.Claim == wanted.Ref })
+	if later.DrawnName == "" || hasVolume {
+		wanted = wanted.UnderDrawnName()
+	}
+
+	switch {
+	case later.URN == "" && wanted.Ref.IsCloud() && r.Dropped[wanted.Ref] && checkpoint.IsID(wanted.ID):
+		wanted.ImportID = wanted.ID
+	case wanted.ImportID != later.ImportID:
+		wanted.ImportID = ""
+	}
+
+	if live := r.now.Live[wanted.Ref]; live != nil && !r.Unscaled[wanted.Ref].IsZero() {
+		spec, _ := live.Object["spec"].(map[string]any)
+		wanted.Inputs = replay.With(wanted.Inputs, spec["replicas"], "spec", "replicas")
+	}
+	return wanted
+}
+
+// add gives a resource whose parent is not registered to that one's parent.
+func (r *replayer) add(wanted, later replay.Resource) {
+	isParent := func(other replay.Resource) bool { return other.URN == wanted.Parent }
+	isOrphan := wanted.Parent != "" && !slices.ContainsFunc(r.replay.Resources, isParent)
+	if isOrphan {
+		wanted.Parent = r.replay.Resources[0].URN
+	}
+	if later.URN != wanted.URN || isOrphan {
+		wanted.Alias = later.URN
+	}
+	r.replay.Resources = append(r.replay.Resources, wanted)
+}
+
+// keepInPlaceOf has a resource take its earlier name and place, and stay as it is.
+func (r *replayer) keepInPlaceOf(wanted, later replay.Resource) {
+	kept := wanted
+	kept.Inputs = later.Inputs
+	kept.Links = nil
+	kept.ImportID = later.ImportID
+	r.add(kept, later)
+	r.replay.Kept = append(r.replay.Kept, wanted.URN)
+}
+
+// keep is for a resource that the revision lacks.
+func (r *replayer) keep(later replay.Resource) {
+	later.Links = nil
+	later.OutputLinks = nil
+	if parent := r.renamed[later.Parent]; parent != "" && parent != later.Parent {
+		later.Parent = parent
+		later.Alias = later.URN
+	}
+	r.replay.Resources = append(r.replay.Resources, later)
+	if later.IsManaged() {
+		r.replay.Kept = append(r.replay.Kept, later.URN)
+	}
+}
