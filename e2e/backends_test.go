@@ -32,10 +32,10 @@ func (p *project) serve(ready func() error, program string, args ...string) {
 	p.t.Cleanup(server.Stop)
 }
 
-func (p *project) folder() (string, []string) { return "file://" + p.path("shared é state"), nil }
+func folderBackend(p *project) (string, []string) { return "file://" + p.path("shared é state"), nil }
 
-// s3 returns a backend's URL, the proxy in front of it, and its dummy credentials.
-func (p *project) s3() (string, *proxy.Proxy, []string) {
+// s3Backend returns a backend's URL, the proxy in front of it, and its dummy credentials.
+func s3Backend(p *project) (string, *proxy.Proxy, []string) {
 	store := s3mem.New()
 	require.NoError(p.t, store.CreateBucket("state"))
 	server := httptest.NewServer(gofakes3.New(store).Server())
@@ -47,7 +47,7 @@ func (p *project) s3() (string, *proxy.Proxy, []string) {
 			"AWS_REQUEST_CHECKSUM_CALCULATION=when_required", "AWS_RESPONSE_CHECKSUM_VALIDATION=when_required"}
 }
 
-func (p *project) gcs() (string, []string) {
+func gcsBackend(p *project) (string, []string) {
 	port := tools.FreePort()
 	host := fmt.Sprint("127.0.0.1:", port)
 	require.NoError(p.t, os.MkdirAll(p.path("gcs/state"), 0o700))
@@ -59,7 +59,7 @@ func (p *project) gcs() (string, []string) {
 	}
 }
 
-func (p *project) azure() (string, []string) {
+func azureBackend(p *project) (string, []string) {
 	port, key := tools.FreePort(), base64.StdEncoding.EncodeToString([]byte("dummy"))
 	host := fmt.Sprint("127.0.0.1:", port)
 	p.serve(tools.Listening(port), "env", "AZURITE_ACCOUNTS=dummy:"+key, p.toolPath("azurite-blob"),
@@ -75,7 +75,7 @@ func (p *project) azure() (string, []string) {
 		[]string{"AZURE_STORAGE_ACCOUNT=dummy", "AZURE_STORAGE_KEY=" + key}
 }
 
-func (p *project) postgres() (string, []string) {
+func postgresBackend(p *project) (string, []string) {
 	p.write("password", "CANARY-postgres")
 	initdb, err := tools.Command(p.t.Context(), "initdb",
 		"-D", p.path("pg"), "-U", "belay", "--pwfile", p.path("password"), "-A", "scram-sha-256", "--no-sync")
@@ -96,11 +96,11 @@ func (p *project) postgres() (string, []string) {
 // TestBackendConformance is not parallel, since the in-process part sets the environment.
 func TestBackendConformance(t *testing.T) {
 	for name, start := range map[string]func(*project) (string, []string){
-		"file":     (*project).folder,
-		"s3":       func(p *project) (string, []string) { url, _, env := p.s3(); return url, env },
-		"gcs":      (*project).gcs,
-		"azure":    (*project).azure,
-		"postgres": (*project).postgres,
+		"file":     folderBackend,
+		"s3":       func(p *project) (string, []string) { url, _, env := s3Backend(p); return url, env },
+		"gcs":      gcsBackend,
+		"azure":    azureBackend,
+		"postgres": postgresBackend,
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newSerialProject(t)
@@ -108,8 +108,8 @@ func TestBackendConformance(t *testing.T) {
 			p.env = append(append(p.env, env...), "BACKEND="+url)
 			p.setTop("backend: ${BACKEND}\nsnapshots: {keep: 3}")
 			p.write("k8s/all.yaml", configMaps(5, "a")+secret("s", "CANARY-data"))
-			p.requireEightDeploysTakeTurns()
-			p.requireRollbacks()
+			requireEightDeploysTakeTurns(p)
+			requireRollbacks(p)
 			for _, variable := range env {
 				name, value, _ := strings.Cut(variable, "=")
 				t.Setenv(name, value)
@@ -120,7 +120,7 @@ func TestBackendConformance(t *testing.T) {
 }
 
 // requireEightDeploysTakeTurns goes by the cluster's view: each run's requests, from the first to the last, are one turn.
-func (p *project) requireEightDeploysTakeTurns() {
+func requireEightDeploysTakeTurns(p *project) {
 	var runs []*running
 	var turn, changes atomic.Int32
 	for i := range int32(8) {
@@ -145,7 +145,7 @@ func (p *project) requireEightDeploysTakeTurns() {
 	require.EqualValues(p.t, 8, changes.Load())
 }
 
-func (p *project) requireRollbacks() {
+func requireRollbacks(p *project) {
 	before := p.belay(0, "export").State
 	p.proxy.Inject(proxy.ToProvider("/cm-1", proxy.NotFound))
 	rolledBack := p.belay(5, "refresh")
@@ -195,7 +195,7 @@ func requireLeasesExpireByTheBackendsClock(t *testing.T, url string) {
 
 func TestBackendOutageBeforeTheSnapshotChangesNothing(t *testing.T) {
 	p := newProject(t)
-	url, front, env := p.s3()
+	url, front, env := s3Backend(p)
 	p.env = append(p.env, env...)
 	p.setTop("backend: " + url)
 	p.write("k8s/all.yaml", configMap("a", "a"))
@@ -215,7 +215,7 @@ func TestBackendOutageBeforeTheSnapshotChangesNothing(t *testing.T) {
 
 func TestReadingFromPostgresNeedsOnlySelect(t *testing.T) {
 	p := newProject(t)
-	url, _ := p.postgres()
+	url, _ := postgresBackend(p)
 	p.setTop("backend: ${BACKEND}")
 	p.write("k8s/all.yaml", configMaps(2, "a"))
 	p.env = append(p.env, "BACKEND="+url)

@@ -57,7 +57,7 @@ func TestClaimsThatARetentionPolicyWouldTakeMustBeNamed(t *testing.T) {
 		p.declare(strings.Replace(database(retention), "serviceName: one", "serviceName: two", 1) + settings)
 		if p.source == asProgram {
 			// The provider cannot preview the replacement of a StatefulSet, so the run ends before the gate.
-			p.doesNotPass("deploy", strings.Fields(named)...)
+			doesNotPass(p.project, "deploy", strings.Fields(named)...)
 		} else {
 			p.fails(4, result.ReasonProtected, "deploy"+named, first, second)
 		}
@@ -111,9 +111,9 @@ func TestAPolicysWordsAreNoReasonToReplace(t *testing.T) {
 		p.belay(0, "deploy")
 		uid := p.liveUID("deployment/web")
 
-		p.forbid("UPDATE", "spec.template: field is immutable until the audit ends")
+		forbidTo(p.project, "UPDATE", "spec.template: field is immutable until the audit ends")
 		p.declare(deployment("web", "shop:2"))
-		refused := p.doesNotPass("deploy", "--max-deletes", "9", "--timeout", "5s")
+		refused := doesNotPass(p.project, "deploy", "--max-deletes", "9", "--timeout", "5s")
 		require.Equal(t, uid, p.liveUID("deployment/web"))
 		require.Contains(t, refused.Error.Message, "until the audit ends")
 	})
@@ -138,7 +138,7 @@ func TestAReplacementThatCannotBeMadeLeavesTheOldObject(t *testing.T) {
 		run := p.launch("deploy", "--max-deletes", "9", "--timeout", "5s")
 		p.reach(reached)
 		require.Equal(t, uid, p.liveUID("deployment/web"), "a replacement waits for its place in the order")
-		p.forbid("CREATE", "no new Deployments here")
+		forbidTo(p.project, "CREATE", "no new Deployments here")
 		release()
 
 		late := run.wait()
@@ -146,10 +146,10 @@ func TestAReplacementThatCannotBeMadeLeavesTheOldObject(t *testing.T) {
 		require.NotZero(t, late.code)
 		require.Contains(t, late.Error.Message, "no new Deployments here")
 
-		early := p.doesNotPass("deploy", "--max-deletes", "9", "--timeout", "5s")
+		early := doesNotPass(p.project, "deploy", "--max-deletes", "9", "--timeout", "5s")
 		require.Equal(t, uid, p.liveUID("deployment/web"))
 		require.Contains(t, early.Error.Message, "no new Deployments here")
-		require.True(t, p.tracks("web"))
+		require.True(t, tracks(p.project, "web"))
 	})
 }
 

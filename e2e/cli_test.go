@@ -82,7 +82,7 @@ func TestOutputOfKubectlGetDeploysFromPowerShell(t *testing.T) {
 
 func TestInitFindsWhatIsAtHand(t *testing.T) {
 	p := newProject(t)
-	p.shop()
+	shopExample(p)
 	p.remove("shop/belay.yaml")
 	p.write("shop/package.json", `{"name": "not a manifest"}`)
 	p.write("shop/broken/app.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ name }}\n")
@@ -108,7 +108,7 @@ func TestVersionSchemaAndCompletion(t *testing.T) {
 }
 
 // onTerminal runs a deploy on a pseudo-terminal, with an answer typed ahead.
-func (p *project) onTerminal(answer string, env ...string) (string, int) {
+func onTerminal(p *project, answer string, env ...string) (string, int) {
 	ctx, cancel := context.WithTimeout(p.t.Context(), 2*time.Minute)
 	defer cancel()
 	command := exec.CommandContext(ctx, p.binary, "deploy", "dev")
@@ -127,13 +127,13 @@ func (p *project) onTerminal(answer string, env ...string) (string, int) {
 func TestOnATerminalBelayAsksFirst(t *testing.T) {
 	p := newProject(t)
 	p.write("k8s/all.yaml", configMap("a", "a"))
-	shown, code := p.onTerminal("n", "NO_COLOR=1")
+	shown, code := onTerminal(p, "n", "NO_COLOR=1")
 	require.Equal(t, 1, code)
 	require.Regexp(t, `(?s)create  ConfigMap/.*Go ahead\? \[y/N\].*Nothing was changed`, shown)
 	require.NotContains(t, shown, "\x1b")
 	require.Empty(t, p.uids("configmaps"))
 
-	shown, code = p.onTerminal("y")
+	shown, code = onTerminal(p, "y")
 	require.Equal(t, 0, code)
 	require.Regexp(t, `\r\x1b\[J. \d+s dev: apply`, shown)
 	require.Contains(t, shown, "\x1b[32m")

@@ -42,7 +42,7 @@ func TestHistoryDoesNotMatter(t *testing.T) {
 			fresh := newSerialProject(t)
 			w.writeTo(fresh)
 			fresh.belay(0, "deploy")
-			require.Equal(t, fresh.contents(), w.contents())
+			require.Equal(t, contentsOf(fresh), contentsOf(w.project))
 			require.Equal(t, fresh.helm("list", "--all", "--short"), w.helm("list", "--deployed", "--short"))
 			for _, p := range []*project{fresh, w.project} {
 				p.kubectl("delete", "namespace", p.ns, "--wait=false")
@@ -157,8 +157,8 @@ func (w walk) rollBackByHand() {
 	w.startTool("helm", "rollback", "one").wait()
 }
 
-// contents returns the project's objects as YAML, less what must differ between two installs.
-func (p *project) contents() string {
+// contentsOf returns the project's objects as YAML, less what must differ between two installs.
+func contentsOf(p *project) string {
 	var list unstructured.UnstructuredList
 	listed := p.kubectl("get", "deployments,services,configmaps,secrets,gadgets.converge.example,jobs", "--selector",
 		"owner!=helm", "--output", "json")

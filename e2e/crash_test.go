@@ -23,8 +23,8 @@ const (
 	engineLock = ".belay/state/.pulumi/locks/organization/$NS/dev/theirs.json"
 )
 
-// children returns the processes that work in the project's TMPDIR: the command line of each, by its PID.
-func (p *project) children() map[int]string {
+// childrenOf returns the processes that work in the project's TMPDIR: the command line of each, by its PID.
+func childrenOf(p *project) map[int]string {
 	found := map[int]string{}
 	links, _ := filepath.Glob("/proc/[0-9]*/cwd")
 	for _, link := range links {
@@ -88,7 +88,7 @@ func TestOnlyOwnEngineLocksAreCleared(t *testing.T) {
 
 func TestRollbackNeverOverwritesSomeoneElsesState(t *testing.T) {
 	p := deployed(t, 3)
-	p.killBeforeJudgement()
+	killBeforeJudgement(p)
 	p.belay(0, "unlock")
 	p.write("theirs.json", p.start(p.binary, "export", "dev", "--snapshot", "2").expect(0).stdout)
 	p.pulumi(0, "stack", "import", "--file", p.path("theirs.json"))
@@ -131,10 +131,10 @@ func TestKilledDeployOrphansNothing(t *testing.T) {
 	reached, release := p.holdAt(providerWrites("/deployments/web"))
 	deploy := p.launch("deploy")
 	p.reach(reached)
-	require.Len(t, p.children(), 2, "the engine and the provider")
+	require.Len(t, childrenOf(p), 2, "the engine and the provider")
 	require.NoError(t, deploy.Process.Kill())
 	deploy.wait()
-	eventually(t, "no child lives on", func() bool { return len(p.children()) == 0 })
+	eventually(t, "no child lives on", func() bool { return len(childrenOf(p)) == 0 })
 	release()
 	kept := p.get("configmap/kept", ".metadata.uid")
 	require.Contains(t, p.belay(0, "drift").Warnings[0], "did not finish")
@@ -195,5 +195,5 @@ func TestAClosedTerminalStopsARunGracefully(t *testing.T) {
 
 	require.NoError(t, deploy.Process.Signal(syscall.SIGHUP))
 	deploy.expect(130)
-	require.True(t, p.tracks("web"))
+	require.True(t, tracks(p, "web"))
 }

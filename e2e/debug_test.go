@@ -13,7 +13,7 @@ func TestDebugLogsStepsAndRequestsAndNoSecret(t *testing.T) {
 	require.NoError(t, err)
 	p.env = append(p.env, "SOPS_AGE_KEY="+identity.String())
 	p.write("k8s/plain.yaml", secret("login", "CANARY-plain"))
-	p.writeEncrypted("k8s/sealed.yaml", configMap("sealed", "CANARY-sops"), identity)
+	writeEncrypted(p, "k8s/sealed.yaml", configMap("sealed", "CANARY-sops"), identity)
 	p.chart("app", secret("from-chart", "{{ .Values.password }}"))
 	p.workloads("app: {manifests: [k8s/]}", "chart: {helm: {chart: charts/app, values: {password: CANARY-value}}}")
 
@@ -46,7 +46,7 @@ func TestARejectedValueOfAnEncryptedFileIsNotShown(t *testing.T) {
 	require.NoError(t, err)
 	p.env = append(p.env, "SOPS_AGE_KEY="+identity.String())
 	const invalid = "apiVersion: v1\nkind: Service\nmetadata: {name: db}\nspec: {type: ExternalName, externalName: CANARY_host}\n"
-	p.writeEncrypted("k8s/sealed.yaml", invalid, identity)
+	writeEncrypted(p, "k8s/sealed.yaml", invalid, identity)
 
 	rejected := p.belay(7, "deploy", "--debug")
 	requireNoCanary(t, "the log", rejected.stderr)

@@ -25,7 +25,7 @@ func TestANullIsLiveWhereTheServerStoresIt(t *testing.T) {
 		deploys := func(spec, want string) {
 			t.Helper()
 			declare(widgetWith(spec))
-			p.deploysAndSettles()
+			deploysAndSettles(p)
 			require.JSONEq(p.t, want, p.get("widgets.$NS.example/w", ".spec"))
 		}
 		deploys("{size: 1, free: {limits: {cpu: 1}}}", `{"size": 1, "free": {"limits": {"cpu": 1}}}`)
@@ -154,7 +154,7 @@ func TestAHooksEditIsNoDriftAfterPlainPulumi(t *testing.T) {
 	makesHook := func(r *http.Request) bool {
 		return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/jobs") && !r.URL.Query().Has("dryRun")
 	}
-	p.beforeFirst(makesHook, func() {
+	beforeFirst(p.project, makesHook, func() {
 		p.kubectl("patch", "configmap", "a", "b", "--field-manager=setup", "-p", `{"data": {"key": "edited"}}`)
 	})
 	p.up()

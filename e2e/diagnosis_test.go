@@ -18,7 +18,7 @@ func statefulSet(image string) string {
 }
 
 // serveLog stands in for the kubelet, which here has no logs.
-func (p *project) serveLog(log string) {
+func serveLog(p *project, log string) {
 	p.proxy.Inject(proxy.On("/log", func(w http.ResponseWriter, r *http.Request) bool {
 		_, _ = fmt.Fprintf(w, "previous=%s\n%s", r.URL.Query().Get("previous"), log)
 		return true
@@ -50,7 +50,7 @@ func TestFailFastShowsTheLogWithoutSecrets(t *testing.T) {
 	p.apply(secret("theirs", "CANARY1"))
 	p.write("k8s/all.yaml", secret("ours", "CANARY-ours")+
 		deployment("web", cluster.ImageCrashes)+"          envFrom: [{secretRef: {name: theirs}}]\n")
-	p.serveLog("using CANARY1 and CANARY-ours\nconnecting to db://app:CANARY-url@db\n::error::boom \x1b[2J\n")
+	serveLog(p, "using CANARY1 and CANARY-ours\nconnecting to db://app:CANARY-url@db\n::error::boom \x1b[2J\n")
 
 	failed := p.start(p.binary, "deploy", "dev", "--yes", "--fail-fast").expect(1)
 	for _, want := range []string{"stuck for 20s", "CrashLoopBackOff after exit code 137, OOMKilled", "| previous=true",
@@ -86,6 +86,6 @@ func TestAJobThatCannotBeWatchedIsRefused(t *testing.T) {
 	p.useServer(p.proxy.URL, p.account("[{apiGroups: [batch], resources: [jobs], verbs: [get, create, patch]}]"))
 	p.write("k8s/all.yaml", job("once", "tool", "ttlSecondsAfterFinished: 0"))
 
-	require.Contains(t, p.doesNotPass("deploy").Error.Message, "watch")
-	require.Empty(t, p.takeWrites())
+	require.Contains(t, doesNotPass(p, "deploy").Error.Message, "watch")
+	require.Empty(t, takeWrites(p))
 }

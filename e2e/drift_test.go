@@ -54,8 +54,8 @@ func TestDriftReportsExactlyWhatChanged(t *testing.T) {
 	p.belay(0, "drift")
 }
 
-// mutate installs an admission webhook that gives the project's Deployments a sidecar, and their image a mirror.
-func (p *project) mutate() {
+// mutateOnAdmission installs an admission webhook that gives the project's Deployments a sidecar, and their image a mirror.
+func mutateOnAdmission(p *project) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admission.AdmissionReview
 		if json.NewDecoder(r.Body).Decode(&review) != nil {
@@ -86,7 +86,7 @@ func (p *project) mutate() {
 
 func TestNoFalseAlarms(t *testing.T) {
 	p := newProject(t)
-	p.mutate()
+	mutateOnAdmission(p)
 	p.write("k8s/all.yaml", deployment("web", "shop")+secret("login", "CANARY-one")+configMap("tuned", "a")+`---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS},
   webhooks: [{name: v.example.com,
@@ -103,7 +103,7 @@ func TestNoFalseAlarms(t *testing.T) {
 	p.kubectl("patch", "validatingwebhookconfiguration/$NS", "--field-manager=cainjector", "--type=json",
 		"-p", `[{"op":"replace","path":"/webhooks/0/clientConfig/caBundle","value":"Y2E="}]`)
 	for _, name := range []string{"web", "cache"} {
-		p.autoscale(name)
+		autoscale(p, name)
 	}
 	for _, name := range []string{"tuned", "cache-tuned"} {
 		p.kubectl("patch", "configmap/"+name, "-p", `{"data":{"key":"by hand"}}`)

@@ -20,13 +20,13 @@ import (
 )
 
 func TestTheFakeEngineTakesTheRealOnesSteps(t *testing.T) {
-	byReal := newProject(t).stepsOf(func(s engine.Settings) engine.Runner { return engine.New(s) })
-	byFake := newSerialProject(t).stepsOf(func(s engine.Settings) engine.Runner { return enginetest.New(s, nil) })
+	byReal := stepsOf(newProject(t), func(s engine.Settings) engine.Runner { return engine.New(s) })
+	byFake := stepsOf(newSerialProject(t), func(s engine.Settings) engine.Runner { return enginetest.New(s, nil) })
 	require.Equal(t, byReal, byFake)
 }
 
 // stepsOf has an engine deploy some versions of a program, and returns the steps and entries of each.
-func (p *project) stepsOf(newRunner func(engine.Settings) engine.Runner) (said []string) {
+func stepsOf(p *project, newRunner func(engine.Settings) engine.Runner) (said []string) {
 	ctx, quiet := p.t.Context(), slog.New(slog.DiscardHandler)
 	name := checkpoint.Name{Project: "shop", Stack: "dev"}
 	settings := engine.Settings{Name: name, Namespace: p.ns, TempDir: p.path("tmp"), Parallel: 8, QPS: 1000, Logger: quiet,

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// shop copies examples/shop into the project, in the project's namespace.
-func (p *project) shop() {
+// shopExample copies examples/shop into the project, in the project's namespace.
+func shopExample(p *project) {
 	require.NoError(p.t, os.CopyFS(p.path("shop"), os.DirFS(filepath.Join(world.root, "examples", "shop"))))
 	p.edit("shop/k8s/base.yaml", "name: shop", "name: $NS")
 	p.edit("shop/belay.yaml", "namespace: shop", "namespace: $NS")
@@ -26,14 +26,14 @@ func (p *project) shop() {
 
 func TestCronJobExampleRunsUnderItsAccount(t *testing.T) {
 	p := newProject(t)
-	p.shop()
+	shopExample(p)
 	p.start(p.binary, "-f", "shop/belay.yaml", "deploy", "demo", "--yes", "--adopt").expect(0)
 	p.apply(example(t, "examples/cronjob/cronjob.yaml"))
 	p.write("config/belay.yaml", p.get("configmap/belay-drift", `.data.belay\.yaml`))
 	var args []string
 	declared := p.get("cronjob/belay-drift", ".spec.jobTemplate.spec.template.spec.containers[0].args")
 	require.NoError(t, json.Unmarshal([]byte(declared), &args))
-	p.inPod(strings.TrimSpace(p.kubectl("create", "token", "belay-drift")))
+	inPod(p, strings.TrimSpace(p.kubectl("create", "token", "belay-drift")))
 	p.env = append(p.env, "BELAY_BACKEND=file://"+p.path("shop/.belay/state"), "TMPDIR=/nonexistent")
 	require.Contains(t, p.start(p.binary, args...).expect(0).stdout, "no drift in 8 objects")
 	p.kubectl("scale", "deployment/cache", "--replicas=1")
@@ -47,7 +47,7 @@ func TestFleetExample(t *testing.T) {
 	p.apply(example(t, "examples/fleet/indexed-job.yaml"), "--dry-run=server")
 }
 
-func (p *project) shell(code int, script string, env ...string) {
+func runShell(p *project, code int, script string, env ...string) {
 	p.t.Helper()
 	other := *p
 	other.env = append(append(env, p.env...), "PATH="+filepath.Dir(built("belay"))+":"+p.path("bin")+":/usr/bin:/bin")
@@ -63,9 +63,9 @@ func actionScripts(t *testing.T) (install, run string) {
 	return action.Runs.Steps[0].Run, action.Runs.Steps[1].Run
 }
 
-func (p *project) runAction(code int, stack, command, args, ok string) {
+func runAction(p *project, code int, stack, command, args, ok string) {
 	_, run := actionScripts(p.t)
-	p.shell(code, run,
+	runShell(p, code, run,
 		"GITHUB_ACTIONS=true", "GITHUB_OUTPUT=outputs", "RUNNER_TEMP="+p.path("tmp"), "INPUT_FILE=belay.yaml",
 		"INPUT_STACK="+stack, "INPUT_KUBECONFIG="+p.read("kubeconfig"),
 		"INPUT_COMMAND="+command, "INPUT_ARGS="+args, "INPUT_OK="+ok)
@@ -78,8 +78,8 @@ func TestCIExamplesRun(t *testing.T) {
 	p.edit("belay.yaml", "kubeconfig: kubeconfig, ", "")
 
 	install, _ := actionScripts(t)
-	p.shell(0, install)
-	step := func(code int, command, args, ok string) { p.runAction(code, "prod", command, args, ok) }
+	runShell(p, 0, install)
+	step := func(code int, command, args, ok string) { runAction(p, code, "prod", command, args, ok) }
 	step(0, "plan", "", "0 2")
 	require.Contains(t, p.read("outputs"), "exit-code=2")
 	step(2, "plan", "--max-deletes 3", "0")
@@ -106,7 +106,7 @@ func TestCIExamplesRun(t *testing.T) {
 	var gitlab map[string]struct{ Script []string }
 	require.NoError(t, yaml.Unmarshal([]byte(example(t, "examples/ci/gitlab/.gitlab-ci.yml")), &gitlab))
 	for _, job := range []string{"plan", "deploy", "drift", "refresh"} {
-		p.shell(0, gitlab[job].Script[0], "KUBECONFIG=kubeconfig")
+		runShell(p, 0, gitlab[job].Script[0], "KUBECONFIG=kubeconfig")
 	}
 	require.Contains(t, p.read("plan.md"), "1 to create")
 }
@@ -159,7 +159,7 @@ func TestGettingStarted(t *testing.T) {
 		if exit := regexp.MustCompile(`# exits (\d)\n$`).FindStringSubmatch(block[1]); exit != nil {
 			code = int(exit[1][0] - '0')
 		}
-		p.shell(code, strings.ReplaceAll(strings.ReplaceAll(script, "my-context", "local"), "tryout", p.ns+"-tryout"))
+		runShell(p, code, strings.ReplaceAll(strings.ReplaceAll(script, "my-context", "local"), "tryout", p.ns+"-tryout"))
 	}
 }
 

@@ -38,7 +38,7 @@ func TestPlainStackIsGuardedThenAdopted(t *testing.T) {
 	p := newProgram(t, "many")
 	p.write("group.yaml", crd("v1")+widget("w1", "v1")+widget("w2", "v1"))
 	p.edit("kubeconfig", "    user: local", "    user: local\n    namespace: $NS")
-	p.plainUp("KUBECONFIG=" + p.path("kubeconfig"))
+	plainUp(p, "KUBECONFIG="+p.path("kubeconfig"))
 	uids := func() map[string]string {
 		all := p.uids("configmaps,widgets.$NS.example")
 		all["crd"] = p.get("crd/widgets.$NS.example", ".metadata.uid")
@@ -47,7 +47,7 @@ func TestPlainStackIsGuardedThenAdopted(t *testing.T) {
 	before := uids()
 	require.Len(t, before, 203)
 
-	p.cli()
+	withCLI(p)
 	p.fails(4, result.ReasonNotAdopted, "refresh", "belay adopt dev")
 	p.set("external: true")
 	p.fails(7, result.ReasonInput, "deploy", "external")
@@ -74,7 +74,7 @@ func TestPlainStackIsGuardedThenAdopted(t *testing.T) {
 	require.NotEmpty(t, p.belay(0, "adopt").Snapshot)
 
 	p.stack("")
-	p.program("many")
+	useProgram(p, "many")
 	p.belay(0, "deploy", "--max-deletes", "0")
 	require.Equal(t, before, uids())
 	require.Equal(t, "1", p.get("widgets.$NS.example/w1", ".spec.size"))
@@ -87,8 +87,8 @@ func TestOwnersRefreshDropsLiveEntries(t *testing.T) {
 	p.write("listed.txt", "first a plain\nsecond a plain\n")
 	p.edit("kubeconfig", "    user: local", "    user: local\n    namespace: $NS")
 	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"))
-	p.plainUp()
-	p.cli()
+	plainUp(p)
+	withCLI(p)
 	p.set("external: true")
 	entries := p.entries()
 	blindRefresh := func() {
@@ -124,14 +124,14 @@ func TestOwnersRefreshDropsLiveEntries(t *testing.T) {
 
 func TestExternalStackOverTwoClustersAndACloud(t *testing.T) {
 	p := newProgram(t, "explicit:cloud")
-	cloud := p.google()
+	cloud := serveGoogle(p)
 	second := proxy.Start(world.second.URL, world.second.TLS())
 	defer second.Close()
 	p.createNamespace(world.second)
 	p.write("first.kubeconfig", p.read("kubeconfig"))
 	require.NoError(t, world.first.WriteKubeconfig(p.path("second.kubeconfig"), second.URL, world.first.Token))
-	p.plainUp()
-	p.cli()
+	plainUp(p)
+	withCLI(p)
 	p.fails(3, result.ReasonWrongCluster, "adopt", "provider second")
 	p.write("belay.yaml", "project: $NS\nstacks: {dev: {external: true}}\n")
 	p.belay(0, "refresh")
@@ -144,7 +144,7 @@ func TestExternalStackOverTwoClustersAndACloud(t *testing.T) {
 	cloud.update(func() { clear(cloud.clusters) })
 	p.follow(p.fails(5, result.ReasonUnconfirmed, "refresh", "no way to check", "Cluster/other-cloud", "--max-shrink 1"))
 	require.Equal(t, []string{"restore Cluster/other-cloud"}, p.belay(0, "rollback").changes())
-	p.plainUp()
+	plainUp(p)
 
 	p.edit(p.expand(stateFile), `"version":"3.246.0"`, `"version":"3.999.0","fromTheFuture":true`)
 	magic := func(version string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(version))) }
@@ -160,9 +160,9 @@ func TestAdoptFromExplicitProvidersIntoWorkloads(t *testing.T) {
 	p := newProgram(t, "explicit")
 	p.write("first.kubeconfig", p.read("kubeconfig"))
 	p.write("second.kubeconfig", p.read("kubeconfig"))
-	p.plainUp()
+	plainUp(p)
 	uids := p.uids("configmaps")
-	p.cli()
+	withCLI(p)
 	p.workloads("app: {manifests: [k8s/]}")
 	p.write("k8s/all.yaml", configMap("first", "a")+configMap("second", "b"))
 	p.fails(4, result.ReasonNotAdopted, "preflight")

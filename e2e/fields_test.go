@@ -26,7 +26,7 @@ func TestReplicasAreHandedToAnAutoscaler(t *testing.T) {
 		p.belay(0, "deploy")
 
 		declare(strings.Replace(deployment("web", "shop"), "replicas: 1", "", 1) + strings.ReplaceAll(autoscaler, "NAME", "web"))
-		p.deploysAndSettles()
+		deploysAndSettles(p)
 		require.Equal(p.t, "3 1", p.get("deployment/web", ".spec.replicas} {.metadata.generation"), "it never scaled down")
 	})
 }
@@ -39,7 +39,7 @@ func TestOnlyWhatWasDeclaredLeaves(t *testing.T) {
 			"[{name: main, env: [{name: OLD, value: a}, {name: THEIRS, value: a}]}]}}}}", "--server-side", "--field-manager=injector")
 
 		declare(deployment("web", "shop"))
-		p.deploysAndSettles()
+		deploysAndSettles(p)
 		require.Equal(p.t, "THEIRS", p.get("deployment/web", ".spec.template.spec.containers[0].env[*].name"))
 		require.Empty(p.t, p.get("deployment/web", ".spec.template.spec.serviceAccountName"))
 	})

@@ -13,7 +13,7 @@ import (
 )
 
 // deploysAndSettles requires that one deploy is enough.
-func (p *project) deploysAndSettles() {
+func deploysAndSettles(p *project) {
 	p.t.Helper()
 	p.belay(0, "deploy", "--timeout", "60s")
 	p.belay(0, "plan")
@@ -27,13 +27,13 @@ func TestAClaimThatWaitsForItsFirstConsumer(t *testing.T) {
 	p.write("k8s/all.yaml", strings.Replace(claim, "spec: {", "spec: {storageClassName: $NS, ", 1))
 	p.write("later.yaml", configMap("later", "a"))
 	p.workloads("disk: {manifests: [k8s/]}", "app: {manifests: [later.yaml], dependsOn: [disk]}")
-	p.deploysAndSettles()
+	deploysAndSettles(p)
 	require.Equal(t, "Pending", p.get("pvc/data", ".status.phase"))
 }
 
 // convertingCRD defines Widget in v1 and v2, with a webhook between them that fails until the Deployment converter has
 // a ready pod, and for a few calls more, as a Service does.
-func (p *project) convertingCRD() string {
+func convertingCRD(p *project) string {
 	var calls atomic.Int32
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		converter, err := world.first.Client.AppsV1().Deployments(p.ns).Get(r.Context(), "converter", metav1.GetOptions{})
@@ -73,8 +73,8 @@ func (p *project) convertingCRD() string {
 
 func TestAConversionWebhookThatTheFirstDeployBringsUp(t *testing.T) {
 	asManifestAndChart(t, func(p *project, declare func(string)) {
-		declare(p.convertingCRD() + deployment("converter", "operator") + widget("w", "v1"))
-		p.deploysAndSettles()
+		declare(convertingCRD(p) + deployment("converter", "operator") + widget("w", "v1"))
+		deploysAndSettles(p)
 		require.Len(p.t, p.uids("widgets.$NS.example"), 1)
 	})
 }
@@ -85,8 +85,8 @@ func TestAConversionWebhookThatAnUpgradeBringsUp(t *testing.T) {
 		p.belay(0, "deploy")
 		uids := p.uids("widgets.$NS.example")
 
-		declare(p.convertingCRD() + deployment("converter", "operator") + widget("w", "v2"))
-		p.deploysAndSettles()
+		declare(convertingCRD(p) + deployment("converter", "operator") + widget("w", "v2"))
+		deploysAndSettles(p)
 		require.Equal(p.t, uids, p.uids("widgets.v2.$NS.example"))
 	})
 }
@@ -100,11 +100,11 @@ func TestAnObjectInARetiredVersion(t *testing.T) {
 
 		retiring := strings.Replace(crd("v1", "v2"), "served: true", "served: false", 1)
 		declare(retiring + widget("stays", "v1") + widget("moves", "v2"))
-		p.deploysAndSettles()
+		deploysAndSettles(p)
 		require.Equal(p.t, uids, p.uids("widgets.v2.$NS.example"))
 
 		p.belay(0, "destroy", "--allow-delete", "CustomResourceDefinition/widgets.$NS.example")
-		p.deploysAndSettles()
+		deploysAndSettles(p)
 		require.Len(p.t, p.uids("widgets.v2.$NS.example"), 2)
 	})
 }

@@ -105,7 +105,7 @@ func TestBookkeepingKeepsEveryUID(t *testing.T) {
 const autoscaler = "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: NAME}, " +
 	"spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: NAME}}}\n"
 
-func (p *project) autoscale(name string) {
+func autoscale(p *project, name string) {
 	p.apply(strings.ReplaceAll(autoscaler, "NAME", name))
 	p.kubectl("patch", "deployment/"+name, "--subresource=scale", "--field-manager=kube-controller-manager",
 		"--type=merge", "-p", `{"spec":{"replicas":4}}`)
@@ -117,7 +117,7 @@ func TestFieldConflicts(t *testing.T) {
 	p.belay(0, "deploy")
 
 	p.kubectl("set", "image", "deployment/web", "main=hotfix")
-	p.autoscale("web")
+	autoscale(p, "web")
 	require.Equal(t, []string{"update Deployment/web"}, p.belay(0, "deploy").changes())
 	require.Equal(t, "shop:1 4", p.get("deployment/web", ".spec.template.spec.containers[0].image} {.spec.replicas"))
 

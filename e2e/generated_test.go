@@ -38,7 +38,7 @@ func forCharts(t *testing.T, test func(*testing.T, charted)) {
 	t.Run("Chart", func(t *testing.T) { test(t, chartAsResource(t, "kubernetes:helm.sh/v4:Chart")) })
 }
 
-func (p *project) password(name string) string {
+func passwordIn(p *project, name string) string {
 	p.t.Helper()
 	plain, err := base64.StdEncoding.DecodeString(p.get("secret/"+name, ".data.password"))
 	require.NoError(p.t, err)
@@ -72,25 +72,25 @@ func TestAGeneratedPasswordStaysInAProjectAndAWorkload(t *testing.T) {
 		p.chart("app", generating(drawn))
 		p.use("{size: a}")
 		p.belay(0, "deploy")
-		first, pods := p.password("creds"), p.get("deployment/web", ".spec.template")
+		first, pods := passwordIn(p.project, "creds"), p.get("deployment/web", ".spec.template")
 
 		p.use("{size: b}")
 		p.edit("charts/app/Chart.yaml", "1.0.0", "2.0.0")
 		deploy := p.belay(0, "deploy")
 		require.Equal(t, "b", p.get("deployment/web", ".metadata.labels.size"))
-		require.Equal(t, first, p.password("creds"))
+		require.Equal(t, first, passwordIn(p.project, "creds"))
 		require.Equal(t, pods, p.get("deployment/web", ".spec.template"))
 		require.NotContains(t, deploy.changes(), "update Secret/creds")
 		p.belay(0, "plan")
 
 		p.fails(7, result.ReasonInput, "plan --regenerate Secret/$NS/other", "Secret/$NS/other")
 		p.belay(0, "deploy", "--regenerate", "Secret/$NS/creds")
-		require.NotEqual(t, first, p.password("creds"))
+		require.NotEqual(t, first, passwordIn(p.project, "creds"))
 		require.NotEqual(t, pods, p.get("deployment/web", ".spec.template"))
 
 		p.use("{size: b, password: chosen}")
 		p.belay(0, "deploy")
-		require.Equal(t, "chosen", p.password("creds"))
+		require.Equal(t, "chosen", passwordIn(p.project, "creds"))
 	})
 }
 
@@ -102,12 +102,12 @@ func TestATakeOverFromHelmChangesNoValue(t *testing.T) {
 			p.chart("app", generating(password))
 			p.write("charts/app/templates/more.yaml", configMap("more", "a"))
 			p.helm("install", "app", "charts/app", "--set", "size=a")
-			first, pods := p.password("creds"), p.get("deployment/web", ".spec.template")
+			first, pods := passwordIn(p.project, "creds"), p.get("deployment/web", ".spec.template")
 
 			for _, values := range []string{"{size: a}", "{size: b}"} {
 				p.use(values)
 				p.belay(0, "deploy", "--adopt")
-				require.Equal(t, first, p.password("creds"))
+				require.Equal(t, first, passwordIn(p.project, "creds"))
 				require.Equal(t, pods, p.get("deployment/web", ".spec.template"))
 			}
 			p.belay(0, "plan")
@@ -123,7 +123,7 @@ func TestATakeOverKeepsAPasswordThatHasBeenRotated(t *testing.T) {
 
 	p.use("{}")
 	p.belay(0, "deploy", "--adopt")
-	require.Equal(t, "rotated", p.password("creds"))
+	require.Equal(t, "rotated", passwordIn(p.project, "creds"))
 	p.belay(0, "plan")
 }
 
@@ -135,13 +135,13 @@ func TestAChartGetsItsOwnSecretAsItIsLive(t *testing.T) {
 
 	p.kubectl("patch", "secret/creds", "-p", `{"stringData": {"password": "rotated"}}`)
 	p.belay(0, "deploy")
-	require.Equal(t, "rotated", p.password("creds"))
+	require.Equal(t, "rotated", passwordIn(p.project, "creds"))
 	p.belay(0, "plan")
 
 	p.use("{size: b}")
 	p.belay(0, "deploy")
 	p.belay(0, "undo", "--to", "1")
-	require.Equal(t, "rotated a", p.password("creds")+" "+p.get("deployment/web", ".metadata.labels.size"))
+	require.Equal(t, "rotated a", passwordIn(p.project, "creds")+" "+p.get("deployment/web", ".metadata.labels.size"))
 }
 
 func TestASavedPlanCarriesWhatItHasGeneratedAnew(t *testing.T) {
@@ -149,15 +149,15 @@ func TestASavedPlanCarriesWhatItHasGeneratedAnew(t *testing.T) {
 	p.chart("app", generating(drawn))
 	p.use("{size: a}")
 	p.belay(0, "deploy")
-	first := p.password("creds")
+	first := passwordIn(p.project, "creds")
 
 	p.belay(2, "plan", "--regenerate", "Release/$NS/app", "--out", "saved")
-	require.Equal(t, first, p.password("creds"))
+	require.Equal(t, first, passwordIn(p.project, "creds"))
 	p.belay(0, "deploy", "--plan", "saved")
-	require.NotEqual(t, first, p.password("creds"))
+	require.NotEqual(t, first, passwordIn(p.project, "creds"))
 
 	p.belay(0, "undo")
-	require.Equal(t, first, p.password("creds"))
+	require.Equal(t, first, passwordIn(p.project, "creds"))
 }
 
 func TestAChartV3KeepsWhatItHasGenerated(t *testing.T) {
@@ -165,11 +165,11 @@ func TestAChartV3KeepsWhatItHasGenerated(t *testing.T) {
 	p.chart("app", secret("drawn", "{{ randAlphaNum 16 }}")+configMap("cm", "{{ .Values.v }}")+
 		strings.ReplaceAll(generating(lookedUp), ".Values.size", ".Release.Name"))
 	p.belay(0, "deploy")
-	first := p.password("drawn") + p.password("creds")
+	first := passwordIn(p, "drawn") + passwordIn(p, "creds")
 
-	p.program("idioms:chart-v3:2")
+	useProgram(p, "idioms:chart-v3:2")
 	require.Contains(t, p.belay(0, "deploy").changes(), "update ConfigMap/cm")
-	require.Equal(t, first, p.password("drawn")+p.password("creds"))
+	require.Equal(t, first, passwordIn(p, "drawn")+passwordIn(p, "creds"))
 	p.belay(0, "plan")
 }
 
@@ -191,15 +191,15 @@ func TestASecretOfAChartThatOnlyTheProviderGetsChangesOnlyWhenNamedInAProject(t 
 			}
 			use("a")
 			p.belay(0, "deploy")
-			first := p.password("creds")
+			first := passwordIn(p.project, "creds")
 			use("b")
 			p.belay(0, "deploy")
-			require.Equal(t, first, p.password("creds"))
+			require.Equal(t, first, passwordIn(p.project, "creds"))
 
 			p.remove("served/index.yaml") // The provider has it in its cache.
 			use("c")
 			refusal := p.fails(4, result.ReasonProtected, "deploy", "Secret/$NS/creds", "data.password")
-			require.Equal(t, first, p.password("creds"))
+			require.Equal(t, first, passwordIn(p.project, "creds"))
 			p.follow(refusal)
 			require.Equal(t, "c", p.get("configmap/cm", ".data.key"))
 		})

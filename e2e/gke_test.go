@@ -36,7 +36,7 @@ stacks:
 
 func TestGKEStack(t *testing.T) {
 	p := newProject(t)
-	cloud := p.google()
+	cloud := serveGoogle(p)
 	p.write("belay.yaml", gkeStack)
 	require.Equal(t, []string{"create Cluster/shop", "create NodePool/batch", "create NodePool/general"},
 		p.belay(2, "plan").changes())
@@ -84,7 +84,7 @@ func TestGKEStack(t *testing.T) {
 
 func TestWorkloadsOnGKE(t *testing.T) {
 	p := newProject(t)
-	cloud := p.google()
+	cloud := serveGoogle(p)
 	p.write("belay.yaml", gkeStack)
 	p.belay(0, "deploy")
 	p.write("belay.yaml", "project: $NS-app\nstacks:\n  dev:\n"+

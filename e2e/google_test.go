@@ -27,7 +27,7 @@ import (
 	"github.com/belay/belay/internal/cluster/gke"
 )
 
-// google is a token server and a GKE API on loopback. Each cluster that it makes is the project's proxy.
+// serveGoogle is a token server and a GKE API on loopback. Each cluster that it makes is the project's proxy.
 // Its types are Google's own, and it rejects any field that they lack.
 type google struct {
 	front *proxy.Proxy
@@ -43,7 +43,7 @@ func (g *google) update(change func()) {
 	change()
 }
 
-func (p *project) google() *google {
+func serveGoogle(p *project) *google {
 	g := &google{clusters: map[string]*container.Cluster{}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -54,7 +54,7 @@ func (p *project) google() *google {
 	p.write("adc.json", `{"type":"authorized_user","client_id":"dummy","client_secret":"dummy","refresh_token":"dummy",`+
 		`"token_uri":"`+server.URL+`/token"}`)
 	p.env = append(p.env, "GOOGLE_APPLICATION_CREDENTIALS="+p.path("adc.json"), gke.EndpointVariable+"="+g.front.URL+"/v1/",
-		"GCE_METADATA_HOST="+strings.TrimPrefix(server.URL, "http://"), p.stockPath())
+		"GCE_METADATA_HOST="+strings.TrimPrefix(server.URL, "http://"), stockPath(p))
 	return g
 }
 

@@ -56,8 +56,8 @@ func TestHelmReleaseLifecycle(t *testing.T) {
 	require.Empty(t, p.uids("secrets,pvc"))
 }
 
-// registry serves one chart, remote 1.10.0, as a chart repository and as an OCI registry.
-func (p *project) registry(password string) string {
+// serveRegistry serves one chart, remote 1.10.0, as a chart repository and as an OCI registry.
+func serveRegistry(p *project, password string) string {
 	p.chart("remote", configMap("{{ .Release.Name }}", "{{ .Chart.Version }}"))
 	p.helm("package", "charts/remote", "--version", "1.10.0")
 	archive, config := p.read("remote-1.10.0.tgz"), `{"name":"remote","version":"1.10.0","apiVersion":"v2"}`
@@ -93,7 +93,7 @@ func (p *project) registry(password string) string {
 
 func TestChartSources(t *testing.T) {
 	p := newProject(t)
-	open, closed := p.registry(""), p.registry("CANARY-registry")
+	open, closed := serveRegistry(p, ""), serveRegistry(p, "CANARY-registry")
 	const login = "usernameEnv: CHART_USER, passwordEnv: CHART_PASSWORD"
 	p.chart("parent", "")
 	p.write("charts/parent/Chart.yaml", "apiVersion: v2\nname: parent\nversion: 1.0.0\n"+

@@ -22,7 +22,7 @@ func hookConfigMap(name, events, annotations string) string {
 }
 
 // recordSteps returns a function that gives the creates and deletes of ConfigMaps and Jobs since its last call.
-func (p *project) recordSteps() func() []string {
+func recordSteps(p *project) func() []string {
 	var mu sync.Mutex
 	var steps []string
 	exists := map[string]bool{}
@@ -72,7 +72,7 @@ func TestHooksRunAsHelmRunsThem(t *testing.T) {
 	p, peer := newProject(t), newSerialProject(t)
 	p.chart("app", chart)
 	peer.chart("app", chart)
-	steps, peerSteps := p.recordSteps(), peer.recordSteps()
+	steps, peerSteps := recordSteps(p), recordSteps(peer)
 	helm := func(args ...string) []string {
 		peer.helm(append(args, "--kubeconfig", "kubeconfig")...)
 		return peerSteps()

@@ -34,24 +34,25 @@ func compareWithPlainPulumi(t *testing.T, names string) {
 	ours, theirs := newProject(t), newSerialProject(t)
 	both := []*project{ours, theirs}
 	for _, p := range both {
-		p.prepareIdioms(names)
+		prepareIdioms(p, names)
 	}
 
 	for step, v := range []string{"1", "22", "22"} {
-		ourUIDs, theirUIDs := ours.lasting(), theirs.lasting()
+		ourUIDs, theirUIDs := lastingUIDs(ours), lastingUIDs(theirs)
 		for _, p := range both {
-			p.program("idioms:" + names + ":" + v)
+			useProgram(p, "idioms:"+names+":"+v)
 		}
-		deployed, plain := ours.belay(0, "deploy"), theirs.plainUp()
+		deployed, plain := ours.belay(0, "deploy"), plainUp(theirs)
 
-		require.Equal(t, theirs.idiomObjects(), ours.idiomObjects(), "step %d", step)
-		require.Equal(t, theirs.anonymous(plain.Outputs), ours.anonymous(deployed.Outputs), "step %d", step)
-		require.Equal(t, theirs.replacedSince(theirUIDs), ours.replacedSince(ourUIDs), "step %d", step)
-		require.Equal(t, theirs.linksInState(), ours.linksInState(), "step %d", step)
+		require.Equal(t, idiomObjects(theirs), idiomObjects(ours), "step %d", step)
+		require.Equal(t, anonymous(theirs, plain.Outputs), anonymous(ours, deployed.Outputs), "step %d", step)
+		require.Equal(t, replacedSince(theirs, theirUIDs), replacedSince(ours, ourUIDs), "step %d", step)
+		require.Equal(t, linksInState(theirs), linksInState(ours), "step %d", step)
+		require.NotContains(t, deployed.warnings(), "could not record")
 		if step == 2 {
 			require.Empty(t, deployed.changes())
 		}
-		ours.requireRealNames(deployed)
+		requireRealNames(ours, deployed)
 	}
 	ours.belay(0, "drift")
 	for file, content := range ours.files(".belay") {
@@ -61,17 +62,32 @@ func compareWithPlainPulumi(t *testing.T, names string) {
 		require.Equal(t, theirs.read("hooked"), ours.read("hooked"))
 	}
 
+	// The undo has only the later source at hand.
+	ourUIDs, theirUIDs := lastingUIDs(ours), lastingUIDs(theirs)
+	useProgram(theirs, "idioms:"+names+":1")
+	undone, plain := ours.belay(0, "undo", "--to", "1"), plainUp(theirs)
+	require.Equal(t, idiomObjects(theirs), idiomObjects(ours), undone.warnings())
+	for _, counter := range []string{"generation", "revision"} { // Only the program could tell that an output follows one.
+		delete(plain.Outputs, counter)
+		delete(undone.Outputs, counter)
+	}
+	require.Equal(t, anonymous(theirs, plain.Outputs), anonymous(ours, undone.Outputs))
+	require.Equal(t, replacedSince(theirs, theirUIDs), replacedSince(ours, ourUIDs))
+	require.Equal(t, linksInState(theirs), linksInState(ours))
+	useProgram(ours, "idioms:"+names+":1")
+	require.Empty(t, ours.belay(0, "deploy").changes())
+
 	ours.belay(0, "destroy", "--allow-delete", "CustomResourceDefinition/widgets.$NS.example")
-	theirs.runPlain(0, "plain-destroy")
+	runPlain(theirs, 0, "plain-destroy")
 	if strings.Contains(names, "hooks") {
 		require.Equal(t, theirs.read("farewell"), ours.read("farewell"))
 	}
 	eventually(t, "the garbage collector has been", func() bool { return theirs.liveUID("serviceaccount/owned") == "" })
-	require.Equal(t, theirs.idiomObjects(), ours.idiomObjects())
+	require.Equal(t, idiomObjects(theirs), idiomObjects(ours))
 }
 
 // linksInState returns all that the state says of each resource but its properties and its provider, which belay pins.
-func (p *project) linksInState() []string {
+func linksInState(p *project) []string {
 	isProvider := func(urn string) bool { return strings.Contains(urn, "pulumi:providers:") }
 	var all []string
 	for _, raw := range p.entries() {
@@ -89,14 +105,14 @@ func (p *project) linksInState() []string {
 		}
 		entry.Inputs, entry.Outputs, entry.Provider, entry.ReplaceOnChanges = nil, nil, "", nil
 		entry.Created, entry.Modified, entry.SourcePosition, entry.StackTrace = nil, nil, "", nil
-		all = append(all, p.anonymous(entry))
+		all = append(all, anonymous(p, entry))
 	}
 	slices.Sort(all)
 	return all
 }
 
 // prepareIdioms writes the files that the idioms read, and makes the objects that they expect to find.
-func (p *project) prepareIdioms(names string) {
+func prepareIdioms(p *project, names string) {
 	p.write("other.kubeconfig", strings.Replace(p.read("kubeconfig"), "    user: local", "    user: local\n    namespace: $NS-b", 1))
 	p.edit("kubeconfig", "    user: local", "    user: local\n    namespace: $NS")
 	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"))
@@ -114,10 +130,10 @@ func (p *project) prepareIdioms(names string) {
 		configMap("read", "theirs")+configMap("patched", "theirs")+configMap("patched-late", "theirs"), "--server-side")
 
 	if strings.Contains(names, "reference") {
-		p.plainUp("SCENARIO=idioms:export:7", "STACK=base")
+		plainUp(p, "SCENARIO=idioms:export:7", "STACK=base")
 		// The stack file gets a key of its own, before the stack has one.
-		p.plain().start(built("pulumi"), "stack", "init", "keyed", "--non-interactive").expect(0)
-		p.plain().start(built("pulumi"), "config", "set", "--stack", "keyed", "--secret", "password", "CANARY-config").expect(0)
+		plainPulumi(p).start(built("pulumi"), "stack", "init", "keyed", "--non-interactive").expect(0)
+		plainPulumi(p).start(built("pulumi"), "config", "set", "--stack", "keyed", "--secret", "password", "CANARY-config").expect(0)
 		p.write("Pulumi.dev.yaml", p.read("Pulumi.keyed.yaml")+
 			"  colour: blue\n  kubernetes:context: local\n  kubernetes:namespace: $NS-b\n")
 	}
@@ -126,7 +142,7 @@ func (p *project) prepareIdioms(names string) {
 const idiomKinds = "deployments,services,configmaps,secrets,serviceaccounts"
 
 // idiomObjects returns the objects in the project's two namespaces as YAML, without the marks of either tool.
-func (p *project) idiomObjects() string {
+func idiomObjects(p *project) string {
 	kinds := idiomKinds
 	if p.liveUID("crd/widgets.$NS.example") != "" {
 		kinds += ",widgets.$NS.example"
@@ -151,7 +167,7 @@ func (p *project) idiomObjects() string {
 			if labels["owner"] == "helm" {
 				o.Object = map[string]any{"kind": o.GetKind(), "record": o.GetName(), "status": labels["status"]}
 			}
-			all = append(all, p.anonymous(o.Object))
+			all = append(all, anonymous(p, o.Object))
 		}
 	}
 	slices.Sort(all)
@@ -159,7 +175,7 @@ func (p *project) idiomObjects() string {
 }
 
 // anonymous returns a value as YAML, less the names and addresses that must differ between two projects.
-func (p *project) anonymous(value any) string {
+func anonymous(p *project, value any) string {
 	encoded, err := json.Marshal(value)
 	require.NoError(p.t, err)
 	text, err := yaml.JSONToYAML(encoded)
@@ -168,17 +184,17 @@ func (p *project) anonymous(value any) string {
 	return drawn.ReplaceAllString(strings.ReplaceAll(string(text), p.ns, "$NS"), "(drawn)")
 }
 
-// lasting returns the UIDs of the kinds that both tools replace alike. belay edits a ConfigMap with a fixed name in place.
-func (p *project) lasting() map[string]string { return p.uids("deployments,services,serviceaccounts") }
+// lastingUIDs returns the UIDs of the kinds that both tools replace alike. belay edits a ConfigMap with a fixed name in place.
+func lastingUIDs(p *project) map[string]string { return p.uids("deployments,services,serviceaccounts") }
 
-func (p *project) replacedSince(before map[string]string) []string {
-	after := p.lasting()
+func replacedSince(p *project, before map[string]string) []string {
+	after := lastingUIDs(p)
 	maps.DeleteFunc(after, func(name, uid string) bool { return before[name] == "" || before[name] == uid })
 	return slices.Sorted(maps.Keys(after))
 }
 
 // requireRealNames requires that all which a report says was made exists under that name.
-func (p *project) requireRealNames(deployed outcome) {
+func requireRealNames(p *project, deployed outcome) {
 	p.t.Helper()
 	live := p.uids(idiomKinds)
 	maps.Copy(live, p.uids(idiomKinds, "--namespace", "$NS-b"))

@@ -86,7 +86,7 @@ func TestCredentialsFromESCOnPulumiCloud(t *testing.T) {
 	p, cloud := newCloudInfra(t)
 	p.write("login", "#!/bin/sh\n"+
 		`echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "'$CLUSTER_TOKEN'"}}'`)
-	p.logInWith(clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{Command: p.path("login"),
+	logInWith(p.project, clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{Command: p.path("login"),
 		APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: clientcmdapi.NeverExecInteractiveMode}})
 	cloud.SetEnvironment(map[string]string{"CLUSTER_TOKEN": world.first.Token},
 		map[string]string{"KUBECONFIG": p.read("kubeconfig")})

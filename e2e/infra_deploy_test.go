@@ -124,7 +124,7 @@ func TestProjectOverTwoClusters(t *testing.T) {
 
 	forgotten := p.belay(0, "forget", "ConfigMap/"+p.ns+"/twin")
 	require.Len(t, forgotten.Changes, 2, "the name stands for the object on each cluster")
-	require.False(t, p.tracks("twin"))
+	require.False(t, tracks(p.project, "twin"))
 	p.belay(0, "rollback", "--to", forgotten.Snapshot)
 
 	p.declare(one, two, mapOn("one", "twin", "1"), mapOn("two", "twin", "2"), mapOn("one", "pair", "1"))
@@ -147,7 +147,7 @@ func TestProjectOverTwoClusters(t *testing.T) {
 func TestProjectMakesItsOwnCluster(t *testing.T) {
 	p := newInfra(t)
 	p.write("belay.yaml", "project: $NS\nstacks: {dev: {program: infra}}\n")
-	p.whileOceanHas("prod")
+	whileOceanHas(p.project, "prod")
 	base := func(region string) []string {
 		return []string{inOcean("KubernetesCluster", "prod", region), mapOn("made", "a", "1"),
 			resourceOf("made", "pulumi:providers:kubernetes", "", `kubeconfig: "${prod.kubeconfig}"`)}
@@ -161,16 +161,16 @@ func TestProjectMakesItsOwnCluster(t *testing.T) {
 
 	p.declare(append(base("ams"), inOcean("Volume", "data", "ams"))...)
 	p.follow(p.fails(4, result.ReasonMaxDeletes, "deploy", "--max-deletes 2"))
-	require.False(t, p.oceanHas("red"))
+	require.False(t, oceanHas(p.project, "red"))
 
 	p.declare(append(base("fra"), inOcean("Volume", "data", "ams"))...)
 	p.fails(4, result.ReasonProtected, "deploy --max-deletes 9", "KubernetesCluster/prod")
 	p.declare(base("ams")...)
 	p.fails(4, result.ReasonProtected, "deploy", "Volume/data")
-	require.True(t, p.oceanHas("data"))
+	require.True(t, oceanHas(p.project, "data"))
 
 	p.follow(p.fails(4, result.ReasonProtected, "destroy", "Volume/data", "KubernetesCluster/prod"))
-	require.False(t, p.oceanHas("prod"))
+	require.False(t, oceanHas(p.project, "prod"))
 	require.Empty(t, p.uids("configmaps"))
 	p.belay(0, "deploy")
 	p.settled()
@@ -184,7 +184,7 @@ func TestSavedPlanOfAProject(t *testing.T) {
 	p.fails(4, result.ReasonStalePlan, "deploy --plan saved")
 	p.declare(mapOn("", "a", "1"), inOcean("Tag", "red", "ams"))
 	p.belay(0, "deploy", "--plan", "saved")
-	require.True(t, p.oceanHas("red"))
+	require.True(t, oceanHas(p.project, "red"))
 
 	drawn := resourceOf("drawn", "kubernetes:core/v1:ConfigMap", "", "metadata: {namespace: $NS}")
 	p.declare(mapOn("", "a", "${drawn.metadata.name}"), drawn, inOcean("Tag", "red", "ams"),

@@ -197,7 +197,7 @@ func TestTheTimeoutReachesTheProvidersWaitInAProject(t *testing.T) {
 		resourceOf("r", "kubernetes:helm.sh/v3:Release", "", "name: app, namespace: $NS, chart: ../charts/app"))
 
 	started := time.Now()
-	p.fails(1, result.ReasonFailed, "deploy --timeout 3s", "Deployment/own", "Deployment/$NS/inner is not ready after 3s")
+	p.fails(1, result.ReasonNotReady, "deploy --timeout 3s", "Deployment/own", "Deployment/$NS/inner is not ready after 3s")
 	require.Less(t, time.Since(started), 4*time.Minute, "Helm waits for five minutes, and the provider for ten")
 	require.Contains(t, p.helm("status", "app"), "failed")
 }

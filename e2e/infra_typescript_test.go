@@ -39,8 +39,8 @@ func TestTypeScriptInAProject(t *testing.T) {
 	uids := p.uids("configmaps,serviceaccounts")
 
 	p.env = append(p.env, "SIZE=2", "OWNER=b")
-	p.runAction(0, "dev", "deploy", "", "0")
-	p.runAction(0, "dev", "drift", "", "0")
+	runAction(p.project, 0, "dev", "deploy", "", "0")
+	runAction(p.project, 0, "dev", "drift", "", "0")
 	require.Equal(t, uids, p.uids("configmaps,serviceaccounts"), "the host has turned out the same")
 	require.Equal(t, "b", p.get("gadgets.$NS.example/gadget", ".metadata.labels.owner"))
 	p.belay(0, "deploy") // The provider's kubeconfig has another path here.

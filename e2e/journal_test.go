@@ -39,7 +39,7 @@ var ownTo = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-
 	`"(ciphertext|salt|secure|resourceVersion|startTime|endTime|kubeconfig)": ?("[^"]*"|\d+)|pulumi-kubernetes-[0-9a-f]{8}`)
 
 // anonymousJSON returns some JSON without that, with its resources in the order of their URNs.
-func (p *project) anonymousJSON(text string) map[string]any {
+func anonymousJSON(p *project, text string) map[string]any {
 	text = strings.NewReplacer(p.ns, "$NS", p.dir, "$DIR").Replace(text)
 	text = ownTo.ReplaceAllStringFunc(text, func(own string) string {
 		if name, _, isField := strings.Cut(own, `":`); isField {
@@ -63,7 +63,7 @@ func (p *project) anonymousJSON(text string) map[string]any {
 func (p infra) lastUpdate() map[string]any {
 	history := p.files(".belay/state/.pulumi/history")
 	maps.DeleteFunc(history, func(file, _ string) bool { return !strings.HasSuffix(file, ".history.json") })
-	update := p.anonymousJSON(history[slices.Max(slices.Collect(maps.Keys(history)))])
+	update := anonymousJSON(p.project, history[slices.Max(slices.Collect(maps.Keys(history)))])
 	delete(update, "message")
 	delete(update, "environment")
 	return update
@@ -99,7 +99,7 @@ func TestTheJournalGivesPlainPulumisStateInAProject(t *testing.T) {
 		}
 		ours.belay(0, "deploy")
 		theirs.up()
-		require.Equal(t, theirs.anonymousJSON(theirs.read(stateFile)), ours.anonymousJSON(ours.read(stateFile)), "step %d", step)
+		require.Equal(t, anonymousJSON(theirs.project, theirs.read(stateFile)), anonymousJSON(ours.project, ours.read(stateFile)), "step %d", step)
 		require.Equal(t, theirs.lastUpdate(), ours.lastUpdate(), "step %d", step)
 		require.Equal(t, theirs.oceanSizes(), ours.oceanSizes(), "step %d", step)
 	}
@@ -202,7 +202,7 @@ func checkCloudDrift(p infra) {
 // Each record of the journal reaches the bucket, and the run is killed before it hears of that.
 func TestAKillAtEachEntryLosesNothingInAProject(t *testing.T) {
 	folder := newProject(t)
-	backend, bucket, credentials := folder.s3()
+	backend, bucket, credentials := s3Backend(folder)
 	p := newInfraOn(folder, backend)
 	p.env = append(p.env, credentials...)
 	p.edit("belay.yaml", "program: infra", "program: infra\n    guards: {maxDeletes: 9}")

@@ -20,16 +20,16 @@ func TestAJobThatVanishedUnseenHasNotSucceeded(t *testing.T) {
 		p.kubectl("delete", "pods", "--all", "--wait=false")
 		return len(p.uids("jobs")) == 0
 	})
-	p.doesNotPass("deploy", "--timeout", "1s")
+	doesNotPass(p, "deploy", "--timeout", "1s")
 }
 
 const finalizer = "belay.example/keep"
 
-func (p *project) pin(object string) {
+func pinObject(p *project, object string) {
 	p.kubectl("patch", object, "--type=merge", "-p", `{"metadata":{"finalizers":["`+finalizer+`"]}}`)
 }
 
-func (p *project) unpin(object string) {
+func unpinObject(p *project, object string) {
 	p.kubectl("patch", object, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 }
 
@@ -43,26 +43,26 @@ func TestADeleteThatAFinalizerHoldsIsNotDone(t *testing.T) {
 
 		for _, verb := range []string{"deploy", "destroy"} {
 			name := "by-" + verb
-			p.pin("configmap/" + name)
+			pinObject(p.project, "configmap/"+name)
 
 			for _, attempt := range []string{"first", "second"} {
 				held := p.belay(1, verb, "--timeout", "2s")
 				t.Log("the", attempt, verb+":", held.Error.Message)
 				require.Contains(t, held.Error.Message, finalizer)
 				require.Equal(t, "failed", held.results()["ConfigMap/"+name])
-				assert.True(t, p.tracks(name) || p.tracks("app"), "an entry of the object or its release stays until it has gone")
+				assert.True(t, tracks(p.project, name) || tracks(p.project, "app"), "an entry of the object or its release stays until it has gone")
 				require.Less(t, held.Seconds, 40.0)
 			}
 
-			p.unpin("configmap/" + name)
+			unpinObject(p.project, "configmap/"+name)
 			p.belay(0, verb)
-			require.False(t, p.tracks(name))
+			require.False(t, tracks(p.project, name))
 		}
 	})
 }
 
 // serveWidgets turns the only version of crd's kind on or off, and waits until discovery shows it.
-func (p *project) serveWidgets(served bool) {
+func serveWidgets(p *project, served bool) {
 	definition := crd("v1")
 	if !served {
 		definition = strings.Replace(definition, "served: true", "served: false", 1)
@@ -78,20 +78,20 @@ func (p *project) serveWidgets(served bool) {
 func TestAKindThatIsNotServedIsNotGone(t *testing.T) {
 	forSources(t, []source{asProgram}, func(t *testing.T, p declaring) {
 		p.set("guards: {maxShrink: 9, maxDeletes: 9}")
-		p.serveWidgets(true)
+		serveWidgets(p.project, true)
 		p.declare(widget("hidden", "v1") + configMap("settings", "a"))
 		p.belay(0, "deploy")
 
-		p.serveWidgets(false)
+		serveWidgets(p.project, false)
 		p.declare(configMap("settings", "a"))
 		p.launch("refresh", "--preflight-timeout", "0s").wait()
-		require.True(t, p.tracks("hidden"), "refresh")
+		require.True(t, tracks(p.project, "hidden"), "refresh")
 		for _, verb := range []string{"deploy", "destroy"} {
-			p.doesNotPass(verb, "--timeout", "2s", "--preflight-timeout", "0s")
-			require.True(t, p.tracks("hidden"), verb)
+			doesNotPass(p.project, verb, "--timeout", "2s", "--preflight-timeout", "0s")
+			require.True(t, tracks(p.project, "hidden"), verb)
 		}
 
-		p.serveWidgets(true)
+		serveWidgets(p.project, true)
 		require.Contains(t, p.belay(0, "destroy").changes(), "delete Widget/hidden")
 		require.Empty(t, p.uids("widgets.$NS.example"))
 	})
@@ -101,7 +101,7 @@ func TestWhatTheServerRewritesIsNoFailure(t *testing.T) {
 	forSources(t, everySource(), func(t *testing.T, p declaring) {
 		const defaulted = "---\napiVersion: v1\nkind: Service\nmetadata: {name: web, annotations: {}}\n" +
 			"spec: {type: '', clusterIP: '', selector: {app: web}, ports: [{port: 80, targetPort: 0, nodePort: 0}]}\n"
-		p.mutate()
+		mutateOnAdmission(p.project)
 		manifests := deployment("web", "shop") + secret("login", "hunter22")
 		if p.source == asManifests {
 			// The others would wait for endpoints, which pods with no address never give.

@@ -14,7 +14,7 @@ import (
 )
 
 // requireNoLeak runs a verb, and searches what it has printed and all that the stack has stored.
-func (p *project) requireNoLeak(code int, verb string) outcome {
+func requireNoLeak(p *project, code int, verb string) outcome {
 	p.t.Helper()
 	o := p.belay(code, verb)
 	requireNoCanary(p.t, "the output of "+verb, o.stdout+o.stderr)
@@ -36,7 +36,7 @@ func TestAPasswordIsMaskedOnBothSidesOfAField(t *testing.T) {
 
 		declare("CANARY-2", "debug")
 		for _, format := range []string{"text", "markdown", "html", "json"} {
-			plan := p.planAs(2, format)
+			plan := planAs(p.project, 2, format)
 			requireNoCanary(t, format, plan)
 			require.Contains(t, plan, "@db/debug", format)
 		}
@@ -67,23 +67,23 @@ func TestAFieldThatAFailedDeployGaveASecretStaysMasked(t *testing.T) {
 	p.write("k8s/all.yaml", configMap("cm", "plain"))
 	p.write("later.yaml", role)
 	p.proxy.Inject(proxy.ToProvider("/roles/", proxy.Page(http.StatusForbidden)))
-	p.requireNoLeak(1, "deploy")
+	requireNoLeak(p, 1, "deploy")
 	p.proxy.Inject(nil)
 
 	p.workloads("app: {manifests: [k8s/]}")
-	p.requireNoLeak(2, "plan")
+	requireNoLeak(p, 2, "plan")
 }
 
 func TestNoCopyOfASecretIsStoredInClear(t *testing.T) {
 	forSources(t, everySource(), func(t *testing.T, p declaring) {
 		p.declare(secret("creds", "CANARY-1"))
-		p.requireNoLeak(0, "deploy")
+		requireNoLeak(p.project, 0, "deploy")
 		p.apply(secret("creds", "CANARY-1"))
 		p.kubectl("annotate", "secret/creds", "backup.example/was=CANARY-1")
 
-		p.requireNoLeak(0, "refresh")
+		requireNoLeak(p.project, 0, "refresh")
 		p.declare(secret("creds", "CANARY-1") + configMap("cm", "a"))
-		p.requireNoLeak(0, "deploy")
+		requireNoLeak(p.project, 0, "deploy")
 	})
 }
 
@@ -130,11 +130,11 @@ func TestASecretOfAFailedDeployIsNeverInClearInAProject(t *testing.T) {
 	declare("shop:1", "90", "{name: A, value: plain}")
 	p.belay(0, "deploy")
 	declare(cluster.ImageNeverPulled, "3", "{name: A, value: {fn::secret: CANARY-1}}, {name: B, value: {fn::secret: CANARY-2}}")
-	p.requireNoLeak(1, "deploy")
+	requireNoLeak(p.project, 1, "deploy")
 
 	declare("shop:2", "90", "{name: A, value: plain}")
-	require.Contains(t, p.requireNoLeak(2, "plan").stdout, cluster.ImageNeverPulled)
-	p.requireNoLeak(0, "deploy")
+	require.Contains(t, requireNoLeak(p.project, 2, "plan").stdout, cluster.ImageNeverPulled)
+	requireNoLeak(p.project, 0, "deploy")
 	p.settled()
 }
 
@@ -145,10 +145,10 @@ func TestASecretInASecretsAnnotationIsNeverInClearInAProject(t *testing.T) {
 		p.declare(
 			resourceOf("app", "kubernetes:helm.sh/v4:Chart", "", "namespace: $NS, chart: ../charts/app, values: {word: "+word+"}"),
 			resourceOf("own", "kubernetes:core/v1:Secret", "", "metadata: {name: own, namespace: $NS, annotations: {copy: "+word+"}}"))
-		p.requireNoLeak(2, "plan")
-		p.requireNoLeak(0, "deploy")
+		requireNoLeak(p.project, 2, "plan")
+		requireNoLeak(p.project, 0, "deploy")
 	}
 	require.Equal(t, "CANARY-2", p.get("secret/own", ".metadata.annotations.copy"))
-	p.requireNoLeak(0, "refresh")
+	requireNoLeak(p.project, 0, "refresh")
 	p.belay(0, "plan")
 }

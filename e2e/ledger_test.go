@@ -22,7 +22,7 @@ func hintedCommands(o outcome) []string {
 
 func TestRollbackNamesTheCloudResourcesThatItWouldForget(t *testing.T) {
 	p := newProject(t)
-	p.google()
+	serveGoogle(p)
 	p.write("belay.yaml", gkeStack)
 	p.belay(0, "deploy")
 

@@ -48,25 +48,25 @@ func buildOutside(root, folder string) (string, error) {
 	return filepath.Join(dir, "user"), nil
 }
 
-// program makes p.belay run a scenario of testdata/library, and cli makes it run the command line again.
-func (p *project) program(scenario string) {
+// useProgram makes p.belay run a scenario of testdata/library, and cli makes it run the command line again.
+func useProgram(p *project, scenario string) {
 	var err error
 	p.binary, err = world.library()
 	require.NoError(p.t, err)
 	p.env = append(p.env, "SCENARIO="+scenario)
 }
 
-func (p *project) cli() { p.binary = built("belay") }
+func withCLI(p *project) { p.binary = built("belay") }
 
 func newProgram(t *testing.T, scenario string) *project {
 	p := newProject(t)
 	p.stack("")
-	p.program(scenario)
+	useProgram(p, scenario)
 	return p
 }
 
 // stockPath has the stock Pulumi CLI, and plugins for it, as a user of plain Pulumi would have them.
-func (p *project) stockPath() string {
+func stockPath(p *project) string {
 	self, err := os.Executable()
 	require.NoError(p.t, err)
 	require.NoError(p.t, os.MkdirAll(p.path("bin"), 0o700))
@@ -82,10 +82,10 @@ func (p *project) stockPath() string {
 	return "PATH=" + p.path("bin")
 }
 
-// plain returns the project as a user of plain Pulumi has it.
-func (p *project) plain() *project {
+// plainPulumi returns the project as a user of plain Pulumi has it.
+func plainPulumi(p *project) *project {
 	other := *p
-	other.env = append([]string{p.stockPath(), "HOME=" + p.path("owner"), "USER=owner",
+	other.env = append([]string{stockPath(p), "HOME=" + p.path("owner"), "USER=owner",
 		"PULUMI_BACKEND_URL=file://" + p.path(".belay/state"), "PULUMI_SKIP_UPDATE_CHECK=true",
 		"PULUMI_DISABLE_REGISTRY_RESOLVE=true", "PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER=true",
 		"PULUMI_SKIP_CHECKPOINTS=true", "PULUMI_K8S_CLIENT_QPS=1000"}, p.env...)
@@ -97,19 +97,19 @@ func (p *project) pulumi(code int, args ...string) outcome {
 	p.t.Helper()
 	p.write("owner/Pulumi.yaml", "name: $NS\nruntime: go\n")
 	args = append([]string{"--cwd", "owner", "--non-interactive", "--stack", "dev"}, args...)
-	o := p.plain().start(built("pulumi"), args...).wait()
+	o := plainPulumi(p).start(built("pulumi"), args...).wait()
 	require.Equal(p.t, code == 0, o.code == 0, o.stdout+o.stderr)
 	return o
 }
 
-func (p *project) plainUp(env ...string) outcome {
+func plainUp(p *project, env ...string) outcome {
 	p.t.Helper()
-	return p.runPlain(0, "plain-up", env...)
+	return runPlain(p, 0, "plain-up", env...)
 }
 
-func (p *project) runPlain(code int, verb string, env ...string) outcome {
+func runPlain(p *project, code int, verb string, env ...string) outcome {
 	p.t.Helper()
-	owner := p.plain()
+	owner := plainPulumi(p)
 	owner.env = append(owner.env, env...)
 	program, err := world.library()
 	require.NoError(p.t, err)
@@ -151,7 +151,7 @@ func TestProgramLandsOnThePinnedProvider(t *testing.T) {
 	require.Equal(t, before, p.entries())
 	p.proxy.Inject(nil)
 
-	p.program("everything:2")
+	useProgram(p, "everything:2")
 	for _, change := range p.belay(0, "deploy", "--max-deletes", "0").Changes {
 		require.Equal(t, "in the state only", change.Note, change.Name)
 	}
@@ -177,7 +177,7 @@ func TestProgramGetsTheGate(t *testing.T) {
 	p.fails(4, result.ReasonNotOwned, "deploy", "ConfigMap/$NS/existing")
 	p.belay(0, "deploy", "--adopt")
 
-	p.autoscale("web")
+	autoscale(p, "web")
 	p.edit("group.yaml", "shop:1", "shop:2")
 	p.belay(0, "deploy")
 	require.Equal(t, "4 shop:2", p.get("deployment/web", ".spec.replicas} {.spec.template.spec.containers[0].image"))
@@ -191,7 +191,7 @@ func TestProgramGetsTheGate(t *testing.T) {
 func TestApplyIsBoundToThePlan(t *testing.T) {
 	p := newProgram(t, "vanishing")
 	p.belay(0, "deploy")
-	p.program("vanishing:after-the-preview")
+	useProgram(p, "vanishing:after-the-preview")
 	require.NotZero(t, p.launch("deploy", "--max-deletes", "100%").wait().code)
 	require.Len(t, p.uids("configmaps"), 10)
 }
@@ -200,7 +200,7 @@ func TestRenameThatNoPreviewCanSeeDeletesNothing(t *testing.T) {
 	p := newProgram(t, "computed")
 	p.belay(0, "deploy")
 	uid := p.get("configmap/computed", ".metadata.uid")
-	p.program("computed:2")
+	useProgram(p, "computed:2")
 	p.fails(4, result.ReasonStalePlan, "deploy --max-deletes 100%", "ConfigMap/$NS/computed")
 	require.Equal(t, uid, p.get("configmap/computed", ".metadata.uid"))
 	p.belay(0, "deploy", "--max-deletes", "100%")
@@ -247,9 +247,9 @@ func TestOrchestratorsInOneProcessShareNothing(t *testing.T) {
 
 func TestStockCLIAsTheEngine(t *testing.T) {
 	p := newProgram(t, "stack")
-	p.env = append(p.env, "STOCK=1", p.stockPath())
+	p.env = append(p.env, "STOCK=1", stockPath(p))
 	p.belay(0, "deploy")
-	p.cli()
+	withCLI(p)
 	p.setTop("engine: {pulumi: bin/pulumi}")
 	p.belay(0, "refresh")
 	p.edit("belay.yaml", "bin/pulumi", "bin/none")

@@ -15,10 +15,10 @@ type liveObject struct {
 	terminating bool
 }
 
-// inventory holds a namespace's ConfigMaps, Secrets, Deployments and Jobs by Kind/name. Helm's records are among them.
+// inventoryOf holds a namespace's ConfigMaps, Secrets, Deployments and Jobs by Kind/name. Helm's records are among them.
 type inventory map[string]liveObject
 
-func (p *project) inventory() inventory {
+func inventoryOf(p *project) inventory {
 	p.t.Helper()
 	ctx, client, all := p.t.Context(), world.first.Client, metav1.ListOptions{}
 	configMaps, configMapsErr := client.CoreV1().ConfigMaps(p.ns).List(ctx, all)

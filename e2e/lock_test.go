@@ -12,14 +12,14 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// repository serves the project's folder repo as a chart repository.
+// chartRepository serves the project's folder repo as a chart repository.
 type repository struct {
 	url     string
 	down    atomic.Bool
 	indexes atomic.Int32
 }
 
-func (p *project) repository() *repository {
+func chartRepository(p *project) *repository {
 	repo, files := &repository{}, http.FileServer(http.Dir(p.path("repo")))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "index.yaml") {
@@ -37,7 +37,7 @@ func (p *project) repository() *repository {
 }
 
 // publish puts a version of the chart app in the repository.
-func (p *project) publish(version, templates string) {
+func publish(p *project, version, templates string) {
 	p.chart("app", templates)
 	p.helm("package", "charts/app", "--version", version, "--destination", "repo")
 	p.helm("repo", "index", "repo")
@@ -46,9 +46,9 @@ func (p *project) publish(version, templates string) {
 
 func TestALockHoldsChartsAndOutlastsTheirRepository(t *testing.T) {
 	p := newProject(t)
-	repo := p.repository()
+	repo := chartRepository(p)
 	p.workloads("a: {helm: {chart: app, repo: "+repo.url+"}}", "b: {helm: {chart: app, repo: "+repo.url+"}}")
-	p.publish("1.0.0", configMap("{{ .Release.Name }}", "1"))
+	publish(p, "1.0.0", configMap("{{ .Release.Name }}", "1"))
 
 	p.belay(2, "plan")
 	require.EqualValues(t, 1, repo.indexes.Load())
@@ -57,13 +57,13 @@ func TestALockHoldsChartsAndOutlastsTheirRepository(t *testing.T) {
 	repo.down.Store(false)
 
 	p.belay(0, "lock")
-	p.publish("2.0.0", configMap("{{ .Release.Name }}", "2"))
+	publish(p, "2.0.0", configMap("{{ .Release.Name }}", "2"))
 	repo.down.Store(true)
 	require.Empty(t, p.belay(0, "deploy").warnings())
 	require.Equal(t, "1 1", p.get("configmaps", ".items[*].data.key"))
 	repo.down.Store(false)
 
-	p.publish("1.0.0", configMap("{{ .Release.Name }}", "forged"))
+	publish(p, "1.0.0", configMap("{{ .Release.Name }}", "forged"))
 	p.env = append(p.env, "XDG_CACHE_HOME="+p.path("another-machine"))
 	p.follow(p.fails(4, result.ReasonLockMismatch, "deploy", "sha256:"))
 	p.belay(0, "deploy")
@@ -75,10 +75,10 @@ func TestALockHoldsChartsAndOutlastsTheirRepository(t *testing.T) {
 
 func TestInitFromTheClusterAdoptsWithoutAChange(t *testing.T) {
 	p := newProject(t)
-	repo := p.repository()
-	p.publish("1.2.0", configMap("cm", "{{ .Values.db.host }}")+secret("creds", "{{ .Values.db.password }}"))
+	repo := chartRepository(p)
+	publish(p, "1.2.0", configMap("cm", "{{ .Values.db.host }}")+secret("creds", "{{ .Values.db.password }}"))
 	p.helm("install", "shop", "repo/app-1.2.0.tgz", "--set", "db.host=db.example,db.password=CANARY-password")
-	p.publish("2.0.0", configMap("cm", "newer"))
+	publish(p, "2.0.0", configMap("cm", "newer"))
 	p.remove("belay.yaml")
 	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"))
 	before := p.uids("configmaps,secrets")

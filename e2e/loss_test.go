@@ -13,7 +13,7 @@ import (
 )
 
 // goDarkAtTheFirstDelete has the proxy answer every request from then on with a 404 page.
-func (p *project) goDarkAtTheFirstDelete() {
+func goDarkAtTheFirstDelete(p *project) {
 	var dark atomic.Bool
 	p.proxy.Inject(func(w http.ResponseWriter, r *http.Request) bool {
 		if deletes("/configmaps")(r) {
@@ -28,10 +28,10 @@ func TestAClusterThatGoesDarkInAProjectHasNotBeenDeleted(t *testing.T) {
 	p.declare(mapOn("", "a", "1"), inOcean("Tag", "red", "ams"))
 	p.belay(0, "deploy")
 
-	p.goDarkAtTheFirstDelete()
-	p.doesNotPass("destroy")
+	goDarkAtTheFirstDelete(p.project)
+	doesNotPass(p.project, "destroy")
 	p.proxy.Inject(nil)
-	require.True(t, p.tracks("a"))
+	require.True(t, tracks(p.project, "a"))
 
 	p.belay(0, "destroy", "--lock-timeout", "60s")
 	require.Empty(t, p.uids("configmaps"))

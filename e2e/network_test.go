@@ -114,7 +114,7 @@ func TestASignalEndsARendering(t *testing.T) {
 	plan.expect(130)
 }
 
-func (p *project) logInWith(user clientcmdapi.AuthInfo) {
+func logInWith(p *project, user clientcmdapi.AuthInfo) {
 	kubeconfig, err := clientcmd.LoadFromFile(p.path("kubeconfig"))
 	require.NoError(p.t, err)
 	for name := range kubeconfig.AuthInfos {
@@ -128,7 +128,7 @@ func TestACredentialPluginThatHangsIsNamed(t *testing.T) {
 	p.write("k8s/all.yaml", configMap("a", "a"))
 	p.write("login", "#!/bin/sh\nexec /bin/sleep 20 >/dev/null 2>&1")
 	require.NoError(t, os.Chmod(p.path("login"), 0o700))
-	p.logInWith(clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
+	logInWith(p, clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
 		APIVersion: "client.authentication.k8s.io/v1", Command: p.path("login"), InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
 	}})
 
@@ -159,7 +159,7 @@ func TestARotatedRefreshTokenIsKept(t *testing.T) {
 		}
 		return false
 	})
-	p.logInWith(clientcmdapi.AuthInfo{AuthProvider: &clientcmdapi.AuthProviderConfig{Name: "oidc", Config: map[string]string{
+	logInWith(p, clientcmdapi.AuthInfo{AuthProvider: &clientcmdapi.AuthProviderConfig{Name: "oidc", Config: map[string]string{
 		"idp-issuer-url": issuer.URL, "client-id": "belay", "refresh-token": "refresh-0",
 	}}})
 

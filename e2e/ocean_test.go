@@ -35,11 +35,11 @@ func serveOcean() {
 }
 
 // whileOceanHas has the project's proxy answer only while a resource exists.
-func (p *project) whileOceanHas(name string) {
-	p.proxy.Inject(func(w http.ResponseWriter, r *http.Request) bool { return !p.oceanHas(name) && proxy.Page(404)(w, r) })
+func whileOceanHas(p *project, name string) {
+	p.proxy.Inject(func(w http.ResponseWriter, r *http.Request) bool { return !oceanHas(p, name) && proxy.Page(404)(w, r) })
 }
 
-func (p *project) oceanHas(name string) bool {
+func oceanHas(p *project, name string) bool {
 	_, err := os.Stat(p.path("ocean/" + name))
 	return err == nil
 }

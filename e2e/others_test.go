@@ -27,7 +27,7 @@ func TestAnObjectThatAnotherReleaseHasTakenIsLeftToIt(t *testing.T) {
 }
 
 // beforeFirst does something just before the first request that matches reaches the cluster.
-func (p *project) beforeFirst(match func(*http.Request) bool, act func()) {
+func beforeFirst(p *project, match func(*http.Request) bool, act func()) {
 	once := sync.OnceFunc(act)
 	p.proxy.Inject(func(_ http.ResponseWriter, r *http.Request) bool {
 		if match(r) {
@@ -41,7 +41,7 @@ func (p *project) beforeFirst(match func(*http.Request) bool, act func()) {
 func TestACreateLeavesWhatSomeoneHasMadeSinceThePlan(t *testing.T) {
 	forSources(t, []source{asProgram}, func(t *testing.T, p declaring) {
 		p.declare(configMap("cm", "ours"))
-		p.beforeFirst(providerWrites("/configmaps"), func() { p.apply(configMap("cm", "theirs")) })
+		beforeFirst(p.project, providerWrites("/configmaps"), func() { p.apply(configMap("cm", "theirs")) })
 		p.fails(4, result.ReasonNotOwned, "deploy", "ConfigMap/$NS/cm", "since the plan")
 
 		p.belay(0, "destroy")
@@ -69,7 +69,7 @@ func TestOthersValuesStayInAProject(t *testing.T) {
 
 			p.set("ignore: [{kind: Secret, fields: [data.password]}]")
 			p.belay(0, "deploy")
-			require.Equal(t, "CANARY-2", p.password("creds"))
+			require.Equal(t, "CANARY-2", passwordIn(p.project, "creds"))
 			require.Equal(t, "Yg==", p.get("secret/creds", ".data.other"))
 		})
 	}
@@ -90,7 +90,7 @@ func TestAnIssuedValueInAChartsSecretStaysInAProjectAndAWorkload(t *testing.T) {
 
 		p.set("ignore: [{kind: Secret, fields: [data.password]}]")
 		p.belay(0, "deploy")
-		require.Equal(t, "issued b", p.password("creds")+" "+p.get("configmap/cm", ".data.key"))
+		require.Equal(t, "issued b", passwordIn(p.project, "creds")+" "+p.get("configmap/cm", ".data.key"))
 		require.NotEmpty(t, p.liveUID("configmap/leaving"))
 	})
 }

@@ -24,7 +24,7 @@ import (
 
 // watchDeletes returns a function that lists the UID precondition of each DELETE so far, by the object's name.
 // A name that was ever deleted without one has "".
-func (p *project) watchDeletes() func() map[string]string {
+func watchDeletes(p *project) func() map[string]string {
 	var mu sync.Mutex
 	seen := map[string]string{}
 	p.proxy.Inject(func(_ http.ResponseWriter, r *http.Request) bool {
@@ -61,7 +61,7 @@ func TestEveryDeleteCarriesTheUIDThatWasSeen(t *testing.T) {
 		p.declare(configMap("first", "a") + configMap("last", "a") + deployment("web", "shop"))
 		p.belay(0, "deploy")
 		before := p.uids("configmaps,deployments")
-		seen := p.watchDeletes()
+		seen := watchDeletes(p.project)
 
 		p.declare(configMap("last", "a") + reselected("web", "shop"))
 		p.belay(0, "deploy", "--max-deletes", "2")
@@ -98,7 +98,7 @@ func TestAProgramsProtectAndRetainOnDeleteHold(t *testing.T) {
 }
 
 // answerLate runs a verb on a pseudo-terminal, calls meanwhile once the question is on the screen, and then says yes.
-func (p *project) answerLate(verb string, meanwhile func()) (string, int) {
+func answerLate(p *project, verb string, meanwhile func()) (string, int) {
 	ctx, cancel := context.WithTimeout(p.t.Context(), 2*time.Minute)
 	defer cancel()
 	command := exec.CommandContext(ctx, p.binary, verb, "dev")
@@ -123,7 +123,7 @@ func (p *project) answerLate(verb string, meanwhile func()) (string, int) {
 }
 
 // takeWrites returns the writes since the proxy was last asked.
-func (p *project) takeWrites() []proxy.Request { return writes(p.proxy.Take()) }
+func takeWrites(p *project) []proxy.Request { return writes(p.proxy.Take()) }
 
 func TestARunThatWakesWithoutItsLeaseStartsNoWrite(t *testing.T) {
 	const objects, parallel = 30, 2

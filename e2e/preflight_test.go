@@ -87,7 +87,7 @@ func TestEveryKindOfKubeconfig(t *testing.T) {
 }
 
 // inPod runs belay as a pod would: with a service account's files mounted, and a read-only root but for TMPDIR and the state.
-func (p *project) inPod(token string) {
+func inPod(p *project, token string) {
 	p.write("account/token", token)
 	p.write("account/ca.crt", string(world.first.CA))
 	p.write("pod", `#!/bin/sh
@@ -111,7 +111,7 @@ func TestInClusterWithOneNamespaceAndAReadOnlyRoot(t *testing.T) {
 	p.write("k8s/all.yaml", configMaps(5, "a")+secret("s", "hunter22"))
 	p.chart("cache", configMap("cached", "a"))
 	p.workloads("app: {manifests: [k8s/]}", "cache: {helm: {chart: charts/cache}}")
-	p.inPod(p.account("[{apiGroups: [''], resources: [configmaps], verbs: [get]}]"))
+	inPod(p, p.account("[{apiGroups: [''], resources: [configmaps], verbs: [get]}]"))
 	p.fails(3, result.ReasonPermissions, "deploy",
 		"create, patch on configmaps in the namespace $NS", "create, get, list, patch on secrets")
 

@@ -79,13 +79,13 @@ func TestAReleaseThatIsUnreadyOrWasLeftPendingIsRetried(t *testing.T) {
 	p := newReleases(t, `{"app": {}}`, deployment("web", cluster.ImageNeverPulled))
 	deploy := p.launch("deploy")
 	eventually(t, "Helm is waiting", func() bool { return len(p.uids("deployments")) == 1 })
-	p.kill(deploy)
+	killRun(p, deploy)
 	require.Contains(t, p.helm("list", "--all"), "pending-install")
 
 	require.Equal(t, []string{"update Release/app"}, p.belay(1, "deploy").changes())
 	p.chart("app", deployment("web", "good"))
 	p.belay(0, "deploy")
-	require.Equal(t, "good", p.inventory()["Deployment/web"].value)
+	require.Equal(t, "good", inventoryOf(p)["Deployment/web"].value)
 }
 
 func TestDriftInAReleaseIsMended(t *testing.T) {
@@ -93,7 +93,7 @@ func TestDriftInAReleaseIsMended(t *testing.T) {
 		configMap("cm", "{{ .Values.v }}")+secret("creds", "{{ randAlphaNum 20 }}")+widget("w", "v1"))
 	p.write("charts/app/crds/crd.yaml", crd("v1"))
 	p.belay(0, "deploy")
-	password := p.inventory()["Secret/creds"].value
+	password := inventoryOf(p)["Secret/creds"].value
 	drift := func() {
 		p.kubectl("patch", "widgets.$NS.example/w", "--type=merge", "--patch", "spec: {size: 9}")
 		p.kubectl("patch", "configmap/cm", "--patch", "data: {key: by-hand}")
@@ -103,7 +103,7 @@ func TestDriftInAReleaseIsMended(t *testing.T) {
 	drift()
 	p.belay(2, "drift")
 	require.Equal(t, []string{"create Secret/creds", "update ConfigMap/cm", "update Widget/w"}, p.belay(0, "deploy").changes())
-	require.Equal(t, password, p.inventory()["Secret/creds"].value)
+	require.Equal(t, password, inventoryOf(p)["Secret/creds"].value)
 	p.belay(0, "drift")
 
 	drift()

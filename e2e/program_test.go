@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-func (p *project) urn(token, name string) string {
+func urnOf(p *project, token, name string) string {
 	return p.expand("urn:pulumi:dev::$NS::kubernetes:" + token + "::" + name)
 }
 
@@ -28,7 +28,7 @@ func TestGeneratedNamesCostNoBudget(t *testing.T) {
 	p.belay(0, "deploy")
 	fixed := p.liveUID("configmap/fixed")
 
-	p.program("idioms:auto-named:2")
+	useProgram(p, "idioms:auto-named:2")
 	deploy := p.belay(0, "deploy")
 	require.Equal(t, "2 updated, 2 replaced", deploy.Summary)
 	require.Equal(t, fixed, p.liveUID("configmap/fixed"))
@@ -44,15 +44,15 @@ func TestAPatchTakesNoFieldUnasked(t *testing.T) {
 	refusal := p.fails(4, result.ReasonConflict, "deploy", `data.more is owned by "kubectl-client-side-apply"`)
 
 	// Of this one, no preview knows.
-	p.program("idioms:apply:1")
+	useProgram(p, "idioms:apply:1")
 	p.fails(1, result.ReasonFailed, "deploy", "conflict")
 	require.Equal(t, "theirs", p.get("configmap/patched-late", ".data.more"))
 
-	p.program("idioms:patch,apply:1")
+	useProgram(p, "idioms:patch,apply:1")
 	p.follow(refusal)
 	require.Equal(t, "1 1", p.get("configmaps", ".items[*].data.more"))
 
-	p.program("idioms:apply:1")
+	useProgram(p, "idioms:apply:1")
 	removal := p.belay(0, "deploy", "--max-deletes", "0")
 	require.Equal(t, []string{"update ConfigMap/patched"}, removal.changes())
 	require.JSONEq(t, `"1"`, string(removal.fields("ConfigMap", "patched")["data.more"].Old))
@@ -64,7 +64,7 @@ func TestPatchesAndTheirObjectsDoNotUndoEachOther(t *testing.T) {
 	p.apply(configMap("theirs", "theirs"))
 	p.belay(0, "deploy")
 
-	p.program("idioms:shifting:2")
+	useProgram(p, "idioms:shifting:2")
 	p.belay(0, "deploy")
 	require.JSONEq(t, `{"key": "base"}`, p.get("configmap/base", ".data"))
 	require.JSONEq(t, `{"key": "2", "more": "steady"}`, p.get("configmap/replaced", ".data"))
@@ -87,7 +87,7 @@ func TestReadingAnObjectIsNotOwningIt(t *testing.T) {
 	p.apply(configMap("read", "theirs"))
 	p.belay(0, "deploy")
 
-	p.program("listed")
+	useProgram(p, "listed")
 	p.write("listed.txt", "read ours plain\ncopy theirs plain\n")
 	p.fails(4, result.ReasonNotOwned, "deploy", "ConfigMap/$NS/read")
 	p.belay(0, "destroy")
@@ -99,7 +99,7 @@ func TestAnUnforeseenReplacementIsGatedAsItComes(t *testing.T) {
 	p.belay(0, "deploy")
 	uid := p.liveUID("deployment/unforeseen")
 
-	p.program("idioms:late-replacement:2")
+	useProgram(p, "idioms:late-replacement:2")
 	refusal := p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0", "Deployment/$NS/unforeseen")
 	require.Equal(t, uid, p.liveUID("deployment/unforeseen"))
 	require.Contains(t, refusal.Error.Hint, "--max-deletes 1")
@@ -110,12 +110,12 @@ func TestAnUnforeseenReplacementIsGatedAsItComes(t *testing.T) {
 
 func TestAProgramWithAnotherCloudMayMakeWhatNoPreviewShows(t *testing.T) {
 	p := newProgram(t, "idioms:cloud:1")
-	cloud := p.google()
+	cloud := serveGoogle(p)
 	p.belay(0, "deploy")
-	p.program("idioms:cloud,late-values:1")
+	useProgram(p, "idioms:cloud,late-values:1")
 	require.NotEmpty(t, p.belay(0, "deploy").Outputs["address"])
 
-	p.program("idioms:cloud,late-values:11")
+	useProgram(p, "idioms:cloud,late-values:11")
 	require.Contains(t, p.belay(0, "deploy", "--max-deletes", "9").changes(), "create Cluster/cloud-1")
 	cloud.update(func() { require.Len(t, cloud.clusters, 2) })
 }
@@ -136,7 +136,7 @@ func TestAChangedKubeconfigAndAChartThatLosesItsProvider(t *testing.T) {
 
 	give(map[string]any{"kubeconfig": world.first.Kubeconfig, "suppressDeprecationWarnings": true})
 	require.Empty(t, p.belay(0, "deploy").Changes)
-	p.program("idioms:provider:2")
+	useProgram(p, "idioms:provider:2")
 	require.Empty(t, p.belay(0, "deploy").Changes)
 	require.Equal(t, uids, p.uids("configmaps"))
 
@@ -152,7 +152,7 @@ func TestAChangedKubeconfigAndAChartThatLosesItsProvider(t *testing.T) {
 
 func TestARefreshBehind404sAndAProviderThatCannotConnect(t *testing.T) {
 	p := newReleases(t, `{"app": {}}`, configMap("inside", "a"))
-	p.program("idioms:releases,auto-named:1")
+	useProgram(p, "idioms:releases,auto-named:1")
 	p.belay(0, "deploy")
 	before := p.entries()
 
@@ -161,7 +161,7 @@ func TestARefreshBehind404sAndAProviderThatCannotConnect(t *testing.T) {
 	require.Equal(t, before, p.entries())
 
 	p.proxy.Inject(proxy.ToProvider("/openapi/", proxy.Page(http.StatusForbidden)))
-	p.program("idioms:releases,auto-named:2")
+	useProgram(p, "idioms:releases,auto-named:2")
 	failure := p.belay(1, "deploy", "--events")
 	require.Contains(t, failure.Error.Message, "unreachable")
 	require.NotContains(t, failure.stdout+failure.stderr, "PULUMI_K8S_DELETE_UNREACHABLE")
@@ -172,11 +172,11 @@ func TestTheCallerGetsWhatTheAutomationAPIGives(t *testing.T) {
 	p.write("elsewhere/Pulumi.dev.yaml", "\ufeffconfig:\r\n  colour: blue\r\n  $NS:size: small\r\n")
 	p.set("config: {size: large}")
 	flags := []string{"--dir", "elsewhere", "--password", "CANARY-password", "--pulumi", built("pulumi"), "--events"}
-	p.env = append(p.env, p.stockPath())
+	p.env = append(p.env, stockPath(p))
 
 	deploy := p.belay(0, "deploy", flags...)
 	require.Equal(t, "blue large ", p.get("configmap/configured", ".data.key"))
-	require.Equal(t, "CANARY-password", p.inventory()["Secret/configured"].value)
+	require.Equal(t, "CANARY-password", inventoryOf(p)["Secret/configured"].value)
 	require.Contains(t, deploy.Warnings, "a warning about [secret]")
 	require.Contains(t, deploy.stderr, "apply a line of the program's")
 	require.Contains(t, deploy.stderr, `"summaryEvent"`)
@@ -188,7 +188,7 @@ func TestTheCallerGetsWhatTheAutomationAPIGives(t *testing.T) {
 	p.write("elsewhere/Pulumi.dev.yaml", "config:\n  colour: blue\n size: [\n")
 	p.fails(1, result.ReasonInput, "plan --dir elsewhere", "Pulumi.dev.yaml")
 
-	p.cli()
+	withCLI(p)
 	p.proxy.Inject(proxy.Drop)
 	require.JSONEq(t, `"[secret]"`, string(p.belay(0, "outputs").Outputs["hidden"]))
 	require.JSONEq(t, `"CANARY-1"`, string(p.belay(0, "outputs", "--show-secrets").Outputs["hidden"]))
@@ -201,11 +201,11 @@ func TestTargetsAndForcedReplacement(t *testing.T) {
 	p.kubectl("patch", "configmap/c", "--patch", "data: {key: by-hand}")
 
 	p.write("listed.txt", "a 2 plain\nb 2 plain\nc 1 plain\nd 1 plain\n")
-	require.Equal(t, []string{"update ConfigMap/a"}, p.belay(0, "deploy", "--target", p.urn("core/v1:ConfigMap", "a")).changes())
+	require.Equal(t, []string{"update ConfigMap/a"}, p.belay(0, "deploy", "--target", urnOf(p, "core/v1:ConfigMap", "a")).changes())
 	require.Equal(t, "2 1 by-hand", p.get("configmaps", ".items[*].data.key"))
 	require.Equal(t, []string{"changed ConfigMap/c"}, p.belay(2, "drift").changes())
 
-	uid, replace := p.liveUID("configmap/a"), "--replace "+p.urn("core/v1:ConfigMap", "a")
+	uid, replace := p.liveUID("configmap/a"), "--replace "+urnOf(p, "core/v1:ConfigMap", "a")
 	p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0 "+replace, "--replace")
 	require.Contains(t, p.belay(0, "deploy", strings.Fields(replace)...).changes(), "replace ConfigMap/a")
 	require.NotContains(t, []string{"", uid}, p.liveUID("configmap/a"))
@@ -249,7 +249,7 @@ func (policyPack) Analyze(_ context.Context, r *pulumirpc.AnalyzeRequest) (*pulu
 
 func TestPolicyPacks(t *testing.T) {
 	p := newProgram(t, "listed")
-	p.env = append(p.env, p.stockPath())
+	p.env = append(p.env, stockPath(p))
 	p.write("policy/PulumiPolicy.yaml", "runtime: test\n")
 	p.write("listed.txt", "frowned 1 plain\nforbidden 1 plain\n")
 	p.fails(1, result.ReasonFailed, "deploy --policy-pack policy", "ConfigMap/forbidden: violates the policy names/no-forbidden")
@@ -271,28 +271,28 @@ func TestTheWayBackToPlainPulumi(t *testing.T) {
 			p.edit("kubeconfig", "    user: local", "    user: local\n    namespace: $NS")
 			p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"))
 			p.write("group.yaml", deployment("web", "shop:1")+crd("v1")+widget("w", "v1"))
-			p.plainUp()
+			plainUp(p)
 			uids := p.uids("deployments,widgets.$NS.example")
 
-			p.cli()
+			withCLI(p)
 			snapshot := p.belay(0, "adopt").Snapshot
-			p.program("group")
+			useProgram(p, "group")
 			p.edit("group.yaml", "shop:1", "shop:2")
 			p.belay(0, "deploy")
 
-			p.cli()
+			withCLI(p)
 			goBack(p, snapshot)
 			p.fails(4, result.ReasonNotAdopted, "refresh")
 			edits := strings.NewReplacer("shop:2", "shop:3", ", tier: a", "", "size: 1", "size: 2")
 			p.write("group.yaml", edits.Replace(p.read("group.yaml")))
-			p.plainUp()
+			plainUp(p)
 			require.Equal(t, uids, p.uids("deployments,widgets.$NS.example"))
 			require.Equal(t, `shop:3 {"app":"web"}`,
-				p.inventory()["Deployment/web"].value+" "+p.get("deployment/web", ".spec.template.metadata.labels"))
+				inventoryOf(p)["Deployment/web"].value+" "+p.get("deployment/web", ".spec.template.metadata.labels"))
 			require.Equal(t, "2", p.get("widgets.$NS.example/w", ".spec.size"))
 			require.NotContains(t, p.get("deployment/web", ".metadata.annotations"), "belay")
 
-			p.runPlain(0, "plain-destroy")
+			runPlain(p, 0, "plain-destroy")
 			require.Empty(t, p.uids("deployments"))
 		})
 	}
@@ -302,18 +302,18 @@ func TestCheckAndPinUnderPlainPulumi(t *testing.T) {
 	p := newProgram(t, "group")
 	p.edit("kubeconfig", "    user: local", "    user: local\n    namespace: $NS")
 	p.write("group.yaml", configMap("cm", "a"))
-	p.plainUp("KUBECONFIG=" + p.path("kubeconfig"))
+	plainUp(p, "KUBECONFIG="+p.path("kubeconfig"))
 	uids := p.uids("configmaps")
 
-	p.program("pin")
+	useProgram(p, "pin")
 	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"), "CLUSTER_UID="+p.get("namespace/kube-system", ".metadata.uid"))
 	for _, server := range []string{p.proxy.URL, world.first.URL} {
 		require.NoError(t, world.first.WriteKubeconfig(p.path("own.kubeconfig"), server, world.first.Token))
-		p.plainUp()
+		plainUp(p)
 		require.Equal(t, uids, p.uids("configmaps"))
 	}
 	requireNoCanary(t, "the state", p.read(stateFile))
 
 	require.NoError(t, world.first.WriteKubeconfig(p.path("own.kubeconfig"), world.second.URL, world.first.Token))
-	require.Contains(t, p.runPlain(2, "plain-up").stderr, "wrong cluster")
+	require.Contains(t, runPlain(p, 2, "plain-up").stderr, "wrong cluster")
 }

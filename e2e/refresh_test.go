@@ -67,7 +67,7 @@ func TestRefreshThatFailsIsJudgedToo(t *testing.T) {
 }
 
 // killBeforeJudgement leaves the state as a bad refresh wrote it.
-func (p *project) killBeforeJudgement() {
+func killBeforeJudgement(p *project) {
 	var lied atomic.Bool
 	judging := make(chan struct{}, 100)
 	p.proxy.Inject(func(w http.ResponseWriter, r *http.Request) bool {

@@ -84,7 +84,7 @@ func TestALiveHelmUpgradeIsNotOverrun(t *testing.T) {
 	p.chart("app", configMap("cm", "c"))
 	p.workloads("app: {helm: {chart: charts/app}}")
 	refusal := p.fails(6, result.ReasonLease, "deploy --adopt", "Helm may be working on Release/$NS/app")
-	require.Empty(t, p.takeWrites())
+	require.Empty(t, takeWrites(p))
 
 	require.NoError(t, upgrade.Process.Kill())
 	upgrade.wait()
@@ -120,7 +120,7 @@ func TestAReleaseThatHasChangedSinceThePlanIsNotOverwritten(t *testing.T) {
 	require.Equal(t, []string{"changed Release/app"}, p.belay(2, "drift").changes(), "a revision alone is drift")
 
 	p.chart("app", configMap("cm", "b"))
-	shown, code := p.answerLate("deploy", func() { p.helm("rollback", "app", "1") })
+	shown, code := answerLate(p, "deploy", func() { p.helm("rollback", "app", "1") })
 	require.NotZero(t, code, shown)
 	require.Contains(t, shown, "stale-plan")
 	require.Equal(t, "a", p.get("configmap/cm", ".data.key"))

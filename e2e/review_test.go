@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-func (p *project) planAs(code int, format string, flags ...string) string {
+func planAs(p *project, code int, format string, flags ...string) string {
 	p.t.Helper()
 	return p.start(p.binary, append([]string{"plan", "dev", "--output", format}, flags...)...).expect(code).stdout
 }
@@ -31,7 +31,7 @@ func TestPlanOfAChartUpgrade(t *testing.T) {
 	const broad, narrow = "valuesFiles: [values.yaml, secrets.yaml]", "valuesFiles: [values.yaml], secretValuesFiles: [secrets.yaml]"
 	everyFormat := func() (all string) {
 		for _, format := range []string{"text", "markdown", "html", "json"} {
-			all += p.planAs(2, format, "--full")
+			all += planAs(p, 2, format, "--full")
 		}
 		requireNoCanary(t, "the plan", all)
 		return all
@@ -48,7 +48,7 @@ func TestPlanOfAChartUpgrade(t *testing.T) {
 		"  legacy: the whole workload goes; delete 1",
 		"  app: chart app 1.0.0 -> 2.0.0; images shop:build-1.0.0 -> shop:build-2.0.0; update 3, restart 1; " +
 			"hooks migrate (pre-upgrade shop)",
-	}, strings.Split(p.planAs(2, "text"), "\n")[:3])
+	}, strings.Split(planAs(p, 2, "text"), "\n")[:3])
 
 	use("2.0.0", narrow)
 	require.Contains(t, everyFormat(), "europe-2.0.0")

@@ -24,7 +24,7 @@ import (
 )
 
 // writeEncrypted writes a file as `sops encrypt` does.
-func (p *project) writeEncrypted(name, content string, identity *age.X25519Identity) {
+func writeEncrypted(p *project, name, content string, identity *age.X25519Identity) {
 	store := common.DefaultStoreForPath(sopsconfig.NewStoresConfig(), name)
 	branches, err := store.LoadPlainFile([]byte(strings.TrimPrefix(content, "---\n")))
 	require.NoError(p.t, err)
@@ -84,12 +84,12 @@ func TestNoSecretIsEverInClear(t *testing.T) {
 	sources := func(version string) {
 		p.write("k8s/plain.yaml", secret("plain", "CANARY-plain"+version)+secret("adopted", "CANARY-adopted"))
 		sealed := secret("sealed", "CANARY-sops"+version) + configMap("sealed", "CANARY-sops-config"+version)
-		p.writeEncrypted("k8s/sealed.yaml", sealed, identity)
-		p.writeEncrypted("overlay/sealed.yaml", configMap("overlaid", "CANARY-kustomize"+version), identity)
-		p.writeEncrypted("overlay/creds.env", "TOKEN=CANARY-dotenv"+version+"\n", identity)
-		p.writeEncrypted("overlay/creds.ini", "[main]\ntoken = CANARY-ini"+version+"\n", identity)
-		p.writeEncrypted("overlay/creds.bin", "\xffCANARY-binary"+version, identity)
-		p.writeEncrypted("values.yaml", "{sealed: CANARY-values"+version+", pin: 9090909"+version+", word: Ж"+version+"}", identity)
+		writeEncrypted(p, "k8s/sealed.yaml", sealed, identity)
+		writeEncrypted(p, "overlay/sealed.yaml", configMap("overlaid", "CANARY-kustomize"+version), identity)
+		writeEncrypted(p, "overlay/creds.env", "TOKEN=CANARY-dotenv"+version+"\n", identity)
+		writeEncrypted(p, "overlay/creds.ini", "[main]\ntoken = CANARY-ini"+version+"\n", identity)
+		writeEncrypted(p, "overlay/creds.bin", "\xffCANARY-binary"+version, identity)
+		writeEncrypted(p, "values.yaml", "{sealed: CANARY-values"+version+", pin: 9090909"+version+", word: Ж"+version+"}", identity)
 		p.workloads("app: {manifests: [k8s/]}", "overlay: {kustomize: overlay}",
 			"chart: {helm: {chart: charts/app, valuesFiles: [values.yaml], values: {inline: CANARY-inline"+version+"}}}")
 		p.setTop("notify: [{webhookEnv: HOOK}]")
@@ -135,7 +135,7 @@ func TestNoSecretIsEverInClear(t *testing.T) {
 	reached, release := p.holdAt(providerWrites("/configmaps/rendered"))
 	deploy := p.launch("deploy")
 	p.reach(reached)
-	requireNoCanary(t, "argv", fmt.Sprint(p.children()))
+	requireNoCanary(t, "argv", fmt.Sprint(childrenOf(p)))
 	require.NoError(t, deploy.Process.Kill())
 	deploy.wait()
 	release()
@@ -203,7 +203,7 @@ func TestAPipedPassphraseServesEveryStack(t *testing.T) {
 	p.fails(7, result.ReasonPassphrase, "deploy", "PULUMI_CONFIG_PASSPHRASE_FILE is empty")
 	require.Empty(t, p.uids("configmaps"))
 
-	p.shell(0, "echo '"+passphrase+"' | PULUMI_CONFIG_PASSPHRASE_FILE=/dev/stdin belay deploy --all --parallel 3 --yes")
+	runShell(p, 0, "echo '"+passphrase+"' | PULUMI_CONFIG_PASSPHRASE_FILE=/dev/stdin belay deploy --all --parallel 3 --yes")
 	p.env = right
 	p.start(p.binary, "plan", "--all").expect(0)
 }
@@ -228,13 +228,13 @@ func TestKeyFromASecretsProvider(t *testing.T) {
 	require.Contains(t, p.read(stateFile), `"type":"cloud"`)
 }
 
-func TestAChangedPassphraseCostsOnlyTheHistory(t *testing.T) {
+func TestAChangedPassphraseKeepsTheHistory(t *testing.T) {
 	p := newProject(t)
 	p.write("k8s/all.yaml", secret("creds", "a"))
 	p.belay(0, "deploy")
 
 	p.write("Pulumi.yaml", "name: $NS\nruntime: yaml\n")
-	p.shell(0, `pulumi stack export -s dev | grep -o '"v1:[^"]*"' | head -1 | sed 's/^/encryptionsalt: /' > Pulumi.dev.yaml
+	runShell(p, 0, `pulumi stack export -s dev | grep -o '"v1:[^"]*"' | head -1 | sed 's/^/encryptionsalt: /' > Pulumi.dev.yaml
 		echo another | pulumi stack change-secrets-provider passphrase -s dev`,
 		"HOME="+p.path("tmp"), "USER=test", "PULUMI_BACKEND_URL=file://"+p.path(".belay/state"), "PULUMI_SKIP_UPDATE_CHECK=true")
 	p.fails(7, result.ReasonPassphrase, "deploy")
@@ -245,9 +245,10 @@ func TestAChangedPassphraseCostsOnlyTheHistory(t *testing.T) {
 		p.belay(0, "deploy")
 	}
 	p.belay(0, "undo")
-	require.Equal(t, "b", p.inventory()["Secret/creds"].value)
-	p.fails(4, result.ReasonNoRevision, "undo --to 1", "no longer has")
-	require.Len(t, p.history(), 4)
+	require.Equal(t, "b", inventoryOf(p)["Secret/creds"].value)
+	p.belay(0, "undo", "--to", "1")
+	require.Equal(t, "a", inventoryOf(p)["Secret/creds"].value)
+	require.Len(t, historyOf(p), 5)
 
 	p.env = append(p.env, "PULUMI_CONFIG_PASSPHRASE=wrong")
 	p.fails(7, result.ReasonPassphrase, "history")

@@ -76,7 +76,7 @@ func (p *project) liveUID(object string) string {
 }
 
 // tracks reports whether the state has an entry for the object or release of this name.
-func (p *project) tracks(name string) bool {
+func tracks(p *project, name string) bool {
 	for _, raw := range p.entries() {
 		var entry struct{ ID string }
 		require.NoError(p.t, json.Unmarshal(raw, &entry))
@@ -88,7 +88,7 @@ func (p *project) tracks(name string) bool {
 }
 
 // doesNotPass runs a verb that may fail or be refused, but must not exit 0.
-func (p *project) doesNotPass(verb string, flags ...string) outcome {
+func doesNotPass(p *project, verb string, flags ...string) outcome {
 	p.t.Helper()
 	o := p.launch(verb, flags...).wait()
 	require.NotZero(p.t, o.code, "%s exited 0: %v %q", verb, o.changes(), o.Warnings)
@@ -108,11 +108,11 @@ func (o outcome) results() map[string]string {
 	return results
 }
 
-// kill ends a run as a power cut would.
-func (p *project) kill(r *running) {
+// killRun ends a run as a power cut would.
+func killRun(p *project, r *running) {
 	require.NoError(p.t, r.Process.Signal(os.Kill))
 	r.wait()
-	eventually(p.t, "no child lives on", func() bool { return len(p.children()) == 0 })
+	eventually(p.t, "no child lives on", func() bool { return len(childrenOf(p)) == 0 })
 }
 
 // deletes matches the requests that really delete something whose path has the given part.
@@ -122,8 +122,8 @@ func deletes(part string) func(*http.Request) bool {
 	}
 }
 
-// forbid has an admission policy refuse an operation on the project's Deployments. It is in force on return.
-func (p *project) forbid(operation, message string) {
+// forbidTo has an admission policy refuse an operation on the project's Deployments. It is in force on return.
+func forbidTo(p *project, operation, message string) {
 	p.apply(fmt.Sprintf(`apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: $NS}

@@ -17,9 +17,9 @@ import (
 func rehearses(r *http.Request) bool { return proxy.FromBelay(r) && r.URL.Query().Has("dryRun") }
 
 // killChild kills the engine or the provider, and waits for it to go.
-func (p *project) killChild(role string) {
+func killChild(p *project, role string) {
 	p.t.Helper()
-	for pid, line := range p.children() {
+	for pid, line := range childrenOf(p) {
 		if strings.HasPrefix(line, role) {
 			require.NoError(p.t, syscall.Kill(pid, syscall.SIGKILL))
 			eventually(p.t, "it has gone", func() bool { return syscall.Kill(pid, 0) != nil })
@@ -36,12 +36,12 @@ func TestTheEngineStandsByDuringTheDryRuns(t *testing.T) {
 	reached, release := p.holdAt(rehearses)
 	plan := p.launch("plan")
 	p.reach(reached)
-	require.Empty(t, p.children(), "a plan needs none")
+	require.Empty(t, childrenOf(p), "a plan needs none")
 	release()
 	plan.expect(2)
 
 	standing := make(chan map[int]string, 1)
-	look := sync.OnceFunc(func() { standing <- p.children() })
+	look := sync.OnceFunc(func() { standing <- childrenOf(p) })
 	reached, release = p.holdAt(func(r *http.Request) bool {
 		if rehearses(r) {
 			look()
@@ -50,19 +50,19 @@ func TestTheEngineStandsByDuringTheDryRuns(t *testing.T) {
 	})
 	deploy := p.launch("deploy")
 	p.reach(reached)
-	require.Len(t, p.children(), 2)
-	require.Equal(t, <-standing, p.children(), "these very processes apply")
+	require.Len(t, childrenOf(p), 2)
+	require.Equal(t, <-standing, childrenOf(p), "these very processes apply")
 	release()
 	deploy.expect(0)
 	require.Equal(t, "b", p.get("configmap/cm-0", ".data.key"))
-	require.Empty(t, p.children())
+	require.Empty(t, childrenOf(p))
 }
 
 func TestNoStandbyOutlivesItsRun(t *testing.T) {
 	p := deployed(t, 1)
 	p.write("k8s/more.yaml", configMap("NOT_A_NAME", "a"))
 	p.fails(7, result.ReasonInput, "deploy", "rejects")
-	require.Empty(t, p.children())
+	require.Empty(t, childrenOf(p))
 	require.Empty(t, p.files("tmp"))
 
 	reached, release := p.holdAt(rehearses)
@@ -71,7 +71,7 @@ func TestNoStandbyOutlivesItsRun(t *testing.T) {
 	p.reach(reached)
 	require.NoError(t, deploy.Process.Kill())
 	deploy.wait()
-	eventually(t, "no child lives on", func() bool { return len(p.children()) == 0 })
+	eventually(t, "no child lives on", func() bool { return len(childrenOf(p)) == 0 })
 }
 
 func TestTheDeathOfAnEngineOrProvider(t *testing.T) {
@@ -81,7 +81,7 @@ func TestTheDeathOfAnEngineOrProvider(t *testing.T) {
 		reached, release := p.holdAt(rehearses)
 		deploy := p.launch("deploy")
 		p.reach(reached)
-		p.killChild(role)
+		killChild(p, role)
 		release()
 		deploy.expect(0)
 		require.Equal(t, "waiting "+role, p.get("configmap/a", ".data.key"), "one that was only waiting is started again")
@@ -90,10 +90,10 @@ func TestTheDeathOfAnEngineOrProvider(t *testing.T) {
 		reached, release = p.holdAt(providerWrites("/configmaps/a"))
 		deploy = p.launch("deploy")
 		p.reach(reached)
-		p.killChild(role)
+		killChild(p, role)
 		require.Contains(t, deploy.expect(1).Error.Message, "the engine failed")
 		release()
-		require.Empty(t, p.children())
-		p.deploysAndSettles()
+		require.Empty(t, childrenOf(p))
+		deploysAndSettles(p)
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 const imagePath = ".spec.template.spec.containers[0].image"
 
-// history lists the revisions as "ID command outcome", oldest first.
-func (p *project) history() []string {
+// historyOf lists the revisions as "ID command outcome", oldest first.
+func historyOf(p *project) []string {
 	p.t.Helper()
 	var list []string
 	for _, r := range slices.Backward(p.belay(0, "history").Revisions) {
@@ -31,7 +31,7 @@ func TestUndoNeedsNoFilesAndRunsRollbackHooks(t *testing.T) {
 	p.chart("app", deployment("web", "shop:1")+secret("drawn", "CANARY{{ randAlphaNum 9 }}")+hooks)
 	p.belay(0, "deploy")
 	p.fails(4, result.ReasonNoRevision, "undo")
-	first := p.inventory()
+	first := inventoryOf(p)
 
 	p.write("k8s/all.yaml", configMap("settings", "b")+configMap("new", "b"))
 	p.chart("app", deployment("web", "shop:2")+secret("drawn", "CANARY{{ randAlphaNum 9 }}")+hooks)
@@ -49,7 +49,7 @@ func TestUndoNeedsNoFilesAndRunsRollbackHooks(t *testing.T) {
 	require.Equal(t, planned.changes(), undone.changes())
 	require.Contains(t, undone.changes(), "create Job/back")
 
-	now := p.inventory()
+	now := inventoryOf(p)
 	for _, name := range []string{"ConfigMap/settings", "Deployment/web", "Secret/drawn"} {
 		require.Equal(t, []string{first[name].uid, first[name].value}, []string{now[name].uid, now[name].value}, name)
 	}
@@ -85,9 +85,9 @@ func TestUpgradeStartsTheHistoryFromWhatIsDeployed(t *testing.T) {
 	p.belay(0, "deploy")
 	p.belay(0, "undo")
 
-	require.Equal(t, []string{"1 deploy ok", "2 deploy ok", "3 undo ok"}, p.history())
+	require.Equal(t, []string{"1 deploy ok", "2 deploy ok", "3 undo ok"}, historyOf(p))
 	require.Equal(t, before, p.uids("configmaps,deployments"))
-	now := p.inventory()
+	now := inventoryOf(p)
 	require.Equal(t, "a a shop:1", now["ConfigMap/cm"].value+" "+now["Secret/creds"].value+" "+now["Deployment/web"].value)
 	p.write("k8s/all.yaml", configMap("cm", "a")+secret("creds", "a"))
 	p.chart("app", deployment("web", "shop:1"))

@@ -32,8 +32,8 @@ func fromReleases(t *testing.T, test func(*testing.T, *project)) {
 	})
 }
 
-// versioned declares plain objects, and a chart with a generated password and a hook. After version 1, a key is gone.
-func (p *project) versioned(version int) {
+// versionedBy declares plain objects, and a chart with a generated password and a hook. After version 1, a key is gone.
+func versionedBy(p *project, version int) {
 	inside := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: inside}, data: {a: '1'}}\n"
 	if version == 1 {
 		inside = strings.Replace(inside, "a: '1'", "a: '1', b: '2'", 1)
@@ -48,9 +48,9 @@ func (p *project) versioned(version int) {
 }
 
 // requireCarriesOn requires that the stack has nothing to do, and that no verb touches an object.
-func (p *project) requireCarriesOn() {
+func requireCarriesOn(p *project) {
 	p.t.Helper()
-	before := p.inventory()
+	before := inventoryOf(p)
 	require.NotEmpty(p.t, before)
 	p.proxy.Take()
 
@@ -59,27 +59,27 @@ func (p *project) requireCarriesOn() {
 		require.Empty(p.t, p.belay(0, verb).changes(), verb)
 		require.Empty(p.t, writes(p.proxy.Take()), verb)
 	}
-	require.Equal(p.t, before, p.inventory())
+	require.Equal(p.t, before, inventoryOf(p))
 }
 
 func TestUpgradeTouchesNoObject(t *testing.T) {
 	fromReleases(t, func(t *testing.T, p *project) {
-		p.versioned(1)
+		versionedBy(p, 1)
 		p.belay(0, "deploy")
-		before := p.inventory()
+		before := inventoryOf(p)
 		require.Contains(t, before, "Job/migrate")
 		oldest := p.belay(0, "export", "--snapshot", "1").State
 
-		p.cli()
-		p.requireCarriesOn()
+		withCLI(p)
+		requireCarriesOn(p)
 		require.JSONEq(t, string(oldest), string(p.belay(0, "export", "--snapshot", "1").State))
 
-		password := p.password("creds")
-		p.versioned(2)
+		password := passwordIn(p, "creds")
+		versionedBy(p, 2)
 		p.belay(0, "deploy")
-		require.Equal(t, password, p.password("creds"))
+		require.Equal(t, password, passwordIn(p, "creds"))
 		require.JSONEq(t, `{"a": "1"}`, p.get("configmap/inside", ".data"), "a key that the release wrote is removed")
-		after := p.inventory()
+		after := inventoryOf(p)
 		for _, name := range []string{"Deployment/web", "Secret/creds", "Secret/plain", "ConfigMap/inside", "ConfigMap/cm"} {
 			require.Equal(t, before[name].uid, after[name].uid, name)
 		}
@@ -91,20 +91,20 @@ func TestUpgradeTouchesNoObject(t *testing.T) {
 
 func TestUpgradeRestoresASnapshotOfTheRelease(t *testing.T) {
 	fromReleases(t, func(t *testing.T, p *project) {
-		p.versioned(1)
+		versionedBy(p, 1)
 		p.belay(0, "deploy")
 		old := p.belay(0, "snapshots").Snapshots[0].ID
 		uids := p.uids("configmaps,secrets,deployments")
 
-		p.cli()
-		p.versioned(2)
+		withCLI(p)
+		versionedBy(p, 2)
 		p.belay(0, "deploy")
 		p.proxy.Take()
 		p.belay(0, "rollback", "--to", old)
 		require.Empty(t, writes(p.proxy.Take()))
 
 		p.belay(0, "deploy")
-		p.requireCarriesOn()
+		requireCarriesOn(p)
 		require.Equal(t, uids, p.uids("configmaps,secrets,deployments"))
 		require.Equal(t, "2", p.get("configmap/cm", ".data.key"))
 	})
@@ -114,12 +114,12 @@ func TestUpgradeSettlesAKilledRunOfTheRelease(t *testing.T) {
 	fromReleases(t, func(t *testing.T, p *project) {
 		p.write("k8s/all.yaml", configMap("abandoned", "a")+deployment("web", cluster.ImageNeverPulled))
 		deploy := p.launch("deploy")
-		eventually(t, "both objects exist", func() bool { return len(p.inventory()) == 2 })
+		eventually(t, "both objects exist", func() bool { return len(inventoryOf(p)) == 2 })
 		require.NoError(t, deploy.Process.Kill())
 		deploy.wait()
-		uid := p.inventory()["Deployment/web"].uid
+		uid := inventoryOf(p)["Deployment/web"].uid
 
-		p.cli()
+		withCLI(p)
 		p.write("k8s/all.yaml", deployment("web", "shop"))
 		p.belay(0, "deploy", "--lock-timeout", "60s")
 		require.Equal(t, map[string]string{"Deployment/web": uid}, p.uids("configmaps,deployments"))
@@ -134,7 +134,7 @@ func TestUpgradeAppliesAPlanOfTheReleaseOrCallsItStale(t *testing.T) {
 		p.write("k8s/all.yaml", configMap("cm", "2"))
 		p.belay(2, "plan", "--out", "saved")
 
-		p.cli()
+		withCLI(p)
 		p.proxy.Take()
 		deploy := p.launch("deploy", "--plan", "saved").wait()
 		if deploy.code != 0 {
@@ -156,11 +156,11 @@ func TestUpgradeDeploysForgottenObjectsAgain(t *testing.T) {
 				p.belay(0, "deploy")
 				uids := p.uids("configmaps")
 				if upgradesFirst {
-					p.cli()
+					withCLI(p)
 				}
 				p.belay(0, "forget")
 
-				p.cli()
+				withCLI(p)
 				p.belay(0, "deploy")
 				require.Equal(t, uids, p.uids("configmaps"))
 
@@ -177,7 +177,7 @@ func TestUpgradeKeepsChartValuesEncryptedAndMasked(t *testing.T) {
 		p.workloads("app: {helm: {chart: charts/app, values: {dsn: CANARY-1}}}")
 		p.belay(0, "deploy")
 
-		p.cli()
+		withCLI(p)
 		run := func(code int, verb string) {
 			o := p.belay(code, verb)
 			requireNoCanary(t, "the output of "+verb, o.stdout+o.stderr)
@@ -202,8 +202,8 @@ func TestUpgradeKeepsChartsThatHelmTolerates(t *testing.T) {
 		p.workloads("app: {helm: {chart: charts/app}}")
 		p.belay(0, "deploy")
 
-		p.cli()
-		p.requireCarriesOn()
+		withCLI(p)
+		requireCarriesOn(p)
 		require.Equal(t, "a b", p.get("deployment/web", ".spec.template.spec.containers[0].ports[*].name"))
 	}
 
@@ -226,10 +226,10 @@ func TestUpgradeOfAProgramTouchesNoObject(t *testing.T) {
 		p.binary = released
 		require.Subset(t, p.belay(0, "deploy").changes(), []string{"create ConfigMap/from-chart", "create Release/release"})
 
-		p.program("everything")
-		p.requireCarriesOn()
+		useProgram(p, "everything")
+		requireCarriesOn(p)
 
 		p.belay(0, "destroy")
-		require.Empty(t, p.inventory())
+		require.Empty(t, inventoryOf(p))
 	})
 }

@@ -70,12 +70,12 @@ func TestWordsOfOtherToolsSuggestBelaysOwn(t *testing.T) {
 
 func TestASecretVariableStaysOutOfLocksNamesAndEncodedValues(t *testing.T) {
 	p := newProject(t)
-	repo := p.repository()
+	repo := chartRepository(p)
 	p.workloads(`app: {helm: {chart: app, repo: "` + repo.url + `/${var.token}/..", version: 1.0.0, secretValuesFiles: [],
         values: {name: cm, basic: "u:${var.token}"}}}`)
 	p.setTop("vars: {token: {env: TOKEN, secret: true}}")
 	p.env = append(p.env, "TOKEN=canary-token")
-	p.publish("1.0.0", configMap("{{ .Values.name }}", "{{ b64enc .Values.basic }}"))
+	publish(p, "1.0.0", configMap("{{ .Values.name }}", "{{ b64enc .Values.basic }}"))
 
 	p.belay(0, "lock")
 	require.NotContains(t, p.read("belay.lock"), "canary")

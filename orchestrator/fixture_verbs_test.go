@@ -18,12 +18,12 @@ type typed struct {
 	objects []string
 	options orchestrator.Options
 
-	allow                   orchestrator.Allow
-	scope                   orchestrator.Scope
-	only, regenerate        []string
-	images                  map[string]string
-	out, plan, to, snapshot string
-	revision                int
+	allow                            orchestrator.Allow
+	scope                            orchestrator.Scope
+	only, regenerate                 []string
+	images                           map[string]string
+	out, plan, to, snapshot, message string
+	revision                         int
 
 	dryRun, undo, update, health, engine, showSecrets       bool
 	reset, rerunFailed, failFast, undoOnFailure, skipClouds bool
@@ -46,7 +46,7 @@ func (p *project) parseCommand(verb string, args []string) typed {
 	}
 	for name, text := range map[string]*string{
 		"max-deletes": (*string)(&c.allow.MaxDeletes), "max-shrink": (*string)(&c.allow.MaxShrink),
-		"out": &c.out, "plan": &c.plan, "to": &c.to, "snapshot": &c.snapshot,
+		"out": &c.out, "plan": &c.plan, "to": &c.to, "snapshot": &c.snapshot, "message": &c.message,
 	} {
 		flags.StringVar(text, name, "", "")
 	}
@@ -89,7 +89,7 @@ func (c typed) callOn(ctx context.Context, stack *orchestrator.Orchestrator) (*r
 	case "deploy":
 		return stack.Deploy(ctx, orchestrator.DeployOptions{Allow: c.allow, Plan: c.plan, Scope: c.scope, Only: c.only,
 			Images: c.images, Reset: c.reset, RerunFailed: c.rerunFailed, Regenerate: c.regenerate, FailFast: c.failFast,
-			UndoOnFailure: c.undoOnFailure, SkipClouds: c.skipClouds})
+			UndoOnFailure: c.undoOnFailure, SkipClouds: c.skipClouds, Message: c.message})
 	case "destroy":
 		return stack.Destroy(ctx, orchestrator.DestroyOptions{AllowDelete: c.allow.Delete, Only: c.only})
 	case "drift":

@@ -293,7 +293,8 @@ func TestAnUndoOfOneChartKeepsTheEntriesOfOtherWorkloads(t *testing.T) {
 		p.chart("app", configMap("b", "1")+configMap("moves", "1"))
 		p.belay(0, "deploy")
 
-		require.Equal(t, []string{"delete ConfigMap/b", "delete Release/chart"}, p.belay(0, "undo", "--only", "chart").changes())
+		require.Equal(t, []string{"delete ConfigMap/b", "delete Release/chart", "update ConfigMap/moves"},
+			p.belay(0, "undo", "--only", "chart").changes())
 		p.belay(0, "destroy")
 		require.Empty(t, p.uids("configmaps"))
 	})

@@ -122,7 +122,7 @@ type cloudModel struct {
 
 func (m *cloudModel) learn(t *trial) {
 	switch {
-	case slices.Contains([]string{"forget", "rollback"}, t.verb):
+	case slices.Contains([]string{"forget", "rollback"}, t.verb), t.hasSucceeded() && t.intent.isRestOpen:
 		*m = cloudModel{}
 	case t.hasSucceeded():
 		*m = cloudModel{tracked: map[string]bool{}, deployed: t.intent.rules}
@@ -159,16 +159,17 @@ func cloudFollowsTheFiles(m *model, t *trial) error {
 		return nil
 	}
 
-	for name, size := range t.intent.rules {
+	i, hasSucceeded := t.last()
+	for name, size := range i.rules {
 		switch live := t.cloudAfter[name]; {
-		case live == "" && t.cloudBefore[name] != "":
+		case live == "" && t.cloudBefore[name] != "" && t.intent.rules[name] != "":
 			return fmt.Errorf("%s is declared, and was deleted", name)
-		case live != size && t.hasSucceeded():
+		case live != size && hasSucceeded && !i.isRestOpen:
 			return fmt.Errorf("%s has the size %q, and not %q", name, live, size)
 		}
 	}
 	for name := range m.cloud.tracked {
-		if t.hasSucceeded() && t.intent.rules[name] == "" && t.cloudAfter[name] != "" {
+		if hasSucceeded && i.rules[name] == "" && t.cloudAfter[name] != "" {
 			return fmt.Errorf("%s is still there", name)
 		}
 	}

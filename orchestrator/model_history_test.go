@@ -125,6 +125,14 @@ func (t *trial) intents() []*intent {
 	return slices.DeleteFunc([]*intent{t.intent, t.fallback}, func(i *intent) bool { return i == nil })
 }
 
+// last returns the intent of the undo that has taken the run back, or else the run's own.
+func (t *trial) last() (_ *intent, hasSucceeded bool) {
+	if t.outcome.Report != nil && t.outcome.Undone && !t.died {
+		return t.fallback, true
+	}
+	return t.intent, t.hasSucceeded()
+}
+
 func (t *trial) isUndisturbed() bool { return t.fault == nil || t.fault.isHarmless }
 
 func (t *trial) hasMetAnotherCluster() bool { return t.fault != nil && t.fault.name == anotherCluster }

@@ -26,6 +26,8 @@ type intent struct {
 
 	// rules gives the size of each that a cloud must have.
 	rules map[string]string
+	// isRestOpen is set if an undo may leave out the auto-named ConfigMap or a rule, which may have been forgotten since.
+	isRestOpen bool
 	// suffix ends the names of a program's resources.
 	suffix string
 	// flagged is the Deployment's image, if a flag sets that. keepsImage is set if the flag is an earlier run's.
@@ -120,6 +122,10 @@ func (m *model) undoing(id int, only []string) *intent {
 	i := m.towards(to.objects, only)
 	i.restores = id
 	i.adopts = nil
+	i.suffix = to.suffix
+	i.generated = to.generated
+	i.rules = to.rules
+	i.isRestOpen = to.isRestOpen || id < m.doubtBefore
 	i.openTo = []string{baseWorkload, appWorkload, chartWorkload}
 	i.mayDropRelease = id < m.doubtBefore
 
@@ -208,12 +214,10 @@ func (m *model) gate(i *intent, live liveCluster, allowed allowance) (p predicti
 	return p.and(mayFail(result.ReasonMaxDeletes, allowed.noDeletes && len(live.generated) > 0))
 }
 
-// failures predicts those of an intent that has passed the gate. A program waits as its provider does, and fails in its words.
-func (i *intent) failures(isProgram bool, live liveCluster) prediction {
+// failures predicts those of an intent that has passed the gate.
+func (i *intent) failures(live liveCluster) prediction {
 	_, serverIsOpen := i.open[theServer]
 	switch isBroken := i.want[theServer].isBroken(); {
-	case isBroken && isProgram:
-		return mustFail(result.ReasonFailed)
 	case isBroken || i.hook.fails() && i.changesChart(live):
 		return mustFail(result.ReasonNotReady)
 	default:

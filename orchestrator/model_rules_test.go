@@ -125,23 +125,24 @@ func generatedFollowsItsValue(m *model, t *trial) error {
 	}
 
 	var tracked []string
-	hasValue := t.intent.generated == ""
+	i, hasSucceeded := t.last()
+	hasValue := i.generated == "" || i.isRestOpen
 	for uid, o := range t.after.generated {
-		hasValue = hasValue || o.value == t.intent.generated
+		hasValue = hasValue || o.value == i.generated
 		if !m.untracked[uid] {
 			tracked = append(tracked, o.value)
 		}
 	}
 	for uid, was := range t.before.generated {
-		if _, stays := t.after.generated[uid]; !stays && was.value == t.intent.generated && len(t.before.generated) == 1 {
+		if _, stays := t.after.generated[uid]; !stays && was.value == i.generated && len(t.before.generated) == 1 && t.fallback == nil {
 			return fmt.Errorf("the one with the declared value %s was deleted", was.value)
 		}
 	}
 
-	isLeftOver := func(value string) bool { return value != t.intent.generated }
+	isLeftOver := func(value string) bool { return value != i.generated }
 	isAsDeclared := hasValue && len(tracked) <= 1 && !slices.ContainsFunc(tracked, isLeftOver)
-	if t.hasSucceeded() && !isAsDeclared {
-		return fmt.Errorf("the stack's have the values %q, and the program has %q", tracked, t.intent.generated)
+	if hasSucceeded && !isAsDeclared {
+		return fmt.Errorf("the stack's have the values %q, and the program has %q", tracked, i.generated)
 	}
 	return nil
 }

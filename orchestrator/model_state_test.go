@@ -62,11 +62,12 @@ type model struct {
 type revision struct {
 	command string
 	outcome result.Outcome
-	// objects is what an undo to it must give. If it is partial, other objects may come back too.
+	// objects is what was surely live, and so what an undo to it must give. If it is partial, other objects may come back too.
 	objects   declaration
 	isPartial bool
-	only      []string
-	restores  int
+	// intent is what the run had set out to do, and isAutomatic is set if that was to undo a failure.
+	*intent
+	isAutomatic bool
 	// isElsewhere is set if the stack has moved to another cluster since.
 	isElsewhere bool
 }
@@ -121,24 +122,31 @@ func (m *model) learn(t *trial) {
 		return
 	}
 
-	m.learnRevisions(t)
 	for _, i := range t.intents() {
 		m.learnAttempt(i)
 	}
+	m.learnRevisions(t)
 	if t.hasSucceeded() {
 		m.learnSuccess(t)
 	}
 }
 
+// learnRevisions comes once the model has only what the run has not touched.
 func (m *model) learnRevisions(t *trial) {
 	for _, stored := range t.revisions {
-		i := t.intent
-		if stored.ID != t.ownRevision().ID {
-			i = t.fallback
+		r := revision{command: stored.Command, outcome: stored.Outcome, intent: t.intent, objects: maps.Clone(m.deployed)}
+		if r.isAutomatic = stored.ID != t.ownRevision().ID; r.isAutomatic {
+			r.intent = t.fallback
 		}
-		isPartial := i.isPartial || len(i.only) > 0 || i == t.fallback // That undo leaves what holds data.
-		m.revisions = append(m.revisions, revision{command: stored.Command, outcome: stored.Outcome, objects: i.want,
-			isPartial: isPartial, only: i.only, restores: i.restores})
+		// An automatic undo leaves what holds data.
+		r.isPartial = r.outcome != result.OK || !r.isWhole() || r.isAutomatic
+		if !r.isPartial {
+			clear(r.objects)
+		}
+		if r.outcome == result.OK {
+			maps.Copy(r.objects, r.want)
+		}
+		m.revisions = append(m.revisions, r)
 	}
 }
 
@@ -280,22 +288,29 @@ func (m *model) lastGood(n int) int {
 	return n
 }
 
-// previous returns the ID of the revision that an undo of some workloads, or with none of all, goes back to. It may be 0.
-func (m *model) previous(only []string) int {
-	isOfOthers := func(r revision) bool {
-		isAsked := func(workload string) bool { return slices.Contains(only, workload) }
-		return len(only) > 0 && len(r.only) > 0 && !slices.ContainsFunc(r.only, isAsked)
+// previous returns the ID of the last revision that differs from the newest, or 0 if an undo must be refused. isSure is false if
+// a failure, or anything but a whole deploy, is in the way.
+func (m *model) previous() (id int, isSure bool) {
+	newest := m.revisions[len(m.revisions)-1]
+	hasPassedUndo := false
+	for n, r := range slices.Backward(m.revisions) {
+		switch {
+		case r.isPartial, n+1 < m.doubtBefore, r.isElsewhere:
+			return 0, false
+		case r.differsFrom(newest) && (hasPassedUndo || r.isWholeDestroy()):
+			return 0, true
+		case r.differsFrom(newest):
+			return n + 1, true
+		case r.hook != newest.hook, r.suffix != newest.suffix, !maps.Equal(r.objects, newest.objects):
+			return 0, false
+		}
+		hasPassedUndo = hasPassedUndo || r.restores != 0
 	}
-	newest := len(m.revisions)
-	for newest > 0 && isOfOthers(m.revisions[newest-1]) {
-		newest--
-	}
-	if newest == 0 {
-		return 0
-	}
+	return 0, true
+}
 
-	if r := m.revisions[newest-1]; r.restores != 0 && r.outcome != result.OK {
-		return r.restores // An undo that has not succeeded is carried on.
-	}
-	return m.lastGood(newest - 1)
+func (r revision) differsFrom(other revision) bool {
+	hasSameContent := func(a, b declared) bool { return a.content == b.content }
+	return !maps.EqualFunc(r.objects, other.objects, hasSameContent) || r.generated != other.generated ||
+		!maps.Equal(r.rules, other.rules)
 }

@@ -1,7 +1,6 @@
 package orchestrator_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -83,7 +82,7 @@ func (h *history) gate(i *intent, allowed allowance) prediction {
 func (h *history) changing(command string, i *intent, allowed allowance) *trial {
 	refusals := h.gate(i, allowed)
 	return &trial{command: command, intent: i, mustBeRefused: len(refusals.must) > 0,
-		prediction: refusals.and(i.failures(h.files.isProgram, h.project.look()))}
+		prediction: refusals.and(i.failures(h.project.look()))}
 }
 
 func (h *history) deploying(c choice) *trial {
@@ -165,12 +164,10 @@ func refusalStep(h *history) {
 	}
 	h.deployPlainly()
 
-	if !h.files.isProgram {
-		h.undo(0, choice{allowance: allowance{deleteClaim: true}})
-	}
+	h.undo(0, choice{allowance: allowance{deleteClaim: true}})
 }
 
-// failingDeployStep has a deploy fail, and for workloads be undone at once.
+// failingDeployStep has a deploy fail, and be undone at once.
 func failingDeployStep(h *history) {
 	h.author.editFiles(h.random.IntN(3))
 	server, isDeclared := h.files.objects[theServer]
@@ -182,8 +179,8 @@ func failingDeployStep(h *history) {
 	h.files.writeTo(h.project)
 
 	t := h.deploying(choice{allowance: allowance{adopt: true, deleteClaim: true}})
-	if good := h.model.lastGood(len(h.model.revisions)); !h.files.isProgram && good > 0 {
-		t.command += " --undo-on-failure"
+	if good := h.model.lastGood(len(h.model.revisions)); good > 0 {
+		t.command += pick(h.random, " --undo-on-failure", " --undo-on-failure --fail-fast --timeout 1m")
 		t.fallback = h.model.undoing(good, nil)
 	}
 	h.try(t)
@@ -211,44 +208,6 @@ func savedPlanStep(h *history) {
 	t.prediction = t.prediction.and(mayFail(result.ReasonStalePlan, isStale || !h.model.isSettled))
 	h.try(t)
 }
-
-func undoStep(h *history) {
-	m := h.model
-	if h.files.isProgram || len(m.revisions) == 0 {
-		h.run("undo", mustFail(result.ReasonNoRevision))
-		return
-	}
-
-	named := 1 + h.random.IntN(len(m.revisions))
-	c := h.choose(m.revisions[named-1].objects)
-	h.undo(pick(h.random, 0, named), c)
-}
-
-// undo goes back to a revision, or with 0 to the one that belay chooses.
-func (h *history) undo(id int, c choice) {
-	m := h.model
-	command := fmt.Sprintf("undo --to %d %s", id, c)
-	if id == 0 {
-		command = "undo " + c.String()
-		id = m.previous(c.only)
-	}
-	if id == 0 || m.revisions[id-1].isWholeDestroy() {
-		h.run(command, mustFail(result.ReasonNoRevision))
-		return
-	}
-
-	t := h.changing(command, m.undoing(id, c.only), c.allowance)
-	lacksWorkload := len(c.only) > 0 && !slices.Contains(m.revisions[id-1].objects.workloads(), c.only[0])
-	others := mayFail(result.ReasonInput, lacksWorkload).and(mayFail(result.ReasonNoRevision, m.revisions[id-1].isElsewhere))
-	t.prediction = t.prediction.and(others)
-	if h.oneIn(3) {
-		gate := h.gate(t.intent, c.allowance)
-		h.checkPlan(h.run(command+" --dry-run", gate.and(others)), t.intent)
-	}
-	h.try(t)
-}
-
-func (r revision) isWholeDestroy() bool { return r.command == "destroy" && len(r.only) == 0 }
 
 func destroyStep(h *history) {
 	c := h.choose(h.files.objects)

@@ -25,6 +25,7 @@ import (
 //	model_intent_test.go   what a run must, may and may not do, given those three
 //	model_rules_test.go    the rules that every run is held to; add a rule here
 //	model_steps_test.go    the steps that a history is drawn from; add a verb or a flag here
+//	model_undo_test.go     the step that goes back to a revision
 //	model_records_test.go  the steps that change only what belay has stored
 //	model_reports_test.go  the steps that only look, and what each must report
 //	model_faults_test.go   what can happen to a run; add a fault here
@@ -104,7 +105,7 @@ func (t *tally) log(test *testing.T) {
 // missing keeps an edit of the weights, or of belay, from leaving part of the model idle.
 func (t *tally) missing() []string {
 	wanted := []string{
-		"workloads: undo", "workloads: render",
+		"workloads: render", "an undo to a partial revision", "the way back was sure",
 		"--adopt", "--allow-delete", "--dry-run", "--health", "--image", "--max-deletes", "--only", "--out", "--plan",
 		"--reset", "--show-secrets", "--to", "--undo", "--undo-on-failure",
 		"an image has stayed", "drift after a failure", "a hook has run", "a failed deploy was undone",
@@ -113,7 +114,7 @@ func (t *tally) missing() []string {
 		"a fault before its request", "a fault after its request", "a fault at the cluster", "a fault at the backend",
 	}
 	for _, verb := range []string{"adopt", "deploy", "destroy", "drift", "export", "forget", "history", "lock", "outputs", "plan",
-		"preflight", "rebind", "refresh", "rollback", "snapshot", "snapshots", "status", "unlock", "validate"} {
+		"preflight", "rebind", "refresh", "rollback", "snapshot", "snapshots", "status", "undo", "unlock", "validate"} {
 		wanted = append(wanted, "workloads: "+verb, "program: "+verb)
 	}
 	for _, kind := range faultKinds() {

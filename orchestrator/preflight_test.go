@@ -120,6 +120,7 @@ func TestRebindAndForget(t *testing.T) {
 		p.admin = newAdmin(t)
 		p.follow(p.fails(3, result.ReasonWrongCluster, "deploy", "belay rebind dev"))
 		require.Equal(t, "before rebind", p.belay(0, "snapshots").Snapshots[1].Reason)
+		p.declare(configMaps(0, 3, "b"))
 		require.Len(t, p.belay(0, "deploy").Changes, 5)
 		require.Len(t, p.uids("configmaps"), 4)
 		p.fails(4, result.ReasonNoRevision, "undo", "another cluster", "--to")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -173,19 +174,65 @@ func TestUndoForgetsWhatAReleaseHasTakenBack(t *testing.T) {
 	})
 }
 
-func TestUndoOfAProgramNamesItsCommit(t *testing.T) {
-	forSources(t, []source{asProgram}, func(t *testing.T, p *project) {
-		for _, commit := range []string{"c0ffee1", "c0ffee2"} {
-			p.options.Env = append(p.options.Env, "GITHUB_SHA="+commit)
-			p.declare(configMap("cm", commit))
+func TestAnUndoGoesToWhatWasDifferentAndOnlyOnce(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		for _, value := range []string{"1", "2", "3"} {
+			p.declare(configMap("cm", value) + secret("creds", "CANARY-"+value))
 			p.belay(0, "deploy")
 		}
+		p.patch("configmap/cm", `{"data":{"key":"by hand"}}`)
+		p.belay(0, "deploy")
 
 		p.options.Program = nil // As on the command line.
-		refused := p.belay(4, "undo")
-		require.Equal(t, result.ReasonNoRevision, refused.Error.Reason)
-		require.Contains(t, refused.Error.Hint, "the one before of c0ffee1")
-		require.Equal(t, "c0ffee2", p.get("configmap/cm", ".data.key"))
+		require.Contains(t, p.belay(0, "undo").Summary, "back at revision 2")
+		refused := p.fails(4, result.ReasonNoRevision, "undo", "undone already", "--to 1")
+		require.Equal(t, "2", p.get("configmap/cm", ".data.key"))
+
+		p.belay(0, "undo", "--to", "1")
+		require.Equal(t, "1", p.get("configmap/cm", ".data.key"), refused.Error.Hint)
+		p.belay(0, "drift")
+	})
+}
+
+func TestAStuckPodEndsADeployEarlyAndIsUndone(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(deployment("web", "shop:1") + configMap("cm", "1"))
+		p.belay(0, "deploy")
+		p.declare(deployment("web", clustertest.ImageNeverPulled) + configMap("cm", "2"))
+
+		started := time.Now()
+		failed := p.fails(1, result.ReasonNotReady, "deploy --fail-fast --undo-on-failure --timeout 5m", "stuck", "ImagePullBackOff")
+		require.Less(t, time.Since(started), time.Minute)
+		require.Contains(t, failed.stderr, "waiting for Deployment/shop/web")
+		require.True(t, failed.Undone)
+		require.Equal(t, "shop:1 1", p.get("deployment/web", imagePath)+" "+p.get("configmap/cm", ".data.key"))
+	})
+}
+
+func TestTheHistoryShowsWhatAPersonChoosesBy(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		for _, version := range []string{"1", "2"} {
+			p.declare(deployment("web", "shop:"+version))
+			p.belay(0, "deploy", "--message", "version-"+version)
+		}
+		p.belay(0, "undo")
+
+		var shown []string
+		for _, r := range p.belay(0, "history").Revisions {
+			shown = append(shown, fmt.Sprint(r.LiveImages, r.Message))
+		}
+		require.Equal(t, []string{"[shop:1]version-1", "[shop:2]version-2", "[shop:1]version-1"}, shown)
+	})
+}
+
+func TestNoUndoGoesBackToAnotherKindOfSource(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		for _, from := range []source{asManifests, asProgram} {
+			p.use(from)
+			p.declare(configMap("cm", string(from)))
+			p.belay(0, "deploy", "--max-deletes", "9")
+		}
+		p.fails(4, result.ReasonNoRevision, "undo", "it is of workloads, and the stack is now of an inline program")
 	})
 }
 

@@ -159,7 +159,7 @@ func TestRevisionsOfVersionOneOpen(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "abc123", history.Newest().Commit)
 
-	first, err := s.Entry(ctx, history.Previous())
+	first, err := s.Entry(ctx, history[1])
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{"tag": "one"}, first.Vars)
 

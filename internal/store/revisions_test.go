@@ -35,24 +35,19 @@ func ids(history store.History) (all []int) {
 	return all
 }
 
-func TestWhereAnUndoGoesAndWhatIsKept(t *testing.T) {
-	for text, want := range map[string]struct {
-		previous int
-		kept     []int
-	}{
-		"":                    {0, nil},
-		"ok":                  {0, []int{1}},
-		"bad bad":             {0, []int{2}},
-		"ok ok":               {1, []int{2}},
-		"ok ok bad bad":       {2, []int{4, 2}},
-		"ok bad ok":           {1, []int{3}},
-		"ok ok 1:ok":          {2, []int{3}},
-		"ok ok 1:interrupted": {1, []int{3, 2, 1}},
-		"ok ok 1:bad 1:bad":   {1, []int{4, 2, 1}},
+func TestWhichRevisionsAreKept(t *testing.T) {
+	for text, want := range map[string][]int{
+		"":                    nil,
+		"ok":                  {1},
+		"bad bad":             {2},
+		"ok ok":               {2},
+		"ok ok bad bad":       {4, 2},
+		"ok bad ok":           {3},
+		"ok ok 1:ok":          {3},
+		"ok ok 1:interrupted": {3, 2, 1},
+		"ok ok 1:bad 1:bad":   {4, 2, 1},
 	} {
-		history := historyOf(text)
-		require.Equal(t, want.previous, history.Previous().ID, text)
-		require.Equal(t, want.kept, ids(history.Kept(1)), text)
+		require.Equal(t, want, ids(historyOf(text).Kept(1)), text)
 	}
 	require.Equal(t, []int{3, 2}, ids(historyOf("ok ok ok").After(1)))
 }
@@ -61,9 +56,7 @@ func TestTheLastDeployIsOneThatMayHaveChangedSomething(t *testing.T) {
 	runs := []store.Run{{Command: "refresh", Outcome: "ok"}, {Command: "deploy", Outcome: "refused"},
 		{Command: "deploy", Outcome: "failed"}, {Command: "deploy", Outcome: "ok"}}
 	require.Equal(t, runs[2], store.LastDeploy(runs))
-	require.Equal(t, runs[3], store.LastGoodDeploy(runs))
 	require.Equal(t, store.Good, store.LastDeploy(runs[:2]).Outcome)
-	require.Zero(t, store.LastGoodDeploy(runs[:3]))
 }
 
 // revise stores a good revision of a text, which shares what it can with the newest.
@@ -144,7 +137,7 @@ func TestDamageDoesNotPassToLaterRevisions(t *testing.T) {
 	require.ErrorIs(t, history.Newest().Damage, seal.ErrDamaged)
 	require.Equal(t, 1, history.LastGood().ID)
 
-	s.put(second, strings.Replace(whole, `"version":1`, `"version":9`, 1))
+	s.put(second, strings.Replace(whole, `"version":2`, `"version":9`, 1))
 	_, err = s.reader().History(t.Context())
 	require.ErrorContains(t, err, "use a later belay")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/seal/sealtest"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/checkpoint/checkpointtest"
 	"github.com/belay/belay/internal/model/inventory"
@@ -43,6 +44,7 @@ type stack struct {
 	t        *testing.T
 	memory   *buckettest.Memory
 	settings store.Settings
+	keyring  sealtest.Keyring
 	log      warnings
 
 	// cluster is the cluster's UID, and live gives that of each object.
@@ -52,7 +54,7 @@ type stack struct {
 
 // newStack returns a stack on which the verbs have run.
 func newStack(t *testing.T, verbs ...verb) *stack {
-	s := &stack{t: t, memory: &buckettest.Memory{}, cluster: "first", live: map[object.Ref]string{}}
+	s := &stack{t: t, memory: &buckettest.Memory{}, keyring: checkpointtest.Keyring, cluster: "first", live: map[object.Ref]string{}}
 	// No heartbeat falls into a test, so a run makes the same writes each time.
 	timing := lease.Timing{Heartbeat: time.Hour, GiveUp: 2 * time.Hour, Expiry: 3 * time.Hour}
 	s.settings = store.Settings{Name: checkpointtest.Name(), Keep: 30, Timing: timing}
@@ -86,7 +88,7 @@ func word(c fault.Command) string {
 }
 
 func (s *stack) open(b bucket.Bucket) *store.Reader {
-	return store.Open(b, checkpointtest.Keyring, s.settings, &s.log)
+	return store.Open(b, s.keyring, s.settings, &s.log)
 }
 
 func (s *stack) reader() *store.Reader { return s.open(s.memory) }

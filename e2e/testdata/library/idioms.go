@@ -63,8 +63,8 @@ func (i idioms) deployment(name string, label pulumi.StringInput, env corev1.Env
 	}}, options...))
 }
 
-// late returns a value that no preview knows while v is changing.
-func (i idioms) late(name string, value text) pulumi.StringOutput {
+// lateValue returns a value that no preview knows while v is changing.
+func lateValue(i idioms, name string, value text) pulumi.StringOutput {
 	source := must(corev1.NewConfigMap(i.ctx, name+"-source", &corev1.ConfigMapArgs{Immutable: pulumi.Bool(true),
 		Data: pulumi.StringMap{"key": i.v}}))
 	return source.ID().ApplyT(func(pulumi.ID) string { return string(value) }).(pulumi.StringOutput)
@@ -81,10 +81,10 @@ func (i idioms) autoNamed() {
 	i.ctx.Export("generation", web.Metadata.Generation())
 }
 
-func (i idioms) id(name string) pulumi.ID { return pulumi.ID(i.ctx.Project() + "/" + name) }
+func idOf(i idioms, name string) pulumi.ID { return pulumi.ID(i.ctx.Project() + "/" + name) }
 
 func (i idioms) get() {
-	i.configMap("copy", must(corev1.GetConfigMap(i.ctx, "read", i.id("read"), nil)).Data.MapIndex(text("key")))
+	i.configMap("copy", must(corev1.GetConfigMap(i.ctx, "read", idOf(i, "read"), nil)).Data.MapIndex(text("key")))
 }
 
 func (i idioms) patchOf(name, key string, annotations pulumi.StringMap, options ...pulumi.ResourceOption) {
@@ -123,7 +123,7 @@ func (i idioms) invalid() {
 
 func (i idioms) imported() {
 	must(corev1.NewServiceAccount(i.ctx, "imported", &corev1.ServiceAccountArgs{Metadata: metav1.ObjectMetaArgs{
-		Name: text("imported"), Labels: pulumi.StringMap{"v": i.v}}}, pulumi.Import(i.id("imported"))))
+		Name: text("imported"), Labels: pulumi.StringMap{"v": i.v}}}, pulumi.Import(idOf(i, "imported"))))
 }
 
 func (i idioms) ignoreChanges() {
@@ -131,7 +131,7 @@ func (i idioms) ignoreChanges() {
 }
 
 func (i idioms) inApply() {
-	i.ctx.Export("applied", i.late("apply", i.v).ApplyT(func(value string) pulumi.IDOutput {
+	i.ctx.Export("applied", lateValue(i, "apply", i.v).ApplyT(func(value string) pulumi.IDOutput {
 		i.account("steady")
 		i.patchOf("patched-late", "more", nil)
 		return i.configMap("in-apply", text(value)).ID()
@@ -139,7 +139,7 @@ func (i idioms) inApply() {
 }
 
 func (i idioms) lateValues() {
-	same := i.late("values", "computed")
+	same := lateValue(i, "values", "computed")
 	must(corev1.NewServiceAccount(i.ctx, "computed", &corev1.ServiceAccountArgs{Metadata: metav1.ObjectMetaArgs{Name: same}}))
 	i.deployment("selected", same, nil)
 	service := must(corev1.NewService(i.ctx, "service", &corev1.ServiceArgs{Metadata: metav1.ObjectMetaArgs{Name: text("service"),
@@ -166,7 +166,8 @@ func (i idioms) customResource() {
 
 func (i idioms) aliases() {
 	must(corev1.NewServiceAccount(i.ctx, "aliased-"+string(i.v), &corev1.ServiceAccountArgs{Metadata: named("aliased")},
-		pulumi.Aliases([]pulumi.Alias{{Name: text("aliased-1")}}), pulumi.Timeouts(&pulumi.CustomTimeouts{Create: "1m"})))
+		pulumi.Aliases([]pulumi.Alias{{Name: text("aliased-1")}, {Name: text("aliased-22")}}),
+		pulumi.Timeouts(&pulumi.CustomTimeouts{Create: "1m"})))
 }
 
 func (i idioms) replaceOptions() {
@@ -211,12 +212,12 @@ func (i idioms) release() {
 	release := must(helmv3.NewRelease(i.ctx, "release", &helmv3.ReleaseArgs{Name: text("release"), Chart: text("./charts/app"),
 		Values: pulumi.Map{"v": i.v}, ValueYamlFiles: pulumi.AssetOrArchiveArray{pulumi.NewFileAsset("values.yaml")}}))
 	i.ctx.Export("revision", release.Status.Revision())
-	must(helmv3.NewRelease(i.ctx, "generated", &helmv3.ReleaseArgs{Chart: text("./charts/app"), Values: pulumi.Map{"v": i.late("release", i.v)}}))
+	must(helmv3.NewRelease(i.ctx, "generated", &helmv3.ReleaseArgs{Chart: text("./charts/app"), Values: pulumi.Map{"v": lateValue(i, "release", i.v)}}))
 }
 
 func (i idioms) chart() {
 	must(helmv4.NewChart(i.ctx, "chart", &helmv4.ChartArgs{Chart: text("./charts/app"), Values: pulumi.Map{"v": i.v}}))
-	must(helmv4.NewChart(i.ctx, "late-chart", &helmv4.ChartArgs{Chart: text("./charts/app"), Values: pulumi.Map{"v": i.late("chart", i.v)}}))
+	must(helmv4.NewChart(i.ctx, "late-chart", &helmv4.ChartArgs{Chart: text("./charts/app"), Values: pulumi.Map{"v": lateValue(i, "chart", i.v)}}))
 }
 
 func (i idioms) chartV3() {
@@ -231,7 +232,7 @@ func (i idioms) files() {
 // namespaces has two providers of one name, and one whose namespace no preview knows.
 func (i idioms) namespaces() {
 	other := text(i.ctx.Project() + "-b")
-	for name, namespace := range map[string]pulumi.StringInput{"Here": text(i.ctx.Project()), "There": other, "Late": i.late("provider", other)} {
+	for name, namespace := range map[string]pulumi.StringInput{"Here": text(i.ctx.Project()), "There": other, "Late": lateValue(i, "provider", other)} {
 		var parent pulumi.ResourceState
 		must(0, i.ctx.RegisterComponentResource("test:index:"+name, "component", &parent))
 		provider := must(kubernetes.NewProvider(i.ctx, "own", &kubernetes.ProviderArgs{Namespace: namespace}, pulumi.Parent(&parent)))

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -147,7 +148,13 @@ func run(ctx context.Context, o *orchestrator.Orchestrator, verb string) (*resul
 	case "plan":
 		return o.Plan(ctx, orchestrator.PlanOptions{Allow: allow, Out: flag("--out"), Scope: scope})
 	case "deploy":
-		return o.Deploy(ctx, orchestrator.DeployOptions{Allow: allow, Plan: flag("--plan"), Scope: scope})
+		return o.Deploy(ctx, orchestrator.DeployOptions{Allow: allow, Plan: flag("--plan"), Scope: scope,
+			KeepVolumes: slices.Contains(os.Args, "--keep-volumes")})
+	case "undo":
+		to, _ := strconv.Atoi(flag("--to")) // Without the flag it is 0.
+		return o.Undo(ctx, orchestrator.UndoOptions{Allow: allow, To: to})
+	case "status":
+		return o.Status(ctx)
 	case "refresh":
 		return o.Refresh(ctx, orchestrator.RefreshOptions{})
 	case "drift":

@@ -43,6 +43,20 @@ func TestASealedFileOpensWholeOrNotAtAll(t *testing.T) {
 	})
 }
 
+func TestAResealedFileHasItsHeaderAndOnlyTheNewKey(t *testing.T) {
+	next := sealtest.Keyring("next")
+	file, err := seal.Reseal(t.Context(), next.Key(), sealed(t, keyring.Key(), format(), []byte("old")), []byte("new"))
+	require.NoError(t, err)
+
+	var meta string
+	require.NoError(t, seal.ReadMeta(file, format(), &meta))
+	opened, err := seal.Open(t.Context(), next, file, format())
+	require.NoError(t, err)
+	require.Equal(t, []string{"in clear", "new"}, []string{meta, string(opened)})
+	_, err = seal.Open(t.Context(), keyring, file, format())
+	require.Error(t, err)
+}
+
 func TestFormats(t *testing.T) {
 	open := func(stored seal.Format) error {
 		_, err := seal.Open(t.Context(), keyring, sealed(t, keyring.Key(), stored, nil), format())

@@ -43,7 +43,7 @@ func TestWhichResourcesAreTheClusterOfAnObject(t *testing.T) {
 		"what its provider is made from":      {dependingOn(t, provider, component), object, []checkpoint.Entry{inside}},
 	} {
 		s := checkpoint.State{Entries: []checkpoint.Entry{bucket, cluster, component, inside, c.provider, c.object}}
-		require.ElementsMatch(t, c.want, checkpoint.Hosts(s, []checkpoint.Entry{c.object}), name)
+		require.ElementsMatch(t, c.want, checkpoint.Hosts(&s, []checkpoint.Entry{c.object}), name)
 	}
 }
 

@@ -76,7 +76,7 @@ func Rewritten(ctx context.Context, e Entry, key *seal.Key, edit func(part map[s
 func encrypted(ctx context.Context, key *seal.Key, value any) (_ any, err error) {
 	if inner, isSecret := InSecret(value); isSecret {
 		if inner, err = encrypted(ctx, nil, inner); key == nil {
-			return properties{signatureKey: secretSignature, "plaintext": string(mustJSON(inner))}, err
+			return properties{signatureKey: secretSignature, "ciphertext": string(mustJSON(inner))}, err
 		}
 		return Encrypt(ctx, key, inner)
 	}

@@ -66,6 +66,8 @@ type revelation struct {
 	secret     bool
 	// keepsMarks has it leave each secret marked as one.
 	keepsMarks bool
+	// depth counts the secrets around a value. The engine encrypts only the outermost, though it calls each a ciphertext.
+	depth int
 }
 
 func (e Entry) reveal(ctx context.Context, key *seal.Key, part string) (revelation, error) {
@@ -113,7 +115,9 @@ func (r *revelation) decrypt(ctx context.Context, key *seal.Key, value any) (_ a
 func (r *revelation) open(ctx context.Context, key *seal.Key, sealed properties) (any, error) {
 	r.secret = true
 	plain, _ := sealed["plaintext"].(string)
-	if ciphertext, ok := sealed["ciphertext"].(string); ok {
+	if ciphertext, ok := sealed["ciphertext"].(string); ok && r.depth > 0 {
+		plain = ciphertext
+	} else if ok {
 		var err error
 		if plain, err = key.DecryptValue(ctx, ciphertext); err != nil {
 			return nil, err
@@ -124,7 +128,9 @@ func (r *revelation) open(ctx context.Context, key *seal.Key, sealed properties)
 	if err := kjson.Unmarshal([]byte(plain), &value); err != nil {
 		return nil, err
 	}
+	r.depth++
 	value, err := r.decrypt(ctx, key, value)
+	r.depth--
 	if r.keepsMarks {
 		return Secret(value), err
 	}

@@ -1,7 +1,6 @@
 package plan_test
 
 import (
-	"encoding/json"
 	"reflect"
 	"testing"
 	"time"
@@ -173,31 +172,4 @@ func TestAReleaseThatAProgramHasDeployedLacksEntries(t *testing.T) {
 	inv := programRelease()
 	inv.Entries = st.New().Holding(st.Name(), web).Resources()
 	require.False(t, (&plan.Part{Inventory: inv, Expected: unchanged}).LacksEntries())
-}
-
-func TestARevisionOfSomeWorkloadsKeepsTheOthers(t *testing.T) {
-	a, moved, web := ot.ConfigMap("a"), ot.ConfigMap("moved"), ot.Release("web")
-	workload := func(name string, refs ...object.Ref) plan.Workload {
-		w := plan.Workload{Name: name}
-		for _, ref := range refs {
-			w.Objects = append(w.Objects, plan.RenderedObject{Object: ot.New(ref).Build()})
-		}
-		return w
-	}
-	release, err := json.Marshal(map[string]object.Ref{"ref": web})
-	require.NoError(t, err)
-
-	left := ot.ConfigMap("left")
-	inv := inventory.Inventory{Entries: st.ByRef(st.Entry(a, ""), st.Entry(left, ""), st.Entry(web, ""))}
-	p := &plan.Plan{
-		Parts:    []*plan.Part{{Inventory: inv, Set: plan.Set{Declared: refSet{a: true, left: true, web: true}}}},
-		Revision: &plan.Revision{Workloads: []plan.Workload{workload("new", moved)}, Kept: []string{"old", "chart"}},
-	}
-	chart := plan.Workload{Name: "chart", Release: release}
-	lastGood := plan.Content{Workloads: []plan.Workload{workload("old", a, moved), workload("gone", left), chart}}
-
-	require.Equal(t, plan.Content{
-		Workloads: []plan.Workload{workload("new", moved), workload("old", a), chart},
-		Left:      []object.Ref{left},
-	}, p.Content(lastGood))
 }

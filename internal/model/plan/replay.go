@@ -145,7 +145,7 @@ func (r *replayer) restored(wanted, later replay.Resource) replay.Resource {
 	switch {
 	case later.URN == "" && wanted.Ref.IsCloud() && r.Dropped[wanted.Ref] && checkpoint.IsID(wanted.ID):
 		wanted.ImportID = wanted.ID
-	case wanted.ImportID != later.ImportID:
+	case wanted.ImportID != later.ImportID && wanted.ImportID != later.ID:
 		wanted.ImportID = ""
 	}
 

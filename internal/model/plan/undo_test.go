@@ -58,7 +58,9 @@ func TestOnlyAnAutomaticUndoDeletesWithoutABudget(t *testing.T) {
 		s := newStack()
 		s.asked.Undo = &undo
 		delete(s.objects, a)
-		require.Equal(t, undo.Automatic && undo.Made[a], s.derive().Changes[0].Is(plan.Uncounted))
+		part := &plan.Part{Set: s.derive().Set}
+		undo.Exempt(part)
+		require.Equal(t, undo.Automatic && undo.Made[a], part.Changes[0].Is(plan.Uncounted))
 	}
 }
 

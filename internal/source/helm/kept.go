@@ -25,8 +25,10 @@ func (r *Records) ChartFiles(later *Chart) ([]*chart.File, error) {
 		return nil, err
 	}
 
-	files := slices.Concat(recorded.Templates, recorded.Files,
-		[]*chart.File{{Name: chartutil.ChartfileName, Data: metadata}, {Name: chartutil.ValuesfileName, Data: values}})
+	files := slices.Concat(recorded.Templates, recorded.Files, []*chart.File{{Name: chartutil.ChartfileName, Data: metadata}})
+	if recorded.Values != nil {
+		files = append(files, &chart.File{Name: chartutil.ValuesfileName, Data: values})
+	}
 	if recorded.Schema != nil {
 		files = append(files, &chart.File{Name: chartutil.SchemafileName, Data: recorded.Schema})
 	}
