@@ -32,8 +32,6 @@ func (p *project) serve(ready func() error, program string, args ...string) {
 	p.t.Cleanup(server.Stop)
 }
 
-func folderBackend(p *project) (string, []string) { return "file://" + p.path("shared é state"), nil }
-
 // s3Backend returns a backend's URL, the proxy in front of it, and its dummy credentials.
 func s3Backend(p *project) (string, *proxy.Proxy, []string) {
 	store := s3mem.New()
@@ -75,7 +73,7 @@ func azureBackend(p *project) (string, []string) {
 		[]string{"AZURE_STORAGE_ACCOUNT=dummy", "AZURE_STORAGE_KEY=" + key}
 }
 
-func postgresBackend(p *project) (string, []string) {
+func postgresBackend(p *project) string {
 	p.write("password", "CANARY-postgres")
 	initdb, err := tools.Command(p.t.Context(), "initdb",
 		"-D", p.path("pg"), "-U", "belay", "--pwfile", p.path("password"), "-A", "scram-sha-256", "--no-sync")
@@ -90,17 +88,17 @@ func postgresBackend(p *project) (string, []string) {
 		}
 		return nil
 	}, "postgres", "-D", p.path("pg"), "-p", fmt.Sprint(port), "-h", "127.0.0.1", "-k", "", "-F")
-	return url, nil
+	return url
 }
 
 // TestBackendConformance is not parallel, since the in-process part sets the environment.
 func TestBackendConformance(t *testing.T) {
 	for name, start := range map[string]func(*project) (string, []string){
-		"file":     folderBackend,
+		"file":     func(p *project) (string, []string) { return "file://" + p.path("shared é state"), nil },
 		"s3":       func(p *project) (string, []string) { url, _, env := s3Backend(p); return url, env },
 		"gcs":      gcsBackend,
 		"azure":    azureBackend,
-		"postgres": postgresBackend,
+		"postgres": func(p *project) (string, []string) { return postgresBackend(p), nil },
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newSerialProject(t)
@@ -215,7 +213,7 @@ func TestBackendOutageBeforeTheSnapshotChangesNothing(t *testing.T) {
 
 func TestReadingFromPostgresNeedsOnlySelect(t *testing.T) {
 	p := newProject(t)
-	url, _ := postgresBackend(p)
+	url := postgresBackend(p)
 	p.setTop("backend: ${BACKEND}")
 	p.write("k8s/all.yaml", configMaps(2, "a"))
 	p.env = append(p.env, "BACKEND="+url)

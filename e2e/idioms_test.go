@@ -105,6 +105,7 @@ func linksInState(p *project) []string {
 		}
 		entry.Inputs, entry.Outputs, entry.Provider, entry.ReplaceOnChanges = nil, nil, "", nil
 		entry.Created, entry.Modified, entry.SourcePosition, entry.StackTrace = nil, nil, "", nil
+		entry.ImportID = "" // The engine has it only from the run after the import.
 		all = append(all, anonymous(p, entry))
 	}
 	slices.Sort(all)

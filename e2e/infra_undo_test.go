@@ -30,21 +30,24 @@ func serverOf(image string) string {
 
 // drawnSettings is replaced under another name when its value changes.
 func drawnSettings(value string) string {
-	return resourceOf("settings", configMapType, "", fmt.Sprintf("metadata: {namespace: $NS}, immutable: true, data: {key: %q}", value))
+	return resourceOf("settings", configMapType, "",
+		fmt.Sprintf("metadata: {namespace: $NS}, immutable: true, data: {key: %q}", value))
 }
 
 func TestAProjectsUndoIsAPlainUpOfTheEarlierSource(t *testing.T) {
 	ours, theirs := newUndoneInfra(t), newInfraOn(newSerialProject(t), "")
 	theirs.pulumi("stack", "init")
 	const config = "config: {password: {type: string, secret: true}}"
-	const oldTag, renamedTag = "urn:pulumi:dev::$NS::digitalocean:index/tag:Tag::old", "urn:pulumi:dev::$NS::digitalocean:index/tag:Tag::new"
+	const tags = "urn:pulumi:dev::$NS::digitalocean:index/tag:Tag::"
+	const oldTag, renamedTag = tags + "old", tags + "new"
 	earlier := []string{
 		tag("base", "base", "1", ""), tag("first", "first", "${base.name}", "deleteBeforeReplace: true"),
 		"  read: {type: 'digitalocean:Tag', get: {id: found}}",
 		tag("old", "old", "1", "aliases: ['"+renamedTag+"']"), tag("child", "child", "1", "parent: '${old}', dependsOn: ['${old}']"),
 		tag("with", "with", "1", "deletedWith: '${base}'"), tag("ignoring", "ignoring", "1", "ignoreChanges: [region], protect: true"),
 		mapOn("", "a", "${password}"), mapOn("", "b", "1"), mapOn("", "uid", "${b.metadata.uid}"),
-		drawnSettings("1"), serverOf("shop:1"),
+		drawnSettings("1"), withOptions(serverOf("shop:1"), "ignoreChanges: [spec.paused]"),
+		resourceOf("gone", configMapType, "", "metadata: {namespace: $NS}"),
 		config, "outputs: {hidden: '${password}', plain: '${base.name}', drawn: '${settings.metadata.name}'}",
 	}
 	later := []string{
@@ -90,13 +93,14 @@ func TestAProjectsUndoIsAPlainUpOfTheEarlierSource(t *testing.T) {
 
 func TestAProjectsFailedDeployEndsEarlyAndGoesBackToWhatStillExists(t *testing.T) {
 	p := newUndoneInfra(t)
-	release := resourceOf("r", "kubernetes:helm.sh/v3:Release", "", "name: app, namespace: $NS, chart: ../charts/app")
+	release := resourceOf("r", "kubernetes:helm.sh/v3:Release", "",
+		"name: app, namespace: $NS, chart: ../charts/app, values: {password: {fn::secret: CANARY-value}}")
 	p.chart("app", deployment("inner", "shop:1"))
 	p.declare(drawnSettings("1"), serverOf("shop:1"), release)
 	p.belay(0, "deploy")
 	before := p.uids("configmaps,deployments")
 
-	p.chart("app", deployment("inner", cluster.ImageNeverPulled))
+	p.chart("app", deployment("inner", cluster.ImageNeverPulled)+configMap("added", "a"))
 	p.declare(drawnSettings("2"), serverOf(cluster.ImageNeverPulled), release)
 	started := time.Now()
 	failed := p.fails(1, result.ReasonNotReady, "deploy --fail-fast --undo-on-failure", "stuck for 20s", "ImagePullBackOff")
@@ -153,16 +157,32 @@ func TestAProjectsUndoTakesBackWhatPlainPulumiHasDeployed(t *testing.T) {
 	p.write("ocean/theirs", "1")
 	p.declare(mapOn("", "a", "1"))
 	p.belay(0, "deploy")
-	p.declare(mapOn("", "a", "2"), tag("imported", "theirs", "1", "import: theirs"))
+	p.declare(mapOn("", "a", "2"), tag("imported", "theirs", "2", "import: theirs")) // The state gets no trace of that.
 	p.up()
 
 	undone := p.belay(0, "undo")
 	require.Equal(t, []string{"1 deploy ok", "2 pulumi up ok", "3 undo ok"}, historyOf(p.project))
 	require.Equal(t, "1", p.get("configmap/a", ".data.key"))
-	require.Equal(t, map[string]string{"theirs": "1"}, p.oceanSizes())
+	require.Equal(t, map[string]string{"theirs": "2"}, p.oceanSizes())
 	require.Contains(t, undone.warnings(), "it was adopted")
 
 	p.declare(mapOn("", "a", "1"))
+	p.settled()
+}
+
+func TestAProjectsUndoTakesBackWhatTheRevisionIgnores(t *testing.T) {
+	p := newUndoneInfra(t)
+	earlier := []string{withOptions(mapOn("", "a", "1"), "ignoreChanges: [data.key]"),
+		tag("kept", "kept", "1", "retainOnDelete: true")}
+	p.declare(earlier...)
+	p.belay(0, "deploy")
+	p.declare(mapOn("", "a", "2"))
+	p.belay(0, "deploy")
+
+	p.follow(p.fails(4, result.ReasonNotOwned, "undo", "Tag/kept", "--adopt"))
+	require.Equal(t, "1", p.get("configmap/a", ".data.key"))
+	require.Contains(t, p.read(stateFile), "data.key")
+	p.declare(earlier...)
 	p.settled()
 }
 
@@ -184,7 +204,8 @@ func TestAProjectKeepsItsHistoryUnderANewPassphrase(t *testing.T) {
 
 // volumeAndClaim has a volume of a class of its own, which the cluster would delete with its claim.
 const volumeAndClaim = `{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {storageClassName: $NS,
-  capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], persistentVolumeReclaimPolicy: Delete, csi: {driver: none, volumeHandle: $NS}}}
+  capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], persistentVolumeReclaimPolicy: Delete,
+  csi: {driver: none, volumeHandle: $NS}}}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim

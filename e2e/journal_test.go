@@ -99,7 +99,8 @@ func TestTheJournalGivesPlainPulumisStateInAProject(t *testing.T) {
 		}
 		ours.belay(0, "deploy")
 		theirs.up()
-		require.Equal(t, anonymousJSON(theirs.project, theirs.read(stateFile)), anonymousJSON(ours.project, ours.read(stateFile)), "step %d", step)
+		require.Equal(t, anonymousJSON(theirs.project, theirs.read(stateFile)),
+			anonymousJSON(ours.project, ours.read(stateFile)), "step %d", step)
 		require.Equal(t, theirs.lastUpdate(), ours.lastUpdate(), "step %d", step)
 		require.Equal(t, theirs.oceanSizes(), ours.oceanSizes(), "step %d", step)
 	}

@@ -50,7 +50,8 @@ func TestADeleteThatAFinalizerHoldsIsNotDone(t *testing.T) {
 				t.Log("the", attempt, verb+":", held.Error.Message)
 				require.Contains(t, held.Error.Message, finalizer)
 				require.Equal(t, "failed", held.results()["ConfigMap/"+name])
-				assert.True(t, tracks(p.project, name) || tracks(p.project, "app"), "an entry of the object or its release stays until it has gone")
+				assert.True(t, tracks(p.project, name) || tracks(p.project, "app"),
+					"an entry of the object or its release stays until it has gone")
 				require.Less(t, held.Seconds, 40.0)
 			}
 

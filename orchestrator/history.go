@@ -77,7 +77,8 @@ func addRevision(ctx context.Context, s *session, reader *store.Reader, revision
 	s.Report.Revisions = append(s.Report.Revisions, result.Revision{ID: entry.ID, Command: entry.Command, Time: entry.Time,
 		Who: entry.Who, Commit: entry.Commit, Outcome: result.Outcome(entry.Outcome), Restores: entry.Restores,
 		Vars: entry.Vars, Images: entry.Images, Only: entry.Only,
-		Message: entry.Message, LiveImages: entry.Versions.Images, Charts: entry.Versions.Charts, Changes: report.Changes(entry.Changes)})
+		Message: entry.Message, LiveImages: entry.Versions.Images, Charts: entry.Versions.Charts,
+		Changes: report.Changes(entry.Changes)})
 	return entry, nil
 }
 

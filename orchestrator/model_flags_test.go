@@ -69,7 +69,7 @@ func flagsStay(m *model, t *trial) error {
 		return fmt.Errorf("%v has outlived the stack", t.flagsAfter)
 	case !isWanted, t.verb == "destroy":
 		return nil
-	case t.verb == "undo" && m.flaggedOver[server.value] != "":
+	case t.verb == "undo" && m.flaggedOver[server.value] != "" && !m.revisions[t.intent.restores-1].isPartial:
 		expected = server.value
 	case t.verb == "undo":
 		return nil

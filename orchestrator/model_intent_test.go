@@ -148,15 +148,28 @@ func (m *model) undoLeavesOpen(i *intent, to revision, name string) bool {
 	wanted, isWanted := i.want[name]
 	owner, isLive := m.owners[name]
 	switch {
-	case !isInRevision && to.isPartial:
+	case !isInRevision && to.isPartial, !isWanted && m.mayFollow(i, to, name):
 		return true
 	case i.remove[name]:
 		return i.restores < m.doubtBefore // It may have been adopted since, and then stays.
-	case isWanted && isLive && owner != ours:
+	case isWanted && (isLive && owner != ours || m.forgottenAt[name] >= i.restores):
 		return true // What has been forgotten since is left alone.
 	default:
 		return isWanted && wanted.workload == chartWorkload && m.releaseIsTainted
 	}
+}
+
+// mayFollow reports whether an object is in a workload that has swapped any with a selected one since a revision.
+func (m *model) mayFollow(i *intent, to revision, name string) bool {
+	var others []string
+	for moved, o := range to.objects {
+		workloads := append([]string{o.workload}, m.homes[moved]...)
+		if slices.ContainsFunc(workloads, i.selects) {
+			others = append(others, slices.DeleteFunc(workloads, i.selects)...)
+		}
+	}
+	isOther := func(workload string) bool { return slices.Contains(others, workload) }
+	return isOther(to.objects[name].workload) || slices.ContainsFunc(m.homes[name], isOther)
 }
 
 // prediction says how a run ends if nothing goes wrong. It fails for one of the reasons if must has any, and may otherwise.

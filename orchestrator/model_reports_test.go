@@ -47,7 +47,7 @@ func (h *history) checkPlan(t *trial, i *intent) {
 		return
 	}
 	require.Empty(h.t, t.outcome.sent(request.writes), "a plan writes nothing")
-	if h.files.isProgram && h.model.output != "" {
+	if _, isOpen := i.open[anchor]; h.files.isProgram && h.model.output != "" && !isOpen {
 		require.Equal(h.t, h.model.output != i.want[anchor].value, len(t.outcome.OutputChanges) == 2, "whether both outputs change")
 	}
 

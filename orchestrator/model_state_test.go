@@ -48,6 +48,8 @@ type model struct {
 	revisions []revision
 	// adopted gives the revision that has taken each object over.
 	adopted map[string]int
+	// forgottenAt gives the revision after which each object was last forgotten.
+	forgottenAt map[string]int
 	// doubtBefore is the first revision since which objects have entered and left the stack only by being made and deleted.
 	doubtBefore int
 
@@ -75,7 +77,7 @@ type revision struct {
 func newModel() *model {
 	return &model{owners: map[string]ownership{}, homes: map[string][]string{}, deployed: declaration{},
 		unfinished: map[string]bool{}, flaggedOver: map[string]string{},
-		untracked: map[string]bool{}, adopted: map[string]int{}, isSettled: true}
+		untracked: map[string]bool{}, adopted: map[string]int{}, forgottenAt: map[string]int{}, isSettled: true}
 }
 
 func (m *model) noteGone(name string) {
@@ -229,6 +231,7 @@ func (m *model) noteForgotten(names []string, succeeded bool) {
 	for _, name := range names {
 		delete(m.deployed, name)
 		delete(m.adopted, name)
+		m.forgottenAt[name] = len(m.revisions)
 		m.releaseIsTainted = m.releaseIsTainted || m.mayBeInRelease(name)
 		if m.owners[name] != ours {
 			continue

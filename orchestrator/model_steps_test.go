@@ -25,6 +25,7 @@ func steps() []step {
 		{5, func(h *history) { h.hands.editByHand() }},
 		{3, func(h *history) { h.hands.deleteByHand() }},
 		{5, func(h *history) { h.hands.createByHand() }},
+		{4, partialUndoStep},
 	}
 }
 

@@ -24,6 +24,26 @@ func undoStep(h *history) {
 	h.undo(pick(h.random, 0, named), c)
 }
 
+// partialUndoStep goes back to what a deploy of one workload has left, beside others whose files had changed too.
+func partialUndoStep(h *history) {
+	if h.files.isProgram {
+		return
+	}
+	all := allowance{adopt: true, deleteClaim: true}
+	h.author.editFiles(3)
+	h.author.declare(anchor, declared{workload: baseWorkload, content: content{value: h.newTag()}})
+	h.author.repairFiles()
+	h.files.writeTo(h.project)
+	h.try(h.deploying(choice{allowance: all, only: []string{baseWorkload}}))
+	partial := len(h.model.revisions)
+
+	h.author.editFiles(2)
+	h.author.repairFiles()
+	if h.deployPlainly(); partial > 0 {
+		h.undo(partial, choice{allowance: all})
+	}
+}
+
 // undo goes back to a revision, or with 0 to the one that belay chooses.
 func (h *history) undo(id int, c choice) {
 	m := h.model
@@ -44,8 +64,10 @@ func (h *history) undo(id int, c choice) {
 	to := m.revisions[id-1]
 	t := h.changing(command, m.undoing(id, c.only), c.allowance)
 	// What was chosen may differ only in what no undo changes. What has failed may not say what was live.
-	mayBeRefused := isChosen || to.isElsewhere || to.isPartial
+	mayBeRefused := isChosen || to.isElsewhere || to.isPartial || len(c.only) > 0
 	others := mayFail(result.ReasonInput, len(c.only) > 0).and(mayFail(result.ReasonNoRevision, mayBeRefused))
+	// A rule that was let go of is imported, which the fake engine cannot do.
+	others = others.and(mayFail(result.ReasonFailed, t.intent.isRestOpen && to.rules != nil))
 	t.prediction = t.prediction.and(others)
 	if h.oneIn(3) {
 		gate := h.gate(t.intent, c.allowance)

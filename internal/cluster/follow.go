@@ -11,8 +11,8 @@ import (
 type Follower struct{ waiting *waiter }
 
 // Follow reads nothing yet.
-func (c *Client) Follow(until Condition, failFast bool, log runlog.Log) *Follower {
-	return &Follower{c.newWaiter(Wait{Until: until, FailFast: failFast, Log: log})}
+func Follow(c *Client, until Condition, failFast bool, log runlog.Log) *Follower {
+	return &Follower{newWaiter(c, Wait{Until: until, FailFast: failFast, Log: log})}
 }
 
 // Look shows why some objects are not ready. It returns an error only to fail fast.

@@ -57,7 +57,7 @@ func (u *Unready) Error() string { return u.message }
 
 // Wait returns once the condition holds for every target. Reads that fail are tried again until the time is up.
 func (c *Client) Wait(ctx context.Context, w Wait) error {
-	waiting := c.newWaiter(w)
+	waiting := newWaiter(c, w)
 	defer waiting.show(nil)
 
 	if over, err := waiting.look(ctx, w.Known); over {
@@ -87,7 +87,7 @@ type waiter struct {
 	count int
 }
 
-func (c *Client) newWaiter(w Wait) *waiter {
+func newWaiter(c *Client, w Wait) *waiter {
 	return &waiter{Wait: w, client: c, pending: maps.Clone(w.Targets), deadline: time.Now().Add(w.Timeout),
 		nextDiagnosis: time.Now().Add(diagnosisPause / 2), said: map[object.Ref]string{}, stuckSince: map[string]time.Time{}}
 }

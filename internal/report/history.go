@@ -31,9 +31,13 @@ func revisionRows(revisions []result.Revision) (rows [][]string) {
 		if len(r.Only) > 0 {
 			command += " of " + some(r.Only, 2)
 		}
+		changes := fmt.Sprint(len(r.Changes))
+		if strings.HasPrefix(r.Command, "pulumi ") {
+			changes = "-" // belay has not seen them.
+		}
 		subject, _, _ := strings.Cut(r.Message, "\n")
 		rows = append(rows, []string{fmt.Sprint(r.ID), r.Time.Format(time.RFC3339), command, string(r.Outcome),
-			fmt.Sprint(len(r.Changes)), r.Who, cmp.Or(fmt.Sprintf("%.12s", r.Commit), "-"),
+			changes, r.Who, cmp.Or(fmt.Sprintf("%.12s", r.Commit), "-"),
 			cmp.Or(some(tellingVersions(r, revisions), 3), "-"), cmp.Or(fmt.Sprintf("%.72s", subject), "-")})
 	}
 	return rows

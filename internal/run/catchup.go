@@ -75,8 +75,31 @@ func addPlainDeploy(ctx context.Context, r *Run, past *chronicle, stack stored.S
 		entry.Adopted = newest.Adopted
 		entry.Forgotten = newest.Forgotten
 	}
+	imported, err := plainImports(ctx, past, content)
+	for _, ref := range imported {
+		entry.Adopted = append(entry.Adopted, store.Adoption{Ref: ref, Revision: entry.ID})
+	}
 	past.put(entry, content)
-	return true, nil
+	return err == nil, err
+}
+
+// plainImports returns all that is new in a program since its last good revision, if any of that may have been there before.
+func plainImports(ctx context.Context, past *chronicle, content plan.Content) (refs []object.Ref, _ error) {
+	before := past.lastProgram(ctx)()
+	if before == nil || content.Program == nil {
+		return nil, nil
+	}
+	if mayHave, err := store.MayHaveImported(ctx, past.reader, past.LastGood().Time); !mayHave {
+		return nil, err
+	}
+
+	earlier := content.Program.Counterparts(*before)
+	for _, r := range content.Program.Resources {
+		if _, wasThere := earlier[r.URN]; r.IsManaged() && !wasThere {
+			refs = append(refs, r.Ref)
+		}
+	}
+	return refs, nil
 }
 
 func plainEntry(update store.Backup) store.Entry {

@@ -157,6 +157,7 @@ func (v *volumes) awaitBound(ctx context.Context, g *gateway) error {
 
 	isBound := func(ref object.Ref, live *object.Object) (string, bool) {
 		if live == nil {
+			g.User.Warn("nothing has made %s again. Once you do, it gets the volume %s, which is reserved for it", ref, wanted[ref])
 			return "", false
 		}
 		switch name := object.String(live, "spec", "volumeName"); name {

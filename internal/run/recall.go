@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/replay"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -86,7 +87,8 @@ func refuseUnknown(to store.Revision) error {
 	}
 	refusal := fault.New(fault.NoRevision, "cannot go back to revision %d: %s", to.ID, why)
 	if to.Commit == "" {
-		return refusal.WithHint("Deploy the files of that time, or name another revision with --to. %s lists them.", fault.Run("history"))
+		return refusal.WithHint("Deploy the files of that time, or name another revision with --to. %s lists them.",
+			fault.Run("history"))
 	}
 	return refusal.WithHint("It was of the commit %s. Check that out, and deploy it.", to.Commit)
 }
@@ -126,6 +128,9 @@ func openRevision(ctx context.Context, past *chronicle, to store.Revision) (foun
 			return found, fmt.Errorf("revision %d: %w", later.ID, err)
 		}
 		found.takeIn(later, deleted)
+		if err := found.takeInOptions(ctx, past, revision); err != nil {
+			return found, err
+		}
 	}
 
 	volumes, err := store.Volumes(ctx, past.reader)
@@ -152,6 +157,19 @@ func (e earlier) takeIn(later store.Entry, deleted []*object.Object) {
 	for _, adoption := range later.Adopted {
 		e.undo.Adopted[adoption.Ref] = adoption.Revision > e.ID
 	}
+}
+
+// takeInOptions opens a later revision of a program only if this one ignores any changes.
+func (e earlier) takeInOptions(ctx context.Context, past *chronicle, later store.Revision) error {
+	ignoresAny := func(r replay.Resource) bool { return len(r.IgnoreChanges) > 0 }
+	if e.content.Program == nil || !slices.ContainsFunc(e.content.Program.Resources, ignoresAny) {
+		return nil
+	}
+	content, err := past.content(ctx, later)
+	if content.Program != nil {
+		e.undo.NoteHeeded(*e.content.Program, *content.Program)
+	}
+	return err
 }
 
 // refuseIdle is for an undo that was to take the last change back, and would leave all as it is.

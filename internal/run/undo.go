@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/runlog"
@@ -85,6 +86,7 @@ func (e earlier) deployedBy(ctx context.Context, request Request) (Source, Reque
 	request.Revision.Images = e.Images
 	request.Revision.Automatic = e.undo.Automatic
 	request.Revision.Message = e.Message
+	request.Revision.Commit = e.Commit
 	request.idleUndo = nil
 	if e.mustChange {
 		request.idleUndo = e.refuseIdle()
@@ -138,6 +140,7 @@ func (d *deployment) undoAtOnce(ctx context.Context, to earlier) (partly bool, _
 	to.undo.Named = d.Limits.Allow.Delete
 	request := d.Request
 	request.Saved = nil
+	request.Revision.Time = time.Now().UTC().Truncate(time.Second)
 	source, request, err := to.deployedBy(ctx, request)
 	if err != nil {
 		return false, err

@@ -33,7 +33,8 @@ type Update struct {
 	Message string `json:"message"`
 	Result  string `json:"result"`
 	Changes struct {
-		Deleted int `json:"delete"`
+		Deleted  int `json:"delete"`
+		Imported int `json:"import"`
 	} `json:"resourceChanges"`
 	// Environment names the flags of the command, among other things.
 	Environment map[string]string `json:"environment"`

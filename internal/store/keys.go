@@ -127,7 +127,9 @@ func (k *keeper) takeOver(ctx context.Context, w *Writer, stack stored.Stack) er
 }
 
 // forCommit returns the stack as it will be read, and the state to write for it. The latter is nil if the state needs no key.
-func (k *keeper) forCommit(ctx context.Context, w *Writer, next stored.Stack) (_ stored.Stack, toStore *checkpoint.State, err error) {
+func (k *keeper) forCommit(
+	ctx context.Context, w *Writer, next stored.Stack,
+) (_ stored.Stack, toStore *checkpoint.State, err error) {
 	if next.State == nil || next.Key == nil {
 		return next, nil, nil
 	}

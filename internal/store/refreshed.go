@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/model/checkpoint"
 )
@@ -82,4 +83,19 @@ func PlainDeploy(ctx context.Context, r *Reader) (Backup, *checkpoint.State, err
 	}
 	left, err := evidence(ctx, r, runs[last].ID())
 	return runs[last], left, err
+}
+
+// MayHaveImported reports whether plain Pulumi has imported anything since a time. The state does not tell what. In doubt it has.
+func MayHaveImported(ctx context.Context, r *Reader, since time.Time) (bool, error) {
+	backups, err := r.stateFile().backups(ctx)
+	if err != nil {
+		return false, err
+	}
+	backups = slices.DeleteFunc(backups, func(b Backup) bool { return b.Time.Before(since) })
+	if len(backups) > watchedUpdates {
+		return true, nil
+	}
+
+	err = r.stateFile().fillIn(ctx, backups)
+	return slices.ContainsFunc(backups, func(b Backup) bool { return b.Kind == "" || b.Changes.Imported > 0 && !b.byBelay() }), err
 }

@@ -218,7 +218,7 @@ type Revision struct {
 	Vars   map[string]string `json:"vars,omitempty"`
 	Images map[string]string `json:"images,omitempty"`
 	Only   []string          `json:"only,omitempty"`
-	// Message is the deploy's, or the subject of its commit. An undo has that of the revision which it has deployed.
+	// Message is the deploy's, or the subject of its commit. An undo has both of the revision which it has deployed.
 	Message string `json:"message,omitempty"`
 	// LiveImages and Charts are what the whole stack ran afterwards. A chart is given as name-version.
 	LiveImages []string `json:"liveImages,omitempty"`

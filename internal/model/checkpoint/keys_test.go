@@ -18,7 +18,9 @@ func TestTheKeptKeyOutlivesANewPassphraseAndIsInNoEntry(t *testing.T) {
 
 	for _, settings := range []map[string]any{{"region": "north"}, {"__internal": map[string]any{}}} {
 		state := st.New()
-		state.Entries = []checkpoint.Entry{checkpoint.Provider("urn:pulumi:dev::shop::pulumi:providers:a::b", "pulumi:providers:a", settings)}
+		state.Entries = []checkpoint.Entry{
+			checkpoint.Provider("urn:pulumi:dev::shop::pulumi:providers:a::b", "pulumi:providers:a", settings),
+		}
 		toStore, asRead := checkpoint.WithKeptKey(state, *kept)
 		require.Equal(t, state.Entries, asRead.Entries)
 
@@ -58,7 +60,8 @@ func TestARewrittenEntryKeepsItsSecretsEncrypted(t *testing.T) {
 }
 
 func TestEntriesExchangeTheirResourcesAndKeepTheirPlaces(t *testing.T) {
-	old, successor := checkpoint.Exchanged(st.With(st.Cloud("a", "one"), "delete", "true"), st.With(st.Cloud("a", "two"), "protect", "true"))
+	old, successor := checkpoint.Exchanged(st.With(st.Cloud("a", "one"), "delete", "true"),
+		st.With(st.Cloud("a", "two"), "protect", "true"))
 	require.Equal(t, []any{"two", true, "one", true}, []any{old.ID, old.Delete, successor.ID, successor.Protect})
 
 	abandoned := checkpoint.Abandoned(successor)

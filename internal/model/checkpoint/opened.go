@@ -115,8 +115,9 @@ func Exchanged(one, other Entry) (Entry, Entry) {
 func withResourceOf(e, other Entry) Entry {
 	var theirs fields
 	_ = json.Unmarshal(other.raw, &theirs) // It has parsed before.
+	ofResource := []string{"id", "inputs", "outputs", "initErrors", "importID", "replacementTrigger", "created", "modified"}
 	return e.edit(func(f fields) {
-		for _, name := range []string{"id", "inputs", "outputs", "initErrors", "importID", "replacementTrigger", "created", "modified"} {
+		for _, name := range ofResource {
 			delete(f, name)
 			if theirs[name] != nil {
 				f[name] = theirs[name]
@@ -128,4 +129,9 @@ func withResourceOf(e, other Entry) Entry {
 // Provider returns the entry of one with some settings, which hold no secret.
 func Provider(urn, token string, settings map[string]any) Entry {
 	return entryOf(properties{"urn": urn, "type": token, "custom": true, "inputs": settings})
+}
+
+// Ignoring returns an entry with some paths for its ignoreChanges.
+func Ignoring(e Entry, paths []string) Entry {
+	return e.edit(func(f fields) { f["ignoreChanges"] = mustJSON(paths) })
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/belay/belay/internal/model/checkpoint"
@@ -16,6 +17,8 @@ type Replay struct {
 	Kept []string
 	// Abandoned holds the URNs of the entries that leave the state while their resources stay.
 	Abandoned []string
+	// Ignored holds the ignoreChanges that the state is to get back afterwards, by URN.
+	Ignored map[string][]string
 }
 
 // Present is what a program's stack has before an undo.
@@ -29,10 +32,28 @@ type Present struct {
 	IsEditable bool
 }
 
+// NoteHeeded takes in a later revision. What a deploy of that may have changed must go back, though the earlier one ignores it.
+func (u *Undo) NoteHeeded(earlier, later replay.Program) {
+	counterparts := earlier.Counterparts(later)
+	for _, wanted := range earlier.Resources {
+		for _, path := range wanted.IgnoreChanges {
+			then, exists := counterparts[wanted.URN]
+			if !exists || slices.Contains(then.IgnoreChanges, path) {
+				continue
+			}
+			if u.Heeded == nil {
+				u.Heeded = map[string][]string{}
+			}
+			u.Heeded[wanted.URN] = append(u.Heeded[wanted.URN], path)
+		}
+	}
+}
+
 // Replay returns what takes a stack back to an earlier revision. It notes what it does not take back.
 func (u *Undo) Replay(earlier replay.Program, now Present) Replay {
 	r := &replayer{Undo: u, now: now, counterparts: earlier.Counterparts(now.Program), renamed: map[string]string{},
-		staying: map[string]bool{}}
+		staying: map[string]bool{}, replay: Replay{Ignored: map[string][]string{}}}
+	u.NoteHeeded(earlier, now.Program)
 	for urn, counterpart := range r.counterparts {
 		r.renamed[counterpart.URN] = urn
 	}
@@ -82,8 +103,8 @@ func (r *replayer) considerLater(later replay.Resource) {
 		r.Retain(later.Ref, DefinitionStays)
 	case later.HasDeleteHooks():
 		r.Retain(later.Ref, "it has delete hooks, and only its program can run those")
-	case later.Protect && r.Automatic:
-		r.Retain(later.Ref, "it holds data, or is protected")
+	case later.Protect:
+		r.Retain(later.Ref, "it has the option protect")
 	case r.staying[later.URN] && r.Retained[later.Ref] == "":
 		r.Retain(later.Ref, "a resource that stays depends on it")
 	}
@@ -124,7 +145,7 @@ func (r *replayer) leaves(wanted, later replay.Resource, exists bool) bool {
 	case !exists && r.Forgotten[wanted.Ref]:
 		r.Retain(wanted.Ref, WasForgotten)
 	case irreversible != "" && !isSame && !wanted.IsPatch():
-		r.Retain(wanted.Ref, irreversible)
+		r.Retain(cmp.Or(later.Ref, wanted.Ref), irreversible)
 	case wanted.IsOpaque && !isSame:
 		r.Miss(wanted.Ref, "the engine has it from something that only the program can register")
 	case lacking != "" && (!isSame || !wanted.IsRevisionOf(later)):
@@ -142,8 +163,15 @@ func (r *replayer) restored(wanted, later replay.Resource) replay.Resource {
 		wanted = wanted.UnderDrawnName()
 	}
 
+	if heeded := r.Heeded[wanted.URN]; len(heeded) > 0 {
+		r.replay.Ignored[wanted.URN] = wanted.IgnoreChanges
+		isHeeded := func(path string) bool { return slices.Contains(heeded, path) }
+		wanted.IgnoreChanges = slices.DeleteFunc(slices.Clone(wanted.IgnoreChanges), isHeeded)
+	}
+
+	isLeftInCloud := wanted.Ref.IsCloud() && r.Dropped[wanted.Ref] && checkpoint.IsID(wanted.ID)
 	switch {
-	case later.URN == "" && wanted.Ref.IsCloud() && r.Dropped[wanted.Ref] && checkpoint.IsID(wanted.ID):
+	case later.URN == "" && isLeftInCloud:
 		wanted.ImportID = wanted.ID
 	case wanted.ImportID != later.ImportID && wanted.ImportID != later.ID:
 		wanted.ImportID = ""

@@ -89,13 +89,14 @@ func TestWhatTheUndoOfAProgramRegisters(t *testing.T) {
 			want: "rule=1+import"},
 		"imported then, and deleted since": {earlier: one(a, "1", func(r *replay.Resource) { r.ImportID = "a" }), now: programOf(),
 			want: "a=1"},
-		"delete hooks, and what they need": {earlier: programOf(), now: programOf(registered(a, "2"), registered(b, "2", hooked, needsA)),
+		"delete hooks, and what they need": {earlier: programOf(),
+			now:  programOf(registered(a, "2"), registered(b, "2", hooked, needsA)),
 			want: "a=2 b=2 keep:a keep:b", named: 2},
-		"protected, for the engine to refuse": {earlier: programOf(), now: one(a, "2", protected)},
-		"protected, after a failure": {undo: plan.Undo{Automatic: true}, earlier: programOf(), now: one(a, "2", protected),
+		"protected": {earlier: programOf(), now: one(a, "2", protected),
 			want: "a=2 keep:a", named: 1},
 		"a lacking file that is not needed": {earlier: one(a, "1"), now: one(a, "1"), lacking: lacking, want: "a=1 keep:a"},
-		"a lacking file":                    {earlier: one(a, "1"), now: one(a, "2"), lacking: lacking, want: "a=2 keep:a", named: 1, isMissed: true},
+		"a lacking file": {earlier: one(a, "1"), now: one(a, "2"), lacking: lacking,
+			want: "a=2 keep:a", named: 1, isMissed: true},
 	} {
 		got := c.undo.Replay(c.earlier, plan.Present{Program: c.now, Lacking: c.lacking, IsEditable: !c.isInService})
 		require.Equal(t, c.want, told(got), name)
@@ -112,7 +113,8 @@ func TestADrawnNameIsGivenOnlyIfTheProviderHasNoneToKeep(t *testing.T) {
 	}
 	require.Empty(t, nameIn(plan.Undo{}, programOf(drawn)))
 	require.Equal(t, claim.Name, nameIn(plan.Undo{}, programOf()))
-	require.Equal(t, claim.Name, nameIn(plan.Undo{Volumes: []plan.KeptVolume{{LostClaim: plan.LostClaim{Claim: claim}}}}, programOf(drawn)))
+	require.Equal(t, claim.Name,
+		nameIn(plan.Undo{Volumes: []plan.KeptVolume{{LostClaim: plan.LostClaim{Claim: claim}}}}, programOf(drawn)))
 }
 
 func TestAProgramsStatefulSetKeepsThePodsThatHaveClaims(t *testing.T) {
@@ -122,4 +124,16 @@ func TestAProgramsStatefulSetKeepsThePodsThatHaveClaims(t *testing.T) {
 		Live: map[object.Ref]*object.Object{db: ot.New(db).With("spec.replicas", int64(3)).Build()}}
 	require.Equal(t, replay.Properties{"value": "1", "spec": replay.Properties{"replicas": int64(3)}},
 		undo.Replay(programOf(registered(db, "1")), now).Resources[1].Inputs)
+}
+
+func TestAnUndoIgnoresOnlyWhatEachDeploySinceHas(t *testing.T) {
+	ignoring := func(paths ...string) replay.Program {
+		return programOf(registered(ot.ConfigMap("a"), "1", func(r *replay.Resource) { r.IgnoreChanges = paths }))
+	}
+	earlier, undo := ignoring("always", "between", "now"), plan.Undo{}
+	undo.NoteHeeded(earlier, ignoring("always", "now"))
+
+	got := undo.Replay(earlier, plan.Present{Program: ignoring("always", "between")})
+	require.Equal(t, []string{"always"}, got.Resources[1].IgnoreChanges)
+	require.Equal(t, map[string][]string{"a": {"always", "between", "now"}}, got.Ignored)
 }

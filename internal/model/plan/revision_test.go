@@ -108,7 +108,8 @@ func TestWhetherASelectionWasDifferent(t *testing.T) {
 		"only moved":       {earlier: contentOf("old: a2 b1")},
 		"moved and changed": {Selection: plan.Selection{Only: []string{"app"}}, earlier: contentOf("base: a1 b1"),
 			want: plan.Comparison{Differs: true}},
-		"forgotten": {Selection: plan.Selection{Forgotten: refSet{ot.ConfigMap("c"): true}}, earlier: contentOf("app: a2 c1", "base: b1")},
+		"forgotten": {Selection: plan.Selection{Forgotten: refSet{ot.ConfigMap("c"): true}},
+			earlier: contentOf("app: a2 c1", "base: b1")},
 		"failed":    {earlier: contentOf("app: a1!", "base: b1"), want: plan.Comparison{Differs: true, IsDoubtful: true}},
 		"not known": {earlier: unknown, want: plan.Comparison{Differs: true, IsDoubtful: true}},
 		"a program": {earlier: plan.Content{Program: new(programOf())}, want: plan.Comparison{Differs: true}},
@@ -125,8 +126,9 @@ func TestAnUndoOfSomeWorkloadsFollowsWhatHasMoved(t *testing.T) {
 	}{
 		"by its new name": {[]string{"old: a1"}, []string{"new: a2"}, []string{"new", "old"}, "new", refSet{}},
 		"by its old name": {[]string{"old: a1"}, []string{"new: a2"}, []string{"new", "old"}, "old", refSet{}},
-		"one object":      {[]string{"base: a1 b1"}, []string{"app: a2", "base: b2"}, []string{"app"}, "app", refSet{ot.ConfigMap("a"): true}},
-		"out of a chart":  {[]string{"chart: a1 b1"}, []string{"app: a2", "chart: b1"}, nil, "app", nil},
+		"one object": {[]string{"base: a1 b1"}, []string{"app: a2", "base: b2"}, []string{"app"}, "app",
+			refSet{ot.ConfigMap("a"): true}},
+		"out of a chart": {[]string{"chart: a1 b1"}, []string{"app: a2", "chart: b1"}, nil, "app", nil},
 	} {
 		followed, err := contentOf(c.earlier...).Follow(baselineOf(c.now...), []string{c.only})
 		if c.workloads == nil {

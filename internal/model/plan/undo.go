@@ -26,6 +26,8 @@ type Undo struct {
 	Changed map[object.Ref]bool
 	// Forgotten holds what the user has taken out of the stack since.
 	Forgotten map[object.Ref]bool
+	// Heeded holds the paths that a program's resource ignored at the revision, and has not always ignored since, by its URN.
+	Heeded map[string][]string
 	// Volumes holds those that they have kept, oldest first.
 	Volumes []KeptVolume
 	// Automatic is set on the undo of a deploy that has just failed. What was made then goes without a budget.

@@ -16,13 +16,24 @@ func (r Resource) isCredential(name string, value any) bool {
 	return isSecret || leadsToCluster || redact.NamesSecret(name)
 }
 
+// LogsIn reports whether r is a provider that may have credentials.
+func (r Resource) LogsIn() bool {
+	if r.Type == checkpoint.ProviderType {
+		return r.Inputs["kubeconfig"] != nil
+	}
+	return r.IsProvider() && r.Type != checkpoint.ProviderTypes+"pulumi"
+}
+
 func namesPlugin(setting string) bool {
 	return slices.Contains([]string{"version", "pluginDownloadURL", "__internal"}, setting)
 }
 
 // WithCredentialsOf returns a provider with the credentials that it has today, and its other settings as they were.
 func (r Resource) WithCredentialsOf(today Program) Resource {
-	i := slices.IndexFunc(today.Resources, func(other Resource) bool { return other.Type == r.Type && other.ID == r.ID })
+	i := slices.IndexFunc(today.Resources, func(other Resource) bool {
+		isOnlyDeclared := other.ID == "" && other.URN == r.URN
+		return other.Type == r.Type && other.ID == r.ID || isOnlyDeclared
+	})
 	if i < 0 && r.isDefaultProvider() {
 		// Under one URN, another ID means that it was replaced, and so leads elsewhere. Another URN is only another version.
 		i = slices.IndexFunc(today.Resources, func(other Resource) bool {

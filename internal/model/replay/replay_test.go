@@ -140,13 +140,16 @@ func TestWhichRevisionsDiffer(t *testing.T) {
 
 func TestAProviderGetsTodaysCredentialsAndNothingElse(t *testing.T) {
 	earlier := func(name string) replay.Resource {
-		return record(t, provider(name, "p1", fields{"token": "old", "password": "old", "region": "north", "version": "1"})).Resources[0]
+		return record(t, provider(name, "p1",
+			fields{"token": "old", "password": "old", "region": "north", "version": "1"})).Resources[0]
 	}
 	today := func(name, id string) replay.Program {
 		return record(t, provider(name, id, fields{"token": "new", "region": "south"}))
 	}
 	renewed := fields{"token": "new", "region": "north", "version": "1"}
 	require.Equal(t, renewed, earlier("own").WithCredentialsOf(today("renamed", "p1")).Inputs)
+	require.Equal(t, renewed, earlier("own").WithCredentialsOf(today("own", "")).Inputs, "only the program has it")
+	require.True(t, earlier("own").LogsIn())
 	require.Equal(t, renewed, earlier("default_1").WithCredentialsOf(today("default_2", "p2")).Inputs)
 	require.Equal(t, earlier("own"), earlier("own").WithCredentialsOf(today("own", "p2")), "it leads elsewhere")
 
@@ -228,7 +231,8 @@ func TestAReleaseGetsJustTheValuesThatItHad(t *testing.T) {
 
 func TestAssetsAreMovedAndPutBack(t *testing.T) {
 	file := fields{"4dabf18193072939515e22adb298388d": "c44067f5952c0a294b673a41bacd8c17", "path": "values.yaml", "hash": "abc"}
-	r := record(t, entry(bucketType, "logs", "bucket-1", fields{"inputs": fields{"files": list{file}, "path": "plain"}})).Resources[0]
+	r := record(t, entry(bucketType, "logs", "bucket-1",
+		fields{"inputs": fields{"files": list{file}, "path": "plain"}})).Resources[0]
 	require.Equal(t, []replay.Asset{{Path: "values.yaml", Hash: "abc"}}, r.Assets())
 
 	moved := r.WithAssetsAt(map[string]string{"abc": "/staged"})

@@ -76,7 +76,8 @@ func (e *Engine) EnsureProviders(ctx context.Context, s *checkpoint.State, key *
 		return err
 	}
 
-	for _, provider := range s.Only(func(e checkpoint.Entry) bool { return strings.HasPrefix(e.Type, checkpoint.ProviderTypes) }).Entries {
+	isProvider := func(e checkpoint.Entry) bool { return strings.HasPrefix(e.Type, checkpoint.ProviderTypes) }
+	for _, provider := range checkpoint.Select(s, isProvider) {
 		inputs, _, err := provider.Inputs(ctx, key)
 		if err != nil {
 			return err

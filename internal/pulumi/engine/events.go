@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/object"
 )
 
 // eventLog drains the engine's events. The engine blocks if they are not drained, and their channel may never close.
@@ -162,6 +163,7 @@ func (l *eventLog) recordDiagnostic(diagnostic *apitype.DiagnosticEvent) {
 		l.ofResource = l.ofResource || message != said
 		l.recordError(message)
 	case said == "" || l.job.Listener == nil:
+	case l.job.Replay != nil && strings.Contains(said, object.AnnotationAutoNamed): // It is belay that has given a drawn name.
 	case diagnostic.Severity == "warning" && !diagnostic.Ephemeral:
 		l.job.Listener.Warn("%s", message)
 	case diagnostic.Severity == "warning" || diagnostic.Severity == "info":

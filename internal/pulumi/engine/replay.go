@@ -144,7 +144,9 @@ func (r *replaying) create(ctx context.Context, wanted replay.Resource, inputs *
 	return answer{response.GetUrn(), replay.Registered{ID: response.GetId(), Outputs: response.GetObject().AsMap()}}, err
 }
 
-func (r *replaying) requestFor(wanted replay.Resource, inputs *structpb.Struct) (_ *pulumirpc.RegisterResourceRequest, err error) {
+func (r *replaying) requestFor(
+	wanted replay.Resource, inputs *structpb.Struct,
+) (_ *pulumirpc.RegisterResourceRequest, err error) {
 	request := &pulumirpc.RegisterResourceRequest{
 		Type: wanted.Type, Name: checkpoint.NameOf(wanted.URN), Custom: wanted.Custom, Object: inputs,
 		Parent: r.answerTo(wanted.Parent).urn, Provider: r.referenceTo(wanted.Provider),

@@ -40,6 +40,11 @@ func (d *Draft) Begins() bool {
 	return d.is(release.StatusPendingInstall) || d.is(release.StatusPendingUpgrade)
 }
 
+// Outlives reports whether Helm takes no earlier revision into account any more once the draft is stored.
+func (d *Draft) Outlives() bool {
+	return d.is(release.StatusDeployed) || d.is(release.StatusUninstalling)
+}
+
 // RollsBack reports whether the revision is an earlier one again.
 func (d *Draft) RollsBack() bool { return d.is(release.StatusPendingRollback) }
 

@@ -85,7 +85,7 @@ func (w cloudWork) settingsOf(ctx context.Context, previewed *pinner) cloudSetti
 	return w.settingsAmong(ctx, checkpoint.Select(w.Stack.State, checkpoint.Entry.IsCloudProvider), previewed)
 }
 
-// settingsAmong leaves out a provider with a setting that is not known yet, or that is encrypted with another key than the state's.
+// settingsAmong leaves out a provider with a setting that is not known yet, or is encrypted with another key than the state's.
 func (w cloudWork) settingsAmong(ctx context.Context, providers []checkpoint.Entry, previewed *pinner) cloudSettings {
 	settings := cloudSettings{}
 	for _, provider := range providers {

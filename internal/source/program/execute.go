@@ -41,7 +41,7 @@ func (s *Source) Run(ctx context.Context, stack stored.Stack, execution target.E
 	ctx, cancel := grace.Through(ctx, grace.Judgement)
 	defer cancel()
 	if u.undoing != nil && ended.left != nil {
-		left, err := u.undoing.takeOut(ctx, ended.left, ended.key, ended.told.Done)
+		left, err := u.undoing.restore(ctx, ended)
 		ended.left = left
 		ended.err = cmp.Or(ended.err, err)
 	}

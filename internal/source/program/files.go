@@ -58,8 +58,8 @@ func (f folder) readAsset(wanted replay.Asset) (files []replay.File) {
 	return files
 }
 
-// stage writes a revision's files where the providers can read them, and returns their path. Its last part is the name, from which
-// the engine tells the format of an archive.
+// stage writes a revision's files where the providers can read them, and returns their path. Its last part is the name, from
+// which the engine tells the format of an archive.
 func (s *Source) stage(key, name string, files []replay.File) (string, error) {
 	parent, err := s.Engine.Runner.Folder()
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/diff"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/replay"
@@ -49,8 +52,7 @@ func newUndoing(ctx context.Context, s *Source, stack stored.Stack) (*undoing, s
 	}
 
 	var err error
-	state := u.edit().Of(earlier.settingsFor(ctx, stack).in(stack.State))
-	if u.now, err = replay.Record(ctx, state, stack.Key); err != nil {
+	if u.now, err = replay.Record(ctx, earlier.withTodaysProviders(ctx, stack, u.edit()), stack.Key); err != nil {
 		return nil, stack, err
 	}
 	wanted := *earlier.Program
@@ -105,29 +107,37 @@ func (u *undoing) prepareEntries(ctx context.Context, stack stored.Stack) (err e
 	return nil
 }
 
-// settingsFor previews today's program, once. That may well be broken, and the providers then have the settings in the state.
-func (e *Earlier) settingsFor(ctx context.Context, stack stored.Stack) cloudSettings {
-	if e.settings != nil {
-		return e.settings
-	}
-	e.settings = cloudSettings{}
-
-	logsIn := func(provider checkpoint.Entry) bool {
-		if provider.Type != checkpoint.ProviderType {
-			return provider.IsCloudProvider()
+// withTodaysProviders returns the state with the settings that today's program gives the providers, also those that only the
+// revision has.
+func (e *Earlier) withTodaysProviders(ctx context.Context, stack stored.Stack, edit plan.Edit) *checkpoint.State {
+	state := edit.Of(stack.State)
+	var lacking []checkpoint.Entry
+	for _, r := range e.Program.Resources {
+		isItsEntry := func(entry checkpoint.Entry) bool { return entry.URN == r.URN }
+		if r.LogsIn() && !slices.ContainsFunc(state.Entries, isItsEntry) {
+			lacking = append(lacking, checkpoint.Provider(r.URN, r.Type, map[string]any{}))
 		}
-		settings, _, err := provider.Inputs(ctx, stack.Key)
-		return err == nil && object.Has(settings, "kubeconfig")
 	}
-	providers := checkpoint.Select(stack.State, logsIn)
-	if len(providers) == 0 {
-		return e.settings
+
+	if e.settings == nil {
+		isProvider := func(entry checkpoint.Entry) bool { return strings.HasPrefix(entry.Type, checkpoint.ProviderTypes) }
+		e.settings = e.previewSettings(ctx, stack, append(checkpoint.Select(state, isProvider), lacking...))
 	}
-	if w, _, err := (Clouds{Source: e.Today}).quietWork(ctx, stack); err == nil && w.hasProgram() {
-		shown, _ := w.previewProviders(ctx)
-		e.settings = w.settingsAmong(ctx, providers, shown)
+	lacking = slices.DeleteFunc(lacking, func(provider checkpoint.Entry) bool { return e.settings[provider.URN] == nil })
+	return e.settings.in(&checkpoint.State{Entries: slices.Concat(state.Entries, lacking)})
+}
+
+// previewSettings has none of a program that is broken, as today's may well be. The providers then keep those in the state.
+func (e *Earlier) previewSettings(ctx context.Context, stack stored.Stack, providers []checkpoint.Entry) cloudSettings {
+	if !slices.ContainsFunc(e.Program.Resources, replay.Resource.LogsIn) {
+		return cloudSettings{}
 	}
-	return e.settings
+	w, _, err := Clouds{Source: e.Today}.quietWork(ctx, stack)
+	if err != nil || !w.hasProgram() {
+		return cloudSettings{}
+	}
+	shown, _ := w.previewProviders(ctx)
+	return w.settingsAmong(ctx, providers, shown)
 }
 
 // lastSeen returns the objects that the last plan has read.
@@ -141,6 +151,36 @@ func (s *Source) lastSeen() map[object.Ref]*object.Object {
 	return live
 }
 
+// restore gives the state that the engine has left what the revision has, and the engine could not be given.
+func (u *undoing) restore(ctx context.Context, ended ending) (*checkpoint.State, error) {
+	state := ended.left.Map(func(e checkpoint.Entry) checkpoint.Entry {
+		if paths := u.Ignored[e.URN]; paths != nil && ended.err == nil {
+			return checkpoint.Ignoring(e, paths)
+		}
+		return e
+	})
+	return u.takeOut(ctx, state, ended.key, ended.told.Done)
+}
+
+// amend keeps belay's own means out of what a plan shows. To take in what the stack has let go of needs a flag, as in any deploy,
+// unless the failed one has only just done so.
+func (u *undoing) amend(p *plan.Plan) {
+	isMeans := func(d diff.Diff) bool { return d.Path.String() == "resetValues" }
+	for _, c := range p.Whole().Changes {
+		if _, hasStandIns := u.own[c.Origin.URN]; hasStandIns && c.Ref.IsRelease() {
+			c.Diff.Fields = slices.DeleteFunc(c.Diff.Fields, isMeans)
+		}
+		if c.Action == plan.Drop && slices.Contains(u.Abandoned, c.Origin.URN) {
+			c.Diff.Note = "it was adopted, so it is forgotten and stays as it is now"
+		}
+		if c.Is(plan.Imported) && !u.undo.Automatic {
+			c.Exempt &^= plan.Imported
+			c.Owner = inventory.Owner{Ownership: inventory.Unmanaged}
+		}
+	}
+	p.Edit.Replaced = u.replaced
+}
+
 // replay returns nil unless there is an undo.
 func (u *undoing) replay() *engine.Replay {
 	if u == nil {
@@ -149,7 +189,8 @@ func (u *undoing) replay() *engine.Replay {
 	return &engine.Replay{Resources: u.Resources}
 }
 
-// missesHooks reports whether a preview would replace anything whose delete only its program can make. That calls for another plan.
+// missesHooks reports whether a preview would replace anything whose delete only its program can make. That calls for
+// another plan.
 func (u *undoing) missesHooks(resources []*resource) (found bool) {
 	if u == nil {
 		return false
@@ -212,7 +253,7 @@ func (s *Source) planUndo(ctx context.Context, in target.Inputs) (*plan.Plan, er
 		}
 		if !slices.ContainsFunc(slices.Collect(maps.Values(s.planned.parts)),
 			func(on *clusterWork) bool { return u.missesHooks(on.resources) }) {
-			p.Edit.Replaced = u.replaced
+			u.amend(p)
 			u.warn(s.Log, p)
 			return p, nil
 		}

@@ -143,6 +143,10 @@ func (g *lateGate) editRecord(ctx context.Context, release object.Ref, record *o
 	}
 
 	switch {
+	case draft.Outlives():
+		if err := g.removeStrays(ctx, release, draft); err != nil {
+			return false, err
+		}
 	case draft.RollsBack():
 		g.upgrades.set(release, nil)
 	case draft.Begins() && g.upgrades.of(release) == nil:
@@ -164,16 +168,51 @@ func (g *lateGate) editRecord(ctx context.Context, release object.Ref, record *o
 	return true, draft.Overwrite(helm.Cluster{Client: g.gateway.Client()}, begun.generated)
 }
 
-func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Draft) error {
-	parsed, err := render.ReleaseObjects([]helm.File{draft.Manifest()})
+// removeStrays makes the planned deletes that Helm does not. After a failed upgrade that goes by one revision's manifest, though
+// the objects of several are live. Once the draft is stored, no record would lead to the others.
+func (g *lateGate) removeStrays(ctx context.Context, release object.Ref, draft *helm.Draft) error {
+	isItsOwnEnd := g.upgrades.of(release) != nil || slices.ContainsFunc(g.part.Changes, func(c *plan.Change) bool {
+		return c.Ref == release && c.Removes()
+	})
+	if g.part.Inventory.Releases[release].Trouble == "" || !isItsOwnEnd {
+		return nil
+	}
+	known, err := g.objectsOf(release, draft)
 	if err != nil {
 		return err
 	}
+
+	for _, c := range g.part.Changes {
+		isStray := c.IsMember() && c.Origin.Release == release && known[c.Ref] == nil
+		if !isStray || c.Action != plan.Delete || c.Live == nil {
+			continue
+		}
+		isToGo, err := g.gateway.BeforeDelete(ctx, c.Ref, nil)
+		if isToGo {
+			err = g.gateway.Client().Delete(ctx, c.Live)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *lateGate) objectsOf(release object.Ref, draft *helm.Draft) (map[object.Ref]*object.Object, error) {
+	parsed, err := render.ReleaseObjects([]helm.File{draft.Manifest()})
 	objects := map[object.Ref]*object.Object{}
 	catalog := observe.Catalog{API: g.gateway.Client().API()}
 	for _, o := range parsed {
 		placed := catalog.Place(o.Object, release.Namespace)
 		objects[object.RefOf(placed)] = placed
+	}
+	return objects, err
+}
+
+func (g *lateGate) begin(ctx context.Context, release object.Ref, draft *helm.Draft) error {
+	objects, err := g.objectsOf(release, draft)
+	if err != nil {
+		return err
 	}
 
 	step, _ := g.await(ctx, release, func(step apitype.StepEventMetadata) bool { return step.New != nil })

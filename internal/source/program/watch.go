@@ -176,7 +176,7 @@ func (w *watch) awaited(ctx context.Context, counts func(*openStep) bool) map[*t
 			}
 		}
 		if w.followers[on] == nil {
-			w.followers[on] = client.Follow(whyNotReady(ctx, client), w.FailFast, w.Log)
+			w.followers[on] = cluster.Follow(client, whyNotReady(ctx, client), w.FailFast, w.Log)
 		}
 	}
 	return awaited

@@ -105,8 +105,8 @@ func (u *update) keepBooks(ctx context.Context, old, next *record) (*record, err
 		next.ID = cmp.Or(next.ID, resource.ID(rand.Text()))
 		next.outputs = next.inputs
 	}
-	if next.isProvider() && old != nil {
-		u.events.planSettings(ctx, old, next)
+	if next.isProvider() {
+		u.events.planSettings(ctx, cmp.Or(old, &record{}), next)
 	}
 	return next, u.take(ctx, s, func() error {
 		u.snapshot.register(old, next)
