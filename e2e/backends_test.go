@@ -92,6 +92,8 @@ func postgresBackend(p *project) string {
 }
 
 // TestBackendConformance is not parallel, since the in-process part sets the environment.
+//
+//nolint:unparam // Two backends need no credentials.
 func TestBackendConformance(t *testing.T) {
 	for name, start := range map[string]func(*project) (string, []string){
 		"file":     func(p *project) (string, []string) { return "file://" + p.path("shared é state"), nil },

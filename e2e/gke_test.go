@@ -52,6 +52,8 @@ func TestGKEStack(t *testing.T) {
 	p.belay(0, "plan")
 	p.edit("belay.yaml", "max: 5", "max: 9")
 	require.Equal(t, "9", string(p.belay(0, "deploy").fields("NodePool", "general")["autoscaling.maxNodeCount"].New))
+	require.Equal(t, "5", string(p.belay(0, "undo").fields("NodePool", "general")["autoscaling.maxNodeCount"].New))
+	p.edit("belay.yaml", "max: 9", "max: 5")
 
 	p.edit("belay.yaml", "      authorizedNetworks: [203.0.113.0/24]\n", "")
 	require.Equal(t, []string{"update Cluster/shop"}, p.belay(0, "deploy").changes())

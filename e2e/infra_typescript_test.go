@@ -46,6 +46,11 @@ func TestTypeScriptInAProject(t *testing.T) {
 	p.belay(0, "deploy") // The provider's kubeconfig has another path here.
 	p.settled()
 
+	p.belay(0, "undo", "--to", "1")
+	p.env = append(p.env, "SIZE=", "OWNER=")
+	require.Equal(t, uids, p.uids("configmaps,serviceaccounts"))
+	require.Empty(t, p.belay(0, "deploy").changes(), "the dynamic provider's resource is back too")
+
 	p.belay(0, "destroy", "--allow-delete", "CustomResourceDefinition/*.$NS.example")
 	require.Empty(t, p.uids("configmaps"))
 	require.Equal(t, "connection", p.read("farewell"))

@@ -186,6 +186,27 @@ func TestAProjectsUndoTakesBackWhatTheRevisionIgnores(t *testing.T) {
 	p.settled()
 }
 
+func TestAnUndoOnPulumiCloud(t *testing.T) {
+	p, _ := newCloudInfra(t)
+	declare := func(value string) {
+		p.chart("app", configMap("inner", value))
+		p.declare(mapOn("", "a", value), mapOn("", "b", "${password}"), tag("red", "red", value, ""),
+			resourceOf("r", "kubernetes:helm.sh/v3:Release", "", "name: app, namespace: $NS, chart: ../charts/app"),
+			"config: {password: {type: string, secret: true}}")
+	}
+	for _, value := range []string{"2", "3"} {
+		declare(value)
+		p.belay(0, "deploy")
+	}
+
+	p.breakSource()
+	p.belay(0, "undo")
+	require.Equal(t, "2 CANARY-one 2", p.get("configmaps", ".items[*].data.key"))
+	require.Equal(t, map[string]string{"red": "2"}, p.oceanSizes())
+	declare("2")
+	p.settled()
+}
+
 func TestAProjectKeepsItsHistoryUnderANewPassphrase(t *testing.T) {
 	p := newUndoneInfra(t)
 	for _, value := range []string{"1", "2"} {

@@ -229,6 +229,12 @@ func TestUpgradeOfAProgramTouchesNoObject(t *testing.T) {
 		useProgram(p, "everything")
 		requireCarriesOn(p)
 
+		p.write("group.yaml", configMap("from-group", "b"))
+		p.chart("release", secret("from-release", "{{ .Values.password }}")+configMap("added", "b"))
+		p.belay(0, "deploy")
+		require.Equal(t, []string{"delete ConfigMap/added", "update ConfigMap/from-group", "update Release/release"},
+			p.belay(0, "undo").changes())
+
 		p.belay(0, "destroy")
 		require.Empty(t, inventoryOf(p))
 	})
