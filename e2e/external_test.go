@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,6 +12,9 @@ import (
 	"github.com/belay/belay/e2e/proxy"
 	"github.com/belay/belay/orchestrator/result"
 )
+
+// keptKey matches the key of belay's records in a provider that has no other internal settings. An export of belay's lacks it.
+var keptKey = regexp.MustCompile(`"__internal":\s*\{\s*"belayKey":\s*\{[^{}]*\{[^{}]*\}[^{}]*\}\s*\},?`)
 
 func TestStockPulumiReadsAStackAndImportsASnapshot(t *testing.T) {
 	p := newProject(t)
@@ -24,7 +28,7 @@ func TestStockPulumiReadsAStackAndImportsASnapshot(t *testing.T) {
 		return string(parsed.Deployment.Resources)
 	}
 	ours := resources(p.start(p.binary, "export", "dev").expect(0).stdout)
-	require.JSONEq(t, ours, resources(p.pulumi(0, "stack", "export").stdout))
+	require.JSONEq(t, ours, keptKey.ReplaceAllString(resources(p.pulumi(0, "stack", "export").stdout), ""))
 	require.Contains(t, p.pulumi(0, "stack", "export", "--show-secrets").stdout, "aHVudGVyMjI=")
 
 	id := p.belay(0, "forget").Snapshot

@@ -100,13 +100,14 @@ func TestAProjectsFailedDeployEndsEarlyAndGoesBackToWhatStillExists(t *testing.T
 	p.belay(0, "deploy")
 	before := p.uids("configmaps,deployments")
 
-	p.chart("app", deployment("inner", cluster.ImageNeverPulled)+configMap("added", "a"))
+	p.chart("app", deployment("inner", cluster.ImageNeverPulled)+configMap("added", "a")+statefulSet("shop:1"))
 	p.declare(drawnSettings("2"), serverOf(cluster.ImageNeverPulled), release)
 	started := time.Now()
 	failed := p.fails(1, result.ReasonNotReady, "deploy --fail-fast --undo-on-failure", "stuck for 20s", "ImagePullBackOff")
 	require.Less(t, time.Since(started), 4*time.Minute, "Helm waits for five minutes, and the provider for ten")
 	require.True(t, failed.Undone, failed.stdout)
 	require.Equal(t, before, p.uids("configmaps,deployments"))
+	require.NotEmpty(t, p.liveUID("statefulset/db"), "it holds data")
 	require.Equal(t, "shop:1", p.get("deployment/inner", imagePath))
 
 	p.chart("app", deployment("inner", "shop:1"))

@@ -246,7 +246,7 @@ func (l leased) refuseForeignWrite(
 	theirs := before
 	theirs.State = after
 	theirs.Journal = nil
-	if _, err := l.writer.Commit(ctx, store.Commit{Stack: theirs}); err != nil {
+	if _, err := l.writer.Commit(ctx, store.Commit{Stack: theirs, IsTheirs: true}); err != nil {
 		return err
 	}
 	return fault.New(fault.ForeignWrite,

@@ -88,6 +88,8 @@ type Commit struct {
 	Reject bool
 	// After, if set, is the reason of a snapshot of the new state. It is left out if nothing that matters has changed.
 	After string
+	// IsTheirs is set if someone else has written the state, which then stays as it is to the byte.
+	IsTheirs bool
 }
 
 // Commit stores whatever differs, and returns the stack as it is stored. A run may die between any two writes:
@@ -111,6 +113,9 @@ func (w *Writer) Commit(ctx context.Context, c Commit) (stored.Stack, error) {
 	next, withKey, err := w.keeper.forCommit(ctx, w, next)
 	if err != nil {
 		return next, err
+	}
+	if c.IsTheirs {
+		next, withKey = c.Stack, nil
 	}
 	if err := w.writeBaseline(ctx, next); err != nil {
 		return next, err

@@ -130,7 +130,8 @@ func indexOfWord(text, word string) int {
 		return -1
 	}
 	goesOn := func(i int) bool {
-		return i >= 0 && i < len(text) && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))
+		isInside := i >= 0 && i < len(text)
+		return isInside && unicode.In(rune(text[i]), unicode.Letter, unicode.Digit)
 	}
 	for from := 0; ; {
 		i := strings.Index(text[from:], word)

@@ -25,7 +25,8 @@ func (p Program) Counterparts(now Program) map[string]Resource {
 	type identity struct{ token, id string }
 	byIdentity := map[identity][]Resource{}
 	for _, r := range unpaired {
-		if r.Custom && !r.External && !r.IsPatch() && checkpoint.IsID(r.ID) {
+		isWhole := r.Custom && !r.IsPatch()
+		if isWhole && !r.External && checkpoint.IsID(r.ID) {
 			byIdentity[identity{r.Type, r.ID}] = append(byIdentity[identity{r.Type, r.ID}], r)
 		}
 	}

@@ -152,7 +152,10 @@ func (r Resource) HasInputsOf(other Resource) bool {
 
 // IsRevisionOf is false for two Releases between which Helm has upgraded.
 func (r Resource) IsRevisionOf(other Resource) bool {
-	return r.Release == nil || other.Release != nil && other.Release.Revision == r.Release.Revision && other.ID == r.ID
+	if r.Release == nil || other.Release == nil {
+		return r.Release == nil
+	}
+	return other.ID == r.ID && other.Release.Revision == r.Release.Revision
 }
 
 // Differs reports whether going back to p would change anything of a later revision but what has been forgotten.

@@ -52,6 +52,9 @@ func (w *clusterWork) translate(resources []*resource, s *checkpoint.State) *tra
 		t.entries[e.Key()] = e
 	}
 
+	for _, ref := range w.undoing.retainedMembers(inv) {
+		t.set.Declared[ref] = true // So Helm is kept from deleting it.
+	}
 	t.uses = usesOf(resources)
 	t.hints.aliases = renames(resources)
 	t.hints.stale = doubles(resources)

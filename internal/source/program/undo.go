@@ -76,7 +76,9 @@ func (u *undoing) edit() plan.Edit { return plan.Edit{Replaced: u.replaced} }
 func (u *undoing) revive(earlier replay.Program, state *checkpoint.State) {
 	for _, old := range checkpoint.Select(state, func(e checkpoint.Entry) bool { return e.Delete && e.IsResource() }) {
 		isSuccessor := func(e checkpoint.Entry) bool {
-			return e.URN == old.URN && !e.Delete && !e.PendingReplacement && e.Provider == old.Provider && e.ID != old.ID
+			exists := !e.Delete && !e.PendingReplacement
+			isInItsPlace := e.URN == old.URN && e.Provider == old.Provider
+			return exists && isInItsPlace && e.ID != old.ID
 		}
 		wanted, _ := earlier.Find(old.URN)
 		if successors := checkpoint.Select(state, isSuccessor); wanted.ID == old.ID && len(successors) == 1 {
@@ -187,6 +189,21 @@ func (u *undoing) replay() *engine.Replay {
 		return nil
 	}
 	return &engine.Replay{Resources: u.Resources}
+}
+
+// retainedMembers returns the objects inside releases that are to stay. The undoing may be nil.
+func (u *undoing) retainedMembers(inv inventory.Inventory) (refs []object.Ref) {
+	if u == nil {
+		return nil
+	}
+	for _, release := range inv.Releases {
+		for ref := range release.Objects {
+			if u.undo.Retained[ref] != "" {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	return refs
 }
 
 // missesHooks reports whether a preview would replace anything whose delete only its program can make. That calls for

@@ -35,7 +35,7 @@ type watch struct {
 type openStep struct {
 	*side
 	begun time.Time
-	// writes is false for a delete or a read.
+	// writes is false for a delete.
 	writes, hasFailed bool
 	// members holds what Helm has been seen to deploy for a Release.
 	members []object.Ref
@@ -47,11 +47,16 @@ func newWatch(u *update) *watch {
 
 func (w *watch) begin(step apitype.StepEventMetadata) {
 	writes := slices.Contains([]apitype.OpType{apitype.OpCreate, apitype.OpUpdate, apitype.OpCreateReplacement}, step.Op)
-	subject := step.New
-	if isDelete(step) {
+	var subject *apitype.StepEventStateMetadata
+	switch {
+	case writes:
+		subject = step.New
+	case isDelete(step):
 		subject = step.Old
+	default:
+		return
 	}
-	if !writes && !isDelete(step) || !subject.Custom || strings.HasPrefix(step.Type, "pulumi:") {
+	if !subject.Custom || strings.HasPrefix(step.Type, "pulumi:") {
 		return
 	}
 
