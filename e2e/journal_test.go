@@ -53,10 +53,27 @@ func anonymousJSON(p *project, text string) map[string]any {
 	checkpoint, _ := parsed["checkpoint"].(map[string]any)
 	latest, _ := checkpoint["latest"].(map[string]any)
 	resources, _ := latest["resources"].([]any)
+	for _, resource := range resources {
+		dropKeptKey(resource.(map[string]any))
+	}
 	slices.SortFunc(resources, func(a, b any) int {
 		return strings.Compare(fmt.Sprint(a.(map[string]any)["urn"]), fmt.Sprint(b.(map[string]any)["urn"]))
 	})
 	return parsed
+}
+
+// dropKeptKey takes out the one thing that belay adds to a project's state.
+func dropKeptKey(entry map[string]any) {
+	inputs, _ := entry["inputs"].(map[string]any)
+	internal, _ := inputs["__internal"].(map[string]any)
+	kept, isThere := internal["belayKey"].(map[string]any)
+	delete(internal, "belayKey")
+	if kept["alone"] == true {
+		delete(inputs, "__internal")
+	}
+	if isThere && len(inputs) == 0 {
+		delete(entry, "inputs")
+	}
 }
 
 // lastUpdate returns the newest record in the engine's history, but for what says which tool has run.

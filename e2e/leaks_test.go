@@ -133,7 +133,8 @@ func TestASecretOfAFailedDeployIsNeverInClearInAProject(t *testing.T) {
 	requireNoLeak(p.project, 1, "deploy")
 
 	declare("shop:2", "90", "{name: A, value: plain}")
-	require.Contains(t, requireNoLeak(p.project, 2, "plan").stdout, cluster.ImageNeverPulled)
+	// The old image is masked too whenever the engine's events mask the whole list of containers.
+	require.Contains(t, requireNoLeak(p.project, 2, "plan").stdout, `"new": "shop:2"`)
 	requireNoLeak(p.project, 0, "deploy")
 	p.settled()
 }
