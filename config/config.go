@@ -6,7 +6,7 @@ import "time"
 
 // Config is one belay.yaml.
 type Config struct {
-	// Project is the Pulumi project's name.
+	// Project is the Pulumi project's name. A stack with a program has the one in its Pulumi.yaml.
 	Project string `yaml:"project" jsonschema:"required"`
 	// Backend is where state is kept: a file, gs, s3, azblob or postgres URL, or the https URL of Pulumi Cloud. The default
 	// is file://.belay/state. ${NAME} stands for an environment variable.
@@ -25,7 +25,8 @@ type Config struct {
 	Vars map[string]Var `yaml:"vars"`
 	// Templates holds settings that stacks share through extends.
 	Templates map[string]Stack `yaml:"templates"`
-	// Stacks holds the stacks by name.
+	// Stacks holds the stacks by name. A name with a star, such as pr-*, is a pattern for stacks that come and go. In a config
+	// that has one, ${stack} stands for each stack's own name.
 	Stacks map[string]Stack `yaml:"stacks" jsonschema:"required"`
 
 	// File is the path that the config was loaded from. Other paths are relative to its folder, or if it is
@@ -112,16 +113,32 @@ type Stack struct {
 	OnFailure string `yaml:"onFailure" jsonschema:"enum=keep,enum=undo"`
 	// FailFast stops a deploy once a pod has been stuck for 20 seconds on a cause that seldom mends itself.
 	FailFast bool `yaml:"failFast"`
+	// Verify holds the checks that follow each deploy. If one fails, so has the deploy.
+	Verify Verify `yaml:"verify"`
 	// Workloads holds what is deployed, by name. null turns off one of the template's.
 	Workloads map[string]Workload `yaml:"workloads"`
 	// Program is the folder of a Pulumi project, which is deployed as it stands.
 	Program string `yaml:"program"`
+	// Stack is Pulumi's name for that project's stack. The default is the key.
+	Stack string `yaml:"stack"`
 	// External marks a stack that plain Pulumi deploys, and belay only guards.
 	External bool `yaml:"external"`
 	// GKE makes this the stack of a GKE cluster and its node pools.
 	GKE *GKE `yaml:"gke"`
 	// Config holds Pulumi configuration, in clear, for a Go program.
 	Config map[string]string `yaml:"config"`
+}
+
+// Verify holds the checks that follow a deploy, in the order in which they run.
+type Verify struct {
+	// HelmTests runs the tests of each Helm release, as helm test does.
+	HelmTests bool `yaml:"helmTests"`
+	// Soak is how long to watch that no container restarts, and that nothing stops being ready.
+	Soak time.Duration `yaml:"soak"`
+	// Command is a program and its arguments. It runs in the config's folder, and must exit 0.
+	Command []string `yaml:"command"`
+	// Timeout bounds that command, and each test. The default is 5m.
+	Timeout time.Duration `yaml:"timeout"`
 }
 
 // Cluster says how to reach a cluster: by Context, InCluster or GKE.

@@ -80,17 +80,6 @@ func (c *Config) Path(path string) string {
 	return filepath.Join(filepath.Dir(c.File), path)
 }
 
-// Stack returns the named stack. The error for an unknown one names the nearest.
-func (c *Config) Stack(name string) (Stack, error) {
-	stack, ok := c.Stacks[name]
-	if !ok {
-		names := keys(c.Stacks)
-		message := fmt.Sprintf("%s: there is no stack %q%s", c.Where("stacks"), name, text.DidYouMean(name, names))
-		return stack, invalid(message, "The stacks are: "+strings.Join(names, ", ")+".")
-	}
-	return stack, nil
-}
-
 type position struct{ line, column int }
 
 // Where returns file:line:column for a setting such as "stacks.prod.workloads.web.manifests.0", or for the

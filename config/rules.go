@@ -68,3 +68,29 @@ func (v *validator) target(setting string, t Target) {
 		}
 	}
 }
+
+func (v *validator) verify(setting string, s Stack) {
+	v.notNegative(setting+".soak", int(s.Verify.Soak))
+	v.notNegative(setting+".timeout", int(s.Verify.Timeout))
+	needsCluster := s.Verify.HelmTests || s.Verify.Soak > 0
+	hasCommand := s.Verify.Command != nil
+
+	switch {
+	case s.External && (needsCluster || hasCommand):
+		v.fault(setting, "belay does not deploy an external stack, so it verifies nothing there")
+	case s.GKE != nil && needsCluster:
+		v.fault(setting, "a gke stack has no objects to test or to watch; it can have a command")
+	case len(s.Verify.Command) > 0 && s.Verify.Command[0] == "":
+		v.fault(setting+".command", "the command starts with a program, as in [./smoke.sh, --quick]")
+	}
+}
+
+func (v *validator) pulumiName(setting string, s Stack) {
+	switch {
+	case s.Stack == "":
+	case s.Program == "":
+		v.fault(setting, "stack is for a stack with a program; any other is called by its key")
+	default:
+		v.name(setting, s.Stack)
+	}
+}

@@ -26,6 +26,7 @@ var (
 
 // Validate checks c without reading any other file. Load calls it.
 func (c *Config) Validate() error {
+	c = c.sampled()
 	v := validator{config: c}
 	v.open = v.vars()
 	if c.Project == "" {
@@ -54,7 +55,7 @@ func (c *Config) Validate() error {
 	}
 	after := map[string][]string{}
 	for _, name := range keys(c.Stacks) {
-		v.name("stacks."+name, name)
+		v.key("stacks."+name, name, c.Stacks[name])
 		v.stack("stacks."+name, c.Stacks[name])
 		after[name] = c.Stacks[name].After
 	}
@@ -75,9 +76,11 @@ func (v *validator) fault(at, format string, args ...any) {
 	}
 }
 
+const notAName = "%q is not a name: use up to 60 letters, digits, dots, hyphens and underscores"
+
 func (v *validator) name(setting, name string) {
 	if !namePattern.MatchString(name) {
-		v.fault(setting, "%q is not a name: use up to 60 letters, digits, dots, hyphens and underscores", name)
+		v.fault(setting, notAName, name)
 	}
 }
 
@@ -170,6 +173,8 @@ func (v *validator) stack(setting string, s Stack) {
 	v.images(setting+".images", s)
 	v.handEdits(setting+".handEdits", s)
 	v.onFailure(setting+".onFailure", s)
+	v.verify(setting+".verify", s)
+	v.pulumiName(setting+".stack", s)
 	for i, rule := range s.Ignore {
 		v.ignore(fmt.Sprintf("%s.ignore.%d", setting, i), rule)
 	}

@@ -16,7 +16,7 @@ var (
 	varNamePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
 	// takesNone has the settings that are read before any variable has a value, and those that are code.
-	takesNone = regexp.MustCompile(`^project$|^stacks\..*\.(extends|after\.\d+|readyWhen\.\d+\.(ready|failed))$`)
+	takesNone = regexp.MustCompile(`^project$|^stacks\..*\.(extends|stack|after\.\d+|readyWhen\.\d+\.(ready|failed))$`)
 	// takesSecrets has those that reach neither a report nor the backend in clear.
 	takesSecrets = regexp.MustCompile(`^(backend|records)$|\.workloads\..*\.(helm\.repo|helm\.values\..*|patches\.\d+\.patch)$`)
 )
@@ -25,7 +25,8 @@ var (
 func (c *Config) VarsOf(stack string) map[string]Var {
 	vars := map[string]Var{}
 	maps.Copy(vars, c.Vars)
-	for name, own := range c.Stacks[stack].Vars {
+	declared, _ := c.Stack(stack) // One that is unknown has none of its own.
+	for name, own := range declared.Vars {
 		top := vars[name]
 		if own.Default == nil {
 			own.Default = top.Default

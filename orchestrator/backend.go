@@ -61,6 +61,9 @@ func (b *backend) Lease(ctx context.Context) (*store.Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := makeOnService(ctx, b); err != nil {
+		return nil, err
+	}
 
 	claim := store.Claim{Who: b.who(), Command: b.Command.Verb, Wait: b.options.LockTimeout, Lost: b.loseLease}
 	if b.writer, err = reader.Acquire(ctx, claim); b.writer != nil {
@@ -81,12 +84,17 @@ func (b *backend) release(ctx context.Context) {
 }
 
 // Require leaves it to Pulumi to make a project's stack, since that also chooses its secrets provider. So a backend or
-// a name that is misspelt never passes for a new stack.
-func (b *backend) Require(stack stored.Stack) error {
-	if !b.isProject() || stack.State != nil {
-		return nil
+// a name that is misspelt never passes for a new stack. Only those of a pattern are belay's to make.
+func (b *backend) Require(ctx context.Context, stack stored.Stack) (stored.Stack, error) {
+	switch {
+	case !b.isProject():
+		return stack, nil
+	case b.isOfPattern():
+		return withStackFile(ctx, b, stack)
+	case stack.State != nil:
+		return stack, nil
 	}
-	return fault.New(fault.Input, "the backend has no stack %s in the project %s", b.name.Stack, b.name.Project).
+	return stack, fault.New(fault.Input, "the backend has no stack %s in the project %s", b.name.Stack, b.name.Project).
 		WithHint("Check backend in the config. For a new stack, run `pulumi stack init %s` in %s.", b.name.Stack, b.dir())
 }
 
@@ -94,6 +102,9 @@ func (b *backend) Require(stack stored.Stack) error {
 func (b *backend) IsLocal() bool { return cmp.Or(b.config.Backend, defaultBackend) == defaultBackend }
 
 func (b *backend) open(ctx context.Context, create bool) (*store.Reader, error) {
+	if err := b.requireStack(); err != nil {
+		return nil, err
+	}
 	opened, err := b.connect(ctx, create)
 	if err != nil {
 		return nil, err
@@ -127,7 +138,7 @@ var variable = regexp.MustCompile(`\$\{\w+\}`)
 // url returns the backend's address, with variables filled in and a folder made absolute.
 func (b *backend) url() (string, error) {
 	// Whatever a verb does with a backend or a cluster starts here.
-	if err := b.vars.require(func(setting string) bool { return !isRendered(setting) }); err != nil {
+	if err := b.vars.require(func(setting string) bool { return !isRendered(setting) && !isOfChecks(setting) }); err != nil {
 		return "", err
 	}
 	address, err := b.resolveURL("backend", cmp.Or(b.config.Backend, defaultBackend), b.Redactor)

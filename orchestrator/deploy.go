@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"context"
 
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/run"
@@ -28,6 +29,10 @@ type DeployOptions struct {
 	// Images gives the reference to use for each image of a name, over the stack's own. It stays through later deploys,
 	// until the files' own value for it changes.
 	Images map[string]string
+	// ImagesFrom names another stack of the config. Each image that its last good revision has is set as by Images, which go first.
+	ImagesFrom string
+	// Redeploy allows what a person has undone, and a commit that is older than the one deployed.
+	Redeploy bool
 	// Reset drops what the Images and Options.Vars of earlier deploys have set.
 	Reset bool
 	// RerunFailed makes again each Job that has failed.
@@ -45,16 +50,20 @@ type DeployOptions struct {
 
 // Deploy makes the cluster match the stack. A nil error means that belay has looked at the cluster afterwards, and found
 // each declared value live, each deleted object gone and, unless its workload says not to wait, each object ready.
+// The checks in the stack's verify have then passed too.
 // An apply that fails is not taken back unless that is asked for: the state records what it did.
 func (o *Orchestrator) Deploy(ctx context.Context, options DeployOptions) (*result.Report, error) {
 	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
 		reset: options.Reset, rerunFailed: options.RerunFailed, regenerate: options.Regenerate, failFast: options.FailFast,
 		undoOnFailure: options.UndoOnFailure, message: options.Message, skipClouds: options.SkipClouds,
-		keepVolumes: options.KeepVolumes}
+		keepVolumes: options.KeepVolumes, imagesFrom: options.ImagesFrom, redeploy: options.Redeploy}
 
 	return o.do(ctx, asked.typed("deploy").WithFlag("--plan", options.Plan), func(ctx context.Context, s *session) error {
 		asked, err := s.bind(ctx, asked, options.Plan)
 		if err != nil {
+			return err
+		}
+		if asked, err = withPromotion(ctx, s, asked); err != nil {
 			return err
 		}
 		return deploy(ctx, s, asked)
@@ -107,6 +116,9 @@ func prepare(ctx context.Context, s *session, asked request) (d deployment, err 
 	if d.request, err = s.forRun(ctx, asked); err != nil {
 		return d, err
 	}
+	if d.request.Checks, err = checksOf(s); err != nil {
+		return d, err
+	}
 	d.request.Overrides = new(s.overrides)
 	if !asked.reset {
 		d.request.Lasting = d.earlier.Lines()
@@ -123,6 +135,8 @@ type PlanOptions struct {
 	// The rest is as in DeployOptions. A saved plan carries it, and the variables.
 	Scope       Scope
 	Images      map[string]string
+	ImagesFrom  string
+	Redeploy    bool
 	Reset       bool
 	Only        []string
 	RerunFailed bool
@@ -133,11 +147,17 @@ type PlanOptions struct {
 // Plan shows what Deploy would do, and refuses where Deploy would. It takes no lease and writes no state.
 func (o *Orchestrator) Plan(ctx context.Context, options PlanOptions) (*result.Report, error) {
 	asked := request{allow: options.Allow, scope: options.Scope, only: options.Only, images: options.Images,
-		reset: options.Reset, rerunFailed: options.RerunFailed, regenerate: options.Regenerate, keepVolumes: options.KeepVolumes}
+		reset: options.Reset, rerunFailed: options.RerunFailed, regenerate: options.Regenerate, keepVolumes: options.KeepVolumes,
+		imagesFrom: options.ImagesFrom, redeploy: options.Redeploy}
 	typed := asked.typed("plan").WithFlag("--out", options.Out)
 	typed.ReadOnly = true
 
 	return o.do(ctx, typed, func(ctx context.Context, s *session) error {
+		asked, err := withPromotion(ctx, s, asked)
+		if err != nil {
+			return err
+		}
+		s.unseen = &cluster.Unseen{}
 		d, err := prepare(ctx, s, asked)
 		if err != nil {
 			return err
@@ -153,7 +173,7 @@ func (o *Orchestrator) Preflight(ctx context.Context) (*result.Report, error) {
 		if _, err := s.recall(ctx, request{}); err != nil {
 			return err
 		}
-		workloads, err := s.render(ctx, nil)
+		workloads, err := s.render(ctx, nil, nil)
 		if err != nil {
 			return err
 		}

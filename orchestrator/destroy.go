@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -22,16 +23,22 @@ type DestroyOptions struct {
 	Only []string
 	// KeepVolumes is as in DeployOptions.
 	KeepVolumes bool
+	// Remove also removes the stack and its records from the backend, and the hooks and empty namespaces that it would leave.
+	Remove bool
 }
 
-// Destroy deletes the stack's objects. A nil error means that belay has seen them gone. The stack's snapshots stay,
-// and it is free to go to another cluster.
+// Destroy deletes the stack's objects. A nil error means that belay has seen them gone. Unless it is removed, its
+// snapshots stay, and it is free to go to another cluster.
 func (o *Orchestrator) Destroy(ctx context.Context, options DestroyOptions) (*result.Report, error) {
-	asked := request{allow: Allow{Delete: options.AllowDelete}, only: options.Only, keepVolumes: options.KeepVolumes}
+	asked := request{allow: Allow{Delete: options.AllowDelete}, only: options.Only, keepVolumes: options.KeepVolumes,
+		remove: options.Remove}
 	return o.do(ctx, asked.typed("destroy"), func(ctx context.Context, s *session) error { return destroy(ctx, s, asked) })
 }
 
 func destroy(ctx context.Context, s *session, asked request) error {
+	if asked.remove && len(asked.only) > 0 {
+		return fault.New(fault.Input, "--remove is for a whole stack, so it does not go with --only")
+	}
 	prepared, err := s.forRun(ctx, asked)
 	if err != nil {
 		return err
@@ -53,12 +60,35 @@ func destroy(ctx context.Context, s *session, asked request) error {
 
 	byEngine := r.bareProgram()
 	byEngine.Destroy = true
-	return r.Destroy(ctx, run.Teardown{
+	teardown := run.Teardown{
 		Workloads: r.workloads(rest),
 		Program:   &byEngine,
 		WithHooks: func() (run.Source, error) { return withDeleteHooks(ctx, r) },
 		Declared:  func() []object.Ref { return declaredIfKnown(ctx, s) },
-	}, prepared)
+	}
+	if !asked.remove {
+		return r.Destroy(ctx, teardown, prepared)
+	}
+
+	// This comes after the lease is released, which has files of its own there.
+	isRemoved := false
+	s.atEnd(func(context.Context) {
+		if isRemoved {
+			removeFiles(s)
+		}
+	})
+	prepared.Removal = &run.Removal{Namespaces: namespacesOf(s.stack), MayShare: s.isOfPattern()}
+	err = r.Destroy(ctx, teardown, prepared)
+	isRemoved = err == nil
+	return err
+}
+
+func namespacesOf(stack config.Stack) []string {
+	names := []string{cmp.Or(stack.Namespace, "default")}
+	for _, w := range stack.Workloads {
+		names = append(names, cmp.Or(w.Namespace, names[0]))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 func withDeleteHooks(ctx context.Context, of sources) (run.Source, error) {
@@ -76,7 +106,7 @@ func withDeleteHooks(ctx context.Context, of sources) (run.Source, error) {
 
 // declaredIfKnown returns nothing if the files cannot be read, since a destroy needs none.
 func declaredIfKnown(ctx context.Context, s *session) []object.Ref {
-	workloads, err := s.render(ctx, nil)
+	workloads, err := s.render(ctx, nil, nil)
 	if err != nil {
 		return nil
 	}
@@ -93,8 +123,8 @@ func staying(ctx context.Context, s *session, going []string) ([]*render.Workloa
 	}
 
 	goes := func(workload string) bool { return slices.Contains(going, workload) }
-	return s.render(ctx, func(whole *config.Config) *config.Config {
-		rest := whole.Stacks[s.name.Stack]
+	return s.render(ctx, going, func(whole *config.Config) *config.Config {
+		rest := whole.Stacks[s.key]
 		rest.Workloads = maps.Clone(rest.Workloads)
 		maps.DeleteFunc(rest.Workloads, func(name string, _ config.Workload) bool { return goes(name) })
 		for _, name := range slices.Sorted(maps.Keys(rest.Workloads)) {
@@ -106,7 +136,7 @@ func staying(ctx context.Context, s *session, going []string) ([]*render.Workloa
 		}
 
 		narrowed := *whole
-		narrowed.Stacks = map[string]config.Stack{s.name.Stack: rest}
+		narrowed.Stacks = map[string]config.Stack{s.key: rest}
 		return &narrowed
 	})
 }

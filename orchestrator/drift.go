@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source/render"
@@ -39,11 +40,12 @@ func (o *Orchestrator) DriftWith(ctx context.Context, options DriftOptions) (*re
 }
 
 func drift(ctx context.Context, s *session, options DriftOptions) error {
+	s.unseen = &cluster.Unseen{}
 	r, err := s.sourcesOf(request{skipClouds: options.SkipClouds})
 	if err != nil {
 		return err
 	}
-	readyWhen, err := render.Readiness(s.config, s.name.Stack)
+	readyWhen, err := render.Readiness(s.config, s.key)
 	if err != nil {
 		return err
 	}

@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// Order is how a Fleet follows the stacks' after lists.
+// Order is how a Fleet follows the stacks' after lists, and the StackReferences in their states.
 type Order int
 
 // The orders.
@@ -24,9 +25,13 @@ const (
 	InReverse
 	// Independently follows the order, but skips nothing.
 	Independently
+	// Offline is Independently for the verbs that need no backend: Validate, Render and Lock. It goes by the config alone, and
+	// runs a pattern once, on a sample of its names.
+	Offline
 )
 
-// Fleet runs one verb on every stack of a config. The zero value runs one stack at a time, in order.
+// Fleet runs one verb on every stack of a config, and on each that the backend has of a pattern.
+// The zero value runs one stack at a time, in order.
 type Fleet struct {
 	Order Order
 	// Parallel is the number of stacks that run at once.
@@ -46,18 +51,12 @@ func (f Fleet) Run(
 		return nil, err
 	}
 
-	names, needs := f.schedule(cfg)
-	members := map[string]*fleetMember{}
-	share := &fleetShare{id: rand.Text()}
-	for _, name := range names {
-		orchestrator, err := New(cfg, name, optionsOf(name, cfg, options))
-		if err != nil {
-			return nil, err
-		}
-		orchestrator.settings.fleet = share
-		share.stacks = append(share.stacks, orchestrator.settings)
-		members[name] = &fleetMember{name: name, orchestrator: orchestrator, done: make(chan struct{})}
+	members, err := f.gather(ctx, cfg, options)
+	if err != nil {
+		return nil, err
 	}
+	needs := f.needs(ctx, cfg, members)
+	names := f.schedule(members, needs)
 
 	slots := make(chan struct{}, max(f.Parallel, 1))
 	var running sync.WaitGroup
@@ -77,12 +76,43 @@ func (f Fleet) Run(
 		}
 	}
 	running.Wait()
+	if f.Order == InOrder {
+		checkOrder(ctx, members)
+	}
 
 	reports := make([]*result.Report, len(names))
 	for i, name := range names {
 		reports[i] = members[name].report
 	}
 	return reports, nil
+}
+
+func (f Fleet) skips() bool { return f.Order == InOrder || f.Order == InReverse }
+
+// gather returns the stacks by name. A pattern whose stacks cannot be listed stands for them, and fails.
+func (f Fleet) gather(ctx context.Context, cfg *config.Config, options Options) (map[string]*fleetMember, error) {
+	members := map[string]*fleetMember{}
+	share := &fleetShare{id: rand.Text()}
+	names := slices.Sorted(maps.Keys(cfg.Stacks))
+	for i := 0; i < len(names); i++ {
+		orchestrator, err := New(cfg, names[i], optionsOf(names[i], cfg, options))
+		if err != nil {
+			return nil, err
+		}
+		orchestrator.settings.fleet = share
+		member := &fleetMember{name: names[i], orchestrator: orchestrator, done: make(chan struct{})}
+
+		if orchestrator.settings.isPattern && f.Order != Offline {
+			var existing []string
+			if existing, member.trouble = stacksOf(ctx, orchestrator.settings); member.trouble == nil {
+				names = append(names, existing...)
+				continue
+			}
+		}
+		share.stacks = append(share.stacks, orchestrator.settings)
+		members[member.name] = member
+	}
+	return members, nil
 }
 
 // optionsOf leaves out the variables that only other stacks have.
@@ -115,7 +145,14 @@ type fleetShare struct {
 type fleetMember struct {
 	name         string
 	orchestrator *Orchestrator
+	// trouble, if set, is its error in the place of the verb's.
+	trouble error
+	// reads holds the members that its state has references to.
+	reads       []string
+	isScheduled bool
+
 	report       *result.Report
+	began, ended time.Time
 	done         chan struct{}
 }
 
@@ -123,13 +160,13 @@ type fleetMember struct {
 func (f Fleet) awaitNeeded(members map[string]*fleetMember, needed []string) string {
 	for _, name := range needed {
 		other := members[name]
-		if other == nil {
+		if !other.isScheduled {
 			continue
 		}
 
 		<-other.done
 		succeeded := other.report.Error == nil && other.report.Outcome != result.Skipped
-		if !succeeded && f.Order != Independently {
+		if !succeeded && f.skips() {
 			return name
 		}
 	}
@@ -144,14 +181,22 @@ func (m *fleetMember) takeTurn(
 	defer func() { <-slots }()
 
 	if ctx.Err() != nil {
-		report := skipped(m.name, "")
-		report.Outcome = result.Interrupted
-		report.Error = &result.Error{Reason: result.ReasonInterrupted, Message: "the run was interrupted before this stack's turn"}
-		return report
+		unrun := skipped(m.name, "")
+		unrun.Outcome = result.Interrupted
+		unrun.Error = &result.Error{Reason: result.ReasonInterrupted, Message: "the run was interrupted before this stack's turn"}
+		return unrun
 	}
 
-	report, _ := verb(m.orchestrator, ctx) // The report holds the error.
-	return report
+	if m.trouble != nil {
+		verb = func(o *Orchestrator, ctx context.Context) (*result.Report, error) {
+			return o.do(ctx, report.Command{Verb: "status", ReadOnly: true}, func(context.Context, *session) error { return m.trouble })
+		}
+	}
+
+	m.began = time.Now()
+	ended, _ := verb(m.orchestrator, ctx) // The report holds the error.
+	m.ended = time.Now()
+	return ended
 }
 
 func skipped(name, why string) *result.Report {
@@ -159,37 +204,4 @@ func skipped(name, why string) *result.Report {
 		Name: name, Outcome: result.Skipped, Summary: why, Changes: []result.Change{},
 		Started: time.Now().UTC().Truncate(time.Second),
 	}
-}
-
-// schedule returns this shard's stacks, each after those that it waits for.
-func (f Fleet) schedule(cfg *config.Config) (ordered []string, needs map[string][]string) {
-	names := slices.Sorted(maps.Keys(cfg.Stacks))
-	needs = map[string][]string{}
-	for _, name := range names {
-		for _, first := range cfg.Stacks[name].After {
-			if f.Order == InReverse {
-				needs[first] = append(needs[first], name)
-			} else {
-				needs[name] = append(needs[name], first)
-			}
-		}
-	}
-	seen := map[string]bool{}
-	var visit func(string)
-	visit = func(name string) {
-		if seen[name] {
-			return
-		}
-		seen[name] = true
-		for _, needed := range needs[name] {
-			visit(needed)
-		}
-		if position, _ := slices.BinarySearch(names, name); f.Shards == 0 || position%f.Shards == f.Shard {
-			ordered = append(ordered, name)
-		}
-	}
-	for _, name := range names {
-		visit(name)
-	}
-	return ordered, needs
 }

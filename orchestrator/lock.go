@@ -54,7 +54,7 @@ func lock(ctx context.Context, s *session, update bool) error {
 
 	s.Phase("fetch")
 	in := s.renderInput(s.Redactor)
-	before := stacks[s.name.Stack]
+	before := stacks[s.declaredAs]
 	in.Lock = &helm.Lock{File: path, Open: true}
 	deployed := func(string) (string, error) { return "", nil }
 	if !update {
@@ -62,15 +62,17 @@ func lock(ctx context.Context, s *session, update bool) error {
 		for _, name := range slices.Sorted(maps.Keys(stacks)) {
 			in.Lock.Others = append(in.Lock.Others, stacks[name]...)
 		}
+	}
+	if !update && !s.isPattern {
 		deployed = deployedVersions(ctx, s)
 	}
 	if err := render.FetchCharts(ctx, in, deployed); err != nil {
 		return err
 	}
 
-	stacks[s.name.Stack] = in.Lock.Used()
+	stacks[s.declaredAs] = in.Lock.Used()
 	maps.DeleteFunc(stacks, func(name string, pins []helm.Pin) bool {
-		_, declared := s.written.Stacks[name]
+		_, declared := s.file.Stacks[name]
 		return !declared || len(pins) == 0
 	})
 	s.result.Summarize("%s in %s%s", text.Count(len(in.Lock.Used()), "remote chart"), path, newPins(before, in.Lock.Used()))

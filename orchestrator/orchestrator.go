@@ -17,7 +17,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/belay/belay/config"
-	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/orchestrator/result"
@@ -73,17 +72,21 @@ type Options struct {
 // Orchestrator runs verbs on one stack.
 type Orchestrator struct{ settings *settings }
 
-// New checks the config, and returns an orchestrator for one of its stacks. It connects to nothing.
+// New checks the config, and returns an orchestrator for one of its stacks, which may be of a pattern. It connects to nothing.
 // The config must not be changed afterwards.
 func New(cfg *config.Config, stack string, options Options) (*Orchestrator, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	spec, err := cfg.Stack(stack)
+	named, err := namingOf(cfg, stack)
 	if err != nil {
 		return nil, err
 	}
-	if err := options.check(spec, cfg.Where("stacks."+stack)); err != nil {
+	own, err := cfg.For(stack)
+	if err != nil {
+		return nil, err
+	}
+	if err := options.check(own.Stacks[named.key], own.Where("stacks."+named.key)); err != nil {
 		return nil, err
 	}
 
@@ -91,12 +94,12 @@ func New(cfg *config.Config, stack string, options Options) (*Orchestrator, erro
 		options.Env = os.Environ()
 	}
 	options.PreflightTimeout = cmp.Or(options.PreflightTimeout, time.Minute)
-	written := settings{written: cfg, name: checkpoint.Name{Project: cfg.Project, Stack: stack}, options: options}
+	written := settings{file: cfg, written: own, naming: named, options: options}
 	resolved, err := written.resolved(nil, override.Set{})
 	if err != nil {
 		return nil, err
 	}
-	return &Orchestrator{settings: resolved}, nil
+	return &Orchestrator{settings: resolved.withProject()}, nil
 }
 
 // check refuses options that mean nothing to a stack. where is that stack's place in the config.

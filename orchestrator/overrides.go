@@ -53,7 +53,7 @@ func (s *session) setOverrides(earlier override.Record, asked request) error {
 	}
 	s.overrides = earlier.After(override.Run{
 		Vars:      s.flaggedVars(asked),
-		Images:    asked.images,
+		Images:    asked.allImages(),
 		Reset:     asked.reset,
 		Own:       s.ownValues(asked),
 		Workloads: slices.Sorted(maps.Keys(s.stack.Workloads)),
@@ -87,10 +87,10 @@ func (s *settings) flaggedVars(asked request) map[string]string {
 
 // ownValues returns what each variable is apart from any flag, if it says what is deployed.
 func (s *settings) ownValues(asked request) map[string]override.Own {
-	declared := s.written.VarsOf(s.name.Stack)
+	declared := s.written.VarsOf(s.key)
 	own := map[string]override.Own{}
 	for _, use := range s.vars.Uses {
-		if !isContent(strings.TrimPrefix(use.Setting, "stacks."+s.name.Stack)) {
+		if !isContent(strings.TrimPrefix(use.Setting, "stacks."+s.key)) {
 			continue
 		}
 		v := declared[use.Var]
@@ -121,7 +121,7 @@ func showOverrides(ctx context.Context, s *session, reader *store.Reader) {
 
 // shownVar is for a value on record, whose variable may have been declared secret since.
 func (s *session) shownVar(name, value string) string {
-	if s.written.VarsOf(s.name.Stack)[name].Secret || s.Redactor.IsSecretVar(name, value) {
+	if s.written.VarsOf(s.key)[name].Secret || s.Redactor.IsSecretVar(name, value) {
 		return redact.Mask
 	}
 	return value

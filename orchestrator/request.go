@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/store"
@@ -20,10 +21,18 @@ type request struct {
 	images     map[string]string
 	regenerate []string
 	message    string
+	// imagesFrom names a stack, and promotion has its images once they have been read.
+	imagesFrom string
+	promotion  override.Promotion
 
-	reset, rerunFailed, failFast, undoOnFailure, skipClouds, keepVolumes bool
+	reset, rerunFailed, failFast, undoOnFailure, skipClouds, keepVolumes, redeploy, remove bool
 	// saved is the plan that it is bound to, once that has been read.
 	saved *run.SavedPlan
+}
+
+// allImages returns those that the run sets. --image has the last word.
+func (q request) allImages() map[string]string {
+	return object.OverlaidImages(q.promotion.Settable(), q.images)
 }
 
 // typed returns the request as a command line.
@@ -39,7 +48,10 @@ func (q request) typed(verb string) report.Command {
 	for _, name := range slices.Sorted(maps.Keys(q.images)) {
 		typed = typed.With("--image", name+"="+q.images[name])
 	}
-	return typed.WithEach("--regenerate", q.regenerate).
+	return typed.WithFlag("--images-from", q.imagesFrom).
+		WithEach("--regenerate", q.regenerate).
+		WithSwitch("--redeploy", q.redeploy).
+		WithSwitch("--remove", q.remove).
 		WithSwitch("--reset", q.reset).
 		WithSwitch("--rerun-failed", q.rerunFailed).
 		WithSwitch("--skip-clouds", q.skipClouds).
@@ -57,13 +69,14 @@ func (s *session) forRun(ctx context.Context, q request) (run.Request, error) {
 	limits.Allow.KeepVolumes = q.keepVolumes
 
 	s.only = q.only
-	prepared := run.Request{Limits: limits, Saved: q.saved, KindTimeout: s.options.WaitTimeout, UndoOnFailure: q.undoOnFailure}
+	prepared := run.Request{Limits: limits, Saved: q.saved, KindTimeout: s.options.WaitTimeout, UndoOnFailure: q.undoOnFailure,
+		Redeploy: q.redeploy}
 	images := object.OverlaidImages(s.stack.Images, q.images)
 	prepared.Revision.Inputs = store.Inputs{Vars: s.vars.shown(), Images: images, Only: q.only}
+	prepared.Revision.Run = s.describe(ctx)
 	if !s.Command.ReadOnly {
-		prepared.Revision.Run = s.describe(ctx)
 		prepared.Revision.Batch = s.share().id
-		prepared.Revision.Message = cmp.Or(q.message, s.subject(ctx, prepared.Revision.Commit))
+		prepared.Revision.Message = cmp.Or(q.message, s.checkout().Subject(ctx, prepared.Revision.Commit))
 	}
 	return prepared, nil
 }

@@ -31,6 +31,8 @@ func (s *session) toSave(q request, file string) *run.SavedPlan {
 		RerunFailed: q.rerunFailed,
 		KeepVolumes: q.keepVolumes,
 		Regenerate:  q.regenerate,
+		Redeploy:    q.redeploy,
+		Promotion:   q.promotion,
 		Scope:       store.PlanScope(q.scope),
 	}}
 }
@@ -104,6 +106,11 @@ func (q request) widenedBy(saved store.Plan) request {
 	q.regenerate = slices.Concat(q.regenerate, saved.Regenerate)
 	q.keepVolumes = q.keepVolumes || saved.KeepVolumes
 	q.reset = q.reset || saved.Reset
+	q.redeploy = q.redeploy || saved.Redeploy
+	if q.imagesFrom == "" {
+		q.imagesFrom = saved.Promotion.From
+		q.promotion = saved.Promotion
+	}
 	q.rerunFailed = q.rerunFailed || saved.RerunFailed
 	return q
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/grace"
+	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/report/notify"
@@ -32,6 +34,8 @@ type session struct {
 	overrides override.Record
 	// only is what an undo by hand must be narrowed to, if the one that follows a failure fails too.
 	only []string
+	// unseen is set for a verb that tells what it can if the account may not read Secrets.
+	unseen *cluster.Unseen
 	// described is the run as the history has it, once that has been asked for.
 	described *store.Run
 }
@@ -48,7 +52,7 @@ func (o *Orchestrator) do(
 ) (*result.Report, error) {
 	options := o.settings.options
 	typed.File = o.settings.config.File
-	typed.Stack = o.settings.name.Stack
+	typed.Stack = o.settings.label()
 	typed.Vars = o.settings.vars.flags(options.Vars)
 	typed.Asks = options.Confirm != nil
 	typed.Program = options.Program != nil
@@ -119,6 +123,10 @@ func (s *session) show() {
 	s.Report.RemovedWorkloads = s.result.RemovedWorkloads
 	s.Report.Revision = s.result.Revision
 	s.Report.Outputs = s.result.Outputs
+	s.Report.Freeze = (*result.Freeze)(s.result.Freeze)
+	s.Report.Readers = convert(s.result.Readers, func(r run.Reader) result.Reader { return result.Reader(r) })
+	s.Report.Checks = convert(s.result.Checks, func(c run.Check) result.Check { return result.Check(c) })
+	s.Report.Unseen = convert(s.result.Unseen, object.Ref.String)
 	if len(s.result.HandEdits) > 0 {
 		s.Report.HandEdits = report.Changes(s.result.HandEdits)
 	}
@@ -129,6 +137,13 @@ func (s *session) show() {
 	case s.result.HasChanges:
 		s.Report.Outcome = result.HasChanges
 	}
+}
+
+func convert[From, To any](items []From, each func(From) To) (converted []To) {
+	for _, item := range items {
+		converted = append(converted, each(item))
+	}
+	return converted
 }
 
 var errDeclined = errors.New("the change was declined")
@@ -153,7 +168,7 @@ func (s *session) Confirm(ctx context.Context, question string) (asked bool, _ e
 func (s *session) describe(ctx context.Context) store.Run {
 	if s.described == nil {
 		s.described = &store.Run{Command: s.Command.Verb, Who: s.who(), Time: s.Report.Started.UTC().Truncate(time.Second),
-			Commit: s.commit(ctx)}
+			Commit: s.checkout().Head(ctx)}
 	}
 	return *s.described
 }

@@ -2,15 +2,12 @@ package orchestrator
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"os/user"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -18,7 +15,6 @@ import (
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/environ"
 	"github.com/belay/belay/internal/base/fault"
-	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
@@ -27,6 +23,7 @@ import (
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/internal/report"
+	"github.com/belay/belay/internal/source/git"
 	"github.com/belay/belay/internal/source/vars"
 )
 
@@ -34,12 +31,13 @@ const defaultTimeout = 5 * time.Minute
 
 // settings is what the config and the options say of one stack.
 type settings struct {
-	// written is the config as it was given. config and stack have their variables filled in, as vars tells.
-	written, config *config.Config
-	stack           config.Stack
-	vars            variables
-	name            checkpoint.Name
-	options         Options
+	// file is the config as it was given, and written has the stack under its own name. config and stack have their variables
+	// filled in, as vars tells.
+	file, written, config *config.Config
+	stack                 config.Stack
+	vars                  variables
+	naming
+	options Options
 	// fleet is set on one of a Fleet's.
 	fleet *fleetShare
 	// hasRecordedProgram is set for the undo of an inline program that is not at hand, as at the command line.
@@ -52,7 +50,7 @@ func (s settings) resolved(planned map[string]string, set override.Set) (_ *sett
 	s.vars.planned = planned
 	s.vars.kept = map[string]string{}
 	given := map[string]string{}
-	for name := range s.written.VarsOf(s.name.Stack) {
+	for name := range s.written.VarsOf(s.key) {
 		if value, isPlanned := planned[name]; isPlanned {
 			given[name] = value
 		}
@@ -63,14 +61,14 @@ func (s settings) resolved(planned map[string]string, set override.Set) (_ *sett
 	}
 	maps.Copy(given, s.options.Vars)
 
-	s.vars.stack = s.name.Stack
-	if s.vars.Resolved, err = vars.Resolve(s.written, s.name.Stack, given, s.getenv); err != nil {
+	s.vars.stack = s.key
+	if s.vars.Resolved, err = vars.Resolve(s.written, s.key, given, s.getenv); err != nil {
 		worded := invalid("%s", err)
 		worded.Hint = fault.Of(err).Hint(report.Command{}.Word)
 		return nil, worded
 	}
 	s.config = s.vars.Config
-	s.stack = s.config.Stacks[s.name.Stack]
+	s.stack = s.config.Stacks[s.key]
 	return &s, nil
 }
 
@@ -84,7 +82,7 @@ func (s *settings) hasProgram() bool { return s.options.Program != nil || s.isPr
 
 // where returns the place of one of the stack's settings in the config.
 func (s *settings) where(setting string) string {
-	return s.config.Where("stacks." + s.name.Stack + setting)
+	return s.config.Where("stacks." + s.key + setting)
 }
 
 func (s *settings) isProject() bool { return s.stack.Program != "" }
@@ -154,11 +152,6 @@ func (s *settings) loadProject() (*engine.Project, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.where(".program"), err)
 	}
-	if project.Name != s.name.Project {
-		return nil, fault.New(fault.Input, "%s: project is %s, and %s has the name %s",
-			s.config.Where("project"), s.name.Project, project.File, project.Name).
-			WithHint("Make them the same. Another project needs a belay.yaml of its own.")
-	}
 	return project, project.Check()
 }
 
@@ -179,27 +172,8 @@ func (s *settings) who() string {
 	return cmp.Or(name, "unknown") + "@" + hostname
 }
 
-func (s *settings) commit(ctx context.Context) string {
-	if commit := cmp.Or(s.getenv("GITHUB_SHA"), s.getenv("CI_COMMIT_SHA")); commit != "" {
-		return commit
-	}
-
-	return s.git(ctx, "rev-parse", "--verify", "--quiet", "HEAD")
-}
-
-// subject returns the first line of a commit's message, or "".
-func (s *settings) subject(ctx context.Context, commit string) string {
-	if commit == "" {
-		return ""
-	}
-	return s.git(ctx, "log", "-1", "--no-show-signature", "--format=%s", "--end-of-options", commit, "--")
-}
-
-func (s *settings) git(ctx context.Context, args ...string) string {
-	git := exec.CommandContext(ctx, "git", args...)
-	git.Dir = s.config.Path(".")
-	out, _ := git.Output() // There may be no git, or no repository.
-	return strings.TrimSpace(string(out))
+func (s *settings) checkout() git.Checkout {
+	return git.Checkout{Dir: s.config.Path("."), Getenv: s.getenv}
 }
 
 // share returns a new one for a stack that runs alone.

@@ -34,7 +34,7 @@ func (s *session) toDeploy(ctx context.Context, asked request) (sources, run.Sou
 		return sources{}, nil, err
 	}
 
-	workloads, err := s.render(ctx, nil)
+	workloads, err := s.render(ctx, asked.only, nil)
 	if err != nil {
 		return sources{}, nil, err
 	}
@@ -55,7 +55,12 @@ func (s *session) toDeploy(ctx context.Context, asked request) (sources, run.Sou
 		return of, of.gke(), nil
 	default:
 		source, err := of.program(ctx, regenerate)
-		return of, source, err
+		if err != nil {
+			return of, nil, err
+		}
+		source.Images = program.Images{Set: s.overrides.All.Images, Given: slices.Sorted(maps.Keys(asked.images)),
+			Promotion: asked.promotion}
+		return of, source, nil
 	}
 }
 
@@ -91,8 +96,11 @@ func (s *session) checkWorkloadsOnly(asked request) error {
 	if !s.traits().Previewed {
 		return nil
 	}
-	if len(asked.only)+len(asked.images) > 0 {
-		return fault.New(fault.Input, "%s: --only and --image are for workloads, and the stack has none", s.where(""))
+	if len(asked.only) > 0 {
+		return fault.New(fault.Input, "%s: --only is for workloads, and the stack has none", s.where(""))
+	}
+	if s.stack.GKE != nil && len(asked.allImages()) > 0 {
+		return fault.New(fault.Input, "%s: a gke stack has no images to set", s.where(""))
 	}
 	if asked.rerunFailed {
 		s.Warn("--rerun-failed is for workloads; to make a program's Job again, use --replace")
@@ -104,9 +112,10 @@ func (s *settings) failsFast(asked request) bool { return asked.failFast || s.st
 
 func (s *settings) choice(asked request) workload.Choice {
 	return workload.Choice{
-		Only:   asked.only,
-		Images: slices.Sorted(maps.Keys(object.OverlaidImages(s.stack.Images, asked.images))),
-		Given:  slices.Collect(maps.Keys(asked.images)),
+		Only:      asked.only,
+		Images:    slices.Sorted(maps.Keys(object.OverlaidImages(s.stack.Images, asked.images))),
+		Given:     slices.Collect(maps.Keys(asked.images)),
+		Promotion: asked.promotion,
 	}
 }
 

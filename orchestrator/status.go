@@ -6,13 +6,15 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/model/summary"
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// Status reports the last runs, the cluster on record, the lease and the kept volumes. It needs no cluster, and the passphrase
-// only for the values that flags have set.
+// Status reports the last runs, the cluster on record, the lease, a freeze, the kept volumes, and the images and charts that the
+// stack runs. It needs no cluster, and the passphrase only for those, and for the values that flags have set.
 func (o *Orchestrator) Status(ctx context.Context) (*result.Report, error) {
 	return o.do(ctx, report.Command{Verb: "status", ReadOnly: true}, status)
 }
@@ -28,10 +30,12 @@ func status(ctx context.Context, s *session) error {
 	journal, journalErr := reader.Journal(ctx)
 	locks, locksErr := reader.Locks(ctx)
 	volumes, volumesErr := store.Volumes(ctx, reader)
-	if err := cmp.Or(runsErr, leaseErr, identityErr, journalErr, locksErr, volumesErr); err != nil {
+	frozen, freezeErr := store.Freeze(ctx, reader)
+	if err := cmp.Or(runsErr, leaseErr, identityErr, journalErr, locksErr, volumesErr, freezeErr); err != nil {
 		return err
 	}
 
+	s.result.Freeze = frozen
 	showOverrides(ctx, s, reader)
 	s.Report.Lease = (*result.Lease)(holder)
 	for _, past := range runs {
@@ -64,6 +68,41 @@ func status(ctx context.Context, s *session) error {
 		s.result.Summarize("not deployed yet")
 	default:
 		s.result.Summarize("%s in the state", text.Count(len(current.Resources()), "entry"))
+		if err := showVersions(ctx, s, reader); err != nil {
+			s.Warn("cannot show the images and charts: %v", err)
+		}
 	}
 	return nil
+}
+
+// showVersions gives the report what the stack runs.
+func showVersions(ctx context.Context, s *session, reader *store.Reader) error {
+	versions, err := versionsOf(ctx, s, reader)
+	s.Report.LiveImages = versions.Images
+	s.Report.Charts = versions.Charts
+	return err
+}
+
+// versionsOf goes by the state if plain Pulumi has written that last. Otherwise the newest revision has seen what is live, even
+// after a failure, and without that the baseline has what was deployed.
+func versionsOf(ctx context.Context, s *session, reader *store.Reader) (summary.Versions, error) {
+	stack, err := reader.Load(ctx)
+	if err != nil {
+		return summary.Versions{}, err
+	}
+	if s.traits().SharesState && stack.Baseline.State != stack.State.Digest() {
+		declared, err := observe.Declared(ctx, stack.State, stack.Key)
+		return summary.VersionsOf(declared, nil, s.Redactor), err
+	}
+
+	deployed := summary.VersionsOf(stack.Baseline, nil, s.Redactor)
+	history, err := reader.History(ctx)
+	if err != nil || len(history) == 0 || len(stack.Baseline.Items) == 0 {
+		return deployed, err
+	}
+	newest, err := reader.Entry(ctx, history.Newest())
+	if len(newest.Versions.Images)+len(newest.Versions.Charts) == 0 {
+		return deployed, err
+	}
+	return newest.Versions, nil
 }

@@ -131,7 +131,7 @@ func batchToUndo(ctx context.Context, s *session) (id, leftOut string, _ error) 
 		earlier.newest, earlier.err = newestRevisions(ctx, s.Builder, share.stacks)
 		earlier.Batch = store.LastBatch(earlier.newest)
 	})
-	return earlier.ID, earlier.Leaves(earlier.newest[s.name.Stack]), earlier.err
+	return earlier.ID, earlier.Leaves(earlier.newest[s.key]), earlier.err
 }
 
 // newestRevisions reads the histories of some stacks, on behalf of a run on one of them.
@@ -140,9 +140,9 @@ func newestRevisions(ctx context.Context, builder *report.Builder, stacks []*set
 	for _, stack := range stacks {
 		history, err := historyOf(ctx, newSession(stack, builder))
 		if err != nil {
-			return nil, fmt.Errorf("cannot tell which stacks were changed last, without the history of %s: %w", stack.name.Stack, err)
+			return nil, fmt.Errorf("cannot tell which stacks were changed last, without the history of %s: %w", stack.key, err)
 		}
-		newest[stack.name.Stack] = history.Newest()
+		newest[stack.key] = history.Newest()
 	}
 	return newest, nil
 }

@@ -37,10 +37,17 @@ func neededToRender(workloads []string, images map[string]string, set map[string
 			image, isSet := set[object.ImageName(name)]
 			return !isSet || !image.Replaces(images[name])
 		}
-		isOf := func(workload string) bool { return strings.HasPrefix(setting, ".workloads."+workload+".") }
-		return slices.ContainsFunc(workloads, isOf) || setting == ".namespace"
+		return isOfWorkloads(setting, workloads...)
 	}
 }
+
+func isOfWorkloads(setting string, workloads ...string) bool {
+	isOf := func(workload string) bool { return strings.HasPrefix(setting, ".workloads."+workload+".") }
+	return slices.ContainsFunc(workloads, isOf) || setting == ".namespace"
+}
+
+// isOfChecks reports whether only the checks after a deploy need a setting.
+func isOfChecks(setting string) bool { return strings.HasPrefix(setting, ".verify.") }
 
 // isContent reports whether a setting says what is deployed, and not where to, with which backend, or under which guards.
 func isContent(setting string) bool {

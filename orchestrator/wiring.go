@@ -40,7 +40,10 @@ func (s *session) storeOnly() *run.Run {
 		Guards:        s.guards(),
 		DeleteTimeout: s.deleteTimeout(),
 		Store:         s.backend,
+		Repository:    s.checkout(),
+		Neighbours:    neighbours{s},
 		User:          s,
+		Unseen:        s.unseen,
 		Redactor:      s.Redactor,
 		Result:        &s.result,
 	}
@@ -61,7 +64,7 @@ func (s *session) wireTo(byProvider bool) (wired, error) {
 	r.Helm = &releases.Helm{}
 	r.Target = target.New(target.Settings{
 		Config:          s.config,
-		Stack:           s.name.Stack,
+		Stack:           s.key,
 		ByProvider:      byProvider,
 		Getenv:          variables.getenv,
 		OpenEnvironment: variables.open,
@@ -69,9 +72,10 @@ func (s *session) wireTo(byProvider bool) (wired, error) {
 		Releases:        r.Helm,
 		Dir:             s.dir(),
 		Timeout:         s.options.PreflightTimeout,
-		Client:          cluster.Options{QPS: s.qps(), Logger: s.Logger, Warn: s.ServerWarns, Network: s.options.fakes.cluster},
-		Redactor:        s.Redactor,
-		Log:             s,
+		Client: cluster.Options{QPS: s.qps(), Logger: s.Logger, Warn: s.ServerWarns, Unseen: s.unseen,
+			Network: s.options.fakes.cluster},
+		Redactor: s.Redactor,
+		Log:      s,
 		Seen: func(seen proof.Cluster) {
 			s.Report.Cluster = &result.Cluster{Server: seen.Server, Version: seen.Version, UID: seen.UID}
 		},

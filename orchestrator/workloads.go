@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/source/helm"
@@ -20,12 +21,14 @@ import (
 )
 
 // render reads the stack's workloads, once for the whole run, each with what flags have set for it. narrow, if set, edits the
-// config first.
-func (s *session) render(ctx context.Context, narrow func(*config.Config) *config.Config) ([]*render.Workload, error) {
+// config first. only, if set, names those that the run needs: any other may turn out unread.
+func (s *session) render(
+	ctx context.Context, only []string, narrow func(*config.Config) *config.Config,
+) ([]*render.Workload, error) {
 	if narrow == nil {
 		narrow = func(cfg *config.Config) *config.Config { return cfg }
 	}
-	names := slices.Sorted(maps.Keys(narrow(s.config).Stacks[s.name.Stack].Workloads))
+	names := slices.Sorted(maps.Keys(narrow(s.config).Stacks[s.key].Workloads))
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -38,7 +41,7 @@ func (s *session) render(ctx context.Context, narrow func(*config.Config) *confi
 
 	var workloads []*render.Workload
 	for _, group := range byOverrides(s.overrides, names) {
-		in, err := s.inputFor(group)
+		in, err := s.inputFor(group, only)
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +76,7 @@ func byOverrides(record override.Record, workloads []string) (groups [][]string)
 }
 
 // inputFor is for workloads that have the same overrides.
-func (s *session) inputFor(workloads []string) (render.Input, error) {
+func (s *session) inputFor(workloads, only []string) (render.Input, error) {
 	set := s.overrides.Of(workloads[0])
 	own, err := s.resolved(s.vars.planned, set)
 	if err != nil {
@@ -84,7 +87,26 @@ func (s *session) inputFor(workloads []string) (render.Input, error) {
 	in := own.renderInput(s.Redactor)
 	in.Only = workloads
 	in.Overrides = set.Images
-	return in, own.vars.require(neededToRender(workloads, own.stack.Images, set.Images))
+	if len(only) == 0 {
+		return in, own.vars.require(neededToRender(workloads, own.stack.Images, set.Images))
+	}
+
+	// Only rendering tells which workload has an image.
+	in.UnsetImages = map[string]error{}
+	for name := range own.stack.Images {
+		in.UnsetImages[object.ImageName(name)] = own.vars.require(func(setting string) bool { return setting == ".images."+name })
+	}
+
+	in.Optional = map[string]error{}
+	var selected []string
+	for _, name := range workloads {
+		if slices.Contains(only, name) {
+			selected = append(selected, name)
+		} else {
+			in.Optional[name] = own.vars.require(func(setting string) bool { return isOfWorkloads(setting, name) })
+		}
+	}
+	return in, own.vars.require(func(setting string) bool { return isOfWorkloads(setting, selected...) })
 }
 
 // renderOffline also renders the charts, as for a first install.
@@ -92,7 +114,7 @@ func (s *session) renderOffline(ctx context.Context, asked request, at helm.Clus
 	if err := s.setOverrides(override.Record{}, asked); err != nil {
 		return nil, err
 	}
-	workloads, err := s.render(ctx, nil)
+	workloads, err := s.render(ctx, asked.only, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +134,7 @@ func (s *session) takeIn(workloads []*render.Workload) {
 }
 
 func (s *settings) renderInput(redactor *redact.Redactor) render.Input {
-	return render.Input{Config: s.config, Stack: s.name.Stack, Getenv: s.getenv, Redactor: redactor,
+	return render.Input{Config: s.config, Stack: s.key, Getenv: s.getenv, Redactor: redactor,
 		Secrets: s.vars.secretsBySetting(), Indexes: &s.share().indexes, Cache: s.chartCache()}
 }
 
@@ -123,7 +145,7 @@ func (s *settings) readLock() (*helm.Lock, error) {
 	if file == nil {
 		return nil, err
 	}
-	return &helm.Lock{File: path, Pins: file.Stacks[s.name.Stack]}, nil
+	return &helm.Lock{File: path, Pins: file.Stacks[s.declaredAs]}, nil
 }
 
 func (s *settings) chartCache() helm.Cache {

@@ -40,7 +40,8 @@ func addAllow(command *cobra.Command, allow *orchestrator.Allow) {
 func addOnly(a *app, command *cobra.Command, workloads *[]string) {
 	command.Flags().StringSliceVar(workloads, "only", nil, "act on this `WORKLOAD`, and leave the others as they are; repeatable")
 	complete(a, command, "only", func(cfg *config.Config, stack string) []string {
-		return slices.Sorted(maps.Keys(cfg.Stacks[stack].Workloads))
+		declared, _ := cfg.Stack(stack) // One that is unknown has none.
+		return slices.Sorted(maps.Keys(declared.Workloads))
 	})
 }
 
@@ -100,6 +101,15 @@ func addVars(a *app, command *cobra.Command, vars *map[string]string) {
 func addImages(a *app, command *cobra.Command, images *map[string]string) {
 	command.Flags().Var(assignments{images}, "image", "use REF for the images called NAME, as `NAME=REF`; repeatable")
 	complete(a, command, "image", func(cfg *config.Config, stack string) []string { return toAssign(cfg.Stacks[stack].Images) })
+}
+
+func addImagesFrom(a *app, command *cobra.Command, stack *string) {
+	command.Flags().StringVar(stack, "images-from", "", "use the images of this `STACK`'s last good revision")
+	complete(a, command, "images-from", func(cfg *config.Config, _ string) []string { return slices.Sorted(maps.Keys(cfg.Stacks)) })
+}
+
+func addRedeploy(command *cobra.Command, redeploy *bool) {
+	command.Flags().BoolVar(redeploy, "redeploy", false, "allow what a person has undone, or a commit older than the one deployed")
 }
 
 func toAssign[V any](known map[string]V) []string {

@@ -10,7 +10,7 @@ func newValidateCommand(a *app) *cobra.Command {
 	return stackCommand{
 		use: "validate [STACK]", short: "Check the config and render its workloads", long: "Needs no cluster and no backend.",
 		example: "  belay validate\n  belay -f deploy/belay.yaml validate prod",
-		run:     (*orchestrator.Orchestrator).Validate, order: orchestrator.Independently, allByDefault: true,
+		run:     (*orchestrator.Orchestrator).Validate, order: orchestrator.Offline, allByDefault: true,
 	}.build(a)
 }
 
@@ -21,7 +21,7 @@ func newRenderCommand(a *app) *cobra.Command {
 		long: "Needs no cluster and no backend, so charts are rendered as for a first install, and their lookups find nothing.\n" +
 			"Hooks and crds folders are included, and secrets masked.",
 		example: "  belay render prod --only web\n  belay render prod --kube-version 1.31 --show-secrets | kubeconform",
-		run:     with((*orchestrator.Orchestrator).Render, &options), order: orchestrator.Independently,
+		run:     with((*orchestrator.Orchestrator).Render, &options), order: orchestrator.Offline,
 	}.build(a)
 	addOnly(a, command, &options.Only)
 	addImages(a, command, &options.Images)
@@ -38,7 +38,7 @@ func newLockCommand(a *app) *cobra.Command {
 		long: "Where that file exists, only those very charts are deployed, and one that has been fetched before needs no\n" +
 			"repository. Needs no cluster and no backend.",
 		example: "  belay lock\n  belay lock staging --update",
-		run:     with((*orchestrator.Orchestrator).Lock, &options), order: orchestrator.Independently, allByDefault: true,
+		run:     with((*orchestrator.Orchestrator).Lock, &options), order: orchestrator.Offline, allByDefault: true,
 	}.build(a)
 	command.Flags().BoolVar(&options.Update, "update", false, "take the newest versions that the config allows")
 	return command
@@ -69,7 +69,8 @@ func newDriftCommand(a *app) *cobra.Command {
 
 func newStatusCommand(a *app) *cobra.Command {
 	return stackCommand{
-		use: "status [STACK]", short: "Show the last runs, the cluster on record and the lease", long: "Needs no cluster.",
+		use: "status [STACK]", short: "Show what a stack runs, its last runs, its lease and any freeze",
+		long:    "Needs no cluster. With several stacks, it sets their images and charts side by side.",
 		example: "  belay status\n  belay status prod --output json",
 		run:     (*orchestrator.Orchestrator).Status, order: orchestrator.Independently, allByDefault: true,
 	}.build(a)

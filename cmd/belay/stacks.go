@@ -60,7 +60,7 @@ func (s stackCommand) build(a *app) *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.BoolVar(&options.all, "all", false, "every stack, in the order that after gives")
+	flags.BoolVar(&options.all, "all", false, "every stack, in the order that after and their StackReferences give")
 	flags.IntVar(&options.parallel, "parallel", 1, "with --all, run `N` stacks at once")
 	flags.DurationVar(&options.library.PreflightTimeout, "preflight-timeout", time.Minute, "how long to wait for the cluster")
 	flags.DurationVar(&options.library.LockTimeout, "lock-timeout", 0, "how long to wait for another run on the stack")
@@ -125,6 +125,9 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 	}
 	if options.all {
 		a.document.Stacks, err = fleet.Run(command.Context(), cfg, library, s.run)
+		if err == nil && len(a.document.Stacks) == 0 && fleet.Shards == 0 {
+			a.document.Summary = "the config has only patterns, and the backend has no stack of them"
+		}
 		return err
 	}
 	if s.rest != nil {

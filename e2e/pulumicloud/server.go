@@ -65,6 +65,7 @@ func Start() *Server {
 	route("POST /api/stacks/{organization}/{project}", s.create)
 
 	onStack("GET", "", (*stack).get)
+	onStack("DELETE", "", s.remove)
 	onStack("GET", "/export", (*stack).export)
 	onStack("GET", "/export/{version}", (*stack).export)
 	onStack("POST", "/import", (*stack).importState)
@@ -161,4 +162,9 @@ func (s *Server) create(r *http.Request) (any, error) {
 	}
 	s.stacks[name] = made
 	return apitype.CreateStackResponse{}, nil
+}
+
+func (s *Server) remove(found *stack, _ *http.Request) (any, error) {
+	delete(s.stacks, fmt.Sprintf("%s/%s/%s", found.OrgName, found.ProjectName, found.StackName))
+	return struct{}{}, nil
 }

@@ -29,6 +29,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Warn, if set, gets each warning that the server gives with a write or a dry run.
 	Warn func(about object.Ref, warning string)
+	// Unseen, if set, takes the Secrets that the account may not read, which are then no error of a scan.
+	Unseen *Unseen
 	// Network, if set, takes the requests in the place of the network.
 	Network http.RoundTripper
 }

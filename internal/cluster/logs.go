@@ -12,12 +12,8 @@ import (
 	"github.com/belay/belay/internal/model/redact"
 )
 
-const (
-	logLines = 15
-	// logBytes bounds what is read, and logWidth what is shown of one line.
-	logBytes = 1 << 20
-	logWidth = 400
-)
+// logBytes bounds what is read of a log.
+const logBytes = 1 << 20
 
 // lastLines returns the end of the log of a container that is in trouble, under a heading, or nothing.
 func (d diagnoser) lastLines(ctx context.Context, t trouble) []string {
@@ -25,7 +21,8 @@ func (d diagnoser) lastLines(ctx context.Context, t trouble) []string {
 	defer cancel()
 
 	answer := d.client.Typed.CoreV1().Pods(t.pod.Namespace).GetLogs(t.pod.Name, &corev1.PodLogOptions{
-		Container: t.container, Previous: t.previous, TailLines: ptr.To[int64](logLines), LimitBytes: ptr.To[int64](logBytes),
+		Container: t.container, Previous: t.previous,
+		TailLines: ptr.To[int64](redact.ExcerptLines), LimitBytes: ptr.To[int64](logBytes),
 	}).Do(ctx)
 	if Forbidden(answer.Error()) {
 		return []string{"The account may not read its log."}
@@ -44,25 +41,7 @@ func (d diagnoser) lastLines(ctx context.Context, t trouble) []string {
 			}
 		}
 	}
-	return append([]string{"Its log ends with:"}, excerpt(string(log), secrets)...)
-}
-
-// excerpt masks a log before it cuts its lines, since half of a secret would not be recognised.
-func excerpt(log string, secrets []string) []string {
-	var mask redact.Redactor
-	mask.Add(redact.Printed(secrets)...)
-
-	lines := strings.Split(strings.TrimRight(mask.Redact(strings.ToValidUTF8(log, "?")), "\r\n"), "\n")
-	lines = lines[max(len(lines)-logLines, 0):]
-	for i, line := range lines {
-		line = strings.TrimRight(line, "\r")
-		if len(line) > logWidth {
-			// A cut at a space leaves whole the secrets that only the run as a whole knows of.
-			line = line[:strings.LastIndexAny(line[:logWidth], " \t,")+1] + "(cut short)"
-		}
-		lines[i] = "| " + line
-	}
-	return lines
+	return append([]string{"Its log ends with:"}, redact.Excerpt(string(log), secrets)...)
 }
 
 // secretsOf names the Secrets that a pod's containers can read.

@@ -96,15 +96,24 @@ func isList(page *unstructured.UnstructuredList, kind Kind) bool {
 	return page.GetResourceVersion() != "" || len(page.Items) > 0 || page.GetKind() == kind.Kind+"List"
 }
 
-// Scan reads the targets. Any read that fails is an error: an object is absent from the result only if it is gone.
+// Scan reads the targets. Any read that fails is an error: an object is absent from the result only if it is gone, or is in the
+// client's Unseen.
 func (c *Client) Scan(ctx context.Context, targets Targets) (Live, error) {
-	live, err := scanOnce(ctx, c, targets)
+	live, _, err := ScanAllowed(ctx, c, targets, nil)
+	return live, err
+}
+
+// ScanAllowed is Scan for targets of which some are optional. It also returns those that the account may not read.
+func ScanAllowed(
+	ctx context.Context, c *Client, targets Targets, optional map[object.Ref]bool,
+) (_ Live, unread map[object.Ref]bool, _ error) {
+	s, err := scanOnce(ctx, c, targets, optional)
 	// For a kind whose CRD has gone since discovery, the API server itself gives a bare 404.
 	mayHaveGone := err != nil && c.Explain(err).Reason == fault.NotKubernetes
 	if mayHaveGone && c.Discover(ctx) == nil {
-		return scanOnce(ctx, c, targets)
+		s, err = scanOnce(ctx, c, targets, optional)
 	}
-	return live, err
+	return s.live, s.unread, err
 }
 
 // collection is the objects of one kind in one namespace.
@@ -115,45 +124,54 @@ type collection struct {
 
 // scanning gathers what the reads of one scan find.
 type scanning struct {
-	client *Client
+	client   *Client
+	optional map[object.Ref]bool
 
-	mu   sync.Mutex
-	live Live
+	mu     sync.Mutex
+	live   Live
+	unread map[object.Ref]bool
 	// single holds what no list has answered for.
 	single Targets
 }
 
-func scanOnce(ctx context.Context, c *Client, targets Targets) (Live, error) {
+func scanOnce(ctx context.Context, c *Client, targets Targets, optional map[object.Ref]bool) (*scanning, error) {
 	wanted := map[collection][]object.Ref{}
 	for ref, version := range targets {
 		key := collection{ref.GroupKind(), version, ref.Namespace}
 		wanted[key] = append(wanted[key], ref)
 	}
 
-	s := &scanning{client: c, live: make(Live, len(targets)), single: Targets{}}
+	s := &scanning{client: c, optional: optional, live: make(Live, len(targets)), unread: map[object.Ref]bool{}, single: Targets{}}
 	lists, listCtx := errgroup.WithContext(ctx)
 	lists.SetLimit(Workers)
 	for key, refs := range wanted {
 		lists.Go(func() error { return s.scanCollection(listCtx, key, refs) })
 	}
 	if err := lists.Wait(); err != nil {
-		return nil, err
+		return &scanning{}, err
 	}
 
 	gets, getCtx := errgroup.WithContext(ctx)
 	gets.SetLimit(Workers)
 	for ref, version := range s.single {
-		gets.Go(func() error {
-			o, err := c.Get(getCtx, ref, version)
-			if o != nil {
-				s.mu.Lock()
-				defer s.mu.Unlock()
-				s.live[ref] = o
-			}
-			return err
-		})
+		gets.Go(func() error { return s.get(getCtx, ref, version) })
 	}
-	return s.live, gets.Wait()
+	return s, gets.Wait()
+}
+
+func (s *scanning) get(ctx context.Context, ref object.Ref, version string) error {
+	o, err := s.client.Get(ctx, ref, version)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	switch {
+	case o != nil:
+		s.live[ref] = o
+	case s.optional[ref] && Forbidden(err), UnseenOf(s.client).Note(ref, err):
+		s.unread[ref] = true
+		return nil
+	}
+	return err
 }
 
 // scanCollection lists a collection if that is cheaper and allowed, and leaves the rest to be read one by one.

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -42,16 +41,5 @@ func TestTroubleOfAPod(t *testing.T) {
 		got := troubleOf(pod)
 		require.Equal(t, []any{want.cause, want.lasting, want.vague, want.log},
 			[]any{got.cause, got.lasting, got.vague, got.ran}, status)
-	}
-}
-
-func TestAnExcerptCutsNoSecretInHalf(t *testing.T) {
-	const key = "-----BEGIN KEY-----\nfirst-half\nsecond-half\n-----END KEY-----"
-	for padding := logWidth - 20; padding < logWidth+5; padding++ {
-		log := strings.Repeat("old\n", 40) + "second-half\r\n" + strings.Repeat("x", padding) + " unknown-secret known-secret\n"
-		lines := excerpt(log, []string{key, "known-secret"})
-
-		require.Len(t, lines, logLines)
-		require.NotRegexp(t, `half|known|\r`, strings.Join(lines, "\n"))
 	}
 }

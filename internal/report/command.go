@@ -113,7 +113,7 @@ func (c Command) passesYesTo(verb string) bool {
 	if c.Asks || c.ReadOnly {
 		return false
 	}
-	return !slices.Contains([]string{"destroy", "history", "lock", "plan", "snapshots", "status"}, verb)
+	return !slices.Contains([]string{"destroy", "history", "lock", "plan", "snapshots", "status", "unfreeze"}, verb)
 }
 
 // merge adds flags to arguments. One that takes a single value, or none, replaces what was there.
@@ -125,7 +125,7 @@ func merge(args, flags []string) []string {
 		case i < 0:
 		case slices.Contains([]string{"--max-shrink", "--max-deletes", "--to"}, flag):
 			args = slices.Delete(args, i, i+2)
-		case slices.Contains([]string{"--adopt", "--force-conflicts", "--rerun-failed"}, flag):
+		case slices.Contains([]string{"--adopt", "--force-conflicts", "--rerun-failed", "--redeploy"}, flag):
 			args = slices.Delete(args, i, i+1)
 		}
 	}

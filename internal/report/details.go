@@ -31,6 +31,9 @@ func writeDetails(b *strings.Builder, r *result.Report) {
 	if lease := leaseLine(r); lease != "" {
 		row(lease)
 	}
+	if f := r.Freeze; f != nil && (r.Error == nil || r.Error.Reason != result.ReasonFrozen) {
+		row(fmt.Sprintf("frozen by %s since %s: %s", f.Who, f.Time.Format(time.RFC3339), f.Reason))
+	}
 
 	for i, run := range r.Runs {
 		if i == 0 {
@@ -54,7 +57,8 @@ func writeDetails(b *strings.Builder, r *result.Report) {
 		row(s.ID, taken, fmt.Sprint(s.Entries), fmt.Sprintf("%+d", s.Change), s.Reason)
 	}
 
-	lines := slices.Concat(revisionLines(r.Revisions), outputLines(r), overrideLines(r.Overrides), volumeLines(r.Volumes))
+	lines := slices.Concat(versionLines(r.LiveImages, r.Charts), revisionLines(r.Revisions), outputLines(r), readerLines(r.Readers),
+		checkLines(r.Checks), overrideLines(r.Overrides), volumeLines(r.Volumes))
 	for _, line := range lines {
 		row(line)
 	}
@@ -124,6 +128,20 @@ func withoutPasswords(name string, output json.RawMessage) string {
 	passwords := &redact.Redactor{}
 	passwords.Add(redact.Passwords(object.Path{{Field: name}}, parsed)...)
 	return passwords.Redact(value(output))
+}
+
+func readerLines(readers []result.Reader) (lines []string) {
+	for _, reader := range readers {
+		lines = append(lines, "the stack "+reader.Stack+" may read "+strings.Join(reader.Outputs, ", ")+", so deploy it afterwards")
+	}
+	return lines
+}
+
+func checkLines(checks []result.Check) (lines []string) {
+	for _, check := range checks {
+		lines = append(lines, strings.TrimSpace("verify."+check.Kind+" "+check.Subject)+": "+cmp.Or(check.Result, "follows the deploy"))
+	}
+	return lines
 }
 
 func overrideLines(overrides []result.Override) (lines []string) {

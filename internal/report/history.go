@@ -71,12 +71,7 @@ func revisionLines(revisions []result.Revision) (lines []string) {
 	}
 
 	r := revisions[0]
-	for _, image := range r.LiveImages {
-		lines = append(lines, "runs "+image)
-	}
-	for _, chart := range r.Charts {
-		lines = append(lines, "chart "+chart)
-	}
+	lines = versionLines(r.LiveImages, r.Charts)
 	for _, name := range slices.Sorted(maps.Keys(r.Images)) {
 		lines = append(lines, "image "+name+": "+r.Images[name])
 	}

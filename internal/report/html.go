@@ -23,9 +23,9 @@ var (
 
 type htmlPage struct {
 	Document
-	Totals string
-	Errors []string
-	Stacks []htmlStack
+	Totals           string
+	Errors, Versions []string
+	Stacks           []htmlStack
 
 	Style  template.CSS
 	Script template.JS
@@ -63,6 +63,7 @@ func HTML(w io.Writer, d Document) error {
 	}
 	if len(d.Stacks) > 1 {
 		page.Totals = totals(d.Stacks)
+		page.Versions = sideBySide(d.Stacks)
 	}
 	for _, r := range d.Stacks {
 		page.Stacks = append(page.Stacks, htmlStackOf(r, len(d.Stacks) == 1))

@@ -20,6 +20,7 @@ func Markdown(d Document, style Style) string {
 
 	var verdicts, errs, summaries, removals, rest []*block
 	verdicts = []*block{{items: verdictItems(d)}}
+	summaries = []*block{{open: "### Images and charts\n\n", items: plainItems(sideBySide(d.Stacks))}}
 	for _, r := range d.Stacks {
 		o, title := outlineOf(r, style), "### <code>"+html.EscapeString(Plain(r.Name))+"</code>"
 		if r.Error != nil {

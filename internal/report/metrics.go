@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,6 +47,19 @@ func Metrics(d Document, now time.Time) string {
 			}
 		}
 	}
+	gauge("belay_frozen", "1 while the stack is frozen. Absent if the run did not find out.")
+	for _, r := range stacks {
+		if r.Freeze != nil || r.Error == nil && tellsOfFreeze(r) {
+			sample("belay_frozen", r, "", map[bool]float64{true: 1}[r.Freeze != nil])
+		}
+	}
+	gauge("belay_freeze_timestamp_seconds", "When the stack was frozen, by whom and why. Absent unless it is.")
+	for _, r := range stacks {
+		if f := r.Freeze; f != nil {
+			sample("belay_freeze_timestamp_seconds", r, fmt.Sprintf(",who=%s,reason=%s", labelValue(f.Who), labelValue(f.Reason)),
+				float64(f.Time.Unix()))
+		}
+	}
 	gauge("belay_run_duration_seconds", "How long the last run took.")
 	for _, r := range stacks {
 		sample("belay_run_duration_seconds", r, "", r.Seconds)
@@ -55,6 +69,16 @@ func Metrics(d Document, now time.Time) string {
 		sample("belay_run_timestamp_seconds", r, "", float64(r.Started.Unix()))
 	}
 	return b.String()
+}
+
+func tellsOfFreeze(r *result.Report) bool {
+	verbs := []string{"deploy", "destroy", "drift", "freeze", "plan", "preflight", "refresh", "status", "undo", "unfreeze"}
+	return r.Outcome != result.Skipped && slices.Contains(verbs, r.Command)
+}
+
+// labelValue quotes what a user has written. Prometheus knows fewer escapes than Go.
+func labelValue(text string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(Plain(text)) + `"`
 }
 
 // WriteMetrics replaces a file in one step, so that a collector never reads half of it.

@@ -41,6 +41,9 @@ func Text(w io.Writer, reports []*result.Report, style Style) {
 			writeError(&b, r.Error, "  ")
 		}
 	}
+	if table := sideBySide(reports); len(table) > 0 {
+		b.WriteString("\n" + strings.Join(table, "\n") + "\n")
+	}
 	if len(reports) > 1 {
 		b.WriteString("\n" + totals(reports) + "\n")
 	}

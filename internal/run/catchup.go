@@ -17,6 +17,9 @@ import (
 
 // The history also has to know what has happened to a stack apart from belay's own deploys.
 
+// plainUp is the command of a revision that plain Pulumi has made.
+const plainUp = "pulumi up"
+
 // recordPlainDeploy makes a revision of what plain Pulumi has deployed since belay last looked, so that no undo passes over it.
 func recordPlainDeploy(ctx context.Context, l leased, stack stored.Stack) error {
 	if !mayHavePlainDeploy(l.Run, stack) {
@@ -104,7 +107,7 @@ func plainImports(ctx context.Context, past *chronicle, content plan.Content) (r
 
 func plainEntry(update store.Backup) store.Entry {
 	entry := store.Entry{Message: update.Message}
-	entry.Run = store.Run{Command: "pulumi up", Time: update.Time.UTC().Truncate(time.Second), Outcome: store.Good,
+	entry.Run = store.Run{Command: plainUp, Time: update.Time.UTC().Truncate(time.Second), Outcome: store.Good,
 		Who: cmp.Or(update.Environment["git.committer"], "unknown"), Commit: update.Environment["git.head"]}
 	if update.Kind == "destroy" {
 		entry.Command = "pulumi destroy"

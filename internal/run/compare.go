@@ -105,6 +105,7 @@ func (c *comparison) compareCluster(ctx context.Context, on *target.Cluster, sta
 		return err
 	}
 
+	items = slices.DeleteFunc(items, func(item inventory.Item) bool { return c.Unseen.Has(item.Ref) })
 	c.checked += len(items)
 	entries := stack.State.Resources()
 	masks := masksOn(on, stack.Baseline)
@@ -158,7 +159,7 @@ func (c *comparison) comparePatches(ctx context.Context, on *target.Cluster, sta
 		return err
 	}
 
-	for _, entry := range patches {
+	for _, entry := range slices.DeleteFunc(patches, func(e checkpoint.Entry) bool { return c.Unseen.Has(e.Ref) }) {
 		item := deployed[entry.URN]
 		rules := on.View(stack).Rules(c.Guards)
 		rules.IgnoreChanges[entry.Ref] = stored.Patterns(entry.IgnoreChanges)
@@ -231,8 +232,7 @@ func (c *comparison) compareRelease(
 	}
 
 	switch revision, err := c.Helm.LastRevision(ctx, client, deployed.Ref); {
-	case cluster.Forbidden(err):
-		c.User.Warn("could not look for revisions of %s that were made by hand: the account may not list its records", deployed.Ref)
+	case c.Unseen.Note(deployed.Ref, err):
 	case err != nil:
 		return client.ReadFailure("the records of "+deployed.Ref.String(), err)
 	case revision == 0:

@@ -8,12 +8,16 @@ import (
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
+	"github.com/belay/belay/internal/store"
 )
 
 // Deploy makes the clusters match a source. It returns nil only if it has looked afterwards, and found them so.
 func (r *Run) Deploy(ctx context.Context, source Source, request Request) error {
 	held, stack, err := r.acquire(ctx)
 	if err != nil {
+		return err
+	}
+	if err := stack.Freeze.Refusal(); err != nil {
 		return err
 	}
 
@@ -27,6 +31,7 @@ type deployment struct {
 	Request
 	source  Source
 	history *recorder
+	holds   *holds
 	// heading goes before the question that is asked. agreed is set once there is nothing more to ask.
 	heading string
 	agreed  bool
@@ -51,7 +56,7 @@ func (d *deployment) deploy(ctx context.Context, loaded stored.Stack) error {
 	if err := d.checkInputs(d.source, loaded, d.Target.Proved()); err != nil {
 		return err
 	}
-	if err := d.check(ctx, stack, "get", "create", "patch"); err != nil {
+	if err := d.check(ctx, stack, d.Revision.Only, "get", "create", "patch"); err != nil {
 		return err
 	}
 	if err := d.readRecords(ctx, stack); err != nil {
@@ -80,10 +85,24 @@ func (d *deployment) deploy(ctx context.Context, loaded stored.Stack) error {
 	}
 
 	if err == nil {
-		err = d.checkUndone()
+		err = d.conclude(ctx, stack)
 	}
 	d.Result.Summary = d.Result.tally(true)
 	return d.history.end(ctx, err)
+}
+
+// conclude is what makes a good revision of one that is as declared.
+func (d *deployment) conclude(ctx context.Context, stack stored.Stack) error {
+	if err := d.checkUndone(); err != nil {
+		return err
+	}
+	if err := checkOutputsStay(d.Run, d.Request); err != nil {
+		return err
+	}
+	if err := d.verify(ctx, stack); err != nil {
+		return err
+	}
+	return d.holds.release(ctx, d.leased, d.Request, stack)
 }
 
 // round takes one plan from the gate to the commit. It returns no error only if the clusters are as declared.
@@ -92,14 +111,8 @@ func (d *deployment) round(ctx context.Context, p *plan.Plan, stack stored.Stack
 	earlier := d.Result.Changes
 	d.showPlan(p)
 	d.showOverrides(d.Request, p)
-	permits, err := gate(p, limits)
+	permits, err := d.admit(ctx, p, stack, limits)
 	if err != nil {
-		return stack, err
-	}
-	if err := d.checkPermissions(ctx, p); err != nil {
-		return stack, err
-	}
-	if err := d.ask(ctx, p, stack); err != nil {
 		return stack, err
 	}
 
@@ -110,11 +123,15 @@ func (d *deployment) round(ctx context.Context, p *plan.Plan, stack stored.Stack
 	if err := d.keepOverrides(ctx, p, stack); err != nil {
 		return stack, err
 	}
+	if err := d.holds.keep(ctx, d.leased, d.Request, stack); err != nil {
+		return stack, err
+	}
 	if err := d.history.begin(ctx, p, stack); err != nil {
 		return stack, err
 	}
 
 	// Execute.
+	d.User.Phase(phaseOf(p))
 	done := d.execute(ctx, p, stack, permits)
 	d.history.note(done.Outcome)
 	d.Result.Wrote = d.Result.Wrote || done.wrote()
@@ -144,15 +161,43 @@ func (d *deployment) round(ctx context.Context, p *plan.Plan, stack stored.Stack
 	return stack, judged.err()
 }
 
+// admit returns the permits for a plan that every guard lets through, and the user too.
+func (d *deployment) admit(ctx context.Context, p *plan.Plan, stack stored.Stack, limits Limits) (permits, error) {
+	past := func() (store.History, error) { return d.history.past.History, nil }
+	if err := d.holds.check(ctx, d.Run, d.Request, p, past); err != nil {
+		return permits{}, err
+	}
+	if err := checkReaders(ctx, d.Run, d.Request, p); err != nil {
+		return permits{}, err
+	}
+	granted, err := gate(p, limits)
+	if err != nil {
+		return permits{}, err
+	}
+	if err := d.checkPermissions(ctx, p); err != nil {
+		return permits{}, err
+	}
+	return granted, d.ask(ctx, p, stack)
+}
+
 // ask is for the first round, whose changes are all that later ones may remove.
 func (d *deployment) ask(ctx context.Context, p *plan.Plan, stack stored.Stack) error {
 	agreed := d.agreed
 	d.agreed = true
-	changesNothing := len(p.Whole().Visible()) == 0 && !p.ChangesState()
-	if agreed || changesNothing {
+	if agreed || p.ChangesNothing() {
 		return nil
 	}
-	return d.confirmAndProve(ctx, stack, d.heading+d.Result.tally(false))
+	if err := d.confirmAndProve(ctx, stack, d.heading+d.Result.tally(false)); err != nil || d.undo != nil {
+		return err
+	}
+	return refuseIfFrozen(ctx, d.leased)
+}
+
+func phaseOf(p *plan.Plan) string {
+	if p.Idle {
+		return "wait"
+	}
+	return "apply"
 }
 
 // journal stores what a later run needs to judge this one, and returns the stack that the operations start from.

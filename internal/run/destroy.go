@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/belay/belay/internal/base/fault"
@@ -31,52 +32,76 @@ func (r *Run) Destroy(ctx context.Context, teardown Teardown, request Request) e
 	if err != nil {
 		return err
 	}
+	if err := stack.Freeze.Refusal(); err != nil {
+		return err
+	}
 	if stack, err = held.proveAndRecover(ctx, stack); err != nil {
 		return err
 	}
+
 	if stack.State == nil {
-		return r.refuseIfLive(ctx, stack, teardown.Declared())
+		err = r.refuseIfLive(ctx, stack, teardown.Declared())
+	} else {
+		stack, err = destroy(ctx, held, stack, teardown, request)
 	}
-	if err := r.check(ctx, stack); err != nil {
+	if err != nil || request.Removal == nil {
 		return err
 	}
 
-	if stack, err = proveClouds(ctx, r, stack); err != nil {
-		return err
+	if err := remove(ctx, held, stack, request); err != nil {
+		return fault.AfterChanges(err)
 	}
+	if len(r.Result.Changes) > 0 {
+		r.Result.Summary = r.Result.Changes.Tally(true)
+	}
+	r.Result.Summary += "; the stack is removed"
+	return nil
+}
 
+func destroy(ctx context.Context, l leased, stack stored.Stack, teardown Teardown, request Request) (_ stored.Stack, err error) {
 	isWhole := len(request.Revision.Only) == 0
+	request.destroys = true
 	request.Revision.Empty = isWhole
 	request.Limits.Deletes = unlimited
-	source, err := teardown.of(stack, r.Traits, isWhole)
-	if err != nil {
-		return err
+	if isWhole {
+		if err := checkReadersOfAll(ctx, l.Run, request, stack); err != nil {
+			return stack, err
+		}
 	}
-	d := newDeployment(held, source, request)
+	if err := l.check(ctx, stack, request.Revision.Only); err != nil {
+		return stack, err
+	}
+	if stack, err = proveClouds(ctx, l.Run, stack); err != nil {
+		return stack, err
+	}
+
+	source, err := teardown.of(stack, l.Traits, isWhole)
+	if err != nil {
+		return stack, err
+	}
+	d := newDeployment(l, source, request)
 	if err := d.readRecords(ctx, stack); err != nil {
-		return err
+		return stack, err
 	}
 	p, err := d.planFirstRound(ctx, stack)
 	if err != nil {
-		return err
+		return stack, err
 	}
 	stack, err = d.round(ctx, p, stack, request.Limits)
 	if err := d.history.end(ctx, err); err != nil {
-		return err
+		return stack, err
 	}
 
-	if isWhole {
-		if err := held.writer.WriteOverrides(ctx, stack, override.Record{}); err != nil {
-			return fault.AfterChanges(err)
-		}
+	l.Result.Summary = l.Result.Changes.Tally(true)
+	if !isWhole {
+		return stack, nil
 	}
-
-	r.Result.Summary = r.Result.Changes.Tally(true)
-	if left := len(stack.State.Resources()); left > 0 && isWhole {
-		r.User.Warn("the state still has %s of other providers; to destroy them, run %s again with no workloads in the config",
+	if left := len(stack.State.Resources()); left > 0 {
+		l.User.Warn("the state still has %s of other providers; to destroy them, run %s again with no workloads in the config",
 			text.Count(left, "resource"), fault.Run("destroy"))
 	}
-	return nil
+	err = errors.Join(l.writer.WriteOverrides(ctx, stack, override.Record{}), d.holds.clear(ctx, l.writer))
+	return stack, fault.AfterChanges(err)
 }
 
 // refuseIfLive is the destroy of a stack that has no state. A backend that is misspelt reads just the same.

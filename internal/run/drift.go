@@ -67,7 +67,7 @@ func (r *Run) Drift(ctx context.Context, check DriftCheck) error {
 
 	c.show()
 	c.showHandEdits()
-	return nil
+	return refuseIfUnseen(r)
 }
 
 // proveWithDrops returns the entries that plain Pulumi has dropped from the state. They count for the proof, since a refresh

@@ -41,12 +41,6 @@ type executor struct {
 
 // execute returns once what was deleted has gone, or the time for that is up.
 func (d *deployment) execute(ctx context.Context, p *plan.Plan, stack stored.Stack, granted permits) executed {
-	if p.Idle {
-		d.User.Phase("wait")
-	} else {
-		d.User.Phase("apply")
-	}
-
 	e := &executor{leased: d.leased, plan: p, stack: stack, source: d.source, permits: granted, gateways: map[string]*gateway{}}
 	e.volumes = &volumes{revision: d.history.entry.ID, kept: d.volumes}
 	running, stop := context.WithCancel(ctx)

@@ -49,7 +49,8 @@ func (d *deployment) checkPermissions(ctx context.Context, p *plan.Plan) error {
 		if client == nil {
 			continue
 		}
-		if err := proof.Permissions(ctx, client, needsOf(part, d.Limits.Allow.KeepVolumes)); err != nil {
+		needs := append(needsOf(part, d.Limits.Allow.KeepVolumes), d.Checks.needs(part)...)
+		if err := proof.Permissions(ctx, client, needs); err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,7 @@ func (q Request) overridesAfter(p *plan.Plan, secrets *redact.Redactor) override
 	case p.Images == nil, q.undo != nil:
 		return q.Overrides.WithSecrets(secrets)
 	default:
-		return q.Overrides.Settled(p.Images).WithSecrets(secrets)
+		return q.Overrides.Settled(p.Images, p.Parts[0].Unread...).WithSecrets(secrets)
 	}
 }
 
@@ -29,10 +29,17 @@ func (r *Run) showOverrides(q Request, p *plan.Plan) {
 	r.Result.Overrides = q.overridesAfter(p, r.Redactor).Lines()
 	for _, earlier := range q.Lasting {
 		setsSame := func(l override.Line) bool { return l.Flag == earlier.Flag && l.Name == earlier.Name }
-		if !slices.ContainsFunc(r.Result.Overrides, setsSame) {
+		if !slices.ContainsFunc(r.Result.Overrides, setsSame) && !q.setsAnew(earlier) {
 			r.User.Warn("what `--%s %s` has set ends, since its own value has changed", earlier.Flag, earlier.Name)
 		}
 	}
+}
+
+// setsAnew reports whether the run's own flags give an image another reference.
+func (q Request) setsAnew(earlier override.Line) bool {
+	return slices.ContainsFunc(q.Overrides.Lines(), func(l override.Line) bool {
+		return l.Flag == earlier.Flag && l.Name == earlier.Name && l.Value != earlier.Value
+	})
 }
 
 // keepOverrides stores them before the first change, so that the next deploy carries on with those of one that has failed or

@@ -30,7 +30,7 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 	if err := request.checkInputs(source, loaded, r.Target.Proved()); err != nil {
 		return err
 	}
-	if err := r.check(ctx, loaded, "get"); err != nil {
+	if err := r.check(ctx, loaded, request.Revision.Only, "get"); err != nil {
 		return err
 	}
 	stack, err := r.recoverInMemory(ctx, reader, loaded)
@@ -55,12 +55,19 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 	if err := foreseeRefresh(ctx, r.Target, stack, p.Missing, request.Limits.forRefresh(stack)); err != nil {
 		return err
 	}
-	if _, err := gate(p, request.Limits); err != nil {
+	if err := foreseeGuards(ctx, r, reader, request, p); err != nil {
 		return err
 	}
 
 	r.Result.Summary = r.Result.tally(false)
 	r.Result.HasChanges = len(r.Result.Changes)+len(r.Result.OutputChanges) > 0
+	if request.isDeploy() {
+		r.Result.Checks = request.Checks.planned()
+		warnIfFrozen(r.User, stack)
+	}
+	if err := refuseIfUnseen(r); err != nil {
+		return err
+	}
 	if request.Save == nil {
 		return nil
 	}
@@ -68,6 +75,24 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 		return err
 	}
 	return request.Save.from(source, loaded, r.Target.Proved()).save(ctx, stack.Key, p)
+}
+
+// foreseeGuards returns the refusal that a deploy of a plan would meet.
+func foreseeGuards(ctx context.Context, r *Run, reader *store.Reader, request Request, p *plan.Plan) error {
+	if request.isDeploy() && !p.ChangesNothing() {
+		held, err := readHolds(ctx, r, reader, request)
+		if err != nil {
+			return err
+		}
+		if err := held.check(ctx, r, request, p, func() (store.History, error) { return reader.History(ctx) }); err != nil {
+			return err
+		}
+	}
+	if err := checkReaders(ctx, r, request, p); err != nil {
+		return err
+	}
+	_, err := gate(p, request.Limits)
+	return err
 }
 
 // warnOfNoPods names the workloads that a deploy would leave alone, and then find not ready.

@@ -31,6 +31,7 @@ func (r *Run) plan(ctx context.Context, source Source, in target.Inputs, request
 		return nil, err
 	}
 
+	leaveOutUnseen(p, r.Unseen)
 	again := false
 	for _, part := range p.Parts {
 		if err := r.complete(ctx, part, in.Stack); err != nil {
@@ -103,12 +104,13 @@ func (d *deployment) planWithRefresh(ctx context.Context, stack stored.Stack) (p
 
 	// Coming second, the refresh is not started for input that the server rejects.
 	if p.Stale {
-		stack, err = d.refresh(ctx, stack, d.Limits)
+		stack, err = d.refresh(ctx, stack, d.Limits, p.Parts[0].Inventory.Unread)
 	}
 	return p, stack, err
 }
 
-// readRecords reads the history and the list of kept volumes. A program's stack that has no revision gets one of what it has.
+// readRecords reads the history, the holds and the list of kept volumes.
+// A program's stack that has no revision gets one of what it has.
 func (d *deployment) readRecords(ctx context.Context, stack stored.Stack) error {
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
@@ -117,6 +119,10 @@ func (d *deployment) readRecords(ctx context.Context, stack stored.Stack) error 
 	})
 	reads.Go(func() (err error) {
 		d.volumes, err = store.Volumes(ctx, d.writer.Reader)
+		return err
+	})
+	reads.Go(func() (err error) {
+		d.holds, err = readHolds(ctx, d.Run, d.writer.Reader, d.Request)
 		return err
 	})
 	if err := reads.Wait(); err != nil || d.history.program == nil {
@@ -131,7 +137,7 @@ func (d *deployment) refreshForPreview(ctx context.Context, stack stored.Stack) 
 	if err != nil || d.isFresh(ctx, stack) {
 		return stack, err
 	}
-	return d.refresh(ctx, stack, d.Limits)
+	return d.refresh(ctx, stack, d.Limits, nil)
 }
 
 func (d *deployment) planFirstRound(ctx context.Context, stack stored.Stack) (*plan.Plan, error) {

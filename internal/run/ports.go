@@ -2,13 +2,16 @@ package run
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/cluster/proof"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/cloud"
+	"github.com/belay/belay/internal/model/hold"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/replay"
@@ -77,6 +80,29 @@ type Clouds interface {
 type Helm interface {
 	observe.Releases
 	Write(context.Context, *cluster.Client, plan.Record, object.Mark) error
+	// Tests returns the hooks of a release that `helm test` would run.
+	Tests(context.Context, *cluster.Client, object.Ref) ([]object.Hook, error)
+}
+
+// Repository is the one that the files are from. It tells what it knows, and never fails.
+type Repository interface {
+	Describe(ctx context.Context, id string) hold.Commit
+	Order(ctx context.Context, id, other string) hold.Order
+}
+
+// Neighbours is the other stacks of the config.
+type Neighbours interface {
+	// Readers returns those that have a reference to this one, each with the ones that it may read among some outputs.
+	Readers(ctx context.Context, outputs []string) ([]Reader, error)
+	// StillExports reports whether this stack's own source may still have an output.
+	StillExports(output string) bool
+}
+
+// Command is the user's own check of a deploy.
+type Command interface {
+	fmt.Stringer
+	// Run returns an error with the cause and the end of the log, unless the check passes. revision is 0 if nothing has changed.
+	Run(ctx context.Context, deployed stored.Stack, on proof.Cluster, revision int) error
 }
 
 // Store is the backend that holds the stack.
@@ -85,7 +111,7 @@ type Store interface {
 	Open(context.Context) (*store.Reader, error)
 	Lease(context.Context) (*store.Writer, error)
 	// Require refuses a stack that has no state, unless belay may make one.
-	Require(stored.Stack) error
+	Require(context.Context, stored.Stack) (stored.Stack, error)
 	// IsLocal reports whether the backend is the default folder, whose address cannot be misspelt.
 	IsLocal() bool
 }

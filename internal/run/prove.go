@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
@@ -17,15 +18,23 @@ func (r *Run) prove(ctx context.Context, stack stored.Stack) error {
 }
 
 // check is all that must hold of a stack before the engine works on it. It asks for the permission to read what is tracked,
-// and for the given verbs on what is declared.
-func (r *Run) check(ctx context.Context, stack stored.Stack, verbs ...string) error {
+// and for the given verbs on what is declared. only, if set, names the workloads whose objects count.
+func (r *Run) check(ctx context.Context, stack stored.Stack, only []string, verbs ...string) error {
 	if err := r.checkState(stack.State); err != nil {
 		return err
 	}
 	if err := r.Engine.Install(ctx, stack); err != nil {
 		return err
 	}
-	return r.Target.CheckPermissions(ctx, stack.State, verbs...)
+	return r.Target.CheckPermissions(ctx, ofWorkloads(stack, only), verbs...)
+}
+
+// ofWorkloads returns the part of the state that some workloads have deployed, or with none all of it.
+func ofWorkloads(stack stored.Stack, only []string) *checkpoint.State {
+	if len(only) == 0 || stack.State == nil {
+		return stack.State
+	}
+	return stack.State.Only(func(e checkpoint.Entry) bool { return slices.Contains(only, stack.Baseline.Items[e.Ref].Workload) })
 }
 
 // checkState refuses one that the engine could damage, or would act on with a provider that belay has not proved.
@@ -56,12 +65,13 @@ func (r *Run) Preflight(ctx context.Context, declared []object.Ref) error {
 	if err := r.prove(ctx, stack); err != nil {
 		return err
 	}
-	if err := r.check(ctx, stack, "get", "create", "patch"); err != nil {
+	if err := r.check(ctx, stack, nil, "get", "create", "patch"); err != nil {
 		return err
 	}
 	if err := r.Target.WarnOfLostChecks(ctx, stack); err != nil {
 		return err
 	}
+	warnIfFrozen(r.User, stack)
 	r.Result.Summary = "every check passed"
 	return nil
 }

@@ -35,7 +35,7 @@ func (r *Run) Refresh(ctx context.Context, limits Limits) error {
 		r.Result.Summary = "nothing to refresh"
 		return nil
 	}
-	if err := r.check(ctx, stack); err != nil {
+	if err := r.check(ctx, stack, nil); err != nil {
 		return err
 	}
 
@@ -43,7 +43,7 @@ func (r *Run) Refresh(ctx context.Context, limits Limits) error {
 	if err := r.confirmAndProve(ctx, stack, question); err != nil {
 		return err
 	}
-	if stack, err = held.refresh(ctx, stack, limits); err != nil {
+	if stack, err = held.refresh(ctx, stack, limits, nil); err != nil {
 		return err
 	}
 	r.Result.Summarize("refreshed %s; dropped %d", text.Count(len(stack.State.Resources()), "entry"), len(r.Result.Changes))
@@ -80,7 +80,10 @@ func (l leased) isFresh(ctx context.Context, stack stored.Stack) bool {
 }
 
 // refresh is journal, execute, observe, judge and commit. It starts no engine for a stack that has nothing to read.
-func (l leased) refresh(ctx context.Context, stack stored.Stack, limits Limits) (_ stored.Stack, err error) {
+// It leaves out the objects in forbidden, which the account may not read.
+func (l leased) refresh(
+	ctx context.Context, stack stored.Stack, limits Limits, forbidden map[object.Ref]bool,
+) (_ stored.Stack, err error) {
 	if len(stack.State.Resources()) == 0 {
 		return stack, nil
 	}
@@ -105,7 +108,8 @@ func (l leased) refresh(ctx context.Context, stack stored.Stack, limits Limits) 
 	l.User.Phase("refresh")
 	loan, engineErr := l.writer.Lend(ctx)
 	if engineErr == nil {
-		engineErr = l.Engine.Refresh(ctx, stack, unread(l.Run, stack.State), loan, l.writer.Hold)
+		excluded := append(unread(l.Run, stack.State), urnsOf(stack.State, forbidden)...)
+		engineErr = l.Engine.Refresh(ctx, stack, excluded, loan, l.writer.Hold)
 	}
 	if engineErr != nil && programErr != nil {
 		l.User.Warn("the providers had the settings in the state, since the program did not tell its own: %v", programErr)
@@ -123,6 +127,13 @@ func (l leased) refresh(ctx context.Context, stack stored.Stack, limits Limits) 
 		return stack, err
 	}
 	return stack, engineErr
+}
+
+func urnsOf(state *checkpoint.State, refs map[object.Ref]bool) (urns []string) {
+	for _, e := range checkpoint.Select(state, func(e checkpoint.Entry) bool { return e.IsResource() && refs[e.Ref] }) {
+		urns = append(urns, e.URN)
+	}
+	return urns
 }
 
 // reclaimRefreshed returns the state that a refresh has left, or nil. If that may have to be rolled back, it notes which it is,

@@ -32,6 +32,11 @@ type Request struct {
 	// UndoOnFailure takes a run back if it fails. It needs Revisions, as an undo does.
 	UndoOnFailure bool
 	Revisions     Revisions
+	// Redeploy allows what a person has undone, and a commit that is older than the one deployed.
+	Redeploy bool
+	Checks   Checks
+	// Removal, if set, has a destroy also remove the stack.
+	Removal *Removal
 
 	// cluster, if set, is the UID of the only one that will do.
 	cluster string
@@ -39,9 +44,13 @@ type Request struct {
 	undo *plan.Undo
 	// idleUndo, if set, is the refusal for a plan that would change nothing.
 	idleUndo *fault.Error
+	// destroys is set if the source declares only what is to stay.
+	destroys bool
 	// volumes holds those that are kept.
 	volumes []plan.KeptVolume
 }
+
+func (q Request) isDeploy() bool { return q.undo == nil && !q.destroys }
 
 // Limits is what the guards allow in one run.
 type Limits struct {

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/model/summary"
 	"github.com/belay/belay/internal/model/verify"
 )
@@ -28,6 +29,10 @@ type Result struct {
 
 	// Overrides holds what flags have set, and stays so.
 	Overrides []override.Line
+	// Freeze is nil unless the stack is frozen.
+	Freeze *stored.Freeze
+	// Unseen holds the Secrets and releases that the account may not read.
+	Unseen []object.Ref
 	// Wrote is set once a change may have reached a cluster or a cloud.
 	Wrote bool
 	// WayBack is the revision that an undo would go back to, once a deploy has failed, or 0.
@@ -41,6 +46,10 @@ type Attempt struct {
 	Changes summary.Lines
 	// OutputChanges holds those of a program's stack outputs.
 	OutputChanges []summary.Field
+	// Readers holds the stacks that read any of those.
+	Readers []Reader
+	// Checks holds those that follow a deploy.
+	Checks []Check
 	// RemovedWorkloads names those that the config no longer has, and whose objects go.
 	RemovedWorkloads []string
 	// Revision is the one that it has stored, if it has changed anything.

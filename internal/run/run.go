@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
@@ -39,8 +40,12 @@ type Run struct {
 	Clouds Clouds
 	Helm   Helm
 	// Recording is for what a program has deployed before this run.
-	Recording Recording
-	User      User
+	Recording  Recording
+	Repository Repository
+	Neighbours Neighbours
+	User       User
+	// Unseen is set for a verb that writes nothing, and tells what it can without reading Secrets.
+	Unseen *cluster.Unseen
 	// Redactor knows the run's secrets.
 	Redactor *redact.Redactor
 
@@ -90,7 +95,8 @@ func (r *Run) load(ctx context.Context, load func(context.Context) (stored.Stack
 		return stack, err
 	}
 	r.User.Unmask(object.Sorted(stack.State.Resources())...)
-	return stack, r.Store.Require(stack)
+	r.Result.Freeze = stack.Freeze
+	return r.Store.Require(ctx, stack)
 }
 
 // confirm asks whether to go on with the changes in the result.

@@ -170,13 +170,13 @@ func warnOfLimits(log runlog.Log, undo *plan.Undo, p *plan.Plan) {
 
 // checkUndo refuses a person's undo that would not give what they have asked for.
 func (q Request) checkUndo(p *plan.Plan) error {
-	switch changesNothing := len(p.Whole().Visible()) == 0 && !p.ChangesState(); {
+	switch {
 	case q.undo == nil, q.undo.Automatic:
 		return nil
 	case len(q.undo.Missed) > 0:
 		return fault.New(fault.NoRevision, "the undo cannot take these back:%s", text.Bullets(q.undo.Misses())).
 			WithHint("Deploy the files of that time, or name another revision with --to. %s lists them.", fault.Run("history"))
-	case changesNothing && q.idleUndo != nil:
+	case p.ChangesNothing() && q.idleUndo != nil:
 		return q.idleUndo
 	default:
 		return nil

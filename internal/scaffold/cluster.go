@@ -15,7 +15,6 @@ import (
 
 	"helm.sh/helm/v3/pkg/chartutil"
 
-	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/base/text"
@@ -30,15 +29,17 @@ const (
 	connectTime     = time.Minute
 )
 
-// writeForCluster writes a workload for each Helm release of a namespace, with the version and values that it has.
+// writeForCluster writes a workload for each Helm release of some namespaces, with the version and values that it has.
 func (o Options) writeForCluster(ctx context.Context, root string) (notes []string, _ error) {
-	o.Project, o.Stack = cmp.Or(o.Project, nameFrom(root)), cmp.Or(o.Stack, "dev")
+	o, file, err := o.openConfig(root)
+	if err != nil {
+		return nil, err
+	}
 	o, client, err := o.connect()
 	if err != nil {
 		return nil, err
 	}
-	stack := config.Stack{Cluster: config.Cluster{Context: o.Context}, Namespace: o.Namespace}
-	if err := (&config.Config{Project: o.Project, Stacks: map[string]config.Stack{o.Stack: stack}}).Validate(); err != nil {
+	if err := file.chooseNamespace(o); err != nil {
 		return nil, err
 	}
 	releases, err := o.releases(ctx, client)
@@ -46,50 +47,97 @@ func (o Options) writeForCluster(ctx context.Context, root string) (notes []stri
 		return nil, err
 	}
 
-	var workloads string
-	files, charts, count := valuesFiles{}, &chartFinder{Options: o, root: root, answers: map[string]string{}}, 0
+	taken := takeover{Options: o, file: file, client: client, values: valuesFiles{},
+		charts: &chartFinder{Options: o, root: root, answers: map[string]string{}}}
 	for _, release := range releases {
-		if release.Stack != "" {
-			notes = append(notes, fmt.Sprintf("left out the release %s: the belay stack %s has it", release.Name, release.Stack))
-			continue
-		}
-		objects, err := objectsOf(release)
-		if err != nil {
+		if err := taken.add(ctx, release); err != nil {
 			return nil, err
 		}
-
-		chartLines := charts.linesFor(release)
-		var isChecked bool
-		if release.Values, isChecked, err = o.valuesOf(ctx, client, release, charts.sourceOf(release)); err != nil {
-			return nil, err
-		}
-		if !isChecked {
-			notes = append(notes, "could not render the chart of "+release.Name+" to check the types of its small numbers: "+
-				"if the plan shows one as changed, write !int64 before it")
-		}
-
-		lines := slices.Concat([]string{quote(release.Name) + ":", "  helm:"}, chartLines, files.add(release, objects))
-		workloads += "      " + strings.Join(lines, "\n      ") + "\n"
-		count++
 	}
-	if count == 0 {
-		return notes, fault.New(fault.Input, "the namespace %s has no Helm release to take over", o.Namespace).
-			WithHint("Name another with --namespace.")
+	if len(file.added) == 0 {
+		return taken.notes, fault.New(fault.Input, "%s no Helm release to take over", o.searched()).
+			WithHint("Name others with --namespace, or take all with --all-namespaces.")
 	}
 
-	if err := ctx.Err(); err != nil {
+	content, err := file.content(o, taken.text)
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	if err := files.write(filepath.Dir(o.File)); err != nil {
+	if err := taken.values.write(filepath.Dir(o.File)); err != nil {
 		return nil, err
 	}
-	if err := create(o.File, o.content("", o.Context, o.Namespace, workloads)); err != nil {
+	if err := file.write(content); err != nil {
 		return nil, err
 	}
-	return slices.Concat(notes, files.notes(), charts.notes(), o.lastNotes(count, charts.unknown)), nil
+	return slices.Concat(taken.notes, taken.values.notes(), taken.charts.notes(), o.lastNotes(file, taken.charts.unknown)), nil
 }
 
-// connect returns the options with the context and the namespace filled in.
+func (o Options) searched() string {
+	switch {
+	case o.AllNamespaces:
+		return "the cluster has"
+	case len(o.Namespaces) == 1:
+		return "the namespace " + o.Namespaces[0] + " has"
+	default:
+		return "the namespaces " + strings.Join(o.Namespaces, ", ") + " have"
+	}
+}
+
+// takeover gathers the workloads for some releases.
+type takeover struct {
+	Options
+	file   *configFile
+	client *cluster.Client
+	charts *chartFinder
+
+	text   string
+	values valuesFiles
+	notes  []string
+}
+
+func (t *takeover) add(ctx context.Context, release helm.Installed) error {
+	id := release.Name
+	if t.AllNamespaces || len(t.Namespaces) > 1 {
+		id = release.Namespace + "/" + release.Name
+	}
+	if release.Stack != "" {
+		t.notes = append(t.notes, fmt.Sprintf("left out the release %s: the belay stack %s has it", id, release.Stack))
+		return nil
+	}
+	if workload := t.file.workloadOf(release); workload != "" {
+		t.notes = append(t.notes, fmt.Sprintf("left out the release %s: the workload %s declares it", id, workload))
+		return nil
+	}
+	objects, err := objectsOf(release)
+	if err != nil {
+		return err
+	}
+
+	chartLines := t.charts.linesFor(release)
+	var isChecked bool
+	if release.Values, isChecked, err = valuesOf(ctx, t.client, release, t.charts.sourceOf(release)); err != nil {
+		return err
+	}
+	if !isChecked {
+		t.notes = append(t.notes, "could not render the chart of "+id+" to check the types of its small numbers: "+
+			"if the plan shows one as changed, write !int64 before it")
+	}
+
+	name := t.file.nameFor(release)
+	lines := []string{quote(name) + ":"}
+	if release.Namespace != t.file.namespace {
+		lines = append(lines, "  namespace: "+quote(release.Namespace))
+	}
+	lines = slices.Concat(lines, []string{"  helm:"}, chartLines)
+	if name != release.Name {
+		lines = append(lines, "    release: "+quote(release.Name))
+	}
+	lines = append(lines, t.values.add(t.file.valuesName(t.Stack, name), release, objects)...)
+	t.text += "      " + strings.Join(lines, "\n      ") + "\n"
+	return nil
+}
+
+// connect returns the options with the context and the namespaces filled in.
 func (o Options) connect() (Options, *cluster.Client, error) {
 	kubeconfig, err := o.kubeconfig()
 	if err != nil {
@@ -108,7 +156,9 @@ func (o Options) connect() (Options, *cluster.Client, error) {
 	if err != nil {
 		return o, nil, fault.New(fault.Input, "%w", err)
 	}
-	o.Namespace = cmp.Or(o.Namespace, kubeconfig.Contexts[o.Context].Namespace, "default")
+	if len(o.Namespaces) == 0 {
+		o.Namespaces = []string{cmp.Or(kubeconfig.Contexts[o.Context].Namespace, "default")}
+	}
 	client, err := cluster.New(settings, cluster.Options{QPS: 100, Logger: slog.New(slog.DiscardHandler)})
 	return o, client, err
 }
@@ -119,14 +169,26 @@ func (o Options) releases(ctx context.Context, client *cluster.Client) ([]helm.I
 	if err := client.Discover(ctx); err != nil {
 		return nil, client.Explain(err)
 	}
-	return helm.InstalledIn(ctx, client, o.Namespace)
+	if o.AllNamespaces {
+		return helm.InstalledIn(ctx, client, "")
+	}
+
+	var all []helm.Installed
+	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(o.Namespaces))) {
+		installed, err := helm.InstalledIn(ctx, client, namespace)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, installed...)
+	}
+	return all, nil
 }
 
 // valuesOf returns the values with which a release's chart renders what is deployed. source may be the zero value.
-func (o Options) valuesOf(
+func valuesOf(
 	ctx context.Context, client *cluster.Client, release helm.Installed, source helm.Source,
 ) (_ helm.Values, isChecked bool, _ error) {
-	ref := object.ReleaseRef(o.Namespace, release.Name)
+	ref := object.ReleaseRef(release.Namespace, release.Name)
 	recorded, err := helm.ReadRecorded(ctx, client, ref)
 	if err != nil {
 		return nil, false, err
@@ -168,8 +230,12 @@ func objectsOf(release helm.Installed) ([]*object.Object, error) {
 	return objects, err
 }
 
-func (o Options) lastNotes(workloads int, unknown []string) []string {
-	notes := []string{fmt.Sprintf("wrote %s: the stack %s, with %s", o.File, o.Stack, text.Count(workloads, "workload"))}
+func (o Options) lastNotes(file *configFile, unknown []string) []string {
+	workloads := text.Count(len(file.added), "workload")
+	notes := []string{fmt.Sprintf("wrote %s: the stack %s, with %s", o.File, o.Stack, workloads)}
+	if file.loaded != nil {
+		notes = []string{fmt.Sprintf("added %s to the stack %s in %s", workloads, o.Stack, o.File)}
+	}
 	next := "run `" + o.plan(o.Stack) + " --adopt`. It should change no object; `deploy --adopt` then takes the releases over."
 	if len(unknown) == 0 {
 		return append(notes, "Next: "+next)

@@ -25,6 +25,9 @@ type projectStack struct {
 	// fullName is what Pulumi lists it as, and isAbsent is set if Pulumi has listed its stacks without it.
 	fullName string
 	isAbsent bool
+	// isProposed is set if nothing shows that it exists.
+	isProposed bool
+	context    string
 }
 
 // contextOf returns the context to bind a stack's default provider to, or "". A provider that the program forgets to

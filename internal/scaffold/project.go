@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -22,34 +23,108 @@ import (
 // localRecords is where belay's files go at first if the backend has no place for them.
 const localRecords = "file://.belay/records"
 
-// findProject returns the Pulumi project that a folder is, or else the only one below it if nothing else there could be
-// deployed. It returns nil if there is none.
-func findProject(root, configFile string) (*engine.Project, error) {
+// findProjects returns the Pulumi project that a folder is, or else those below it. It returns none for a single one beside other
+// things that could be deployed.
+func findProjects(root, configFile string) (projects []*engine.Project, notes []string, _ error) {
 	if project, err := engine.LoadProject(root); !errors.Is(err, fs.ErrNotExist) {
-		return project, err
+		return []*engine.Project{project}, nil, err
 	}
 
-	candidates, projects, err := find(root, configFile)
-	switch {
-	case err != nil || len(projects) == 0 || len(candidates) > 0:
-		return nil, err
-	case len(projects) > 1:
-		return nil, fault.New(fault.Input, "there are several Pulumi projects here, and each needs a belay.yaml:%s",
-			text.Bullets(projects)).WithHint("Run `belay init` in the folder of each.")
-	default:
-		return engine.LoadProject(filepath.Join(root, projects[0]))
+	err := filepath.WalkDir(root+string(filepath.Separator), func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return nil // What cannot be read is not offered.
+		}
+		if filepath.Clean(dir) != root && holdsNoWorkloads(entry.Name()) {
+			return fs.SkipDir
+		}
+		if project, err := engine.LoadProject(dir); err == nil {
+			projects = append(projects, project)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			notes = append(notes, "left out a project: "+err.Error())
+		}
+		return nil
+	})
+	if err != nil || len(projects) == 0 {
+		return nil, nil, err
 	}
+
+	candidates, _, err := find(root, configFile)
+	if len(candidates) > 0 && len(projects) == 1 {
+		return nil, nil, err
+	}
+	for _, c := range candidates {
+		notes = append(notes, "left out "+c.path+": if no program deploys it, give it a stack with workloads")
+	}
+	return projects, notes, err
 }
 
-// writeForProject writes a config with a stack for each of the project's.
-func (o Options) writeForProject(ctx context.Context, root string, project *engine.Project) ([]string, error) {
-	if o.Project != "" && o.Project != project.Name {
-		return nil, fault.New(fault.Input, "%s names the project %s", project.File, project.Name).WithHint("Leave --project out.")
+// writeForProjects writes a config with a stack for each of the projects' own.
+func (o Options) writeForProjects(ctx context.Context, root string, projects []*engine.Project) (notes []string, _ error) {
+	isAlone := len(projects) == 1
+	if isAlone && o.Project != "" && o.Project != projects[0].Name {
+		return nil, fault.New(fault.Input, "%s names the project %s", projects[0].File, projects[0].Name).WithHint("Leave --project out.")
 	}
 
+	var found []foundProject
+	for _, project := range projects {
+		one, err := o.inspect(ctx, root, project)
+		if err != nil && isAlone {
+			return nil, err
+		}
+		if err != nil {
+			notes = append(notes, fmt.Sprintf("left out the project %s: %v", project.Name, err))
+			continue
+		}
+		found = append(found, one)
+	}
+
+	cfg := &config.Config{File: o.File, Project: cmp.Or(o.Project, nameFrom(root)), Stacks: map[string]config.Stack{}}
+	if isAlone {
+		cfg.Project = projects[0].Name
+		notes = found[0].addAlone(cfg)
+	} else {
+		notes = append(notes, addAll(cfg, found)...)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if len(cfg.Stacks) == 0 {
+		return nil, fault.New(fault.Input, "no project here has a stack that belay could take:%s", text.Bullets(notes))
+	}
+	if service.Serves(cfg.Backend) {
+		cfg.Records = localRecords
+	}
+
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	if err := create(o.File, projectConfig(cfg, o.contexts())); err != nil {
+		return nil, err
+	}
+	return append(notes, o.lastNotesOfProjects(cfg, isAlone)...), nil
+}
+
+func (o Options) lastNotesOfProjects(cfg *config.Config, isAlone bool) []string {
+	names := slices.Sorted(maps.Keys(cfg.Stacks))
+	stacks := map[bool]string{true: "stack ", false: "stacks "}[len(names) == 1] + strings.Join(names, ", ")
+	wrote := fmt.Sprintf("wrote %s: the Pulumi project %s, with the %s", o.File, cfg.Project, stacks)
+	next := o.plan(names[0])
+	if !isAlone {
+		wrote = fmt.Sprintf("wrote %s: the %s", o.File, stacks)
+		next = o.plan("--all")
+	}
+
+	if chosen := cfg.Stacks[names[0]].Cluster.Context; chosen != "" {
+		return []string{wrote, fmt.Sprintf("Next: check that %s is the cluster you mean, then run `%s`.", chosen, next)}
+	}
+	return []string{wrote, "Next: if the program uses the default Kubernetes provider, set cluster.context. Then run `" + next + "`."}
+}
+
+// inspect asks Pulumi for a project's backend and stacks.
+func (o Options) inspect(ctx context.Context, root string, project *engine.Project) (foundProject, error) {
 	address, err := o.backendOf(ctx, project)
 	if err != nil {
-		return nil, err
+		return foundProject{}, err
 	}
 	// Pulumi is asked at the URL that belay would open.
 	if normal := backend.Normalize(address); normal != address {
@@ -57,43 +132,22 @@ func (o Options) writeForProject(ctx context.Context, root string, project *engi
 	}
 	organization, stacks, notes, err := o.stacksOf(ctx, project)
 	if err != nil {
-		return nil, err
-	}
-
-	cfg := &config.Config{File: o.File, Project: project.Name, Backend: forConfig(address, root, project),
-		Stacks: map[string]config.Stack{}}
-	if service.Serves(cfg.Backend) {
-		cfg.Backend = strings.TrimSuffix(strings.TrimSuffix(cfg.Backend, "/")+"/"+organization, "/")
-		cfg.Records = localRecords
+		return foundProject{}, err
 	}
 
 	dir, _ := filepath.Rel(root, project.Dir) // Both are absolute.
-	var names []string
-	for _, stack := range stacks {
-		chosen, note := o.contextOf(ctx, project, stack)
-		if note != "" {
-			notes = append(notes, note)
+	found := foundProject{name: project.Name, dir: filepath.ToSlash(dir), backend: forConfig(address, root, project), stacks: stacks,
+		notes: notes}
+	if service.Serves(found.backend) {
+		found.backend = strings.TrimSuffix(strings.TrimSuffix(found.backend, "/")+"/"+organization, "/")
+	}
+	for i, stack := range stacks {
+		var note string
+		if stacks[i].context, note = o.contextOf(ctx, project, stack); note != "" {
+			found.notes = append(found.notes, note)
 		}
-		names = append(names, stack.name)
-		cfg.Stacks[stack.name] = config.Stack{Program: filepath.ToSlash(dir), Cluster: config.Cluster{Context: chosen}}
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	if err := cfg.Validate(); err != nil {
-		return nil, err
-	}
-	if err := create(o.File, projectConfig(cfg, names, o.contexts())); err != nil {
-		return nil, err
-	}
-
-	notes = append(notes, fmt.Sprintf("wrote %s: the Pulumi project %s, with the %s %s",
-		o.File, project.Name, map[bool]string{true: "stack", false: "stacks"}[len(names) == 1], strings.Join(names, ", ")))
-	if chosen := cfg.Stacks[names[0]].Cluster.Context; chosen != "" {
-		return append(notes, fmt.Sprintf("Next: check that %s is the cluster you mean, then run `%s`.", chosen, o.plan(names[0]))), nil
-	}
-	return append(notes, "Next: if the program uses the default Kubernetes provider, set cluster.context. Then run `"+
-		o.plan(names[0])+"`."), nil
+	return found, nil
 }
 
 const backendVariable = "PULUMI_BACKEND_URL"
@@ -156,7 +210,7 @@ func (o Options) stacksOf(
 	switch owners = slices.Compact(owners); {
 	case len(stacks) == 0:
 		name := cmp.Or(o.Stack, "dev")
-		stacks = []projectStack{{name: name, fullName: name, isAbsent: listErr == nil}}
+		stacks = []projectStack{{name: name, fullName: name, isAbsent: listErr == nil, isProposed: true}}
 		return "", stacks, append(notes, "found no stack "+name+": make it with `pulumi stack init "+name+"`"), nil
 	case len(owners) > 1:
 		return "", nil, nil, fault.New(fault.Input, "the project has stacks in several organizations, and a config is for one:%s",
@@ -166,7 +220,7 @@ func (o Options) stacksOf(
 	}
 }
 
-func projectConfig(cfg *config.Config, names, contexts []string) string {
+func projectConfig(cfg *config.Config, contexts []string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "project: %s\nbackend: %s\n", quote(cfg.Project), quote(cfg.Backend))
 	if cfg.Records != "" {
@@ -175,9 +229,12 @@ func projectConfig(cfg *config.Config, names, contexts []string) string {
 	}
 
 	b.WriteString("stacks:\n")
-	for _, name := range names {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Stacks)) {
 		stack := cfg.Stacks[name]
 		fmt.Fprintf(&b, "  %s:\n    program: %s\n", quote(name), quote(stack.Program))
+		if stack.Stack != "" {
+			fmt.Fprintf(&b, "    stack: %s\n", quote(stack.Stack))
+		}
 		if stack.Cluster.Context != "" {
 			fmt.Fprintf(&b, "    cluster:\n      context: %s\n", quote(stack.Cluster.Context))
 			continue

@@ -36,20 +36,20 @@ type Options struct {
 	// Environ is for the Pulumi CLI, which is asked for a project's stacks.
 	Environ []string
 
-	// FromCluster takes the workloads from the Helm releases in Namespace, by default the context's.
-	FromCluster bool
-	Namespace   string
+	// FromCluster takes the workloads from the Helm releases in Namespaces, by default the context's, or in all.
+	// It adds them to a File that exists.
+	FromCluster, AllNamespaces bool
+	Namespaces                 []string
 	// Repos gives the repository of each chart, by its name. Ask, if set, is asked for one that nothing else tells.
 	Repos map[string]string
 	Ask   func(question string) string
+
+	// kubeconfigFile is that of a stack which is added to, if it names one.
+	kubeconfigFile string
 }
 
 // Write writes the config, and returns what the user should know about it.
 func Write(ctx context.Context, o Options) ([]string, error) {
-	if _, err := os.Lstat(o.File); err == nil {
-		return nil, fault.New(fault.Input, "%s exists already, and was left as it is", o.File).
-			WithHint("Edit it, or name another file with -f.")
-	}
 	root, err := filepath.Abs(filepath.Dir(o.File))
 	if err != nil {
 		return nil, err
@@ -57,18 +57,28 @@ func Write(ctx context.Context, o Options) ([]string, error) {
 	if o.FromCluster {
 		return o.writeForCluster(ctx, root)
 	}
-	if o.Namespace != "" || len(o.Repos) > 0 {
-		return nil, fault.New(fault.Input, "--namespace and --repo go with --from-cluster")
+	if o.exists() {
+		return nil, fault.New(fault.Input, "%s exists already, and was left as it is", o.File).
+			WithHint("Edit it, or name another file with -f.")
+	}
+	if len(o.Namespaces)+len(o.Repos) > 0 || o.AllNamespaces {
+		return nil, fault.New(fault.Input, "--namespace, --all-namespaces and --repo go with --from-cluster")
 	}
 
-	switch project, err := findProject(root, filepath.Base(o.File)); {
-	case err != nil:
+	projects, notes, err := findProjects(root, filepath.Base(o.File))
+	if err != nil {
 		return nil, err
-	case project != nil:
-		return o.writeForProject(ctx, root, project)
-	default:
+	}
+	if len(projects) == 0 {
 		return o.writeForWorkloads(ctx, root)
 	}
+	more, err := o.writeForProjects(ctx, root, projects)
+	return append(notes, more...), err
+}
+
+func (o Options) exists() bool {
+	_, err := os.Lstat(o.File)
+	return err == nil
 }
 
 func (o Options) writeForWorkloads(ctx context.Context, root string) ([]string, error) {
@@ -110,8 +120,12 @@ func (o Options) writeForWorkloads(ctx context.Context, root string) ([]string, 
 func (o Options) content(choices, context, namespace, workloads string) string {
 	return fmt.Sprintf("project: %s\n"+
 		"# State is kept in .belay/, out of git. For a team or for CI, name a backend that you share:\n"+
-		"# backend: s3://bucket/prefix\nstacks:\n  %s:\n    cluster:\n%s      context: %s\n    namespace: %s\n    workloads:\n%s",
-		quote(o.Project), quote(o.Stack), choices, quote(context), quote(namespace), workloads)
+		"# backend: s3://bucket/prefix\nstacks:\n%s", quote(o.Project), o.stackText(choices, context, namespace, workloads))
+}
+
+func (o Options) stackText(choices, context, namespace, workloads string) string {
+	return fmt.Sprintf("  %s:\n    cluster:\n%s      context: %s\n    namespace: %s\n    workloads:\n%s",
+		quote(o.Stack), choices, quote(context), quote(namespace), workloads)
 }
 
 func (o Options) plan(stack string) string {
@@ -122,6 +136,9 @@ func (o Options) plan(stack string) string {
 }
 
 func (o Options) kubeconfig() (*clientcmdapi.Config, error) {
+	if o.kubeconfigFile != "" {
+		return cluster.LoadKubeconfig([]string{o.kubeconfigFile})
+	}
 	files := cmp.Or(o.Getenv("KUBECONFIG"), filepath.Join(o.Getenv("HOME"), ".kube", "config"))
 	return cluster.LoadKubeconfig(filepath.SplitList(files))
 }
@@ -154,10 +171,7 @@ func (o Options) workloads(ctx context.Context, cfg *config.Config, root string)
 	var accepted []*render.Workload
 	taken := map[string]bool{}
 	for _, c := range candidates {
-		name := nameFrom(filepath.Join(root, c.path))
-		for n, base := 2, name; taken[name]; n++ {
-			name = fmt.Sprintf("%s-%d", base, n)
-		}
+		name := freeName(nameFrom(filepath.Join(root, c.path)), func(name string) bool { return taken[name] })
 		taken[name] = true
 
 		rendered, err := o.renderAlone(ctx, cfg.File, name, c.workload)

@@ -16,14 +16,15 @@ import (
 
 const (
 	valuesDir    = "values"
+	plainSuffix  = ".values.yaml"
 	secretSuffix = ".secret.yaml"
 )
 
 // valuesFiles holds the values that are to be written, by their paths from the config's folder.
 type valuesFiles map[string]helm.Values
 
-// add sorts a release's values into files, and returns the lines of its workload that name them.
-func (f valuesFiles) add(release helm.Installed, objects []*object.Object) (lines []string) {
+// add sorts a release's values into files of a name, and returns the lines of its workload that name them.
+func (f valuesFiles) add(name string, release helm.Installed, objects []*object.Object) (lines []string) {
 	secrets := redact.Telltale(release.Values, objects)
 	for _, value := range redact.Scalars(release.Values) {
 		if len(redact.Assigned(value)) > 0 {
@@ -32,14 +33,14 @@ func (f valuesFiles) add(release helm.Installed, objects []*object.Object) (line
 	}
 
 	plain, secret := splitValues(release.Values, secrets)
-	if file := valuesDir + "/" + release.Name + ".values.yaml"; len(plain) > 0 {
+	if file := valuesDir + "/" + name + plainSuffix; len(plain) > 0 {
 		f[file], lines = plain, []string{"    valuesFiles: [" + file + "]"}
 	}
 
 	if len(secret) == 0 {
 		return append(lines, "    secretValuesFiles: []")
 	}
-	file := valuesDir + "/" + release.Name + secretSuffix
+	file := valuesDir + "/" + name + secretSuffix
 	f[file] = secret
 	return append(lines, "    secretValuesFiles: ["+file+"]")
 }

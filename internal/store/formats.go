@@ -130,6 +130,40 @@ func readRecord[T any](ctx context.Context, r *Reader, file string) (T, error) {
 	return value, nil
 }
 
+// readSealed is readRecord for a file that is sealed.
+func readSealed[T any](ctx context.Context, r *Reader, file string) (T, error) {
+	var value, none T
+	sealed, err := r.bucket.Read(ctx, r.key(file))
+	if errors.Is(err, bucket.ErrNotFound) {
+		return none, nil
+	}
+	if err != nil {
+		return none, err
+	}
+
+	data, err := r.open(ctx, sealed, formatOf(file))
+	if err == nil && json.Unmarshal(data, &value) != nil {
+		err = seal.ErrDamaged
+	}
+	if err != nil {
+		return none, unreadable(r.key(file), err)
+	}
+	return value, nil
+}
+
+// writeSealed stores meta in clear, and value under a key.
+func writeSealed(ctx context.Context, w *Writer, key *seal.Key, file string, meta, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	sealed, err := seal.Seal(ctx, key, formatOf(file), meta, data)
+	if err != nil {
+		return err
+	}
+	return w.bucket.Write(ctx, w.key(file), sealed)
+}
+
 func unreadable(key string, err error) error {
 	return fmt.Errorf("cannot read %s in the backend: %w", key, err)
 }

@@ -2,36 +2,19 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/stored"
-	"github.com/belay/belay/internal/store/bucket"
 )
 
 const overridesFile = "overrides"
 
 // Overrides returns what flags have set. If that has been lost to damage or to a change of passphrase, the error matches
 // seal.ErrDamaged.
-func (r *Reader) Overrides(ctx context.Context) (record override.Record, _ error) {
-	sealed, err := r.bucket.Read(ctx, r.key(overridesFile))
-	if errors.Is(err, bucket.ErrNotFound) {
-		return record, nil
-	}
-	if err != nil {
-		return record, err
-	}
-
-	data, err := r.open(ctx, sealed, formatOf(overridesFile))
-	if err == nil && json.Unmarshal(data, &record) != nil {
-		err = seal.ErrDamaged
-	}
-	if err != nil {
-		return override.Record{}, unreadable(r.key(overridesFile), err)
-	}
-	return record, nil
+func (r *Reader) Overrides(ctx context.Context) (override.Record, error) {
+	return readSealed[override.Record](ctx, r, overridesFile)
 }
 
 // OverrideNames returns the overrides without their values, and so needs no key. It returns none if they cannot be read.
@@ -62,13 +45,5 @@ func (w *Writer) WriteOverrides(ctx context.Context, stack stored.Stack, record 
 	for i := range names {
 		names[i].Value = ""
 	}
-	data, err := json.Marshal(record)
-	if err != nil {
-		return err
-	}
-	sealed, err := seal.Seal(ctx, stack.Key, formatOf(overridesFile), names, data)
-	if err != nil {
-		return err
-	}
-	return w.bucket.Write(ctx, w.key(overridesFile), sealed)
+	return writeSealed(ctx, w, stack.Key, overridesFile, names, record)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/checkpoint"
+	"github.com/belay/belay/internal/model/override"
 )
 
 // Plan is what `plan --out` saves. It holds digests, not steps: deploy plans again, and goes ahead only if everything
@@ -27,14 +28,16 @@ type Plan struct {
 	// Vars holds the values that were not defaults, secret ones too.
 	Vars map[string]string `json:"vars,omitempty"`
 	// Flagged names those among them that flags gave, and that so stay. Reset drops what earlier flags have set.
-	Flagged     []string          `json:"flagged,omitempty"`
-	Reset       bool              `json:"reset,omitempty"`
-	Images      map[string]string `json:"images,omitempty"`
-	Only        []string          `json:"only,omitempty"`
-	RerunFailed bool              `json:"rerunFailed,omitempty"`
-	KeepVolumes bool              `json:"keepVolumes,omitempty"`
-	Regenerate  []string          `json:"regenerate,omitempty"`
-	Scope       PlanScope         `json:"scope,omitzero"`
+	Flagged     []string           `json:"flagged,omitempty"`
+	Reset       bool               `json:"reset,omitempty"`
+	Images      map[string]string  `json:"images,omitempty"`
+	Only        []string           `json:"only,omitempty"`
+	RerunFailed bool               `json:"rerunFailed,omitempty"`
+	KeepVolumes bool               `json:"keepVolumes,omitempty"`
+	Redeploy    bool               `json:"redeploy,omitempty"`
+	Promotion   override.Promotion `json:"promotion,omitzero"`
+	Regenerate  []string           `json:"regenerate,omitempty"`
+	Scope       PlanScope          `json:"scope,omitzero"`
 	// Restores is set on the plan of an undo.
 	Restores int `json:"restores,omitempty"`
 }

@@ -77,11 +77,18 @@ func (r *Reader) Load(ctx context.Context) (stored.Stack, error) {
 	var baseline inventory.Baseline
 	var baselineErr error
 	loading.Go(func() { baseline, baselineErr = readBaseline(ctx, r) })
+	var freeze *stored.Freeze
+	var freezeErr error
+	loading.Go(func() { freeze, freezeErr = Freeze(ctx, r) })
 	stack, err := r.loadState(ctx)
 	loading.Wait()
 	if err != nil {
 		return stored.Stack{}, err
 	}
+	if freezeErr != nil {
+		return stored.Stack{}, freezeErr
+	}
+	stack.Freeze = freeze
 
 	if stack.State != nil && stack.State.Secrets.Type != "" {
 		if stack.Key, err = r.keyring.Open(ctx, stack.State.Secrets); err != nil {

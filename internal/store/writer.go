@@ -55,6 +55,8 @@ type Writer struct {
 	eventful bool
 	// revised is set once it has written a revision.
 	revised bool
+	// isRemoved is set once it has begun to remove the stack, which is then to keep no record of it.
+	isRemoved bool
 }
 
 // Acquire takes the lease. It takes the engine's lock too, and holds that whenever the engine does not, so that plain
@@ -188,6 +190,10 @@ func (w *Writer) Release(ctx context.Context, run Run) error {
 	if w.served != nil {
 		w.served.halt()
 	}
+	if w.isRemoved {
+		return errors.Join(w.unlockEngine(ctx), w.lease.Erase(ctx))
+	}
+
 	var err error
 	if w.lease.Lost() == nil {
 		err = tidier{w}.tidy(ctx, run)

@@ -52,6 +52,11 @@ const (
 	ReasonForeignNamespace Reason = "foreign-namespace"
 	ReasonLockMismatch     Reason = "lock-mismatch"
 	ReasonNoRevision       Reason = "no-revision"
+	ReasonFrozen           Reason = "frozen"
+	ReasonUndone           Reason = "undone"
+	ReasonOlderCommit      Reason = "older-commit"
+	ReasonOutputInUse      Reason = "output-in-use"
+	ReasonMayHaveMoved     Reason = "may-have-moved"
 )
 
 // Reasons of the class ErrRolledBack.
@@ -79,6 +84,7 @@ const ReasonInterrupted Reason = "interrupted"
 const (
 	ReasonNotReady      Reason = "not-ready"
 	ReasonNotAsDeclared Reason = "not-as-declared"
+	ReasonVerifyFailed  Reason = "verify-failed"
 	ReasonBackend       Reason = "backend"
 	ReasonRepository    Reason = "repository"
 	ReasonFailed        Reason = "failed"
@@ -125,7 +131,8 @@ func (e *Error) classify() (Outcome, error) {
 		return PreflightFailed, ErrPreflight
 	case ReasonMaxDeletes, ReasonProtected, ReasonStillDeclared, ReasonNotOwned, ReasonOtherStack, ReasonConflict,
 		ReasonReleaseRenamed, ReasonStalePlan, ReasonWouldShrink, ReasonDamagedState, ReasonForeignWrite,
-		ReasonNewerState, ReasonNotAdopted, ReasonForeignProvider, ReasonForeignNamespace, ReasonLockMismatch, ReasonNoRevision:
+		ReasonNewerState, ReasonNotAdopted, ReasonForeignProvider, ReasonForeignNamespace, ReasonLockMismatch, ReasonNoRevision,
+		ReasonFrozen, ReasonUndone, ReasonOlderCommit, ReasonOutputInUse, ReasonMayHaveMoved:
 		return Refused, ErrRefused
 	case ReasonUnconfirmed, ReasonMaxShrink:
 		return RolledBack, ErrRolledBack

@@ -73,6 +73,14 @@ type Report struct {
 	RemovedWorkloads []string `json:"removedWorkloads,omitempty"`
 	// OutputChanges holds a program's stack outputs that the plan changes, each under its name.
 	OutputChanges []Field `json:"outputChanges,omitempty"`
+	// Readers holds the other stacks of the config that read any of those outputs.
+	Readers []Reader `json:"readers,omitempty"`
+	// Checks holds those of the stack's verify: what a plan would run, or how a deploy's have ended.
+	Checks []Check `json:"checks,omitempty"`
+	// Freeze is set if the stack is frozen.
+	Freeze *Freeze `json:"freeze,omitempty"`
+	// Unseen names the Secrets and Helm releases that the account may not read, each as Kind/namespace/name.
+	Unseen []string `json:"unseen,omitempty"`
 	// Overrides is what the flags --image and --var have set, and stays so.
 	Overrides []Override `json:"overrides,omitempty"`
 	// HandEdits is what drift has found set by hand and not declared, where that does not count as drift.
@@ -95,6 +103,32 @@ type Report struct {
 	Volumes   []KeptVolume    `json:"volumes,omitempty"`   // from Status, oldest first
 	State     json.RawMessage `json:"state,omitempty"`     // from Export
 	Manifest  string          `json:"manifest,omitempty"`  // from Render
+
+	// LiveImages and Charts, from Status, are what the stack runs. A chart is given as name-version.
+	LiveImages []string `json:"liveImages,omitempty"`
+	Charts     []string `json:"charts,omitempty"`
+}
+
+// Freeze says who has frozen a stack, when and why.
+type Freeze struct {
+	Who    string    `json:"who"`
+	Time   time.Time `json:"time"`
+	Reason string    `json:"reason"`
+}
+
+// Reader is a stack that reads some of another's outputs through a StackReference.
+type Reader struct {
+	Stack   string   `json:"stack"`
+	Outputs []string `json:"outputs"`
+}
+
+// Check is one check after a deploy.
+type Check struct {
+	// Kind is "helmTests", "soak" or "command". Subject is the release, the time or the program.
+	Kind    string `json:"kind"`
+	Subject string `json:"subject,omitempty"`
+	// Result is "passed" or "failed", and empty in a plan.
+	Result string `json:"result,omitempty"`
 }
 
 // Change concerns one object, Helm release or cloud resource.

@@ -43,6 +43,11 @@ const (
 	ForeignNamespace Reason = "foreign-namespace"
 	LockMismatch     Reason = "lock-mismatch"
 	NoRevision       Reason = "no-revision"
+	Frozen           Reason = "frozen"
+	Undone           Reason = "undone"
+	OlderCommit      Reason = "older-commit"
+	OutputInUse      Reason = "output-in-use"
+	MayHaveMoved     Reason = "may-have-moved"
 )
 
 // A refresh was rolled back.
@@ -60,6 +65,7 @@ const (
 	Interrupted   Reason = "interrupted"
 	NotReady      Reason = "not-ready"
 	NotAsDeclared Reason = "not-as-declared"
+	VerifyFailed  Reason = "verify-failed"
 	Backend       Reason = "backend"
 	Repository    Reason = "repository"
 	Failed        Reason = "failed"

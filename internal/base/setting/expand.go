@@ -54,6 +54,8 @@ func Expand[T any](written T, values map[string]Value) (T, []Use, Faults) {
 
 type expander struct {
 	values map[string]Value
+	// name, if set, is filled in, and no variable.
+	name *strings.Replacer
 
 	uses   []Use
 	faults Faults
@@ -65,6 +67,8 @@ func (e *expander) expand(v reflect.Value, setting string) reflect.Value {
 	out.Set(v)
 
 	switch kind := v.Kind(); {
+	case kind == reflect.String && e.name != nil:
+		out.SetString(e.name.Replace(v.String()))
 	case kind == reflect.String:
 		out.SetString(e.text(v.String(), setting))
 	case kind == reflect.Struct:
@@ -72,7 +76,7 @@ func (e *expander) expand(v reflect.Value, setting string) reflect.Value {
 	case v.IsZero():
 	case kind == reflect.Interface:
 		out.Set(e.expand(v.Elem(), setting))
-		if written, isText := v.Interface().(string); isText {
+		if written, isText := v.Interface().(string); isText && e.name == nil {
 			if typed := e.typed(written, setting); typed != nil {
 				out.Set(reflect.ValueOf(typed))
 			}
@@ -94,9 +98,10 @@ func below(setting, key string) string { return strings.TrimPrefix(setting+"."+k
 
 func (e *expander) expandFields(v reflect.Value, setting string) {
 	for i := range v.NumField() {
-		switch key := v.Type().Field(i).Tag.Get("yaml"); key {
-		case "", "-", "vars":
-		case "patch":
+		switch key := v.Type().Field(i).Tag.Get("yaml"); {
+		case key == "", key == "-":
+		case key == "vars" && e.name == nil:
+		case key == "patch" && e.name == nil:
 			v.Field(i).SetString(e.patch(v.Field(i).String(), below(setting, key)))
 		default:
 			v.Field(i).Set(e.expand(v.Field(i), below(setting, key)))

@@ -147,7 +147,7 @@ func StaleHooks(ctx context.Context, client *cluster.Client, hooks []object.Hook
 	var stale []object.Ref
 	for _, hook := range lasting {
 		ref := object.RefOf(hook.Object)
-		isStale := plan.IsStaleHook(hook, live[ref], hooks, rules)
+		isStale := !cluster.UnseenOf(client).Has(ref) && plan.IsStaleHook(hook, live[ref], hooks, rules)
 		if isStale && live[ref] != nil {
 			// Admission may have made the live values of these very ones.
 			if admitted, err := client.DryRun(ctx, hook.Object, rules.Manager, true); err == nil {

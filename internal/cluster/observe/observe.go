@@ -53,7 +53,7 @@ func (c Catalog) namespaced(o *object.Object) bool {
 }
 
 // Objects returns the inventory with the targets read, and the objects of its releases too. An object is absent from it
-// only on the API server's word.
+// only on the API server's word, or if it is among the unread.
 func Objects(
 	ctx context.Context, client *cluster.Client, inv inventory.Inventory, targets cluster.Targets,
 ) (inventory.Inventory, error) {
@@ -66,7 +66,7 @@ func Objects(
 	maps.Copy(all, targets)
 
 	var err error
-	if inv.Live, err = client.Scan(ctx, all); err != nil {
+	if inv.Live, inv.Unread, err = cluster.ScanAllowed(ctx, client, all, inv.Optional); err != nil {
 		return inv, err
 	}
 

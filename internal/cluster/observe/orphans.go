@@ -25,6 +25,7 @@ func Orphans(
 	set := part.Set
 	inv := part.Inventory
 	s := &search{client: client, inv: inv, known: maps.Clone(set.Declared), unlisted: map[object.Ref]bool{}}
+	s.visit = s.check
 	for ref := range inv.Entries {
 		s.known[ref] = true
 	}
@@ -60,6 +61,7 @@ func Marked(
 ) ([]object.Ref, error) {
 	s := &search{client: client, inv: inventory.Inventory{Mark: mark}, everywhere: len(declared) == 0,
 		known: map[object.Ref]bool{}, unlisted: map[object.Ref]bool{}}
+	s.visit = s.check
 	used := map[object.Ref]bool{}
 	targets := cluster.Targets{}
 	for _, ref := range declared {
@@ -99,6 +101,8 @@ type search struct {
 	known  map[object.Ref]bool
 	// everywhere has it look in all namespaces at once.
 	everywhere bool
+	// visit is shown each object, from several goroutines.
+	visit func(object.Ref, metav1.Object)
 
 	mu       sync.Mutex
 	orphans  []object.Ref
@@ -123,7 +127,7 @@ func (s *search) listAll(ctx context.Context, namespaces map[string]bool) error 
 
 // list does not fail: a kind that is broken must not stop the plan of a stack that does not use it.
 func (s *search) list(ctx context.Context, kind cluster.Kind, namespace string) {
-	if s.client.EachMetadata(ctx, kind, namespace, "", s.check) == nil {
+	if s.client.EachMetadata(ctx, kind, namespace, "", s.visit) == nil {
 		return
 	}
 

@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"context"
+	"path"
 
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/cluster"
@@ -63,6 +64,28 @@ func Recorded(
 		}
 	}
 	return items, nil
+}
+
+// Declared is Recorded with no cluster at hand. Of a release it has only the chart, as the inputs name that.
+func Declared(ctx context.Context, state *checkpoint.State, key *seal.Key) (inventory.Baseline, error) {
+	declared := inventory.Baseline{Items: map[object.Ref]inventory.Item{}}
+	for _, entry := range checkpoint.Select(state, checkpoint.Entry.IsKubernetes) {
+		if !entry.Claims() || entry.Delete {
+			continue
+		}
+		item, err := recordedObject(ctx, entry, key)
+		if err != nil {
+			return declared, err
+		}
+		if entry.Ref.IsRelease() {
+			inputs := item.Object()
+			item = inventory.Item{Ref: entry.Ref, Chart: path.Base(object.String(inputs, "chart")),
+				ChartVersion: cmp.Or(object.String(inputs, "version"), "unknown")}
+		}
+		item.Provider = entry.ProviderURN()
+		declared.Items[item.Key()] = item
+	}
+	return declared, nil
 }
 
 // RecordedPatches returns the fields that some entries have for each of a program's Patch resources, by URN.

@@ -97,18 +97,27 @@ func identifyIndirectly(
 func proveByObjects(ctx context.Context, client *cluster.Client, uids map[object.Ref]string) error {
 	refs := object.Sorted(uids)
 	first := min(len(refs), 3)
+	var hidden []object.Ref
 	for _, batch := range [][]object.Ref{refs[:first], refs[first:]} {
 		targets := cluster.Targets{}
+		optional := map[object.Ref]bool{}
 		for _, ref := range batch {
 			targets[ref] = ""
+			optional[ref] = true
 		}
-		live, err := client.Scan(ctx, targets)
+		live, unread, err := cluster.ScanAllowed(ctx, client, targets, optional)
 		if slices.ContainsFunc(batch, func(ref object.Ref) bool { return object.UID(live[ref]) == uids[ref] }) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
+		hidden = append(hidden, object.Sorted(unread)...)
+	}
+
+	if len(hidden) > 0 {
+		return fault.New(fault.Permissions, "cannot prove the cluster: the account may not get the kube-system namespace, nor these:%s",
+			text.Bullets(hidden))
 	}
 	return fault.New(fault.WrongCluster,
 		"wrong cluster, or none that can be proved: %s has none of the stack's %s under the UID on record",

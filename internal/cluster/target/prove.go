@@ -168,6 +168,7 @@ func (t *Target) CheckPermissions(ctx context.Context, tracked *checkpoint.State
 			needs = append(needs, needsOf(ref, verbs...)...)
 		}
 
+		needs = slices.DeleteFunc(needs, func(need cluster.Need) bool { return cluster.UnseenOf(on.Client).Covers(need.Ref) })
 		if err := proof.Permissions(ctx, on.Client, needs); err != nil {
 			return err
 		}

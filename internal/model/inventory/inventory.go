@@ -23,6 +23,8 @@ type Inventory struct {
 	Releases map[object.Ref]Release
 	// Doubts says why an object that is not in Live may exist all the same: its kind is defined, but not served.
 	Doubts map[object.Ref]string
+	// Optional holds the objects that the run can do without, and Unread those of which the account was not told whether they exist.
+	Optional, Unread map[object.Ref]bool
 	// Protections holds the stack's guards.protect.
 	Protections []Protection
 
@@ -106,7 +108,7 @@ func (inv Inventory) RecordedUID(ref object.Ref) string {
 func (inv Inventory) Missing() []checkpoint.Entry {
 	var missing []checkpoint.Entry
 	for _, ref := range object.Sorted(inv.Entries) {
-		if entry := inv.Entries[ref]; entry.IsKubernetes() && !inv.Exists(ref) {
+		if entry := inv.Entries[ref]; entry.IsKubernetes() && !inv.Exists(ref) && !inv.Unread[ref] {
 			missing = append(missing, entry)
 		}
 	}

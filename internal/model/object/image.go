@@ -2,6 +2,7 @@ package object
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -50,28 +51,34 @@ func CheckImages(references map[string]string) error {
 	return nil
 }
 
-// EditImages puts what edit returns in the place of each field called image in an object's spec. That takes in the pod
-// templates and the own fields of custom resources.
-func EditImages(o *Object, edit func(reference string) string) {
-	if !RefOf(o).IsCRD() {
-		editImages(o.Object["spec"], edit)
+// Images goes through the fields called image in an object's spec. That takes in the pod templates and the own fields of custom
+// resources.
+func Images(o *Object) iter.Seq[Field] {
+	return func(yield func(Field) bool) {
+		if o == nil || RefOf(o).IsCRD() {
+			return
+		}
+		for field := range Fields(Path{{Field: "spec"}}, o.Object["spec"]) {
+			if isImage(field) && !yield(field) {
+				return
+			}
+		}
 	}
 }
 
-func editImages(v any, edit func(string) string) {
-	switch v := v.(type) {
-	case []any:
-		for _, element := range v {
-			editImages(element, edit)
-		}
-	case map[string]any:
-		for name, value := range v {
-			if reference, isText := value.(string); isText && name == "image" {
-				v[name] = edit(reference)
-			} else if !slices.Contains([]string{"metadata", "selector", "matchLabels", "nodeSelector"}, name) {
-				editImages(value, edit)
-			}
-		}
+func isImage(field Field) bool {
+	if _, isText := field.Value.(string); !isText || field.Path[len(field.Path)-1].Field != "image" {
+		return false
+	}
+	return !slices.ContainsFunc(field.Path, func(step Step) bool {
+		return slices.Contains([]string{"metadata", "selector", "matchLabels", "nodeSelector"}, step.Field)
+	})
+}
+
+// EditImages puts what edit returns in the place of each of an object's images.
+func EditImages(o *Object, edit func(reference string) string) {
+	for _, field := range slices.Collect(Images(o)) {
+		overwrite(o.Object, field.Path, edit(field.Value.(string)))
 	}
 }
 

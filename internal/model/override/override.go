@@ -138,11 +138,18 @@ func (s Seen) Add(name string, references ...string) {
 	s[name] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s[name], references))))
 }
 
-// Settled returns the record with each image standing in for just the references that it has met. One that has met none is gone.
-func (r Record) Settled(seen Seen) Record {
-	next := Record{All: r.All.settled(seen), Workloads: map[string]Set{}}
+// Settled returns the record with each image standing in for just the references that it has met. One that has met none is gone,
+// and so is one that changes none. The sets of the workloads that could not be read stay as they are.
+func (r Record) Settled(seen Seen, unread ...string) Record {
+	next := Record{All: r.All, Workloads: map[string]Set{}}
+	if len(unread) == 0 {
+		next.All = r.All.settled(seen)
+	}
 	for name, set := range r.Workloads {
-		next.Workloads[name] = set.settled(seen)
+		if !slices.Contains(unread, name) {
+			set = set.settled(seen)
+		}
+		next.Workloads[name] = set
 	}
 	return next.compact()
 }
@@ -151,7 +158,7 @@ func (s Set) settled(seen Seen) Set {
 	next := Set{Vars: s.Vars, Images: map[string]Image{}}
 	for name, image := range s.Images {
 		over := slices.DeleteFunc(slices.Clone(seen[name]), func(own string) bool { return !image.Replaces(own) })
-		if len(over) > 0 {
+		if slices.ContainsFunc(over, func(own string) bool { return own != image.Reference }) {
 			next.Images[name] = Image{Reference: image.Reference, Over: over}
 		}
 	}

@@ -31,7 +31,7 @@ type Plan struct {
 
 	// Outputs holds the stack's outputs that change, each under a path of its name. Secrets are masked.
 	Outputs []diff.Diff
-	// Images holds what the workloads' files give each image that a flag sets. It is nil unless all of them have been rendered.
+	// Images holds what the workloads' files give each image that a flag sets. It is nil while that is not known.
 	Images override.Seen
 
 	// Missing holds the entries that a refresh would drop. Stale is set if the state is due for one.
@@ -48,6 +48,9 @@ type Plan struct {
 	// Generated is what a saved plan must carry to come out the same again.
 	Generated Generated
 }
+
+// MaybeRemoved stands for an output that a project's preview leaves out while resources change.
+const MaybeRemoved = "(removed, or not known yet)"
 
 // Part is what a plan does on one cluster.
 type Part struct {
@@ -198,6 +201,9 @@ func (c *Change) RefIn(release object.Ref) object.Ref {
 	}
 	return ref
 }
+
+// ChangesNothing reports whether a report of the plan would be empty.
+func (p *Plan) ChangesNothing() bool { return len(p.Whole().Visible()) == 0 && !p.ChangesState() }
 
 // ChangesState reports whether the plan changes outputs, options or names, whatever it does to objects.
 func (p *Plan) ChangesState() bool {

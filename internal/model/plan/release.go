@@ -161,3 +161,19 @@ func (d deriver) hookChange(hook object.Hook, release *Change) *Change {
 	}
 	return c
 }
+
+// Tests returns the changes that a release's own tests make, and the step that runs them.
+func Tests(release object.Ref, hooks []object.Hook, inv inventory.Inventory) ([]*Change, RunHooks) {
+	const event = "test"
+
+	d := deriver{inv: inv}
+	var changes []*Change
+	step := RunHooks{Release: release, Event: event}
+	for _, hook := range object.HooksAt(hooks, event) {
+		c := d.hookChange(hook, &Change{Ref: release})
+		d.runsAt(c, hook, event)
+		changes = append(changes, c)
+		step.Hooks = append(step.Hooks, HookRun{Hook: hook, Change: c})
+	}
+	return changes, step
+}

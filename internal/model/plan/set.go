@@ -16,6 +16,8 @@ type Set struct {
 	Size int
 	// Namespaces lists those that belay.yaml names, and that neither exist nor are declared.
 	Namespaces []string
+	// Unread names the workloads that a run with --only could not read. What it would delete may have moved there.
+	Unread []string
 	// Open is set if the source cannot foresee all that it will create or update, as a program's preview cannot.
 	Open bool
 }

@@ -4,6 +4,7 @@ package policy
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
@@ -150,7 +151,18 @@ func (g *gate) judgeRemoval(c *plan.Change) {
 	}
 	if !c.Ref.Matches(g.allow.Delete...) {
 		g.judgeUnnamed(c)
+		g.judgeMove(c)
 	}
+}
+
+// judgeMove is for a run that could not read all workloads. A generated ConfigMap that gives way to the next has not moved.
+func (g *gate) judgeMove(c *plan.Change) {
+	isSuperseded := c.Is(plan.Uncounted) && !c.Ref.IsRelease()
+	if len(g.set.Unread) == 0 || c.Action != plan.Delete || isSuperseded {
+		return
+	}
+	g.note(fault.MayHaveMoved, "%s, to %s", c.Ref, strings.Join(g.set.Unread, " or "))
+	g.Needs.Delete = append(g.Needs.Delete, c.Ref)
 }
 
 // judgeContent is for what is in a Namespace or of a CRD. To name that covers all but what is protected, or another stack's.
@@ -313,6 +325,7 @@ func (g *gate) refusal() *Refusal {
 		{Reason: fault.StalePlan, Message: "the rest of the deploy would delete or replace what no plan showed:"},
 		{Reason: fault.ForeignNamespace, Message: "these are outside guards.namespaces:"},
 		{Reason: fault.StillDeclared, Message: "the plan deletes what is still declared:"},
+		{Reason: fault.MayHaveMoved, Message: "the plan deletes what may have moved to a workload that belay could not read:"},
 		{Reason: fault.ReleaseRenamed, Message: "a renamed workload would uninstall its Helm release:"},
 		{Reason: fault.OtherStack, Message: "another belay stack owns these objects:"},
 		{Reason: fault.Protected, Message: g.protectedHeading()},

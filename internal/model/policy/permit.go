@@ -287,6 +287,8 @@ func (p *Permit) admitsRecord(w Write) bool {
 func (p *Permit) admitsUpdate(w Write) bool {
 	owner := p.inv.OwnerOf(w.Ref, w.Live).Ownership
 	switch {
+	case owner == inventory.Gone:
+		return true
 	case owner == inventory.AnotherStacks:
 		return false
 	case p.releases[object.ReleaseOf(w.Live)], p.hasMade(w):

@@ -39,6 +39,9 @@ func (r *Refusal) Err() *fault.Error {
 	reason := r.Violations[0].Reason
 	err := fault.New(reason, "%s", strings.Join(messages, "\n"))
 	switch {
+	case !r.Final && reason == fault.MayHaveMoved:
+		return err.WithHint("Give the run what the warnings say that those workloads need. If nothing has moved, run %s.",
+			fault.Retry(r.Needs.Flags()...))
 	case !r.Final && r.losesVolumes:
 		return err.WithHint("If that is meant, run %s. Add --keep-volumes, and an undo can bring the claims' data back.",
 			fault.Retry(r.Needs.Flags()...))

@@ -22,6 +22,8 @@ type Stack struct {
 	Identity Identity
 	// Journal is nil unless a run is under way, or has died.
 	Journal *Journal
+	// Freeze is nil unless the stack was frozen when it was loaded.
+	Freeze *Freeze
 
 	// Stored is the digest of the state that is in the backend, if that is the one to go by.
 	Stored string

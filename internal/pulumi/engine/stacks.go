@@ -104,7 +104,7 @@ func (p *Project) StackFiles() []string {
 // stackFile is empty if there is none that reads. The engine complains of one that does not.
 func (p *Project) stackFile(stack string) workspace.ProjectStack {
 	project := &workspace.Project{Name: tokens.PackageName(p.Name)}
-	settings, err := workspace.LoadProjectStack(nil, project, yamlFile(filepath.Join(p.StackDir, "Pulumi."+stack)))
+	settings, err := workspace.LoadProjectStack(nil, project, p.stackPath(stack))
 	if err != nil {
 		return workspace.ProjectStack{}
 	}
@@ -166,4 +166,31 @@ func (p *Project) Context(stack string) string {
 
 	name, _ := context.Value(nil) // It is in clear.
 	return name
+}
+
+func (p *Project) stackPath(stack string) string {
+	return yamlFile(filepath.Join(p.StackDir, "Pulumi."+stack))
+}
+
+// SaveKey names a key in a stack's file, as `pulumi stack init` does. What else the file has stays.
+func (p *Project) SaveKey(stack string, key seal.Provider) error {
+	settings, err := workspace.LoadProjectStack(nil, &workspace.Project{Name: tokens.PackageName(p.Name)}, p.stackPath(stack))
+	if err != nil {
+		return err
+	}
+	named := secrets.Settings(key)
+	settings.EncryptionSalt = named.EncryptionSalt
+	settings.SecretsProvider = named.SecretsProvider
+	settings.EncryptedKey = named.EncryptedKey
+	return settings.Save(p.stackPath(stack))
+}
+
+// RemoveKey deletes a stack's file if that has a key and no settings.
+func (p *Project) RemoveKey(stack string) error {
+	settings := p.stackFile(stack)
+	hasSettings := len(settings.Config)+len(settings.EnvironmentBytes()) > 0
+	if hasSettings || p.Key(stack).Type == "" {
+		return nil
+	}
+	return os.Remove(p.stackPath(stack))
 }

@@ -53,6 +53,8 @@ func (v *view) List(ctx context.Context, prefix string) ([]bucket.Item, error) {
 	switch prefix {
 	case v.stateKey:
 		return nil, nil // It has neither compressed forms nor backups beside it.
+	case path.Dir(v.stateKey) + "/":
+		return v.listStacks(ctx, prefix)
 	case v.history.dir:
 		return v.history.list(ctx)
 	case path.Dir(v.lockKey) + "/":
@@ -78,8 +80,28 @@ func (v *view) Write(ctx context.Context, key string, data []byte) error {
 	return v.Bucket.Write(ctx, key, data)
 }
 
-// Delete of the lock is `pulumi cancel`.
+// listStacks returns the key of each state in the project.
+func (v *view) listStacks(ctx context.Context, dir string) (items []bucket.Item, _ error) {
+	filter := client.ListStacksFilter{Organization: &v.stack.ID.Owner, Project: &v.stack.ID.Project}
+	for after := (*string)(nil); ; {
+		stacks, next, err := v.stack.client.ListStacks(ctx, filter, after)
+		if err != nil {
+			return nil, failure("list the stacks", err)
+		}
+		for _, stack := range stacks {
+			items = append(items, bucket.Item{Key: dir + stack.StackName + ".json"})
+		}
+		if after = next; after == nil {
+			return items, nil
+		}
+	}
+}
+
+// Delete of the lock is `pulumi cancel`, and that of the state `pulumi stack rm`.
 func (v *view) Delete(ctx context.Context, key string) error {
+	if key == v.stateKey {
+		return v.stack.remove(ctx)
+	}
 	if key != v.lockKey {
 		return v.Bucket.Delete(ctx, key)
 	}

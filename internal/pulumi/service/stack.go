@@ -97,6 +97,24 @@ func (s *Stack) logIn(ctx context.Context, login Login) error {
 // Token returns the access token that the service is asked with now.
 func (s *Stack) Token() string { return s.bearer.current() }
 
+// Create makes the stack, unless it exists.
+func (s *Stack) Create(ctx context.Context) error {
+	if _, err := s.client.GetStack(ctx, s.ID); !isAbsent(err) {
+		return failure("read the stack", err)
+	}
+	_, _, err := s.client.CreateStack(ctx, s.ID, nil, nil, nil, nil)
+	return failure("make the stack", err)
+}
+
+// remove is refused by the service while the stack has resources.
+func (s *Stack) remove(ctx context.Context) error {
+	_, err := s.client.DeleteStack(ctx, s.ID, false)
+	if isAbsent(err) {
+		return nil
+	}
+	return failure("remove the stack", err)
+}
+
 func (s *Stack) defaultOwner(ctx context.Context) (string, error) {
 	organization, err := s.client.GetDefaultOrg(ctx)
 	if err != nil || organization.GitHubLogin != "" {

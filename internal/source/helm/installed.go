@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -17,24 +18,25 @@ import (
 
 // Installed is a release as it is in effect.
 type Installed struct {
-	Name, Chart, Version string
-	Values               Values
-	Manifest             File
+	Name, Namespace, Chart, Version string
+	Values                          Values
+	Manifest                        File
 	// Stack is the project/stack of belay's that deploys it, if any does.
 	Stack string
 }
 
-// InstalledIn returns the releases of a namespace. Of one whose last upgrade has failed, that is the revision before.
+// InstalledIn returns the releases of a namespace, or with "" of all.
+// Of one whose last upgrade has failed, that is the revision before.
 func InstalledIn(ctx context.Context, client *cluster.Client, namespace string) ([]Installed, error) {
 	releases := map[object.Ref]bool{}
 	note := func(_ object.Ref, record metav1.Object) {
-		releases[object.ReleaseRef(namespace, record.GetLabels()["name"])] = true
+		releases[object.ReleaseRef(record.GetNamespace(), record.GetLabels()["name"])] = true
 	}
 	for _, kind := range []string{"Secret", "ConfigMap"} {
 		err := client.EachMetadata(ctx, client.API().Kinds[schema.GroupKind{Kind: kind}], namespace, "owner=helm", note)
 		isOptional := kind != "Secret" && cluster.Forbidden(err)
 		if err != nil && !isOptional {
-			return nil, client.ReadFailure("the releases in "+namespace, err)
+			return nil, client.ReadFailure("the releases in "+cmp.Or(namespace, "all namespaces"), err)
 		}
 	}
 
@@ -49,8 +51,9 @@ func InstalledIn(ctx context.Context, client *cluster.Client, namespace string) 
 		}
 
 		revision := records.inEffect()[0]
-		installed = append(installed, Installed{Name: ref.Name, Chart: revision.Chart.Name(), Version: records.Chart().Version,
-			Values: revision.Config, Manifest: records.Files()[0], Stack: object.StackOf(records.Mark().Manager)})
+		installed = append(installed, Installed{Name: ref.Name, Namespace: ref.Namespace, Chart: revision.Chart.Name(),
+			Version: records.Chart().Version, Values: revision.Config, Manifest: records.Files()[0],
+			Stack: object.StackOf(records.Mark().Manager)})
 	}
 	return installed, nil
 }

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 )
 
@@ -30,6 +31,23 @@ type Records struct {
 	revisions []*release.Release
 	// inConfigMaps is set if Helm's driver of that name wrote them. Later revisions go there too.
 	inConfigMaps bool
+	// Unread is set if the account may not read them. They are then empty, or as a stack has last deployed them.
+	Unread bool
+}
+
+// Unread stands in for the records of a release that the account may not read.
+func Unread(ref object.Ref) *Records { return &Records{ref: ref, Unread: true} }
+
+// AsDeployed stands in for them with the one revision that a stack's baseline has.
+func AsDeployed(deployed inventory.Item, mark object.Mark) (*Records, error) {
+	revision := &release.Release{Name: deployed.Ref.Name, Namespace: deployed.Ref.Namespace, Version: deployed.Revision,
+		Chart: &chart.Chart{Metadata: &chart.Metadata{Name: deployed.Chart, Version: deployed.ChartVersion}},
+		Info:  &release.Info{Status: release.StatusDeployed, Description: mark.Manager + " unread " + mark.Backend}}
+	rendering, err := ParseRendering(deployed.Rendering)
+	if rendering != nil {
+		revision.Manifest = rendering.Manifest
+	}
+	return &Records{ref: deployed.Ref, revisions: []*release.Release{revision}, Unread: true}, err
 }
 
 // ReadRecords returns empty records only if the API server lists none.

@@ -105,6 +105,9 @@ func (h Hook) IsTest() bool {
 	return !slices.ContainsFunc(h.Events, func(event release.HookEvent) bool { return event != release.HookTest })
 }
 
+// Tests reports whether `helm test` runs the hook, whatever else does.
+func (h Hook) Tests() bool { return slices.Contains(h.Events, release.HookTest) }
+
 // File returns the hook's manifest.
 func (h Hook) File() File { return File{h.Path, h.Manifest + "\n"} }
 

@@ -141,10 +141,20 @@ func (w *clusterWork) complete(ctx context.Context) error {
 
 // declaredObjects returns what the program has afterwards, with that inside its releases, as far as it is known.
 func (w *clusterWork) declaredObjects() []*object.Object {
-	objects := map[object.Ref]*object.Object{}
+	objects := w.members()
 	for _, r := range w.resources {
 		if r.new != nil && !r.isPatch() {
 			objects[r.new.ref] = r.new.known
+		}
+	}
+	return slices.Collect(maps.Values(objects))
+}
+
+// members returns what is inside the program's releases afterwards.
+func (w *clusterWork) members() map[object.Ref]*object.Object {
+	objects := map[object.Ref]*object.Object{}
+	for _, r := range w.resources {
+		if r.new != nil {
 			maps.Copy(objects, w.part.Inventory.Releases[r.new.ref].Objects)
 		}
 	}
@@ -157,7 +167,7 @@ func (w *clusterWork) declaredObjects() []*object.Object {
 			delete(objects, c.Ref)
 		}
 	}
-	return slices.Collect(maps.Values(objects))
+	return objects
 }
 
 // watchedJobs returns those that Helm makes, and that may be gone by the time it has ended. The provider sees the program's own

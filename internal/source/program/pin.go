@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/pulumi/engine"
 )
@@ -81,6 +82,7 @@ type pinner struct {
 	declared   map[string]declaration
 	asRendered map[string]*object.Object
 	components components
+	images     images
 	hasRun     bool
 }
 
@@ -96,6 +98,7 @@ func newPinner(w *work) *pinner {
 		charts: map[string]pulumi.PropertyMap{}, forced: map[string]bool{}, inputs: map[string]string{},
 		options: map[string]options{}, unstored: map[string]unstored{},
 		declared: map[string]declaration{}, asRendered: map[string]*object.Object{},
+		images:     images{own: override.Seen{}},
 		components: components{v4: map[string]*component{}, v3: map[string]*component{}}}
 }
 
@@ -116,6 +119,7 @@ func (p *pinner) transform(ctx context.Context, r *engine.Registration) error {
 	if err := p.followChart(ctx, r); err != nil {
 		return p.refusals.Add(err)
 	}
+	p.setImages(r)
 	if err := p.guardNotes(r); err != nil {
 		return p.refusals.Add(err)
 	}

@@ -7,8 +7,10 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/source/helm"
 )
 
 // nameable is a resource that a scope may name.
@@ -119,4 +121,37 @@ func (w *work) covers(urn string) bool {
 		return slices.Contains(w.scope.Targets, urn)
 	}
 	return !slices.Contains(w.scope.Excludes, urn) && !slices.ContainsFunc(w.scope.Excludes, isPattern)
+}
+
+// excludeUnseen keeps a plan's preview off the Secrets and releases that the account may not read, at which its refresh would fail.
+func excludeUnseen(ctx context.Context, w *work) error {
+	for _, on := range w.Target.Clusters() {
+		unseen := cluster.UnseenOf(on.Client)
+		entries := slices.DeleteFunc(on.Entries(w.Stack.State), func(e checkpoint.Entry) bool { return !unseen.Covers(e.Ref) })
+		if err := tryReading(ctx, on.Client, entries); err != nil {
+			return err
+		}
+		for _, e := range entries {
+			if unseen.Has(e.Ref) && len(w.scope.Targets) == 0 {
+				w.scope.Excludes = append(slices.Clip(w.scope.Excludes), e.URN)
+			}
+		}
+	}
+	return nil
+}
+
+func tryReading(ctx context.Context, client *cluster.Client, entries []checkpoint.Entry) error {
+	secrets := cluster.Targets{}
+	for _, e := range entries {
+		if !e.Ref.IsRelease() {
+			secrets[e.Ref] = e.Version
+		} else if _, err := helm.LastRevision(ctx, client, e.Ref); err != nil && !cluster.UnseenOf(client).Note(e.Ref, err) {
+			return client.ReadFailure("the records of "+e.Ref.String(), err)
+		}
+	}
+	if len(secrets) == 0 {
+		return nil
+	}
+	_, err := client.Scan(ctx, secrets)
+	return err
 }

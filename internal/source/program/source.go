@@ -50,6 +50,7 @@ type Source struct {
 	SkipsClouds bool
 	// ForceConflicts lets a Patch take the fields that no preview could tell it would.
 	ForceConflicts bool
+	Images         Images
 	// Regenerate names the objects and releases whose generated values are to be drawn anew.
 	Regenerate []object.Ref
 	// Timeout, if set, bounds the wait for each deleted object in the place of the provider's own rules, and that for each object
@@ -92,6 +93,9 @@ func (s *Source) plan(ctx context.Context, in target.Inputs, u *undoing) (*plan.
 	}
 	if w.undoing = u; u != nil {
 		w.scope.Excludes = u.Kept
+	}
+	if err := excludeUnseen(ctx, w); err != nil {
+		return nil, err
 	}
 
 	for {
@@ -204,6 +208,11 @@ func (w *work) complete(ctx context.Context, shown hints) (*plan.Plan, error) {
 		return nil, err
 	}
 	if err := w.checkRegenerated(); err != nil {
+		return nil, err
+	}
+
+	var err error
+	if p.Images, err = checkImages(w, parts); err != nil {
 		return nil, err
 	}
 

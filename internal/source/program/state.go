@@ -53,7 +53,7 @@ func (w *work) outputChanges(ctx context.Context, p *plan.Plan) []diff.Diff {
 		case isLeftOut:
 			d.Want = object.UnknownName
 		case d.Want == nil && w.Project && resourcesChange:
-			d.Want = "(removed, or not known yet)"
+			d.Want = plan.MaybeRemoved
 		}
 		diffs = append(diffs, d)
 	}

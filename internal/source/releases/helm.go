@@ -55,6 +55,16 @@ func (*Helm) LastRevision(ctx context.Context, client *cluster.Client, ref objec
 	return helm.LastRevision(ctx, client, ref)
 }
 
+// Tests returns the hooks that `helm test` would run.
+func (*Helm) Tests(ctx context.Context, client *cluster.Client, ref object.Ref) ([]object.Hook, error) {
+	records, err := helm.ReadRecords(ctx, client, ref)
+	if err != nil {
+		return nil, err
+	}
+	tests := slices.DeleteFunc(records.Hooks(), func(hook helm.Hook) bool { return !hook.Tests() })
+	return place(observe.Catalog{API: client.API()}, ref, tests)
+}
+
 // Write carries out one step on a release's records.
 func (h *Helm) Write(ctx context.Context, client *cluster.Client, step plan.Record, mark object.Mark) error {
 	records, pending := h.known(step.Release)

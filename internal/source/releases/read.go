@@ -18,8 +18,10 @@ import (
 	"github.com/belay/belay/internal/source/render"
 )
 
-// Records reads the records of several releases at once.
-func Records(ctx context.Context, client *cluster.Client, refs []object.Ref) (map[object.Ref]*helm.Records, error) {
+// Records reads the records of several releases at once. Those of an optional one may turn out unread.
+func Records(
+	ctx context.Context, client *cluster.Client, refs []object.Ref, optional map[object.Ref]bool,
+) (map[object.Ref]*helm.Records, error) {
 	var mu sync.Mutex
 	all := map[object.Ref]*helm.Records{}
 	reads, ctx := errgroup.WithContext(ctx)
@@ -27,6 +29,10 @@ func Records(ctx context.Context, client *cluster.Client, refs []object.Ref) (ma
 	for _, ref := range refs {
 		reads.Go(func() error {
 			records, err := helm.ReadRecords(ctx, client, ref)
+			if optional[ref] && cluster.Forbidden(err) || cluster.UnseenOf(client).Note(ref, err) {
+				records, err = helm.Unread(ref), nil
+			}
+
 			mu.Lock()
 			defer mu.Unlock()
 			all[ref] = records
@@ -86,13 +92,14 @@ func Whole(c observe.Catalog, ref object.Ref, records *helm.Records) (inventory.
 	return release, err
 }
 
-// Hooks returns those of a release's hooks that belay may run, in their namespaces.
+// Hooks returns those of a release's hooks that a deploy may run, in their namespaces.
 func Hooks(c observe.Catalog, release object.Ref, hooks []helm.Hook) ([]object.Hook, error) {
+	return place(c, release, slices.DeleteFunc(slices.Clone(hooks), helm.Hook.IsTest))
+}
+
+func place(c observe.Catalog, release object.Ref, hooks []helm.Hook) ([]object.Hook, error) {
 	var placed []object.Hook
 	for _, hook := range hooks {
-		if hook.IsTest() {
-			continue
-		}
 		objects, err := render.ReleaseObjects([]helm.File{hook.File()})
 		if err != nil {
 			return nil, err
@@ -108,7 +115,7 @@ func Hooks(c observe.Catalog, release object.Ref, hooks []helm.Hook) ([]object.H
 func Read(
 	ctx context.Context, client *cluster.Client, refs []object.Ref,
 ) (map[object.Ref]inventory.Release, map[object.Ref]*helm.Records, error) {
-	records, err := Records(ctx, client, refs)
+	records, err := Records(ctx, client, refs, nil)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -21,11 +21,13 @@ type Edits struct {
 	// images goes by object.ImageName.
 	images    map[string]string
 	overrides map[string]override.Image
+	// unset holds the error of each of the stack's images whose variable has no value.
+	unset     map[string]error
 	namespace string
 }
 
 func (r renderer) edits(spec config.Workload, namespace, setting string) (Edits, error) {
-	edits := Edits{images: map[string]string{}, overrides: r.Overrides, namespace: namespace}
+	edits := Edits{images: map[string]string{}, overrides: r.Overrides, unset: r.UnsetImages, namespace: namespace}
 	for name, reference := range r.Config.Stacks[r.Stack].Images {
 		edits.images[object.ImageName(name)] = reference
 	}
@@ -93,23 +95,26 @@ func (e *Editor) Edit(o Object) (_ Object, err error) {
 
 	edited := o.DeepCopy()
 	object.EditImages(edited, func(reference string) string {
-		next := e.image(reference)
+		next, unset := e.image(reference)
 		if next != reference {
 			o.Object = edited
 		}
+		if unset != nil {
+			err = unset
+		}
 		return next
 	})
-	return o, nil
+	return o, err
 }
 
-func (e *Editor) image(reference string) string {
+func (e *Editor) image(reference string) (string, error) {
 	name := object.ImageName(reference)
 	own := cmp.Or(e.edits.images[name], reference)
 	e.Images.Add(name, own)
 	if set, isSet := e.edits.overrides[name]; isSet && set.Replaces(own) {
-		return set.Reference
+		return set.Reference, nil
 	}
-	return own
+	return own, e.edits.unset[name]
 }
 
 // Rendering returns a chart's with the edits made, hooks included.

@@ -52,6 +52,13 @@ type Workload struct {
 	ReadyWhen       cluster.Readiness
 	// Rendering is set on a chart from an earlier revision, which is not rendered again. Objects then has its objects.
 	Rendering *helm.Rendering
+	// Unread says why an optional workload could not be read. It then has neither objects nor a chart.
+	Unread error
+}
+
+// AsUnread returns the workload with nothing but its place in the order.
+func (w *Workload) AsUnread(why error) *Workload {
+	return &Workload{Name: w.Name, Source: w.Source, Namespace: w.Namespace, DependsOn: w.DependsOn, Depth: w.Depth, Unread: why}
 }
 
 // Input is what rendering needs.
@@ -67,6 +74,10 @@ type Input struct {
 	Overrides map[string]override.Image
 	// Only, if set, names the workloads to read.
 	Only []string
+	// Optional holds those that may turn out unread, each with the error of a variable that it lacks, or nil.
+	Optional map[string]error
+	// UnsetImages holds that error for each of the stack's images that lacks one, by object.ImageName.
+	UnsetImages map[string]error
 
 	Indexes *helm.Indexes
 	Cache   helm.Cache
@@ -94,7 +105,7 @@ func readStack(ctx context.Context, in Input) ([]*Workload, error) {
 	var fetches errgroup.Group
 	fetches.SetLimit(8)
 	faults, total := make([]error, len(stack.Workloads)), 0
-	for i, name := range slices.Sorted(maps.Keys(stack.Workloads)) {
+	for _, name := range slices.Sorted(maps.Keys(stack.Workloads)) {
 		if len(in.Only) > 0 && !slices.Contains(in.Only, name) {
 			continue
 		}
@@ -105,29 +116,48 @@ func readStack(ctx context.Context, in Input) ([]*Workload, error) {
 			Wait: spec.Wait == nil || *spec.Wait, Timeout: cmp.Or(spec.Timeout, 5*time.Minute),
 			RestartOnChange: spec.RestartOnChange, ReadyWhen: readyWhen[name],
 		}
+		i := len(workloads)
 		workloads = append(workloads, w)
-		if w.Edits, faults[i] = r.edits(spec, w.Namespace, setting); faults[i] != nil {
-			continue
-		}
 
 		if spec.Helm != nil {
-			w.CRDs = cmp.Or(plan.Policy(spec.Helm.CRDs), plan.Own)
 			fetches.Go(func() error {
-				w.Chart, faults[i] = r.chart(ctx, w, *spec.Helm, setting+".helm")
+				faults[i] = r.readWorkload(ctx, w, spec, setting)
 				return nil
 			})
 			continue
 		}
-
-		faults[i] = r.fill(w, spec, setting)
+		faults[i] = r.readWorkload(ctx, w, spec, setting)
 		if total += len(w.Objects); total > MaxObjects {
-			faults[i] = fmt.Errorf("%s: the stack holds more than the limit of %d objects", w.Source, MaxObjects)
-			break
+			_ = fetches.Wait()
+			return nil, classify(fmt.Errorf("%s: the stack holds more than the limit of %d objects", w.Source, MaxObjects))
 		}
 	}
 
 	_ = fetches.Wait() // Each has its place among the faults.
+	for i, w := range workloads {
+		if _, isOptional := in.Optional[w.Name]; isOptional && faults[i] != nil {
+			workloads[i] = w.AsUnread(faults[i])
+			faults[i] = nil
+		}
+	}
 	return workloads, classify(faults...)
+}
+
+// readWorkload gives one its objects, or its chart.
+func (r renderer) readWorkload(ctx context.Context, w *Workload, spec config.Workload, setting string) (err error) {
+	if err := r.Optional[w.Name]; err != nil {
+		return err
+	}
+	if w.Edits, err = r.edits(spec, w.Namespace, setting); err != nil {
+		return err
+	}
+	if spec.Helm == nil {
+		return r.fill(w, spec, setting)
+	}
+
+	w.CRDs = cmp.Or(plan.Policy(spec.Helm.CRDs), plan.Own)
+	w.Chart, err = r.chart(ctx, w, *spec.Helm, setting+".helm")
+	return err
 }
 
 func settingOf(stack, workload string) string { return "stacks." + stack + ".workloads." + workload }

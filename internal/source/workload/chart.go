@@ -25,7 +25,7 @@ func (r charts) renderAll(ctx context.Context, units []*unit) error {
 	renderings.SetLimit(8)
 	for _, u := range units {
 		if u.Chart != nil {
-			renderings.Go(func() error { return r.render(ctx, u) })
+			renderings.Go(func() error { return doWithout(r.round, u, r.render(ctx, u)) })
 		}
 	}
 	return renderings.Wait()

@@ -47,7 +47,7 @@ type deployed struct {
 
 func (d deployed) addRelease(item inventory.Item) error {
 	records := d.records[item.Ref]
-	if records == nil {
+	if records == nil || records.Unread {
 		return nil
 	}
 	release, err := records.Encode(item.Revision, item.Digest, item.Rendering)

@@ -38,13 +38,10 @@ func Render(
 		if u.Chart == nil {
 			continue
 		}
-		offline, err := u.readCRDs()
-		if err != nil {
+		if err := u.renderOffline(ctx, at); err != nil && choice.selects(u.Name) {
 			return nil, err
-		}
-		offline.Version = at.Version
-		if err := u.render(ctx, offline, helm.Revision{Number: 1}); err != nil {
-			return nil, err
+		} else if err != nil {
+			u.giveUp(err)
 		}
 	}
 
@@ -70,6 +67,15 @@ func Render(
 		}
 	}
 	return all, nil
+}
+
+func (u *unit) renderOffline(ctx context.Context, at helm.Cluster) error {
+	offline, err := u.readCRDs()
+	if err != nil {
+		return err
+	}
+	offline.Version = at.Version
+	return u.render(ctx, offline, helm.Revision{Number: 1})
 }
 
 // Objects returns all that a workload would send: its crds folder, its hooks, and then the rest.

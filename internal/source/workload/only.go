@@ -23,6 +23,8 @@ type Choice struct {
 	// Images holds the names of those that are set, which must each be in some workload. Given holds those among them that
 	// this run was given, which must be in a selected one.
 	Images, Given []string
+	// Promotion holds the images that the selected workloads are to have from another stack.
+	Promotion override.Promotion
 }
 
 func (c Choice) selects(workload string) bool {
@@ -37,10 +39,12 @@ func (c Choice) check(d declaration, log runlog.Log) error {
 
 	all := override.Seen{}
 	selected := override.Seen{}
+	var objects []*object.Object
 	for _, u := range d.units {
 		maps.Copy(all, u.images)
 		if c.selects(u.Name) {
 			maps.Copy(selected, u.images)
+			objects = append(objects, u.contents()...)
 			u.warnOfIdleRules(log)
 		}
 	}
@@ -49,20 +53,14 @@ func (c Choice) check(d declaration, log runlog.Log) error {
 		found, which := all, "no workload"
 		if len(c.Only) > 0 && slices.Contains(c.Given, name) {
 			found, which = selected, "no selected workload"
+		} else if len(unreadIn(d)) > 0 {
+			continue
 		}
 		if found[object.ImageName(name)] == nil {
-			return fault.New(fault.Input, "%s has an image called %s%s", which, name, otherImages(name, found))
+			return fault.New(fault.Input, "%s has an image called %s%s", which, name, found.Instead(name))
 		}
 	}
-	return nil
-}
-
-func otherImages(name string, found override.Seen) string {
-	if len(found) == 0 {
-		return ", nor any other"
-	}
-	known := slices.Sorted(maps.Keys(found))
-	return cmp.Or(text.DidYouMean(name, known), ". They have:"+text.Bullets(known))
+	return c.Promotion.Check(objects, c.Given)
 }
 
 // imagesSeen returns those that all workloads would have without any flag, or nil while that is not known.
@@ -96,6 +94,7 @@ func (r *round) setAside() {
 	if r.Undo != nil {
 		undoing{r}.setAside()
 	}
+	setAsideUnseen(r)
 
 	for kind, crd := range r.catalog.Defined {
 		if r.untouched[object.RefOf(crd)] {

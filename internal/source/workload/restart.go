@@ -54,6 +54,12 @@ func (r *round) deploys(u *unit, o plan.Object) bool { return r.selects(u.Name) 
 // configs returns the stack's ConfigMaps and Secrets as they will be after this run.
 func (r *round) configs() map[object.Ref]*object.Object {
 	configs := map[object.Ref]*object.Object{}
+	for ref, item := range r.part.Inventory.Baseline.Items {
+		if u := r.named[item.Workload]; u != nil && u.Unread != nil && ref.IsConfig() {
+			configs[ref] = item.Object()
+		}
+	}
+
 	for _, u := range r.units {
 		for _, o := range u.objects {
 			switch {
@@ -85,7 +91,7 @@ func usedBy(o plan.Object, configs map[object.Ref]*object.Object) (used []object
 // checkOrder refuses pods that would roll before what they are rolled for has changed.
 func (r *round) checkOrder(u *unit, user object.Ref) error {
 	for _, ref := range r.uses[user] {
-		if other := r.places[ref].unit; r.comesAfter(other, u) {
+		if other := r.places[ref].unit; other != nil && r.comesAfter(other, u) {
 			return fault.New(fault.Input,
 				"%s: %s is to restart when %s changes, but that is in the workload %s, which depends on this one",
 				u.Source, user, ref, other.Name)

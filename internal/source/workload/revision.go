@@ -2,9 +2,12 @@ package workload
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/internal/source/render"
@@ -14,7 +17,7 @@ import (
 func revisionOf(r *round) (_ *plan.Revision, err error) {
 	revision := &plan.Revision{IsWhole: len(r.untouched) == 0 && r.Undo == nil}
 	for _, u := range r.units {
-		if u.failure != nil {
+		if u.failure != nil || u.Unread != nil {
 			continue
 		}
 		encoded, err := u.encode()
@@ -77,4 +80,38 @@ func decode(encoded plan.Workload, source string) (w *render.Workload, err error
 		w.Chart, w.Rendering, err = helm.Decode(encoded.Release)
 	}
 	return w, err
+}
+
+// ImagesOf returns those of a revision's workloads, hooks included. withheld names the ones in objects from an encrypted file.
+func ImagesOf(content plan.Content) (_ override.Seen, withheld []string, _ error) {
+	workloads, err := Decode(content, "the revision")
+	if err != nil {
+		return nil, nil, err
+	}
+
+	var objects []*object.Object
+	for _, w := range workloads {
+		hooks, err := hooksOf(w)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, o := range slices.Concat(w.Objects, hooks) {
+			objects = append(objects, o.Object)
+			if o.Encrypted {
+				withheld = slices.AppendSeq(withheld, maps.Keys(override.ImagesIn(o.Object)))
+			}
+		}
+	}
+	return override.ImagesIn(objects...), withheld, nil
+}
+
+func hooksOf(w *render.Workload) ([]render.Object, error) {
+	if w.Rendering == nil {
+		return nil, nil
+	}
+	var files []helm.File
+	for _, hook := range w.Rendering.Hooks {
+		files = append(files, hook.File())
+	}
+	return render.ReleaseObjects(files)
 }

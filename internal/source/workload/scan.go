@@ -73,7 +73,7 @@ func (r *round) findStaleHooks(ctx context.Context) (err error) {
 // render reads the releases' records first, since a chart keeps what it has generated before.
 func (r *round) render(ctx context.Context) (err error) {
 	units := unitsOf(r.Workloads)
-	if r.records, err = releases.Records(ctx, r.client, releasesOf(units, r.part.Inventory)); err != nil {
+	if r.records, err = readRecords(ctx, r, units); err != nil {
 		return err
 	}
 	r.part.Inventory.Releases = map[object.Ref]inventory.Release{}
@@ -194,6 +194,7 @@ func (r *round) readObjects(ctx context.Context, wanted map[object.Ref]*object.O
 	for ref, o := range wanted {
 		targets[ref] = o.GroupVersionKind().Version
 	}
+	inv.Optional = ofOthers(r, targets)
 	inv, err := observe.Objects(ctx, r.client, inv, targets)
 	if err != nil {
 		return inv, err
@@ -202,7 +203,7 @@ func (r *round) readObjects(ctx context.Context, wanted map[object.Ref]*object.O
 	// An apply over an object that is on its way out would succeed, and the object would go all the same.
 	var terminating []*object.Object
 	for ref := range wanted {
-		if object.Terminating(inv.Live[ref]) {
+		if object.Terminating(inv.Live[ref]) && !inv.Optional[ref] {
 			terminating = append(terminating, inv.Live[ref])
 		}
 	}

@@ -47,8 +47,10 @@ type Source struct {
 	Revision plan.Content
 }
 
-// Declares returns the releases, and the objects outside them.
-func (s *Source) Declares() []object.Ref { return Declares(s.Workloads) }
+// Declares returns the releases of the selected workloads, and the objects outside them.
+func (s *Source) Declares() []object.Ref {
+	return Declares(slices.DeleteFunc(slices.Clone(s.Workloads), func(w *render.Workload) bool { return !s.selects(w.Name) }))
+}
 
 // Declares returns the releases of some workloads, and the objects outside them.
 func Declares(workloads []*render.Workload) []object.Ref {
@@ -120,6 +122,7 @@ type round struct {
 func (r *round) plan(ctx context.Context, draft plan.Draft) (_ *plan.Plan, err error) {
 	part := r.part
 	part.Set = draft.Set
+	noteUnread(r, &part.Set)
 	part.Untouched = r.untouched
 	part.Expected = expectedOf(r)
 	part.Jobs = watchedJobs(r)

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gocloud.dev/blob"
@@ -122,4 +123,26 @@ func prefixOf(path string) string {
 		return path + "/"
 	}
 	return ""
+}
+
+// RemoveEmpty removes some folders of a file backend and those below them, as far as they are empty. Other backends have none.
+func RemoveEmpty(address string, folders []string) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "file" {
+		return
+	}
+
+	var found []string
+	for _, folder := range folders {
+		// An empty folder that stays does no harm, so neither does an error here.
+		_ = filepath.WalkDir(filepath.Join(u.Path, folder), func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				found = append(found, name)
+			}
+			return err
+		})
+	}
+	for _, dir := range slices.Backward(found) {
+		_ = os.Remove(dir)
+	}
 }

@@ -205,3 +205,13 @@ func (l *Lease) Release(ctx context.Context) error {
 	l.stop()
 	return l.withdraw(ctx)
 }
+
+// Erase is Release for a stack that is removed. It leaves no trace, unless another run has had the lease since.
+func (l *Lease) Erase(ctx context.Context) error {
+	l.stop()
+	err := l.Verify(ctx)
+	if err == nil {
+		err = l.lock.Bucket.Delete(ctx, l.lastKey())
+	}
+	return errors.Join(err, l.withdraw(ctx))
+}
