@@ -44,7 +44,7 @@ demo: build
 LONG := TestIdioms|TestBackendConformance|TestUpgradeOfAProgram|TestPlainStackIsGuarded|TestProgramExample|TestFleetOfTwenty
 LONG := $(LONG)|TestProjectOverTwo|TestProjectMakesItsOwn|InAProject|OnPulumiCloud
 LONG := $(LONG)|TestEitherTool|TestProjectKeeps|TestCheckAndPin|OfAProject|TestAProjects|UnknownValue|DeclaredTwice|DrawnNames
-LONG := $(LONG)|TestAProjectKeeps|TestAReleaseOfPlain
+LONG := $(LONG)|TestAProjectKeeps|TestAReleaseOfPlain|TestProjects
 
 test: rules unit compat
 	$(MAKE) e2e SKIP='$(LONG)'
@@ -58,7 +58,7 @@ unit:
 
 # The pure packages, the store and the lease: with the race detector, and each covered by its own tests. Their tests that
 # link a cloud's SDK are tagged !race, and run in `unit`.
-RULES := base/fault base/seal $(addprefix model/,object redact checkpoint diff inventory replay plan policy verify cloud override stored summary) store store/lease
+RULES := base/fault base/seal $(addprefix model/,object redact checkpoint diff inventory replay plan policy verify cloud override hold stored summary) store store/lease
 MIN_COVERAGE := 85
 
 rules:

@@ -119,7 +119,23 @@ func TestPromotionExample(t *testing.T) {
 	p.edit("belay.yaml", "context: staging", "context: local")
 	p.edit("belay.yaml", "context: prod", "context: local")
 	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"), "PAYMENTS_KEY=CANARY-payments")
+	p.edit("belay.yaml", "soak: 2m", "soak: 2s")
+	p.env = append(p.env, "PATH="+filepath.Dir(p.toolPath("kubectl")))
 
+	runJobs(p, "promote.yml", "plan", "staging", "prod")
+	const format = "jsonpath={range .items[*]}{.metadata.name} {.spec.replicas} {.spec.minReadySeconds} {" + imagePath + "};{end}"
+	require.Equal(t, "mail-catcher 1  example.com/tools/mail-catcher:1;web 1  example.com/shop/web:1234567;",
+		p.kubectl("get", "deployments", "-n", "$NS-staging", "-o", format))
+	require.Equal(t, "web 3 1 example.com/shop/web:1234567;", p.kubectl("get", "deployments", "-n", "$NS-prod", "-o", format))
+
+	runJobs(p, "review.yml", "deploy")
+	require.Contains(t, p.kubectl("get", "deployments", "-n", "$NS-pr-7", "-o", format), "web:1234567")
+	runJobs(p, "review.yml", "remove")
+	require.Empty(t, p.liveUID("namespace/"+p.ns+"-pr-7"))
+}
+
+// runJobs runs belay as some jobs of a workflow would, for the pull request 7.
+func runJobs(p *project, file string, jobs ...string) {
 	var workflow struct {
 		Jobs map[string]struct {
 			Steps []struct {
@@ -127,22 +143,18 @@ func TestPromotionExample(t *testing.T) {
 			}
 		}
 	}
-	require.NoError(t, yaml.Unmarshal([]byte(example(t, "examples/ci/github/promote.yml")), &workflow))
-	for _, job := range []string{"plan", "staging", "prod"} {
+	filled := strings.NewReplacer("${{ github.sha }}", "1234567", "${{ github.event.number }}", "7")
+	require.NoError(p.t, yaml.Unmarshal([]byte(filled.Replace(example(p.t, "examples/ci/github/"+file))), &workflow))
+
+	for _, job := range jobs {
 		for _, step := range workflow.Jobs[job].Steps {
 			if with := step.With; with.Command != "" {
-				args := strings.Fields(strings.ReplaceAll(with.Args, "${{ github.sha }}", "1234567"))
-				ran := p.start(p.binary, append([]string{with.Command, with.Stack, "--yes"}, args...)...).
-					expect(map[string]int{"plan": 2}[with.Command])
-				requireNoCanary(t, job, ran.stdout+ran.stderr)
+				args := append([]string{with.Command, with.Stack, "--yes"}, strings.Fields(with.Args)...)
+				ran := p.start(p.binary, args...).expect(map[string]int{"plan": 2}[with.Command])
+				requireNoCanary(p.t, job, ran.stdout+ran.stderr)
 			}
 		}
 	}
-
-	const format = "jsonpath={range .items[*]}{.metadata.name} {.spec.replicas} {.spec.minReadySeconds} {" + imagePath + "};{end}"
-	require.Equal(t, "mail-catcher 1  example.com/tools/mail-catcher:1;web 1  example.com/shop/web:1234567;",
-		p.kubectl("get", "deployments", "-n", "$NS-staging", "-o", format))
-	require.Equal(t, "web 3 1 example.com/shop/web:1234567;", p.kubectl("get", "deployments", "-n", "$NS-prod", "-o", format))
 }
 
 // TestGettingStarted runs every shell block of the guide, in order, in an empty folder.

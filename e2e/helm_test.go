@@ -205,3 +205,39 @@ func TestTwentyReleasesSideBySide(t *testing.T) {
 		require.Positive(t, seen)
 	}
 }
+
+// TestAReleaseGoesBackToHelm follows docs/helm.md.
+func TestAReleaseGoesBackToHelm(t *testing.T) {
+	for _, helm := range []string{"helm", "helm@4"} {
+		t.Run(helm, func(t *testing.T) {
+			p := newProject(t)
+			role := "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: $NS}\n"
+			p.chart("app", role+deployment("web", "shop:1")+configMap("goes", "1")+strings.Replace(configMap("a", "1"), `"}`, `", old: x}`, 1))
+			p.tool(helm, "install", "app", "charts/app")
+			p.write("rest.yaml", configMap("rest", "1"))
+			p.workloads("app: {helm: {chart: charts/app}}", "rest: {manifests: [rest.yaml]}")
+			p.edit("charts/app/templates/all.yaml", "shop:1", "shop:2")
+			p.belay(0, "deploy", "--adopt")
+			uid := p.liveUID("deployment/web")
+
+			p.belay(0, "forget", "--only", "app")
+			p.workloads("rest: {manifests: [rest.yaml]}")
+			p.chart("app", role+deployment("web", "shop:3")+configMap("a", "2"))
+			p.tool(helm, "upgrade", "app", "charts/app")
+			require.Equal(t, "shop:3", p.get("deployment/web", imagePath))
+			require.JSONEq(t, `{"key": "2"}`, p.get("configmap/a", ".data"))
+			require.Empty(t, p.liveUID("configmap/goes"))
+			require.Empty(t, p.belay(0, "plan").Warnings)
+
+			if helm == "helm@4" {
+				p.edit("charts/app/templates/all.yaml", "replicas: 1", "replicas: 2")
+				p.tool(helm, "upgrade", "app", "charts/app", "--server-side=true", "--force-conflicts")
+				require.Equal(t, "2", p.get("deployment/web", ".spec.replicas"))
+			}
+			p.belay(0, "destroy")
+			require.Equal(t, uid, p.liveUID("deployment/web"))
+			p.tool(helm, "uninstall", "app")
+			require.Empty(t, p.liveUID("deployment/web"))
+		})
+	}
+}

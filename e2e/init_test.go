@@ -88,3 +88,28 @@ data:
 	p.belay(0, "deploy")
 	require.Equal(t, before, p.get("configmaps", ".items[*].data"))
 }
+
+func TestInitAddsMoreNamespacesToAFile(t *testing.T) {
+	p := newProject(t)
+	p.chart("app", configMap("cm", "{{ .Values.tier }}"))
+	for _, suffix := range []string{"-a", "-b", "-c"} {
+		p.helm("install", "app", "charts/app", "--set", "tier=x"+suffix, "--namespace", "$NS"+suffix, "--create-namespace")
+	}
+	p.remove("belay.yaml")
+	p.env = append(p.env, "KUBECONFIG="+p.path("kubeconfig"))
+
+	p.start(p.binary, "init", "--from-cluster", "-n", "$NS-a", "-n", "$NS-b", "--project", "$NS").expect(0)
+	p.write("belay.yaml", p.read("belay.yaml")+"# A note of ours.\n")
+	before := p.read("belay.yaml")
+	p.start(p.binary, "init", "--from-cluster", "-n", "$NS-b", "-n", "$NS-c").expect(0)
+	for line := range strings.Lines(before) {
+		require.Contains(t, p.read("belay.yaml"), line)
+	}
+
+	p.belay(0, "deploy", "--adopt")
+	require.Equal(t, []string{"app-1.0.0"}, p.belay(0, "status").Charts)
+	for _, suffix := range []string{"-a", "-b", "-c"} {
+		require.Equal(t, "x"+suffix, p.kubectl("get", "configmap/cm", "--namespace", "$NS"+suffix, "-o", "jsonpath={.data.key}"))
+		require.Contains(t, p.helm("history", "app", "--namespace", "$NS"+suffix), "belay")
+	}
+}

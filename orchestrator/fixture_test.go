@@ -180,6 +180,12 @@ func (f folder) stack(settings string) {
 		"    namespace: "+namespace+"\n    "+settings+"\n")
 }
 
+// addStack declares another, with a namespace of its name.
+func (f folder) addStack(name, settings string) {
+	f.write("belay.yaml", f.read("belay.yaml")+"  "+name+":\n    cluster: {kubeconfig: kubeconfig, context: local}\n"+
+		"    namespace: "+strings.Replace(name, "pr-*", "${stack}", 1)+"\n    "+settings+"\n")
+}
+
 // set adds a setting to the stack, and setTop to the config.
 func (f folder) set(line string) { f.edit("belay.yaml", "  dev:\n", "  dev:\n    "+line+"\n") }
 

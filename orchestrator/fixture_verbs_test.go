@@ -12,7 +12,8 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// typed is a command line, without the stack's name. Tests give verbs in this form, since hints and failures are in it too.
+// typed is a command line. Its stack is dev, unless --stack names another. Tests give verbs in this form, since hints and failures
+// are in it too.
 type typed struct {
 	verb    string
 	objects []string
@@ -23,10 +24,12 @@ type typed struct {
 	only, regenerate                 []string
 	images                           map[string]string
 	out, plan, to, snapshot, message string
+	stack, reason, imagesFrom        string
 	revision                         int
 
 	dryRun, undo, update, health, engine, showSecrets       bool
 	reset, rerunFailed, failFast, undoOnFailure, skipClouds bool
+	redeploy, remove                                        bool
 }
 
 func (p *project) parseCommand(verb string, args []string) typed {
@@ -37,6 +40,7 @@ func (p *project) parseCommand(verb string, args []string) typed {
 	flags.DurationVar(&c.options.PreflightTimeout, "preflight-timeout", c.options.PreflightTimeout, "")
 	flags.StringToStringVar(&c.options.Vars, "var", c.options.Vars, "")
 	flags.StringToStringVar(&c.images, "image", nil, "")
+	flags.StringVar(&c.stack, "stack", "dev", "")
 	flags.IntVar(&c.revision, "revision", 0, "")
 	for name, list := range map[string]*[]string{
 		"allow-delete": &c.allow.Delete, "only": &c.only, "regenerate": &c.regenerate,
@@ -47,6 +51,7 @@ func (p *project) parseCommand(verb string, args []string) typed {
 	for name, text := range map[string]*string{
 		"max-deletes": (*string)(&c.allow.MaxDeletes), "max-shrink": (*string)(&c.allow.MaxShrink),
 		"out": &c.out, "plan": &c.plan, "to": &c.to, "snapshot": &c.snapshot, "message": &c.message,
+		"reason": &c.reason, "images-from": &c.imagesFrom,
 	} {
 		flags.StringVar(text, name, "", "")
 	}
@@ -54,7 +59,7 @@ func (p *project) parseCommand(verb string, args []string) typed {
 		"adopt": &c.allow.Adopt, "force-conflicts": &c.allow.ForceConflicts, "dry-run": &c.dryRun, "undo": &c.undo,
 		"health": &c.health, "engine": &c.engine, "show-secrets": &c.showSecrets, "rerun-failed": &c.rerunFailed,
 		"fail-fast": &c.failFast, "undo-on-failure": &c.undoOnFailure, "reset": &c.reset, "update": &c.update,
-		"skip-clouds": &c.skipClouds, "yes": new(false),
+		"skip-clouds": &c.skipClouds, "redeploy": &c.redeploy, "remove": &c.remove, "yes": new(false),
 	} {
 		flags.BoolVar(on, name, false, "")
 	}
@@ -75,7 +80,7 @@ func (c typed) call(ctx context.Context, file string) (*result.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	stack, err := orchestrator.New(cfg, "dev", c.options)
+	stack, err := orchestrator.New(cfg, c.stack, c.options)
 	if err != nil {
 		return nil, err
 	}
@@ -89,15 +94,18 @@ func (c typed) callOn(ctx context.Context, stack *orchestrator.Orchestrator) (*r
 	case "deploy":
 		return stack.Deploy(ctx, orchestrator.DeployOptions{Allow: c.allow, Plan: c.plan, Scope: c.scope, Only: c.only,
 			Images: c.images, Reset: c.reset, RerunFailed: c.rerunFailed, Regenerate: c.regenerate, FailFast: c.failFast,
-			UndoOnFailure: c.undoOnFailure, SkipClouds: c.skipClouds, Message: c.message})
+			UndoOnFailure: c.undoOnFailure, SkipClouds: c.skipClouds, Message: c.message, Redeploy: c.redeploy,
+			ImagesFrom: c.imagesFrom})
 	case "destroy":
-		return stack.Destroy(ctx, orchestrator.DestroyOptions{AllowDelete: c.allow.Delete, Only: c.only})
+		return stack.Destroy(ctx, orchestrator.DestroyOptions{AllowDelete: c.allow.Delete, Only: c.only, Remove: c.remove})
 	case "drift":
 		return stack.DriftWith(ctx, orchestrator.DriftOptions{Health: c.health, SkipClouds: c.skipClouds})
 	case "export":
 		return stack.Export(ctx, orchestrator.ExportOptions{Snapshot: c.snapshot})
 	case "forget":
 		return stack.Forget(ctx, orchestrator.ForgetOptions{Objects: c.objects, Only: c.only})
+	case "freeze":
+		return stack.Freeze(ctx, orchestrator.FreezeOptions{Reason: c.reason})
 	case "history":
 		return stack.History(ctx, orchestrator.HistoryOptions{Revision: c.revision})
 	case "lock":
@@ -106,7 +114,8 @@ func (c typed) callOn(ctx context.Context, stack *orchestrator.Orchestrator) (*r
 		return stack.Outputs(ctx, orchestrator.OutputsOptions{ShowSecrets: c.showSecrets})
 	case "plan":
 		return stack.Plan(ctx, orchestrator.PlanOptions{Allow: c.allow, Out: c.out, Scope: c.scope, Only: c.only,
-			Images: c.images, Reset: c.reset, RerunFailed: c.rerunFailed, Regenerate: c.regenerate})
+			Images: c.images, Reset: c.reset, RerunFailed: c.rerunFailed, Regenerate: c.regenerate, Redeploy: c.redeploy,
+			ImagesFrom: c.imagesFrom})
 	case "preflight":
 		return stack.Preflight(ctx)
 	case "rebind":
@@ -127,6 +136,8 @@ func (c typed) callOn(ctx context.Context, stack *orchestrator.Orchestrator) (*r
 		to, _ := strconv.Atoi(c.to) // Without the flag it is 0.
 		return stack.Undo(ctx, orchestrator.UndoOptions{To: to, DryRun: c.dryRun, Out: c.out, Plan: c.plan, Allow: c.allow,
 			Only: c.only, RerunFailed: c.rerunFailed, FailFast: c.failFast, UndoOnFailure: c.undoOnFailure})
+	case "unfreeze":
+		return stack.Unfreeze(ctx)
 	case "unlock":
 		return stack.Unlock(ctx, orchestrator.UnlockOptions{Engine: c.engine})
 	case "validate":

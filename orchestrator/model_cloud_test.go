@@ -77,6 +77,9 @@ func cloudStep(h *history) {
 	if h.files.rules == nil {
 		return
 	}
+	if h.isCalm {
+		h.deployAnchor()
+	}
 	h.say("rotate the cloud's token")
 	h.project.store(enginetest.TokenKey, "CANARY-"+h.newTag())
 

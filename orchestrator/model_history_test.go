@@ -18,6 +18,8 @@ const (
 	sourceCycle = 3
 	// cloudCycle is the number of seeds in a row of which one has a program with no other cloud.
 	cloudCycle = 9
+	// removalCycle is the number of seeds in a row of which one ends with the removal of its stack.
+	removalCycle = 4
 )
 
 // history is the life of one stack.
@@ -83,6 +85,9 @@ func (h *history) live() {
 
 	h.reseed(stepsInAHistory + 1)
 	h.converge()
+	if h.seed%removalCycle == 0 {
+		h.remove()
+	}
 	time.Sleep(time.Hour) // A goroutine that is still there afterwards has leaked, which fails the test.
 }
 

@@ -38,7 +38,7 @@ type intent struct {
 	restores int
 	// isPartial is set if the stack may end up with more than want.
 	isPartial, mayDropRelease bool
-	destroysAll               bool
+	isDeploy, destroysAll     bool
 }
 
 func (i *intent) selects(workload string) bool {
@@ -93,6 +93,7 @@ func (m *model) towards(target declaration, only []string) *intent {
 
 func (m *model) deploying(f files, c choice) *intent {
 	i := m.towards(f.objects, c.only)
+	i.isDeploy = true
 	i.suffix = f.suffix
 	i.rules = f.sizes()
 	i.generated = f.generated
@@ -204,7 +205,7 @@ func mayFail(reason result.Reason, condition bool) prediction {
 }
 
 // allowance holds the flags that the gate goes by.
-type allowance struct{ adopt, deleteClaim, noDeletes bool }
+type allowance struct{ adopt, deleteClaim, noDeletes, redeploy bool }
 
 // gate predicts the refusals of an intent.
 func (m *model) gate(i *intent, live liveCluster, allowed allowance) (p prediction) {

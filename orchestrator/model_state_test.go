@@ -44,6 +44,7 @@ type model struct {
 	output string
 
 	cloud cloudModel
+	holds holds
 
 	revisions []revision
 	// adopted gives the revision that has taken each object over.
@@ -109,6 +110,7 @@ func (m *model) mayBeInRelease(name string) bool {
 func (m *model) learn(t *trial) {
 	m.flags = t.flagsAfter
 	m.cloud.learn(t)
+	m.holds.learn(t)
 	for name := range t.before.objects {
 		if _, stays := t.after.objects[name]; !stays {
 			m.noteGone(name)

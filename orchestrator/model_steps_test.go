@@ -26,6 +26,7 @@ func steps() []step {
 		{3, func(h *history) { h.hands.deleteByHand() }},
 		{5, func(h *history) { h.hands.createByHand() }},
 		{4, partialUndoStep},
+		{3, freezeStep}, {3, undoneStep}, {2, olderCommitStep}, {3, failedCheckStep}, {2, promotionStep},
 	}
 }
 
@@ -35,6 +36,8 @@ type choice struct {
 	only  []string
 	image string
 	reset bool
+	// imagesFrom is the stack that image is taken from. Without it, --image gives that.
+	imagesFrom string
 }
 
 func (c choice) String() string {
@@ -45,7 +48,9 @@ func (c choice) String() string {
 		"--max-deletes 0": c.noDeletes,
 		"--allow-delete PersistentVolumeClaim/shop/data": c.deleteClaim,
 		"--only " + strings.Join(c.only, ","):            len(c.only) > 0,
-		"--image shop=" + c.image:                        c.image != "",
+		"--image shop=" + c.image:                        c.image != "" && c.imagesFrom == "",
+		"--images-from " + c.imagesFrom:                  c.imagesFrom != "",
+		"--redeploy":                                     c.redeploy,
 	} {
 		if isGiven {
 			flags = append(flags, flag)
@@ -72,16 +77,20 @@ func (h *history) chooseForDeploy() choice {
 		c.image = valueFor(theServer, "flag-"+h.newTag())
 	}
 	c.reset = h.oneIn(8)
+	c.redeploy = h.model.holds.mayHoldUndone && h.oneIn(2)
 	return c
 }
 
 func (h *history) gate(i *intent, allowed allowance) prediction {
-	return h.model.gate(i, h.project.look(), allowed)
+	return h.model.gate(i, h.project.look(), allowed).and(h.model.holds.refusals(i, allowed))
 }
 
 // changing returns the trial of a deploy, undo or destroy.
 func (h *history) changing(command string, i *intent, allowed allowance) *trial {
 	refusals := h.gate(i, allowed)
+	if h.model.holds.isFrozen && i.restores == 0 {
+		refusals = refusals.and(mustFail(result.ReasonFrozen))
+	}
 	return &trial{command: command, intent: i, mustBeRefused: len(refusals.must) > 0,
 		prediction: refusals.and(i.failures(h.project.look()))}
 }
@@ -95,7 +104,7 @@ func (h *history) deployPlainly() *trial {
 	refusals := h.deploying(choice{}).prediction
 	reasons := slices.Concat(refusals.must, refusals.may)
 	needed := allowance{adopt: slices.Contains(reasons, result.ReasonNotOwned),
-		deleteClaim: slices.Contains(reasons, result.ReasonProtected)}
+		deleteClaim: slices.Contains(reasons, result.ReasonProtected), redeploy: slices.Contains(reasons, result.ReasonUndone)}
 	t := h.deploying(choice{allowance: needed})
 	if len(h.cloudRefusals(&trial{cloudBefore: h.project.inCloud(), booksBefore: h.project.books()}).may) > 0 {
 		t.command += " --max-shrink 99"

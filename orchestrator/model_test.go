@@ -30,6 +30,8 @@ import (
 //	model_reports_test.go  the steps that only look, and what each must report
 //	model_faults_test.go   what can happen to a run; add a fault here
 //	model_flags_test.go    what --image has set, and when that ends
+//	model_holds_test.go    what stops a deploy or follows it: freezes, undos, older commits and checks
+//	model_fleet_test.go    the steps with a second stack, and the stack's removal
 //	model_cloud_test.go    a program's second provider: its edits, its steps and its rules
 //	model_history_test.go  one history, and one run in it
 //	model_story_test.go    its chance, and its account in words
@@ -107,14 +109,16 @@ func (t *tally) missing() []string {
 	wanted := []string{
 		"workloads: render", "an undo to a partial revision", "the way back was sure",
 		"--adopt", "--allow-delete", "--dry-run", "--health", "--image", "--max-deletes", "--only", "--out", "--plan",
-		"--reset", "--show-secrets", "--to", "--undo", "--undo-on-failure",
+		"--reset", "--show-secrets", "--to", "--undo", "--undo-on-failure", "--redeploy", "--images-from", "--remove",
+		"frozen", "undone", "older-commit", "verify-failed",
 		"an image has stayed", "drift after a failure", "a hook has run", "a failed deploy was undone",
 		"an object was adopted", "an object was replaced", "drift in a cloud", "a rule was made over itself",
 		"max-deletes", "no-revision", "not-owned", "not-ready", "protected", "wrong-cluster",
 		"a fault before its request", "a fault after its request", "a fault at the cluster", "a fault at the backend",
 	}
-	for _, verb := range []string{"adopt", "deploy", "destroy", "drift", "export", "forget", "history", "lock", "outputs", "plan",
-		"preflight", "rebind", "refresh", "rollback", "snapshot", "snapshots", "status", "undo", "unlock", "validate"} {
+	for _, verb := range []string{"adopt", "deploy", "destroy", "drift", "export", "forget", "freeze", "history", "lock", "outputs",
+		"plan", "preflight", "rebind", "refresh", "rollback", "snapshot", "snapshots", "status", "undo", "unfreeze", "unlock",
+		"validate"} {
 		wanted = append(wanted, "workloads: "+verb, "program: "+verb)
 	}
 	for _, kind := range faultKinds() {

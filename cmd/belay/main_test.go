@@ -84,7 +84,7 @@ func TestMistakesExitWith7AndSayWhatToDo(t *testing.T) {
 		"validate dev -o yaml":             "--output takes",
 		"validate dev -f other.yaml":       "belay init",
 		"validate dev --var nmespace=a":    `did you mean "namespace"?`,
-		"init -n a -n b":                   "takes one value",
+		"init --project a --project b":     "takes one value",
 		"validate dev --var a=1 --var a=2": "another value already",
 		"deploy dev":                       "Run it again with --yes",
 	} {

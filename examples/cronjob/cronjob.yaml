@@ -16,6 +16,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list]
+  # Helm's records are Secrets. Without this, the scan shows all else, and never exits 0.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list]
   # To tell autoscaled replicas from drift.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]

@@ -1,14 +1,16 @@
-# Staging and prod from one template. ../ci/github/promote.yml takes a commit through both.
+# Staging and prod from one template. ../ci/github/promote.yml takes a commit through both,
+# and review.yml beside it keeps a stack for each pull request.
 project: promotion
 vars:
-  tag: {} # Each run that renders must be given it.
   paymentsKey: {env: PAYMENTS_KEY, secret: true}
 templates:
   shop:
-    images:
-      example.com/shop/web: example.com/shop/web:${var.tag}
     failFast: true
     onFailure: undo
+    verify:
+      helmTests: true
+      soak: 2m
+      command: [./smoke.sh]
     workloads:
       web:
         helm:
@@ -42,3 +44,10 @@ stacks:
         patches: # The chart has no value for this.
           - target: {kind: Deployment, name: web}
             patch: "spec: {minReadySeconds: 1}"
+  pr-*:
+    extends: shop
+    cluster: {context: staging}
+    namespace: shop-${stack}
+    verify: {soak: 0s}
+    guards:
+      namespaces: ["shop-${stack}"]

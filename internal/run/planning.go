@@ -180,7 +180,8 @@ func (r *Run) warnOfOrphans(ctx context.Context, p *plan.Plan) {
 		}
 		if len(orphans) > 0 {
 			r.User.Warn("these carry the stack's mark, but neither its state nor its files know them, so no deploy or destroy will "+
-				"touch them. They were forgotten, or the backend is an older copy or another one. Declare them again, or delete them:%s",
+				"touch them. They were forgotten, or the backend is an older copy or another one. "+
+				"Declare them again, leave a release to Helm, or delete what nothing needs:%s",
 				text.Bullets(orphans))
 		}
 	}

@@ -18,7 +18,7 @@ func TestWhichValuesGitIgnores(t *testing.T) {
 	secret := parse(`{db: {password: hunter2}, args: [--password=abc, -v], config: "user=a\ntoken=b", url: "amqp://u:pw@queue"}`)
 
 	files := valuesFiles{}
-	files.add(helm.Installed{Name: "shop", Values: helm.Merge(plain, secret)}, nil)
+	files.add("shop", helm.Installed{Name: "shop", Values: helm.Merge(plain, secret)}, nil)
 	require.Equal(t, valuesFiles{"values/shop.values.yaml": plain, "values/shop.secret.yaml": secret}, files)
 }
 

@@ -7,6 +7,7 @@ package store_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -197,6 +198,19 @@ func TestOverridesOfVersionOneOpen(t *testing.T) {
 		}}},
 	}, record)
 	require.Len(t, s.OverrideNames(t.Context()), 2)
+}
+
+func TestHoldsOfVersionOneOpen(t *testing.T) {
+	s, ctx := openSample(t, "holds-v1"), t.Context()
+	freeze, freezeErr := store.Freeze(ctx, s.Reader)
+	commits, commitsErr := store.Commits(ctx, s.Reader)
+	undone, undoneErr := store.Undone(ctx, s.Reader)
+	require.NoError(t, errors.Join(freezeErr, commitsErr, undoneErr))
+
+	require.Equal(t, "sale", freeze.Reason)
+	require.Equal(t, "c0ffee1", commits.Of("app").ID)
+	require.Equal(t, object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "settings"}, undone[0].Ref)
+	require.Equal(t, object.Digest("v2")[:16], undone[0].Fields["data.key"].Undone, "a later digest must be the same")
 }
 
 func TestALaterVersionIsRefused(t *testing.T) {

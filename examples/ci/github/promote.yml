@@ -1,5 +1,6 @@
-# For examples/promotion: plan both stacks on a pull request; on merge, deploy to staging, and then to prod once someone has
-# approved its plan. Build and push the image, tagged with the commit, in a job before these.
+# For examples/promotion: plan both stacks on a pull request; on merge, deploy to staging, and give prod the images that
+# have passed its checks, once someone has approved that plan. Build and push the image, tagged with the commit,
+# in a job before these.
 name: promote
 on:
   pull_request:
@@ -25,7 +26,6 @@ jobs:
         with:
           command: plan
           stack: --all
-          args: --var tag=${{ github.sha }}
           kubeconfig: ${{ secrets.KUBECONFIG }}
           ok-exit-codes: 0 2
           comment: true
@@ -38,13 +38,13 @@ jobs:
         with:
           command: deploy
           stack: staging
-          args: --var tag=${{ github.sha }}
+          args: --image example.com/shop/web=example.com/shop/web:${{ github.sha }}
           kubeconfig: ${{ secrets.KUBECONFIG }}
       - uses: belay/belay@main
         with:
           command: plan
           stack: prod
-          args: --var tag=${{ github.sha }} --out prod.plan
+          args: --images-from staging --out prod.plan
           kubeconfig: ${{ secrets.KUBECONFIG }}
           ok-exit-codes: 0 2
       - uses: actions/upload-artifact@v4
@@ -61,5 +61,5 @@ jobs:
         with:
           command: deploy
           stack: prod
-          args: --plan prod.plan # It has the tag.
+          args: --plan prod.plan # It has the images.
           kubeconfig: ${{ secrets.KUBECONFIG }}

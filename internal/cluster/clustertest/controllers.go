@@ -48,7 +48,9 @@ func react(s *state, e event) {
 	case *policyv1.PodDisruptionBudget:
 		setStatus(s, e.ref, &policyv1.PodDisruptionBudgetStatus{ObservedGeneration: o.Generation})
 	case *corev1.Pod:
-		setStatus(s, e.ref, podStatus(o))
+		if !object.WrittenBy(o, operator) {
+			setStatus(s, e.ref, podStatus(o))
+		}
 	case *appsv1.Deployment:
 		runDeployment(s, e.ref, o)
 	case *appsv1.StatefulSet:

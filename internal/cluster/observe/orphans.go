@@ -24,7 +24,8 @@ func Orphans(
 ) ([]object.Ref, error) {
 	set := part.Set
 	inv := part.Inventory
-	s := &search{client: client, inv: inv, known: maps.Clone(set.Declared), unlisted: map[object.Ref]bool{}}
+	s := &search{client: client, inv: inv, known: maps.Clone(set.Declared), unlisted: map[object.Ref]bool{},
+		members: map[object.Ref][]object.Ref{}}
 	s.visit = s.check
 	for ref := range inv.Entries {
 		s.known[ref] = true
@@ -49,6 +50,7 @@ func Orphans(
 		}
 	}
 
+	s.leaveToHelm(ctx, helm)
 	err := s.checkReleases(ctx, helm)
 	slices.SortFunc(s.orphans, object.Compare)
 	return s.orphans, err
@@ -60,7 +62,7 @@ func Marked(
 	ctx context.Context, client *cluster.Client, helm Releases, mark object.Mark, declared []object.Ref,
 ) ([]object.Ref, error) {
 	s := &search{client: client, inv: inventory.Inventory{Mark: mark}, everywhere: len(declared) == 0,
-		known: map[object.Ref]bool{}, unlisted: map[object.Ref]bool{}}
+		known: map[object.Ref]bool{}, unlisted: map[object.Ref]bool{}, members: map[object.Ref][]object.Ref{}}
 	s.visit = s.check
 	used := map[object.Ref]bool{}
 	targets := cluster.Targets{}
@@ -107,6 +109,8 @@ type search struct {
 	mu       sync.Mutex
 	orphans  []object.Ref
 	releases []object.Ref
+	// members holds those of the orphans that name a release which the stack does not have, by that.
+	members map[object.Ref][]object.Ref
 	// unlisted holds kinds in namespaces, as refs with no name.
 	unlisted map[object.Ref]bool
 }
@@ -151,8 +155,26 @@ func (s *search) check(ref object.Ref, o metav1.Object) {
 		return
 	}
 	// The mark of another backend counts too: that may be the one that the stack has lost.
-	if o.GetDeletionTimestamp() == nil && object.MarkOf(o).Manager == s.inv.Mark.Manager {
-		s.orphans = append(s.orphans, ref)
+	if o.GetDeletionTimestamp() != nil || object.MarkOf(o).Manager != s.inv.Mark.Manager {
+		return
+	}
+
+	s.orphans = append(s.orphans, ref)
+	if release := object.ReleaseInAnnotations(o.GetAnnotations()); !release.IsZero() && !s.known[release] {
+		s.members[release] = append(s.members[release], ref)
+	}
+}
+
+// leaveToHelm has a release that exists stand for its objects. Those keep the stack's mark when Helm takes the release back.
+func (s *search) leaveToHelm(ctx context.Context, helm Releases) {
+	for release, members := range s.members {
+		if last, _ := helm.LastRevision(ctx, s.client, release); last == 0 {
+			continue
+		}
+		s.orphans = slices.DeleteFunc(s.orphans, func(ref object.Ref) bool { return slices.Contains(members, ref) })
+		if !slices.Contains(s.releases, release) {
+			s.releases = append(s.releases, release)
+		}
 	}
 }
 

@@ -31,10 +31,18 @@ func ReleaseOf(live *Object) Ref {
 
 // ReleaseNamedIn goes by the annotations alone, which may be all that a patch has.
 func ReleaseNamedIn(o *Object) Ref {
-	if o == nil || o.GetAnnotations()[AnnotationRelease] == "" {
+	if o == nil {
 		return Ref{}
 	}
-	return ReleaseRef(o.GetAnnotations()[AnnotationReleaseNamespace], o.GetAnnotations()[AnnotationRelease])
+	return ReleaseInAnnotations(o.GetAnnotations())
+}
+
+// ReleaseInAnnotations returns the zero Ref if they name none.
+func ReleaseInAnnotations(annotations map[string]string) Ref {
+	if annotations[AnnotationRelease] == "" {
+		return Ref{}
+	}
+	return ReleaseRef(annotations[AnnotationReleaseNamespace], annotations[AnnotationRelease])
 }
 
 // Stamped returns a copy of o with the marks of a release, as Helm would send it.

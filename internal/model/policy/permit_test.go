@@ -235,3 +235,11 @@ func TestAnUnforeseenCreateMayBeTriedAgainOnlyOverItsOwnObject(t *testing.T) {
 		require.Equal(t, want, rule(permit, apply, ot.Live(a, "uid").Written(writer, "data", 1).Build()).Decision, writer)
 	}
 }
+
+func TestAWriteThatHasNotArrivedMayBeSentAgain(t *testing.T) {
+	permit := permitFor(t, plan.Set{Open: true})
+	write := policy.Write{Verb: policy.Update, Ref: ot.ConfigMap("a"), Body: ot.New(ot.ConfigMap("a")).Build()}
+	for range 2 {
+		require.Equal(t, policy.Admit, rule(permit, write, nil).Decision)
+	}
+}

@@ -207,7 +207,7 @@ func (u *update) refresh(ctx context.Context) {
 		if !old.isResource() || old.PendingReplacement || old.Type == checkpoint.ReleaseType {
 			continue
 		}
-		if !u.preview && slices.Contains(u.op.Excludes, string(old.URN)) {
+		if slices.Contains(u.op.Excludes, string(old.URN)) {
 			continue
 		}
 		reads.Go(func() {
