@@ -22,7 +22,7 @@ import (
 
 // Load reads and validates a belay.yaml. Its errors match result.ErrInvalid, and name file, line and column.
 func Load(file string) (*Config, error) {
-	data, err := text.ReadFile(file)
+	data, err := text.ReadFileOrPipe(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, invalid(file+" does not exist", "Run `belay init` to write one, or name another with -f.")
 	}
@@ -59,7 +59,7 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil, errors.New("the file is empty")
 		case errors.Is(err, io.EOF):
-			return root, text.CheckYAML(root)
+			return root, new(text.Checker).Check(root)
 		case err != nil:
 			return nil, err
 		case isNull(document.Content[0]):

@@ -29,7 +29,8 @@ func (c *Config) KeyOf(name string) (string, error) {
 	slices.SortStableFunc(matching, func(a, b string) int { return len(b) - len(a) })
 	switch names := keys(c.Stacks); {
 	case len(matching) == 0:
-		message := fmt.Sprintf("%s: there is no stack %q%s", c.Where("stacks"), name, text.DidYouMean(name, names))
+		message := fmt.Sprintf("%s: there is no stack %q%s", c.Where("stacks"), name,
+			text.DidYouMean(name, slices.DeleteFunc(keys(c.Stacks), setting.IsPattern)))
 		return "", invalid(message, "The stacks are: "+strings.Join(names, ", ")+".")
 	case !namePattern.MatchString(name):
 		return "", invalid(fmt.Sprintf(notAName, name), "Give the stack another.")

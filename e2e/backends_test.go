@@ -45,6 +45,20 @@ func s3Backend(p *project) (string, *proxy.Proxy, []string) {
 			"AWS_REQUEST_CHECKSUM_CALCULATION=when_required", "AWS_RESPONSE_CHECKSUM_VALIDATION=when_required"}
 }
 
+// strictS3Backend knows only Content-MD5, and wants that, as a bucket with Object Lock does. It needs no setting.
+func strictS3Backend(p *project) (string, []string) {
+	url, front, env := s3Backend(p)
+	front.Inject(func(w http.ResponseWriter, r *http.Request) bool {
+		hasNewer := r.Header.Get("X-Amz-Trailer")+r.Header.Get("X-Amz-Checksum-Crc32") != ""
+		lacksMD5 := r.Method == http.MethodPut && r.ContentLength != 0 && r.Header.Get("Content-Md5") == ""
+		if hasNewer || lacksMD5 {
+			http.Error(w, "<Error><Code>InvalidArgument</Code><Message>checksum</Message></Error>", http.StatusBadRequest)
+		}
+		return hasNewer || lacksMD5
+	})
+	return url, slices.DeleteFunc(env, func(variable string) bool { return strings.Contains(variable, "CHECKSUM") })
+}
+
 func gcsBackend(p *project) (string, []string) {
 	port := tools.FreePort()
 	host := fmt.Sprint("127.0.0.1:", port)
@@ -97,7 +111,7 @@ func postgresBackend(p *project) string {
 func TestBackendConformance(t *testing.T) {
 	for name, start := range map[string]func(*project) (string, []string){
 		"file":     func(p *project) (string, []string) { return "file://" + p.path("shared é state"), nil },
-		"s3":       func(p *project) (string, []string) { url, _, env := s3Backend(p); return url, env },
+		"s3":       strictS3Backend,
 		"gcs":      gcsBackend,
 		"azure":    azureBackend,
 		"postgres": func(p *project) (string, []string) { return postgresBackend(p), nil },

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/orchestrator/result"
@@ -66,7 +67,10 @@ func serveRegistry(p *project, password string) string {
 		`"config":{"mediaType":"application/vnd.cncf.helm.config.v1+json","digest":%q,"size":%d},`+
 		`"layers":[{"mediaType":"application/vnd.cncf.helm.chart.content.v1.tar+gzip","digest":%q,"size":%d}]}`,
 		digest(config), len(config), digest(archive), len(archive))
+	index := fmt.Sprintf(`{"schemaVersion":2,"manifests":[{"mediaType":%q,"digest":%q,"size":%d}]}`,
+		ocispec.MediaTypeImageManifest, digest(manifest), len(manifest))
 	files := map[string]string{
+		"/v2/charts/remote/manifests/1.9.0": index, "/v2/charts/remote/manifests/" + digest(index): index,
 		"/index.yaml": "apiVersion: v1\nentries:\n  remote:\n" +
 			"  - {name: remote, version: 1.1.0, urls: [none.tgz]}\n  - {name: remote, version: 1.10.0, urls: [remote.tgz]}\n",
 		"/remote.tgz": archive, "/v2/charts/remote/tags/list": `{"tags":["1.10.0"]}`,
@@ -81,7 +85,10 @@ func serveRegistry(p *project, password string) string {
 		} else if !found {
 			http.NotFound(w, r)
 		} else {
-			w.Header().Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
+			w.Header().Set("Content-Type", ocispec.MediaTypeImageManifest)
+			if content == index {
+				w.Header().Set("Content-Type", ocispec.MediaTypeImageIndex)
+			}
 			w.Header().Set("Docker-Content-Digest", digest(content))
 			w.Header().Set("Content-Length", fmt.Sprint(len(content)))
 			_, _ = fmt.Fprint(w, content)
@@ -102,12 +109,13 @@ func TestChartSources(t *testing.T) {
 		"repo: {helm: {chart: remote, repo: 'http://"+open+"', version: 1.10}}",
 		"private-repo: {helm: {chart: remote, repo: 'http://"+closed+"', "+login+"}}",
 		"oci: {helm: {chart: 'oci://"+open+"/charts/remote'}}",
-		"private-oci: {helm: {chart: 'oci://"+closed+"/charts/remote', version: 1.10.0, "+login+"}}")
+		"private-oci: {helm: {chart: 'oci://"+closed+"/charts/remote', version: 1.10.0, "+login+"}}",
+		"under-an-index: {helm: {chart: 'oci://"+closed+"/charts/remote:1.9.0', "+login+"}}")
 	p.env = append(p.env, "CHART_USER=me", "CHART_PASSWORD=wrong")
 	p.fails(7, result.ReasonInput, "deploy", "belay.yaml:10", "belay.yaml:12", "401")
 	p.env = append(p.env, "CHART_PASSWORD=CANARY-registry")
 	p.belay(0, "deploy")
-	require.Equal(t, strings.TrimSpace(strings.Repeat("1.10.0 ", 6)), p.get("configmaps", ".items[*].data.key"))
+	require.Equal(t, strings.TrimSpace(strings.Repeat("1.10.0 ", 7)), p.get("configmaps", ".items[*].data.key"))
 	require.NotContains(t, p.read(stateFile), "CANARY")
 }
 
@@ -212,7 +220,8 @@ func TestAReleaseGoesBackToHelm(t *testing.T) {
 		t.Run(helm, func(t *testing.T) {
 			p := newProject(t)
 			role := "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: $NS}\n"
-			p.chart("app", role+deployment("web", "shop:1")+configMap("goes", "1")+strings.Replace(configMap("a", "1"), `"}`, `", old: x}`, 1))
+			twoKeys := strings.Replace(configMap("a", "1"), `"}`, `", old: x}`, 1)
+			p.chart("app", role+deployment("web", "shop:1")+configMap("goes", "1")+twoKeys)
 			p.tool(helm, "install", "app", "charts/app")
 			p.write("rest.yaml", configMap("rest", "1"))
 			p.workloads("app: {helm: {chart: charts/app}}", "rest: {manifests: [rest.yaml]}")
@@ -228,6 +237,9 @@ func TestAReleaseGoesBackToHelm(t *testing.T) {
 			require.JSONEq(t, `{"key": "2"}`, p.get("configmap/a", ".data"))
 			require.Empty(t, p.liveUID("configmap/goes"))
 			require.Empty(t, p.belay(0, "plan").Warnings)
+
+			p.write("stale.yaml", p.read("belay.yaml")+"      app: {helm: {chart: charts/app}}\n")
+			p.fails(4, result.ReasonNotOwned, "deploy -f stale.yaml")
 
 			if helm == "helm@4" {
 				p.edit("charts/app/templates/all.yaml", "replicas: 1", "replicas: 2")

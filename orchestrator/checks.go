@@ -43,7 +43,8 @@ func checksOf(s *session) (run.Checks, error) {
 	if err != nil {
 		return checks, err
 	}
-	own := ownCheck{session: s, command: command.Command{Args: verify.Command, Dir: dir, Env: s.options.Env, Timeout: checks.Timeout}}
+	own := ownCheck{session: s,
+		command: command.Command{Args: verify.Command, Dir: dir, Env: s.options.Env, Timeout: checks.Timeout}}
 	checks.Command = own
 	if s.Command.ReadOnly {
 		return checks, nil // A job that only plans need not have it.

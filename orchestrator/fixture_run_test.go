@@ -232,18 +232,19 @@ func (o outcome) leak(mayShow bool) string {
 }
 
 // fleet runs a verb on all stacks, and returns each one's name and outcome, in their order.
-func (p *project) fleet(order orchestrator.Order, verb string, flags ...string) (outcomes []string) {
+func (p *project) fleet(order orchestrator.Order, verb string) (outcomes []string) {
 	p.t.Helper()
 	time.Sleep(time.Second)
 	cfg, err := config.Load(p.path("belay.yaml"))
 	require.NoError(p.t, err)
 
-	command := p.parseCommand(verb, flags)
+	command := p.parseCommand(verb, nil)
 	wire := newWire(p.cluster, p.backend, p.fault)
 	call := func(stack *orchestrator.Orchestrator, ctx context.Context) (*result.Report, error) {
 		return command.callOn(ctx, stack)
 	}
-	reports, err := orchestrator.Fleet{Order: order}.Run(p.t.Context(), cfg, command.options.OnFakes(wire, backendWire{wire: wire}), call)
+	options := command.options.OnFakes(wire, backendWire{wire: wire})
+	reports, err := orchestrator.Fleet{Order: order}.Run(p.t.Context(), cfg, options, call)
 	require.NoError(p.t, err)
 	for _, report := range reports {
 		outcomes = append(outcomes, report.Name+" "+string(report.Outcome))

@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
-// typed is a command line. Its stack is dev, unless --stack names another. Tests give verbs in this form, since hints and failures
-// are in it too.
+// typed is a command line. Its stack is dev, unless --stack names another. Tests give verbs in this form, since hints and
+// failures are in it too.
 type typed struct {
 	verb    string
 	objects []string

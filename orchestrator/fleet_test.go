@@ -3,6 +3,7 @@ package orchestrator_test
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -129,5 +130,41 @@ func TestAnAccountWithoutSecretsSeesAllElse(t *testing.T) {
 		drifted := p.belay(2, "drift")
 		require.Equal(t, []string{"changed ConfigMap/a"}, drifted.changes())
 		require.Contains(t, drifted.Unseen, "Secret/shop/login")
+	})
+}
+
+func TestADeployOfAnotherWorkloadVouchesForNoFailedImage(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.workloads("web: {manifests: [web.yaml]}", "jobs: {manifests: [jobs.yaml]}")
+		p.addStack("staging", "verify: {command: [/bin/sh, -c, 'test ! -e broken']}\n"+
+			"    workloads: {web: {manifests: [web.yaml]}, jobs: {manifests: [jobs.yaml]}}")
+		p.write("web.yaml", deployment("web", "shop"))
+		p.write("jobs.yaml", deployment("jobs", "worker:1"))
+		p.belay(0, "deploy", "--stack", "staging", "--image", "shop=example.com/shop:1")
+
+		p.write("broken", "")
+		p.belay(1, "deploy", "--stack", "staging", "--image", "shop=example.com/shop:2")
+		p.remove("broken")
+		p.belay(0, "deploy", "--stack", "staging", "--only", "jobs", "--image", "worker=worker:2")
+		require.Contains(t, p.belay(0, "deploy", "--images-from", "staging").warnings(), "a deploy of web in staging has failed")
+		require.Equal(t, []string{"example.com/shop:1", "worker:2"}, p.belay(0, "status").LiveImages)
+
+		p.belay(0, "deploy", "--stack", "staging", "--only", "web", "--image", "shop=example.com/new/shop:3")
+		p.belay(0, "deploy", "--images-from", "staging")
+		require.Equal(t, []string{"example.com/new/shop:3", "worker:2"}, p.belay(0, "status").LiveImages)
+	})
+}
+
+func TestRemovalAsksAboutAHookThatHoldsDataAndLeavesOneThatIsKept(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.declare(configMap("a", "1") + hookConfigMap("kept", "pre-install", "helm.sh/resource-policy: keep") +
+			strings.Replace(claim, "name: data", "name: data, annotations: {helm.sh/hook: pre-install}", 1))
+		p.belay(0, "deploy")
+
+		p.follow(p.fails(4, result.ReasonProtected, "destroy --remove", "not removed"))
+		require.Empty(t, p.liveUID("persistentvolumeclaim/data"))
+		require.NotEmpty(t, p.liveUID("configmap/kept"))
+		require.Empty(t, p.backend.Contents(recordsDir))
 	})
 }

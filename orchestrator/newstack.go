@@ -24,8 +24,8 @@ func makeOnService(ctx context.Context, b *backend) error {
 	return stack.Create(ctx)
 }
 
-// withStackFile sees to it that the stack's file names the key of its state, since a fresh checkout has none. It returns the stack
-// with that key.
+// withStackFile sees to it that the stack's file names the key of its state, since a fresh checkout has none. It returns the
+// stack with that key.
 func withStackFile(ctx context.Context, b *backend, stack stored.Stack) (stored.Stack, error) {
 	isAboutDeploy := b.Command.Verb == "deploy" || b.Command.Verb == "plan"
 	if b.config.Records != "" {

@@ -2,7 +2,6 @@ package orchestrator
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/source/workload"
+	"github.com/belay/belay/internal/store"
 )
 
 // withPromotion gives a request the images of the stack that it names, unless its saved plan has brought them.
@@ -57,26 +57,36 @@ func lastGoodImages(ctx context.Context, from *session, log runlog.Log) (p overr
 		log.Warn("revision %d of %s has not succeeded, so the images are those of its revision %d",
 			history.Newest().ID, from.key, good.ID)
 	}
-	entry, err := reader.Entry(ctx, good)
+	passed, err := store.LastPassed(ctx, reader, history)
 	if err != nil {
 		return p, err
 	}
 
 	p = override.Promotion{From: from.key, Revision: good.ID}
-	if good.Program {
-		p.Images, p.Withheld = imagesOfProgram(entry.Versions.Images)
-		return p, nil
-	}
+	for _, part := range passed {
+		if part.ID != good.ID {
+			log.Warn("a deploy of %s in %s has failed, so its images are those of revision %d", part.Workload.Name, from.key, part.ID)
+		}
+		images, withheld, err := imagesOf(part)
+		if err != nil {
+			return p, err
+		}
 
-	var content plan.Content
-	encoded, err := reader.Content(ctx, entry.Declared)
-	if err == nil {
-		err = json.Unmarshal(encoded, &content)
+		set := map[string]string{}
+		for name, image := range part.Overrides.Of(part.Workload.Name).Images {
+			set[name] = image.Reference
+		}
+		p.Add(images, withheld, object.OverlaidImages(from.stack.Images, set))
 	}
-	if err == nil {
-		p.Images, p.Withheld, err = workload.ImagesOf(content)
+	return p, nil
+}
+
+func imagesOf(part store.Passed) (_ override.Seen, withheld []string, _ error) {
+	if part.Program {
+		images, withheld := imagesOfProgram(part.Versions.Images)
+		return images, withheld, nil
 	}
-	return p, err
+	return workload.ImagesOf(plan.Content{Workloads: []plan.Workload{part.Workload}})
 }
 
 // imagesOfProgram goes by what was live, since its revision does not have what is inside a Release.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/object"
@@ -71,7 +69,7 @@ func showManifest(s *session, workloads []workload.Rendered, showSecrets bool) e
 			if !showSecrets {
 				fields = summary.Masked(o, masks).Object
 			}
-			document, err := yaml.Marshal(fields)
+			document, err := report.InertYAML(fields)
 			if err != nil {
 				return err
 			}

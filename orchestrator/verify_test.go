@@ -91,6 +91,7 @@ func TestASoakSeesWhatGetsWorse(t *testing.T) {
 		"":                        func(p *project) { set(p, "other", "False", 9) },
 		"has restarted":           func(p *project) { set(p, "web-5d-x", "True", 3) },
 		"has stopped being ready": func(p *project) { set(p, "web-5d-x", "False", 2) },
+		"has gone":                func(p *project) { p.delete("pod/web-5d-x") },
 		"has been deleted":        func(p *project) { p.delete("deployment/web") },
 	}
 

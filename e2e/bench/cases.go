@@ -10,13 +10,14 @@ import (
 
 // The operations, in the order in which a round takes them.
 const (
-	first     = "first deploy"
-	unchanged = "no change"
-	changed   = "one change"
-	drift     = "drift"
+	first      = "first deploy"
+	unchanged  = "no change"
+	changed    = "one change"
+	allChanged = "all changed"
+	drift      = "drift"
 )
 
-func operations() []string { return []string{first, unchanged, changed, drift} }
+func operations() []string { return []string{first, unchanged, changed, allChanged, drift} }
 
 // contender is one tool, with its command for each operation that it is measured on. $NS stands for the namespace.
 type contender struct {
@@ -67,7 +68,7 @@ func (b *bench) cases(ctx context.Context) ([]benchCase, error) {
 			deploying("Pulumi", []string{plain, "preview-up"}, operations...)}
 	}
 
-	return []benchCase{
+	return append([]benchCase{
 		{name: "100 ConfigMaps", stack: stack{objects: 100}, contenders: []contender{belay, kubectl}},
 		{name: "1,000 ConfigMaps", stack: stack{objects: 1000}, contenders: []contender{belay, kubectl}},
 		{name: "A chart of 30 objects", stack: stack{objects: 30, releases: 1}, contenders: []contender{charts, helm}},
@@ -87,7 +88,7 @@ func (b *bench) cases(ctx context.Context) ([]benchCase, error) {
 			latency: farAway, long: true},
 		{name: "300 ConfigMaps", stack: stack{objects: 300}, contenders: []contender{belay, pulumi}, long: true},
 		{name: "10,000 ConfigMaps", stack: stack{objects: 10000}, contenders: []contender{belay}, long: true},
-	}, nil
+	}, growthCases(deploy[0])...), nil
 }
 
 func deploying(name string, command []string, operations ...string) contender {

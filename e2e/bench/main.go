@@ -135,7 +135,7 @@ func (b *bench) round(ctx context.Context, c benchCase, tool contender) error {
 		if tool.commands[operation] == nil {
 			continue
 		}
-		if operation == changed {
+		if operation == changed || operation == allChanged {
 			if err := site.write(c.stack); err != nil {
 				return err
 			}
@@ -149,6 +149,12 @@ func (b *bench) round(ctx context.Context, c benchCase, tool contender) error {
 		fmt.Fprintf(os.Stderr, "%s: %s: %s: %.2f s, %.2f s of CPU\n", c.name, tool.name, operation, s.wall.Seconds(), s.cpu.Seconds())
 		if b.verbose && tool.name == "belay" {
 			fmt.Fprint(os.Stderr, s.phases)
+		}
+
+		if operation == first && c.dimension != nil && c.dimension.name == revisions {
+			if err := b.age(ctx, site, c.stack, tool.commands[first]); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -22,6 +22,8 @@ type stack struct {
 	program, project bool
 	// inBucket has the state in S3, some way off, and not in a folder.
 	inBucket bool
+	// dimension, if set, says what objects is the number of.
+	dimension *dimension
 }
 
 // manifest returns the nth object. Ten in a row make one small service, with no replicas, so that the time is the
@@ -103,6 +105,8 @@ func (s *site) write(w stack) error {
 	files := map[string]string{"belay.yaml": "project: " + s.namespace + "\nbackend: " + s.backend + "\nstacks:\n  dev:\n" +
 		"    cluster: {context: local}\n    namespace: " + s.namespace + "\n"}
 	switch {
+	case w.dimension != nil:
+		w.dimension.write(files, w.objects, fmt.Sprint("v", s.version))
 	case w.releases > 0:
 		s.addReleases(files, w)
 	case w.project:
@@ -116,6 +120,7 @@ func (s *site) write(w stack) error {
 
 	var errs []error
 	for name, content := range files {
+		content = strings.ReplaceAll(content, "$NS", s.namespace)
 		errs = append(errs, os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600))
 	}
 	return errors.Join(errs...)

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
 )
@@ -25,7 +26,7 @@ func withoutEcho(request *http.Request, sent []byte, response *http.Response) *h
 	secret := &object.Object{}
 	answer, _ := ReadAnswer(response) // It is in memory.
 	isStatus := json.Unmarshal(answer, &status) == nil && status.Kind == "Status"
-	if !isStatus || yaml.Unmarshal(sent, &secret.Object) != nil {
+	if !isStatus || yaml.Unmarshal(text.EscapeForYAML(sent), &secret.Object) != nil {
 		return response
 	}
 

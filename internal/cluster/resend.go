@@ -96,7 +96,7 @@ func (t *transport) passing(response *http.Response, err error) bool {
 	}
 
 	switch response.StatusCode {
-	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return true
 	case http.StatusInternalServerError:
 		body, _ := ReadAnswer(response) // It is in memory.

@@ -31,11 +31,15 @@ type Soak struct {
 	wasReady map[object.Ref]bool
 	// pods holds how each was when it was last seen.
 	pods map[types.UID]health
+	// serving holds the pods that each object had when it was last found ready, unless it has been rescaled.
+	serving  map[object.Ref][]corev1.Pod
+	rescaled map[object.Ref]bool
 }
 
 // BeginSoak takes the first look.
 func BeginSoak(ctx context.Context, c *Client, watched map[object.Ref]Watched) (*Soak, error) {
-	s := &Soak{client: c, watched: watched, wasReady: map[object.Ref]bool{}, pods: map[types.UID]health{}}
+	s := &Soak{client: c, watched: watched, wasReady: map[object.Ref]bool{}, pods: map[types.UID]health{},
+		serving: map[object.Ref][]corev1.Pod{}, rescaled: map[object.Ref]bool{}}
 	return s, s.Look(ctx)
 }
 
@@ -57,7 +61,8 @@ func (s *Soak) Look(ctx context.Context) error {
 	reasons := map[object.Ref]string{}
 	for _, ref := range object.Sorted(s.watched) {
 		own := podsIn(pods[ref.Namespace], live[ref])
-		if why := cmp.Or(s.whyPodsAreWorse(own), s.whyWorse(ctx, ref, live[ref])); why != "" {
+		why := cmp.Or(s.whyPodsAreWorse(own), s.whyWorse(ctx, ref, live[ref]), s.whyReplaced(ref, live[ref], own))
+		if why != "" {
 			reasons[ref] = why
 		}
 	}
@@ -134,12 +139,32 @@ func (s *Soak) whyWorse(ctx context.Context, ref object.Ref, live *object.Object
 	}
 }
 
-// isRescaled reports whether an autoscaler may be at work. Pods that have yet to start are then no fault, and are watched one by one.
+// isRescaled reports whether an autoscaler may be at work. Pods that have yet to start are then no fault, and are watched one
+// by one.
 func isRescaled(first, live *object.Object) bool {
 	if first == nil || object.StandstillOf(live) == object.NoPods {
 		return false
 	}
 	return count(first, "spec", "replicas") != count(live, "spec", "replicas")
+}
+
+// whyReplaced sees a pod that has gone, although its successor is ready by now. Those of a DaemonSet come and go with the nodes.
+func (s *Soak) whyReplaced(ref object.Ref, live *object.Object, pods []corev1.Pod) string {
+	s.rescaled[ref] = s.rescaled[ref] || live != nil && isRescaled(s.first[ref], live)
+	if s.rescaled[ref] || !s.wasReady[ref] || ref.Kind == "DaemonSet" {
+		return ""
+	}
+
+	stays := map[types.UID]bool{}
+	for _, pod := range pods {
+		stays[pod.UID] = true
+	}
+	before := s.serving[ref]
+	s.serving[ref] = pods
+	if i := slices.IndexFunc(before, func(pod corev1.Pod) bool { return isReady(&pod) && !stays[pod.UID] }); i >= 0 {
+		return "its pod " + before[i].Name + " has gone"
+	}
+	return ""
 }
 
 func (s *Soak) whyPodsAreWorse(pods []corev1.Pod) (why string) {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/policy"
 )
@@ -95,8 +96,7 @@ func (t *transport) follow(request *http.Request, write policy.Write, ruling pol
 	}
 }
 
-// escapeForYAML is for an apply in JSON, which the server reads as YAML. That takes U+0085, which JSON leaves as it is, for a
-// line break, and so would store a space.
+// escapeForYAML is for an apply in JSON, which the server reads as YAML.
 func escapeForYAML(request *http.Request) error {
 	if request.Header.Get("Content-Type") != string(types.ApplyPatchType) {
 		return nil
@@ -104,7 +104,7 @@ func escapeForYAML(request *http.Request) error {
 
 	body, err := ReadBody(request)
 	if bytes.HasPrefix(body, []byte("{")) {
-		setBytes(request, bytes.ReplaceAll(body, []byte("\u0085"), []byte(`\u0085`)))
+		setBytes(request, text.EscapeForYAML(body))
 	}
 	return err
 }

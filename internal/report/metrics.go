@@ -13,62 +13,98 @@ import (
 	"github.com/belay/belay/orchestrator/result"
 )
 
+// gauge is one metric. samples returns a stack's values, by their further labels.
+type gauge struct {
+	name, help string
+	samples    func(*result.Report) []sample
+}
+
+type sample struct {
+	labels string
+	value  float64
+}
+
+func gauges() []gauge {
+	return []gauge{
+		{"belay_run_outcome", "1 for the outcome of the last run, 0 for the others.", outcomeSamples},
+		{"belay_drifted_objects", "Objects that have drifted. Absent if the run was no scan, or failed.", driftSamples},
+		{"belay_changes", "Changes of the last run, by what became of them. Absent if the run wrote nothing.", changeSamples},
+		{"belay_frozen", "1 while the stack is frozen. Absent if the run did not find out.", frozenSamples},
+		{"belay_freeze_timestamp_seconds", "When the stack was frozen, by whom and why. Absent unless it is.", freezeSamples},
+		{"belay_run_duration_seconds", "How long the last run took.",
+			func(r *result.Report) []sample { return []sample{{value: r.Seconds}} }},
+		{"belay_run_timestamp_seconds", "When the last run started.",
+			func(r *result.Report) []sample { return []sample{{value: float64(r.Started.Unix())}} }},
+	}
+}
+
 // Metrics words d in Prometheus's text format. Names of projects, stacks and commands need no escaping.
 func Metrics(d Document, now time.Time) string {
-	var b strings.Builder
-	gauge := func(name, help string) { fmt.Fprintf(&b, "# HELP %s %s\n# TYPE %s gauge\n", name, help, name) }
-	sample := func(name string, r *result.Report, extra string, value float64) {
-		fmt.Fprintf(&b, "%s{project=%q,stack=%q,command=%q%s} %s\n",
-			name, d.Project, r.Name, d.Command, extra, strconv.FormatFloat(value, 'f', -1, 64))
-	}
 	stacks := d.Stacks
 	if d.Error != nil {
 		stacks = []*result.Report{{Outcome: d.Outcome(), Started: now}}
 	}
-	gauge("belay_run_outcome", "1 for the outcome of the last run, 0 for the others.")
-	for _, r := range stacks {
-		for _, outcome := range byGravity() {
-			sample("belay_run_outcome", r, fmt.Sprintf(",outcome=%q", outcome), map[bool]float64{true: 1}[outcome == r.Outcome])
-		}
-	}
-	gauge("belay_drifted_objects", "Objects that have drifted. Absent if the run was no scan, or failed.")
-	for _, r := range stacks {
-		hasScanned := r.Outcome == result.OK || r.Outcome == result.Drifted
-		if d.Command == "drift" && hasScanned {
-			sample("belay_drifted_objects", r, "", float64(len(r.Changes)))
-		}
-	}
-	gauge("belay_changes", "Changes of the last run, by what became of them. Absent if the run wrote nothing.")
-	for _, r := range stacks {
-		counts := countResults(r)
-		for _, outcome := range allResults() {
-			if counts[""] < len(r.Changes) {
-				sample("belay_changes", r, fmt.Sprintf(",result=%q", outcome), float64(counts[outcome]))
+
+	var b strings.Builder
+	for _, g := range gauges() {
+		fmt.Fprintf(&b, "# HELP %s %s\n# TYPE %s gauge\n", g.name, g.help, g.name)
+		for _, r := range stacks {
+			for _, s := range g.samples(r) {
+				fmt.Fprintf(&b, "%s{project=%q,stack=%q,command=%q%s} %s\n",
+					g.name, d.Project, r.Name, d.Command, s.labels, strconv.FormatFloat(s.value, 'f', -1, 64))
 			}
 		}
 	}
-	gauge("belay_frozen", "1 while the stack is frozen. Absent if the run did not find out.")
-	for _, r := range stacks {
-		if r.Freeze != nil || r.Error == nil && tellsOfFreeze(r) {
-			sample("belay_frozen", r, "", map[bool]float64{true: 1}[r.Freeze != nil])
-		}
-	}
-	gauge("belay_freeze_timestamp_seconds", "When the stack was frozen, by whom and why. Absent unless it is.")
-	for _, r := range stacks {
-		if f := r.Freeze; f != nil {
-			sample("belay_freeze_timestamp_seconds", r, fmt.Sprintf(",who=%s,reason=%s", labelValue(f.Who), labelValue(f.Reason)),
-				float64(f.Time.Unix()))
-		}
-	}
-	gauge("belay_run_duration_seconds", "How long the last run took.")
-	for _, r := range stacks {
-		sample("belay_run_duration_seconds", r, "", r.Seconds)
-	}
-	gauge("belay_run_timestamp_seconds", "When the last run started.")
-	for _, r := range stacks {
-		sample("belay_run_timestamp_seconds", r, "", float64(r.Started.Unix()))
-	}
 	return b.String()
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func outcomeSamples(r *result.Report) (samples []sample) {
+	for _, outcome := range byGravity() {
+		samples = append(samples, sample{fmt.Sprintf(",outcome=%q", outcome), oneIf(outcome == r.Outcome)})
+	}
+	return samples
+}
+
+func driftSamples(r *result.Report) []sample {
+	hasScanned := r.Outcome == result.OK || r.Outcome == result.Drifted
+	if r.Command != "drift" || !hasScanned {
+		return nil
+	}
+	return []sample{{value: float64(len(r.Changes))}}
+}
+
+func changeSamples(r *result.Report) (samples []sample) {
+	counts := countResults(r)
+	if counts[""] == len(r.Changes) {
+		return nil
+	}
+	for _, outcome := range allResults() {
+		samples = append(samples, sample{fmt.Sprintf(",result=%q", outcome), float64(counts[outcome])})
+	}
+	return samples
+}
+
+func frozenSamples(r *result.Report) []sample {
+	wouldKnow := r.Error == nil && tellsOfFreeze(r)
+	if r.Freeze == nil && !wouldKnow {
+		return nil
+	}
+	return []sample{{value: oneIf(r.Freeze != nil)}}
+}
+
+func freezeSamples(r *result.Report) []sample {
+	if r.Freeze == nil {
+		return nil
+	}
+	labels := fmt.Sprintf(",who=%s,reason=%s", labelValue(r.Freeze.Who), labelValue(r.Freeze.Reason))
+	return []sample{{labels, float64(r.Freeze.Time.Unix())}}
 }
 
 func tellsOfFreeze(r *result.Report) bool {

@@ -53,7 +53,7 @@ func (d *deployment) deploy(ctx context.Context, loaded stored.Stack) error {
 	if err != nil {
 		return err
 	}
-	if err := d.checkInputs(d.source, loaded, d.Target.Proved()); err != nil {
+	if err := d.checkInputs(ctx, d.Run, d.source, loaded); err != nil {
 		return err
 	}
 	if err := d.check(ctx, stack, d.Revision.Only, "get", "create", "patch"); err != nil {

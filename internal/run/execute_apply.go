@@ -86,7 +86,7 @@ func (a *applies) prepare(ctx context.Context, sent *plan.Apply, timeout time.Du
 	return nil
 }
 
-// awaitNeeds holds an object back until what its pods roll for has been applied by another workload.
+// awaitNeeds holds an object back until what it must follow has been applied by another workload.
 func (a *applies) awaitNeeds(ctx context.Context, sent *plan.Apply, timeout time.Duration) error {
 	for _, needed := range sent.Needs {
 		err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
@@ -100,7 +100,7 @@ func (a *applies) awaitNeeds(ctx context.Context, sent *plan.Apply, timeout time
 			return ctx.Err()
 		}
 		if err != nil {
-			return fmt.Errorf("%s was not applied, since %s, which its pods use, has not been", sent.Ref, needed)
+			return fmt.Errorf("%s was not applied, since %s, which it needs, has not been", sent.Ref, needed)
 		}
 	}
 	return nil

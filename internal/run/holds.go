@@ -89,6 +89,10 @@ func (h *holds) checkCommit(ctx context.Context, r *Run, p *plan.Plan, past func
 			return fault.New(fault.OlderCommit, "the commit %.12s is older than %.12s, which is deployed", h.own.ID, deployed.ID).
 				WithHint("A later job has come first, so this one can be dropped. To go back to this commit, run %s.",
 					fault.Retry("--redeploy"))
+		case order == hold.Tied:
+			return fault.New(fault.OlderCommit, "the commit %.12s may be older than %.12s, which is deployed: both are of the same "+
+				"second, and git lacks their history here", h.own.ID, deployed.ID).
+				WithHint("Fetch it with `git fetch --unshallow`. If this commit is the one to deploy, run %s.", fault.Retry("--redeploy"))
 		case order == hold.Unknown && h.own.Time.IsZero():
 			r.User.Warn("cannot tell whether the commit %.12s is older than %.12s, which is deployed: git does not have it here",
 				h.own.ID, deployed.ID)

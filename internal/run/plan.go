@@ -27,7 +27,7 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 	if err := r.prove(ctx, loaded); err != nil {
 		return err
 	}
-	if err := request.checkInputs(source, loaded, r.Target.Proved()); err != nil {
+	if err := request.checkInputs(ctx, r, source, loaded); err != nil {
 		return err
 	}
 	if err := r.check(ctx, loaded, request.Revision.Only, "get"); err != nil {
@@ -74,7 +74,7 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 	if stack, err = reader.WithKey(ctx, stack); err != nil {
 		return err
 	}
-	return request.Save.from(source, loaded, r.Target.Proved()).save(ctx, stack.Key, p)
+	return request.Save.from(ctx, r, source, loaded).save(ctx, stack.Key, p)
 }
 
 // foreseeGuards returns the refusal that a deploy of a plan would meet.

@@ -103,12 +103,14 @@ func (q Request) unnamed(outputs []string) []string {
 	if q.undo != nil && q.undo.Automatic {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(outputs), func(name string) bool { return outputRef(name).Matches(q.Limits.Allow.Delete...) })
+	isNamed := func(name string) bool { return outputRef(name).Matches(q.Limits.Allow.Delete...) }
+	return slices.DeleteFunc(slices.Clone(outputs), isNamed)
 }
 
 func readersOf(readers []Reader, outputs []string) (found []Reader) {
+	isOther := func(name string) bool { return !slices.Contains(outputs, name) }
 	for _, reader := range readers {
-		reader.Outputs = slices.DeleteFunc(slices.Clone(reader.Outputs), func(name string) bool { return !slices.Contains(outputs, name) })
+		reader.Outputs = slices.DeleteFunc(slices.Clone(reader.Outputs), isOther)
 		if len(reader.Outputs) > 0 {
 			found = append(found, reader)
 		}

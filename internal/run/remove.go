@@ -29,7 +29,8 @@ type Removal struct {
 	MayShare bool
 }
 
-// remove follows a whole destroy. It deletes what belay has made beside the stack's objects, and then all that the backend has of it.
+// remove follows a whole destroy. It deletes what belay has made beside the stack's objects, and then all that the backend
+// has of it.
 func remove(ctx context.Context, l leased, stack stored.Stack, q Request) error {
 	if left := len(stack.State.Resources()); left > 0 {
 		return fault.New(fault.NotAsDeclared, "the stack was not removed, since its state still has %s", text.Count(left, "resource"))
@@ -84,13 +85,24 @@ func planLeftovers(ctx context.Context, r *Run, stack stored.Stack, q Request) (
 		}
 
 		c.Cascade.Contents = slices.DeleteFunc(c.Cascade.Contents, func(ref object.Ref) bool { return hasChange(part, ref) })
-		if _, refusal := gateLeftovers(part.Inventory, q.Limits.Allow, c); refusal != nil {
+		if _, refusal := gateLeftovers(part.Inventory, q.Limits.Allow, c); refusal != nil && c.Ref.IsNamespace() {
 			r.User.Warn("%s stays, since %v\n%s", c.Ref, refusal.Err(), r.User.Hint(refusal.Err()))
 			continue
 		}
 		part.Changes = append(part.Changes, c)
 	}
-	return part, nil
+	return part, refuseLeftovers(part, q.Limits.Allow)
+}
+
+// refuseLeftovers keeps the stack while a hook needs a flag to go, since afterwards nothing would know that hook for the stack's.
+func refuseLeftovers(part *plan.Part, allow policy.Allow) error {
+	_, refusal := gateLeftovers(part.Inventory, allow, part.Changes...)
+	if refusal == nil {
+		return nil
+	}
+	return fault.New(refusal.Err().Reason, "the stack is destroyed, and not removed: %v", refusal.Err()).
+		WithHint("To keep that, give it the annotation helm.sh/resource-policy=keep. To delete it, run %s.",
+			fault.Retry(refusal.Needs.Flags()...))
 }
 
 func hasChange(part *plan.Part, ref object.Ref) bool {

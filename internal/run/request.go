@@ -1,12 +1,12 @@
 package run
 
 import (
+	"context"
 	"math"
 	"time"
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/setting"
-	"github.com/belay/belay/internal/cluster/proof"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/policy"
@@ -93,10 +93,10 @@ func (l Limits) after(first *plan.Plan) Limits {
 }
 
 // checkInputs refuses a run that would not start from what it was asked to.
-func (q Request) checkInputs(source Source, loaded stored.Stack, proved proof.Cluster) error {
-	if stored.MatchCluster(q.cluster, proved.UID) == stored.Other {
+func (q Request) checkInputs(ctx context.Context, r *Run, source Source, loaded stored.Stack) error {
+	if stored.MatchCluster(q.cluster, r.Target.Proved().UID) == stored.Other {
 		return fault.New(fault.NoRevision, "the last good revision was deployed to another cluster than this one").
 			WithHint("To deploy it here all the same, name it with --to. %s lists the revisions.", fault.Run("history"))
 	}
-	return q.Saved.checkInputs(source, loaded, proved)
+	return q.Saved.checkInputs(ctx, r, source, loaded)
 }

@@ -111,7 +111,7 @@ func (r *Run) showPlan(p *plan.Plan) {
 		lines = append(lines, described...)
 		r.User.Unmask(slices.Concat(object.Sorted(part.Declared), object.Sorted(part.Removals()))...)
 		for _, name := range part.Namespaces {
-			r.User.Warn("the namespace %s is not declared; deploy creates it, and leaves it there for good", name)
+			r.User.Warn("the namespace %s is not declared; deploy creates it, and only `destroy --remove` deletes it", name)
 		}
 	}
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/seal"
-	"github.com/belay/belay/internal/cluster/proof"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/store"
@@ -38,24 +37,25 @@ func (s SavedPlan) save(ctx context.Context, key *seal.Key, p *plan.Plan) error 
 }
 
 // from returns the plan with the digests of what it starts from.
-func (s SavedPlan) from(source Source, loaded stored.Stack, proved proof.Cluster) SavedPlan {
+func (s SavedPlan) from(ctx context.Context, r *Run, source Source, loaded stored.Stack) SavedPlan {
 	s.Stack = loaded.Name
 	s.Workloads = source.Digest()
 	s.State = loaded.State.Digest()
-	s.Cluster = proved.UID
+	s.Essence = loaded.State.Essence(ctx, loaded.Key, r.Traits.Previewed)
+	s.Cluster = r.Target.Proved().UID
 	return s
 }
 
 // checkInputs refuses a deploy that starts from anything else than the plan did.
-func (s *SavedPlan) checkInputs(source Source, loaded stored.Stack, proved proof.Cluster) error {
+func (s *SavedPlan) checkInputs(ctx context.Context, r *Run, source Source, loaded stored.Stack) error {
 	if s == nil {
 		return nil
 	}
 
-	switch now := s.from(source, loaded, proved); {
+	switch now := s.from(ctx, r, source, loaded); {
 	case now.Workloads != s.Workloads:
 		return s.stale("the workloads have")
-	case now.State != s.State:
+	case now.State != s.State && now.Essence != s.Essence:
 		return s.stale("the state has")
 	case now.Cluster != s.Cluster:
 		return s.stale("the cluster has")

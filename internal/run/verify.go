@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -67,7 +68,8 @@ func (c Checks) needs(part *plan.Part) (needs []cluster.Need) {
 	return needs
 }
 
-// verification is the checks of one deploy. They run even if it has changed nothing: that may be the retry of one that failed them.
+// verification is the checks of one deploy. They run even if it has changed nothing: that may be the retry of one that failed
+// them.
 type verification struct {
 	*deployment
 	stack stored.Stack
@@ -96,8 +98,9 @@ func (d *deployment) verify(ctx context.Context, stack stored.Stack) error {
 		}
 	}
 	if command := d.Checks.Command; command != nil {
+		revision := cmp.Or(d.history.entry.ID, d.history.past.Newest().ID) // A deploy with no change makes none.
 		d.User.Progress("running " + command.String())
-		return v.ended("command", command.String(), command.Run(ctx, stack, d.Target.Proved(), d.history.entry.ID))
+		return v.ended("command", command.String(), command.Run(ctx, stack, d.Target.Proved(), revision))
 	}
 	return nil
 }

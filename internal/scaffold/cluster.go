@@ -55,7 +55,7 @@ func (o Options) writeForCluster(ctx context.Context, root string) (notes []stri
 		}
 	}
 	if len(file.added) == 0 {
-		return taken.notes, fault.New(fault.Input, "%s no Helm release to take over", o.searched()).
+		return taken.notes, fault.New(fault.Input, "%s no Helm release to take over%s", o.searched(), text.Bullets(taken.notes)).
 			WithHint("Name others with --namespace, or take all with --all-namespaces.")
 	}
 

@@ -79,7 +79,8 @@ func (f *configFile) withCluster(o Options) (Options, error) {
 	case f.stack.Program != "", f.stack.External, f.stack.GKE != nil, setting.IsPattern(o.Stack):
 		return o, fault.New(fault.Input, "%s: the stack %s cannot take releases over", where, o.Stack).WithHint("Name a new stack.")
 	case !isPlain && o.Context == "":
-		return o, fault.New(fault.Input, "%s: the stack has no plain context", where).WithHint("Name that of its cluster with --context.")
+		return o, fault.New(fault.Input, "%s: the stack has no plain context", where).
+			WithHint("Name that of its cluster with --context.")
 	case isPlain && o.Context != "" && o.Context != own.Context:
 		return o, fault.New(fault.Input, "%s: the stack has the context %s", where, own.Context).
 			WithHint("Leave --context out, or name a new stack.")

@@ -8,8 +8,9 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// withEntries lays one YAML document over another. more is a chain of mappings with one key each, down to the entries that are new.
-// They go at the end of their mapping, and the rest of the text stays as it is, unless that mapping is in braces or is empty.
+// withEntries lays one YAML document over another. more is a chain of mappings with one key each, down to the entries that
+// are new. They go at the end of their mapping, and the rest of the text stays as it is, unless that mapping is in braces or
+// is empty.
 func withEntries(written, more string) (string, error) {
 	var document, addition yaml.Node
 	if err := errors.Join(yaml.Unmarshal([]byte(written), &document), yaml.Unmarshal([]byte(more), &addition)); err != nil {

@@ -12,7 +12,8 @@ func TestEntriesAreAddedAndTheRestStays(t *testing.T) {
 	for written, want := range map[string]string{
 		"# Ours.\nstacks:\n    dev:\n        workloads:\n            old: {} # Stays.\n\n    prod: {}": "# Ours.\nstacks:\n    dev:\n" +
 			"        workloads:\n            old: {} # Stays.\n            new:\n              helm: {chart: x}\n\n    prod: {}\n",
-		"stacks:\r\n  prod: {}\r\n":             "stacks:\r\n  prod: {}\r\n" + strings.ReplaceAll(more[len("stacks:\n"):], "\n", "\r\n"),
+		"stacks:\r\n  prod: {}\r\n": "stacks:\r\n  prod: {}\r\n" +
+			strings.ReplaceAll(more[len("stacks:\n"):], "\n", "\r\n"),
 		"stacks:\n  dev:\n    workloads:\n":     more,
 		"stacks: {dev: {workloads: {old: {}}}}": "stacks: {dev: {workloads: {old: {}, new: {helm: {chart: x}}}}}\n",
 	} {

@@ -62,7 +62,8 @@ func findProjects(root, configFile string) (projects []*engine.Project, notes []
 func (o Options) writeForProjects(ctx context.Context, root string, projects []*engine.Project) (notes []string, _ error) {
 	isAlone := len(projects) == 1
 	if isAlone && o.Project != "" && o.Project != projects[0].Name {
-		return nil, fault.New(fault.Input, "%s names the project %s", projects[0].File, projects[0].Name).WithHint("Leave --project out.")
+		return nil, fault.New(fault.Input, "%s names the project %s", projects[0].File, projects[0].Name).
+			WithHint("Leave --project out.")
 	}
 
 	var found []foundProject
@@ -117,7 +118,8 @@ func (o Options) lastNotesOfProjects(cfg *config.Config, isAlone bool) []string 
 	if chosen := cfg.Stacks[names[0]].Cluster.Context; chosen != "" {
 		return []string{wrote, fmt.Sprintf("Next: check that %s is the cluster you mean, then run `%s`.", chosen, next)}
 	}
-	return []string{wrote, "Next: if the program uses the default Kubernetes provider, set cluster.context. Then run `" + next + "`."}
+	return []string{wrote,
+		"Next: if the program uses the default Kubernetes provider, set cluster.context. Then run `" + next + "`."}
 }
 
 // inspect asks Pulumi for a project's backend and stacks.

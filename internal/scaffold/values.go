@@ -97,8 +97,10 @@ func (f valuesFiles) write(root string) error {
 	if err := os.MkdirAll(filepath.Join(root, valuesDir), 0o755); err != nil {
 		return err
 	}
-	if len(f.secret()) > 0 {
-		if err := writeFile(filepath.Join(root, valuesDir, ".gitignore"), "\n*"+secretSuffix+"\n", os.O_APPEND, 0o644); err != nil {
+	gitignore := filepath.Join(root, valuesDir, ".gitignore")
+	ignored, _ := os.ReadFile(gitignore) // There may be none yet.
+	if len(f.secret()) > 0 && !slices.Contains(strings.Fields(string(ignored)), "*"+secretSuffix) {
+		if err := writeFile(gitignore, "\n*"+secretSuffix+"\n", os.O_APPEND, 0o644); err != nil {
 			return err
 		}
 	}

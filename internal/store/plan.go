@@ -19,6 +19,8 @@ type Plan struct {
 	Cluster   string          `json:"cluster"`
 	Live      string          `json:"live"`
 	Steps     string          `json:"steps"`
+	// Essence, if set, is a digest of the state that an idle refresh leaves as it is.
+	Essence string `json:"essence,omitempty"`
 	// Renderings holds what each chart was rendered to, by its release, since a chart may draw values at random.
 	Renderings map[string]json.RawMessage `json:"renderings,omitempty"`
 

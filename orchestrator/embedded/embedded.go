@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/pulumi/engine"
 	"github.com/belay/belay/internal/pulumi/initgc"
 	"github.com/belay/belay/internal/pulumi/noquery"
+	"github.com/belay/belay/internal/store/backend"
 	"github.com/belay/belay/orchestrator"
 )
 
@@ -32,6 +33,7 @@ func init() {
 	switch filepath.Base(os.Args[0]) {
 	case engine.EngineRole:
 		engine.ExitWithParent()
+		backend.ShareS3()
 		os.Exit(runEngine())
 	case engine.ProviderRole:
 		engine.ExitWithParent()

@@ -29,6 +29,22 @@ func ReadFile(path string) ([]byte, error) {
 
 // ReadBytes returns a file as it is, if that is within the limit.
 func ReadBytes(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && info.Mode().Type() == fs.ModeNamedPipe {
+		return nil, errors.New("it is a named pipe (FIFO), which may never end; only regular files are read")
+	}
+	return readAny(path)
+}
+
+// ReadFileOrPipe is ReadFile for the one file that a command line names.
+func ReadFileOrPipe(path string) ([]byte, error) {
+	data, err := readAny(path)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(data)
+}
+
+func readAny(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, withoutPath(err)

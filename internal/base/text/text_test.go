@@ -97,7 +97,7 @@ func TestCheckYAML(t *testing.T) {
 	check := func(written string) error {
 		var root yaml.Node
 		require.NoError(t, yaml.Unmarshal([]byte(written), &root))
-		return text.CheckYAML(&root)
+		return new(text.Checker).Check(&root)
 	}
 	require.NoError(t, check("a: &shared {b: [1, 2]}\nc: *shared"))
 

@@ -2,19 +2,23 @@ package text
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
+	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
+	kubeyaml "sigs.k8s.io/yaml"
 )
 
-// Limits on one YAML document.
+// Limits on YAML.
 const (
 	MaxDepth = 200
-	// MaxAliasNodes bounds the nodes that aliases add to a document.
+	// MaxAliasNodes bounds the nodes that aliases add to a file. Each bytesInNode of a long text count as one more.
 	MaxAliasNodes = 1_000_000
+	bytesInNode   = 32
 )
 
 // ErrLimit matches the fault of a document that is past one of the limits.
@@ -93,25 +97,83 @@ func Where(file string, err error) string {
 	return fmt.Sprintf("%s: %v", file, err)
 }
 
-// CheckYAML refuses a document that is nested too deeply, or whose aliases expand too far, without expanding it.
-// It also refuses one that an invisible space has given another shape than it seems to have.
-func CheckYAML(root *yaml.Node) error {
-	m := measurer{anchors: map[*yaml.Node]extent{}}
+// Checker holds the documents of one file to the limits. Its zero value is ready.
+type Checker struct{ aliased int }
+
+// Check refuses a document that is past a limit, or has a key that JSON cannot.
+func (c *Checker) Check(root *yaml.Node) error {
+	m := measurer{Checker: c, anchors: map[*yaml.Node]extent{}}
 	if _, err := m.measure(root, 0); err != nil {
 		return err
 	}
 	return checkKeys(root)
 }
 
+// CheckAliases is for a file that another parser is to read. It returns only what matches ErrLimit.
+func CheckAliases(data []byte) error {
+	if !mayHaveAnchor(data) {
+		return nil
+	}
+
+	var checker Checker
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if decoder.Decode(&document) != nil {
+			return nil //nolint:nilerr // The other parser says what is wrong.
+		}
+		if err := checker.Check(&document); errors.Is(err, ErrLimit) {
+			return err
+		}
+	}
+}
+
+// mayHaveAnchor spares most files the parser.
+func mayHaveAnchor(data []byte) bool {
+	for after := range bytes.SplitSeq(data[bytes.IndexByte(data, '&')+1:], []byte("&")) {
+		if len(after) > 0 && after[0] > ' ' {
+			return bytes.ContainsRune(data, '&') && bytes.ContainsRune(data, '*')
+		}
+	}
+	return false
+}
+
+// EscapeForYAML returns JSON that means the same to a parser of YAML. That refuses some control characters which JSON leaves as
+// they are, and takes U+0085 for a line break.
+func EscapeForYAML(encoded []byte) []byte {
+	isForbidden := func(r rune) bool { return r >= 0x7F && r <= 0x9F || r == 0xFEFF || r == 0xFFFE || r == 0xFFFF }
+	if !bytes.ContainsFunc(encoded, isForbidden) {
+		return encoded
+	}
+
+	var escaped []byte
+	for _, r := range string(encoded) {
+		if isForbidden(r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = utf8.AppendRune(escaped, r)
+		}
+	}
+	return escaped
+}
+
+// ToYAML is the Marshal of Kubernetes' YAML, for any text.
+func ToYAML(value any) ([]byte, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return kubeyaml.JSONToYAML(EscapeForYAML(encoded))
+}
+
 type extent struct{ nodes, depth int }
 
 type measurer struct {
+	*Checker
 	anchors map[*yaml.Node]extent
-	aliased int
 }
 
 func (m *measurer) measure(n *yaml.Node, depth int) (extent, error) {
-	size := extent{nodes: 1 + len(n.Value)/256}
+	size := extent{nodes: 1 + len(n.Value)/bytesInNode}
 	if n.Kind == yaml.AliasNode {
 		var done bool
 		if size, done = m.anchors[n.Alias]; !done {

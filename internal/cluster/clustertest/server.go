@@ -125,7 +125,8 @@ func (s *Server) Edit(manager string, ref object.Ref, edit func(*object.Object))
 // operator is the field manager of SetStatus.
 const operator = "operator"
 
-// SetStatus replaces an object's status, as an operator would. But for pods, the kinds that have a controller here get theirs back.
+// SetStatus replaces an object's status, as an operator would. But for pods, the kinds that have a controller here get theirs
+// back.
 func (s *Server) SetStatus(ref object.Ref, status map[string]any) error {
 	return s.writeAs(operator, ref, func(w write) error {
 		if w.kind.hasStatus {

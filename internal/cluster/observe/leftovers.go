@@ -37,7 +37,8 @@ func LeftoversIn(ctx context.Context, client *cluster.Client, inv inventory.Inve
 		want(object.NamespaceRef(name))
 	}
 	s := &search{client: client, unlisted: map[object.Ref]bool{}, visit: func(ref object.Ref, o metav1.Object) {
-		if object.IsHook(o) && inv.IsOwnMark(object.MarkOf(o)) && !ref.IsCRD() {
+		stays := ref.IsCRD() || object.Kept(o)
+		if object.IsHook(o) && inv.IsOwnMark(object.MarkOf(o)) && !stays {
 			want(ref)
 		}
 	}}

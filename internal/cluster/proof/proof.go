@@ -23,6 +23,7 @@ const (
 	// A cluster that has just failed must answer more often, and over a longer time, to count as steady.
 	steadyAtOnce     = 2
 	steadyAfterFault = 3
+	firstPause       = 200 * time.Millisecond
 	steadyPause      = 300 * time.Millisecond
 )
 
@@ -42,7 +43,7 @@ func Run(
 	ctx context.Context, client *cluster.Client, expect cluster.Expectation, timeout time.Duration, progress func(string),
 ) (Cluster, error) {
 	deadline := time.Now().Add(timeout)
-	streak := streak{needed: steadyAtOnce, backoff: 200 * time.Millisecond}
+	streak := streak{needed: steadyAtOnce, backoff: firstPause}
 	for {
 		cluster, err := probe(ctx, client, expect, probeLimit(timeout, deadline), timeout > 0)
 
@@ -66,6 +67,24 @@ func Run(
 		case <-ctx.Done():
 			return cluster, context.Cause(ctx)
 		case <-time.After(pause):
+		}
+	}
+}
+
+// Patiently asks again, for at most timeout, while the answer is one that waiting may cure.
+func Patiently(ctx context.Context, timeout time.Duration, progress func(string), ask func() error) error {
+	deadline := time.Now().Add(timeout)
+	for pauses := (streak{backoff: firstPause}); ; {
+		err := ask()
+		if !curable(err) || !time.Now().Before(deadline) {
+			return err
+		}
+
+		progress("waiting: " + err.Error())
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(min(pauses.fail(), time.Until(deadline))):
 		}
 	}
 }

@@ -169,7 +169,8 @@ func (t *Target) CheckPermissions(ctx context.Context, tracked *checkpoint.State
 		}
 
 		needs = slices.DeleteFunc(needs, func(need cluster.Need) bool { return cluster.UnseenOf(on.Client).Covers(need.Ref) })
-		if err := proof.Permissions(ctx, on.Client, needs); err != nil {
+		ask := func() error { return proof.Permissions(ctx, on.Client, needs) }
+		if err := proof.Patiently(ctx, t.settings.Timeout, t.settings.Log.Progress, ask); err != nil {
 			return err
 		}
 	}
@@ -179,7 +180,11 @@ func (t *Target) CheckPermissions(ctx context.Context, tracked *checkpoint.State
 // WarnOfLostChecks warns of each missing permission that a run can do without, at the cost of a check.
 func (t *Target) WarnOfLostChecks(ctx context.Context, stack stored.Stack) error {
 	for _, on := range t.clusters {
-		lost, err := proof.LostChecks(ctx, on.Client, t.usedAt(on, stack))
+		var lost []string
+		err := proof.Patiently(ctx, t.settings.Timeout, t.settings.Log.Progress, func() (err error) {
+			lost, err = proof.LostChecks(ctx, on.Client, t.usedAt(on, stack))
+			return err
+		})
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -108,19 +109,45 @@ func areEquivalent(ctx context.Context, e, other Entry, key *seal.Key, withInput
 	if e.UID != other.UID || standingOf(e) != standingOf(other) {
 		return false
 	}
-	if e.IsKubernetes() && !withInputs {
-		return true
-	}
-
-	parts := []string{"inputs", "outputs"}
-	if e.IsKubernetes() {
-		parts = parts[:1]
-	}
-	return !slices.ContainsFunc(parts, func(part string) bool {
+	return !slices.ContainsFunc(partsThatCount(e, withInputs), func(part string) bool {
 		ours, ourErr := e.reveal(ctx, key, part)
 		theirs, theirErr := other.reveal(ctx, key, part)
 		return ourErr != nil || theirErr != nil || !sameProperties(ours.properties, theirs.properties)
 	})
+}
+
+// Essence identifies a state as Equivalent compares it, and so stays the same through a refresh that finds nothing new.
+func (s *State) Essence(ctx context.Context, key *seal.Key, withInputs bool) string {
+	if s == nil || len(s.Pending) > 0 {
+		return s.Digest()
+	}
+
+	entries := map[string][]any{}
+	for _, e := range s.Entries {
+		facts := []any{e.UID, fmt.Sprint(standingOf(e))}
+		for _, part := range partsThatCount(e, withInputs) {
+			revealed, err := e.reveal(ctx, key, part)
+			if err != nil {
+				return s.Digest()
+			}
+			if len(revealed.properties) > 0 {
+				facts = append(facts, part, revealed.properties)
+			}
+		}
+		entries[e.Key()] = facts
+	}
+	return object.Digest(entries)
+}
+
+func partsThatCount(e Entry, withInputs bool) []string {
+	switch {
+	case !e.IsKubernetes():
+		return []string{"inputs", "outputs"}
+	case withInputs:
+		return []string{"inputs"}
+	default:
+		return nil
+	}
 }
 
 func sameProperties(a, b properties) bool { return len(a)+len(b) == 0 || reflect.DeepEqual(a, b) }

@@ -10,7 +10,8 @@ import (
 )
 
 func referenceTo(name, outputs string) string {
-	return fmt.Sprintf(`{"urn":%q,"type":"pulumi:pulumi:StackReference","id":%q,"outputs":{"outputs":%s}}`, urnOf(name), name, outputs)
+	return fmt.Sprintf(`{"urn":%q,"type":"pulumi:pulumi:StackReference","id":%q,"outputs":{"outputs":%s}}`,
+		urnOf(name), name, outputs)
 }
 
 func TestAReferenceNamesItsStackInAnyForm(t *testing.T) {

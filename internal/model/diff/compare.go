@@ -69,7 +69,7 @@ func (w walker) walk(want, live any, path object.Path, owners claims) any {
 	case []any:
 		liveList, _ := live.([]any)
 		keys, set := owners.listType()
-		if set && !slices.ContainsFunc(want, func(v any) bool { return !slices.ContainsFunc(liveList, equalTo(v)) }) {
+		if set && hasAll(liveList, want) {
 			return want
 		}
 		pairsByIndex := len(want) == len(liveList) && !scalars(want)
@@ -78,6 +78,13 @@ func (w walker) walk(want, live any, path object.Path, owners claims) any {
 		}
 	}
 	return w.differ(want, live, path, owners)
+}
+
+func hasAll(set, wanted []any) bool {
+	index := indexOf(set, nil)
+	return !slices.ContainsFunc(wanted, func(element any) bool {
+		return index.find(element, func(place int) bool { return sameScalar(element, set[place]) }) < 0
+	})
 }
 
 func (w walker) walkMap(want, live map[string]any, path object.Path, owners claims) any {
@@ -132,18 +139,15 @@ func (w walker) walkList(want, live []any, keys []string, path object.Path, owne
 func placesIn(live, want []any, keys []string) []int {
 	places := make([]int, len(want))
 	matched := make([]bool, len(live))
+	index := indexOf(live, keys)
 	for i, element := range want {
 		if keys == nil {
 			places[i] = i
 			continue
 		}
-		places[i] = -1
-		for j := range live {
-			if !matched[j] && sameKey(keys, element, live[j]) {
-				places[i] = j
-				matched[j] = true
-				break
-			}
+		places[i] = index.find(element, func(j int) bool { return !matched[j] && sameKey(keys, element, live[j]) })
+		if places[i] >= 0 {
+			matched[places[i]] = true
 		}
 	}
 	return places

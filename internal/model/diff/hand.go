@@ -88,8 +88,8 @@ func (r Rules) defaults(s spot) (found []Diff) {
 		}
 	case []any:
 		if keys, _ := s.owners.listType(); keys != nil {
-			for i, element := range live {
-				found = append(found, r.defaults(s.element(i, element, keys))...)
+			for _, element := range s.elements(live, keys) {
+				found = append(found, r.defaults(element)...)
 			}
 		}
 	default:
@@ -244,8 +244,8 @@ func isBag(name string) bool {
 
 func (f finder) walkList(s spot, live []any, keys []string) []Diff {
 	var edits []Diff
-	for i, element := range live {
-		edits = append(edits, f.walk(s.element(i, element, keys))...)
+	for _, element := range s.elements(live, keys) {
+		edits = append(edits, f.walk(element)...)
 	}
 	return edits
 }

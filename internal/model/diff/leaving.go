@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/belay/belay/internal/model/object"
 )
@@ -43,13 +44,18 @@ func (s spot) field(name string) spot {
 		extend(s.path, object.Step{Field: name}), s.owners.field(name)}
 }
 
-// element leads into a live list that is merged by keys, or with none, as a set.
-func (s spot) element(index int, live any, keys []string) spot {
-	step := object.Step{Element: true, Index: index, Keys: keys, Value: live}
-	if keys != nil {
-		step.Key = keys[0]
+// elements leads into a live list that is merged by keys, or with none, as a set.
+func (s spot) elements(live []any, keys []string) []spot {
+	old, next := indexOf(s.old, keys), indexOf(s.next, keys)
+	spots := make([]spot, len(live))
+	for i, element := range live {
+		step := object.Step{Element: true, Index: i, Keys: keys, Value: element}
+		if keys != nil {
+			step.Key = keys[0]
+		}
+		spots[i] = spot{old.at(step), next.at(step), element, extend(s.path, step), s.owners.element(element)}
 	}
-	return spot{elementIn(s.old, step), elementIn(s.next, step), live, extend(s.path, step), s.owners.element(live)}
+	return spots
 }
 
 func (s spot) name() string {
@@ -176,8 +182,7 @@ func (l leaver) walkList(s spot, live []any) []Diff {
 
 	var leaving []Diff
 	gone := 0
-	for i, element := range live {
-		below := s.element(i, element, keys)
+	for _, below := range s.elements(live, keys) {
 		if below.old == nil || below.next != nil {
 			leaving = append(leaving, l.walk(below)...)
 		} else if found := l.whole(below); found != nil {
@@ -212,8 +217,15 @@ func leadsTo(step object.Step, element any) bool {
 func outermost(fields []Diff) []Diff {
 	slices.SortStableFunc(fields, func(a, b Diff) int { return cmp.Compare(len(a.Path), len(b.Path)) })
 	var kept []Diff
+	isKept := map[string]bool{}
 	for _, d := range fields {
-		if !slices.ContainsFunc(kept, func(outer Diff) bool { return within(d.Path, outer.Path) }) {
+		place, isInside := "", isKept[""]
+		for _, step := range d.Path {
+			place += strconv.Quote(step.Field) + strconv.Itoa(step.Index)
+			isInside = isInside || isKept[place]
+		}
+		if !isInside {
+			isKept[place] = true
 			kept = append(kept, d)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v4/value"
 
 	"github.com/belay/belay/internal/model/object"
 )
@@ -23,6 +24,47 @@ type claim struct {
 	below *fieldpath.Set
 	// inherited is set below a list or map that the manager owns as a whole.
 	inherited bool
+	// keys names the fields by which the server merges the list here, and isSet is set if it merges scalars.
+	keys  []string
+	isSet bool
+}
+
+func claimOn(below *fieldpath.Set, owner Owner) claim {
+	c := claim{Owner: owner, below: below}
+	if below == nil {
+		return c
+	}
+
+	note := func(step fieldpath.PathElement) {
+		if step.Key != nil && c.keys == nil {
+			c.keys, _ = keyOf(step)
+		}
+		c.isSet = c.isSet || step.Value != nil
+	}
+	below.Children.Iterate(note)
+	below.Members.Iterate(note)
+	return c
+}
+
+// stepTo finds the step to an element of a live list.
+func (c claim) stepTo(live any) (fieldpath.PathElement, bool) {
+	usual := fieldpath.PathElement{Value: new(value.NewValueInterface(live))}
+	if c.keys != nil {
+		usual = fieldpath.PathElement{Key: &value.FieldList{}}
+		for _, name := range c.keys {
+			*usual.Key = append(*usual.Key, value.Field{Name: name, Value: value.NewValueInterface(fieldOf(live, name))})
+		}
+	}
+	if _, hasChildren := c.below.Children.Get(usual); hasChildren || c.below.Members.Has(usual) {
+		return usual, true
+	}
+
+	// A step may lack a key that has a default.
+	steps := stepsIn(c.below)
+	if i := slices.IndexFunc(steps, func(step fieldpath.PathElement) bool { return isElement(step, live) }); i >= 0 {
+		return steps[i], true
+	}
+	return usual, false
 }
 
 type claims []claim
@@ -44,7 +86,7 @@ func claimsOf(live *object.Object) claims {
 }
 
 // descend returns the claims one step further down. find names that step in a manager's set, if the set has it.
-func (cs claims) descend(find func(*fieldpath.Set) (fieldpath.PathElement, bool)) claims {
+func (cs claims) descend(find func(claim) (fieldpath.PathElement, bool)) claims {
 	// If anyone owns a part of it, this is no single value. Who has no part then only holds the map or list itself.
 	isOneValue := !slices.ContainsFunc(cs, func(c claim) bool { return c.below != nil })
 
@@ -57,33 +99,26 @@ func (cs claims) descend(find func(*fieldpath.Set) (fieldpath.PathElement, bool)
 			continue
 		}
 
-		step, found := find(c.below)
+		step, found := find(c)
 		if !found {
 			continue
 		}
 		below, hasChildren := c.below.Children.Get(step)
 		if hasChildren || c.below.Members.Has(step) {
-			next = append(next, claim{Owner: c.Owner, below: below})
+			next = append(next, claimOn(below, c.Owner))
 		}
 	}
 	return next
 }
 
 func (cs claims) field(name string) claims {
-	return cs.descend(func(*fieldpath.Set) (fieldpath.PathElement, bool) {
+	return cs.descend(func(claim) (fieldpath.PathElement, bool) {
 		return fieldpath.PathElement{FieldName: &name}, true
 	})
 }
 
 func (cs claims) element(live any) claims {
-	return cs.descend(func(set *fieldpath.Set) (fieldpath.PathElement, bool) {
-		for _, step := range stepsIn(set) {
-			if isElement(step, live) {
-				return step, true
-			}
-		}
-		return fieldpath.PathElement{}, false
-	})
+	return cs.descend(func(c claim) (fieldpath.PathElement, bool) { return c.stepTo(live) })
 }
 
 // at returns the claims on a field of the live object. Elements go by their index.
@@ -133,13 +168,10 @@ func keyOf(step fieldpath.PathElement) (names []string, values map[string]any) {
 // Reading it from managedFields makes it right for custom resources too, with no schema to fetch.
 func (cs claims) listType() (keys []string, set bool) {
 	for _, c := range cs {
-		for _, step := range stepsIn(c.below) {
-			if step.Key != nil {
-				keys, _ = keyOf(step)
-				return keys, false
-			}
-			set = set || step.Value != nil
+		if c.keys != nil {
+			return c.keys, false
 		}
+		set = set || c.isSet
 	}
 	return nil, set
 }
@@ -148,11 +180,11 @@ func sameKey(keys []string, want, live any) bool {
 	w, _ := want.(map[string]any)
 	l, _ := live.(map[string]any)
 	for _, key := range keys {
-		value := w[key]
-		if value == nil && key == "protocol" && l[key] != nil {
-			value = "TCP"
+		wanted := w[key]
+		if wanted == nil && key == "protocol" && l[key] != nil {
+			wanted = "TCP"
 		}
-		if value != nil && !sameScalar(value, l[key]) {
+		if wanted != nil && !sameScalar(wanted, l[key]) {
 			return false
 		}
 	}

@@ -74,8 +74,8 @@ func bindsAClaim(path object.Path) bool {
 
 func (r restorer) walkList(s spot, deleted []any, keys []string) []Diff {
 	var found []Diff
-	for i, element := range deleted {
-		if below := s.element(i, element, keys); below.next == nil {
+	for _, below := range s.elements(deleted, keys) {
+		if below.next == nil {
 			found = append(found, r.whole(below)...)
 		} else {
 			found = append(found, r.walk(below)...)

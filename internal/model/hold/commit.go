@@ -25,6 +25,8 @@ const (
 	Older
 	// NotOlder is the same commit, a later one, or one on another branch.
 	NotOlder
+	// Tied is a commit of the same second as the other, as a rebase makes them, which may be either.
+	Tied
 )
 
 // Against says how c stands to a deployed commit. inGit is what the repository at hand knows of that.
@@ -40,6 +42,8 @@ func (c Commit) Against(deployed Commit, inGit Order) Order {
 		return Unknown
 	case c.Time.Before(deployed.Time):
 		return Older
+	case c.Time.Equal(deployed.Time):
+		return Tied
 	default:
 		return NotOlder
 	}

@@ -33,6 +33,7 @@ func TestWhichCommitIsOlder(t *testing.T) {
 		"an earlier one of a branch":      {commit("x", 1), commit("c", 2), hold.NotOlder, hold.NotOlder},
 		"earlier, in a shallow clone":     {commit("a", 1), commit("c", 2), hold.Unknown, hold.Older},
 		"later, in a shallow clone":       {commit("c", 2), commit("a", 1), hold.Unknown, hold.NotOlder},
+		"of the same second":              {commit("a", 1), commit("c", 1), hold.Unknown, hold.Tied},
 		"with no git":                     {commit("a", 0), commit("c", 2), hold.Unknown, hold.Unknown},
 	} {
 		require.Equal(t, c.want, c.own.Against(c.deployed, c.inGit), name)

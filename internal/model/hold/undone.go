@@ -95,10 +95,14 @@ func (r Return) String() string {
 // of one makes all else a fix. Otherwise an object counts as fixed if any of its undone fields gets a new value.
 func (u Undone) Returns(writes []Write) []Return {
 	written := indexOf(writes)
+	newImages := imagesOfNew(writes)
 	var images, others []Return
 	hasNewImage := false
 	for _, t := range u {
 		found := t.compare(written)
+		if len(found.imagesBack) == 0 {
+			found.imagesBack = t.imagesIn(newImages)
+		}
 		hasNewImage = hasNewImage || found.hasNewImage
 		if len(found.imagesBack) > 0 {
 			images = append(images, Return{Taken: t, paths: found.imagesBack})
@@ -111,6 +115,30 @@ func (u Undone) Returns(writes []Write) []Return {
 		return images
 	}
 	return append(images, others...)
+}
+
+// imagesOfNew returns the digests of the images of the objects that are made, as by a rename.
+func imagesOfNew(writes []Write) map[string]bool {
+	images := map[string]bool{}
+	for _, w := range writes {
+		isNew := w.fields[existence].to != ""
+		for _, f := range w.fields {
+			images[f.to] = images[f.to] || isNew && f.isImage
+		}
+	}
+	return images
+}
+
+// imagesIn returns the paths at which the undo has put another image in the place of any of some.
+func (t Taken) imagesIn(images map[string]bool) (paths []string) {
+	for _, path := range slices.Sorted(maps.Keys(t.Fields)) {
+		held := t.Fields[path]
+		wasReplaced := held.IsImage && held.Restored != ""
+		if wasReplaced && images[held.Undone] {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // comparison is how a write stands to what was undone in its object.

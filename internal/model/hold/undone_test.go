@@ -22,14 +22,14 @@ import (
 type version string
 
 func (v version) objects(t *testing.T) map[object.Ref]*object.Object {
-	values := map[string]string{"image": "shop:1", "replicas": "1", "label": "one", "a": "one", "b": "one"}
+	values := map[string]string{"name": "web", "image": "shop:1", "replicas": "1", "label": "one", "a": "one", "b": "one"}
 	for setting := range strings.FieldsSeq(string(v)) {
 		name, value, _ := strings.Cut(setting, "=")
 		values[name] = value
 	}
 
 	texts := []string{
-		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, labels: {version: $label}},
+		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: $name, labels: {version: $label}},
 			spec: {replicas: $replicas, template: {spec: {containers: [{name: main, image: "$image"}]}}}}`,
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: $a, b: $b}}",
 	}
@@ -75,6 +75,8 @@ func TestTheSameBadVersionIsToldFromAFix(t *testing.T) {
 		"the same image":               {"", "image=shop:2", "image=shop:2", "image, undone by ada at 2026-01-02T00:00:00Z"},
 		"with an unrelated change":     {"", "image=shop:2", "image=shop:2 a=two", "image"},
 		"with other replicas":          {"", "image=shop:2 replicas=2", "image=shop:2 replicas=3", "image"},
+		"under another spelling":       {"", "image=shop:2", "image=docker.io/library/shop:2", "image"},
+		"in a renamed object":          {"", "image=shop:2", "image=shop:2 name=www", "image"},
 		"a revert":                     {"", "image=shop:2", "a=two", ""},
 		"a new image":                  {"", "image=shop:2", "image=shop:3", ""},
 		"a new image with its setting": {"", "image=shop:2 a=two", "image=shop:3 a=two", ""},

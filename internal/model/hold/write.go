@@ -19,7 +19,8 @@ type Subject struct {
 	URN string `json:"urn,omitempty"`
 }
 
-// Write is what one change does, scalar by scalar. Two changes may name the same field at different depths, so only these compare.
+// Write is what one change does, scalar by scalar. Two changes may name the same field at different depths, so only these
+// compare.
 type Write struct {
 	Subject
 	// fields goes by path.
@@ -87,10 +88,10 @@ func (w Write) takeDiffs(c *plan.Change) {
 // drift: what was undone is its delete, and not the lack of each.
 func (w Write) takeValues(at object.Path, from, to any, isDrift bool) {
 	for scalar := range object.Fields(at, from) {
-		w.note(scalar, isDrift, func(f *field) { f.from = digest(scalar.Value) })
+		w.note(scalar, isDrift, func(f *field) { f.from = digestOf(scalar) })
 	}
 	for scalar := range object.Fields(at, to) {
-		w.note(scalar, isDrift, func(f *field) { f.to = digest(scalar.Value) })
+		w.note(scalar, isDrift, func(f *field) { f.to = digestOf(scalar) })
 	}
 }
 
@@ -101,11 +102,23 @@ func (w Write) note(scalar object.Field, isDrift bool, set func(*field)) {
 	}
 
 	f := w.fields[path]
-	f.isImage = scalar.Path[0].Field == "spec" && scalar.Path[len(scalar.Path)-1].Field == "image"
+	f.isImage = isImage(scalar)
 	f.isNote = diff.IsNote(diff.Diff{Path: scalar.Path})
 	f.isDrift = isDrift
 	set(&f)
 	w.fields[path] = f
+}
+
+func isImage(scalar object.Field) bool {
+	return scalar.Path[0].Field == "spec" && scalar.Path[len(scalar.Path)-1].Field == "image"
+}
+
+// digestOf is the same for each spelling of an image.
+func digestOf(scalar object.Field) string {
+	if reference, isText := scalar.Value.(string); isText && isImage(scalar) {
+		return digest(object.ShortImage(reference))
+	}
+	return digest(scalar.Value)
 }
 
 // contentOf takes nil too.

@@ -46,8 +46,9 @@ type Release struct {
 	BusySince time.Time
 	// RecordKind is what its records are kept in, as kubectl spells that.
 	RecordKind string
-	// Mark is that of the stack which deployed it last, if any has.
-	Mark object.Mark
+	// Mark is that of the stack which deployed it last, if any has. ByHand is set if no stack has made its last revision.
+	Mark   object.Mark
+	ByHand bool
 	// Objects holds the manifests of the revisions in effect. It may be left out for a release that is not to change.
 	Objects map[object.Ref]*object.Object
 	// Versions holds each of those objects as every such revision has it: one that failed may have sent all, or nothing.

@@ -206,6 +206,8 @@ func (inv Inventory) releaseOwner(ref object.Ref) Owner {
 	switch release := inv.Releases[ref]; {
 	case !release.Exists:
 		return Owner{Ownership: Gone}
+	case release.ByHand && !inv.Tracks(ref) && release.Mark.Manager == inv.Mark.Manager:
+		return Owner{Ownership: Unmanaged} // It has been handed back to Helm.
 	case release.Mark.Manager != "":
 		return inv.ownerByMark(release.Mark)
 	case inv.Entries[ref].Claims() && !inv.leftMark(ref):

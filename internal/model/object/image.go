@@ -19,7 +19,12 @@ func ImageName(reference string) string {
 	if tag := strings.LastIndex(name, ":"); tag > strings.LastIndex(name, "/") {
 		name = name[:tag]
 	}
-	return strings.TrimPrefix(strings.TrimPrefix(name, "docker.io/"), "library/")
+	return ShortImage(name)
+}
+
+// ShortImage returns a reference without the parts that Docker Hub's may leave out.
+func ShortImage(reference string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(reference, "docker.io/"), "library/")
 }
 
 // CheckImage returns an error unless a reference can stand for the images of a name.

@@ -19,6 +19,26 @@ type Promotion struct {
 	Images Seen `json:"images"`
 	// Withheld names those that have come from an encrypted file, and so must be in no report.
 	Withheld []string `json:"withheld,omitempty"`
+	// Renamed gives, for an image's name in the files, the one that it is deployed under.
+	Renamed map[string]string `json:"renamed,omitempty"`
+}
+
+// Add takes in the images of one workload. set gives the references that flags and settings have put in the place of the files'.
+func (p *Promotion) Add(images Seen, withheld []string, set map[string]string) {
+	if p.Images == nil {
+		p.Images = Seen{}
+		p.Renamed = map[string]string{}
+	}
+	for name, references := range images {
+		p.Images.Add(name, references...)
+	}
+	p.Withheld = append(p.Withheld, withheld...)
+
+	for name, reference := range set {
+		if to := object.ImageName(reference); images[to] != nil {
+			p.Renamed[object.ImageName(name)] = to
+		}
+	}
 }
 
 // Settable returns the images that have one reference. Of several, nothing says which goes where.
@@ -27,6 +47,11 @@ func (p Promotion) Settable() map[string]string {
 	for name, references := range p.Images {
 		if len(references) == 1 && !slices.Contains(p.Withheld, name) {
 			images[name] = references[0]
+		}
+	}
+	for from, to := range p.Renamed {
+		if p.Images[from] == nil && images[to] != "" {
+			images[from] = images[to]
 		}
 	}
 	return images
@@ -38,8 +63,15 @@ func (p Promotion) Check(objects []*object.Object, given []string) error {
 		return nil
 	}
 
+	wanted := maps.Clone(p.Images)
+	for from, to := range p.Renamed {
+		if wanted[from] == nil && wanted[to] != nil {
+			wanted[from] = wanted[to]
+		}
+	}
+
 	found := ImagesIn(objects...)
-	maps.DeleteFunc(found, func(name string, _ []string) bool { return p.Images[name] == nil })
+	maps.DeleteFunc(found, func(name string, _ []string) bool { return wanted[name] == nil })
 	if len(found) == 0 {
 		return fault.New(fault.Input, "--images-from: nothing that is to be deployed has an image of the stack %s", p.From).
 			WithHint("An image goes by its name, with its registry. %s shows each stack's.", fault.Run("status"))
@@ -48,7 +80,7 @@ func (p Promotion) Check(objects []*object.Object, given []string) error {
 		delete(found, object.ImageName(name))
 	}
 
-	if others := found.Besides(p.Images); len(others) > 0 {
+	if others := found.Besides(wanted); len(others) > 0 {
 		return fault.New(fault.Input, "--images-from: the stack %s does not run these, and belay cannot set them:%s",
 			p.From, text.Bullets(others)).
 			WithHint("That stack has several versions of each or has it encrypted, or it is inside a program's Release here. " +

@@ -45,3 +45,13 @@ func TestAnImageThatIsNotThereGetsASuggestion(t *testing.T) {
 	require.Contains(t, seen.Instead("postgres"), "- shop")
 	require.Equal(t, ", nor any other", override.Seen{}.Instead("shop"))
 }
+
+func TestAnImageUnderAnotherNameIsPromotedByThatOfTheFiles(t *testing.T) {
+	promotion := override.Promotion{From: "staging"}
+	promotion.Add(override.Seen{"example.com/shop": {"example.com/shop:2"}}, nil, map[string]string{"shop": "example.com/shop:2"})
+	promotion.Add(override.Seen{"worker": {"worker:1"}}, nil, map[string]string{"shop": "elsewhere/shop:1"})
+	require.Equal(t, "example.com/shop:2", promotion.Settable()["shop"])
+
+	unset := ot.Parse(t, "{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: shop}]}}")
+	require.ErrorContains(t, promotion.Check([]*object.Object{unset}, nil), "does not run these")
+}

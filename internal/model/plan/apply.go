@@ -107,17 +107,17 @@ func Differences(old, next *object.Object) []diff.Diff {
 
 // TakeDiff takes the diff from what a dry run made of the object, which has defaults and admission in it.
 func (a *Apply) TakeDiff(outcome *object.Object) {
-	at := func(path object.Path) func(diff.Diff) bool {
-		return func(d diff.Diff) bool { return d.Path.String() == path.String() }
-	}
 	fields := slices.DeleteFunc(Differences(a.Live, outcome), func(d diff.Diff) bool {
 		// A dry run cannot release a field first, and so shows it going.
-		return diff.IsReplicas(d) && slices.ContainsFunc(a.Released, func(path object.Path) bool { return at(path)(d) })
+		isIt := func(path object.Path) bool { return path.String() == d.Path.String() }
+		return diff.IsReplicas(d) && slices.ContainsFunc(a.Released, isIt)
 	})
+	owners := map[string][]diff.Owner{}
+	for _, d := range slices.Backward(a.Diff.Fields) {
+		owners[d.Path.String()] = d.Owners
+	}
 	for i := range fields {
-		if j := slices.IndexFunc(a.Diff.Fields, at(fields[i].Path)); j >= 0 {
-			fields[i].Owners = a.Diff.Fields[j].Owners
-		}
+		fields[i].Owners = owners[fields[i].Path.String()]
 	}
 
 	changesNothing := len(fields) == 0 && !a.Restores

@@ -3,9 +3,11 @@ package adapter
 import (
 	"context"
 	"maps"
+	"reflect"
 	"runtime/debug"
 	"slices"
 
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
@@ -125,7 +127,34 @@ func resourceOf(apply *plan.Apply, mark object.Mark) inline.Resource {
 	default:
 		resource.Object = apply.Body(mark)
 	}
+	resource.Object.Object, _ = digestible(resource.Object.Object).(map[string]any)
 	return resource
+}
+
+// digestible returns a value without what the provider cannot take. That crashes when it reads an object whose entry has a list of
+// several types, or one that begins with a null. And it cannot write the characters that YAML forbids.
+func digestible(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		fields := make(map[string]any, len(value))
+		for name, field := range value {
+			fields[string(text.EscapeForYAML([]byte(name)))] = digestible(field)
+		}
+		return fields
+	case []any:
+		elements := make([]any, len(value))
+		for i, element := range value {
+			if element != nil && reflect.TypeOf(element) != reflect.TypeOf(value[0]) {
+				return []any{}
+			}
+			elements[i] = digestible(element)
+		}
+		return elements
+	case string:
+		return string(text.EscapeForYAML([]byte(value)))
+	default:
+		return value
+	}
 }
 
 func secrecyOf(c *plan.Change) relay.Secrecy {

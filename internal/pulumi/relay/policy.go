@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 )
@@ -207,12 +208,8 @@ func (s *interceptor) patch(request *http.Request, ref object.Ref) error {
 }
 
 func (s *interceptor) interceptPatch(request *http.Request, ref object.Ref) error {
-	body, err := cluster.ReadBody(request)
+	sent, err := cluster.ReadApply(request)
 	if err != nil {
-		return err
-	}
-	sent := &object.Object{}
-	if err := yaml.Unmarshal(body, sent); err != nil {
 		return err
 	}
 	setForce(request, s.Patch(request.Context(), ref, sent))
@@ -235,7 +232,7 @@ func (s *interceptor) noteDryRun(request *http.Request) error {
 	}
 
 	sent := &object.Object{}
-	if yaml.Unmarshal(body, sent) == nil {
+	if yaml.Unmarshal(text.EscapeForYAML(body), sent) == nil {
 		s.SentAsDryRun(sent)
 	}
 	return nil

@@ -153,6 +153,7 @@ type asking struct {
 	ctx    context.Context
 	reader *reader
 	trial  trial
+	meter  *meter
 	// failure is that of the first lookup which got no answer. Helm would take any 404, even a proxy's, for "not found".
 	failure error
 	release object.Ref
@@ -165,9 +166,10 @@ var (
 	readsAllAPIs    = regexp.MustCompile(`\.APIVersions(?:[^.\w]|$)|"APIVersions"`)
 )
 
-func (c *Chart) asking(ctx context.Context, reader *reader, t trial) *asking {
+func (c *Chart) asking(ctx context.Context, reader *reader, t trial, m *meter) *asking {
 	cluster := reader.cluster
-	a := &asking{ctx: ctx, reader: reader, trial: t, release: c.Ref, apis: cluster.apis(), asked: Asked{APIs: map[string]bool{}}}
+	a := &asking{ctx: ctx, reader: reader, trial: t, meter: m, release: c.Ref, apis: cluster.apis(),
+		asked: Asked{APIs: map[string]bool{}}}
 	if c.mentions(mentionsVersion) {
 		a.asked.KubeVersion = cluster.version().Version
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/object"
 )
 
@@ -134,17 +135,17 @@ func (r *Rendering) overwrite(d *document, fields []object.Field) error {
 		return err
 	}
 	object.Overwrite(content, d.ref, fields)
-	text, err := yaml.Marshal(content)
+	encoded, err := text.ToYAML(content)
 	if err != nil {
 		return err
 	}
 
 	files := r.Files()
 	if d.hook {
-		r.Hooks[d.place-len(files)].Manifest = string(text)
+		r.Hooks[d.place-len(files)].Manifest = string(encoded)
 		return nil
 	}
-	files[d.place].Text = string(text)
+	files[d.place].Text = string(encoded)
 	r.Manifest = manifestOf(files)
 	return nil
 }

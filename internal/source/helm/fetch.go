@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +16,6 @@ import (
 	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/cli"
 	"helm.sh/helm/v3/pkg/getter"
 	"helm.sh/helm/v3/pkg/registry"
@@ -80,14 +78,14 @@ func (s Source) fetch() (*chart.Chart, error) {
 		if _, err := os.Stat(s.Chart); err != nil {
 			return nil, errors.New("there is no such folder or archive; for a chart in a repository, set repo")
 		}
-		return loader.Load(s.Chart)
+		return loadPath(s.Chart)
 	}
 
 	archive, err := s.pinned()
 	if err != nil {
 		return nil, err
 	}
-	return loader.LoadArchive(bytes.NewReader(archive))
+	return loadArchive(archive)
 }
 
 // download uses the parts of Helm's downloader, but not the whole, which needs `helm repo update`. It also returns the
@@ -245,7 +243,8 @@ func (s Source) pullWith(l login, reference string) (*registry.PullResult, error
 	}
 	defer transport.CloseIdleConnections()
 
-	httpClient := &http.Client{Transport: transport, Timeout: fetchTimeout}
+	indexes := &indexReader{next: transport}
+	httpClient := &http.Client{Transport: indexes, Timeout: fetchTimeout}
 	options := []registry.ClientOption{registry.ClientOptWriter(io.Discard), registry.ClientOptHTTPClient(httpClient),
 		registry.ClientOptCredentialsFile(cli.New().RegistryConfig)}
 	if l.Password != "" {
@@ -263,7 +262,7 @@ func (s Source) pullWith(l login, reference string) (*registry.PullResult, error
 	if u, err = client.ValidateReference(reference, s.Version, u); err != nil {
 		return nil, err
 	}
-	return client.Pull(strings.TrimPrefix(u.String(), registry.OCIScheme+"://"))
+	return indexes.pull(client, strings.TrimPrefix(u.String(), registry.OCIScheme+"://"))
 }
 
 func (s Source) isPlainRegistry(host string) bool {

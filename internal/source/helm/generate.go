@@ -22,7 +22,7 @@ func (c *Chart) Generate(ctx context.Context, cluster Cluster, revision Revision
 
 func (c *Chart) generate(ctx context.Context, reader *reader, revision Revision, deployed Deployed) (*Rendering, error) {
 	g := &generation{Chart: c, reader: reader, revision: revision, deployed: deployed, started: time.Now()}
-	g.templates = intercepted(c.loaded)
+	g.templates = rewritten(c.loaded, intercepted)
 	g.drawsInText = c.mentionsInText(drawsInText) || anyChart(c.loaded, quotesDraw)
 
 	first, err := g.run(ctx, g.trial(atRandom))

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,20 +25,35 @@ var (
 	drawsInText = regexp.MustCompile(`\{\{[^}]*\b(` + randomFunctions + `)\b`)
 )
 
-// intercepted returns a copy of a chart and its subcharts whose templates draw through a lookup.
-func intercepted(original *chart.Chart) *chart.Chart {
+// rewritten returns a copy of a chart and its subcharts, with each template as rewrite gives it.
+func rewritten(original *chart.Chart, rewrite func(name string, template []byte) string) *chart.Chart {
 	out := *original
+	out.Schema = withoutLooseURNs(original.Schema)
 	out.Templates = nil
 	for _, file := range original.Templates {
-		out.Templates = append(out.Templates, &chart.File{Name: file.Name, Data: interceptedText(file.Data)})
+		template := rewrite(path.Join(original.ChartFullPath(), file.Name), file.Data)
+		out.Templates = append(out.Templates, &chart.File{Name: file.Name, Data: []byte(template)})
 	}
 
 	var subcharts []*chart.Chart
 	for _, subchart := range original.Dependencies() {
-		subcharts = append(subcharts, intercepted(subchart))
+		subcharts = append(subcharts, rewritten(subchart, rewrite))
 	}
 	out.SetDependencies(subcharts...)
 	return &out
+}
+
+// intercepted has a template report to the meter, and draw through a lookup.
+func intercepted(name string, template []byte) string {
+	return meteredFile(name, interceptedText(template))
+}
+
+// onlyMetered leaves the draws to Helm.
+func onlyMetered(name string, template []byte) string { return meteredFile(name, string(template)) }
+
+// asWritten keeps the template as near as it can be to the user's, for the sake of an error that quotes it.
+func asWritten(_ string, template []byte) string {
+	return rewriteActions(string(template), func(a action) string { return withHelm4Functions(a).String() })
 }
 
 // quotesDraw reports whether a chart's own templates have a string that draws once it is run through tpl.
@@ -63,7 +79,7 @@ func drawsIn(source []byte) (found draws) {
 }
 
 // interceptedText keeps each line where it is, for the sake of error messages.
-func interceptedText(source []byte) []byte {
+func interceptedText(source []byte) string {
 	found := drawsIn(source).calls
 	slices.SortFunc(found, func(a, b call) int { return int(a.Pos - b.Pos) })
 
@@ -75,7 +91,7 @@ func interceptedText(source []byte) []byte {
 		done = int(c.Pos) + len(c.Ident)
 	}
 	out.Write(source[done:])
-	return []byte(out.String())
+	return out.String()
 }
 
 // call is one of a function that draws. bare is set if that stands as an argument, and so gets none of its own.

@@ -52,7 +52,7 @@ func (c *Chart) doubts(ctx context.Context, reader *reader, earlier *Rendering, 
 		return true, nil
 	}
 
-	then, now := earlier.Asked.Outside(inside), c.asking(ctx, reader, trial{})
+	then, now := earlier.Asked.Outside(inside), c.asking(ctx, reader, trial{}, nil)
 	for _, lookup := range then.Lookups {
 		if _, err := now.find(lookup); err != nil {
 			return false, err

@@ -6,7 +6,8 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"sigs.k8s.io/yaml"
+
+	"github.com/belay/belay/internal/base/text"
 )
 
 // Raw returns the files that the chart was loaded from, with those of the subcharts in its folder.
@@ -16,11 +17,11 @@ func (c *Chart) Raw() []*chart.File { return c.loaded.Raw }
 // the chart, which may be nil.
 func (r *Records) ChartFiles(later *Chart) ([]*chart.File, error) {
 	recorded := r.last().Chart
-	metadata, err := yaml.Marshal(recorded.Metadata)
+	metadata, err := text.ToYAML(recorded.Metadata)
 	if err != nil {
 		return nil, err
 	}
-	values, err := yaml.Marshal(recorded.Values)
+	values, err := text.ToYAML(recorded.Values)
 	if err != nil {
 		return nil, err
 	}

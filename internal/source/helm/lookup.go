@@ -115,8 +115,14 @@ func (f finder) Namespace(namespace string) dynamic.ResourceInterface {
 }
 
 func (f finder) Get(_ context.Context, name string, _ metav1.GetOptions, _ ...string) (*object.Object, error) {
-	if f.lookup.Ref.Kind == generatorKind {
+	if err := f.ctx.Err(); err != nil {
+		return nil, err
+	}
+	switch f.lookup.Ref.Kind {
+	case generatorKind:
 		return &object.Object{Object: map[string]any{"draw": f.trial.drawing.function(name)}}, nil
+	case meterKind:
+		return f.meter.report(meterEvent(f.lookup.Ref.Namespace), name)
 	}
 
 	f.lookup.Ref.Name = name

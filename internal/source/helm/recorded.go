@@ -115,5 +115,6 @@ func (c *Chart) RenderWith(ctx context.Context, values Values, cluster Cluster, 
 	if err != nil {
 		return nil, err
 	}
-	return c.renderTrial(ctx, newReader(cluster), trial{templates: c.loaded, values: typed, revision: revision})
+	templates := rewritten(c.loaded, onlyMetered)
+	return c.renderTrial(ctx, newReader(cluster), trial{templates: templates, values: typed, revision: revision})
 }

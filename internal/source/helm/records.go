@@ -194,6 +194,14 @@ func (r *Records) Mark() object.Mark {
 	return object.Mark{}
 }
 
+// LastMark returns that of the last revision alone.
+func (r *Records) LastMark() object.Mark {
+	if len(r.revisions) == 0 {
+		return object.Mark{}
+	}
+	return object.MarkIn(r.last().Info.Description)
+}
+
 // Rendering returns that of the last revision in effect which was made of this chart and these values, or nil.
 func (r *Records) Rendering(chart *Chart) *Rendering {
 	for _, revision := range slices.Backward(r.inEffect()) {

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
-	"github.com/belay/belay/internal/base/grace"
+	"github.com/belay/belay/internal/base/limit"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
@@ -193,7 +194,21 @@ func (c *Chart) renderTrial(ctx context.Context, reader *reader, t trial) (*Rend
 	}
 	var mask redact.Redactor
 	mask.AddWords(redact.Printed(c.Secrets)...)
-	return rendering, maskedError{mask.Redact(message), err}
+	return rendering, maskedError{withoutRepeats(mask.Redact(message)), err}
+}
+
+// withoutRepeats shortens the error of a template that includes itself, which names each of a thousand calls.
+func withoutRepeats(message string) string {
+	const call = "error calling include: "
+	seen := map[string]bool{}
+	calls := slices.DeleteFunc(strings.SplitAfter(message, call), func(part string) bool {
+		isRepeat := seen[part]
+		seen[part] = true
+		return isRepeat
+	})
+	message = strings.Join(calls, "")
+	return strings.Replace(message, "rendering template has a nested reference name:",
+		"includes are nested deeper than the limit of 1000 levels, in", 1)
 }
 
 type maskedError struct {
@@ -205,46 +220,75 @@ func (e maskedError) Error() string { return e.message }
 
 func (e maskedError) Unwrap() error { return e.cause }
 
+// render keeps the templates within the limits.
 func (c *Chart) render(ctx context.Context, reader *reader, t trial) (*Rendering, error) {
-	cluster, revision := reader.cluster, t.revision
-	asking := c.asking(ctx, reader, t)
-	out := &Rendering{Chart: c.short(), Revision: revision, Findings: Findings{Asked: &asking.asked}}
+	type ending struct {
+		rendering *Rendering
+		err       error
+	}
+	m := &meter{}
+	ended, err := limit.Run(ctx, func(ctx context.Context) (ending, error) {
+		rendering, err := c.execute(ctx, c.asking(ctx, reader, t, m), t)
+		return ending{rendering, err}, nil
+	})
 
+	switch {
+	case errors.Is(err, limit.ErrPassed):
+		return &Rendering{}, m.blame(c.Name, err)
+	case ctx.Err() != nil:
+		return &Rendering{}, context.Cause(ctx)
+	default:
+		return ended.rendering, ended.err
+	}
+}
+
+func (c *Chart) execute(ctx context.Context, asking *asking, t trial) (*Rendering, error) {
+	out := &Rendering{Chart: c.short(), Revision: t.revision, Findings: Findings{Asked: &asking.asked}}
+	cluster := asking.reader.cluster
 	version := cluster.version()
 	if wanted := c.loaded.Metadata.KubeVersion; cluster.hasVersion() && !versionMatches(wanted, version.Version) {
 		return out, fmt.Errorf("the chart needs Kubernetes %s, and the cluster is %s", wanted, version.Version)
 	}
-	top, err := chartutil.ToRenderValues(c.loaded, runtime.DeepCopyJSON(t.values), chartutil.ReleaseOptions{
-		Name: c.Ref.Name, Namespace: c.Ref.Namespace, Revision: revision.Number,
-		IsInstall: !revision.Upgrade, IsUpgrade: revision.Upgrade,
-	}, nil)
-	if err != nil {
-		return out, err
-	}
-	top["Capabilities"] = asking.capabilities()
 
-	files, err := grace.Await(ctx, func() (map[string]string, error) {
-		return engine.RenderWithClientProvider(t.templates, top, asking)
-	})
-	if ctx.Err() != nil {
-		return &Rendering{}, context.Cause(ctx) // The templates may still be running, and adding to their questions.
-	}
-	if asking.failure != nil {
+	files, err := c.runTemplates(asking, t)
+	switch {
+	case ctx.Err() != nil, asking.meter.passed != nil:
+		return out, asking.meter.blame(c.Name, cmp.Or(asking.meter.passed, context.Cause(ctx)))
+	case asking.failure != nil:
 		return out, fmt.Errorf("a lookup has failed: %w", asking.failure)
+	case err != nil:
+		// The error quotes the rewritten template, and counts its columns.
+		t.templates = rewritten(c.loaded, asWritten)
+		_, plainErr := c.runTemplates(asking, t)
+		return out, cmp.Or(plainErr, err)
 	}
-	if err != nil {
-		return out, err
-	}
+
 	out.Notes = files[path.Join(c.Name, "templates", "NOTES.txt")]
 	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+	if err := checkRendered(files); err != nil {
+		return out, err
+	}
 
 	hooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
 	var manifest strings.Builder
 	for _, m := range manifests {
 		manifest.WriteString(sourceHeading + m.Name + "\n" + m.Content + "\n")
 	}
-	out.Manifest, out.Hooks = manifest.String(), hooksOf(hooks)
+	out.Manifest = manifest.String()
+	out.Hooks = hooksOf(hooks)
 	return out, err
+}
+
+func (c *Chart) runTemplates(asking *asking, t trial) (map[string]string, error) {
+	top, err := chartutil.ToRenderValues(t.templates, runtime.DeepCopyJSON(t.values), chartutil.ReleaseOptions{
+		Name: c.Ref.Name, Namespace: c.Ref.Namespace, Revision: t.revision.Number,
+		IsInstall: !t.revision.Upgrade, IsUpgrade: t.revision.Upgrade,
+	}, nil)
+	if err != nil {
+		return nil, err
+	}
+	top["Capabilities"] = asking.capabilities()
+	return engine.RenderWithClientProvider(t.templates, top, asking)
 }
 
 func versionMatches(wanted, version string) bool {

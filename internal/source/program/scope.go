@@ -123,7 +123,8 @@ func (w *work) covers(urn string) bool {
 	return !slices.Contains(w.scope.Excludes, urn) && !slices.ContainsFunc(w.scope.Excludes, isPattern)
 }
 
-// excludeUnseen keeps a plan's preview off the Secrets and releases that the account may not read, at which its refresh would fail.
+// excludeUnseen keeps a plan's preview off the Secrets and releases that the account may not read, at which its refresh would
+// fail.
 func excludeUnseen(ctx context.Context, w *work) error {
 	for _, on := range w.Target.Clusters() {
 		unseen := cluster.UnseenOf(on.Client)

@@ -54,6 +54,7 @@ func Summary(records *helm.Records) inventory.Release {
 		BusySince:    records.BusySince(),
 		RecordKind:   records.Kind(),
 		Mark:         records.Mark(),
+		ByHand:       records.LastMark().Manager == "",
 		Masks:        masksOf(records.Values()),
 	}
 }

@@ -49,6 +49,7 @@ func split(data []byte) ([]document, error) {
 	}
 
 	var documents []document
+	var checker text.Checker
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); len(documents) <= MaxObjects; {
 		var node yaml.Node
 		err := decoder.Decode(&node)
@@ -58,7 +59,7 @@ func split(data []byte) ([]document, error) {
 		if err != nil {
 			return documents, document{start: 1, text: data}.explain(cmp.Or(syntaxError(data), err))
 		}
-		if err := text.CheckYAML(&node); err != nil {
+		if err := checker.Check(&node); err != nil {
 			return documents, err
 		}
 

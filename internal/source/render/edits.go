@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/source/helm"
@@ -79,7 +78,13 @@ func (e Edits) Editor() *Editor {
 
 // Edit returns the very same object if nothing changes, and none if a patch deletes it.
 func (e *Editor) Edit(o Object) (_ Object, err error) {
-	for i, p := range e.edits.patches {
+	traits := traitsOf(o.Object)
+	for i := range e.edits.patches {
+		p := &e.edits.patches[i]
+		if !p.sieve.passes(traits) {
+			continue
+		}
+
 		var matched bool
 		if o, matched, err = p.apply(o, e.edits.namespace); err != nil {
 			return o, err
@@ -88,6 +93,7 @@ func (e *Editor) Edit(o Object) (_ Object, err error) {
 		if o.Object == nil {
 			return o, nil
 		}
+		traits = traitsOf(o.Object)
 	}
 	if len(e.edits.images)+len(e.edits.overrides) == 0 {
 		return o, nil
@@ -145,7 +151,7 @@ func (e *Editor) document(file helm.File) (string, error) {
 		}
 		changed = changed || edited.Object != o.Object
 		if edited.Object != nil {
-			document, _ := yaml.Marshal(edited.Object.Object) // It was parsed from YAML.
+			document, _ := text.ToYAML(edited.Object.Object) // It was parsed from YAML.
 			documents = append(documents, string(document))
 		}
 	}

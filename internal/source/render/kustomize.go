@@ -1,29 +1,54 @@
 package render
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
+	"github.com/belay/belay/internal/base/limit"
 	"github.com/belay/belay/internal/base/text"
 )
 
-//nolint:gochecknoglobals // It guards a global of kustomize's: the schema that a kustomization's openapi field sets.
+//nolint:gochecknoglobals // It guards globals of kustomize's: the schema that a kustomization sets, and the limit on copies.
 var building sync.Mutex
+
+// maxCopied bounds what the copy operations of one JSON patch add to an object. Each may double it. The API server allows the same.
+const maxCopied = 3 << 20
+
+func lockKustomize() (unlock func()) {
+	building.Lock()
+	before := jsonpatch.AccumulatedCopySizeLimit
+	jsonpatch.AccumulatedCopySizeLimit = maxCopied
+	return func() {
+		jsonpatch.AccumulatedCopySizeLimit = before
+		building.Unlock()
+	}
+}
+
+// explain words an error of kustomize's, without the text of any file.
+func explain(message string) string {
+	if strings.Contains(message, "accumulated size increase of copy") {
+		return fmt.Sprintf("a patch copies more than the limit of %d MiB", maxCopied>>20)
+	}
+	return quotation.ReplaceAllString(dumps.ReplaceAllString(message, ""), "$1 (the text is withheld)")
+}
 
 // quotation is where kustomize's messages start to quote a file, which may be a Secret.
 var quotation = regexp.MustCompile("(?s)(node contents|in object|literal sources?|cannot decode|cannot unmarshal|anchor|map key" +
 	"|unable to parse SM or JSON patch)\\b.*")
 
 func (k *kustomizeFS) build(dir string) (built resmap.ResMap, err error) {
-	building.Lock()
-	defer building.Unlock()
+	defer lockKustomize()()
 	openapi.ResetOpenAPI()
 	defer openapi.ResetOpenAPI() // Patches go by the built-in one.
 	defer func() {
@@ -41,8 +66,7 @@ func (k *kustomizeFS) build(dir string) (built resmap.ResMap, err error) {
 	case k.suspect != nil && aboutYAML.MatchString(err.Error()):
 		return nil, k.suspect
 	default:
-		message := dumps.ReplaceAllString(k.downloads.withURLs(err.Error()), "")
-		return nil, fmt.Errorf("kustomize: %s", quotation.ReplaceAllString(message, "$1 (the text is withheld)"))
+		return nil, fmt.Errorf("kustomize: %s", explain(k.downloads.withURLs(err.Error())))
 	}
 }
 
@@ -58,7 +82,10 @@ func (r renderer) kustomize(dir string) ([]Object, error) {
 	files := &kustomizeFS{FileSystem: filesys.MakeFsOnDisk(), renderer: r, downloads: newDownloads(r.Redactor.AddURL),
 		encryptedKinds: map[string]bool{}, generated: map[string]bool{}}
 	defer files.downloads.client.CloseIdleConnections()
-	built, err := files.build(dir)
+	built, err := limit.Run(context.Background(), func(context.Context) (resmap.ResMap, error) { return files.build(dir) })
+	if errors.Is(err, limit.ErrPassed) {
+		return nil, fmt.Errorf("the kustomization in %s: %w", dir, err)
+	}
 	if err != nil {
 		return nil, err
 	}

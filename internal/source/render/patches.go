@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/resid"
-	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/text"
@@ -27,10 +26,14 @@ import (
 // patch is one document of a workload's patches, with a target.
 type patch struct {
 	plugin *builtins.PatchTransformerPlugin
+	sieve  sieve
 	// source is its place in the config.
 	source  string
 	secrets []string
 }
+
+// maxPatched is more than the API server takes for one object. Without it, patch after patch could add its copies.
+const maxPatched = 4 << 20
 
 func resources() *resource.Factory { return provider.NewDefaultDepProvider().GetResourceFactory() }
 
@@ -53,7 +56,7 @@ func (r renderer) patches(written config.Patch, setting string) ([]patch, error)
 			break
 		}
 		if plugin != nil {
-			patches = append(patches, patch{plugin: plugin, source: source, secrets: secrets})
+			patches = append(patches, patch{plugin: plugin, sieve: sieveOf(plugin.Target), source: source, secrets: secrets})
 		}
 	}
 
@@ -88,7 +91,7 @@ func pluginFor(d document, target *config.Target) (*builtins.PatchTransformerPlu
 		named.SetName(cmp.Or(named.GetName(), "any"))
 	}
 
-	written, _ := yaml.Marshal(value) // Both were parsed from YAML.
+	written, _ := text.ToYAML(value) // Both were parsed from YAML.
 	settings, _ := json.Marshal(types.Patch{Patch: string(written), Target: selectorOf(*target)})
 	plugin := &builtins.PatchTransformerPlugin{}
 	if plugin.Config(resmap.NewPluginHelpers(nil, nil, resmap.NewFactory(resources()), nil), settings) != nil {
@@ -108,14 +111,17 @@ func (p patch) apply(o Object, namespace string) (_ Object, matched bool, _ erro
 	placed.SetNamespace(cmp.Or(o.GetNamespace(), namespace))
 	encoded, matched, err := p.transform(placed)
 	if err != nil {
-		message := quotation.ReplaceAllString(dumps.ReplaceAllString(err.Error(), ""), "$1 (the text is withheld)")
-		return o, matched, fmt.Errorf("%s: cannot patch %s: %s", p.source, object.RefOf(o.Object), message)
+		return o, matched, fmt.Errorf("%s: cannot patch %s: %s", p.source, object.RefOf(o.Object), explain(err.Error()))
 	}
 	if !matched {
 		return o, false, nil
 	}
 	if encoded == nil {
 		return Object{}, true, nil
+	}
+	if len(encoded) > maxPatched {
+		return o, true, fmt.Errorf("%s: the patch leaves %s larger than the limit of %d MiB",
+			p.source, object.RefOf(o.Object), maxPatched>>20)
 	}
 
 	parsed, err := Parse(o.Source, encoded)
@@ -147,8 +153,7 @@ func (p patch) checkMetadata(o *object.Object) error {
 
 // transform gives kustomize one object at a time, since a hook may have the name of another.
 func (p patch) transform(o *object.Object) (encoded []byte, matched bool, err error) {
-	building.Lock()
-	defer building.Unlock()
+	defer lockKustomize()()
 	defer func() {
 		if cause := recover(); cause != nil { // That is its way with some patches of the wrong shape.
 			err = errors.New("it does not fit the object")

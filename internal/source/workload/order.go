@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 )
@@ -15,7 +17,9 @@ type order struct {
 	*round
 	draft plan.Draft
 	// now holds this round's changes.
-	now      []*plan.Change
+	now []*plan.Change
+	// applied holds those of them that the engine writes.
+	applied  map[object.Ref]*plan.Change
 	deferred map[object.Ref]bool
 	// contents holds what each workload's release is to record.
 	contents map[string]json.RawMessage
@@ -25,6 +29,12 @@ func newOrder(r *round, draft plan.Draft, workloads []plan.Workload) order {
 	o := order{round: r, draft: draft, now: draft.Now(), deferred: deferredIn(draft.Set), contents: map[string]json.RawMessage{}}
 	for _, w := range workloads {
 		o.contents[w.Name] = w.Release
+	}
+	o.applied = map[object.Ref]*plan.Change{}
+	for _, c := range o.now {
+		if c.Writes() && c.ByEngine() {
+			o.applied[c.Ref] = c
+		}
 	}
 	return o
 }
@@ -114,7 +124,11 @@ func isFoundation(c *plan.Change) bool {
 func (o order) manifestSteps(u *unit, changes []*plan.Change) []plan.Step {
 	var tiers [plan.Tiers][]*plan.Change
 	for _, c := range changes {
-		tiers[plan.Tier(c.Ref)] = append(tiers[plan.Tier(c.Ref)], c)
+		tier := plan.Tier(c.Ref)
+		if !accountOf(c).IsZero() {
+			tier++
+		}
+		tiers[tier] = append(tiers[tier], c)
 	}
 
 	var steps []plan.Step
@@ -207,21 +221,29 @@ func thenServed(step plan.Step, objects []*plan.Apply) []plan.Step {
 	return []plan.Step{step, await}
 }
 
-// needsOf returns what other workloads write in this round, and an object's checksum is of.
-func (o order) needsOf(c *plan.Change) []object.Ref {
-	if len(o.uses[c.Ref]) == 0 || !hasChecksum(c) {
-		return nil
+// accountOf returns the ServiceAccount that a Secret is the token of, or the zero Ref. The token controller deletes a token whose
+// account does not exist.
+func accountOf(c *plan.Change) object.Ref {
+	if !c.Ref.IsSecret() || c.Desired == nil {
+		return object.Ref{}
 	}
+	name := c.Desired.GetAnnotations()[corev1.ServiceAccountNameKey]
+	if name == "" {
+		return object.Ref{}
+	}
+	return object.Ref{Kind: "ServiceAccount", Namespace: c.Ref.Namespace, Name: name}
+}
 
-	var needs []object.Ref
-	for _, other := range o.now {
-		isApplied := other.Writes() && other.ByEngine()
-		isElsewhere := isApplied && other.Origin.Workload != c.Origin.Workload
-		if isElsewhere && slices.Contains(o.uses[c.Ref], other.Ref) {
-			needs = append(needs, other.Ref)
-		}
+// needsOf returns what other workloads write in this round, and an object must follow: what its checksum is of, or its account.
+func (o order) needsOf(c *plan.Change) []object.Ref {
+	needs := []object.Ref{accountOf(c)}
+	if len(o.uses[c.Ref]) > 0 && hasChecksum(c) {
+		needs = slices.Clone(o.uses[c.Ref])
 	}
-	return needs
+	return slices.DeleteFunc(needs, func(ref object.Ref) bool {
+		other := o.applied[ref]
+		return other == nil || other.Origin.Workload == c.Origin.Workload
+	})
 }
 
 // wait is until a workload's objects exist and, unless it says not to wait, are ready.

@@ -14,8 +14,11 @@ import (
 	"cloud.google.com/go/storage"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/pulumi/pulumi/pkg/v3/authhelpers"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/azureblob"
@@ -80,7 +83,54 @@ func openS3(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
 		return nil, fmt.Errorf("the S3 driver has an HTTP client of the unknown type %T", options.HTTPClient)
 	}
 	options.HTTPClient = httpClient.WithTransportOptions(https.RefuseDowngrade)
+	options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	options.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	options.APIOptions = append(options.APIOptions, checkByMD5)
 	return s3blob.OpenBucket(ctx, s3.New(options), u.Host, &opener.Options)
+}
+
+type s3Opener struct{}
+
+func (s3Opener) OpenBucketURL(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
+	return openS3(ctx, u)
+}
+
+// ShareS3 has all of the process open S3 buckets as belay does. It is for that of the embedded engine, which takes no opener.
+func ShareS3() {
+	stock := *blob.DefaultURLMux()
+	var own blob.URLMux
+	for _, scheme := range stock.BucketSchemes() {
+		if scheme != s3blob.Scheme {
+			own.RegisterBucket(scheme, &stock)
+		}
+	}
+	own.RegisterBucket(s3blob.Scheme, s3Opener{})
+	*blob.DefaultURLMux() = own
+}
+
+// checkByMD5 has each upload carry Content-MD5, which every store takes, and a bucket with Object Lock needs. The SDK's uploader
+// would send a checksum after the body whatever its settings say, and several stores refuse that.
+func checkByMD5(stack *middleware.Stack) error {
+	if stack.ID() == "PutObject" || stack.ID() == "UploadPart" {
+		if err := smithyhttp.AddContentChecksumMiddleware(stack); err != nil {
+			return err
+		}
+	}
+
+	dropAlgorithm := func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (
+		middleware.InitializeOutput, middleware.Metadata, error,
+	) {
+		switch input := in.Parameters.(type) {
+		case *s3.PutObjectInput:
+			input.ChecksumAlgorithm = ""
+		case *s3.CreateMultipartUploadInput:
+			input.ChecksumAlgorithm = ""
+		case *s3.UploadPartInput:
+			input.ChecksumAlgorithm = ""
+		}
+		return next.HandleInitialize(ctx, in)
+	}
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("DropChecksumAlgorithm", dropAlgorithm), middleware.Before)
 }
 
 func openGCS(ctx context.Context, u *url.URL) (*blob.Bucket, error) {
