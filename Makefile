@@ -44,7 +44,7 @@ demo: build
 LONG := TestIdioms|TestBackendConformance|TestUpgradeOfAProgram|TestPlainStackIsGuarded|TestProgramExample|TestFleetOfTwenty
 LONG := $(LONG)|TestProjectOverTwo|TestProjectMakesItsOwn|InAProject|OnPulumiCloud
 LONG := $(LONG)|TestEitherTool|TestProjectKeeps|TestCheckAndPin|OfAProject|TestAProjects|UnknownValue|DeclaredTwice|DrawnNames
-LONG := $(LONG)|TestAProjectKeeps|TestAReleaseOfPlain|TestProjects
+LONG := $(LONG)|TestAProjectKeeps|TestAReleaseOfPlain|TestProjects|TestBrowser
 
 test: rules unit compat
 	$(MAKE) e2e SKIP='$(LONG)'

@@ -137,5 +137,7 @@ func TestOnATerminalBelayAsksFirst(t *testing.T) {
 	require.Equal(t, 0, code)
 	require.Regexp(t, `\r\x1b\[J. \d+s dev: apply`, shown)
 	require.Contains(t, shown, "\x1b[32m")
+	require.Equal(t, 1, strings.Count(shown, "\x1b[32mcreate"), "the changes are shown once")
+	require.NotContains(t, shown, "took ")
 	require.Len(t, p.uids("configmaps"), 1)
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/cluster/clustertest"
+	"github.com/belay/belay/internal/report"
+	"github.com/belay/belay/orchestrator/result"
 )
 
 func TestATokenFollowsItsAccount(t *testing.T) {
@@ -66,5 +68,20 @@ func TestRenderShowsEachTextHarmlessly(t *testing.T) {
 			require.NotRegexp(t, `(?m)[\x1b\x7f\x{9b}\x{202e}]|^\s*::|##\[`, manifest)
 			require.Equal(t, value, contentOf(parse(t, manifest)[0]).value)
 		}
+	})
+}
+
+func TestAChartsNotesComeWithItsInstallAndHoldNoSecret(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.workloads("app: {helm: {chart: charts/app, values: {password: CANARY-given, port: 8080}}}")
+		p.chart("app", secret("login", "{{ .Values.password }}"))
+		p.write("charts/app/templates/NOTES.txt", "Port {{ .Values.port }}: {{ .Values.password }} {{ .Values.password | b64enc }}")
+
+		var shown strings.Builder
+		report.Text(&shown, []*result.Report{p.belay(0, "deploy").Report}, report.Style{})
+		require.Contains(t, shown.String(), "notes of the chart app, in app:\n    Port 8080: [secret] [secret]\n")
+
+		p.edit("belay.yaml", "8080", "8081")
+		require.NotContains(t, p.belay(0, "deploy").stdout, "Port")
 	})
 }

@@ -169,6 +169,8 @@ func (s *session) describe(ctx context.Context) store.Run {
 	if s.described == nil {
 		s.described = &store.Run{Command: s.Command.Verb, Who: s.who(), Time: s.Report.Started.UTC().Truncate(time.Second),
 			Commit: s.checkout().Head(ctx)}
+		s.Report.Who = s.described.Who
+		s.Report.Commit = s.described.Commit
 	}
 	return *s.described
 }

@@ -109,7 +109,7 @@ func (a *app) print() (err error) {
 	case a.output == "json":
 		return report.JSON(a.stdout, d)
 	case a.output == "markdown":
-		_, err = io.WriteString(a.stdout, report.Markdown(d, report.Style{Full: a.full}))
+		_, err = io.WriteString(a.stdout, report.Markdown(d, report.Style{Full: a.full, Verbose: a.verbose}))
 	case a.output == "html":
 		return report.HTML(a.stdout, d)
 	case d.Error != nil:
@@ -119,7 +119,7 @@ func (a *app) print() (err error) {
 	case d.Command == "export" || d.Command == "render":
 		return a.printData()
 	default:
-		report.Text(a.stdout, d.Stacks, report.Style{Color: colorful(a.stdout), Full: a.full})
+		report.Text(a.stdout, d.Stacks, report.Style{Color: colorful(a.stdout), Full: a.full, Verbose: a.verbose, Shown: a.shown})
 	}
 	return err
 }

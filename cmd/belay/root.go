@@ -14,8 +14,10 @@ import (
 type app struct {
 	stdin, stdout, stderr *os.File
 
-	file, output, metricsFile string
-	debug, full, comment      bool
+	file, output, metricsFile     string
+	debug, full, verbose, comment bool
+	// shown is what a question has put on the terminal that the report goes to.
+	shown report.Shown
 
 	document report.Document
 	// reports is set by a command whose output is the document.
@@ -45,6 +47,7 @@ Exit codes: 0 done, 1 failed, 2 changes or drift, 3 preflight failed, 4 a guard 
 	flags.StringVarP(&a.output, "output", "o", "text", "the report's `format`: text, json, markdown or html")
 	flags.StringVar(&a.metricsFile, "metrics-file", "", "write Prometheus metrics to this `file`")
 	flags.BoolVar(&a.full, "full", false, "fold and cut nothing in the report")
+	flags.BoolVar(&a.verbose, "verbose", false, "add the time of each phase to the report")
 	flags.BoolVar(&a.comment, "comment", false, "on GitHub Actions, keep one comment for each stack on the pull request")
 	flags.BoolVar(&a.debug, "debug", false, "log each step and request to stderr, with no secret")
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats(), cobra.ShellCompDirectiveNoFileComp)))

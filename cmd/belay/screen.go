@@ -38,10 +38,13 @@ type screen struct {
 	// awaited holds the last event of each object in flight, in the order in which their waits began.
 	awaited []result.Event
 	view    view
+	// shown is what its questions have had.
+	shown report.Shown
 }
 
 func newScreen(out *os.File, debug bool) *screen {
-	s := &screen{out: out, stop: make(chan struct{}), started: time.Now(), view: view{out: out, escapes: colorful(out)}}
+	s := &screen{out: out, stop: make(chan struct{}), started: time.Now(), view: view{out: out, escapes: colorful(out)},
+		shown: report.Shown{}}
 	if debug {
 		s.logger = slog.New(slog.NewTextHandler(logLines{out}, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}
@@ -145,6 +148,7 @@ func (s *screen) confirm(ctx context.Context, in *os.File, r *result.Report, ful
 	defer s.mu.Unlock()
 	s.view.draw(nil, 0)
 	report.Text(s.out, []*result.Report{r}, report.Style{Color: colorful(s.out), Full: full})
+	s.shown.Add(r)
 	s.write("Go ahead? [y/N] ")
 	answer := strings.ToLower(strings.TrimSpace(readLine(ctx, bufio.NewReader(in))))
 	if ctx.Err() != nil {

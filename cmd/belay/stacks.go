@@ -122,6 +122,9 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 			}
 		}
 		library.Confirm = func(r *result.Report) bool { return screen.confirm(command.Context(), a.stdin, r, a.full) }
+		if isTerminal(a.stdout) {
+			a.shown = screen.shown
+		}
 	}
 	if options.all {
 		a.document.Stacks, err = fleet.Run(command.Context(), cfg, library, s.run)

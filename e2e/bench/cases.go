@@ -45,12 +45,12 @@ func (b *bench) cases(ctx context.Context) ([]benchCase, error) {
 		return nil, err
 	}
 
-	deploy, plain := []string{b.bin + "/bench/belay", "deploy", "dev", "--yes"}, b.bin+"/bench/plain"
+	deploy, plain := []string{b.bin + "/bench/belay", "deploy", "dev", "--yes", "--verbose"}, b.bin+"/bench/plain"
 	server := func(verb string) []string {
 		return []string{kubectlPath, verb, "--server-side", "-n", "$NS", "-f", "objects.yaml"}
 	}
 
-	belay := deploying("belay", deploy, first, unchanged, changed).with(drift, deploy[0], "drift", "dev")
+	belay := deploying("belay", deploy, first, unchanged, changed).with(drift, deploy[0], "drift", "dev", "--verbose")
 	kubectl := deploying("kubectl", server("apply"), first, unchanged, changed).with(drift, server("diff")...)
 	pulumi := deploying("Pulumi", []string{plain, "up-refresh"}, unchanged, changed).
 		with(first, plain, "up").with(drift, plain, "drift")

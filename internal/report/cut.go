@@ -7,8 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/belay/belay/internal/model/object"
 )
 
 // block is a code block in Markdown, with what stands before and after it. With no items it is left out.
@@ -153,7 +151,7 @@ func condense(entries []entry, room int) []string {
 	names, protected := map[string]item{}, map[string]bool{}
 	for _, e := range entries {
 		c := e.changes[0]
-		ref := object.Ref{Group: c.Group, Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}
+		ref := refOf(c)
 		key := fmt.Sprintf("  %-7s %s", c.Op, Plain(c.Kind))
 		names[key], protected[key] = append(names[key], Plain(ref.ID())), ref.HoldsData()
 	}

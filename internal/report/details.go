@@ -16,13 +16,13 @@ import (
 )
 
 // writeDetails writes what a report has besides changes and warnings.
-func writeDetails(b *strings.Builder, r *result.Report) {
-	table := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
+func writeDetails(b *strings.Builder, r *result.Report, style Style) {
+	columns := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
 		for i := range cells {
 			cells[i] = Plain(cells[i])
 		}
-		_, _ = fmt.Fprintln(table, "  "+strings.Join(cells, "\t")) // A strings.Builder does not fail.
+		_, _ = fmt.Fprintln(columns, "  "+strings.Join(cells, "\t")) // A strings.Builder does not fail.
 	}
 
 	if c := r.Cluster; c != nil && showsCluster(r) {
@@ -58,14 +58,14 @@ func writeDetails(b *strings.Builder, r *result.Report) {
 	}
 
 	lines := slices.Concat(versionLines(r.LiveImages, r.Charts), revisionLines(r.Revisions), outputLines(r), readerLines(r.Readers),
-		checkLines(r.Checks), overrideLines(r.Overrides), volumeLines(r.Volumes))
+		checkLines(r.Checks), overrideLines(r.Overrides), volumeLines(r.Volumes), notesOf(r))
 	for _, line := range lines {
 		row(line)
 	}
-	if timing := timingLine(r); timing != "" {
+	if timing := timingLine(r); timing != "" && style.Verbose {
 		row(timing)
 	}
-	_ = table.Flush()
+	_ = columns.Flush()
 }
 
 func showsCluster(r *result.Report) bool {

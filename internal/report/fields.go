@@ -33,7 +33,7 @@ func fieldLines(f result.Field, style Style) []line {
 		if !style.Full {
 			before, after = shorten(before, after)
 		}
-		return []line{{Text: f.Path + ": " + before + " -> " + after + remarks(f)}}
+		return []line{{Text: f.Path + ": " + before + " -> " + after + remarks(f), Edit: edit{f.Path, before, after, remarks(f)}}}
 	}
 
 	diff := diffLines(asText(decode(f.Old)), asText(decode(f.New)))

@@ -44,7 +44,7 @@ func changeOf(line summary.Line) result.Change {
 		c.Fields[i] = result.Field(field)
 	}
 	if chart := line.Chart; chart != nil {
-		c.Chart = &result.Chart{Name: chart.Name, From: chart.From, To: chart.To}
+		c.Chart = &result.Chart{Name: chart.Name, From: chart.From, To: chart.To, Notes: chart.Notes}
 	}
 	return c
 }

@@ -26,14 +26,16 @@ func Markdown(d Document, style Style) string {
 		if r.Error != nil {
 			errs = append(errs, &block{open: fmt.Sprintf("%s: %s\n\n", title, r.Outcome), items: plainItems(errorLines(r.Error))})
 		}
-		summaries = append(summaries, &block{open: title + ": workloads\n\n", items: plainItems(o.Workloads)})
+		summaries = append(summaries, &block{open: title + ": workloads\n\n", items: plainItems(o.Table.lines())})
+		errs = append(errs, &block{open: title + ": failed changes\n\n", items: itemsOf(o.Failed)})
 		removals = append(removals, &block{open: title + ": deleted, replaced or missing\n\n", items: itemsOf(o.Goes),
 			removals: o.Goes})
 
 		rest = append(rest, &block{open: title + ": restarted\n\n", items: itemsOf(o.Restarts)},
 			&block{open: title + ": " + undoHeading(r) + "\n\n", items: itemsOf(o.Undo)},
-			&block{open: title + ": warnings\n\n", items: plainItems(warningLines(r))})
-		rest = append(append(rest, foldedBlocks(r, o.Others)...), &block{open: title + "\n\n", items: plainItems(detailLines(r))})
+			&block{open: title + ": warnings\n\n", items: plainItems(warningLines(r, style))})
+		rest = append(rest, foldedBlocks(r, o.Others)...)
+		rest = append(rest, &block{open: title + "\n\n", items: plainItems(detailLines(r, style))})
 	}
 
 	cut := 0
@@ -65,16 +67,16 @@ func verdictItems(d Document) []item {
 	return plainItems(all)
 }
 
-func warningLines(r *result.Report) (all []string) {
-	for _, warning := range r.Warnings {
+func warningLines(r *result.Report, style Style) (all []string) {
+	for _, warning := range warningsOf(r, style) {
 		all = append(all, lines(plainLines("warning: "+warning, ""))...)
 	}
 	return all
 }
 
-func detailLines(r *result.Report) []string {
+func detailLines(r *result.Report, style Style) []string {
 	var b strings.Builder
-	writeDetails(&b, r)
+	writeDetails(&b, r, style)
 	return append(lines(b.String()), lines(plainLines(string(r.State)+r.Manifest, ""))...)
 }
 

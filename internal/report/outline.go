@@ -16,6 +16,10 @@ type Style struct {
 	Color bool
 	// Full folds and cuts nothing.
 	Full bool
+	// Verbose adds the time of each phase.
+	Verbose bool
+	// Shown is left out.
+	Shown Shown
 
 	// foldable is set for a format that folds an object's content by itself.
 	foldable bool
@@ -23,17 +27,20 @@ type Style struct {
 
 // outline is a report's changes in the order of a reviewer's questions. Every format is written from it.
 type outline struct {
-	// Workloads has a line for each.
-	Workloads              []string
-	Goes, Restarts, Others []entry
+	Table                          table
+	Failed, Goes, Restarts, Others []entry
 	// Undo holds the changes of the undo that has followed a failure.
 	Undo []entry
 }
 
 // entry is one change, or several that are folded into one line.
 type entry struct {
-	Op              result.Op
+	// Word is the operation, or for a routine hook, that word.
+	Word            string
+	Category        category
 	Label, Workload string
+	// IsBlamed is set if a refusal names it.
+	IsBlamed bool
 	// Result is set only after a run that failed.
 	Result  result.Result
 	Details []line
@@ -45,28 +52,58 @@ type entry struct {
 type line struct {
 	Text string
 	Tone tone
+	// Edit holds the parts of a Text that has a value before and after.
+	Edit edit
 }
+
+type edit struct{ Path, Old, New, Remarks string }
 
 type tone string
 
-const added, removed tone = "added", "removed"
+const added, removed, changed tone = "added", "removed", "changed"
+
+// Tone has none for a hook, which is routine.
+func (e entry) Tone() tone {
+	switch op := result.Op(e.Word); {
+	case destructive(op), op == result.Unready:
+		return removed
+	case op == result.Create:
+		return added
+	case e.Category == hook:
+		return ""
+	default:
+		return changed
+	}
+}
 
 func outlineOf(r *result.Report, style Style) outline {
-	o := outline{Workloads: workloadLines(r, style)}
+	var o outline
+	wasShown := func(c result.Change) bool { return style.Shown.hasChange(r, c) }
+	changes := slices.DeleteFunc(slices.Concat(r.Changes, r.HandEdits), wasShown)
+	if len(changes) >= len(r.Changes) {
+		o.Table = tableOf(r, style)
+	}
+
 	var relabelled []result.Change
-	for _, c := range slices.Concat(r.Changes, r.HandEdits) {
+	named := blamed(r)
+	for _, c := range changes {
+		e := entryOf(r, c, style)
+		e.IsBlamed = r.Outcome == result.Refused && named[refOf(c).String()]
 		switch {
-		case destructive(c.Op):
-			o.Goes = append(o.Goes, entryOf(r, c, style))
+		case c.Result == result.ResultFailed:
+			o.Failed = append(o.Failed, e)
+		case destructive(c.Op) && e.Category != hook:
+			o.Goes = append(o.Goes, e)
 		case c.Restarts:
-			o.Restarts = append(o.Restarts, entryOf(r, c, style))
-		case !style.Full && isRelabelled(c):
+			o.Restarts = append(o.Restarts, e)
+		case !style.Full && isRelabelled(c) && !e.IsBlamed:
 			relabelled = append(relabelled, c)
 		default:
-			o.Others = append(o.Others, entryOf(r, c, style))
+			o.Others = append(o.Others, e)
 		}
 	}
 
+	slices.SortStableFunc(o.Goes, blamedFirst)
 	o.Others = append(o.Others, foldRelabelled(r, relabelled)...)
 	slices.SortStableFunc(o.Others, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.changes[0].Hook, b.changes[0].Hook))
@@ -78,6 +115,11 @@ func outlineOf(r *result.Report, style Style) outline {
 		}
 	}
 	return o
+}
+
+func blamedFirst(a, b entry) int {
+	rank := map[bool]int{true: -1}
+	return rank[a.IsBlamed] - rank[b.IsBlamed]
 }
 
 // undoHeading goes above an outline's Undo.
@@ -105,8 +147,12 @@ func destructive(op result.Op) bool {
 }
 
 func entryOf(r *result.Report, c result.Change, style Style) entry {
-	return entry{Op: c.Op, Label: label(c), Workload: c.Workload, Result: resultIn(r, c), Details: detailsOf(c, style),
-		changes: []result.Change{c}}
+	e := entry{Word: string(c.Op), Category: categoryOf(c), Label: label(c), Workload: groupOf(c), Result: resultIn(r, c),
+		Details: detailsOf(c, style), changes: []result.Change{c}}
+	if e.Category == hook {
+		e.Word = string(hook)
+	}
+	return e
 }
 
 func detailsOf(c result.Change, style Style) (details []line) {
@@ -134,7 +180,7 @@ func resultIn(r *result.Report, c result.Change) result.Result {
 }
 
 func label(c result.Change) string {
-	line := object.Ref{Group: c.Group, Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}.Qualified()
+	line := refOf(c).Qualified()
 	if c.Release != "" {
 		line += " in the release " + c.Release
 	}
@@ -174,9 +220,10 @@ func isRelabelled(c result.Change) bool {
 func foldRelabelled(r *result.Report, changes []result.Change) []entry {
 	var entries []entry
 	for _, c := range changes {
-		i := slices.IndexFunc(entries, func(e entry) bool { return e.Workload == c.Workload && e.Result == resultIn(r, c) })
+		i := slices.IndexFunc(entries, func(e entry) bool { return e.Workload == groupOf(c) && e.Result == resultIn(r, c) })
 		if i < 0 {
-			i, entries = len(entries), append(entries, entry{Op: result.Update, Workload: c.Workload, Result: resultIn(r, c)})
+			i = len(entries)
+			entries = append(entries, entry{Word: string(c.Op), Category: categoryOf(c), Workload: groupOf(c), Result: resultIn(r, c)})
 		}
 		entries[i].changes = append(entries[i].changes, c)
 	}

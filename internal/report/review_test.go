@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -43,7 +44,7 @@ func TestGoldenFiles(t *testing.T) {
 	require.JSONEq(t, string(data), asJSON.String())
 	require.NoError(t, report.HTML(&asHTML, d))
 	require.NotContains(t, asHTML.String(), "<script>alert")
-	require.NotRegexp(t, `(src|href)=|url\(|@import`, asHTML.String())
+	require.NotRegexp(t, `src=|href="[^#]|url\(|@import`, asHTML.String())
 
 	for name, got := range map[string]string{
 		"plan.txt": textOf(d, report.Style{}), "plan.full.txt": textOf(d, report.Style{Full: true}),
@@ -107,4 +108,40 @@ func TestLinesThatDifferLookDifferent(t *testing.T) {
 	for _, line := range []string{`+ a\x20`, `+ b\u00a0c`, `+ d\u200b`} {
 		require.Contains(t, shown, line+"\n")
 	}
+}
+
+func TestARepeatedWarningIsSaidOnce(t *testing.T) {
+	d := planOf()
+	for i := range 20 {
+		d.Stacks[0].Warnings = append(d.Stacks[0].Warnings, fmt.Sprintf("Service/shop/s%d has the field spec.x, which is left out", i))
+	}
+	d.Stacks[0].Warnings = append(d.Stacks[0].Warnings, "Service/shop/s0 has the field spec.y, which is left out")
+
+	shown := textOf(d, report.Style{})
+	require.Equal(t, 2, strings.Count(shown, "warning:"))
+	require.Contains(t, shown, "The same for Service/shop/s1, Service/shop/s2, Service/shop/s3 and 16 more.")
+	require.Contains(t, textOf(d, report.Style{Full: true}), "Service/shop/s19.")
+}
+
+func TestImagesAreShortenedAndStillDiffer(t *testing.T) {
+	one, two := "@sha256:"+strings.Repeat("1", 64), "@sha256:"+strings.Repeat("2", 64)
+	for images, want := range map[[2]string]string{
+		{"a.example/team/web:1" + one, "a.example/team/web:2" + two}: "web:1 -> web:2",
+		{"a.example/team/web:1" + one, "a.example/team/web:1" + two}: "web:1@111111111111 -> web:1@222222222222",
+		{"a.example/web" + one, "a.example/web" + two}:               "web@111111111111 -> web@222222222222",
+		{"a.example/web:1", "b.example/web:1"}:                       "a.example/web:1 -> b.example/web:1",
+	} {
+		change := edit("app", "web", images[0], images[1])
+		change.Kind = "Deployment"
+		change.Fields[0].Path = "spec.image"
+		require.Regexp(t, `app +1 +`+regexp.QuoteMeta(want)+"\n", textOf(planOf(change), report.Style{}))
+	}
+}
+
+func TestOnlyARoutineHookIsNoReplacement(t *testing.T) {
+	hook := result.Change{Op: result.Replace, Kind: "Job", Name: "a", Workload: "app", Hook: "pre-upgrade", Note: "pre-upgrade hook"}
+	require.NotContains(t, strings.ToLower(textOf(planOf(hook), report.Style{})), "replace")
+
+	hook.Note += ", in the place of a live object"
+	require.Contains(t, textOf(planOf(hook), report.Style{}), "deleted or replaced:\n  replace Job/a")
 }

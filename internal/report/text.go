@@ -32,8 +32,8 @@ func Text(w io.Writer, reports []*result.Report, style Style) {
 			b.WriteString(p.paint(outcomeColor(r.Outcome), answer) + "\n")
 		}
 		writeOutline(&b, outlineOf(r, style), undoHeading(r), p)
-		writeDetails(&b, r)
-		for _, warning := range r.Warnings {
+		writeDetails(&b, r, style)
+		for _, warning := range warningsOf(r, style) {
 			b.WriteString(p.paint(yellow, "warning: ") + strings.TrimLeft(plainLines(warning, "  "), " "))
 		}
 		b.WriteString(p.paint(outcomeColor(r.Outcome), Plain(verdict(r))) + "\n")
@@ -116,11 +116,12 @@ func allowedVerdict(r *result.Report) string {
 
 // writeOutline needs no heading if all changes are of one plain sort.
 func writeOutline(b *strings.Builder, o outline, undo string, p palette) {
-	for _, summary := range o.Workloads {
+	summaries := o.Table.lines()
+	for _, summary := range summaries {
 		b.WriteString("  " + summary + "\n")
 	}
 
-	headed := len(o.Workloads)+len(o.Restarts)+len(o.Undo) > 0
+	headed := len(summaries)+len(o.Failed)+len(o.Restarts)+len(o.Undo) > 0
 	section := func(heading string, entries []entry) {
 		if headed && len(entries) > 0 {
 			b.WriteString(heading + ":\n")
@@ -130,9 +131,10 @@ func writeOutline(b *strings.Builder, o outline, undo string, p palette) {
 		}
 	}
 
+	section("failed", o.Failed)
 	section("deleted or replaced", o.Goes)
 	section("restarted", o.Restarts)
-	if len(o.Goes)+len(o.Restarts) > 0 {
+	if len(o.Failed)+len(o.Goes)+len(o.Restarts) > 0 {
 		section("other changes", o.Others)
 	} else {
 		section("changes", o.Others)
@@ -141,14 +143,11 @@ func writeOutline(b *strings.Builder, o outline, undo string, p palette) {
 }
 
 func (e entry) lines(p palette) []string {
-	color := yellow
-	if destructive(e.Op) || e.Op == result.Unready {
-		color = red
-	} else if e.Op == result.Create {
-		color = green
+	color := map[tone]string{removed: red, added: green, changed: yellow}[e.Tone()]
+	head := "  " + p.paint(color, fmt.Sprintf("%-7s", e.Word)) + " " + e.Label
+	if e.IsBlamed {
+		head += ": " + p.paint(red, "refused")
 	}
-
-	head := "  " + p.paint(color, fmt.Sprintf("%-7s", e.Op)) + " " + e.Label
 	if e.Result != "" {
 		color := map[result.Result]string{result.ResultApplied: green, result.ResultFailed: red, result.ResultSkipped: yellow}[e.Result]
 		head += ": " + p.paint(color, Plain(string(e.Result)))

@@ -69,6 +69,10 @@ type Report struct {
 	Started  time.Time `json:"started"`
 	Seconds  float64   `json:"seconds"`
 	Phases   []Phase   `json:"phases,omitempty"`
+	// Who has run it, and from which Commit. They are set for a plan, and for a verb that takes the lease.
+	Who    string `json:"who,omitempty"`
+	Commit string `json:"commit,omitempty"`
+
 	// RemovedWorkloads names those that the config no longer has, and whose objects go.
 	RemovedWorkloads []string `json:"removedWorkloads,omitempty"`
 	// OutputChanges holds a program's stack outputs that the plan changes, each under its name.
@@ -164,6 +168,8 @@ type Chart struct {
 	Name string `json:"name"`
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
+	// Notes is the chart's NOTES.txt, for an install, with secrets masked.
+	Notes string `json:"notes,omitempty"`
 }
 
 // Schema lists the versions and fields that a definition gains and loses, such as v1.spec.size, and those whose type,

@@ -94,6 +94,8 @@ type Chart struct {
 	Name, From, To string
 	// RenamedTo is set on an uninstall. It is the workload that seems to be this release under a new name.
 	RenamedTo string
+	// Notes is set on an install. The chart's values are masked in it, as in the diffs.
+	Notes string
 }
 
 // Diff is how an object changes.

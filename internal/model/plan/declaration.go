@@ -45,6 +45,8 @@ type Release struct {
 	Workload string
 	// Chart and Version are the chart's name and version.
 	Chart, Version string
+	// Notes is what its NOTES.txt renders to.
+	Notes string
 	// Unchanged is set if the last revision is the baseline's, of the same rendering.
 	Unchanged bool
 	Hooks     []object.Hook

@@ -1,12 +1,14 @@
 package plan
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
+	"github.com/belay/belay/internal/model/redact"
 )
 
 // Hooks is what runs around one operation on a release, in order.
@@ -65,6 +67,7 @@ func (d deriver) releaseChange(r Release, objectsChange bool) *Change {
 	c.Diff.Note = r.Chart + " " + r.Version
 	if !found.Exists {
 		c.Action = Create
+		c.Origin.Chart.Notes = maskedNotes(r)
 		return c
 	}
 
@@ -79,6 +82,15 @@ func (d deriver) releaseChange(r Release, objectsChange bool) *Change {
 		return nil
 	}
 	return c
+}
+
+func maskedNotes(r Release) string {
+	var mask redact.Redactor
+	for _, value := range slices.Concat(r.Masks, r.Secrets) {
+		mask.AddWords(value, base64.StdEncoding.EncodeToString([]byte(value)))
+	}
+	mask.AddWords(redact.InText(r.Notes)...)
+	return mask.Redact(strings.TrimSpace(r.Notes))
 }
 
 // operationOn returns Helm's word for the next revision of a release.
@@ -128,6 +140,9 @@ func (d deriver) runsAt(c *Change, hook object.Hook, event string) {
 	}
 	c.Origin.Hook.Events = strings.TrimPrefix(c.Origin.Hook.Events+","+event, ",")
 	c.Diff.Note = c.Origin.Hook.Events + " hook"
+	if c.Action == Replace && !c.Is(OwnHook) {
+		c.Diff.Note += ", in the place of a live object"
+	}
 
 	c.Exempt &^= GoneBeforeNamesake
 	goneInTime := strings.HasPrefix(event, "pre-") && hook.GoesOnSuccess

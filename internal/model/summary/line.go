@@ -122,7 +122,10 @@ func lineOf(part *plan.Part, c *plan.Change, known *redact.Redactor) Line {
 		Restarts: c.Restarts(),
 		Fields:   Fields(c.Diff.Fields, c.Secrets, known, c.Live, c.Desired),
 		Object:   content(c, known),
-		Chart:    c.Origin.Chart,
+	}
+	if c.Origin.Chart != nil {
+		line.Chart = new(*c.Origin.Chart)
+		line.Chart.Notes = known.Redact(line.Chart.Notes)
 	}
 	if !c.Ref.IsCloud() {
 		line.Cluster = part.Label
