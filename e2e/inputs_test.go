@@ -134,6 +134,27 @@ func TestAListOfSeveralTypesIsRefreshed(t *testing.T) {
 	require.JSONEq(t, spec, p.get("widgets.$NS.example/w", ".spec"))
 }
 
+func TestANullInAListIsAValue(t *testing.T) {
+	const spec = `{"maps": [{"a": 1}, null], "texts": ["a", null]}`
+	p := newProject(t)
+	live := func() string { return p.get("widgets.$NS.example/w", ".spec") }
+	p.write("k8s/all.yaml", crd("v1")+widgetWith(spec))
+	p.belay(0, "deploy")
+
+	for _, edit := range []string{`{"texts": ["a", "edited"]}`, `{"maps": [null, {"a": 1}]}`} {
+		p.kubectl("patch", "widgets.$NS.example/w", "--type=merge", "-p", `{"spec": `+edit+`}`)
+		p.belay(2, "drift")
+		p.belay(0, "refresh")
+		p.belay(0, "deploy")
+		require.JSONEq(t, spec, live())
+	}
+
+	p.write("k8s/all.yaml", crd("v1")+widgetWith(`{"maps": [[1], {"b": 1}]}`))
+	p.belay(0, "deploy")
+	p.belay(0, "undo")
+	require.JSONEq(t, spec, live())
+}
+
 func TestASavedPlanOutlivesAnIdleRefresh(t *testing.T) {
 	forSources(t, everySource(), func(t *testing.T, p declaring) {
 		p.declare(deployment("web", "shop:1") + secret("login", "CANARY"))

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -63,6 +64,9 @@ func JSON(w io.Writer, d Document) error {
 	return err
 }
 
+// runnerCommand matches what GitHub's runner or Azure's takes for a command, anywhere in a line.
+var runnerCommand = regexp.MustCompile(`##((?:vso)?\[)`)
+
 // inertJSON escapes what JSON allows in a string but a terminal or a CI runner would act on.
 func inertJSON(data []byte) []byte {
 	var b bytes.Buffer
@@ -73,7 +77,7 @@ func inertJSON(data []byte) []byte {
 			b.WriteRune(r)
 		}
 	}
-	return bytes.ReplaceAll(b.Bytes(), []byte("##["), []byte(`#\u0023[`))
+	return runnerCommand.ReplaceAll(b.Bytes(), []byte(`#\u0023$1`))
 }
 
 // hidden reports whether r moves the cursor, starts an escape, breaks the line or reorders the text.
@@ -92,7 +96,7 @@ func Plain(s string) string {
 			b.WriteRune(r)
 		}
 	}
-	line := strings.ReplaceAll(b.String(), "##[", `#\#[`)
+	line := runnerCommand.ReplaceAllString(b.String(), `#\#$1`)
 	// A runner takes a line for a command if it starts with two colons, however far it is indented.
 	if rest := strings.TrimLeftFunc(line, unicode.IsSpace); strings.HasPrefix(rest, "::") {
 		line = line[:len(line)-len(rest)] + `\` + rest

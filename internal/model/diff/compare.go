@@ -128,7 +128,7 @@ func (w walker) walkList(want, live []any, keys []string, path object.Path, owne
 		} else {
 			element = w.walk(element, live[at], extend(path, step), owners.element(live[at]))
 		}
-		if element != nil {
+		if element != nil || want[i] == nil {
 			out = append(out, element)
 		}
 	}
@@ -220,8 +220,6 @@ func sameScalar(a, b any) bool {
 	}
 	return reflect.DeepEqual(a, b)
 }
-
-func equalTo(a any) func(any) bool { return func(b any) bool { return sameScalar(a, b) } }
 
 func scalars(list []any) bool {
 	return !slices.ContainsFunc(list, func(v any) bool { _, isMap := v.(map[string]any); return isMap })

@@ -16,6 +16,13 @@ func (Null) MarshalJSON() ([]byte, error) { return []byte("null"), nil }
 
 // Nulls returns the fields of a custom resource whose value is null.
 func Nulls(o *object.Object) []object.Path {
+	return slices.DeleteFunc(allNulls(o), endsInElement)
+}
+
+func endsInElement(path object.Path) bool { return path[len(path)-1].Element }
+
+// allNulls has the elements of lists too.
+func allNulls(o *object.Object) []object.Path {
 	if !object.RefOf(o).IsCustom() {
 		return nil
 	}
@@ -34,7 +41,11 @@ func nullsIn(v any, path object.Path) (found []object.Path) {
 		}
 	case []any:
 		for i, element := range v {
-			found = append(found, nullsIn(element, extend(path, object.Step{Element: true, Index: i, Value: element}))...)
+			below := extend(path, object.Step{Element: true, Index: i, Value: element})
+			if element == nil {
+				found = append(found, below)
+			}
+			found = append(found, nullsIn(element, below)...)
 		}
 	}
 	return found
@@ -67,8 +78,12 @@ func At(o *object.Object, path object.Path) any {
 // lostNulls returns the nulls of want that live lacks, or has a value for. Compare takes a null for a field that is left open.
 func lostNulls(want, live *object.Object) []Diff {
 	var diffs []Diff
-	for _, path := range Nulls(want) {
-		if !IsNull(live, path) {
+	for _, path := range allNulls(want) {
+		isKept := IsNull(live, path)
+		if endsInElement(path) {
+			isKept = At(live, path) == nil // Compare sees a list that has become shorter.
+		}
+		if !isKept {
 			diffs = append(diffs, Diff{Path: path, Want: Null{}, Live: At(live, path), Owners: claimsOf(live).at(live, path).owners()})
 		}
 	}
@@ -78,7 +93,14 @@ func lostNulls(want, live *object.Object) []Diff {
 // withoutNulls returns want without those of its lost nulls that are chosen.
 func withoutNulls(want, live *object.Object, chosen func(Diff) bool) *object.Object {
 	for _, d := range lostNulls(want, live) {
-		if chosen(d) {
+		switch {
+		case !chosen(d):
+		case endsInElement(d.Path):
+			// An element cannot be left open, since the next would take its place.
+			want = want.DeepCopy()
+			list, _ := At(want, d.Path[:len(d.Path)-1]).([]any)
+			list[d.Path[len(d.Path)-1].Index] = d.Live
+		default:
 			want = Without(want, d.Path)
 		}
 	}

@@ -33,6 +33,19 @@ func TestANullThatTheServerHasKeptIsWatched(t *testing.T) {
 	}
 }
 
+func TestANullElementKeepsItsPlace(t *testing.T) {
+	rules := diff.Rules{Manager: "us"}
+	declared := widget(t, "spec: {l: [a, null]}")
+	edited := widget(t, "spec: {l: [a, edited]}")
+	require.False(t, diff.Contains(edited, declared))
+	require.Equal(t, []string{"spec.l[1]"}, paths(rules.Since(rules.AsStored(declared, declared), edited)))
+	require.Empty(t, rules.Since(rules.AsStored(declared, edited), edited), "the server has given it a default")
+
+	declared = widget(t, "spec: {l: [{a: 1}, null], other: 1}")
+	stored := rules.AsStored(declared, widget(t, "spec: {l: [{a: 2}, null], other: 1}"))
+	require.Len(t, diff.At(stored.Object, object.Path{{Field: "spec"}, {Field: "l"}}), 2)
+}
+
 func TestOnlyACustomResourceHasNulls(t *testing.T) {
 	require.Len(t, diff.Nulls(widget(t, "spec: {a: null, l: [null]}")), 1)
 	require.Empty(t, diff.Nulls(ot.Parse(t, "{apiVersion: apps/v1, kind: Deployment, spec: {a: null}}")))

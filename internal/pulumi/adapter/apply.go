@@ -127,9 +127,11 @@ func resourceOf(apply *plan.Apply, mark object.Mark) inline.Resource {
 	default:
 		resource.Object = apply.Body(mark)
 	}
-	resource.Object.Object, _ = digestible(resource.Object.Object).(map[string]any)
+	makeDigestible(resource.Object)
 	return resource
 }
+
+func makeDigestible(o *object.Object) { o.Object, _ = digestible(o.Object).(map[string]any) }
 
 // digestible returns a value without what the provider cannot take. That crashes when it reads an object whose entry has a list of
 // several types, or one that begins with a null. And it cannot write the characters that YAML forbids.

@@ -66,12 +66,25 @@ func (e Engine) refreshPolicy(ctx context.Context, stack stored.Stack) (policy r
 		}
 	}
 	if e.Traits.Rendered {
+		policy.Conceal = indigestibleValues(stack.State)
 		return policy, nil // It is the baseline that remembers a Job, and that makes an entry secret.
 	}
 
 	policy.Conceal = secretsOfFailedWrites(stack)
 	policy.Finished, err = checkpoint.FinishedJobs(ctx, stack.State, stack.Key)
 	return policy, err
+}
+
+// indigestibleValues is for workloads, whose state says only which objects exist. Anyone may have edited a custom resource into
+// one that the provider cannot take.
+func indigestibleValues(state *checkpoint.State) map[object.Ref]func(*object.Object) {
+	conceal := map[object.Ref]func(*object.Object){}
+	for ref := range state.Resources() {
+		if ref.IsCustom() {
+			conceal[ref] = makeDigestible
+		}
+	}
+	return conceal
 }
 
 // secretsOfFailedWrites is for a program. The engine keeps the earlier inputs of an update that fails, and goes by those for what

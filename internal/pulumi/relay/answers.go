@@ -106,15 +106,15 @@ func (s *interceptor) withhold(response *http.Response, target cluster.Target, s
 	if err := live.UnmarshalJSON(body); err != nil {
 		return err
 	}
+	edited := object.DropCopies(live, func(annotation string) bool { return appliedByProvider(live, annotation) })
+	if conceal := s.Conceal[target.Ref]; conceal != nil {
+		conceal(live)
+		edited = true
+	}
 	if secrecy == NoNotes {
 		return answerWith(response, object.WithoutNotes(live))
 	}
-	dropped := object.DropCopies(live, func(annotation string) bool { return appliedByProvider(live, annotation) })
-	if conceal := s.Conceal[target.Ref]; conceal != nil {
-		conceal(live)
-		return answerWith(response, live)
-	}
-	if dropped {
+	if edited {
 		return answerWith(response, live)
 	}
 	return nil

@@ -33,7 +33,8 @@ type Policy struct {
 	BeforeRead func(object.Ref) error
 	// Secrecy holds the objects of which the provider is not told all, to keep the rest out of the state.
 	Secrecy map[object.Ref]Secrecy
-	// Conceal can take secrets out of an object that is read, for which the state has no input that says they are any.
+	// Conceal can take out of an object that is read what the provider is not to see: secrets for which the state has no input
+	// that says they are any, or values that crash it.
 	Conceal map[object.Ref]func(*object.Object)
 	// Finished holds the Jobs that delete themselves, as they were when they had run. Until one is written, the provider is
 	// given that in the place of "not found", which would have it run again.

@@ -12,24 +12,35 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/BurntSushi/toml"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"helm.sh/helm/v3/pkg/registry"
+	"sigs.k8s.io/yaml"
 )
 
 // These let Helm 3's library take the charts that Helm 4 takes.
 
-// withHelm4Functions renames those that differ from Helm 3's only in how they fail, for data that no values hold.
+// withHelm4Functions gives an action those that Helm 3 lacks.
 func withHelm4Functions(a action) action {
 	for i, word := range a {
-		switch word {
-		case "mustToYaml":
-			a[i] = "toYaml"
-		case "mustToToml":
-			a[i] = "toToml"
+		if word == "mustToYaml" || word == "mustToToml" {
+			a[i] = ownFunction(word)
 		}
 	}
 	return a
+}
+
+// mustToYaml fails where toYaml gives no text.
+func mustToYaml(value any) (string, error) {
+	encoded, err := yaml.Marshal(value)
+	return strings.TrimSuffix(string(encoded), "\n"), err
+}
+
+// mustToToml fails where toToml gives the text of its error.
+func mustToToml(value any) (string, error) {
+	encoded, err := toml.Marshal(value)
+	return string(encoded), err
 }
 
 // withoutLooseURNs returns a values schema without its references to URNs that it does not define. Nothing can resolve those, so

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -38,6 +39,8 @@ const (
 	givesCount meterEvent = "count"
 	entersTpl  meterEvent = "enter"
 	leavesTpl  meterEvent = "leave"
+	// needsFunction asks for the functions that belay gives in the place of Helm's.
+	needsFunction meterEvent = "function"
 )
 
 func (e meterEvent) lookup(name string) string {
@@ -73,8 +76,12 @@ func metered(a action) string {
 		switch a[i] {
 		case "tpl":
 			passThrough(callsTpl, a, i)
-		case "repeat", "until":
-			passThrough(givesCount, a, i)
+		case "until", "randBytes", "indent", "nindent":
+			if !hasSmallCount(a, i) {
+				passThrough(givesCount, a, i)
+			}
+		case "repeat":
+			a[i] = ownFunction(a[i])
 		}
 	}
 
@@ -93,6 +100,16 @@ func metered(a action) string {
 	default:
 		return a.String()
 	}
+}
+
+// ownFunction returns what calls belay's function of a name.
+func ownFunction(name string) string { return "call (" + needsFunction.lookup("-") + ")." + name }
+
+// hasSmallCount spares the meter the indents that every chart is full of.
+func hasSmallCount(a action, function int) bool {
+	from, to := a.operandAfter(function)
+	count, err := strconv.Atoi(strings.Join(a[from:to], ""))
+	return err == nil && count <= maxCount
 }
 
 // passThrough has the first argument of the function at some place go through the meter.
@@ -114,9 +131,17 @@ type meter struct {
 
 func (m *meter) count(given any) (any, error) {
 	if n, _ := given.(int); n > maxCount {
-		m.passed = limit.Passed("repeat or until is given %d, which is past the limit of %d", n, maxCount)
+		m.passed = limit.Passed("a function is given the count %d, which is past the limit of %d", n, maxCount)
 	}
 	return given, m.passed
+}
+
+func (m *meter) repeat(count int, text string) (string, error) {
+	if len(text) > 0 && count > maxRendered/len(text) {
+		m.passed = limit.Passed("repeat would make more than the limit of %d MiB", maxRendered>>20)
+		return "", m.passed
+	}
+	return strings.Repeat(text, count), nil
 }
 
 // report answers a lookup.
@@ -129,6 +154,8 @@ func (m *meter) report(event meterEvent, name string) (*object.Object, error) {
 		answer.Object["pass"] = meteredText
 	case givesCount:
 		answer.Object["pass"] = m.count
+	case needsFunction:
+		answer.Object = map[string]any{"repeat": m.repeat, "mustToYaml": mustToYaml, "mustToToml": mustToToml}
 	case entersTpl:
 		m.depth++
 		m.steps++

@@ -65,7 +65,7 @@ func TestARunawayTemplateIsNamed(t *testing.T) {
 	for template, cause := range map[string]string{
 		"{{ tpl .Values.host . }}":                                        "limit of 100 levels",
 		"{{ range 9999 }}{{ range 9999 }}{{ end }}{{ end }}":              "limit of 1000000 steps",
-		`{{ repeat 3000000000 "x" }}`:                                     "limit of 10000000",
+		`{{ until 3000000000 }}`:                                          "limit of 10000000",
 		`{{ define "f" }}{{ include "f" . }}{{ end }}{{ include "f" . }}`: "limit of 1000 levels",
 	} {
 		_, err := notesOf(t, chartWith(t, template, "host: 'api.{{ tpl .Values.host . }}'"))
@@ -73,6 +73,23 @@ func TestARunawayTemplateIsNamed(t *testing.T) {
 		require.ErrorContains(t, err, "app/templates/NOTES.txt")
 		require.Less(t, len(err.Error()), 1000)
 	}
+}
+
+func TestAFunctionThatMustSucceedFails(t *testing.T) {
+	for template, cause := range map[string]string{
+		`{{ mustToToml .Values.conf }}`:               "nil element",
+		`{{ dict "a" (float64 "NaN") | mustToYaml }}`: "NaN",
+		`{{ repeat 5000000 (repeat 500 "a") }}`:       "limit of 32 MiB",
+		`{{ randBytes 1073741824 }}`:                  "limit of 10000000",
+		`{{ "a" | nindent 1073741824 }}`:              "limit of 10000000",
+	} {
+		_, err := notesOf(t, chartWith(t, template, "conf: {ports: [1, null]}"))
+		require.ErrorContains(t, err, cause, template)
+	}
+
+	notes, err := notesOf(t, chartWith(t, `{{ "ab" | repeat 2 }} {{ mustToYaml .Values.none }}{{ "c" | indent (int "2") }}`, ""))
+	require.NoError(t, err)
+	require.Equal(t, "abab null  c", notes)
 }
 
 func TestWhatHelm4Takes(t *testing.T) {
