@@ -37,7 +37,7 @@ bin/releases/%/.built:
 	go build -C $(@D) -mod=mod -ldflags='$(LDFLAGS)' -o bin/belay ./cmd/belay
 	touch $@
 
-demo: build
+demo: build bin/pulumi
 	go run -ldflags='$(LDFLAGS)' ./e2e/demo
 
 # The end-to-end tests that run other tools and servers beside belay, or many stacks. They take half of the time.
@@ -114,7 +114,7 @@ archive:
 	$(MAKE) release RELEASE='--snapshot --clean --config bin/goreleaser.yaml'
 
 # Runs the demo with the binary from the archive, and with one from `go install` of the last commit.
-test-install: archive
+test-install: archive bin/pulumi
 	sh scripts/test-install.sh
 
 clean:

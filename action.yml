@@ -27,8 +27,8 @@ inputs:
     description: The token to comment with.
     default: ${{ github.token }}
   version:
-    description: The release to download, such as v1.2.3, unless belay is on PATH already.
-    default: latest
+    description: The release to download, such as v1.2.3, unless belay is on PATH already. By default it is the action's own, or else the latest.
+    default: ""
 outputs:
   exit-code:
     description: belay's exit code.
@@ -49,10 +49,12 @@ runs:
       shell: bash
       env:
         VERSION: ${{ inputs.version }}
+        ACTION_REF: ${{ github.action_ref }}
       run: |
         command -v belay > /dev/null && exit
         releases=https://github.com/belay/belay/releases
-        if [ "$VERSION" = latest ]; then from=$releases/latest/download; else from=$releases/download/$VERSION; fi
+        if [[ -z $VERSION && $ACTION_REF == v*.*.* ]]; then VERSION=$ACTION_REF; fi
+        if [ "${VERSION:-latest}" = latest ]; then from=$releases/latest/download; else from=$releases/download/$VERSION; fi
         archive=belay_$(uname -s | tr '[:upper:]' '[:lower:]')_$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/').tar.gz
         cd "$(mktemp -d "$RUNNER_TEMP/belay.XXXXXX")"
         curl --fail --silent --show-error --location --retry 3 -O "$from/$archive" -O "$from/checksums.txt"

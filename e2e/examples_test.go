@@ -157,14 +157,28 @@ func runJobs(p *project, file string, jobs ...string) {
 	}
 }
 
-// TestGettingStarted runs every shell block of the guide, in order, in an empty folder.
-func TestGettingStarted(t *testing.T) {
+func TestGettingStartedWithCharts(t *testing.T) {
 	p := newProject(t)
 	p.remove("belay.yaml")
 	p.env = []string{"KUBECONFIG=" + p.path("kubeconfig"), "TMPDIR=" + p.path("tmp"), "HOME=" + p.path("tmp")}
+	followTrack(p, "Charts and manifests")
+}
+
+func TestGettingStartedInAProject(t *testing.T) {
+	p := newInfraOn(newProject(t), "")
+	p.remove("belay.yaml")
+	p.remove("infra/Pulumi.yaml")
+	followTrack(p.project, "A Pulumi project")
+}
+
+// followTrack runs every shell block under a heading of the guide, in order.
+func followTrack(p *project, heading string) {
+	_, track, _ := strings.Cut(example(p.t, "docs/getting-started.md"), "\n## "+heading+"\n")
+	track, _, _ = strings.Cut(track, "\n## ")
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(track, -1)
+	require.Greater(p.t, len(blocks), 5)
+
 	kubectl := p.toolPath("kubectl")
-	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(example(t, "docs/getting-started.md"), -1)
-	require.Greater(t, len(blocks), 5)
 	for _, block := range blocks {
 		// On a terminal belay asks. A comment at the end of a block gives the exit code of its last command.
 		script, code := `belay() { command belay "$@" --yes; }; kubectl() { `+kubectl+` "$@"; }`+"\n"+block[1], 0

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/e2e/cluster"
+	"github.com/belay/belay/e2e/tools"
 )
 
 // world is what the tests share. Each keeps to a namespace and a proxy of its own.
@@ -49,7 +50,9 @@ func runAll(m *testing.M) (err error) {
 	}
 	defer func() { _ = os.RemoveAll(world.scratch) }()
 	world.library = sync.OnceValues(func() (string, error) { return buildLibraryUser(world.root) })
-	world.kubernetesPlugin = sync.OnceValues(func() (string, error) { return buildKubernetesPlugin(world.root) })
+	world.kubernetesPlugin = sync.OnceValues(func() (string, error) {
+		return tools.BuildKubernetesPlugin(context.Background(), world.root, world.scratch)
+	})
 	authority := cluster.NewAuthority()
 	if world.first, err = cluster.Start(context.Background(), authority); err != nil {
 		return err

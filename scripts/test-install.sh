@@ -16,5 +16,6 @@ GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$work/origin.git.insteadOf" GIT_
 
 for binary in "$work/archive/belay" "$work/installed/belay"; do
 	"$binary" version
-	go run -ldflags='-s -w' ./e2e/demo -belay "$binary" | grep '^\[exit'
+	go run -ldflags='-s -w' ./e2e/demo -belay "$binary" > "$work/demo.log"
+	grep '^\[exit' "$work/demo.log"
 done

@@ -28,7 +28,7 @@ func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Deploy to Kubernetes through Pulumi, and catch the fall",
-		Long: `belay deploys manifests, kustomizations and Helm charts to Kubernetes through Pulumi. It proves the cluster before
+		Long: `belay deploys Pulumi projects, manifests, kustomizations and Helm charts to Kubernetes. It proves the cluster before
 each run, snapshots the state before each change, and refuses what it cannot show to be safe.
 
 Exit codes: 0 done, 1 failed, 2 changes or drift, 3 preflight failed, 4 a guard refused, 5 state rolled back,

@@ -70,7 +70,7 @@ spec:
           restartPolicy: Never
           containers:
             - name: belay
-              image: belay
+              image: ghcr.io/belay/belay:0.3.0
               args: [-f, config/belay.yaml, drift, demo]
               workingDir: /work
               # BELAY_BACKEND, PULUMI_CONFIG_PASSPHRASE, SLACK_URL, and read-only credentials for the backend.

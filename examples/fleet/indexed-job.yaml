@@ -15,7 +15,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: belay
-          image: belay
+          image: ghcr.io/belay/belay:0.3.0
           args: [-f, /config/belay.yaml, drift, --all, --parallel, "4", --shard, $(SHARD)/4]
           env:
             - name: SHARD

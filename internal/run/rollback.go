@@ -87,7 +87,8 @@ func pointToUndo(ctx context.Context, log runlog.Log, reader *store.Reader, curr
 	}
 	// A history that does not open is no reason against a rollback.
 	if to, _, err := previous(ctx, past, nil); err == nil && to.Live && !to.Empty {
-		log.Warn("a rollback changes only the state. To take the cluster back to revision %d, run %s", to.ID, fault.Run("undo"))
+		log.Warn("this state is healthy, and a rollback changes only the state. Did you mean to take the cluster back to revision %d? "+
+			"Then run %s", to.ID, fault.Run("undo"))
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ jobs:
       pull-requests: write
     steps:
       - uses: actions/checkout@v4
-      - uses: belay/belay@main
+      - uses: belay/belay@v0.3.0
         with:
           command: plan
           stack: prod
@@ -33,7 +33,7 @@ jobs:
     concurrency: deploy-prod
     steps:
       - uses: actions/checkout@v4
-      - uses: belay/belay@main
+      - uses: belay/belay@v0.3.0
         with:
           command: deploy
           stack: prod
@@ -44,13 +44,13 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - uses: belay/belay@main
+      - uses: belay/belay@v0.3.0
         with:
           command: drift
           stack: prod
           kubeconfig: ${{ secrets.KUBECONFIG }}
       - if: ${{ !cancelled() }}
-        uses: belay/belay@main
+        uses: belay/belay@v0.3.0
         with:
           command: refresh
           stack: prod

@@ -26,7 +26,7 @@ jobs:
       - uses: pulumi/actions@v6
       - run: pulumi install
       - if: github.event_name == 'pull_request'
-        uses: belay/belay@main
+        uses: belay/belay@v0.3.0
         with:
           command: plan
           stack: prod
@@ -34,14 +34,14 @@ jobs:
           ok-exit-codes: 0 2
           comment: true
       - if: github.event_name == 'push'
-        uses: belay/belay@main
+        uses: belay/belay@v0.3.0
         with:
           command: deploy
           stack: prod
           args: --lock-timeout 10m
           kubeconfig: ${{ secrets.KUBECONFIG }}
       - if: github.event_name == 'schedule'
-        uses: belay/belay@main
+        uses: belay/belay@v0.3.0
         with:
           command: drift
           stack: prod

@@ -22,7 +22,7 @@ jobs:
       pull-requests: write
     steps:
       - uses: actions/checkout@v4
-      - uses: belay/belay@main
+      - uses: belay/belay@v0.3.0
         with:
           command: plan
           stack: --all
@@ -34,13 +34,13 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - uses: belay/belay@main
+      - uses: belay/belay@v0.3.0
         with:
           command: deploy
           stack: staging
           args: --image example.com/shop/web=example.com/shop/web:${{ github.sha }}
           kubeconfig: ${{ secrets.KUBECONFIG }}
-      - uses: belay/belay@main
+      - uses: belay/belay@v0.3.0
         with:
           command: plan
           stack: prod
@@ -57,7 +57,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with: {name: plan}
-      - uses: belay/belay@main
+      - uses: belay/belay@v0.3.0
         with:
           command: deploy
           stack: prod

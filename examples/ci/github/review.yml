@@ -17,7 +17,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - uses: belay/belay@main
+      - uses: belay/belay@v0.3.0
         with:
           command: deploy
           stack: pr-${{ github.event.number }}
@@ -29,7 +29,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - uses: belay/belay@main
+      - uses: belay/belay@v0.3.0
         with:
           command: destroy
           stack: pr-${{ github.event.number }}

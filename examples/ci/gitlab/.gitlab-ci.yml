@@ -1,10 +1,9 @@
 # Plan on a merge request, deploy on merge, and look for drift on a schedule.
-# CI/CD variables: BELAY_IMAGE (built from belay's Dockerfile), KUBECONFIG (of type File),
-# PULUMI_CONFIG_PASSPHRASE, and the credentials of your backend.
+# CI/CD variables: KUBECONFIG (of type File), PULUMI_CONFIG_PASSPHRASE, and the credentials of your backend.
 # For a Pulumi project, the image needs Pulumi and the language too: copy belay into one of Pulumi's own.
 default:
   image:
-    name: $BELAY_IMAGE
+    name: ghcr.io/belay/belay:0.3.0
     entrypoint: [""]
   before_script:
     - if [ -f Pulumi.yaml ]; then pulumi install; fi

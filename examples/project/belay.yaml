@@ -1,0 +1,5 @@
+project: site
+stacks:
+  dev:
+    program: .
+    cluster: {context: local}
