@@ -16,7 +16,8 @@ func projectScenes() []scene {
 	notFound := proxy.ToProvider("/configmaps/", proxy.Page(404))
 	return []scene{
 		{"A Pulumi project, with a new stack.", nil, "pulumi stack init dev", 0},
-		{"belay deploys it as it stands.", nil, "belay deploy dev --yes", 0},
+		{"belay finds the project, its backend and its stack.", nil, "belay init", 0},
+		{"It deploys the project as it stands.", nil, "belay deploy dev --yes", 0},
 		{"A new version.", nil, "belay deploy dev --image nginx=nginx:1.28 --yes", 0},
 		{"It has a bug. Go back, with no need of the earlier source.", nil, "belay undo dev --yes", 0},
 		{"A proxy answers reads of ConfigMaps with a 404 page. belay sees what the refresh has dropped, and puts it back.",
@@ -24,8 +25,8 @@ func projectScenes() []scene {
 		{"The same under plain Pulumi: the live ConfigMap leaves the state, and the run succeeds.",
 			notFound, "pulumi refresh --yes --skip-preview --non-interactive", 0},
 		{"The fault is gone. belay finds what was lost.", nil, "belay drift dev", 2},
-		{"It restores the state from before that refresh.", nil, "belay rollback dev --to backup --yes", 0},
-		{"Plain Pulumi has nothing left to do.", nil, "pulumi preview --expect-no-changes --non-interactive", 0},
+		{"It restores the state from before that refresh.", nil, "belay rollback dev --to 6 --yes", 0},
+		{"The state is whole again.", nil, "belay plan dev", 0},
 	}
 }
 

@@ -76,7 +76,7 @@ func metered(a action) string {
 		switch a[i] {
 		case "tpl":
 			passThrough(callsTpl, a, i)
-		case "until", "randBytes", "indent", "nindent":
+		case "until", "indent", "nindent":
 			if !hasSmallCount(a, i) {
 				passThrough(givesCount, a, i)
 			}

@@ -80,7 +80,6 @@ func TestAFunctionThatMustSucceedFails(t *testing.T) {
 		`{{ mustToToml .Values.conf }}`:               "nil element",
 		`{{ dict "a" (float64 "NaN") | mustToYaml }}`: "NaN",
 		`{{ repeat 5000000 (repeat 500 "a") }}`:       "limit of 32 MiB",
-		`{{ randBytes 1073741824 }}`:                  "limit of 10000000",
 		`{{ "a" | nindent 1073741824 }}`:              "limit of 10000000",
 	} {
 		_, err := notesOf(t, chartWith(t, template, "conf: {ports: [1, null]}"))

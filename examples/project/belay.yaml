@@ -1,5 +1,0 @@
-project: site
-stacks:
-  dev:
-    program: .
-    cluster: {context: local}
