@@ -114,16 +114,8 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 	library.PreflightTimeout = max(library.PreflightTimeout, time.Nanosecond) // To the library, zero means the default.
 	changes := s.changes != nil && s.changes()
 	if changes && !options.yes {
-		if !isTerminal(a.stdin) || !isTerminal(a.stderr) {
-			return &result.Error{
-				Reason:  result.ReasonInput,
-				Message: command.Name() + " changes things, and there is no terminal to ask on",
-				Hint:    "Run it again with --yes, which overrides no guard.",
-			}
-		}
-		library.Confirm = func(r *result.Report) bool { return screen.confirm(command.Context(), a.stdin, r, a.full) }
-		if isTerminal(a.stdout) {
-			a.shown = screen.shown
+		if library.Confirm, err = a.asker(command, screen); err != nil {
+			return err
 		}
 	}
 	if options.all {
@@ -143,6 +135,21 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 	report, _ := s.run(o, command.Context()) // The report holds the error.
 	a.document.Stacks = []*result.Report{report}
 	return nil
+}
+
+// asker returns what shows a plan on the terminal, and asks whether to go on.
+func (a *app) asker(command *cobra.Command, screen *screen) (func(*result.Report) bool, error) {
+	if !isTerminal(a.stdin) || !isTerminal(a.stderr) {
+		return nil, &result.Error{
+			Reason:  result.ReasonInput,
+			Message: command.Name() + " changes things, and there is no terminal to ask on",
+			Hint:    "Run it again with --yes, which overrides no guard.",
+		}
+	}
+	if isTerminal(a.stdout) {
+		a.shown = screen.shown
+	}
+	return func(r *result.Report) bool { return screen.confirm(command.Context(), a.stdin, r, a.full) }, nil
 }
 
 func (s stackCommand) check(command *cobra.Command, options stackOptions, args []string) (fleet orchestrator.Fleet, err error) {

@@ -84,7 +84,8 @@ func writeItems(files map[string]string, size int, version string) {
 // writePatches has ten objects for each patch.
 func writePatches(files map[string]string, size int, version string) {
 	withManifest(files, objects(stack{objects: 10 * size}, "o-", "v0"))
-	files["belay.yaml"] += "        patches:\n" + repeated("          - {target: {name: o-$I}, patch: 'data: {more: "+version+"}'}\n", size)
+	patch := "          - {target: {name: o-$I}, patch: 'data: {more: " + version + "}'}\n"
+	files["belay.yaml"] += "        patches:\n" + repeated(patch, size)
 }
 
 func withChart(files map[string]string, templates string, releases int) {

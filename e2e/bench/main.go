@@ -145,11 +145,7 @@ func (b *bench) round(ctx context.Context, c benchCase, tool contender) error {
 		if err != nil {
 			return err
 		}
-		b.results.add(c, tool.name, operation, s)
-		fmt.Fprintf(os.Stderr, "%s: %s: %s: %.2f s, %.2f s of CPU\n", c.name, tool.name, operation, s.wall.Seconds(), s.cpu.Seconds())
-		if b.verbose && tool.name == "belay" {
-			fmt.Fprint(os.Stderr, s.phases)
-		}
+		b.record(c, tool.name, operation, s)
 
 		if operation == first && c.dimension != nil && c.dimension.name == revisions {
 			if err := b.age(ctx, site, c.stack, tool.commands[first]); err != nil {
@@ -158,4 +154,12 @@ func (b *bench) round(ctx context.Context, c benchCase, tool contender) error {
 		}
 	}
 	return nil
+}
+
+func (b *bench) record(c benchCase, tool, operation string, s sample) {
+	b.results.add(c, tool, operation, s)
+	fmt.Fprintf(os.Stderr, "%s: %s: %s: %.2f s, %.2f s of CPU\n", c.name, tool, operation, s.wall.Seconds(), s.cpu.Seconds())
+	if b.verbose && tool == "belay" {
+		fmt.Fprint(os.Stderr, s.phases)
+	}
 }

@@ -34,7 +34,8 @@ func BuildKubernetesPlugin(ctx context.Context, root, folder string) (string, er
 	return plugin, errors.Join(err, os.WriteFile(plugin+".json", schema, 0o600))
 }
 
-// trimSchema keeps the resources that the tests and the demo declare, since the language host reads the whole schema at each start.
+// trimSchema keeps the resources that the tests and the demo declare, since the language host reads the whole schema at each
+// start.
 func trimSchema(whole []byte) ([]byte, error) {
 	var schema struct {
 		Name                        string

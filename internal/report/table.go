@@ -26,9 +26,11 @@ const (
 
 // categories returns them all, the gravest first.
 func categories() []category {
-	return []category{category(result.Delete), category(result.Replace), category(result.Missing), category(result.Lost), category(result.Unready), restart,
-		category(result.Changed), category(result.Edited), category(result.Create), category(result.Adopt), category(result.Update), category(result.Drop),
-		category(result.Restore), hook, release}
+	return []category{
+		category(result.Delete), category(result.Replace), category(result.Missing), category(result.Lost), category(result.Unready),
+		restart, category(result.Changed), category(result.Edited), category(result.Create), category(result.Adopt),
+		category(result.Update), category(result.Drop), category(result.Restore), hook, release,
+	}
 }
 
 func categoryOf(c result.Change) category {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/store"
@@ -41,7 +42,7 @@ func (s SavedPlan) from(ctx context.Context, r *Run, source Source, loaded store
 	s.Stack = loaded.Name
 	s.Workloads = source.Digest()
 	s.State = loaded.State.Digest()
-	s.Essence = loaded.State.Essence(ctx, loaded.Key, r.Traits.Previewed)
+	s.Essence = checkpoint.Essence(ctx, loaded.State, loaded.Key, r.Traits.Previewed)
 	s.Cluster = r.Target.Proved().UID
 	return s
 }

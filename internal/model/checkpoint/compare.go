@@ -117,7 +117,7 @@ func areEquivalent(ctx context.Context, e, other Entry, key *seal.Key, withInput
 }
 
 // Essence identifies a state as Equivalent compares it, and so stays the same through a refresh that finds nothing new.
-func (s *State) Essence(ctx context.Context, key *seal.Key, withInputs bool) string {
+func Essence(ctx context.Context, s *State, key *seal.Key, withInputs bool) string {
 	if s == nil || len(s.Pending) > 0 {
 		return s.Digest()
 	}

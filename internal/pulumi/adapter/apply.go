@@ -133,8 +133,8 @@ func resourceOf(apply *plan.Apply, mark object.Mark) inline.Resource {
 
 func makeDigestible(o *object.Object) { o.Object, _ = digestible(o.Object).(map[string]any) }
 
-// digestible returns a value without what the provider cannot take. That crashes when it reads an object whose entry has a list of
-// several types, or one that begins with a null. And it cannot write the characters that YAML forbids.
+// digestible returns a value without what the provider cannot take. That crashes when it reads an object whose entry has a
+// list of several types, or one that begins with a null. And it cannot write the characters that YAML forbids.
 func digestible(value any) any {
 	switch value := value.(type) {
 	case map[string]any:

@@ -14,8 +14,8 @@ import (
 	"github.com/belay/belay/internal/model/object"
 )
 
-// Nothing can stop Helm's engine from outside. So templates are rewritten to report to a meter, through a lookup of this kind, and
-// an error from that ends them.
+// Nothing can stop Helm's engine from outside. So templates are rewritten to report to a meter, through a lookup of this
+// kind, and an error from that ends them.
 const meterKind = "BelayMeter"
 
 // The limits on one run of a chart's templates, besides those of limit.Run.

@@ -195,7 +195,7 @@ func (r *Records) Mark() object.Mark {
 }
 
 // LastMark returns that of the last revision alone.
-func (r *Records) LastMark() object.Mark {
+func LastMark(r *Records) object.Mark {
 	if len(r.revisions) == 0 {
 		return object.Mark{}
 	}

@@ -54,7 +54,7 @@ func Summary(records *helm.Records) inventory.Release {
 		BusySince:    records.BusySince(),
 		RecordKind:   records.Kind(),
 		Mark:         records.Mark(),
-		ByHand:       records.LastMark().Manager == "",
+		ByHand:       helm.LastMark(records).Manager == "",
 		Masks:        masksOf(records.Values()),
 	}
 }

@@ -22,7 +22,8 @@ import (
 //nolint:gochecknoglobals // It guards globals of kustomize's: the schema that a kustomization sets, and the limit on copies.
 var building sync.Mutex
 
-// maxCopied bounds what the copy operations of one JSON patch add to an object. Each may double it. The API server allows the same.
+// maxCopied bounds what the copy operations of one JSON patch add to an object. Each may double it. The API server allows the
+// same.
 const maxCopied = 3 << 20
 
 func lockKustomize() (unlock func()) {
