@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -75,6 +76,43 @@ func isSpace(word string) bool { return strings.Trim(word, spaces) == "" }
 func (a action) trimsBefore() bool { return len(a) > 1 && a[0] == "-" && isSpace(a[1]) }
 
 func (a action) trimsAfter() bool { return len(a) > 1 && a[len(a)-1] == "-" && isSpace(a[len(a)-2]) }
+
+// between puts other actions around one, and has them trim the same space. Each is without its outer braces, or "".
+func (a action) between(before, after string) string {
+	text := a.String()
+	switch {
+	case before == "":
+	case a.trimsBefore():
+		text = "{{- " + before + "}}" + text
+	default:
+		text = "{{" + before + "}}" + text
+	}
+
+	switch {
+	case after == "":
+		return text
+	case a.trimsAfter():
+		return text + "{{" + after + " -}}"
+	default:
+		return text + "{{" + after + "}}"
+	}
+}
+
+// reassigned returns the variable of an action such as $a = 1, or "".
+func (a action) reassigned() string {
+	if a.trimsBefore() {
+		a = a[1:]
+	}
+	words := slices.DeleteFunc(slices.Clone(a), isSpace)
+	if len(words) < 2 || words[1] != "=" {
+		return ""
+	}
+	isDeclared := strings.HasSuffix(words[0], ":")
+	if isDeclared || !strings.HasPrefix(words[0], "$") {
+		return ""
+	}
+	return words[0]
+}
 
 // operandAfter returns the bounds of the operand that follows a word. They are the same if there is none.
 func (a action) operandAfter(i int) (from, to int) {

@@ -86,20 +86,18 @@ func metered(a action) string {
 	}
 
 	step := takesStep.actions("-")
-	isLoop := slices.Contains(a, "range")
-	calls := slices.Contains(a, "include") || slices.Contains(a, "template")
+	var before, after string
 	switch {
-	case isLoop && a.trimsAfter():
-		return a.String() + "{{" + step + " -}}"
-	case isLoop:
-		return a.String() + "{{" + step + "}}"
-	case calls && a.trimsBefore():
-		return "{{- " + step + "}}" + a.String()
-	case calls:
-		return "{{" + step + "}}" + a.String()
-	default:
-		return a.String()
+	case slices.Contains(a, "range"):
+		after = step
+	case slices.Contains(a, "include"), slices.Contains(a, "template"):
+		before = step
 	}
+	// A text that doubles in a loop outruns the watch on memory, on a busy machine.
+	if variable := a.reassigned(); variable != "" {
+		after = "if " + ownFunction("checkSize") + " " + variable + "}}{{end"
+	}
+	return a.between(before, after)
 }
 
 // ownFunction returns what calls belay's function of a name.
@@ -144,6 +142,13 @@ func (m *meter) repeat(count int, text string) (string, error) {
 	return strings.Repeat(text, count), nil
 }
 
+func (m *meter) checkSize(value any) (bool, error) {
+	if text, _ := value.(string); len(text) > maxRendered {
+		m.passed = limit.Passed("a variable's text is longer than the limit of %d MiB", maxRendered>>20)
+	}
+	return false, m.passed
+}
+
 // report answers a lookup.
 func (m *meter) report(event meterEvent, name string) (*object.Object, error) {
 	answer := &object.Object{Object: map[string]any{}}
@@ -155,7 +160,9 @@ func (m *meter) report(event meterEvent, name string) (*object.Object, error) {
 	case givesCount:
 		answer.Object["pass"] = m.count
 	case needsFunction:
-		answer.Object = map[string]any{"repeat": m.repeat, "mustToYaml": mustToYaml, "mustToToml": mustToToml}
+		answer.Object = map[string]any{
+			"repeat": m.repeat, "checkSize": m.checkSize, "mustToYaml": mustToYaml, "mustToToml": mustToToml,
+		}
 	case entersTpl:
 		m.depth++
 		m.steps++

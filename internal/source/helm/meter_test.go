@@ -39,7 +39,8 @@ func TestMeteringChangesNoOutputAndNoError(t *testing.T) {
 		`< range .Values.list > x < end >`, `< range $i, $e := until 2 > < continue > < else > y < end >`,
 		`< if false > a < else if include "name" . > b < end >`, `< tpl .Values.nested . >`, `< . | tpl (print "{{ 1 }}" ")") >`,
 		`< $x:=tpl (.Values).text $|upper >< $x >`, `< "{{ range }} tpl }}" >`, "< `{{ include \"a\" }}` >", `< '"' >`,
-		`</* {{ range "}} */>`, `< repeat 2 "ab" >`, `< 2 | until >`, `< tpl .Values.number . >`, `< .Values.no.such >`, `{{ "`}
+		`</* {{ range "}} */>`, `< repeat 2 "ab" >`, `< 2 | until >`, `< tpl .Values.number . >`, `< .Values.no.such >`, `{{ "`,
+		`< $y := 1 > < $y = include "name" . > < $y >`, `< $y := 1 >< $y=.Values.none > < $y.a >`, `< 3 | indent (int "2") >`}
 
 	ot.ForSeeds(t, 300, func(t *testing.T, dice ot.Dice) {
 		var template strings.Builder
@@ -77,10 +78,11 @@ func TestARunawayTemplateIsNamed(t *testing.T) {
 
 func TestAFunctionThatMustSucceedFails(t *testing.T) {
 	for template, cause := range map[string]string{
-		`{{ mustToToml .Values.conf }}`:               "nil element",
-		`{{ dict "a" (float64 "NaN") | mustToYaml }}`: "NaN",
-		`{{ repeat 5000000 (repeat 500 "a") }}`:       "limit of 32 MiB",
-		`{{ "a" | nindent 1073741824 }}`:              "limit of 10000000",
+		`{{ mustToToml .Values.conf }}`:                                "nil element",
+		`{{ dict "a" (float64 "NaN") | mustToYaml }}`:                  "NaN",
+		`{{ repeat 5000000 (repeat 500 "a") }}`:                        "limit of 32 MiB",
+		`{{ $s := "x" }}{{ range 40 }}{{ $s = print $s $s }}{{ end }}`: "limit of 32 MiB",
+		`{{ "a" | nindent 1073741824 }}`:                               "limit of 10000000",
 	} {
 		_, err := notesOf(t, chartWith(t, template, "conf: {ports: [1, null]}"))
 		require.ErrorContains(t, err, cause, template)
