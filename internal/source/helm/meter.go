@@ -21,7 +21,7 @@ const meterKind = "BelayMeter"
 // The limits on one run of a chart's templates, besides those of limit.Run.
 const (
 	// maxSteps bounds the rounds of loops and the calls of templates, together.
-	maxSteps     = 1_000_000
+	maxSteps     = 3_000_000
 	maxTplDepth  = 100
 	maxRendered  = 32 << 20
 	maxDocuments = 100_000

@@ -65,7 +65,7 @@ func TestMeteringChangesNoOutputAndNoError(t *testing.T) {
 func TestARunawayTemplateIsNamed(t *testing.T) {
 	for template, cause := range map[string]string{
 		"{{ tpl .Values.host . }}":                                        "limit of 100 levels",
-		"{{ range 9999 }}{{ range 9999 }}{{ end }}{{ end }}":              "limit of 1000000 steps",
+		"{{ range 9999 }}{{ range 9999 }}{{ end }}{{ end }}":              "limit of 3000000 steps",
 		`{{ until 3000000000 }}`:                                          "limit of 10000000",
 		`{{ define "f" }}{{ include "f" . }}{{ end }}{{ include "f" . }}`: "limit of 1000 levels",
 	} {
