@@ -1,6 +1,7 @@
 package compat_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,6 +29,11 @@ func compareFlags(was, is flag) []string {
 	var found []string
 	if was.Shorthand != "" && was.Shorthand != is.Shorthand {
 		found = append(found, changed("shorthand", was.Shorthand, is.Shorthand))
+	}
+	// A flag that becomes repeatable still takes one value, or none.
+	if was.Type == "string" && is.Type == "stringSlice" {
+		is.Type = was.Type
+		is.Default = strings.Trim(is.Default, "[]")
 	}
 	if was.Type != is.Type {
 		found = append(found, changed("type", was.Type, is.Type))
