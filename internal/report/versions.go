@@ -28,10 +28,10 @@ const mostColumns = 6
 
 // sideBySide returns tables with a row for each image and chart, and a column for each stack that has any.
 func sideBySide(reports []*result.Report) []string {
-	stacks := slices.DeleteFunc(slices.Clone(reports), func(r *result.Report) bool { return len(r.LiveImages)+len(r.Charts) == 0 })
 	if len(reports) < 2 {
 		return nil
 	}
+	stacks := slices.DeleteFunc(slices.Clone(reports), func(r *result.Report) bool { return len(r.LiveImages)+len(r.Charts) == 0 })
 
 	var b strings.Builder
 	for some := range slices.Chunk(stacks, mostColumns) {

@@ -24,7 +24,7 @@ func InertYAML(fields map[string]any) ([]byte, error) {
 }
 
 // ciCommand matches what a CI runner would act on. The encoder may break a line at any space.
-var ciCommand = regexp.MustCompile(`##(vso)?\[|(^|[\s\pZ])::`)
+var ciCommand = regexp.MustCompile(runnerCommand.String() + `|(^|[\s\pZ])::`)
 
 type escaper struct {
 	prefix string

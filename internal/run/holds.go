@@ -50,8 +50,7 @@ func readHolds(ctx context.Context, r *Run, reader *store.Reader, q Request) (*h
 
 // check refuses the plan of a deploy that would ship what was undone, or overwrite a newer commit. past returns the history.
 func (h *holds) check(ctx context.Context, r *Run, q Request, p *plan.Plan, past func() (store.History, error)) error {
-	isByPerson := q.undo != nil && !q.undo.Automatic
-	if len(h.undone) > 0 || isByPerson {
+	if len(h.undone) > 0 || q.isUndoByPerson() {
 		h.writes = append(h.writes, hold.WritesOf(p)...)
 	}
 	if !q.isDeploy() || q.Redeploy || p.ChangesNothing() {
@@ -150,7 +149,7 @@ func (h *holds) keep(ctx context.Context, l leased, q Request, stack stored.Stac
 		h.commits = next
 	}
 
-	if q.undo == nil || q.undo.Automatic || len(h.writes) == 0 {
+	if !q.isUndoByPerson() || len(h.writes) == 0 {
 		return nil
 	}
 	h.undone = h.undone.AfterUndo(h.writes, q.Revision.Who, q.Revision.Time)
@@ -162,7 +161,8 @@ func (h *holds) keep(ctx context.Context, l leased, q Request, stack stored.Stac
 func (h *holds) release(ctx context.Context, l leased, q Request, stack stored.Stack) error {
 	left := h.undone.AfterDeploy(h.writes)
 	clearsLost := h.lost != nil && q.Redeploy
-	if !q.isDeploy() || len(left) == len(h.undone) && !clearsLost {
+	isUnchanged := len(left) == len(h.undone) && !clearsLost
+	if !q.isDeploy() || isUnchanged {
 		return nil
 	}
 	return fault.AfterChanges(store.WriteUndone(ctx, l.writer, stack.Key, left))

@@ -52,6 +52,8 @@ type Request struct {
 
 func (q Request) isDeploy() bool { return q.undo == nil && !q.destroys }
 
+func (q Request) isUndoByPerson() bool { return q.undo != nil && !q.undo.Automatic }
+
 // Limits is what the guards allow in one run.
 type Limits struct {
 	// Allow has all but the budgets, which depend on the size of the stack.

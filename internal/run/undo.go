@@ -171,7 +171,7 @@ func warnOfLimits(log runlog.Log, undo *plan.Undo, p *plan.Plan) {
 // checkUndo refuses a person's undo that would not give what they have asked for.
 func (q Request) checkUndo(p *plan.Plan) error {
 	switch {
-	case q.undo == nil, q.undo.Automatic:
+	case !q.isUndoByPerson():
 		return nil
 	case len(q.undo.Missed) > 0:
 		return fault.New(fault.NoRevision, "the undo cannot take these back:%s", text.Bullets(q.undo.Misses())).

@@ -117,7 +117,8 @@ func (f *configFile) chooseNamespace(o Options) error {
 // workloadOf returns the one that declares a release already, or "".
 func (f *configFile) workloadOf(release helm.Installed) string {
 	for name, w := range f.stack.Workloads {
-		if w.Helm != nil && cmp.Or(w.Helm.Release, name) == release.Name && cmp.Or(w.Namespace, f.namespace) == release.Namespace {
+		hasItsName := w.Helm != nil && cmp.Or(w.Helm.Release, name) == release.Name
+		if hasItsName && cmp.Or(w.Namespace, f.namespace) == release.Namespace {
 			return name
 		}
 	}
