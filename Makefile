@@ -52,9 +52,9 @@ test: rules unit compat
 test-long:
 	$(MAKE) e2e RUN='$(LONG)'
 
-# The test binaries are kept, since linking them takes twice as long as running them.
+# The test binaries are kept, since linking them takes twice as long as running them. The reverse order starts the slowest first.
 unit:
-	$(GOTEST) -o bin/unit/ $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '/e2e(/compat)?$$')
+	$(GOTEST) -o bin/unit/ $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '/e2e(/compat)?$$' | sort -r)
 
 # The pure packages, the store and the lease: with the race detector, and each covered by its own tests. Their tests that
 # link a cloud's SDK are tagged !race, and run in `unit`.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/base/text"
@@ -24,7 +25,7 @@ func suggestKey(key string, in reflect.Type, known []string) string {
 		return "; it belongs under helm"
 	case in == reflect.TypeFor[Helm]() && hasKey[Workload](key):
 		return "; it belongs to the workload, beside helm"
-	case in != reflect.TypeFor[Stack]() && key != "config" && key != "gke" && hasKey[Stack](key):
+	case in != reflect.TypeFor[Stack]() && !slices.Contains([]string{"config", "gke"}, key) && hasKey[Stack](key):
 		return "; it belongs to a stack"
 	default:
 		return text.DidYouMean(key, known)

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -142,6 +143,19 @@ func TestThePlanAndTheGateSeeInsideARelease(t *testing.T) {
 		require.Equal(t, result.ResultApplied, c.Result, c.Name)
 	}
 	require.Empty(t, p.uids("statefulsets"))
+}
+
+func TestAProgramsReleaseShowsItsChartAndAtFirstItsNotes(t *testing.T) {
+	p := newReleases(t, `{"app": {"v": "a"}}`, configMap("cm", "{{ .Values.v }}"))
+	p.write("charts/app/templates/NOTES.txt", "Welcome to {{ .Release.Name }}.")
+	chartOf := func(changes []result.Change) *result.Chart {
+		return changes[slices.IndexFunc(changes, func(c result.Change) bool { return c.Kind == "Release" })].Chart
+	}
+
+	installed := chartOf(p.belay(0, "deploy").Changes)
+	require.Equal(t, "Welcome to app.", installed.Notes)
+	p.write("releases.json", `{"app": {"v": "b"}}`)
+	require.Equal(t, &result.Chart{Name: "app", From: installed.To, To: installed.To}, chartOf(p.belay(0, "deploy").Changes))
 }
 
 func TestAChartsSkippedHooksGetAWarning(t *testing.T) {

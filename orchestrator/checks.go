@@ -18,6 +18,8 @@ import (
 
 	"github.com/belay/belay/internal/base/command"
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/proof"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/stored"
@@ -69,7 +71,7 @@ func (c ownCheck) String() string { return c.session.Redact(c.command.Args[0]) }
 
 func (c ownCheck) Run(ctx context.Context, deployed stored.Stack, on proof.Cluster, revision int) error {
 	s := c.session
-	outputs, secrets, err := outputVariables(ctx, deployed)
+	outputs, secrets, err := outputVariables(ctx, s, deployed)
 	if err != nil {
 		return err
 	}
@@ -107,8 +109,7 @@ func (c ownCheck) kubeconfig() ([]string, error) {
 		return nil, nil
 	}
 
-	own := cmp.Or(s.getenv("KUBECONFIG"), filepath.Join(s.getenv("HOME"), ".kube", "config"))
-	files := filepath.SplitList(own)
+	files := cluster.AmbientKubeconfigs(s.getenv)
 	if s.stack.Cluster.Kubeconfig != "" {
 		files = []string{s.config.Path(s.stack.Cluster.Kubeconfig)}
 	}
@@ -129,11 +130,15 @@ func (c ownCheck) kubeconfig() ([]string, error) {
 
 var notInVariable = regexp.MustCompile(`\W`)
 
+func variableOf(output string) string {
+	return "BELAY_OUTPUT_" + strings.ToUpper(notInVariable.ReplaceAllString(output, "_"))
+}
+
 // longestVariable is below what Linux takes for one.
 const longestVariable = 100 << 10
 
 // outputVariables has one for each of a stack's outputs: text as it is, and any other value as JSON.
-func outputVariables(ctx context.Context, stack stored.Stack) (variables, secrets []string, _ error) {
+func outputVariables(ctx context.Context, log runlog.Log, stack stored.Stack) (variables, secrets []string, _ error) {
 	masked := stack.State.Outputs()
 	if len(masked) == 0 {
 		return nil, nil, nil
@@ -143,11 +148,24 @@ func outputVariables(ctx context.Context, stack stored.Stack) (variables, secret
 		return nil, nil, err
 	}
 
-	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+	names := slices.Sorted(maps.Keys(outputs))
+	sharing := map[string][]string{}
+	for _, name := range names {
+		sharing[variableOf(name)] = append(sharing[variableOf(name)], name)
+	}
+
+	for _, name := range names {
 		var value any
 		_ = json.Unmarshal(outputs[name], &value) // It has been parsed before.
 		if string(masked[name]) == strconv.Quote(redact.Mask) {
 			secrets = append(secrets, redact.Scalars(value)...)
+		}
+
+		if others := sharing[variableOf(name)]; len(others) > 1 {
+			if name == others[0] {
+				log.Warn("%s is not set, since it would stand for each of the outputs %q", variableOf(name), others)
+			}
+			continue
 		}
 
 		text, isText := value.(string)
@@ -155,7 +173,7 @@ func outputVariables(ctx context.Context, stack stored.Stack) (variables, secret
 			text = string(outputs[name])
 		}
 		if len(text) <= longestVariable && !strings.Contains(text, "\x00") {
-			variables = append(variables, "BELAY_OUTPUT_"+strings.ToUpper(notInVariable.ReplaceAllString(name, "_"))+"="+text)
+			variables = append(variables, variableOf(name)+"="+text)
 		}
 	}
 	return variables, secrets, nil

@@ -56,7 +56,8 @@ func (f Fleet) needs(ctx context.Context, cfg *config.Config, members map[string
 	}
 
 	// A shard that skips nothing has no use for the other shards' states.
-	if f.skips() || f.Order == Independently && f.Shards == 0 {
+	isUnsharded := f.Order == Independently && f.Shards == 0
+	if f.skips() || isUnsharded {
 		readReferences(ctx, members, f.skips())
 	}
 	for _, name := range names {

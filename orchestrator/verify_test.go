@@ -42,6 +42,22 @@ func TestTheCommandGetsTheStacksNameClusterAndOutputs(t *testing.T) {
 	})
 }
 
+func TestTwoOutputsOfOneVariableGiveTheCommandNeither(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.stack("verify: {command: [./check]}")
+		p.options.Program = func(ctx *pulumi.Context) error {
+			ctx.Export("base-url", pulumi.String("http://public"))
+			ctx.Export("base_url", pulumi.String("http://internal"))
+			return programOf(parse(t, configMap("a", "1")))(ctx)
+		}
+		p.write("check", "#!/bin/sh\necho \"${BELAY_OUTPUT_BASE_URL-unset}\" > seen\n")
+		require.NoError(t, os.Chmod(p.path("check"), 0o700))
+
+		require.Contains(t, p.belay(0, "deploy").String(), `each of the outputs ["base-url" "base_url"]`)
+		require.Equal(t, "unset\n", p.read("seen"))
+	})
+}
+
 func TestAChartsTestsDecide(t *testing.T) {
 	scenario(t, func(t *testing.T, p *project) {
 		p.use(asRelease)

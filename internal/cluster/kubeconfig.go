@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // For kubeconfigs with an oidc auth-provider.
@@ -13,6 +14,14 @@ import (
 
 	"github.com/belay/belay/internal/base/text"
 )
+
+// AmbientKubeconfigs returns the files that kubectl would read in an environment.
+func AmbientKubeconfigs(getenv func(string) string) []string {
+	if files := getenv("KUBECONFIG"); files != "" {
+		return filepath.SplitList(files)
+	}
+	return []string{filepath.Join(getenv("HOME"), ".kube", "config")}
+}
 
 // LoadKubeconfig merges kubeconfig files as kubectl does, and resolves the paths in each against its own folder.
 func LoadKubeconfig(files []string) (*clientcmdapi.Config, error) {

@@ -96,7 +96,10 @@ func RunsPods(o *object.Object) bool {
 	if ref.IsJob() {
 		return false
 	}
-	return ref.Is("", "Pod") || object.Has(o, "spec", "template") && selectorOf(o) != ""
+	if ref.Is("", "Pod") {
+		return true
+	}
+	return object.Has(o, "spec", "template") && selectorOf(o) != ""
 }
 
 // podsIn returns those that an object stands for, and that are not on their way out.
@@ -150,8 +153,11 @@ func isRescaled(first, live *object.Object) bool {
 
 // whyReplaced sees a pod that has gone, although its successor is ready by now. Those of a DaemonSet come and go with the nodes.
 func (s *Soak) whyReplaced(ref object.Ref, live *object.Object, pods []corev1.Pod) string {
-	s.rescaled[ref] = s.rescaled[ref] || live != nil && isRescaled(s.first[ref], live)
-	if s.rescaled[ref] || !s.wasReady[ref] || ref.Kind == "DaemonSet" {
+	if live != nil && isRescaled(s.first[ref], live) {
+		s.rescaled[ref] = true
+	}
+	podsMayGo := s.rescaled[ref] || ref.Kind == "DaemonSet"
+	if podsMayGo || !s.wasReady[ref] {
 		return ""
 	}
 

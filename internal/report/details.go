@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -31,8 +32,9 @@ func writeDetails(b *strings.Builder, r *result.Report, style Style) {
 	if lease := leaseLine(r); lease != "" {
 		row(lease)
 	}
-	if f := r.Freeze; f != nil && (r.Error == nil || r.Error.Reason != result.ReasonFrozen) {
-		row(fmt.Sprintf("frozen by %s since %s: %s", f.Who, f.Time.Format(time.RFC3339), f.Reason))
+	errorTellsOfFreeze := r.Error != nil && r.Error.Reason == result.ReasonFrozen
+	if r.Freeze != nil && !errorTellsOfFreeze {
+		row((*stored.Freeze)(r.Freeze).String())
 	}
 
 	for i, run := range r.Runs {

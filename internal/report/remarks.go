@@ -139,7 +139,7 @@ func notesOf(r *result.Report) (all []string) {
 	for _, c := range r.Changes {
 		isInstalled := c.Chart != nil && c.Result == result.ResultApplied && !r.Undone
 		if isInstalled && c.Chart.Notes != "" {
-			all = append(all, Plain("notes of the chart "+c.Chart.Name+", in "+c.Workload+":"))
+			all = append(all, Plain("notes of the chart "+c.Chart.Name+", in "+groupOf(c)+":"))
 			all = append(all, lines(plainLines(c.Chart.Notes, "  "))...)
 		}
 	}

@@ -55,7 +55,12 @@ func refOf(c result.Change) object.Ref {
 }
 
 // groupOf returns the workload, or in a program the release, or "".
-func groupOf(c result.Change) string { return cmp.Or(c.Workload, c.Release) }
+func groupOf(c result.Change) string {
+	if c.Chart != nil {
+		return cmp.Or(c.Workload, refOf(c).ID())
+	}
+	return cmp.Or(c.Workload, c.Release)
+}
 
 // table counts a report's changes, with a row for each workload.
 type table struct {

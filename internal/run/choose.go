@@ -101,7 +101,8 @@ func (s *search) consider(ctx context.Context, revision store.Revision) (found s
 	}
 
 	compared := s.Compare(content, s.now)
-	if (compared.Differs || s.isInDoubt) && !compared.IsDoubtful {
+	mayDiffer := compared.Differs || s.isInDoubt
+	if mayDiffer && !compared.IsDoubtful {
 		return revision, nil
 	}
 

@@ -59,7 +59,8 @@ func (d *deployment) checkPermissions(ctx context.Context, p *plan.Plan) error {
 
 func needsOf(part *plan.Part, keepsVolumes bool) []cluster.Need {
 	var needs []cluster.Need
-	if len(part.Volumes) > 0 || keepsVolumes && len(plan.LostClaims(part.Changes)) > 0 {
+	retainsVolumes := keepsVolumes && len(plan.LostClaims(part.Changes)) > 0
+	if len(part.Volumes) > 0 || retainsVolumes {
 		needs = cluster.Needs(plan.VolumeRef(""), "get", "patch")
 	}
 	for _, c := range part.Changes {

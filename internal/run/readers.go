@@ -34,7 +34,8 @@ func checkReaders(ctx context.Context, r *Run, q Request, p *plan.Plan) error {
 			continue // It is new.
 		}
 		changed = append(changed, name)
-		if d.Want == nil || d.Want == plan.MaybeRemoved && !r.Neighbours.StillExports(name) {
+		hasLeftSource := d.Want == plan.MaybeRemoved && !r.Neighbours.StillExports(name)
+		if d.Want == nil || hasLeftSource {
 			removed = append(removed, name)
 		}
 	}
@@ -63,7 +64,8 @@ func checkReaders(ctx context.Context, r *Run, q Request, p *plan.Plan) error {
 func checkReadersOfAll(ctx context.Context, r *Run, q Request, stack stored.Stack) error {
 	hasOutputs := len(stack.State.Outputs()) > 0
 	isMeant := outputRef("*").Matches(q.Limits.Allow.Delete...)
-	if isMeant || !hasOutputs && q.Removal == nil {
+	affectsReaders := hasOutputs || q.Removal != nil
+	if isMeant || !affectsReaders {
 		return nil
 	}
 

@@ -206,7 +206,10 @@ func (v verification) beginSoaks(ctx context.Context) (soaks []*cluster.Soak, _ 
 	for _, on := range v.Target.Clusters() {
 		watched := map[object.Ref]cluster.Watched{}
 		for _, item := range v.selected(on) {
-			if o := item.Object(); o != nil && object.Has(o, "spec") && !item.Ref.IsJob() && !item.InCRDs {
+			if item.Ref.IsJob() || item.InCRDs {
+				continue
+			}
+			if o := item.Object(); o != nil && object.Has(o, "spec") {
 				watched[item.Ref] = cluster.Watched{Version: o.GroupVersionKind().Version, Standstill: object.StandstillOf(o),
 					Rules: v.Checks.ReadyWhen[item.Workload]}
 			}

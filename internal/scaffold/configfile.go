@@ -141,7 +141,10 @@ func (f *configFile) nameFor(release helm.Installed) string {
 
 // valuesName tells the files of a workload from those of another stack's.
 func (f *configFile) valuesName(stack, workload string) string {
-	if f.loaded == nil || f.hasStack && len(f.loaded.Stacks) == 1 {
+	if f.loaded == nil {
+		return workload
+	}
+	if f.hasStack && len(f.loaded.Stacks) == 1 {
 		return workload
 	}
 	return stack + "." + workload

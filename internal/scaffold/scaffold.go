@@ -139,8 +139,7 @@ func (o Options) kubeconfig() (*clientcmdapi.Config, error) {
 	if o.kubeconfigFile != "" {
 		return cluster.LoadKubeconfig([]string{o.kubeconfigFile})
 	}
-	files := cmp.Or(o.Getenv("KUBECONFIG"), filepath.Join(o.Getenv("HOME"), ".kube", "config"))
-	return cluster.LoadKubeconfig(filepath.SplitList(files))
+	return cluster.LoadKubeconfig(cluster.AmbientKubeconfigs(o.Getenv))
 }
 
 func (o Options) contexts() []string {

@@ -97,5 +97,11 @@ func MayHaveImported(ctx context.Context, r *Reader, since time.Time) (bool, err
 	}
 
 	err = r.stateFile().fillIn(ctx, backups)
-	return slices.ContainsFunc(backups, func(b Backup) bool { return b.Kind == "" || b.Changes.Imported > 0 && !b.byBelay() }), err
+	mayHaveImported := func(b Backup) bool {
+		if b.Kind == "" {
+			return true
+		}
+		return b.Changes.Imported > 0 && !b.byBelay()
+	}
+	return slices.ContainsFunc(backups, mayHaveImported), err
 }

@@ -156,7 +156,7 @@ type Change struct {
 	Object json.RawMessage `json:"object,omitempty"`
 	// Restarts is set on an update that replaces the object's pods.
 	Restarts bool `json:"restarts,omitempty"`
-	// Chart is set on a workload's release, and Schema on an update of a CustomResourceDefinition.
+	// Chart is set on a release whose chart belay has read, and Schema on an update of a CustomResourceDefinition.
 	Chart  *Chart  `json:"chart,omitempty"`
 	Schema *Schema `json:"schema,omitempty"`
 	// Result is empty in a plan, in drift, and after a run that was stopped before it wrote.

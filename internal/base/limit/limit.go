@@ -1,4 +1,8 @@
 // Package limit bounds the memory and the time of work whose cost its input decides, such as a chart's templates.
+//
+// Go cannot stop a goroutine from outside, so the work must end by itself too. Package helm rewrites templates to report each
+// loop, include and tpl through a lookup, which then fails. What cannot be stopped, such as the expansion of aliases and
+// archives, is measured before it begins.
 package limit
 
 import (

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
@@ -140,7 +141,10 @@ func mayHaveAnchor(data []byte) bool {
 // EscapeForYAML returns JSON that means the same to a parser of YAML. That refuses some control characters which JSON leaves as
 // they are, and takes U+0085 for a line break.
 func EscapeForYAML(encoded []byte) []byte {
-	isForbidden := func(r rune) bool { return r >= 0x7F && r <= 0x9F || r == 0xFEFF || r == 0xFFFE || r == 0xFFFF }
+	isForbidden := func(r rune) bool {
+		isControl := r >= 0x7F && r <= 0x9F
+		return isControl || strings.ContainsRune("\uFEFF\uFFFE\uFFFF", r)
+	}
 	if !bytes.ContainsFunc(encoded, isForbidden) {
 		return encoded
 	}

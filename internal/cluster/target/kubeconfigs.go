@@ -80,15 +80,8 @@ func (k kubeconfigs) kubeconfigFiles() []string {
 	case file != "":
 		return []string{k.settings.Config.Path(file)}
 	default:
-		return k.ambientFiles()
+		return cluster.AmbientKubeconfigs(k.settings.Getenv)
 	}
-}
-
-func (k kubeconfigs) ambientFiles() []string {
-	if ambient := k.settings.Getenv("KUBECONFIG"); ambient != "" {
-		return filepath.SplitList(ambient)
-	}
-	return []string{k.expandHome("~/.kube/config")}
 }
 
 func (k kubeconfigs) expandHome(file string) string {
@@ -171,7 +164,7 @@ func (k kubeconfigs) providerFiles(address cluster.Address) []string {
 	case ambient != "" && address.Kubeconfig == ambient:
 		return filepath.SplitList(ambient)
 	default:
-		return slices.Compact(append(k.kubeconfigFiles(), k.ambientFiles()...))
+		return slices.Compact(append(k.kubeconfigFiles(), cluster.AmbientKubeconfigs(k.settings.Getenv)...))
 	}
 }
 

@@ -151,7 +151,8 @@ func (l leaver) isFormerNull(s spot, name string) bool {
 		return isThere && value == nil
 	}
 	isDeclared := isNullIn(s.next) || fieldOf(s.next, name) != nil
-	return isNullIn(s.live) && isNullIn(s.old) && !isDeclared && object.RefOf(l.object).IsCustom()
+	hasStayedNull := isNullIn(s.live) && isNullIn(s.old)
+	return hasStayedNull && !isDeclared && object.RefOf(l.object).IsCustom()
 }
 
 // remains reports whether a field keeps the map that holds it alive. The server's defaults do not.

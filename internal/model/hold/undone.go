@@ -123,7 +123,8 @@ func imagesOfNew(writes []Write) map[string]bool {
 	for _, w := range writes {
 		isNew := w.fields[existence].to != ""
 		for _, f := range w.fields {
-			images[f.to] = images[f.to] || isNew && f.isImage
+			isNewImage := isNew && f.isImage
+			images[f.to] = images[f.to] || isNewImage
 		}
 	}
 	return images

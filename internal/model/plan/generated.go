@@ -81,7 +81,8 @@ func isNewVersionOfConfig(c *Change) bool {
 		return !slices.ContainsFunc([]string{"data", "binaryData", "stringData"}, holds)
 	}
 	keepsName := c.Origin.Successor.IsZero()
-	return c.Ref.IsConfig() && keepsName && len(c.Diff.Forcing) > 0 && !slices.ContainsFunc(c.Diff.Forcing, isOtherField)
+	isForcedByData := len(c.Diff.Forcing) > 0 && !slices.ContainsFunc(c.Diff.Forcing, isOtherField)
+	return c.Ref.IsConfig() && keepsName && isForcedByData
 }
 
 func mentions(v any, name string) bool {

@@ -14,6 +14,9 @@ const Drawn = "(generated)"
 
 // Rendered is the chart of a program's Release, as belay has rendered it to see what Helm will do.
 type Rendered struct {
+	// Chart and Version are the chart's name and version, and Notes is what its NOTES.txt renders to.
+	Chart, Version, Notes string
+
 	Objects []*object.Object
 	// Again holds the objects of a second rendering, which tells what is drawn at random.
 	Again map[object.Ref]*object.Object
@@ -25,6 +28,15 @@ type Rendered struct {
 	Secret bool
 	// Secrets holds the values that are surely secret, and what the chart makes of them.
 	Secrets []string
+}
+
+// ChartOf returns what a report says of the chart that a release gets.
+func (r Rendered) ChartOf(release *Change, inv inventory.Inventory) *Chart {
+	chart := &Chart{Name: r.Chart, From: inv.Releases[release.Ref].ChartVersion, To: r.Version}
+	if release.Action == Create && !r.Secret {
+		chart.Notes = maskedNotes(r.Notes, slices.Concat(r.Masks, r.Secrets))
+	}
+	return chart
 }
 
 // Inside returns what Helm changes when it installs or upgrades a program's release, and the writes among that which belay must

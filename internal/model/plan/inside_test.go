@@ -72,6 +72,19 @@ func TestWhatChangesInsideARelease(t *testing.T) {
 	require.Equal(t, cm("gone"), pending[0].Ref)
 }
 
+func TestAProgramsChartHasNotesOnlyAtAnInstallWithNoSecretValue(t *testing.T) {
+	chart := plan.Rendered{Chart: "web", Version: "2.0.0", Notes: "Log in with drawn-value.\n", Secrets: []string{"drawn-value"}}
+	install := &plan.Change{Action: plan.Create, Ref: ot.Release("web")}
+	upgrade := &plan.Change{Action: plan.Update, Ref: ot.Release("web")}
+	deployed := inventory.Inventory{Releases: map[object.Ref]inventory.Release{upgrade.Ref: {ChartVersion: "1.0.0"}}}
+
+	require.Equal(t, &plan.Chart{Name: "web", To: "2.0.0", Notes: "Log in with [secret]."},
+		chart.ChartOf(install, inventory.Inventory{}))
+	require.Equal(t, &plan.Chart{Name: "web", From: "1.0.0", To: "2.0.0"}, chart.ChartOf(upgrade, deployed))
+	chart.Secret = true
+	require.Empty(t, chart.ChartOf(install, inventory.Inventory{}).Notes)
+}
+
 func TestRepairsTakeBackOnlyDrift(t *testing.T) {
 	cm := ot.ConfigMap
 	inv := programRelease(valued(cm("same"), "a"), valued(cm("edited"), "a"), valued(cm("deleted"), "a"), valued(cm("patched"), "a"),

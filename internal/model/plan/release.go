@@ -67,7 +67,7 @@ func (d deriver) releaseChange(r Release, objectsChange bool) *Change {
 	c.Diff.Note = r.Chart + " " + r.Version
 	if !found.Exists {
 		c.Action = Create
-		c.Origin.Chart.Notes = maskedNotes(r)
+		c.Origin.Chart.Notes = maskedNotes(r.Notes, slices.Concat(r.Masks, r.Secrets))
 		return c
 	}
 
@@ -84,13 +84,13 @@ func (d deriver) releaseChange(r Release, objectsChange bool) *Change {
 	return c
 }
 
-func maskedNotes(r Release) string {
+func maskedNotes(notes string, hidden []string) string {
 	var mask redact.Redactor
-	for _, value := range slices.Concat(r.Masks, r.Secrets) {
+	for _, value := range hidden {
 		mask.AddWords(value, base64.StdEncoding.EncodeToString([]byte(value)))
 	}
-	mask.AddWords(redact.InText(r.Notes)...)
-	return mask.Redact(strings.TrimSpace(r.Notes))
+	mask.AddWords(redact.InText(notes)...)
+	return mask.Redact(strings.TrimSpace(notes))
 }
 
 // operationOn returns Helm's word for the next revision of a release.

@@ -109,7 +109,8 @@ func (r *replayer) considerLater(later replay.Resource) {
 		r.Retain(later.Ref, "a resource that stays depends on it")
 	}
 
-	if r.staying[later.URN] || later.IsManaged() && r.Retained[later.Ref] != "" {
+	isRetained := later.IsManaged() && r.Retained[later.Ref] != ""
+	if r.staying[later.URN] || isRetained {
 		r.staying[later.URN] = true
 		for _, urn := range later.Needs() {
 			r.staying[urn] = true

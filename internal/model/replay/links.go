@@ -126,7 +126,8 @@ const shortestPart = 6
 
 // indexOfWord returns -1 unless a word is in a text, and is no part of a longer one, as 10.0.0.1 is of 10.0.0.12.
 func indexOfWord(text, word string) int {
-	if len(word) < shortestPart && text != word || word == "" {
+	isTooShort := len(word) < shortestPart && text != word
+	if isTooShort || word == "" {
 		return -1
 	}
 	goesOn := func(i int) bool {
@@ -214,7 +215,8 @@ func (l *linker) add(r Resource, outputs Properties) {
 		}
 	}
 	for path, value := range scalars(outputs) {
-		if value == r.DrawnName || looksAssigned(value) && !isBookkeeping(r, path) {
+		isAssigned := looksAssigned(value) && !isBookkeeping(r, path)
+		if value == r.DrawnName || isAssigned {
 			add(path, value)
 		}
 	}
@@ -226,8 +228,10 @@ func (l *linker) add(r Resource, outputs Properties) {
 // looksAssigned is false for what an input is likely to have by chance, such as a count or a word.
 func looksAssigned(value any) bool {
 	if text, isText := value.(string); isText {
-		hasDigit := strings.ContainsFunc(text, unicode.IsDigit)
-		return len(text) >= 16 || hasDigit && len(text) >= shortestPart
+		if strings.ContainsFunc(text, unicode.IsDigit) {
+			return len(text) >= shortestPart
+		}
+		return len(text) >= 16
 	}
 	number, _ := value.(float64)
 	return number >= 10_000

@@ -32,7 +32,8 @@ func namesPlugin(setting string) bool {
 func (r Resource) WithCredentialsOf(today Program) Resource {
 	i := slices.IndexFunc(today.Resources, func(other Resource) bool {
 		isOnlyDeclared := other.ID == "" && other.URN == r.URN
-		return other.Type == r.Type && other.ID == r.ID || isOnlyDeclared
+		hasSameID := other.Type == r.Type && other.ID == r.ID
+		return hasSameID || isOnlyDeclared
 	})
 	if i < 0 && r.isDefaultProvider() {
 		// Under one URN, another ID means that it was replaced, and so leads elsewhere. Another URN is only another version.

@@ -49,7 +49,8 @@ func VersionsOf(baseline inventory.Baseline, seen map[object.Ref]*object.Object,
 // imagesOf returns none if the item has secrets, and nothing says where.
 func imagesOf(item inventory.Item, o *object.Object) (images []string) {
 	knowsPlaces := len(item.HeldSecret) > 0 && item.Digest != "" && item.Workload == ""
-	if item.Secret && !knowsPlaces || item.Ref.IsCRD() {
+	isWithheld := item.Secret && !knowsPlaces
+	if isWithheld || item.Ref.IsCRD() {
 		return nil
 	}
 

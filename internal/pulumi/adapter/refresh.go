@@ -41,7 +41,8 @@ func (e Engine) Refresh(
 // hasFailedInCloud reports whether an operation has had an error from another provider than Kubernetes.
 func hasFailedInCloud(outcome engine.Outcome, state *checkpoint.State) bool {
 	return slices.ContainsFunc(state.Entries, func(e checkpoint.Entry) bool {
-		isOthers := e.IsCloudProvider() || e.IsResource() && !e.IsKubernetes()
+		isCloudResource := e.IsResource() && !e.IsKubernetes()
+		isOthers := e.IsCloudProvider() || isCloudResource
 		return isOthers && outcome.Failed[e.URN]
 	})
 }

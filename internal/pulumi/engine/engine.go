@@ -1,4 +1,3 @@
-// Package engine runs the Pulumi engine through the Automation API, as a child process that belay controls.
 package engine
 
 import (

@@ -31,7 +31,10 @@ func (e *Engine) WhyNotServed() string {
 
 // isServed reports whether belay stands in for the backend in an operation.
 func (e *Engine) isServed(op Operation) bool {
-	return op.Loan.Journal != nil || op.From != nil && e.WhyNotServed() == ""
+	if op.Loan.Journal != nil {
+		return true
+	}
+	return op.From != nil && e.WhyNotServed() == ""
 }
 
 // serve starts the server for an operation, and has the engine log in to that.

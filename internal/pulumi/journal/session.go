@@ -1,7 +1,3 @@
-// Package journal serves the engine as Pulumi Cloud does, on loopback and in front of the stack's backend.
-//
-// The engine then sends a small entry before and after each step, in the place of the whole state, and waits for the answer. So
-// each step can be refused before its provider hears of it, whichever that is.
 package journal
 
 import (

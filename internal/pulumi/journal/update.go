@@ -83,7 +83,8 @@ func (s *Server) createUpdate(r *http.Request) (any, error) {
 	kind := apitype.UpdateKind(r.PathValue("kind"))
 	isDryRun := request.Options.DryRun || kind == apitype.PreviewUpdate
 	writes := kind == apitype.UpdateUpdate || kind == apitype.DestroyUpdate
-	if isServed := isDryRun || writes && s.Session != nil; !isServed {
+	isJournaled := writes && s.Session != nil
+	if !isDryRun && !isJournaled {
 		return notServed(r)
 	}
 

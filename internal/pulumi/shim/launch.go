@@ -1,7 +1,3 @@
-// Package shim puts belay between the engine and some of its plugins, with no change to either.
-//
-// In a plugin's place the engine finds a link to the running executable. Started under that name, it starts the real
-// plugin, and gives the engine the port of a proxy inside belay in place of the plugin's own.
 package shim
 
 import (

@@ -236,6 +236,9 @@ func (w *clusterWork) renderRelease(ctx context.Context, client *cluster.Client,
 	w.renewable = append(w.renewable, first.rendering.Renewable(c.Ref)...)
 
 	rendered := plan.Rendered{Objects: first.objects, Hooks: first.hooks, CRDs: first.crds, Again: map[object.Ref]*object.Object{}}
+	rendered.Chart = chart.Name
+	rendered.Version = chart.Version
+	rendered.Notes = first.rendering.Notes
 	for _, o := range again.objects {
 		rendered.Again[object.RefOf(o)] = o
 	}

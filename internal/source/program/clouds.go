@@ -57,7 +57,8 @@ func newCloudGate(u *update, steps *begun) *cloudGate {
 	// With no cluster there is no transport for a permit either.
 	isOnNoCluster := u.Target.Client() == nil && !u.Project
 	for _, e := range checkpoint.Select(u.stack.State, checkpoint.Entry.IsResource) {
-		if e.IsInCloud() || isOnNoCluster && !e.External {
+		escapesTransport := isOnNoCluster && !e.External
+		if e.IsInCloud() || escapesTransport {
 			g.entries[e.Key()] = e
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
 
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/cloud"
@@ -99,7 +100,7 @@ func (w cloudWork) settingsAmong(ctx context.Context, providers []checkpoint.Ent
 			changes = w.configured(ctx, provider, inState.Object, previewed.secretConfig)
 		}
 		revealed, err := checkpoint.Revealed(ctx, w.key, changes)
-		if len(changes) > 0 && err == nil && !strings.Contains(fmt.Sprint(revealed), unknownValue) {
+		if len(changes) > 0 && err == nil && !strings.Contains(fmt.Sprint(revealed), plugin.UnknownStringValue) {
 			settings[provider.URN] = changes
 		}
 	}

@@ -99,6 +99,7 @@ func (w *clusterWork) foresee(ctx context.Context, client *cluster.Client, relea
 	}
 	maps.Copy(p.Inventory.Live, live)
 
+	release.Origin.Chart = rendered.ChartOf(release, p.Inventory)
 	inside, patches := plan.Inside(release, rendered, p.Declared, p.Inventory, p.Rules)
 	w.addInside(rendered.CRDs, inside...)
 	w.repairs = append(w.repairs, patches...)

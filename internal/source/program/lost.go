@@ -55,7 +55,8 @@ func (u *update) mayHaveWritten(made *side) bool {
 
 func isCreate(step apitype.StepEventMetadata) bool {
 	creates := step.Op == apitype.OpCreate || step.Op == apitype.OpCreateReplacement
-	return creates && step.New != nil && step.New.Custom && !isPatch(step)
+	isResource := step.New != nil && step.New.Custom
+	return creates && isResource && !isPatch(step)
 }
 
 // isTracked reports whether a state has an entry or a pending operation for a resource's object.

@@ -6,15 +6,13 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
 )
-
-// unknownValue is what the engine puts for a value that a preview cannot know.
-const unknownValue = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 
 // resource sums up the engine's steps on one resource.
 type resource struct {
@@ -173,7 +171,7 @@ func blind(v, secret, unknown any) any {
 		return out
 	case string:
 		switch {
-		case v == unknownValue:
+		case v == plugin.UnknownStringValue:
 			return unknown
 		case secret == nil && strings.Contains(v, redact.Mask): // The engine blanks a secret setting wherever it occurs.
 			return nil

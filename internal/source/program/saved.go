@@ -107,7 +107,10 @@ func drawnNames(r *resource, given string) []string {
 // refuseUnshown stops an update under a saved plan at a resource that is new, and that no preview has shown, as one that is made
 // inside an apply.
 func (p *pinner) refuseUnshown(r *engine.Registration) error {
-	if !p.Saved || !p.isPlanned || !r.Custom || strings.HasPrefix(r.Type, "pulumi:") {
+	if !p.Saved || !p.isPlanned {
+		return nil
+	}
+	if !r.Custom || strings.HasPrefix(r.Type, "pulumi:") {
 		return nil
 	}
 	_, wasShown := p.previewed.options[r.URN]

@@ -1,7 +1,3 @@
-// Package program is the source for a Pulumi program, inline or a project's, whose objects belay knows only from the
-// engine's preview.
-//
-// The engine works on the stack's own state and keeps its checkpoints, since an auto-named object has no name ahead of time.
 package program
 
 import (

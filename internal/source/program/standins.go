@@ -112,7 +112,8 @@ func (s *standIns) takeOut(
 		if !hasAny || err != nil {
 			return e
 		}
-		if !hasOwn || !done[e.URN] && before.URN != "" {
+		isAsBefore := !done[e.URN] && before.URN != ""
+		if !hasOwn || isAsBefore {
 			own = before
 		}
 

@@ -209,9 +209,6 @@ func (u *undoing) retainedMembers(inv inventory.Inventory) (refs []object.Ref) {
 // missesHooks reports whether a preview would replace anything whose delete only its program can make. That calls for
 // another plan.
 func (u *undoing) missesHooks(resources []*resource) (found bool) {
-	if u == nil {
-		return false
-	}
 	for _, r := range resources {
 		if r.op != apitype.OpReplace {
 			continue

@@ -29,7 +29,8 @@ func Records(
 	for _, ref := range refs {
 		reads.Go(func() error {
 			records, err := helm.ReadRecords(ctx, client, ref)
-			if optional[ref] && cluster.Forbidden(err) || cluster.UnseenOf(client).Note(ref, err) {
+			isNotNeeded := optional[ref] && cluster.Forbidden(err)
+			if isNotNeeded || cluster.UnseenOf(client).Note(ref, err) {
 				records, err = helm.Unread(ref), nil
 			}
 

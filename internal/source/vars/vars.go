@@ -92,7 +92,11 @@ func typed(v config.Var, text string) setting.Value {
 // be a password.
 func (r Resolved) whyMisfit(use setting.Use) string {
 	v := r.declared[use.Var]
-	if !use.Whole || v.Type == "" || v.Secret || typed(v, r.Values[use.Var].Text).Typed != nil {
+	isText := v.Type == "" || v.Secret
+	if isText || !use.Whole {
+		return ""
+	}
+	if typed(v, r.Values[use.Var].Text).Typed != nil {
 		return ""
 	}
 

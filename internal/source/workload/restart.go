@@ -45,7 +45,8 @@ func (r *round) addChecksums() error {
 // restarts reports whether an object gets a checksum. One that a revision has is worked out anew: the configuration may have been
 // deployed without its pods, and those that the undo starts read it as it is then.
 func (r *round) restarts(u *unit, o plan.Object) bool {
-	asksFor := u.RestartOnChange || r.Undo != nil && object.Has(o.Object, plan.ChecksumPath()...)
+	hadChecksum := r.Undo != nil && object.Has(o.Object, plan.ChecksumPath()...)
+	asksFor := u.RestartOnChange || hadChecksum
 	return asksFor && r.deploys(u, o)
 }
 

@@ -1,7 +1,3 @@
-// Package workload is the source for manifests, kustomizations and Helm charts, and for an earlier revision of them.
-//
-// It plans without the engine, from a scan and dry runs. A chart's objects go the same way as any other, and its hooks and
-// Helm's record are operations of the plan.
 package workload
 
 import (

@@ -60,7 +60,8 @@ func readRecords(ctx context.Context, r *round, units []*unit) (map[object.Ref]*
 func doWithout(r *round, u *unit, err error) error {
 	why := cmp.Or(err, u.failure)
 	isBlind := r.records[u.release()].Unread && cluster.Forbidden(why)
-	if why == nil || r.selects(u.Name) && !isBlind {
+	isNeeded := r.selects(u.Name) && !isBlind
+	if why == nil || isNeeded {
 		return err
 	}
 

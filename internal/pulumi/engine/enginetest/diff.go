@@ -46,7 +46,10 @@ func compare(old, next *record) (d difference) {
 func touchesImmutable(wanted resource.PropertyMap, changed resource.PropertyPath) bool {
 	return slices.ContainsFunc(immutableFields(wanted), func(field string) bool {
 		path, _ := resource.ParsePropertyPath(field) // Each of them parses.
-		return path.Contains(changed) || changed.Contains(path) && !valueAt(wanted, path...).IsNull()
+		if path.Contains(changed) {
+			return true
+		}
+		return changed.Contains(path) && !valueAt(wanted, path...).IsNull()
 	})
 }
 
