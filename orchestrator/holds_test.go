@@ -66,6 +66,33 @@ func TestADamagedFreezeStillHolds(t *testing.T) {
 	})
 }
 
+func TestAnUndoHoldsTheBadVersionAfterFirstAidByHand(t *testing.T) {
+	for name, firstAid := range map[string]func(*project){
+		"another image":  func(p *project) { setByHand(p.cluster, "Deployment/web", "shop:hot-fix") },
+		"the good image": func(p *project) { setByHand(p.cluster, "Deployment/web", "shop:1") },
+		"a delete":       func(p *project) { p.delete("Deployment/web") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			forSources(t, everySource(), func(_ *testing.T, p *project) {
+				for _, image := range []string{"shop:1", "shop:2"} {
+					p.declare(deployment("web", image) + configMap("other", "a"))
+					p.belay(0, "deploy")
+				}
+				firstAid(p)
+				p.belay(0, "undo")
+				p.belay(0, "drift")
+				p.fails(4, result.ReasonNoRevision, "undo", "undone already")
+				p.fails(4, result.ReasonUndone, "deploy", "Deployment/shop/web")
+
+				p.declare(deployment("web", "shop:1") + configMap("other", "b"))
+				p.belay(0, "deploy")
+				p.declare(deployment("web", "shop:3") + configMap("other", "b"))
+				p.belay(0, "deploy")
+			})
+		})
+	}
+}
+
 func TestWhatAPersonHasUndoneIsNotShippedAgain(t *testing.T) {
 	version := func(image, value string) string { return deployment("web", image) + configMap("other", value) }
 	forSources(t, everySource(), func(t *testing.T, p *project) {

@@ -60,7 +60,9 @@ func (h *history) remove() {
 	for name := range h.files.objects {
 		require.NotContains(h.t, after.objects, name)
 	}
-	require.Empty(h.t, after.hookUID+after.releaseStatus)
+	if slices.Contains(h.files.objects.workloads(), chartWorkload) { // Otherwise any release that is left has been forgotten.
+		require.Empty(h.t, after.hookUID+after.releaseStatus)
+	}
 	require.Empty(h.t, slices.Collect(maps.Keys(h.project.backend.Contents(recordsDir))))
 	require.Empty(h.t, h.project.stored(stateFile))
 	h.reached.add("--remove")

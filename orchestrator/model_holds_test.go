@@ -13,10 +13,13 @@ type holds struct {
 	isFrozen bool
 	// mayHoldUndone is set from a person's undo until a whole destroy. undoneStep is where a refusal is sure.
 	mayHoldUndone bool
+	// isOlder is set while the commit that is checked out is older than one that was deployed.
+	isOlder bool
 }
 
 func (h holds) refusals(i *intent, allowed allowance) prediction {
-	return mayFail(result.ReasonUndone, h.mayHoldUndone && i.isDeploy && !allowed.redeploy)
+	isHeld := i.isDeploy && !allowed.redeploy
+	return mayFail(result.ReasonUndone, isHeld && h.mayHoldUndone).and(mayFail(result.ReasonOlderCommit, isHeld && h.isOlder))
 }
 
 func (h *holds) learn(t *trial) {
@@ -104,12 +107,14 @@ func olderCommitStep(h *history) {
 	h.deployAnchor()
 
 	checkOut("older", began)
+	h.model.holds.isOlder = true
 	h.editAnchor()
 	h.calmly(func() {
 		h.refused(choice{allowance: allowance{adopt: true, deleteClaim: true}}, result.ReasonOlderCommit)
 	})
 	h.try(h.deploying(allowAll()))
 	h.project.options.Env = usual
+	h.model.holds.isOlder = false
 }
 
 // failedCheckStep requires that a deploy whose check fails is a failed deploy, and that its retry needs no flag.

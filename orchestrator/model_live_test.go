@@ -122,16 +122,20 @@ func (h *hands) plantBystanders() {
 	neighbour.belay(0, "deploy")
 }
 
-// setByHand is `kubectl edit` of an object's value. It does nothing if the object is gone.
-func setByHand(cluster *clustertest.Server, name, value string) {
+// refOf returns the object of a Kind/name in the stack's namespace.
+func refOf(name string) object.Ref {
 	kind, short, _ := strings.Cut(name, "/")
 	ref := object.Ref{Kind: kind, Namespace: namespace, Name: short}
 	if kind == "Deployment" {
 		ref.Group = "apps"
 	}
+	return ref
+}
 
-	_ = cluster.Edit("kubectl-edit", ref, func(o *unstructured.Unstructured) {
-		switch kind {
+// setByHand is `kubectl edit` of an object's value. It does nothing if the object is gone.
+func setByHand(cluster *clustertest.Server, name, value string) {
+	_ = cluster.Edit("kubectl-edit", refOf(name), func(o *unstructured.Unstructured) {
+		switch o.GetKind() {
 		case "ConfigMap":
 			_ = unstructured.SetNestedField(o.Object, value, "data", "key")
 		case "Secret":
@@ -166,7 +170,7 @@ func (h *hands) deleteByHand() {
 
 func (h *hands) deleteNamed(name string) {
 	h.say("by hand: delete %s", name)
-	h.project.delete(name)
+	require.NoError(h.project.t, h.project.cluster.Delete(refOf(name)))
 	h.model.noteGone(name)
 }
 

@@ -29,6 +29,26 @@ func TestTheBackendsIDSurvivesForgetAndRollback(t *testing.T) {
 	})
 }
 
+func TestForgetDropsWhatHasOutlivedItsRelease(t *testing.T) {
+	scenario(t, func(_ *testing.T, p *project) {
+		p.write("base.yaml", configMap("base", "1"))
+		p.chart("app", configMap("moved", "1"))
+		p.workloads("base: {manifests: [base.yaml]}", "app: {helm: {chart: charts/app}}")
+		p.belay(0, "deploy")
+
+		p.write("base.yaml", configMap("base", "1")+configMap("moved", "2"))
+		p.workloads("base: {manifests: [base.yaml]}")
+		p.killAt(func(r request) bool { return r.writesCluster() && strings.HasSuffix(r.path, "/moved") }, "deploy", "--max-deletes", "9")
+		p.delete("Secret/sh.helm.release.v1.app.v1")
+		p.belay(0, "refresh", "--max-shrink", "9")
+		p.delete("ConfigMap/moved")
+		p.belay(0, "refresh", "--max-shrink", "9")
+
+		p.belay(0, "forget")
+		p.belay(0, "deploy", "--adopt")
+	})
+}
+
 func TestRunsThatChangeNothingUseUpNoSnapshots(t *testing.T) {
 	scenario(t, func(t *testing.T, p *project) {
 		p.deployConfigMaps(1)

@@ -126,7 +126,7 @@ func (d *deployment) round(ctx context.Context, p *plan.Plan, stack stored.Stack
 	if err := d.holds.keep(ctx, d.leased, d.Request, stack); err != nil {
 		return stack, err
 	}
-	if err := d.history.begin(ctx, p, stack); err != nil {
+	if err := d.history.begin(ctx, d.Request, p, stack); err != nil {
 		return stack, err
 	}
 

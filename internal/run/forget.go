@@ -111,9 +111,7 @@ func choose(stack stored.Stack, names []object.Ref) (map[object.Ref]bool, error)
 	}
 	// What a refresh has dropped is still in the baseline, and still shows as drift.
 	for _, item := range stack.Baseline.Items {
-		if item.Release.IsZero() {
-			known[item.Ref] = true
-		}
+		known[cmp.Or(item.Release, item.Ref)] = true
 	}
 	// Recovery would give these an entry again.
 	if stack.Journal != nil {

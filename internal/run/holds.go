@@ -53,6 +53,7 @@ func (h *holds) check(ctx context.Context, r *Run, q Request, p *plan.Plan, past
 	if len(h.undone) > 0 || q.isUndoByPerson() {
 		h.writes = append(h.writes, hold.WritesOf(p)...)
 	}
+	h.writes = append(h.writes, q.undoneByHand(p)...)
 	if !q.isDeploy() || q.Redeploy || p.ChangesNothing() {
 		return nil
 	}

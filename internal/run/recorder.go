@@ -44,7 +44,7 @@ type recorder struct {
 func (r *recorder) isEmpty() bool { return len(r.past.History) == 0 }
 
 // begin comes between the journal and the execution of each round.
-func (r *recorder) begin(ctx context.Context, p *plan.Plan, stack stored.Stack) error {
+func (r *recorder) begin(ctx context.Context, q Request, p *plan.Plan, stack stored.Stack) error {
 	r.key = stack.Key
 	r.plan = p
 	r.left = nil
@@ -67,7 +67,8 @@ func (r *recorder) begin(ctx context.Context, p *plan.Plan, stack stored.Stack) 
 		return !c.Diff.Quiet || changesContent
 	}
 	changesAny := p.ChangesState() || slices.ContainsFunc(p.Whole().Changes, isRevision)
-	if r.entry.ID == 0 && !changesAny {
+	isDue := changesAny || len(q.undoneByHand(p)) > 0
+	if r.entry.ID == 0 && !isDue {
 		return nil
 	}
 

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/model/hold"
 	"github.com/belay/belay/internal/model/plan"
 )
 
@@ -176,7 +177,9 @@ func (q Request) checkUndo(p *plan.Plan) error {
 	case len(q.undo.Missed) > 0:
 		return fault.New(fault.NoRevision, "the undo cannot take these back:%s", text.Bullets(q.undo.Misses())).
 			WithHint("Deploy the files of that time, or name another revision with --to. %s lists them.", fault.Run("history"))
-	case p.ChangesNothing() && q.idleUndo != nil:
+	case q.idleUndo == nil:
+		return nil
+	case p.ChangesNothing() && len(q.undoneByHand(p)) == 0:
 		return q.idleUndo
 	default:
 		return nil
@@ -190,4 +193,12 @@ func (q Request) checkUndone() error {
 	}
 	return fault.New(fault.NotAsDeclared, "the rest is back, but these are not:%s", text.Bullets(q.undo.Misses())).
 		WithHint("See what it would cost to take them back with %s.", fault.Retry("--dry-run"))
+}
+
+// undoneByHand returns what a person's undo takes back with no change, as after `kubectl rollout undo`.
+func (q Request) undoneByHand(p *plan.Plan) []hold.Write {
+	if !q.isUndoByPerson() {
+		return nil
+	}
+	return hold.MadeByHand(p, q.undo)
 }

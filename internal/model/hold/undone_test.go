@@ -45,13 +45,18 @@ func (v version) objects(t *testing.T) map[object.Ref]*object.Object {
 }
 
 func writes(t *testing.T, from, to version) []hold.Write {
-	part := &plan.Part{}
-	live, wanted := from.objects(t), to.objects(t)
+	return hold.WritesOf(&plan.Plan{Parts: []*plan.Part{partOf(from.objects(t), to.objects(t))}})
+}
+
+func partOf(live, wanted map[object.Ref]*object.Object) *plan.Part {
+	part := &plan.Part{Set: plan.Set{Declared: map[object.Ref]bool{}}}
 	for _, ref := range object.Sorted(wanted) {
+		part.Declared[ref] = true
 		c := &plan.Change{Action: plan.Create, Ref: ref, Live: live[ref], Desired: wanted[ref]}
 		if c.Live != nil {
 			c.Action = plan.Update
 			c.Diff.Fields = diff.Compare(c.Desired, c.Live)
+			c.Diff.Quiet = len(c.Diff.Fields) == 0
 		}
 		part.Changes = append(part.Changes, c)
 	}
@@ -60,7 +65,7 @@ func writes(t *testing.T, from, to version) []hold.Write {
 			part.Changes = append(part.Changes, &plan.Change{Action: plan.Delete, Ref: ref, Live: o})
 		}
 	}
-	return hold.WritesOf(&plan.Plan{Parts: []*plan.Part{part}})
+	return part
 }
 
 func undo(t *testing.T, earlier hold.Undone, bad, good version) hold.Undone {

@@ -49,8 +49,35 @@ func WritesOf(p *plan.Plan) []Write {
 			}
 			w := Write{Subject: Subject{Ref: c.Ref, Cluster: part.Cluster, URN: c.Origin.URN}, fields: map[string]field{}}
 			w.take(c, part)
+			if c.Writes() {
+				w.startFromDeployed(part)
+			}
 			maps.DeleteFunc(w.fields, func(_ string, f field) bool { return f.from == f.to && f.to != masked })
 			writes = append(writes, w)
+		}
+	}
+	return writes
+}
+
+// MadeByHand returns the writes that an undo need not make, since someone has set their objects back already.
+func MadeByHand(p *plan.Plan, undo *plan.Undo) []Write {
+	var writes []Write
+	for _, part := range p.Parts {
+		unchanged := maps.Clone(part.Declared)
+		for _, c := range part.Visible() {
+			delete(unchanged, c.Ref)
+		}
+
+		for _, ref := range object.Sorted(unchanged) {
+			if part.Untouched[ref] || undo.Retained[ref] != "" {
+				continue
+			}
+			w := Write{Subject: Subject{Ref: ref, Cluster: part.Cluster}, fields: map[string]field{}}
+			w.startFromDeployed(part)
+			maps.DeleteFunc(w.fields, func(_ string, f field) bool { return f.isDrift || f.from == f.to })
+			if len(w.fields) > 0 {
+				writes = append(writes, w)
+			}
 		}
 	}
 	return writes
@@ -70,6 +97,39 @@ func (w Write) take(c *plan.Change, part *plan.Part) {
 	default:
 		w.fields[existence] = field{from: digest(true)}
 		w.takeValues(nil, contentOf(c.Live), nil, false)
+	}
+}
+
+// startFromDeployed has each field that has drifted go from its deployed value, not from its live one. So an undo holds the bad
+// version even if someone has first patched it by hand, or deleted its object.
+func (w Write) startFromDeployed(part *plan.Part) {
+	deployed := part.Inventory.Baseline.Items[w.Ref]
+	if deployed.Fields == nil {
+		return
+	}
+	startFrom := func(scalar object.Field) {
+		w.note(scalar, false, func(f *field) { f.from = digestOf(scalar) })
+	}
+
+	live := part.Inventory.Live[w.Ref]
+	if live == nil {
+		for scalar := range object.Fields(nil, deployed.Fields) {
+			if _, isWritten := w.fields[pathOf(scalar)]; isWritten {
+				startFrom(scalar)
+			}
+		}
+		return
+	}
+
+	for _, drift := range deployed.Drift(part.Rules, live) {
+		for scalar := range object.Fields(drift.Path, drift.Live) {
+			if _, isWritten := w.fields[pathOf(scalar)]; !isWritten {
+				w.note(scalar, true, func(f *field) { f.to = digestOf(scalar) }) // It is as declared already.
+			}
+		}
+		for scalar := range object.Fields(drift.Path, drift.Want) {
+			startFrom(scalar)
+		}
 	}
 }
 
@@ -96,7 +156,7 @@ func (w Write) takeValues(at object.Path, from, to any, isDrift bool) {
 }
 
 func (w Write) note(scalar object.Field, isDrift bool, set func(*field)) {
-	path := scalar.Path.String()
+	path := pathOf(scalar)
 	if slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, path) {
 		return
 	}
@@ -107,6 +167,17 @@ func (w Write) note(scalar object.Field, isDrift bool, set func(*field)) {
 	f.isDrift = isDrift
 	set(&f)
 	w.fields[path] = f
+}
+
+// pathOf has an element go by its name. A diff does that only where the server knows the list's key.
+func pathOf(scalar object.Field) string {
+	path := slices.Clone(scalar.Path)
+	for i, step := range path {
+		if step.Key == "" && step.Name() != "" {
+			path[i].Key = "name"
+		}
+	}
+	return path.String()
 }
 
 func isImage(scalar object.Field) bool {

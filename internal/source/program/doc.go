@@ -5,6 +5,9 @@
 // A deploy refreshes if any object has moved, previews, and applies. The changes are then corrected by the steps that the
 // engine really took, and belay waits for the objects as it does for a workload's.
 //
+// Each of these costs another preview: a rename, a changed address, a Chart that generates values, and a target that is a
+// component or is not in the state.
+//
 // The provider decides what is replaced, but it sees only the fields that the entry has. If the live object already has the
 // declared value in each field that forces the replacement, and the server would take an update, belay has the engine update
 // it.
