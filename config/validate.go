@@ -85,6 +85,10 @@ func (v *validator) name(setting, name string) {
 }
 
 func (v *validator) namespace(setting, name string) {
+	if strings.Contains(name, "${stack}") {
+		v.fault(setting, "%q is not a namespace: ${stack} stands for a name only in a stack whose key is a pattern, such as pr-*", name)
+		return
+	}
 	if name != "" && !labelPattern.MatchString(name) {
 		v.fault(setting, "%q is not a namespace: use up to 63 lower-case letters, digits and hyphens", name)
 	}

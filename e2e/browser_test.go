@@ -199,6 +199,8 @@ func TestBrowserOnEachEndOfADeploy(t *testing.T) {
 	p.write("belay.yaml", p.read("belay.yaml")+"  broken: {cluster: {kubeconfig: kubeconfig, context: local}, "+
 		"workloads: {app: {manifests: [none.yaml]}}}\n")
 	b.show("fleet", htmlOf(p, 7, "plan", "--all"))
+	require.Equal(t, []string{"broken", "dev"}, b.texts("#fleet tbody th", true))
+	require.Contains(t, b.texts(".stack > summary", true)[0], "broken")
 	b.find("broken")
 	b.expectChanges(0)
 	require.Contains(t, b.texts("pre.error", true)[0], "none.yaml")

@@ -146,14 +146,15 @@ func TestThePlanAndTheGateSeeInsideARelease(t *testing.T) {
 }
 
 func TestAProgramsReleaseShowsItsChartAndAtFirstItsNotes(t *testing.T) {
-	p := newReleases(t, `{"app": {"v": "a"}}`, configMap("cm", "{{ .Values.v }}"))
-	p.write("charts/app/templates/NOTES.txt", "Welcome to {{ .Release.Name }}.")
+	p := newReleases(t, `{"app": {"v": "a"}}`,
+		`{{ $_ := set .Values "drawn" (randAlphaNum 20) }}`+"\n"+configMap("cm", "{{ .Values.v }}{{ .Values.drawn }}"))
+	p.write("charts/app/templates/NOTES.txt", "Welcome to {{ .Release.Name }}. Use {{ .Values.drawn }}")
 	chartOf := func(changes []result.Change) *result.Chart {
 		return changes[slices.IndexFunc(changes, func(c result.Change) bool { return c.Kind == "Release" })].Chart
 	}
 
 	installed := chartOf(p.belay(0, "deploy").Changes)
-	require.Equal(t, "Welcome to app.", installed.Notes)
+	require.Equal(t, "Welcome to app. Use [secret]", installed.Notes)
 	p.write("releases.json", `{"app": {"v": "b"}}`)
 	require.Equal(t, &result.Chart{Name: "app", From: installed.To, To: installed.To}, chartOf(p.belay(0, "deploy").Changes))
 }

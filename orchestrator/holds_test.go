@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -28,7 +29,9 @@ func TestAFreezeStopsChangesAndSaysWhy(t *testing.T) {
 			refusal := p.fails(4, result.ReasonFrozen, verb, "tester", "year-end close", "belay unfreeze dev")
 			require.Empty(t, refusal.sent(request.writesCluster))
 		}
-		require.Contains(t, p.belay(2, "plan").warnings(), "frozen")
+		var shown strings.Builder
+		report.Text(&shown, []*result.Report{p.belay(2, "plan").Report}, report.Style{})
+		require.Regexp(t, `^dev: the stack is frozen, so a deploy is refused`, shown.String())
 		p.belay(0, "drift")
 		p.belay(0, "undo")
 

@@ -3,6 +3,7 @@ package orchestrator_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -68,6 +69,33 @@ func TestRenderShowsEachTextHarmlessly(t *testing.T) {
 			require.NotRegexp(t, `(?m)[\x1b\x7f\x{9b}\x{202e}]|^\s*::|##\[`, manifest)
 			require.Equal(t, value, contentOf(parse(t, manifest)[0]).value)
 		}
+	})
+}
+
+func TestWhatOnlyTheNotesMakeOfASecretIsMasked(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.workloads("app: {helm: {chart: charts/app, values: {password: 'canary!horse.battery'}}}")
+		p.chart("app", secret("login", "{{ .Values.password }}"))
+		p.write("charts/app/templates/NOTES.txt", "Use {{ .Values.password | upper }} or {{ .Values.password | trunc 9 }} "+
+			"or {{ .Values.password | sha256sum }} now.")
+
+		changes := p.belay(0, "deploy").Changes
+		release := changes[slices.IndexFunc(changes, func(c result.Change) bool { return c.Chart != nil })]
+		require.Equal(t, "Use [secret] or [secret] or [secret] now.", release.Chart.Notes)
+	})
+}
+
+func TestAChartsNotesComeWithTheFirstInstallThatSucceeds(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.declare(deployment("web", clustertest.ImageNeverPulled))
+		p.write("charts/app/templates/NOTES.txt", "Welcome.")
+		p.belay(1, "deploy")
+
+		p.declare(deployment("web", "shop:1"))
+		var shown strings.Builder
+		report.Text(&shown, []*result.Report{p.belay(0, "deploy").Report}, report.Style{})
+		require.Contains(t, shown.String(), "Welcome.")
 	})
 }
 

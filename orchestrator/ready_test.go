@@ -3,6 +3,7 @@ package orchestrator_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -121,5 +122,15 @@ func TestAWorkloadThatLosesItsPodsWhileAHookRunsFailsTheDeploy(t *testing.T) {
 		readsHook := func(r request) bool { return on("/jobs/smoke")(r) && p.liveUID("job/smoke") != "" }
 		p.beforeFirst(readsHook, func() { p.patch("deployment/web", "spec: {replicas: 0}") })
 		require.Contains(t, p.belay(1, "deploy").Error.Message, "scaled it to no pods")
+	})
+}
+
+func TestAnInterruptedDeploySaysWhatItWasWaitingFor(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.declare(deployment("web", clustertest.ImageNeverPulled))
+		run := p.launch("deploy")
+		time.Sleep(10 * time.Second)
+		run.interrupt()
+		require.Regexp(t, `stopped while waiting for Deployment/shop/web: .*ImagePull`, run.expect(130).warnings())
 	})
 }

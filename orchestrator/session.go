@@ -2,10 +2,10 @@ package orchestrator
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/grace"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
@@ -146,8 +146,6 @@ func convert[From, To any](items []From, each func(From) To) (converted []To) {
 	return converted
 }
 
-var errDeclined = errors.New("the change was declined")
-
 // Confirm shows the report so far, with a question for its summary.
 func (s *session) Confirm(ctx context.Context, question string) (asked bool, _ error) {
 	if s.options.Confirm == nil {
@@ -159,7 +157,7 @@ func (s *session) Confirm(ctx context.Context, question string) (asked bool, _ e
 	s.Report.Summary = question
 	if !s.options.Confirm(s.Report) {
 		s.result.Attempt = run.Attempt{}
-		return true, errDeclined
+		return true, fault.New(fault.Failed, "the change was declined").WithHint("To be asked again, run %s.", fault.Retry())
 	}
 	return true, ctx.Err()
 }

@@ -261,3 +261,19 @@ func (p *project) history() []string {
 	}
 	return list
 }
+
+func TestARollbackOfAHealthyStateAsksWhetherAnUndoWasMeant(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		for _, value := range []string{"1", "2"} {
+			p.declare(configMap("a", value))
+			p.belay(0, "deploy")
+		}
+		require.Contains(t, p.launch("rollback").wait().warnings(), "Did you mean to take the cluster back to revision 1?")
+
+		p.belay(0, "undo")
+		require.Contains(t, p.launch("rollback").wait().warnings(), "Did you mean to take the cluster back? Then choose a revision")
+
+		p.unstore(stateFile)
+		require.NotContains(t, p.belay(0, "rollback").warnings(), "Did you mean")
+	})
+}

@@ -140,10 +140,14 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 // asker returns what shows a plan on the terminal, and asks whether to go on.
 func (a *app) asker(command *cobra.Command, screen *screen) (func(*result.Report) bool, error) {
 	if !isTerminal(a.stdin) || !isTerminal(a.stderr) {
+		hint := "Run it again with --yes, which overrides no guard."
+		if command.Name() == "rollback" {
+			hint = "It changes only the state: to take a deploy back, use `belay undo`.\n" + hint
+		}
 		return nil, &result.Error{
 			Reason:  result.ReasonInput,
 			Message: command.Name() + " changes things, and there is no terminal to ask on",
-			Hint:    "Run it again with --yes, which overrides no guard.",
+			Hint:    hint,
 		}
 	}
 	if isTerminal(a.stdout) {

@@ -64,12 +64,18 @@ func (c *Client) Wait(ctx context.Context, w Wait) error {
 		return err
 	}
 	backoff := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.5, Cap: time.Second, Steps: math.MaxInt}
-	return backoff.DelayFunc().Until(ctx, false, true, func(ctx context.Context) (bool, error) {
+	err := backoff.DelayFunc().Until(ctx, false, true, func(ctx context.Context) (bool, error) {
 		if over, err := waiting.look(ctx, nil); over {
 			return true, err
 		}
 		return false, nil
 	})
+	if err != nil && ctx.Err() != nil {
+		for _, ref := range object.Sorted(waiting.said) {
+			w.Log.Warn("the run was stopped while %s", waiting.said[ref])
+		}
+	}
+	return err
 }
 
 type waiter struct {

@@ -30,6 +30,8 @@ type htmlPage struct {
 	Totals           string
 	Errors, Versions []string
 	Stacks           []*htmlStack
+	// Fleet has a row for each stack, if there are several.
+	Fleet table
 	// These are what the filters offer.
 	Workloads  []string
 	Categories []category
@@ -46,8 +48,10 @@ type htmlStack struct {
 	Verdict                 string
 	Facts                   []fact
 	Errors, Warnings, Notes []string
-	Table                   table
-	Sections                []htmlSection
+	// Hints follow the errors, which may be cut off until they are scrolled.
+	Hints    []string
+	Table    table
+	Sections []htmlSection
 	// Open is set unless the stack is one of several, and nothing in it calls for a look.
 	Open bool
 
@@ -83,8 +87,11 @@ func HTML(w io.Writer, d Document) error {
 		page.Totals = totals(d.Stacks)
 		page.Versions = sideBySide(d.Stacks)
 	}
-	for _, r := range d.Stacks {
+	for _, r := range slices.SortedStableFunc(slices.Values(d.Stacks), failuresFirst) {
 		page.Stacks = append(page.Stacks, htmlStackOf(r, len(d.Stacks) == 1))
+	}
+	if len(d.Stacks) > 1 {
+		page.Fleet = fleetTable(page.Stacks)
 	}
 	page.offerFilters()
 
@@ -92,6 +99,24 @@ func HTML(w io.Writer, d Document) error {
 		"plainLines": func(s string) string { return plainLines(s, "") },
 		"join":       func(lines []string) string { return strings.Join(lines, "\n") }}
 	return template.Must(template.New("").Funcs(functions).Parse(pageTemplate)).Execute(w, page)
+}
+
+func failuresFirst(a, b *result.Report) int {
+	rank := map[bool]int{true: -1}
+	return rank[a.Error != nil] - rank[b.Error != nil]
+}
+
+// fleetTable has each stack's totals, and its outcome for a remark.
+func fleetTable(stacks []*htmlStack) table {
+	t := table{Total: row{Counts: map[category]int{}}}
+	for _, stack := range stacks {
+		t.Rows = append(t.Rows, row{Name: stack.Name, Counts: stack.Table.Total.Counts, Remarks: []string{string(stack.Outcome)}})
+		for c, count := range stack.Table.Total.Counts {
+			t.Total.Counts[c] += count
+		}
+	}
+	t.Categories = t.Total.categories()
+	return t
 }
 
 func hashOf(source string) string {
@@ -131,7 +156,8 @@ func htmlStackOf(r *result.Report, alone bool) *htmlStack {
 		Notes: detailLines(r, style), ids: map[string]bool{}}
 	stack.Open = alone || r.Error != nil || len(o.Goes) > 0
 	if r.Error != nil {
-		stack.Errors = errorLines(r.Error)
+		stack.Errors = lines(plainLines(r.Error.Message, ""))
+		stack.Hints = lines(plainLines(r.Error.Hint, ""))
 	}
 
 	var refused []entry

@@ -63,8 +63,19 @@ func verdictItems(d Document) []item {
 
 	for _, r := range d.Stacks {
 		all = append(all, allowedVerdict(r))
+		if r.Revision != 0 {
+			all = append(all, "  "+factsLine(r))
+		}
 	}
 	return plainItems(all)
+}
+
+func factsLine(r *result.Report) string {
+	var parts []string
+	for _, f := range factsOf(r) {
+		parts = append(parts, strings.ToLower(f.Name)+" "+Plain(f.Value))
+	}
+	return strings.Join(parts, ", ")
 }
 
 func warningLines(r *result.Report, style Style) (all []string) {

@@ -274,6 +274,8 @@ func allowance(r *result.Report) string {
 	switch {
 	case r.Command != "plan" || len(r.Changes) == 0:
 		return ""
+	case r.Error == nil && r.Freeze != nil:
+		return Plain(r.Name + ": the stack is frozen, so a deploy is refused; the other guards allow this plan")
 	case r.Error == nil:
 		return Plain(r.Name + ": the guards allow this plan")
 	default:

@@ -145,3 +145,23 @@ func TestOnlyARoutineHookIsNoReplacement(t *testing.T) {
 	hook.Note += ", in the place of a live object"
 	require.Contains(t, textOf(planOf(hook), report.Style{}), "deleted or replaced:\n  replace Job/a")
 }
+
+func TestOnlyWhatARefusalIsAboutIsMarked(t *testing.T) {
+	d := planOf(result.Change{Op: result.Delete, Kind: "Namespace", Name: "shop"},
+		result.Change{Op: result.Delete, Kind: "ConfigMap", Namespace: "shop", Name: "a"})
+	d.Stacks[0].Outcome = result.Refused
+	d.Stacks[0].Error = &result.Error{Reason: result.ReasonProtected, Message: "it holds data:\n  - Namespace/shop, with ConfigMap/shop/a"}
+
+	require.Contains(t, textOf(d, report.Style{}), "  delete  Namespace/shop: refused\n  delete  ConfigMap/shop/a\n")
+}
+
+func TestEachStackOfAFleetStartsWithItsName(t *testing.T) {
+	deployed := func(name string) *result.Report {
+		return &result.Report{Name: name, Command: "deploy", Outcome: result.OK, Revision: 7, Commit: "c0ffee",
+			Changes: []result.Change{edit("web", "a", "1", "2")}}
+	}
+	d := report.Document{Command: "deploy", Stacks: []*result.Report{deployed("eu"), deployed("us")}}
+
+	require.Regexp(t, `(?s)^eu:\n  WORKLOAD.*\nus:\n  WORKLOAD`, textOf(d, report.Style{}))
+	require.Contains(t, report.Markdown(d, report.Style{}), "commit c0ffee, revision 7")
+}

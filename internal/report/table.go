@@ -20,7 +20,7 @@ const (
 	restart category = "restart"
 	// hook is one that only runs, although that may replace what its last run has left.
 	hook category = "hook"
-	// release stands for its objects, and so is not counted.
+	// release is a chart's as a whole. Its objects have changes of their own.
 	release category = "release"
 )
 
@@ -38,13 +38,19 @@ func categoryOf(c result.Change) category {
 	switch {
 	case isRoutine:
 		return hook
-	case c.Chart != nil:
+	case c.Chart != nil, isWorkloadsRelease(c):
 		return release
 	case c.Restarts && !destructive(c.Op):
 		return restart
 	default:
 		return category(c.Op)
 	}
+}
+
+// isWorkloadsRelease is for a change from the history, which has no chart.
+func isWorkloadsRelease(c result.Change) bool {
+	wasDeployed := c.Workload != "" && c.Result != ""
+	return wasDeployed && refOf(c).IsRelease()
 }
 
 // IsGrave reports whether something is lost, or is not as it should be.
@@ -86,7 +92,7 @@ func tableOf(r *result.Report, style Style) table {
 		groups[groupOf(c)] = append(groups[groupOf(c)], c)
 		t.Total.Counts[categoryOf(c)]++
 	}
-	t.Categories = slices.DeleteFunc(categories(), func(s category) bool { return s == release || t.Total.Counts[s] == 0 })
+	t.Categories = t.Total.categories()
 
 	var going, staying []row
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
@@ -113,6 +119,11 @@ func rowOf(name string, changes []result.Change, style Style) row {
 	remarks := []string{chartOf(changes), imagesOf(changes, style), hooksOf(changes, style)}
 	summary.Remarks = slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" })
 	return summary
+}
+
+// categories returns those that a row has any of.
+func (r row) categories() []category {
+	return slices.DeleteFunc(categories(), func(c category) bool { return r.Counts[c] == 0 })
 }
 
 // Label is for a row that may have no name.

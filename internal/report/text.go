@@ -28,14 +28,13 @@ func Text(w io.Writer, reports []*result.Report, style Style) {
 		if i > 0 {
 			b.WriteString("\n")
 		}
+		body := textBody(r, style)
 		if answer := allowance(r); answer != "" {
 			b.WriteString(p.paint(outcomeColor(r.Outcome), answer) + "\n")
+		} else if len(reports) > 1 && body != "" {
+			b.WriteString(Plain(r.Name) + ":\n")
 		}
-		writeOutline(&b, outlineOf(r, style), undoHeading(r), p)
-		writeDetails(&b, r, style)
-		for _, warning := range warningsOf(r, style) {
-			b.WriteString(p.paint(yellow, "warning: ") + strings.TrimLeft(plainLines(warning, "  "), " "))
-		}
+		b.WriteString(body)
 		b.WriteString(p.paint(outcomeColor(r.Outcome), Plain(verdict(r))) + "\n")
 		if r.Error != nil {
 			writeError(&b, r.Error, "  ")
@@ -48,6 +47,18 @@ func Text(w io.Writer, reports []*result.Report, style Style) {
 		b.WriteString("\n" + totals(reports) + "\n")
 	}
 	_, _ = io.WriteString(w, b.String()) // There is nowhere left to report that to.
+}
+
+// textBody is all that comes before a stack's verdict.
+func textBody(r *result.Report, style Style) string {
+	var b strings.Builder
+	p := palette(style.Color)
+	writeOutline(&b, outlineOf(r, style), undoHeading(r), p)
+	writeDetails(&b, r, style)
+	for _, warning := range warningsOf(r, style) {
+		b.WriteString(p.paint(yellow, "warning: ") + strings.TrimLeft(plainLines(warning, "  "), " "))
+	}
+	return b.String()
 }
 
 // TextError writes the failure of a command that got to no stack.
@@ -108,10 +119,14 @@ func outcomeColor(outcome result.Outcome) string {
 
 // allowedVerdict is the verdict of a format that has it only once.
 func allowedVerdict(r *result.Report) string {
-	if r.Error == nil && allowance(r) != "" {
+	switch {
+	case r.Error != nil, allowance(r) == "":
+		return Plain(verdict(r))
+	case r.Freeze != nil:
+		return Plain(verdict(r) + "; the stack is frozen, so a deploy is refused")
+	default:
 		return Plain(verdict(r) + "; the guards allow it")
 	}
-	return Plain(verdict(r))
 }
 
 // writeOutline needs no heading if all changes are of one plain sort.

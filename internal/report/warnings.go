@@ -2,6 +2,7 @@ package report
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -38,12 +39,12 @@ func warningsOf(r *result.Report, style Style) []string {
 	return shown
 }
 
-// blamed returns the objects that a report's error names.
+// blamed returns the objects that a report's error is about. Any further one in a line is only what that one leads to.
 func blamed(r *result.Report) map[string]bool {
 	names := map[string]bool{}
 	if r.Error != nil {
-		for _, name := range objectName.FindAllString(r.Error.Message, -1) {
-			names[name] = true
+		for line := range strings.Lines(r.Error.Message) {
+			names[objectName.FindString(line)] = true
 		}
 	}
 	return names

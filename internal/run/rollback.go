@@ -82,14 +82,18 @@ func pointToUndo(ctx context.Context, log runlog.Log, reader *store.Reader, curr
 	}
 
 	past, err := readChronicle(ctx, reader)
-	if err != nil {
+	if err != nil || len(past.History) == 0 {
 		return err
 	}
-	// A history that does not open is no reason against a rollback.
-	if to, _, err := previous(ctx, past, nil); err == nil && to.Live && !to.Empty {
-		log.Warn("this state is healthy, and a rollback changes only the state. Did you mean to take the cluster back to revision %d? "+
-			"Then run %s", to.ID, fault.Run("undo"))
+
+	const question = "this state is healthy, and a rollback changes only the state. Did you mean to take the cluster back"
+	to, _, err := previous(ctx, past, nil) // A history that does not open is no reason against a rollback.
+	canGoBack := to.Live && !to.Empty
+	if err == nil && canGoBack {
+		log.Warn(question+" to revision %d? Then run %s", to.ID, fault.Run("undo"))
+		return nil
 	}
+	log.Warn(question+"? Then choose a revision from %s, and run %s", fault.Run("history"), fault.Run("undo", "--to", "N"))
 	return nil
 }
 

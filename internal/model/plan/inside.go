@@ -32,8 +32,9 @@ type Rendered struct {
 
 // ChartOf returns what a report says of the chart that a release gets.
 func (r Rendered) ChartOf(release *Change, inv inventory.Inventory) *Chart {
-	chart := &Chart{Name: r.Chart, From: inv.Releases[release.Ref].ChartVersion, To: r.Version}
-	if release.Action == Create && !r.Secret {
+	found := inv.Releases[release.Ref]
+	chart := &Chart{Name: r.Chart, From: found.ChartVersion, To: r.Version}
+	if !found.Upgradable && !r.Secret {
 		chart.Notes = maskedNotes(r.Notes, slices.Concat(r.Masks, r.Secrets))
 	}
 	return chart

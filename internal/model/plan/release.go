@@ -65,9 +65,11 @@ func (d deriver) releaseChange(r Release, objectsChange bool) *Change {
 	c := &Change{Action: Update, Ref: r.Ref, Version: "v3", Owner: d.inv.Owner(r.Ref)}
 	c.Origin = Origin{Workload: r.Workload, Chart: &Chart{Name: r.Chart, From: found.ChartVersion, To: r.Version}}
 	c.Diff.Note = r.Chart + " " + r.Version
+	if !found.Upgradable {
+		c.Origin.Chart.Notes = maskedNotes(r.Notes, slices.Concat(r.Masks, r.Secrets))
+	}
 	if !found.Exists {
 		c.Action = Create
-		c.Origin.Chart.Notes = maskedNotes(r.Notes, slices.Concat(r.Masks, r.Secrets))
 		return c
 	}
 

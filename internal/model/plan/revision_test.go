@@ -145,7 +145,7 @@ func TestAPlanSaysWhatBecomesOfAClaimsData(t *testing.T) {
 	notes := func(part *plan.Part) []string { return []string{part.Changes[0].Diff.Note, part.Changes[1].Diff.Note} }
 	deleting := func() *plan.Part {
 		return &plan.Part{Set: plan.Set{Changes: []*plan.Change{
-			{Action: plan.Delete, Ref: data, Live: ot.Live(data, "1").Build()},
+			{Action: plan.Delete, Ref: data, Live: ot.Live(data, "1").With("spec.volumeName", "disk").Build()},
 			{Action: plan.Delete, Ref: db, Live: ot.Live(db, "2").Build(), Cascade: plan.Cascade{Deletes: []object.Ref{owned}}},
 		}}}
 	}
@@ -158,6 +158,11 @@ func TestAPlanSaysWhatBecomesOfAClaimsData(t *testing.T) {
 	require.Equal(t, []string{"the delete is final: no undo brings its data back",
 		"the delete of its claims is final: no undo brings their data back"}, notes(final))
 	require.Equal(t, []string{"its volume is kept", "the volumes of its claims are kept"}, notes(kept))
+
+	unbound := deleting()
+	unbound.Changes[0].Live = ot.Live(data, "1").Build()
+	unbound.NoteLostClaims(true)
+	require.Equal(t, "it has no volume to keep yet", notes(unbound)[0])
 
 	back := &plan.Part{Set: plan.Set{Changes: []*plan.Change{{Action: plan.Create, Ref: data}, {Action: plan.Create, Ref: db}}}}
 	back.BindAgain([]plan.KeptVolume{{Name: "elsewhere", Cluster: "other", LostClaim: lost[0]}, {Name: "first", LostClaim: lost[0]},

@@ -70,6 +70,8 @@ func (p *Part) NoteLostClaims(keepsVolumes bool) {
 	for _, c := range p.Changes {
 		switch isClaim := c.Ref.IsClaim(); {
 		case !causes[c.Ref], isClaim && !c.Removes():
+		case keepsVolumes && isClaim && !object.Has(c.Live, "spec", "volumeName"):
+			c.addNote("it has no volume to keep yet")
 		case keepsVolumes && isClaim:
 			c.addNote("its volume is kept")
 		case keepsVolumes:

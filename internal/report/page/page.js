@@ -59,7 +59,7 @@ function show() {
     part.hidden = isEmpty(part);
   }
   for (const overview of all(".overview")) {
-    overview.hidden = picksChanges;
+    overview.hidden = overview.closest(".stack") ? picksChanges : isFiltered;
   }
   for (const fold of all("details")) {
     fold.open = openAtFirst.has(fold);
@@ -77,12 +77,19 @@ function show() {
   document.getElementById("count").value = isFiltered ? `${matches.length} of ${entries.length} changes` : "";
 }
 
+// A link may be to another report, which had other stacks or workloads.
+function unknownChoices(filters) {
+  const unknown = choices.filter((choice) => !offers(choice, filters[choice.name]));
+  return unknown.map(({ name }) => `; this report has no ${name} "${filters[name]}"`).join("");
+}
+
 function followAddress() {
   const filters = filtersInAddress();
   for (const control of controls) {
     control.value = filters[control.name];
   }
   show();
+  document.getElementById("count").value += unknownChoices(filters);
 
   const target = entries.find((entry) => entry.querySelector(".link").hash === location.hash);
   if (target) {

@@ -2,8 +2,11 @@ package helm
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
@@ -19,16 +22,39 @@ func (g *generation) noteDerived(ctx context.Context, final outcome) error {
 	secrets := g.Telltale(objects)
 	readsSecrets := slices.ContainsFunc(final.Questions().Lookups, func(l Lookup) bool { return l.Ref.IsSecret() })
 	if len(secrets)+len(final.Generated) == 0 && !readsSecrets {
+		final.MaskedNotes = final.Notes
 		return nil
 	}
 
-	for _, other := range g.scrambledRenderings(ctx, secrets) {
+	others := g.scrambledRenderings(ctx, secrets)
+	final.MaskedNotes = maskedNotes(final.Notes, others)
+	for _, other := range others {
 		for doc, contrast := range pair(final.docs, other.docs) {
 			final.Derived = append(final.Derived, derivedIn(doc, contrast, secrets)...)
 		}
 	}
 	final.Derived = sorted(final.Derived)
 	return ctx.Err()
+}
+
+var nonSpace = regexp.MustCompile(`\S+`)
+
+// maskedNotes masks from space to space, since a secret may have punctuation in it. With no other rendering, nothing is known
+// to be free to show.
+func maskedNotes(notes string, others []outcome) string {
+	if len(others) == 0 {
+		return ""
+	}
+	for _, other := range others {
+		shared := sets.New(strings.Fields(other.Notes)...)
+		notes = nonSpace.ReplaceAllStringFunc(notes, func(word string) string {
+			if shared.Has(word) {
+				return word
+			}
+			return redact.Mask
+		})
+	}
+	return notes
 }
 
 // scrambledRenderings returns one with all secrets changed. If the chart refuses that, as it may for a value that must be one of

@@ -238,7 +238,7 @@ func (w *clusterWork) renderRelease(ctx context.Context, client *cluster.Client,
 	rendered := plan.Rendered{Objects: first.objects, Hooks: first.hooks, CRDs: first.crds, Again: map[object.Ref]*object.Object{}}
 	rendered.Chart = chart.Name
 	rendered.Version = chart.Version
-	rendered.Notes = first.rendering.Notes
+	rendered.Notes = first.rendering.MaskedNotes
 	for _, o := range again.objects {
 		rendered.Again[object.RefOf(o)] = o
 	}

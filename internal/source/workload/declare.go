@@ -266,7 +266,7 @@ func (u *unit) forChanges() plan.Release {
 	release := plan.Release{Ref: u.Chart.Ref, Workload: u.Name, Chart: u.Chart.Name, Version: u.Chart.Version,
 		Unchanged: u.unchanged, Hooks: u.hooks, StaleHooks: u.staleHooks, NamedByWorkload: u.Chart.NamedByWorkload}
 	if u.rendering != nil {
-		release.Notes = u.rendering.Notes
+		release.Notes = u.rendering.MaskedNotes
 	}
 	release.Masks, release.Plain = u.masks()
 	release.Secrets = append(u.Chart.Telltale(u.contents()), u.derived()...)
