@@ -38,7 +38,8 @@ func TestForgetDropsWhatHasOutlivedItsRelease(t *testing.T) {
 
 		p.write("base.yaml", configMap("base", "1")+configMap("moved", "2"))
 		p.workloads("base: {manifests: [base.yaml]}")
-		p.killAt(func(r request) bool { return r.writesCluster() && strings.HasSuffix(r.path, "/moved") }, "deploy", "--max-deletes", "9")
+		writesIt := func(r request) bool { return r.writesCluster() && strings.HasSuffix(r.path, "/moved") }
+		p.killAt(writesIt, "deploy", "--max-deletes", "9")
 		p.delete("Secret/sh.helm.release.v1.app.v1")
 		p.belay(0, "refresh", "--max-shrink", "9")
 		p.delete("ConfigMap/moved")

@@ -150,7 +150,8 @@ func TestOnlyWhatARefusalIsAboutIsMarked(t *testing.T) {
 	d := planOf(result.Change{Op: result.Delete, Kind: "Namespace", Name: "shop"},
 		result.Change{Op: result.Delete, Kind: "ConfigMap", Namespace: "shop", Name: "a"})
 	d.Stacks[0].Outcome = result.Refused
-	d.Stacks[0].Error = &result.Error{Reason: result.ReasonProtected, Message: "it holds data:\n  - Namespace/shop, with ConfigMap/shop/a"}
+	d.Stacks[0].Error = &result.Error{Reason: result.ReasonProtected,
+		Message: "it holds data:\n  - Namespace/shop, with ConfigMap/shop/a"}
 
 	require.Contains(t, textOf(d, report.Style{}), "  delete  Namespace/shop: refused\n  delete  ConfigMap/shop/a\n")
 }

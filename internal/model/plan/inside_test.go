@@ -76,7 +76,8 @@ func TestAProgramsChartHasNotesOnlyAtAnInstallWithNoSecretValue(t *testing.T) {
 	chart := plan.Rendered{Chart: "web", Version: "2.0.0", Notes: "Log in with drawn-value.\n", Secrets: []string{"drawn-value"}}
 	install := &plan.Change{Action: plan.Create, Ref: ot.Release("web")}
 	upgrade := &plan.Change{Action: plan.Update, Ref: ot.Release("web")}
-	deployed := inventory.Inventory{Releases: map[object.Ref]inventory.Release{upgrade.Ref: {ChartVersion: "1.0.0", Upgradable: true}}}
+	found := inventory.Release{ChartVersion: "1.0.0", Upgradable: true}
+	deployed := inventory.Inventory{Releases: map[object.Ref]inventory.Release{upgrade.Ref: found}}
 
 	require.Equal(t, &plan.Chart{Name: "web", To: "2.0.0", Notes: "Log in with [secret]."},
 		chart.ChartOf(install, inventory.Inventory{}))
