@@ -50,10 +50,12 @@ func readHolds(ctx context.Context, r *Run, reader *store.Reader, q Request) (*h
 
 // check refuses the plan of a deploy that would ship what was undone, or overwrite a newer commit. past returns the history.
 func (h *holds) check(ctx context.Context, r *Run, q Request, p *plan.Plan, past func() (store.History, error)) error {
-	if len(h.undone) > 0 || q.isUndoByPerson() {
+	switch {
+	case q.isUndoByPerson():
+		h.writes = append(h.writes, hold.WritesOfUndo(p, q.undo)...)
+	case len(h.undone) > 0:
 		h.writes = append(h.writes, hold.WritesOf(p)...)
 	}
-	h.writes = append(h.writes, q.undoneByHand(p)...)
 	if !q.isDeploy() || q.Redeploy || p.ChangesNothing() {
 		return nil
 	}

@@ -39,7 +39,14 @@ type field struct {
 const existence = ""
 
 // WritesOf returns what a plan does to all but hooks and bookkeeping.
-func WritesOf(p *plan.Plan) []Write {
+func WritesOf(p *plan.Plan) []Write { return writesOf(p, false) }
+
+// WritesOfUndo returns what an undo takes back of what was deployed, by its own changes or by someone's before it.
+func WritesOfUndo(p *plan.Plan, undo *plan.Undo) []Write {
+	return append(writesOf(p, true), MadeByHand(p, undo)...)
+}
+
+func writesOf(p *plan.Plan, isUndo bool) []Write {
 	masked := digest(redact.Mask)
 	var writes []Write
 	for _, part := range p.Parts {
@@ -49,7 +56,7 @@ func WritesOf(p *plan.Plan) []Write {
 			}
 			w := Write{Subject: Subject{Ref: c.Ref, Cluster: part.Cluster, URN: c.Origin.URN}, fields: map[string]field{}}
 			w.take(c, part)
-			if c.Writes() {
+			if isUndo && c.Writes() {
 				w.startFromDeployed(part)
 			}
 			maps.DeleteFunc(w.fields, func(_ string, f field) bool { return f.from == f.to && f.to != masked })
@@ -104,7 +111,7 @@ func (w Write) take(c *plan.Change, part *plan.Part) {
 // version even if someone has first patched it by hand, or deleted its object.
 func (w Write) startFromDeployed(part *plan.Part) {
 	deployed := part.Inventory.Baseline.Items[w.Ref]
-	if deployed.Fields == nil {
+	if deployed.Fields == nil || deployed.Tainted { // What a failed run has left is no drift, but the bad version itself.
 		return
 	}
 	startFrom := func(scalar object.Field) {

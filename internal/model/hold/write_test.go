@@ -32,7 +32,7 @@ func TestAnUndoHoldsWhatWasDeployedAndNotWhatWasLive(t *testing.T) {
 		"deleted":          nil,
 	} {
 		p := planOver(t, live, bad, good)
-		undone := hold.Undone{}.AfterUndo(append(hold.WritesOf(p), hold.MadeByHand(p, &plan.Undo{})...), "ada", time.Time{})
+		undone := hold.Undone{}.AfterUndo(hold.WritesOfUndo(p, &plan.Undo{}), "ada", time.Time{})
 
 		require.Len(t, undone, 1, name)
 		require.Len(t, undone.Returns(writes(t, good, bad)), 1, name)
@@ -49,4 +49,17 @@ func TestDriftInWhatAnUndoLeavesAloneIsNotUndone(t *testing.T) {
 	require.Empty(t, hold.MadeByHand(p, &plan.Undo{Retained: map[object.Ref]string{settings: "it stays"}}))
 	p.Parts[0].Untouched = map[object.Ref]bool{settings: true}
 	require.Empty(t, hold.MadeByHand(p, &plan.Undo{}))
+}
+
+func TestARunThatWasNotJudgedHidesNoBadVersion(t *testing.T) {
+	const good, bad version = "image=shop:1", "image=shop:2"
+	afterFailedDeploy := planOver(t, bad.objects(t), good, good)
+	for ref, item := range afterFailedDeploy.Parts[0].Inventory.Baseline.Items {
+		item.Tainted = true
+		afterFailedDeploy.Parts[0].Inventory.Baseline.Items[ref] = item
+	}
+	undone := hold.Undone{}.AfterUndo(hold.WritesOfUndo(afterFailedDeploy, &plan.Undo{}), "ada", time.Time{})
+
+	afterKilledUndo := planOver(t, good.objects(t), bad, bad)
+	require.Len(t, undone.Returns(hold.WritesOf(afterKilledUndo)), 1)
 }
