@@ -45,11 +45,11 @@ func TestPlanOfAChartUpgrade(t *testing.T) {
 	require.NotContains(t, everyFormat(), "europe")
 	require.Equal(t, []string{
 		"dev: the guards allow this plan",
-		"  WORKLOAD  DELETE  RESTART  UPDATE  HOOK",
-		"  legacy    1       -        -       -     the whole workload goes",
-		"  app       -       1        2       1     chart app 1.0.0 -> 2.0.0; shop:build-1.0.0 -> shop:build-2.0.0; " +
+		"  WORKLOAD  DELETE  RESTART  UPDATE  HOOK  RELEASE",
+		"  legacy    1       -        -       -     -        the whole workload goes",
+		"  app       -       1        2       1     1        chart app 1.0.0 -> 2.0.0; shop:build-1.0.0 -> shop:build-2.0.0; " +
 			"runs migrate (pre-upgrade shop)",
-		"  total     1       1        2       1",
+		"  total     1       1        2       1     1",
 	}, strings.Split(planAs(p, 2, "text"), "\n")[:5])
 
 	use("2.0.0", narrow)

@@ -118,6 +118,19 @@ func TestAResourceThatIsMadeOverItselfStays(t *testing.T) {
 	})
 }
 
+func TestAnUndoMakesAgainWhatWasRenamedAndThenDeleted(t *testing.T) {
+	cloudScenario(t, func(t *testing.T, p *project, rules cloudRules) {
+		rules["renamed"] = rules["a"]
+		delete(rules, "a")
+		require.Contains(t, p.belay(0, "deploy").changes(), "drop Rule/a")
+		delete(rules, "renamed")
+		p.belay(0, "deploy")
+
+		require.Equal(t, []string{"create Rule/a"}, p.belay(0, "undo", "--to", "1").changes())
+		require.Contains(t, p.inCloud(), "a")
+	})
+}
+
 func TestOneOfTwoEntriesForAResourceGoesWithoutIt(t *testing.T) {
 	cloudScenario(t, func(t *testing.T, p *project, rules cloudRules) {
 		rules["again"] = cloudRule{"a", "large"}

@@ -40,7 +40,7 @@ func allowAll() choice {
 // deployAnchor gives the anchor a new value, and deploys all with no fault.
 func (h *history) deployAnchor() {
 	h.editAnchor()
-	h.calmly(func() { require.True(h.t, h.try(h.deploying(allowAll())).isOK()) })
+	h.calmly(func() { require.True(h.t, h.try(h.despiteLostRules(h.deploying(allowAll()))).isOK()) })
 }
 
 func (h *history) editAnchor() {

@@ -133,6 +133,17 @@ func (m *model) learn(t *trial) {
 	if t.hasSucceeded() {
 		m.learnSuccess(t)
 	}
+	if t.fallback != nil && t.after.releaseStatus == "" {
+		m.noteUninstalledAtOnce()
+	}
+}
+
+// noteUninstalledAtOnce follows an automatic undo. What that has left of a release that is gone is no longer the stack's.
+func (m *model) noteUninstalledAtOnce() {
+	if _, isLive := m.owners[theClaim]; isLive && m.mayBeInRelease(theClaim) {
+		m.owners[theClaim] = unsure
+		m.doubt()
+	}
 }
 
 // learnRevisions comes once the model has only what the run has not touched.

@@ -105,11 +105,15 @@ func (h *history) deployPlainly() *trial {
 	reasons := slices.Concat(refusals.must, refusals.may)
 	needed := allowance{adopt: slices.Contains(reasons, result.ReasonNotOwned),
 		deleteClaim: slices.Contains(reasons, result.ReasonProtected), redeploy: slices.Contains(reasons, result.ReasonUndone)}
-	t := h.deploying(choice{allowance: needed})
+	return h.try(h.despiteLostRules(h.deploying(choice{allowance: needed})))
+}
+
+// despiteLostRules has a deploy go on although its provider may find none of its resources.
+func (h *history) despiteLostRules(t *trial) *trial {
 	if len(h.cloudRefusals(&trial{cloudBefore: h.project.inCloud(), booksBefore: h.project.books()}).may) > 0 {
 		t.command += " --max-shrink 99"
 	}
-	return h.try(t)
+	return t
 }
 
 // converge requires that one deploy, half of the time of further edits, gives a stack with nothing left to do.
