@@ -168,3 +168,20 @@ func TestRemovalAsksAboutAHookThatHoldsDataAndLeavesOneThatIsKept(t *testing.T) 
 		require.Empty(t, p.backend.Contents(recordsDir))
 	})
 }
+
+func TestAStackIsNotRemovedWhileItsHooksCannotBeListed(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.declare(configMap("a", "1") + hookJob("migrate", "tool", "pre-install", ""))
+		p.belay(0, "deploy")
+
+		listsJobs := func(r request) bool { return r.toCluster() && strings.HasSuffix(r.path, "/jobs") }
+		p.fault = answering(listsJobs, clustertest.ForeignNotFound)
+		p.doesNotPass("destroy", "--remove")
+		require.NotEmpty(t, p.stored(stateFile))
+
+		p.fault = nil
+		p.belay(0, "destroy", "--remove")
+		require.Empty(t, p.uids("jobs"))
+	})
+}

@@ -159,3 +159,15 @@ func TestAProgramMayHaveNothingButOutputs(t *testing.T) {
 		p.belay(0, "plan")
 	})
 }
+
+func TestASavedPlanReplacesAnObjectThatItTakesBack(t *testing.T) {
+	forSources(t, everySource(), func(_ *testing.T, p *project) {
+		p.declare(configMap("a", "1") + deployment("web", "shop:1"))
+		p.belay(0, "deploy")
+		p.belay(0, "forget")
+
+		p.declare(configMap("a", "1") + strings.ReplaceAll(deployment("web", "shop:1"), "app: web", "app: www"))
+		p.belay(2, "plan", "--adopt", "--out", "saved", "--max-deletes", "1")
+		p.belay(0, "deploy", "--plan", "saved")
+	})
+}

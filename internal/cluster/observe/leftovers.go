@@ -19,7 +19,7 @@ type Leftovers struct {
 	Namespaces []*object.Object
 }
 
-// LeftoversIn passes over what the account may not read.
+// LeftoversIn passes over what the account may not read, and over a custom kind that is broken, which may be so for good.
 func LeftoversIn(ctx context.Context, client *cluster.Client, inv inventory.Inventory, namespaces []string) (Leftovers, error) {
 	var mu sync.Mutex
 	targets := cluster.Targets{}
@@ -44,6 +44,9 @@ func LeftoversIn(ctx context.Context, client *cluster.Client, inv inventory.Inve
 	}}
 	if err := s.listAll(ctx, searched); err != nil {
 		return Leftovers{}, err
+	}
+	if s.outage != nil {
+		return Leftovers{}, s.outage
 	}
 
 	var left Leftovers

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -76,6 +77,9 @@ func Marked(
 	if err := s.listAll(ctx, namespacesOf(used)); err != nil {
 		return nil, err
 	}
+	if s.outage != nil {
+		return nil, s.outage
+	}
 	live, err := client.Scan(ctx, targets)
 	if err != nil {
 		return nil, err
@@ -113,6 +117,8 @@ type search struct {
 	members map[object.Ref][]object.Ref
 	// unlisted holds kinds in namespaces, as refs with no name.
 	unlisted map[object.Ref]bool
+	// outage is why any built-in kind among those is unlisted, unless the account may not list it.
+	outage error
 }
 
 func (s *search) listAll(ctx context.Context, namespaces map[string]bool) error {
@@ -131,13 +137,18 @@ func (s *search) listAll(ctx context.Context, namespaces map[string]bool) error 
 
 // list does not fail: a kind that is broken must not stop the plan of a stack that does not use it.
 func (s *search) list(ctx context.Context, kind cluster.Kind, namespace string) {
-	if s.client.EachMetadata(ctx, kind, namespace, "", s.visit) == nil {
+	err := s.client.EachMetadata(ctx, kind, namespace, "", s.visit)
+	if err == nil {
 		return
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unlisted[object.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace}] = true
+	ref := object.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace}
+	s.unlisted[ref] = true
+	if !ref.IsCustom() && !cluster.Forbidden(err) {
+		s.outage = fmt.Errorf("cannot list the kind %s: %w", kind.Kind, err)
+	}
 }
 
 func (s *search) check(ref object.Ref, o metav1.Object) {

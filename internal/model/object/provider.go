@@ -38,6 +38,9 @@ func IsBookkeeping(path Path) bool {
 	return len(path) == 3 && slices.Contains([]string{AnnotationManager, AnnotationSkipAwait, AnnotationBackend}, path[2].Field)
 }
 
+// IsPropagation reports whether a field is the annotation that says how the provider deletes, which Bare adds.
+func IsPropagation(path Path) bool { return len(path) == 3 && path[2].Field == annotationPropagation }
+
 // Annotate adds annotations to o.
 func Annotate(o *Object, annotations map[string]string) {
 	all := map[string]string{}

@@ -206,7 +206,11 @@ func describe(c *plan.Change, r *resource, finer []diff.Diff) {
 	}
 
 	all := refined(diff.Between(r.old.shown, r.new.shown), finer, r)
-	c.Diff.Fields = slices.DeleteFunc(slices.Clone(all), func(d diff.Diff) bool { return object.IsBookkeeping(d.Path) })
+	isBelays := func(d diff.Diff) bool {
+		isOfHandle := r.old.isStub() && object.IsPropagation(d.Path)
+		return isOfHandle || object.IsBookkeeping(d.Path)
+	}
+	c.Diff.Fields = slices.DeleteFunc(slices.Clone(all), isBelays)
 	switch {
 	case c.Diff.Note != "":
 	case len(all) == 0 && c.Ref.IsCloud():
