@@ -121,8 +121,8 @@ func TestBrowserOnARefusedPlan(t *testing.T) {
 	b := openTab(t)
 	b.show("refused", htmlOf(p, 4, "plan", "dev"))
 
-	require.Equal(t, []string{"Total 9 16 48 8"}, b.texts("tfoot tr", true))
-	require.Contains(t, b.texts("tbody tr", true), "pg 2 2 6 1 chart pg 1.0.0 pg:1 -> pg:2")
+	require.Equal(t, []string{"Total 9 16 48 8 8"}, b.texts("tfoot tr", true))
+	require.Contains(t, b.texts("tbody tr", true), "pg 2 2 6 1 1 chart pg 1.0.0 pg:1 -> pg:2")
 	require.Regexp(t, "^delete PersistentVolumeClaim/.*/pg-data .* refused", b.texts(".entry", true)[0])
 
 	for words, count := range map[string]int{"restart": 16, "delete": 9, "pg": 12, "pg delete": 2, "hook": 8} {
