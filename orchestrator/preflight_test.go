@@ -2,6 +2,7 @@ package orchestrator_test
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -135,4 +136,31 @@ func TestRebindAndForget(t *testing.T) {
 		require.Len(t, p.entries(), 7)
 		require.Equal(t, uids, first.uids("configmaps"))
 	})
+}
+
+func TestAClusterThatIsSwappedAtAnyReadCostsNoEntry(t *testing.T) {
+	for swappedAt := range 6 {
+		t.Run(strconv.Itoa(swappedAt), func(t *testing.T) {
+			forSources(t, everySource(), func(t *testing.T, p *project) {
+				p.set("guards: {maxDeletes: 9, maxShrink: 9}")
+				p.declare(configMap("a", "1") + secret("login", "1"))
+				p.belay(0, "deploy")
+				p.declare(configMap("a", "1"))
+
+				other := newAdmin(t).cluster
+				var reads atomic.Int64
+				p.fault = answering(func(r request) bool {
+					if r.toCluster() && strings.HasSuffix(r.path, "/secrets/login") {
+						reads.Add(1)
+					}
+					return r.toCluster() && reads.Load() > int64(swappedAt)
+				}, other.RoundTrip)
+				p.launch("deploy").wait()
+
+				p.fault = nil
+				p.belay(0, "deploy")
+				require.Empty(t, p.liveUID("secret/login"))
+			})
+		})
+	}
 }

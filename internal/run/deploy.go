@@ -177,7 +177,15 @@ func (d *deployment) admit(ctx context.Context, p *plan.Plan, stack stored.Stack
 	if err := d.checkPermissions(ctx, p); err != nil {
 		return permits{}, err
 	}
-	return granted, d.ask(ctx, p, stack)
+	if err := d.ask(ctx, p, stack); err != nil {
+		return permits{}, err
+	}
+
+	// The journal drops those entries at once, so it must have been the stack's own cluster that lacked their objects.
+	if p.Whole().DropsWhatIsGone() {
+		err = d.prove(ctx, stack)
+	}
+	return granted, err
 }
 
 // ask is for the first round, whose changes are all that later ones may remove.

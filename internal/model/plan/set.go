@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 )
 
@@ -37,6 +38,11 @@ func (s Set) Now() []*Change {
 // Visible returns the changes that a report shows.
 func (s Set) Visible() []*Change {
 	return slices.DeleteFunc(slices.Clone(s.Changes), func(c *Change) bool { return c.Diff.Quiet })
+}
+
+// DropsWhatIsGone reports whether any entry leaves the state only because its object was not found.
+func (s Set) DropsWhatIsGone() bool {
+	return slices.ContainsFunc(s.Visible(), func(c *Change) bool { return c.Action == Drop && c.Owner.Ownership == inventory.Gone })
 }
 
 // Empty reports whether there is nothing to do in this round.
