@@ -34,6 +34,21 @@ func drawnSettings(value string) string {
 		fmt.Sprintf("metadata: {namespace: $NS}, immutable: true, data: {key: %q}", value))
 }
 
+func TestAProjectsOlderStateStillGetsItsReplacement(t *testing.T) {
+	p := newInfra(t)
+	p.declare(drawnSettings("a"), serverOf("shop:1"))
+	p.belay(0, "deploy")
+	older := p.belay(0, "snapshot").Snapshot
+	p.declare(drawnSettings("a"), strings.ReplaceAll(serverOf("shop:1"), "{a: b}", "{a: b, tier: front}"))
+	p.belay(0, "deploy")
+	p.belay(0, "rollback", "--to", older)
+
+	p.declare(drawnSettings("a"), serverOf("shop:2"))
+	require.Equal(t, []string{"replace Deployment/web"}, p.belay(0, "deploy", "--adopt").changes())
+	require.Empty(t, p.get("deployment/web", ".spec.selector.matchLabels.tier"))
+	p.settled()
+}
+
 func TestAProjectsUndoIsAPlainUpOfTheEarlierSource(t *testing.T) {
 	ours, theirs := newUndoneInfra(t), newInfraOn(newSerialProject(t), "")
 	theirs.pulumi("stack", "init")

@@ -131,6 +131,20 @@ func TestAnUndoMakesAgainWhatWasRenamedAndThenDeleted(t *testing.T) {
 	})
 }
 
+func TestAnUndoMakesAgainWhatWasReplacedAndThenRenamed(t *testing.T) {
+	cloudScenario(t, func(t *testing.T, p *project, rules cloudRules) {
+		rules["a"] = cloudRule{"next", "small"}
+		p.belay(0, "deploy")
+		rules["renamed"] = rules["a"]
+		delete(rules, "a")
+		p.belay(0, "deploy")
+
+		p.belay(0, "undo", "--to", "1")
+		require.Contains(t, p.inCloud(), "a")
+		require.NotContains(t, p.inCloud(), "next")
+	})
+}
+
 func TestOneOfTwoEntriesForAResourceGoesWithoutIt(t *testing.T) {
 	cloudScenario(t, func(t *testing.T, p *project, rules cloudRules) {
 		rules["again"] = cloudRule{"a", "large"}

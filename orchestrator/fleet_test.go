@@ -174,6 +174,7 @@ func TestAStackIsNotRemovedWhileItsHooksCannotBeListed(t *testing.T) {
 		p.use(asRelease)
 		p.declare(configMap("a", "1") + hookJob("migrate", "tool", "pre-install", ""))
 		p.belay(0, "deploy")
+		p.belay(0, "destroy")
 
 		listsJobs := func(r request) bool { return r.toCluster() && strings.HasSuffix(r.path, "/jobs") }
 		p.fault = answering(listsJobs, clustertest.ForeignNotFound)

@@ -240,6 +240,34 @@ func TestAnOlderStateCostsNoUID(t *testing.T) {
 	})
 }
 
+func TestAnOlderStateStillGetsItsReplacement(t *testing.T) {
+	forSources(t, []source{asManifests, asProgram}, func(t *testing.T, p *project) {
+		p.declare(deployment("web", "shop:1"))
+		p.belay(0, "deploy")
+		older := p.belay(0, "snapshot").Snapshot
+		p.declare(reselected("web", "shop:1"))
+		p.belay(0, "deploy")
+		p.belay(0, "rollback", "--to", older)
+
+		p.declare(deployment("web", "shop:2"))
+		p.fails(4, result.ReasonMaxDeletes, "deploy --max-deletes 0")
+		require.Equal(t, []string{"replace Deployment/web"}, p.belay(0, "deploy").changes())
+		p.deploysAndSettles()
+	})
+}
+
+func TestAForgottenObjectGetsItsReplacement(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.declare(manifestOf(theServer, content{value: "shop:1", hasExtra: true, reselected: true}))
+		p.belay(0, "deploy")
+		p.belay(0, "forget")
+
+		p.declare(manifestOf(theServer, content{value: "shop:2"}))
+		require.Equal(t, []string{"replace Deployment/web"}, p.belay(0, "deploy", "--max-deletes", "1").changes())
+		p.deploysAndSettles()
+	})
+}
+
 func TestAnOlderStateRunsNoJobAgain(t *testing.T) {
 	forSources(t, everySource(), func(t *testing.T, p *project) {
 		p.declare(job("migrate", "tool", ""))

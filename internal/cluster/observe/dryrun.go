@@ -137,6 +137,8 @@ func needsPatch(a *plan.Apply, outcome *object.Object, refusal error) bool {
 	switch {
 	case a.Ahead != plan.Nothing:
 		return true
+	case len(plan.ImmutableFields(refusal)) > 0:
+		return false // A patch may pass by leaving those fields alone, but the apply after it would not.
 	case refusal != nil:
 		return len(a.Diff.Removed) > 0
 	default:

@@ -170,7 +170,8 @@ func (r *replayer) restored(wanted, later replay.Resource) replay.Resource {
 		wanted.IgnoreChanges = slices.DeleteFunc(slices.Clone(wanted.IgnoreChanges), isHeeded)
 	}
 
-	isLeftInCloud := wanted.Ref.IsCloud() && r.Dropped[wanted.Ref] && checkpoint.IsID(wanted.ID)
+	wasDroppedAsItWas := r.Dropped[wanted.Ref] && !r.Made[wanted.Ref]
+	isLeftInCloud := wanted.Ref.IsCloud() && wasDroppedAsItWas && checkpoint.IsID(wanted.ID)
 	switch {
 	case later.URN == "" && isLeftInCloud:
 		wanted.ImportID = wanted.ID

@@ -103,6 +103,9 @@ func (s *Source) plan(ctx context.Context, in target.Inputs, u *undoing) (*plan.
 		if fault.Is(err, fault.Protected) && w.hints.add(hints{aliases: protectedRenames(resources, state)}) {
 			continue
 		}
+		if fault.Is(err, fault.Failed) && w.replaceWhatCannotChange(ctx, state, err) {
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
