@@ -11,13 +11,13 @@ import (
 	"github.com/belay/belay/internal/model/checkpoint"
 )
 
-// replaceWhatCannotChange is the reverse of findNeedless. The provider takes a change for an update if the fixed field that goes is
-// one that the entry lacks, and its preview then fails. It reports whether there is a replacement to preview in its place.
-func (w *work) replaceWhatCannotChange(ctx context.Context, state *checkpoint.State, failure error) (found bool) {
+// replaceWhatCannotChange is the reverse of findNeedless. The provider takes a change for an update if the fixed field that goes
+// is one that the entry lacks, and its preview then fails. It reports whether there is a replacement to preview in its place.
+func replaceWhatCannotChange(ctx context.Context, w *work, state *checkpoint.State, failure error) (found bool) {
 	for _, on := range w.Target.Parts() {
 		for _, e := range on.Entries(state) {
 			hasFailed := w.previewed.outcome.Failed[e.URN] && !slices.Contains(w.scope.Replace, e.URN)
-			if hasFailed && w.failsForFixedField(ctx, on, e, failure) {
+			if hasFailed && failsForFixedField(ctx, w, on, e, failure) {
 				w.scope.Replace = append(w.scope.Replace, e.URN)
 				found = true
 			}
@@ -27,7 +27,7 @@ func (w *work) replaceWhatCannotChange(ctx context.Context, state *checkpoint.St
 }
 
 // failsForFixedField needs the server's word twice: in belay's own dry run, and in the provider's failure.
-func (w *work) failsForFixedField(ctx context.Context, on *target.Cluster, e checkpoint.Entry, failure error) bool {
+func failsForFixedField(ctx context.Context, w *work, on *target.Cluster, e checkpoint.Entry, failure error) bool {
 	if on.Client == nil || !e.Ref.IsObject() || !e.Claims() {
 		return false
 	}

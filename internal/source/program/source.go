@@ -97,13 +97,7 @@ func (s *Source) plan(ctx context.Context, in target.Inputs, u *undoing) (*plan.
 	for {
 		state := w.start()
 		resources, err := w.preview(ctx, state)
-		if w.OnlyShown && (cloudWork{w}).takeSettings(ctx, err) {
-			continue
-		}
-		if fault.Is(err, fault.Protected) && w.hints.add(hints{aliases: protectedRenames(resources, state)}) {
-			continue
-		}
-		if fault.Is(err, fault.Failed) && w.replaceWhatCannotChange(ctx, state, err) {
+		if w.learnsFrom(ctx, state, resources, err) {
 			continue
 		}
 		if err != nil {
@@ -120,6 +114,20 @@ func (s *Source) plan(ctx context.Context, in target.Inputs, u *undoing) (*plan.
 		if err := w.makeHandles(ctx); err != nil {
 			return nil, err
 		}
+	}
+}
+
+// learnsFrom reports whether a preview, which may have failed, has shown how another can do better.
+func (w *work) learnsFrom(ctx context.Context, state *checkpoint.State, resources []*resource, failure error) bool {
+	switch {
+	case w.OnlyShown && (cloudWork{w}).takeSettings(ctx, failure):
+		return true
+	case fault.Is(failure, fault.Protected):
+		return w.hints.add(hints{aliases: protectedRenames(resources, state)})
+	case fault.Is(failure, fault.Failed):
+		return replaceWhatCannotChange(ctx, w, state, failure)
+	default:
+		return false
 	}
 }
 
