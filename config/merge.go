@@ -124,7 +124,8 @@ func withoutNeeds(workload *yaml.Node, off map[string]bool) *yaml.Node {
 }
 
 func overlay(base, over *yaml.Node) *yaml.Node {
-	if base == nil || base.Kind != yaml.MappingNode || over.Kind != yaml.MappingNode {
+	isBaseMap := base != nil && base.Kind == yaml.MappingNode
+	if !isBaseMap || over.Kind != yaml.MappingNode {
 		return over
 	}
 	out := *over

@@ -35,7 +35,8 @@ func (c *Config) Validate() error {
 		v.name("project", c.Project)
 	}
 	v.backend(c)
-	if p := c.SecretsProvider; p != "" && p != "passphrase" && !strings.Contains(p, "://") {
+	isPassphrase := c.SecretsProvider == "" || c.SecretsProvider == "passphrase"
+	if !isPassphrase && !strings.Contains(c.SecretsProvider, "://") {
 		v.fault("secretsProvider", "secretsProvider must be passphrase or a URL such as awskms://alias/name")
 	}
 	v.notNegative("engine.parallel", c.Engine.Parallel)

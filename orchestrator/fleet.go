@@ -44,7 +44,8 @@ type Fleet struct {
 func (f Fleet) Run(
 	ctx context.Context, cfg *config.Config, options Options, verb func(*Orchestrator, context.Context) (*result.Report, error),
 ) ([]*result.Report, error) {
-	if f.Shards < 0 || f.Shard < 0 || f.Shard >= max(f.Shards, 1) {
+	isInRange := f.Shard >= 0 && f.Shard < max(f.Shards, 1)
+	if f.Shards < 0 || !isInRange {
 		return nil, invalid("there is no shard %d of %d; they count from 0", f.Shard, f.Shards)
 	}
 	if err := cfg.Validate(); err != nil {

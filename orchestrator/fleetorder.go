@@ -142,7 +142,8 @@ func (f Fleet) schedule(members map[string]*fleetMember, needs graph) (ordered [
 // can, or one in a circle.
 func checkOrder(ctx context.Context, members map[string]*fleetMember) {
 	hasNewOutputs := func(m *fleetMember) bool {
-		return m.report != nil && len(m.report.OutputChanges) > 0 && m.report.Error == nil
+		hasSucceeded := m.report != nil && m.report.Error == nil
+		return hasSucceeded && len(m.report.OutputChanges) > 0
 	}
 	if !slices.ContainsFunc(slices.Collect(maps.Values(members)), hasNewOutputs) {
 		return

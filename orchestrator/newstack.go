@@ -14,7 +14,8 @@ import (
 // makeOnService is for Pulumi Cloud. Any other backend has a stack once it has its state.
 func makeOnService(ctx context.Context, b *backend) error {
 	isOnPulumiCloud := b.config.Records != ""
-	if !isOnPulumiCloud || !b.isOfPattern() || b.Command.Verb != "deploy" {
+	mayBeNew := b.isOfPattern() && b.Command.Verb == "deploy"
+	if !isOnPulumiCloud || !mayBeNew {
 		return nil
 	}
 	stack, err := b.service(ctx)

@@ -97,7 +97,8 @@ func versionsOf(ctx context.Context, s *session, reader *store.Reader) (summary.
 
 	deployed := summary.VersionsOf(stack.Baseline, nil, s.Redactor)
 	history, err := reader.History(ctx)
-	if err != nil || len(history) == 0 || len(stack.Baseline.Items) == 0 {
+	hasDeployed := len(history) > 0 && len(stack.Baseline.Items) > 0
+	if err != nil || !hasDeployed {
 		return deployed, err
 	}
 	newest, err := reader.Entry(ctx, history.Newest())

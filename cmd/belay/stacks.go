@@ -120,7 +120,8 @@ func (s stackCommand) execute(command *cobra.Command, a *app, options stackOptio
 	}
 	if options.all {
 		a.document.Stacks, err = fleet.Run(command.Context(), cfg, library, s.run)
-		if err == nil && len(a.document.Stacks) == 0 && fleet.Shards == 0 {
+		foundNone := len(a.document.Stacks) == 0 && fleet.Shards == 0
+		if err == nil && foundNone {
 			a.document.Summary = "the config has only patterns, and the backend has no stack of them"
 		}
 		return err

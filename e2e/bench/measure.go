@@ -31,7 +31,9 @@ func (b *bench) measure(ctx context.Context, s *site, words []string) (sample, e
 	}
 	command := exec.CommandContext(ctx, args[0], args[1:]...)
 	var output bytes.Buffer
-	command.Dir, command.Stdout, command.Stderr = s.dir, &output, &output
+	command.Dir = s.dir
+	command.Stdout = &output
+	command.Stderr = &output
 	command.Env = []string{
 		"PATH=" + strings.Join(append(s.path, b.dir, b.bin, b.bin+"/hosts", "/usr/bin", "/bin"), ":"),
 		"HOME=" + b.dir, "USER=bench", "NS=" + s.namespace,

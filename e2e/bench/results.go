@@ -25,7 +25,8 @@ func (all *results) add(c benchCase, tool, operation string, s sample) {
 	if r := (*all)[i]; tool == "belay" {
 		r.ours = append(r.ours, s)
 	} else {
-		r.peer, r.theirs = tool, append(r.theirs, s)
+		r.peer = tool
+		r.theirs = append(r.theirs, s)
 	}
 }
 

@@ -79,7 +79,8 @@ func (c *Cluster) start(ctx context.Context, port int) error {
 		Host: c.URL, BearerToken: c.Token, TLSClientConfig: rest.TLSClientConfig{CAData: c.CA},
 		QPS: -1, WarningHandler: rest.NoWarnings{}, UserAgent: "tester",
 	}
-	c.Client, c.Dynamic = kubernetes.NewForConfigOrDie(config), dynamic.NewForConfigOrDie(config)
+	c.Client = kubernetes.NewForConfigOrDie(config)
+	c.Dynamic = dynamic.NewForConfigOrDie(config)
 
 	etcdPort := tools.FreePort()
 	etcd, peer := fmt.Sprint("http://127.0.0.1:", etcdPort), fmt.Sprint("http://127.0.0.1:", tools.FreePort())

@@ -69,14 +69,19 @@ func runPod(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) {
 	case strings.Contains(image, ImageNeverPulled):
 		state.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "Back-off pulling the image"}
 	case strings.Contains(image, ImageCrashes):
-		pod.Status.Phase, state.Waiting = corev1.PodRunning, &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
+		pod.Status.Phase = corev1.PodRunning
+		state.Waiting = &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
 		last.Terminated = &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "OOMKilled", FinishedAt: now}
 	case strings.Contains(image, ImageFails):
-		pod.Status.Phase, state.Terminated = corev1.PodFailed, &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: now}
+		pod.Status.Phase = corev1.PodFailed
+		state.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: now}
 	case pod.Spec.RestartPolicy != corev1.RestartPolicyAlways:
-		pod.Status.Phase, state.Terminated = corev1.PodSucceeded, &corev1.ContainerStateTerminated{FinishedAt: now}
+		pod.Status.Phase = corev1.PodSucceeded
+		state.Terminated = &corev1.ContainerStateTerminated{FinishedAt: now}
 	default:
-		pod.Status.Phase, state.Running, ready = corev1.PodRunning, &corev1.ContainerStateRunning{StartedAt: now}, corev1.ConditionTrue
+		pod.Status.Phase = corev1.PodRunning
+		state.Running = &corev1.ContainerStateRunning{StartedAt: now}
+		ready = corev1.ConditionTrue
 	}
 	pod.Status.StartTime = &now
 	pod.Status.Conditions = append(pod.Status.Conditions,

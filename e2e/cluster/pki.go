@@ -28,7 +28,8 @@ func NewAuthority() *Authority {
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: "belay-test"}, IsCA: true, BasicConstraintsValid: true,
 		KeyUsage: x509.KeyUsageCertSign, NotBefore: time.Now().AddDate(-1, 0, 0), NotAfter: time.Now().AddDate(1, 0, 0)}
 	der := must(x509.CreateCertificate(rand.Reader, template, template, a.key.Public(), a.key))
-	a.certificate, a.CA = must(x509.ParseCertificate(der)), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	a.certificate = must(x509.ParseCertificate(der))
+	a.CA = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 	return a
 }
 

@@ -56,7 +56,8 @@ func Start(target string, config *tls.Config) *Proxy {
 	} else {
 		// The proxy shows no certificate of its own to the server, so the client's token is what counts.
 		transport.TLSClientConfig = &tls.Config{RootCAs: config.RootCAs, MinVersion: tls.VersionTLS12}
-		p.server.TLS, p.server.EnableHTTP2 = config, true
+		p.server.TLS = config
+		p.server.EnableHTTP2 = true
 		p.server.StartTLS()
 	}
 	p.URL = p.server.URL

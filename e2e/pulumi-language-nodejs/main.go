@@ -61,7 +61,8 @@ func (h *host) Run(ctx context.Context, r *pulumirpc.RunRequest) (*pulumirpc.Run
 	}
 	node := exec.CommandContext(ctx, "node", append(args, "--parallel", "32", ".")...)
 	node.Env = append(os.Environ(), "PULUMI_CONFIG="+string(config), "PULUMI_NODEJS_TYPESCRIPT=true")
-	node.Stdout, node.Stderr = os.Stdout, os.Stderr
+	node.Stdout = os.Stdout
+	node.Stderr = os.Stderr
 
 	response := &pulumirpc.RunResponse{}
 	if err := node.Run(); err != nil {

@@ -106,9 +106,14 @@ func (s *stack) begin(id string) error {
 		return refusal(http.StatusConflict, "Another update is currently in progress.")
 	}
 
-	s.states, s.past, s.Version = append(s.states, s.states[s.Version]), append(s.past, update), s.Version+1
-	update.Version, update.StartTime, update.Result = s.Version, time.Now().Unix(), apitype.InProgressResult
-	s.ActiveUpdate, s.CurrentOperation = id, &apitype.OperationStatus{Kind: update.Kind, Author: User, Started: update.StartTime}
+	s.states = append(s.states, s.states[s.Version])
+	s.past = append(s.past, update)
+	s.Version = s.Version+1
+	update.Version = s.Version
+	update.StartTime = time.Now().Unix()
+	update.Result = apitype.InProgressResult
+	s.ActiveUpdate = id
+	s.CurrentOperation = &apitype.OperationStatus{Kind: update.Kind, Author: User, Started: update.StartTime}
 	return nil
 }
 
@@ -116,7 +121,9 @@ func (s *stack) isRunning(id string) bool { return s.CurrentOperation != nil && 
 
 func (s *stack) end(id string, result apitype.UpdateResult) {
 	if s.isRunning(id) {
-		s.updates[id].Result, s.updates[id].EndTime, s.CurrentOperation = result, time.Now().Unix(), nil
+		s.updates[id].Result = result
+		s.updates[id].EndTime = time.Now().Unix()
+		s.CurrentOperation = nil
 	}
 }
 

@@ -19,7 +19,8 @@ func BuildKubernetesPlugin(ctx context.Context, root, folder string) (string, er
 	plugin := filepath.Join(folder, "pulumi-resource-kubernetes")
 	run := func(args ...string) ([]byte, error) {
 		command := exec.CommandContext(ctx, "go", args...)
-		command.Dir, command.Stderr = root, os.Stderr
+		command.Dir = root
+		command.Stderr = os.Stderr
 		return command.Output()
 	}
 

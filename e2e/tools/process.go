@@ -41,7 +41,9 @@ func Start(ctx context.Context, dir string, ready func() error, program string, 
 		return nil, err
 	}
 	defer func() { _ = log.Close() }()
-	command.Stdout, command.Stderr, command.Dir = log, log, dir
+	command.Stdout = log
+	command.Stderr = log
+	command.Dir = dir
 	if err := command.Start(); err != nil {
 		return nil, err
 	}

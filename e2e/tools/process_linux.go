@@ -10,7 +10,9 @@ func attributes(notRoot bool) *syscall.SysProcAttr {
 	attributes := &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	if notRoot && os.Geteuid() == 0 {
 		mapping := []syscall.SysProcIDMap{{ContainerID: 65534, HostID: 0, Size: 1}}
-		attributes.Cloneflags, attributes.UidMappings, attributes.GidMappings = syscall.CLONE_NEWUSER, mapping, mapping
+		attributes.Cloneflags = syscall.CLONE_NEWUSER
+		attributes.UidMappings = mapping
+		attributes.GidMappings = mapping
 	}
 	return attributes
 }

@@ -115,7 +115,8 @@ func replay(ctx context.Context, request *http.Request) (copied *http.Request, e
 
 func streams(request *http.Request) bool {
 	query := request.URL.Query()
-	return query.Has("watch") || query.Has("follow") || strings.HasSuffix(request.URL.Path, "/log")
+	isEndless := query.Has("watch") || query.Has("follow")
+	return isEndless || strings.HasSuffix(request.URL.Path, "/log")
 }
 
 type cancellingBody struct {

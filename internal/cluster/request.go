@@ -58,7 +58,8 @@ func (c *Client) TargetOf(r *http.Request) (Target, error) {
 	bare := &http.Request{Method: http.MethodGet, URL: &url.URL{Path: strings.TrimPrefix(r.URL.Path, c.pathPrefix)}}
 	parser := request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
 	info, err := parser.NewRequestInfo(bare)
-	if err != nil || !info.IsResourceRequest || info.Subresource != "" {
+	isOfResource := err == nil && info.IsResourceRequest
+	if !isOfResource || info.Subresource != "" {
 		return Target{Ref: object.Ref{Name: bare.URL.Path}}, err
 	}
 
@@ -127,7 +128,9 @@ func SetBody(r *http.Request, value any) error {
 
 func setBytes(r *http.Request, body []byte) {
 	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.ContentLength = int64(len(body))
+	r.TransferEncoding = nil
 }
 
 // ReadAnswer returns a response's body, and leaves it to be read again.

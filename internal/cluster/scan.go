@@ -93,7 +93,8 @@ func isList(page *unstructured.UnstructuredList, kind Kind) bool {
 	if page.GetKind() == "Status" {
 		return false
 	}
-	return page.GetResourceVersion() != "" || len(page.Items) > 0 || page.GetKind() == kind.Kind+"List"
+	hasContent := page.GetResourceVersion() != "" || len(page.Items) > 0
+	return hasContent || page.GetKind() == kind.Kind+"List"
 }
 
 // Scan reads the targets. Any read that fails is an error: an object is absent from the result only if it is gone, or is in the

@@ -56,7 +56,8 @@ func (t *Traffic) ended(ref object.Ref, response *http.Response) {
 // isRefusal leaves out the codes that a proxy gives when it has lost the server's answer.
 func isRefusal(code int) bool {
 	isClientError := code >= http.StatusBadRequest && code < http.StatusInternalServerError
-	return isClientError && code != http.StatusNotFound && code != http.StatusRequestTimeout
+	mayBeOfProxy := code == http.StatusNotFound || code == http.StatusRequestTimeout
+	return isClientError && !mayBeOfProxy
 }
 
 func (t *Traffic) answer(ref object.Ref, body []byte) {
@@ -114,7 +115,7 @@ func (t *Traffic) Answer(ref object.Ref) *object.Object {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stored := &object.Object{}
-	if body := t.answers[ref]; body == nil || stored.UnmarshalJSON(body) != nil || stored.GetName() != ref.Name {
+	if stored.UnmarshalJSON(t.answers[ref]) != nil || stored.GetName() != ref.Name {
 		return nil
 	}
 	return stored

@@ -43,7 +43,8 @@ type transport struct {
 // RoundTrip answers a refusal as the API server would, so that no client sends it again.
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.pass(request.Clone(request.Context()))
-	if err == nil && request.Method != http.MethodGet && t.reader.options.Warn != nil {
+	isAnsweredWrite := err == nil && request.Method != http.MethodGet
+	if isAnsweredWrite && t.reader.options.Warn != nil {
 		t.passOnWarnings(request, response)
 	}
 	return response, err
@@ -176,7 +177,8 @@ func (t *transport) rule(ctx context.Context, write policy.Write, target Target)
 	if err != nil {
 		return ruling, err
 	}
-	write.Looked, write.Live = true, live
+	write.Looked = true
+	write.Live = live
 	return t.permit.Rule(write), nil
 }
 

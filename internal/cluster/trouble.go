@@ -184,7 +184,8 @@ func joined(reason, message string) string {
 // even if the template has been mended since.
 func (t trouble) blocking(set *object.Object) trouble {
 	observed, _, _ := unstructured.NestedInt64(set.Object, "status", "observedGeneration")
-	if t.pod == nil || t.cause == "" || observed != set.GetGeneration() {
+	isOfPod := t.pod != nil && t.cause != ""
+	if !isOfPod || observed != set.GetGeneration() {
 		return t
 	}
 

@@ -192,7 +192,8 @@ func (w *waiter) hopeless() string {
 }
 
 func (w *waiter) check(live Live) (reasons, final map[object.Ref]string) {
-	reasons, final = map[object.Ref]string{}, map[object.Ref]string{}
+	reasons = map[object.Ref]string{}
+	final = map[object.Ref]string{}
 	for ref := range w.pending {
 		why, hopeless := w.Until(ref, live[ref])
 		if why == "" {

@@ -105,7 +105,8 @@ func (b *block) cutTo(room int) (cut int) {
 	before := len(slices.Concat(b.items...))
 	heads, details := make(item, len(b.items)), make([]int, len(b.items))
 	for i, it := range b.items {
-		heads[i], details[i] = it[0], it[1:].size()
+		heads[i] = it[0]
+		details[i] = it[1:].size()
 	}
 	room -= whole - heads.size() - sum(details) // That is the fences and what is around them.
 
@@ -113,7 +114,8 @@ func (b *block) cutTo(room int) (cut int) {
 	case heads.size() <= room:
 		for i, share := range shares(room-heads.size(), details) {
 			kept, left := first(b.items[i][1:], share)
-			b.items[i], cut = append(item{heads[i]}, kept...), cut+left
+			b.items[i] = append(item{heads[i]}, kept...)
+			cut = cut+left
 		}
 		return cut
 	case b.removals != nil:
@@ -153,7 +155,8 @@ func condense(entries []entry, room int) []string {
 		c := e.changes[0]
 		ref := refOf(c)
 		key := fmt.Sprintf("  %-7s %s", c.Op, Plain(c.Kind))
-		names[key], protected[key] = append(names[key], Plain(ref.ID())), ref.HoldsData()
+		names[key] = append(names[key], Plain(ref.ID()))
+		protected[key] = ref.HoldsData()
 	}
 
 	keys := slices.Sorted(maps.Keys(names))

@@ -58,7 +58,8 @@ func remarks(f result.Field) (s string) {
 	if f.ForcesReplace {
 		s += " (forces replacement)"
 	}
-	if f.Manager != "" && object.StackOf(f.Manager) == "" && !object.IsProvider(f.Manager) {
+	isDeployer := object.StackOf(f.Manager) != "" || object.IsProvider(f.Manager)
+	if f.Manager != "" && !isDeployer {
 		s += " (by " + f.Manager
 		if !f.Time.IsZero() {
 			s += " at " + f.Time.Format(time.RFC3339)

@@ -154,7 +154,8 @@ func htmlStackOf(r *result.Report, alone bool) *htmlStack {
 	o := outlineOf(r, style)
 	stack := &htmlStack{Report: r, Verdict: allowedVerdict(r), Facts: factsOf(r), Table: o.Table, Warnings: warningsOf(r, style),
 		Notes: detailLines(r, style), ids: map[string]bool{}}
-	stack.Open = alone || r.Error != nil || len(o.Goes) > 0
+	callsForLook := r.Error != nil || len(o.Goes) > 0
+	stack.Open = alone || callsForLook
 	if r.Error != nil {
 		stack.Errors = lines(plainLines(r.Error.Message, ""))
 		stack.Hints = lines(plainLines(r.Error.Hint, ""))

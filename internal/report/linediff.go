@@ -45,7 +45,8 @@ func diffLines(before, after string) []line {
 		diff = append(diff, run{pieces: r.pieces[len(r.pieces)-trailing:]}.lines()...)
 	}
 
-	if before != "" && after != "" && strings.HasSuffix(before, "\n") != strings.HasSuffix(after, "\n") {
+	bothExist := before != "" && after != ""
+	if bothExist && strings.HasSuffix(before, "\n") != strings.HasSuffix(after, "\n") {
 		diff = append(diff, line{Text: "  (only one of the two ends with a newline)"})
 	}
 	return diff
@@ -93,7 +94,8 @@ func compare(old, next []string) []run {
 		text := make([]rune, len(pieces))
 		for i, piece := range pieces {
 			if codes[piece] == 0 {
-				codes[piece], known = firstCode+rune(len(known)), append(known, piece)
+				codes[piece] = firstCode+rune(len(known))
+				known = append(known, piece)
 			}
 			text[i] = codes[piece]
 		}

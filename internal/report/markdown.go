@@ -16,7 +16,8 @@ const commentLimit = 64_000
 // Markdown words d for a pull request: the verdicts, what goes, what restarts, and then the rest, folded. What comes from
 // a cluster or a file stands only inside code blocks, where no markup, link or mention is live.
 func Markdown(d Document, style Style) string {
-	style.Color, style.foldable = false, true
+	style.Color = false
+	style.foldable = true
 
 	var verdicts, errs, summaries, removals, rest []*block
 	verdicts = []*block{{items: verdictItems(d)}}

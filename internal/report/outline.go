@@ -161,8 +161,10 @@ func detailsOf(c result.Change, style Style) (details []line) {
 	if !style.Full && isEdit {
 		fields = slices.DeleteFunc(fields, func(f result.Field) bool { return isVersionLabel(f) && !matters(c, f) })
 	}
-	if !style.Full && c.Schema != nil && slices.ContainsFunc(fields, isSchema) {
-		details, fields = []line{schemaLine(c)}, slices.DeleteFunc(fields, isSchema)
+	changesSchema := c.Schema != nil && slices.ContainsFunc(fields, isSchema)
+	if !style.Full && changesSchema {
+		details = []line{schemaLine(c)}
+		fields = slices.DeleteFunc(fields, isSchema)
 	}
 
 	for _, f := range fields {

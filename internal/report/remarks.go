@@ -53,7 +53,8 @@ func hooksOf(changes []result.Change, style Style) string {
 func imagesOf(changes []result.Change, style Style) string {
 	var images []string
 	for _, c := range changes {
-		if c.Hook != "" || c.Kind == "CustomResourceDefinition" || c.Kind == "ConfigMap" {
+		onlyQuotesImages := c.Kind == "CustomResourceDefinition" || c.Kind == "ConfigMap"
+		if c.Hook != "" || onlyQuotesImages {
 			continue
 		}
 		images = append(images, imageChanges(nil, imagesIn("", c.Object), style)...)

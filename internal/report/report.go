@@ -71,7 +71,8 @@ var runnerCommand = regexp.MustCompile(`##((?:vso)?\[)`)
 func inertJSON(data []byte) []byte {
 	var b bytes.Buffer
 	for _, r := range string(data) {
-		if r != '\n' && r <= 0xFFFF && hidden(r) {
+		needsEscape := r <= 0xFFFF && hidden(r)
+		if r != '\n' && needsEscape {
 			fmt.Fprintf(&b, `\u%04x`, r)
 		} else {
 			b.WriteRune(r)

@@ -48,7 +48,8 @@ func foreseePlainDeploy(ctx context.Context, r *Run, past *chronicle, stack stor
 }
 
 func mayHavePlainDeploy(r *Run, stack stored.Stack) bool {
-	return r.Traits.TakesTurns() && stack.Key != nil && stack.Baseline.State != stack.State.Digest()
+	isShared := r.Traits.TakesTurns() && stack.Key != nil
+	return isShared && stack.Baseline.State != stack.State.Digest()
 }
 
 func addPlainDeploy(ctx context.Context, r *Run, past *chronicle, stack stored.Stack) (isNew bool, _ error) {

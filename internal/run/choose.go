@@ -108,7 +108,8 @@ func (s *search) consider(ctx context.Context, revision store.Revision) (found s
 
 	s.isMended = s.isMended || s.covers(entry)
 	byPerson := revision.Restores != 0 && !revision.Automatic
-	if byPerson && s.undone.ID == 0 && s.touches(entry, content) {
+	isFirstUndo := byPerson && s.undone.ID == 0
+	if isFirstUndo && s.touches(entry, content) {
 		s.undone = revision
 	}
 	return found, nil
@@ -127,7 +128,8 @@ func (s *search) considerFailure(entry store.Entry, content plan.Content) (found
 // covers reports whether a run was of all that is selected.
 func (s *search) covers(entry store.Entry) bool {
 	isLeftOut := func(workload string) bool { return !slices.Contains(entry.Only, workload) }
-	return len(entry.Only) == 0 || len(s.Only) == 0 || !slices.ContainsFunc(s.Only, isLeftOut)
+	isOfAll := len(entry.Only) == 0 || len(s.Only) == 0
+	return isOfAll || !slices.ContainsFunc(s.Only, isLeftOut)
 }
 
 // touches reports whether a run had a change for anything that is selected.
@@ -142,7 +144,8 @@ func (s *search) refuseSecondUndo(further store.Revision) error {
 		s.undone.ID, s.undone.Who, s.undone.Restores)
 	for _, earlier := range s.History {
 		// What that undo has taken back is no place to go.
-		if earlier.ID < s.undone.Restores && earlier.ID <= further.ID && earlier.IsGood() {
+		isFurtherBack := earlier.ID < s.undone.Restores && earlier.ID <= further.ID
+		if isFurtherBack && earlier.IsGood() {
 			return refusal.WithHint("To go further back, run %s. %s lists the revisions.",
 				fault.Retry("--to", strconv.Itoa(earlier.ID)), fault.Run("history"))
 		}

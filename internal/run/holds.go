@@ -40,7 +40,8 @@ func readHolds(ctx context.Context, r *Run, reader *store.Reader, q Request) (*h
 	})
 	reads.Go(func() (err error) {
 		if h.undone, err = store.Undone(ctx, reader); errors.Is(err, seal.ErrDamaged) {
-			h.lost, err = err, nil
+			h.lost = err
+			err = nil
 		}
 		return err
 	})
@@ -56,7 +57,8 @@ func (h *holds) check(ctx context.Context, r *Run, q Request, p *plan.Plan, past
 	case len(h.undone) > 0:
 		h.writes = append(h.writes, hold.WritesOf(p)...)
 	}
-	if !q.isDeploy() || q.Redeploy || p.ChangesNothing() {
+	isHeld := q.isDeploy() && !q.Redeploy
+	if !isHeld || p.ChangesNothing() {
 		return nil
 	}
 
@@ -118,7 +120,8 @@ func (h *holds) overwritten(ctx context.Context, r *Run, p *plan.Plan, newest st
 	}
 
 	isUnrecorded := h.commits.Equal(hold.Commits{}) || newest.Command == plainUp
-	if _, isKnown := byID[newest.Commit]; isUnrecorded && !isKnown && !newest.Empty {
+	hasOnlyHistory := isUnrecorded && !newest.Empty
+	if _, isKnown := byID[newest.Commit]; hasOnlyHistory && !isKnown {
 		byID[newest.Commit] = r.Repository.Describe(ctx, newest.Commit)
 	}
 	delete(byID, "")

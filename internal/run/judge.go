@@ -50,7 +50,8 @@ func newObserved(r *Run, stack stored.Stack) *observed {
 // observeAfter looks at the clusters after a plan's operations.
 func (d *deployment) observeAfter(ctx context.Context, p *plan.Plan, stack stored.Stack, done executed) (*observed, error) {
 	seen := newObserved(d.Run, stack)
-	if p.Idle && !done.Waited && !p.RunsProgram() {
+	hasDoneNothing := p.Idle && !done.Waited
+	if hasDoneNothing && !p.RunsProgram() {
 		seen.takePlanned(p, done)
 		seen.takeScan(p) // Nothing has happened since.
 		return seen, nil
@@ -147,7 +148,8 @@ func (o *observed) takeApplied(ctx context.Context, isWhole bool, done executed)
 		}
 	}
 	for urn, earlier := range o.patches {
-		if _, stays := recorded[urn]; stays && !isWhole && !applied[urn] {
+		wasApplied := isWhole || applied[urn]
+		if _, stays := recorded[urn]; stays && !wasApplied {
 			recorded[urn] = earlier
 		}
 	}

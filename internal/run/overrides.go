@@ -38,7 +38,8 @@ func (r *Run) showOverrides(q Request, p *plan.Plan) {
 // setsAnew reports whether the run's own flags give an image another reference.
 func (q Request) setsAnew(earlier override.Line) bool {
 	return slices.ContainsFunc(q.Overrides.Lines(), func(l override.Line) bool {
-		return l.Flag == earlier.Flag && l.Name == earlier.Name && l.Value != earlier.Value
+		setsSame := l.Flag == earlier.Flag && l.Name == earlier.Name
+		return setsSame && l.Value != earlier.Value
 	})
 }
 

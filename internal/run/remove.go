@@ -113,7 +113,8 @@ func gateLeftovers(inv inventory.Inventory, allow policy.Allow, changes ...*plan
 	allow.MaxDeletes = math.MaxInt
 	for _, c := range changes {
 		isEmpty := len(c.Cascade.Contents) == 0 && c.Cascade.ContentsUnknown == ""
-		if c.Ref.IsNamespace() && isEmpty && !inv.Protects(c.Ref) {
+		isEmptyNamespace := c.Ref.IsNamespace() && isEmpty
+		if isEmptyNamespace && !inv.Protects(c.Ref) {
 			allow.Delete = append(slices.Clip(allow.Delete), c.Ref)
 		}
 	}

@@ -61,7 +61,8 @@ func (c Checks) planned() (checks []Check) {
 func (c Checks) needs(part *plan.Part) (needs []cluster.Need) {
 	for ref := range part.Declared {
 		runsPods := ref.Group == "apps" || ref.Is("", "Pod")
-		if c.Soak > 0 && runsPods && !part.Untouched[ref] {
+		isWatched := runsPods && !part.Untouched[ref]
+		if c.Soak > 0 && isWatched {
 			needs = append(needs, cluster.Needs(object.Ref{Kind: "Pod", Namespace: ref.Namespace}, "list")...)
 		}
 	}

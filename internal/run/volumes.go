@@ -84,7 +84,8 @@ func volumeOf(ctx context.Context, client *cluster.Client, claim object.Ref) (*o
 func warnOfKeptVolumes(r *Run, part *plan.Part, kept []plan.KeptVolume) {
 	for _, volume := range kept {
 		makesClaim := func(c *plan.Change) bool { return c.Ref == volume.Claim && c.Action == plan.Create }
-		if volume.Cluster == part.Cluster && !volume.Reserved && slices.ContainsFunc(part.Changes, makesClaim) {
+		isFreeHere := volume.Cluster == part.Cluster && !volume.Reserved
+		if isFreeHere && slices.ContainsFunc(part.Changes, makesClaim) {
 			r.User.Warn("%s gets a new volume. Its earlier data is in %s, which only an undo binds again", volume.Claim, volume.Ref())
 		}
 	}

@@ -265,7 +265,8 @@ func (f *chartFinder) linesFor(release helm.Installed) []string {
 	repo := f.repoOf(release)
 	lines := []string{"    chart: " + quote(release.Chart), "    version: " + strconv.Quote(release.Version)}
 	if address, err := url.Parse(repo); err == nil && address.User != nil {
-		address.User, f.needsLogin = nil, true
+		address.User = nil
+		f.needsLogin = true
 		return append(lines, "    repo: "+quote(address.String()), "    usernameEnv: HELM_USERNAME", "    passwordEnv: HELM_PASSWORD")
 	}
 	return append(lines, "    repo: "+quote(repo))
@@ -319,7 +320,8 @@ func (f *chartFinder) localChart(release helm.Installed) string {
 	candidates, _, _ := find(f.root, filepath.Base(f.File)) // Without them, the user is asked.
 	for _, c := range candidates {
 		chart, err := chartutil.LoadChartfile(filepath.Join(f.root, c.path, chartutil.ChartfileName))
-		if err == nil && chart.Name == release.Chart && chart.Version == release.Version {
+		isSameChart := err == nil && chart.Name == release.Chart
+		if isSameChart && chart.Version == release.Version {
 			return c.path
 		}
 	}

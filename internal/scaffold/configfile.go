@@ -92,7 +92,8 @@ func (f *configFile) withCluster(o Options) (Options, error) {
 	if isPlain && own.Kubeconfig != "" {
 		o.kubeconfigFile = f.loaded.Path(own.Kubeconfig)
 	}
-	if len(o.Namespaces) == 0 && f.stack.Namespace != "" && !strings.Contains(f.stack.Namespace, "${") {
+	hasFixedNamespace := f.stack.Namespace != "" && !strings.Contains(f.stack.Namespace, "${")
+	if len(o.Namespaces) == 0 && hasFixedNamespace {
 		o.Namespaces = []string{f.stack.Namespace}
 	}
 	return o, nil

@@ -24,7 +24,9 @@ func withEntries(written, more string) (string, error) {
 		if i < 0 {
 			break
 		}
-		key, into, added = into.Content[i], into.Content[i+1], added.Content[1]
+		key = into.Content[i]
+		into = into.Content[i+1]
+		added = added.Content[1]
 	}
 
 	switch {

@@ -61,7 +61,8 @@ func findProjects(root, configFile string) (projects []*engine.Project, notes []
 // writeForProjects writes a config with a stack for each of the projects' own.
 func (o Options) writeForProjects(ctx context.Context, root string, projects []*engine.Project) (notes []string, _ error) {
 	isAlone := len(projects) == 1
-	if isAlone && o.Project != "" && o.Project != projects[0].Name {
+	namesAnother := o.Project != "" && o.Project != projects[0].Name
+	if isAlone && namesAnother {
 		return nil, fault.New(fault.Input, "%s names the project %s", projects[0].File, projects[0].Name).
 			WithHint("Leave --project out.")
 	}

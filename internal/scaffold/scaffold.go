@@ -82,7 +82,8 @@ func (o Options) exists() bool {
 }
 
 func (o Options) writeForWorkloads(ctx context.Context, root string) ([]string, error) {
-	o.Project, o.Stack = cmp.Or(o.Project, nameFrom(root)), cmp.Or(o.Stack, "dev")
+	o.Project = cmp.Or(o.Project, nameFrom(root))
+	o.Stack = cmp.Or(o.Stack, "dev")
 	contexts := o.contexts()
 	if len(contexts) == 1 {
 		o.Context = cmp.Or(o.Context, contexts[0])

@@ -34,7 +34,8 @@ func (f valuesFiles) add(name string, release helm.Installed, objects []*object.
 
 	plain, secret := splitValues(release.Values, secrets)
 	if file := valuesDir + "/" + name + plainSuffix; len(plain) > 0 {
-		f[file], lines = plain, []string{"    valuesFiles: [" + file + "]"}
+		f[file] = plain
+		lines = []string{"    valuesFiles: [" + file + "]"}
 	}
 
 	if len(secret) == 0 {
@@ -47,7 +48,8 @@ func (f valuesFiles) add(name string, release helm.Installed, objects []*object.
 
 // splitValues returns two sets of values that merge into the given one. A list goes whole, since Helm merges none.
 func splitValues(values helm.Values, secrets []string) (plain, secret helm.Values) {
-	plain, secret = helm.Values{}, helm.Values{}
+	plain = helm.Values{}
+	secret = helm.Values{}
 	for name, value := range values {
 		inner, isMap := value.(helm.Values)
 		switch {

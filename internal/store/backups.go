@@ -46,7 +46,8 @@ func (u Update) Succeeded() bool { return u.Result == "succeeded" }
 // isTargeted reports whether plain Pulumi has deployed only a part of the stack.
 func (u Update) isTargeted() bool {
 	hasFlag := u.Environment["pulumi.flag.target"] != "" || u.Environment["pulumi.flag.exclude"] != ""
-	return hasFlag && u.Kind != "refresh" && !u.byBelay()
+	isPlainDeploy := u.Kind != "refresh" && !u.byBelay()
+	return hasFlag && isPlainDeploy
 }
 
 func (u Update) byBelay() bool { return strings.Contains(u.Message, historyMessage("")) }

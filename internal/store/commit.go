@@ -115,7 +115,8 @@ func (w *Writer) Commit(ctx context.Context, c Commit) (stored.Stack, error) {
 		return next, err
 	}
 	if c.IsTheirs {
-		next, withKey = c.Stack, nil
+		next = c.Stack
+		withKey = nil
 	}
 	if err := w.writeBaseline(ctx, next); err != nil {
 		return next, err

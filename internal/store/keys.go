@@ -51,7 +51,8 @@ func (k *recordKeys) Open(ctx context.Context, p seal.Provider) (*seal.Key, erro
 			return nil, keptErr
 		}
 		if kept != nil {
-			key, err = kept, nil
+			key = kept
+			err = nil
 		}
 	}
 	k.opened = append(k.opened, openedKey{provider: p, key: key, err: err})

@@ -123,7 +123,8 @@ func repairJournal(r *Reader, stack stored.Stack) stored.Stack {
 		// A Job that has run and gone must not run again for this.
 		entry := entries[ref]
 		isWhole := !entry.External && !entry.IsPatch()
-		if entry.IsKubernetes() && isWhole && !entry.SelfDeleting {
+		mayBeApplied := isWhole && !entry.SelfDeleting
+		if entry.IsKubernetes() && mayBeApplied {
 			repaired.Pending = append(repaired.Pending, plan.Pending{Action: plan.Update, Ref: ref, Version: entry.Version})
 		}
 	}

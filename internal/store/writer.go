@@ -169,7 +169,8 @@ func (w *Writer) Reread(ctx context.Context) (*checkpoint.State, error) {
 		return nil, err
 	}
 
-	w.keeper.isStored = w.keeper.isStored && current != nil && current.KeptKey != nil
+	hasKey := current != nil && current.KeptKey != nil
+	w.keeper.isStored = w.keeper.isStored && hasKey
 	w.stored.State = current
 	w.stored.Stored = current.Digest()
 	w.damaged = damaged

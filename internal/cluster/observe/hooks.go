@@ -60,7 +60,8 @@ func mayBeEdited(d verify.Declared, live *object.Object, since time.Time) bool {
 	}
 	isLater := func(entry metav1.ManagedFieldsEntry) bool {
 		isOfStatus := entry.Subresource == "status"
-		return !isOfStatus && entry.Time != nil && !entry.Time.Time.Before(since)
+		isTimedWrite := !isOfStatus && entry.Time != nil
+		return isTimedWrite && !entry.Time.Time.Before(since)
 	}
 	return slices.ContainsFunc(live.GetManagedFields(), isLater) || !diff.Contains(live, d.Object())
 }
@@ -111,7 +112,8 @@ func withHooksEdits(ctx context.Context, client *cluster.Client, release invento
 	}
 
 	ranMeanwhile := func(d diff.Diff) bool {
-		return len(d.Owners) > 0 && !object.IsProvider(d.Owners[0].Manager) && release.Afterwards.Has(d.Owners[0].Time)
+		isOthers := len(d.Owners) > 0 && !object.IsProvider(d.Owners[0].Manager)
+		return isOthers && release.Afterwards.Has(d.Owners[0].Time)
 	}
 	edited := cluster.Live{}
 	for ref, declared := range release.Objects {

@@ -26,7 +26,8 @@ func withNewOwners(c *plan.Change) metav1.Object {
 
 	next := &metav1.ObjectMeta{UID: types.UID("new " + c.Ref.String())}
 	if c.Live != nil && !c.Removes() {
-		next.UID, next.OwnerReferences = c.Live.GetUID(), c.Live.GetOwnerReferences()
+		next.UID = c.Live.GetUID()
+		next.OwnerReferences = c.Live.GetOwnerReferences()
 	}
 	had := len(next.OwnerReferences)
 	for _, owner := range c.Desired.GetOwnerReferences() {
@@ -81,7 +82,8 @@ func (c *cascade) trace(ctx context.Context, ref object.Ref, o metav1.Object) er
 		switch {
 		case fault.Is(err, fault.Permissions):
 			c.doubt(ref.Namespace, fmt.Sprintf("the account may not get %s, which owns %s", ownerRef, ref))
-			c.lineage[string(owner.UID)], err = inventory.Node{Ref: ownerRef}, nil
+			c.lineage[string(owner.UID)] = inventory.Node{Ref: ownerRef}
+			err = nil
 		case object.UID(live) == string(owner.UID):
 			err = c.trace(ctx, ownerRef, live)
 		}

@@ -35,7 +35,8 @@ func (k kubeconfigs) recordedAddress(
 func (k kubeconfigs) explainUnmapped(ctx context.Context, provider checkpoint.Entry, stack stored.Stack, failure error) error {
 	settings, _ := settingsOf(ctx, provider, stack.Key) // They have been read before.
 	for source, name := range mappingsIn(settings) {
-		if name == "KUBECONFIG" && settings["kubeconfig"] == "" && k.settings.Getenv(source) == "" {
+		takesKubeconfig := name == "KUBECONFIG" && settings["kubeconfig"] == ""
+		if takesKubeconfig && k.settings.Getenv(source) == "" {
 			return fault.New(fault.Of(failure).Reason, "it takes its kubeconfig from %s, which is not set: %w", source, failure).
 				WithHint("Set %s, then run %s.", source, fault.Retry())
 		}

@@ -27,7 +27,8 @@ func (t *Target) connect(ctx context.Context, stack stored.Stack) error {
 
 	client, err := t.configuredClient(ctx)
 	if err == nil {
-		t.home.Client, t.clusters = client, []*Cluster{t.home}
+		t.home.Client = client
+		t.clusters = []*Cluster{t.home}
 	}
 	return err
 }

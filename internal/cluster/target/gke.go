@@ -72,7 +72,8 @@ func (t *Target) proveGKE(ctx context.Context, stack stored.Stack, timeout time.
 	found := proof.Cluster{Server: gke.Path(name)}
 	cluster, err := t.gke.ask(ctx, name, timeout)
 	if cluster != nil {
-		found.UID, found.Version = cluster.ID, cluster.Version
+		found.UID = cluster.ID
+		found.Version = cluster.Version
 	}
 	t.settings.Seen(found)
 	if err != nil {

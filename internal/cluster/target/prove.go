@@ -88,7 +88,8 @@ func (t *Target) expectation(on *Cluster, stack stored.Stack) cluster.Expectatio
 	expect := cluster.Expectation{Kinds: map[schema.GroupKind]bool{}}
 	namespaces := map[string]bool{}
 	for _, ref := range t.usedAt(on, stack) {
-		expect.Kinds[ref.GroupKind()], namespaces[ref.Namespace] = true, true
+		expect.Kinds[ref.GroupKind()] = true
+		namespaces[ref.Namespace] = true
 	}
 	if on.configured {
 		expect.Pinned = t.stack.Cluster.UID
@@ -132,7 +133,8 @@ func addWitnesses(expect *cluster.Expectation, on *Cluster, stack stored.Stack, 
 	for ref, item := range stack.Baseline.Items {
 		isOnlyCluster := on.Provider == "" && on.project == nil
 		lasts := !item.SelfDeleting() && !item.InCRDs
-		if isOnlyCluster && lasts && item.UID != "" {
+		isWitness := lasts && item.UID != ""
+		if isOnlyCluster && isWitness {
 			expect.Objects[ref] = item.UID
 		}
 	}
@@ -150,7 +152,8 @@ func addWitnesses(expect *cluster.Expectation, on *Cluster, stack stored.Stack, 
 	}
 	leaving := map[object.Ref]bool{}
 	for _, p := range stack.Journal.Pending {
-		leaving[p.Ref] = p.Action == plan.Delete || p.Action == plan.Replace || p.Ref.IsRelease()
+		isRemoval := p.Action == plan.Delete || p.Action == plan.Replace
+		leaving[p.Ref] = isRemoval || p.Ref.IsRelease()
 	}
 	expect.Emptied = !slices.ContainsFunc(slices.Concat(object.Sorted(expect.Objects), expect.Releases), func(ref object.Ref) bool {
 		return !leaving[ref] && !leaving[stack.Baseline.Items[ref].Release]

@@ -38,7 +38,8 @@ func (c CloudID) MayBe(other CloudID) bool {
 // IsDoneBy reports whether a pending create in another cloud can have made nothing but an entry's resource. That is so if the
 // resource has for its ID an input that both have, such as a name.
 func (op Operation) IsDoneBy(e Entry) bool {
-	if !e.IsInCloud() || e.Type != op.Resource.Type || e.URN != op.Resource.URN {
+	isOfSameResource := e.Type == op.Resource.Type && e.URN == op.Resource.URN
+	if !e.IsInCloud() || !isOfSameResource {
 		return false
 	}
 

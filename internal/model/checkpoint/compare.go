@@ -28,7 +28,9 @@ func (s *State) Rebound(after *State) []Entry {
 	var rebound []Entry
 	successors := successorsOf(s, after)
 	for _, e := range s.Entries {
-		if next, kept := successors[e.Key()]; kept && e.UID != "" && e.UID != next.UID {
+		next, isKept := successors[e.Key()]
+		hasOtherUID := e.UID != "" && e.UID != next.UID
+		if isKept && hasOtherUID {
 			rebound = append(rebound, next)
 		}
 	}
@@ -76,7 +78,8 @@ func (s *State) Untracked(other *State) []Entry {
 
 	var untracked []Entry
 	for _, e := range s.Entries {
-		if e.IsResource() && e.Release.IsZero() && !seen[twins.thing(e)] {
+		standsAlone := e.IsResource() && e.Release.IsZero()
+		if standsAlone && !seen[twins.thing(e)] {
 			seen[twins.thing(e)] = true
 			untracked = append(untracked, e)
 		}
@@ -112,7 +115,8 @@ func areEquivalent(ctx context.Context, e, other Entry, key *seal.Key, withInput
 	return !slices.ContainsFunc(partsThatCount(e, withInputs), func(part string) bool {
 		ours, ourErr := e.reveal(ctx, key, part)
 		theirs, theirErr := other.reveal(ctx, key, part)
-		return ourErr != nil || theirErr != nil || !sameProperties(ours.properties, theirs.properties)
+		areOpen := ourErr == nil && theirErr == nil
+		return !areOpen || !sameProperties(ours.properties, theirs.properties)
 	})
 }
 

@@ -30,7 +30,8 @@ func set(f fields, value any, path ...string) {
 		return
 	}
 	var inner fields
-	if json.Unmarshal(f[path[0]], &inner) == nil && inner != nil && inner[signatureKey] == nil {
+	isMap := json.Unmarshal(f[path[0]], &inner) == nil && inner != nil
+	if isMap && inner[signatureKey] == nil {
 		set(inner, value, path[1:]...)
 		f[path[0]] = mustJSON(inner)
 	}
@@ -295,7 +296,8 @@ func unlink(f fields, parent string, dropped func(string) bool) {
 func (s *State) Superseded(by Entry) *State {
 	isPredecessor := func(e Entry) bool {
 		awaitsIt := e.PendingReplacement && e.Ref == by.Ref
-		return e.ID == by.ID && (e.URN == by.URN || awaitsIt)
+		isInItsPlace := e.URN == by.URN || awaitsIt
+		return isInItsPlace && e.ID == by.ID
 	}
 	return s.Without(isPredecessor).Map(func(e Entry) Entry {
 		if e.URN != by.URN {

@@ -128,7 +128,8 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 	*e = Entry{header: parsed.header, raw: slices.Clone(data)}
 	e.ResourceType = TypeOf(e.Type, map[string]any{"apiVersion": parsed.Inputs.APIVersion, "kind": parsed.Inputs.Kind})
 	e.Ref, e.Version = e.ResourceType.Identify(e.URN, e.ID)
-	e.Relayed = e.Type == ProviderType && parsed.Inputs.Context == Pinned && parsed.Inputs.Cluster == Pinned
+	hasPinnedSettings := parsed.Inputs.Context == Pinned && parsed.Inputs.Cluster == Pinned
+	e.Relayed = e.Type == ProviderType && hasPinnedSettings
 	if e.IsRecord() {
 		e.Ref = releaseAt(e.URN)
 		e.Version = "v3"

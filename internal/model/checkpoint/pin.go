@@ -72,7 +72,8 @@ func (s *State) HasPinned(n Name) bool { return relayedIn(s)[n.PinnedURN()] }
 func (s *State) Unpinned() []Entry {
 	relayed := relayedIn(s)
 	return slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool {
-		return !e.IsKubernetes() || e.IsRecord() || relayed[e.ProviderURN()]
+		needsProvider := e.IsKubernetes() && !e.IsRecord()
+		return !needsProvider || relayed[e.ProviderURN()]
 	})
 }
 

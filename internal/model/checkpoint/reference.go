@@ -62,7 +62,8 @@ func isCopied(s *State, value any) bool {
 		}
 		encoded := bytes.Trim(mustJSON(text), `"`)
 		holdsIt := func(e Entry) bool {
-			return e.Type != referenceType && (bytes.Contains(e.raw, encoded) || bytes.Contains(e.raw, []byte(text)))
+			hasText := bytes.Contains(e.raw, encoded) || bytes.Contains(e.raw, []byte(text))
+			return hasText && e.Type != referenceType
 		}
 		if slices.ContainsFunc(s.Entries, holdsIt) {
 			return true

@@ -21,7 +21,8 @@ func twinsIn(states ...*State) twins {
 	for _, s := range slices.DeleteFunc(states, func(s *State) bool { return s == nil }) {
 		providers := map[object.Ref]string{}
 		for _, e := range s.Entries {
-			if !e.IsKubernetes() || !e.Claims() || e.Delete {
+			ownsObject := e.IsKubernetes() && e.Claims()
+			if !ownsObject || e.Delete {
 				continue
 			}
 			if provider, seen := providers[e.Ref]; seen && provider != e.ProviderURN() {

@@ -26,7 +26,8 @@ func TypeOf(token string, inputs map[string]any) ResourceType {
 func (t ResourceType) IsKubernetes() bool {
 	pkg, rest, _ := strings.Cut(t.token, ":")
 	named := t.apiVersion + ":" + t.kind
-	return pkg == "kubernetes" || rest == named || rest == named+"Patch"
+	isCalledAsItsKind := rest == named || rest == named+"Patch"
+	return pkg == "kubernetes" || isCalledAsItsKind
 }
 
 // IsPatch reports whether the resource owns some fields of an object, not the object. Where the inputs do not tell, that goes

@@ -99,7 +99,8 @@ type comparison struct {
 func (c comparison) path() object.Path { return object.Path{{Field: c.name}} }
 
 func (c comparison) isSecret(found Reading) bool {
-	return c.deployed.Secrets[c.name] != "" || c.inState.Secrets[c.name] != "" || hasMask(found.Inputs[c.name])
+	isOnRecordAsSecret := c.deployed.Secrets[c.name] != "" || c.inState.Secrets[c.name] != ""
+	return isOnRecordAsSecret || hasMask(found.Inputs[c.name])
 }
 
 // secretly goes by the digests. A provider that cannot read a secret back may leave it out.

@@ -233,5 +233,6 @@ func isQuantity(path object.Path) bool {
 func sameQuantity(a, b any) bool {
 	qa, errA := resource.ParseQuantity(fmt.Sprint(a))
 	qb, errB := resource.ParseQuantity(fmt.Sprint(b))
-	return errA == nil && errB == nil && qa.Cmp(qb) == 0
+	areQuantities := errA == nil && errB == nil
+	return areQuantities && qa.Cmp(qb) == 0
 }

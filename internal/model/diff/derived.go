@@ -50,7 +50,8 @@ func (l leaver) isDefaulted(field spot) bool {
 // next. After an edit by hand, the policy may stem from the image that was declared.
 func outlivesItsImage(policy any, container spot) bool {
 	old, live, next := textOf(container.old, "image"), textOf(container.live, "image"), textOf(container.next, "image")
-	if next == "" || next == live || policy == defaultPullPolicy(next) {
+	changesImage := next != "" && next != live
+	if !changesImage || policy == defaultPullPolicy(next) {
 		return false
 	}
 	followsFromOld := old != "" && policy == defaultPullPolicy(old)

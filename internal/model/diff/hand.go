@@ -161,7 +161,8 @@ func (r Rules) sinceLastDeploy(live *object.Object) func(Owner) bool {
 
 	makers := []string{"before-first-apply", "kubectl-create", "kubectl-client-side-apply", "kubectl-expose", "kubectl-run"}
 	return func(o Owner) bool {
-		return !deployed.IsZero() && !o.Time.Before(deployed) && !slices.Contains(makers, o.Manager)
+		isLater := !deployed.IsZero() && !o.Time.Before(deployed)
+		return isLater && !slices.Contains(makers, o.Manager)
 	}
 }
 

@@ -152,7 +152,8 @@ func (l leaver) isFormerNull(s spot, name string) bool {
 	}
 	isDeclared := isNullIn(s.next) || fieldOf(s.next, name) != nil
 	hasStayedNull := isNullIn(s.live) && isNullIn(s.old)
-	return hasStayedNull && !isDeclared && object.RefOf(l.object).IsCustom()
+	isUndeclaredNull := hasStayedNull && !isDeclared
+	return isUndeclaredNull && object.RefOf(l.object).IsCustom()
 }
 
 // remains reports whether a field keeps the map that holds it alive. The server's defaults do not.

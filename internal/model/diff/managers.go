@@ -85,7 +85,8 @@ func WithoutPatches(live *object.Object, manager string) []metav1.ManagedFieldsE
 func Shared(live *object.Object, leaving Diff) bool {
 	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		set, err := fieldsOf(entry)
-		return err == nil && object.StackOf(entry.Manager) == "" && !under(set, []Diff{leaving}).Empty()
+		isOthers := err == nil && object.StackOf(entry.Manager) == ""
+		return isOthers && !under(set, []Diff{leaving}).Empty()
 	})
 }
 

@@ -181,7 +181,8 @@ func sameKey(keys []string, want, live any) bool {
 	l, _ := live.(map[string]any)
 	for _, key := range keys {
 		wanted := w[key]
-		if wanted == nil && key == "protocol" && l[key] != nil {
+		omitsProtocol := wanted == nil && key == "protocol"
+		if omitsProtocol && l[key] != nil {
 			wanted = "TCP"
 		}
 		if wanted != nil && !sameScalar(wanted, l[key]) {

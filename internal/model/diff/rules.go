@@ -59,7 +59,8 @@ func (r Rules) Yields(live *object.Object, d Diff) bool {
 	case d.Path[0].Field == "rules":
 		return ref.Kind == "ClusterRole" && object.Has(live, "aggregationRule")
 	case d.Path[len(d.Path)-1].Field == "caBundle":
-		return len(d.Owners) > 0 && !r.ours(d.Owners[0].Manager) && !object.IsPerson(d.Owners[0].Manager)
+		isOthers := len(d.Owners) > 0 && !r.ours(d.Owners[0].Manager)
+		return isOthers && !object.IsPerson(d.Owners[0].Manager)
 	default:
 		return false
 	}

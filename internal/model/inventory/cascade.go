@@ -46,7 +46,9 @@ func (l Lineage) Collected(deleted []string) map[string]string {
 		grown = false
 		for _, uid := range uids {
 			if root := l.orphanedBy(uid, cause); root != "" && cause[uid] == "" {
-				cause[uid], collected[uid], grown = root, root, true
+				cause[uid] = root
+				collected[uid] = root
+				grown = true
 			}
 		}
 	}
@@ -69,7 +71,8 @@ func (l Lineage) orphanedBy(uid string, cause map[string]string) string {
 // IsScratch reports whether a claim is a pod's ephemeral volume, which goes at each restart of the workload anyway.
 func IsScratch(claim metav1.Object) bool {
 	owner := metav1.GetControllerOf(claim)
-	return owner != nil && owner.Kind == "Pod" && strings.HasPrefix(claim.GetName(), owner.Name+"-")
+	isOfPod := owner != nil && owner.Kind == "Pod"
+	return isOfPod && strings.HasPrefix(claim.GetName(), owner.Name+"-")
 }
 
 // Retention is a change to a StatefulSet, as far as its claims are concerned.
@@ -95,7 +98,8 @@ func (r Retention) Deletes() bool {
 
 // DeletesClaim reports whether the retention policy would take a claim.
 func (r Retention) DeletesClaim(claim object.Ref) bool {
-	if !r.Deletes() || !claim.IsClaim() || claim.Namespace != r.Live.GetNamespace() {
+	isClaimBeside := claim.IsClaim() && claim.Namespace == r.Live.GetNamespace()
+	if !r.Deletes() || !isClaimBeside {
 		return false
 	}
 

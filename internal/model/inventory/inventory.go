@@ -119,7 +119,8 @@ func (inv Inventory) Missing() []checkpoint.Entry {
 // Drifted returns how a live object differs from what was last deployed.
 func (inv Inventory) Drifted(ref object.Ref, rules diff.Rules) []diff.Diff {
 	deployed, live := inv.Baseline.Items[ref], inv.Live[ref]
-	if deployed.Fields == nil || deployed.Tainted || live == nil {
+	isKnown := deployed.Fields != nil && !deployed.Tainted
+	if !isKnown || live == nil {
 		return nil
 	}
 	return deployed.Drift(rules, live)

@@ -112,7 +112,8 @@ func (inv Inventory) IsOwnHook(live *object.Object, release object.Ref) bool {
 	if !object.IsHook(live) || ofOtherStack {
 		return false
 	}
-	return named.IsZero() || named == release || owner.Ownership == Ours
+	namesAnother := !named.IsZero() && named != release
+	return !namesAnother || owner.Ownership == Ours
 }
 
 // Declaring returns the inventory for a run that declares the given objects and releases.

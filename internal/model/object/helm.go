@@ -120,7 +120,8 @@ func AccountOf(o *Object) Ref {
 	mounts, isSaid, _ := unstructured.NestedBool(o.Object, append(pod, "automountServiceAccountToken")...)
 	volumes, _, _ := unstructured.NestedFieldNoCopy(o.Object, append(pod, "volumes")...)
 	isProjected := strings.Contains(fmt.Sprint(volumes), "serviceAccountToken")
-	if isSaid && !mounts && !isProjected {
+	hasToken := mounts || isProjected
+	if isSaid && !hasToken {
 		return Ref{}
 	}
 

@@ -138,5 +138,6 @@ func VersionLabels() []string { return []string{"app.kubernetes.io/version", "he
 // IsVersionLabel reports whether a field is one of those, on an object or in a template.
 func IsVersionLabel(path Path) bool {
 	n := len(path)
-	return n > 1 && path[n-2].Field == "labels" && slices.Contains(VersionLabels(), path[n-1].Field)
+	isLabel := n > 1 && path[n-2].Field == "labels"
+	return isLabel && slices.Contains(VersionLabels(), path[n-1].Field)
 }

@@ -35,7 +35,8 @@ func StandstillOf(o *Object) Standstill {
 // isZero takes a float too, which is how the engine gives numbers.
 func isZero(o *Object, fields ...string) bool {
 	value, found, err := unstructured.NestedNumberAsFloat64(o.Object, fields...)
-	return found && err == nil && value == 0
+	isNumber := found && err == nil
+	return isNumber && value == 0
 }
 
 // IsReplicated reports whether spec.replicas is the number of an object's pods.

@@ -26,7 +26,8 @@ func (c *Change) Restarts() bool {
 // blames reports whether a path is a field as the server names it, or inside that.
 func blames(field string, path object.Path) bool {
 	// For a StatefulSet the server blames all of spec, and lists in prose the fields that may change.
-	if field == "spec" && len(path) > 1 && mutableInStatefulSet(path[1].Field) {
+	isInSpec := field == "spec" && len(path) > 1
+	if isInSpec && mutableInStatefulSet(path[1].Field) {
 		return false
 	}
 	rest, ok := strings.CutPrefix(path.String(), field)

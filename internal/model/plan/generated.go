@@ -50,7 +50,8 @@ func (s Set) ExemptSuperseded(declared []*object.Object) {
 	}
 
 	for _, c := range s.Changes {
-		if c.Action == Replace && (isAutoNamedConfig(c) || isNewVersionOfConfig(c)) {
+		isGenerated := isAutoNamedConfig(c) || isNewVersionOfConfig(c)
+		if c.Action == Replace && isGenerated {
 			c.Exempt |= Uncounted
 		}
 		if c.Action != Delete {

@@ -125,13 +125,15 @@ func (c Content) Follow(deployed inventory.Baseline, only []string) (Followed, e
 // isUnchangedBeside reports whether a chart is deployed as it was, but for the objects that have moved to some others.
 func isUnchangedBeside(others []string, chart string, then map[object.Ref]version, deployed inventory.Baseline) bool {
 	for ref, item := range deployed.Items {
-		if item.Workload == chart && !item.InCRDs && item.Digest != then[ref].Digest {
+		isOfChart := item.Workload == chart && !item.InCRDs
+		if isOfChart && item.Digest != then[ref].Digest {
 			return false
 		}
 	}
 	for ref, v := range then {
 		now := deployed.Items[ref].Workload
-		if v.workload.Name == chart && now != chart && !slices.Contains(others, now) {
+		hasLeftChart := v.workload.Name == chart && now != chart
+		if hasLeftChart && !slices.Contains(others, now) {
 			return false
 		}
 	}

@@ -62,7 +62,8 @@ func TakesOver(c *Change, inv inventory.Inventory) bool {
 	default:
 		isKnown := deployed || inv.Tracks(c.Ref)
 		overwritesMember := c.Writes() && c.IsMember()
-		return overwritesMember && c.Live != nil && !isKnown
+		isStranger := c.Live != nil && !isKnown
+		return overwritesMember && isStranger
 	}
 }
 

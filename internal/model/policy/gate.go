@@ -158,7 +158,8 @@ func (g *gate) judgeRemoval(c *plan.Change) {
 // judgeMove is for a run that could not read all workloads. A generated ConfigMap that gives way to the next has not moved.
 func (g *gate) judgeMove(c *plan.Change) {
 	isSuperseded := c.Is(plan.Uncounted) && !c.Ref.IsRelease()
-	if len(g.set.Unread) == 0 || c.Action != plan.Delete || isSuperseded {
+	mayHaveMoved := c.Action == plan.Delete && !isSuperseded
+	if len(g.set.Unread) == 0 || !mayHaveMoved {
 		return
 	}
 	g.note(fault.MayHaveMoved, "%s, to %s", c.Ref, strings.Join(g.set.Unread, " or "))

@@ -46,7 +46,8 @@ func Telltale(values any, rendered []*object.Object) []string {
 			return strings.Contains(held, value)
 		}
 		isBoolean := value == "true" || value == "false"
-		if len(value) >= shortestAnywhere && !isBoolean && slices.ContainsFunc(inSecrets, lands) {
+		isDistinct := len(value) >= shortestAnywhere && !isBoolean
+		if isDistinct && slices.ContainsFunc(inSecrets, lands) {
 			found = append(found, value)
 		}
 		found = append(found, InText(value)...)

@@ -60,7 +60,8 @@ func mapAssets(value any, pathOf func(Asset) string) any {
 		signature := checkpoint.Signature(value)
 		path, _ := value["path"].(string)
 		hash, _ := value["hash"].(string)
-		if isAsset := signature == assetSignature || signature == archiveSignature; isAsset && path != "" {
+		isAsset := signature == assetSignature || signature == archiveSignature
+		if isAsset && path != "" {
 			mapped["path"] = pathOf(Asset{Path: path, Hash: hash, IsArchive: signature == archiveSignature})
 		}
 		return mapped
@@ -73,7 +74,8 @@ func mapAssets(value any, pathOf func(Asset) string) any {
 func (r Resource) LocalChart() string {
 	chart, _ := at(r.Inputs, []string{"chart"}).(string)
 	repository, _ := at(r.Inputs, []string{"repositoryOpts", "repo"}).(string)
-	if r.Release == nil || repository != "" || strings.Contains(chart, "://") {
+	isRemote := repository != "" || strings.Contains(chart, "://")
+	if r.Release == nil || isRemote {
 		return ""
 	}
 	return chart
@@ -92,7 +94,10 @@ func (r Resource) HasValuesOf(later Resource) bool {
 		all, _ := Plain(of.Release.Values).(Properties)
 		return all
 	}
-	return later.Release == nil || len(values(r))+len(values(later)) == 0 || reflect.DeepEqual(values(r), values(later))
+	if later.Release == nil {
+	return true
+	}
+	return len(values(r))+len(values(later)) == 0 || reflect.DeepEqual(values(r), values(later))
 }
 
 // WithAllValues returns a Release so that Helm gives it just the values that it had, and none that it has now.

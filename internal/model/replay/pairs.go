@@ -26,13 +26,16 @@ func (p Program) Counterparts(now Program) map[string]Resource {
 	byIdentity := map[identity][]Resource{}
 	for _, r := range unpaired {
 		isWhole := r.Custom && !r.IsPatch()
-		if isWhole && !r.External && checkpoint.IsID(r.ID) {
+		isOwn := isWhole && !r.External
+		if isOwn && checkpoint.IsID(r.ID) {
 			byIdentity[identity{r.Type, r.ID}] = append(byIdentity[identity{r.Type, r.ID}], r)
 		}
 	}
 	for _, r := range p.Resources {
 		_, isPaired := pairs[r.URN]
-		if same := byIdentity[identity{r.Type, r.ID}]; !isPaired && !r.External && len(same) == 1 {
+		same := byIdentity[identity{r.Type, r.ID}]
+		needsPair := !isPaired && !r.External
+		if needsPair && len(same) == 1 {
 			pairs[r.URN] = same[0]
 			delete(byIdentity, identity{r.Type, r.ID})
 		}
@@ -102,7 +105,8 @@ func Order(resources []Resource) [][]int {
 			if isBefore {
 				order[i] = append(order[i], place)
 			}
-			if isBefore && !resources[place].Custom && slices.Contains(r.Dependencies, urn) {
+			isEarlierComponent := isBefore && !resources[place].Custom
+			if isEarlierComponent && slices.Contains(r.Dependencies, urn) {
 				order[i] = append(order[i], inside(urn)...)
 			}
 		}

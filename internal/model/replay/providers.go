@@ -38,7 +38,8 @@ func (r Resource) WithCredentialsOf(today Program) Resource {
 	if i < 0 && r.isDefaultProvider() {
 		// Under one URN, another ID means that it was replaced, and so leads elsewhere. Another URN is only another version.
 		i = slices.IndexFunc(today.Resources, func(other Resource) bool {
-			return other.Type == r.Type && other.isDefaultProvider() && other.URN != r.URN
+			isDefaultOfPackage := other.Type == r.Type && other.isDefaultProvider()
+			return isDefaultOfPackage && other.URN != r.URN
 		})
 	}
 	if i < 0 {

@@ -30,7 +30,8 @@ func (s Stack) Watched(provider string) map[object.Ref]inventory.Item {
 			item.Tainted = true
 			item.Deleting = true
 		}
-		if item.Tainted && item.Fields == nil && ref.IsObject() {
+		isUnknown := item.Tainted && item.Fields == nil
+		if isUnknown && ref.IsObject() {
 			item = unrecorded(item, entries[ref].Version)
 		}
 		items[ref] = item

@@ -103,7 +103,8 @@ func Recorded(
 	// Once such a Job has gone, nothing else tells that it has to run again.
 	unfinished := map[object.Ref]bool{}
 	for _, c := range part.Made {
-		if !complete && slices.Contains(part.Jobs, c.Ref) && !part.Succeeded[c.Ref] {
+		isUnfinishedJob := slices.Contains(part.Jobs, c.Ref) && !part.Succeeded[c.Ref]
+		if !complete && isUnfinishedJob {
 			unfinished[c.Origin.Release] = true
 		}
 	}

@@ -96,7 +96,8 @@ func secretsOfFailedWrites(stack stored.Stack) map[object.Ref]func(*object.Objec
 	for ref, item := range stack.Baseline.Items {
 		// An entry that no provider has filled in yet is that of a create, and has its very inputs.
 		knowsSecrets := entries[ref].UID == "" && entries[ref].HasSecrets()
-		if item.Tainted && len(item.HeldSecret) > 0 && !knowsSecrets {
+		mayHoldSecret := item.Tainted && len(item.HeldSecret) > 0
+		if mayHoldSecret && !knowsSecrets {
 			conceal[ref] = func(live *object.Object) {
 				live.Object, _ = item.HeldSecret.Hide(nil, live.Object, item.Fields).(map[string]any)
 			}

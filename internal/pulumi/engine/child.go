@@ -78,7 +78,8 @@ func (c *child) Run(
 	}
 
 	// A Pulumi.yaml may ask for a refresh with each operation, which nobody would judge.
-	if c.job.Project != nil && args[0] != "refresh" && !slices.Contains(args, "--refresh") {
+	refreshes := args[0] == "refresh" || slices.Contains(args, "--refresh")
+	if c.job.Project != nil && !refreshes {
 		args = append(args, "--refresh=false")
 	}
 

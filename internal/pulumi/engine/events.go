@@ -41,7 +41,8 @@ const maxPrinted = 30
 
 func follow(j job) *eventLog {
 	l := &eventLog{job: j, stream: make(chan events.EngineEvent), quit: make(chan struct{}), done: make(chan struct{})}
-	l.Done, l.Failed = map[string]bool{}, map[string]bool{}
+	l.Done = map[string]bool{}
+	l.Failed = map[string]bool{}
 	go func() {
 		defer close(l.done)
 		for {
@@ -122,7 +123,8 @@ func (l *eventLog) recordUnread(err error) {
 func (l *eventLog) recordStep(step apitype.StepEventMetadata) {
 	verb := map[apitype.OpType]string{apitype.OpCreate: "applied", apitype.OpUpdate: "applied", apitype.OpImport: "imported",
 		apitype.OpImportReplacement: "imported", apitype.OpCreateReplacement: "replaced", apitype.OpDelete: "deleted"}[step.Op]
-	if verb == "" || strings.HasPrefix(step.Type, "pulumi:") || strings.HasPrefix(step.Type, "belay:") {
+	isBookkeeping := strings.HasPrefix(step.Type, "pulumi:") || strings.HasPrefix(step.Type, "belay:")
+	if verb == "" || isBookkeeping {
 		return
 	}
 
@@ -134,7 +136,8 @@ func (l *eventLog) recordStep(step apitype.StepEventMetadata) {
 
 func (l *eventLog) recordAssigned(step apitype.StepEventMetadata) {
 	creates := step.Op == apitype.OpCreate || step.Op == apitype.OpCreateReplacement
-	if !l.job.previews || !creates || step.New == nil {
+	previewsCreate := l.job.previews && creates
+	if !previewsCreate || step.New == nil {
 		return
 	}
 	for _, field := range []string{"uid", "creationTimestamp"} {
@@ -145,7 +148,8 @@ func (l *eventLog) recordAssigned(step apitype.StepEventMetadata) {
 }
 
 func (l *eventLog) recordRead(step apitype.StepEventMetadata) {
-	if !l.job.reads || step.Old == nil || !step.Old.Custom {
+	isOfResource := step.Old != nil && step.Old.Custom
+	if !l.job.reads || !isOfResource {
 		return
 	}
 	if !checkpoint.TypeOf(step.Type, step.Old.Inputs).IsKubernetes() {
@@ -170,7 +174,8 @@ func (l *eventLog) recordDiagnostic(diagnostic *apitype.DiagnosticEvent) {
 		l.job.Listener.Progress(message)
 	default:
 		l.job.Logger.Debug("engine", "message", message) // Among these is whatever a plugin prints.
-		if diagnostic.Severity == "info#err" && l.job.Project != nil && !strings.HasPrefix(said, "warning:") {
+		isProgramsOutput := diagnostic.Severity == "info#err" && l.job.Project != nil
+		if isProgramsOutput && !strings.HasPrefix(said, "warning:") {
 			l.printed = append(l.printed[max(len(l.printed)-maxPrinted, 0):], said)
 		}
 	}

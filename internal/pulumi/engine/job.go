@@ -62,7 +62,8 @@ func (j job) perform(ctx context.Context, ws auto.Workspace, command *child, ope
 	err = operation(&stack, log.stream)
 	log.stop()
 
-	if err == nil && j.Replay != nil && !j.replayed.Load() {
+	hasSkippedReplay := j.Replay != nil && !j.replayed.Load()
+	if err == nil && hasSkippedReplay {
 		return log.Outcome, fault.New(fault.Failed, "the engine has run the program, and not the revision: "+
 			"its language host did not start through belay")
 	}
@@ -81,7 +82,8 @@ func (w *workDir) open(ctx context.Context, j job, command *child) (auto.Workspa
 
 	// Where the folder cannot be made, plugins are downloaded for this run alone.
 	downloads := j.OtherPlugins || !j.binary.Embedded
-	if downloads && j.plugins() != "" && os.MkdirAll(j.plugins(), 0o700) == nil {
+	needsFolder := downloads && j.plugins() != ""
+	if needsFolder && os.MkdirAll(j.plugins(), 0o700) == nil {
 		errs = append(errs, link(j.plugins(), w.join("home", "plugins")))
 	}
 	if err := errors.Join(errs...); err != nil {

@@ -44,8 +44,12 @@ func (l launch) start(ctx context.Context) (*process, error) {
 	if l.role != "" {
 		cmd.Args[0] = l.role
 	}
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = l.dir, l.env, processAttributes()
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = l.stdin, l.stdout, &p.stderr
+	cmd.Dir = l.dir
+	cmd.Env = l.env
+	cmd.SysProcAttr = processAttributes()
+	cmd.Stdin = l.stdin
+	cmd.Stdout = l.stdout
+	cmd.Stderr = &p.stderr
 	if l.stdout == nil {
 		cmd.Stdout = &p.stdout
 	}

@@ -173,9 +173,13 @@ func (r *redirection) diffConfig(
 		response = &pulumirpc.DiffResponse{} // The old kubeconfig no longer reads. The engine then compares the settings.
 	}
 
-	response.Replaces, response.DetailedDiff, response.HasDetailedDiff, response.DeleteBeforeReplace = nil, nil, false, false
+	response.Replaces = nil
+	response.DetailedDiff = nil
+	response.HasDetailedDiff = false
+	response.DeleteBeforeReplace = false
 	if !r.Stays(r.addressOf(ctx, former), request.GetUrn()) {
-		response.Changes, response.Replaces = pulumirpc.DiffResponse_DIFF_SOME, []string{"kubeconfig"}
+		response.Changes = pulumirpc.DiffResponse_DIFF_SOME
+		response.Replaces = []string{"kubeconfig"}
 	}
 	return response, nil
 }

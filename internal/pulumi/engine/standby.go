@@ -102,8 +102,10 @@ func (s *standby) start(ctx context.Context, both launch) (err error) {
 	}
 
 	engine, provider := both, both
-	engine.role, engine.stdin = EngineRole, input
-	provider.role, provider.stdout = ProviderRole, output
+	engine.role = EngineRole
+	engine.stdin = input
+	provider.role = ProviderRole
+	provider.stdout = output
 	if s.engine, err = engine.start(ctx); err != nil {
 		return err
 	}

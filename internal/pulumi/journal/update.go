@@ -26,7 +26,8 @@ func (s *Server) stateOf(r *http.Request) (*checkpoint.State, error) {
 	s.mu.Lock()
 	state := s.others[name]
 	s.mu.Unlock()
-	if state == nil && isName(name.Project) && isName(name.Stack) {
+	hasValidName := isName(name.Project) && isName(name.Stack)
+	if state == nil && hasValidName {
 		var err error
 		if state, err = s.StateOf(r.Context(), name); err != nil {
 			return nil, err
@@ -49,7 +50,8 @@ func (s *Server) getStack(r *http.Request) (any, error) {
 	name := nameIn(r)
 	stack := apitype.Stack{OrgName: Organization, ProjectName: name.Project, StackName: tokens.QName(name.Stack)}
 	_, err := s.stateOf(r)
-	if err == nil && name == s.Name && s.Tags != nil {
+	isOwnStack := err == nil && name == s.Name
+	if isOwnStack && s.Tags != nil {
 		stack.Tags, err = s.Tags(r.Context())
 	}
 	return stack, err

@@ -77,7 +77,8 @@ func (f *stateFile) read(ctx context.Context) ([]byte, error) {
 		return f.written, nil
 	}
 
-	f.version, f.written = stack.Version, nil
+	f.version = stack.Version
+	f.written = nil
 	return f.export(ctx, nil)
 }
 
@@ -109,7 +110,8 @@ func (f *stateFile) write(ctx context.Context, data []byte) error {
 	}
 
 	stack, err = f.client.GetStack(ctx, f.ID)
-	f.version, f.written = stack.Version, data
+	f.version = stack.Version
+	f.written = data
 	return failure("read the stack", err)
 }
 

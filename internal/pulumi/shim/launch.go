@@ -63,7 +63,8 @@ func launch(plugin, server string) (int, error) {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM)
 
 	command := exec.Command(plugin, os.Args[1:]...)
-	command.Stdin, command.Stderr = os.Stdin, os.Stderr
+	command.Stdin = os.Stdin
+	command.Stderr = os.Stderr
 	if variables, areOwn := strings.CutPrefix(os.Getenv(ownVariable), filepath.Base(plugin)+"\n"); areOwn {
 		command.Env = append(os.Environ(), strings.Split(variables, "\n")...)
 	}

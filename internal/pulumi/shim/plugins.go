@@ -34,7 +34,8 @@ func (p Plugins) Mirror() error {
 
 	for _, plugin := range plugins {
 		from, to := filepath.Join(p.User, plugin.Name()), filepath.Join(p.Private, plugin.Name())
-		if !plugin.IsDir() || !isInstalled(from) || exists(to) {
+		isPlugin := plugin.IsDir() && isInstalled(from)
+		if !isPlugin || exists(to) {
 			continue
 		}
 		if err := p.mirror(from, to); err != nil {

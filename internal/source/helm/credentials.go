@@ -30,7 +30,8 @@ func storedLogin(repository string) (login, error) {
 	}
 
 	file, err := repo.LoadFile(cli.New().RepositoryConfig)
-	if err != nil && byName && !errors.Is(err, fs.ErrNotExist) {
+	isOptional := !byName || errors.Is(err, fs.ErrNotExist)
+	if err != nil && !isOptional {
 		return login{}, err
 	}
 	for _, entry := range file.Repositories {
@@ -59,7 +60,9 @@ func (s Source) withLogin(stored login, fetch func(login) ([]byte, error)) ([]by
 		stored.KeyFile = s.KeyFile
 	}
 	own := stored
-	own.Username, own.Password, own.PassCredentialsAll = s.Username, s.Password, false
+	own.Username = s.Username
+	own.Password = s.Password
+	own.PassCredentialsAll = false
 
 	switch {
 	case s.Password == "":

@@ -34,10 +34,12 @@ func (s Source) complete(c *chart.Chart, depth int) (*chart.Chart, error) {
 		}
 		folder := wanted.Name
 		if several {
-			folder, tied[i] = folder+"-"+fetched.Metadata.Version, fetched.Metadata.Version
+			folder = folder+"-"+fetched.Metadata.Version
+			tied[i] = fetched.Metadata.Version
 		}
 		if !added[folder] {
-			files, added[folder] = append(files, filesIn(folder, fetched)...), true
+			files = append(files, filesIn(folder, fetched)...)
+			added[folder] = true
 		}
 	}
 
@@ -102,7 +104,10 @@ func (s Source) loadDependency(c *chart.Chart, wanted *chart.Dependency, version
 
 func (s Source) dependency(c *chart.Chart, wanted *chart.Dependency, version string) (Source, error) {
 	from := s
-	from.Chart, from.Repo, from.Version, from.borrowed = wanted.Name, wanted.Repository, version, true
+	from.Chart = wanted.Name
+	from.Repo = wanted.Repository
+	from.Version = version
+	from.borrowed = true
 
 	// A remote chart must not be able to send belay to files, or its credentials to other hosts.
 	if s.IsRemote() || wanted.Repository == "" {
@@ -112,7 +117,8 @@ func (s Source) dependency(c *chart.Chart, wanted *chart.Dependency, version str
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(s.Chart, path)
 		}
-		from.Chart, from.Repo = path, ""
+		from.Chart = path
+		from.Repo = ""
 	}
 	return from, nil
 }

@@ -131,7 +131,8 @@ func (h *history) of(ctx context.Context, doc *document, nameIsDrawn bool) (vers
 
 // mayBeRotated is true of a Secret that only Helm has deployed. The stack has never declared its values, so the live ones count.
 func (v version) mayBeRotated() bool {
-	return v.ref.IsSecret() && !v.rendering.Examined && !v.rendering.Standing
+	isAccountedFor := v.rendering.Examined || v.rendering.Standing
+	return v.ref.IsSecret() && !isAccountedFor
 }
 
 func (v version) asRotated(live *object.Object) version {

@@ -53,7 +53,9 @@ func (r *Rendering) documents(cluster Cluster, namespace string) []*document {
 		}
 
 		d := documentOf(&object.Object{Object: content})
-		d.template, d.place, d.hook = file.Name, i, i >= len(texts)-len(r.Hooks)
+		d.template = file.Name
+		d.place = i
+		d.hook = i >= len(texts)-len(r.Hooks)
 		d.ref.Namespace = cmp.Or(d.ref.Namespace, namespace)
 		if cluster.isClusterScoped(d.ref) {
 			d.ref.Namespace = ""

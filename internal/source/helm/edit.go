@@ -31,7 +31,8 @@ func (r *Rendering) Edited(edit Edit) (*Rendering, error) {
 			return nil, err
 		}
 		if text != file.Text {
-			unedited.Documents[i], files[i].Text = file.Text, text
+			unedited.Documents[i] = file.Text
+			files[i].Text = text
 		}
 	}
 
@@ -42,7 +43,8 @@ func (r *Rendering) Edited(edit Edit) (*Rendering, error) {
 			return nil, err
 		}
 		if err == nil && text != hook.File().Text {
-			unedited.Hooks, hook.Manifest = r.Hooks, strings.TrimSuffix(text, "\n")
+			unedited.Hooks = r.Hooks
+			hook.Manifest = strings.TrimSuffix(text, "\n")
 		}
 		if hook.Manifest != "" {
 			out.Hooks = append(out.Hooks, hook)
@@ -50,7 +52,8 @@ func (r *Rendering) Edited(edit Edit) (*Rendering, error) {
 	}
 
 	if len(unedited.Documents)+len(unedited.Hooks) > 0 {
-		out.Manifest, out.Unedited = manifestOf(files), &unedited
+		out.Manifest = manifestOf(files)
+		out.Unedited = &unedited
 	}
 	return &out, nil
 }
@@ -70,7 +73,8 @@ func (r *Rendering) Original() *Rendering {
 	if r.Unedited.Hooks != nil {
 		out.Hooks = r.Unedited.Hooks
 	}
-	out.Manifest, out.Unedited = manifestOf(files), nil
+	out.Manifest = manifestOf(files)
+	out.Unedited = nil
 	return &out
 }
 

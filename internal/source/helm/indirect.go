@@ -102,7 +102,8 @@ func (g *generation) formerlyIndirect(ctx context.Context, final outcome) ([]ind
 	var installs [2]outcome
 	for seed := range installs {
 		install := g.trial(standIns(seed))
-		install.revision, install.hides = Revision{Number: 1}, func(ref object.Ref) bool { return own[ref] != nil }
+		install.revision = Revision{Number: 1}
+		install.hides = func(ref object.Ref) bool { return own[ref] != nil }
 		if installs[seed], err = g.run(ctx, install); err != nil {
 			return nil, ctx.Err() // It cannot have been installed that way.
 		}

@@ -64,7 +64,8 @@ func KnownRepositories(chart, version string) (urls []string) {
 	file, _ := repo.LoadFile(settings.RepositoryConfig) // It is empty if there is none.
 	for _, entry := range file.Repositories {
 		index, err := repo.LoadIndexFile(filepath.Join(settings.RepositoryCache, helmpath.CacheIndexFile(entry.Name)))
-		if err == nil && index.Has(chart, version) && !slices.Contains(urls, entry.URL) {
+		hasChart := err == nil && index.Has(chart, version)
+		if hasChart && !slices.Contains(urls, entry.URL) {
 			urls = append(urls, entry.URL)
 		}
 	}

@@ -18,7 +18,8 @@ func (c *Chart) Renew(
 		return nil, err
 	}
 	if revision.Upgrade && !next.Upgrade {
-		doubted, revision = true, next
+		doubted = true
+		revision = next
 	}
 	if !doubted && earlier.Examined {
 		return earlier, nil
@@ -39,7 +40,8 @@ func (c *Chart) Renew(
 	}
 
 	renewed := *earlier
-	renewed.Revision, renewed.Findings = revision, fresh.Findings
+	renewed.Revision = revision
+	renewed.Findings = fresh.Findings
 	return &renewed, nil
 }
 

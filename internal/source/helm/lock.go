@@ -22,7 +22,8 @@ type Pin struct {
 }
 
 func (p Pin) isFor(other Pin) bool {
-	return p.Chart == other.Chart && p.Repo == other.Repo && p.Wanted == other.Wanted
+	isSameChart := p.Chart == other.Chart && p.Repo == other.Repo
+	return isSameChart && p.Wanted == other.Wanted
 }
 
 // Lock holds a stack's remote charts to their pins. It is safe for concurrent use.

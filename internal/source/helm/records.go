@@ -98,7 +98,8 @@ func (r *Records) readConfigMaps(client *cluster.Client, revisions query) error 
 	if isNone(err) || cluster.Forbidden(err) {
 		return nil
 	}
-	r.revisions, r.inConfigMaps = found, true
+	r.revisions = found
+	r.inConfigMaps = true
 	return err
 }
 
@@ -352,7 +353,8 @@ func LastRevision(ctx context.Context, client *cluster.Client, ref object.Ref) (
 	last, uninstalled := 0, false
 	visit := func(_ object.Ref, record metav1.Object) {
 		if number, _ := strconv.Atoi(record.GetLabels()["version"]); number > last {
-			last, uninstalled = number, record.GetLabels()["status"] == release.StatusUninstalled.String()
+			last = number
+			uninstalled = record.GetLabels()["status"] == release.StatusUninstalled.String()
 		}
 	}
 

@@ -45,7 +45,8 @@ func (r *Records) Begin(client *cluster.Client, chart *Chart, rendering *Renderi
 		next.Hooks = append(next.Hooks, hook.forRecord())
 	}
 	if isUpgrade {
-		next.Info.FirstDeployed, next.Info.Status = r.last().Info.FirstDeployed, release.StatusPendingUpgrade
+		next.Info.FirstDeployed = r.last().Info.FirstDeployed
+		next.Info.Status = release.StatusPendingUpgrade
 		next.Labels = maps.Clone(r.last().Labels)
 		maps.DeleteFunc(next.Labels, func(name, _ string) bool { return slices.Contains(driver.GetSystemLabels(), name) })
 	}
@@ -95,7 +96,8 @@ func (r *Records) Repair(client *cluster.Client) error {
 // BeginUninstall records that the release's objects are about to go.
 func (r *Records) BeginUninstall(client *cluster.Client, mark object.Mark) error {
 	last := r.last()
-	last.Info.Deleted, last.Info.Description = helmtime.Now(), mark.Manager+" uninstall "+mark.Backend
+	last.Info.Deleted = helmtime.Now()
+	last.Info.Description = mark.Manager+" uninstall "+mark.Backend
 	return r.set(r.store(client), last, release.StatusUninstalling)
 }
 

@@ -49,7 +49,8 @@ func (w *clusterWork) dropHandles(shown hints) {
 		old := byURN[former].old
 		isHandle := former == w.Name.URN(byURN[former].token, old.ref.ID()) && old.isStub()
 		isReplaced := shown.superseded[urn] != nil || w.hints.superseded[urn] != nil
-		if isHandle && !isReplaced && !byURN[urn].new.isStub() {
+		isLeftAsHandle := isHandle && !isReplaced
+		if isLeftAsHandle && !byURN[urn].new.isStub() {
 			delete(shown.aliases, urn)
 			shown.stale[old.key] = true
 		}

@@ -129,7 +129,8 @@ func (t *translation) leftovers(r *resource) []diff.Diff {
 func (t *translation) isTainted(ref object.Ref) bool {
 	item := t.inv.Baseline.Items[ref]
 	isApplied := t.inv.Entries[ref].Claims() && t.inv.Live[ref] != nil
-	return item.Tainted && isApplied && !item.SelfDeleting()
+	mayBeWritten := item.Tainted && isApplied
+	return mayBeWritten && !item.SelfDeleting()
 }
 
 func (t *translation) outdate(r *resource) {
@@ -280,7 +281,8 @@ func (t *translation) removal(r *resource) *plan.Change {
 	c := plan.Removal(entry, t.inv)
 	c.Origin.ID = entry.ID
 	c.Origin.Superseded = entry.Delete && r.op == apitype.OpDelete
-	if c.Origin.Superseded && c.Ref.IsCloud() && c.Action == plan.Delete {
+	isOldInCloud := c.Origin.Superseded && c.Ref.IsCloud()
+	if isOldInCloud && c.Action == plan.Delete {
 		c.Diff.Note = "the old one, with the ID " + entry.ID + ", which an earlier replacement has left"
 	}
 
@@ -318,7 +320,8 @@ func (t *translation) replacement(r *resource) *plan.Change {
 		return t.write(r, plan.Update)
 	}
 	isForced := slices.Contains(t.replaced, r.urn)
-	if unknown := r.unknownForcing(); len(unknown) > 0 && !isForced && t.entries[r.old.key].Claims() {
+	mayTurnOutSame := !isForced && t.entries[r.old.key].Claims()
+	if unknown := r.unknownForcing(); len(unknown) > 0 && mayTurnOutSame {
 		return t.possibleReplacement(r, unknown)
 	}
 	mayKeepName := r.new.ref.Name == object.UnknownName && r.deleteFirst

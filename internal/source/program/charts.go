@@ -69,7 +69,8 @@ func (f folder) loadChart(
 	}
 	// Helm takes an upgrade with no values at all for one that reuses them.
 	reuses := spec.ReuseValues || len(values) == 0
-	if earlier != nil && reuses && !spec.ResetValues {
+	buildsOnEarlier := reuses && !spec.ResetValues
+	if earlier != nil && buildsOnEarlier {
 		values = helm.Merge(earlier, values)
 	}
 

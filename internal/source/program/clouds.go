@@ -25,7 +25,8 @@ func (w cloudWork) refuseUnguarded() error {
 
 	for _, e := range checkpoint.Select(w.Stack.State, checkpoint.Entry.IsInCloud) {
 		provider := pulumi.URN(e.ProviderURN())
-		if provider.IsValid() && !w.previewed.outcome.Shimmed[string(provider.Type())] && e.ViewOf == "" {
+		hasNoShim := provider.IsValid() && !w.previewed.outcome.Shimmed[string(provider.Type())]
+		if hasNoShim && e.ViewOf == "" {
 			return fault.New(fault.ForeignProvider, "belay cannot guard %s, which starts from a path or from its source, since %s",
 				cloud.ProviderName(e.ProviderURN()), why).
 				WithHint("Put an executable that starts it on PATH, as pulumi-resource-%s, and take its path out of Pulumi.yaml. "+
@@ -134,14 +135,17 @@ func (g *cloudGate) entryOf(step journal.Step) (checkpoint.Entry, bool) {
 
 // admitNew refuses under a saved plan what the transform does for a program that has one.
 func (g *cloudGate) admitNew(step journal.Step) error {
-	if g.Saved && g.Cluster == nil && g.shown[step.URN] == nil {
+	isHeldByGate := g.Saved && g.Cluster == nil
+	if isHeldByGate && g.shown[step.URN] == nil {
 		return unshown(checkpoint.NameOf(step.URN))
 	}
 	return nil
 }
 
 func (g *cloudGate) admitUpdate(step journal.Step, entry checkpoint.Entry) error {
-	if r := g.shown[step.URN]; g.Saved && r != nil && !r.changes() {
+	r := g.shown[step.URN]
+	wasToStay := r != nil && !r.changes()
+	if g.Saved && wasToStay {
 		return notInPlan("update", entry.Ref)
 	}
 	return nil

@@ -50,7 +50,8 @@ func (w cloudWork) previewProviders(ctx context.Context) (*pinner, error) {
 // takeSettings is for a plan, whose preview has read the clouds with the settings in the state, and has ended with err. It
 // reports whether the program has others, with which that is to be done again.
 func (w cloudWork) takeSettings(ctx context.Context, err error) bool {
-	if w.settings != nil || !cloud.Any(w.Stack.State) || ctx.Err() != nil {
+	needsSettings := w.settings == nil && cloud.Any(w.Stack.State)
+	if !needsSettings || ctx.Err() != nil {
 		return false
 	}
 
@@ -100,7 +101,8 @@ func (w cloudWork) settingsAmong(ctx context.Context, providers []checkpoint.Ent
 			changes = w.configured(ctx, provider, inState.Object, previewed.secretConfig)
 		}
 		revealed, err := checkpoint.Revealed(ctx, w.key, changes)
-		if len(changes) > 0 && err == nil && !strings.Contains(fmt.Sprint(revealed), plugin.UnknownStringValue) {
+		areKnown := err == nil && !strings.Contains(fmt.Sprint(revealed), plugin.UnknownStringValue)
+		if len(changes) > 0 && areKnown {
 			settings[provider.URN] = changes
 		}
 	}
@@ -133,7 +135,8 @@ func ofNextVersion(
 		next := checkpoint.NameOf(urn)
 		isOfSamePackage := strings.TrimSuffix(urn, next) == strings.TrimSuffix(provider.URN, name)
 		areDefaults := checkpoint.IsDefaultProvider(name) && checkpoint.IsDefaultProvider(next)
-		if isNew := planned[urn].Adds["version"] != nil; isOfSamePackage && areDefaults && isNew {
+		isNewDefault := areDefaults && planned[urn].Adds["version"] != nil
+		if isOfSamePackage && isNewDefault {
 			return apitype.PlanDiffV1{Adds: planned[urn].Adds, Deletes: slices.Collect(maps.Keys(inState))}, true
 		}
 	}

@@ -18,7 +18,8 @@ import (
 // alone, and never looks at hooks.
 func (w *clusterWork) noteEditedCharts(ctx context.Context, resources []*resource) error {
 	for _, r := range resources {
-		if r.changes() || r.new == nil || !w.part.Inventory.Releases[r.new.ref].Exists {
+		stays := !r.changes() && r.new != nil
+		if !stays || !w.part.Inventory.Releases[r.new.ref].Exists {
 			continue
 		}
 		ignoresChanges := len(w.part.Inventory.Entries[r.new.ref].IgnoreChanges) > 0
@@ -104,7 +105,8 @@ func (w *clusterWork) staleHooks(ctx context.Context, release object.Ref) ([]obj
 func (w *work) chartFilesOf(resources []*resource) map[object.Ref]string {
 	digests := map[object.Ref]string{}
 	for _, r := range resources {
-		if r.new != nil && w.covers(r.urn) && w.chartFiles[r.urn] != "" {
+		isCovered := r.new != nil && w.covers(r.urn)
+		if isCovered && w.chartFiles[r.urn] != "" {
 			digests[r.new.ref] = w.chartFiles[r.urn]
 		}
 	}

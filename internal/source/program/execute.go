@@ -109,7 +109,8 @@ func (u *update) attempt(ctx context.Context) (ended ending) {
 	if hasDropped && err == nil {
 		err = u.execution.Amend(ctx, ended.left)
 	}
-	ended.hasRetained = hasDropped && err == nil && errors.Is(ended.err, journal.ErrRetained)
+	wasOnlyStopped := err == nil && errors.Is(ended.err, journal.ErrRetained)
+	ended.hasRetained = hasDropped && wasOnlyStopped
 	if err != nil {
 		ended.err = errors.Join(ended.err, err)
 	}

@@ -29,7 +29,8 @@ type images struct {
 
 // setImages edits an object as a workload's is edited. What is inside a Release is Helm's to render.
 func (p *pinner) setImages(r *engine.Registration) {
-	if len(p.Images.Set) == 0 || !r.Custom || !r.ResourceType().IsKubernetes() {
+	isObject := r.Custom && r.ResourceType().IsKubernetes()
+	if len(p.Images.Set) == 0 || !isObject {
 		return
 	}
 	p.mu.Lock()

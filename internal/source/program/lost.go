@@ -56,14 +56,16 @@ func (u *update) mayHaveWritten(made *side) bool {
 func isCreate(step apitype.StepEventMetadata) bool {
 	creates := step.Op == apitype.OpCreate || step.Op == apitype.OpCreateReplacement
 	isResource := step.New != nil && step.New.Custom
-	return creates && isResource && !isPatch(step)
+	isOfWholeObject := isResource && !isPatch(step)
+	return creates && isOfWholeObject
 }
 
 // isTracked reports whether a state has an entry or a pending operation for a resource's object.
 func isTracked(s *checkpoint.State, urn string, ref object.Ref) bool {
 	isPending := slices.ContainsFunc(s.Pending, func(op checkpoint.Operation) bool { return op.Resource.URN == urn })
 	hasEntry := slices.ContainsFunc(s.Entries, func(e checkpoint.Entry) bool {
-		return e.URN == urn && e.Ref == ref && !e.PendingReplacement
+		isItsEntry := e.URN == urn && e.Ref == ref
+		return isItsEntry && !e.PendingReplacement
 	})
 	return isPending || hasEntry
 }

@@ -18,7 +18,8 @@ import (
 // since nothing says which of those were secret.
 func (t *translation) behindMasks(c *plan.Change, r *resource) []diff.Diff {
 	declared := t.declared[r.urn]
-	if c.Live == nil || r.new == nil || declared.inputs == nil {
+	isDeclared := r.new != nil && declared.inputs != nil
+	if c.Live == nil || !isDeclared {
 		return nil
 	}
 
@@ -34,7 +35,8 @@ func (t *translation) behindMasks(c *plan.Change, r *resource) []diff.Diff {
 	shown := objectIn(masked(pulumi.NewProperty(declared.inputs)).ObjectValue())
 	var finer []diff.Diff
 	for _, d := range diffs {
-		if !r.masks(d.Path) || declared.ignores(d.Path) || t.rules.Yields(c.Live, d) {
+		isLeftAlone := declared.ignores(d.Path) || t.rules.Yields(c.Live, d)
+		if !r.masks(d.Path) || isLeftAlone {
 			continue
 		}
 		if d.Want != nil {

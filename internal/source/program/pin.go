@@ -285,7 +285,9 @@ func (p *pinner) withProviderOrder(s *checkpoint.State) *checkpoint.State {
 	seen := map[string]bool{}
 	return s.Map(func(e checkpoint.Entry) checkpoint.Entry {
 		seen[e.URN] = true
-		if provider := p.movedFrom[e.URN]; e.Custom && seen[provider] && !slices.Contains(e.Dependencies, provider) {
+		provider := p.movedFrom[e.URN]
+		hasMoved := e.Custom && seen[provider]
+		if hasMoved && !slices.Contains(e.Dependencies, provider) {
 			return e.After(append(slices.Clone(e.Dependencies), provider))
 		}
 		return e

@@ -61,7 +61,8 @@ func (c Clouds) Read(ctx context.Context, stack stored.Stack) (cloud.Readings, e
 	}
 	first, firstErr := w.read(ctx, w.hasProgram())
 	isComplete := firstErr == nil && !first.MissesAny()
-	if isComplete || !w.hasProgram() || ctx.Err() != nil {
+	canLookAgain := w.hasProgram() && ctx.Err() == nil
+	if isComplete || !canLookAgain {
 		return first, firstErr
 	}
 
@@ -94,7 +95,8 @@ func (w cloudWork) read(ctx context.Context, withProgram bool) (cloud.Readings, 
 
 	for _, e := range cloud.Entries(w.Stack.State) {
 		_, wasRead := readings[e.Key()]
-		if !wasRead && !e.PendingReplacement && e.ViewOf == "" {
+		isReadable := !e.PendingReplacement && e.ViewOf == ""
+		if !wasRead && isReadable {
 			return nil, adapter.Unread(fmt.Errorf("the engine has said nothing of %s", e.Ref))
 		}
 	}
@@ -130,6 +132,7 @@ func readingOf(step apitype.StepEventMetadata) cloud.Reading {
 	reading.Outputs, _ = blind(step.New.Outputs, redact.Mask, object.UnknownName).(map[string]any)
 
 	hasSameOutputs := reflect.DeepEqual(blind(step.Old.Outputs, redact.Mask, object.UnknownName), reading.Outputs)
-	reading.Moved = reading.Differs || !hasSameOutputs || step.Old.ID != step.New.ID
+	isSameResource := hasSameOutputs && step.Old.ID == step.New.ID
+	reading.Moved = reading.Differs || !isSameResource
 	return reading
 }

@@ -113,7 +113,9 @@ func (r *recording) deployedChart(release replay.Resource) string {
 		return item.ChartFiles
 	}
 	for _, known := range r.known() {
-		if same, found := known.Find(release.URN); found && same.IsRevisionOf(release) && same.HasInputsOf(release) {
+		same, found := known.Find(release.URN)
+		isSameRevision := found && same.IsRevisionOf(release)
+		if isSameRevision && same.HasInputsOf(release) {
 			return same.Release.Chart
 		}
 	}
@@ -126,7 +128,8 @@ func (r *recording) chartInCluster(
 ) *helm.Chart {
 	found, allRecords, err := releases.Read(ctx, client, []object.Ref{release.Ref})
 	records := allRecords[release.Ref]
-	if err != nil || !records.Exists() || records.Revision() != release.Release.Revision {
+	isInstalled := err == nil && records.Exists()
+	if !isInstalled || records.Revision() != release.Release.Revision {
 		return nil
 	}
 	isDeployed := func(candidate *helm.Chart) bool {
@@ -136,7 +139,8 @@ func (r *recording) chartInCluster(
 		same, err := rendersAsRecorded(ctx, client, candidate, records, found[release.Ref])
 		return same && err == nil
 	}
-	if inFolder != nil && records.HasFilesOf(inFolder) && isDeployed(inFolder) {
+	hasSameFiles := inFolder != nil && records.HasFilesOf(inFolder)
+	if hasSameFiles && isDeployed(inFolder) {
 		return inFolder
 	}
 

@@ -58,7 +58,8 @@ func pairs(resources []*resource, by trait) map[*resource]*resource {
 
 	found := map[*resource]*resource{}
 	for shared, created := range creates {
-		if shared != nil && len(created) == 1 && len(deletes[shared]) == 1 {
+		isOneToOne := len(created) == 1 && len(deletes[shared]) == 1
+		if shared != nil && isOneToOne {
 			found[created[0]] = deletes[shared][0]
 		}
 	}
@@ -94,7 +95,8 @@ func doubles(resources []*resource) map[string]bool {
 	kept := map[object.Ref]string{}
 	for _, r := range resources {
 		stays := r.op == apitype.OpSame || r.op == apitype.OpUpdate
-		if stays && r.isKubernetes() && !r.isPatch() {
+		isOfWholeObject := r.isKubernetes() && !r.isPatch()
+		if stays && isOfWholeObject {
 			kept[r.old.ref] = r.urn
 		}
 	}

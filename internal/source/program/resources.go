@@ -100,7 +100,9 @@ func (w *work) collect(steps []apitype.StepEventMetadata) []*resource {
 	}
 
 	for _, s := range steps {
-		if either := cmp.Or(s.New, s.Old); either == nil || !either.Custom || strings.HasPrefix(s.Type, "pulumi:") {
+		either := cmp.Or(s.New, s.Old)
+		isCustom := either != nil && either.Custom
+		if !isCustom || strings.HasPrefix(s.Type, "pulumi:") {
 			continue
 		}
 

@@ -100,7 +100,8 @@ func drawnNames(r *resource, given string) []string {
 	return slices.DeleteFunc(redact.Scalars(r.new.shown.Object), func(value string) bool {
 		isLonger := len(value) > len(own) && strings.EqualFold(value[:len(own)], own)
 		isOtherField := r.isKubernetes() && value != r.new.ref.Name
-		return !isLonger || isOtherField || strings.Contains(given, strconv.Quote(value))
+		mayBeDrawn := isLonger && !isOtherField
+		return !mayBeDrawn || strings.Contains(given, strconv.Quote(value))
 	})
 }
 
@@ -142,7 +143,8 @@ func (g *lateGate) refuseUnshownMembers(release object.Ref, urn string, objects 
 	}
 
 	for _, ref := range object.Sorted(objects) {
-		if !shown[ref] && g.part.Inventory.Live[ref] == nil && g.part.Inventory.Releases[release].Objects[ref] == nil {
+		isNew := g.part.Inventory.Live[ref] == nil && g.part.Inventory.Releases[release].Objects[ref] == nil
+		if !shown[ref] && isNew {
 			return unshown(fmt.Sprint(ref, " in ", release))
 		}
 	}

@@ -29,7 +29,8 @@ func (n nameable) isCalled(name string) bool {
 		return false
 	}
 	inNamespace := ref.Namespace == "" || ref.Namespace == n.ref.Namespace
-	return strings.EqualFold(ref.Kind, n.ref.Kind) && ref.Name == n.ref.Name && inNamespace
+	isNamed := strings.EqualFold(ref.Kind, n.ref.Kind) && ref.Name == n.ref.Name
+	return isNamed && inNamespace
 }
 
 // nameables has each parent before its children.
@@ -44,7 +45,8 @@ func (all nameables) called(name string) (urns []string) {
 	for _, n := range all {
 		if n.isCalled(name) || inside[n.parent] {
 			urns = append(urns, n.urn)
-			inside[n.urn] = name != n.urn && (n.isComponent || inside[n.parent])
+			isContainer := n.isComponent || inside[n.parent]
+			inside[n.urn] = isContainer && name != n.urn
 		}
 	}
 	return urns

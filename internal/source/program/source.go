@@ -157,7 +157,8 @@ func (w *work) preview(ctx context.Context, state *checkpoint.State) ([]*resourc
 	// An inline program's caller may count on what it does outside a preview, as on any call of its own code.
 	isWhole := len(w.scope.Targets)+len(w.scope.Excludes) == 0
 	isDeploy := !w.OnlyShown && w.undoing == nil
-	op.FindsIdle = w.Project && isWhole && isDeploy
+	isWholeDeploy := isWhole && isDeploy
+	op.FindsIdle = w.Project && isWholeDeploy
 	// An engine that belay does not serve cannot be given a state with other settings.
 	op.RunsProgram = len(w.settings) > 0 && w.Engine.Runner.WhyNotServed() != ""
 

@@ -124,7 +124,8 @@ func (w *clusterWork) optionChanges() []*plan.Change {
 	var changes []*plan.Change
 	for _, r := range w.resources {
 		stays := r.op == apitype.OpSame || r.op == apitype.OpUpdate
-		if !stays || r.old == nil || !w.covers(r.urn) {
+		hasEntry := stays && r.old != nil
+		if !hasEntry || !w.covers(r.urn) {
 			continue
 		}
 		entry, isStored := entries[r.old.key]
@@ -136,7 +137,8 @@ func (w *clusterWork) optionChanges() []*plan.Change {
 			entry.AdditionalSecretOutputs, ""}
 		next := w.optionsOf(r, old)
 		from, to := checkpoint.NameOf(r.old.provider), checkpoint.NameOf(r.new.provider)
-		if areDefaults := checkpoint.IsDefaultProvider(from) && checkpoint.IsDefaultProvider(to); entry.IsInCloud() && !areDefaults {
+		areDefaults := checkpoint.IsDefaultProvider(from) && checkpoint.IsDefaultProvider(to)
+		if entry.IsInCloud() && !areDefaults {
 			old.Provider = from
 			next.Provider = to
 		}

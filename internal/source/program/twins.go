@@ -127,7 +127,8 @@ func (t *twins) dropFrom(ctx context.Context, left *checkpoint.State) (*checkpoi
 	var errs []error
 	next := left.Without(func(e checkpoint.Entry) bool {
 		isPlanned := t.going[e.Key()] > 0 && !t.keeps(e.Key()) && !t.hasMade(e.URN, e.ID)
-		if wasToGo := e.Delete || isPlanned; !wasToGo || !e.IsInCloud() {
+		wasToGo := e.Delete || isPlanned
+		if !wasToGo || !e.IsInCloud() {
 			return false
 		}
 

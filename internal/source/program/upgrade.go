@@ -184,7 +184,8 @@ func (g *lateGate) removeStrays(ctx context.Context, release object.Ref, draft *
 
 	for _, c := range g.part.Changes {
 		isStray := c.IsMember() && c.Origin.Release == release && known[c.Ref] == nil
-		if !isStray || c.Action != plan.Delete || c.Live == nil {
+		deletesLive := c.Action == plan.Delete && c.Live != nil
+		if !isStray || !deletesLive {
 			continue
 		}
 		isToGo, err := g.gateway.BeforeDelete(ctx, c.Ref, nil)

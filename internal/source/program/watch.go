@@ -193,7 +193,8 @@ func (w *watch) concerned(counts func(*openStep) bool) map[*target.Cluster][]obj
 
 	refs := map[*target.Cluster][]object.Ref{}
 	for _, step := range w.open {
-		if !step.writes || step.ref.IsCloud() || !counts(step) {
+		writesObject := step.writes && !step.ref.IsCloud()
+		if !writesObject || !counts(step) {
 			continue
 		}
 		on := w.Target.OfProvider(step.provider)

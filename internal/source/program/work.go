@@ -104,7 +104,8 @@ func (w *work) run(
 		op.Configured = func(secrets map[string]string) { p.locked(func() { p.secretConfig = secrets }) }
 		op.ForceApply = true // The gate judges the conflicts.
 	}
-	if w.Cluster != nil && !w.Project && op.Replay == nil {
+	isInline := !w.Project && op.Replay == nil
+	if w.Cluster != nil && isInline {
 		op.Program = inline.Pinned(w.Program, inline.Pinning{
 			Registered: func(provider string) { p.locked(func() { p.pinned = provider }) },
 			Exports:    func(names []string) { p.locked(func() { p.exports = names }) },

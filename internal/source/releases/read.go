@@ -31,7 +31,8 @@ func Records(
 			records, err := helm.ReadRecords(ctx, client, ref)
 			isNotNeeded := optional[ref] && cluster.Forbidden(err)
 			if isNotNeeded || cluster.UnseenOf(client).Note(ref, err) {
-				records, err = helm.Unread(ref), nil
+				records = helm.Unread(ref)
+				err = nil
 			}
 
 			mu.Lock()

@@ -31,7 +31,8 @@ func (r renderer) chart(ctx context.Context, w *Workload, spec config.Helm, sett
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.Config.Where(setting+".chart"), err)
 	}
-	chart.NamedByWorkload, chart.SaysSecrets = spec.Release == "", spec.SecretValuesFiles != nil
+	chart.NamedByWorkload = spec.Release == ""
+	chart.SaysSecrets = spec.SecretValuesFiles != nil
 	w.SecretVars = r.secretsIn(setting + ".values")
 	holders := holding(spec.Values, w.SecretVars)
 	r.Redactor.Add(holders...)
@@ -75,7 +76,8 @@ func (r renderer) valuesFiles(spec config.Helm) (values helm.Values, secrets []s
 		if err != nil {
 			return nil, nil, &fileError{file: r.Config.Path(file), cause: err}
 		}
-		values, secrets = helm.Merge(values, fromFile), append(secrets, encrypted...)
+		values = helm.Merge(values, fromFile)
+		secrets = append(secrets, encrypted...)
 
 		if i >= len(plain) {
 			secrets = append(secrets, r.learn(fromFile)...)

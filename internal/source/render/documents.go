@@ -101,7 +101,8 @@ func splitJSON(data []byte) ([]document, bool) {
 			return documents, errors.Is(err, io.EOF)
 		}
 		start := int(decoder.InputOffset()) - len(value)
-		line, counted = line+bytes.Count(data[counted:start], []byte("\n")), start
+		line = line+bytes.Count(data[counted:start], []byte("\n"))
+		counted = start
 		documents = append(documents, document{start: line, line: line, text: value})
 	}
 }

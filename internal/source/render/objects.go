@@ -113,7 +113,8 @@ func (p parser) collectList(objects []Object, d document, list *object.Object) (
 		}
 		// The API server leaves these out of the items of a typed list.
 		if item, ok := item.(map[string]any); ok && item["kind"] == nil && list.GetKind() != "List" {
-			item["kind"], item["apiVersion"] = strings.TrimSuffix(list.GetKind(), "List"), list.GetAPIVersion()
+			item["kind"] = strings.TrimSuffix(list.GetKind(), "List")
+			item["apiVersion"] = list.GetAPIVersion()
 		}
 		if objects, err = p.collect(objects, inner, item); err != nil {
 			return nil, err

@@ -45,7 +45,8 @@ func (r renderer) patches(written config.Patch, setting string) ([]patch, error)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", source, &fileError{file: r.Config.Path(written.Path), cause: err})
 		}
-		content, secrets = opened.data, opened.secrets
+		content = opened.data
+		secrets = opened.secrets
 	}
 
 	documents, err := split(content)
@@ -137,7 +138,8 @@ func (p patch) apply(o Object, namespace string) (_ Object, matched bool, _ erro
 	if next.GetNamespace() == placed.GetNamespace() {
 		next.SetNamespace(o.GetNamespace())
 	}
-	o.Object, o.Encrypted = next, o.Encrypted || len(p.secrets) > 0
+	o.Object = next
+	o.Encrypted = o.Encrypted || len(p.secrets) > 0
 	return o, true, p.checkMetadata(next)
 }
 

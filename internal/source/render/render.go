@@ -308,7 +308,8 @@ func Digest(workloads []*Workload) string {
 			parts = append(parts, w.Chart.Ref, w.Chart.Digest, w.CRDs)
 		}
 		// Left out where there are none, so that the digest in an earlier release's plan still holds.
-		if !w.Edits.isEmpty() || w.RestartOnChange || len(w.ReadyWhen) > 0 {
+		hasRules := w.RestartOnChange || len(w.ReadyWhen) > 0
+		if !w.Edits.isEmpty() || hasRules {
 			parts = append(parts, w.Edits.digest(), w.RestartOnChange, w.ReadyWhen.Rules())
 		}
 	}

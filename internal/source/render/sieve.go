@@ -24,7 +24,8 @@ func sieveOf(target *types.Selector) sieve {
 func matcherOf(pattern string) func(string) bool {
 	unanchored, err := regexp.Compile(pattern)
 	whole, wholeErr := regexp.Compile("^(?:" + pattern + ")$")
-	if pattern == "" || err != nil || wholeErr != nil {
+	isMalformed := err != nil || wholeErr != nil
+	if pattern == "" || isMalformed {
 		return func(string) bool { return true }
 	}
 	if literal, isAll := unanchored.LiteralPrefix(); isAll {

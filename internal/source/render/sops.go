@@ -126,7 +126,8 @@ func encryptedValues(format string, sealed, plain []byte) []map[string]any {
 
 // withoutIdentity leaves out what names a Kubernetes object, which every report shows.
 func withoutIdentity(value any) any {
-	if fields, ok := value.(map[string]any); ok && fields["apiVersion"] != nil && fields["kind"] != nil {
+	fields, _ := value.(map[string]any)
+	if fields["apiVersion"] != nil && fields["kind"] != nil {
 		metadata, _ := fields["metadata"].(map[string]any)
 		fields["metadata"] = map[string]any{"annotations": metadata["annotations"]}
 		for _, name := range []string{"apiVersion", "kind", "type"} {
@@ -165,7 +166,8 @@ var (
 
 // isLooseCiphertext spares a whole encrypted file, which whatever mounts it may be meant to decrypt.
 func isLooseCiphertext(value string) bool {
-	return strings.Contains(value, ciphertextMark) && ciphertext.MatchString(value) && !anyMAC.MatchString(value)
+	isEncrypted := strings.Contains(value, ciphertextMark) && ciphertext.MatchString(value)
+	return isEncrypted && !anyMAC.MatchString(value)
 }
 
 // checkDecrypted refuses an object that has SOPS's ciphertext for a value, as when a file has lost its sops section or

@@ -35,7 +35,8 @@ func (r charts) renderAll(ctx context.Context, units []*unit) error {
 func (r charts) holdVersion(ctx context.Context, u *unit) error {
 	deployed := r.records[u.release()].Chart()
 	isDeployed := r.records[u.release()].Exists() && deployed.Name == u.Chart.Name
-	if !u.Floats || !isDeployed || deployed.Version == u.Chart.Version {
+	mayHaveMoved := u.Floats && isDeployed
+	if !mayHaveMoved || deployed.Version == u.Chart.Version {
 		return nil
 	}
 

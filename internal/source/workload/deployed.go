@@ -76,7 +76,8 @@ func (d deployed) addObject(item inventory.Item) {
 	// Nothing says whether it was waited for. What is not ready now would never let an undo succeed.
 	if live := d.part.Inventory.Live[item.Ref]; live != nil {
 		why, _ := cluster.Ready(item.Ref, live)
-		w.Wait = w.Wait && why == "" && object.StandstillOf(live) == object.StandstillOf(item.Object())
+		isAsDeployed := why == "" && object.StandstillOf(live) == object.StandstillOf(item.Object())
+		w.Wait = w.Wait && isAsDeployed
 	}
 }
 

@@ -78,7 +78,8 @@ func watchedJobs(r *round) []object.Ref {
 	for _, u := range r.units {
 		for _, o := range u.objects {
 			isAwaited := u.Wait && object.SelfDeleting(o.Object)
-			if isAwaited && object.RunsToEnd(o.Object) && r.part.Inventory.Exists(o.Ref) {
+			isAwaitedJob := isAwaited && object.RunsToEnd(o.Object)
+			if isAwaitedJob && r.part.Inventory.Exists(o.Ref) {
 				jobs[o.Ref] = true
 			}
 		}

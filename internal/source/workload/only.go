@@ -52,7 +52,8 @@ func (c Choice) check(d declaration, log runlog.Log) error {
 	for _, name := range c.Images {
 		found, which := all, "no workload"
 		if len(c.Only) > 0 && slices.Contains(c.Given, name) {
-			found, which = selected, "no selected workload"
+			found = selected
+			which = "no selected workload"
 		} else if len(unreadIn(d)) > 0 {
 			continue
 		}

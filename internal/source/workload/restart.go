@@ -56,7 +56,9 @@ func (r *round) deploys(u *unit, o plan.Object) bool { return r.selects(u.Name) 
 func (r *round) configs() map[object.Ref]*object.Object {
 	configs := map[object.Ref]*object.Object{}
 	for ref, item := range r.part.Inventory.Baseline.Items {
-		if u := r.named[item.Workload]; u != nil && u.Unread != nil && ref.IsConfig() {
+		u := r.named[item.Workload]
+		isUnread := u != nil && u.Unread != nil
+		if isUnread && ref.IsConfig() {
 			configs[ref] = item.Object()
 		}
 	}

@@ -192,7 +192,8 @@ func (d Lock) Alive(ctx context.Context, holder Holder) (bool, error) {
 	deadline := time.Now().Add(3 * d.Timing.Heartbeat)
 	for time.Now().Before(deadline) {
 		now, err := d.Holder(ctx)
-		if err != nil || now == nil || !now.Heartbeat.Equal(holder.Heartbeat) {
+		isHeld := err == nil && now != nil
+		if !isHeld || !now.Heartbeat.Equal(holder.Heartbeat) {
 			return true, err
 		}
 		time.Sleep(d.Timing.Heartbeat / 10)

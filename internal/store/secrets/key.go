@@ -110,7 +110,8 @@ func (r *Keyring) Open(ctx context.Context, p seal.Provider) (*seal.Key, error) 
 		return r.keep(&seal.Key{Encrypter: manager.Encrypter(), Decrypter: manager.Decrypter(), Provider: p}), nil
 	}
 	parts := strings.SplitN(stateOf(p).Salt, ":", 3)
-	if p.Type != TypePassphrase || len(parts) != 3 || parts[0] != "v1" {
+	isKnownForm := len(parts) == 3 && parts[0] == "v1"
+	if p.Type != TypePassphrase || !isKnownForm {
 		return nil, fmt.Errorf("the stack's secrets provider, of type %q, %w", p.Type, seal.ErrNoKey)
 	}
 	salt, err := base64.StdEncoding.DecodeString(parts[1])

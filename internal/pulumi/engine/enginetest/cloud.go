@@ -91,7 +91,8 @@ func (c cloud) read(ctx context.Context, old *record) (*record, error) {
 }
 
 func (c cloud) delete(ctx context.Context, old *record) error {
-	if c.preview || old.RetainOnDelete || old.PendingReplacement {
+	isOnlyDropped := old.RetainOnDelete || old.PendingReplacement
+	if c.preview || isOnlyDropped {
 		return nil
 	}
 	if err := c.login(ctx); err != nil {

@@ -204,7 +204,8 @@ func (u *update) refresh(ctx context.Context) {
 	var reads sync.WaitGroup
 	for _, old := range u.snapshot.unregistered() {
 		// A recovery can leave the entry of a whole Helm release. That is taken to be there still.
-		if !old.isResource() || old.PendingReplacement || old.Type == checkpoint.ReleaseType {
+		exists := old.isResource() && !old.PendingReplacement
+		if !exists || old.Type == checkpoint.ReleaseType {
 			continue
 		}
 		if slices.Contains(u.op.Excludes, string(old.URN)) {
