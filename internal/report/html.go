@@ -87,6 +87,7 @@ func HTML(w io.Writer, d Document) error {
 		page.Totals = totals(d.Stacks)
 		page.Versions = sideBySide(d.Stacks)
 	}
+	failuresFirst := firstThose(func(r *result.Report) bool { return r.Error != nil })
 	for _, r := range slices.SortedStableFunc(slices.Values(d.Stacks), failuresFirst) {
 		page.Stacks = append(page.Stacks, htmlStackOf(r, len(d.Stacks) == 1))
 	}
@@ -99,11 +100,6 @@ func HTML(w io.Writer, d Document) error {
 		"plainLines": func(s string) string { return plainLines(s, "") },
 		"join":       func(lines []string) string { return strings.Join(lines, "\n") }}
 	return template.Must(template.New("").Funcs(functions).Parse(pageTemplate)).Execute(w, page)
-}
-
-func failuresFirst(a, b *result.Report) int {
-	rank := map[bool]int{true: -1}
-	return rank[a.Error != nil] - rank[b.Error != nil]
 }
 
 // fleetTable has each stack's totals, and its outcome for a remark.

@@ -94,7 +94,7 @@ func compare(old, next []string) []run {
 		text := make([]rune, len(pieces))
 		for i, piece := range pieces {
 			if codes[piece] == 0 {
-				codes[piece] = firstCode+rune(len(known))
+				codes[piece] = firstCode + rune(len(known))
 				known = append(known, piece)
 			}
 			text[i] = codes[piece]

@@ -89,6 +89,7 @@ func outlineOf(r *result.Report, style Style) outline {
 	for _, c := range changes {
 		e := entryOf(r, c, style)
 		e.IsBlamed = r.Outcome == result.Refused && named[refOf(c).String()]
+		isFoldable := isRelabelled(c) && !e.IsBlamed
 		switch {
 		case c.Result == result.ResultFailed:
 			o.Failed = append(o.Failed, e)
@@ -96,14 +97,14 @@ func outlineOf(r *result.Report, style Style) outline {
 			o.Goes = append(o.Goes, e)
 		case c.Restarts:
 			o.Restarts = append(o.Restarts, e)
-		case !style.Full && isRelabelled(c) && !e.IsBlamed:
+		case isFoldable && !style.Full:
 			relabelled = append(relabelled, c)
 		default:
 			o.Others = append(o.Others, e)
 		}
 	}
 
-	slices.SortStableFunc(o.Goes, blamedFirst)
+	slices.SortStableFunc(o.Goes, firstThose(func(e entry) bool { return e.IsBlamed }))
 	o.Others = append(o.Others, foldRelabelled(r, relabelled)...)
 	slices.SortStableFunc(o.Others, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.changes[0].Hook, b.changes[0].Hook))
@@ -117,9 +118,10 @@ func outlineOf(r *result.Report, style Style) outline {
 	return o
 }
 
-func blamedFirst(a, b entry) int {
+// firstThose returns the order in which what passes a test comes before the rest.
+func firstThose[T any](test func(T) bool) func(a, b T) int {
 	rank := map[bool]int{true: -1}
-	return rank[a.IsBlamed] - rank[b.IsBlamed]
+	return func(a, b T) int { return rank[test(a)] - rank[test(b)] }
 }
 
 // undoHeading goes above an outline's Undo.
@@ -271,13 +273,15 @@ func some(names []string, most int) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
 
+const frozenRemark = "the stack is frozen, so a deploy is refused"
+
 // allowance answers a reviewer's first question, for a plan that has changes. It is "" for any other report.
 func allowance(r *result.Report) string {
 	switch {
 	case r.Command != "plan" || len(r.Changes) == 0:
 		return ""
 	case r.Error == nil && r.Freeze != nil:
-		return Plain(r.Name + ": the stack is frozen, so a deploy is refused; the other guards allow this plan")
+		return Plain(r.Name + ": " + frozenRemark + "; the other guards allow this plan")
 	case r.Error == nil:
 		return Plain(r.Name + ": the guards allow this plan")
 	default:

@@ -123,7 +123,7 @@ func allowedVerdict(r *result.Report) string {
 	case r.Error != nil, allowance(r) == "":
 		return Plain(verdict(r))
 	case r.Freeze != nil:
-		return Plain(verdict(r) + "; the stack is frozen, so a deploy is refused")
+		return Plain(verdict(r) + "; " + frozenRemark)
 	default:
 		return Plain(verdict(r) + "; the guards allow it")
 	}
