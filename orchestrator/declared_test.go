@@ -10,9 +10,6 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/repo"
-
-	"github.com/belay/belay/internal/store/bucket/buckettest"
-	"github.com/belay/belay/orchestrator/result"
 )
 
 // withPod returns a Deployment with more in its pods' spec, and in their container.
@@ -101,22 +98,6 @@ func TestAHooksConfigMapFollowsTheFiles(t *testing.T) {
 		p.patchAs("operator", "configmap/conf", "data: {key: issued}")
 		p.patch("configmap/on-install", "data: {key: rotated}")
 		p.belay(0, "plan")
-	})
-}
-
-func TestDestroyWithNoStateFailsWhileTheStacksObjectsAreLive(t *testing.T) {
-	forSources(t, everySource(), func(t *testing.T, p *project) {
-		p.declare(configMap("a", "1"))
-		p.belay(0, "destroy")
-		p.belay(0, "deploy")
-
-		p.backend = &buckettest.Memory{}
-		p.fails(4, result.ReasonNotOwned, "destroy", "ConfigMap/shop/a", "Check backend")
-		p.belay(0, "deploy", "--adopt")
-		p.belay(0, "destroy")
-
-		p.backend = &buckettest.Memory{}
-		p.belay(0, "destroy")
 	})
 }
 

@@ -66,6 +66,7 @@ func destroy(ctx context.Context, s *session, asked request) error {
 		WithHooks: func() (run.Source, error) { return withDeleteHooks(ctx, r) },
 		Declared:  func() []object.Ref { return declaredIfKnown(ctx, s) },
 	}
+	prepared.Namespaces = namespacesOf(s.stack)
 	if !asked.remove {
 		return r.Destroy(ctx, teardown, prepared)
 	}
@@ -77,7 +78,7 @@ func destroy(ctx context.Context, s *session, asked request) error {
 			removeFiles(s)
 		}
 	})
-	prepared.Removal = &run.Removal{Namespaces: namespacesOf(s.stack), MayShare: s.isOfPattern()}
+	prepared.Removal = &run.Removal{MayShare: s.isOfPattern()}
 	err = r.Destroy(ctx, teardown, prepared)
 	isRemoved = err == nil
 	return err

@@ -25,7 +25,7 @@ func (o *Orchestrator) Export(ctx context.Context, options ExportOptions) (*resu
 
 		stack := stored.Stack{Name: s.name}
 		if options.Snapshot != "" {
-			stack.State, _, err = reader.Snapshot(ctx, options.Snapshot)
+			stack.State, _, err = reader.Snapshots.Open(ctx, options.Snapshot)
 		} else {
 			stack.State, err = reader.State(ctx)
 		}

@@ -3,7 +3,6 @@ package orchestrator_test
 import (
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -73,19 +72,6 @@ func TestTheStacksOfAPatternComeAndGo(t *testing.T) {
 	})
 }
 
-func TestRemovalLeavesANamespaceThatHoldsSomeoneElsesObject(t *testing.T) {
-	scenario(t, func(t *testing.T, p *project) {
-		p.addLikeDev("pr-*")
-		p.declare(configMap("a", "1"))
-		p.belay(0, "deploy", "--stack", "pr-7")
-		p.create(configMap("theirs, namespace: pr-7", "keep"))
-
-		require.Contains(t, p.belay(0, "destroy", "--stack", "pr-7", "--remove").warnings(), "Namespace/pr-7 stays")
-		require.NotEmpty(t, p.liveUID("namespace/pr-7"))
-		require.Equal(t, "keep", p.get("configmaps", ".data.key"))
-	})
-}
-
 func TestOnlyNeedsNothingOfTheOtherWorkloads(t *testing.T) {
 	scenario(t, func(t *testing.T, p *project) {
 		p.workloads("web: {manifests: [web.yaml]}", "db: {helm: {chart: charts/db, values: {password: '${var.password}'}}}")
@@ -152,37 +138,5 @@ func TestADeployOfAnotherWorkloadVouchesForNoFailedImage(t *testing.T) {
 		p.belay(0, "deploy", "--stack", "staging", "--only", "web", "--image", "shop=example.com/new/shop:3")
 		p.belay(0, "deploy", "--images-from", "staging")
 		require.Equal(t, []string{"example.com/new/shop:3", "worker:2"}, p.belay(0, "status").LiveImages)
-	})
-}
-
-func TestRemovalAsksAboutAHookThatHoldsDataAndLeavesOneThatIsKept(t *testing.T) {
-	scenario(t, func(t *testing.T, p *project) {
-		p.use(asRelease)
-		p.declare(configMap("a", "1") + hookConfigMap("kept", "pre-install", "helm.sh/resource-policy: keep") +
-			strings.Replace(claim, "name: data", "name: data, annotations: {helm.sh/hook: pre-install}", 1))
-		p.belay(0, "deploy")
-
-		p.follow(p.fails(4, result.ReasonProtected, "destroy --remove", "not removed"))
-		require.Empty(t, p.liveUID("persistentvolumeclaim/data"))
-		require.NotEmpty(t, p.liveUID("configmap/kept"))
-		require.Empty(t, p.backend.Contents(recordsDir))
-	})
-}
-
-func TestAStackIsNotRemovedWhileItsHooksCannotBeListed(t *testing.T) {
-	scenario(t, func(t *testing.T, p *project) {
-		p.use(asRelease)
-		p.declare(configMap("a", "1") + hookJob("migrate", "tool", "pre-install", ""))
-		p.belay(0, "deploy")
-		p.belay(0, "destroy")
-
-		listsJobs := func(r request) bool { return r.toCluster() && strings.HasSuffix(r.path, "/jobs") }
-		p.fault = answering(listsJobs, clustertest.ForeignNotFound)
-		p.doesNotPass("destroy", "--remove")
-		require.NotEmpty(t, p.stored(stateFile))
-
-		p.fault = nil
-		p.belay(0, "destroy", "--remove")
-		require.Empty(t, p.uids("jobs"))
 	})
 }

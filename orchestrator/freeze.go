@@ -39,14 +39,14 @@ func freeze(ctx context.Context, s *session, reason string) error {
 	}
 
 	frozen := &stored.Freeze{Who: s.who(), Time: time.Now().UTC().Truncate(time.Second), Reason: reason}
-	if err := store.WriteFreeze(ctx, reader, frozen); err != nil {
+	if err := reader.Records.SetFreeze(ctx, frozen); err != nil {
 		return err
 	}
 	s.result.Freeze = frozen
 	s.result.Summarize("frozen; deploy and destroy are refused until it is unfrozen")
 
 	// A run that takes the lease from now on sees the freeze.
-	holder, err := reader.Holder(ctx)
+	holder, err := reader.Locks.Holder(ctx)
 	if holder != nil && slices.Contains([]string{"deploy", "destroy"}, holder.Command) {
 		s.Warn("the stack is held by %s. If that has begun to change the cluster, it goes on", holder)
 	}
@@ -65,7 +65,7 @@ func (o *Orchestrator) Unfreeze(ctx context.Context) (*result.Report, error) {
 			return nil
 		}
 		s.result.Summarize("unfrozen; it was %s", earlier)
-		return store.WriteFreeze(ctx, reader, nil)
+		return reader.Records.SetFreeze(ctx, nil)
 	})
 }
 
@@ -78,7 +78,7 @@ func openToFreeze(ctx context.Context, s *session) (*store.Reader, *stored.Freez
 	if err != nil {
 		return nil, nil, err
 	}
-	earlier, err := store.Freeze(ctx, reader)
+	earlier, err := reader.Records.Freeze(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

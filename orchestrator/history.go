@@ -28,7 +28,7 @@ func showHistory(ctx context.Context, s *session, id int) error {
 	if err != nil {
 		return err
 	}
-	history, err := reader.History(ctx)
+	history, err := reader.Revisions.History(ctx)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func showHistory(ctx context.Context, s *session, id int) error {
 }
 
 func addRevision(ctx context.Context, s *session, reader *store.Reader, revision store.Revision) (store.Entry, error) {
-	entry, err := reader.Entry(ctx, revision)
+	entry, err := reader.Revisions.Entry(ctx, revision)
 	if errors.Is(err, seal.ErrDamaged) {
 		s.Warn("%v", err)
 		entry.Outcome = ""
@@ -86,7 +86,7 @@ func warnIfUnderWay(ctx context.Context, s *session, reader *store.Reader, newes
 	if newest.Outcome != store.Unfinished {
 		return nil
 	}
-	holder, err := reader.Holder(ctx)
+	holder, err := reader.Locks.Holder(ctx)
 	if holder != nil && holder.Command == newest.Command {
 		s.Warn("revision %d may still be under way: the stack is held by %s", newest.ID, holder)
 	}

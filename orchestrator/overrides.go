@@ -31,7 +31,7 @@ func (s *session) recall(ctx context.Context, asked request) (earlier override.R
 
 // readOverrides refuses if they are lost, since the deploy would then change what nobody has asked it to.
 func readOverrides(ctx context.Context, reader *store.Reader, asked request) (override.Record, error) {
-	record, err := reader.Overrides(ctx)
+	record, err := reader.Records.Overrides(ctx)
 	if !errors.Is(err, seal.ErrDamaged) {
 		return record, err
 	}
@@ -40,7 +40,7 @@ func readOverrides(ctx context.Context, reader *store.Reader, asked request) (ov
 	}
 
 	var flags []string
-	for _, line := range reader.OverrideNames(ctx) {
+	for _, line := range reader.Records.OverrideNames(ctx) {
 		flags = append(flags, "--"+line.Flag+" "+line.Name)
 	}
 	return record, fault.New(fault.DamagedState, "the record of what flags have set is lost: %w%s", err, text.Bullets(flags)).
@@ -105,7 +105,7 @@ func (s *settings) ownValues(asked request) map[string]override.Own {
 
 // showOverrides gives only their names if they cannot be opened.
 func showOverrides(ctx context.Context, s *session, reader *store.Reader) {
-	record, err := reader.Overrides(ctx)
+	record, err := reader.Records.Overrides(ctx)
 	s.result.Overrides = record.Lines()
 	for i, line := range s.result.Overrides {
 		if line.Flag == "var" {
@@ -115,7 +115,7 @@ func showOverrides(ctx context.Context, s *session, reader *store.Reader) {
 	if err == nil {
 		return
 	}
-	s.result.Overrides = reader.OverrideNames(ctx)
+	s.result.Overrides = reader.Records.OverrideNames(ctx)
 	s.Warn("cannot show the values that flags have set: %v", err)
 }
 

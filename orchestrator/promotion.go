@@ -44,7 +44,7 @@ func lastGoodImages(ctx context.Context, from *session, log runlog.Log) (p overr
 	if err != nil {
 		return p, err
 	}
-	history, err := reader.History(ctx)
+	history, err := reader.Revisions.History(ctx)
 	if err != nil {
 		return p, err
 	}
@@ -57,7 +57,7 @@ func lastGoodImages(ctx context.Context, from *session, log runlog.Log) (p overr
 		log.Warn("revision %d of %s has not succeeded, so the images are those of its revision %d",
 			history.Newest().ID, from.key, good.ID)
 	}
-	passed, err := store.LastPassed(ctx, reader, history)
+	passed, err := reader.Revisions.LastPassed(ctx, history)
 	if err != nil {
 		return p, err
 	}

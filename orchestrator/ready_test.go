@@ -134,3 +134,11 @@ func TestAnInterruptedDeploySaysWhatItWasWaitingFor(t *testing.T) {
 		require.Regexp(t, `stopped while waiting for Deployment/shop/web: .*ImagePull`, run.expect(130).warnings())
 	})
 }
+
+func TestTheCommandInAHintWaitsAsLongAsTheOneThatWasTyped(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.create(configMap("a", "theirs"))
+		p.declare(configMap("a", "1"))
+		p.fails(4, result.ReasonNotOwned, "deploy --timeout 20m", "--timeout 20m", "--adopt")
+	})
+}

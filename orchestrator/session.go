@@ -56,6 +56,9 @@ func (o *Orchestrator) do(
 	typed.Vars = o.settings.vars.flags(options.Vars)
 	typed.Asks = options.Confirm != nil
 	typed.Program = options.Program != nil
+	if options.WaitTimeout > 0 && slices.Contains([]string{"deploy", "undo", "destroy"}, typed.Verb) {
+		typed = typed.With("--timeout", options.WaitTimeout.String())
+	}
 	s := newSession(o.settings, report.NewBuilder(typed, options.Logger, options.Progress))
 	s.vars.teach(s.Redactor)
 

@@ -51,7 +51,7 @@ func listSnapshots(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	own, err := reader.Snapshots(ctx)
+	own, err := reader.Snapshots.List(ctx)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func listSnapshots(ctx context.Context, s *session) error {
 		return nil
 	}
 
-	backups, total, err := reader.Backups(ctx)
+	backups, total, err := reader.EngineHistory.Backups(ctx)
 	if err != nil {
 		return err
 	}

@@ -24,13 +24,13 @@ func status(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	runs, runsErr := reader.Runs(ctx)
-	holder, leaseErr := reader.Holder(ctx)
+	runs, runsErr := reader.Records.Runs(ctx)
+	holder, leaseErr := reader.Locks.Holder(ctx)
 	identity, identityErr := reader.Identity(ctx)
 	journal, journalErr := reader.Journal(ctx)
-	locks, locksErr := reader.Locks(ctx)
-	volumes, volumesErr := store.Volumes(ctx, reader)
-	frozen, freezeErr := store.Freeze(ctx, reader)
+	locks, locksErr := reader.Locks.OfEngine(ctx)
+	volumes, volumesErr := reader.Records.Volumes(ctx)
+	frozen, freezeErr := reader.Records.Freeze(ctx)
 	if err := cmp.Or(runsErr, leaseErr, identityErr, journalErr, locksErr, volumesErr, freezeErr); err != nil {
 		return err
 	}
@@ -96,12 +96,12 @@ func versionsOf(ctx context.Context, s *session, reader *store.Reader) (summary.
 	}
 
 	deployed := summary.VersionsOf(stack.Baseline, nil, s.Redactor)
-	history, err := reader.History(ctx)
+	history, err := reader.Revisions.History(ctx)
 	hasDeployed := len(history) > 0 && len(stack.Baseline.Items) > 0
 	if err != nil || !hasDeployed {
 		return deployed, err
 	}
-	newest, err := reader.Entry(ctx, history.Newest())
+	newest, err := reader.Revisions.Entry(ctx, history.Newest())
 	if len(newest.Versions.Images)+len(newest.Versions.Charts) == 0 {
 		return deployed, err
 	}

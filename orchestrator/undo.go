@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/base/fault"
-	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -104,11 +103,7 @@ func noteRecordedProgram(ctx context.Context, s *session) error {
 	if traits := s.traits(); traits.Rendered || traits.Previewed {
 		return nil
 	}
-	reader, err := s.backend.Open(ctx)
-	if err != nil {
-		return err
-	}
-	history, err := reader.History(ctx)
+	history, err := historyOf(ctx, s)
 	noted := *s.settings // Other verbs share these.
 	noted.hasRecordedProgram = history.Newest().Program
 	s.settings = &noted
@@ -128,19 +123,19 @@ func batchToUndo(ctx context.Context, s *session) (id, leftOut string, _ error) 
 	share := s.share()
 	earlier := &share.earlier
 	earlier.once.Do(func() {
-		earlier.newest, earlier.err = newestRevisions(ctx, s.Builder, share.stacks)
+		earlier.newest, earlier.err = newestRevisions(ctx, share.stacks)
 		earlier.Batch = store.LastBatch(earlier.newest)
 	})
 	return earlier.ID, earlier.Leaves(earlier.newest[s.key]), earlier.err
 }
 
 // newestRevisions reads the histories of some stacks, on behalf of a run on one of them.
-func newestRevisions(ctx context.Context, builder *report.Builder, stacks []*settings) (map[string]store.Revision, error) {
+func newestRevisions(ctx context.Context, stacks []*settings) (map[string]store.Revision, error) {
 	newest := map[string]store.Revision{}
 	for _, stack := range stacks {
-		history, err := historyOf(ctx, newSession(stack, builder))
+		history, err := peek(ctx, stack, func(s *session) (store.History, error) { return historyOf(ctx, s) })
 		if err != nil {
-			return nil, fmt.Errorf("cannot tell which stacks were changed last, without the history of %s: %w", stack.key, err)
+			return nil, fmt.Errorf("cannot tell which stacks were changed last, without the history of %w", err)
 		}
 		newest[stack.key] = history.Newest()
 	}
@@ -148,10 +143,9 @@ func newestRevisions(ctx context.Context, builder *report.Builder, stacks []*set
 }
 
 func historyOf(ctx context.Context, s *session) (store.History, error) {
-	defer s.close(ctx)
 	reader, err := s.backend.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return reader.History(ctx)
+	return reader.Revisions.History(ctx)
 }

@@ -27,9 +27,9 @@ func unlock(ctx context.Context, s *session, options UnlockOptions) error {
 	if err != nil {
 		return err
 	}
-	holder, holderErr := reader.Holder(ctx)
+	holder, holderErr := reader.Locks.Holder(ctx)
 	journal, journalErr := reader.Journal(ctx)
-	locks, locksErr := reader.Locks(ctx)
+	locks, locksErr := reader.Locks.OfEngine(ctx)
 	if err := cmp.Or(holderErr, journalErr, locksErr); err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func unlock(ctx context.Context, s *session, options UnlockOptions) error {
 		return err
 	}
 
-	hasSteps, err := store.HasSteps(ctx, reader, journal)
+	hasSteps, err := reader.HasSteps(ctx, journal)
 	if err != nil {
 		return err
 	}
@@ -64,12 +64,12 @@ func unlock(ctx context.Context, s *session, options UnlockOptions) error {
 		if hasSteps && lock.TakenByBelay() {
 			continue
 		}
-		if err := reader.Unlock(ctx, lock); err != nil {
+		if err := reader.Locks.Unlock(ctx, lock); err != nil {
 			return err
 		}
 	}
 	s.result.Summarize("%s", done)
-	if err := reader.BreakLease(ctx); err != nil || !hasSteps {
+	if err := reader.Locks.BreakLease(ctx); err != nil || !hasSteps {
 		return err
 	}
 

@@ -27,7 +27,7 @@ func (c *Client) Explain(err error) *fault.Error {
 	}
 	host := c.Config.Host
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return explainStatus(c, status)
+		return c.explainStatus(status)
 	}
 	_, isDNS := errors.AsType[*net.DNSError](err)
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
@@ -54,7 +54,7 @@ func (c *Client) Explain(err error) *fault.Error {
 	}
 }
 
-func explainStatus(c *Client, status *apierrors.StatusError) *fault.Error {
+func (c *Client) explainStatus(status *apierrors.StatusError) *fault.Error {
 	host := c.Config.Host
 	code := int(status.ErrStatus.Code)
 	switch {

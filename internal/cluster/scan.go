@@ -100,19 +100,19 @@ func isList(page *unstructured.UnstructuredList, kind Kind) bool {
 // Scan reads the targets. Any read that fails is an error: an object is absent from the result only if it is gone, or is in the
 // client's Unseen.
 func (c *Client) Scan(ctx context.Context, targets Targets) (Live, error) {
-	live, _, err := ScanAllowed(ctx, c, targets, nil)
+	live, _, err := c.ScanAllowed(ctx, targets, nil)
 	return live, err
 }
 
 // ScanAllowed is Scan for targets of which some are optional. It also returns those that the account may not read.
-func ScanAllowed(
-	ctx context.Context, c *Client, targets Targets, optional map[object.Ref]bool,
+func (c *Client) ScanAllowed(
+	ctx context.Context, targets Targets, optional map[object.Ref]bool,
 ) (_ Live, unread map[object.Ref]bool, _ error) {
-	s, err := scanOnce(ctx, c, targets, optional)
+	s, err := c.scanOnce(ctx, targets, optional)
 	// For a kind whose CRD has gone since discovery, the API server itself gives a bare 404.
 	mayHaveGone := err != nil && c.Explain(err).Reason == fault.NotKubernetes
 	if mayHaveGone && c.Discover(ctx) == nil {
-		s, err = scanOnce(ctx, c, targets, optional)
+		s, err = c.scanOnce(ctx, targets, optional)
 	}
 	return s.live, s.unread, err
 }
@@ -135,7 +135,7 @@ type scanning struct {
 	single Targets
 }
 
-func scanOnce(ctx context.Context, c *Client, targets Targets, optional map[object.Ref]bool) (*scanning, error) {
+func (c *Client) scanOnce(ctx context.Context, targets Targets, optional map[object.Ref]bool) (*scanning, error) {
 	wanted := map[collection][]object.Ref{}
 	for ref, version := range targets {
 		key := collection{ref.GroupKind(), version, ref.Namespace}
@@ -168,7 +168,7 @@ func (s *scanning) get(ctx context.Context, ref object.Ref, version string) erro
 	switch {
 	case o != nil:
 		s.live[ref] = o
-	case s.optional[ref] && Forbidden(err), UnseenOf(s.client).Note(ref, err):
+	case s.optional[ref] && Forbidden(err), s.client.Unseen().Note(ref, err):
 		s.unread[ref] = true
 		return nil
 	}

@@ -11,8 +11,8 @@ import (
 // That verb must then not succeed. It is safe for concurrent use, and a nil one does without nothing.
 type Unseen struct{ refs sync.Map }
 
-// UnseenOf returns that of a client, which may be nil.
-func UnseenOf(c *Client) *Unseen {
+// Unseen returns the client's. The client may be nil.
+func (c *Client) Unseen() *Unseen {
 	if c == nil {
 		return nil
 	}

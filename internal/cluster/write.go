@@ -37,11 +37,11 @@ func (c *Client) DryRunReplacement(ctx context.Context, old, next *object.Object
 	if !plan.CreateWouldPass(err, old) {
 		return err
 	}
-	return checkAddress(ctx, c, next)
+	return c.checkAddress(ctx, next)
 }
 
 // checkAddress looks for another Service that has the address which next asks for, since a dry run may not.
-func checkAddress(ctx context.Context, c *Client, next *object.Object) error {
+func (c *Client) checkAddress(ctx context.Context, next *object.Object) error {
 	address := object.String(next, "spec", "clusterIP")
 	asksForOne := address != "" && address != "None"
 	if !object.RefOf(next).IsService() || !asksForOne {

@@ -39,7 +39,7 @@ func baselineOfState(ctx context.Context, r *Run, stack stored.Stack) (inventory
 	if err != nil {
 		return baseline, err
 	}
-	refreshed, err := reader.Refreshed(ctx)
+	refreshed, err := reader.EngineHistory.Refreshed(ctx)
 	if refreshed == nil || err != nil {
 		return baseline, err
 	}

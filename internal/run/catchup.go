@@ -53,7 +53,7 @@ func mayHavePlainDeploy(r *Run, stack stored.Stack) bool {
 }
 
 func addPlainDeploy(ctx context.Context, r *Run, past *chronicle, stack stored.Stack) (isNew bool, _ error) {
-	update, left, err := store.PlainDeploy(ctx, past.reader)
+	update, left, err := past.reader.EngineHistory.PlainDeploy(ctx)
 	if left == nil {
 		return false, err
 	}
@@ -93,7 +93,7 @@ func plainImports(ctx context.Context, past *chronicle, content plan.Content) (r
 	if before == nil || content.Program == nil {
 		return nil, nil
 	}
-	if mayHave, err := store.MayHaveImported(ctx, past.reader, past.LastGood().Time); !mayHave {
+	if mayHave, err := past.reader.EngineHistory.MayHaveImported(ctx, past.LastGood().Time); !mayHave {
 		return nil, err
 	}
 
@@ -184,7 +184,7 @@ func startProgramHistory(ctx context.Context, l leased, past *chronicle, stack s
 
 // firstEntry is for a stack that has been deployed, and has no revisions.
 func firstEntry(ctx context.Context, writer *store.Writer) (store.Entry, error) {
-	runs, err := writer.Runs(ctx)
+	runs, err := writer.Records.Runs(ctx)
 	return store.Entry{Revision: store.Revision{ID: 1, Run: store.LastDeploy(runs)}}, err
 }
 
@@ -197,7 +197,7 @@ func storeNewest(ctx context.Context, l leased, past *chronicle, key *seal.Key) 
 		}
 	}
 	past.put(entry, content)
-	return l.writer.WriteEntry(ctx, key, entry)
+	return l.writer.Revisions.WriteEntry(ctx, key, entry)
 }
 
 // recordForgotten notes in the newest revision what leaves the stack, with the objects of the releases among that. Once their
@@ -223,5 +223,5 @@ func recordForgotten(ctx context.Context, l leased, stack stored.Stack, refs map
 		}
 	}
 	entry.Forgotten = object.Sorted(forgotten)
-	return l.writer.WriteEntry(ctx, stack.Key, entry)
+	return l.writer.Revisions.WriteEntry(ctx, stack.Key, entry)
 }

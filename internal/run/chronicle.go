@@ -21,7 +21,7 @@ type chronicle struct {
 }
 
 func readChronicle(ctx context.Context, reader *store.Reader) (*chronicle, error) {
-	history, err := reader.History(ctx)
+	history, err := reader.Revisions.History(ctx)
 	return &chronicle{History: history, reader: reader, entries: map[int]store.Entry{}, contents: map[int]plan.Content{}}, err
 }
 
@@ -39,7 +39,7 @@ func (c *chronicle) entry(ctx context.Context, revision store.Revision) (store.E
 	if entry, isOpen := c.entries[revision.ID]; isOpen {
 		return entry, nil
 	}
-	entry, err := c.reader.Entry(ctx, revision)
+	entry, err := c.reader.Revisions.Entry(ctx, revision)
 	if err == nil {
 		c.entries[revision.ID] = entry
 	}
@@ -91,7 +91,7 @@ func readContent(ctx context.Context, reader *store.Reader, content store.Conten
 	if len(content) == 0 {
 		return nil
 	}
-	encoded, err := reader.Content(ctx, content)
+	encoded, err := reader.Revisions.Content(ctx, content)
 	if err != nil {
 		return err
 	}

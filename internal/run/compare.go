@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/diff"
@@ -309,7 +310,7 @@ func (c *comparison) findUnready(ctx context.Context, on *target.Cluster, stack 
 	live, err := on.Client.Scan(ctx, targets)
 	for _, ref := range object.Sorted(live) {
 		line := c.lineOf(on, items[ref])
-		why := on.Client.WhyUnhealthy(ctx, live[ref], standstillOf(items[ref]), c.ReadyWhen[items[ref].Workload])
+		why := readiness.WhyUnhealthy(ctx, on.Client, live[ref], standstillOf(items[ref]), c.ReadyWhen[items[ref].Workload])
 		line.Note = c.Redactor.Redact(why)
 		if line.Note != "" {
 			c.unready = append(c.unready, finding{Line: line})

@@ -177,26 +177,30 @@ func (d *deployment) admit(ctx context.Context, p *plan.Plan, stack stored.Stack
 	if err := d.checkPermissions(ctx, p); err != nil {
 		return permits{}, err
 	}
-	if err := d.ask(ctx, p, stack); err != nil {
-		return permits{}, err
-	}
-
-	// The journal drops those entries at once, so it must have been the stack's own cluster that lacked their objects.
-	if p.Whole().DropsWhatIsGone() {
-		err = d.prove(ctx, stack)
-	}
-	return granted, err
+	return granted, d.ask(ctx, p, stack)
 }
 
-// ask is for the first round, whose changes are all that later ones may remove.
-func (d *deployment) ask(ctx context.Context, p *plan.Plan, stack stored.Stack) error {
-	agreed := d.agreed
+// ask is for the first round, whose changes are all that later ones may remove. It then looks again at what may have changed
+// while the user thought.
+func (d *deployment) ask(ctx context.Context, p *plan.Plan, stack stored.Stack) (err error) {
+	needsConsent := !d.agreed && !p.ChangesNothing()
 	d.agreed = true
-	if agreed || p.ChangesNothing() {
-		return nil
+
+	var asked bool
+	if needsConsent {
+		if asked, err = d.User.Confirm(ctx, d.heading+d.Result.tally(false)); err != nil {
+			return err
+		}
 	}
-	if err := d.confirmAndProve(ctx, stack, d.heading+d.Result.tally(false)); err != nil || d.undo != nil {
-		return err
+
+	// An answer may take any time. And the journal drops entries at once, so it must be the stack's own cluster that lacks them.
+	if asked || p.Whole().DropsWhatIsGone() {
+		if err := d.prove(ctx, stack); err != nil {
+			return err
+		}
+	}
+	if !needsConsent || d.undo != nil {
+		return nil
 	}
 	return refuseIfFrozen(ctx, d.leased)
 }

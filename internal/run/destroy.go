@@ -40,7 +40,7 @@ func (r *Run) Destroy(ctx context.Context, teardown Teardown, request Request) e
 	}
 
 	if stack.State == nil {
-		err = r.refuseIfLive(ctx, stack, teardown.Declared())
+		err = r.refuseIfLive(ctx, stack, teardown.Declared(), request.Namespaces)
 	} else {
 		stack, err = destroy(ctx, held, stack, teardown, request)
 	}
@@ -100,16 +100,16 @@ func destroy(ctx context.Context, l leased, stack stored.Stack, teardown Teardow
 		l.User.Warn("the state still has %s of other providers; to destroy them, run %s again with no workloads in the config",
 			text.Count(left, "resource"), fault.Run("destroy"))
 	}
-	err = errors.Join(l.writer.WriteOverrides(ctx, stack, override.Record{}), d.holds.clear(ctx, l.writer))
+	err = errors.Join(l.writer.Records.SetOverrides(ctx, stack, override.Record{}), d.holds.clear(ctx, l.writer))
 	return stack, fault.AfterChanges(err)
 }
 
 // refuseIfLive is the destroy of a stack that has no state. A backend that is misspelt reads just the same.
-func (r *Run) refuseIfLive(ctx context.Context, stack stored.Stack, declared []object.Ref) error {
+func (r *Run) refuseIfLive(ctx context.Context, stack stored.Stack, declared []object.Ref, namespaces []string) error {
 	var live []object.Ref
 	if client := r.Target.Client(); client != nil {
 		var err error
-		if live, err = observe.Marked(ctx, client, r.Helm, stack.Mark(), declared); err != nil {
+		if live, err = observe.Marked(ctx, client, r.Helm, stack.Mark(), declared, namespaces); err != nil {
 			return err
 		}
 	}

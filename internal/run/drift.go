@@ -8,7 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/text"
-	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/stored"
@@ -20,7 +20,7 @@ import (
 type DriftCheck struct {
 	// Health also looks for what is not ready, by each workload's own rules.
 	Health    bool
-	ReadyWhen map[string]cluster.Readiness
+	ReadyWhen map[string]readiness.Rules
 	HandEdits HandEdits
 }
 
@@ -41,7 +41,7 @@ func (r *Run) Drift(ctx context.Context, check DriftCheck) error {
 	if err != nil {
 		return err
 	}
-	runsBefore, err := reader.Runs(ctx)
+	runsBefore, err := reader.Records.Runs(ctx)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (r *Run) Drift(ctx context.Context, check DriftCheck) error {
 // against the wrong cluster may have left no other entry to prove a provider by.
 func (c *comparison) proveWithDrops(ctx context.Context, stack stored.Stack) (drops []store.Drop, err error) {
 	if c.Traits.SharesState && stack.State != nil {
-		if drops, err = c.reader.Drops(ctx, stack.State); err != nil {
+		if drops, err = c.reader.EngineHistory.Drops(ctx, stack.State); err != nil {
 			return nil, err
 		}
 	}
@@ -101,10 +101,10 @@ func (c *comparison) proveWithDrops(ctx context.Context, stack stored.Stack) (dr
 func (c *comparison) findLost(ctx context.Context, drops []store.Drop) (err error) {
 	var lost []store.Drop
 	for _, drop := range drops {
-		if !c.Target.Knows(drop.Entry) {
+		if !c.Target.Witness().Knows(drop.Entry) {
 			continue
 		}
-		presence, err := c.Target.Presence(ctx, drop.Entry, drop.Entry.UID)
+		presence, err := c.Target.Witness().Presence(ctx, drop.Entry, drop.Entry.UID)
 		if err != nil {
 			return err
 		}
@@ -112,7 +112,7 @@ func (c *comparison) findLost(ctx context.Context, drops []store.Drop) (err erro
 			lost = append(lost, drop)
 		}
 	}
-	c.lost, err = c.reader.Unrepaired(ctx, lost)
+	c.lost, err = c.reader.EngineHistory.Unrepaired(ctx, lost)
 	return err
 }
 
@@ -139,7 +139,7 @@ func (c *comparison) checkOverlap(ctx context.Context, runsBefore []store.Run) e
 // overlapping names the run that may have changed the cluster since runsBefore was read, or returns "".
 func (c *comparison) overlapping(ctx context.Context, runsBefore []store.Run) (string, error) {
 	// A dead run's lease stays until the next run, and must not mute drift all that time.
-	running, err := c.reader.Running(ctx, applyingVerbs()...)
+	running, err := c.reader.Locks.Running(ctx, applyingVerbs()...)
 	if err != nil {
 		return "", err
 	}
@@ -147,7 +147,7 @@ func (c *comparison) overlapping(ctx context.Context, runsBefore []store.Run) (s
 		return running.String(), nil
 	}
 
-	runs, err := c.reader.Runs(ctx)
+	runs, err := c.reader.Records.Runs(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -163,11 +163,11 @@ func (c *comparison) overlapping(ctx context.Context, runsBefore []store.Run) (s
 
 // plainPulumi names a run of it that has the stack locked, or returns "".
 func (c *comparison) plainPulumi(ctx context.Context) (string, error) {
-	holder, err := c.reader.Holder(ctx)
+	holder, err := c.reader.Locks.Holder(ctx)
 	if holder != nil || err != nil {
 		return "", err
 	}
-	locks, err := c.reader.Locks(ctx)
+	locks, err := c.reader.Locks.OfEngine(ctx)
 	if len(locks) == 0 || locks[0].TakenByBelay() {
 		return "", err
 	}

@@ -64,11 +64,11 @@ func gather(
 }
 
 func witness(ctx context.Context, clusters *target.Target, e checkpoint.Entry) verify.Drop {
-	if !clusters.Knows(e) {
+	if !clusters.Witness().Knows(e) {
 		return verify.Drop{Ref: e.Ref, Unwitnessed: true}
 	}
 
-	presence, err := clusters.Presence(ctx, e, "")
+	presence, err := clusters.Witness().Presence(ctx, e, "")
 	if err != nil {
 		return verify.Drop{Ref: e.Ref, Detail: err.Error()}
 	}
@@ -80,7 +80,7 @@ func confirmUID(ctx context.Context, clusters *target.Target, e checkpoint.Entry
 	if clusters.ClusterOf(e) == nil {
 		return nil
 	}
-	presence, err := clusters.Presence(ctx, e, e.UID)
+	presence, err := clusters.Witness().Presence(ctx, e, e.UID)
 	if presence == inventory.Replaced {
 		return errors.New("the provider saw another " + e.Ref.String() + " than belay does")
 	}

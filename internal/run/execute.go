@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/grace"
 	"github.com/belay/belay/internal/base/seal"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
@@ -134,7 +135,7 @@ func (e *executor) perform(ctx context.Context, g *gateway, step plan.Step, appl
 	case plan.RunHooks:
 		err = g.hooks.run(ctx, step)
 	case plan.AwaitServed:
-		err = g.client.AwaitServed(ctx, step.Definitions, definitionTime)
+		err = readiness.AwaitServed(ctx, g.client, step.Definitions, definitionTime)
 	case plan.Wait:
 		err = await(ctx, g, step)
 	default:
@@ -246,7 +247,7 @@ func (e *executor) awaitDeletes(ctx context.Context, outcome plan.Outcome) {
 			}
 		}
 		if client := e.Target.Part(part.Cluster).Client; client != nil {
-			_ = client.AwaitGone(ctx, deleted, e.DeleteTimeout, e.User)
+			_ = readiness.AwaitGone(ctx, client, deleted, e.DeleteTimeout, e.User)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
@@ -117,7 +118,7 @@ func (a *applies) lookAgain(ctx context.Context, sent *plan.Apply) error {
 		return err
 	}
 	if object.Terminating(live) {
-		if err := a.client.AwaitGone(ctx, []*object.Object{live}, a.DeleteTimeout, a.User); err != nil {
+		if err := readiness.AwaitGone(ctx, a.client, []*object.Object{live}, a.DeleteTimeout, a.User); err != nil {
 			return err
 		}
 		live = nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/model/diff"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
@@ -131,15 +132,15 @@ func (h *hooks) clear(ctx context.Context, hook *plan.Change, timeout time.Durat
 	if err := h.client.Delete(ctx, standing); err != nil {
 		return err
 	}
-	return h.client.AwaitGone(ctx, []*object.Object{standing}, timeout, h.User)
+	return readiness.AwaitGone(ctx, h.client, []*object.Object{standing}, timeout, h.User)
 }
 
 func (h *hooks) await(ctx context.Context, step plan.RunHooks, hook plan.HookRun) error {
 	c := hook.Change
-	until := cluster.Finished
+	until := readiness.Finished
 	switch {
 	case c.Ref.IsCRD():
-		return h.client.AwaitServed(ctx, []*object.Object{hook.Object}, definitionTime)
+		return readiness.AwaitServed(ctx, h.client, []*object.Object{hook.Object}, definitionTime)
 	case object.StandstillOf(hook.Object) == object.Suspended:
 		return nil
 	case object.SelfDeleting(hook.Object):
@@ -147,7 +148,7 @@ func (h *hooks) await(ctx context.Context, step plan.RunHooks, hook plan.HookRun
 	case !c.Ref.IsJob() && !c.Ref.Is("", "Pod"):
 		return nil
 	}
-	return h.client.Wait(ctx, cluster.Wait{
+	return readiness.Await(ctx, h.client, readiness.Wait{
 		Targets: cluster.Targets{c.Ref: c.Version}, Until: until, Aim: "finished",
 		Timeout: step.Timeout, FailFast: step.FailFast, Log: h.User,
 	})

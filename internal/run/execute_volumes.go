@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 )
@@ -38,7 +39,7 @@ func (v *volumes) note(ctx context.Context, g *gateway, uid string, next *plan.K
 	if next != nil {
 		v.kept = append(v.kept, *next)
 	}
-	return g.writer.WriteVolumes(ctx, v.kept)
+	return g.writer.Records.SetVolumes(ctx, v.kept)
 }
 
 func (v *volumes) all() []plan.KeptVolume {
@@ -135,16 +136,16 @@ func (v *volumes) reserve(ctx context.Context, g *gateway) error {
 		}
 		return "the cluster has not freed it yet", live == nil
 	}
-	return awaitVolumes(ctx, g, cluster.Wait{Targets: targets, Until: isAvailable, Aim: "available"})
+	return awaitVolumes(ctx, g, readiness.Wait{Targets: targets, Until: isAvailable, Aim: "available"})
 }
 
-func awaitVolumes(ctx context.Context, g *gateway, wait cluster.Wait) error {
+func awaitVolumes(ctx context.Context, g *gateway, wait readiness.Wait) error {
 	if len(wait.Targets) == 0 {
 		return nil
 	}
 	wait.Timeout = bindTime
 	wait.Log = g.User
-	return g.client.Wait(ctx, wait)
+	return readiness.Await(ctx, g.client, wait)
 }
 
 // awaitBound passes over a claim that its StatefulSet has not made. The volume stays reserved for that.
@@ -169,7 +170,7 @@ func (v *volumes) awaitBound(ctx context.Context, g *gateway) error {
 			return "has got the volume " + name + ", and its data is in " + wanted[ref], true
 		}
 	}
-	return awaitVolumes(ctx, g, cluster.Wait{Targets: targets, Until: isBound, Aim: "bound again"})
+	return awaitVolumes(ctx, g, readiness.Wait{Targets: targets, Until: isBound, Aim: "bound again"})
 }
 
 // tidy takes off the list what is gone, and what is bound again, which gets back the policy that it had.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 )
@@ -18,12 +19,12 @@ const definitionTime = time.Minute
 
 // await waits for the objects of every source.
 func await(ctx context.Context, g *gateway, step plan.Wait) error {
-	rules, err := cluster.Compile(step.Rules)
+	rules, err := readiness.Compile(step.Rules)
 	if err != nil {
 		return err
 	}
 
-	waiting := cluster.Wait{Targets: cluster.Targets{}, Timeout: step.Timeout, FailFast: step.FailFast, Log: g.User}
+	waiting := readiness.Wait{Targets: cluster.Targets{}, Timeout: step.Timeout, FailFast: step.FailFast, Log: g.User}
 	for ref, awaited := range step.Objects {
 		waiting.Targets[ref] = awaited.Version
 	}
@@ -36,12 +37,12 @@ func await(ctx context.Context, g *gateway, step plan.Wait) error {
 		}
 		return why, final
 	}
-	return withRerunHint(ctx, g, g.client.Wait(ctx, waiting))
+	return withRerunHint(ctx, g, readiness.Await(ctx, g.client, waiting))
 }
 
 // whyAwaited returns "" once the wait for an object is over.
 func whyAwaited(
-	ctx context.Context, g *gateway, step plan.Wait, rules cluster.Readiness, ref object.Ref, live *object.Object,
+	ctx context.Context, g *gateway, step plan.Wait, rules readiness.Rules, ref object.Ref, live *object.Object,
 ) (why string, final bool) {
 	awaited := step.Objects[ref]
 	mustEnd := step.Ready && awaited.Standstill != object.Suspended
@@ -51,20 +52,20 @@ func whyAwaited(
 	case awaited.SelfDeleting:
 		return "", false
 	case !step.Ready:
-		return cluster.Exists(ref, live)
+		return readiness.Exists(ref, live)
 	}
 
-	if why, final = g.client.WhyNotReady(ctx, live, awaited.Standstill, rules); why != "" {
+	if why, final = readiness.WhyNotReady(ctx, g.client, live, awaited.Standstill, rules); why != "" {
 		return why, final
 	}
-	if old := g.client.OldPods(ctx, live); old != "" {
+	if old := readiness.OldPods(ctx, g.client, live); old != "" {
 		g.User.Warn("%s", old)
 	}
 	return "", false
 }
 
 func withRerunHint(ctx context.Context, g *gateway, err error) error {
-	unready, isUnready := errors.AsType[*cluster.Unready](err)
+	unready, isUnready := errors.AsType[*readiness.Unready](err)
 	hasFailed := func(ref object.Ref) bool {
 		if !ref.IsJob() {
 			return false
@@ -89,7 +90,7 @@ func (g *gateway) watchJobs(ctx context.Context) {
 	for _, ref := range g.part.Jobs {
 		namespaces[ref.Namespace] = true
 	}
-	g.jobs = g.client.WatchJobs(ctx, slices.Sorted(maps.Keys(namespaces)))
+	g.jobs = readiness.WatchJobs(ctx, g.client, slices.Sorted(maps.Keys(namespaces)))
 	for _, ref := range g.part.Jobs {
 		if live := g.part.Inventory.Live[ref]; live != nil {
 			g.jobs.See(live)
@@ -99,11 +100,11 @@ func (g *gateway) watchJobs(ctx context.Context) {
 
 // sighting returns what was last seen of the Job that this run has applied, or else of the one that it found.
 // It returns false if there has been none in this run, which is so for one that ran in an earlier deploy.
-func (g *gateway) sighting(ref object.Ref) (cluster.Sighting, bool) {
+func (g *gateway) sighting(ref object.Ref) (readiness.Sighting, bool) {
 	seen, known := g.jobs.Last(ref)
 	applied := g.client.Traffic.Answer(ref)
 	if applied != nil && seen.UID != object.UID(applied) {
-		return cluster.Sighting{Why: "has not been seen to finish"}, true
+		return readiness.Sighting{Why: "has not been seen to finish"}, true
 	}
 	return seen, known
 }

@@ -6,12 +6,11 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/model/stored"
-	"github.com/belay/belay/internal/store"
 )
 
 // refuseIfFrozen asks once more just before the first change, since the plan and the question may have taken any time.
 func refuseIfFrozen(ctx context.Context, l leased) (err error) {
-	if l.Result.Freeze, err = store.Freeze(ctx, l.writer.Reader); err != nil {
+	if l.Result.Freeze, err = l.writer.Records.Freeze(ctx); err != nil {
 		return err
 	}
 	return l.Result.Freeze.Refusal()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
@@ -25,7 +26,7 @@ type gateway struct {
 	applies applies
 	hooks   hooks
 	records records
-	jobs    *cluster.JobWatch
+	jobs    *readiness.JobWatch
 
 	mu           sync.Mutex
 	done, failed map[object.Ref]bool
@@ -125,7 +126,7 @@ func (g *gateway) AfterDelete(ctx context.Context, ref object.Ref) (waited bool,
 		return false, nil
 	}
 
-	err = g.client.AwaitGone(ctx, []*object.Object{c.Live}, g.plan.DeleteTimeout, g.User)
+	err = readiness.AwaitGone(ctx, g.client, []*object.Object{c.Live}, g.plan.DeleteTimeout, g.User)
 	if err == nil {
 		err = g.applies.createReplacement(ctx, ref)
 	}
@@ -168,7 +169,7 @@ func (g *gateway) Admit(ctx context.Context, staying []object.Ref, changes ...*p
 
 // Fail notes an error and what it is about, and returns the error. Either may be left out.
 func (g *gateway) Fail(err error, about ...object.Ref) error {
-	if unready, ok := errors.AsType[*cluster.Unready](err); ok {
+	if unready, ok := errors.AsType[*readiness.Unready](err); ok {
 		about = append(about, unready.Refs...)
 	}
 

@@ -35,11 +35,11 @@ func readHolds(ctx context.Context, r *Run, reader *store.Reader, q Request) (*h
 	h := &holds{}
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
-		h.commits, err = store.Commits(ctx, reader)
+		h.commits, err = reader.Records.Commits(ctx)
 		return err
 	})
 	reads.Go(func() (err error) {
-		if h.undone, err = store.Undone(ctx, reader); errors.Is(err, seal.ErrDamaged) {
+		if h.undone, err = reader.Records.Undone(ctx); errors.Is(err, seal.ErrDamaged) {
 			h.lost = err
 			err = nil
 		}
@@ -149,7 +149,7 @@ func (h *holds) keep(ctx context.Context, l leased, q Request, stack stored.Stac
 		return h.own.ID == "" || h.against(ctx, l.Run, deployed) == hold.Older
 	}
 	if next := h.commits.After(h.own, q.Revision.Only, stays); !next.Equal(h.commits) {
-		if err := store.WriteCommits(ctx, l.writer, next); err != nil {
+		if err := l.writer.Records.SetCommits(ctx, next); err != nil {
 			return err
 		}
 		h.commits = next
@@ -160,7 +160,7 @@ func (h *holds) keep(ctx context.Context, l leased, q Request, stack stored.Stac
 	}
 	h.undone = h.undone.AfterUndo(h.writes, q.Revision.Who, q.Revision.Time)
 	h.writes = nil
-	return store.WriteUndone(ctx, l.writer, stack.Key, h.undone)
+	return l.writer.Records.SetUndone(ctx, stack.Key, h.undone)
 }
 
 // release comes after a good deploy. One that has failed may be taken back, so it mends nothing.
@@ -171,10 +171,10 @@ func (h *holds) release(ctx context.Context, l leased, q Request, stack stored.S
 	if !q.isDeploy() || isUnchanged {
 		return nil
 	}
-	return fault.AfterChanges(store.WriteUndone(ctx, l.writer, stack.Key, left))
+	return fault.AfterChanges(l.writer.Records.SetUndone(ctx, stack.Key, left))
 }
 
 // clear comes after a whole destroy: nothing is deployed then, and nothing is left to go back from.
 func (*holds) clear(ctx context.Context, writer *store.Writer) error {
-	return errors.Join(store.WriteCommits(ctx, writer, hold.Commits{}), store.WriteUndone(ctx, writer, nil, nil))
+	return errors.Join(writer.Records.SetCommits(ctx, hold.Commits{}), writer.Records.SetUndone(ctx, nil, nil))
 }

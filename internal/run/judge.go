@@ -245,19 +245,19 @@ func (o *observed) withCreated(ctx context.Context, state *checkpoint.State) (*c
 		if slices.ContainsFunc(state.Entries, op.IsDoneBy) {
 			continue
 		}
-		if !o.Target.Knows(op.Resource) {
+		if !o.Target.Witness().Knows(op.Resource) {
 			o.User.Warn("belay cannot tell whether %s was created; look for it, then run `pulumi refresh --clear-pending-creates`",
 				op.Resource.URN)
 			undecided = append(undecided, op)
 			continue
 		}
 
-		id, err := o.Target.PendingID(ctx, op.Resource, o.before.Key)
+		id, err := o.Target.Witness().PendingID(ctx, op.Resource, o.before.Key)
 		if err != nil {
 			return nil, err
 		}
 		entry := op.Created(id)
-		presence, err := o.Target.Presence(ctx, entry, "")
+		presence, err := o.Target.Witness().Presence(ctx, entry, "")
 		if err != nil {
 			return nil, err
 		}

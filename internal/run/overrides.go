@@ -51,7 +51,7 @@ func (d *deployment) keepOverrides(ctx context.Context, p *plan.Plan, stack stor
 	}
 	next := d.overridesAfter(p, d.Redactor)
 	if d.Overrides == nil || d.undo != nil {
-		current, err := d.writer.Overrides(ctx)
+		current, err := d.writer.Records.Overrides(ctx)
 		if err != nil && !errors.Is(err, seal.ErrDamaged) {
 			return err
 		}
@@ -64,5 +64,5 @@ func (d *deployment) keepOverrides(ctx context.Context, p *plan.Plan, stack stor
 
 	d.history.entry.Overrides = next
 	d.Result.Overrides = next.Lines()
-	return d.writer.WriteOverrides(ctx, stack, next)
+	return d.writer.Records.SetOverrides(ctx, stack, next)
 }

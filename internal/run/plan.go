@@ -38,7 +38,7 @@ func (r *Run) showOnly(ctx context.Context, reader *store.Reader, loaded stored.
 		return err
 	}
 
-	if request.volumes, err = store.Volumes(ctx, reader); err != nil {
+	if request.volumes, err = reader.Records.Volumes(ctx); err != nil {
 		return err
 	}
 	p, err := r.plan(ctx, source, target.Inputs{Stack: stack, OnlyShown: true}, request)
@@ -84,7 +84,7 @@ func foreseeGuards(ctx context.Context, r *Run, reader *store.Reader, request Re
 		if err != nil {
 			return err
 		}
-		if err := held.check(ctx, r, request, p, func() (store.History, error) { return reader.History(ctx) }); err != nil {
+		if err := held.check(ctx, r, request, p, func() (store.History, error) { return reader.Revisions.History(ctx) }); err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
-	"github.com/belay/belay/internal/store"
 )
 
 // kindTime is how long an operator gets by default to install a kind that a later workload uses.
@@ -118,7 +117,7 @@ func (d *deployment) readRecords(ctx context.Context, stack stored.Stack) error 
 		return err
 	})
 	reads.Go(func() (err error) {
-		d.volumes, err = store.Volumes(ctx, d.writer.Reader)
+		d.volumes, err = d.writer.Records.Volumes(ctx)
 		return err
 	})
 	reads.Go(func() (err error) {

@@ -131,12 +131,9 @@ func openRevision(ctx context.Context, past *chronicle, to store.Revision) (foun
 		if err := found.takeInOptions(ctx, past, revision); err != nil {
 			return found, err
 		}
-		if err := found.takeInRenames(ctx, past, later); err != nil {
-			return found, err
-		}
 	}
 
-	volumes, err := store.Volumes(ctx, past.reader)
+	volumes, err := past.reader.Records.Volumes(ctx)
 	found.undo.Volumes = slices.DeleteFunc(volumes, func(v plan.KeptVolume) bool { return v.Revision <= to.ID })
 	return found, err
 }
@@ -149,6 +146,9 @@ func (e earlier) takeIn(later store.Entry, deleted []*object.Object) {
 	for _, step := range later.Steps {
 		e.undo.Changed[step.Ref] = true
 		e.undo.Dropped[step.Ref] = step.Action == plan.Drop
+		if step.ID != "" {
+			e.undo.NoteRemoval(step.Action, step.Ref, step.ID)
+		}
 		if step.Action == plan.Create || step.Action == plan.Replace {
 			e.undo.Made[step.Ref] = true
 		}
@@ -173,27 +173,6 @@ func (e earlier) takeInOptions(ctx context.Context, past *chronicle, later store
 		e.undo.NoteHeeded(*e.content.Program, *content.Program)
 	}
 	return err
-}
-
-// takeInRenames finds the resources whose entries a later revision has dropped only because it has them under other names.
-// Those were not left in their cloud, and may have been deleted since.
-func (e earlier) takeInRenames(ctx context.Context, past *chronicle, later store.Entry) error {
-	dropsInCloud := func(step store.Step) bool { return step.Action == plan.Drop && step.Ref.IsCloud() }
-	if e.content.Program == nil || !slices.ContainsFunc(later.Steps, dropsInCloud) {
-		return nil
-	}
-	content, err := past.content(ctx, later.Revision)
-	if err != nil || content.Program == nil {
-		return err
-	}
-
-	for _, wanted := range e.content.Program.Resources {
-		isSame := func(r replay.Resource) bool { return r.IsManaged() && r.Type == wanted.Type && r.ID == wanted.ID }
-		if e.undo.Dropped[wanted.Ref] && slices.ContainsFunc(content.Program.Resources, isSame) {
-			delete(e.undo.Dropped, wanted.Ref)
-		}
-	}
-	return nil
 }
 
 // refuseIdle is for an undo that was to take the last change back, and would leave all as it is.

@@ -78,7 +78,7 @@ func (r *recorder) begin(ctx context.Context, q Request, p *plan.Plan, stack sto
 	}
 	r.entry.Outcome = store.Unfinished
 	r.entry.Changes = r.Result.Changes
-	return r.writer.WriteEntry(ctx, r.key, r.entry)
+	return r.writer.Revisions.WriteEntry(ctx, r.key, r.entry)
 }
 
 // note takes the steps of a round as they turned out.
@@ -106,7 +106,11 @@ func (r *recorder) noteCommit(left stored.Stack, seen *observed) {
 func stepsOf(changes []*plan.Change) []store.Step {
 	var steps []store.Step
 	for _, c := range (plan.Set{Changes: changes}).Visible() {
-		steps = append(steps, store.Step{Action: c.Action, Ref: c.Ref})
+		step := store.Step{Action: c.Action, Ref: c.Ref, IsHook: c.IsHook()}
+		if c.Ref.IsCloud() {
+			step.ID = c.Origin.ID
+		}
+		steps = append(steps, step)
 		if successor := c.Origin.Successor; !successor.IsZero() {
 			steps = append(steps, store.Step{Action: plan.Create, Ref: successor})
 		}
@@ -163,7 +167,7 @@ func (r *recorder) writeOutcome(ctx context.Context, outcome string) error {
 			return err
 		}
 	}
-	return r.writer.WriteEntry(ctx, r.key, r.entry)
+	return r.writer.Revisions.WriteEntry(ctx, r.key, r.entry)
 }
 
 // startHistory makes a first revision of the workloads that are deployed.
@@ -338,5 +342,5 @@ func writeContent(ctx context.Context, w *store.Writer, key *seal.Key, value any
 	if err != nil {
 		return nil, err
 	}
-	return w.WriteContent(ctx, key, encoded, shared)
+	return w.Revisions.WriteContent(ctx, key, encoded, shared)
 }

@@ -38,7 +38,7 @@ func (l leased) proveAndRecover(ctx context.Context, stack stored.Stack) (stored
 
 // recoverInMemory is the recovery of a verb that holds no lease. The run that has not finished may then be alive.
 func (r *Run) recoverInMemory(ctx context.Context, reader *store.Reader, stack stored.Stack) (stored.Stack, error) {
-	running, err := reader.Running(ctx, applyingVerbs()...)
+	running, err := reader.Locks.Running(ctx, applyingVerbs()...)
 	if err != nil {
 		return stack, err
 	}

@@ -2,14 +2,17 @@ package run
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
@@ -23,8 +26,6 @@ import (
 
 // Removal is what a destroy needs to leave nothing behind.
 type Removal struct {
-	// Namespaces names those that the config gives the stack.
-	Namespaces []string
 	// MayShare is set if the stack is one of a pattern, whose others are on their way to any namespace that is not named after it.
 	MayShare bool
 }
@@ -35,11 +36,11 @@ func remove(ctx context.Context, l leased, stack stored.Stack, q Request) error 
 	if left := len(stack.State.Resources()); left > 0 {
 		return fault.New(fault.NotAsDeclared, "the stack was not removed, since its state still has %s", text.Count(left, "resource"))
 	}
-	part, err := planLeftovers(ctx, l.Run, stack, q)
+	part, err := planLeftovers(ctx, l, stack, q)
 	if err != nil {
 		return err
 	}
-	volumes, err := store.Volumes(ctx, l.writer.Reader)
+	volumes, err := l.writer.Records.Volumes(ctx)
 	if err != nil {
 		return err
 	}
@@ -58,17 +59,21 @@ func remove(ctx context.Context, l leased, stack stored.Stack, q Request) error 
 	for _, volume := range volumes {
 		l.User.Warn("PersistentVolume/%s, of %s, was kept, and nothing records that any more", volume.Name, volume.Claim)
 	}
-	return store.Remove(ctx, l.writer)
+	return l.writer.Remove(ctx)
 }
 
 // planLeftovers returns the deletes that the gate allows. A namespace needs no flag if nothing is in it.
-func planLeftovers(ctx context.Context, r *Run, stack stored.Stack, q Request) (*plan.Part, error) {
-	home := r.Target.Home()
-	part := target.Inputs{Stack: stack, Guards: r.Guards}.PartOn(home)
-	if home.Client == nil || r.Traits.SharesState {
+func planLeftovers(ctx context.Context, l leased, stack stored.Stack, q Request) (*plan.Part, error) {
+	home := l.Target.Home()
+	part := target.Inputs{Stack: stack, Guards: l.Guards}.PartOn(home)
+	if home.Client == nil || l.Traits.SharesState {
 		return part, nil // A project makes its own namespaces, and marks nothing.
 	}
-	left, err := observe.LeftoversIn(ctx, home.Client, part.Inventory, q.Removal.Namespaces)
+	hooks, err := hooksInHistory(ctx, l.writer.Reader)
+	if err != nil {
+		return nil, err
+	}
+	left, err := observe.LeftoversIn(ctx, home.Client, part.Inventory, q.Namespaces, hooks)
 	if err != nil {
 		return nil, err
 	}
@@ -76,22 +81,48 @@ func planLeftovers(ctx context.Context, r *Run, stack stored.Stack, q Request) (
 	for _, o := range slices.Concat(left.Hooks, left.Namespaces) {
 		c := &plan.Change{Action: plan.Delete, Ref: object.RefOf(o), Version: o.GroupVersionKind().Version, Live: o,
 			Owner: inventory.Owner{Ownership: inventory.Ours}, Exempt: plan.Uncounted}
-		isShared := c.Ref.IsNamespace() && q.Removal.MayShare && !strings.Contains(c.Ref.Name, r.Name.Stack)
+		isShared := c.Ref.IsNamespace() && q.Removal.MayShare && !strings.Contains(c.Ref.Name, l.Name.Stack)
 		if isShared {
 			continue
 		}
-		if err := observeEffects(ctx, home.Client, plan.Set{Changes: []*plan.Change{c}}, part.Inventory, r.User); err != nil {
+		if err := observeEffects(ctx, home.Client, plan.Set{Changes: []*plan.Change{c}}, part.Inventory, l.User); err != nil {
 			return nil, err
 		}
 
 		c.Cascade.Contents = slices.DeleteFunc(c.Cascade.Contents, func(ref object.Ref) bool { return hasChange(part, ref) })
 		if _, refusal := gateLeftovers(part.Inventory, q.Limits.Allow, c); refusal != nil && c.Ref.IsNamespace() {
-			r.User.Warn("%s stays, since %v\n%s", c.Ref, refusal.Err(), r.User.Hint(refusal.Err()))
+			l.User.Warn("%s stays, since %v\n%s", c.Ref, refusal.Err(), l.User.Hint(refusal.Err()))
 			continue
 		}
 		part.Changes = append(part.Changes, c)
 	}
 	return part, refuseLeftovers(part, q.Limits.Allow)
+}
+
+// hooksInHistory returns those that the stack has run. They are all of them only if the history is whole.
+func hooksInHistory(ctx context.Context, reader *store.Reader) (observe.Known, error) {
+	past, err := readChronicle(ctx, reader)
+	if err != nil {
+		return observe.Known{}, err
+	}
+
+	hooks := observe.Known{IsAll: len(past.History) == past.Newest().ID}
+	for _, revision := range past.History {
+		entry, err := past.entry(ctx, revision)
+		if err != nil && !errors.Is(err, seal.ErrDamaged) {
+			return hooks, err
+		}
+		isFromBeforeHistory := revision.ID == 1 && len(entry.Steps) == 0
+		if err != nil || isFromBeforeHistory {
+			hooks.IsAll = false
+		}
+		for _, step := range entry.Steps {
+			if step.IsHook {
+				hooks.Refs = append(hooks.Refs, step.Ref)
+			}
+		}
+	}
+	return hooks, nil
 }
 
 // refuseLeftovers keeps the stack while a hook needs a flag to go, since afterwards nothing would know that hook for the stack's.
@@ -144,5 +175,5 @@ func deleteLeftovers(ctx context.Context, l leased, part *plan.Part, allow polic
 		}
 		deleted = append(deleted, c.Live)
 	}
-	return client.AwaitGone(ctx, deleted, l.DeleteTimeout, l.User)
+	return readiness.AwaitGone(ctx, client, deleted, l.DeleteTimeout, l.User)
 }

@@ -35,6 +35,8 @@ type Request struct {
 	// Redeploy allows what a person has undone, and a commit that is older than the one deployed.
 	Redeploy bool
 	Checks   Checks
+	// Namespaces names those that the config gives a stack that is destroyed.
+	Namespaces []string
 	// Removal, if set, has a destroy also remove the stack.
 	Removal *Removal
 

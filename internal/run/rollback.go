@@ -34,15 +34,15 @@ func (r *Run) Rollback(ctx context.Context, id string, budget Budget) error {
 	}
 
 	if id == "" {
-		if id, err = writer.LastBeforeChange(ctx, current); err != nil {
+		if id, err = writer.Snapshots.LastBeforeChange(ctx, current); err != nil {
 			return err
 		}
 	}
-	saved, snapshot, err := writer.Snapshot(ctx, id)
+	saved, snapshot, err := writer.Snapshots.Open(ctx, id)
 	if err != nil {
 		return err
 	}
-	updates, err := writer.UpdatesSince(ctx, snapshot)
+	updates, err := writer.EngineHistory.UpdatesSince(ctx, snapshot)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
@@ -32,7 +33,7 @@ type Checks struct {
 	Timeout time.Duration
 	Soak    time.Duration
 	// ReadyWhen holds each workload's own rules.
-	ReadyWhen map[string]cluster.Readiness
+	ReadyWhen map[string]readiness.Rules
 	Command   Command
 }
 
@@ -199,23 +200,23 @@ func (v verification) runHooks(ctx context.Context, on *target.Cluster, release 
 	return v.execute(ctx, p, v.stack, granted).Err
 }
 
-func (v verification) beginSoaks(ctx context.Context) (soaks []*cluster.Soak, _ error) {
+func (v verification) beginSoaks(ctx context.Context) (soaks []*readiness.Soak, _ error) {
 	if v.Checks.Soak == 0 {
 		return nil, nil
 	}
 
 	for _, on := range v.Target.Clusters() {
-		watched := map[object.Ref]cluster.Watched{}
+		watched := map[object.Ref]readiness.Watched{}
 		for _, item := range v.selected(on) {
 			if item.Ref.IsJob() || item.InCRDs {
 				continue
 			}
 			if o := item.Object(); o != nil && object.Has(o, "spec") {
-				watched[item.Ref] = cluster.Watched{Version: o.GroupVersionKind().Version, Standstill: object.StandstillOf(o),
+				watched[item.Ref] = readiness.Watched{Version: o.GroupVersionKind().Version, Standstill: object.StandstillOf(o),
 					Rules: v.Checks.ReadyWhen[item.Workload]}
 			}
 		}
-		soak, err := cluster.BeginSoak(ctx, on.Client, watched)
+		soak, err := readiness.BeginSoak(ctx, on.Client, watched)
 		if err != nil {
 			return nil, err
 		}
@@ -225,7 +226,7 @@ func (v verification) beginSoaks(ctx context.Context) (soaks []*cluster.Soak, _ 
 }
 
 // soak passes over a look that fails, since the counts of restarts still tell at the next. The last must succeed.
-func (v verification) soak(ctx context.Context, soaks []*cluster.Soak) error {
+func (v verification) soak(ctx context.Context, soaks []*readiness.Soak) error {
 	v.User.Progress("watching for " + v.Checks.Soak.String())
 	end := time.Now().Add(v.Checks.Soak)
 	return wait.PollUntilContextCancel(ctx, min(soakPause, v.Checks.Soak), false, func(ctx context.Context) (bool, error) {

@@ -26,6 +26,11 @@ const backupPrefix = BackupID + "-"
 // parallelReads bounds the reads of one listing.
 const parallelReads = 8
 
+// EngineHistory reads the engine's records of its runs, and its copies of the state. They tell what plain Pulumi has done.
+type EngineHistory struct{ *folder }
+
+func (h EngineHistory) snapshots() Snapshots { return Snapshots(h) }
+
 // Update is the engine's record of one run.
 type Update struct {
 	// Kind is "update", "refresh", "destroy" or the like. It is empty if the record is missing or does not read.
@@ -73,7 +78,7 @@ type Backup struct {
 	copyKey, recordKey string
 }
 
-// ID is what Reader.Snapshot takes.
+// ID is what Snapshots.Open takes.
 func (b Backup) ID() string { return backupPrefix + strconv.FormatInt(b.Time.UnixNano(), 10) }
 
 func (b Backup) describe() Snapshot {
@@ -171,13 +176,13 @@ func (s StateFile) open(ctx context.Context, backup Backup) (*checkpoint.State, 
 
 // Backups describes the newest of the engine's backups, as many as there are snapshots to keep, and counts all.
 // One that does not read is listed as rejected.
-func (r *Reader) Backups(ctx context.Context) (newest []Snapshot, total int, err error) {
-	all, err := r.stateFile().backups(ctx)
+func (h EngineHistory) Backups(ctx context.Context) (newest []Snapshot, total int, err error) {
+	all, err := h.stateFile().backups(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
-	backups := all[:min(len(all), r.settings.Keep)]
-	if err := r.stateFile().fillIn(ctx, backups); err != nil {
+	backups := all[:min(len(all), h.settings.Keep)]
+	if err := h.stateFile().fillIn(ctx, backups); err != nil {
 		return nil, 0, err
 	}
 
@@ -186,7 +191,7 @@ func (r *Reader) Backups(ctx context.Context) (newest []Snapshot, total int, err
 	reads.SetLimit(parallelReads)
 	for i, backup := range backups {
 		reads.Go(func() error {
-			saved, err := r.stateFile().open(ctx, backup)
+			saved, err := h.stateFile().open(ctx, backup)
 			newest[i] = backup.describe()
 			newest[i].Entries = len(saved.Resources())
 			if damaged, isDamaged := errors.AsType[*DamagedError](err); isDamaged {
@@ -221,18 +226,18 @@ func (s StateFile) backupByID(ctx context.Context, id string) (*checkpoint.State
 }
 
 // UpdatesSince words the runs that plain Pulumi has made on the stack after a snapshot or backup, oldest first.
-func (r *Reader) UpdatesSince(ctx context.Context, snapshot Snapshot) ([]string, error) {
+func (h EngineHistory) UpdatesSince(ctx context.Context, snapshot Snapshot) ([]string, error) {
 	since := snapshot.Time
 	if !strings.HasPrefix(snapshot.ID, BackupID) {
 		since = since.Add(time.Second) // A snapshot's time is rounded down.
 	}
 
-	backups, err := r.stateFile().backups(ctx)
+	backups, err := h.stateFile().backups(ctx)
 	if err != nil {
 		return nil, err
 	}
 	backups = slices.DeleteFunc(backups, func(b Backup) bool { return !b.Time.After(since) })
-	if err := r.stateFile().fillIn(ctx, backups); err != nil {
+	if err := h.stateFile().fillIn(ctx, backups); err != nil {
 		return nil, err
 	}
 

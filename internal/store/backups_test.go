@@ -60,9 +60,9 @@ func (s *stack) owner(stamp int64, run ownersRun) {
 
 func (s *stack) drops() string {
 	s.t.Helper()
-	drops, err := s.reader().Drops(s.t.Context(), s.load().State)
+	drops, err := s.reader().EngineHistory.Drops(s.t.Context(), s.load().State)
 	require.NoError(s.t, err)
-	drops, err = s.reader().Unrepaired(s.t.Context(), drops)
+	drops, err = s.reader().EngineHistory.Unrepaired(s.t.Context(), drops)
 	require.NoError(s.t, err)
 
 	var words []string
@@ -144,7 +144,7 @@ func TestBackupsAreListedOnceAndOpened(t *testing.T) {
 	s.owner(40, ownersRun{failedRefresh, "a"})
 	s.put(".pulumi/history/shop/dev/dev-40.checkpoint.json", "{")
 
-	backups, total, err := s.reader().Backups(t.Context())
+	backups, total, err := s.reader().EngineHistory.Backups(t.Context())
 	require.NoError(t, err)
 	var rows []string
 	for _, b := range backups[1:] {
@@ -156,18 +156,18 @@ func TestBackupsAreListedOnceAndOpened(t *testing.T) {
 		"backup-10 2 after a pulumi update", "backup-5 1 after a pulumi run"}, rows)
 
 	s.settings.Keep = 1
-	saved, snapshot, err := s.reader().Snapshot(t.Context(), "backup-10")
+	saved, snapshot, err := s.reader().Snapshots.Open(t.Context(), "backup-10")
 	require.NoError(t, err)
 	require.Equal(t, "uid-a uid-b", uids(saved))
-	updates, err := s.reader().UpdatesSince(t.Context(), snapshot)
+	updates, err := s.reader().EngineHistory.UpdatesSince(t.Context(), snapshot)
 	require.NoError(t, err)
 	require.Equal(t, []string{"a pulumi run at 1970-01-01T00:00:00Z", "a failed pulumi refresh at 1970-01-01T00:00:00Z"}, updates)
 
 	for id, reason := range map[string]fault.Reason{"backup-40": fault.Failed, "backup-41": fault.Input, "backup-": fault.Input} {
-		_, _, err = s.reader().Snapshot(t.Context(), id)
+		_, _, err = s.reader().Snapshots.Open(t.Context(), id)
 		require.True(t, fault.Is(err, reason), id)
 	}
-	updates, err = s.reader().UpdatesSince(t.Context(), store.Snapshot{ID: "1", Time: time.Now()})
+	updates, err = s.reader().EngineHistory.UpdatesSince(t.Context(), store.Snapshot{ID: "1", Time: time.Now()})
 	require.NoError(t, err)
 	require.Empty(t, updates)
 }
@@ -193,7 +193,7 @@ func TestWhatWasDeployedBeforeARefresh(t *testing.T) {
 		"belay's own":      {[]ownersRun{{up, "a b"}, {belaysRefresh, "a"}}, ""},
 		"no deploy at all": {[]ownersRun{{idleRefresh, "a"}}, ""},
 	} {
-		refreshed, err := ownedBy(t, c.runs...).reader().Refreshed(t.Context())
+		refreshed, err := ownedBy(t, c.runs...).reader().EngineHistory.Refreshed(t.Context())
 		require.NoError(t, err)
 
 		var names []string

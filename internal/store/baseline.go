@@ -72,7 +72,7 @@ func sealBaseline(ctx context.Context, key *seal.Key, baseline inventory.Baselin
 }
 
 // readBaseline returns one with no items before the first deploy.
-func readBaseline(ctx context.Context, r *Reader) (inventory.Baseline, error) {
+func (r *Reader) readBaseline(ctx context.Context) (inventory.Baseline, error) {
 	baseline := inventory.Baseline{Items: map[object.Ref]inventory.Item{}}
 	sealed, err := r.bucket.Read(ctx, r.key(baselineFile))
 	if errors.Is(err, bucket.ErrNotFound) {
@@ -82,7 +82,7 @@ func readBaseline(ctx context.Context, r *Reader) (inventory.Baseline, error) {
 		return baseline, err
 	}
 
-	data, err := seal.Open(ctx, r.records, sealed, formatOf(baselineFile))
+	data, err := seal.Open(ctx, r.keys, sealed, formatOf(baselineFile))
 	if fault.Is(err, fault.Passphrase) {
 		return baseline, err // It is not about this file.
 	}

@@ -29,7 +29,7 @@ func (w *Writer) Journal(ctx context.Context, next stored.Stack, reason string) 
 
 	w.base = w.stored.State
 	w.stored.Key = next.Key
-	journal, err := announce(ctx, w, *next.Journal, reason)
+	journal, err := w.announce(ctx, *next.Journal, reason)
 	if err != nil {
 		return next, err
 	}
@@ -44,7 +44,7 @@ func (w *Writer) Journal(ctx context.Context, next stored.Stack, reason string) 
 }
 
 // announce completes a journal with what a later run needs to judge it: above all, a snapshot of the stored state.
-func announce(ctx context.Context, w *Writer, journal stored.Journal, reason string) (_ *stored.Journal, err error) {
+func (w *Writer) announce(ctx context.Context, journal stored.Journal, reason string) (_ *stored.Journal, err error) {
 	journal.Run = w.lease.ID
 	if journal.Refresh == nil {
 		journal.Snapshot, err = w.snapshot(ctx, w.stored, reason)
@@ -58,7 +58,7 @@ func announce(ctx context.Context, w *Writer, journal stored.Journal, reason str
 	}
 
 	// A refresh that is rolled back keeps its snapshot, so the next must not take another of the same state.
-	good, err := w.lastGood(ctx)
+	good, err := w.Snapshots.lastGood(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (w *Writer) Commit(ctx context.Context, c Commit) (stored.Stack, error) {
 	}
 
 	w.stored.Key = next.Key
-	if err := snapshotBefore(ctx, w, c); err != nil {
+	if err := w.snapshotBefore(ctx, c); err != nil {
 		return next, err
 	}
 
@@ -121,7 +121,7 @@ func (w *Writer) Commit(ctx context.Context, c Commit) (stored.Stack, error) {
 	if err := w.writeBaseline(ctx, next); err != nil {
 		return next, err
 	}
-	if err := writeStateWithKey(ctx, w, next.State, withKey); err != nil {
+	if err := w.writeStateWithKey(ctx, next.State, withKey); err != nil {
 		return next, err
 	}
 	w.eventful = w.eventful || matters
@@ -142,7 +142,7 @@ func (w *Writer) Commit(ctx context.Context, c Commit) (stored.Stack, error) {
 	return next, err
 }
 
-func snapshotBefore(ctx context.Context, w *Writer, c Commit) (err error) {
+func (w *Writer) snapshotBefore(ctx context.Context, c Commit) (err error) {
 	switch {
 	case c.Reject:
 		w.before, err = w.Reject(ctx, c.Key, c.Before)
@@ -195,7 +195,7 @@ func (w *Writer) writeState(ctx context.Context, next *checkpoint.State) error {
 }
 
 // writeStateWithKey writes withKey for a state, unless that is nil.
-func writeStateWithKey(ctx context.Context, w *Writer, next, withKey *checkpoint.State) error {
+func (w *Writer) writeStateWithKey(ctx context.Context, next, withKey *checkpoint.State) error {
 	if withKey == nil {
 		return w.writeState(ctx, next)
 	}
@@ -219,7 +219,7 @@ func (w *Writer) writeIdentity(ctx context.Context, next stored.Identity) error 
 	saysNothing := w.settings.External && staysUnbound
 	unneeded := saysNothing || w.stored.State == nil
 	if !next.Equal(w.identityRecord) && !unneeded {
-		if err := writeRecord(ctx, w, identityFile, next); err != nil {
+		if err := writeRecord(ctx, w.folder, identityFile, next); err != nil {
 			return err
 		}
 		w.identityRecord = next
@@ -235,7 +235,7 @@ func (w *Writer) writeJournal(ctx context.Context, next *stored.Journal) (err er
 	case nil:
 		err = w.bucket.Delete(ctx, w.key(journalFile))
 	default:
-		err = writeRecord(ctx, w, journalFile, encodeJournal(next))
+		err = writeRecord(ctx, w.folder, journalFile, encodeJournal(next))
 	}
 	if err == nil {
 		w.stored.Journal = next

@@ -92,7 +92,7 @@ func (s *stack) runCut(cut *buckettest.Cut, v verb) bool {
 		require.ErrorIs(s.t, err, buckettest.ErrDown)
 	}
 
-	require.NoError(s.t, s.reader().BreakLease(s.t.Context()))
+	require.NoError(s.t, s.reader().Locks.BreakLease(s.t.Context()))
 	return err == nil
 }
 
@@ -140,7 +140,7 @@ func (c story) checkLeft(t *testing.T, old, left stored.Stack) {
 func (s *stack) lastGoodUIDs() string {
 	snapshots := s.snapshots()
 	good := snapshots[slices.IndexFunc(snapshots, func(s store.Snapshot) bool { return !s.Rejected })]
-	saved, _, err := s.reader().Snapshot(s.t.Context(), good.ID)
+	saved, _, err := s.reader().Snapshots.Open(s.t.Context(), good.ID)
 	require.NoError(s.t, err)
 	return uids(saved)
 }
@@ -226,7 +226,7 @@ func TestNothingIsWrittenOnceTheLeaseIsLost(t *testing.T) {
 			s.must(func(loser session) error {
 				stack, err := loser.w.Load(loser.ctx)
 				require.NoError(t, err)
-				require.NoError(t, s.reader().BreakLease(loser.ctx))
+				require.NoError(t, s.reader().Locks.BreakLease(loser.ctx))
 				s.must(deploy("a", "b"))
 				theirs = s.memory.Contents("")
 

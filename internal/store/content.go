@@ -40,7 +40,7 @@ func (c Content) files() []string {
 }
 
 // Content puts a text together. If a part is damaged or gone, the error matches seal.ErrDamaged.
-func (r *Reader) Content(ctx context.Context, content Content) ([]byte, error) {
+func (r Revisions) Content(ctx context.Context, content Content) ([]byte, error) {
 	pieces := make([][]byte, len(content))
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)
@@ -60,7 +60,7 @@ func (r *Reader) Content(ctx context.Context, content Content) ([]byte, error) {
 }
 
 // WriteContent stores a text, but for the parts that earlier content has.
-func (w *Writer) WriteContent(ctx context.Context, key *seal.Key, text []byte, earlier Content) (Content, error) {
+func (w *RevisionWriter) WriteContent(ctx context.Context, key *seal.Key, text []byte, earlier Content) (Content, error) {
 	stored := map[string]string{}
 	for _, part := range earlier {
 		stored[part.Digest] = part.File
@@ -73,7 +73,7 @@ func (w *Writer) WriteContent(ctx context.Context, key *seal.Key, text []byte, e
 	for i, piece := range pieces {
 		writes.Go(func() (err error) {
 			content[i].Digest = digestOf(piece)
-			content[i].File, err = writePart(ctx, w, key, piece, stored[content[i].Digest])
+			content[i].File, err = w.writePart(ctx, key, piece, stored[content[i].Digest])
 			return err
 		})
 	}
@@ -81,7 +81,7 @@ func (w *Writer) WriteContent(ctx context.Context, key *seal.Key, text []byte, e
 }
 
 // writePart checks a file before it shares it, or damage would pass from one revision to all that follow.
-func writePart(ctx context.Context, w *Writer, key *seal.Key, piece []byte, shared string) (file string, _ error) {
+func (w *RevisionWriter) writePart(ctx context.Context, key *seal.Key, piece []byte, shared string) (file string, _ error) {
 	if shared != "" {
 		sealed, err := w.bucket.Read(ctx, w.contentKey(shared))
 		if err != nil && !errors.Is(err, bucket.ErrNotFound) {

@@ -46,13 +46,13 @@ func (u Update) mayDrop(e checkpoint.Entry) bool {
 // Drops returns what the owner's latest runs have dropped and the state still lacks, each with the last run that did.
 // Whether its object exists is for the caller to ask. An entry whose provider has left the state is passed over, since
 // an update has followed.
-func (r *Reader) Drops(ctx context.Context, current *checkpoint.State) ([]Drop, error) {
-	backups, err := r.stateFile().backups(ctx)
+func (h EngineHistory) Drops(ctx context.Context, current *checkpoint.State) ([]Drop, error) {
+	backups, err := h.stateFile().backups(ctx)
 	if err != nil {
 		return nil, err
 	}
 	backups = backups[:min(len(backups), watchedUpdates)]
-	if err := r.stateFile().fillIn(ctx, backups); err != nil {
+	if err := h.stateFile().fillIn(ctx, backups); err != nil {
 		return nil, err
 	}
 
@@ -67,7 +67,7 @@ func (r *Reader) Drops(ctx context.Context, current *checkpoint.State) ([]Drop, 
 		if !backup.mayHaveDropped() {
 			continue
 		}
-		dropped, err := dropsOf(ctx, r, backup, backups[i+1:])
+		dropped, err := h.dropsOf(ctx, backup, backups[i+1:])
 		if err != nil {
 			return nil, err
 		}
@@ -81,19 +81,19 @@ func (r *Reader) Drops(ctx context.Context, current *checkpoint.State) ([]Drop, 
 	return drops, nil
 }
 
-func dropsOf(ctx context.Context, r *Reader, run Backup, earlier []Backup) ([]Drop, error) {
-	ids, err := copiesBefore(ctx, r, run, earlier)
+func (h EngineHistory) dropsOf(ctx context.Context, run Backup, earlier []Backup) ([]Drop, error) {
+	ids, err := h.copiesBefore(ctx, run, earlier)
 	if err != nil {
 		return nil, err
 	}
 	if len(ids) == 0 && run.Kind == "refresh" {
-		r.log.Warn("%s may have dropped entries, and no backup or snapshot has the state from before it", run.Run())
+		h.log.Warn("%s may have dropped entries, and no backup or snapshot has the state from before it", run.Run())
 	}
 
 	var drops []Drop
 	for _, id := range ids {
-		before, beforeErr := evidence(ctx, r, id)
-		after, afterErr := evidence(ctx, r, run.ID())
+		before, beforeErr := h.evidence(ctx, id)
+		after, afterErr := h.evidence(ctx, run.ID())
 		if err := errors.Join(beforeErr, afterErr); err != nil {
 			return nil, err
 		}
@@ -109,10 +109,10 @@ func dropsOf(ctx context.Context, r *Reader, run Backup, earlier []Backup) ([]Dr
 
 // evidence returns nil for a copy that is damaged, or under a key of the past. That will not mend, and must not stop each
 // scan for as long as the history has it.
-func evidence(ctx context.Context, r *Reader, id string) (*checkpoint.State, error) {
-	saved, _, err := r.Snapshot(ctx, id)
+func (h EngineHistory) evidence(ctx context.Context, id string) (*checkpoint.State, error) {
+	saved, _, err := h.snapshots().Open(ctx, id)
 	if fault.Is(err, fault.Failed) || fault.Is(err, fault.Passphrase) {
-		r.log.Warn("could not look for dropped entries in a copy of the state: %v", err)
+		h.log.Warn("could not look for dropped entries in a copy of the state: %v", err)
 		return nil, nil
 	}
 	return saved, err
@@ -121,7 +121,7 @@ func evidence(ctx context.Context, r *Reader, id string) (*checkpoint.State, err
 // copiesBefore returns the IDs of what may be the state that a run began with, newest first. That is the backup of the
 // owner's run before it, or a snapshot since, as a rollback leaves. The engine's backup of a run of belay's is
 // from before the judgement.
-func copiesBefore(ctx context.Context, r *Reader, run Backup, earlier []Backup) ([]string, error) {
+func (h EngineHistory) copiesBefore(ctx context.Context, run Backup, earlier []Backup) ([]string, error) {
 	var ids []string
 	var since time.Time
 	if i := slices.IndexFunc(earlier, func(b Backup) bool { return !b.byBelay() }); i >= 0 {
@@ -129,7 +129,7 @@ func copiesBefore(ctx context.Context, r *Reader, run Backup, earlier []Backup) 
 		since = earlier[i].Time.Truncate(time.Second)
 	}
 
-	snapshots, err := r.Snapshots(ctx)
+	snapshots, err := h.snapshots().List(ctx)
 	between := func(s Snapshot) bool { return !s.Rejected && !s.Time.Before(since) && s.Time.Before(run.Time) }
 	if i := slices.IndexFunc(snapshots, between); i >= 0 {
 		ids = slices.Insert(ids, 0, snapshots[i].ID)
@@ -139,15 +139,15 @@ func copiesBefore(ctx context.Context, r *Reader, run Backup, earlier []Backup) 
 
 // Unrepaired returns the drops whose entry no later snapshot or backup has. One that came back has since been taken out on
 // purpose, as by `pulumi state delete`.
-func (r *Reader) Unrepaired(ctx context.Context, drops []Drop) ([]Drop, error) {
+func (h EngineHistory) Unrepaired(ctx context.Context, drops []Drop) ([]Drop, error) {
 	if len(drops) == 0 {
 		return nil, nil
 	}
-	copies, err := r.Snapshots(ctx)
+	copies, err := h.snapshots().List(ctx)
 	if err != nil {
 		return nil, err
 	}
-	backups, err := r.stateFile().backups(ctx)
+	backups, err := h.stateFile().backups(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +161,7 @@ func (r *Reader) Unrepaired(ctx context.Context, drops []Drop) ([]Drop, error) {
 		if later.Rejected || !slices.ContainsFunc(drops, follows) {
 			continue
 		}
-		saved, err := evidence(ctx, r, later.ID)
+		saved, err := h.evidence(ctx, later.ID)
 		if err != nil {
 			return nil, err
 		}

@@ -49,7 +49,7 @@ func TestRunningTellsALiveDeployFromADeadOne(t *testing.T) {
 		s := newStack(t)
 		var claims map[string]string
 		running := func(command string) bool {
-			holder, err := s.reader().Running(t.Context(), command)
+			holder, err := s.reader().Locks.Running(t.Context(), command)
 			require.NoError(t, err)
 			return holder != nil
 		}

@@ -14,7 +14,6 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/stored"
-	"github.com/belay/belay/internal/store/bucket"
 )
 
 // Lock is one of the engine's locks on a stack. They never expire.
@@ -43,34 +42,6 @@ func (s StateFile) lockDir() string {
 	return path.Join(".pulumi/locks/organization", s.Name.Project, s.Name.Stack) + "/"
 }
 
-// Locks returns the engine's locks on the stack.
-func (r *Reader) Locks(ctx context.Context) ([]Lock, error) { return locksBut(ctx, r, "") }
-
-func locksBut(ctx context.Context, r *Reader, key string) ([]Lock, error) {
-	items, err := r.bucket.List(ctx, r.stateFile().lockDir())
-	var locks []Lock
-	for _, item := range items {
-		if item.Key == key {
-			continue
-		}
-		data, err := r.bucket.Read(ctx, item.Key)
-		if errors.Is(err, bucket.ErrNotFound) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-
-		lock := Lock{key: item.Key, Username: "unknown", Timestamp: item.Written}
-		_ = json.Unmarshal(data, &lock) // Any file here blocks the engine, so any file counts.
-		locks = append(locks, lock)
-	}
-	return locks, err
-}
-
-// Unlock removes one of the engine's locks.
-func (r *Reader) Unlock(ctx context.Context, lock Lock) error { return r.bucket.Delete(ctx, lock.key) }
-
 // IsBelays reports whether l is provably belay's, or that of the engine which the journal names.
 func (l Lock) IsBelays(journal *stored.Journal) bool {
 	if l.TakenByBelay() {
@@ -97,7 +68,7 @@ func (w *Writer) lockEngine(ctx context.Context) error {
 		return err
 	}
 
-	locks, err := locksBut(ctx, w.Reader, own.key)
+	locks, err := w.Locks.ofEngineBut(ctx, own.key)
 	isForeign := func(lock Lock) bool { return !lock.IsBelays(w.stored.Journal) }
 	if i := slices.IndexFunc(locks, isForeign); i >= 0 {
 		err = fault.New(fault.EngineLock, "the stack is locked by a pulumi run that is not belay's: %s", locks[i])
@@ -106,7 +77,7 @@ func (w *Writer) lockEngine(ctx context.Context) error {
 		return errors.Join(err, w.unlockEngine(ctx))
 	}
 	for _, lock := range locks {
-		err = errors.Join(err, w.Unlock(ctx, lock))
+		err = errors.Join(err, w.Locks.Unlock(ctx, lock))
 	}
 	return err
 }
@@ -124,11 +95,11 @@ func (w *Writer) unlockEngine(ctx context.Context) error {
 
 // Lend hands the engine's lock over. The journal must be there. Reclaim takes it back.
 func (w *Writer) Lend(ctx context.Context) (stored.Loan, error) {
-	started := func(process stored.Process) error { return noteEngine(ctx, w, process) }
+	started := func(process stored.Process) error { return w.noteEngine(ctx, process) }
 	return stored.Loan{Message: historyMessage(w.lease.ID), Started: started}, w.unlockEngine(ctx)
 }
 
-func noteEngine(ctx context.Context, w *Writer, process stored.Process) error {
+func (w *Writer) noteEngine(ctx context.Context, process stored.Process) error {
 	journal := *w.stored.Journal
 	journal.Engine = process
 	return w.writeJournal(ctx, &journal)

@@ -104,9 +104,9 @@ func encodeRecord[T any](file string, value T) ([]byte, error) {
 }
 
 // readRecord returns the zero value if there is no such record, or if it is damaged. The error then matches seal.ErrDamaged.
-func readRecord[T any](ctx context.Context, r *Reader, file string) (T, error) {
+func readRecord[T any](ctx context.Context, f *folder, file string) (T, error) {
 	var none T
-	data, err := r.bucket.Read(ctx, r.key(file))
+	data, err := f.bucket.Read(ctx, f.key(file))
 	if errors.Is(err, bucket.ErrNotFound) {
 		return none, nil
 	}
@@ -117,23 +117,31 @@ func readRecord[T any](ctx context.Context, r *Reader, file string) (T, error) {
 	// The version comes first: a later one may have data of another shape, and that is no damage.
 	var outer record[json.RawMessage]
 	if err := json.Unmarshal(data, &outer); err != nil {
-		return none, unreadable(r.key(file), fmt.Errorf("%w: %w", seal.ErrDamaged, err))
+		return none, unreadable(f.key(file), fmt.Errorf("%w: %w", seal.ErrDamaged, err))
 	}
 	if err := formatOf(file).Check(outer.Format); err != nil {
-		return none, unreadable(r.key(file), err)
+		return none, unreadable(f.key(file), err)
 	}
 
 	var value T
 	if err := json.Unmarshal(outer.Data, &value); err != nil {
-		return none, unreadable(r.key(file), fmt.Errorf("%w: %w", seal.ErrDamaged, err))
+		return none, unreadable(f.key(file), fmt.Errorf("%w: %w", seal.ErrDamaged, err))
 	}
 	return value, nil
 }
 
+func writeRecord[T any](ctx context.Context, f *folder, file string, value T) error {
+	data, err := encodeRecord(file, value)
+	if err != nil {
+		return err
+	}
+	return f.bucket.Write(ctx, f.key(file), data)
+}
+
 // readSealed is readRecord for a file that is sealed.
-func readSealed[T any](ctx context.Context, r *Reader, file string) (T, error) {
+func readSealed[T any](ctx context.Context, f *folder, file string) (T, error) {
 	var value, none T
-	sealed, err := r.bucket.Read(ctx, r.key(file))
+	sealed, err := f.bucket.Read(ctx, f.key(file))
 	if errors.Is(err, bucket.ErrNotFound) {
 		return none, nil
 	}
@@ -141,18 +149,18 @@ func readSealed[T any](ctx context.Context, r *Reader, file string) (T, error) {
 		return none, err
 	}
 
-	data, err := r.open(ctx, sealed, formatOf(file))
+	data, err := f.open(ctx, sealed, formatOf(file))
 	if err == nil && json.Unmarshal(data, &value) != nil {
 		err = seal.ErrDamaged
 	}
 	if err != nil {
-		return none, unreadable(r.key(file), err)
+		return none, unreadable(f.key(file), err)
 	}
 	return value, nil
 }
 
 // writeSealed stores meta in clear, and value under a key.
-func writeSealed(ctx context.Context, w *Writer, key *seal.Key, file string, meta, value any) error {
+func writeSealed(ctx context.Context, f *folder, key *seal.Key, file string, meta, value any) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -161,7 +169,7 @@ func writeSealed(ctx context.Context, w *Writer, key *seal.Key, file string, met
 	if err != nil {
 		return err
 	}
-	return w.bucket.Write(ctx, w.key(file), sealed)
+	return f.bucket.Write(ctx, f.key(file), sealed)
 }
 
 func unreadable(key string, err error) error {

@@ -57,7 +57,7 @@ func TestVersionOneOpens(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []plan.Pending{{Action: plan.Update, Ref: settings, Version: "v1"}}, journal.Pending)
 
-	saved, snapshot, err := s.Snapshot(ctx, journal.Snapshot)
+	saved, snapshot, err := s.Snapshots.Open(ctx, journal.Snapshot)
 	require.NoError(t, err)
 	require.Equal(t, "before deploy", snapshot.Reason)
 
@@ -77,11 +77,11 @@ func TestVersionOneOpens(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, stored.Identity{UID: "c3b31b67-2e7f-4146-b243-84050c596aba"}, identity)
 
-	runs, err := s.Runs(ctx)
+	runs, err := s.Records.Runs(ctx)
 	require.NoError(t, err)
 	require.Equal(t, "ok", runs[0].Outcome)
 
-	holder, err := s.Holder(ctx)
+	holder, err := s.Locks.Holder(ctx)
 	require.NoError(t, err)
 	require.Equal(t, "deploy", holder.Command)
 
@@ -98,7 +98,7 @@ func TestVersionOneOpens(t *testing.T) {
 // The sample has no release, so this test gives it a baseline with one.
 func TestVersionOneOfTheBaselineIsMigrated(t *testing.T) {
 	s, ctx := openSample(t, "v1"), t.Context()
-	saved, _, err := s.Snapshot(ctx, "3")
+	saved, _, err := s.Snapshots.Open(ctx, "3")
 	require.NoError(t, err)
 	require.NoError(t, s.state.Write(ctx, saved))
 	key, err := s.KeyOf(ctx, saved, nil)
@@ -130,7 +130,7 @@ func TestVersionTwoOpens(t *testing.T) {
 	require.Contains(t, journal.Pending, plan.Pending{Action: plan.Update, Ref: inside, Version: "v1", Release: shop,
 		UID: "8863b53c-9a45-4f81-ae10-7db384bb21a2", Hidden: []string{"data"}})
 
-	saved, _, err := s.Snapshot(ctx, journal.Snapshot)
+	saved, _, err := s.Snapshots.Open(ctx, journal.Snapshot)
 	require.NoError(t, err)
 	require.Equal(t, shop, saved.Resources()[inside].Release)
 	require.NoError(t, s.state.Write(ctx, saved))
@@ -156,21 +156,21 @@ func TestVersionTwoOpens(t *testing.T) {
 // TestRevisionsOfVersionOneOpen has two good deploys, of which the second deleted an object.
 func TestRevisionsOfVersionOneOpen(t *testing.T) {
 	s, ctx := openSample(t, "revisions-v1"), t.Context()
-	history, err := s.History(ctx)
+	history, err := s.Revisions.History(ctx)
 	require.NoError(t, err)
 	require.Equal(t, "abc123", history.Newest().Commit)
 
-	first, err := s.Entry(ctx, history[1])
+	first, err := s.Revisions.Entry(ctx, history[1])
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{"tag": "one"}, first.Vars)
 
-	second, err := s.Entry(ctx, history.Newest())
+	second, err := s.Revisions.Entry(ctx, history.Newest())
 	require.NoError(t, err)
 	gone := object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "gone"}
 	require.Contains(t, second.Steps, store.Step{Action: plan.Delete, Ref: gone}, "this version has them only as they were shown")
 
 	read := func(content store.Content, into any) {
-		encoded, err := s.Content(ctx, content)
+		encoded, err := s.Revisions.Content(ctx, content)
 		require.NoError(t, err)
 		require.NoError(t, json.Unmarshal(encoded, into))
 	}
@@ -188,7 +188,7 @@ func TestRevisionsOfVersionOneOpen(t *testing.T) {
 
 func TestOverridesOfVersionOneOpen(t *testing.T) {
 	s := openSample(t, "overrides-v1")
-	record, err := s.Overrides(t.Context())
+	record, err := s.Records.Overrides(t.Context())
 	require.NoError(t, err)
 
 	require.Equal(t, override.Record{
@@ -197,14 +197,14 @@ func TestOverridesOfVersionOneOpen(t *testing.T) {
 			"token": {Value: "given", Secret: true, Over: override.Own{Default: new("files"), Env: "env"}},
 		}}},
 	}, record)
-	require.Len(t, s.OverrideNames(t.Context()), 2)
+	require.Len(t, s.Records.OverrideNames(t.Context()), 2)
 }
 
 func TestHoldsOfVersionOneOpen(t *testing.T) {
 	s, ctx := openSample(t, "holds-v1"), t.Context()
-	freeze, freezeErr := store.Freeze(ctx, s.Reader)
-	commits, commitsErr := store.Commits(ctx, s.Reader)
-	undone, undoneErr := store.Undone(ctx, s.Reader)
+	freeze, freezeErr := s.Reader.Records.Freeze(ctx)
+	commits, commitsErr := s.Reader.Records.Commits(ctx)
+	undone, undoneErr := s.Reader.Records.Undone(ctx)
 	require.NoError(t, errors.Join(freezeErr, commitsErr, undoneErr))
 
 	require.Equal(t, "sale", freeze.Reason)
@@ -225,7 +225,7 @@ func TestALaterVersionIsRefused(t *testing.T) {
 func TestABaselineWithADamagedHeaderMendsItself(t *testing.T) {
 	const key = "belay/sample/dev/baseline"
 	s, ctx := openSample(t, "v1"), t.Context()
-	saved, _, err := s.Snapshot(ctx, "3")
+	saved, _, err := s.Snapshots.Open(ctx, "3")
 	require.NoError(t, err)
 	require.NoError(t, s.state.Write(ctx, saved))
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/belay/belay/internal/base/fault"
@@ -121,8 +122,8 @@ func (k *keeper) takeOver(ctx context.Context, w *Writer, stack stored.Stack) er
 			k.isStored = true
 		}
 	}
-	if w.records.hasOpenedOtherThan(key.Provider) {
-		return reseal(ctx, w, key)
+	if w.keys.hasOpenedOtherThan(key.Provider) {
+		return w.reseal(ctx, key)
 	}
 	return nil
 }
@@ -136,7 +137,7 @@ func (k *keeper) forCommit(
 	}
 	// A project's engine goes by its stack file, which may name another key.
 	if k.sealedWith.Type != "" && !k.sealedWith.Equal(next.Key.Provider) {
-		if err := reseal(ctx, w, next.Key); err != nil {
+		if err := w.reseal(ctx, next.Key); err != nil {
 			return next, nil, err
 		}
 		*k = keeper{}
@@ -166,28 +167,29 @@ func (k *keeper) forCommit(
 	return next, toStore, nil
 }
 
-// reseal puts each record under a key. The baseline goes last, since it is what shows the next run that there is more to do.
-func reseal(ctx context.Context, w *Writer, key *seal.Key) error {
-	for _, dir := range []string{contentDir, revisionDir, snapshotDir} {
-		items, err := w.bucket.List(ctx, w.key(dir)+"/")
-		if err != nil {
-			return err
-		}
-		for _, item := range items {
-			if err := resealFile(ctx, w, key, dir+"/"+path.Base(item.Key)); err != nil {
-				return err
-			}
-		}
-	}
-	if err := resealFile(ctx, w, key, overridesFile); err != nil {
+// reseal puts each sealed record under a key. It goes by what is there, so that no kind of record can be left behind.
+func (f *folder) reseal(ctx context.Context, key *seal.Key) error {
+	root := f.key("") + "/"
+	items, err := f.bucket.List(ctx, root)
+	if err != nil {
 		return err
 	}
-	return resealFile(ctx, w, key, baselineFile)
+	for _, item := range items {
+		file := strings.TrimPrefix(item.Key, root)
+		isInClear := path.Ext(file) == ".json"
+		if isInClear || file == baselineFile {
+			continue
+		}
+		if err := f.resealFile(ctx, key, file); err != nil {
+			return err
+		}
+	}
+	return f.resealFile(ctx, key, baselineFile) // It goes last, since it shows the next run that there is more to do.
 }
 
 // resealFile leaves a file that does not open as it is, for whoever needs it to say so.
-func resealFile(ctx context.Context, w *Writer, key *seal.Key, file string) error {
-	sealed, err := w.bucket.Read(ctx, w.key(file))
+func (f *folder) resealFile(ctx context.Context, key *seal.Key, file string) error {
+	sealed, err := f.bucket.Read(ctx, f.key(file))
 	if errors.Is(err, bucket.ErrNotFound) {
 		return nil
 	}
@@ -200,7 +202,7 @@ func resealFile(ctx context.Context, w *Writer, key *seal.Key, file string) erro
 		return nil //nolint:nilerr // It is damaged.
 	}
 
-	payload, err := seal.Open(ctx, w.records, sealed, format)
+	payload, err := seal.Open(ctx, f.keys, sealed, format)
 	if isShut(err) || errors.Is(err, seal.ErrDamaged) {
 		return nil
 	}
@@ -208,7 +210,7 @@ func resealFile(ctx context.Context, w *Writer, key *seal.Key, file string) erro
 		return err
 	}
 	if format == snapshotFormat() || file == baselineFile {
-		if payload, err = withSecretsUnder(ctx, w, key, provider, payload); err != nil {
+		if payload, err = f.withSecretsUnder(ctx, key, provider, payload); err != nil {
 			return err
 		}
 	}
@@ -216,12 +218,12 @@ func resealFile(ctx context.Context, w *Writer, key *seal.Key, file string) erro
 	if sealed, err = seal.Reseal(ctx, key, sealed, payload); err != nil {
 		return err
 	}
-	return w.bucket.Write(ctx, w.key(file), sealed)
+	return f.bucket.Write(ctx, f.key(file), sealed)
 }
 
 // withSecretsUnder is for a payload that is a state, or has parts of one.
-func withSecretsUnder(ctx context.Context, w *Writer, key *seal.Key, former seal.Provider, payload []byte) ([]byte, error) {
-	from, err := w.records.Open(ctx, former)
+func (f *folder) withSecretsUnder(ctx context.Context, key *seal.Key, former seal.Provider, payload []byte) ([]byte, error) {
+	from, err := f.keys.Open(ctx, former)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -10,9 +11,10 @@ import (
 	"github.com/belay/belay/internal/base/seal/sealtest"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/checkpoint/checkpointtest"
+	"github.com/belay/belay/internal/model/hold"
 	ot "github.com/belay/belay/internal/model/object/objecttest"
+	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
-	"github.com/belay/belay/internal/store"
 )
 
 // changePassphrase does what Pulumi does: it encrypts the state's secrets anew, and nothing else.
@@ -50,6 +52,28 @@ func TestANewPassphraseCostsNoRecord(t *testing.T) {
 	}
 }
 
+func TestANewPassphraseLeavesNothingUnderTheOldOne(t *testing.T) {
+	s := newStack(t)
+	s.settings.KeepsKey = true
+	s.must(deploy("a"), revise([]byte("text")))
+	undone := hold.Undone{{Who: "ann"}}
+	set := override.Record{All: override.Set{Vars: map[string]override.Var{"tag": {Value: "2"}}}}
+	s.must(func(run session) error {
+		stack := s.load()
+		return errors.Join(run.w.Records.SetUndone(run.ctx, stack.Key, undone), run.w.Records.SetOverrides(run.ctx, stack, set))
+	})
+
+	changePassphrase(s, "second")
+	s.must(deploy("a", "b"))
+
+	foundUndone, err := s.reader().Records.Undone(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, undone, foundUndone)
+	foundSet, err := s.reader().Records.Overrides(t.Context())
+	require.NoError(t, err)
+	require.True(t, set.Equal(foundSet))
+}
+
 func TestTheFormerPassphraseOpensWhatNoKeptKeyDoes(t *testing.T) {
 	s := newStack(t, deploy("a"), revise([]byte("text")))
 	changePassphrase(s, "second")
@@ -66,16 +90,16 @@ func TestTheFormerPassphraseOpensWhatNoKeptKeyDoes(t *testing.T) {
 func TestKeptVolumesAreListedWithoutAKey(t *testing.T) {
 	kept := []plan.KeptVolume{{Name: "pv", UID: "uid", Policy: "Delete", Revision: 2, Time: time.Unix(0, 0).UTC()}}
 	write := func(volumes []plan.KeptVolume) verb {
-		return func(s session) error { return s.w.WriteVolumes(s.ctx, volumes) }
+		return func(s session) error { return s.w.Records.SetVolumes(s.ctx, volumes) }
 	}
 	s := newStack(t, write(kept))
 	s.keyring = "wrong"
-	listed, err := store.Volumes(t.Context(), s.reader())
+	listed, err := s.reader().Records.Volumes(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, kept, listed)
 
 	s.put(folder+"volumes.json", "{")
-	listed, err = store.Volumes(t.Context(), s.reader())
+	listed, err = s.reader().Records.Volumes(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, listed)
 	require.Contains(t, s.log[0], "is damaged")

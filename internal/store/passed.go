@@ -17,7 +17,7 @@ type Passed struct {
 
 // LastPassed returns each workload of the last good revision in its last version that has passed. A good deploy with --only has
 // the others as they were live, which a failed one may have left so. A workload that has never passed is left out.
-func LastPassed(ctx context.Context, r *Reader, history History) ([]Passed, error) {
+func (r Revisions) LastPassed(ctx context.Context, history History) ([]Passed, error) {
 	good, err := r.Entry(ctx, history.LastGood())
 	if err != nil || good.Program {
 		return []Passed{{Entry: good}}, err
@@ -38,11 +38,11 @@ func LastPassed(ctx context.Context, r *Reader, history History) ([]Passed, erro
 			entries = append(entries, entry)
 		}
 	}
-	return passedIn(ctx, r, entries)
+	return r.passedIn(ctx, entries)
 }
 
-func passedIn(ctx context.Context, r *Reader, entries []Entry) (passed []Passed, _ error) {
-	newest, err := workloadsOf(ctx, r, entries[0])
+func (r Revisions) passedIn(ctx context.Context, entries []Entry) (passed []Passed, _ error) {
+	newest, err := r.workloadsOf(ctx, entries[0])
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func passedIn(ctx context.Context, r *Reader, entries []Entry) (passed []Passed,
 		}
 		workloads := newest
 		if i > 0 {
-			if workloads, err = workloadsOf(ctx, r, entries[i]); err != nil {
+			if workloads, err = r.workloadsOf(ctx, entries[i]); err != nil {
 				return nil, err
 			}
 		}
@@ -83,7 +83,7 @@ func vouchingFor(workload string, entries []Entry) int {
 	return found
 }
 
-func workloadsOf(ctx context.Context, r *Reader, entry Entry) ([]plan.Workload, error) {
+func (r Revisions) workloadsOf(ctx context.Context, entry Entry) ([]plan.Workload, error) {
 	if entry.Empty {
 		return nil, nil
 	}

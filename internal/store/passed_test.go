@@ -15,17 +15,17 @@ func deployOf(words string) verb {
 	return func(s session) error {
 		records, err := s.w.WithKey(s.ctx, stored.Stack{})
 		require.NoError(s.t, err)
-		history, err := s.w.History(s.ctx)
+		history, err := s.w.Revisions.History(s.ctx)
 		require.NoError(s.t, err)
 
 		outcome, only, _ := strings.Cut(words, " ")
 		entry := store.Entry{Revision: store.Revision{ID: len(history) + 1, Run: store.Run{Outcome: outcome}}}
 		entry.Only = strings.Fields(only)
 		content := []byte(`{"workloads": [{"name": "a"}, {"name": "b"}]}`)
-		if entry.Declared, err = s.w.WriteContent(s.ctx, records.Key, content, nil); err != nil {
+		if entry.Declared, err = s.w.Revisions.WriteContent(s.ctx, records.Key, content, nil); err != nil {
 			return err
 		}
-		return s.w.WriteEntry(s.ctx, records.Key, entry)
+		return s.w.Revisions.WriteEntry(s.ctx, records.Key, entry)
 	}
 }
 
@@ -44,9 +44,9 @@ func TestTheRevisionInWhichEachWorkloadHasLastPassed(t *testing.T) {
 		for words := range strings.SplitSeq(deploys, ", ") {
 			s.must(deployOf(words))
 		}
-		history, err := s.reader().History(t.Context())
+		history, err := s.reader().Revisions.History(t.Context())
 		require.NoError(t, err)
-		passed, err := store.LastPassed(t.Context(), s.reader(), history)
+		passed, err := s.reader().Revisions.LastPassed(t.Context(), history)
 		require.NoError(t, err)
 
 		got := map[string]int{}
@@ -58,17 +58,17 @@ func TestTheRevisionInWhichEachWorkloadHasLastPassed(t *testing.T) {
 }
 
 func TestNothingHasPassedInARevisionThatIsGone(t *testing.T) {
-	_, err := store.LastPassed(t.Context(), newStack(t).reader(), historyOf("ok"))
+	_, err := newStack(t).reader().Revisions.LastPassed(t.Context(), historyOf("ok"))
 	require.Error(t, err)
 }
 
 func TestAStackThatWasNeverHeldHasNoHolds(t *testing.T) {
 	reader := newStack(t).reader()
-	undone, err := store.Undone(t.Context(), reader)
+	undone, err := reader.Records.Undone(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, undone)
 
-	commits, err := store.Commits(t.Context(), reader)
+	commits, err := reader.Records.Commits(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, commits)
 }

@@ -6,7 +6,6 @@ package store
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
 	"github.com/belay/belay/internal/base/runlog"
@@ -36,27 +35,26 @@ type Settings struct {
 	Timing   lease.Timing
 }
 
-// Reader reads one stack's records.
+// Reader loads a stack. Its fields read the records that are not part of that.
 type Reader struct {
-	layout
-	settings Settings
-	bucket   bucket.Bucket
-	keyring  seal.Keyring
-	records  *recordKeys
-	log      runlog.Log
+	*folder
+	Snapshots     Snapshots
+	Revisions     Revisions
+	EngineHistory EngineHistory
+	Locks         Locks
+	Records       Records
 }
 
 // Open returns a reader. It reads nothing yet.
 func Open(b bucket.Bucket, keyring seal.Keyring, settings Settings, log runlog.Log) *Reader {
-	r := &Reader{layout: layout{settings.Name}, settings: settings, bucket: b, keyring: keyring, log: log}
-	r.records = &recordKeys{Keyring: keyring, former: settings.Former, state: r.stateFile()}
-	return r
+	f := &folder{layout: layout{settings.Name}, settings: settings, bucket: b, keyring: keyring, log: log}
+	f.keys = &recordKeys{Keyring: keyring, former: settings.Former, state: f.stateFile()}
+	return readerOf(f)
 }
 
-func (r *Reader) stateFile() StateFile { return StateFile{Bucket: r.bucket, Name: r.settings.Name} }
-
-func (r *Reader) lock() lease.Lock {
-	return lease.Lock{Bucket: r.bucket, Dir: r.key("lease"), Timing: r.settings.Timing}
+func readerOf(f *folder) *Reader {
+	return &Reader{folder: f, Snapshots: Snapshots{f}, Revisions: Revisions{f}, EngineHistory: EngineHistory{f}, Locks: Locks{f},
+		Records: Records{f}}
 }
 
 // WarnIfUnused is for a stack that has no state. A misspelt prefix, folder or table reads just like a new backend.
@@ -76,10 +74,10 @@ func (r *Reader) Load(ctx context.Context) (stored.Stack, error) {
 	var loading sync.WaitGroup
 	var baseline inventory.Baseline
 	var baselineErr error
-	loading.Go(func() { baseline, baselineErr = readBaseline(ctx, r) })
+	loading.Go(func() { baseline, baselineErr = r.readBaseline(ctx) })
 	var freeze *stored.Freeze
 	var freezeErr error
-	loading.Go(func() { freeze, freezeErr = Freeze(ctx, r) })
+	loading.Go(func() { freeze, freezeErr = r.Records.Freeze(ctx) })
 	stack, err := r.loadState(ctx)
 	loading.Wait()
 	if err != nil {
@@ -98,13 +96,13 @@ func (r *Reader) Load(ctx context.Context) (stored.Stack, error) {
 
 	stack.Name = r.settings.Name
 	stack.Baseline = baseline
-	if stack, err = repairBaseline(r, stack, baselineErr); err != nil {
+	if stack, err = r.repairBaseline(stack, baselineErr); err != nil {
 		return stored.Stack{}, err
 	}
-	if stack.Identity, err = readIdentity(ctx, r, stack.State); err != nil {
+	if stack.Identity, err = r.readIdentity(ctx, stack.State); err != nil {
 		return stored.Stack{}, err
 	}
-	return repairJournal(r, withPendingUIDs(stack)), nil
+	return r.repairJournal(withPendingUIDs(stack)), nil
 }
 
 // loadState reads the journal, and the state to go by.
@@ -115,31 +113,31 @@ func (r *Reader) loadState(ctx context.Context) (stored.Stack, error) {
 	}
 	if journal.IsRefresh() {
 		// Until that refresh has been judged, the state from before it is the one to go by.
-		before, err := stateBefore(ctx, r, journal)
+		before, err := r.stateBefore(ctx, journal)
 		return stored.Stack{State: before, Journal: journal}, err
 	}
 
-	current, inBackend, err := withSteps(ctx, r, journal)
+	current, inBackend, err := r.withSteps(ctx, journal)
 	if err == nil && journal.IsDamaged() {
-		err = checkUnshrunk(ctx, r, current)
+		err = r.checkUnshrunk(ctx, current)
 	}
 	return stored.Stack{State: current, Journal: journal, Stored: inBackend.Digest()}, err
 }
 
 // withSteps returns the state with the steps of an update that is under way or has died, and the one in the backend.
-func withSteps(ctx context.Context, r *Reader, journal *stored.Journal) (current, inBackend *checkpoint.State, _ error) {
+func (r *Reader) withSteps(ctx context.Context, journal *stored.Journal) (current, inBackend *checkpoint.State, _ error) {
 	// The steps come first. If they are folded meanwhile, the state that is read next has them.
-	done, err := replaySteps(ctx, r, journal)
+	done, err := r.replaySteps(ctx, journal)
 	if err != nil {
 		return nil, nil, err
 	}
-	if inBackend, err = readState(ctx, r, journal); err != nil || done == nil {
+	if inBackend, err = r.readState(ctx, journal); err != nil || done == nil {
 		return inBackend, inBackend, err
 	}
 	return done.over(inBackend).State, inBackend, nil
 }
 
-// WithKey returns the records with the stack's key, which it makes if there is none yet.
+// WithKey returns the stack with its key, which it makes if there is none yet.
 func (r *Reader) WithKey(ctx context.Context, stack stored.Stack) (_ stored.Stack, err error) {
 	switch {
 	case stack.Key != nil:
@@ -168,13 +166,13 @@ func (r *Reader) State(ctx context.Context) (*checkpoint.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	current, _, err := withSteps(ctx, r, journal)
+	current, _, err := r.withSteps(ctx, journal)
 	return current, err
 }
 
 // Journal returns the journal, or nil. For one that is damaged it returns one that says only that.
 func (r *Reader) Journal(ctx context.Context) (*stored.Journal, error) {
-	encoded, err := readRecord[*storedJournal](ctx, r, journalFile)
+	encoded, err := readRecord[*storedJournal](ctx, r.folder, journalFile)
 	if errors.Is(err, seal.ErrDamaged) {
 		return &stored.Journal{Damaged: true}, nil
 	}
@@ -183,35 +181,5 @@ func (r *Reader) Journal(ctx context.Context) (*stored.Journal, error) {
 
 // Identity returns the recorded cluster, which is empty before the first deploy.
 func (r *Reader) Identity(ctx context.Context) (stored.Identity, error) {
-	return readIdentity(ctx, r, nil)
+	return r.readIdentity(ctx, nil)
 }
-
-// Runs returns the last runs, newest first.
-func (r *Reader) Runs(ctx context.Context) ([]Run, error) {
-	runs, err := readRecord[[]Run](ctx, r, runsFile)
-	if errors.Is(err, seal.ErrDamaged) {
-		r.log.Warn("%s is damaged, so the list of past runs starts afresh", r.key(runsFile))
-		return nil, nil
-	}
-	return runs, err
-}
-
-// Holder returns who holds the lease, or nil. It cannot tell that a lease has expired; Running can.
-func (r *Reader) Holder(ctx context.Context) (*lease.Holder, error) { return r.lock().Holder(ctx) }
-
-// Running returns the holder of the lease, if that is alive and runs one of the commands. It may take some heartbeats.
-func (r *Reader) Running(ctx context.Context, commands ...string) (*lease.Holder, error) {
-	holder, err := r.Holder(ctx)
-	if holder == nil || !slices.Contains(commands, holder.Command) {
-		return nil, err
-	}
-
-	alive, err := r.lock().Alive(ctx, *holder)
-	if !alive {
-		return nil, err
-	}
-	return holder, err
-}
-
-// BreakLease takes the lease from whoever holds it.
-func (r *Reader) BreakLease(ctx context.Context) error { return r.lock().Break(ctx) }

@@ -18,16 +18,16 @@ type Refreshed struct {
 }
 
 // Refreshed returns nil unless the engine's last run was plain Pulumi's, and its history has the states around such refreshes.
-func (r *Reader) Refreshed(ctx context.Context) (*Refreshed, error) {
-	runs, err := sinceWholeDeploy(ctx, r)
+func (h EngineHistory) Refreshed(ctx context.Context) (*Refreshed, error) {
+	runs, err := h.sinceWholeDeploy(ctx)
 	isRefresh := func(b Backup) bool { return b.Kind == "refresh" }
 	last := slices.IndexFunc(runs, isRefresh)
 	if last < 0 || runs[0].byBelay() {
 		return nil, err
 	}
 
-	from, fromErr := deployedBy(ctx, r, runs)
-	left, leftErr := evidence(ctx, r, runs[last].ID())
+	from, fromErr := h.deployedBy(ctx, runs)
+	left, leftErr := h.evidence(ctx, runs[last].ID())
 	if from == nil || left == nil {
 		return nil, errors.Join(fromErr, leftErr)
 	}
@@ -37,13 +37,13 @@ func (r *Reader) Refreshed(ctx context.Context) (*Refreshed, error) {
 
 // sinceWholeDeploy returns the engine's runs, newest first, up to and with the last that has deployed all. It returns none if the
 // history does not reach that far.
-func sinceWholeDeploy(ctx context.Context, r *Reader) ([]Backup, error) {
-	backups, err := r.stateFile().backups(ctx)
+func (h EngineHistory) sinceWholeDeploy(ctx context.Context) ([]Backup, error) {
+	backups, err := h.stateFile().backups(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for i := range backups[:min(len(backups), watchedUpdates)] {
-		if err := r.stateFile().fillIn(ctx, backups[i:i+1]); err != nil {
+		if err := h.stateFile().fillIn(ctx, backups[i:i+1]); err != nil {
 			return nil, err
 		}
 		if backups[i].Kind != "refresh" && !backups[i].isTargeted() {
@@ -54,8 +54,8 @@ func sinceWholeDeploy(ctx context.Context, r *Reader) ([]Backup, error) {
 }
 
 // deployedBy returns the state of the oldest run, with what each later one has deployed. It is nil if a copy does not read.
-func deployedBy(ctx context.Context, r *Reader, runs []Backup) (*checkpoint.State, error) {
-	deployed, err := evidence(ctx, r, runs[len(runs)-1].ID())
+func (h EngineHistory) deployedBy(ctx context.Context, runs []Backup) (*checkpoint.State, error) {
+	deployed, err := h.evidence(ctx, runs[len(runs)-1].ID())
 	if deployed == nil {
 		return nil, err
 	}
@@ -63,8 +63,8 @@ func deployedBy(ctx context.Context, r *Reader, runs []Backup) (*checkpoint.Stat
 		if !run.isTargeted() {
 			continue
 		}
-		before, beforeErr := evidence(ctx, r, runs[i+1].ID())
-		after, afterErr := evidence(ctx, r, run.ID())
+		before, beforeErr := h.evidence(ctx, runs[i+1].ID())
+		after, afterErr := h.evidence(ctx, run.ID())
 		if before == nil || after == nil {
 			return nil, errors.Join(beforeErr, afterErr)
 		}
@@ -75,19 +75,19 @@ func deployedBy(ctx context.Context, r *Reader, runs []Backup) (*checkpoint.Stat
 
 // PlainDeploy returns the engine's last run that was no refresh, and the state that it has left, if that was plain Pulumi's.
 // The state is nil otherwise.
-func PlainDeploy(ctx context.Context, r *Reader) (Backup, *checkpoint.State, error) {
-	runs, err := sinceWholeDeploy(ctx, r)
+func (h EngineHistory) PlainDeploy(ctx context.Context) (Backup, *checkpoint.State, error) {
+	runs, err := h.sinceWholeDeploy(ctx)
 	last := slices.IndexFunc(runs, func(b Backup) bool { return b.Kind != "refresh" })
 	if last < 0 || runs[last].Kind == "" || runs[last].byBelay() {
 		return Backup{}, nil, err
 	}
-	left, err := evidence(ctx, r, runs[last].ID())
+	left, err := h.evidence(ctx, runs[last].ID())
 	return runs[last], left, err
 }
 
 // MayHaveImported reports whether plain Pulumi has imported anything since a time. The state does not tell what. In doubt it has.
-func MayHaveImported(ctx context.Context, r *Reader, since time.Time) (bool, error) {
-	backups, err := r.stateFile().backups(ctx)
+func (h EngineHistory) MayHaveImported(ctx context.Context, since time.Time) (bool, error) {
+	backups, err := h.stateFile().backups(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -96,7 +96,7 @@ func MayHaveImported(ctx context.Context, r *Reader, since time.Time) (bool, err
 		return true, nil
 	}
 
-	err = r.stateFile().fillIn(ctx, backups)
+	err = h.stateFile().fillIn(ctx, backups)
 	mayHaveImported := func(b Backup) bool {
 		if b.Kind == "" {
 			return true

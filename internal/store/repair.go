@@ -17,22 +17,22 @@ import (
 )
 
 // readState never takes a state that is missing, empty or damaged for that of a new stack, while anything says otherwise.
-func readState(ctx context.Context, r *Reader, journal *stored.Journal) (*checkpoint.State, error) {
+func (r *Reader) readState(ctx context.Context, journal *stored.Journal) (*checkpoint.State, error) {
 	current, err := r.stateFile().Read(ctx)
 	damaged, isDamaged := errors.AsType[*DamagedError](err)
 	switch {
 	case isDamaged:
-		return nil, refuseState(ctx, r, damaged.Error(), true)
+		return nil, r.refuseState(ctx, damaged.Error(), true)
 	case err != nil:
 		return nil, err
 	case current == nil:
-		return nil, refuseState(ctx, r, "the state is missing", false)
+		return nil, r.refuseState(ctx, "the state is missing", false)
 	case len(current.Entries) > 0:
 		return current, nil
 	}
 
 	// The owner of an external stack may well have destroyed it. So may a run of belay's that then died.
-	good, err := r.lastGood(ctx)
+	good, err := r.Snapshots.lastGood(ctx)
 	mayBeDestroyed := r.settings.External || journal != nil
 	if err != nil || good.Entries == 0 || mayBeDestroyed {
 		return current, err
@@ -47,8 +47,8 @@ func notNew(problem string, good Snapshot) error {
 }
 
 // refuseState names the way back to a state. It returns nil if there is none, and no damage either.
-func refuseState(ctx context.Context, r *Reader, problem string, damaged bool) error {
-	good, err := r.lastGood(ctx)
+func (r *Reader) refuseState(ctx context.Context, problem string, damaged bool) error {
+	good, err := r.Snapshots.lastGood(ctx)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func refuseState(ctx context.Context, r *Reader, problem string, damaged bool) e
 			WithHint("To restore it, run %s.", fault.Run("rollback", "--to", BackupID))
 	}
 
-	ids, err := snapshotIDs(ctx, r)
+	ids, err := r.Snapshots.ids(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -82,21 +82,21 @@ func refuseState(ctx context.Context, r *Reader, problem string, damaged bool) e
 }
 
 // stateBefore opens the snapshot that the journal of a refresh names.
-func stateBefore(ctx context.Context, r *Reader, journal *stored.Journal) (*checkpoint.State, error) {
-	before, _, err := r.Snapshot(ctx, journal.Snapshot)
+func (r *Reader) stateBefore(ctx context.Context, journal *stored.Journal) (*checkpoint.State, error) {
+	before, _, err := r.Snapshots.Open(ctx, journal.Snapshot)
 	if errors.Is(err, seal.ErrDamaged) || fault.Is(err, fault.Input) {
-		return nil, refuseState(ctx, r, fmt.Sprintf("a refresh was never judged, and the state from before it is lost (%v)", err), true)
+		return nil, r.refuseState(ctx, fmt.Sprintf("a refresh was never judged, and the state from before it is lost (%v)", err), true)
 	}
 	return before, err
 }
 
 // checkUnshrunk is for a journal that is damaged. If it was a refresh's, nobody has judged what that dropped.
-func checkUnshrunk(ctx context.Context, r *Reader, current *checkpoint.State) error {
-	good, err := r.lastGood(ctx)
+func (r *Reader) checkUnshrunk(ctx context.Context, current *checkpoint.State) error {
+	good, err := r.Snapshots.lastGood(ctx)
 	if err != nil || good.ID == "" {
 		return err
 	}
-	before, _, err := r.Snapshot(ctx, good.ID)
+	before, _, err := r.Snapshots.Open(ctx, good.ID)
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func checkUnshrunk(ctx context.Context, r *Reader, current *checkpoint.State) er
 }
 
 // repairJournal takes a damaged journal for that of an apply which may have written anything that the stack has.
-func repairJournal(r *Reader, stack stored.Stack) stored.Stack {
+func (r *Reader) repairJournal(stack stored.Stack) stored.Stack {
 	if !stack.Journal.IsDamaged() {
 		return stack
 	}
@@ -133,7 +133,7 @@ func repairJournal(r *Reader, stack stored.Stack) stored.Stack {
 }
 
 // repairBaseline puts one in the place of a damaged baseline that has the next deploy apply everything again.
-func repairBaseline(r *Reader, stack stored.Stack, readErr error) (stored.Stack, error) {
+func (r *Reader) repairBaseline(stack stored.Stack, readErr error) (stored.Stack, error) {
 	// With the stack's own key open, a key that does not open is the file's fault.
 	wrongKey := stack.Key != nil && isShut(readErr)
 	if !wrongKey && !errors.Is(readErr, seal.ErrDamaged) {
@@ -156,8 +156,8 @@ func repairBaseline(r *Reader, stack stored.Stack, readErr error) (stored.Stack,
 }
 
 // readIdentity finds a lost or damaged identity again in the last snapshot, or its backend ID in the state's entries.
-func readIdentity(ctx context.Context, r *Reader, current *checkpoint.State) (stored.Identity, error) {
-	identity, err := readRecord[*stored.Identity](ctx, r, identityFile)
+func (r *Reader) readIdentity(ctx context.Context, current *checkpoint.State) (stored.Identity, error) {
+	identity, err := readRecord[*stored.Identity](ctx, r.folder, identityFile)
 	damaged := errors.Is(err, seal.ErrDamaged)
 	if err != nil && !damaged {
 		return stored.Identity{}, err
@@ -167,7 +167,7 @@ func readIdentity(ctx context.Context, r *Reader, current *checkpoint.State) (st
 		return *identity, nil
 	}
 
-	good, err := r.lastGood(ctx)
+	good, err := r.Snapshots.lastGood(ctx)
 	if damaged {
 		r.log.Warn("%s is damaged, so the cluster is proved by the last snapshot and the stack's objects", r.key(identityFile))
 	}

@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/override"
@@ -62,6 +61,9 @@ type Inputs struct {
 type Step struct {
 	Action plan.Action `json:"action"`
 	Ref    object.Ref  `json:"ref"`
+	// ID is that of the resource in another cloud which it has deleted, replaced or dropped.
+	ID     string `json:"id,omitempty"`
+	IsHook bool   `json:"hook,omitempty"`
 }
 
 // migrate is for a revision from before there were steps. Its changes have one line for each.
@@ -70,7 +72,7 @@ func (e *Entry) migrate() {
 		return
 	}
 	for _, line := range e.Changes {
-		e.Steps = append(e.Steps, Step{Action: line.Action, Ref: line.Ref})
+		e.Steps = append(e.Steps, Step{Action: line.Action, Ref: line.Ref, IsHook: line.Hook != ""})
 	}
 }
 
@@ -80,8 +82,17 @@ type Adoption struct {
 	Revision int        `json:"revision"`
 }
 
+// Revisions reads those of one stack.
+type Revisions struct{ *folder }
+
+// RevisionWriter also writes them.
+type RevisionWriter struct {
+	Revisions
+	hasWritten bool
+}
+
 // History describes the revisions. It needs no key.
-func (r *Reader) History(ctx context.Context) (History, error) {
+func (r Revisions) History(ctx context.Context) (History, error) {
 	items, err := r.bucket.List(ctx, r.key(revisionDir)+"/")
 	if err != nil {
 		return nil, err
@@ -96,15 +107,16 @@ func (r *Reader) History(ctx context.Context) (History, error) {
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)
 	for i := range history {
-		reads.Go(func() error { return r.describeRevision(ctx, &history[i]) })
+		reads.Go(func() error { return r.describe(ctx, &history[i]) })
 	}
 	if err := reads.Wait(); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(history, func(r Revision) bool { return errors.Is(r.Damage, bucket.ErrNotFound) }), nil
+	isPruned := func(revision Revision) bool { return errors.Is(revision.Damage, bucket.ErrNotFound) }
+	return slices.DeleteFunc(history, isPruned), nil
 }
 
-func (r *Reader) describeRevision(ctx context.Context, revision *Revision) error {
+func (r Revisions) describe(ctx context.Context, revision *Revision) error {
 	head, err := r.bucket.ReadHead(ctx, r.revisionKey(revision.ID), longestHeader)
 	if err == nil {
 		err = seal.ReadMeta(head, revisionFormat(), revision)
@@ -125,7 +137,7 @@ func (r *Reader) describeRevision(ctx context.Context, revision *Revision) error
 }
 
 // Entry opens a revision. If that is damaged or gone, the error matches seal.ErrDamaged.
-func (r *Reader) Entry(ctx context.Context, revision Revision) (Entry, error) {
+func (r Revisions) Entry(ctx context.Context, revision Revision) (Entry, error) {
 	entry := Entry{Revision: revision}
 	data, err := r.unseal(ctx, r.revisionKey(revision.ID), revisionFormat())
 	if err == nil && json.Unmarshal(data, &entry) != nil {
@@ -138,38 +150,8 @@ func (r *Reader) Entry(ctx context.Context, revision Revision) (Entry, error) {
 	return entry, nil
 }
 
-func (r *Reader) unseal(ctx context.Context, key string, format seal.Format) ([]byte, error) {
-	sealed, err := r.bucket.Read(ctx, key)
-	if errors.Is(err, bucket.ErrNotFound) {
-		return nil, fmt.Errorf("%w: %s is missing", seal.ErrDamaged, key)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return r.open(ctx, sealed, format)
-}
-
-func (r *Reader) open(ctx context.Context, sealed []byte, format seal.Format) ([]byte, error) {
-	data, err := seal.Open(ctx, r.records, sealed, format)
-	if fault.Is(err, fault.Passphrase) && r.opensState(ctx) {
-		return nil, fmt.Errorf("%w: it is sealed with a passphrase that the stack no longer has; "+
-			"BELAY_OLD_PASSPHRASE can give that", seal.ErrDamaged)
-	}
-	return data, err
-}
-
-// opensState tells a passphrase that has been changed from one that is wrong.
-func (r *Reader) opensState(ctx context.Context) bool {
-	stack, err := r.loadState(ctx)
-	if err != nil || stack.State == nil {
-		return false
-	}
-	_, err = r.keyring.Open(ctx, stack.State.Secrets)
-	return err == nil
-}
-
 // WriteEntry stores a revision, in the place of any with its ID. Its content must have been stored.
-func (w *Writer) WriteEntry(ctx context.Context, key *seal.Key, entry Entry) error {
+func (w *RevisionWriter) WriteEntry(ctx context.Context, key *seal.Key, entry Entry) error {
 	entry.Files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(entry.Declared, entry.Deleted).files())))
 	data, err := json.Marshal(entry)
 	if err != nil {
@@ -180,6 +162,39 @@ func (w *Writer) WriteEntry(ctx context.Context, key *seal.Key, entry Entry) err
 		return err
 	}
 
-	w.revised = true
+	w.hasWritten = true
 	return w.bucket.Write(ctx, w.revisionKey(entry.ID), sealed)
+}
+
+// prune deletes a revision before its content, so that a run which dies leaves none that is not whole.
+func (w *RevisionWriter) prune(ctx context.Context) error {
+	history, err := w.History(ctx)
+	if err != nil {
+		return err
+	}
+
+	kept, needed := history.Kept(w.settings.Keep), map[string]bool{}
+	for _, revision := range history {
+		if kept.Find(revision.ID).ID == 0 {
+			err = errors.Join(err, w.bucket.Delete(ctx, w.revisionKey(revision.ID)))
+			continue
+		}
+		for _, file := range revision.Files {
+			needed[file] = true
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return w.pruneContent(ctx, needed)
+}
+
+func (w *RevisionWriter) pruneContent(ctx context.Context, needed map[string]bool) error {
+	items, err := w.bucket.List(ctx, w.key(contentDir)+"/")
+	for _, item := range items {
+		if !needed[path.Base(item.Key)] {
+			err = errors.Join(err, w.bucket.Delete(ctx, item.Key))
+		}
+	}
+	return err
 }

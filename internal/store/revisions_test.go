@@ -64,24 +64,24 @@ func revise(text []byte) verb {
 	return func(s session) error {
 		records, err := s.w.WithKey(s.ctx, stored.Stack{})
 		require.NoError(s.t, err)
-		history, err := s.w.History(s.ctx)
+		history, err := s.w.Revisions.History(s.ctx)
 		require.NoError(s.t, err)
 
-		newest, _ := s.w.Entry(s.ctx, history.Newest()) // The first has none before it.
+		newest, _ := s.w.Revisions.Entry(s.ctx, history.Newest()) // The first has none before it.
 		entry := store.Entry{Revision: store.Revision{ID: newest.ID + 1, Run: store.Run{Outcome: store.Good}}}
-		if entry.Declared, err = s.w.WriteContent(s.ctx, records.Key, text, newest.Declared); err != nil {
+		if entry.Declared, err = s.w.Revisions.WriteContent(s.ctx, records.Key, text, newest.Declared); err != nil {
 			return err
 		}
-		return s.w.WriteEntry(s.ctx, records.Key, entry)
+		return s.w.Revisions.WriteEntry(s.ctx, records.Key, entry)
 	}
 }
 
 func (s *stack) revision(id int) ([]byte, error) {
-	entry, err := s.reader().Entry(s.t.Context(), store.Revision{ID: id})
+	entry, err := s.reader().Revisions.Entry(s.t.Context(), store.Revision{ID: id})
 	if err != nil {
 		return nil, err
 	}
-	return s.reader().Content(s.t.Context(), entry.Declared)
+	return s.reader().Revisions.Content(s.t.Context(), entry.Declared)
 }
 
 func noise(dice ot.Dice, size int) []byte {
@@ -132,12 +132,12 @@ func TestDamageDoesNotPassToLaterRevisions(t *testing.T) {
 	const second = folder + "revisions/00000002.revision"
 	whole := s.get(second)
 	s.put(second, "")
-	history, err := s.reader().History(t.Context())
+	history, err := s.reader().Revisions.History(t.Context())
 	require.NoError(t, err)
 	require.ErrorIs(t, history.Newest().Damage, seal.ErrDamaged)
 	require.Equal(t, 1, history.LastGood().ID)
 
 	s.put(second, strings.Replace(whole, `"version":2`, `"version":9`, 1))
-	_, err = s.reader().History(t.Context())
+	_, err = s.reader().Revisions.History(t.Context())
 	require.ErrorContains(t, err, "use a later belay")
 }

@@ -22,7 +22,7 @@ const checkpointDelay = 5 * time.Second
 // state until the next has brought that up to date.
 func (w *Writer) Serve(ctx context.Context) (stored.Loan, error) {
 	hostname, _ := os.Hostname() // No lock has to be told by it.
-	if err := noteEngine(ctx, w, stored.Process{PID: os.Getpid(), Hostname: hostname}); err != nil {
+	if err := w.noteEngine(ctx, stored.Process{PID: os.Getpid(), Hostname: hostname}); err != nil {
 		return stored.Loan{}, err
 	}
 
@@ -136,7 +136,7 @@ func (s *served) write(ctx context.Context, record stepsRecord) error {
 	}
 
 	s.w.hasSteps = true // From now on, since a write may take effect although it fails.
-	if err := writeRecord(ctx, s.w, stepsFile(s.records), record); err != nil {
+	if err := writeRecord(ctx, s.w.folder, stepsFile(s.records), record); err != nil {
 		return err
 	}
 	s.records++
@@ -215,5 +215,5 @@ func (s *served) fold(ctx context.Context) error {
 	if err := s.w.stateFile().record(ctx, update, state, time.Now()); err != nil || !s.w.hasSteps {
 		return err
 	}
-	return clearSteps(ctx, s.w)
+	return s.w.clearSteps(ctx)
 }

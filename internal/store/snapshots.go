@@ -44,9 +44,12 @@ type Snapshot struct {
 	Rejected bool   `json:"rejected,omitempty"`
 }
 
-// snapshotIDs returns the newest first.
-func snapshotIDs(ctx context.Context, r *Reader) ([]string, error) {
-	items, err := r.bucket.List(ctx, r.key(snapshotDir)+"/")
+// Snapshots is those of one stack.
+type Snapshots struct{ *folder }
+
+// ids returns the newest first.
+func (s Snapshots) ids(ctx context.Context) ([]string, error) {
+	items, err := s.bucket.List(ctx, s.key(snapshotDir)+"/")
 	var ids []string
 	for _, item := range slices.Backward(items) {
 		if n, err := strconv.Atoi(strings.TrimSuffix(path.Base(item.Key), snapshotSuffix)); err == nil {
@@ -56,9 +59,9 @@ func snapshotIDs(ctx context.Context, r *Reader) ([]string, error) {
 	return ids, err
 }
 
-// Snapshots returns the newest first. One whose description does not read is listed as rejected.
-func (r *Reader) Snapshots(ctx context.Context) ([]Snapshot, error) {
-	ids, err := snapshotIDs(ctx, r)
+// List returns the newest first. One whose description does not read is listed as rejected.
+func (s Snapshots) List(ctx context.Context) ([]Snapshot, error) {
+	ids, err := s.ids(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +71,7 @@ func (r *Reader) Snapshots(ctx context.Context) ([]Snapshot, error) {
 	reads.SetLimit(parallelReads)
 	for i, id := range ids {
 		reads.Go(func() error {
-			head, err := r.bucket.ReadHead(ctx, r.snapshotKey(id), 8<<10)
+			head, err := s.bucket.ReadHead(ctx, s.snapshotKey(id), 8<<10)
 			if err != nil && !errors.Is(err, bucket.ErrNotFound) {
 				return err
 			}
@@ -89,13 +92,13 @@ func describe(id string, sealed []byte) Snapshot {
 }
 
 // lastGood returns the newest snapshot that is whole and was not rejected, or the zero value.
-func (r *Reader) lastGood(ctx context.Context, except ...string) (Snapshot, error) {
-	ids, err := snapshotIDs(ctx, r)
+func (s Snapshots) lastGood(ctx context.Context, except ...string) (Snapshot, error) {
+	ids, err := s.ids(ctx)
 	for _, id := range ids {
 		if slices.Contains(except, id) {
 			continue
 		}
-		sealed, err := r.bucket.Read(ctx, r.snapshotKey(id))
+		sealed, err := s.bucket.Read(ctx, s.snapshotKey(id))
 		if err != nil && !errors.Is(err, bucket.ErrNotFound) {
 			return Snapshot{}, err
 		}
@@ -106,16 +109,16 @@ func (r *Reader) lastGood(ctx context.Context, except ...string) (Snapshot, erro
 	return Snapshot{}, err
 }
 
-// Snapshot opens a snapshot, or one of the engine's backups: with BackupID, the latest.
-func (r *Reader) Snapshot(ctx context.Context, id string) (*checkpoint.State, Snapshot, error) {
+// Open opens a snapshot, or one of the engine's backups: with BackupID, the latest.
+func (s Snapshots) Open(ctx context.Context, id string) (*checkpoint.State, Snapshot, error) {
 	if id == BackupID {
-		return r.stateFile().latestBackup(ctx)
+		return s.stateFile().latestBackup(ctx)
 	}
 	if strings.HasPrefix(id, backupPrefix) {
-		return r.stateFile().backupByID(ctx, id)
+		return s.stateFile().backupByID(ctx, id)
 	}
 
-	sealed, err := r.bucket.Read(ctx, r.snapshotKey(id))
+	sealed, err := s.bucket.Read(ctx, s.snapshotKey(id))
 	if errors.Is(err, bucket.ErrNotFound) {
 		return nil, Snapshot{}, listThem(fault.New(fault.Input, "there is no snapshot %q", id))
 	}
@@ -123,7 +126,7 @@ func (r *Reader) Snapshot(ctx context.Context, id string) (*checkpoint.State, Sn
 		return nil, Snapshot{}, err
 	}
 
-	content, err := seal.Open(ctx, r.records, sealed, snapshotFormat())
+	content, err := seal.Open(ctx, s.keys, sealed, snapshotFormat())
 	if errors.Is(err, seal.ErrDamaged) {
 		return nil, Snapshot{}, listThem(fault.New(fault.Failed, "snapshot %s: %w", id, err))
 	}
@@ -148,16 +151,17 @@ func (s StateFile) latestBackup(ctx context.Context) (*checkpoint.State, Snapsho
 
 // LastBeforeChange returns the ID of what a rollback restores by default: the last good snapshot that differs from the
 // state, or the engine's backup if there is neither a state nor a snapshot.
-func (r *Reader) LastBeforeChange(ctx context.Context, current stored.Stack) (string, error) {
+func (s Snapshots) LastBeforeChange(ctx context.Context, current stored.Stack) (string, error) {
 	if current.Journal.IsRefresh() {
 		return current.Journal.Snapshot, nil
 	}
 
-	snapshots, err := r.Snapshots(ctx)
+	snapshots, err := s.List(ctx)
 	if err != nil {
 		return "", err
 	}
-	if i := slices.IndexFunc(snapshots, func(s Snapshot) bool { return !s.Rejected && s.Digest != current.Stored }); i >= 0 {
+	differs := func(snapshot Snapshot) bool { return !snapshot.Rejected && snapshot.Digest != current.Stored }
+	if i := slices.IndexFunc(snapshots, differs); i >= 0 {
 		return snapshots[i].ID, nil
 	}
 
@@ -172,8 +176,8 @@ func listThem(err *fault.Error) error {
 }
 
 // save stores a state file, and returns its ID once it has been read back.
-func (w *Writer) save(ctx context.Context, key *seal.Key, snapshot Snapshot, content []byte) (string, error) {
-	ids, err := snapshotIDs(ctx, w.Reader)
+func (s Snapshots) save(ctx context.Context, key *seal.Key, snapshot Snapshot, content []byte) (string, error) {
+	ids, err := s.ids(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -185,11 +189,11 @@ func (w *Writer) save(ctx context.Context, key *seal.Key, snapshot Snapshot, con
 	if err != nil {
 		return "", err
 	}
-	if err := w.bucket.Write(ctx, w.snapshotKey(id), sealed); err != nil {
+	if err := s.bucket.Write(ctx, s.snapshotKey(id), sealed); err != nil {
 		return "", err
 	}
 
-	stored, err := w.bucket.Read(ctx, w.snapshotKey(id))
+	stored, err := s.bucket.Read(ctx, s.snapshotKey(id))
 	if err != nil || !slices.Equal(stored, sealed) {
 		return "", fault.Because(err, fault.Backend, "snapshot %s could not be read back as it was written", id)
 	}
@@ -201,7 +205,7 @@ func snapshotOf(stack stored.Stack, reason string) Snapshot {
 		Cluster: stack.Identity.UID, Backend: stack.Identity.Backend}
 }
 
-// snapshot saves the state of the records, unless this run has just done so.
+// snapshot saves the state of a stack, unless this run has just done so.
 func (w *Writer) snapshot(ctx context.Context, stack stored.Stack, reason string) (string, error) {
 	snapshot := snapshotOf(stack, reason)
 	if len(w.taken) > 0 {
@@ -211,7 +215,7 @@ func (w *Writer) snapshot(ctx context.Context, stack stored.Stack, reason string
 		}
 	}
 
-	id, err := w.save(ctx, stack.Key, snapshot, stack.State.Bytes())
+	id, err := w.Snapshots.save(ctx, stack.Key, snapshot, stack.State.Bytes())
 	if err != nil {
 		return "", err
 	}
@@ -231,18 +235,18 @@ func (w *Writer) Keep(ctx context.Context, reason string) (string, error) {
 // a state at all. A refresh that is rejected night after night needs only one.
 func (w *Writer) Reject(ctx context.Context, key *seal.Key, reason string) (string, error) {
 	if w.damaged != nil {
-		return w.save(ctx, key, Snapshot{Reason: "damaged state", Rejected: true}, w.damaged.Content)
+		return w.Snapshots.save(ctx, key, Snapshot{Reason: "damaged state", Rejected: true}, w.damaged.Content)
 	}
 	if w.stored.State == nil {
 		return "", nil
 	}
 
-	ids, err := snapshotIDs(ctx, w.Reader)
+	ids, err := w.Snapshots.ids(ctx)
 	if err != nil {
 		return "", err
 	}
 	if len(ids) > 0 {
-		last, described, err := w.Snapshot(ctx, ids[0])
+		last, described, err := w.Snapshots.Open(ctx, ids[0])
 		wasRejected := err == nil && described.Rejected
 		if wasRejected && last.Equivalent(ctx, w.stored.State, key, w.settings.External) {
 			return ids[0], nil
@@ -251,5 +255,5 @@ func (w *Writer) Reject(ctx context.Context, key *seal.Key, reason string) (stri
 
 	snapshot := snapshotOf(w.stored, reason)
 	snapshot.Rejected = true
-	return w.save(ctx, key, snapshot, w.stored.State.Bytes())
+	return w.Snapshots.save(ctx, key, snapshot, w.stored.State.Bytes())
 }

@@ -63,7 +63,7 @@ func TestOnlyTheNewestRecordsAreKept(t *testing.T) {
 	require.Len(t, s.memory.Contents(".pulumi/backups/"), 3)
 	require.Contains(t, s.memory.Contents(".pulumi/backups/"), ".pulumi/backups/shop/dev/dev.21.json")
 
-	runs, err := s.reader().Runs(t.Context())
+	runs, err := s.reader().Records.Runs(t.Context())
 	require.NoError(t, err)
 	require.Len(t, runs, 20)
 }
@@ -89,13 +89,13 @@ func TestWhatARollbackRestoresByDefault(t *testing.T) {
 		"the backup, if there is no other":   {nil, store.BackupID},
 	} {
 		s := newStack(t, c.history...)
-		id, err := s.reader().LastBeforeChange(t.Context(), s.load())
+		id, err := s.reader().Snapshots.LastBeforeChange(t.Context(), s.load())
 		require.NoError(t, err, name)
 		require.Equal(t, c.want, id, name)
 	}
 
 	s := newStack(t, deploy())
-	_, err := s.reader().LastBeforeChange(t.Context(), s.load())
+	_, err := s.reader().Snapshots.LastBeforeChange(t.Context(), s.load())
 	require.ErrorContains(t, err, "no snapshot differs")
 }
 
@@ -105,7 +105,7 @@ func TestASnapshotThatDoesNotOpenPointsToTheList(t *testing.T) {
 	require.True(t, slices.ContainsFunc(s.snapshots(), func(s store.Snapshot) bool { return s.ID == "1" && s.Rejected }))
 
 	for _, id := range []string{"1", "9", "latest", store.BackupID} {
-		_, _, err := s.reader().Snapshot(t.Context(), id)
+		_, _, err := s.reader().Snapshots.Open(t.Context(), id)
 		require.Error(t, err, id)
 		require.Contains(t, fault.Of(err).Hint(word), "`snapshots`", id)
 	}

@@ -102,7 +102,7 @@ func (s *stack) load() stored.Stack {
 
 func (s *stack) snapshots() []store.Snapshot {
 	s.t.Helper()
-	snapshots, err := s.reader().Snapshots(s.t.Context())
+	snapshots, err := s.reader().Snapshots.List(s.t.Context())
 	require.NoError(s.t, err)
 	return snapshots
 }
@@ -371,7 +371,7 @@ func rollback(id string) verb {
 		if err != nil {
 			return err
 		}
-		saved, snapshot, err := s.w.Snapshot(s.ctx, id)
+		saved, snapshot, err := s.w.Snapshots.Open(s.ctx, id)
 		if err != nil {
 			return err
 		}

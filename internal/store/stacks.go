@@ -42,23 +42,23 @@ func Stacks(ctx context.Context, b bucket.Reader, project, prefix string) ([]str
 
 // Remove deletes the state of a stack that has been destroyed, with the engine's history and all of belay's records. The state
 // goes last, and of the snapshots the newest, so that a run which dies leaves a stack that is still empty, and can be removed.
-func Remove(ctx context.Context, w *Writer) error {
+func (w *Writer) Remove(ctx context.Context) error {
 	if err := w.lease.Verify(ctx); err != nil {
 		return err
 	}
 	w.isRemoved = true
 
 	file := w.stateFile()
-	isNotOfLease := func(key string) bool { return !strings.HasPrefix(key, w.lock().Dir) }
+	isNotOfLease := func(key string) bool { return !strings.HasPrefix(key, w.leaseLock().Dir) }
 	for _, dir := range file.folders() {
-		if err := deleteEach(ctx, w, dir+"/", isNotOfLease); err != nil {
+		if err := w.deleteEach(ctx, dir+"/", isNotOfLease); err != nil {
 			return err
 		}
 	}
 
 	state := file.dir("stacks")
 	isBeside := func(key string) bool { return besideState.MatchString(strings.TrimPrefix(key, state)) }
-	if err := deleteEach(ctx, w, state+".", isBeside); err != nil {
+	if err := w.deleteEach(ctx, state+".", isBeside); err != nil {
 		return err
 	}
 	return w.bucket.Delete(ctx, state+".json")
@@ -75,7 +75,7 @@ func Folders(name checkpoint.Name) []string {
 	return append(file.folders(), file.lockDir())
 }
 
-func deleteEach(ctx context.Context, w *Writer, prefix string, goes func(key string) bool) error {
+func (w *Writer) deleteEach(ctx context.Context, prefix string, goes func(key string) bool) error {
 	items, err := w.bucket.List(ctx, prefix)
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 )
 
 func TestARemovalCutShortLeavesAnEmptyStackOrNone(t *testing.T) {
-	remove := func(s session) error { return store.Remove(s.ctx, s.w) }
+	remove := func(s session) error { return s.w.Remove(s.ctx) }
 	others := map[string]string{
 		".pulumi/stacks/shop/dev.2.json": "{}", ".pulumi/stacks/shop/dev2.json.gz": "{}", "belay/shop/dev2/runs.json": "{}",
 		"belay/shop/dev3/snapshots/00000001.snapshot": "{}", ".pulumi/stacks/shop/prod.json": "{}",
@@ -47,12 +47,12 @@ func TestHoldsAreStoredUntilTheyEnd(t *testing.T) {
 	before := slices.Sorted(maps.Keys(s.memory.Contents("")))
 	keep := func(freeze *stored.Freeze, commits hold.Commits, undone hold.Undone) {
 		s.must(func(s session) error {
-			return errors.Join(store.WriteFreeze(ctx, s.reader(), freeze), store.WriteCommits(ctx, s.w, commits),
-				store.WriteUndone(ctx, s.w, s.load().Key, undone))
+			return errors.Join(s.reader().Records.SetFreeze(ctx, freeze), s.w.Records.SetCommits(ctx, commits),
+				s.w.Records.SetUndone(ctx, s.load().Key, undone))
 		})
-		foundFreeze, freezeErr := store.Freeze(ctx, s.reader())
-		foundCommits, commitsErr := store.Commits(ctx, s.reader())
-		foundUndone, undoneErr := store.Undone(ctx, s.reader())
+		foundFreeze, freezeErr := s.reader().Records.Freeze(ctx)
+		foundCommits, commitsErr := s.reader().Records.Commits(ctx)
+		foundUndone, undoneErr := s.reader().Records.Undone(ctx)
 		require.NoError(t, errors.Join(freezeErr, commitsErr, undoneErr))
 		require.Equal(t, []any{freeze, commits, undone}, []any{foundFreeze, foundCommits, foundUndone})
 	}

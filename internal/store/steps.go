@@ -55,11 +55,11 @@ type replayed struct {
 }
 
 // replaySteps returns nil if the run of a journal has left no steps that are not in the state.
-func replaySteps(ctx context.Context, r *Reader, journal *stored.Journal) (*replayed, error) {
+func (r *Reader) replaySteps(ctx context.Context, journal *stored.Journal) (*replayed, error) {
 	if !journal.IsApply() {
 		return nil, nil
 	}
-	records, damage, err := readSteps(ctx, r)
+	records, damage, err := r.readSteps(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func unreplayed(damage error) *replayed {
 }
 
 // readSteps returns the records that count. damage is set if one after them does not read.
-func readSteps(ctx context.Context, r *Reader) (_ []*stepsRecord, damage, err error) {
+func (r *Reader) readSteps(ctx context.Context) (_ []*stepsRecord, damage, err error) {
 	items, err := r.bucket.List(ctx, r.key(stepsDir)+"/")
 	if err != nil {
 		return nil, nil, err
@@ -114,7 +114,7 @@ func readSteps(ctx context.Context, r *Reader) (_ []*stepsRecord, damage, err er
 	reads.SetLimit(parallelReads)
 	for n := range items {
 		reads.Go(func() error {
-			records[n], errs[n] = readRecord[*stepsRecord](ctx, r, stepsFile(n))
+			records[n], errs[n] = readRecord[*stepsRecord](ctx, r.folder, stepsFile(n))
 			return nil
 		})
 	}
@@ -178,14 +178,14 @@ func (done *replayed) over(current *checkpoint.State) merged {
 }
 
 // HasSteps reports whether an update has left steps that are not in the state. Whoever takes the lease puts them there.
-func HasSteps(ctx context.Context, r *Reader, journal *stored.Journal) (bool, error) {
-	done, err := replaySteps(ctx, r, journal)
+func (r *Reader) HasSteps(ctx context.Context, journal *stored.Journal) (bool, error) {
+	done, err := r.replaySteps(ctx, journal)
 	return done != nil, err
 }
 
 // foldSteps puts the steps of a run that has died into the state.
-func foldSteps(ctx context.Context, w *Writer) error {
-	done, err := replaySteps(ctx, w.Reader, w.stored.Journal)
+func (w *Writer) foldSteps(ctx context.Context) error {
+	done, err := w.replaySteps(ctx, w.stored.Journal)
 	if done == nil || err != nil {
 		w.hasSteps = err != nil
 		return err
@@ -220,11 +220,11 @@ func foldSteps(ctx context.Context, w *Writer) error {
 			return err
 		}
 	}
-	return clearSteps(ctx, w)
+	return w.clearSteps(ctx)
 }
 
 // clearSteps deletes the first record before the others, which then no longer count.
-func clearSteps(ctx context.Context, w *Writer) error {
+func (w *Writer) clearSteps(ctx context.Context) error {
 	if err := w.bucket.Delete(ctx, w.key(stepsFile(0))); err != nil {
 		return err
 	}

@@ -109,7 +109,7 @@ func TestNoStepIsLostWhereverTheRunDies(t *testing.T) {
 					require.NotEmpty(t, s.memory.Contents(lockFolder), "plain Pulumi is kept out, %s", where)
 				}
 
-				require.NoError(t, s.reader().BreakLease(t.Context()))
+				require.NoError(t, s.reader().Locks.BreakLease(t.Context()))
 				s.must(nothing)
 				require.Subset(t, cloudsIn(s.inBackend()), made, where)
 				require.Empty(t, s.get(stepsFolder+"00000000.json"), where)
@@ -229,7 +229,7 @@ func TestStepsOfALaterFormatStayWithTheirLock(t *testing.T) {
 	require.ErrorContains(t, s.run(s.memory, nothing), "00000000.json")
 	require.NotEmpty(t, s.get(first))
 	require.NotEmpty(t, s.memory.Contents(lockFolder))
-	_, err := store.HasSteps(t.Context(), s.reader(), &stored.Journal{})
+	_, err := s.reader().HasSteps(t.Context(), &stored.Journal{})
 	require.Error(t, err)
 }
 

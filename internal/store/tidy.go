@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -19,14 +18,14 @@ type tidier struct{ *Writer }
 func (w tidier) tidy(ctx context.Context, run Run) error {
 	var parts errgroup.Group
 	parts.Go(func() error {
-		runs, err := w.Runs(ctx)
+		runs, err := w.Records.Runs(ctx)
 		if err != nil {
 			return err
 		}
-		return writeRecord(ctx, w.Writer, runsFile, append([]Run{run}, runs[:min(len(runs), keptRuns-1)]...))
+		return writeRecord(ctx, w.folder, runsFile, append([]Run{run}, runs[:min(len(runs), keptRuns-1)]...))
 	})
-	if w.revised {
-		parts.Go(func() error { return w.pruneRevisions(ctx) })
+	if w.Revisions.hasWritten {
+		parts.Go(func() error { return w.Revisions.prune(ctx) })
 	}
 
 	hasSnapshot := w.before != "" || len(w.taken) > 0
@@ -37,39 +36,6 @@ func (w tidier) tidy(ctx context.Context, run Run) error {
 		parts.Go(func() error { return w.stateFile().prune(ctx, w.settings.Keep) })
 	}
 	return parts.Wait()
-}
-
-// pruneRevisions deletes a revision before its content, so that a run which dies leaves none that is not whole.
-func (w tidier) pruneRevisions(ctx context.Context) error {
-	history, err := w.History(ctx)
-	if err != nil {
-		return err
-	}
-
-	kept, needed := history.Kept(w.settings.Keep), map[string]bool{}
-	for _, revision := range history {
-		if kept.Find(revision.ID).ID == 0 {
-			err = errors.Join(err, w.bucket.Delete(ctx, w.revisionKey(revision.ID)))
-			continue
-		}
-		for _, file := range revision.Files {
-			needed[file] = true
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return w.pruneContent(ctx, needed)
-}
-
-func (w tidier) pruneContent(ctx context.Context, needed map[string]bool) error {
-	items, err := w.bucket.List(ctx, w.key(contentDir)+"/")
-	for _, item := range items {
-		if !needed[path.Base(item.Key)] {
-			err = errors.Join(err, w.bucket.Delete(ctx, item.Key))
-		}
-	}
-	return err
 }
 
 // discardIdle removes the snapshots of a run that changed nothing, if an earlier one is as good. They were needed
@@ -84,14 +50,14 @@ func (w tidier) discardIdle(ctx context.Context) error {
 	for _, snapshot := range w.taken {
 		own = append(own, snapshot.ID)
 	}
-	earlier, err := w.lastGood(ctx, own...)
+	earlier, err := w.Snapshots.lastGood(ctx, own...)
 	if err != nil {
 		return err
 	}
 	if earlier.ID == "" || earlier.Cluster != w.stored.Identity.UID {
 		return nil
 	}
-	saved, _, err := w.Snapshot(ctx, earlier.ID)
+	saved, _, err := w.Snapshots.Open(ctx, earlier.ID)
 	if err != nil || !saved.Equivalent(ctx, w.stored.State, w.stored.Key, w.settings.External) {
 		return err
 	}
@@ -105,14 +71,14 @@ func (w tidier) discardIdle(ctx context.Context) error {
 
 // pruneSnapshots keeps the newest snapshots, the last good one whatever its age, and those that are still named.
 func (w tidier) pruneSnapshots(ctx context.Context) error {
-	if ids, err := snapshotIDs(ctx, w.Reader); err != nil || len(ids) <= w.settings.Keep {
+	if ids, err := w.Snapshots.ids(ctx); err != nil || len(ids) <= w.settings.Keep {
 		return err
 	}
-	snapshots, err := w.Snapshots(ctx)
+	snapshots, err := w.Snapshots.List(ctx)
 	if err != nil {
 		return err
 	}
-	good, err := w.lastGood(ctx)
+	good, err := w.Snapshots.lastGood(ctx)
 	if err != nil {
 		return err
 	}

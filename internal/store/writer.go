@@ -30,6 +30,10 @@ type Claim struct {
 type Writer struct {
 	// Reader's bucket checks the lease before each write.
 	*Reader
+	// These take the place of the Reader's.
+	Revisions *RevisionWriter
+	Records   RecordWriter
+
 	lease *lease.Lease
 	// unguarded is for giving up the engine's lock, which a run does even once it has lost the lease.
 	unguarded  bucket.Bucket
@@ -53,8 +57,6 @@ type Writer struct {
 	base *checkpoint.State
 	// eventful is set once the run has changed anything that matters.
 	eventful bool
-	// revised is set once it has written a revision.
-	revised bool
 	// isRemoved is set once it has begun to remove the stack, which is then to keep no record of it.
 	isRemoved bool
 }
@@ -63,14 +65,16 @@ type Writer struct {
 // pulumi cannot write between two steps. A Writer that is returned must be released, even with an error.
 func (r *Reader) Acquire(ctx context.Context, claim Claim) (*Writer, error) {
 	deadline := time.Now().Add(claim.Wait)
-	held, err := r.lock().Acquire(ctx, claim.Who, claim.Command, claim.Wait, claim.Lost)
+	held, err := r.leaseLock().Acquire(ctx, claim.Who, claim.Command, claim.Wait, claim.Lost)
 	if err != nil {
 		return nil, err
 	}
 
-	guarded := *r
+	guarded := *r.folder
 	guarded.bucket = leased{r.bucket, held}
-	w := &Writer{Reader: &guarded, lease: held, unguarded: r.bucket}
+	w := &Writer{Reader: readerOf(&guarded), lease: held, unguarded: r.bucket}
+	w.Revisions = &RevisionWriter{Revisions: w.Reader.Revisions}
+	w.Records = RecordWriter{Records: w.Reader.Records, lease: held}
 	if w.stored.Journal, err = r.Journal(ctx); err != nil {
 		return w, err
 	}
@@ -84,7 +88,7 @@ func (r *Reader) Acquire(ctx context.Context, claim Claim) (*Writer, error) {
 	if err != nil {
 		return w, err
 	}
-	return w, foldSteps(ctx, w)
+	return w, w.foldSteps(ctx)
 }
 
 // leased is a bucket that only the holder of a lease can write to.
@@ -136,16 +140,16 @@ func (w *Writer) Salvage(ctx context.Context) (stored.Stack, error) {
 	}
 
 	stack := stored.Stack{Name: w.settings.Name, State: current, Journal: w.stored.Journal, Stored: current.Digest()}
-	if stack.Identity, err = readIdentity(ctx, w.Reader, current); err != nil {
+	if stack.Identity, err = w.readIdentity(ctx, current); err != nil {
 		return stored.Stack{}, err
 	}
-	_, _ = readBaseline(ctx, w.Reader) // Only its key matters here.
+	_, _ = w.readBaseline(ctx) // Only its key matters here.
 	return w.remember(ctx, stack)
 }
 
 func (w *Writer) remember(ctx context.Context, stack stored.Stack) (stored.Stack, error) {
 	var err error
-	w.identityRecord, err = readRecord[stored.Identity](ctx, w.Reader, identityFile)
+	w.identityRecord, err = readRecord[stored.Identity](ctx, w.folder, identityFile)
 	if err != nil && !errors.Is(err, seal.ErrDamaged) {
 		return stored.Stack{}, err
 	}
@@ -203,12 +207,4 @@ func (w *Writer) Release(ctx context.Context, run Run) error {
 		err = errors.Join(err, w.unlockEngine(ctx))
 	}
 	return errors.Join(err, w.lease.Release(ctx))
-}
-
-func writeRecord[T any](ctx context.Context, w *Writer, file string, value T) error {
-	data, err := encodeRecord(file, value)
-	if err != nil {
-		return err
-	}
-	return w.bucket.Write(ctx, w.key(file), data)
 }

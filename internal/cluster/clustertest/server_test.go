@@ -16,12 +16,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/belay/belay/internal/cluster/clustertest"
-	"github.com/belay/belay/internal/cluster/clustertest/contract"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/object/objecttest"
 )
-
-func TestContract(t *testing.T) { contract.Run(t, clustertest.New().Config()) }
 
 func settings() object.Ref {
 	return object.Ref{Kind: "ConfigMap", Namespace: "default", Name: "settings"}

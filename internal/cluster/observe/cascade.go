@@ -78,7 +78,7 @@ func (c *cascade) noteContents(ctx context.Context, cause *plan.Change) {
 	}
 
 	var err error
-	if cause.Cascade.Contents, err = c.client.Contents(ctx, cause.Live, noteDeclarer); err != nil {
+	if cause.Cascade.Contents, err = contentsOf(ctx, c.client, cause.Live, noteDeclarer); err != nil {
 		cause.Cascade.ContentsUnknown = c.client.Explain(err).Error()
 	}
 	c.noteHeld(cause, cause.Live)

@@ -78,7 +78,7 @@ func couldEdit(
 		return true, nil
 	}
 
-	allowed, err := client.MayEdit(ctx, account, ref)
+	allowed, err := mayPatch(ctx, client, account, ref)
 	if cluster.Forbidden(err) {
 		return object.HasOwnAccount(hook), nil
 	}
@@ -149,7 +149,7 @@ func StaleHooks(ctx context.Context, client *cluster.Client, hooks []object.Hook
 	var stale []object.Ref
 	for _, hook := range lasting {
 		ref := object.RefOf(hook.Object)
-		isStale := !cluster.UnseenOf(client).Has(ref) && plan.IsStaleHook(hook, live[ref], hooks, rules)
+		isStale := !client.Unseen().Has(ref) && plan.IsStaleHook(hook, live[ref], hooks, rules)
 		if isStale && live[ref] != nil {
 			// Admission may have made the live values of these very ones.
 			if admitted, err := client.DryRun(ctx, hook.Object, rules.Manager, true); err == nil {

@@ -2,7 +2,6 @@ package observe
 
 import (
 	"context"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -19,38 +18,33 @@ type Leftovers struct {
 	Namespaces []*object.Object
 }
 
-// LeftoversIn passes over what the account may not read, and over a custom kind that is broken, which may be so for good.
-func LeftoversIn(ctx context.Context, client *cluster.Client, inv inventory.Inventory, namespaces []string) (Leftovers, error) {
-	var mu sync.Mutex
+// LeftoversIn takes the hooks that the stack is known to have run. It passes over a namespace that the account may not read.
+func LeftoversIn(
+	ctx context.Context, client *cluster.Client, inv inventory.Inventory, namespaces []string, hooks Known,
+) (Leftovers, error) {
 	targets := cluster.Targets{}
 	optional := map[object.Ref]bool{}
-	want := func(ref object.Ref) {
-		mu.Lock()
-		defer mu.Unlock()
-		targets[ref] = ""
-		optional[ref] = true
+	for _, name := range namespaces {
+		targets[object.NamespaceRef(name)] = ""
+		optional[object.NamespaceRef(name)] = true
 	}
 
-	searched := map[string]bool{"": true}
-	for _, name := range namespaces {
-		searched[name] = true
-		want(object.NamespaceRef(name))
-	}
-	s := &search{client: client, unlisted: map[object.Ref]bool{}, visit: func(ref object.Ref, o metav1.Object) {
+	s := newSearch(client, func(ref object.Ref, o metav1.Object) {
+		isOwnHook := object.IsHook(o) && inv.IsOwnMark(object.MarkOf(o))
 		stays := ref.IsCRD() || object.Kept(o)
-		if object.IsHook(o) && inv.IsOwnMark(object.MarkOf(o)) && !stays {
-			want(ref)
+		if isOwnHook && !stays {
+			targets[ref] = ""
 		}
-	}}
-	if err := s.listAll(ctx, searched); err != nil {
+	})
+	if err := s.listIn(ctx, namespaces); err != nil {
 		return Leftovers{}, err
 	}
-	if s.outage != nil {
-		return Leftovers{}, s.outage
+	if err := s.complete(ctx, hooks); err != nil {
+		return Leftovers{}, err
 	}
 
 	var left Leftovers
-	live, _, err := cluster.ScanAllowed(ctx, client, targets, optional)
+	live, _, err := client.ScanAllowed(ctx, targets, optional)
 	for _, ref := range object.Sorted(live) {
 		switch o := live[ref]; {
 		case object.Terminating(o):

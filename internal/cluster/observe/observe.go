@@ -66,7 +66,7 @@ func Objects(
 	maps.Copy(all, targets)
 
 	var err error
-	if inv.Live, inv.Unread, err = cluster.ScanAllowed(ctx, client, all, inv.Optional); err != nil {
+	if inv.Live, inv.Unread, err = client.ScanAllowed(ctx, all, inv.Optional); err != nil {
 		return inv, err
 	}
 

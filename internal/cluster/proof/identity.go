@@ -105,7 +105,7 @@ func proveByObjects(ctx context.Context, client *cluster.Client, uids map[object
 			targets[ref] = ""
 			optional[ref] = true
 		}
-		live, unread, err := cluster.ScanAllowed(ctx, client, targets, optional)
+		live, unread, err := client.ScanAllowed(ctx, targets, optional)
 		if slices.ContainsFunc(batch, func(ref object.Ref) bool { return object.UID(live[ref]) == uids[ref] }) {
 			return nil
 		}

@@ -14,7 +14,7 @@ import (
 // Cluster is one way to a cluster. An external stack has one for each provider, a project one for each cluster, and any
 // other stack just one.
 type Cluster struct {
-	// Client is nil for a cluster that is on no cluster, on one that is not known yet, or on one that has been deleted.
+	// Client is nil if there is no cluster, or it is not known yet or has been deleted.
 	Client *cluster.Client
 	// Provider is the URN of the provider, if the cluster is that of one alone.
 	Provider string
@@ -33,8 +33,8 @@ type Cluster struct {
 // Key stands for the cluster in the baseline and the journal. It is empty for the home cluster.
 func (s *Cluster) Key() string { return cmp.Or(s.Provider, s.key) }
 
-// Home returns the cluster of the cluster in the config, and of other clouds' resources. It has no client if the config
-// names no cluster.
+// Home returns the cluster in the config, whose part of a plan also has other clouds' resources. It has no client if the config
+// names none.
 func (t *Target) Home() *Cluster { return t.home }
 
 // Clusters returns the ways to the stack's clusters, of which a gke stack has none.
@@ -48,7 +48,7 @@ func (t *Target) Parts() []*Cluster {
 	return slices.Concat([]*Cluster{t.home, t.project.unknown}, t.project.others)
 }
 
-// Unknown returns the cluster that stands for the clusters which a project's preview cannot name, or nil for another stack.
+// Unknown returns what stands for the clusters that a project's preview cannot name, or nil for another stack.
 func (t *Target) Unknown() *Cluster {
 	if t.project == nil {
 		return nil
@@ -56,7 +56,7 @@ func (t *Target) Unknown() *Cluster {
 	return t.project.unknown
 }
 
-// Label names a cluster's cluster in a report, if there is another to tell it from.
+// Label names a cluster in a report, if there is another to tell it from.
 func (t *Target) Label(on *Cluster) string {
 	hasSeveral := t.project != nil && len(t.clusters) > 1
 	if !hasSeveral || on.Client == nil {
@@ -81,7 +81,7 @@ func (s *Cluster) Has(e checkpoint.Entry) bool {
 	return s.key == "" && !e.IsKubernetes()
 }
 
-// Entries returns those of a state's entries that are on the cluster's cluster.
+// Entries returns those of a state's entries that are on the cluster.
 func (s *Cluster) Entries(of *checkpoint.State) []checkpoint.Entry {
 	if of == nil {
 		return nil
@@ -89,7 +89,7 @@ func (s *Cluster) Entries(of *checkpoint.State) []checkpoint.Entry {
 	return of.Only(s.holds).Entries
 }
 
-// View returns the records as a stack would have them that is on this cluster alone. They are to be read.
+// View returns the part of a stack that is on this cluster. It is only to be read.
 func (s *Cluster) View(stack stored.Stack) stored.Stack {
 	if s.project == nil {
 		return stack

@@ -17,12 +17,13 @@ import (
 // defaultContext is the current context of the engine's kubeconfig, for an external stack's providers that name none.
 const defaultContext = "belay-default"
 
-func (t *Target) connect(ctx context.Context, stack stored.Stack) error {
+func (t *Target) connect(ctx context.Context, stack stored.Stack) (err error) {
 	if t.clusters != nil {
 		return nil
 	}
 	if t.settings.ByProvider {
-		return t.connectProviders(ctx, stack)
+		t.clusters, err = t.providersClusters(ctx, stack)
+		return err
 	}
 
 	client, err := t.configuredClient(ctx)
@@ -33,32 +34,38 @@ func (t *Target) connect(ctx context.Context, stack stored.Stack) error {
 	return err
 }
 
-func (t *Target) configuredClient(ctx context.Context) (*cluster.Client, error) {
+// connector makes clients for the clusters that a stack's config or its providers name. It proves none.
+type connector struct {
+	kubeconfigs
+	gke gkeAPI
+}
+
+func (c *connector) configuredClient(ctx context.Context) (*cluster.Client, error) {
 	var config *rest.Config
 	var err error
-	switch cluster := t.stack.Cluster; {
+	switch cluster := c.stack.Cluster; {
 	case cluster.GKE != nil:
-		if config, err = t.gke.restConfig(ctx); err != nil {
+		if config, err = c.gke.restConfig(ctx); err != nil {
 			return nil, err
 		}
 	case cluster.InCluster:
 		config, err = rest.InClusterConfig()
 	case cluster.Context == "":
-		return nil, fault.New(fault.Input, "%s: the stack needs a cluster, since belay never uses the ambient context", t.where(""))
+		return nil, fault.New(fault.Input, "%s: the stack needs a cluster, since belay never uses the ambient context", c.where(""))
 	default:
-		config, err = t.contextConfig(cluster.Context)
+		config, err = c.contextConfig(cluster.Context)
 	}
 
 	if err != nil {
-		return nil, fault.New(fault.Input, "%s: %w", t.where(".cluster.context"), err)
+		return nil, fault.New(fault.Input, "%s: %w", c.where(".cluster.context"), err)
 	}
-	return t.newClient(config)
+	return c.newClient(config)
 }
 
-// connectProviders reaches the cluster of each provider in an external stack the way that the provider will.
-func (t *Target) connectProviders(ctx context.Context, stack stored.Stack) error {
+// providersClusters reaches the cluster of each provider in an external stack the way that the provider will.
+func (c *connector) providersClusters(ctx context.Context, stack stored.Stack) ([]*Cluster, error) {
 	if err := stack.RequireState(); err != nil {
-		return err
+		return nil, err
 	}
 	used := map[string]bool{}
 	for _, e := range stack.State.Entries {
@@ -72,20 +79,19 @@ func (t *Target) connectProviders(ctx context.Context, stack stored.Stack) error
 		}
 		used[provider.URN] = false
 
-		on, err := t.providerCluster(ctx, provider, stack.Key)
+		on, err := c.providerCluster(ctx, provider, stack.Key)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if on != nil {
 			clusters = append(clusters, on)
 		}
 	}
-	t.clusters = clusters
-	return nil
+	return clusters, nil
 }
 
 // providerCluster returns nil for a provider that is on no cluster.
-func (t *Target) providerCluster(ctx context.Context, provider checkpoint.Entry, key *seal.Key) (*Cluster, error) {
+func (c *connector) providerCluster(ctx context.Context, provider checkpoint.Entry, key *seal.Key) (*Cluster, error) {
 	settings, err := settingsOf(ctx, provider, key)
 	if err != nil {
 		return nil, err
@@ -97,14 +103,14 @@ func (t *Target) providerCluster(ctx context.Context, provider checkpoint.Entry,
 	on := &Cluster{Provider: provider.URN}
 	if settings["kubeconfig"] == "" {
 		on.context = cmp.Or(settings["context"], defaultContext)
-		on.configured = slices.Contains([]string{"", checkpoint.Pinned, t.stack.Cluster.Context}, settings["context"])
+		on.configured = slices.Contains([]string{"", checkpoint.Pinned, c.stack.Cluster.Context}, settings["context"])
 	}
 	if on.configured {
-		on.Client, err = t.configuredClient(ctx)
+		on.Client, err = c.configuredClient(ctx)
 		return on, err
 	}
 
-	if on.Client, err = t.providerClient(cluster.AddressIn(settings)); err != nil {
+	if on.Client, err = c.providerClient(cluster.AddressIn(settings)); err != nil {
 		return nil, fault.New(fault.Input, "the provider %s: %w", checkpoint.NameOf(provider.URN), err)
 	}
 	return on, nil

@@ -149,8 +149,10 @@ func (k kubeconfigs) isAmbient(address cluster.Address) bool {
 	if k.mappedFiles(address) != nil {
 		return false
 	}
-	return slices.Contains([]string{"", k.settings.Getenv("KUBECONFIG")}, address.Kubeconfig) && address.Cluster == "" &&
-		slices.Contains([]string{"", checkpoint.Pinned, k.stack.Cluster.Context}, address.Context)
+	hasAmbientFile := slices.Contains([]string{"", k.settings.Getenv("KUBECONFIG")}, address.Kubeconfig)
+	hasOwnContext := slices.Contains([]string{"", checkpoint.Pinned, k.stack.Cluster.Context}, address.Context)
+	choosesNoOther := hasOwnContext && address.Cluster == ""
+	return hasAmbientFile && choosesNoOther
 }
 
 // providerFiles returns where to look for a context that a provider names: where the stack's is, and for a project

@@ -28,7 +28,7 @@ type Project struct {
 	recorded, declared map[cluster.Address]Connection
 	// discovered holds the addresses that the program gives its providers, once it has been asked.
 	discovered map[string]cluster.Address
-	// records are those of the last proof.
+	// stack is that of the last proof.
 	stack stored.Stack
 }
 

@@ -21,7 +21,7 @@ import (
 // anchorNamespaces bounds the namespaces in which a proof looks for anchors.
 const anchorNamespaces = 3
 
-// Prove returns nil if each cluster answers, and is the stack's own by the records. It waits for one that does not answer.
+// Prove returns nil if each cluster answers, and is the one on record. It waits for one that does not answer.
 func (t *Target) Prove(ctx context.Context, stack stored.Stack) error {
 	err := t.ProveWithin(ctx, stack, t.settings.Timeout)
 	if err != nil && t.gke.busy != "" {
@@ -112,7 +112,7 @@ func (t *Target) expectation(on *Cluster, stack stored.Stack) cluster.Expectatio
 	return expect
 }
 
-// usedAt returns all that the stack has, had or is to have on a cluster's cluster.
+// usedAt returns all that the stack has, had or is to have on a cluster.
 func (t *Target) usedAt(on *Cluster, stack stored.Stack) []object.Ref {
 	refs := slices.Clone(t.declared)
 	for _, e := range on.Entries(stack.State) {
@@ -171,7 +171,7 @@ func (t *Target) CheckPermissions(ctx context.Context, tracked *checkpoint.State
 			needs = append(needs, needsOf(ref, verbs...)...)
 		}
 
-		needs = slices.DeleteFunc(needs, func(need cluster.Need) bool { return cluster.UnseenOf(on.Client).Covers(need.Ref) })
+		needs = slices.DeleteFunc(needs, func(need cluster.Need) bool { return on.Client.Unseen().Covers(need.Ref) })
 		ask := func() error { return proof.Permissions(ctx, on.Client, needs) }
 		if err := proof.Patiently(ctx, t.settings.Timeout, t.settings.Log.Progress, ask); err != nil {
 			return err

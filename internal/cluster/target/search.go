@@ -110,7 +110,7 @@ func witnessesOf(provider checkpoint.Entry, stack stored.Stack) cluster.Expectat
 	return expect
 }
 
-// clusterAt returns the cluster of a cluster that has been seen, which is a new one if no other is on it.
+// clusterAt returns the cluster that has been seen, and adds it if it is new.
 func (p *Project) clusterAt(ctx context.Context, seen sighting) *Cluster {
 	for _, on := range p.target.clusters {
 		if p.isAt(ctx, on, seen) {

@@ -43,7 +43,7 @@ type Settings struct {
 
 // Target is a stack's clusters. It connects at the first proof, and holds each later one to what that saw.
 type Target struct {
-	kubeconfigs
+	connector
 	// declared holds what is about to be deployed, whose API groups must work.
 	declared []object.Ref
 
@@ -51,15 +51,14 @@ type Target struct {
 	clusters []*Cluster
 	// project is set if the stack is of a Pulumi project.
 	project *Project
-	gke     gkeAPI
 	// proved is what the last good proof saw.
 	proved *proof.Cluster
 }
 
 // New connects to nothing yet.
 func New(settings Settings) *Target {
-	t := &Target{kubeconfigs: kubeconfigs{settings: settings, stack: settings.Config.Stacks[settings.Stack]}}
-	t.gke.kubeconfigs = t.kubeconfigs
+	files := kubeconfigs{settings: settings, stack: settings.Config.Stacks[settings.Stack]}
+	t := &Target{connector: connector{kubeconfigs: files, gke: gkeAPI{kubeconfigs: files}}}
 	if t.isProject() {
 		t.project = newProject(t)
 	}

@@ -10,21 +10,29 @@ import (
 	"github.com/belay/belay/internal/model/object"
 )
 
+// Witness asks a stack's clusters, or GKE, about the resources of entries.
+type Witness struct{ target *Target }
+
+// Witness is for a target that has been proved.
+func (t *Target) Witness() Witness { return Witness{t} }
+
 // Knows reports whether belay has a way to ask about an entry's resource.
-func (t *Target) Knows(e checkpoint.Entry) bool { return t.gke.owns(e) || t.ClusterOf(e) != nil }
+func (w Witness) Knows(e checkpoint.Entry) bool {
+	return w.target.gke.owns(e) || w.target.ClusterOf(e) != nil
+}
 
 // Presence asks whether the resource of an entry is there: the very one with a UID, or with none any of its name. It is absent
-// only on the word of the API server, or of GKE. The target must know the entry.
-func (t *Target) Presence(ctx context.Context, e checkpoint.Entry, uid string) (inventory.Presence, error) {
+// only on the word of the API server, or of GKE. It must know the entry.
+func (w Witness) Presence(ctx context.Context, e checkpoint.Entry, uid string) (inventory.Presence, error) {
 	var exists bool
 	var err error
 	switch {
-	case t.gke.owns(e):
-		exists, err = t.gke.client.Exists(ctx, e.ID)
+	case w.target.gke.owns(e):
+		exists, err = w.target.gke.client.Exists(ctx, e.ID)
 	case e.Ref.IsRelease():
-		exists, err = t.settings.Releases.Exists(ctx, t.ClusterOf(e).Client, e.Ref)
+		exists, err = w.target.settings.Releases.Exists(ctx, w.target.ClusterOf(e).Client, e.Ref)
 	default:
-		return observe.Presence(ctx, t.ClusterOf(e).Client, e.Ref, e.Version, uid)
+		return observe.Presence(ctx, w.target.ClusterOf(e).Client, e.Ref, e.Version, uid)
 	}
 
 	switch {
@@ -37,17 +45,17 @@ func (t *Target) Presence(ctx context.Context, e checkpoint.Entry, uid string) (
 	}
 }
 
-// PendingID returns the ID that a create which nobody saw end would have got. The target must know the entry.
-func (t *Target) PendingID(ctx context.Context, e checkpoint.Entry, key *seal.Key) (string, error) {
+// PendingID returns the ID that a create which nobody saw end would have got. It must know the entry.
+func (w Witness) PendingID(ctx context.Context, e checkpoint.Entry, key *seal.Key) (string, error) {
 	inputs, _, err := e.Inputs(ctx, key)
 	switch {
 	case err != nil:
 		return "", err
-	case t.gke.owns(e):
+	case w.target.gke.owns(e):
 		return gkeID(e.Ref.Kind, inputs), nil
 	case e.Ref.IsRelease():
 		return object.ReleaseRef(object.String(inputs, "namespace"), object.String(inputs, "name")).ID(), nil
 	default:
-		return t.ClusterOf(e).Client.API().Place(object.RefOf(inputs)).ID(), nil
+		return w.target.ClusterOf(e).Client.API().Place(object.RefOf(inputs)).ID(), nil
 	}
 }

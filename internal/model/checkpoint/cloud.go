@@ -92,7 +92,7 @@ func (e Entry) HasOutputsOf(ctx context.Context, other Entry, key *seal.Key) (bo
 
 // IsCloudProvider reports whether e is that of another provider than Kubernetes.
 func (e Entry) IsCloudProvider() bool {
-	return isProvider(e) && e.Type != ProviderType
+	return e.IsProvider() && e.Type != ProviderType
 }
 
 // WithSettings returns a provider's entry with some of its settings changed, and those that are nil taken out. Their secrets are

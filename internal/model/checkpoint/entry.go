@@ -164,6 +164,9 @@ func NameOf(urn string) string {
 	return parts[len(parts)-1]
 }
 
+// IsProvider reports whether e is that of one.
+func (e Entry) IsProvider() bool { return strings.HasPrefix(e.Type, ProviderTypes) }
+
 // IsPatch reports whether e owns some fields of an object, not the object.
 func (e Entry) IsPatch() bool { return e.ResourceType.IsPatch() }
 

@@ -54,7 +54,7 @@ func (k *KeptKey) Open(ctx context.Context, key *seal.Key) (material KeyMaterial
 // WithKeptKey returns a state as it is to be stored with a key in it, and as it will then be read. Without a provider it has no
 // place for one, and both are s.
 func WithKeptKey(s *State, key KeptKey) (toStore, asRead *State) {
-	i := slices.IndexFunc(s.Entries, isProvider)
+	i := slices.IndexFunc(s.Entries, Entry.IsProvider)
 	if i < 0 {
 		return s, s
 	}
@@ -77,7 +77,7 @@ func WithKeptKey(s *State, key KeptKey) (toStore, asRead *State) {
 // takeKeptKey takes it out of the entries of a state that has just been read, so that no rule meets it.
 func takeKeptKey(s *State) {
 	for i, e := range s.Entries {
-		if !isProvider(e) || !bytes.Contains(e.raw, []byte(`"`+keptKeyInput+`"`)) {
+		if !e.IsProvider() || !bytes.Contains(e.raw, []byte(`"`+keptKeyInput+`"`)) {
 			continue
 		}
 		s.Entries[i] = editInputs(e, func(inputs fields) {
@@ -97,8 +97,6 @@ func takeKeptKey(s *State) {
 		})
 	}
 }
-
-func isProvider(e Entry) bool { return strings.HasPrefix(e.Type, ProviderTypes) }
 
 func editInputs(e Entry, change func(inputs fields)) Entry {
 	return e.edit(func(f fields) {

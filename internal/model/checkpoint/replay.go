@@ -88,7 +88,7 @@ func (r *Replay) Add(entry JournalEntry) error {
 func (r *Replay) check(entry JournalEntry) error {
 	for _, index := range []*int64{entry.RemoveOld, entry.DeleteOld, entry.PendingReplacementOld} {
 		if index == nil {
-		continue
+			continue
 		}
 		if *index < 0 || *index >= int64(len(r.old)) {
 			return fmt.Errorf("it names resource %d of a state that has %d", *index, len(r.old))

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/replay"
@@ -32,6 +34,20 @@ type Present struct {
 	IsEditable bool
 }
 
+// cloudResource is one under whatever name a program gives it.
+type cloudResource struct {
+	kind schema.GroupKind
+	id   string
+}
+
+// NoteRemoval takes in what a later revision has done with the entry of another cloud's resource. They come oldest first.
+func (u *Undo) NoteRemoval(action Action, ref object.Ref, id string) {
+	if u.leftInCloud == nil {
+		u.leftInCloud = map[cloudResource]bool{}
+	}
+	u.leftInCloud[cloudResource{ref.GroupKind(), id}] = action != Delete && action != Replace
+}
+
 // NoteHeeded takes in a later revision. What a deploy of that may have changed must go back, though the earlier one ignores it.
 func (u *Undo) NoteHeeded(earlier, later replay.Program) {
 	counterparts := earlier.Counterparts(later)
@@ -52,7 +68,7 @@ func (u *Undo) NoteHeeded(earlier, later replay.Program) {
 // Replay returns what takes a stack back to an earlier revision. It notes what it does not take back.
 func (u *Undo) Replay(earlier replay.Program, now Present) Replay {
 	r := &replayer{Undo: u, now: now, counterparts: earlier.Counterparts(now.Program), renamed: map[string]string{},
-		staying: map[string]bool{}, replay: Replay{Ignored: map[string][]string{}}}
+		staying: map[string]bool{}, added: map[string]bool{}, replay: Replay{Ignored: map[string][]string{}}}
 	u.NoteHeeded(earlier, now.Program)
 	for urn, counterpart := range r.counterparts {
 		r.renamed[counterpart.URN] = urn
@@ -81,7 +97,9 @@ type replayer struct {
 	renamed      map[string]string
 	// staying holds the later URNs of what stays although the revision lacks it, and of all that this needs.
 	staying map[string]bool
-	replay  Replay
+	// added holds the URNs of the revision's resources that are registered so far.
+	added  map[string]bool
+	replay Replay
 }
 
 // considerLater takes each resource before those that it needs.
@@ -91,9 +109,10 @@ func (r *replayer) considerLater(later replay.Resource) {
 	}
 
 	isAdopted := later.IsManaged() && (r.Adopted[later.Ref] || later.ImportID != "")
+	mayLeaveState := r.now.IsEditable && !r.staying[later.URN]
 	switch {
 	case !later.IsManaged():
-	case isAdopted && r.now.IsEditable && !r.staying[later.URN]:
+	case isAdopted && mayLeaveState:
 		r.Adopted[later.Ref] = true
 		r.replay.Abandoned = append(r.replay.Abandoned, later.URN)
 		return
@@ -140,16 +159,18 @@ func (r *replayer) leaves(wanted, later replay.Resource, exists bool) bool {
 		live = later.Object()
 	}
 	irreversible := WhyIrreversible(wanted.Ref, wanted.Object(), live)
+	changesWhole := !isSame && !wanted.IsPatch()
+	isSameRevision := isSame && wanted.IsRevisionOf(later)
 
 	switch lacking := r.now.Lacking[wanted.URN]; {
 	case exists && r.Retained[later.Ref] != "":
 	case !exists && r.Forgotten[wanted.Ref]:
 		r.Retain(wanted.Ref, WasForgotten)
-	case irreversible != "" && !isSame && !wanted.IsPatch():
+	case irreversible != "" && changesWhole:
 		r.Retain(cmp.Or(later.Ref, wanted.Ref), irreversible)
 	case wanted.IsOpaque && !isSame:
 		r.Miss(wanted.Ref, "the engine has it from something that only the program can register")
-	case lacking != "" && (!isSame || !wanted.IsRevisionOf(later)):
+	case lacking != "" && !isSameRevision:
 		r.Miss(wanted.Ref, lacking)
 	default:
 		return lacking != "" || wanted.IsOpaque
@@ -170,8 +191,7 @@ func (r *replayer) restored(wanted, later replay.Resource) replay.Resource {
 		wanted.IgnoreChanges = slices.DeleteFunc(slices.Clone(wanted.IgnoreChanges), isHeeded)
 	}
 
-	wasDroppedAsItWas := r.Dropped[wanted.Ref] && !r.Made[wanted.Ref]
-	isLeftInCloud := wanted.Ref.IsCloud() && wasDroppedAsItWas && checkpoint.IsID(wanted.ID)
+	isLeftInCloud := checkpoint.IsID(wanted.ID) && r.leftInCloud[cloudResource{wanted.Ref.GroupKind(), wanted.ID}]
 	switch {
 	case later.URN == "" && isLeftInCloud:
 		wanted.ImportID = wanted.ID
@@ -188,8 +208,7 @@ func (r *replayer) restored(wanted, later replay.Resource) replay.Resource {
 
 // add gives a resource whose parent is not registered to that one's parent.
 func (r *replayer) add(wanted, later replay.Resource) {
-	isParent := func(other replay.Resource) bool { return other.URN == wanted.Parent }
-	isOrphan := wanted.Parent != "" && !slices.ContainsFunc(r.replay.Resources, isParent)
+	isOrphan := wanted.Parent != "" && !r.added[wanted.Parent]
 	if isOrphan {
 		wanted.Parent = r.replay.Resources[0].URN
 	}
@@ -197,6 +216,7 @@ func (r *replayer) add(wanted, later replay.Resource) {
 		wanted.Alias = later.URN
 	}
 	r.replay.Resources = append(r.replay.Resources, wanted)
+	r.added[wanted.URN] = true
 }
 
 // keepInPlaceOf has a resource take its earlier name and place, and stay as it is.

@@ -51,7 +51,6 @@ func told(r plan.Replay) string {
 func TestWhatTheUndoOfAProgramRegisters(t *testing.T) {
 	a, b, job := ot.ConfigMap("a"), ot.ConfigMap("b"), ot.Job("job")
 	crd := object.Ref{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: "crd"}
-	rule := object.Ref{Group: "nimbus:index", Kind: "Rule", Name: "rule"}
 	type edit = func(*replay.Resource)
 	one := func(ref object.Ref, value string, edits ...edit) replay.Program {
 		return programOf(registered(ref, value, edits...))
@@ -85,8 +84,6 @@ func TestWhatTheUndoOfAProgramRegisters(t *testing.T) {
 			isInService: true, want: "a=2 keep:a", named: 1},
 		"imported": {undo: plan.Undo{Adopted: refSet{}}, earlier: programOf(), want: "abandon:a",
 			now: one(a, "2", func(r *replay.Resource) { r.ImportID = "a" })},
-		"left in its cloud": {undo: plan.Undo{Dropped: refSet{rule: true}}, earlier: one(rule, "1"), now: programOf(),
-			want: "rule=1+import"},
 		"imported then, and deleted since": {earlier: one(a, "1", func(r *replay.Resource) { r.ImportID = "a" }), now: programOf(),
 			want: "a=1"},
 		"delete hooks, and what they need": {earlier: programOf(),
@@ -102,6 +99,40 @@ func TestWhatTheUndoOfAProgramRegisters(t *testing.T) {
 		require.Equal(t, c.want, told(got), name)
 		require.Len(t, c.undo.Retained, c.named, name)
 		require.Equal(t, c.isMissed, len(c.undo.Misses()) > 0, name)
+	}
+}
+
+func TestAnUndoImportsOnlyWhatIsStillInItsCloud(t *testing.T) {
+	rule := object.Ref{Group: "nimbus:index", Kind: "Rule", Name: "rule"}
+	renamed := object.Ref{Group: rule.Group, Kind: rule.Kind, Name: "renamed"}
+	bucket := object.Ref{Group: rule.Group, Kind: "Bucket", Name: "rule"}
+	type removal struct {
+		action plan.Action
+		ref    object.Ref
+		id     string
+	}
+	dropped := removal{plan.Drop, rule, "id-of-rule"}
+	deleted := removal{plan.Delete, rule, "id-of-rule"}
+	replaced := removal{plan.Replace, rule, "id-of-rule"}
+
+	for name, c := range map[string]struct {
+		removals []removal
+		want     string
+	}{
+		"dropped":                             {[]removal{dropped}, "rule=1+import"},
+		"renamed, then dropped":               {[]removal{{plan.Drop, renamed, "id-of-rule"}}, "rule=1+import"},
+		"replaced under its ID, then dropped": {[]removal{replaced, dropped}, "rule=1+import"},
+		"deleted":                             {[]removal{deleted}, "rule=1"},
+		"dropped, imported and deleted":       {[]removal{dropped, deleted}, "rule=1"},
+		"replaced, and its successor dropped": {[]removal{replaced, {plan.Drop, rule, "another"}}, "rule=1"},
+		"another type has the same ID":        {[]removal{deleted, {plan.Drop, bucket, "id-of-rule"}}, "rule=1"},
+	} {
+		var undo plan.Undo
+		for _, r := range c.removals {
+			undo.NoteRemoval(r.action, r.ref, r.id)
+		}
+		got := undo.Replay(programOf(registered(rule, "1")), plan.Present{Program: programOf()})
+		require.Equal(t, c.want, told(got), name)
 	}
 }
 

@@ -22,6 +22,8 @@ type Undo struct {
 	Deleted map[object.Ref]*object.Object
 	// Dropped holds what they let go of and left in the cluster, and Made what they created or replaced.
 	Dropped, Made map[object.Ref]bool
+	// leftInCloud holds the other clouds' resources that they let go of, and did not delete afterwards.
+	leftInCloud map[cloudResource]bool
 	// Changed holds all that they had a change for.
 	Changed map[object.Ref]bool
 	// Forgotten holds what the user has taken out of the stack since.

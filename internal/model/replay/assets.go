@@ -95,7 +95,7 @@ func (r Resource) HasValuesOf(later Resource) bool {
 		return all
 	}
 	if later.Release == nil {
-	return true
+		return true
 	}
 	return len(values(r))+len(values(later)) == 0 || reflect.DeepEqual(values(r), values(later))
 }

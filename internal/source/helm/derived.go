@@ -27,7 +27,7 @@ func (g *generation) noteDerived(ctx context.Context, final outcome) error {
 	}
 
 	others := g.scrambledRenderings(ctx, secrets)
-	final.MaskedNotes = maskedNotes(final.Notes, others)
+	final.MaskedNotes = maskVarying(final.Notes, others)
 	for _, other := range others {
 		for doc, contrast := range pair(final.docs, other.docs) {
 			final.Derived = append(final.Derived, derivedIn(doc, contrast, secrets)...)
@@ -39,9 +39,9 @@ func (g *generation) noteDerived(ctx context.Context, final outcome) error {
 
 var nonSpace = regexp.MustCompile(`\S+`)
 
-// maskedNotes masks from space to space, since a secret may have punctuation in it. With no other rendering, nothing is known
+// maskVarying masks from space to space, since a secret may have punctuation in it. With no other rendering, nothing is known
 // to be free to show.
-func maskedNotes(notes string, others []outcome) string {
+func maskVarying(notes string, others []outcome) string {
 	if len(others) == 0 {
 		return ""
 	}

@@ -60,7 +60,7 @@ func (r *Records) revision(number int, digest string, kept json.RawMessage) (enc
 		return encodedRelease{}, false
 	}
 	revision := r.revisions[i]
-	if revision.Chart == nil || revision.Chart.Metadata == nil {
+	if !namesChart(revision) {
 		return encodedRelease{}, false
 	}
 

@@ -53,7 +53,7 @@ func InstalledIn(ctx context.Context, client *cluster.Client, namespace string) 
 		revision := records.inEffect()[0]
 		installed = append(installed, Installed{Name: ref.Name, Namespace: ref.Namespace, Chart: revision.Chart.Name(),
 			Version: records.Chart().Version, Values: revision.Config, Manifest: records.Files()[0],
-			Stack: object.StackOf(LastMark(records).Manager)})
+			Stack: object.StackOf(records.LastMark().Manager)})
 	}
 	return installed, nil
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -143,7 +141,8 @@ func (r *Records) Upgradable() bool {
 	finished := func(v *release.Release) bool {
 		return v.Info.Status == release.StatusDeployed || v.Info.Status == release.StatusSuperseded
 	}
-	return r.Exists() && r.status() != release.StatusUninstalling && slices.ContainsFunc(r.life(), finished)
+	stays := r.Exists() && r.status() != release.StatusUninstalling
+	return stays && slices.ContainsFunc(r.life(), finished)
 }
 
 // Next returns the revision that a deploy would make.
@@ -196,7 +195,7 @@ func (r *Records) Mark() object.Mark {
 }
 
 // LastMark returns that of the last revision alone.
-func LastMark(r *Records) object.Mark {
+func (r *Records) LastMark() object.Mark {
 	if len(r.revisions) == 0 {
 		return object.Mark{}
 	}
@@ -238,7 +237,7 @@ func isOf(revision *release.Release, chart *Chart) bool {
 	if object.MarkIn(revision.Info.Description).Manager != "" {
 		return slices.Contains(strings.Fields(revision.Info.Description), chart.short())
 	}
-	if revision.Chart == nil || revision.Chart.Metadata == nil {
+	if !namesChart(revision) {
 		return false
 	}
 	// Helm reads each number of a record as a float64.
@@ -311,10 +310,14 @@ func (r *Records) Values() []any {
 
 // Chart returns the name and version of that of the oldest revision in effect, or the zero value.
 func (r *Records) Chart() chart.Metadata {
-	if revisions := r.inEffect(); len(revisions) > 0 && revisions[0].Chart != nil && revisions[0].Chart.Metadata != nil {
+	if revisions := r.inEffect(); len(revisions) > 0 && namesChart(revisions[0]) {
 		return *revisions[0].Chart.Metadata
 	}
 	return chart.Metadata{}
+}
+
+func namesChart(revision *release.Release) bool {
+	return revision.Chart != nil && revision.Chart.Metadata != nil
 }
 
 // LastValues returns those of the last revision, or nil if the release does not exist.
@@ -323,28 +326,6 @@ func (r *Records) LastValues() Values {
 		return nil
 	}
 	return r.last().Config
-}
-
-// Disown takes objects out of the stored manifests, so that Helm does not delete them with a program's release.
-func (r *Records) Disown(client *cluster.Client, leaving func(document string) bool) error {
-	for _, revision := range r.inEffect() {
-		documents := releaseutil.SplitManifests(revision.Manifest)
-		names := slices.Collect(maps.Keys(documents))
-		sort.Sort(releaseutil.BySplitManifestsOrder(names))
-		kept := slices.DeleteFunc(names, func(name string) bool { return leaving(documents[name] + "\n") })
-		if len(kept) == len(documents) {
-			continue
-		}
-		var manifest strings.Builder
-		for _, name := range kept {
-			manifest.WriteString("---\n" + documents[name] + "\n")
-		}
-		revision.Manifest = manifest.String()
-		if err := r.store(client).Update(revision); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // LastRevision returns the number of a release's last revision, or 0 if it is not installed. It reads only the labels
@@ -367,17 +348,4 @@ func LastRevision(ctx context.Context, client *cluster.Client, ref object.Ref) (
 		return 0, err
 	}
 	return last, err
-}
-
-// HasFilesOf reports whether the last revision has a chart's own files. A record holds no subcharts.
-func (r *Records) HasFilesOf(c *Chart) bool {
-	recorded := r.last().Chart
-	if recorded == nil {
-		return false
-	}
-
-	// With subcharts, Helm has merged their values into the chart's.
-	hasNoValues := len(recorded.Values)+len(c.loaded.Values) == 0
-	sameValues := c.HasSubcharts() || hasNoValues || object.Digest(recorded.Values) == object.Digest(c.loaded.Values)
-	return sameValues && ownFiles(recorded) == ownFiles(c.loaded)
 }

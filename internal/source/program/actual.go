@@ -72,6 +72,7 @@ func correctOne(c *plan.Change, r *resource) {
 	case r.op == apitype.OpReplace && !r.isPatch():
 		c.Action = plan.Replace
 		c.Ref = r.old.ref
+		c.Origin.ID = r.old.id
 		c.Diff.Forcing = r.keys
 		describe(c, r, c.Diff.Fields)
 	default:

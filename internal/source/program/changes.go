@@ -2,6 +2,7 @@ package program
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -46,8 +47,9 @@ type translation struct {
 func (w *clusterWork) translate(resources []*resource, s *checkpoint.State) *translation {
 	inv := w.part.Inventory
 	t := &translation{inv: inv, rules: w.part.Rules, entries: map[string]checkpoint.Entry{}, hints: newHints(),
-		forced: w.forced(resources), secrets: w.Redactor, declared: w.previewed.declared, replaced: w.scope.Replace,
-		set: plan.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
+		forced: w.forced(resources), secrets: w.Redactor, declared: w.previewed.declared,
+		replaced: slices.AppendSeq(slices.Clone(w.scope.Replace), maps.Keys(w.hints.needed)),
+		set:      plan.Set{Declared: declaredBy(resources), Size: len(inv.Entries), Open: true}}
 	for _, e := range s.Entries {
 		t.entries[e.Key()] = e
 	}

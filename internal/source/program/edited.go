@@ -64,7 +64,7 @@ func (w *clusterWork) isEdited(ctx context.Context, r *resource, spec chartInput
 	switch {
 	case recorded.ChartFiles != "" && recorded.Revision == w.records[release].Revision():
 		return recorded.ChartFiles != chart.Files()
-	case !w.records[release].HasFilesOf(chart):
+	case !w.records[release].LastChart().HasFilesOf(chart):
 		return true
 	case !chart.HasSubcharts(), spec.Postrender != "":
 		return false

@@ -121,8 +121,7 @@ func (u *update) attempt(ctx context.Context) (ended ending) {
 func (u *update) carryOn(ctx context.Context, earlier ending) ending {
 	isDone := func(urn string) bool { return earlier.told.Done[urn] }
 	u.scope.Replace = slices.DeleteFunc(slices.Clone(u.scope.Replace), isDone)
-	maps.DeleteFunc(u.hints.superseded, func(urn string, _ *plan.Change) bool { return isDone(urn) })
-	maps.DeleteFunc(u.hints.outdated, func(key string, _ bool) bool { return isDone(checkpoint.URNOf(key)) })
+	u.hints.dropDone(earlier.told.Done)
 
 	ended := u.attempt(ctx)
 	later := slices.DeleteFunc(ended.told.Steps, func(step apitype.StepEventMetadata) bool { return isDone(step.URN) })

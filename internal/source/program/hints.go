@@ -2,6 +2,7 @@ package program
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
@@ -29,6 +30,8 @@ type hints struct {
 	superseded map[string]*plan.Change
 	// needless holds the replacements that are to be updates, by URN.
 	needless map[string]needless
+	// needed holds the URNs of the updates that are to be replacements.
+	needed map[string]bool
 }
 
 func newHints() hints {
@@ -42,11 +45,12 @@ func newHints() hints {
 		adopted:     map[object.Ref]bool{},
 		superseded:  map[string]*plan.Change{},
 		needless:    map[string]needless{},
+		needed:      map[string]bool{},
 	}
 }
 
 func (h hints) count() int {
-	ofResources := len(h.aliases) + len(h.ignore) + len(h.live) + len(h.deleteFirst)
+	ofResources := len(h.aliases) + len(h.ignore) + len(h.live) + len(h.deleteFirst) + len(h.needed)
 	ofEntries := len(h.stale) + len(h.outdated) + len(h.adopted) + len(h.superseded) + len(h.needless)
 	return ofResources + ofEntries
 }
@@ -62,12 +66,28 @@ func (h hints) add(more hints) bool {
 	maps.Copy(h.adopted, more.adopted)
 	maps.Copy(h.superseded, more.superseded)
 	maps.Copy(h.needless, more.needless)
+	maps.Copy(h.needed, more.needed)
 	for urn, paths := range more.ignore {
 		if h.ignore[urn] == nil {
 			h.ignore[urn] = paths
 		}
 	}
 	return h.count() > before
+}
+
+// replaces reports whether belay has the engine replace a resource, whatever its provider says.
+func (h hints) replaces(urn string) bool { return h.needed[urn] || h.superseded[urn] != nil }
+
+// replacements returns the URNs of those.
+func (h hints) replacements() []string {
+	return slices.Concat(slices.Sorted(maps.Keys(h.needed)), slices.Sorted(maps.Keys(h.superseded)))
+}
+
+// dropDone takes out what must not happen twice, once an attempt has done it.
+func (h hints) dropDone(done map[string]bool) {
+	maps.DeleteFunc(h.needed, func(urn string, _ bool) bool { return done[urn] })
+	maps.DeleteFunc(h.superseded, func(urn string, _ *plan.Change) bool { return done[urn] })
+	maps.DeleteFunc(h.outdated, func(key string, _ bool) bool { return done[checkpoint.URNOf(key)] })
 }
 
 // forget takes the fields that only belay had the engine ignore out of the state, where they would pass for the

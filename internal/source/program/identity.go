@@ -19,7 +19,7 @@ func (w *work) sideOf(m *apitype.StepEventStateMetadata) *side {
 	if m == nil {
 		return nil
 	}
-	s := &side{key: checkpoint.KeyOf(m.URN, m.ID), provider: checkpoint.ProviderIn(m.Provider),
+	s := &side{key: checkpoint.KeyOf(m.URN, m.ID), id: m.ID, provider: checkpoint.ProviderIn(m.Provider),
 		resourceType: checkpoint.TypeOf(m.Type, m.Inputs),
 		shown:        &object.Object{}, known: &object.Object{}, protect: m.Protect, retainOnDelete: m.RetainOnDelete}
 	s.shown.Object, _ = blind(m.Inputs, redact.Mask, object.UnknownName).(map[string]any)

@@ -59,7 +59,7 @@ func (w *clusterWork) replacesInPlace(r *resource) bool {
 	switch {
 	case r.op != apitype.OpReplace, r.isPatch():
 		return false
-	case slices.Contains(w.scope.Replace, r.urn), w.hints.superseded[r.urn] != nil:
+	case slices.Contains(w.scope.Replace, r.urn), w.hints.replaces(r.urn):
 		return false
 	case inputs == nil, inputs.ContainsUnknowns():
 		return false

@@ -133,18 +133,18 @@ func (r *recording) chartInCluster(
 		return nil
 	}
 	isDeployed := func(candidate *helm.Chart) bool {
-		if !candidate.HasSubcharts() && !records.MayHaveSubcharts() {
+		if !candidate.HasSubcharts() && !records.LastChart().MayHaveSubcharts() {
 			return true
 		}
 		same, err := rendersAsRecorded(ctx, client, candidate, records, found[release.Ref])
 		return same && err == nil
 	}
-	hasSameFiles := inFolder != nil && records.HasFilesOf(inFolder)
+	hasSameFiles := inFolder != nil && records.LastChart().HasFilesOf(inFolder)
 	if hasSameFiles && isDeployed(inFolder) {
 		return inFolder
 	}
 
-	files, err := records.ChartFiles(inFolder)
+	files, err := records.LastChart().Files(inFolder)
 	if err != nil {
 		return nil
 	}

@@ -24,8 +24,8 @@ type resource struct {
 }
 
 type side struct {
-	// key is that of the state's entry.
-	key string
+	// key is that of the state's entry, and id its ID.
+	key, id string
 	// provider is the URN of the resource's.
 	provider     string
 	resourceType checkpoint.ResourceType
@@ -78,8 +78,8 @@ func teardown(s *checkpoint.State) []*resource {
 	var resources []*resource
 	for _, e := range s.Entries {
 		if e.IsResource() {
-			old := &side{key: e.Key(), provider: e.ProviderURN(), resourceType: e.ResourceType, ref: e.Ref, version: e.Version,
-				shown: &object.Object{}}
+			old := &side{key: e.Key(), id: e.ID, provider: e.ProviderURN(), resourceType: e.ResourceType, ref: e.Ref,
+				version: e.Version, shown: &object.Object{}}
 			resources = append(resources, &resource{urn: e.URN, token: e.Type, op: apitype.OpDelete, old: old})
 		}
 	}

@@ -129,7 +129,7 @@ func (w *work) covers(urn string) bool {
 // fail.
 func excludeUnseen(ctx context.Context, w *work) error {
 	for _, on := range w.Target.Clusters() {
-		unseen := cluster.UnseenOf(on.Client)
+		unseen := on.Client.Unseen()
 		entries := slices.DeleteFunc(on.Entries(w.Stack.State), func(e checkpoint.Entry) bool { return !unseen.Covers(e.Ref) })
 		if err := tryReading(ctx, on.Client, entries); err != nil {
 			return err
@@ -148,7 +148,7 @@ func tryReading(ctx context.Context, client *cluster.Client, entries []checkpoin
 	for _, e := range entries {
 		if !e.Ref.IsRelease() {
 			secrets[e.Ref] = e.Version
-		} else if _, err := helm.LastRevision(ctx, client, e.Ref); err != nil && !cluster.UnseenOf(client).Note(e.Ref, err) {
+		} else if _, err := helm.LastRevision(ctx, client, e.Ref); err != nil && !client.Unseen().Note(e.Ref, err) {
 			return client.ReadFailure("the records of "+e.Ref.String(), err)
 		}
 	}

@@ -2,6 +2,7 @@ package program
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -125,7 +126,11 @@ func (w *work) learnsFrom(ctx context.Context, state *checkpoint.State, resource
 	case fault.Is(failure, fault.Protected):
 		return w.hints.add(hints{aliases: protectedRenames(resources, state)})
 	case fault.Is(failure, fault.Failed):
-		return replaceWhatCannotChange(ctx, w, state, failure)
+		shown := newHints()
+		for _, on := range w.Target.Parts() {
+			maps.Copy(shown.needed, w.on(on).findNeeded(ctx, state, failure))
+		}
+		return w.hints.add(shown)
 	default:
 		return false
 	}

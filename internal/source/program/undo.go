@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -122,8 +121,7 @@ func (e *Earlier) withTodaysProviders(ctx context.Context, stack stored.Stack, e
 	}
 
 	if e.settings == nil {
-		isProvider := func(entry checkpoint.Entry) bool { return strings.HasPrefix(entry.Type, checkpoint.ProviderTypes) }
-		e.settings = e.previewSettings(ctx, stack, append(checkpoint.Select(state, isProvider), lacking...))
+		e.settings = e.previewSettings(ctx, stack, append(checkpoint.Select(state, checkpoint.Entry.IsProvider), lacking...))
 	}
 	lacking = slices.DeleteFunc(lacking, func(provider checkpoint.Entry) bool { return e.settings[provider.URN] == nil })
 	return e.settings.in(&checkpoint.State{Entries: slices.Concat(state.Entries, lacking)})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/object"
 )
@@ -23,7 +24,7 @@ const lookPause = time.Second
 // watch follows the waits of the providers and of Helm, which say little of their causes, and never give up early.
 type watch struct {
 	*update
-	followers map[*target.Cluster]*cluster.Follower
+	followers map[*target.Cluster]*readiness.Follower
 
 	mu sync.Mutex
 	// open holds the steps that have not succeeded, by URN.
@@ -42,7 +43,7 @@ type openStep struct {
 }
 
 func newWatch(u *update) *watch {
-	return &watch{update: u, followers: map[*target.Cluster]*cluster.Follower{}, open: map[string]*openStep{}}
+	return &watch{update: u, followers: map[*target.Cluster]*readiness.Follower{}, open: map[string]*openStep{}}
 }
 
 func (w *watch) begin(step apitype.StepEventMetadata) {
@@ -181,7 +182,7 @@ func (w *watch) awaited(ctx context.Context, counts func(*openStep) bool) map[*t
 			}
 		}
 		if w.followers[on] == nil {
-			w.followers[on] = cluster.Follow(client, whyNotReady(ctx, client), w.FailFast, w.Log)
+			w.followers[on] = readiness.Follow(client, whyNotReady(ctx, client), w.FailFast, w.Log)
 		}
 	}
 	return awaited
@@ -212,11 +213,11 @@ func (w *watch) concerned(counts func(*openStep) bool) map[*target.Cluster][]obj
 }
 
 // whyNotReady has no reason for what is gone, as a hook is once it has run.
-func whyNotReady(ctx context.Context, client *cluster.Client) cluster.Condition {
+func whyNotReady(ctx context.Context, client *cluster.Client) readiness.Condition {
 	return func(_ object.Ref, live *object.Object) (why string, final bool) {
 		if live == nil {
 			return "", false
 		}
-		return client.WhyNotReady(ctx, live, object.StandstillOf(live), cluster.Readiness{})
+		return readiness.WhyNotReady(ctx, client, live, object.StandstillOf(live), readiness.Rules{})
 	}
 }

@@ -3,7 +3,6 @@ package program
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"sync"
 
@@ -95,7 +94,7 @@ func (w *work) run(
 	op.Replay = w.undoing.replay()
 	op.Config = w.config
 	op.Scope = w.scope
-	op.Replace = slices.Concat(w.scope.Replace, slices.Sorted(maps.Keys(w.hints.superseded)))
+	op.Replace = slices.Concat(w.scope.Replace, w.hints.replacements())
 	op.Listener = w.Log
 
 	if w.Cluster != nil {

@@ -74,9 +74,9 @@ func (h *Helm) Write(ctx context.Context, client *cluster.Client, step plan.Reco
 	case plan.FailRevision:
 		return pending.Fail()
 	case plan.BeginUninstall:
-		return records.BeginUninstall(client, mark)
+		return records.Reviser(client).BeginUninstall(mark)
 	case plan.Purge:
-		return records.Purge(client)
+		return records.Reviser(client).Purge()
 	}
 
 	records, err := readUnchanged(ctx, client, step)
@@ -128,7 +128,7 @@ func begin(client *cluster.Client, records *helm.Records, step plan.Record, mark
 	if err != nil {
 		return nil, err
 	}
-	return records.Begin(client, chart, rendering, mark)
+	return records.Reviser(client).Begin(chart, rendering, mark)
 }
 
 func handOver(client *cluster.Client, records *helm.Records, step plan.Record) error {
@@ -139,7 +139,8 @@ func handOver(client *cluster.Client, records *helm.Records, step plan.Record) e
 			return step.Staying[object.RefOf(catalog.Place(o.Object, step.Release.Namespace))]
 		})
 	}
-	if err := errors.Join(records.Repair(client), records.Disown(client, stays)); err != nil {
+	reviser := records.Reviser(client)
+	if err := errors.Join(reviser.Repair(), reviser.Disown(stays)); err != nil {
 		return fmt.Errorf("cannot prepare %s: %w", step.Release, err)
 	}
 	return nil

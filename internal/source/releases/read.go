@@ -30,7 +30,7 @@ func Records(
 		reads.Go(func() error {
 			records, err := helm.ReadRecords(ctx, client, ref)
 			isNotNeeded := optional[ref] && cluster.Forbidden(err)
-			if isNotNeeded || cluster.UnseenOf(client).Note(ref, err) {
+			if isNotNeeded || client.Unseen().Note(ref, err) {
 				records = helm.Unread(ref)
 				err = nil
 			}
@@ -56,7 +56,7 @@ func Summary(records *helm.Records) inventory.Release {
 		BusySince:    records.BusySince(),
 		RecordKind:   records.Kind(),
 		Mark:         records.Mark(),
-		ByHand:       helm.LastMark(records).Manager == "",
+		ByHand:       records.LastMark().Manager == "",
 		Masks:        masksOf(records.Values()),
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/grace"
 	"github.com/belay/belay/internal/base/text"
-	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
@@ -49,7 +49,7 @@ type Workload struct {
 	// Edits have been made to Objects, and are yet to be made to what the chart renders.
 	Edits           Edits
 	RestartOnChange bool
-	ReadyWhen       cluster.Readiness
+	ReadyWhen       readiness.Rules
 	// Rendering is set on a chart from an earlier revision, which is not rendered again. Objects then has its objects.
 	Rendering *helm.Rendering
 	// Unread says why an optional workload could not be read. It then has neither objects nor a chart.
@@ -199,8 +199,8 @@ func (r renderer) fill(w *Workload, spec config.Workload, setting string) error 
 }
 
 // Readiness compiles the readyWhen of each of a stack's workloads.
-func Readiness(cfg *config.Config, stack string) (map[string]cluster.Readiness, error) {
-	compiled, workloads := map[string]cluster.Readiness{}, cfg.Stacks[stack].Workloads
+func Readiness(cfg *config.Config, stack string) (map[string]readiness.Rules, error) {
+	compiled, workloads := map[string]readiness.Rules{}, cfg.Stacks[stack].Workloads
 	for _, name := range slices.Sorted(maps.Keys(workloads)) {
 		for i, rule := range workloads[name].ReadyWhen {
 			var err error
@@ -310,7 +310,7 @@ func Digest(workloads []*Workload) string {
 		// Left out where there are none, so that the digest in an earlier release's plan still holds.
 		hasRules := w.RestartOnChange || len(w.ReadyWhen) > 0
 		if !w.Edits.isEmpty() || hasRules {
-			parts = append(parts, w.Edits.digest(), w.RestartOnChange, w.ReadyWhen.Rules())
+			parts = append(parts, w.Edits.digest(), w.RestartOnChange, w.ReadyWhen.Written())
 		}
 	}
 	return object.Digest(parts)

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
@@ -75,7 +75,7 @@ func (d deployed) addObject(item inventory.Item) {
 	w.Objects = append(w.Objects, plan.RenderedObject{Object: item.Object(), Digest: item.Digest, Encrypted: item.Secret})
 	// Nothing says whether it was waited for. What is not ready now would never let an undo succeed.
 	if live := d.part.Inventory.Live[item.Ref]; live != nil {
-		why, _ := cluster.Ready(item.Ref, live)
+		why, _ := readiness.Ready(item.Ref, live)
 		isAsDeployed := why == "" && object.StandstillOf(live) == object.StandstillOf(item.Object())
 		w.Wait = w.Wait && isAsDeployed
 	}

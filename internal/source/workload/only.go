@@ -79,7 +79,7 @@ func (d declaration) imagesSeen() override.Seen {
 }
 
 func (u *unit) warnOfIdleRules(log runlog.Log) {
-	for _, rule := range u.ReadyWhen.Rules() {
+	for _, rule := range u.ReadyWhen.Written() {
 		if !slices.ContainsFunc(u.objects, func(o plan.Object) bool { return o.Ref.IsOfKind(rule.Kind) }) {
 			log.Warn("%s: readyWhen names the kind %s, and the workload %s has no such object", u.Source, rule.Kind, u.Name)
 		}

@@ -248,7 +248,7 @@ func (o order) needsOf(c *plan.Change) []object.Ref {
 
 // wait is until a workload's objects exist and, unless it says not to wait, are ready.
 func (o order) wait(u *unit) plan.Wait {
-	wait := plan.Wait{Objects: map[object.Ref]plan.Awaited{}, Ready: u.Wait, Rules: u.ReadyWhen.Rules(), Timeout: u.Timeout,
+	wait := plan.Wait{Objects: map[object.Ref]plan.Awaited{}, Ready: u.Wait, Rules: u.ReadyWhen.Written(), Timeout: u.Timeout,
 		FailFast: o.FailFast}
 	for _, declared := range u.objects {
 		if !o.deferred[declared.Ref] {

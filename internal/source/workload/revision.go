@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/override"
 	"github.com/belay/belay/internal/model/plan"
@@ -35,7 +35,7 @@ func revisionOf(r *round) (_ *plan.Revision, err error) {
 
 func (u *unit) encode() (w plan.Workload, err error) {
 	w = plan.Workload{Name: u.Name, Namespace: u.Namespace, DependsOn: u.DependsOn, Depth: u.Depth, Wait: u.Wait,
-		Timeout: u.Timeout, ReadyWhen: u.ReadyWhen.Rules()}
+		Timeout: u.Timeout, ReadyWhen: u.ReadyWhen.Written()}
 	for _, o := range slices.Concat(u.objects, u.aside) {
 		w.Objects = append(w.Objects, plan.RenderedObject{Object: o.Object, Digest: o.Digest, Encrypted: o.Encrypted})
 	}
@@ -71,7 +71,7 @@ func decode(encoded plan.Workload, source string) (w *render.Workload, err error
 	for _, o := range encoded.Objects {
 		w.Objects = append(w.Objects, render.Object{Object: o.Object, Source: source, Digest: o.Digest, Encrypted: o.Encrypted})
 	}
-	if w.ReadyWhen, err = cluster.Compile(encoded.ReadyWhen); err != nil {
+	if w.ReadyWhen, err = readiness.Compile(encoded.ReadyWhen); err != nil {
 		return nil, err
 	}
 

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
@@ -211,7 +212,7 @@ func (r *round) readObjects(ctx context.Context, wanted map[object.Ref]*object.O
 		return inv, nil
 	}
 
-	if err := r.client.AwaitGone(ctx, terminating, min(terminationTime, r.DeleteTimeout), r.Log); err != nil {
+	if err := readiness.AwaitGone(ctx, r.client, terminating, min(terminationTime, r.DeleteTimeout), r.Log); err != nil {
 		return inv, fmt.Errorf("what the stack declares cannot be made again yet: %w", err)
 	}
 	return observe.Objects(ctx, r.client, inv, targets)

@@ -1,4 +1,4 @@
-package cluster
+package readiness
 
 import (
 	"fmt"
@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/internal/model/plan"
 )
 
-// Readiness is rules that have been compiled. The zero value has none.
-type Readiness []compiledRule
+// Rules is the user's own, compiled. The zero value has none.
+type Rules []compiledRule
 
 type compiledRule struct {
 	plan.ReadyRule
@@ -19,18 +19,18 @@ type compiledRule struct {
 	ready, failed cel.Program
 }
 
-// Compile returns the readiness of some rules.
-func Compile(rules []plan.ReadyRule) (readiness Readiness, err error) {
-	for _, rule := range rules {
-		if readiness, err = readiness.With(rule); err != nil {
+// Compile returns the first error among some rules.
+func Compile(written []plan.ReadyRule) (rules Rules, err error) {
+	for _, rule := range written {
+		if rules, err = rules.With(rule); err != nil {
 			return nil, err
 		}
 	}
-	return readiness, nil
+	return rules, nil
 }
 
 // With returns the rules, and after them one more.
-func (r Readiness) With(rule plan.ReadyRule) (_ Readiness, err error) {
+func (r Rules) With(rule plan.ReadyRule) (_ Rules, err error) {
 	compiled := compiledRule{ReadyRule: rule}
 	if compiled.ready, err = compile(rule.Ready); err != nil {
 		return nil, fmt.Errorf("ready: %w", err)
@@ -43,8 +43,8 @@ func (r Readiness) With(rule plan.ReadyRule) (_ Readiness, err error) {
 	return append(slices.Clip(r), compiled), nil
 }
 
-// Rules returns them as they were written.
-func (r Readiness) Rules() []plan.ReadyRule {
+// Written returns them as they were written.
+func (r Rules) Written() []plan.ReadyRule {
 	var rules []plan.ReadyRule
 	for _, compiled := range r {
 		rules = append(rules, compiled.ReadyRule)
@@ -85,7 +85,7 @@ func compile(expression string) (cel.Program, error) {
 }
 
 // of returns the first rule for an object's kind.
-func (r Readiness) of(ref object.Ref) (compiledRule, bool) {
+func (r Rules) of(ref object.Ref) (compiledRule, bool) {
 	for _, rule := range r {
 		if ref.IsOfKind(rule.Kind) {
 			return rule, true

@@ -1,4 +1,4 @@
-package cluster_test
+package readiness_test
 
 import (
 	"testing"
@@ -7,12 +7,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 )
 
 func TestReadyWhen(t *testing.T) {
-	rules, err := cluster.Readiness{}.With(plan.ReadyRule{Kind: "Widget", Ready: "status.up >= self.spec.size",
+	rules, err := readiness.Rules{}.With(plan.ReadyRule{Kind: "Widget", Ready: "status.up >= self.spec.size",
 		Failed: "status.broken"})
 	require.NoError(t, err)
 
@@ -30,7 +31,7 @@ func TestReadyWhen(t *testing.T) {
 		require.NoError(t, yaml.Unmarshal(
 			[]byte("{kind: Widget, metadata: {generation: 2}, spec: {size: 2}, status: "+status+"}"), live))
 
-		why, final := (&cluster.Client{}).WhyNotReady(t.Context(), live, object.Running, rules)
+		why, final := readiness.WhyNotReady(t.Context(), &cluster.Client{}, live, object.Running, rules)
 		require.Regexp(t, want.why, why, status)
 		require.Equal(t, want.final, final, status)
 	}

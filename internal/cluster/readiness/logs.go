@@ -1,4 +1,4 @@
-package cluster
+package readiness
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/redact"
 )
@@ -24,7 +25,7 @@ func (d diagnoser) lastLines(ctx context.Context, t trouble) []string {
 		Container: t.container, Previous: t.previous,
 		TailLines: ptr.To[int64](redact.ExcerptLines), LimitBytes: ptr.To[int64](logBytes),
 	}).Do(ctx)
-	if Forbidden(answer.Error()) {
+	if cluster.Forbidden(answer.Error()) {
 		return []string{"The account may not read its log."}
 	}
 	log, err := answer.Raw()

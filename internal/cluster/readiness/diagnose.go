@@ -1,4 +1,4 @@
-package cluster
+package readiness
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 )
 
@@ -20,10 +21,10 @@ const diagnosisTime = 5 * time.Second
 
 // diagnoser finds out why objects are not ready. That is a courtesy: whatever it cannot read, for want of a right or of
 // time, it does without.
-type diagnoser struct{ client *Client }
+type diagnoser struct{ client *cluster.Client }
 
 // diagnoseAll looks into the first few of some objects.
-func (d diagnoser) diagnoseAll(ctx context.Context, refs []object.Ref, live Live) map[object.Ref]trouble {
+func (d diagnoser) diagnoseAll(ctx context.Context, refs []object.Ref, live cluster.Live) map[object.Ref]trouble {
 	var mu sync.Mutex
 	var searches sync.WaitGroup
 	troubles := map[object.Ref]trouble{}

@@ -1,4 +1,4 @@
-package cluster
+package readiness
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/inventory"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/verify"
@@ -35,9 +36,9 @@ type Condition func(ref object.Ref, live *object.Object) (why string, final bool
 
 // Wait is one wait for objects.
 type Wait struct {
-	Targets Targets
+	Targets cluster.Targets
 	// Known, if set, is a scan that stands in for the first.
-	Known   Live
+	Known   cluster.Live
 	Until   Condition
 	Timeout time.Duration
 	Log     runlog.Log
@@ -55,8 +56,8 @@ type Unready struct {
 
 func (u *Unready) Error() string { return u.message }
 
-// Wait returns once the condition holds for every target. Reads that fail are tried again until the time is up.
-func (c *Client) Wait(ctx context.Context, w Wait) error {
+// Await returns once the condition holds for every target. Reads that fail are tried again until the time is up.
+func Await(ctx context.Context, c *cluster.Client, w Wait) error {
 	waiting := newWaiter(c, w)
 	defer waiting.show(nil)
 
@@ -80,8 +81,8 @@ func (c *Client) Wait(ctx context.Context, w Wait) error {
 
 type waiter struct {
 	Wait
-	client   *Client
-	pending  Targets
+	client   *cluster.Client
+	pending  cluster.Targets
 	deadline time.Time
 
 	troubles      map[object.Ref]trouble
@@ -93,13 +94,13 @@ type waiter struct {
 	count int
 }
 
-func newWaiter(c *Client, w Wait) *waiter {
+func newWaiter(c *cluster.Client, w Wait) *waiter {
 	return &waiter{Wait: w, client: c, pending: maps.Clone(w.Targets), deadline: time.Now().Add(w.Timeout),
 		nextDiagnosis: time.Now().Add(diagnosisPause / 2), said: map[object.Ref]string{}, stuckSince: map[string]time.Time{}}
 }
 
 // look checks the pending objects once, by the given scan or else by a new one.
-func (w *waiter) look(ctx context.Context, live Live) (over bool, err error) {
+func (w *waiter) look(ctx context.Context, live cluster.Live) (over bool, err error) {
 	if live == nil {
 		live, err = w.client.Scan(ctx, w.pending)
 	}
@@ -122,7 +123,7 @@ func (w *waiter) look(ctx context.Context, live Live) (over bool, err error) {
 }
 
 // tell shows why objects are not ready. It returns an error if that is to end the wait.
-func (w *waiter) tell(ctx context.Context, reasons map[object.Ref]string, live Live) error {
+func (w *waiter) tell(ctx context.Context, reasons map[object.Ref]string, live cluster.Live) error {
 	if time.Now().After(w.nextDiagnosis) {
 		w.troubles = diagnoser{w.client}.diagnoseAll(ctx, object.Sorted(reasons), live)
 		w.nextDiagnosis = time.Now().Add(diagnosisPause)
@@ -191,7 +192,7 @@ func (w *waiter) hopeless() string {
 	return "not " + w.Aim
 }
 
-func (w *waiter) check(live Live) (reasons, final map[object.Ref]string) {
+func (w *waiter) check(live cluster.Live) (reasons, final map[object.Ref]string) {
 	reasons = map[object.Ref]string{}
 	final = map[object.Ref]string{}
 	for ref := range w.pending {
@@ -209,7 +210,7 @@ func (w *waiter) check(live Live) (reasons, final map[object.Ref]string) {
 	return reasons, final
 }
 
-func (d diagnoser) notReady(ctx context.Context, heading string, reasons map[object.Ref]string, live Live) error {
+func (d diagnoser) notReady(ctx context.Context, heading string, reasons map[object.Ref]string, live cluster.Live) error {
 	unready := &Unready{Refs: object.Sorted(reasons)}
 	troubles := d.diagnoseAll(ctx, unready.Refs, live)
 	logs := 0
@@ -237,8 +238,8 @@ func (d diagnoser) notReady(ctx context.Context, heading string, reasons map[obj
 
 // AwaitGone returns once these very objects no longer exist, whatever has taken their names. It does not wait for one
 // that is not even being deleted.
-func (c *Client) AwaitGone(ctx context.Context, objects []*object.Object, timeout time.Duration, log runlog.Log) error {
-	targets, uids := Targets{}, map[object.Ref]string{}
+func AwaitGone(ctx context.Context, c *cluster.Client, objects []*object.Object, timeout time.Duration, log runlog.Log) error {
+	targets, uids := cluster.Targets{}, map[object.Ref]string{}
 	for _, o := range objects {
 		targets[object.RefOf(o)] = o.GroupVersionKind().Version
 		uids[object.RefOf(o)] = object.UID(o)
@@ -251,12 +252,12 @@ func (c *Client) AwaitGone(ctx context.Context, objects []*object.Object, timeou
 		}
 		return verify.StillThere(live), presence == inventory.Present
 	}
-	return c.Wait(ctx, Wait{Targets: targets, Until: gone, Timeout: timeout, Log: log, Aim: "gone"})
+	return Await(ctx, c, Wait{Targets: targets, Until: gone, Timeout: timeout, Log: log, Aim: "gone"})
 }
 
 // AwaitServed returns once discovery has each version that some CustomResourceDefinitions serve. That comes a moment
 // after they are established, and takes no permission to see.
-func (c *Client) AwaitServed(ctx context.Context, definitions []*object.Object, timeout time.Duration) error {
+func AwaitServed(ctx context.Context, c *cluster.Client, definitions []*object.Object, timeout time.Duration) error {
 	if len(definitions) == 0 {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package cluster
+package readiness
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 )
 
@@ -19,15 +20,15 @@ import (
 type Watched struct {
 	Version    string
 	Standstill object.Standstill
-	Rules      Readiness
+	Rules      Rules
 }
 
 // Soak watches that some objects stay as well as they were when it began.
 type Soak struct {
-	client  *Client
+	client  *cluster.Client
 	watched map[object.Ref]Watched
 	// first holds the objects as the first look has found them, and wasReady those that any look has found ready.
-	first    Live
+	first    cluster.Live
 	wasReady map[object.Ref]bool
 	// pods holds how each was when it was last seen.
 	pods map[types.UID]health
@@ -37,7 +38,7 @@ type Soak struct {
 }
 
 // BeginSoak takes the first look.
-func BeginSoak(ctx context.Context, c *Client, watched map[object.Ref]Watched) (*Soak, error) {
+func BeginSoak(ctx context.Context, c *cluster.Client, watched map[object.Ref]Watched) (*Soak, error) {
 	s := &Soak{client: c, watched: watched, wasReady: map[object.Ref]bool{}, pods: map[types.UID]health{},
 		serving: map[object.Ref][]corev1.Pod{}, rescaled: map[object.Ref]bool{}}
 	return s, s.Look(ctx)
@@ -45,7 +46,7 @@ func BeginSoak(ctx context.Context, c *Client, watched map[object.Ref]Watched) (
 
 // Look returns an Unready if anything has got worse since the last look. Any other error is of a read.
 func (s *Soak) Look(ctx context.Context) error {
-	targets := Targets{}
+	targets := cluster.Targets{}
 	for ref, watched := range s.watched {
 		targets[ref] = watched.Version
 	}
@@ -75,10 +76,10 @@ func (s *Soak) Look(ctx context.Context) error {
 	return diagnoser{s.client}.notReady(ctx, "did not stay well", reasons, live)
 }
 
-func (s *Soak) listPods(ctx context.Context, live Live) (map[string][]corev1.Pod, error) {
+func (s *Soak) listPods(ctx context.Context, live cluster.Live) (map[string][]corev1.Pod, error) {
 	pods := map[string][]corev1.Pod{}
 	for ref, o := range live {
-		if _, isListed := pods[ref.Namespace]; isListed || !RunsPods(o) {
+		if _, isListed := pods[ref.Namespace]; isListed || !runsPods(o) {
 			continue
 		}
 		list, err := s.client.Typed.CoreV1().Pods(ref.Namespace).List(ctx, metav1.ListOptions{})
@@ -90,8 +91,8 @@ func (s *Soak) listPods(ctx context.Context, live Live) (map[string][]corev1.Pod
 	return pods, nil
 }
 
-// RunsPods reports whether an object is a pod, or keeps some running. Those of a Job are meant to end.
-func RunsPods(o *object.Object) bool {
+// runsPods reports whether an object is a pod, or keeps some running. Those of a Job are meant to end.
+func runsPods(o *object.Object) bool {
 	ref := object.RefOf(o)
 	if ref.IsJob() {
 		return false
@@ -104,7 +105,7 @@ func RunsPods(o *object.Object) bool {
 
 // podsIn returns those that an object stands for, and that are not on their way out.
 func podsIn(all []corev1.Pod, live *object.Object) []corev1.Pod {
-	if live == nil || !RunsPods(live) {
+	if live == nil || !runsPods(live) {
 		return nil
 	}
 	selector, _ := labels.Parse(selectorOf(live)) // It has been printed from one.
@@ -130,7 +131,7 @@ func (s *Soak) whyWorse(ctx context.Context, ref object.Ref, live *object.Object
 		return "it has been deleted"
 	}
 
-	why, _ := s.client.WhyNotReady(ctx, live, s.watched[ref].Standstill, s.watched[ref].Rules)
+	why, _ := WhyNotReady(ctx, s.client, live, s.watched[ref].Standstill, s.watched[ref].Rules)
 	switch {
 	case why == "":
 		s.wasReady[ref] = true

@@ -1,9 +1,11 @@
-package cluster
+// Package readiness tells whether objects are ready and why not, and waits for them.
+package readiness
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -14,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 )
 
@@ -31,8 +34,8 @@ func Exists(_ object.Ref, live *object.Object) (string, bool) {
 
 // WhyNotReady is the rule of readiness, for the objects of every source. declared is the standstill that the files ask for, and
 // any other is a reason. A rule of the user's for the kind has the last word.
-func (c *Client) WhyNotReady(
-	ctx context.Context, live *object.Object, declared object.Standstill, own Readiness,
+func WhyNotReady(
+	ctx context.Context, c *cluster.Client, live *object.Object, declared object.Standstill, own Rules,
 ) (why string, final bool) {
 	if why, final := Exists(object.Ref{}, live); why != "" {
 		return why, final
@@ -45,7 +48,7 @@ func (c *Client) WhyNotReady(
 	switch found := object.StandstillOf(live); {
 	case found == object.NoPods && declared != object.NoPods:
 		return whyNoPods(ctx, c, live)
-	case found == object.Suspended && declared == found, found == object.Paused && declared == found:
+	case found == declared && slices.Contains([]object.Standstill{object.Suspended, object.Paused}, found):
 		return "", false
 	case found == object.Paused:
 		return whyPaused(live), false
@@ -53,15 +56,15 @@ func (c *Client) WhyNotReady(
 
 	why, final = Ready(ref, live)
 	isPendingClaim := why != "" && ref.IsClaim()
-	if isPendingClaim && c.AwaitsConsumer(ctx, live) {
+	if isPendingClaim && awaitsConsumer(ctx, c, live) {
 		return "", false // It cannot be waited for before the pod that uses it, which waits for it in its turn.
 	}
 	return why, final
 }
 
-func whyNoPods(ctx context.Context, c *Client, live *object.Object) (why string, final bool) {
+func whyNoPods(ctx context.Context, c *cluster.Client, live *object.Object) (why string, final bool) {
 	ref := object.RefOf(live)
-	switch scaled, err := c.Autoscaled(ctx, Live{ref: live}); {
+	switch scaled, err := c.Autoscaled(ctx, cluster.Live{ref: live}); {
 	case err != nil:
 		return "has no pods, and belay cannot tell why: " + err.Error(), false
 	case scaled[ref]:
@@ -137,8 +140,8 @@ func jobState(job *batchv1.Job) (string, bool) {
 }
 
 // WhyUnhealthy says why an object that exists is not ready, or returns "". A Job that is still running is no fault.
-func (c *Client) WhyUnhealthy(ctx context.Context, live *object.Object, declared object.Standstill, own Readiness) string {
-	switch why, final := c.WhyNotReady(ctx, live, declared, own); {
+func WhyUnhealthy(ctx context.Context, c *cluster.Client, live *object.Object, declared object.Standstill, own Rules) string {
+	switch why, final := WhyNotReady(ctx, c, live, declared, own); {
 	case why == "", object.Terminating(live):
 		return ""
 	case object.RefOf(live).IsJob() && !final:
@@ -148,9 +151,9 @@ func (c *Client) WhyUnhealthy(ctx context.Context, live *object.Object, declared
 	}
 }
 
-// AwaitsConsumer reports whether a claim is pending only because no pod uses it yet. Where the account may not read its
+// awaitsConsumer reports whether a claim is pending only because no pod uses it yet. Where the account may not read its
 // class, it goes by the claim's events.
-func (c *Client) AwaitsConsumer(ctx context.Context, claim *object.Object) bool {
+func awaitsConsumer(ctx context.Context, c *cluster.Client, claim *object.Object) bool {
 	name := object.String(claim, "spec", "storageClassName")
 	placed := claim.GetAnnotations()["volume.kubernetes.io/selected-node"] != ""
 	pending := object.String(claim, "status", "phase") == string(corev1.ClaimPending)
@@ -162,7 +165,7 @@ func (c *Client) AwaitsConsumer(ctx context.Context, claim *object.Object) bool 
 	}
 
 	class, err := c.Typed.StorageV1().StorageClasses().Get(ctx, name, metav1.GetOptions{})
-	if !Forbidden(err) {
+	if !cluster.Forbidden(err) {
 		return err == nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
 	}
 

@@ -1,4 +1,4 @@
-package cluster
+package readiness
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 )
 
@@ -31,7 +32,7 @@ type Sighting struct {
 func (s Sighting) ended() bool { return s.Why == "" || s.Final }
 
 // WatchJobs watches the namespaces until ctx ends. Where the account may not, it knows only what it is told by See.
-func (c *Client) WatchJobs(ctx context.Context, namespaces []string) *JobWatch {
+func WatchJobs(ctx context.Context, c *cluster.Client, namespaces []string) *JobWatch {
 	w := &JobWatch{jobs: map[object.Ref]Sighting{}}
 	for _, namespace := range namespaces {
 		watcher, err := watchJobs(ctx, c.Typed.BatchV1().Jobs(namespace))

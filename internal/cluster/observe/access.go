@@ -1,4 +1,4 @@
-package cluster
+package observe
 
 import (
 	"context"
@@ -6,11 +6,12 @@ import (
 	authorization "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 )
 
-// MayEdit asks whether a service account may patch or update an object. To ask takes a permission of its own.
-func (c *Client) MayEdit(ctx context.Context, account, ref object.Ref) (bool, error) {
+// mayPatch asks whether a service account may patch or update an object. To ask takes a permission of its own.
+func mayPatch(ctx context.Context, c *cluster.Client, account, ref object.Ref) (bool, error) {
 	for _, verb := range []string{"patch", "update"} {
 		question := authorization.SubjectAccessReviewSpec{
 			User:   "system:serviceaccount:" + account.Namespace + ":" + account.Name,
@@ -27,7 +28,7 @@ func (c *Client) MayEdit(ctx context.Context, account, ref object.Ref) (bool, er
 }
 
 // review asks within the namespace where it can, which that one's admins may do.
-func review(ctx context.Context, c *Client, question authorization.SubjectAccessReviewSpec) (bool, error) {
+func review(ctx context.Context, c *cluster.Client, question authorization.SubjectAccessReviewSpec) (bool, error) {
 	reviews := c.Typed.AuthorizationV1()
 	namespace := question.ResourceAttributes.Namespace
 	if namespace == "" {

@@ -1,9 +1,10 @@
-package cluster
+package readiness
 
 import (
 	"context"
 
 	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 )
 
@@ -11,12 +12,12 @@ import (
 type Follower struct{ waiting *waiter }
 
 // Follow reads nothing yet.
-func Follow(c *Client, until Condition, failFast bool, log runlog.Log) *Follower {
+func Follow(c *cluster.Client, until Condition, failFast bool, log runlog.Log) *Follower {
 	return &Follower{newWaiter(c, Wait{Until: until, FailFast: failFast, Log: log})}
 }
 
 // Look shows why some objects are not ready. It returns an error only to fail fast.
-func (f *Follower) Look(ctx context.Context, targets Targets) error {
+func (f *Follower) Look(ctx context.Context, targets cluster.Targets) error {
 	reasons, live := f.check(ctx, targets)
 	if live == nil {
 		return nil
@@ -25,7 +26,7 @@ func (f *Follower) Look(ctx context.Context, targets Targets) error {
 }
 
 // Explain returns an error with the causes and the logs of those among some objects that are not ready, or nil.
-func (f *Follower) Explain(ctx context.Context, targets Targets) error {
+func (f *Follower) Explain(ctx context.Context, targets cluster.Targets) error {
 	reasons, live := f.check(ctx, targets)
 	if len(reasons) == 0 {
 		return nil
@@ -37,7 +38,7 @@ func (f *Follower) Explain(ctx context.Context, targets Targets) error {
 func (f *Follower) Close() { f.waiting.show(nil) }
 
 // check returns nothing if the objects cannot be read. Whoever waits has to deal with that.
-func (f *Follower) check(ctx context.Context, targets Targets) (map[object.Ref]string, Live) {
+func (f *Follower) check(ctx context.Context, targets cluster.Targets) (map[object.Ref]string, cluster.Live) {
 	live, err := f.waiting.client.Scan(ctx, targets)
 	if err != nil {
 		return nil, nil

@@ -1,4 +1,4 @@
-package cluster
+package observe
 
 import (
 	"context"
@@ -10,12 +10,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 )
 
-// Contents lists what the cluster would delete along with a Namespace or a CustomResourceDefinition.
+// contentsOf lists what the cluster would delete along with a Namespace or a CustomResourceDefinition.
 // It returns what it could list even when it returns an error. visit is shown each object, one at a time.
-func (c *Client) Contents(ctx context.Context, live *object.Object, visit func(object.Ref, metav1.Object)) ([]object.Ref, error) {
+func contentsOf(
+	ctx context.Context, c *cluster.Client, live *object.Object, visit func(object.Ref, metav1.Object),
+) ([]object.Ref, error) {
 	holder := object.RefOf(live)
 	var mu sync.Mutex
 	var contents []object.Ref
@@ -29,7 +32,7 @@ func (c *Client) Contents(ctx context.Context, live *object.Object, visit func(o
 	}
 
 	var group errgroup.Group
-	group.SetLimit(Workers)
+	group.SetLimit(cluster.Workers)
 	for key, kind := range c.API().Kinds {
 		namespace := ""
 		isDeclarable := kind.Browsable() && key.Kind != "Endpoints"

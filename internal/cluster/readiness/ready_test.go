@@ -1,4 +1,4 @@
-package cluster_test
+package readiness_test
 
 import (
 	"testing"
@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/cluster"
+	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/model/object"
 	ot "github.com/belay/belay/internal/model/object/objecttest"
 )
@@ -31,7 +32,7 @@ func TestReadyMeansSeenReady(t *testing.T) {
 		paused + "{observedGeneration: 2, availableReplicas: 1}":                        "rollout resume",
 	} {
 		live := ot.Parse(t, text+"\nmetadata: {name: a, generation: 2}")
-		why, _ := (&cluster.Client{}).WhyNotReady(t.Context(), live, object.Running, cluster.Readiness{})
+		why, _ := readiness.WhyNotReady(t.Context(), &cluster.Client{}, live, object.Running, readiness.Rules{})
 		require.Regexp(t, want, why, text)
 	}
 }

@@ -1,4 +1,4 @@
-package cluster
+package readiness
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay/belay/internal/base/text"
+	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 )
 
@@ -54,7 +55,7 @@ func whyPodsAreNotReady(set *object.Object) string {
 
 // OldPods says which pods of a workload that is ready still have an earlier template, or returns "". OnDelete leaves those, and
 // so does a partition.
-func (c *Client) OldPods(ctx context.Context, live *object.Object) string {
+func OldPods(ctx context.Context, c *cluster.Client, live *object.Object) string {
 	isPartitioned := object.RefOf(live).Is("apps", "StatefulSet") &&
 		count(live, "spec", "updateStrategy", "rollingUpdate", "partition") > 0
 	if !isPartitioned && !updatesOnDelete(live) {
@@ -77,7 +78,7 @@ func (c *Client) OldPods(ctx context.Context, live *object.Object) string {
 }
 
 // namesOfOldPods returns none if the pods cannot be listed.
-func namesOfOldPods(ctx context.Context, c *Client, set *object.Object) []string {
+func namesOfOldPods(ctx context.Context, c *cluster.Client, set *object.Object) []string {
 	label := appsv1.StatefulSetRevisionLabel
 	current := object.String(set, "status", "updateRevision")
 	if set.GetKind() == "DaemonSet" {

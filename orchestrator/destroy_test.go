@@ -1,0 +1,166 @@
+package orchestrator_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/cluster/clustertest"
+	"github.com/belay/belay/internal/store/bucket/buckettest"
+	"github.com/belay/belay/orchestrator/result"
+)
+
+func TestDestroyWithNoStateFailsWhileTheStacksObjectsAreLive(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(configMap("a", "1"))
+		p.belay(0, "destroy")
+		p.belay(0, "deploy")
+
+		p.backend = &buckettest.Memory{}
+		p.fails(4, result.ReasonNotOwned, "destroy", "ConfigMap/shop/a", "Check backend")
+		p.belay(0, "deploy", "--adopt")
+		p.belay(0, "destroy")
+
+		p.backend = &buckettest.Memory{}
+		p.belay(0, "destroy")
+	})
+}
+
+func TestDestroyWithNoStateTakesNoFailureForAnEmptyCluster(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.create(crd("v1"))
+		p.declare(widget("w"))
+		p.belay(0, "deploy")
+
+		p.backend = &buckettest.Memory{}
+		p.fault = answering(on("/widgets"), clustertest.ForeignNotFound)
+		p.doesNotPass("destroy")
+	})
+}
+
+func TestDestroyWithNoStateReadsByNameWhatItMayNotList(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.declare(configMap("a", "1"))
+		p.belay(0, "deploy")
+
+		p.backend = &buckettest.Memory{}
+		p.cluster.Deny("list", "configmaps")
+		p.fails(4, result.ReasonNotOwned, "destroy", "ConfigMap/shop/a")
+	})
+}
+
+func TestDestroyWithNoStateDoesNotPassOverAReleaseThatItCannotRead(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.declare(secret("login", "CANARY-1"))
+		p.belay(0, "deploy")
+
+		p.backend = &buckettest.Memory{}
+		p.cluster.Deny("list", "secrets")
+		p.doesNotPass("destroy")
+	})
+}
+
+func TestDestroyWithNoStateLooksInAProgramsNamespaceIfItMayNotLookInAll(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asProgram)
+		p.declare(configMap("a", "1"))
+		p.belay(0, "deploy")
+
+		p.backend = &buckettest.Memory{}
+		p.fault = answering(on("/v1/configmaps"), clustertest.Status(http.StatusForbidden))
+		p.fails(4, result.ReasonNotOwned, "destroy", "ConfigMap/shop/a")
+	})
+}
+
+func TestABrokenKindThatTheStackNeverHadHoldsUpNoDestroy(t *testing.T) {
+	forSources(t, []source{asManifests, asRelease}, func(t *testing.T, p *project) {
+		p.create(crd("v1"))
+		p.declare(configMap("a", "1") + hookJob("migrate", "tool", "pre-install", ""))
+		p.belay(0, "deploy")
+
+		p.fault = answering(on("/widgets"), clustertest.ForeignNotFound)
+		for range 2 { // The second has no state.
+			p.belay(0, "destroy", "--remove")
+		}
+		require.Empty(t, p.uids("configmaps,jobs"))
+	})
+}
+
+func TestRemovalLeavesANamespaceThatHoldsSomeoneElsesObject(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.addLikeDev("pr-*")
+		p.declare(configMap("a", "1"))
+		p.belay(0, "deploy", "--stack", "pr-7")
+		p.create(configMap("theirs, namespace: pr-7", "keep"))
+
+		require.Contains(t, p.belay(0, "destroy", "--stack", "pr-7", "--remove").warnings(), "Namespace/pr-7 stays")
+		require.NotEmpty(t, p.liveUID("namespace/pr-7"))
+		require.Equal(t, "keep", p.get("configmaps", ".data.key"))
+	})
+}
+
+func TestRemovalAsksAboutAHookThatHoldsDataAndLeavesOneThatIsKept(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.declare(configMap("a", "1") + hookConfigMap("kept", "pre-install", "helm.sh/resource-policy: keep") +
+			strings.Replace(claim, "name: data", "name: data, annotations: {helm.sh/hook: pre-install}", 1))
+		p.belay(0, "deploy")
+
+		p.follow(p.fails(4, result.ReasonProtected, "destroy --remove", "not removed"))
+		require.Empty(t, p.liveUID("persistentvolumeclaim/data"))
+		require.NotEmpty(t, p.liveUID("configmap/kept"))
+		require.Empty(t, p.backend.Contents(recordsDir))
+	})
+}
+
+func TestAStackIsNotRemovedWhileItsHooksCannotBeListed(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.declare(configMap("a", "1") + hookJob("migrate", "tool", "pre-install", ""))
+		p.belay(0, "deploy")
+		p.belay(0, "destroy")
+
+		listsJobs := func(r request) bool { return r.toCluster() && strings.HasSuffix(r.path, "/jobs") }
+		p.fault = answering(listsJobs, clustertest.ForeignNotFound)
+		p.doesNotPass("destroy", "--remove")
+		require.NotEmpty(t, p.stored(stateFile))
+
+		p.fault = nil
+		p.belay(0, "destroy", "--remove")
+		require.Empty(t, p.uids("jobs"))
+	})
+}
+
+func TestAStackIsNotRemovedWhileTheCustomKindOfItsHookIsBroken(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.create(crd("v1"))
+		p.declare(configMap("a", "1") + widget("w, annotations: {helm.sh/hook: pre-install}"))
+		p.belay(0, "deploy")
+		p.belay(0, "destroy")
+
+		p.fault = answering(on("/widgets"), clustertest.ForeignNotFound)
+		p.doesNotPass("destroy", "--remove")
+		require.NotEmpty(t, p.stored(stateFile))
+
+		p.fault = nil
+		p.belay(0, "destroy", "--remove")
+		require.Empty(t, p.uids("widgets"))
+	})
+}
+
+func TestRemovalFindsAHookThatItMayNotList(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.declare(configMap("a", "1") + hookJob("migrate", "tool", "pre-install", ""))
+		p.belay(0, "deploy")
+		p.belay(0, "destroy")
+
+		p.cluster.Deny("list", "jobs")
+		p.belay(0, "destroy", "--remove")
+		require.Empty(t, p.liveUID("job/migrate"))
+	})
+}
