@@ -202,9 +202,9 @@ func TestOverridesOfVersionOneOpen(t *testing.T) {
 
 func TestHoldsOfVersionOneOpen(t *testing.T) {
 	s, ctx := openSample(t, "holds-v1"), t.Context()
-	freeze, freezeErr := s.Reader.Records.Freeze(ctx)
-	commits, commitsErr := s.Reader.Records.Commits(ctx)
-	undone, undoneErr := s.Reader.Records.Undone(ctx)
+	freeze, freezeErr := s.Records.Freeze(ctx)
+	commits, commitsErr := s.Records.Commits(ctx)
+	undone, undoneErr := s.Records.Undone(ctx)
 	require.NoError(t, errors.Join(freezeErr, commitsErr, undoneErr))
 
 	require.Equal(t, "sale", freeze.Reason)

@@ -91,13 +91,11 @@ func couldEdit(
 // withHooksEdits is for a release whose deploy belay may not have seen. It returns the objects that were edited while a hook
 // ran which could have done so, with those values.
 func withHooksEdits(ctx context.Context, client *cluster.Client, release inventory.Release) (cluster.Live, error) {
-	var made, editors []*object.Object
+	var made []*object.Object
 	for _, hook := range release.Afterwards.Hooks {
 		made = append(made, hook.Object)
-		if strings.Contains(object.HookEvents(hook.Object), "post-") && object.HasOwnAccount(hook.Object) {
-			editors = append(editors, hook.Object)
-		}
 	}
+	editors := slices.DeleteFunc(slices.Clone(made), func(hook *object.Object) bool { return !mayEditAfterDeploy(hook) })
 	if len(editors) == 0 {
 		return nil, nil
 	}
@@ -131,6 +129,10 @@ func withHooksEdits(ctx context.Context, client *cluster.Client, release invento
 		}
 	}
 	return edited, nil
+}
+
+func mayEditAfterDeploy(hook *object.Object) bool {
+	return strings.Contains(object.HookEvents(hook), "post-") && object.HasOwnAccount(hook)
 }
 
 // StaleHooks returns the ConfigMaps and Secrets among a release's hooks that an upgrade would make anew, and that are not as the
