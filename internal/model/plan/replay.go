@@ -45,7 +45,12 @@ func (u *Undo) NoteRemoval(action Action, ref object.Ref, id string) {
 	if u.leftInCloud == nil {
 		u.leftInCloud = map[cloudResource]bool{}
 	}
-	u.leftInCloud[cloudResource{ref.GroupKind(), id}] = action != Delete && action != Replace
+	u.leftInCloud[cloudResource{ref.GroupKind(), id}] = action == Drop
+}
+
+// IsLeftInCloud reports whether a later revision has let go of a resource, and none has deleted it.
+func (u *Undo) IsLeftInCloud(r replay.Resource) bool {
+	return checkpoint.IsID(r.ID) && u.leftInCloud[cloudResource{r.Ref.GroupKind(), r.ID}]
 }
 
 // NoteHeeded takes in a later revision. What a deploy of that may have changed must go back, though the earlier one ignores it.
@@ -191,9 +196,8 @@ func (r *replayer) restored(wanted, later replay.Resource) replay.Resource {
 		wanted.IgnoreChanges = slices.DeleteFunc(slices.Clone(wanted.IgnoreChanges), isHeeded)
 	}
 
-	isLeftInCloud := checkpoint.IsID(wanted.ID) && r.leftInCloud[cloudResource{wanted.Ref.GroupKind(), wanted.ID}]
 	switch {
-	case later.URN == "" && isLeftInCloud:
+	case r.IsLeftInCloud(wanted) && later.ID != wanted.ID:
 		wanted.ImportID = wanted.ID
 	case wanted.ImportID != later.ImportID && wanted.ImportID != later.ID:
 		wanted.ImportID = ""

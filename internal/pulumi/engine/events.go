@@ -128,6 +128,11 @@ func (l *eventLog) recordStep(step apitype.StepEventMetadata) {
 		return
 	}
 
+	isRetained := step.Old != nil && step.Old.RetainOnDelete
+	if step.Op == apitype.OpDelete && isRetained {
+		verb = "dropped"
+	}
+
 	l.Done[step.URN] = true
 	if l.job.Progress != nil {
 		l.job.Progress(verb + " " + describe(step.URN))

@@ -28,6 +28,9 @@ func correct(planned []*plan.Change, steps []*resource) (made []*plan.Change, re
 		if r.new == nil || r.op == apitype.OpRead {
 			continue
 		}
+		if r.op == apitype.OpReplace && slices.ContainsFunc(byURN[r.urn], isDrop) {
+			r = r.arriving()
+		}
 		c := plannedFor(r, byURN[r.urn])
 		if c == nil && r.changes() {
 			c = &plan.Change{Action: plan.Create, Ref: r.new.ref, Version: r.new.version}
@@ -49,6 +52,9 @@ func correct(planned []*plan.Change, steps []*resource) (made []*plan.Change, re
 	}
 	return made, retained
 }
+
+// isDrop passes over the drop of an entry that an earlier replacement has left under the same URN.
+func isDrop(c *plan.Change) bool { return c.Action == plan.Drop && !c.Origin.Superseded }
 
 // plannedFor passes over the delete of an entry that an earlier replacement has left under the same URN.
 func plannedFor(r *resource, candidates []*plan.Change) *plan.Change {
@@ -74,7 +80,9 @@ func correctOne(c *plan.Change, r *resource) {
 		c.Ref = r.old.ref
 		c.Origin.ID = r.old.id
 		c.Diff.Forcing = r.keys
-		describe(c, r, c.Diff.Fields)
+		if !r.isImported {
+			describe(c, r, c.Diff.Fields)
+		}
 	default:
 		keepInPlace(c)
 		c.Ref = r.new.ref

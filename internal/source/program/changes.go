@@ -167,7 +167,8 @@ func (t *translation) add(r *resource, c *plan.Change) {
 	adoptsRelease := c.Action == plan.Adopt && c.Ref.IsRelease()
 	leavesObject := r.new != nil || r.isPatch()
 	hasDiff := r.old != nil && leavesObject
-	if hasDiff && !adoptsRelease {
+	onlyLeaves := c.Action == plan.Drop || r.isImported // Its successor has a change of its own.
+	if hasDiff && !adoptsRelease && !onlyLeaves {
 		describe(c, r, t.behindMasks(c, r))
 	}
 	if r.op == apitype.OpSame && len(c.Diff.Removed) > 0 {
@@ -361,11 +362,16 @@ func (t *translation) replacement(r *resource) *plan.Change {
 
 // succession is a replacement that makes another object, and deletes the old one like any that is no longer declared.
 func (t *translation) succession(r *resource) *plan.Change {
-	if r.isKubernetes() && t.inv.Live[r.new.ref] != nil {
+	c := t.removal(r)
+	takesOver := r.isKubernetes() && t.inv.Live[r.new.ref] != nil
+	leavesOld := c != nil && c.Action == plan.Drop
+	switch {
+	case takesOver:
 		t.add(r, t.write(r, plan.Create))
+	case leavesOld && !r.isImported:
+		t.add(r.arriving(), t.write(r.arriving(), plan.Create))
 	}
 
-	c := t.removal(r)
 	if c != nil && c.Action == plan.Delete {
 		c.Action = plan.Replace
 		c.Diff.Forcing = r.keys

@@ -21,6 +21,8 @@ type resource struct {
 	old, new    *side
 	keys        []string
 	deleteFirst bool
+	// isImported is set for a replacement whose new side is imported, which has a resource of its own.
+	isImported bool
 }
 
 type side struct {
@@ -107,7 +109,7 @@ func (w *work) collect(steps []apitype.StepEventMetadata) []*resource {
 		}
 
 		r := &resource{urn: s.URN, token: s.Type, op: s.Op, keys: s.Keys, deleteFirst: deleted[s.URN] || deleted[formerURN(s)],
-			old: w.sideOf(s.Old), new: w.sideOf(s.New)}
+			old: w.sideOf(s.Old), new: w.sideOf(s.New), isImported: imported[s.URN] != nil}
 		switch {
 		case s.Op == apitype.OpImport || s.Op == apitype.OpImportReplacement:
 			r.op = apitype.OpImport

@@ -160,6 +160,7 @@ func (t *twins) report(part plan.ProgramPart, log runlog.Log) {
 			case c.Ref != kept.entry.Ref, c.Origin.ID != "" && c.Origin.ID != kept.entry.ID:
 			case c.Action == plan.Delete:
 				part.Made[i] = c.Dropped(why)
+				part.Made[i].Origin.ID = "" // The stack has not let go of that.
 				part.Done[c.Ref] = true
 				delete(part.Failed, c.Ref)
 			case c.Action == plan.Replace:

@@ -2,11 +2,14 @@ package program
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/runlog"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster/target"
@@ -220,6 +223,22 @@ func (u *undoing) missesHooks(resources []*resource) (found bool) {
 	return found
 }
 
+// findsGone reports whether a preview has failed to import what the stack had left in its cloud, since that has been deleted
+// there. Another plan then makes it anew. The engine says so in its text alone.
+func (u *undoing) findsGone(failure error) (found bool) {
+	if !fault.Is(failure, fault.Failed) {
+		return false
+	}
+	for _, r := range u.Resources {
+		isGone := strings.Contains(failure.Error(), fmt.Sprintf("resource '%s' does not exist", r.ImportID))
+		if isGone && u.undo.IsLeftInCloud(r) {
+			u.undo.NoteRemoval(plan.Delete, r.Ref, r.ID)
+			found = true
+		}
+	}
+	return found
+}
+
 // warn says what the program would have done besides.
 func (u *undoing) warn(log runlog.Log, p *plan.Plan) {
 	changes := map[string]*plan.Change{}
@@ -246,7 +265,7 @@ func (u *undoing) warn(log runlog.Log, p *plan.Plan) {
 	}
 }
 
-// planUndo plans again for as long as a preview shows more that must stay.
+// planUndo plans again for as long as a preview shows more that must stay, or that is gone.
 func (s *Source) planUndo(ctx context.Context, in target.Inputs) (*plan.Plan, error) {
 	stack := in.Stack
 	for {
@@ -260,6 +279,9 @@ func (s *Source) planUndo(ctx context.Context, in target.Inputs) (*plan.Plan, er
 
 		in.Stack = prepared
 		p, err := s.plan(ctx, in, u)
+		if u.findsGone(err) {
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
