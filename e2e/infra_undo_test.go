@@ -1,7 +1,9 @@
 package e2e_test
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -200,6 +202,51 @@ func TestAProjectsUndoTakesBackWhatTheRevisionIgnores(t *testing.T) {
 	require.Contains(t, p.read(stateFile), "data.key")
 	p.declare(earlier...)
 	p.settled()
+}
+
+func TestAProjectsUndoWritesOverNothingThatAReplacementHasRetained(t *testing.T) {
+	for _, later := range []string{"retainOnDelete: true", ""} {
+		t.Run("then with "+cmp.Or(later, "no option"), func(t *testing.T) {
+			p := newUndoneInfra(t)
+			earlier := []string{mapOn("", "a", "1"), tag("kept", "old", "1", "retainOnDelete: true")}
+			p.declare(earlier...)
+			p.belay(0, "deploy")
+			p.declare(mapOn("", "a", "1"), tag("kept", "new", "2", later))
+			both := []string{"create Tag/kept", "drop Tag/kept"}
+			require.Equal(t, both, p.belay(2, "plan").changes())
+			require.Equal(t, both, p.belay(0, "deploy").changes())
+
+			p.follow(p.fails(4, result.ReasonNotOwned, "undo", "Tag/kept", "--adopt"))
+			require.Equal(t, "1", p.oceanSizes()["old"])
+			require.Equal(t, later != "", p.oceanSizes()["new"] != "")
+			p.declare(earlier...)
+			p.settled()
+		})
+	}
+}
+
+func TestAProjectsUndoMakesAnewWhatWasRetainedAndHasGoneSince(t *testing.T) {
+	p := newUndoneInfra(t)
+	p.declare(mapOn("", "a", "1"), tag("kept", "kept", "1", "retainOnDelete: true"))
+	p.belay(0, "deploy")
+	p.declare(mapOn("", "a", "1"))
+	require.Contains(t, p.belay(0, "deploy").stderr, "dropped Tag/kept")
+	require.NoError(t, os.Remove(p.path("ocean/kept")))
+
+	require.Contains(t, p.belay(0, "undo").warnings(), "makes these anew")
+	require.Equal(t, map[string]string{"kept": "1"}, p.oceanSizes())
+}
+
+func TestAProjectsRemovalDeletesTheHooksOfItsRelease(t *testing.T) {
+	p := newUndoneInfra(t)
+	p.chart("app", configMap("inner", "1")+configMap("hook, annotations: {helm.sh/hook: pre-install}", "1"))
+	p.declare(resourceOf("r", "kubernetes:helm.sh/v3:Release", "", "name: app, namespace: $NS, chart: ../charts/app"))
+	p.belay(0, "deploy")
+	p.belay(0, "destroy")
+	require.NotEmpty(t, p.liveUID("configmap/hook"))
+
+	require.Equal(t, []string{"delete ConfigMap/hook"}, p.belay(0, "destroy", "--remove").changes())
+	require.Empty(t, p.liveUID("configmap/hook"))
 }
 
 func TestAnUndoOnPulumiCloud(t *testing.T) {

@@ -164,3 +164,101 @@ func TestRemovalFindsAHookThatItMayNotList(t *testing.T) {
 		require.Empty(t, p.liveUID("job/migrate"))
 	})
 }
+
+func TestAStackIsNotRemovedWhileAFinalizerHoldsItsHook(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.declare(configMap("a", "1") + hookConfigMap("free", "pre-install", "") + hookConfigMap("held", "pre-install", ""))
+		p.belay(0, "deploy")
+		p.patch("configmap/held", "metadata: {finalizers: [shop.example/hold]}")
+
+		results := p.doesNotPass("destroy", "--remove", "--timeout", "5s").results()
+		require.Equal(t, "failed", results["ConfigMap/held"])
+		require.Equal(t, "applied", results["ConfigMap/free"])
+		require.Contains(t, p.doesNotPass("destroy", "--remove", "--timeout", "5s").Error.Message, "shop.example/hold")
+		require.NotEmpty(t, p.stored(stateFile))
+
+		p.patch("configmap/held", "metadata: {finalizers: null}")
+		p.belay(0, "destroy", "--remove")
+		require.Empty(t, p.backend.Contents(recordsDir))
+	})
+}
+
+func TestNoDestroyTakesAKindThatIsNotServedForEmpty(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.create(crd("v1"))
+		p.declare(configMap("a", "1") + widget("w, annotations: {helm.sh/hook: pre-install}"))
+		p.belay(0, "deploy")
+		p.belay(0, "destroy")
+
+		p.patch("customresourcedefinition/widgets.shop.example", "spec: {versions: [{name: v1, served: false, storage: true}]}")
+		p.fails(1, result.ReasonFailed, "destroy --remove", "Widget", "not served")
+		require.NotEmpty(t, p.stored(stateFile))
+
+		p.use(asManifests)
+		p.declare(widget("w"))
+		p.backend = &buckettest.Memory{}
+		p.fails(3, result.ReasonAPIGroup, "destroy", "Widget")
+	})
+}
+
+func TestDestroyWithNoStateFailsIfItMayNotListWhatTheFilesHave(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.declare(configMap("a", "1"))
+		p.belay(0, "deploy")
+
+		p.backend = &buckettest.Memory{}
+		p.declare(configMap("renamed", "1"))
+		p.cluster.Deny("list", "configmaps")
+		p.fails(3, result.ReasonPermissions, "destroy", "ConfigMap")
+	})
+}
+
+func TestRemovalWithNoStateClaimsNoRemoval(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(configMap("a", "1"))
+		require.Equal(t, "nothing to destroy", p.belay(0, "destroy", "--remove").Summary)
+	})
+}
+
+func TestRemovalDeletesEachNamespaceThatTheStackHasBeenIn(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.declare(configMap("a", "1"))
+		for _, namespace := range []string{"first", "second"} {
+			p.workloads("app: {manifests: [k8s/], namespace: " + namespace + "}")
+			p.belay(0, "deploy")
+		}
+		p.belay(0, "destroy", "--remove")
+		require.Empty(t, p.liveUID("namespace/first")+p.liveUID("namespace/second"))
+	})
+}
+
+func TestRemovalLeavesTheHooksOfAReleaseThatIsForgotten(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		p.declare(configMap("a", "1") + hookConfigMap("settings", "pre-install", ""))
+		p.belay(0, "deploy")
+		p.belay(0, "forget", "--only", "app")
+
+		p.belay(0, "destroy", "--remove")
+		require.NotEmpty(t, p.liveUID("configmap/settings"))
+	})
+}
+
+func TestRemovalDeletesAHookWithNoMarkOnlyIfItIsTheOneThatTheUninstallLeft(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asRelease)
+		hooks := hookConfigMap("helms", "pre-install", "") + hookConfigMap("theirs", "pre-install", "")
+		p.declare(configMap("a", "1") + hooks)
+		p.belay(0, "deploy")
+		p.delete("configmap/helms")
+		p.create(hookConfigMap("helms", "pre-install", ""))
+		p.belay(0, "destroy")
+		p.delete("configmap/theirs")
+		p.create(hookConfigMap("theirs", "pre-install", ""))
+
+		require.Equal(t, []string{"delete ConfigMap/helms"}, p.belay(0, "destroy", "--remove").changes())
+		require.NotEmpty(t, p.liveUID("configmap/theirs"))
+	})
+}

@@ -54,7 +54,9 @@ func (r *Run) Destroy(ctx context.Context, teardown Teardown, request Request) e
 	if len(r.Result.Changes) > 0 {
 		r.Result.Summary = r.Result.Changes.Tally(true)
 	}
-	r.Result.Summary += "; the stack is removed"
+	if stack.State != nil {
+		r.Result.Summary += "; the stack is removed"
+	}
 	return nil
 }
 
@@ -109,12 +111,16 @@ func (r *Run) refuseIfLive(ctx context.Context, stack stored.Stack, declared []o
 	var live []object.Ref
 	if client := r.Target.Client(); client != nil {
 		var err error
-		if live, err = observe.Marked(ctx, client, r.Helm, stack.Mark(), declared, namespaces); err != nil {
+		if live, err = observe.Marked(ctx, client, r.Helm, stack.Mark(), declared, namespaces, r.User); err != nil {
 			return err
 		}
 	}
 	if len(live) == 0 {
 		r.Result.Summary = "nothing to destroy"
+		if r.Traits.SharesState {
+			r.User.Warn("the backend has no such stack, and a project's objects have no mark to find them by. " +
+				"If it was deployed and has not been removed, check backend in the config")
+		}
 		return nil
 	}
 

@@ -2,13 +2,11 @@ package run
 
 import (
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/base/fault"
-	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
@@ -21,7 +19,6 @@ import (
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/model/summary"
 	"github.com/belay/belay/internal/model/verify"
-	"github.com/belay/belay/internal/store"
 )
 
 // Removal is what a destroy needs to leave nothing behind.
@@ -33,11 +30,22 @@ type Removal struct {
 // remove follows a whole destroy. It deletes what belay has made beside the stack's objects, and then all that the backend
 // has of it.
 func remove(ctx context.Context, l leased, stack stored.Stack, q Request) error {
-	if left := len(stack.State.Resources()); left > 0 {
-		return fault.New(fault.NotAsDeclared, "the stack was not removed, since its state still has %s", text.Count(left, "resource"))
+	if count := len(stack.State.Resources()); count > 0 {
+		return fault.New(fault.NotAsDeclared, "the stack was not removed, since its state still has %s",
+			text.Count(count, "resource"))
 	}
-	part, err := planLeftovers(ctx, l, stack, q)
+	part := target.Inputs{Stack: stack, Guards: l.Guards}.PartOn(l.Target.Home())
+	left, err := findLeftovers(ctx, l, part.Inventory, q)
 	if err != nil {
+		return err
+	}
+	if len(left.Going) > 0 {
+		// A namespace is not empty before they have gone.
+		if err := readiness.AwaitGone(ctx, l.Target.Client(), left.Going, l.DeleteTimeout, l.User); err != nil {
+			return err
+		}
+	}
+	if err := planLeftovers(ctx, l, part, left, q.Limits.Allow); err != nil {
 		return err
 	}
 	volumes, err := l.writer.Records.Volumes(ctx)
@@ -51,6 +59,7 @@ func remove(ctx context.Context, l leased, stack stored.Stack, q Request) error 
 		return err
 	}
 	if err := deleteLeftovers(ctx, l, part, q.Limits.Allow); err != nil {
+		l.Result.Changes = earlier.Then(summary.Describe(part, part.Changes, l.Redactor, resultsOfDeletes(ctx, l.Run, part)))
 		return err
 	}
 	l.Result.Changes = l.Result.Changes.Resolved(verify.Applied)
@@ -62,67 +71,53 @@ func remove(ctx context.Context, l leased, stack stored.Stack, q Request) error 
 	return l.writer.Remove(ctx)
 }
 
-// planLeftovers returns the deletes that the gate allows. A namespace needs no flag if nothing is in it.
-func planLeftovers(ctx context.Context, l leased, stack stored.Stack, q Request) (*plan.Part, error) {
-	home := l.Target.Home()
-	part := target.Inputs{Stack: stack, Guards: l.Guards}.PartOn(home)
-	if home.Client == nil || l.Traits.SharesState {
-		return part, nil // A project makes its own namespaces, and marks nothing.
+// findLeftovers passes over a namespace that the other stacks of a pattern may be on their way to.
+func findLeftovers(ctx context.Context, l leased, inv inventory.Inventory, q Request) (observe.Leftovers, error) {
+	client := l.Target.Client()
+	if client == nil {
+		return observe.Leftovers{}, nil
 	}
-	hooks, err := hooksInHistory(ctx, l.writer.Reader)
+	traces, err := tracesInHistory(ctx, l.writer.Reader)
 	if err != nil {
-		return nil, err
-	}
-	left, err := observe.LeftoversIn(ctx, home.Client, part.Inventory, q.Namespaces, hooks)
-	if err != nil {
-		return nil, err
+		return observe.Leftovers{}, err
 	}
 
+	switch {
+	case !l.Traits.SharesState:
+		traces.Namespaces = append(traces.Namespaces, q.Namespaces...)
+	case len(traces.Uninstalled) == 0:
+		return observe.Leftovers{}, nil
+	default:
+		// A project makes its own namespaces, and marks nothing.
+		traces = observe.Traces{Hooks: observe.Known{IsAll: true}, Uninstalled: traces.Uninstalled}
+	}
+
+	left, err := observe.LeftoversOf(ctx, client, l.Helm, inv, traces)
+	isShared := func(namespace *object.Object) bool {
+		return q.Removal.MayShare && !strings.Contains(namespace.GetName(), l.Name.Stack)
+	}
+	left.Namespaces = slices.DeleteFunc(left.Namespaces, isShared)
+	return left, err
+}
+
+// planLeftovers adds the deletes that the gate allows. A namespace needs no flag if nothing is in it.
+func planLeftovers(ctx context.Context, l leased, part *plan.Part, left observe.Leftovers, allow policy.Allow) error {
 	for _, o := range slices.Concat(left.Hooks, left.Namespaces) {
 		c := &plan.Change{Action: plan.Delete, Ref: object.RefOf(o), Version: o.GroupVersionKind().Version, Live: o,
 			Owner: inventory.Owner{Ownership: inventory.Ours}, Exempt: plan.Uncounted}
-		isShared := c.Ref.IsNamespace() && q.Removal.MayShare && !strings.Contains(c.Ref.Name, l.Name.Stack)
-		if isShared {
-			continue
-		}
-		if err := observeEffects(ctx, home.Client, plan.Set{Changes: []*plan.Change{c}}, part.Inventory, l.User); err != nil {
-			return nil, err
+		if err := observeEffects(ctx, l.Target.Client(), plan.Set{Changes: []*plan.Change{c}}, part.Inventory, l.User); err != nil {
+			return err
 		}
 
 		c.Cascade.Contents = slices.DeleteFunc(c.Cascade.Contents, func(ref object.Ref) bool { return hasChange(part, ref) })
-		if _, refusal := gateLeftovers(part.Inventory, q.Limits.Allow, c); refusal != nil && c.Ref.IsNamespace() {
-			l.User.Warn("%s stays, since %v\n%s", c.Ref, refusal.Err(), l.User.Hint(refusal.Err()))
+		if _, refusal := gateLeftovers(part.Inventory, allow, c); refusal != nil && c.Ref.IsNamespace() {
+			l.User.Warn("%s stays, since %v\nTo delete it with all that is in it, run `kubectl delete namespace %s`.",
+				c.Ref, refusal.Err(), c.Ref.Name)
 			continue
 		}
 		part.Changes = append(part.Changes, c)
 	}
-	return part, refuseLeftovers(part, q.Limits.Allow)
-}
-
-// hooksInHistory returns those that the stack has run. They are all of them only if the history is whole.
-func hooksInHistory(ctx context.Context, reader *store.Reader) (observe.Known, error) {
-	past, err := readChronicle(ctx, reader)
-	if err != nil {
-		return observe.Known{}, err
-	}
-
-	hooks := observe.Known{IsAll: len(past.History) == past.Newest().ID}
-	for _, revision := range past.History {
-		entry, err := past.entry(ctx, revision)
-		if err != nil && !errors.Is(err, seal.ErrDamaged) {
-			return hooks, err
-		}
-		isFromBeforeHistory := revision.ID == 1 && len(entry.Steps) == 0
-		if err != nil || isFromBeforeHistory {
-			hooks.IsAll = false
-		}
-		for _, step := range entry.Steps {
-			if step.IsHook {
-				hooks.Refs = append(hooks.Refs, step.Ref)
-			}
-		}
-	}
-	return hooks, nil
+	return refuseLeftovers(part, allow)
 }
 
 // refuseLeftovers keeps the stack while a hook needs a flag to go, since afterwards nothing would know that hook for the stack's.
@@ -176,4 +171,27 @@ func deleteLeftovers(ctx context.Context, l leased, part *plan.Part, allow polic
 		deleted = append(deleted, c.Live)
 	}
 	return readiness.AwaitGone(ctx, client, deleted, l.DeleteTimeout, l.User)
+}
+
+// resultsOfDeletes tells from what is live how far each delete of a part has got. It returns nil if that cannot be read.
+func resultsOfDeletes(ctx context.Context, r *Run, part *plan.Part) func(*plan.Change) verify.Result {
+	targets := cluster.Targets{}
+	for _, c := range part.Changes {
+		targets[c.Ref] = c.Version
+	}
+	live, err := r.Target.Client().Scan(ctx, targets)
+	if err != nil {
+		return nil
+	}
+
+	return func(c *plan.Change) verify.Result {
+		switch {
+		case inventory.PresenceOf(live[c.Ref], object.UID(c.Live)).IsGone():
+			return verify.Applied
+		case object.Terminating(live[c.Ref]):
+			return verify.Failed
+		default:
+			return verify.Skipped
+		}
+	}
 }

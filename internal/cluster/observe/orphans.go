@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/base/runlog"
+	"github.com/belay/belay/internal/base/text"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
@@ -48,6 +49,7 @@ func Orphans(
 // none. If nothing is declared it looks in every namespace, or if the account may not, in the stack's own.
 func Marked(
 	ctx context.Context, client *cluster.Client, helm Releases, mark object.Mark, declared []object.Ref, own []string,
+	log runlog.Log,
 ) ([]object.Ref, error) {
 	namespaces := namespacesOf(declared)
 	if len(declared) == 0 {
@@ -63,8 +65,14 @@ func Marked(
 	if err := s.complete(ctx, Known{Refs: declared, IsAll: len(declared) > 0}); err != nil {
 		return nil, err
 	}
-	err := m.checkReleases(ctx, helm)
-	return m.all(), err
+	if err := m.checkReleases(ctx, helm); err != nil || len(m.found) > 0 {
+		return m.all(), err
+	}
+
+	if kinds := s.passedOver(); len(kinds) > 0 {
+		log.Warn("could not look among these kinds, of which the files have none:%s", text.Bullets(kinds))
+	}
+	return nil, s.refuseBlindness(declared)
 }
 
 // marked gathers what carries a stack's mark, apart from what is known.

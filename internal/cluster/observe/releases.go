@@ -20,6 +20,8 @@ type Releases interface {
 	Exists(context.Context, *cluster.Client, object.Ref) (bool, error)
 	// Mark returns that of the stack which has a release deployed, if any has.
 	Mark(context.Context, *cluster.Client, object.Ref) (object.Mark, error)
+	// Hooks returns those of the last revision, and none for a release that is not installed.
+	Hooks(context.Context, *cluster.Client, object.Ref) ([]object.Ref, error)
 	// LastRevision returns 0 for a release that is not installed. It reads only the labels of the records.
 	LastRevision(context.Context, *cluster.Client, object.Ref) (int, error)
 }

@@ -89,17 +89,66 @@ func (s *search) complete(ctx context.Context, known Known) error {
 	}
 
 	targets := cluster.Targets{}
+	kinds := map[object.Ref]bool{}
 	for _, ref := range known.Refs {
 		ref = s.client.API().Place(ref)
 		if ref.IsObject() && !s.listed[collectionOf(ref)] {
 			targets[ref] = ""
+			kinds[object.Ref{Group: ref.Group, Kind: ref.Kind}] = true
 		}
 	}
 	live, err := s.client.Scan(ctx, targets)
+	if err != nil {
+		return err
+	}
 	for ref, o := range live {
 		s.visit(ref, o)
 	}
-	return err
+
+	for _, kind := range object.Sorted(kinds) {
+		if doubt := s.client.ConfirmAbsence(ctx, kind.GroupKind()); doubt != nil {
+			return fault.New(fault.APIGroup, "belay cannot tell whether the stack has objects left: %w", doubt).
+				WithHint("Have the kind served again, then run %s.", fault.Retry())
+		}
+	}
+	return nil
+}
+
+// refuseBlindness is for a search for what no record names. It fails if the kind of any of some objects could not be listed
+// where that is, or if nothing in a namespace could.
+func (s *search) refuseBlindness(like []object.Ref) error {
+	for _, ref := range like {
+		collection := collectionOf(s.client.API().Place(ref))
+		if err := s.unlisted[collection]; err != nil {
+			return s.cannotList(collection, err)
+		}
+	}
+
+	isNamespaced := func(collection object.Ref) bool { return s.client.API().Kinds[collection.GroupKind()].Namespaced }
+	if slices.ContainsFunc(object.Sorted(s.listed), isNamespaced) {
+		return nil
+	}
+	for _, collection := range object.Sorted(s.unlisted) {
+		if isNamespaced(collection) {
+			return s.cannotList(collection, s.unlisted[collection])
+		}
+	}
+	return nil
+}
+
+func (s *search) cannotList(collection object.Ref, err error) error {
+	return s.client.ReadFailure("the "+collection.Kind+" objects, among which the stack may have some", err)
+}
+
+// passedOver returns the kinds that are broken, and that the stack is not known to have.
+func (s *search) passedOver() []string {
+	kinds := map[string]bool{}
+	for collection, err := range s.unlisted {
+		if !cluster.Forbidden(err) {
+			kinds[collection.GroupKind().String()] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(kinds))
 }
 
 // refuseOutage passes over what the account may not list. If the stack's kinds are all known it also passes over the custom
@@ -108,7 +157,7 @@ func (s *search) refuseOutage(areKindsKnown bool) error {
 	for _, collection := range object.Sorted(s.unlisted) {
 		isExcused := collection.IsCustom() && areKindsKnown
 		if err := s.unlisted[collection]; !cluster.Forbidden(err) && !isExcused {
-			return s.client.ReadFailure("the "+collection.Kind+" objects, among which the stack may have some", err)
+			return s.cannotList(collection, err)
 		}
 	}
 

@@ -55,6 +55,20 @@ func (*Helm) LastRevision(ctx context.Context, client *cluster.Client, ref objec
 	return helm.LastRevision(ctx, client, ref)
 }
 
+// Hooks returns those of the last revision, and none for a release that is not installed.
+func (*Helm) Hooks(ctx context.Context, client *cluster.Client, ref object.Ref) ([]object.Ref, error) {
+	records, err := helm.ReadRecords(ctx, client, ref)
+	if err != nil {
+		return nil, err
+	}
+	hooks, err := place(observe.Catalog{API: client.API()}, ref, records.Hooks())
+	var refs []object.Ref
+	for _, hook := range hooks {
+		refs = append(refs, object.RefOf(hook.Object))
+	}
+	return refs, err
+}
+
 // Tests returns the hooks that `helm test` would run.
 func (*Helm) Tests(ctx context.Context, client *cluster.Client, ref object.Ref) ([]object.Hook, error) {
 	records, err := helm.ReadRecords(ctx, client, ref)
