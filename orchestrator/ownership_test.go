@@ -3,6 +3,7 @@ package orchestrator_test
 import (
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/orchestrator/result"
@@ -198,5 +199,39 @@ func TestPlanWarnsOfOrphans(t *testing.T) {
 
 		p.belay(0, "destroy")
 		require.Len(t, p.uids("configmaps"), 2, "an orphan is reported, and never deleted")
+	})
+}
+
+func TestAnAdoptionShowsWhatItWritesOver(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.create(configMap("a", "theirs") + secret("login", "CANARY-1"))
+		p.declare(configMap("a", "1") + secret("login", "CANARY-2"))
+		for _, o := range []outcome{p.belay(2, "plan", "--adopt"), p.belay(0, "deploy", "--adopt")} {
+			require.JSONEq(t, `"theirs"`, string(o.fields("ConfigMap", "a")["data.key"].Old))
+		}
+	})
+}
+
+func TestAnAdoptionShowsNoLiveValueWhereTheProgramHasASecret(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.use(asProgram)
+		p.create("apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\n" +
+			"spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [" +
+			"{name: main, image: 'shop:1', args: [old, CANARY-1], env: [{name: A, value: CANARY-2}]}]}}}")
+		p.options.Program = func(ctx *pulumi.Context) error {
+			labels := pulumi.ToMap(map[string]any{"app": "web"})
+			container := pulumi.Map{"name": pulumi.String("main"), "image": pulumi.String("shop:2"),
+				"args": pulumi.Array{pulumi.String("new"), pulumi.ToSecret("CANARY-3")},
+				"env":  pulumi.Array{pulumi.Map{"name": pulumi.String("A"), "value": pulumi.ToSecret("CANARY-4")}}}
+			pod := pulumi.Map{"metadata": pulumi.Map{"labels": labels}, "spec": pulumi.Map{"containers": pulumi.Array{container}}}
+			inputs := pulumi.Map{"apiVersion": pulumi.String("apps/v1"), "kind": pulumi.String("Deployment"),
+				"metadata": pulumi.Map{"name": pulumi.String("web")},
+				"spec":     pulumi.Map{"selector": pulumi.Map{"matchLabels": labels}, "template": pod}}
+			return ctx.RegisterResource("kubernetes:apps/v1:Deployment", "web", inputs, &registered{})
+		}
+
+		// Each run is searched for secrets.
+		require.Contains(t, p.fails(4, result.ReasonNotOwned, "plan").stdout, "shop:2")
+		p.belay(0, "deploy", "--adopt", "--force-conflicts")
 	})
 }

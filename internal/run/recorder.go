@@ -76,11 +76,6 @@ func (r *recorder) begin(ctx context.Context, q Request, p *plan.Plan, stack sto
 	if err := r.addPlan(ctx); err != nil {
 		return err
 	}
-	left, err := hooksLeftBy(ctx, r.Run, p)
-	if err != nil {
-		return err
-	}
-	r.entry.LeftHooks = append(r.entry.LeftHooks, left...)
 	r.entry.Outcome = store.Unfinished
 	r.entry.Changes = r.Result.Changes
 	return r.writer.Revisions.WriteEntry(ctx, r.key, r.entry)
@@ -167,7 +162,6 @@ func (r *recorder) writeOutcome(ctx context.Context, outcome string) error {
 
 	r.entry.Outcome = outcome
 	r.entry.Changes = r.Result.Changes.Resolved(verify.Skipped)
-	r.entry.LeftHooks = identified(ctx, r.Target.Client(), r.entry.LeftHooks)
 	if r.left != nil {
 		if err := r.addWhatIsLive(ctx); err != nil {
 			return err

@@ -42,8 +42,6 @@ type Entry struct {
 	Adopted []Adoption `json:"adopted,omitempty"`
 	// Forgotten holds what the user has taken out of the stack, up to the next revision, and has not deployed since.
 	Forgotten []object.Ref `json:"forgotten,omitempty"`
-	// LeftHooks holds those of the releases that the run was to uninstall, on the stack's own cluster.
-	LeftHooks []object.LeftHook `json:"leftHooks,omitempty"`
 	// Declared holds a plan.Content, and Deleted the live objects that the run was to delete.
 	Declared Content `json:"declared,omitempty"`
 	Deleted  Content `json:"deleted,omitempty"`

@@ -141,16 +141,3 @@ func Binds(binding *Object, account Ref) bool {
 		return fields["kind"] == account.Kind && fields["name"] == account.Name
 	})
 }
-
-// LeftHook is one that an uninstall has left. Nothing else tells whose it is if Helm has made it, since that sets no mark.
-type LeftHook struct {
-	Ref Ref `json:"ref"`
-	// UID is "" if the run has not seen what it has left.
-	UID string `json:"uid,omitempty"`
-}
-
-// Is reports whether an object is that very hook.
-func (h LeftHook) Is(ref Ref, uid string) bool {
-	mayHaveUID := h.UID == "" || h.UID == uid
-	return h.Ref == ref && mayHaveUID
-}

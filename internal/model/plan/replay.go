@@ -186,7 +186,8 @@ func (r *replayer) leaves(wanted, later replay.Resource, exists bool) bool {
 // restored returns a resource so that the engine finds what is left of it.
 func (r *replayer) restored(wanted, later replay.Resource) replay.Resource {
 	hasVolume := slices.ContainsFunc(r.Volumes, func(v KeptVolume) bool { return v.Claim == wanted.Ref })
-	if later.DrawnName == "" || hasVolume {
+	isStillThere := hasVolume || r.Dropped[wanted.Ref]
+	if later.DrawnName == "" || isStillThere {
 		wanted = wanted.UnderDrawnName()
 	}
 

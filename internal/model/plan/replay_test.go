@@ -144,6 +144,7 @@ func TestADrawnNameIsGivenOnlyIfTheProviderHasNoneToKeep(t *testing.T) {
 	}
 	require.Empty(t, nameIn(plan.Undo{}, programOf(drawn)))
 	require.Equal(t, claim.Name, nameIn(plan.Undo{}, programOf()))
+	require.Equal(t, claim.Name, nameIn(plan.Undo{Dropped: refSet{claim: true}}, programOf(drawn)))
 	require.Equal(t, claim.Name,
 		nameIn(plan.Undo{Volumes: []plan.KeptVolume{{LostClaim: plan.LostClaim{Claim: claim}}}}, programOf(drawn)))
 }

@@ -75,7 +75,7 @@ func correctOne(c *plan.Change, r *resource) {
 		c.Diff.Quiet = true
 	case c.Action == plan.Adopt, r.old == nil:
 		c.Ref = r.new.ref
-	case r.op == apitype.OpReplace && !r.isPatch():
+	case r.op == apitype.OpReplace && !r.isAppliedOver():
 		c.Action = plan.Replace
 		c.Ref = r.old.ref
 		c.Origin.ID = r.old.id

@@ -365,10 +365,8 @@ func (t *translation) succession(r *resource) *plan.Change {
 	c := t.removal(r)
 	takesOver := r.isKubernetes() && t.inv.Live[r.new.ref] != nil
 	leavesOld := c != nil && c.Action == plan.Drop
-	switch {
-	case takesOver:
-		t.add(r, t.write(r, plan.Create))
-	case leavesOld && !r.isImported:
+	isMadeBeside := leavesOld && !r.isImported
+	if takesOver || isMadeBeside {
 		t.add(r.arriving(), t.write(r.arriving(), plan.Create))
 	}
 

@@ -132,6 +132,19 @@ func (t *translation) compare(c *plan.Change, r *resource) {
 	if r.op == apitype.OpSame {
 		c.Diff.Removed = t.leftovers(r)
 	}
+	if r.op == apitype.OpCreate {
+		// The engine has no old side to compare with.
+		c.Diff.Fields = refined(t.overwritten(r, c.Live), t.behindMasks(c, r), r)
+	}
+}
+
+// overwritten returns the fields of a live object to which a resource gives other values, as far as those may be shown.
+func (t *translation) overwritten(r *resource, live *object.Object) []diff.Diff {
+	isLeft := func(d diff.Diff) bool {
+		isBelays := isIdentity(d) || object.IsBookkeeping(d.Path)
+		return isBelays || t.declared[r.urn].ignores(d.Path)
+	}
+	return slices.DeleteFunc(diff.WithoutZeros(diff.Compare(r.new.known, live)), isLeft)
 }
 
 // compareReplacement holds a replacement to the rules of an update, since it takes others' values just as well.

@@ -43,6 +43,13 @@ func (r *resource) isKubernetes() bool { return r.sides()[0].resourceType.IsKube
 
 func (r *resource) isPatch() bool { return r.sides()[0].resourceType.IsPatch() }
 
+// isAppliedOver reports whether a replacement leaves the old object, and so only writes to that.
+func (r *resource) isAppliedOver() bool {
+	isSameObject := r.isKubernetes() && r.old.ref == r.new.ref
+	isRetained := isSameObject && r.old.retainOnDelete
+	return r.isPatch() || isRetained
+}
+
 // changes reports whether the engine would do anything to the resource.
 func (r *resource) changes() bool {
 	return !slices.Contains([]apitype.OpType{apitype.OpSame, apitype.OpRead, apitype.OpReadDiscard}, r.op)
