@@ -237,16 +237,33 @@ func TestAProjectsUndoMakesAnewWhatWasRetainedAndHasGoneSince(t *testing.T) {
 	require.Equal(t, map[string]string{"kept": "1"}, p.oceanSizes())
 }
 
-func TestAProjectsRemovalDeletesTheHooksOfItsRelease(t *testing.T) {
+func TestAProjectsUndoTakesBackTheRetainedObjectWithADrawnName(t *testing.T) {
+	p := newUndoneInfra(t)
+	declare := func(value string) {
+		properties := "metadata: {namespace: $NS}, immutable: true, data: {key: '" + value + "'}"
+		p.declare(withOptions(resourceOf("m", "kubernetes:core/v1:ConfigMap", "", properties), "retainOnDelete: true"))
+	}
+	declare("1")
+	first := p.belay(0, "deploy").Changes[0].Name
+	declare("2")
+	second := p.belay(0, "deploy")
+
+	undone := p.belay(0, "undo", "--adopt")
+	require.Contains(t, second.changes(), "drop ConfigMap/"+first)
+	require.Contains(t, undone.changes(), "adopt ConfigMap/"+first)
+	declare("1")
+	p.settled()
+}
+
+func TestAProjectsRemovalNamesTheHooksOfItsRelease(t *testing.T) {
 	p := newUndoneInfra(t)
 	p.chart("app", configMap("inner", "1")+configMap("hook, annotations: {helm.sh/hook: pre-install}", "1"))
 	p.declare(resourceOf("r", "kubernetes:helm.sh/v3:Release", "", "name: app, namespace: $NS, chart: ../charts/app"))
 	p.belay(0, "deploy")
 	p.belay(0, "destroy")
-	require.NotEmpty(t, p.liveUID("configmap/hook"))
 
-	require.Equal(t, []string{"delete ConfigMap/hook"}, p.belay(0, "destroy", "--remove").changes())
-	require.Empty(t, p.liveUID("configmap/hook"))
+	require.Contains(t, p.belay(0, "destroy", "--remove").warnings(), "ConfigMap/"+p.ns+"/hook")
+	require.NotEmpty(t, p.liveUID("configmap/hook"))
 }
 
 func TestAnUndoOnPulumiCloud(t *testing.T) {

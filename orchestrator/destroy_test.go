@@ -246,19 +246,52 @@ func TestRemovalLeavesTheHooksOfAReleaseThatIsForgotten(t *testing.T) {
 	})
 }
 
-func TestRemovalDeletesAHookWithNoMarkOnlyIfItIsTheOneThatTheUninstallLeft(t *testing.T) {
+func TestRemovalNamesAHookWithNoMarkAndLeavesIt(t *testing.T) {
 	scenario(t, func(t *testing.T, p *project) {
 		p.use(asRelease)
-		hooks := hookConfigMap("helms", "pre-install", "") + hookConfigMap("theirs", "pre-install", "")
-		p.declare(configMap("a", "1") + hooks)
+		p.declare(configMap("a", "1") + hookConfigMap("ours", "pre-install", "") + hookConfigMap("helms", "pre-install", ""))
 		p.belay(0, "deploy")
+		p.belay(0, "destroy")
 		p.delete("configmap/helms")
 		p.create(hookConfigMap("helms", "pre-install", ""))
-		p.belay(0, "destroy")
-		p.delete("configmap/theirs")
-		p.create(hookConfigMap("theirs", "pre-install", ""))
 
-		require.Equal(t, []string{"delete ConfigMap/helms"}, p.belay(0, "destroy", "--remove").changes())
-		require.NotEmpty(t, p.liveUID("configmap/theirs"))
+		removed := p.belay(0, "destroy", "--remove")
+		require.Equal(t, []string{"delete ConfigMap/ours"}, removed.changes())
+		require.Contains(t, removed.warnings(), "ConfigMap/shop/helms")
+		require.NotEmpty(t, p.liveUID("configmap/helms"))
 	})
+}
+
+func TestRemovalLeavesWhatSomeoneHasTakenOrKept(t *testing.T) {
+	takers := map[string]func(p *project, name string){
+		"another stack": func(p *project, name string) {
+			p.patchAs("belay/shop/other", name, "metadata: {annotations: {pulumi.com/patchFieldManager: belay/shop/other}}")
+		},
+		"a project": func(p *project, name string) {
+			p.patchAs("pulumi-kubernetes-0a1b2c3d", name, "metadata: {labels: {team: other}}")
+		},
+		"a release": func(p *project, name string) {
+			p.patchAs("helm", name, "metadata: {labels: {app.kubernetes.io/managed-by: Helm}, "+
+				"annotations: {meta.helm.sh/release-name: other, meta.helm.sh/release-namespace: shop}}")
+		},
+		"its annotation": func(p *project, name string) {
+			p.patch(name, "metadata: {annotations: {helm.sh/resource-policy: keep}}")
+		},
+	}
+	for taker, take := range takers {
+		t.Run(taker, func(t *testing.T) {
+			scenario(t, func(t *testing.T, p *project) {
+				p.use(asRelease)
+				p.workloads("app: {helm: {chart: charts/app}}", "side: {manifests: [side.yaml], namespace: side}")
+				p.write("side.yaml", configMap("b", "1"))
+				p.declare(configMap("a", "1") + hookConfigMap("hook", "pre-install", ""))
+				p.belay(0, "deploy")
+				p.belay(0, "destroy")
+
+				take(p, "configmap/hook")
+				take(p, "namespace/side")
+				require.Empty(t, p.belay(0, "destroy", "--remove").changes())
+			})
+		})
+	}
 }

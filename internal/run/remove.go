@@ -68,6 +68,10 @@ func remove(ctx context.Context, l leased, stack stored.Stack, q Request) error 
 	for _, volume := range volumes {
 		l.User.Warn("PersistentVolume/%s, of %s, was kept, and nothing records that any more", volume.Name, volume.Claim)
 	}
+	if len(left.Unmarked) > 0 {
+		l.User.Warn("Helm has made these hooks, so nothing tells whose they are, and they stay. If they are this stack's, "+
+			"delete them by hand:%s", text.Bullets(left.Unmarked))
+	}
 	return l.writer.Remove(ctx)
 }
 
@@ -85,11 +89,10 @@ func findLeftovers(ctx context.Context, l leased, inv inventory.Inventory, q Req
 	switch {
 	case !l.Traits.SharesState:
 		traces.Namespaces = append(traces.Namespaces, q.Namespaces...)
-	case len(traces.Uninstalled) == 0:
+	case len(traces.Releases) == 0:
 		return observe.Leftovers{}, nil
 	default:
-		// A project makes its own namespaces, and marks nothing.
-		traces = observe.Traces{Hooks: observe.Known{IsAll: true}, Uninstalled: traces.Uninstalled}
+		traces.Hooks.IsAll = true // A project marks nothing, so no broken kind can hide what is to be deleted.
 	}
 
 	left, err := observe.LeftoversOf(ctx, client, l.Helm, inv, traces)

@@ -5,55 +5,9 @@ import (
 	"errors"
 
 	"github.com/belay/belay/internal/base/seal"
-	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
-	"github.com/belay/belay/internal/model/object"
-	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/store"
 )
-
-// hooksLeftBy returns those of the releases that a plan uninstalls on the stack's own cluster. Afterwards no record names them.
-func hooksLeftBy(ctx context.Context, r *Run, p *plan.Plan) (left []object.LeftHook, _ error) {
-	home := r.Target.Home()
-	for _, part := range p.Parts {
-		if part.Cluster != home.Key() || home.Client == nil {
-			continue
-		}
-		for _, c := range part.Now() {
-			if !c.Ref.IsRelease() || !c.Removes() {
-				continue
-			}
-			hooks, err := r.Helm.Hooks(ctx, home.Client, c.Ref)
-			if err != nil {
-				return nil, err
-			}
-			for _, ref := range hooks {
-				left = append(left, object.LeftHook{Ref: ref})
-			}
-		}
-	}
-	return left, nil
-}
-
-// identified returns those of some hooks that exist, with their UIDs. If they cannot be read, their names have to do.
-func identified(ctx context.Context, client *cluster.Client, hooks []object.LeftHook) (existing []object.LeftHook) {
-	if len(hooks) == 0 {
-		return nil
-	}
-	targets := cluster.Targets{}
-	for _, hook := range hooks {
-		targets[hook.Ref] = ""
-	}
-	live, err := client.Scan(ctx, targets)
-	if err != nil {
-		return hooks
-	}
-
-	for _, ref := range object.Sorted(live) {
-		existing = append(existing, object.LeftHook{Ref: ref, UID: object.UID(live[ref])})
-	}
-	return existing
-}
 
 // tracesInHistory names all of a stack's hooks only if the history is whole.
 func tracesInHistory(ctx context.Context, reader *store.Reader) (traces observe.Traces, _ error) {
@@ -73,15 +27,22 @@ func tracesInHistory(ctx context.Context, reader *store.Reader) (traces observe.
 			traces.Hooks.IsAll = false
 		}
 
-		traces.Uninstalled = append(traces.Uninstalled, entry.LeftHooks...)
 		for _, step := range entry.Steps {
-			if step.Ref.Namespace != "" {
-				traces.Namespaces = append(traces.Namespaces, step.Ref.Namespace)
-			}
-			if step.IsHook {
-				traces.Hooks.Refs = append(traces.Hooks.Refs, step.Ref)
-			}
+			addTrace(&traces, step, entry.Program)
 		}
 	}
 	return traces, nil
+}
+
+func addTrace(traces *observe.Traces, step store.Step, isOfProgram bool) {
+	if step.Ref.Namespace != "" {
+		traces.Namespaces = append(traces.Namespaces, step.Ref.Namespace)
+	}
+	if step.Ref.IsRelease() {
+		traces.Releases = append(traces.Releases, step.Ref)
+	}
+	// Helm makes those of a program, and sets no mark.
+	if step.IsHook && !isOfProgram {
+		traces.Hooks.Refs = append(traces.Hooks.Refs, step.Ref)
+	}
 }

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,11 +14,11 @@ import (
 
 // Traces says where a destroyed stack may have left something.
 type Traces struct {
-	// Namespaces holds those that it has used.
+	// Namespaces holds those that it has used, and Releases those that it has had.
 	Namespaces []string
-	// Hooks holds those that it has run, and Uninstalled those of the releases that it has uninstalled, which may have no mark.
-	Hooks       Known
-	Uninstalled []object.LeftHook
+	Releases   []object.Ref
+	// Hooks holds those that it has run.
+	Hooks Known
 }
 
 // Leftovers is what a destroyed stack has left.
@@ -28,46 +29,42 @@ type Leftovers struct {
 	Namespaces []*object.Object
 	// Going holds those of both that are being deleted already.
 	Going []*object.Object
+	// Unmarked holds the hooks beside its releases that Helm has made. Nothing tells for which release.
+	Unmarked []object.Ref
 }
 
-// LeftoversOf passes over a namespace that the account may not read, and over the hooks of any release that is installed.
+// LeftoversOf passes over a namespace that the account may not read, and over the hooks of the releases that are installed there.
 func LeftoversOf(
 	ctx context.Context, client *cluster.Client, helm Releases, inv inventory.Inventory, traces Traces,
 ) (Leftovers, error) {
-	known := traces.Hooks
-	for _, hook := range traces.Uninstalled {
-		known.Refs = append(known.Refs, hook.Ref)
-	}
-	namespaces := slices.Compact(slices.Sorted(slices.Values(slices.Concat(traces.Namespaces, namespacesOf(known.Refs)))))
-
-	found := &leftHooks{inv: inv, uninstalled: traces.Uninstalled, hooks: cluster.Targets{}, releases: map[object.Ref]bool{}}
+	namespaces := slices.Compact(slices.Sorted(slices.Values(traces.Namespaces)))
+	found := &leftHooks{inv: inv, beside: namespacesOf(traces.Releases), releases: map[object.Ref]bool{},
+		marked: cluster.Targets{}, unmarked: map[object.Ref]bool{}}
 	s := newSearch(client, found.check)
 	if err := s.listIn(ctx, namespaces); err != nil {
 		return Leftovers{}, err
 	}
-	if err := s.complete(ctx, known); err != nil {
+	if err := s.complete(ctx, traces.Hooks); err != nil {
 		return Leftovers{}, err
 	}
-	targets, err := found.unused(ctx, client, helm)
-	if err != nil {
+	if err := found.leaveToReleases(ctx, client, helm); err != nil {
 		return Leftovers{}, err
 	}
 
+	targets := maps.Clone(found.marked)
 	optional := map[object.Ref]bool{}
 	for _, name := range namespaces {
 		targets[object.NamespaceRef(name)] = ""
 		optional[object.NamespaceRef(name)] = true
 	}
 	live, _, err := client.ScanAllowed(ctx, targets, optional)
-	return sortLeftovers(live, inv.Mark), err
-}
 
-func sortLeftovers(live cluster.Live, mark object.Mark) (left Leftovers) {
+	left := Leftovers{Unmarked: object.Sorted(found.unmarked)}
 	for _, ref := range object.Sorted(live) {
 		o := live[ref]
-		isMadeForStack := o.GetAnnotations()[object.AnnotationMadeFor] == mark.Manager
+		isMadeForStack := o.GetAnnotations()[object.AnnotationMadeFor] == inv.Mark.Manager
 		switch {
-		case ref.IsNamespace() && !isMadeForStack:
+		case ref.IsNamespace() && !isMadeForStack, !inv.IsLeftover(o):
 		case object.Terminating(o):
 			left.Going = append(left.Going, o)
 		case ref.IsNamespace():
@@ -76,48 +73,47 @@ func sortLeftovers(live cluster.Live, mark object.Mark) (left Leftovers) {
 			left.Hooks = append(left.Hooks, o)
 		}
 	}
-	return left
+	return left, err
 }
 
-// leftHooks gathers the stack's hooks, and the releases that may still use them.
+// leftHooks gathers the hooks that are or may be a stack's, and the releases that may still use them.
 type leftHooks struct {
-	inv         inventory.Inventory
-	uninstalled []object.LeftHook
+	inv inventory.Inventory
+	// beside holds the namespaces of the stack's releases.
+	beside []string
 
-	hooks    cluster.Targets
+	marked   cluster.Targets
+	unmarked map[object.Ref]bool
 	releases map[object.Ref]bool
 }
 
 func (l *leftHooks) check(ref object.Ref, o metav1.Object) {
-	if release, _ := object.RecordOf(ref); !release.IsZero() {
-		l.releases[release] = true
-	}
-	stays := ref.IsCRD() || object.Kept(o)
-	if !object.IsHook(o) || stays {
-		return
-	}
-
 	mark := object.MarkOf(o)
-	isIt := func(hook object.LeftHook) bool { return hook.Is(ref, string(o.GetUID())) }
-	isHelmsForStack := mark.Manager == "" && slices.ContainsFunc(l.uninstalled, isIt)
-	if l.inv.IsOwnMark(mark) || isHelmsForStack {
-		l.hooks[ref] = ""
+	switch release, _ := object.RecordOf(ref); {
+	case !release.IsZero():
+		l.releases[release] = true
+	case !object.IsHook(o), object.Kept(o):
+	case l.inv.IsOwnMark(mark):
+		l.marked[ref] = ""
+	case mark.Manager == "" && slices.Contains(l.beside, ref.Namespace):
+		l.unmarked[ref] = true
 	}
 }
 
-// unused leaves out the hooks that an installed release has too: one that the stack has forgotten, or another of the same chart.
-func (l *leftHooks) unused(ctx context.Context, client *cluster.Client, helm Releases) (cluster.Targets, error) {
+// leaveToReleases takes out the hooks that an installed release has: one that the stack has forgotten, or another of its chart.
+func (l *leftHooks) leaveToReleases(ctx context.Context, client *cluster.Client, helm Releases) error {
 	for _, release := range object.Sorted(l.releases) {
-		if len(l.hooks) == 0 {
+		if len(l.marked)+len(l.unmarked) == 0 {
 			break
 		}
 		used, err := helm.Hooks(ctx, client, release)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, ref := range used {
-			delete(l.hooks, ref)
+			delete(l.marked, ref)
+			delete(l.unmarked, ref)
 		}
 	}
-	return l.hooks, nil
+	return nil
 }

@@ -116,6 +116,17 @@ func (inv Inventory) IsOwnHook(live *object.Object, release object.Ref) bool {
 	return !namesAnother || owner.Ownership == Ours
 }
 
+// IsLeftover reports whether a hook or a namespace that belay has made beside a destroyed stack is still the stack's to delete.
+// A project that has adopted it has set no mark, so only its provider's field manager tells.
+func (inv Inventory) IsLeftover(live *object.Object) bool {
+	ref := object.RefOf(live)
+	stays := ref.IsCRD() || object.Kept(live)
+	if stays || writtenByPulumi(live) {
+		return false
+	}
+	return inv.OwnerOf(ref, live).Ownership == Ours
+}
+
 // Declaring returns the inventory for a run that declares the given objects and releases.
 func (inv Inventory) Declaring(declared map[object.Ref]bool) Inventory {
 	inv.declared = declared
