@@ -63,6 +63,16 @@ func textOf(fields any, name string) string {
 	return text
 }
 
+// isDeclaredAccount reports whether a field names the account that its pod is declared with. The server keeps that under two
+// names, so whoever owns the other has not chosen its value.
+func isDeclaredAccount(live *object.Object, pod, field spot) bool {
+	namesAccount := field.name() == "serviceAccount" || field.name() == "serviceAccountName"
+	if !namesAccount || object.RefOf(live).IsCustom() {
+		return false
+	}
+	return field.live == accountIn(pod.next)
+}
+
 func accountIn(pod any) string {
 	return cmp.Or(textOf(pod, "serviceAccountName"), textOf(pod, "serviceAccount"))
 }

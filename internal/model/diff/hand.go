@@ -209,7 +209,9 @@ func (f finder) whole(s spot) []Diff {
 func (f finder) walkMap(s spot, live map[string]any) []Diff {
 	var edits []Diff
 	for _, name := range slices.Sorted(maps.Keys(live)) {
-		edits = append(edits, f.walk(s.field(name))...)
+		if field := s.field(name); !isDeclaredAccount(f.object, s, field) {
+			edits = append(edits, f.walk(field)...)
+		}
 	}
 
 	// What a person has brought goes as one, since its shell may well be invalid: a probe with no handler, say.

@@ -15,6 +15,7 @@ import (
 func TestHandEdits(t *testing.T) {
 	const b, replicas = `{"f:spec": {"f:b": {}}}`, `{"f:spec": {"f:replicas": {}}}`
 	const added = `{"f:e": {'k:{"name":"b"}': {".": {}, "f:name": {}, "f:v": {}}}}`
+	const account = `{"f:p": {"f:serviceAccountName": {}}}`
 	pattern, err := object.ParsePattern("spec.m.ignored")
 	require.NoError(t, err)
 	rules := diff.Rules{Manager: "us", Ignore: []diff.Ignore{{Fields: []object.Pattern{pattern}}}}
@@ -54,6 +55,10 @@ func TestHandEdits(t *testing.T) {
 			[]string{"spec.probe"}, "spec: {}"},
 		"beside an ignored one": {"spec: {}", "", "spec: {m: {ignored: 1, b: 1}}" +
 			owned("kubectl", `{"f:spec": {"f:m": {"f:ignored": {}, "f:b": {}}}}`), []string{"spec.m.b"}, "spec: {m: {ignored: 1}}"},
+		"the other name of the declared account": {declared: "p: {serviceAccount: a}",
+			live: "p: {serviceAccount: a, serviceAccountName: a}" + owned("kubectl", account)},
+		"another account": {"p: {serviceAccount: a}", "", "p: {serviceAccount: a, serviceAccountName: b}" + owned("kubectl", account),
+			[]string{"p.serviceAccountName"}, "p: {serviceAccount: a}"},
 		"a seal": {declared: "data: {}", live: "immutable: true" + owned("kubectl", `{"f:immutable": {}}`)},
 		"a restart": {declared: "t: {}", live: "t: {annotations: {kubectl.kubernetes.io/restartedAt: now}}" +
 			owned("kubectl-rollout", `{"f:t": {"f:annotations": {"f:kubectl.kubernetes.io/restartedAt": {}}}}`)},
