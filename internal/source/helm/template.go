@@ -62,7 +62,7 @@ type Findings struct {
 	// Derived holds the words that the chart has made of secrets, or has generated.
 	Derived []string `json:"derived,omitempty"`
 	// MaskedNotes is the notes without such words.
-	MaskedNotes string `json:"maskVarying,omitempty"`
+	MaskedNotes string `json:"maskedNotes,omitempty"`
 	// Bases identifies, for each field that derives from a draw which no object shows, all else that goes into it.
 	Bases map[string]string `json:"bases,omitempty"`
 	// Frames identifies each of those fields whole, but for the draws.
