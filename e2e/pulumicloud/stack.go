@@ -108,7 +108,7 @@ func (s *stack) begin(id string) error {
 
 	s.states = append(s.states, s.states[s.Version])
 	s.past = append(s.past, update)
-	s.Version = s.Version + 1
+	s.Version++
 	update.Version = s.Version
 	update.StartTime = time.Now().Unix()
 	update.Result = apitype.InProgressResult

@@ -115,7 +115,7 @@ func (b *block) cutTo(room int) (cut int) {
 		for i, share := range shares(room-heads.size(), details) {
 			kept, left := first(b.items[i][1:], share)
 			b.items[i] = append(item{heads[i]}, kept...)
-			cut = cut + left
+			cut += left
 		}
 		return cut
 	case b.removals != nil:

@@ -11,14 +11,14 @@ import (
 
 // tracesInHistory names all of a stack's hooks only if the history is whole.
 func tracesInHistory(ctx context.Context, reader *store.Reader) (traces observe.Traces, _ error) {
-	past, err := readChronicle(ctx, reader)
+	history, err := reader.Revisions.History(ctx)
 	if err != nil {
 		return traces, err
 	}
 
-	traces.Hooks.IsAll = len(past.History) == past.Newest().ID
-	for _, revision := range past.History {
-		entry, err := past.entry(ctx, revision)
+	traces.Hooks.IsAll = len(history) == history.Newest().ID
+	for _, revision := range history {
+		entry, err := reader.Revisions.Entry(ctx, revision)
 		if err != nil && !errors.Is(err, seal.ErrDamaged) {
 			return traces, err
 		}

@@ -53,11 +53,7 @@ func (r Records) SetFreeze(ctx context.Context, freeze *stored.Freeze) error {
 	if freeze == nil {
 		return r.bucket.Delete(ctx, r.key(freezeFile))
 	}
-	data, err := encodeRecord(freezeFile, freeze)
-	if err != nil {
-		return err
-	}
-	return r.bucket.Write(ctx, r.key(freezeFile), data)
+	return writeRecord(ctx, r.folder, freezeFile, freeze)
 }
 
 // Commits returns those that are deployed. It needs no key.

@@ -34,7 +34,7 @@ func (s Source) complete(c *chart.Chart, depth int) (*chart.Chart, error) {
 		}
 		folder := wanted.Name
 		if several {
-			folder = folder + "-" + fetched.Metadata.Version
+			folder += "-" + fetched.Metadata.Version
 			tied[i] = fetched.Metadata.Version
 		}
 		if !added[folder] {

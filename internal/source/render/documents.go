@@ -101,7 +101,7 @@ func splitJSON(data []byte) ([]document, bool) {
 			return documents, errors.Is(err, io.EOF)
 		}
 		start := int(decoder.InputOffset()) - len(value)
-		line = line + bytes.Count(data[counted:start], []byte("\n"))
+		line += bytes.Count(data[counted:start], []byte("\n"))
 		counted = start
 		documents = append(documents, document{start: line, line: line, text: value})
 	}
