@@ -29,18 +29,20 @@ func allocate(keeps bool, ended chan<- struct{}) func(context.Context) (int, err
 	}
 }
 
+// The bubble's clock stands still during a collection, so that a busy machine gives the same result.
 func TestWhatIsKeptCountsAndGarbageDoesNot(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	synctest.Test(t, func(t *testing.T) {
+		_, err := limit.Run(t.Context(), allocate(false, make(chan struct{})))
+		require.NoError(t, err)
 
-	_, err := limit.Run(t.Context(), allocate(false, make(chan struct{})))
-	require.NoError(t, err)
-
-	runtime.GC()
-	ended := make(chan struct{})
-	_, err = limit.Run(t.Context(), allocate(true, ended))
-	require.ErrorIs(t, err, limit.ErrPassed)
-	require.ErrorContains(t, err, "200 MiB")
-	<-ended
+		runtime.GC()
+		ended := make(chan struct{})
+		_, err = limit.Run(t.Context(), allocate(true, ended))
+		require.ErrorIs(t, err, limit.ErrPassed)
+		require.ErrorContains(t, err, "200 MiB")
+		<-ended
+	})
 }
 
 func TestWorkThatDoesNotEndIsGivenUp(t *testing.T) {

@@ -7,6 +7,7 @@ package redact_test
 import (
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -15,13 +16,20 @@ import (
 	"github.com/belay/belay/internal/model/redact"
 )
 
+// processorTime does not grow while a busy machine runs something else.
+func processorTime(t *testing.T) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func TestTheTimeIsLinearInTheText(t *testing.T) {
 	timeOf := func(text string) time.Duration {
 		var times []time.Duration
 		for range 2 {
-			start := time.Now()
+			start := processorTime(t)
 			redact.Passwords(nil, text)
-			times = append(times, time.Since(start))
+			times = append(times, processorTime(t)-start)
 		}
 		return slices.Min(times)
 	}

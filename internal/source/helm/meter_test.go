@@ -76,13 +76,26 @@ func TestARunawayTemplateIsNamed(t *testing.T) {
 	}
 }
 
+// A text that doubles may meet the limit on memory first, so this one is made before the templates run.
+func TestAVariableTakesNoTextPastTheLimit(t *testing.T) {
+	loaded := chartWith(t, `{{ $s := "" }}{{ $s = .Values.text }}`, "")
+	long := strings.Repeat("x", maxRendered+1)
+
+	loaded.Values = Values{"text": long[1:]}
+	_, err := notesOf(t, loaded)
+	require.NoError(t, err)
+
+	loaded.Values = Values{"text": long}
+	_, err = notesOf(t, loaded)
+	require.ErrorContains(t, err, "a variable's text is longer than the limit of 32 MiB")
+}
+
 func TestAFunctionThatMustSucceedFails(t *testing.T) {
 	for template, cause := range map[string]string{
-		`{{ mustToToml .Values.conf }}`:                                "nil element",
-		`{{ dict "a" (float64 "NaN") | mustToYaml }}`:                  "NaN",
-		`{{ repeat 5000000 (repeat 500 "a") }}`:                        "limit of 32 MiB",
-		`{{ $s := "x" }}{{ range 40 }}{{ $s = print $s $s }}{{ end }}`: "limit of 32 MiB",
-		`{{ "a" | nindent 1073741824 }}`:                               "limit of 10000000",
+		`{{ mustToToml .Values.conf }}`:               "nil element",
+		`{{ dict "a" (float64 "NaN") | mustToYaml }}`: "NaN",
+		`{{ repeat 5000000 (repeat 500 "a") }}`:       "limit of 32 MiB",
+		`{{ "a" | nindent 1073741824 }}`:              "limit of 10000000",
 	} {
 		_, err := notesOf(t, chartWith(t, template, "conf: {ports: [1, null]}"))
 		require.ErrorContains(t, err, cause, template)
