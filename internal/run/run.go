@@ -71,8 +71,12 @@ func (r *Run) read(ctx context.Context) (*store.Reader, stored.Stack, error) {
 		return nil, stack, err
 	}
 
-	if stack.State == nil && !r.Store.IsLocal() {
-		err = reader.WarnIfUnused(ctx)
+	if stack.State != nil || r.Store.IsLocal() {
+		return reader, stack, nil
+	}
+	isUnused, err := reader.IsUnused(ctx)
+	if isUnused {
+		r.User.Warn("nothing has ever been deployed with this backend; if something has, check backend in the config")
 	}
 	return reader, stack, err
 }
