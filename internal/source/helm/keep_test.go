@@ -71,3 +71,20 @@ func TestWhatAChartAsksAboutItselfDoesNotCount(t *testing.T) {
 	require.False(t, asked.Concerns(ot.Secret("b")))
 	require.False(t, asked.Outside([]object.Ref{crd, ot.Secret("a")}).Open())
 }
+
+func TestAStoredRenderingOpensWhole(t *testing.T) {
+	const stored = `{
+		"chart": "abc", "revision": {"number": 2, "upgrade": true}, "manifest": "a: b", "notes": "log in with hunter2",
+		"hooks": [{"name": "migrate", "kind": "Job", "path": "app/job.yaml", "manifest": "c: d", "events": ["pre-install"],
+			"weight": 1, "policies": ["hook-succeeded"], "logs": ["hook-failed"]}],
+		"unedited": {"documents": {"0": "a: c"}},
+		"asked": {"kubeVersion": "v1.34.0", "apis": {"apps/v1": true}, "allAPIs": "def"},
+		"examined": true, "derived": ["hunter2"], "maskedNotes": "log in with [secret]",
+		"bases": {"field": "1"}, "frames": {"field": "2"}, "authorityKeys": {"digest": "key"}
+	}`
+	rendering, err := helm.ParseRendering([]byte(stored))
+	require.NoError(t, err)
+	require.Equal(t, "log in with [secret]", rendering.MaskedNotes)
+
+	require.JSONEq(t, stored, string(rendering.Encode()))
+}
