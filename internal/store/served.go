@@ -57,10 +57,12 @@ type served struct {
 	taken map[int64]bool
 	// whole is the last state of an engine that sends no entries.
 	whole *checkpoint.State
-	// records counts those that are stored, and unstored holds the entries of a write that has failed.
+	// records counts those that are stored, and unstored holds the entries that wait for the next.
 	records  int
 	unstored []checkpoint.JournalEntry
-	hasBegun bool
+	// owesWrite is set while one of those tells what a provider has done.
+	owesWrite bool
+	hasBegun  bool
 }
 
 func (s *served) Base() *checkpoint.State { return s.base }
@@ -75,7 +77,7 @@ func (s *served) takeTurn() (giveBack func()) {
 }
 
 // Append keeps what has been done even if it cannot store that, for the next write to do so. The engine does not take a step
-// whose beginning gets an error.
+// whose beginning gets an error. A step that calls no provider waits for the next write too: any later run takes it again.
 func (s *served) Append(ctx context.Context, entries []checkpoint.JournalEntry) error {
 	defer s.takeTurn()()
 	s.hasBegun = true
@@ -94,13 +96,15 @@ func (s *served) Append(ctx context.Context, entries []checkpoint.JournalEntry) 
 		beginnings = nil
 	}
 
-	if err := s.write(ctx, stepsRecord{Entries: beginnings}); err != nil {
-		return errors.Join(unknown, err)
+	if len(beginnings) > 0 || s.owesWrite {
+		if err := s.write(ctx, stepsRecord{Entries: beginnings}); err != nil {
+			return errors.Join(unknown, err)
+		}
+		for _, entry := range beginnings {
+			unknown = cmp.Or(unknown, s.take(entry))
+		}
+		s.unstored = nil
 	}
-	for _, entry := range beginnings {
-		unknown = cmp.Or(unknown, s.take(entry))
-	}
-	s.unstored = nil
 
 	select {
 	case s.wake <- struct{}{}:
@@ -114,9 +118,11 @@ func (s *served) take(entry checkpoint.JournalEntry) error {
 	if s.taken[entry.SequenceID] {
 		return nil
 	}
+	tellsOfProvider := s.replay.TellsOfProvider(entry)
 	if err := s.replay.Add(entry); err != nil {
 		return fmt.Errorf("%w: %w", stored.ErrUnknownEntry, err)
 	}
+	s.owesWrite = s.owesWrite || tellsOfProvider
 	s.taken[entry.SequenceID] = true
 	s.unstored = append(s.unstored, entry)
 	return nil
@@ -141,6 +147,7 @@ func (s *served) write(ctx context.Context, record stepsRecord) error {
 	}
 	s.records++
 	s.unstored = nil
+	s.owesWrite = false
 	return nil
 }
 
@@ -201,8 +208,9 @@ func (s *served) fold(ctx context.Context) error {
 		return nil
 	}
 
+	// Only a stored journal could take the state for someone else's.
 	state := s.state()
-	if s.whole == nil {
+	if s.whole == nil && s.w.hasSteps {
 		if err := s.writeReplayed(ctx, state); err != nil {
 			return err
 		}

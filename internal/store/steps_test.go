@@ -120,6 +120,61 @@ func TestNoStepIsLostWhereverTheRunDies(t *testing.T) {
 	})
 }
 
+// protecting is the steps of an engine that only protects each resource that the state has.
+func protecting(journal stored.EngineJournal) (entries []checkpoint.JournalEntry) {
+	for i, e := range journal.Base().Entries {
+		same := created(int64(100+i), "")
+		same.State = new(checkpointtest.With(e, "protect", "true"))
+		same.RemoveOld = new(int64(i))
+		entries = append(entries, same)
+	}
+	return entries
+}
+
+func protectedIn(state *checkpoint.State) int {
+	return len(checkpoint.Select(state, func(e checkpoint.Entry) bool { return e.Protect }))
+}
+
+func TestAStepThatCallsNoProviderIsStoredWithTheNextThatDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStack(t, deploy("a"))
+		s.must(served(func(ctx context.Context, journal stored.EngineJournal) error {
+			require.NoError(t, journal.Append(ctx, protecting(journal)))
+			require.Empty(t, s.memory.Contents(stepsFolder))
+
+			require.NoError(t, journal.Append(ctx, []checkpoint.JournalEntry{creating(1, "x")}))
+			require.Equal(t, len(journal.Base().Entries), protectedIn(s.load().State))
+			require.Len(t, s.load().State.Pending, 1)
+
+			require.NoError(t, journal.Append(ctx, []checkpoint.JournalEntry{created(1, "x")}))
+			require.Empty(t, s.load().State.Pending)
+			return nil
+		}, true))
+	})
+}
+
+func TestAnUpdateThatCallsNoProviderIsStoredWholeOrNotAtAll(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		before := newStack(t, deploy("a"))
+		protect := func(ctx context.Context, journal stored.EngineJournal) error {
+			return journal.Append(ctx, protecting(journal))
+		}
+		for at, isReached := int64(1), true; isReached; at++ {
+			s := before.clone(t)
+			cut := &buckettest.Cut{Bucket: s.memory, At: at, Lands: true}
+			_ = s.run(cut, served(protect, true)) // It fails unless the cut is not reached.
+			isReached = cut.Reached()
+
+			require.NoError(t, s.reader().Locks.BreakLease(t.Context()))
+			s.must(nothing)
+			if left := s.inBackend(); protectedIn(left) > 0 || !isReached {
+				require.Equal(t, len(left.Entries), protectedIn(left), "cut at %d", at)
+			}
+			require.NotContains(t, strings.Join(s.log, "\n"), "had died", "cut at %d", at)
+		}
+	})
+}
+
 func TestAServedUpdateLeavesWhatTheEngineWould(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStack(t, deploy("a"))

@@ -42,6 +42,27 @@ func (r *Replay) rebase(base *State) {
 	}
 }
 
+// TellsOfProvider reports whether an entry that is yet to be added may say what a provider has done. Any later update sends
+// the like of the others again.
+func (r *Replay) TellsOfProvider(entry JournalEntry) bool {
+	if _, hasBegun := r.begun[entry.OperationID]; hasBegun {
+		return true
+	}
+	return entry.Kind == StepSucceeded && !r.keepsResource(entry)
+}
+
+// keepsResource reports whether an entry has a resource of the base in the place of itself.
+func (r *Replay) keepsResource(entry JournalEntry) bool {
+	if entry.State == nil || entry.RemoveOld == nil {
+		return false
+	}
+	if r.check(entry) != nil {
+		return false
+	}
+	old := r.old[*entry.RemoveOld]
+	return old != nil && old.Key() == entry.State.Key()
+}
+
 // Add takes in the next entry. With an error it has changed nothing.
 func (r *Replay) Add(entry JournalEntry) error {
 	if err := r.check(entry); err != nil {

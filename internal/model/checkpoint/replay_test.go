@@ -113,6 +113,33 @@ func TestAReplayGivesTheEnginesState(t *testing.T) {
 	}
 }
 
+func TestWhichEntriesTellOfAProvider(t *testing.T) {
+	a, another := thing("a", `,"id":"1"`), thing("a", `,"id":"2"`)
+	parsed := func(text string) checkpoint.JournalEntry {
+		entry, err := checkpoint.ParseJournalEntry([]byte(text))
+		require.NoError(t, err)
+		return entry
+	}
+	replay := checkpoint.NewReplay(stateWith(t, "", a))
+	require.NoError(t, replay.Add(parsed(begun(1, checkpoint.OpUpdating, a))))
+
+	for name, c := range map[string]struct {
+		entry string
+		tells bool
+	}{
+		"the end of an update":      {succeeded(1, `,"removeOld":0,"state":`+a), true},
+		"its failure":               {journalEntry(checkpoint.StepFailed, 1, ""), true},
+		"a resource that stays":     {succeeded(2, `,"removeOld":0,"state":`+a), false},
+		"its outputs":               {journalEntry(checkpoint.OutputsRegistered, 2, `,"removeOld":0,"state":`+a), false},
+		"another ID in its place":   {succeeded(2, `,"removeOld":0,"state":`+another), true},
+		"a new one, never begun":    {succeeded(2, `,"state":`+thing("b", "")), true},
+		"a delete, never begun":     {succeeded(2, `,"removeOld":0`), true},
+		"a place that is not there": {succeeded(2, `,"removeOld":7,"state":`+a), true},
+	} {
+		require.Equal(t, c.tells, replay.TellsOfProvider(parsed(c.entry)), name)
+	}
+}
+
 func TestAReplayKeepsALargeNumber(t *testing.T) {
 	state := replayed(t, stateWith(t, ""), succeeded(1, `,"state":`+thing("n", `,"aliases":[<a>],"inputs":{"n":9007199254740993}`)))
 	require.Contains(t, string(state.Bytes()), "9007199254740993")
