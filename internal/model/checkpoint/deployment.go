@@ -26,9 +26,15 @@ func (s *State) Deployment() Deployment {
 
 // WithDeployment returns the state of the same stack with another content.
 func (s *State) WithDeployment(d Deployment) (*State, error) {
-	checkpoint := fields{"latest": d.Deployment}
-	maps.Copy(checkpoint, s.checkpoint)
-	return parse(file{d.Version, d.Features, checkpoint})
+	next := &State{version: d.Version, features: d.Features, checkpoint: fields{}}
+	maps.Copy(next.checkpoint, s.checkpoint)
+	if d.Deployment == nil {
+		return completed(next)
+	}
+	if err := read(d.Deployment, next, reader.deployment); err != nil {
+		return nil, err
+	}
+	return completed(next)
 }
 
 // WrittenBy returns s with the manifest that an engine of some version would give it.

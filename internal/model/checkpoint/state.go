@@ -49,43 +49,6 @@ type file struct {
 	Checkpoint fields   `json:"checkpoint"`
 }
 
-// Parse reads a checkpoint file, and checks that it holds together.
-func Parse(data []byte) (*State, error) {
-	var f file
-	if err := json.Unmarshal(data, &f); err != nil {
-		return nil, fmt.Errorf("it is not whole JSON: %w", err)
-	}
-	return parse(f)
-}
-
-func parse(f file) (*State, error) {
-	if f.Version < plainVersion || f.Checkpoint == nil {
-		return nil, errors.New("it is not a Pulumi checkpoint of version 3 or later")
-	}
-	s := &State{version: f.Version, features: f.Features, checkpoint: f.Checkpoint}
-	var manifest struct{ Version string }
-	err := errors.Join(take(s.checkpoint, "latest", &s.latest), take(s.latest, "resources", &s.Entries),
-		take(s.latest, "pending_operations", &s.Pending), take(s.latest, "secrets_providers", &s.Secrets))
-	if raw := s.latest["manifest"]; raw != nil {
-		err = errors.Join(err, json.Unmarshal(raw, &manifest))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("it is not a Pulumi checkpoint: %w", err)
-	}
-	s.Writer = manifest.Version
-	takeKeptKey(s)
-	return s, s.Verify()
-}
-
-func take(from fields, name string, into any) error {
-	raw := from[name]
-	if raw == nil {
-		return nil
-	}
-	delete(from, name)
-	return json.Unmarshal(raw, into)
-}
-
 // Verify checks that each entry comes after those that it refers to, and is there once.
 func (s *State) Verify() error {
 	seen := make(map[string]bool, len(s.Entries))

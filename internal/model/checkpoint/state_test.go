@@ -1,6 +1,7 @@
 package checkpoint_test
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -35,6 +36,17 @@ func TestDroppingAnEntryDropsTheReferencesToIt(t *testing.T) {
 	require.Len(t, s.Lost(after), 1)
 }
 
+func TestNoPartOfACheckpointPassesForOne(t *testing.T) {
+	for end := range len(sample) {
+		_, err := checkpoint.Parse([]byte(sample[:end]))
+		require.ErrorContains(t, err, "not whole JSON", sample[:end])
+	}
+	for _, tail := range []string{"}", ",", "\x00", " {}", sample} {
+		_, err := checkpoint.Parse([]byte(sample + tail))
+		require.ErrorContains(t, err, "not whole JSON", tail)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{sample, sample[:200], `{"version":3,"checkpoint":{}}`,
 		`{"version":3,"checkpoint":{"latest":null}}`, "null"} {
@@ -45,6 +57,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
+		require.True(t, json.Valid(data))
 		again, err := checkpoint.Parse(s.Bytes())
 		require.NoError(t, err)
 		require.Len(t, again.Entries, len(s.Entries))
