@@ -43,6 +43,7 @@ type Client struct {
 	// Traffic is the writes that have come to that transport.
 	Traffic *Traffic
 
+	rest      *rest.RESTClient
 	dynamic   dynamic.Interface
 	metadata  metadata.Interface
 	discovery *discovery.DiscoveryClient
@@ -107,10 +108,11 @@ func (shared *connection) client(access Access, traffic *Traffic) (*Client, erro
 		return nil, err
 	}
 
-	var typedErr, dynamicErr, metadataErr error
+	var typedErr, restErr, metadataErr error
 	c.Typed, typedErr = kubernetes.NewForConfigAndClient(c.Config, httpClient)
-	c.dynamic, dynamicErr = dynamic.NewForConfigAndClient(c.Config, httpClient)
+	c.rest, restErr = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(c.Config), httpClient)
+	c.dynamic = dynamic.New(c.rest)
 	c.metadata, metadataErr = metadata.NewForConfigAndClient(c.Config, httpClient)
 	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(c.Config, httpClient)
-	return c, errors.Join(typedErr, dynamicErr, metadataErr, err)
+	return c, errors.Join(typedErr, restErr, metadataErr, err)
 }

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
@@ -23,7 +22,6 @@ type Targets map[object.Ref]string
 type Live map[object.Ref]*object.Object
 
 const (
-	pageSize = 500
 	// Up to this many GETs are cheaper than a LIST, which also brings everyone else's objects.
 	listAbove = 3
 	// A list is given up once it has brought this many bytes for each object that is wanted from it.
@@ -57,44 +55,6 @@ func (c *Client) Get(ctx context.Context, ref object.Ref, version string) (*obje
 func (c *Client) ReadFailure(what string, err error) error {
 	cause := c.Explain(err)
 	return fault.New(cause.Reason, "cannot read %s: %w", what, cause)
-}
-
-// List returns every object of a kind, in one namespace or in all.
-func (c *Client) List(ctx context.Context, kind Kind, version, namespace, labels string) ([]object.Object, error) {
-	var all []object.Object
-	err := c.eachPage(ctx, kind, version, namespace, labels, func(page []object.Object) { all = append(all, page...) })
-	if err != nil {
-		return nil, err
-	}
-	return all, nil
-}
-
-func (c *Client) eachPage(ctx context.Context, kind Kind, version, namespace, labels string, visit func([]object.Object)) error {
-	options := metav1.ListOptions{Limit: pageSize, LabelSelector: labels}
-	for {
-		page, err := c.resource(kind, version, namespace).List(ctx, options)
-		if err != nil {
-			return err
-		}
-		if !isList(page, kind) {
-			return notKubernetes(c.Config.Host, kind.Resource)
-		}
-
-		visit(page.Items)
-		options.Continue = page.GetContinue()
-		if options.Continue == "" {
-			return nil
-		}
-	}
-}
-
-// isList tells the API server's list from whatever else parses as JSON.
-func isList(page *unstructured.UnstructuredList, kind Kind) bool {
-	if page.GetKind() == "Status" {
-		return false
-	}
-	hasContent := page.GetResourceVersion() != "" || len(page.Items) > 0
-	return hasContent || page.GetKind() == kind.Kind+"List"
 }
 
 // Scan reads the targets. Any read that fails is an error: an object is absent from the result only if it is gone, or is in the

@@ -12,15 +12,15 @@ import (
 // Applied returns the fields of a live object that a manager has applied, by the server's own record, or nil if there are none.
 // A list or map that is written as one value is left empty, since the server may have added its defaults to that.
 func Applied(live *object.Object, manager string) *object.Object {
-	entry, found := applyOf(live, manager)
-	if !found {
+	return claimsOf(live).applied(live, manager)
+}
+
+func (cs claims) applied(live *object.Object, manager string) *object.Object {
+	i := slices.IndexFunc(cs, func(c claim) bool { return c.isApply && c.Manager == manager })
+	if i < 0 {
 		return nil
 	}
-	set, err := fieldsOf(entry)
-	if err != nil {
-		return nil
-	}
-	fields, _ := project(live.Object, claims{{below: set}}).(map[string]any)
+	fields, _ := project(live.Object, cs[i:i+1]).(map[string]any)
 	return &object.Object{Object: fields}
 }
 
@@ -37,16 +37,6 @@ func AppliedAt(live *object.Object, manager string) time.Time {
 		}
 	}
 	return time.Time{}
-}
-
-func applyOf(live *object.Object, manager string) (metav1.ManagedFieldsEntry, bool) {
-	for _, entry := range live.GetManagedFields() {
-		isApply := entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
-		if isApply && entry.Manager == manager {
-			return entry, true
-		}
-	}
-	return metav1.ManagedFieldsEntry{}, false
 }
 
 // project returns the part of a value that one claim covers.
@@ -92,11 +82,12 @@ func projectList(live []any, own claims) []any {
 
 // Leftovers returns the fields that a manager has applied and a declaration lacks, whatever the stack's records remember.
 func (r Rules) Leftovers(declared, live *object.Object, manager string) []Diff {
-	applied := Applied(live, manager)
-	if applied == nil || applied.Object == nil {
+	owners := claimsOf(live)
+	applied := owners.applied(live, manager)
+	if declared == nil || applied == nil {
 		return nil
 	}
-	return slices.DeleteFunc(r.RemovedFields(declared, live, applied), func(d Diff) bool {
+	return slices.DeleteFunc(r.removedFields(declared, live, owners, applied), func(d Diff) bool {
 		isApplied := slices.ContainsFunc(d.Owners, func(o Owner) bool { return o.Manager == manager })
 		return !isApplied || isKubectlsOwn(d.Path)
 	})

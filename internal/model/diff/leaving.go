@@ -16,9 +16,12 @@ func (r Rules) RemovedFields(declared, live *object.Object, former ...*object.Ob
 	if declared == nil || live == nil {
 		return nil
 	}
+	return r.removedFields(declared, live, claimsOf(live), former...)
+}
 
+func (r Rules) removedFields(declared, live *object.Object, owners claims, former ...*object.Object) []Diff {
 	l := leaver{rules: r, object: live}
-	root := spot{next: declared.Object, live: live.Object, owners: claimsOf(live)}
+	root := spot{next: declared.Object, live: live.Object, owners: owners}
 	var leaving []Diff
 	for _, old := range former {
 		if old != nil {

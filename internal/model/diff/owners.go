@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v4/value"
 
@@ -22,6 +23,8 @@ type claim struct {
 	Owner
 	// below is nil if the manager owns this point as a whole.
 	below *fieldpath.Set
+	// isApply is set at the top of an object, if the manager has applied that itself, and no subresource.
+	isApply bool
 	// inherited is set below a list or map that the manager owns as a whole.
 	inherited bool
 	// keys names the fields by which the server merges the list here, and isSet is set if it merges scalars.
@@ -77,6 +80,7 @@ func claimsOf(live *object.Object) claims {
 			continue
 		}
 		c := claim{Owner: Owner{Manager: entry.Manager, Subresource: entry.Subresource}, below: set}
+		c.isApply = entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 		if entry.Time != nil {
 			c.Time = entry.Time.UTC()
 		}
