@@ -8,6 +8,7 @@ package embedded
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/pulumi/pulumi-kubernetes/provider/v4/pkg/provider"
 
@@ -32,13 +33,31 @@ func init() {
 	initgc.Restore()
 	switch filepath.Base(os.Args[0]) {
 	case engine.EngineRole:
-		engine.ExitWithParent()
 		backend.ShareS3()
-		os.Exit(runEngine())
+		takeRole(runEngine)
 	case engine.ProviderRole:
-		engine.ExitWithParent()
-		// The schemas are for code generators and for `pulumi import`.
-		provider.Serve("kubernetes", version.Provider, []byte("{}"), []byte("{}"))
-		os.Exit(0)
+		takeRole(runProvider)
 	}
+}
+
+// ballastSize is the most that a process gives up for collecting less often while its heap is small.
+const ballastSize = 64 << 20
+
+// takeRole does not return. A process with no arguments is on standby for a few objects, and has no need of a ballast.
+func takeRole(run func() int) {
+	engine.ExitWithParent()
+	var ballast []byte
+	if len(os.Args) > 1 {
+		ballast = make([]byte, ballastSize)
+	}
+
+	code := run()
+	runtime.KeepAlive(ballast)
+	os.Exit(code)
+}
+
+func runProvider() int {
+	// The schemas are for code generators and for `pulumi import`.
+	provider.Serve("kubernetes", version.Provider, []byte("{}"), []byte("{}"))
+	return 0
 }

@@ -98,8 +98,8 @@ func (j job) loggedIn(env []string, w *workDir) []string {
 	for _, name := range names {
 		env = append(env, name+"="+login[name])
 	}
-	// A batch then leaves as soon as the one before it has its answer.
-	return append(env, "PULUMI_JOURNALING_BATCH_PERIOD=1", "PULUMI_JOURNALING_BATCH_SIZE=1000")
+	// A step waits up to that many milliseconds for its batch to leave. Each batch costs the engine a new compressor.
+	return append(env, "PULUMI_JOURNALING_BATCH_PERIOD=10", "PULUMI_JOURNALING_BATCH_SIZE=1000")
 }
 
 // servedVerdict returns the error of an operation. The engine has only the text of a refusal, and may not have heard of it.
