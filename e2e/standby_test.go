@@ -97,3 +97,34 @@ func TestTheDeathOfAnEngineOrProvider(t *testing.T) {
 		deploysAndSettles(p)
 	}
 }
+
+func TestAProgramsEngineStandsByFromTheStart(t *testing.T) {
+	p := newProgram(t, "group")
+	launchHeld := func(value string) (_ *running, release func()) {
+		p.write("group.yaml", configMap("a", value))
+		reached, release := p.holdAt(proxy.FromBelay)
+		deploy := p.launch("deploy")
+		p.reach(reached)
+		require.Len(t, childrenOf(p), 1)
+		return deploy, release
+	}
+
+	deploy, release := launchHeld("1")
+	killChild(p, engine.EngineRole)
+	release()
+	deploy.expect(0)
+	require.Equal(t, "1", p.get("configmap/a", ".data.key"), "one that was only waiting is started again")
+	require.Empty(t, childrenOf(p))
+
+	p.apply(configMap("theirs", "by hand"))
+	p.write("group.yaml", configMap("a", "1")+configMap("theirs", "1"))
+	p.fails(4, result.ReasonNotOwned, "deploy", "theirs")
+	require.Empty(t, childrenOf(p))
+	require.Empty(t, p.files("tmp"))
+
+	deploy, release = launchHeld("2")
+	defer release()
+	require.NoError(t, deploy.Process.Kill())
+	deploy.wait()
+	eventually(t, "no child lives on", func() bool { return len(childrenOf(p)) == 0 })
+}

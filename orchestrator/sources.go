@@ -58,6 +58,7 @@ func (s *session) toDeploy(ctx context.Context, asked request) (sources, run.Sou
 		if err != nil {
 			return of, nil, err
 		}
+		of.engine.Runner.StandByForProgram(ctx) // It starts while the key is derived.
 		source.Images = program.Images{Set: s.overrides.All.Images, Given: slices.Sorted(maps.Keys(asked.images)),
 			Promotion: asked.promotion}
 		return of, source, nil

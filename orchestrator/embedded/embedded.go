@@ -43,11 +43,11 @@ func init() {
 // ballastSize is the most that a process gives up for collecting less often while its heap is small.
 const ballastSize = 64 << 20
 
-// takeRole does not return. A process with no arguments is on standby for a few objects, and has no need of a ballast.
+// takeRole does not return. A slice is often a few objects, for which a ballast would only cost memory.
 func takeRole(run func() int) {
 	engine.ExitWithParent()
 	var ballast []byte
-	if len(os.Args) > 1 {
+	if !engine.IsForSlice() {
 		ballast = make([]byte, ballastSize)
 	}
 

@@ -93,7 +93,7 @@ type Operation struct {
 	From *checkpoint.State
 	// FindsIdle has a preview tell whether an update would be Idle.
 	FindsIdle bool
-	// Slice is set for a Scratch of workloads. That has a single provider, so a standby can serve it.
+	// Slice is set for a Scratch of workloads. That has a single provider, so that can be on standby too.
 	Slice bool
 
 	SkipCheckpoints, ForceApply bool
@@ -307,10 +307,8 @@ func (e *Engine) run(ctx context.Context, op Operation, operation call) (Outcome
 	if err != nil {
 		return Outcome{}, err
 	}
-	if op.Slice {
-		j.standby = e.takeStandby()
-		defer j.standby.close()
-	}
+	j.standby = e.takeStandby(op)
+	defer j.standby.close()
 
 	if j.Account != nil {
 		if j.account, err = j.Account(ctx); err != nil {

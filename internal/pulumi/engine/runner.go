@@ -19,8 +19,9 @@ type Runner interface {
 	WhyNotServed() string
 	// Folder returns one for files that the providers are to read. It goes with Close.
 	Folder() (string, error)
-	// StandBy gets ready for the next Up of a slice.
+	// StandBy gets ready for the next Up of a slice, and StandByForProgram for a program's next operation.
 	StandBy(context.Context)
+	StandByForProgram(context.Context)
 
 	Refresh(context.Context, Operation) (Outcome, error)
 	Read(context.Context, Operation) (Outcome, error)

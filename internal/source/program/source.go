@@ -104,6 +104,9 @@ func (s *Source) plan(ctx context.Context, in target.Inputs, u *undoing) (*plan.
 		if err != nil {
 			return nil, err
 		}
+		if !w.OnlyShown {
+			w.Engine.Runner.StandByForProgram(ctx)
+		}
 
 		shown, err := w.scan(ctx, resources, state)
 		if err != nil {

@@ -53,6 +53,9 @@ func (e *Engine) Folder() (string, error) { return "", unsupported("files") }
 // StandBy has no process to start.
 func (e *Engine) StandBy(context.Context) {}
 
+// StandByForProgram has none either.
+func (e *Engine) StandByForProgram(context.Context) {}
+
 // WhyNotServed has no reason.
 func (e *Engine) WhyNotServed() string { return "" }
 
