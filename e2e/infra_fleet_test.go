@@ -86,19 +86,10 @@ func TestProjectsStacksComeAndGo(t *testing.T) {
 			p.run(0, "plan pr-2")
 			require.Equal(t, []string{"pr-1 ok", "pr-2 ok"}, p.run(0, "drift --all").outcomes())
 
-			if backend == "folder" {
-				config := p.read("belay.yaml")
-				p.setTop("backend: file://" + p.path("misspelt"))
-				for _, command := range []string{"destroy pr-1", "destroy pr-1 --remove", "destroy pr-1"} {
-					require.Contains(t, p.run(7, command).Error.Message, "nothing has ever been deployed")
-				}
-				p.write("belay.yaml", config)
-			}
-
 			p.run(0, "destroy pr-1 --remove")
+			require.Contains(t, p.run(7, "destroy pr-1 --remove").Error.Message, "has no stack pr-1", "so may a wrong backend say")
 			require.Equal(t, []string{"pr-2 ok"}, p.run(0, "status --all").outcomes())
 			p.run(0, "destroy pr-2 --remove")
-			require.Equal(t, "nothing to destroy", p.run(0, "destroy pr-2 --remove").Summary)
 			require.Empty(t, p.uids("secrets"))
 			require.Len(t, p.files("infra"), 1)
 			for file := range p.files(".belay") {

@@ -89,6 +89,8 @@ func (b *backend) Require(ctx context.Context, stack stored.Stack) (stored.Stack
 	switch {
 	case !b.isProject():
 		return stack, nil
+	case b.Command.Verb == "destroy" && stack.State == nil:
+		return stack, noStackToDestroy(b.name)
 	case b.isOfPattern():
 		return withStackFile(ctx, b, stack)
 	case stack.State != nil:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/config"
 	"github.com/belay/belay/internal/base/fault"
+	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source/render"
@@ -49,6 +50,9 @@ func destroy(ctx context.Context, s *session, asked request) error {
 	if err := s.checkWorkloadsOnly(asked); err != nil {
 		return err
 	}
+	if s.isProject() && isUnknownToBackend(ctx, s) {
+		return noStackToDestroy(s.name)
+	}
 	rest, err := staying(ctx, s, asked.only)
 	if err != nil {
 		return err
@@ -82,6 +86,22 @@ func destroy(ctx context.Context, s *session, asked request) error {
 	err = r.Destroy(ctx, teardown, prepared)
 	isRemoved = err == nil
 	return err
+}
+
+// isUnknownToBackend looks before the lease is taken, which would leave files. The load meets any error again.
+func isUnknownToBackend(ctx context.Context, s *session) bool {
+	reader, err := s.backend.Open(ctx)
+	if err != nil {
+		return false
+	}
+	state, err := reader.State(ctx)
+	return err == nil && state == nil
+}
+
+// noStackToDestroy is for a project, whose objects have no mark to find them by. A wrong backend must not pass for a destroy.
+func noStackToDestroy(name checkpoint.Name) error {
+	return fault.New(fault.Input, "the backend has no stack %s in the project %s", name.Stack, name.Project).
+		WithHint("Check backend in the config. If the stack has been removed or was never deployed, there is nothing to do.")
 }
 
 func namespacesOf(stack config.Stack) []string {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/config"
+	"github.com/belay/belay/internal/base/setting"
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/source/helm"
 	"github.com/belay/belay/orchestrator/result"
@@ -105,7 +106,7 @@ func (f Fleet) gather(ctx context.Context, cfg *config.Config, options Options) 
 
 		if orchestrator.settings.isPattern && f.Order != Offline {
 			var existing []string
-			if existing, member.trouble = stacksOf(ctx, orchestrator.settings); member.trouble == nil {
+			if existing, member.trouble = f.expand(ctx, cfg, orchestrator.settings); member.trouble == nil {
 				names = append(names, existing...)
 				continue
 			}
@@ -114,6 +115,22 @@ func (f Fleet) gather(ctx context.Context, cfg *config.Config, options Options) 
 		members[member.name] = member
 	}
 	return members, nil
+}
+
+// expand returns the stacks of a pattern. It takes a new backend for the right one only if the config names a stack, whose
+// own run then tells. A destroy would go by that stack alone.
+func (f Fleet) expand(ctx context.Context, cfg *config.Config, pattern *settings) ([]string, error) {
+	existing, err := stacksOf(ctx, pattern)
+	if err != nil || len(existing) > 0 {
+		return existing, err
+	}
+
+	isName := func(key string) bool { return !setting.IsPattern(key) }
+	namesStack := slices.ContainsFunc(slices.Collect(maps.Keys(cfg.Stacks)), isName)
+	if namesStack && f.Order != InReverse {
+		return nil, nil
+	}
+	return nil, requireUsedBackend(ctx, pattern)
 }
 
 // optionsOf leaves out the variables that only other stacks have.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/cluster/clustertest"
+	"github.com/belay/belay/internal/store/bucket/buckettest"
 	"github.com/belay/belay/orchestrator"
 	"github.com/belay/belay/orchestrator/result"
 )
@@ -43,6 +44,24 @@ func TestPromotionTakesTheImagesOfTheLastGoodRevision(t *testing.T) {
 
 		p.declare(deployment("web", "other:1") + deployment("cache", "valkey:8"))
 		p.fails(7, result.ReasonInput, "deploy --images-from staging", "nothing that is to be deployed")
+	})
+}
+
+func TestNoFleetTakesAMisspeltBackendForOneWithNoStacks(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.addLikeDev("pr-*")
+		p.declare(configMap("a", "1"))
+		p.belay(0, "deploy", "--stack", "pr-7")
+		used := p.backend
+
+		p.backend = &buckettest.Memory{}
+		require.Contains(t, p.fleet(orchestrator.InReverse, "destroy"), "pr-* invalid")
+		p.edit("belay.yaml", "  dev:", "  qa-*:")
+		require.Equal(t, []string{"pr-* invalid", "qa-* invalid"}, p.fleet(orchestrator.Independently, "drift"))
+
+		p.backend = used
+		p.belay(0, "destroy", "--stack", "pr-7", "--remove")
+		require.Empty(t, p.fleet(orchestrator.InReverse, "destroy"))
 	})
 }
 

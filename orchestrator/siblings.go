@@ -60,6 +60,22 @@ func stacksOf(ctx context.Context, pattern *settings) ([]string, error) {
 	}), err
 }
 
+// requireUsedBackend is for a pattern that has no stacks, which is also what a misspelt backend would say.
+func requireUsedBackend(ctx context.Context, pattern *settings) error {
+	isUnused, err := peek(ctx, pattern, func(s *session) (bool, error) {
+		opened, err := s.backend.connect(ctx, false)
+		if err != nil {
+			return false, err
+		}
+		return store.IsUnused(ctx, opened)
+	})
+	if !isUnused {
+		return err
+	}
+	return fault.New(fault.Input, "nothing has ever been deployed with this backend, so it has no stack of %s", pattern.declaredAs).
+		WithHint("Check backend in the config. If it is right, deploy a stack by its name first.")
+}
+
 // hasOwnKey reports whether the config has one of Pulumi's stacks in a pattern's project under another name.
 func hasOwnKey(pattern *settings, name string) bool {
 	program := pattern.file.Stacks[pattern.declaredAs].Program

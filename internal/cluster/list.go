@@ -41,9 +41,13 @@ func (c *Client) eachPage(ctx context.Context, kind Kind, version, namespace, la
 		}
 
 		visit(listed.objects())
-		options.Continue = listed.Metadata.Continue
-		if options.Continue == "" {
+		switch next := listed.Metadata.Continue; next {
+		case "":
 			return nil
+		case options.Continue: // A cache that ignores the query would never let the list end.
+			return notKubernetes(c.Config.Host, kind.Resource)
+		default:
+			options.Continue = next
 		}
 	}
 }

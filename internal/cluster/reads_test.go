@@ -54,10 +54,11 @@ func TestAForeign404IsNotAbsence(t *testing.T) {
 func TestWhatIsNoListIsNotAnEmptyOne(t *testing.T) {
 	answers := []string{"", "null", "{}", "[]", "<html></html>", `{"items": []}`, `{"metadata": {"resourceVersion": "1"}}`,
 		`{"kind": "Status", "status": "Success"}`, `{"kind": "SecretList", "items": []}`, `{"kind": "ConfigMapList", "items": [1]}`,
-		`{"kind": "ConfigMapList", "items": [`}
+		`{"kind": "ConfigMapList", "items": [`, `{"kind": "ConfigMapList", "metadata": {"continue": "always"}}`}
 	clustertest.InBubble(t, func(t *testing.T, w clustertest.World) {
 		for _, body := range answers {
-			w.Network.Inject(clustertest.Fault{Times: 1, Answer: func(request *http.Request) (*http.Response, error) {
+			w.Network.Heal()
+			w.Network.Inject(clustertest.Fault{Times: clustertest.Forever, Answer: func(request *http.Request) (*http.Response, error) {
 				return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}},
 					Body: io.NopCloser(strings.NewReader(body)), Request: request}, nil
 			}})

@@ -40,7 +40,7 @@ func (r *Run) Destroy(ctx context.Context, teardown Teardown, request Request) e
 	}
 
 	if stack.State == nil {
-		err = destroyNothing(ctx, held, stack, teardown.Declared(), request.Namespaces)
+		err = r.refuseIfLive(ctx, stack, teardown.Declared(), request.Namespaces)
 	} else {
 		stack, err = destroy(ctx, held, stack, teardown, request)
 	}
@@ -106,43 +106,18 @@ func destroy(ctx context.Context, l leased, stack stored.Stack, teardown Teardow
 	return stack, fault.AfterChanges(err)
 }
 
-// destroyNothing is the destroy of a stack that has no state. A backend that is misspelt reads just the same.
-func destroyNothing(ctx context.Context, l leased, stack stored.Stack, declared []object.Ref, namespaces []string) error {
-	if err := refuseIfLive(ctx, l.Run, stack, declared, namespaces); err != nil {
-		return err
-	}
-	if l.Traits.SharesState {
-		if err := refuseUnusedBackend(ctx, l); err != nil {
+// refuseIfLive is the destroy of a stack that has no state. A backend that is misspelt reads just the same.
+func (r *Run) refuseIfLive(ctx context.Context, stack stored.Stack, declared []object.Ref, namespaces []string) error {
+	var live []object.Ref
+	if client := r.Target.Client(); client != nil {
+		var err error
+		if live, err = observe.Marked(ctx, client, r.Helm, stack.Mark(), declared, namespaces, r.User); err != nil {
 			return err
 		}
 	}
-	l.Result.Summary = "nothing to destroy"
-	return nil
-}
-
-// refuseUnusedBackend is for a project, whose objects have no mark. Only its backend can tell that there are none.
-func refuseUnusedBackend(ctx context.Context, l leased) error {
-	isUnused, err := l.writer.IsUnused(ctx)
-	if err != nil {
-		return err
-	}
-	if isUnused {
-		return fault.New(fault.Input, "nothing has ever been deployed with this backend, so it cannot tell whether %s is live",
-			l.Name.Stack).
-			WithHint("Check backend in the config. If it is right, the stack has nothing to destroy.")
-	}
-	l.User.Warn("the backend has no such stack. If it was deployed with another, check backend in the config")
-	return nil
-}
-
-func refuseIfLive(ctx context.Context, r *Run, stack stored.Stack, declared []object.Ref, namespaces []string) error {
-	client := r.Target.Client()
-	if client == nil {
+	if len(live) == 0 {
+		r.Result.Summary = "nothing to destroy"
 		return nil
-	}
-	live, err := observe.Marked(ctx, client, r.Helm, stack.Mark(), declared, namespaces, r.User)
-	if err != nil || len(live) == 0 {
-		return err
 	}
 
 	return fault.New(fault.NotOwned, "the backend has no state of this stack, but these are live with its names on them:%s",

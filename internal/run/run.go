@@ -71,12 +71,8 @@ func (r *Run) read(ctx context.Context) (*store.Reader, stored.Stack, error) {
 		return nil, stack, err
 	}
 
-	if stack.State != nil || r.Store.IsLocal() {
-		return reader, stack, nil
-	}
-	isUnused, err := reader.IsUnused(ctx)
-	if isUnused {
-		r.User.Warn("nothing has ever been deployed with this backend; if something has, check backend in the config")
+	if stack.State == nil && !r.Store.IsLocal() {
+		err = reader.WarnIfUnused(ctx)
 	}
 	return reader, stack, err
 }

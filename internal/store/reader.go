@@ -57,13 +57,13 @@ func readerOf(f *folder) *Reader {
 		Records: Records{f}}
 }
 
-// IsUnused reports whether the backend has never had a stack. A misspelt prefix, folder or table reads just like that.
-func (r *Reader) IsUnused(ctx context.Context) (bool, error) {
-	_, err := r.bucket.Read(ctx, metaKey)
-	if errors.Is(err, bucket.ErrNotFound) {
-		return true, nil
+// WarnIfUnused is for a stack that has no state.
+func (r *Reader) WarnIfUnused(ctx context.Context) error {
+	isUnused, err := IsUnused(ctx, r.bucket)
+	if isUnused {
+		r.log.Warn("nothing has ever been deployed with this backend; if something has, check backend in the config")
 	}
-	return false, err
+	return err
 }
 
 // Load reads the state and belay's records, and opens the stack's key. It mends what is damaged, in memory, or else

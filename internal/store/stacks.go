@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"path"
 	"regexp"
@@ -38,6 +39,15 @@ func Stacks(ctx context.Context, b bucket.Reader, project, prefix string) ([]str
 		}
 	}
 	return slices.Sorted(maps.Keys(names)), err
+}
+
+// IsUnused reports whether a backend has never had a stack. A misspelt prefix, folder or table reads just like that.
+func IsUnused(ctx context.Context, b bucket.Reader) (bool, error) {
+	_, err := b.Read(ctx, metaKey)
+	if errors.Is(err, bucket.ErrNotFound) {
+		return true, nil
+	}
+	return false, err
 }
 
 // Remove deletes the state of a stack that has been destroyed, with the engine's history and all of belay's records. The state
