@@ -133,7 +133,7 @@ func (s *standby) startEngine(ctx context.Context, engine launch) (err error) {
 	if input, s.orders, err = os.Pipe(); err != nil {
 		return err
 	}
-	defer input.Close() // The process gets a copy. With this one closed, its death shows as the end of the pipe.
+	defer func() { _ = input.Close() }() // The process gets a copy. With this one closed, its death shows as the end of the pipe.
 
 	engine.role = EngineRole
 	engine.stdin = input
@@ -146,7 +146,7 @@ func (s *standby) startProvider(ctx context.Context, provider launch) (err error
 	if s.port, output, err = os.Pipe(); err != nil {
 		return err
 	}
-	defer output.Close() // As for the engine's input.
+	defer func() { _ = output.Close() }() // As for the engine's input.
 
 	provider.role = ProviderRole
 	provider.stdout = output
