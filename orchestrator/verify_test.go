@@ -92,21 +92,23 @@ func TestATestDoesNotReplaceSomeoneElsesObject(t *testing.T) {
 	})
 }
 
+const podOfWeb = "---\napiVersion: v1\nkind: Pod\nmetadata: {name: web-5d-x, labels: {app: web}, " +
+	"ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-5d, uid: UID, controller: true}]}\n" +
+	"spec: {containers: [{name: main, image: shop}]}\n"
+
+func setPod(p *project, name, ready string, restarts int64) {
+	require.NoError(p.t, p.cluster.SetStatus(object.Ref{Kind: "Pod", Namespace: namespace, Name: name}, map[string]any{
+		"phase":             "Running",
+		"conditions":        []any{map[string]any{"type": "Ready", "status": ready}},
+		"containerStatuses": []any{map[string]any{"name": "main", "ready": ready == "True", "restartCount": restarts}},
+	}))
+}
+
 func TestASoakSeesWhatGetsWorse(t *testing.T) {
-	const pod = "---\napiVersion: v1\nkind: Pod\nmetadata: {name: web-5d-x, labels: {app: web}, " +
-		"ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-5d, uid: UID, controller: true}]}\n" +
-		"spec: {containers: [{name: main, image: shop}]}\n"
-	set := func(p *project, name, ready string, restarts int64) {
-		require.NoError(p.t, p.cluster.SetStatus(object.Ref{Kind: "Pod", Namespace: namespace, Name: name}, map[string]any{
-			"phase":             "Running",
-			"conditions":        []any{map[string]any{"type": "Ready", "status": ready}},
-			"containerStatuses": []any{map[string]any{"name": "main", "ready": ready == "True", "restartCount": restarts}},
-		}))
-	}
 	events := map[string]func(*project){
-		"":                        func(p *project) { set(p, "other", "False", 9) },
-		"has restarted":           func(p *project) { set(p, "web-5d-x", "True", 3) },
-		"has stopped being ready": func(p *project) { set(p, "web-5d-x", "False", 2) },
+		"":                        func(p *project) { setPod(p, "other", "False", 9) },
+		"has restarted":           func(p *project) { setPod(p, "web-5d-x", "True", 3) },
+		"has stopped being ready": func(p *project) { setPod(p, "web-5d-x", "False", 2) },
 		"has gone":                func(p *project) { p.delete("pod/web-5d-x") },
 		"has been deleted":        func(p *project) { p.delete("deployment/web") },
 	}
@@ -116,10 +118,10 @@ func TestASoakSeesWhatGetsWorse(t *testing.T) {
 			forSources(t, everySource(), func(t *testing.T, p *project) {
 				p.declare(deployment("web", "shop:1"))
 				p.belay(0, "deploy")
-				pod := strings.Replace(pod, "UID", p.liveUID("deployment/web"), 1)
+				pod := strings.Replace(podOfWeb, "UID", p.liveUID("deployment/web"), 1)
 				p.create(pod + strings.NewReplacer("web-5d-x", "other", "app: web", "app: other").Replace(pod))
-				set(p, "web-5d-x", "True", 2)
-				set(p, "other", "True", 0)
+				setPod(p, "web-5d-x", "True", 2)
+				setPod(p, "other", "True", 0)
 
 				p.set("verify: {soak: 10m}")
 				began := time.Now()
@@ -155,4 +157,42 @@ func TestAFailedCheckStopsTheLaterWaves(t *testing.T) {
 		require.Equal(t, []string{"dev failed", "alpha skipped"}, p.fleet(orchestrator.InOrder, "deploy"))
 		require.Len(t, p.list("configmap/a"), 1)
 	})
+}
+
+func TestAnUndoPassesOverWhatFailedItsCheckAndWasLeftByADeployOfOthers(t *testing.T) {
+	checks := map[string]func(*project){
+		"helmTests: true": func(p *project) {
+			p.chart("app", deployment("web", "shop:bad")+hookJob("probe", clustertest.ImageFails, "test", ""))
+			p.fails(1, result.ReasonVerifyFailed, "deploy")
+		},
+		"soak: 10m": func(p *project) {
+			p.chart("app", deployment("web", "shop:bad"))
+			run := p.launch("deploy")
+			time.Sleep(time.Minute)
+			p.create(strings.Replace(podOfWeb, "UID", p.liveUID("deployment/web"), 1))
+			setPod(p, "web-5d-x", "True", 1)
+			require.Equal(p.t, result.ReasonVerifyFailed, run.expect(1).Error.Reason)
+		},
+	}
+
+	for check, failIt := range checks {
+		t.Run(check, func(t *testing.T) {
+			scenario(t, func(t *testing.T, p *project) {
+				p.workloads("app: {helm: {chart: charts/app}}\n      other: {manifests: [k8s/]}")
+				p.set("verify: {" + check + "}")
+				p.chart("app", deployment("web", "shop:1"))
+				p.write("k8s/all.yaml", configMap("other", "1"))
+				p.belay(0, "deploy")
+
+				failIt(p)
+				p.write("k8s/all.yaml", configMap("other", "2"))
+				p.belay(0, "deploy", "--only", "other")
+				p.chart("app", deployment("web", "shop:3"))
+				p.belay(0, "deploy")
+
+				p.belay(0, "undo", "--only", "app")
+				require.Equal(t, "shop:1", p.get("deployment/web", imagePath))
+			})
+		})
+	}
 }
