@@ -57,3 +57,20 @@ func TestDriftKeepsWatchingAfterADeployHasDied(t *testing.T) {
 			p.belay(2, "drift").changes())
 	})
 }
+
+func TestWhatAFailedDeployHasNotMadeIsNotReady(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(configMap("made", "1") + deployment("web", "shop:1"))
+		p.fault = answering(func(r request) bool { return on("/deployments")(r) && r.writes() }, rejectsWith("no room"))
+		p.belay(1, "deploy")
+		p.fault = nil
+
+		p.belay(0, "drift")
+		unhealthy := p.belay(2, "drift", "--health")
+		require.Equal(t, []string{"unready Deployment/web"}, unhealthy.changes())
+		require.Contains(t, unhealthy.Changes[0].Note, "revision 1 did not succeed")
+
+		p.belay(0, "deploy")
+		p.belay(0, "drift", "--health")
+	})
+}

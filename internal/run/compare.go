@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,7 +9,6 @@ import (
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/observe"
-	"github.com/belay/belay/internal/cluster/readiness"
 	"github.com/belay/belay/internal/cluster/target"
 	"github.com/belay/belay/internal/model/checkpoint"
 	"github.com/belay/belay/internal/model/diff"
@@ -75,6 +73,11 @@ func (c *comparison) compare(ctx context.Context, stack stored.Stack) (err error
 			continue
 		}
 		if err := c.findUnready(ctx, on, on.View(stack)); err != nil {
+			return err
+		}
+	}
+	if c.Health {
+		if err := c.findUnmade(ctx); err != nil {
 			return err
 		}
 	}
@@ -288,40 +291,4 @@ func (c *comparison) withHandEdits(found finding, edits []diff.Diff) finding {
 		c.handEdits = append(c.handEdits, reported)
 	}
 	return found
-}
-
-// findUnready looks at the objects that a failed deploy has left too, which are the likeliest.
-func (c *comparison) findUnready(ctx context.Context, on *target.Cluster, stack stored.Stack) error {
-	targets := cluster.Targets{}
-	items := map[object.Ref]inventory.Item{}
-	for _, e := range on.Entries(stack.State) {
-		if e.Ref.IsObject() && e.Claims() {
-			targets[e.Ref] = e.Version
-			items[e.Ref] = inventory.Item{Ref: e.Ref, Release: e.Release}
-		}
-	}
-	for _, item := range stack.Baseline.Items {
-		if item.Provider == on.Provider && item.Fields != nil {
-			targets[item.Ref] = cmp.Or(targets[item.Ref], item.Object().GroupVersionKind().Version)
-			items[item.Ref] = item
-		}
-	}
-
-	live, err := on.Client.Scan(ctx, targets)
-	for _, ref := range object.Sorted(live) {
-		line := c.lineOf(on, items[ref])
-		why := readiness.WhyUnhealthy(ctx, on.Client, live[ref], standstillOf(items[ref]), c.ReadyWhen[items[ref].Workload])
-		line.Note = c.Redactor.Redact(why)
-		if line.Note != "" {
-			c.unready = append(c.unready, finding{Line: line})
-		}
-	}
-	return err
-}
-
-func standstillOf(deployed inventory.Item) object.Standstill {
-	if deployed.Fields == nil {
-		return object.Running
-	}
-	return object.StandstillOf(deployed.Object())
 }
