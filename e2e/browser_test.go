@@ -134,6 +134,8 @@ func TestBrowserOnARefusedPlan(t *testing.T) {
 	b.find("")
 	b.click("#unfold")
 	require.Empty(t, b.texts("details:not([open])", false))
+	b.do(chromedp.Reload())
+	require.Empty(t, b.texts("details:not([open])", false), "the address has the folds")
 
 	b.click(`a[href="#change=restart&stack=dev&workload=pg"]`)
 	b.expectChanges(2)

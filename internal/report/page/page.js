@@ -1,5 +1,5 @@
 "use strict";
-// The address is the only state. It has either the filters, as #stack=prod&change=delete, or the ID of one change.
+// The address is the only state. It has either the filters, as #stack=prod&change=delete&folds=open, or the ID of one change.
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const form = document.getElementById("filters");
@@ -17,9 +17,11 @@ function filtersInAddress() {
   return Object.fromEntries(controls.map(({ name }) => [name, given.get(name) ?? ""]));
 }
 
-function addressOfForm() {
+const foldsInAddress = () => new URLSearchParams(location.hash.slice(1)).get("folds");
+
+function addressOfForm(...more) {
   const set = controls.filter(({ value }) => value !== "").map(({ name, value }) => [name, value]);
-  return "#" + new URLSearchParams(set);
+  return "#" + new URLSearchParams([...set, ...more]);
 }
 
 const offers = (choice, word) => [...choice.options].some(({ value }) => value === word);
@@ -36,6 +38,14 @@ function testOf(word) {
 function reveal(element) {
   for (let fold = element.closest("details"); fold; fold = fold.parentElement.closest("details")) {
     fold.open = true;
+  }
+}
+
+function setFolds(choice) {
+  if (choice === "open") {
+    all("details").forEach((fold) => (fold.open = true));
+  } else if (choice === "shut") {
+    all(stacks.length > 1 ? "details" : "details:not(.stack)").forEach((fold) => (fold.open = false));
   }
 }
 
@@ -72,6 +82,7 @@ function show() {
   if (picksChanges) {
     matches.forEach((entry) => reveal(matches.length <= FEW ? (entry.querySelector("details") ?? entry) : entry));
   }
+  setFolds(foldsInAddress());
 
   document.getElementById("clear").hidden = !isFiltered;
   document.getElementById("count").value = isFiltered ? `${matches.length} of ${entries.length} changes` : "";
@@ -114,9 +125,12 @@ addEventListener("hashchange", () => {
   followAddress();
 });
 
-const setFolds = (selector, open) => () => all(selector).forEach((fold) => (fold.open = open));
-document.getElementById("unfold").addEventListener("click", setFolds("details", true));
-document.getElementById("fold").addEventListener("click", setFolds(stacks.length > 1 ? "details" : "details:not(.stack)", false));
+for (const [button, choice] of Object.entries({ unfold: "open", fold: "shut" })) {
+  document.getElementById(button).addEventListener("click", () => {
+    history.replaceState(null, "", addressOfForm(["folds", choice]));
+    setFolds(choice);
+  });
+}
 
 form.hidden = entries.length === 0 && stacks.length < 2;
 followAddress();
