@@ -1,6 +1,7 @@
 package orchestrator_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -147,6 +148,20 @@ func TestDamagedStateIsNeverANewStack(t *testing.T) {
 			require.Equal(t, entries, p.entries())
 		}
 		require.Empty(t, p.belay(0, "deploy").Changes)
+	})
+}
+
+func TestAStateOfALaterFormatIsLeftAsItIs(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.deployConfigMaps(2)
+		later := regexp.MustCompile(`^\{\s*"version": *3`).ReplaceAllString(p.stored(stateFile), `{"version":5`)
+		p.store(stateFile, later)
+
+		p.declare(configMaps(0, 2, "b"))
+		for _, command := range []string{"preflight", "plan", "deploy", "refresh", "destroy", "rollback"} {
+			p.fails(4, result.ReasonNewerState, command, "version 5")
+		}
+		require.Equal(t, later, p.stored(stateFile))
 	})
 }
 

@@ -82,6 +82,9 @@ func decode(data []byte) (*checkpoint.State, error) {
 		}
 	}
 	parsed, err := checkpoint.Parse(plain)
+	if fault.Is(err, fault.NewerState) {
+		return nil, err
+	}
 	if err != nil {
 		return nil, &DamagedError{err, data}
 	}

@@ -6,12 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/belay/belay/internal/base/fault"
 )
 
 // Parse reads a checkpoint file, and checks that it holds together.
 func Parse(data []byte) (*State, error) {
 	s := &State{}
-	if err := read(data, s, reader.file); err != nil {
+	err := read(data, s, reader.file)
+	if s.version > featuredVersion {
+		return nil, fault.New(fault.NewerState, "the state is of the format version %d, and belay knows none after %d",
+			s.version, featuredVersion).WithHint("Upgrade belay.")
+	}
+	if err != nil {
 		return nil, err
 	}
 	return completed(s)
