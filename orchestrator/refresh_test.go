@@ -1,13 +1,17 @@
 package orchestrator_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/belay/belay/internal/cluster/clustertest"
 	"github.com/belay/belay/orchestrator/result"
@@ -107,4 +111,52 @@ func (p *project) killBeforeJudgement() {
 	p.kill(refresh)
 	p.fault = nil
 	require.Len(p.t, p.entries(), 2)
+}
+
+func TestAnObjectThatAProxyHidesIsNotTakenForGone(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(configMaps(0, 20, "a"))
+		p.belay(0, "deploy")
+
+		p.fault = func(r request, _ func()) answer {
+			switch {
+			case !r.toCluster():
+				return nil
+			case strings.HasSuffix(r.path, "/configmaps/cm-7"):
+				return rejectsWith("not yours to see")
+			case strings.HasSuffix(r.path, "/configmaps") && r.method == http.MethodGet:
+				return p.listWithout("cm-7")
+			default:
+				return nil
+			}
+		}
+		p.declare(strings.Replace(configMaps(0, 20, "a"), configMap("cm-7", "a"), "", 1))
+		for _, verb := range []string{"deploy", "destroy", "refresh"} {
+			refused := p.doesNotPass(verb)
+			require.Contains(t, refused.Error.Message, "cm-7", verb)
+			require.Empty(t, refused.sent(request.writesCluster), verb)
+			require.True(t, p.tracks("cm-7"), verb)
+		}
+	})
+}
+
+// listWithout answers as the cluster does, but for one item.
+func (p *project) listWithout(name string) answer {
+	return func(r *http.Request) (*http.Response, error) {
+		response, err := p.cluster.RoundTrip(r)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = response.Body.Close() }()
+
+		var list unstructured.UnstructuredList
+		if err := json.NewDecoder(response.Body).Decode(&list); err != nil {
+			return nil, err
+		}
+		list.Items = slices.DeleteFunc(list.Items, func(o unstructured.Unstructured) bool { return o.GetName() == name })
+		recorded := httptest.NewRecorder()
+		recorded.Header().Set("Content-Type", "application/json")
+		err = json.NewEncoder(recorded).Encode(&list)
+		return recorded.Result(), err
+	}
 }

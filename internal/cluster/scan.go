@@ -60,19 +60,27 @@ func (c *Client) ReadFailure(what string, err error) error {
 // Scan reads the targets. Any read that fails is an error: an object is absent from the result only if it is gone, or is in the
 // client's Unseen.
 func (c *Client) Scan(ctx context.Context, targets Targets) (Live, error) {
-	live, _, err := c.ScanAllowed(ctx, targets, nil)
+	live, _, err := c.ScanWith(ctx, targets, ScanOptions{})
 	return live, err
 }
 
-// ScanAllowed is Scan for targets of which some are optional. It also returns those that the account may not read.
-func (c *Client) ScanAllowed(
-	ctx context.Context, targets Targets, optional map[object.Ref]bool,
+// ScanOptions singles out some targets of a scan.
+type ScanOptions struct {
+	// Optional holds those that the account need not be allowed to read.
+	Optional map[object.Ref]bool
+	// OnRecord holds those that are asked for by name if a list lacks them. A proxy that controls access may filter lists.
+	OnRecord map[object.Ref]bool
+}
+
+// ScanWith is Scan with options. It also returns the targets that the account may not read.
+func (c *Client) ScanWith(
+	ctx context.Context, targets Targets, options ScanOptions,
 ) (_ Live, unread map[object.Ref]bool, _ error) {
-	s, err := c.scanOnce(ctx, targets, optional)
+	s, err := c.scanOnce(ctx, targets, options)
 	// For a kind whose CRD has gone since discovery, the API server itself gives a bare 404.
 	mayHaveGone := err != nil && c.Explain(err).Reason == fault.NotKubernetes
 	if mayHaveGone && c.Discover(ctx) == nil {
-		s, err = c.scanOnce(ctx, targets, optional)
+		s, err = c.scanOnce(ctx, targets, options)
 	}
 	return s.live, s.unread, err
 }
@@ -85,8 +93,8 @@ type collection struct {
 
 // scanning gathers what the reads of one scan find.
 type scanning struct {
-	client   *Client
-	optional map[object.Ref]bool
+	ScanOptions
+	client *Client
 
 	mu     sync.Mutex
 	live   Live
@@ -95,14 +103,14 @@ type scanning struct {
 	single Targets
 }
 
-func (c *Client) scanOnce(ctx context.Context, targets Targets, optional map[object.Ref]bool) (*scanning, error) {
+func (c *Client) scanOnce(ctx context.Context, targets Targets, options ScanOptions) (*scanning, error) {
 	wanted := map[collection][]object.Ref{}
 	for ref, version := range targets {
 		key := collection{ref.GroupKind(), version, ref.Namespace}
 		wanted[key] = append(wanted[key], ref)
 	}
 
-	s := &scanning{client: c, optional: optional, live: make(Live, len(targets)), unread: map[object.Ref]bool{}, single: Targets{}}
+	s := &scanning{ScanOptions: options, client: c, live: make(Live, len(targets)), unread: map[object.Ref]bool{}, single: Targets{}}
 	lists, listCtx := errgroup.WithContext(ctx)
 	lists.SetLimit(Workers)
 	for key, refs := range wanted {
@@ -128,7 +136,7 @@ func (s *scanning) get(ctx context.Context, ref object.Ref, version string) erro
 	switch {
 	case o != nil:
 		s.live[ref] = o
-	case s.optional[ref] && Forbidden(err), s.client.Unseen().Note(ref, err):
+	case s.Optional[ref] && Forbidden(err), s.client.Unseen().Note(ref, err):
 		s.unread[ref] = true
 		return nil
 	}
@@ -154,7 +162,7 @@ func (s *scanning) scanCollection(ctx context.Context, key collection, refs []ob
 	for _, ref := range refs {
 		if o := listed[ref.Name]; o != nil {
 			s.live[ref] = o
-		} else if !whole {
+		} else if !whole || s.OnRecord[ref] {
 			s.single[ref] = key.version
 		}
 	}

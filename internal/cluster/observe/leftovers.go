@@ -57,7 +57,7 @@ func LeftoversOf(
 		targets[object.NamespaceRef(name)] = ""
 		optional[object.NamespaceRef(name)] = true
 	}
-	live, _, err := client.ScanAllowed(ctx, targets, optional)
+	live, _, err := client.ScanWith(ctx, targets, cluster.ScanOptions{Optional: optional})
 
 	left := Leftovers{Unmarked: object.Sorted(found.unmarked)}
 	for _, ref := range object.Sorted(live) {

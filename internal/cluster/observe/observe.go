@@ -65,15 +65,18 @@ func Objects(
 	}
 	maps.Copy(all, targets)
 
+	options := cluster.ScanOptions{Optional: inv.Optional, OnRecord: map[object.Ref]bool{}}
+	for ref := range all {
+		options.OnRecord[ref] = inv.Tracks(ref) || inv.RecordedUID(ref) != ""
+	}
 	var err error
-	if inv.Live, inv.Unread, err = client.ScanAllowed(ctx, all, inv.Optional); err != nil {
+	if inv.Live, inv.Unread, err = client.ScanWith(ctx, all, options); err != nil {
 		return inv, err
 	}
 
 	inv.Doubts = map[object.Ref]string{}
 	confirmed := map[schema.GroupKind]error{}
-	for ref := range all {
-		isOnRecord := inv.Tracks(ref) || inv.RecordedUID(ref) != ""
+	for ref, isOnRecord := range options.OnRecord {
 		if inv.Live[ref] != nil || !isOnRecord {
 			continue
 		}

@@ -105,7 +105,7 @@ func proveByObjects(ctx context.Context, client *cluster.Client, uids map[object
 			targets[ref] = ""
 			optional[ref] = true
 		}
-		live, unread, err := client.ScanAllowed(ctx, targets, optional)
+		live, unread, err := client.ScanWith(ctx, targets, cluster.ScanOptions{Optional: optional})
 		if slices.ContainsFunc(batch, func(ref object.Ref) bool { return object.UID(live[ref]) == uids[ref] }) {
 			return nil
 		}
