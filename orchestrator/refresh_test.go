@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/belay/belay/internal/cluster/clustertest"
+	"github.com/belay/belay/internal/store/bucket/buckettest"
 	"github.com/belay/belay/orchestrator/result"
 )
 
@@ -137,6 +138,26 @@ func TestAnObjectThatAProxyHidesIsNotTakenForGone(t *testing.T) {
 			require.Empty(t, refused.sent(request.writesCluster), verb)
 			require.True(t, p.tracks("cm-7"), verb)
 		}
+	})
+}
+
+func TestWhatOnlyAListLacksIsStillThere(t *testing.T) {
+	forSources(t, everySource(), func(t *testing.T, p *project) {
+		p.declare(configMaps(0, 5, "a"))
+		p.belay(0, "deploy")
+		isList := func(r request) bool { return r.toCluster() && strings.HasSuffix(r.path, "/configmaps") }
+		p.fault = answering(isList, p.listWithout("cm-4"))
+		p.belay(0, "drift")
+	})
+}
+
+func TestDestroyWithNoStateAsksByNameForWhatIsDeclared(t *testing.T) {
+	scenario(t, func(t *testing.T, p *project) {
+		p.deployConfigMaps(1)
+		p.backend = &buckettest.Memory{}
+		isList := func(r request) bool { return r.toCluster() && strings.HasSuffix(r.path, "/configmaps") }
+		p.fault = answering(isList, p.listWithout("cm-0"))
+		p.fails(4, result.ReasonNotOwned, "destroy", "cm-0")
 	})
 }
 

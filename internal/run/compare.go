@@ -95,12 +95,14 @@ func (c *comparison) compareCluster(ctx context.Context, on *target.Cluster, sta
 
 	targets := cluster.Targets{}
 	wanted := map[object.Ref]*object.Object{}
+	options := cluster.ScanOptions{OnRecord: map[object.Ref]bool{}}
 	for _, item := range items {
+		options.OnRecord[item.Ref] = true
 		targets[item.Ref] = item.Object().GroupVersionKind().Version
 		wanted[item.Ref] = item.Object()
 		c.Redactor.Add(redact.InSecret(item.Object())...)
 	}
-	live, err := on.Client.Scan(ctx, targets)
+	live, _, err := on.Client.ScanWith(ctx, targets, options)
 	if err != nil {
 		return err
 	}

@@ -92,15 +92,6 @@ func (r *recorder) note(outcome plan.Outcome) {
 	r.entry.Steps = r.steps
 }
 
-// noteFailedCheck takes those of some objects for failed that the run has changed, so that no undo chooses that version.
-func (r *recorder) noteFailedCheck(refs []object.Ref) {
-	for _, step := range r.steps {
-		if slices.Contains(refs, step.Ref) {
-			r.failed[step.Ref] = true
-		}
-	}
-}
-
 func (r *recorder) noteCommit(left stored.Stack, seen *observed) {
 	r.left = &left
 	r.key = left.Key

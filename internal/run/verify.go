@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -167,19 +166,7 @@ func (v verification) testRelease(ctx context.Context, on *target.Cluster, relea
 	if err == nil {
 		err = v.runHooks(ctx, on, release, tests)
 	}
-	if err != nil {
-		v.history.noteFailedCheck(v.membersOf(on, release))
-	}
 	return v.ended("helmTests", release.ID(), err)
-}
-
-func (v verification) membersOf(on *target.Cluster, release object.Ref) (members []object.Ref) {
-	for _, item := range v.selected(on) {
-		if item.Release == release {
-			members = append(members, item.Ref)
-		}
-	}
-	return members
 }
 
 // runHooks takes tests through the gate and the executor like any hook, so one replaces only what an earlier test has left. They
@@ -245,11 +232,7 @@ func (v verification) soak(ctx context.Context, soaks []*readiness.Soak) error {
 	return wait.PollUntilContextCancel(ctx, min(soakPause, v.Checks.Soak), false, func(ctx context.Context) (bool, error) {
 		late := time.Since(end)
 		for _, soak := range soaks {
-			err := soak.Look(ctx)
-			if unready, isWorse := errors.AsType[*readiness.Unready](err); isWorse {
-				v.history.noteFailedCheck(unready.Refs)
-			}
-			switch {
+			switch err := soak.Look(ctx); {
 			case fault.Is(err, fault.NotReady, fault.Permissions), err != nil && late > soakPatience:
 				return false, err
 			case err != nil:

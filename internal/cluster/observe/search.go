@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/model/object"
 )
 
-// Known is what a stack is known to have, or to have had. A search reads that by name where it cannot list.
+// Known is what a stack is known to have, or to have had. A search reads by name what its lists lack of that.
 type Known struct {
 	Refs []object.Ref
 	// IsAll is set if the stack can have nothing of any other kind.
@@ -32,10 +32,13 @@ type search struct {
 	// listed holds kinds in namespaces, as refs with no name. unlisted holds those that could not be listed, with the cause.
 	listed   map[object.Ref]bool
 	unlisted map[object.Ref]error
+	// seen holds the objects that the lists had.
+	seen map[object.Ref]bool
 }
 
 func newSearch(client *cluster.Client, visit func(object.Ref, metav1.Object)) *search {
-	return &search{client: client, visit: visit, listed: map[object.Ref]bool{}, unlisted: map[object.Ref]error{}}
+	return &search{client: client, visit: visit, listed: map[object.Ref]bool{}, unlisted: map[object.Ref]error{},
+		seen: map[object.Ref]bool{}}
 }
 
 func collectionOf(ref object.Ref) object.Ref {
@@ -67,6 +70,7 @@ func (s *search) list(ctx context.Context, kind cluster.Kind, namespace string) 
 	err := s.client.EachMetadata(ctx, kind, namespace, "", func(ref object.Ref, o metav1.Object) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		s.seen[ref] = true
 		s.visit(ref, o)
 	})
 
@@ -89,15 +93,17 @@ func (s *search) complete(ctx context.Context, known Known) error {
 	}
 
 	targets := cluster.Targets{}
+	options := cluster.ScanOptions{OnRecord: map[object.Ref]bool{}}
 	kinds := map[object.Ref]bool{}
 	for _, ref := range known.Refs {
 		ref = s.client.API().Place(ref)
-		if ref.IsObject() && !s.listed[collectionOf(ref)] {
+		if ref.IsObject() && !s.seen[ref] {
 			targets[ref] = ""
+			options.OnRecord[ref] = true
 			kinds[object.Ref{Group: ref.Group, Kind: ref.Kind}] = true
 		}
 	}
-	live, err := s.client.Scan(ctx, targets)
+	live, _, err := s.client.ScanWith(ctx, targets, options)
 	if err != nil {
 		return err
 	}
