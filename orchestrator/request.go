@@ -72,7 +72,8 @@ func (s *session) forRun(ctx context.Context, q request) (run.Request, error) {
 	prepared := run.Request{Limits: limits, Saved: q.saved, KindTimeout: s.options.WaitTimeout, UndoOnFailure: q.undoOnFailure,
 		Redeploy: q.redeploy}
 	images := object.OverlaidImages(s.stack.Images, q.images)
-	prepared.Revision.Inputs = store.Inputs{Vars: s.vars.shown(), Images: images, Only: q.only}
+	prepared.Revision.Inputs = store.Inputs{Vars: s.vars.shown(), Images: images, Only: q.only,
+		Targeted: len(q.scope.Targets)+len(q.scope.Excludes) > 0}
 	prepared.Revision.Run = s.describe(ctx)
 	if !s.Command.ReadOnly {
 		prepared.Revision.Batch = s.share().id

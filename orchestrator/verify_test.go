@@ -126,7 +126,7 @@ func TestASoakSeesWhatGetsWorse(t *testing.T) {
 				p.set("verify: {soak: 10m}")
 				began := time.Now()
 				run := p.launch("deploy")
-				time.Sleep(9 * time.Minute)
+				time.Sleep(9*time.Minute + time.Second) // Between two looks, of which one could see half of it.
 				happen(p)
 
 				if cause == "" {

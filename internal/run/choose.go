@@ -23,6 +23,10 @@ type search struct {
 	isInDoubt, isMended bool
 	// undone is a person's undo that has been passed.
 	undone store.Revision
+	// takenBack is where the revisions begin that an undo has taken back, which was itself no place to go. It is 0 for none.
+	takenBack int
+	// unknown holds what the failed runs that have been passed may have changed.
+	unknown failedVersions
 	// workloads holds the names of all that have been passed.
 	workloads []string
 }
@@ -54,8 +58,26 @@ func previous(ctx context.Context, past *chronicle, only []string) (_ store.Revi
 	return store.Revision{}, false, s.checkNames()
 }
 
+// wayBack returns the revision that an undo would go to after a failed run, or 0. before is the history without that run.
+func wayBack(ctx context.Context, before *chronicle) int {
+	good := before.LastGood()
+	if !good.Live || good.Empty {
+		return 0
+	}
+	if entry, err := before.entry(ctx, good); err != nil || !entry.IsPartial() {
+		return good.ID
+	}
+
+	past, err := readChronicle(ctx, before.reader)
+	if err != nil {
+		return 0
+	}
+	to, _, _ := previous(ctx, past, nil) // It is for a hint, and the undo gives its own reasons.
+	return to.ID
+}
+
 func newSearch(ctx context.Context, past *chronicle, only []string) (*search, error) {
-	s := &search{chronicle: past, Selection: plan.Selection{Only: only}}
+	s := &search{chronicle: past, Selection: plan.Selection{Only: only}, unknown: failedVersions{}}
 	if len(past.History) == 0 {
 		return s, nil
 	}
@@ -93,6 +115,9 @@ func (s *search) consider(ctx context.Context, revision store.Revision) (found s
 		s.workloads = append(s.workloads, w.Name)
 	}
 
+	if s.takenBack != 0 && revision.ID >= s.takenBack {
+		return found, nil
+	}
 	if !revision.IsGood() {
 		return s.considerFailure(entry, content), nil
 	}
@@ -102,17 +127,35 @@ func (s *search) consider(ctx context.Context, revision store.Revision) (found s
 
 	compared := s.Compare(content, s.now)
 	mayDiffer := compared.Differs || s.isInDoubt
-	if mayDiffer && !compared.IsDoubtful {
+	isDoubtful := compared.IsDoubtful || s.hasFailedVersion(entry, content)
+	if mayDiffer && !isDoubtful {
 		return revision, nil
 	}
 
 	s.isMended = s.isMended || s.covers(entry)
 	byPerson := revision.Restores != 0 && !revision.Automatic
-	isFirstUndo := byPerson && s.undone.ID == 0
-	if isFirstUndo && s.touches(entry, content) {
+	switch {
+	case !byPerson, !s.touches(entry, content):
+	case isDoubtful:
+		s.takenBack = revision.Restores + 1
+	case s.undone.ID == 0:
 		s.undone = revision
 	}
 	return found, nil
+}
+
+// hasFailedVersion reports whether going back to a partial revision would write what a failed run had left in it. For a
+// difference in workloads that are known, Compare tells.
+func (s *search) hasFailedVersion(entry store.Entry, content plan.Content) bool {
+	if !entry.IsPartial() || len(s.Only) > 0 {
+		return false
+	}
+	if content.Program == nil || s.now.Program == nil {
+		return slices.ContainsFunc(content.Left, func(ref object.Ref) bool { return s.unknown[ref] && !ref.IsJob() })
+	}
+	return slices.ContainsFunc(entry.Failed, func(ref object.Ref) bool {
+		return s.unknown[ref] || content.Program.DiffersAt(*s.now.Program, ref)
+	})
 }
 
 // considerFailure carries on with an undo that has not succeeded. The last good revision before that is the very one that it was
@@ -122,6 +165,7 @@ func (s *search) considerFailure(entry store.Entry, content plan.Content) (found
 		return found
 	}
 	s.isInDoubt = true
+	s.unknown.addSteps(entry.Steps)
 	return s.Find(entry.Restores)
 }
 

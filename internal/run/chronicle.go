@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/belay/belay/internal/base/seal"
 	"github.com/belay/belay/internal/model/plan"
@@ -73,6 +74,30 @@ func (c *chronicle) sinceLastGood(ctx context.Context) (contents []plan.Content,
 		contents = append(contents, content)
 	}
 	return contents, nil
+}
+
+// unmended returns the entries, newest first, from the first failure that no good run of the whole stack has followed.
+func (c *chronicle) unmended(ctx context.Context) (entries []store.Entry, _ error) {
+	hasFailed := func(r store.Revision) bool { return !r.IsGood() }
+	end := 0
+	for i, revision := range c.History {
+		if !slices.ContainsFunc(c.History[i:], hasFailed) {
+			break
+		}
+		entry, err := c.entry(ctx, revision)
+		if err != nil {
+			return nil, err
+		}
+		if entry.IsGood() && !entry.IsPartial() {
+			break
+		}
+
+		entries = append(entries, entry)
+		if !entry.IsGood() {
+			end = len(entries)
+		}
+	}
+	return entries[:end], nil
 }
 
 // lastProgram returns the function that opens the last good revision, for the sake of its files.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/belay/belay/internal/base/fault"
 	"github.com/belay/belay/internal/base/grace"
-	"github.com/belay/belay/internal/model/object"
 	"github.com/belay/belay/internal/model/plan"
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/store"
@@ -40,7 +39,7 @@ type deployment struct {
 }
 
 func newDeployment(held leased, source Source, request Request) *deployment {
-	history := &recorder{leased: held, entry: request.Revision, failed: map[object.Ref]bool{}}
+	history := &recorder{leased: held, entry: request.Revision, failed: failedVersions{}}
 	history.program, _ = source.(Program)
 	return &deployment{leased: held, Request: request, source: source, history: history}
 }

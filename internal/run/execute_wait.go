@@ -37,7 +37,29 @@ func await(ctx context.Context, g *gateway, step plan.Wait) error {
 		}
 		return why, final
 	}
-	return withRerunHint(ctx, g, readiness.Await(ctx, g.client, waiting))
+	if err := readiness.Await(ctx, g.client, waiting); err != nil {
+		return withRerunHint(ctx, g, err)
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for ref := range step.Objects {
+		delete(g.unawaited, ref)
+	}
+	return nil
+}
+
+// awaitedBy returns the objects that some operations wait for.
+func awaitedBy(operations plan.Graph) map[object.Ref]bool {
+	awaited := map[object.Ref]bool{}
+	for _, step := range operations.Steps() {
+		if waiting, isWait := step.(plan.Wait); isWait {
+			for ref := range waiting.Objects {
+				awaited[ref] = true
+			}
+		}
+	}
+	return awaited
 }
 
 // whyAwaited returns "" once the wait for an object is over.

@@ -30,6 +30,8 @@ type gateway struct {
 
 	mu           sync.Mutex
 	done, failed map[object.Ref]bool
+	// unawaited holds the objects whose wait has yet to succeed.
+	unawaited map[object.Ref]bool
 	// removals holds the changes that have the engine or Helm delete an object, and retained says why one was not sent.
 	removals map[object.Ref]*plan.Change
 	retained map[object.Ref]string
@@ -41,6 +43,7 @@ func newGateway(e *executor, on *target.Cluster, part *plan.Part) (_ *gateway, e
 	g := &gateway{executor: e, part: part, permit: e.permits.on(part)}
 	g.done = map[object.Ref]bool{}
 	g.failed = map[object.Ref]bool{}
+	g.unawaited = awaitedBy(e.plan.Operations)
 	g.removals = map[object.Ref]*plan.Change{}
 	g.retained = map[object.Ref]string{}
 	g.applies.gateway = g
@@ -215,6 +218,7 @@ func (g *gateway) addTo(outcome *plan.PartOutcome) {
 	defer g.mu.Unlock()
 	maps.Copy(outcome.Done, g.done)
 	maps.Copy(outcome.Failed, g.failed)
+	outcome.Unawaited = g.unawaited
 	for _, write := range g.client.Traffic.Blocked() {
 		outcome.Failed[write.Ref] = true
 	}

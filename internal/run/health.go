@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/model/stored"
 	"github.com/belay/belay/internal/model/summary"
 	"github.com/belay/belay/internal/model/verify"
+	"github.com/belay/belay/internal/store"
 )
 
 // findUnready looks at the objects that a failed deploy has left too, which are the likeliest.
@@ -53,29 +54,11 @@ func standstillOf(deployed inventory.Item) object.Standstill {
 	return object.StandstillOf(deployed.Object())
 }
 
-// findUnmade takes for not ready what the last deploy has failed to make. No entry or baseline tells of that.
+// findUnmade takes for not ready what a deploy has failed to make. No entry or baseline tells of that.
 func (c *comparison) findUnmade(ctx context.Context) error {
-	history, err := c.reader.Revisions.History(ctx)
+	unmade, err := failedCreates(ctx, c.reader)
 	if err != nil {
 		return err
-	}
-	last := history.Newest()
-	if last.ID == 0 || last.IsGood() {
-		return nil
-	}
-	entry, err := c.reader.Revisions.Entry(ctx, last)
-	if err != nil {
-		return err
-	}
-
-	var unmade summary.Lines
-	for _, line := range entry.Changes {
-		wasToStay := line.Action == plan.Create && line.Hook == ""
-		mayBeMissing := line.Ref.IsObject() && line.Result != verify.Applied
-		if wasToStay && mayBeMissing {
-			unmade = append(unmade, summary.Line{Ref: line.Ref, Release: line.Release, Cluster: line.Cluster,
-				Workload: line.Workload, Note: fmt.Sprintf("it is missing, since revision %d did not succeed", last.ID)})
-		}
 	}
 	for _, on := range c.Target.Clusters() {
 		if unmade, err = c.withoutLive(ctx, on, unmade); err != nil {
@@ -86,6 +69,47 @@ func (c *comparison) findUnmade(ctx context.Context) error {
 		c.unready = append(c.unready, finding{Line: line})
 	}
 	return nil
+}
+
+// failedCreates returns those of the runs that no good one of the same workloads, or of all, has followed.
+func failedCreates(ctx context.Context, reader *store.Reader) (creates summary.Lines, _ error) {
+	past, err := readChronicle(ctx, reader)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := past.unmended(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	var mended []string
+	isSettled := map[object.Ref]bool{}
+	for _, entry := range entries {
+		if entry.IsGood() {
+			mended = append(mended, entry.Only...)
+			for _, step := range entry.Steps {
+				isSettled[step.Ref] = true
+			}
+			continue
+		}
+
+		for _, line := range entry.Changes {
+			isSame := func(other summary.Line) bool { return other.Ref == line.Ref && other.Cluster == line.Cluster }
+			isMended := slices.Contains(mended, line.Workload) || isSettled[line.Ref]
+			isNews := !isMended && !slices.ContainsFunc(creates, isSame)
+			if isNews && mayBeUnmade(line) {
+				creates = append(creates, summary.Line{Ref: line.Ref, Release: line.Release, Cluster: line.Cluster,
+					Workload: line.Workload, Note: fmt.Sprintf("it is missing, since revision %d did not succeed", entry.ID)})
+			}
+		}
+	}
+	return creates, nil
+}
+
+func mayBeUnmade(line summary.Line) bool {
+	wasToStay := line.Action == plan.Create && line.Hook == ""
+	mayBeMissing := line.Ref.IsObject() && line.Result != verify.Applied
+	return wasToStay && mayBeMissing
 }
 
 // withoutLive leaves out the lines whose objects a cluster has, or may have.

@@ -32,7 +32,9 @@ type recorder struct {
 	// deleted, steps and failed are those of the rounds that have ended.
 	deleted []*object.Object
 	steps   []store.Step
-	failed  map[object.Ref]bool
+	failed  failedVersions
+	// failedBefore is that of the revision before, if it was a program's.
+	failedBefore []object.Ref
 	// key and plan are those of the last round. The latter is nil until one has passed the gate.
 	key  *seal.Key
 	plan *plan.Plan
@@ -78,6 +80,7 @@ func (r *recorder) begin(ctx context.Context, q Request, p *plan.Plan, stack sto
 	}
 	r.entry.Outcome = store.Unfinished
 	r.entry.Changes = r.Result.Changes
+	r.entry.Failed = r.failed.ofProgram(r.entry, r.failedBefore)
 	return r.writer.Revisions.WriteEntry(ctx, r.key, r.entry)
 }
 
@@ -85,8 +88,10 @@ func (r *recorder) begin(ctx context.Context, q Request, p *plan.Plan, stack sto
 func (r *recorder) note(outcome plan.Outcome) {
 	for _, part := range outcome.Parts {
 		r.steps = append(r.steps, stepsOf(part.Made)...)
-		for ref, hasFailed := range part.Failed {
-			r.failed[ref] = hasFailed && part.Done[ref]
+		if r.program != nil {
+			r.failed.addResources(part)
+		} else {
+			r.failed.addWorkloads(part)
 		}
 	}
 	r.entry.Steps = r.steps
@@ -144,12 +149,11 @@ func (r *recorder) end(ctx context.Context, ended error) error {
 	return ended
 }
 
-// writeOutcome gives a run that has changed nothing a revision only if it finds well what the last left in doubt, since an undo
+// writeOutcome gives a run that has changed nothing a revision only if it finds well what others left in doubt, since an undo
 // could not come back to that otherwise.
 func (r *recorder) writeOutcome(ctx context.Context, outcome string) error {
 	if r.entry.ID == 0 {
-		lastIsInDoubt := !r.isEmpty() && !r.past.Newest().IsGood()
-		if outcome != store.Good || !lastIsInDoubt {
+		if outcome != store.Good || !r.endsDoubt(ctx) {
 			return nil
 		}
 		if r.key == nil {
@@ -162,12 +166,37 @@ func (r *recorder) writeOutcome(ctx context.Context, outcome string) error {
 
 	r.entry.Outcome = outcome
 	r.entry.Changes = r.Result.Changes.Resolved(verify.Skipped)
+	r.entry.Failed = r.failed.ofProgram(r.entry, r.failedBefore)
 	if r.left != nil {
 		if err := r.addWhatIsLive(ctx); err != nil {
 			return err
 		}
 	}
 	return r.writer.Revisions.WriteEntry(ctx, r.key, r.entry)
+}
+
+// endsDoubt reports whether a good run is the first of its workloads since a failure.
+func (r *recorder) endsDoubt(ctx context.Context) bool {
+	if r.isEmpty() {
+		return false
+	}
+	if !r.past.Newest().IsGood() {
+		return true
+	}
+	if r.entry.Targeted {
+		return false
+	}
+
+	unmended, err := r.past.unmended(ctx)
+	for _, entry := range unmended {
+		if !entry.IsGood() {
+			return true
+		}
+		if len(r.entry.Only) > 0 && slices.Equal(entry.Only, r.entry.Only) {
+			return false
+		}
+	}
+	return errors.Is(err, seal.ErrDamaged)
 }
 
 // startHistory makes a first revision of the workloads that are deployed.
@@ -236,6 +265,7 @@ func (r *recorder) addWhatIsLive(ctx context.Context) (err error) {
 	}
 
 	r.entry.Live = true
+	r.entry.Failed = withoutPassed(ctx, r.entry.Failed, content.Program, r.past)
 	r.entry.Declared, err = r.writeContent(ctx, content, r.entry.Declared)
 	return err
 }
@@ -258,7 +288,7 @@ func withKeptImages(entry store.Entry) map[string]string {
 	return object.OverlaidImages(entry.Images, kept)
 }
 
-// inherit takes over what had been adopted and forgotten before, and notes the content that is the likeliest to be there again.
+// inherit takes over what was adopted, forgotten or failed before, and notes the content that is the likeliest to be there again.
 func (r *recorder) inherit(ctx context.Context) error {
 	hasNewest := false
 	for _, revision := range r.past.History {
@@ -278,6 +308,7 @@ func (r *recorder) inherit(ctx context.Context) error {
 		if !hasNewest {
 			r.entry.Adopted = entry.Adopted
 			r.entry.Forgotten = entry.Forgotten
+			r.failedBefore = entry.Failed
 			hasNewest = true
 		}
 		r.shared = slices.Concat(r.shared, entry.Declared, entry.Deleted)

@@ -107,10 +107,8 @@ func (d *deployment) undoIfFailed(ctx context.Context, failure error) error {
 	if failure == nil || d.history.plan == nil {
 		return failure
 	}
-	good := d.history.past.LastGood()
-	canGoBack := good.Live && !good.Empty
-	if d.history.entry.ID != 0 && canGoBack {
-		d.Result.WayBack = good.ID
+	if d.history.entry.ID != 0 {
+		d.Result.WayBack = wayBack(ctx, d.history.past)
 	}
 	// Someone who interrupts a run wants it to stop, and one that has lost its lease must.
 	if !d.UndoOnFailure || ctx.Err() != nil {

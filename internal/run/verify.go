@@ -118,6 +118,10 @@ func (v verification) ended(kind, subject string, err error) error {
 	if err == nil {
 		return nil
 	}
+	// A later deploy of other things runs the command again, but neither the tests nor the soak of these.
+	if kind != "command" {
+		v.history.failed.addSteps(v.history.steps)
+	}
 	failure := fault.New(fault.VerifyFailed, "verify.%s has failed: %w", kind, err)
 	if hint := v.User.Hint(err); hint != "" {
 		return failure.WithHint("%s", hint)

@@ -42,6 +42,8 @@ type Entry struct {
 	Adopted []Adoption `json:"adopted,omitempty"`
 	// Forgotten holds what the user has taken out of the stack, up to the next revision, and has not deployed since.
 	Forgotten []object.Ref `json:"forgotten,omitempty"`
+	// Failed holds what a program has in a version that has failed, in this revision or any before, and has not deployed since.
+	Failed []object.Ref `json:"failed,omitempty"`
 	// Declared holds a plan.Content, and Deleted the live objects that the run was to delete.
 	Declared Content `json:"declared,omitempty"`
 	Deleted  Content `json:"deleted,omitempty"`
@@ -55,7 +57,12 @@ type Inputs struct {
 	Vars   map[string]string `json:"vars,omitempty"`
 	Images map[string]string `json:"images,omitempty"`
 	Only   []string          `json:"only,omitempty"`
+	// Targeted is set for a run of a part of a program.
+	Targeted bool `json:"targeted,omitempty"`
 }
+
+// IsPartial reports whether the run has left some of the stack as it was.
+func (i Inputs) IsPartial() bool { return len(i.Only) > 0 || i.Targeted }
 
 // Step is what a revision's plan had for one object or release.
 type Step struct {

@@ -29,6 +29,8 @@ type PartOutcome struct {
 	Unforeseen []*Change
 	// Done and Failed hold what was seen to succeed and to fail. An object that was applied and is not ready is in both.
 	Done, Failed map[object.Ref]bool
+	// Unawaited holds the objects whose wait has failed, was stopped or never began.
+	Unawaited map[object.Ref]bool
 	// Retained holds the objects that were to be deleted, and rightly stay.
 	Retained map[object.Ref]bool
 	// Succeeded says of each Job that deletes itself, and was seen at all, whether it was seen to succeed.

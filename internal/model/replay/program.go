@@ -158,6 +158,14 @@ func (r Resource) IsRevisionOf(other Resource) bool {
 	return other.ID == r.ID && other.Release.Revision == r.Release.Revision
 }
 
+// DiffersAt reports whether going back to p would write an object, a release or a resource of another cloud.
+func (p Program) DiffersAt(later Program, ref object.Ref) bool {
+	return slices.ContainsFunc(p.Resources, func(r Resource) bool {
+		now, _ := later.Find(r.URN)
+		return r.Ref == ref && r.Digest() != now.Digest()
+	})
+}
+
 // Differs reports whether going back to p would change anything of a later revision but what has been forgotten.
 func (p Program) Differs(later Program, forgotten map[object.Ref]bool) bool {
 	return !maps.Equal(p.digests(forgotten), later.digests(forgotten))
