@@ -20,8 +20,9 @@ const meterKind = "BelayMeter"
 
 // The limits on one run of a chart's templates, besides those of limit.Run.
 const (
-	// maxSteps bounds the rounds of loops and the calls of templates, together.
-	maxSteps     = 3_000_000
+	// maxSteps bounds the rounds of loops and the calls of templates, together. It lets a loop run over the
+	// longest list that `until` may make.
+	maxSteps     = maxCount
 	maxTplDepth  = 100
 	maxRendered  = 32 << 20
 	maxDocuments = 100_000

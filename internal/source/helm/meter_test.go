@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 
+	"github.com/belay/belay/internal/base/limit"
 	ot "github.com/belay/belay/internal/model/object/objecttest"
 )
 
@@ -64,9 +65,8 @@ func TestMeteringChangesNoOutputAndNoError(t *testing.T) {
 
 func TestARunawayTemplateIsNamed(t *testing.T) {
 	for template, cause := range map[string]string{
-		"{{ tpl .Values.host . }}":                                        "limit of 100 levels",
-		"{{ range 9999 }}{{ range 9999 }}{{ end }}{{ end }}":              "limit of 3000000 steps",
-		`{{ until 3000000000 }}`:                                          "limit of 10000000",
+		"{{ tpl .Values.host . }}": "limit of 100 levels",
+		`{{ until 3000000000 }}`:   "limit of 10000000",
 		`{{ define "f" }}{{ include "f" . }}{{ end }}{{ include "f" . }}`: "limit of 1000 levels",
 	} {
 		_, err := notesOf(t, chartWith(t, template, "host: 'api.{{ tpl .Values.host . }}'"))
@@ -74,6 +74,27 @@ func TestARunawayTemplateIsNamed(t *testing.T) {
 		require.ErrorContains(t, err, "app/templates/NOTES.txt")
 		require.Less(t, len(err.Error()), 1000)
 	}
+}
+
+// All the steps that the limit allows take many seconds, so the meter begins near it.
+func TestEachLoopAndCallIsAStep(t *testing.T) {
+	const left = 6
+	runWithFewStepsLeft := func(template string) error {
+		c := &Chart{Name: "app", Digest: strings.Repeat("0", 12), loaded: chartWith(t, template, "")}
+		attempt := trial{templates: rewritten(c.loaded, onlyMetered), values: Values{}}
+		nearLimit := &meter{steps: maxSteps - left}
+		_, err := c.execute(t.Context(), c.asking(t.Context(), newReader(Cluster{}), attempt, nearLimit), attempt)
+		return err
+	}
+
+	steps := []string{`{{ range 1 }}{{ end }}`, `{{ include "name" . }}`, `{{ template "name" }}`, `{{ tpl "{{ 1 }}" . }}`}
+	for _, step := range steps {
+		require.NoError(t, runWithFewStepsLeft(strings.Repeat(step, left)), step)
+		require.ErrorIs(t, runWithFewStepsLeft(strings.Repeat(step, left+1)), limit.ErrPassed, step)
+	}
+
+	err := runWithFewStepsLeft("{{ range 99999 }}{{ range 99999 }}{{ end }}{{ end }}")
+	require.EqualError(t, err, "app/templates/NOTES.txt: its loops and includes take more than the limit of 10000000 steps")
 }
 
 // A text that doubles may meet the limit on memory first, so this one is made before the templates run.
